@@ -1,0 +1,80 @@
+// Package bolt is the contract of the components that process tuples.
+//
+// A bolt is any type with an Execute method. It may also have the methods of [Opener], [io.Closer],
+// [Ticker] and [EpochEnder], and a shadowed sink that of [WithheldHandler].
+//
+// Each task has its own instance and runs one call at a time, so a bolt needs no locks. The
+// exception is a bolt added with topology.WaitsOnIO, whose calls overlap.
+//
+// Within a worker, tuples are handed over in memory. Change neither a value that you were given
+// nor one that you have emitted, including what its slices, maps and pointers refer to.
+package bolt
+
+import (
+	"context"
+	"log/slog"
+)
+
+// Bolt turns each tuple into any number of others.
+type Bolt[In, Out any] interface {
+	// Execute processes one tuple. If it returns an error or panics, what it emitted is discarded
+	// and the tuple's root has failed. c is valid until Execute returns.
+	Execute(c *Call[Out], in In) error
+}
+
+// None is the output type of a bolt that has no main output.
+type None struct{}
+
+// Sink is a bolt that acts on tuples and emits none.
+type Sink[In any] = Bolt[In, None]
+
+// SinkCall is the call of a [Sink].
+type SinkCall = Call[None]
+
+// Task says which instance of which component a bolt or spout is.
+type Task struct {
+	Topology  string
+	Component string
+	// Index counts from 0 to Count-1.
+	Index, Count int
+	// Log carries the names above.
+	Log *slog.Logger
+}
+
+// Opener is a bolt that needs setting up. No tuple flows until every task is open, and an error
+// stops the topology. ctx ends when the worker stops.
+type Opener interface {
+	Open(ctx context.Context, t Task) error
+}
+
+// Ticker is a bolt that acts at the period given by topology.TickEvery, and once more when its
+// input ends. Ticks that fall due while the task is busy are merged into one.
+//
+// What Tick emits has no root and no deadline. It speaks for the epochs since the tick before.
+type Ticker[Out any] interface {
+	Tick(c *Call[Out]) error
+}
+
+// Epoch is a slice of the stream that is judged as one.
+type Epoch struct {
+	// Number counts from 1.
+	Number uint64
+	// Last is set when no tuple will follow: the input has ended, or the topology is draining.
+	Last bool
+}
+
+// EpochEnder is a bolt that aggregates. EndEpoch is called once it has seen the whole of an epoch,
+// and before it sees any of the next.
+//
+// What EndEpoch emits has no root and no deadline. It speaks for that epoch alone, unless the bolt
+// calls [Call.Cumulative]. A shadowed sink hears of an epoch's end after the epoch's results have
+// been released or withheld.
+type EpochEnder[Out any] interface {
+	EndEpoch(c *Call[Out], e Epoch) error
+}
+
+// WithheldHandler is a shadowed sink that wants the results that missed their guarantee. They come
+// here instead of to Execute, and [Call.Level] says what they reached.
+type WithheldHandler[In any] interface {
+	Withheld(c *SinkCall, in In) error
+}

@@ -1,0 +1,63 @@
+package bolt
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/gale-stream/gale/internal/call"
+)
+
+// Call is a bolt's handle on one call. It must not be kept, nor used by two goroutines at once.
+type Call[Out any] call.Of[Out]
+
+func (c *Call[Out]) scope() *call.Scope { return (*call.Of[Out])(c).Scope() }
+
+// Emit sends v on the main output. It leaves when the call has returned and been confirmed.
+func (c *Call[Out]) Emit(v Out) { (*call.Of[Out])(c).Emits().Add(v) }
+
+// EmitTo is Emit for a stream with a direct grouping: v goes to the consumer's task of that index.
+// Consumers with other groupings ignore the index.
+func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(task, v) }
+
+// Expired reports whether the call's budget is used up, or its result is no longer wanted. A bolt
+// that can stop early polls it, and then reports what it has [Call.Achieved]. It reads the clock,
+// so it is exact even when timers are late.
+func (c *Call[Out]) Expired() bool { return c.Budget() == 0 }
+
+// Budget returns how much of the call's budget is left. Without a deadline, that is the longest
+// Duration.
+func (c *Call[Out]) Budget() time.Duration {
+	if left, limited := c.scope().Left(); limited {
+		return left
+	}
+	return math.MaxInt64
+}
+
+// Size says how large this call's input is, in a unit of the bolt's choice. Gale fits the bolt's
+// length to it, and gives larger tuples larger budgets. Call it before Expired or Budget.
+func (c *Call[Out]) Size(n int) { c.scope().Size = float64(max(n, 0)) }
+
+// Achieved reports the fraction of the call's work that was done, from 0 to 1. It is 1 unless
+// reported. Below [Call.Required] the call is rejected, and what it emitted is discarded. Any
+// number outside the range fails the call.
+func (c *Call[Out]) Achieved(level float64) { c.scope().Achieved = level }
+
+// Required returns the least level that this call must achieve.
+func (c *Call[Out]) Required() float64 { return c.scope().PTuple.Required() }
+
+// Level returns the level of the tuple. In a shadowed sink that is the level of the epochs that
+// the result speaks for; elsewhere, the product of what the bolts on its path achieved.
+func (c *Call[Out]) Level() float64 { return c.scope().PTuple.Level }
+
+// Epoch returns the number of the tuple's epoch.
+func (c *Call[Out]) Epoch() uint64 { return c.scope().Epoch }
+
+// Cumulative declares, in Tick or EndEpoch, that what the call emits is running state: it speaks
+// for all epochs so far, and gets their level.
+func (c *Call[Out]) Cumulative() { c.scope().Cumulative = true }
+
+// Context returns a context for the call's I/O. It ends at a live root's deadline, when the call's
+// branch loses its race, when the call has hung, and when it returns. The deadline of a waiting
+// source does not end it, because those roots are never dropped for time.
+func (c *Call[Out]) Context() context.Context { return c.scope().Context() }

@@ -1,0 +1,125 @@
+// Package call holds the state of one call of user code. Packages bolt and spout show users one
+// side of it, and the engine drives the other.
+package call
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// ErrMoot is the cause with which a call's context ends when its result is no longer wanted.
+var ErrMoot = errors.New("the result is no longer wanted")
+
+// Host is the worker that a call runs in.
+type Host interface {
+	Now() deadline.Instant
+	// Context ends when the worker stops.
+	Context() context.Context
+}
+
+// Scope is the part of a bolt's call that does not depend on its types. While the call runs it
+// belongs to the bolt, and the engine may only read what it set itself, and call Cancel.
+type Scope struct {
+	// Set by the engine.
+	Host     Host
+	Lease    *deadline.Lease
+	Start    deadline.Instant
+	Deadline deadline.Instant
+	Hard     bool
+	PTuple   perfguard.PTuple
+	Epoch    uint64
+	Sides    []Side
+
+	// Set by the bolt.
+	Achieved   float64
+	Size       float64
+	Cumulative bool
+	// Timed stays set once a call has looked at its budget. From then on Start is exact; before,
+	// it may be the start of an earlier call.
+	Timed bool
+
+	moot   atomic.Bool
+	mu     sync.Mutex // guards cancel
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	stop   context.CancelFunc
+	start  deadline.Instant // Start, as the bolt sees it
+}
+
+// Begin readies the scope for a call that starts at about now.
+func (s *Scope) Begin(now deadline.Instant) {
+	s.Start, s.start = now, now
+	s.Achieved, s.Size, s.Cumulative = 1, 0, false
+}
+
+// End frees what the call used. Cancel must not run at the same time.
+func (s *Scope) End() {
+	if s.ctx != nil {
+		s.stop()
+		s.cancel(nil)
+		s.ctx, s.cancel, s.stop = nil, nil, nil
+	}
+	if s.moot.Load() {
+		s.moot.Store(false)
+	}
+}
+
+// Cancel tells the running call that its result is no longer wanted.
+func (s *Scope) Cancel() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.moot.Store(true)
+	if s.cancel != nil {
+		s.cancel(ErrMoot)
+	}
+}
+
+// BudgetEnd returns the instant at which the call's budget is used up.
+func (s *Scope) BudgetEnd() deadline.Instant {
+	if s.Deadline == deadline.Never {
+		return deadline.Never
+	}
+	// A bolt that notices the end of its budget needs a moment more to hand its result over.
+	remaining := s.Deadline.Sub(s.start)
+	remaining -= max(0, min(remaining/4, 2*time.Millisecond))
+	return s.start.Add(s.Lease.Budget(remaining, s.Size, s.Hard))
+}
+
+// Left returns how much of the budget is left, and false if there is no limit.
+func (s *Scope) Left() (time.Duration, bool) {
+	if s.moot.Load() {
+		return 0, true
+	}
+	if s.Deadline == deadline.Never {
+		return 0, false
+	}
+	now := s.Host.Now()
+	if !s.Timed {
+		s.Timed, s.start = true, now
+	}
+	return max(0, s.BudgetEnd().Sub(now)), true
+}
+
+// Context returns the call's context, which is made on first use.
+func (s *Scope) Context() context.Context {
+	if s.ctx != nil {
+		return s.ctx
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ctx, s.cancel = context.WithCancelCause(s.Host.Context())
+	s.stop = func() {}
+	if s.Hard {
+		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
+	}
+	if s.moot.Load() {
+		s.cancel(ErrMoot)
+	}
+	return s.ctx
+}

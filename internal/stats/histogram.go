@@ -1,0 +1,95 @@
+package stats
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// longest is the longest duration that a Recorder tells apart.
+const longest = 24 * time.Hour
+
+// Recorder gathers durations to within 1%, in fixed memory. Its zero value is ready.
+type Recorder struct {
+	hdr *hdrhistogram.Histogram
+	// Tuples move in batches, so equal durations come in runs, and a run is recorded once.
+	run Bucket
+}
+
+// Record adds one duration.
+func (r *Recorder) Record(d time.Duration) {
+	if d != r.run.UpTo {
+		r.endRun()
+		r.run.UpTo = d
+	}
+	r.run.Count++
+}
+
+func (r *Recorder) endRun() {
+	if r.run.Count == 0 {
+		return
+	}
+	if r.hdr == nil {
+		r.hdr = hdrhistogram.New(1, longest.Microseconds(), 2)
+	}
+	// The only error is for a value out of range.
+	_ = r.hdr.RecordValues(min(max(r.run.UpTo, 0), longest).Microseconds(), int64(r.run.Count))
+	r.run.Count = 0
+}
+
+// Histogram returns all that has been recorded.
+func (r *Recorder) Histogram() Histogram {
+	r.endRun()
+	if r.hdr == nil {
+		return nil
+	}
+	var h Histogram
+	for _, bar := range r.hdr.Distribution() {
+		if bar.Count > 0 {
+			h = append(h, Bucket{UpTo: time.Duration(bar.To) * time.Microsecond, Count: uint64(bar.Count)})
+		}
+	}
+	return h
+}
+
+// Histogram is the occupied buckets of a [Recorder], in order.
+type Histogram []Bucket
+
+// Bucket counts durations that are at most UpTo, and above the bucket before.
+type Bucket struct {
+	UpTo  time.Duration `json:"ns"`
+	Count uint64        `json:"n"`
+}
+
+// Plus returns a new histogram of the durations in both.
+func (h Histogram) Plus(other Histogram) Histogram {
+	all := slices.Concat(h, other)
+	slices.SortFunc(all, func(a, b Bucket) int { return cmp.Compare(a.UpTo, b.UpTo) })
+	sum := all[:0]
+	for _, b := range all {
+		if n := len(sum); n > 0 && sum[n-1].UpTo == b.UpTo {
+			sum[n-1].Count += b.Count
+		} else {
+			sum = append(sum, b)
+		}
+	}
+	return sum
+}
+
+// Quantile returns the least duration that the fraction q of all are within, or 0 if there are none.
+func (h Histogram) Quantile(q float64) time.Duration {
+	var total, seen uint64
+	for _, b := range h {
+		total += b.Count
+	}
+	rank := uint64(math.Ceil(q * float64(total)))
+	for _, b := range h {
+		if seen += b.Count; seen >= rank {
+			return b.UpTo
+		}
+	}
+	return 0
+}

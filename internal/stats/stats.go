@@ -1,0 +1,109 @@
+// Package stats holds the figures that a worker reports, as plain data that can be sent as JSON
+// and summed over workers.
+package stats
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// MaxErrors is how many error texts are kept for one component.
+const MaxErrors = 5
+
+// Snapshot is what one worker, or several, have counted since they started.
+type Snapshot struct {
+	Ledger perfguard.Ledger `json:"ledger"`
+	Tally  perfguard.Tally  `json:"tally"`
+	// Foreseen counts the expired roots that were given up before their deadline had passed.
+	Foreseen uint64    `json:"foreseen"`
+	Latency  Histogram `json:"latency"`
+	// ReleaseWait is the time that results spent in shadow stores.
+	ReleaseWait Histogram `json:"release_wait"`
+	// Components is parallel to the spec's.
+	Components []Component `json:"components"`
+	Sent       Traffic     `json:"sent"`
+	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Component is what has been counted for one component.
+type Component struct {
+	// Misses counts the roots that missed because of this component. Its Emitted is zero.
+	Misses perfguard.Ledger `json:"misses"`
+
+	Calls     uint64        `json:"calls"`
+	Emitted   uint64        `json:"emitted"`
+	Busy      time.Duration `json:"busy_ns"`
+	Overruns  uint64        `json:"overruns"`
+	Retries   uint64        `json:"retries"`
+	Cancelled uint64        `json:"cancelled"`
+	Hung      uint64        `json:"hung"`
+	// Spoiled counts failed or rejected work that has no root, and so no line in the ledger.
+	Spoiled  uint64 `json:"spoiled"`
+	Released uint64 `json:"released"`
+	Withheld uint64 `json:"withheld"`
+	// Errors holds the first few errors of its calls.
+	Errors []string `json:"errors,omitempty"`
+
+	// Length, Delay and Budget are from the latest lease. Only the worker that runs the deadline
+	// bolt sets them.
+	Length time.Duration `json:"length_ns"`
+	Delay  time.Duration `json:"delay_ns"`
+	Budget time.Duration `json:"budget_ns"`
+}
+
+// Traffic counts tuples that were handed to the network, by kind.
+type Traffic struct {
+	Extended    uint64 `json:"extended"`
+	Timing      uint64 `json:"timing"`
+	Performance uint64 `json:"performance"`
+}
+
+// Add adds the figures of other, which must be of the same topology.
+func (s *Snapshot) Add(other *Snapshot) {
+	s.Ledger = s.Ledger.Plus(other.Ledger)
+	s.Tally = s.Tally.Plus(other.Tally)
+	s.Foreseen += other.Foreseen
+	s.Latency = s.Latency.Plus(other.Latency)
+	s.ReleaseWait = s.ReleaseWait.Plus(other.ReleaseWait)
+	for i := range other.Components {
+		if i == len(s.Components) {
+			s.Components = append(s.Components, Component{})
+		}
+		s.Components[i].Add(&other.Components[i])
+	}
+	s.Sent.Extended += other.Sent.Extended
+	s.Sent.Timing += other.Sent.Timing
+	s.Sent.Performance += other.Sent.Performance
+	s.Warnings = slices.Concat(s.Warnings, other.Warnings)
+}
+
+// Add adds the figures of other tasks of the same component.
+func (c *Component) Add(other *Component) {
+	c.Misses = c.Misses.Plus(other.Misses)
+	c.Calls += other.Calls
+	c.Emitted += other.Emitted
+	c.Busy += other.Busy
+	c.Overruns += other.Overruns
+	c.Retries += other.Retries
+	c.Cancelled += other.Cancelled
+	c.Hung += other.Hung
+	c.Spoiled += other.Spoiled
+	c.Released += other.Released
+	c.Withheld += other.Withheld
+	for _, text := range other.Errors {
+		c.NoteError(text)
+	}
+	c.Length = max(c.Length, other.Length)
+	c.Delay = max(c.Delay, other.Delay)
+	c.Budget = max(c.Budget, other.Budget)
+}
+
+// NoteError keeps an error's text, if it is new and there is room.
+func (c *Component) NoteError(text string) {
+	if len(c.Errors) < MaxErrors && !slices.Contains(c.Errors, text) {
+		c.Errors = append(c.Errors, text)
+	}
+}

@@ -1,0 +1,71 @@
+// Package spout is the contract of the components that bring tuples into a topology.
+//
+// A spout is any type with a Next method. It may also have the methods of [Opener], [io.Closer]
+// and [Observer]. Each task has its own instance.
+package spout
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Spout is a source of roots.
+type Spout[T any] interface {
+	// Next emits the tuples that are at hand, and returns. If there are none it may block, until
+	// c.Context ends. It is called over and over, on a goroutine of its own.
+	//
+	// It returns io.EOF at the end of the input. Any other error, or a panic, stops the topology.
+	Next(c *Call[T]) error
+}
+
+// Task says which instance of which component a spout is.
+type Task = bolt.Task
+
+// Opener is a spout that needs setting up.
+type Opener = bolt.Opener
+
+// Call is a spout's handle on the topology. It must not be used outside Next.
+type Call[T any] call.Source[T]
+
+// Emit makes v a root. It leaves when Next returns, or sooner if Next emits many. While the
+// topology cannot take more, Emit blocks; a live spout's oldest tuples are shed instead.
+func (c *Call[T]) Emit(v T) { (*call.Source[T])(c).Add(v) }
+
+// Timing sets the time of one tuple.
+type Timing struct {
+	// Arrival is when the tuple reached a live source, which starts its clock. Zero, or a time in
+	// the future, means now. A waiting source ignores it.
+	Arrival time.Time
+	// Deadline, if positive, replaces the spout's for this tuple.
+	Deadline time.Duration
+}
+
+// EmitTimed is Emit with a timing for this tuple.
+func (c *Call[T]) EmitTimed(v T, t Timing) { (*call.Source[T])(c).AddTimed(v, call.Timing(t)) }
+
+// Context ends when the topology drains. Next should then return soon, with any error or none.
+func (c *Call[T]) Context() context.Context { return (*call.Source[T])(c).Context() }
+
+// Root says how a tuple that a spout emitted has ended.
+type Root[T any] struct {
+	Value   T
+	Outcome perfguard.Outcome
+	Level   float64
+	// Latency is the time from the start of the root's clock to its outcome.
+	Latency time.Duration
+	// Component is the one that made the root miss, and Error says how. Both are empty for a root
+	// that was on time.
+	Component string
+	Error     string
+}
+
+// Observer is a spout that wants the outcome of each of its roots.
+type Observer[T any] interface {
+	// Observe is called once for each root, in no fixed order. Its calls do not overlap each other,
+	// but do overlap Next. It holds up the spout's bookkeeping, so it must not block.
+	Observe(r Root[T])
+}

@@ -1,0 +1,127 @@
+// Package spec describes a topology as plain data. A [Spec] holds no code, and is all that nimbus
+// knows of a topology. Package topology builds one.
+package spec
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+)
+
+// Spec is a whole topology. Its components are in an order in which each one's inputs come before
+// it, so it has no cycles.
+type Spec struct {
+	Name       string          `json:"name"`
+	Workers    int             `json:"workers"`
+	Budgets    deadline.Rule   `json:"budgets"`
+	Timing     deadline.Timing `json:"timing"`
+	Epoch      time.Duration   `json:"epoch_ns"`
+	Components []Component     `json:"components"`
+}
+
+// Kind says what a component does.
+type Kind string
+
+// The kinds of component. Race and Join are gates: a gate sends each tuple down all its branches,
+// and takes their results back.
+const (
+	Spout Kind = "spout"
+	Bolt  Kind = "bolt"
+	Sink  Kind = "sink"
+	Race  Kind = "race"
+	Join  Kind = "join"
+)
+
+// IsGate reports whether k forks tuples and merges the results.
+func (k Kind) IsGate() bool { return k == Race || k == Join }
+
+// Component is one node of a topology. Each of its Parallelism tasks is one instance.
+type Component struct {
+	Name        string   `json:"name"`
+	Kind        Kind     `json:"kind"`
+	Parallelism int      `json:"parallelism"`
+	Inputs      []Input  `json:"inputs,omitempty"`
+	Outputs     []Output `json:"outputs,omitempty"`
+
+	// Within is the innermost branch that holds the component, or zero.
+	Within Branch `json:"within,omitzero"`
+	// Returns holds, for a gate, the stream that ends each branch.
+	Returns []Input `json:"returns,omitempty"`
+
+	Source Source `json:"source,omitzero"`
+	Calls  Calls  `json:"calls,omitzero"`
+}
+
+// Source holds the settings of a spout.
+type Source struct {
+	// Deadline is the time that each root has. Zero means no deadline.
+	Deadline  time.Duration `json:"deadline_ns,omitempty"`
+	Guarantee float64       `json:"guarantee,omitempty"`
+	// Live starts the clock at a tuple's arrival and makes the deadline hard.
+	Live bool `json:"live,omitempty"`
+	// Margin is how long before its deadline an unfinished live root is given up.
+	Margin time.Duration `json:"margin_ns,omitempty"`
+}
+
+// Calls holds the settings of a bolt or a sink.
+type Calls struct {
+	// Length is the expected time of one call, used until it has been measured.
+	Length time.Duration `json:"length_ns,omitempty"`
+	Tick   time.Duration `json:"tick_ns,omitempty"`
+	// Waits is how many calls a task of an I/O bolt runs at once. Zero for any other bolt.
+	Waits   int           `json:"waits,omitempty"`
+	Retries int           `json:"retries,omitempty"`
+	Backoff time.Duration `json:"backoff_ns,omitempty"`
+	// HangAfter is how long a call may run before it is given up.
+	HangAfter time.Duration `json:"hang_after_ns,omitempty"`
+	// Shadow is how many results a task of a shadowed sink holds before it pauses the spouts.
+	// Zero for any other component.
+	Shadow int `json:"shadow,omitempty"`
+}
+
+// Branch names one branch of a gate.
+type Branch struct {
+	Gate  string `json:"gate"`
+	Index int    `json:"index"`
+}
+
+// Output is a stream that a component emits.
+type Output struct {
+	Name string `json:"name"`
+	// Type identifies the tuples' type and its encoding.
+	Type string `json:"type"`
+}
+
+// The names of outputs that Gale makes. A user's output cannot have one of them.
+const (
+	// MainOutput is the stream that Emit writes to.
+	MainOutput = ""
+	// MissedOutput is a spout's stream of missed roots.
+	MissedOutput = "(missed)"
+)
+
+// Input subscribes a component to another's output.
+type Input struct {
+	From     string   `json:"from"`
+	Output   string   `json:"output,omitempty"`
+	Grouping Grouping `json:"grouping"`
+}
+
+// Grouping says which of a component's tasks get a tuple.
+type Grouping string
+
+// The groupings. Package topology describes the ones that users choose.
+const (
+	Shuffle    Grouping = "shuffle"
+	RoundRobin Grouping = "round-robin"
+	ByKey      Grouping = "key"
+	PartialKey Grouping = "partial-key"
+	All        Grouping = "all"
+	Global     Grouping = "global"
+	Direct     Grouping = "direct"
+	Custom     Grouping = "custom"
+	// Forward feeds a gate: task i sends to task i.
+	Forward Grouping = "forward"
+	// Return ends a branch: a tuple goes to the gate's task that forked it.
+	Return Grouping = "return"
+)
