@@ -1,0 +1,62 @@
+package deadline
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Warning says that a spout's roots need more time than they have.
+type Warning struct {
+	Spout string
+	// Deadline is the time that a root has, and Delay the time that it needs.
+	Deadline, Delay time.Duration
+	// Path names the nodes of the critical path, starting with the spout.
+	Path []string
+}
+
+func (w Warning) String() string {
+	return fmt.Sprintf("the roots of %q have %v but need %v, on the path %s; "+
+		"lengthen the deadline, or make these bolts faster or more parallel",
+		w.Spout, w.Deadline, roundUp(w.Delay), strings.Join(w.Path, " -> "))
+}
+
+// roundUp keeps three digits. It rounds up so that a delay never looks as if it fits.
+func roundUp(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return max(d, (d + unit - 1).Truncate(unit))
+}
+
+// Warnings lists the sources whose deadline cannot be met, as far as is known now. Only hints and
+// repeated measurements count, and an elastic bolt need only reach the source's guarantee.
+func (b *Bolt) Warnings() []Warning {
+	g := b.graph.Clone()
+	for e := range g.Edges {
+		g.Edges[e].Transit = cmp.Or(b.transits[e].trusted(), g.Edges[e].Transit)
+	}
+	var warnings []Warning
+	for _, s := range b.sources {
+		if s.Deadline == 0 {
+			continue
+		}
+		for n := range g.Nodes {
+			p := &b.pairs[n]
+			g.Nodes[n].Length = cmp.Or(p.lengths.trusted(), b.graph.Nodes[n].Length)
+			if p.elastic {
+				g.Nodes[n].Length = duration(s.Guarantee * float64(g.Nodes[n].Length))
+			}
+		}
+		if delays := solve(g); delays.Of(s.Node) > s.Deadline {
+			w := Warning{Spout: g.Nodes[s.Node].Name, Deadline: s.Deadline, Delay: delays.Of(s.Node)}
+			for _, n := range delays.Path(s.Node) {
+				w.Path = append(w.Path, g.Nodes[n].Name)
+			}
+			warnings = append(warnings, w)
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,146 @@
+// Package forking works out how long a tuple needs to get from any node of a topology to the end.
+//
+// With execution length l, a node's delay is l plus the delay of the next node (a serial fork), of
+// the slowest next node (concurrent), or of the quickest (conditional). Transit time adds to its
+// edge. A spout's delay is the shortest deadline that can be met.
+//
+// The model is that of Munshi, Saha and Goswami. Unlike the text under their Algorithm 3, a node
+// that forks counts its own length.
+package forking
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Fork says which of the edges that leave a node a tuple has to wait for.
+type Fork string
+
+const (
+	// Serial nodes have at most one edge. The empty Fork means Serial.
+	Serial Fork = "serial"
+	// Concurrent nodes are finished when all their branches are.
+	Concurrent Fork = "concurrent"
+	// Conditional nodes are finished when their first branch is.
+	Conditional Fork = "conditional"
+)
+
+// Node is a bolt, or a place where tuples start, fork, merge or end.
+type Node struct {
+	Name string
+	// Length is the time of one call.
+	Length time.Duration
+	Fork   Fork
+	// Passive marks a node that is not a bolt. It has no length.
+	Passive bool
+}
+
+// Edge joins two nodes, given as indexes into [Graph.Nodes].
+type Edge struct {
+	From, To int
+	// Transit is the time from the end of one call to the start of the next.
+	Transit time.Duration
+	// Detached marks an edge whose tuples do not inherit a deadline. It is on no path.
+	Detached bool
+}
+
+// Graph is a fork graph. Its nodes and edges may be in any order.
+type Graph struct {
+	Nodes []Node
+	Edges []Edge
+}
+
+// Clone returns a copy of g that shares no memory with it.
+func (g Graph) Clone() Graph {
+	return Graph{Nodes: slices.Clone(g.Nodes), Edges: slices.Clone(g.Edges)}
+}
+
+// outgoing checks each node and edge, and lists for each node the attached edges that leave it.
+func (g Graph) outgoing() ([][]int, error) {
+	out := make([][]int, len(g.Nodes))
+	for i, e := range g.Edges {
+		switch {
+		case min(e.From, e.To) < 0 || max(e.From, e.To) >= len(g.Nodes):
+			return nil, fmt.Errorf("edge %d leads from node %d to node %d, but there are %d nodes", i, e.From, e.To, len(g.Nodes))
+		case e.Transit < 0:
+			return nil, fmt.Errorf("edge %d has the negative transit time %v", i, e.Transit)
+		case !e.Detached:
+			out[e.From] = append(out[e.From], i)
+		}
+	}
+	for i, n := range g.Nodes {
+		if err := n.check(len(out[i])); err != nil {
+			return nil, fmt.Errorf("node %d (%q) %w", i, n.Name, err)
+		}
+	}
+	return out, nil
+}
+
+func (n Node) check(edges int) error {
+	switch {
+	case n.Length < 0:
+		return fmt.Errorf("has the negative length %v", n.Length)
+	case n.Passive && n.Length != 0:
+		return fmt.Errorf("is passive but has the length %v", n.Length)
+	case n.Fork == Concurrent || n.Fork == Conditional:
+		return nil
+	case n.Fork != Serial && n.Fork != "":
+		return fmt.Errorf("has the unknown fork %q; choose serial, concurrent or conditional", n.Fork)
+	case edges > 1:
+		return fmt.Errorf("is serial but %d edges leave it; make it concurrent or conditional", edges)
+	}
+	return nil
+}
+
+// order lists the nodes so that every edge in out leads to a later one.
+func (g Graph) order(out [][]int) ([]int, error) {
+	waiting := make([]int, len(g.Nodes)) // edges from nodes that are not listed yet
+	for _, edges := range out {
+		for _, e := range edges {
+			waiting[g.Edges[e].To]++
+		}
+	}
+	order := make([]int, 0, len(g.Nodes))
+	for n := range g.Nodes {
+		if waiting[n] == 0 {
+			order = append(order, n)
+		}
+	}
+	for i := 0; i < len(order); i++ {
+		for _, e := range out[order[i]] {
+			to := g.Edges[e].To
+			if waiting[to]--; waiting[to] == 0 {
+				order = append(order, to)
+			}
+		}
+	}
+	if len(order) < len(g.Nodes) {
+		return nil, fmt.Errorf("the graph has the cycle %s; remove one of its edges", g.cycle(waiting))
+	}
+	return order, nil
+}
+
+// cycle names one cycle. Every node that still waits does so for another one, so a walk against
+// the edges must come round.
+func (g Graph) cycle(waiting []int) string {
+	before := make([]int, len(g.Nodes))
+	start := 0
+	for _, e := range g.Edges {
+		if !e.Detached && waiting[e.From] > 0 {
+			before[e.To], start = e.From, e.To
+		}
+	}
+	for range g.Nodes {
+		start = before[start]
+	}
+	var names []string
+	for n := start; ; n = before[n] {
+		names = append(names, fmt.Sprintf("%q", g.Nodes[n].Name))
+		if n == start && len(names) > 1 {
+			slices.Reverse(names)
+			return strings.Join(names, " -> ")
+		}
+	}
+}
