@@ -1,0 +1,122 @@
+// Package codec turns tuples into bytes and back, with no code from the user.
+//
+// A type is compiled once into a plan: a list of steps at known offsets, in which neighbouring
+// numbers are one copy. The encoding says nothing about the type and holds numbers as they lie in
+// memory, so both ends must have the same [Codec.Shape]. It is for tuples in flight, not for storage.
+//
+//	number, bool      its bytes
+//	string            uvarint length, bytes
+//	slice, map        uvarint 0 for nil or else length+1, elements (key, then value)
+//	pointer           0 for nil, or 1 and what it points to
+//	array, struct     elements or fields in order, without padding
+//	own marshalling   uvarint length, bytes
+package codec
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// MaxSize is the most bytes that one value may take.
+const MaxSize = 4 << 20
+
+// maxDepth bounds the nesting of pointers, slices and maps, and so stops a cycle.
+const maxDepth = 10_000
+
+var (
+	errTooLarge = fmt.Errorf("the value is over the size limit of %d MiB: send it in parts", MaxSize>>20)
+	errTooDeep  = fmt.Errorf("the value is cyclic, or nested more than %d deep", maxDepth)
+)
+
+// Codec encodes and decodes values of type T. It is safe for concurrent use.
+type Codec[T any] struct {
+	plan  *plan
+	name  string
+	shape string
+}
+
+// For compiles T. Its error lists each part of T that would not survive the trip, with the remedy.
+//
+// A type with the binary marshalling methods of package encoding is sent through them. One that
+// would otherwise be refused may bring gob's or the text methods instead.
+func For[T any]() (*Codec[T], error) {
+	t := reflect.TypeFor[T]()
+	p, structure, err := compile(t)
+	if err != nil {
+		return nil, err
+	}
+	return &Codec[T]{plan: p, name: shortName(t), shape: shapeOf(t, structure)}, nil
+}
+
+// Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal
+// shapes can read each other's values.
+func (c *Codec[T]) Shape() string { return c.shape }
+
+// Append appends the encoding of *v to dst. On error it returns dst as it was.
+//
+// It allocates only to grow dst, but v escapes: point into a batch rather than at a local variable.
+func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	if c.plan.flat && c.plan.size <= MaxSize {
+		return append(dst, bytesAt(unsafe.Pointer(v), c.plan.size)...), nil
+	}
+	e := encoder{budget{bytes: MaxSize - c.plan.least}}
+	if e.bytes < 0 {
+		return dst, c.failed("encode", errTooLarge)
+	}
+	out, err := e.value(dst, c.plan, unsafe.Pointer(v))
+	if err == nil && len(out)-len(dst) > MaxSize {
+		err = errTooLarge
+	}
+	if err != nil {
+		return dst, c.failed("encode", err)
+	}
+	return out, nil
+}
+
+// Decode sets *v to the one value that src holds, or on error to zero. It writes to nothing that
+// the old *v referred to, and keeps no reference to src. The slab may be nil.
+func (c *Codec[T]) Decode(src []byte, v *T, slab *Slab) error {
+	if c.plan.flat && len(src) == c.plan.size {
+		copy(bytesAt(unsafe.Pointer(v), len(src)), src)
+		return nil
+	}
+	var zero T
+	*v = zero
+	if len(src) > MaxSize {
+		return c.failed("decode", errTooLarge)
+	}
+	d := decoder{budget{bytes: len(src) - c.plan.least}, slab}
+	rest, err := d.value(src, c.plan, unsafe.Pointer(v))
+	if err == nil && len(rest) > 0 {
+		err = errTrailing
+	}
+	if err != nil {
+		*v = zero
+		return c.failed("decode", err)
+	}
+	return nil
+}
+
+func (c *Codec[T]) failed(verb string, err error) error {
+	return fmt.Errorf("cannot %s %s: %w", verb, c.name, err)
+}
+
+// A budget is what one value may still use. Bytes are claimed before the work that they stand for,
+// and no byte twice. So the encoder gives up on a huge value at once, and the decoder allocates
+// only what its input can fill.
+type budget struct {
+	bytes int
+	depth int
+}
+
+// claim takes n times each bytes, and reports whether there were that many.
+func (b *budget) claim(n, each int) bool {
+	if each > 0 && (n > b.bytes || int64(n)*int64(min(each, MaxSize+1)) > int64(b.bytes)) {
+		return false
+	}
+	b.bytes -= n * each
+	return true
+}
+
+func bytesAt(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }

@@ -1,0 +1,101 @@
+package codec
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// methods is one way in which a type can marshal itself. Its functions take a pointer to the value.
+type methods struct {
+	name string
+	// preferred methods are used even for a type that could do without. The others are often meant
+	// for people or for files, and are slower than a copy.
+	preferred bool
+	writer    reflect.Type
+	reader    reflect.Type
+	// write returns the encoding, for which it may use the capacity of spare.
+	write func(v any, spare []byte) ([]byte, error)
+	read  func(v any, data []byte) error
+}
+
+// These are the interfaces of encoding/gob, which need not be linked for their sake.
+type (
+	gobEncoder interface{ GobEncode() ([]byte, error) }
+	gobDecoder interface{ GobDecode([]byte) error }
+)
+
+// allMethods is in order of preference. Gob precedes text because big.Float's text loses precision.
+var allMethods = []*methods{
+	pair("binary", encoding.BinaryAppender.AppendBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
+	pair("binary", unbuffered(encoding.BinaryMarshaler.MarshalBinary), encoding.BinaryUnmarshaler.UnmarshalBinary),
+	pair("gob", unbuffered(gobEncoder.GobEncode), gobDecoder.GobDecode),
+	pair("text", encoding.TextAppender.AppendText, encoding.TextUnmarshaler.UnmarshalText),
+	pair("text", unbuffered(encoding.TextMarshaler.MarshalText), encoding.TextUnmarshaler.UnmarshalText),
+}
+
+func pair[W, R any](name string, write func(W, []byte) ([]byte, error), read func(R, []byte) error) *methods {
+	return &methods{
+		name:      name,
+		preferred: name == "binary",
+		writer:    reflect.TypeFor[W](),
+		reader:    reflect.TypeFor[R](),
+		write:     func(v any, spare []byte) ([]byte, error) { return write(v.(W), spare) },
+		read:      func(v any, data []byte) error { return read(v.(R), data) },
+	}
+}
+
+func unbuffered[W any](marshal func(W) ([]byte, error)) func(W, []byte) ([]byte, error) {
+	return func(w W, _ []byte) ([]byte, error) { return marshal(w) }
+}
+
+// methodsOf returns the methods that can be trusted to marshal the whole of a t, or nil.
+func methodsOf(t reflect.Type) *methods {
+	if _, ok := lenderOf(t); ok {
+		return nil
+	}
+	p := reflect.PointerTo(t)
+	for _, m := range allMethods {
+		if p.Implements(m.writer) && p.Implements(m.reader) {
+			return m
+		}
+	}
+	return nil
+}
+
+// lenderOf returns an embedded field of t that has a marshalling method. Reflection cannot tell
+// whether t's methods are then its own or that field's, which know nothing of the other fields.
+func lenderOf(t reflect.Type) (reflect.StructField, bool) {
+	if t.Kind() != reflect.Struct {
+		return reflect.StructField{}, false
+	}
+	for f := range t.Fields() {
+		has := func(i reflect.Type) bool { return f.Type.Implements(i) || reflect.PointerTo(f.Type).Implements(i) }
+		for _, m := range allMethods {
+			if f.Anonymous && (has(m.writer) || has(m.reader)) {
+				return f, true
+			}
+		}
+	}
+	return reflect.StructField{}, false
+}
+
+func (s *step) marshal(p unsafe.Pointer, spare []byte) (data []byte, err error) {
+	defer s.explain("marshalling", &err)
+	return s.methods.write(reflect.NewAt(s.typ, p).Interface(), spare)
+}
+
+func (s *step) unmarshal(p unsafe.Pointer, data []byte) (err error) {
+	defer s.explain("unmarshalling", &err)
+	return s.methods.read(reflect.NewAt(s.typ, p).Interface(), data)
+}
+
+// explain, when deferred, names the type in its method's error, and makes an error of a panic.
+func (s *step) explain(doing string, err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("%s %s panicked: %v", doing, s.typ, r)
+	} else if *err != nil {
+		*err = fmt.Errorf("%s %s: %w", doing, s.typ, *err)
+	}
+}
