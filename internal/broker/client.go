@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// These two are long enough to outlast a process that is stopped for a few seconds.
+	connectTimeout = 10 * time.Second
+	writeTimeout   = 10 * time.Second
+
+	reconnectWait = 50 * time.Millisecond
+	// A server is given up for dead when it has left maxPingsOut pings unanswered.
+	pingInterval = time.Second
+	maxPingsOut  = 4
+)
+
+// Dial connects to a server over TCP, and fails if it cannot do so now. From then on the connection
+// reconnects until it is closed. While it is down, publishing fails: nothing is kept to arrive late.
+func Dial(url, token, name string) (*nats.Conn, error) {
+	if url == "" { // which to NATS means port 4222 of this host
+		return nil, fmt.Errorf("connect %q to NATS: no URL was given", name)
+	}
+	return connect(url, token, name, slog.New(slog.DiscardHandler))
+}
+
+func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(url, append(more,
+		nats.Name(name),
+		nats.Token(token),
+		nats.Timeout(connectTimeout),
+		nats.FlusherTimeout(writeTimeout),
+		nats.ReconnectOnFlusherError(),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(reconnectWait),
+		nats.ReconnectJitter(reconnectWait, reconnectWait),
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(pingInterval),
+		nats.MaxPingsOutstanding(maxPingsOut),
+		// The default handler writes to stderr.
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS connection reported an error", "connection", name, "error", err)
+		}),
+	)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect %q to NATS: %w", name, err)
+	}
+	return conn, nil
+}
