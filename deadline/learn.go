@@ -35,7 +35,7 @@ func (b *Bolt) learn(now Instant, r *TTupleRequest) {
 		}
 		p := &b.pairs[m.Node]
 		for _, s := range m.Samples {
-			p.observe(now, s, b.guarantee)
+			p.observe(now, s, b.leases[m.Node].Length, b.guarantee)
 		}
 		if p.starving && now >= p.starvingSince.Add(patience) {
 			b.forgetAfter(m.Node, p.starvingSince)
@@ -44,7 +44,8 @@ func (b *Bolt) learn(now Instant, r *TTupleRequest) {
 	}
 }
 
-func (p *pair) observe(now Instant, s Sample, guarantee float64) {
+// observe takes in one sample of a bolt whose lease has the given length.
+func (p *pair) observe(now Instant, s Sample, length time.Duration, guarantee float64) {
 	if levelValid := s.Level >= 0 && s.Level <= 1; s.Elapsed < 0 || (s.Elastic && !levelValid) {
 		return
 	}
@@ -58,22 +59,13 @@ func (p *pair) observe(now Instant, s Sample, guarantee float64) {
 	p.starving = short
 	if s.Elastic {
 		p.elastic = true
-		if s.filledBudget() {
-			return
-		}
 		s.Elapsed = duration(float64(s.Elapsed) / max(s.Level, minLevel))
 		// A call that hardly began gives only a lower bound, which must not pull the length down.
-		if s.Level < minLevel && s.Elapsed < p.lengths.cached.high {
+		if s.Level < minLevel && s.Elapsed < length {
 			return
 		}
 	}
 	p.lengths.add(now, s)
-}
-
-// filledBudget reports whether the call ended with its budget and yet claims to be whole. Its time
-// then tells what the bolt was given, not what it needs.
-func (s *Sample) filledBudget() bool {
-	return s.Level == 1 && s.Budget > 0 && s.Elapsed >= s.Budget-s.Budget/32 && s.Elapsed-s.Budget <= s.Budget/4
 }
 
 // forgetAfter drops what is known of the edges and bolts downstream of a node that have not been

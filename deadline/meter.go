@@ -16,10 +16,15 @@ type Sample struct {
 	// then taken to be Elapsed / Level.
 	Elastic bool
 	// Budget is what an elastic call was given, or 0 if unknown. It exposes a bolt that runs for
-	// as long as it may and always reports level 1.
+	// as long as it may and always reports level 1. Such a bolt keeps its hint.
 	Budget time.Duration
 	// Silent says that the call sent no tuple on, so that its root did not need the later bolts.
 	Silent bool
+}
+
+// filledBudget reports whether the call ended with its budget, and yet claims to be whole.
+func (s *Sample) filledBudget() bool {
+	return s.Level == 1 && s.Budget > 0 && s.Elapsed >= s.Budget && s.Elapsed-s.Budget <= s.Budget/4
 }
 
 const maxSamples = 32

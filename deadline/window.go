@@ -64,27 +64,36 @@ func (w *window) add(now Instant, s Sample) {
 }
 
 func (w *window) summary() summary {
-	if !w.stale {
-		return w.cached
+	if w.stale {
+		w.cached, w.stale = summarize(w.slots), false
 	}
-	var samples []Sample
-	var times []time.Duration
-	sum := summary{least: maxLength, calm: maxLength}
-	for _, slot := range w.slots {
-		start := len(times)
+	return w.cached
+}
+
+func summarize(slots []slot) summary {
+	samples := make([]Sample, 0, len(slots)*maxSamples)
+	times := make([]time.Duration, 0, cap(samples))
+	sum, filled := summary{least: maxLength, calm: maxLength}, 0
+	for _, slot := range slots {
 		for _, s := range slot.meter.kept {
 			times = append(times, s.Elapsed)
 			sum.silent = sum.silent || s.Silent
+			if s.filledBudget() {
+				filled++
+			}
 		}
-		samples = append(samples, slot.meter.kept...)
 		sum.least = min(sum.least, slot.least)
-		sum.calm = min(sum.calm, high(times[start:]))
+		sum.calm = min(sum.calm, high(times[len(samples):]))
+		samples = append(samples, slot.meter.kept...)
+	}
+	if filled > len(samples)/2 {
+		// The times tell what the bolt was given, not what it needs.
+		return summary{silent: sum.silent}
 	}
 	sum.samples, sum.high, sum.fit = len(samples), high(times), fit(samples)
 	if sum.high < stallFactor*sum.calm {
 		sum.calm = sum.high
 	}
-	w.cached, w.stale = sum, false
 	return sum
 }
 

@@ -11,6 +11,7 @@ package forking
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -122,8 +123,8 @@ func (g Graph) order(out [][]int) ([]int, error) {
 	return order, nil
 }
 
-// cycle names one cycle. Every node that still waits does so for another one, so a walk against
-// the edges must come round.
+// cycle names one cycle, from its lowest node. Every node that still waits does so for another
+// one, so a walk against the edges must come round.
 func (g Graph) cycle(waiting []int) string {
 	before := make([]int, len(g.Nodes))
 	start := 0
@@ -135,12 +136,15 @@ func (g Graph) cycle(waiting []int) string {
 	for range g.Nodes {
 		start = before[start]
 	}
-	var names []string
-	for n := start; ; n = before[n] {
-		names = append(names, fmt.Sprintf("%q", g.Nodes[n].Name))
-		if n == start && len(names) > 1 {
-			slices.Reverse(names)
-			return strings.Join(names, " -> ")
-		}
+	nodes := []int{start}
+	for n := before[start]; n != start; n = before[n] {
+		nodes = append(nodes, n)
 	}
+	slices.Reverse(nodes)
+	first := slices.Index(nodes, slices.Min(nodes))
+	var names []string
+	for _, n := range slices.Concat(nodes[first:], nodes[:first+1]) {
+		names = append(names, strconv.Quote(g.Nodes[n].Name))
+	}
+	return strings.Join(names, " -> ")
 }
