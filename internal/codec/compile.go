@@ -84,24 +84,31 @@ func (c *compiler) referent(t reflect.Type, path string) *plan {
 
 // part plans a part of type t, by its own methods or by its kind.
 func (c *compiler) part(t reflect.Type, at place) {
-	m := methodsOf(t)
-	if m == nil {
-		c.byKind(t, at)
-		return
-	}
-	if !m.preferred {
-		trial := compiler{referents: maps.Clone(c.referents), structure: c.structure}
-		p := new(plan)
-		if trial.byKind(t, place{plan: p, offset: at.offset}); len(trial.faults) == 0 {
-			c.referents, c.structure = trial.referents, trial.structure
-			for _, s := range p.steps {
-				at.plan.add(s)
-			}
-			return
+	switch m, lender := methodsOf(t); {
+	case m == nil:
+		faults := len(c.faults)
+		if c.byKind(t, at); len(c.faults) > faults && lender != nil {
+			c.refuse(at.path, fmt.Sprintf("embeds %s, whose marshalling methods would drop the other fields", lender),
+				"to have methods of its own used, give that field a name")
 		}
+	case m.preferred || !c.tryByKind(t, at):
+		c.describe("%s %s;", m.name, t)
+		at.plan.add(step{op: opMethods, offset: at.offset, typ: t, methods: m})
 	}
-	c.describe("%s %s;", m.name, t)
-	at.plan.add(step{op: opMethods, offset: at.offset, typ: t, methods: m})
+}
+
+// tryByKind is byKind, but leaves no trace and returns false if that finds a fault.
+func (c *compiler) tryByKind(t reflect.Type, at place) bool {
+	trial := compiler{referents: maps.Clone(c.referents), structure: c.structure}
+	var p plan
+	if trial.byKind(t, place{plan: &p, offset: at.offset}); len(trial.faults) > 0 {
+		return false
+	}
+	c.referents, c.structure = trial.referents, trial.structure
+	for _, s := range p.steps {
+		at.plan.add(s)
+	}
+	return true
 }
 
 func (c *compiler) byKind(t reflect.Type, at place) {
@@ -155,7 +162,6 @@ func (c *compiler) array(t reflect.Type, at place) {
 }
 
 func (c *compiler) fields(t reflect.Type, at place) {
-	faults := len(c.faults)
 	for f := range t.Fields() {
 		if f.Name == "_" {
 			continue
@@ -169,10 +175,6 @@ func (c *compiler) fields(t reflect.Type, at place) {
 		}
 	}
 	c.describe("end;")
-	if lender, ok := lenderOf(t); ok && len(c.faults) > faults {
-		c.refuse(at.path, fmt.Sprintf("embeds %s, whose marshalling methods would drop the other fields", lender.Type),
-			"to have methods of its own used, give that field a name")
-	}
 }
 
 // embedsStruct reports whether f lends its fields to its parent, where the exported ones are as

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
+	"slices"
 	"unsafe"
 )
 
@@ -123,5 +124,6 @@ func (e *encoder) marshalled(dst []byte, s *step, p unsafe.Pointer) ([]byte, err
 	if !e.claim(len(data), 1) {
 		return nil, errTooLarge
 	}
+	dst = slices.Grow(dst, binary.MaxVarintLen32+len(data)) // so that the method has room next time
 	return append(binary.AppendUvarint(dst, uint64(len(data))), data...), nil
 }

@@ -51,34 +51,38 @@ func unbuffered[W any](marshal func(W) ([]byte, error)) func(W, []byte) ([]byte,
 }
 
 // methodsOf returns the methods that can be trusted to marshal the whole of a t, or nil.
-func methodsOf(t reflect.Type) *methods {
-	if _, ok := lenderOf(t); ok {
-		return nil
-	}
-	p := reflect.PointerTo(t)
+//
+// Reflection cannot tell a struct's own method from one promoted from an embedded field, which
+// knows nothing of the other fields. So methods that such a field also has are passed over, and
+// lender is that field's type.
+func methodsOf(t reflect.Type) (trusted *methods, lender reflect.Type) {
 	for _, m := range allMethods {
-		if p.Implements(m.writer) && p.Implements(m.reader) {
-			return m
+		if p := reflect.PointerTo(t); !p.Implements(m.writer) || !p.Implements(m.reader) {
+			continue
+		}
+		embedded := m.embeddedIn(t)
+		if embedded == nil {
+			return m, nil
+		}
+		lender = embedded
+	}
+	return nil, lender
+}
+
+// embeddedIn returns the type of an embedded field of t that has either method, or nil.
+func (m *methods) embeddedIn(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Struct {
+		for f := range t.Fields() {
+			if f.Anonymous && (has(f.Type, m.writer) || has(f.Type, m.reader)) {
+				return f.Type
+			}
 		}
 	}
 	return nil
 }
 
-// lenderOf returns an embedded field of t that has a marshalling method. Reflection cannot tell
-// whether t's methods are then its own or that field's, which know nothing of the other fields.
-func lenderOf(t reflect.Type) (reflect.StructField, bool) {
-	if t.Kind() != reflect.Struct {
-		return reflect.StructField{}, false
-	}
-	for f := range t.Fields() {
-		has := func(i reflect.Type) bool { return f.Type.Implements(i) || reflect.PointerTo(f.Type).Implements(i) }
-		for _, m := range allMethods {
-			if f.Anonymous && (has(m.writer) || has(m.reader)) {
-				return f, true
-			}
-		}
-	}
-	return reflect.StructField{}, false
+func has(t, method reflect.Type) bool {
+	return t.Implements(method) || reflect.PointerTo(t).Implements(method)
 }
 
 func (s *step) marshal(p unsafe.Pointer, spare []byte) (data []byte, err error) {

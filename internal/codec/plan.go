@@ -71,7 +71,7 @@ func (p *plan) finish(t reflect.Type) {
 			p.least++
 		}
 	}
-	p.flat = copied == p.size && copied == p.least
+	p.flat = copied == p.size && p.least == p.size
 }
 
 // value returns the step's part, which is at p, for reflection.
