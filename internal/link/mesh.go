@@ -125,7 +125,7 @@ func (m *Mesh) Replace(peer int, incarnation uint64) {
 }
 
 // Close discards what is undelivered, and returns when no call of receive is running or will start.
-// It may be called more than once.
+// If a connection is stuck in a write, it waits for that to time out. It may be called more than once.
 func (m *Mesh) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
