@@ -43,6 +43,9 @@ func (e *Emits[T]) Target(i int) int {
 	return AnyTask
 }
 
+// Empty reports whether nothing was emitted.
+func (e *Emits[T]) Empty() bool { return len(e.Values) == 0 }
+
 // Reset forgets all that was emitted.
 func (e *Emits[T]) Reset() {
 	if len(e.Values) > 1 { // one stale value is overwritten soon, but many could pin much memory

@@ -27,9 +27,12 @@ type Host interface {
 // belongs to the bolt, and the engine may only read what it set itself, and call Cancel.
 type Scope struct {
 	// Set by the engine.
-	Host     Host
-	Lease    *deadline.Lease
-	Start    deadline.Instant
+	Host  Host
+	Lease *deadline.Lease
+	Start deadline.Instant
+	// Exact is false when Start is that of a run of quick calls. A budget then counts from when the
+	// bolt first looks at it.
+	Exact    bool
 	Deadline deadline.Instant
 	Hard     bool
 	PTuple   perfguard.PTuple
@@ -40,8 +43,7 @@ type Scope struct {
 	Achieved   float64
 	Size       float64
 	Cumulative bool
-	// Timed stays set once a call has looked at its budget. From then on Start is exact; before,
-	// it may be the start of an earlier call.
+	// Timed stays set once a call has looked at its budget.
 	Timed bool
 
 	moot   atomic.Bool
@@ -52,7 +54,7 @@ type Scope struct {
 	start  deadline.Instant // Start, as the bolt sees it
 }
 
-// Begin readies the scope for a call that starts at about now.
+// Begin readies the scope for a call that starts now.
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
 	s.Achieved, s.Size, s.Cumulative = 1, 0, false
@@ -80,15 +82,12 @@ func (s *Scope) Cancel() {
 	}
 }
 
-// BudgetEnd returns the instant at which the call's budget is used up.
-func (s *Scope) BudgetEnd() deadline.Instant {
-	if s.Deadline == deadline.Never {
-		return deadline.Never
-	}
-	// A bolt that notices the end of its budget needs a moment more to hand its result over.
+// Budget returns the call's budget. A bolt that notices its end needs a moment more to hand its
+// result over, so that much is kept back from the time that the root has left.
+func (s *Scope) Budget() (budget, handOver time.Duration) {
 	remaining := s.Deadline.Sub(s.start)
-	remaining -= max(0, min(remaining/4, 2*time.Millisecond))
-	return s.start.Add(s.Lease.Budget(remaining, s.Size, s.Hard))
+	handOver = max(0, min(remaining/4, 2*time.Millisecond))
+	return s.Lease.Budget(remaining-handOver, s.Size, s.Hard), handOver
 }
 
 // Left returns how much of the budget is left, and false if there is no limit.
@@ -100,10 +99,12 @@ func (s *Scope) Left() (time.Duration, bool) {
 		return 0, false
 	}
 	now := s.Host.Now()
-	if !s.Timed {
-		s.Timed, s.start = true, now
+	if !s.Timed && !s.Exact {
+		s.start = now
 	}
-	return max(0, s.BudgetEnd().Sub(now)), true
+	s.Timed = true
+	budget, _ := s.Budget()
+	return max(0, budget-now.Sub(s.start)), true
 }
 
 // Context returns the call's context, which is made on first use.

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// epochs is a pair's progress through ticks and the ends of epochs. Each flag is set before the
+// call that it stands for, so that a call that hangs is not made again.
+type epochs struct {
+	// latest is the newest epoch that the bolt has seen a tuple of.
+	latest uint64
+
+	nextTick    deadline.Instant
+	tickFrom    uint64
+	tickEmitted bool
+	lastTicked  bool
+
+	releasing bool // the open epoch is settled, and its results are leaving the shadow store
+	ended     bool // the bolt has heard of the open epoch's end
+	closing   bool
+}
+
+// stepEpoch takes one step towards ending an epoch whose input is complete, if it can.
+func (p *pair[In, Out]) stepEpoch() bool {
+	epoch := p.in.marks.open
+	_, last := p.in.marks.peek()
+	switch {
+	case p.shadow != nil && !p.releasing:
+		damage, _ := p.in.marks.peek()
+		p.releasing = p.shadow.settle(epoch, damage.Then(p.damage[epoch]))
+		return p.releasing
+	case p.shadow != nil && p.releaseNext():
+	case last && p.user.ticker != nil && !p.lastTicked:
+		p.lastTicked = true
+		p.tick()
+	case p.user.ender != nil && !p.ended:
+		p.ended = true
+		ender := p.user.ender
+		p.emitRootless(epoch, epoch, func(c *bolt.Call[Out]) error {
+			return ender.EndEpoch(c, bolt.Epoch{Number: epoch, Last: last})
+		})
+	default:
+		p.releasing, p.ended = false, false
+		p.closing = p.in.endEpoch(p.user.aggregates())
+	}
+	return true
+}
+
+// emitRootless makes a call whose emits speak for the epochs from and to.
+func (p *pair[In, Out]) emitRootless(from, to uint64, f func(*bolt.Call[Out]) error) (emitted bool) {
+	err := p.callRootless(p.rootless(from), to, f)
+	inv := p.inline
+	if inv.call.Scope().Cumulative {
+		inv.header.Seq = 1
+	}
+	before := p.stats.Emitted
+	p.judge(inv, err)
+	p.reset(inv)
+	p.flush()
+	return p.stats.Emitted > before
+}
+
+func (p *pair[In, Out]) tickDue() bool {
+	if p.user.ticker == nil {
+		return false
+	}
+	if p.nextTick == deadline.Never {
+		p.nextTick = p.now.Add(p.c.Calls.Tick)
+	}
+	return p.now >= p.nextTick && !p.tickHeld()
+}
+
+// tickHeld reports whether a tick would add to a queue that is already overdrawn.
+func (p *pair[In, Out]) tickHeld() bool { return p.tickEmitted && p.blocked() }
+
+func (p *pair[In, Out]) tick() {
+	from := p.tickFrom
+	p.tickFrom = max(p.latest, p.in.marks.open)
+	p.tickEmitted = p.emitRootless(from, p.tickFrom, p.user.ticker.Tick)
+	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick
+	// cannot starve the input.
+	if period, behind := p.c.Calls.Tick, p.now.Sub(p.nextTick); behind >= 0 {
+		p.nextTick = p.nextTick.Add((behind/period + 1) * period)
+	}
+}
+
+// releaseNext hands the next result of a settled epoch to the sink, and reports whether there was one.
+func (p *pair[In, Out]) releaseNext() bool {
+	for !p.saturated() {
+		r, released, ok := p.shadow.take()
+		if !ok {
+			break
+		}
+		if released || p.user.withheld != nil {
+			h := wire.Header{Seq: r.From, Deadline: deadline.Never, Level: r.Level, Owner: wire.NoOwner, Source: p.c.id}
+			p.launch(&attempt[In]{header: h, epoch: p.in.marks.open, value: r.Value.value, lease: p.lease(), withheld: !released, settled: true})
+		}
+		if p.c.Calls.Waits == 0 {
+			return true
+		}
+	}
+	return !p.in.complete()
+}

@@ -1,0 +1,250 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// maxForks is how many undecided forks a gate task holds before it stops taking input.
+const maxForks = 1 << 14
+
+// Gate is the [Part] of a race or join. For each forked tuple, an Acc gathers the branches' values.
+type Gate[In, Acc, Out any] struct {
+	Collect []Collector[Acc] // by branch
+	// Merge gives what the gate emits. For a race, winner is the branch that won.
+	Merge func(forked In, values *Acc, winner int) []Out
+}
+
+// Collector adds one branch's values to an Acc. It is a [Collect] of the branch's type.
+type Collector[Acc any] interface {
+	collect(p parcel, find func(*wire.Header) *Acc)
+}
+
+// Collect adds one value to an Acc.
+type Collect[Acc, T any] func(values *Acc, v T)
+
+func (add Collect[Acc, T]) collect(p parcel, find func(*wire.Header) *Acc) {
+	b := p.(*batch[T])
+	for i := range b.headers {
+		if values := find(&b.headers[i]); values != nil {
+			add(values, b.values[i])
+		}
+	}
+}
+
+func (part *Gate[In, Acc, Out]) newRole(t *task) role {
+	g := &gate[In, Acc, Out]{
+		task: t, part: part, in: newInbox[In](t), out: newOutlet[Out](t, spec.MainOutput),
+		forks: map[uint64]*fork[In, Acc]{},
+	}
+	for i := range part.Collect {
+		g.branches = append(g.branches, newOutlet[In](t, spec.BranchOutput(i)))
+	}
+	return g
+}
+
+// gate is the role of a race or join. It owns the tuples in its branches as a spout owns its
+// roots, and so learns when a branch has ended, whether it yields no value or many. Meanwhile the
+// forked tuple stays here, and keeps its epoch open; the gate needs no marks from its branches.
+type gate[In, Acc, Out any] struct {
+	*task
+	part      *Gate[In, Acc, Out]
+	in        inbox[In]
+	out       outlet[Out]
+	branches  []outlet[In]
+	cancelled cancellations
+
+	forks       map[uint64]*fork[In, Acc]
+	floor, next uint64 // all undecided forks are between these
+}
+
+type fork[In, Acc any] struct {
+	header   wire.Header
+	epoch    uint64
+	value    In
+	values   Acc
+	branches []branch
+	running  int
+}
+
+type branch struct {
+	pending uint64 // the shares that are still out; 0 once it has ended
+	level   float64
+	trail   wire.Trail
+}
+
+func (*gate[In, Acc, Out]) open(context.Context) error { return nil }
+func (*gate[In, Acc, Out]) alarm() deadline.Instant    { return deadline.Never }
+func (*gate[In, Acc, Out]) stop()                      {}
+
+func (g *gate[In, Acc, Out]) step() bool {
+	if g.in.complete() {
+		if g.in.endEpoch(false) {
+			g.retire()
+		}
+		return true
+	}
+	if g.blocked() || len(g.forks) >= maxForks || g.congested() {
+		return false
+	}
+	b, moved := g.in.front()
+	if b == nil {
+		return moved
+	}
+	h, v := b.headers[b.next], b.values[b.next]
+	b.next++
+	g.credit(&b.envelope, b.next)
+	h.Wait(g.keeper(b.Sent), g.now.Sub(b.Sent))
+	switch {
+	case h.Owner == void:
+	case g.cancelled.has(&h):
+		g.stats.Cancelled++
+	case h.Hard && h.Deadline <= g.now:
+		g.expire(&h, b.Epoch)
+	default:
+		g.fork(&h, b.Epoch, v)
+	}
+	return true
+}
+
+// congested reports whether every branch of a race is behind.
+func (g *gate[In, Acc, Out]) congested() bool {
+	for _, out := range g.branches {
+		if !out.congested() {
+			return false
+		}
+	}
+	return true
+}
+
+func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
+	f := &fork[In, Acc]{header: *h, epoch: epoch, value: v, branches: make([]branch, len(g.branches))}
+	inner := *h
+	inner.Owner, inner.Seq, inner.Share = g.id, g.next, wire.Whole
+	g.forks[g.next] = f
+	g.next++
+	g.in.hold(epoch)
+	g.stats.Calls++
+	g.record(&inner, g.floor)
+	for i, out := range g.branches {
+		if last := i == len(g.branches)-1; g.c.Kind == spec.Race && out.congested() && (f.running > 0 || !last) {
+			continue
+		}
+		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
+		f.running++
+		inner.Branch = uint8(i)
+		g.beginHeirs(&inner, epoch)
+		g.endHeirs(protect(func() error { return out.send(v, call.AnyTask) }))
+	}
+}
+
+// find returns the fork and branch of a tuple that came back, or nil if either has ended.
+func (g *gate[In, Acc, Out]) find(seq uint64, i uint8) (*fork[In, Acc], *branch) {
+	if f := g.forks[seq]; f != nil && int(i) < len(f.branches) && f.branches[i].pending != 0 {
+		return f, &f.branches[i]
+	}
+	return nil, nil
+}
+
+func (g *gate[In, Acc, Out]) accept(p parcel) {
+	e := p.head()
+	if e.edge.Grouping != spec.Return {
+		g.in.push(p)
+		return
+	}
+	g.part.Collect[e.edge.Branch].collect(p, func(h *wire.Header) *Acc {
+		if f, _ := g.find(h.Seq, h.Branch); f != nil && h.Owner == g.id {
+			return &f.values
+		}
+		return nil
+	})
+	for i := range e.headers {
+		if h := &e.headers[i]; h.Owner == g.id {
+			h.Wait(g.c.id, g.now.Sub(e.Sent))
+			g.returned(h)
+		}
+	}
+}
+
+func (g *gate[In, Acc, Out]) acknowledge(a *wire.Acks) {
+	for i := range a.Misses {
+		m := &a.Misses[i]
+		f, b := g.find(m.Seq, m.Branch)
+		if f == nil {
+			continue
+		}
+		b.pending = 0
+		if f.running--; f.running == 0 || g.c.Kind == spec.Join {
+			f.header.Trail = m.Trail
+			g.miss(&f.header, f.epoch, m.Cause)
+			g.decide(m.Seq, f)
+		}
+	}
+	for i := range a.Done {
+		g.returned(&a.Done[i])
+	}
+}
+
+// returned takes back the share of a tuple, and merges the fork if that was all it waited for.
+func (g *gate[In, Acc, Out]) returned(h *wire.Header) {
+	f, b := g.find(h.Seq, h.Branch)
+	if f == nil {
+		return
+	}
+	b.level = min(b.level, h.Level)
+	b.trail.Merge(h.Trail)
+	if b.pending ^= h.Share; b.pending != 0 {
+		return
+	}
+	f.header.Level = min(f.header.Level, b.level)
+	f.header.Merge(b.trail)
+	if f.running--; f.running > 0 && g.c.Kind == spec.Join {
+		return
+	}
+	g.beginHeirs(&f.header, f.epoch)
+	g.endHeirs(protect(func() error {
+		return g.out.sendAll(g.part.Merge(f.value, &f.values, int(h.Branch)))
+	}))
+	g.decide(h.Seq, f)
+}
+
+// decide frees a fork, and cancels what is left of its branches.
+func (g *gate[In, Acc, Out]) decide(seq uint64, f *fork[In, Acc]) {
+	delete(g.forks, seq)
+	g.in.release(f.epoch)
+	for g.floor < g.next && g.forks[g.floor] == nil {
+		g.floor++
+	}
+	if f.running > 0 {
+		g.cancel.Seqs, g.cancel.Floor = append(g.cancel.Seqs, seq), g.floor
+	}
+}
+
+func (g *gate[In, Acc, Out]) cancelForks(c *wire.Cancel) {
+	g.cancelled.add(c)
+	for seq, f := range g.forks {
+		if g.cancelled.has(&f.header) {
+			g.stats.Cancelled++
+			g.decide(seq, f)
+			g.wake()
+		}
+	}
+}
+
+// patrol frees the forks whose branches have not even reported that they expired.
+func (g *gate[In, Acc, Out]) patrol(time.Duration) deadline.Instant {
+	for seq, f := range g.forks {
+		if f.header.Hard && f.header.Deadline.Add(silence) < g.now {
+			g.miss(&f.header, f.epoch, wire.Cause{Outcome: perfguard.Expired, Component: g.c.id, Error: noWord})
+			g.decide(seq, f)
+			g.wake()
+		}
+	}
+	return g.in.expire()
+}

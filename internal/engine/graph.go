@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// component is a spec.Component with its place in the graph looked up.
+type component struct {
+	*spec.Component
+	id      uint16
+	first   wire.TaskID // its tasks' ids are consecutive
+	outputs []*edge
+	// senders counts the channels into each of its tasks, leaving out a gate's returns.
+	senders int
+	// spouts are those upstream. guarantee is the strictest of theirs.
+	spouts    []*component
+	guarantee float64
+	// shadows, for a spout, are the shadowed sinks downstream.
+	shadows []*component
+	// members, for a gate, are the components directly inside its branches.
+	members []*component
+}
+
+func (c *component) task(index int) wire.TaskID { return c.first + wire.TaskID(index) }
+
+func (c *component) has(id wire.TaskID) bool {
+	return id >= c.first && int(id-c.first) < c.Parallelism
+}
+
+// edge is a spec.Edge with its code, and what one worker keeps for it.
+type edge struct {
+	spec.Edge
+	id       uint32
+	from, to *component
+	wiring   Wiring
+	// firstSender numbers this edge's channels among the receiver's senders.
+	firstSender int
+	batches     sync.Pool
+	// transit is the latest time that a batch took from another worker, or 0.
+	transit atomic.Int64
+}
+
+// sender numbers the channel from a task among those into one receiver.
+func (e *edge) sender(from wire.TaskID) int {
+	if e.Grouping == spec.Forward {
+		return e.firstSender
+	}
+	return e.firstSender + int(from-e.from.first)
+}
+
+type graph struct {
+	components []*component
+	edges      []*edge
+	owners     []*component // by task
+}
+
+func newGraph(p *Program) graph {
+	var g graph
+	s := &p.spec
+	for i := range s.Components {
+		c := &component{Component: &s.Components[i], id: uint16(i), first: wire.TaskID(len(g.owners))}
+		g.components = append(g.components, c)
+		for range c.Parallelism {
+			g.owners = append(g.owners, c)
+		}
+		if c.Within.Gate != "" {
+			gate := g.components[s.Index(c.Within.Gate)]
+			gate.members = append(gate.members, c)
+		}
+	}
+	for i, spouts := range s.Spouts() {
+		c := g.components[i]
+		for _, id := range spouts {
+			source := g.components[id]
+			c.spouts = append(c.spouts, source)
+			c.guarantee = max(c.guarantee, source.Source.Guarantee)
+			if c.Calls.Shadow > 0 {
+				source.shadows = append(source.shadows, c)
+			}
+		}
+	}
+	for i, plain := range s.Edges() {
+		e := &edge{Edge: plain, id: uint32(i), from: g.components[plain.From], to: g.components[plain.To], wiring: p.wirings[i]}
+		e.firstSender = e.to.senders
+		switch e.Grouping {
+		case spec.Return:
+		case spec.Forward:
+			e.to.senders++
+		default:
+			e.to.senders += e.from.Parallelism
+		}
+		e.from.outputs = append(e.from.outputs, e)
+		g.edges = append(g.edges, e)
+	}
+	return g
+}
+
+// knows reports whether all that a header refers to exists.
+func (g *graph) knows(h *wire.Header) bool {
+	return (h.Owner == wire.NoOwner || int(h.Owner) < len(g.owners)) &&
+		int(h.Source) < len(g.components) && int(h.Slowest) < len(g.components)
+}
+
+// channel returns the edge of a channel, or nil if there is no such channel.
+func (g *graph) channel(c wire.Channel) *edge {
+	if int(c.Edge) >= len(g.edges) {
+		return nil
+	}
+	if e := g.edges[c.Edge]; e.from.has(c.From) && e.to.has(c.To) {
+		return e
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// inbox is the queue of a task that has inputs, and its account of the epochs in it.
+type inbox[T any] struct {
+	t     *task
+	queue fifo[parcel]
+	marks barrier[perfguard.Damage]
+	// busy counts, by epoch, what has left the queue and is not done: parked batches, calls that
+	// wait, retries, and forks.
+	busy map[uint64]int
+	// ending is set once some input has ended.
+	ending bool
+
+	// An aligned inbox parks the batches of later epochs until the open one has ended. It returns
+	// their credit, or a sender might never get to the mark that is waited for. The spouts' windows
+	// bound them instead.
+	aligned bool
+	parked  map[uint64][]parcel
+}
+
+func newInbox[T any](t *task) inbox[T] {
+	return inbox[T]{
+		t: t, marks: newBarrier(t.c.senders, perfguard.Damage.Beside),
+		busy: map[uint64]int{}, parked: map[uint64][]parcel{},
+	}
+}
+
+func (in *inbox[T]) push(p parcel) {
+	if m, ok := p.(*mark); ok && m.last {
+		in.ending = true
+	}
+	in.queue.push(p)
+}
+
+// front returns the batch that holds the next tuple. It returns nil if there is none, and also
+// after a mark, so that an epoch ends before more work is taken; moved tells the two apart.
+func (in *inbox[T]) front() (b *batch[T], moved bool) {
+	for in.queue.len() > 0 {
+		p := in.queue.all()[0]
+		if m, ok := p.(*mark); ok {
+			in.queue.drop(1)
+			in.marks.report(m.edge.sender(m.From), m.Epoch, m.last, m.damage)
+			return nil, true
+		}
+		b = p.(*batch[T])
+		switch {
+		case b.next == len(b.headers):
+			in.queue.drop(1)
+			in.discard(b)
+			moved = true
+		case in.aligned && b.Epoch > in.marks.open:
+			in.queue.drop(1)
+			in.t.credit(&b.envelope, len(b.headers))
+			b.parked = true
+			in.parked[b.Epoch] = append(in.parked[b.Epoch], b)
+			in.hold(b.Epoch)
+		default:
+			return b, moved
+		}
+	}
+	return nil, moved
+}
+
+func (in *inbox[T]) discard(b *batch[T]) {
+	in.t.credit(&b.envelope, len(b.headers))
+	if b.parked {
+		in.release(b.Epoch)
+	}
+	b.recycle()
+}
+
+// hold keeps an epoch from ending until release.
+func (in *inbox[T]) hold(epoch uint64) { in.busy[epoch]++ }
+
+func (in *inbox[T]) release(epoch uint64) {
+	if in.busy[epoch]--; in.busy[epoch] == 0 {
+		delete(in.busy, epoch)
+	}
+}
+
+// complete reports whether all of the open epoch has arrived and been dealt with.
+func (in *inbox[T]) complete() bool { return in.marks.reached() && in.busy[in.marks.open] == 0 }
+
+// endEpoch passes the mark of a complete epoch on, and reports whether it was the last.
+func (in *inbox[T]) endEpoch(aggregates bool) bool {
+	damage, last := in.marks.peek()
+	in.t.endEpoch(in.marks.open, last, damage, aggregates)
+	in.marks.pass()
+	in.queue.pushFront(in.parked[in.marks.open]...)
+	delete(in.parked, in.marks.open)
+	return last
+}
+
+// expire gives up the queued tuples whose hard deadline has passed, and returns the next one.
+func (in *inbox[T]) expire() deadline.Instant {
+	due := deadline.Never
+	var current parcel // a call may be reading it
+	if in.queue.len() > 0 {
+		current = in.queue.all()[0]
+	}
+	spent := func(p parcel) bool {
+		e := p.head()
+		if e.due < in.t.now && !in.sweep(e) && p != current && !e.questions.asked {
+			in.discard(p.(*batch[T]))
+			return true
+		}
+		due = min(due, e.due)
+		return false
+	}
+	in.queue.deleteFunc(spent)
+	for epoch, parked := range in.parked {
+		in.parked[epoch] = slices.DeleteFunc(parked, spent)
+	}
+	return due
+}
+
+// sweep expires what it can of one batch, and reports whether any tuple is left.
+func (in *inbox[T]) sweep(e *envelope) (left bool) {
+	t := in.t
+	t.blocked()
+	e.due = deadline.Never
+	for i := e.next; i < len(e.headers); i++ {
+		switch h := &e.headers[i]; {
+		case h.Owner == void:
+		case h.Hard && h.Deadline < t.now:
+			h.Wait(t.keeper(e.Sent), t.now.Sub(e.Sent))
+			t.expire(h, e.Epoch)
+			h.Owner = void
+		case h.Hard:
+			e.due = min(e.due, h.Deadline)
+			fallthrough
+		default:
+			left = true
+		}
+	}
+	return left
+}

@@ -1,0 +1,246 @@
+package engine
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// invocation is the engine's side of a call. It is reused for the next.
+type invocation[Out any] struct {
+	call   call.Of[Out]
+	sides  []sideBuffer
+	header wire.Header
+	epoch  uint64
+
+	running bool
+	// decided is set when the tuple's fate was sealed while the call ran, and abandoned when the
+	// task has gone on without the call.
+	decided, abandoned bool
+	// watched is set by the first patrol that finds the call running, and age counts from there.
+	watched bool
+	age     time.Duration
+	// leave, for a call on its own goroutine, tells the worker not to wait for it.
+	leave func()
+}
+
+// silent reports whether the call has emitted nothing.
+func (inv *invocation[Out]) silent() bool {
+	if !inv.call.Emits().Empty() {
+		return false
+	}
+	for _, side := range inv.sides {
+		if !side.Empty() {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *pair[In, Out]) newInvocation() *invocation[Out] {
+	inv := new(invocation[Out])
+	scope := inv.call.Scope()
+	scope.Host = p.w
+	for _, side := range p.sides {
+		buffer := side.newBuffer()
+		inv.sides, scope.Sides = append(inv.sides, buffer), append(scope.Sides, buffer.side())
+	}
+	return inv
+}
+
+func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
+	inv.header, inv.epoch = *h, epoch
+	inv.decided, inv.watched = false, false
+	s := inv.call.Scope()
+	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
+	s.PTuple = perfguard.PTuple{Guarantee: p.w.components[h.Source].guarantee, Level: h.Level}
+	s.Begin(p.now)
+}
+
+func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
+	p.prepare(inv, &a.header, a.epoch, a.lease)
+	inv.call.Scope().Exact = true
+	if a.settled { // the shadow store has judged it
+		inv.call.Scope().PTuple.Guarantee = 0
+	}
+}
+
+// enter lets go of the task for the length of a call.
+func (p *pair[In, Out]) enter(inv *invocation[Out]) {
+	inv.running = true
+	p.mu.Unlock()
+}
+
+// leave takes the task back. If the call was given up as hung, the task has moved on to another
+// goroutine, and this one ends here.
+func (p *pair[In, Out]) leave(inv *invocation[Out]) {
+	p.mu.Lock()
+	inv.running = false
+	if inv.abandoned {
+		p.mu.Unlock()
+		p.w.hung.Add(-1)
+		runtime.Goexit()
+	}
+}
+
+// launch runs one attempt: at once, or for an I/O bolt on a goroutine of its own.
+func (p *pair[In, Out]) launch(a *attempt[In]) {
+	if p.c.Calls.Waits == 0 {
+		p.prepareAttempt(p.inline, a)
+		p.enter(p.inline)
+		p.try(p.inline, p.user, a)
+		return
+	}
+	var inv *invocation[Out]
+	if n := len(p.idle); n > 0 {
+		inv, p.idle = p.idle[n-1], p.idle[:n-1]
+	} else {
+		inv = p.newInvocation()
+	}
+	p.readClock()
+	p.prepareAttempt(inv, a)
+	inv.running, inv.leave = true, p.w.enlist()
+	p.flying[inv] = struct{}{}
+	p.in.hold(a.epoch)
+	go func(user instance[In, Out], a attempt[In], leave func()) {
+		defer leave()
+		p.try(inv, user, &a)
+		p.land(inv)
+		p.idle = append(p.idle, inv)
+		p.flush()
+		p.mu.Unlock()
+		p.wake()
+	}(p.user, *a, inv.leave)
+}
+
+func (p *pair[In, Out]) land(inv *invocation[Out]) {
+	delete(p.flying, inv)
+	p.in.release(inv.epoch)
+}
+
+// try makes a call that has been entered, and deals with its result. It returns with the lock held.
+func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *attempt[In]) {
+	scope := inv.call.Scope()
+	var err error
+	switch {
+	case inv != p.inline && scope.Hard && p.w.Now() >= scope.Deadline: // it passed as the goroutine started
+	case a.withheld:
+		err = withhold(user.withheld, &inv.call, a.value)
+	default:
+		err = execute(user.Bolt, &inv.call, a.value)
+	}
+	p.leave(inv)
+	p.readClock()
+
+	h, elapsed := &inv.header, p.now.Sub(scope.Start)
+	h.Spend(p.c.id, elapsed)
+	if h.Hard && p.now >= h.Deadline && !inv.decided {
+		p.expire(h, inv.epoch)
+		inv.decided = true
+	}
+	p.measure(scope, 1, elapsed, inv.silent())
+	if err != nil && !inv.decided && p.scheduleRetry(a, h) {
+		inv.decided = true
+	}
+	p.conclude(inv, err)
+}
+
+// conclude deals with a call that was given a tuple and has returned.
+func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) {
+	// A bolt that aggregates may keep a tuple as well as pass it on, and its loss with it.
+	if p.judge(inv, err) && inv.header.Owner == wire.NoOwner && p.user.aggregates() {
+		p.finish(&inv.header, inv.epoch)
+	}
+	p.reset(inv)
+}
+
+// judge has the performance bolt confirm or reject a call, and reports whether its emits were released.
+func (p *pair[In, Out]) judge(inv *invocation[Out], err error) bool {
+	scope, h := inv.call.Scope(), &inv.header
+	confirm, confirmed := perfguard.Judge(scope.PTuple, perfguard.InnerPTuple{Achieved: scope.Achieved})
+	switch {
+	case inv.decided:
+	case err != nil:
+		p.fail(h, inv.epoch, err)
+	case !(scope.Achieved >= 0 && scope.Achieved <= 1):
+		p.fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
+	case !confirmed:
+		p.reject(inv)
+	case inv.silent():
+		h.Level = confirm.Next.Level
+		p.finish(h, inv.epoch)
+	default:
+		h.Level = confirm.Next.Level
+		p.beginHeirs(h, inv.epoch)
+		p.endHeirs(p.release(inv))
+		return true
+	}
+	return false
+}
+
+func (p *pair[In, Out]) reset(inv *invocation[Out]) {
+	inv.call.Emits().Reset()
+	for _, side := range inv.sides {
+		side.Reset()
+	}
+	inv.call.Scope().End()
+}
+
+func (p *pair[In, Out]) release(inv *invocation[Out]) (err error) {
+	defer recoverInto(&err)
+	for _, side := range inv.sides {
+		if err := side.release(); err != nil {
+			return err
+		}
+	}
+	return p.out.release(inv.call.Emits())
+}
+
+func (p *pair[In, Out]) reject(inv *invocation[Out]) {
+	scope := inv.call.Scope()
+	p.rejected.Calls++
+	p.rejected.Required, p.rejected.Achieved = scope.PTuple.Required(), scope.Achieved
+	p.miss(&inv.header, inv.epoch, wire.Cause{
+		Outcome: perfguard.Rejected, Component: p.c.id,
+		Error: fmt.Sprintf("achieved %.4g where %.4g was required", scope.Achieved, p.rejected.Required),
+	})
+}
+
+// notify tells the supervisor of the calls that were rejected since it was last told.
+func (p *pair[In, Out]) notify() {
+	if p.rejected.Calls > 0 && p.w.rejected != nil {
+		p.rejected.Component, p.rejected.Task = p.c.Name, p.index
+		p.w.rejected(p.rejected)
+		p.w.sent.performance.Add(1)
+	}
+	p.rejected.Calls, p.notified = 0, p.now
+}
+
+// rootless returns the header of work that speaks for the epochs from the given one on.
+func (t *task) rootless(from uint64) wire.Header {
+	return wire.Header{Seq: from, Deadline: deadline.Never, Level: 1, Owner: wire.NoOwner, Source: t.c.id}
+}
+
+// callRootless makes a call that has no tuple, and returns with its result not yet concluded.
+func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.Call[Out]) error) error {
+	inv := p.inline
+	p.prepare(inv, &h, epoch, p.lease())
+	p.enter(inv)
+	err := protect(func() error { return f((*bolt.Call[Out])(&inv.call)) })
+	p.leave(inv)
+	p.readClock()
+	return err
+}
+
+// chore makes a call that emits nothing, under the same watch for hanging as any other.
+func (p *pair[In, Out]) chore(f func(*bolt.Call[Out]) error) error {
+	err := p.callRootless(p.rootless(p.in.marks.open), p.in.marks.open, f)
+	p.reset(p.inline)
+	return err
+}

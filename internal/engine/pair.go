@@ -1,0 +1,298 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Bolt is the [Part] of a bolt or sink.
+type Bolt[In, Out any] struct {
+	New   func() bolt.Bolt[In, Out]
+	Sides []Side
+}
+
+func (b *Bolt[In, Out]) newRole(t *task) role {
+	p := &pair[In, Out]{
+		task: t, part: b, in: newInbox[In](t), out: newOutlet[Out](t, spec.MainOutput),
+		flying: map[*invocation[Out]]struct{}{}, stride: 1,
+	}
+	for _, side := range b.Sides {
+		p.sides = append(p.sides, side.connect(t))
+	}
+	p.inline = p.newInvocation()
+	p.nextTick, p.tickFrom = deadline.Never, 1
+	if t.c.Calls.Shadow > 0 {
+		p.shadow = newShadow[In](t)
+	}
+	p.plain = t.c.Calls.Waits == 0 && t.c.Calls.Retries == 0 && p.shadow == nil &&
+		t.c.Within == spec.Branch{} && !t.w.perTuple
+	return p
+}
+
+// pair is the role of a user's bolt together with its performance bolt.
+type pair[In, Out any] struct {
+	*task
+	part  *Bolt[In, Out]
+	user  instance[In, Out]
+	in    inbox[In]
+	out   outlet[Out]
+	sides []sideOutlet
+
+	// inline is for calls that run on the executor. An I/O bolt's run on their own goroutines.
+	inline *invocation[Out]
+	flying map[*invocation[Out]]struct{}
+	idle   []*invocation[Out]
+
+	// plain is set while nothing about the bolt needs attention for each tuple. Its calls then run
+	// in strides, with one reading of the clock for each.
+	plain  bool
+	stride int
+
+	retries   retries[In]
+	shadow    *shadow[In]
+	cancelled cancellations
+	epochs
+	asking   *questions
+	probed   deadline.Instant
+	rejected perfguard.RejectNotification
+	notified deadline.Instant
+}
+
+// instance is a user's bolt with its optional methods looked up.
+type instance[In, Out any] struct {
+	bolt.Bolt[In, Out]
+	ticker   bolt.Ticker[Out]
+	ender    bolt.EpochEnder[Out]
+	withheld bolt.WithheldHandler[In]
+}
+
+// aggregates reports whether the bolt carries what it has seen over to later emits.
+func (i *instance[In, Out]) aggregates() bool { return i.ticker != nil || i.ender != nil }
+
+func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], error) {
+	b := p.part.New()
+	i := instance[In, Out]{Bolt: b}
+	i.ender, _ = b.(bolt.EpochEnder[Out])
+	i.withheld, _ = b.(bolt.WithheldHandler[In])
+	if p.c.Calls.Tick > 0 {
+		if i.ticker, _ = b.(bolt.Ticker[Out]); i.ticker == nil {
+			return i, errors.New("it has TickEvery, but no Tick method")
+		}
+	}
+	if i.ender != nil && p.c.Within != (spec.Branch{}) {
+		return i, errors.New("it has EndEpoch, which a bolt inside a race or join must not")
+	}
+	if opener, ok := b.(bolt.Opener); ok {
+		return i, opener.Open(ctx, p.info())
+	}
+	return i, nil
+}
+
+func (p *pair[In, Out]) open(ctx context.Context) error {
+	user, err := p.instantiate(ctx)
+	if err == nil {
+		p.mu.Lock()
+		p.user, p.in.aligned = user, user.ender != nil && p.shadow == nil
+		p.mu.Unlock()
+	}
+	return err
+}
+
+func (p *pair[In, Out]) accept(parcel parcel) { p.in.push(parcel) }
+
+func (p *pair[In, Out]) step() bool {
+	switch {
+	case p.closing:
+		p.close()
+	case p.user.Bolt == nil:
+		p.reopen()
+	case p.tickDue():
+		p.tick()
+	case p.in.complete() && p.stepEpoch():
+	case p.blocked() || p.saturated():
+		return false
+	case p.retries.due() <= p.now:
+		p.retry()
+	default:
+		return p.retries.Len() < maxRetrying && p.stepInput()
+	}
+	return true
+}
+
+// saturated reports whether an I/O bolt is running all the calls that it may.
+func (p *pair[In, Out]) saturated() bool {
+	return p.c.Calls.Waits > 0 && len(p.flying) >= p.c.Calls.Waits
+}
+
+func (p *pair[In, Out]) alarm() deadline.Instant {
+	at := deadline.Never
+	if !p.tickHeld() {
+		at = p.nextTick
+	}
+	if !p.blocked() && !p.saturated() {
+		at = min(at, p.retries.due())
+	}
+	return at
+}
+
+func (p *pair[In, Out]) stepInput() bool {
+	b, moved := p.in.front()
+	if b == nil {
+		return moved
+	}
+	p.latest = max(p.latest, b.Epoch)
+	if p.plain && p.stride > 1 && b.due == deadline.Never {
+		p.runStride(b)
+		return true
+	}
+	lease, answered := p.leaseFor(&b.envelope)
+	if !answered {
+		return moved
+	}
+	a := attempt[In]{header: b.headers[b.next], epoch: b.Epoch, value: b.values[b.next], lease: lease}
+	b.next++
+	if a.header.Owner != void {
+		a.header.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
+		p.consider(&a)
+	}
+	p.credit(&b.envelope, b.next)
+	return true
+}
+
+const (
+	// A stride is as many calls as take about strideTime, and at most maxStride.
+	strideTime = 25 * time.Microsecond
+	maxStride  = 256
+)
+
+// runStride is the hot path: a run of quick calls that have no hard deadline.
+func (p *pair[In, Out]) runStride(b *batch[In]) {
+	inv, began := p.inline, p.now
+	scope, lease := inv.call.Scope(), p.lease()
+	keeper, waited := p.keeper(b.Sent), p.now.Sub(b.Sent)
+	scope.Exact = false
+	calls, silent := 0, false
+	for ; calls < p.stride && b.next < len(b.headers) && !scope.Timed; calls++ {
+		i := b.next
+		b.next++
+		if b.headers[i].Owner == void {
+			continue
+		}
+		p.prepare(inv, &b.headers[i], b.Epoch, lease)
+		inv.header.Wait(keeper, waited)
+		p.enter(inv)
+		err := execute(p.user.Bolt, &inv.call, b.values[i])
+		p.leave(inv)
+		silent = silent || inv.silent()
+		p.conclude(inv, err)
+	}
+	p.credit(&b.envelope, b.next)
+	p.readClock()
+	p.measure(scope, calls, p.now.Sub(began), silent)
+}
+
+func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err error) {
+	defer recoverInto(&err)
+	return b.Execute((*bolt.Call[Out])(c), in)
+}
+
+func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {
+	defer recoverInto(&err)
+	return h.Withheld(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
+}
+
+// measure accounts for some calls, of which scope is the last, and sizes the next stride.
+func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, silent bool) {
+	p.stats.Calls += uint64(calls)
+	p.stats.Busy += elapsed
+	each := max(elapsed, 0) / time.Duration(max(calls, 1))
+	if scope.Deadline != deadline.Never {
+		budget, handOver := scope.Budget()
+		p.meter.Observe(deadline.Sample{
+			Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Budget: budget, Silent: silent,
+		})
+		if each > budget+handOver {
+			p.stats.Overruns++
+		}
+	}
+	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))
+	if scope.Timed || scope.Size > 0 {
+		p.plain = false
+	}
+}
+
+// attempt is one try at one tuple.
+type attempt[In any] struct {
+	header wire.Header
+	epoch  uint64
+	value  In
+	lease  *deadline.Lease
+	// failures counts earlier tries. at is when the next is due.
+	failures int
+	at       deadline.Instant
+	// settled is set for a result from the shadow store, and withheld if it missed its guarantee.
+	settled, withheld bool
+}
+
+// probeEvery is how often a tuple is run although it seems to have too little time left, so that
+// a bad estimate corrects itself.
+const probeEvery = 20 * time.Millisecond
+
+// consider runs a tuple, unless it is not worth running.
+func (p *pair[In, Out]) consider(a *attempt[In]) {
+	h := &a.header
+	if p.cancelled.has(h) {
+		p.stats.Cancelled++
+		return
+	}
+	if h.Hard {
+		p.readClock()
+		left := h.Deadline.Sub(p.now)
+		hopeless := left < a.lease.Floor
+		if left <= 0 || (hopeless && p.now.Sub(p.probed) < probeEvery) {
+			p.expire(h, a.epoch)
+			return
+		}
+		if hopeless {
+			p.probed = p.now
+		}
+	}
+	if p.shadow != nil && !a.settled {
+		p.shadow.hold(h, a.epoch, a.value)
+		return
+	}
+	p.launch(a)
+}
+
+// close ends a task whose last epoch has ended.
+func (p *pair[In, Out]) close() {
+	closer, ok := p.user.Bolt.(io.Closer)
+	p.user.Bolt = nil
+	if ok {
+		if err := p.chore(func(*bolt.Call[Out]) error { return closer.Close() }); err != nil {
+			p.w.fail(fmt.Errorf("closing %s: %w", p.c.Name, err))
+		}
+	}
+	p.notify()
+	p.retire()
+}
+
+func (p *pair[In, Out]) stop() {
+	p.mu.Lock()
+	closer, ok := p.user.Bolt.(io.Closer)
+	inCall := p.inline.running || len(p.flying) > 0
+	p.mu.Unlock()
+	if ok && !inCall {
+		p.w.closeQuietly(p.task, closer)
+	}
+}

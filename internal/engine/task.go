@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+const (
+	// A turn ends after turnTime or turnSteps, and what has been emitted leaves at least every
+	// flushEvery.
+	turnTime   = time.Millisecond
+	turnSteps  = 256
+	flushEvery = 200 * time.Microsecond
+)
+
+// role is what a kind of component does with a task. All but open and stop are called under the
+// task's lock.
+type role interface {
+	// open makes and opens the user's instance.
+	open(ctx context.Context) error
+	// step does a short piece of work, and reports whether it found any. t.now is fresh before it,
+	// and must be after it.
+	step() bool
+	// alarm returns when step will have work even if no mail comes.
+	alarm() deadline.Instant
+	// patrol gives up what has expired or hung, and returns the next hard deadline. It also runs
+	// during a call. elapsed is how long the worker has been awake since the last patrol.
+	patrol(elapsed time.Duration) deadline.Instant
+	// stop closes the user's instance, if the task was cut short.
+	stop()
+}
+
+// task is the part of a task that is the same in every role.
+type task struct {
+	w     *Worker
+	c     *component
+	id    wire.TaskID
+	index int
+	role  role
+	box   mailbox
+
+	mu       sync.Mutex // guards the rest, and the role
+	executor *executor  // of the current turn
+	now      deadline.Instant
+	finished bool
+	spare    mail
+	outbound
+	stats stats.Component
+	meter deadline.Meter
+
+	timer *time.Timer
+	armed deadline.Instant
+	rang  atomic.Bool
+}
+
+func newTask(w *Worker, c *component, index int) *task {
+	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never}
+	t.random = rand.Uint64()
+	t.connect()
+	t.role = w.program.parts[c.id].newRole(t)
+	return t
+}
+
+// info describes the task to user code.
+func (t *task) info() bolt.Task {
+	return bolt.Task{
+		Topology: t.w.program.spec.Name, Component: t.c.Name, Index: t.index, Count: t.c.Parallelism,
+		Log: t.w.log.With("component", t.c.Name, "task", t.index),
+	}
+}
+
+func (t *task) readClock() { t.now = t.w.Now() }
+
+func (t *task) turn(e *executor) {
+	t.box.beginTurn()
+	t.mu.Lock()
+	t.executor = e
+	t.collect()
+	t.readClock()
+	t.flushed = t.now
+	more, end := true, t.now.Add(turnTime)
+	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
+		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
+		if t.full || t.now.Sub(t.flushed) >= flushEvery {
+			t.flush()
+			t.readClock()
+		}
+	}
+	t.flush()
+	t.setAlarm()
+	t.mu.Unlock()
+	t.endTurn(more)
+}
+
+func (t *task) setAlarm() {
+	at := deadline.Never
+	if !t.finished {
+		at = t.role.alarm()
+	}
+	if rang := t.rang.Swap(false); at == t.armed && !rang {
+		return
+	}
+	t.armed = at
+	switch {
+	case at == deadline.Never:
+		if t.timer != nil {
+			t.timer.Stop()
+		}
+	case t.timer == nil:
+		t.timer = time.AfterFunc(at.Sub(t.now), func() {
+			t.rang.Store(true)
+			t.wake()
+		})
+	default:
+		t.timer.Reset(at.Sub(t.now))
+	}
+}
+
+// retire ends a task that has done all its work.
+func (t *task) retire() {
+	t.flush()
+	t.finished = true
+	t.w.taskFinished()
+}
+
+// stop ends the task, finished or not.
+func (t *task) stop() {
+	t.mu.Lock()
+	t.finished = true
+	t.setAlarm()
+	t.mu.Unlock()
+	t.role.stop()
+}

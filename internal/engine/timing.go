@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+const (
+	// timekeeper is the worker that runs the deadline bolt.
+	timekeeper = 0
+	// syncRounds is how many round trips set the clock before any tuple flows.
+	syncRounds = 4
+	// Leases are renewed every renewEvery, and more often at first, when least is known.
+	firstRenewal = 5 * time.Millisecond
+	renewEvery   = 100 * time.Millisecond
+	// maxQuestions is how many tuples a task asks about in one message.
+	maxQuestions = 256
+)
+
+// leases is one version of the deadline bolt's answer.
+type leases struct {
+	version uint64
+	byNode  []deadline.Lease
+}
+
+func (t *task) lease() *deadline.Lease { return &t.w.leases.Load().byNode[t.c.id] }
+
+func (w *Worker) sendTiming(to int, tuples int, c *wire.Control) {
+	w.sent.timing.Add(uint64(tuples))
+	w.network.Send(to, true, c.Encode())
+}
+
+// requestLeases sends the deadline bolt what the worker has measured since it last asked.
+func (w *Worker) requestLeases() {
+	request := deadline.TTupleRequest{Version: w.leases.Load().version}
+	for _, t := range w.local {
+		t.mu.Lock()
+		if samples := t.meter.Take(); len(samples) > 0 {
+			request.Measurements = append(request.Measurements, deadline.Measurement{Node: int(t.c.id), Samples: samples})
+		}
+		t.mu.Unlock()
+	}
+	for _, e := range w.edges {
+		if transit := e.transit.Swap(0); transit > 0 {
+			request.Transits = append(request.Transits, deadline.Transit{Edge: int(e.id), Time: time.Duration(transit)})
+		}
+	}
+	request.Asked = w.clock.local()
+	w.sendTiming(timekeeper, 1, &wire.Control{Request: &request})
+}
+
+func (w *Worker) acceptLeases(reply *deadline.ReverseTTuple) {
+	if w.self != timekeeper {
+		w.clock.correct(reply)
+	}
+	if len(reply.Leases) >= len(w.components) {
+		w.leases.Store(&leases{version: reply.Version, byNode: reply.Leases})
+	}
+	select {
+	case w.leased <- struct{}{}:
+	default:
+	}
+}
+
+// synchronise sets the clock and gets the first leases.
+func (w *Worker) synchronise(ctx context.Context) error {
+	for range syncRounds {
+		w.requestLeases()
+		select {
+		case <-w.leased:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// renewLeases keeps one request in flight at most. Until it is answered, the last lease holds.
+func (w *Worker) renewLeases() {
+	for pause := firstRenewal; ; pause = min(2*pause, renewEvery) {
+		select {
+		case <-time.After(pause):
+		case <-w.ctx.Done():
+			return
+		}
+		w.requestLeases()
+		select {
+		case <-w.leased:
+		case <-w.ctx.Done():
+			return
+		}
+	}
+}
+
+// record, under per-tuple timing, makes the TTuple of a new root or fork. All below floor have ended.
+func (t *task) record(h *wire.Header, floor uint64) {
+	if t.w.perTuple && h.Deadline != deadline.Never {
+		t.ttuples.Floor = floor
+		t.ttuples.Roots = append(t.ttuples.Roots, deadline.TTuple{Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}, Deadline: h.Deadline})
+	}
+}
+
+// announce sends the TTuples that record has made.
+func (t *task) announce() {
+	if n := len(t.ttuples.Roots); n > 0 {
+		t.ttuples.Owner = t.id
+		t.w.sendTiming(timekeeper, n, &wire.Control{TTuples: &t.ttuples})
+		t.ttuples.Roots = t.ttuples.Roots[:0]
+	}
+}
+
+// questions is, under per-tuple timing, what has been asked about the next tuples of a batch.
+type questions struct {
+	asked bool
+	// about holds their places in the batch, and replies the answers, once those have come.
+	about   []int
+	replies []deadline.ReverseTTuple
+}
+
+// leaseFor returns the lease for the next tuple of a batch, or false while the task waits for it.
+func (p *pair[In, Out]) leaseFor(e *envelope) (*deadline.Lease, bool) {
+	q, h := &e.questions, &e.headers[e.next]
+	switch {
+	case q.asked:
+		return nil, false
+	case len(q.about) > 0 && q.about[0] == e.next:
+		reply := &q.replies[0]
+		q.about, q.replies = q.about[1:], q.replies[1:]
+		if reply.Deadline != 0 {
+			h.Deadline = reply.Deadline
+		}
+		return &reply.Lease, true
+	case !p.w.perTuple || h.Deadline == deadline.Never || h.Owner == void:
+		return p.lease(), true
+	case p.asking == nil:
+		p.ask(e)
+	}
+	return nil, false
+}
+
+func (p *pair[In, Out]) ask(e *envelope) {
+	q, m := &e.questions, wire.Questions{Task: p.id}
+	for i := e.next; i < len(e.headers) && len(q.about) < maxQuestions; i++ {
+		if h := &e.headers[i]; h.Deadline != deadline.Never && h.Owner != void {
+			q.about = append(q.about, i)
+			m.Requests = append(m.Requests, deadline.TTupleRequest{Node: int(p.c.id), Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}})
+		}
+	}
+	q.asked, p.asking = true, q
+	p.w.sendTiming(timekeeper, len(m.Requests), &wire.Control{Questions: &m})
+}
+
+func (p *pair[In, Out]) answered(m *wire.Answers) {
+	if q := p.asking; q != nil && len(m.Replies) == len(q.about) {
+		q.asked, q.replies, p.asking = false, m.Replies, nil
+	}
+}

@@ -1,0 +1,273 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+const (
+	// defaultCredit is how many tuples one task may have queued at another.
+	defaultCredit = 4 * maxBatch
+	// closeWait is how long Close waits for calls that are still running.
+	closeWait = 2 * time.Second
+)
+
+// Config says what a [Worker] runs.
+type Config struct {
+	Program *Program
+	// Placement is the worker of each task, by its id.
+	Placement []int
+	Self      int
+	// Slots is the number of executors.
+	Slots   int
+	Network Network
+	// Deliver passes an outbox's value to the submitter.
+	Deliver func(ctx context.Context, outbox string, data []byte) error
+	// Rejected hears of rejected calls, a few times a second for each task. It must not block.
+	Rejected func(perfguard.RejectNotification)
+	Log      *slog.Logger
+
+	// Credit, if not 0, is how many tuples one task may have queued at another.
+	Credit int
+	// EncodeAll sends tuples through the network even within the worker.
+	EncodeAll bool
+	// HostClock, if not nil, replaces time.Now.
+	HostClock func() time.Time
+}
+
+// Worker is a topology's share of one supervisor. It is used in this order: Open; Start, once all
+// the topology's workers are open; Close, once they are all done or one has failed.
+type Worker struct {
+	graph
+	program   *Program
+	placement []int
+	self      int
+	slots     int
+	credit    int64
+	encodeAll bool
+	perTuple  bool
+	network   Network
+	rejected  func(perfguard.RejectNotification)
+	log       *slog.Logger
+
+	tasks []*task // by id; nil for those elsewhere
+	local []*task
+	hosts [][]int // by gate: the workers that run its branches
+
+	clock        clock
+	leases       atomic.Pointer[leases]
+	leased       chan struct{}
+	deadlineBolt *deadlineBolt // in the timekeeper only
+	ready        readyQueue
+	warden       warden
+	acks         sync.Pool
+	sent         struct{ extended, timing, performance atomic.Uint64 }
+	hung         atomic.Int64
+
+	// ctx ends when the worker fails or is closed, and reading when its spouts should stop.
+	ctx, reading context.Context
+	cancel       context.CancelFunc
+	drain        context.CancelFunc
+	goroutines   sync.WaitGroup
+	unfinished   atomic.Int64
+	ending       sync.Once
+	done         chan struct{}
+	err          atomic.Pointer[error]
+	closing      sync.Once
+}
+
+// New makes a worker's tasks. It runs no user code.
+func New(cfg Config) (*Worker, error) {
+	s := &cfg.Program.spec
+	w := &Worker{
+		graph: newGraph(cfg.Program), program: cfg.Program, placement: cfg.Placement, self: cfg.Self,
+		slots: max(cfg.Slots, 1), credit: int64(cmp.Or(cfg.Credit, defaultCredit)),
+		encodeAll: cfg.EncodeAll, perTuple: s.Timing == deadline.PerTuple,
+		network: cfg.Network, rejected: cfg.Rejected, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
+		leased: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	outside := func(worker int) bool { return worker < 0 || worker >= s.Workers }
+	if len(w.placement) != len(w.owners) || outside(w.self) || slices.ContainsFunc(w.placement, outside) {
+		return nil, fmt.Errorf("the placement does not fit the %d tasks and %d workers of %s", len(w.owners), s.Workers, s.Name)
+	}
+	w.ctx, w.cancel = context.WithCancel(withDeliver(context.Background(), cfg.Deliver))
+	w.reading, w.drain = context.WithCancel(w.ctx)
+	w.clock.host = cfg.HostClock
+	w.clock.origin = w.clock.hostTime()
+	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components))})
+	w.ready.init()
+	w.warden.early = make(chan struct{}, 1)
+	if w.self == timekeeper {
+		w.deadlineBolt = newDeadlineBolt(w)
+	}
+	w.makeTasks()
+	return w, nil
+}
+
+func (w *Worker) makeTasks() {
+	w.tasks, w.hosts = make([]*task, len(w.owners)), make([][]int, len(w.components))
+	for _, c := range w.components {
+		for i := range c.Parallelism {
+			if id := c.task(i); w.placement[id] == w.self {
+				w.tasks[id] = newTask(w, c, i)
+				w.local = append(w.local, w.tasks[id])
+			}
+		}
+		for _, inside := range c.members {
+			w.hosts[c.id] = append(w.hosts[c.id], w.placement[inside.first:][:inside.Parallelism]...)
+		}
+		slices.Sort(w.hosts[c.id])
+		w.hosts[c.id] = slices.Compact(w.hosts[c.id])
+	}
+}
+
+// Open sets the worker's clock and opens all its tasks, side by side.
+func (w *Worker) Open(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
+	if w.deadlineBolt != nil {
+		w.goroutines.Go(w.deadlineBolt.run)
+	}
+	if err := w.synchronise(w.ctx); err != nil {
+		return cmp.Or(w.Err(), err)
+	}
+	opened := make(chan struct{}, len(w.local))
+	for _, t := range w.local {
+		w.goroutines.Go(func() {
+			if err := protect(func() error { return t.role.open(w.ctx) }); err != nil {
+				w.fail(fmt.Errorf("opening %s: %w", t.c.Name, err))
+			}
+			opened <- struct{}{}
+		})
+	}
+	for range w.local {
+		select {
+		case <-opened:
+		case <-w.ctx.Done():
+			return cmp.Or(w.Err(), w.ctx.Err())
+		}
+	}
+	return w.Err()
+}
+
+// Start lets tuples flow.
+func (w *Worker) Start() {
+	w.unfinished.Store(int64(len(w.local)) + 1)
+	for _, t := range w.local {
+		t.wake()
+	}
+	for range w.slots {
+		w.startExecutor()
+	}
+	w.goroutines.Go(w.runWarden)
+	w.goroutines.Go(w.renewLeases)
+	w.taskFinished()
+}
+
+// Drain stops the spouts. What they have emitted is finished.
+func (w *Worker) Drain() { w.drain() }
+
+// Done is closed when all the worker's tasks have finished, or it has failed.
+func (w *Worker) Done() <-chan struct{} { return w.done }
+
+// Err returns why the worker failed, or nil.
+func (w *Worker) Err() error {
+	if err := w.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Context ends when the worker fails or is closed.
+func (w *Worker) Context() context.Context { return w.ctx }
+
+func (w *Worker) taskFinished() {
+	if w.unfinished.Add(-1) == 0 {
+		w.ending.Do(func() { close(w.done) })
+	}
+}
+
+// fail stops the worker. Only the first cause is kept.
+func (w *Worker) fail(err error) {
+	if w.ctx.Err() == nil && w.err.CompareAndSwap(nil, &err) {
+		w.cancel()
+		w.ending.Do(func() { close(w.done) })
+	}
+}
+
+// enlist has Close wait for a goroutine, until leave is called.
+func (w *Worker) enlist() (leave func()) {
+	w.goroutines.Add(1)
+	return sync.OnceFunc(w.goroutines.Done)
+}
+
+// Close stops the worker, at any stage, and closes the tasks that are still open.
+func (w *Worker) Close() {
+	w.closing.Do(func() {
+		w.cancel()
+		w.ready.close()
+		for _, t := range w.local {
+			if r, ok := t.role.(interface{ unblock() }); ok {
+				r.unblock()
+			}
+		}
+		w.await(w.goroutines.Wait)
+		w.await(func() {
+			for _, t := range w.local {
+				t.stop()
+			}
+		})
+	})
+}
+
+// await runs f, which may be held up by user code, for at most closeWait.
+func (w *Worker) await(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	select {
+	case <-done:
+	case <-time.After(closeWait):
+		w.log.Warn("the worker stops without waiting for a call that has not returned")
+	}
+}
+
+// closeQuietly closes a task that was cut short, when another error is already on its way.
+func (w *Worker) closeQuietly(t *task, c io.Closer) {
+	if err := protect(c.Close); err != nil && !errors.Is(err, context.Canceled) {
+		w.log.Warn("closing failed", "component", t.c.Name, "task", t.index, "error", err)
+	}
+}
+
+// Snapshot returns what the worker has counted so far.
+func (w *Worker) Snapshot() stats.Snapshot {
+	s := stats.Snapshot{
+		Components: make([]stats.Component, len(w.components)),
+		Sent:       stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
+	}
+	for _, t := range w.local {
+		t.mu.Lock()
+		s.Components[t.c.id].Add(&t.stats)
+		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
+			r.report(&s)
+		}
+		t.mu.Unlock()
+	}
+	if w.deadlineBolt != nil {
+		w.deadlineBolt.report(&s)
+	}
+	return s
+}

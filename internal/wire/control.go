@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Control is any message that is not sent for every batch. One field is set.
+type Control struct {
+	Mark      *Mark                   `cbor:"1,keyasint,omitempty"`
+	Settled   *Settled                `cbor:"2,keyasint,omitempty"`
+	Pause     *Pause                  `cbor:"3,keyasint,omitempty"`
+	Cancel    *Cancel                 `cbor:"4,keyasint,omitempty"`
+	Request   *deadline.TTupleRequest `cbor:"5,keyasint,omitempty"`
+	Lease     *deadline.ReverseTTuple `cbor:"6,keyasint,omitempty"`
+	TTuples   *TTuples                `cbor:"7,keyasint,omitempty"`
+	Questions *Questions              `cbor:"8,keyasint,omitempty"`
+	Answers   *Answers                `cbor:"9,keyasint,omitempty"`
+}
+
+// Mark says that a channel has carried all its tuples up to and including an epoch.
+type Mark struct {
+	Channel
+	Epoch uint64
+	// Last says that it will carry no more.
+	Last   bool
+	Damage perfguard.Damage
+}
+
+// Settled tells a shadowed sink how a spout task's roots of one epoch have ended.
+type Settled struct {
+	From, To TaskID
+	Epoch    uint64
+	Last     bool
+	Roots    perfguard.Tally
+}
+
+// Pause tells a spout task that a shadow store is full, or no longer is.
+type Pause struct {
+	From, To TaskID
+	Full     bool
+}
+
+// Cancel tells a worker that some forks of a gate task are decided, and so are all below Floor.
+type Cancel struct {
+	Owner TaskID
+	Seqs  []uint64
+	Floor uint64
+}
+
+// TTuples tells the deadline bolt of an owner's new roots, and that all below Floor have ended.
+type TTuples struct {
+	Owner TaskID
+	Roots []deadline.TTuple
+	Floor uint64
+}
+
+// Questions asks the deadline bolt about the next tuples of a task.
+type Questions struct {
+	Task     TaskID
+	Requests []deadline.TTupleRequest
+}
+
+// Answers answers Questions, in the same order.
+type Answers struct {
+	Task    TaskID
+	Replies []deadline.ReverseTTuple
+}
+
+// Encode returns the message of c.
+func (c *Control) Encode() []byte {
+	body, err := cbor.Marshal(c)
+	if err != nil {
+		panic(fmt.Sprintf("wire: a control message holds only plain data: %v", err))
+	}
+	return append([]byte{byte(KindControl)}, body...)
+}
+
+// ReadControl reads a message of KindControl.
+func ReadControl(msg []byte) (*Control, error) {
+	if KindOf(msg) != KindControl {
+		return nil, ErrMalformed
+	}
+	var c Control
+	if err := cbor.Unmarshal(msg[1:], &c); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return &c, nil
+}

@@ -1,0 +1,86 @@
+// Package topology builds a graph of spouts and bolts.
+//
+// Streams are typed, so a wrong wire does not compile. Everything else that can be wrong is
+// reported by [Build], all at once.
+//
+// A tuple is an ordinary Go value of at most 4 MiB when encoded. Its fields must be exported, and
+// none may be a channel, function or interface, unless its type has MarshalBinary and
+// UnmarshalBinary methods.
+package topology
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Topology is a valid graph with its code, ready to run.
+type Topology engine.Program
+
+// Spec returns the topology as plain data. The caller must not change it.
+func (t *Topology) Spec() spec.Spec { return (*engine.Program)(t).Spec() }
+
+// Builder gathers the components of a topology.
+type Builder struct {
+	spec     spec.Spec
+	nodes    []*node
+	outboxes map[string]func([]byte) error
+	within   spec.Branch // the branch that is being built
+	faults   spec.Faults
+}
+
+// node is a component with its code.
+type node struct {
+	spec.Component
+	part            engine.Part
+	inputs, returns []engine.Wiring
+	// addSide, for a bolt, gives it a further output.
+	addSide func(engine.Side)
+}
+
+// Build calls build to add the components. The settings override those that build makes. If the
+// topology is invalid, the error is a [spec.Faults].
+func Build(name string, build func(*Builder), settings ...Setting) (*Topology, error) {
+	b := &Builder{
+		spec:     spec.Spec{Name: name, Workers: 2, Budgets: deadline.Forking, Timing: deadline.Leased, Epoch: time.Second},
+		outboxes: map[string]func([]byte) error{},
+	}
+	build(b)
+	b.Set(settings...)
+
+	var parts []engine.Part
+	var wirings []engine.Wiring
+	for _, n := range b.nodes {
+		b.spec.Components = append(b.spec.Components, n.Component)
+		parts = append(parts, n.part)
+		wirings = append(append(wirings, n.inputs...), n.returns...)
+	}
+	faults, _ := errors.AsType[spec.Faults](b.spec.Validate())
+	if faults = slices.Concat(faults, b.faults); len(faults) > 0 {
+		return nil, faults
+	}
+	return (*Topology)(engine.NewProgram(b.spec, parts, wirings, b.outboxes)), nil
+}
+
+// Set applies settings to the whole topology.
+func (b *Builder) Set(settings ...Setting) {
+	for _, s := range settings {
+		s.apply(&b.spec)
+	}
+}
+
+func (b *Builder) fault(component, problem, remedy string) {
+	if f := (spec.Fault{Component: component, Problem: problem, Remedy: remedy}); !slices.Contains(b.faults, f) {
+		b.faults = append(b.faults, f)
+	}
+}
+
+func (b *Builder) add(name string, kind spec.Kind) *node {
+	n := &node{Component: spec.Component{Name: name, Kind: kind, Parallelism: 1, Within: b.within}}
+	b.nodes = append(b.nodes, n)
+	return n
+}

@@ -1,0 +1,108 @@
+package topology
+
+import (
+	"fmt"
+	"io"
+	"reflect"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the
+// worker that runs it.
+func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() S, opts ...SpoutOption) Stream[T] {
+	n := b.add(name, spec.Spout)
+	n.Source.Guarantee = 1
+	for _, o := range opts {
+		o.applyToSpout(&n.Component)
+	}
+	n.part = &engine.Spout[T]{New: func() spout.Spout[T] { return newSpout() }}
+
+	m := checkInstance(b, n, newSpout)
+	_, named := m.typ.MethodByName("Observe")
+	m.check(named, reflect.TypeFor[spout.Observer[T]]())
+	return addStream[T](b, n, spec.MainOutput)
+}
+
+// AddBolt adds a bolt, and returns the stream of its main output. newBolt is called once for each
+// task, in the worker that runs it. Every consumer of a stream gets each of its tuples, and a root
+// is finished when all are done with it.
+func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Input[In], newBolt func() B, opts ...BoltOption) Stream[Out] {
+	return addStream[Out](b, addPair(b, name, spec.Bolt, in, newBolt, opts), spec.MainOutput)
+}
+
+// AddSink adds a bolt that emits nothing.
+func AddSink[In any, S bolt.Sink[In]](b *Builder, name string, in Input[In], newSink func() S, opts ...BoltOption) {
+	addPair(b, name, spec.Sink, in, newSink, opts)
+}
+
+func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind spec.Kind, in Input[In], newBolt func() B, opts []BoltOption) *node {
+	n := b.add(name, kind)
+	n.Calls.HangAfter = defaultHangAfter
+	for _, o := range opts {
+		o.applyToBolt(&n.Component)
+	}
+	part := &engine.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}
+	n.part = part
+	if kind == spec.Bolt {
+		n.addSide = func(side engine.Side) { part.Sides = append(part.Sides, side) }
+	}
+	n.Inputs, n.inputs = in.connect(b, name)
+
+	m := checkInstance(b, n, newBolt)
+	_, ticks := m.typ.MethodByName("Tick")
+	_, ends := m.typ.MethodByName("EndEpoch")
+	_, withholds := m.typ.MethodByName("Withheld")
+	m.check(ends, reflect.TypeFor[bolt.EpochEnder[Out]]())
+	m.check(withholds, reflect.TypeFor[bolt.WithheldHandler[In]]())
+	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
+	switch {
+	case ticks && n.Calls.Tick == 0:
+		b.fault(name, "it has a Tick method, but no period", "add TickEvery")
+	case !ticks && n.Calls.Tick != 0 && m.typ.Kind() != reflect.Interface:
+		b.fault(name, "it has TickEvery, but no Tick method", "add the method, or remove the option")
+	}
+	if ends && b.within != (spec.Branch{}) {
+		b.fault(name, "what it emits at an epoch's end belongs to no forked tuple", "move it out of the branch")
+	}
+	return n
+}
+
+// methods checks the optional methods of a component's type. One with the right name and the wrong
+// signature would otherwise never be called.
+type methods struct {
+	b    *Builder
+	name string
+	typ  reflect.Type
+}
+
+func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
+	if constructor == nil {
+		b.fault(n.Name, "its constructor is nil", "give a function that makes one instance")
+	}
+	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
+	_, opens := m.typ.MethodByName("Open")
+	_, closes := m.typ.MethodByName("Close")
+	m.check(opens, reflect.TypeFor[bolt.Opener]())
+	m.check(closes, reflect.TypeFor[io.Closer]())
+	if pointer := reflect.PointerTo(m.typ); pointer.NumMethod() > m.typ.NumMethod() {
+		_, opensByPointer := pointer.MethodByName("Open")
+		_, closesByPointer := pointer.MethodByName("Close")
+		_, endsByPointer := pointer.MethodByName("EndEpoch")
+		_, ends := m.typ.MethodByName("EndEpoch")
+		if opensByPointer != opens || closesByPointer != closes || endsByPointer != ends {
+			b.fault(n.Name, fmt.Sprintf("some methods of %v need a pointer, and would never be called", m.typ),
+				fmt.Sprintf("have the constructor return %v", pointer))
+		}
+	}
+	return m
+}
+
+func (m methods) check(named bool, want reflect.Type) {
+	if named && !m.typ.Implements(want) {
+		m.b.fault(m.name, fmt.Sprintf("a method of %v has the wrong signature for %v", m.typ, want), "give it that interface's signature")
+	}
+}

@@ -1,0 +1,101 @@
+package topology
+
+import (
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Input is one or more streams, each with a grouping that says which of the consumer's tasks get a
+// tuple. Tuples from one task to another keep their order.
+type Input[T any] struct {
+	feeds []feed[T]
+}
+
+type feed[T any] struct {
+	stream   Stream[T]
+	grouping spec.Grouping
+	route    engine.Route[T]
+	// problem and remedy, if set, are a fault of the consumer.
+	problem, remedy string
+}
+
+func (s Stream[T]) grouped(f feed[T]) Input[T] {
+	f.stream, f.route.Codec = s, s.codec
+	return Input[T]{feeds: []feed[T]{f}}
+}
+
+// Shuffle sends each tuple to any one task, preferring those that are near and have least to do.
+func (s Stream[T]) Shuffle() Input[T] { return s.grouped(feed[T]{grouping: spec.Shuffle}) }
+
+// RoundRobin sends tuples to the tasks in strict turn.
+func (s Stream[T]) RoundRobin() Input[T] { return s.grouped(feed[T]{grouping: spec.RoundRobin}) }
+
+// All sends each tuple to every task.
+func (s Stream[T]) All() Input[T] { return s.grouped(feed[T]{grouping: spec.All}) }
+
+// Global sends every tuple to the first task.
+func (s Stream[T]) Global() Input[T] { return s.grouped(feed[T]{grouping: spec.Global}) }
+
+// Direct sends each tuple to the task that the bolt names with EmitTo.
+func (s Stream[T]) Direct() Input[T] { return s.grouped(feed[T]{grouping: spec.Direct}) }
+
+// Custom sends each tuple to the task that pick returns, from 0 to tasks-1. pick must be quick,
+// and safe for concurrent use.
+func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
+	f := feed[T]{grouping: spec.Custom, route: engine.Route[T]{Pick: pick}}
+	if pick == nil {
+		f.problem, f.remedy = "its custom grouping is nil", "give a function"
+	}
+	return s.grouped(f)
+}
+
+// ByKey sends all tuples with the same key to the same task. A key is a number, string or bool, or
+// an array or struct of them. key must be quick, and safe for concurrent use.
+func ByKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
+	return keyed(s, spec.ByKey, key)
+}
+
+// PartialKey sends a tuple to the less loaded of two tasks that its key chooses. That spreads hot
+// keys, and leaves a later bolt two partial results to combine for each.
+func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
+	return keyed(s, spec.PartialKey, key)
+}
+
+func keyed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
+	f := feed[T]{grouping: grouping}
+	hash, err := keyhash.For[K]()
+	switch {
+	case key == nil:
+		f.problem, f.remedy = "its key function is nil", "give a function"
+	case err != nil:
+		f.problem, f.remedy = "its key would not be the same in every worker", err.Error()
+	}
+	f.route.Hash = func(v T) uint64 { return hash(key(v)) }
+	return s.grouped(f)
+}
+
+// Merge makes one input of several. The consumer gets the tuples of all, as they come.
+func Merge[T any](inputs ...Input[T]) Input[T] {
+	var merged Input[T]
+	for _, in := range inputs {
+		merged.feeds = append(merged.feeds, in.feeds...)
+	}
+	return merged
+}
+
+// connect returns the edges that feed the named consumer.
+func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wirings []engine.Wiring) {
+	for _, f := range in.feeds {
+		if f.stream.b != b {
+			b.fault(consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")
+			continue
+		}
+		if f.problem != "" {
+			b.fault(consumer, f.problem, f.remedy)
+		}
+		inputs = append(inputs, spec.Input{From: f.stream.from.Name, Output: f.stream.output, Grouping: f.grouping})
+		wirings = append(wirings, &f.route)
+	}
+	return inputs, wirings
+}

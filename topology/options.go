@@ -1,0 +1,120 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Setting applies to a whole topology.
+type Setting struct{ apply func(*spec.Spec) }
+
+// Workers spreads the tasks over n supervisors. The default is 2.
+func Workers(n int) Setting { return Setting{func(s *spec.Spec) { s.Workers = n }} }
+
+// Budgets sets how deadlines are split between bolts. The default is [deadline.Forking].
+func Budgets(rule deadline.Rule) Setting { return Setting{func(s *spec.Spec) { s.Budgets = rule }} }
+
+// Timing sets how pairs learn their budgets. The default is [deadline.Leased].
+func Timing(timing deadline.Timing) Setting { return Setting{func(s *spec.Spec) { s.Timing = timing }} }
+
+// EpochLength sets how often spouts cut an epoch. The default is a second.
+func EpochLength(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Epoch = d }} }
+
+// SpoutOption configures a spout.
+type SpoutOption interface{ applyToSpout(*spec.Component) }
+
+// BoltOption configures a bolt or a sink.
+type BoltOption interface{ applyToBolt(*spec.Component) }
+
+// Option configures any component.
+type Option interface {
+	SpoutOption
+	BoltOption
+}
+
+type option func(*spec.Component)
+
+func (o option) applyToSpout(c *spec.Component) { o(c) }
+func (o option) applyToBolt(c *spec.Component)  { o(c) }
+
+// Parallelism gives a component n tasks. The default is 1.
+func Parallelism(n int) Option { return option(func(c *spec.Component) { c.Parallelism = n }) }
+
+// Deadline gives each root d to finish in. By default, and with 0, there is none.
+func Deadline(d time.Duration) SpoutOption {
+	return option(func(c *spec.Component) { c.Source.Deadline = d })
+}
+
+// Guarantee sets the least level, from 0 to 1, that a root or a shadowed result may have. The
+// default is 1.
+func Guarantee(level float64) SpoutOption {
+	return option(func(c *spec.Component) { c.Source.Guarantee = level })
+}
+
+// Live declares that the source does not wait. A root's clock then starts when its tuple arrives,
+// an expired tuple never reaches a bolt, and under overload tuples are shed.
+//
+// By default a source is waiting: the clock starts at admission, overload slows the source, and a
+// root that misses its deadline is still finished, and counted as late.
+func Live() SpoutOption { return option(func(c *spec.Component) { c.Source.Live = true }) }
+
+// Margin gives up a live spout's unfinished roots d before their deadline, which leaves that long
+// for a fallback that reads [Missed]. Bolts see the earlier deadline.
+func Margin(d time.Duration) SpoutOption {
+	return option(func(c *spec.Component) { c.Source.Margin = d })
+}
+
+// Length says how long one call is expected to take. Budgets rest on it until calls have been measured.
+func Length(d time.Duration) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Length = d })
+}
+
+// TickEvery has the bolt's Tick method called at the given period.
+func TickEvery(period time.Duration) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Tick = nonZero(period) })
+}
+
+// WaitsOnIO declares that the bolt's calls mostly wait. Each task then runs up to limit of them at
+// once, on goroutines of their own that hold no executor. The bolt must be safe for concurrent
+// use, and its tuples may pass each other.
+func WaitsOnIO(limit int) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Waits = nonZero(limit) })
+}
+
+// Retry tries a tuple whose Execute returned an error or panicked up to times more. The pause
+// starts at backoff and doubles, up to 64 times that; other tuples go on meanwhile. A live root is
+// tried only while it has time left.
+func Retry(times int, backoff time.Duration) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Retries, c.Calls.Backoff = times, backoff })
+}
+
+const defaultHangAfter = 30 * time.Second
+
+// HangAfter sets how long a call may run before it is given up. The default is 30 seconds. Its
+// root then fails, and unless the bolt waits on I/O, the task goes on with a new instance.
+func HangAfter(d time.Duration) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.HangAfter = d })
+}
+
+const defaultShadowLimit = 1 << 20
+
+// Shadowed keeps a sink's input in the shadow store until the epochs that it speaks for are
+// settled. A result whose level then meets the guarantee is released to the sink; any other is
+// withheld. A task that holds about a million results pauses the spouts.
+func Shadowed() BoltOption { return ShadowedUpTo(defaultShadowLimit) }
+
+// ShadowedUpTo is [Shadowed] with the number of results at which a task pauses the spouts.
+func ShadowedUpTo(results int) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Shadow = nonZero(results) })
+}
+
+// nonZero keeps an option that was given as 0 from reading as one that was not given, so that
+// validation refuses it.
+func nonZero[N int | time.Duration](n N) N {
+	if n == 0 {
+		return -1
+	}
+	return n
+}
