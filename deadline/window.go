@@ -78,7 +78,7 @@ func summarize(slots []slot) summary {
 		for _, s := range slot.meter.kept {
 			times = append(times, s.Elapsed)
 			sum.silent = sum.silent || s.Silent
-			if s.filledBudget() {
+			if s.Elastic && s.filledBudget() {
 				filled++
 			}
 		}

@@ -86,7 +86,7 @@ func (s *Scope) Cancel() {
 // result over, so that much is kept back from the time that the root has left.
 func (s *Scope) Budget() (budget, handOver time.Duration) {
 	remaining := s.Deadline.Sub(s.start)
-	handOver = max(0, min(remaining/4, 2*time.Millisecond))
+	handOver = max(0, min(remaining/2, 2*time.Millisecond))
 	return s.Lease.Budget(remaining-handOver, s.Size, s.Hard), handOver
 }
 

@@ -74,6 +74,7 @@ type fork[In, Acc any] struct {
 }
 
 type branch struct {
+	started bool
 	pending uint64 // the shares that are still out; 0 once it has ended
 	level   float64
 	trail   wire.Trail
@@ -124,24 +125,37 @@ func (g *gate[In, Acc, Out]) congested() bool {
 }
 
 func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
+	seq := g.next
 	f := &fork[In, Acc]{header: *h, epoch: epoch, value: v, branches: make([]branch, len(g.branches))}
-	inner := *h
-	inner.Owner, inner.Seq, inner.Share = g.id, g.next, wire.Whole
-	g.forks[g.next] = f
+	g.forks[seq] = f
 	g.next++
 	g.in.hold(epoch)
 	g.stats.Calls++
-	g.record(&inner, g.floor)
+	g.record(&wire.Header{Owner: g.id, Seq: seq, Deadline: h.Deadline}, g.floor)
 	for i, out := range g.branches {
-		if last := i == len(g.branches)-1; g.c.Kind == spec.Race && out.congested() && (f.running > 0 || !last) {
-			continue
+		if g.c.Kind == spec.Join || !out.congested() {
+			g.startBranch(seq, f, i)
 		}
-		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
-		f.running++
-		inner.Branch = uint8(i)
-		g.beginHeirs(&inner, epoch)
-		g.endHeirs(protect(func() error { return out.send(v, call.AnyTask) }))
 	}
+	g.startReserve(seq, f)
+}
+
+// startReserve starts a branch that a race left out for being behind, if no other is running.
+func (g *gate[In, Acc, Out]) startReserve(seq uint64, f *fork[In, Acc]) {
+	for i := range f.branches {
+		if f.running == 0 && !f.branches[i].started {
+			g.startBranch(seq, f, i)
+		}
+	}
+}
+
+func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
+	f.branches[i] = branch{started: true, pending: wire.Whole, level: f.header.Level, trail: f.header.Trail}
+	f.running++
+	inner := f.header
+	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
+	g.beginHeirs(&inner, f.epoch)
+	g.endHeirs(protect(func() error { return g.branches[i].send(f.value, call.AnyTask) }))
 }
 
 // find returns the fork and branch of a tuple that came back, or nil if either has ended.
@@ -180,7 +194,11 @@ func (g *gate[In, Acc, Out]) acknowledge(a *wire.Acks) {
 			continue
 		}
 		b.pending = 0
-		if f.running--; f.running == 0 || g.c.Kind == spec.Join {
+		f.running--
+		if !f.header.Hard || g.now < f.header.Deadline {
+			g.startReserve(m.Seq, f)
+		}
+		if f.running == 0 || g.c.Kind == spec.Join {
 			f.header.Trail = m.Trail
 			g.miss(&f.header, f.epoch, m.Cause)
 			g.decide(m.Seq, f)

@@ -27,7 +27,7 @@ func recoverInto(err *error) {
 		if strings.Contains(f.Function, "gale/internal/engine.") {
 			break
 		}
-		if !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, "gale/bolt.") {
+		if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasSuffix(f.File, "/bolt/funcs.go") {
 			fmt.Fprintf(&stack, "\n%s (%s:%d)", f.Function, f.File, f.Line)
 		}
 	}

@@ -1,0 +1,96 @@
+package rig
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Memory returns networks for n workers that pass messages in memory. delay, if not nil, is asked
+// how long each message takes.
+func Memory(n int, delay func(from, to int, urgent bool) time.Duration) []Network {
+	peers := make([]*memory, n)
+	networks := make([]Network, n)
+	for i := range peers {
+		peers[i] = &memory{self: i, peers: peers, delay: delay, closed: make(chan struct{})}
+		for range 2 * n {
+			peers[i].lanes = append(peers[i].lanes, &lane{filled: make(chan struct{}, 1)})
+		}
+		networks[i] = peers[i]
+	}
+	return networks
+}
+
+type memory struct {
+	self    int
+	peers   []*memory
+	delay   func(from, to int, urgent bool) time.Duration
+	lanes   []*lane // into this worker: two from each peer
+	closed  chan struct{}
+	readers sync.WaitGroup
+}
+
+type lane struct {
+	mu     sync.Mutex
+	queue  []message
+	filled chan struct{}
+}
+
+type message struct {
+	data []byte
+	due  time.Time
+}
+
+func (m *memory) Send(to int, urgent bool, msg []byte) {
+	l := m.peers[to].lanes[2*m.self]
+	if urgent {
+		l = m.peers[to].lanes[2*m.self+1]
+	}
+	sent := message{data: slices.Clone(msg)}
+	if m.delay != nil {
+		sent.due = time.Now().Add(m.delay(m.self, to, urgent))
+	}
+	l.mu.Lock()
+	l.queue = append(l.queue, sent)
+	l.mu.Unlock()
+	select {
+	case l.filled <- struct{}{}:
+	default:
+	}
+}
+
+func (m *memory) Listen(receive func(from int, msg []byte)) error {
+	for i, l := range m.lanes {
+		m.readers.Go(func() { m.read(l, func(msg []byte) { receive(i/2, msg) }) })
+	}
+	return nil
+}
+
+func (m *memory) read(l *lane, receive func([]byte)) {
+	for {
+		select {
+		case <-l.filled:
+		case <-m.closed:
+			return
+		}
+		l.mu.Lock()
+		queue := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+		for _, msg := range queue {
+			if wait := time.Until(msg.due); wait > 0 {
+				select {
+				case <-time.After(wait):
+				case <-m.closed:
+					return
+				}
+			}
+			receive(msg.data)
+		}
+	}
+}
+
+func (m *memory) Close() {
+	close(m.closed)
+	m.readers.Wait()
+}

@@ -1,0 +1,158 @@
+// Package topotest tests bolts and topologies on a fake clock, with no sleeps and no ports.
+//
+// It runs the real engine inside a [testing/synctest] bubble. There, time stands still until
+// everything is blocked: time.Sleep, timers and contexts in a bolt all follow the fake clock, and
+// work takes no time. Two things follow. A loop that polls Call.Expired must sleep, or end by
+// itself. And a bolt must not use real sockets; give it a fake client instead.
+//
+// Every tuple is encoded and decoded on every edge, so what passes here also crosses a cluster.
+package topotest
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology"
+)
+
+// patience is how much fake time a topology has to finish in.
+const patience = 10 * time.Minute
+
+// Harness runs one topology in a test.
+type Harness struct {
+	t     *testing.T
+	built *topology.Topology
+	rig   *rig.Rig
+}
+
+// Run calls test in a bubble, and stops the topology afterwards. Use the t that it is given.
+func Run(t *testing.T, test func(t *testing.T, h *Harness)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		h := &Harness{t: t}
+		defer func() {
+			if h.rig != nil {
+				h.rig.Close()
+			}
+			time.Sleep(patience) // lets calls that were given up return
+		}()
+		test(t, h)
+	})
+}
+
+// Start builds a topology and starts it, with an executor for every task. It fails the test if the
+// topology is invalid or does not open.
+func (h *Harness) Start(build func(*topology.Builder), settings ...topology.Setting) {
+	h.t.Helper()
+	if h.rig != nil {
+		h.t.Fatal("topotest: a harness runs one topology; call Run again for another")
+	}
+	var err error
+	if h.built, err = topology.Build("test", build, settings...); err != nil {
+		h.t.Fatal(err)
+	}
+	s := h.built.Spec()
+	h.rig, err = rig.Start((*engine.Program)(h.built), rig.Memory(s.Workers, nil), func(cfg *engine.Config) {
+		cfg.Slots, cfg.EncodeAll = len(cfg.Placement), true
+	})
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	synctest.Wait()
+}
+
+// Bolt starts a topology of one bolt, named "bolt", between a feed and a tap. The options are those
+// of the spout, named "feed", and of the bolt.
+func Bolt[In, Out any, B bolt.Bolt[In, Out]](h *Harness, newBolt func() B, source []topology.SpoutOption, opts ...topology.BoltOption) (*Feed[In], *Tap[Out]) {
+	h.t.Helper()
+	feed, tap := NewFeed[In](h), NewTap[Out]()
+	h.Start(func(b *topology.Builder) {
+		in := topology.AddSpout(b, "feed", feed.Spout, source...)
+		topology.AddSink(b, "tap", topology.AddBolt(b, "bolt", in.Shuffle(), newBolt, opts...).Global(), tap.Sink)
+	})
+	return feed, tap
+}
+
+func (h *Harness) running() *rig.Rig {
+	h.t.Helper()
+	if h.rig == nil {
+		h.t.Fatal("topotest: call Start first")
+	}
+	return h.rig
+}
+
+// settle returns when nothing more can happen without time passing.
+func (h *Harness) settle() {
+	h.t.Helper()
+	synctest.Wait()
+	if err := h.running().Err(); err != nil {
+		h.t.Fatalf("the topology failed: %v", err)
+	}
+}
+
+// Advance moves the clock on, and returns when all that falls due by then has happened.
+func (h *Harness) Advance(d time.Duration) {
+	h.t.Helper()
+	time.Sleep(d)
+	h.settle()
+}
+
+// Drain stops the spouts, as Ctrl-C does, and then calls [Harness.Wait].
+func (h *Harness) Drain() {
+	h.t.Helper()
+	h.running().Drain()
+	h.Wait()
+}
+
+// Wait moves the clock on until the input has ended and the topology has finished. It fails the
+// test if the topology fails, or is still running after ten minutes on the fake clock.
+func (h *Harness) Wait() {
+	h.t.Helper()
+	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("it is still running; does its input end?"))
+	defer cancel()
+	if err := h.running().Wait(ctx); err != nil {
+		h.t.Fatalf("the topology did not finish: %v", err)
+	}
+}
+
+// Ledger returns the outcomes of all roots so far.
+func (h *Harness) Ledger() perfguard.Ledger {
+	h.t.Helper()
+	return h.running().Snapshot().Ledger
+}
+
+// Level returns the mean level of the roots that have their outcomes.
+func (h *Harness) Level() float64 {
+	h.t.Helper()
+	return h.running().Snapshot().Tally.Level()
+}
+
+// Misses returns the outcomes of the roots that missed because of a component.
+func (h *Harness) Misses(component string) perfguard.Ledger {
+	h.t.Helper()
+	snapshot, s := h.running().Snapshot(), h.built.Spec()
+	i := s.Index(component)
+	if i < 0 {
+		h.t.Fatalf("topotest: there is no component %q", component)
+	}
+	return snapshot.Components[i].Misses
+}
+
+// Errors returns the first few errors of each component's calls, by component.
+func (h *Harness) Errors() map[string][]string {
+	h.t.Helper()
+	byName := map[string][]string{}
+	for i, c := range h.running().Snapshot().Components {
+		if len(c.Errors) > 0 {
+			byName[h.built.Spec().Components[i].Name] = c.Errors
+		}
+	}
+	return byName
+}
