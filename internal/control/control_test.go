@@ -1,0 +1,173 @@
+package control_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/controltest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var sender = control.WorkerID{Submission: "job", Generation: 2}
+
+func TestWorkersSubjectsBelongToTheirSubmission(t *testing.T) {
+	for _, subject := range []string{
+		sender.ReportSubject(), sender.GoalSubject(), sender.RejectedSubject(), sender.LinkSubject(), sender.Submission.OutboxSubject(),
+	} {
+		assert.True(t, strings.HasPrefix(subject, "gale.run.job."), subject)
+	}
+	assert.NoError(t, control.NewID().Validate())
+	for _, id := range []control.ID{"", "a.b", "*", ">", "a b", "../up", control.ID(strings.Repeat("x", 65))} {
+		assert.ErrorContains(t, id.Validate(), "is not allowed")
+	}
+}
+
+func TestMessagesHaveALimit(t *testing.T) {
+	_, err := control.Encode(control.Letter{Value: make([]byte, control.MaxMessage)})
+	assert.ErrorContains(t, err, "the limit is 6 MiB")
+	_, err = control.Decode[control.Letter](make([]byte, control.MaxMessage+1))
+	assert.ErrorContains(t, err, "the limit is 6 MiB")
+}
+
+func TestClip(t *testing.T) {
+	assert.Equal(t, "città", control.Clip("città", 6))
+	assert.Equal(t, "città...", control.Clip("città vecchia", 5))
+}
+
+// collect receives the letters of the submission "job".
+func collect(t *testing.T, n *controltest.Network) <-chan string {
+	values := make(chan string, 1000)
+	r, err := n.Client().Receive("job", func(outbox string, value []byte) error {
+		if outbox == "refuses" {
+			return errors.New("not today")
+		}
+		values <- string(value)
+		return nil
+	})
+	require.NoError(t, err)
+	t.Cleanup(r.Close)
+	require.NoError(t, n.Client().Conn.FlushTimeout(controltest.Patience))
+	return values
+}
+
+func TestLettersComeOnceAndInOrder(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	values := collect(t, n)
+	const senders, each = 4, 50
+	workers := []*control.Sender{
+		control.NewSender(n.Conn(), sender),
+		control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}),
+	}
+	var sending sync.WaitGroup
+	for s := range senders {
+		sending.Go(func() {
+			for i := range each {
+				assert.NoError(t, workers[s%2].Send(t.Context(), "out", fmt.Append(nil, s, i)))
+			}
+		})
+	}
+	sending.Wait()
+	require.Len(t, values, senders*each)
+	var next [senders]int
+	for range senders * each {
+		var s, i int
+		_, err := fmt.Sscan(<-values, &s, &i)
+		require.NoError(t, err)
+		require.Equal(t, next[s], i)
+		next[s]++
+	}
+}
+
+func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	values := collect(t, n)
+	older, other := sender, sender
+	older.Generation, other.Submission = 1, "other"
+	for _, l := range []control.Letter{
+		{From: sender, Number: 1, Value: []byte("a")},
+		{From: sender, Number: 1, Value: []byte("repeated")},
+		{From: sender, Number: 3, Value: []byte("b")},
+		{From: sender, Number: 2, Value: []byte("given up")},
+		{From: older, Number: 9, Value: []byte("stale")},
+		{From: other, Number: 9, Value: []byte("foreign")},
+		{From: sender, Number: 4, Value: []byte("c")},
+	} {
+		controltest.Send(n, sender.Submission.OutboxSubject(), l)
+	}
+	assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+}
+
+func TestLetterIsRepeatedUntilReceived(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+	s := control.NewSender(n.Conn(), sender)
+	sent := make(chan error)
+	go func() { sent <- s.Send(t.Context(), "out", []byte("a")) }()
+	tries.Next() // nobody received that one
+
+	var received []string
+	r, err := n.Client().Receive("job", func(_ string, value []byte) error {
+		if received = append(received, string(value)); len(received) == 1 {
+			tries.Next()
+			tries.Next() // it is so slow that the sender tries once more
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	require.NoError(t, <-sent)
+	require.NoError(t, s.Send(t.Context(), "out", []byte("b")))
+	r.Close()
+	assert.Equal(t, []string{"a", "b"}, received)
+}
+
+func TestSenderLearnsWhatWentWrong(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	s := control.NewSender(n.Conn(), sender)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	assert.ErrorIs(t, s.Send(ctx, "refuses", nil), context.Canceled)
+
+	values := collect(t, n)
+	assert.EqualError(t, s.Send(t.Context(), "refuses", nil), "not today")
+	largest := bytes.Repeat([]byte{0xff}, 4<<20)
+	require.NoError(t, s.Send(t.Context(), "out", largest))
+	assert.True(t, bytes.Equal(largest, []byte(<-values)))
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte(`{"id":"a","slots":1,"spec":{"name":"a","workers":1,"budgets":"forking","timing":"leased","epoch_ns":1000000,` +
+		`"components":[{"name":"s","kind":"spout","parallelism":1}]}}`))
+	f.Add([]byte(`{"assignments":[{"worker":{"submission":"a"},"slots":1,"workers":1,"placement":[0]}]}`))
+	f.Add([]byte(`{"host":{"name":"a"},"slots":1,"from":{"submission":"a"}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		plain := func(subject string, tokens int) {
+			require.Equal(t, tokens, strings.Count(subject, ".")+1)
+			require.False(t, strings.ContainsAny(subject, "*> \t\r\n"))
+		}
+		if s, err := control.Decode[control.Submission](data); err == nil {
+			plain(s.ID.StatusSubject(), 4)
+		}
+		if h, err := control.Decode[control.Heartbeat](data); err == nil {
+			plain(control.OrdersSubject(h.Host.Name), 3)
+		}
+		if l, err := control.Decode[control.Letter](data); err == nil {
+			plain(l.From.ReportSubject(), 6)
+		}
+		if o, err := control.Decode[control.Orders](data); err == nil {
+			for _, a := range o.Assignments {
+				plain(a.Worker.GoalSubject(), 6)
+			}
+		}
+	})
+}

@@ -1,0 +1,99 @@
+// Package control is the protocol between clients, nimbus, supervisors and workers.
+//
+// It is level-triggered. A message holds the whole of what its sender wants or sees, and is sent at
+// once on a change and again in every [Period], so losing or repeating one is harmless. No time-out
+// here fails anything: it only leads to another try.
+//
+//	gale.nimbus.submit, .drain, .status    a client asks nimbus for a [Status]
+//	gale.nimbus.heartbeat                  a supervisor's [Heartbeat]
+//	gale.supervisor.NAME                   its [Orders]
+//	gale.run.ID.status                     a submission's [Status], to whoever watches it
+//	gale.run.ID.outbox                     a [Letter], from a worker to the submitter
+//	gale.run.ID.GENERATION.link.>          tuples between workers
+//	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
+//	gale.run.ID.GENERATION.WORKER.goal     its [Goal], from nimbus
+//	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
+//	gale.run.ID.GENERATION.WORKER.receipt  the answer to its letter
+//
+// All that a worker sends or hears is under gale.run.ID, so it needs no right to any other subject.
+package control
+
+import (
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Period is the time between heartbeats, and between the first tries of a request.
+const Period = 250 * time.Millisecond
+
+// The subjects that nimbus listens on.
+const (
+	SubmitSubject    = "gale.nimbus.submit"
+	DrainSubject     = "gale.nimbus.drain"
+	StatusSubject    = "gale.nimbus.status"
+	HeartbeatSubject = "gale.nimbus.heartbeat"
+	// NimbusSubjects matches the four above, and ReportSubjects the reports of all workers.
+	NimbusSubjects = "gale.nimbus.*"
+	ReportSubjects = "gale.run.*.*.*.report"
+)
+
+// IsRequest reports whether a subject is one on which clients ask nimbus, and get an [Answer].
+func IsRequest(subject string) bool {
+	return subject == SubmitSubject || subject == DrainSubject || subject == StatusSubject
+}
+
+// OrdersSubject is where a supervisor, whose name must be valid, gets its orders.
+func OrdersSubject(supervisor string) string { return "gale.supervisor." + supervisor }
+
+// ID names a submission. The client chooses it, which makes submitting safe to repeat.
+type ID string
+
+// NewID returns an id that no other submission has.
+func NewID() ID { return ID(rand.Text()) }
+
+// Validate checks that id is safe in a subject and a path.
+func (id ID) Validate() error { return validName("submission's id", string(id)) }
+
+// StatusSubject is where nimbus announces the submission's status.
+func (id ID) StatusSubject() string { return "gale.run." + string(id) + ".status" }
+
+// OutboxSubject is where the submitter takes letters.
+func (id ID) OutboxSubject() string { return "gale.run." + string(id) + ".outbox" }
+
+// WorkerID names one worker of one generation of a submission.
+type WorkerID struct {
+	Submission ID `json:"submission"`
+	// Generation counts the submission's assignments from 1.
+	Generation uint64 `json:"generation"`
+	Index      int    `json:"index"`
+}
+
+func (w WorkerID) String() string {
+	return fmt.Sprintf("%s.%d.%d", w.Submission, w.Generation, w.Index)
+}
+
+// LinkSubject is the prefix under which the workers of w's generation exchange tuples.
+func (w WorkerID) LinkSubject() string {
+	return fmt.Sprintf("gale.run.%s.%d.link", w.Submission, w.Generation)
+}
+
+// ReportSubject is where the worker reports to nimbus.
+func (w WorkerID) ReportSubject() string { return w.subject("report") }
+
+// GoalSubject is where the worker hears its goal.
+func (w WorkerID) GoalSubject() string { return w.subject("goal") }
+
+// RejectedSubject is where the worker tells its supervisor of rejected calls.
+func (w WorkerID) RejectedSubject() string { return w.subject("rejected") }
+
+func (w WorkerID) subject(last string) string { return "gale.run." + w.String() + "." + last }
+
+func validName(what, name string) error {
+	if !spec.ValidName(name) {
+		return fmt.Errorf("the %s %.80q is not allowed; %s", what, name, spec.NameRule)
+	}
+	return nil
+}
