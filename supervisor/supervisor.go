@@ -1,0 +1,157 @@
+// Package supervisor offers a machine's slots to nimbus, and runs the workers that it is assigned.
+//
+// A supervisor remembers nothing of its own. Nimbus tells it all that it should be running, and it
+// starts and stops workers until that is so. While nimbus is silent, it keeps to its last orders.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+)
+
+// Assignment is one worker's share of a submission.
+type Assignment = control.Assignment
+
+// Config holds the settings of a supervisor. All but Log are required.
+type Config struct {
+	// Name is unique in the cluster. A supervisor takes the place of an earlier one of its name.
+	Name string
+	// Slots is how many executors its workers may have in all.
+	Slots int
+	// Conn carries the control traffic. It must stay open until the supervisor is closed.
+	Conn *nats.Conn
+	// RunWorker runs a worker until ctx ends, and returns when nothing is left of it. To return
+	// sooner is to fail. Each call has a goroutine of its own.
+	RunWorker func(ctx context.Context, a Assignment) error
+	// Log gets, at the level Info, the calls that performance bolts reject.
+	Log *slog.Logger
+}
+
+// Supervisor is a running supervisor.
+type Supervisor struct {
+	cfg      Config
+	host     control.Host
+	rejected atomic.Uint64
+	stop     context.CancelFunc
+	done     chan struct{}
+
+	// The rest belongs to the goroutine in run.
+	messages chan *nats.Msg
+	exits    chan exit
+	orders   control.Orders
+	workers  map[control.WorkerID]*worker
+}
+
+// backlog is how many messages wait for a supervisor. More are dropped, and their senders repeat them.
+const backlog = 1024
+
+// Start returns a supervisor that joins the cluster as soon as nimbus hears it.
+func Start(cfg Config) (*Supervisor, error) {
+	if cfg.Conn == nil || cfg.RunWorker == nil {
+		return nil, errors.New("a supervisor needs a NATS connection and a way to run workers")
+	}
+	s := &Supervisor{
+		cfg: cfg, host: control.Host{Name: cfg.Name, Boot: time.Now().UnixNano()}, done: make(chan struct{}),
+		messages: make(chan *nats.Msg, backlog), exits: make(chan exit), workers: map[control.WorkerID]*worker{},
+	}
+	if err := s.heartbeat().Validate(); err != nil {
+		return nil, err
+	}
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	s.cfg.Log = cfg.Log.With("supervisor", cfg.Name)
+	sub, err := cfg.Conn.ChanSubscribe(control.OrdersSubject(cfg.Name), s.messages)
+	if err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	go func() {
+		defer close(s.done)
+		defer control.Unsubscribe(sub)
+		s.run(ctx)
+	}()
+	return s, nil
+}
+
+// Rejected returns how many calls of its workers' bolts have been rejected since it started.
+func (s *Supervisor) Rejected() uint64 { return s.rejected.Load() }
+
+// Close stops the workers, without draining them, and waits until they are gone.
+func (s *Supervisor) Close() {
+	s.stop()
+	<-s.done
+}
+
+func (s *Supervisor) run(ctx context.Context) {
+	ticker := time.NewTicker(control.Period)
+	defer ticker.Stop()
+	s.beat()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			s.beat()
+		case msg := <-s.messages:
+			s.handle(ctx, msg)
+		case e := <-s.exits:
+			s.exited(e)
+			s.converge(ctx)
+			s.beat()
+		}
+	}
+	for s.busy() > 0 {
+		s.exited(<-s.exits)
+	}
+	for range len(s.messages) { // the workers' last rejections
+		s.handle(ctx, <-s.messages)
+	}
+	s.orders.Assignments = nil
+	s.converge(ctx)
+}
+
+func (s *Supervisor) handle(ctx context.Context, msg *nats.Msg) {
+	var err error
+	if msg.Subject == control.OrdersSubject(s.cfg.Name) {
+		err = s.obey(ctx, msg.Data)
+	} else {
+		err = s.noteRejections(msg)
+	}
+	if err != nil {
+		s.cfg.Log.Warn("a supervisor refused a message", "subject", msg.Subject, "error", err)
+	}
+}
+
+// obey follows orders, unless they are old or for another supervisor of the same name.
+func (s *Supervisor) obey(ctx context.Context, data []byte) error {
+	orders, err := control.Decode[control.Orders](data)
+	if err == nil && orders.Host == s.host && orders.Revision > s.orders.Revision {
+		s.orders = orders
+		s.converge(ctx)
+	}
+	return err
+}
+
+func (s *Supervisor) heartbeat() *control.Heartbeat {
+	h := &control.Heartbeat{Host: s.host, Slots: s.cfg.Slots, Revision: s.orders.Revision}
+	for _, a := range s.orders.Assignments {
+		if w := s.workers[a.Worker]; w != nil && w.exit != nil {
+			h.Exited = append(h.Exited, control.Failure{Worker: a.Worker, Text: control.Clip(w.exit.Error(), control.MaxText)})
+		}
+	}
+	return h
+}
+
+func (s *Supervisor) beat() {
+	if err := control.Publish(s.cfg.Conn, control.HeartbeatSubject, s.heartbeat()); err != nil {
+		s.cfg.Log.Error("a supervisor cannot send its heartbeat", "error", err)
+	}
+}
