@@ -1,0 +1,93 @@
+package gale
+
+import (
+	"flag"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/topology"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// flags holds the flags that [Main] owns.
+type flags struct {
+	workers, slots          int
+	budgets, timing, format string
+	json, verbose           bool
+
+	set *pflag.FlagSet
+}
+
+// define gives the commands their flags, and the app's.
+func (f *flags) define(root, graph *cobra.Command, defineOwn func(*flag.FlagSet)) (err error) {
+	f.set = root.PersistentFlags()
+	own := flag.NewFlagSet(root.Name(), flag.ContinueOnError)
+	own.SetOutput(io.Discard)
+	if defineOwn != nil {
+		defineOwn(own)
+	}
+	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
+	shared.IntVar(&f.workers, "workers", 0, "run `N` workers (default 2, unless the program sets it)")
+	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs)")
+	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
+	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
+	shared.BoolVar(&f.json, "json", false, "print one JSON document")
+	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
+	shared.BoolP("help", "h", false, "print this help")
+	graph.Flags().StringVar(&f.format, "format", "text", "print the graph as `FORMAT`: text, dot or json")
+
+	// The help lists the app's flags first.
+	f.set.SortFlags, shared.SortFlags, root.Flags().SortFlags = false, false, false
+	own.VisitAll(func(goFlag *flag.Flag) {
+		if shared.Lookup(goFlag.Name) != nil || goFlag.Name == "h" {
+			err = fmt.Errorf("the program defines the flag --%s, which is gale.Main's; rename it", goFlag.Name)
+			return
+		}
+		adapted := pflag.PFlagFromGoFlag(goFlag)
+		adapted.Value = ownValue{Value: adapted.Value, set: own, name: goFlag.Name}
+		f.set.AddFlag(adapted)
+	})
+	f.set.AddFlagSet(shared)
+	return err
+}
+
+// ownValue sets an app's flag through its set, so that [flag.FlagSet.Visit] finds it.
+type ownValue struct {
+	pflag.Value
+	set  *flag.FlagSet
+	name string
+}
+
+func (v ownValue) Set(text string) error { return v.set.Set(v.name, text) }
+
+// settings checks the flags that were given, and returns the settings for them alone.
+func (f *flags) settings() (settings []topology.Setting, err error) {
+	given := f.set.Changed
+	if given("slots") && control.ValidSlots(f.slots) != nil {
+		return nil, Usagef("--slots is %d; choose from 1 to %d", f.slots, control.MaxSlots)
+	}
+	if given("workers") {
+		if f.workers < 1 || f.workers > spec.MaxWorkers {
+			return nil, Usagef("--workers is %d; choose from 1 to %d", f.workers, spec.MaxWorkers)
+		}
+		settings = append(settings, topology.Workers(f.workers))
+	}
+	if rule := deadline.Rule(f.budgets); given("budgets") {
+		if rule != deadline.Forking && rule != deadline.Static {
+			return nil, Usagef("--budgets is %.80q; choose forking or static", rule)
+		}
+		settings = append(settings, topology.Budgets(rule))
+	}
+	if timing := deadline.Timing(f.timing); given("timing") {
+		if timing != deadline.Leased && timing != deadline.PerTuple {
+			return nil, Usagef("--timing is %.80q; choose leased or per-tuple", timing)
+		}
+		settings = append(settings, topology.Timing(timing))
+	}
+	return settings, nil
+}

@@ -1,0 +1,116 @@
+// Package gale runs stream topologies whose results arrive by a deadline, with a stated lower bound
+// on how complete they are.
+//
+// Package topology builds a topology. [Run] runs it on a cluster inside this process and returns a
+// [Report]. [Main] makes a whole command of it, with flags, signals and exit statuses.
+package gale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/local"
+	"github.com/gale-stream/gale/topology"
+)
+
+// ErrWithheld is the error of a run in which a result did not reach its guarantee.
+var ErrWithheld = errors.New("a result was withheld")
+
+// Option changes how [Run] runs a topology.
+type Option func(*options)
+
+type options struct {
+	slots    int
+	tcp      bool
+	tempDir  string
+	log      *slog.Logger
+	progress func(*Report)
+}
+
+// Slots sets how many executors each worker has. By default the workers share the CPUs out between
+// them, and each has at least one.
+func Slots(n int) Option { return func(o *options) { o.slots = n } }
+
+// Logger sets the log of the cluster, which is also the one that tasks are given. By default
+// nothing is logged.
+func Logger(l *slog.Logger) Option { return func(o *options) { o.log = l } }
+
+// Progress calls f with the figures so far, a few times a second, on the goroutine that called
+// [Run]. f may keep the report.
+func Progress(f func(*Report)) Option { return func(o *options) { o.progress = f } }
+
+// OverTCP makes the workers reach NATS over TCP, as they do in a real cluster. The server then
+// listens on a free loopback port, and admits only those who know a random token.
+func OverTCP() Option { return func(o *options) { o.tcp = true } }
+
+func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
+
+// Run runs t until its spouts end, on a cluster of its own: an embedded NATS server, a nimbus, and
+// a supervisor for each worker. It leaves nothing behind, and any number of runs may overlap.
+//
+// When ctx ends the topology drains, which is no error: the spouts stop, all that they emitted is
+// finished, and [Report.Drained] is set. If the tasks are not all open by then, nothing runs.
+//
+// If a spout fails, or a task cannot open or close, Run stops all at once and returns that error
+// and no report. It returns both a report and an error if the topology ended but its results cannot
+// be taken as they are: an [ErrWithheld], or one that names a component with
+// [ComponentReport.Spoiled] work. Roots that missed are in the report, and are no error.
+func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, error) {
+	if t == nil {
+		return nil, errors.New("there is no topology to run; make one with topology.Build")
+	}
+	s := control.Submission{ID: control.NewID(), Spec: t.Spec()}
+	o := options{slots: defaultSlots(max(1, s.Spec.Workers))}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	s.Slots = o.slots
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	status, err := o.run(ctx, (*engine.Program)(t), s)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(&s.Spec, &status)
+	return r, errors.Join(r.spoiled(), r.withheld())
+}
+
+func (o *options) run(ctx context.Context, program *engine.Program, s control.Submission) (status control.Status, err error) {
+	if ctx.Err() != nil {
+		return control.Status{State: control.Finished, Drained: true}, nil
+	}
+	if o.log == nil {
+		o.log = slog.New(slog.DiscardHandler)
+	}
+	cluster, err := local.Start(local.Config{
+		Program: program, Supervisors: s.Spec.Workers, Slots: s.Slots, TCP: o.tcp, TempDir: o.tempDir, Log: o.log,
+	})
+	if err != nil {
+		return status, err
+	}
+	defer func() {
+		closeErr := cluster.Close()
+		if status.Failure != nil {
+			err = cluster.Cause(status.Failure)
+		}
+		if closeErr != nil {
+			err = errors.Join(err, fmt.Errorf("the local cluster: %w", closeErr))
+		}
+	}()
+	alive, client := cluster.Client()
+	return client.Follow(alive, s, control.Submitter{
+		Receive: program.Receive,
+		Drain:   ctx.Done(),
+		Seen: func(status control.Status) {
+			if o.progress != nil {
+				o.progress(newReport(&s.Spec, &status))
+			}
+		},
+	})
+}

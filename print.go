@@ -1,0 +1,149 @@
+package gale
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// WriteTo prints the report for people: the level, the ledger, the latency, and each component's
+// length, budget, misses and first errors. It leaves out what is zero throughout, and the warnings.
+// The layout may change; programs should read the fields or the JSON.
+func (r *Report) WriteTo(w io.Writer) (int64, error) {
+	sections := []string{r.headline(), r.ledger(), r.times(), r.components(), r.totals(), r.errors()}
+	n, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
+	return int64(n), err
+}
+
+func (r *Report) headline() string {
+	line := "No roots"
+	if n := r.Outcomes.Emitted; n > 0 {
+		line = fmt.Sprintf("Level %s over %s", table.Percent(r.Level), counted(n, "root"))
+	}
+	if r.Elapsed > 0 {
+		line += " in " + table.Duration(r.Elapsed)
+	}
+	if r.Drained {
+		line += ", drained before the input ended"
+	}
+	return line + "\n"
+}
+
+func (r *Report) ledger() string {
+	type line struct {
+		name  string
+		roots uint64
+	}
+	var lines []line
+	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+		if o == perfguard.Expired {
+			lines = append(lines, line{"expired", r.Outcomes.Expired - r.Foreseen}, line{"expired (foreseen)", r.Foreseen})
+		} else {
+			lines = append(lines, line{o.String(), r.Outcomes.Count(o)})
+		}
+	}
+	lines = append(lines, line{"in flight", r.Outcomes.InFlight()})
+	return table.Format(slices.DeleteFunc(lines, func(l line) bool { return l.roots == 0 }),
+		table.Column[line]{Title: "Outcome", Left: true, Cell: func(l line) string { return l.name }},
+		countColumn("Roots", func(l line) uint64 { return l.roots }),
+		table.Column[line]{Title: "Share", Cell: func(l line) string {
+			return table.Percent(float64(l.roots) / float64(r.Outcomes.Emitted))
+		}},
+	)
+}
+
+func (r *Report) times() string {
+	type line struct {
+		name string
+		Percentiles
+	}
+	lines := []line{{"latency", r.Latency}, {"release wait", r.ReleaseWait}}
+	column := func(title string, of func(line) time.Duration) table.Column[line] {
+		return table.Column[line]{Title: title, Cell: func(l line) string { return table.Duration(of(l)) }}
+	}
+	return table.Format(slices.DeleteFunc(lines, func(l line) bool { return l.Max == 0 }),
+		table.Column[line]{Title: "Time", Left: true, Cell: func(l line) string { return l.name }},
+		column("p50", func(l line) time.Duration { return l.P50 }),
+		column("p90", func(l line) time.Duration { return l.P90 }),
+		column("p99", func(l line) time.Duration { return l.P99 }),
+		column("p99.9", func(l line) time.Duration { return l.P999 }),
+		column("max", func(l line) time.Duration { return l.Max }),
+	)
+}
+
+func (r *Report) components() string {
+	type row = ComponentReport
+	columns := []table.Column[row]{
+		{Title: "Component", Left: true, Cell: func(c row) string { return c.Name }},
+		countColumn("Tasks", func(c row) uint64 { return uint64(c.Tasks) }),
+		countColumn("Calls", func(c row) uint64 { return c.Calls }),
+		countColumn("Emitted", func(c row) uint64 { return c.Emitted }),
+		durationColumn("Length", func(c row) time.Duration { return c.Length }),
+		durationColumn("Budget", func(c row) time.Duration { return c.Budget }),
+		countColumn("Overruns", func(c row) uint64 { return c.Overruns }),
+	}
+	for o := perfguard.Late; o <= perfguard.Lost; o++ {
+		title := strings.ToUpper(o.String()[:1]) + o.String()[1:]
+		columns = append(columns, countColumn(title, func(c row) uint64 { return c.Misses.Count(o) }))
+	}
+	return table.Format(r.Components, append(columns,
+		countColumn("Retries", func(c row) uint64 { return c.Retries }),
+		countColumn("Cancelled", func(c row) uint64 { return c.Cancelled }),
+		countColumn("Hung", func(c row) uint64 { return c.Hung }),
+		countColumn("Spoiled", func(c row) uint64 { return c.Spoiled }),
+		countColumn("Withheld", func(c row) uint64 { return c.Withheld }),
+	)...)
+}
+
+func (r *Report) totals() (text string) {
+	if r.Released+r.Withheld > 0 {
+		text += fmt.Sprintf("Shadowed results: %s released, %s withheld\n", table.Count(r.Released), table.Count(r.Withheld))
+	}
+	if r.NATS != (Traffic{}) {
+		text += fmt.Sprintf("Tuples over NATS: %s extended, %s timing, %s performance\n",
+			table.Count(r.NATS.Extended), table.Count(r.NATS.Timing), table.Count(r.NATS.Performance))
+	}
+	return text
+}
+
+func (r *Report) errors() (text string) {
+	for _, c := range r.Components {
+		if len(c.Errors) > 0 {
+			text += fmt.Sprintf("First errors of %s\n", table.Safe(c.Name))
+		}
+		for _, e := range c.Errors {
+			text += "  " + table.SafeLines(e, "    ") + "\n"
+		}
+	}
+	return text
+}
+
+func counted(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return table.Count(n) + " " + noun
+}
+
+func countColumn[Row any](title string, of func(Row) uint64) table.Column[Row] {
+	return figureColumn(title, of, table.Count)
+}
+
+func durationColumn[Row any](title string, of func(Row) time.Duration) table.Column[Row] {
+	return figureColumn(title, of, table.Duration)
+}
+
+// figureColumn is a column that has nothing to show for a zero.
+func figureColumn[Row any, F uint64 | time.Duration](title string, of func(Row) F, format func(F) string) table.Column[Row] {
+	return table.Column[Row]{Title: title, Cell: func(row Row) string {
+		if figure := of(row); figure != 0 {
+			return format(figure)
+		}
+		return ""
+	}}
+}

@@ -1,0 +1,174 @@
+package gale
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Report holds the figures of a run. A program can embed it in a JSON document of its own.
+type Report struct {
+	// Level is the mean level of the roots that have ended, from 0 to 1. It is 1 if there are none.
+	Level    float64          `json:"level"`
+	Outcomes perfguard.Ledger `json:"outcomes"`
+	// Foreseen counts the expired roots that were given up before their deadline had passed,
+	// because it could no longer be met.
+	Foreseen uint64 `json:"foreseen"`
+	// Latency is the time from the start of a root's clock to its outcome.
+	Latency Percentiles `json:"latency_ms"`
+	// ReleaseWait is the time that results then waited in shadow stores for their epochs to settle.
+	ReleaseWait Percentiles `json:"release_wait_ms"`
+	// Released and Withheld count the results that left shadow stores.
+	Released uint64  `json:"released"`
+	Withheld uint64  `json:"withheld"`
+	NATS     Traffic `json:"nats"`
+	// Components are in the order in which they were added.
+	Components []ComponentReport `json:"components"`
+	// Warnings name the deadlines that cannot be met, by what is known now.
+	Warnings []string `json:"warnings,omitempty"`
+	// Elapsed counts from when all tasks were open.
+	Elapsed time.Duration `json:"elapsed_ns"`
+	// Drained is set if the run was told to stop before its input ended.
+	Drained bool `json:"drained"`
+}
+
+// Traffic counts the tuples that were sent through NATS, by kind.
+type Traffic struct {
+	Extended    uint64 `json:"extended"`
+	Timing      uint64 `json:"timing"`
+	Performance uint64 `json:"performance"`
+}
+
+// ComponentReport holds the figures of one component, summed over its tasks.
+type ComponentReport struct {
+	Name  string    `json:"name"`
+	Kind  spec.Kind `json:"kind"`
+	Tasks int       `json:"tasks"`
+
+	Calls uint64 `json:"calls"`
+	// Emitted counts the tuples that it sent on.
+	Emitted uint64 `json:"emitted"`
+	// Busy is the time spent in its calls.
+	Busy time.Duration `json:"busy_ns"`
+	// Length is a high quantile of the time of one call, Delay the time from the start of a call to
+	// the end of its root, and Budget the time that a call gets when all before it use up theirs.
+	Length time.Duration `json:"length_ns"`
+	Delay  time.Duration `json:"delay_ns"`
+	Budget time.Duration `json:"budget_ns"`
+
+	// Misses counts, by outcome, the roots that missed because of it. Its Emitted is 0.
+	Misses perfguard.Ledger `json:"misses"`
+	// Overruns counts the calls that took longer than their budget, Retries those that were made
+	// again, Cancelled those that lost a race, and Hung those that were given up.
+	Overruns  uint64 `json:"overruns"`
+	Retries   uint64 `json:"retries"`
+	Cancelled uint64 `json:"cancelled"`
+	Hung      uint64 `json:"hung"`
+	// Spoiled counts failed or rejected work that has no root, and so no line in the ledger: a
+	// tick, the end of an epoch, what they emitted, or the write of a shadowed sink.
+	Spoiled  uint64 `json:"spoiled"`
+	Released uint64 `json:"released"`
+	Withheld uint64 `json:"withheld"`
+	// Errors holds the first few different errors of its calls.
+	Errors []string `json:"errors,omitempty"`
+}
+
+func newReport(s *spec.Spec, status *control.Status) *Report {
+	figures := &status.Stats
+	r := &Report{
+		Level: figures.Tally.Level(), Outcomes: figures.Ledger, Foreseen: figures.Foreseen,
+		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
+		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
+	}
+	for i := range s.Components {
+		var c stats.Component
+		if i < len(figures.Components) { // there are none until a worker has reported
+			c = figures.Components[i]
+		}
+		r.Released += c.Released
+		r.Withheld += c.Withheld
+		r.Components = append(r.Components, ComponentReport{
+			Name: s.Components[i].Name, Kind: s.Components[i].Kind, Tasks: s.Components[i].Parallelism,
+			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
+			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
+			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,
+		})
+	}
+	return r
+}
+
+// Component returns the figures of the named component, or nil if there is none.
+func (r *Report) Component(name string) *ComponentReport {
+	if i := slices.IndexFunc(r.Components, func(c ComponentReport) bool { return c.Name == name }); i >= 0 {
+		return &r.Components[i]
+	}
+	return nil
+}
+
+func (r *Report) spoiled() (err error) {
+	for _, c := range r.Components {
+		if c.Spoiled == 0 {
+			continue
+		}
+		text := fmt.Sprintf("%q spoiled work that has no root, in %s of its calls", c.Name, table.Count(c.Spoiled))
+		if len(c.Errors) > 0 {
+			text += "; its first error: " + c.Errors[0]
+		}
+		err = errors.Join(err, errors.New(text))
+	}
+	return err
+}
+
+func (r *Report) withheld() (err error) {
+	for _, c := range r.Components {
+		if c.Withheld > 0 {
+			err = errors.Join(err, fmt.Errorf("%w: %s of %s for %q missed the guarantee",
+				ErrWithheld, table.Count(c.Withheld), table.Count(c.Withheld+c.Released), c.Name))
+		}
+	}
+	return err
+}
+
+// Percentiles sum up durations. Each is at most 1% and a microsecond off, and all are 0 if there
+// were none. In JSON they are milliseconds.
+type Percentiles struct {
+	P50, P90, P99, P999, Max time.Duration
+}
+
+func percentilesOf(h stats.Histogram) Percentiles {
+	return Percentiles{P50: h.Quantile(0.5), P90: h.Quantile(0.9), P99: h.Quantile(0.99), P999: h.Quantile(0.999), Max: h.Quantile(1)}
+}
+
+type milliseconds struct {
+	P50  float64 `json:"p50"`
+	P90  float64 `json:"p90"`
+	P99  float64 `json:"p99"`
+	P999 float64 `json:"p999"`
+	Max  float64 `json:"max"`
+}
+
+// MarshalJSON writes the keys p50, p90, p99, p999 and max.
+func (p Percentiles) MarshalJSON() ([]byte, error) {
+	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+	return json.Marshal(milliseconds{ms(p.P50), ms(p.P90), ms(p.P99), ms(p.P999), ms(p.Max)})
+}
+
+// UnmarshalJSON undoes MarshalJSON.
+func (p *Percentiles) UnmarshalJSON(data []byte) error {
+	var m milliseconds
+	if err := json.Unmarshal(data, &m); err != nil {
+		return err
+	}
+	d := func(ms float64) time.Duration { return time.Duration(math.Round(ms * float64(time.Millisecond))) }
+	*p = Percentiles{d(m.P50), d(m.P90), d(m.P99), d(m.P999), d(m.Max)}
+	return nil
+}
