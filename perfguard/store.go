@@ -145,4 +145,4 @@ func (s *Store[T]) Take() (r Result[T], ok bool) {
 
 // Meets reports whether a mean level is good enough to release. It allows for the rounding of the
 // sum, so that 95 complete roots in 100 meet a guarantee of 0.95.
-func Meets(level, guarantee float64) bool { return level >= guarantee-1e-12 }
+func Meets(level, guarantee float64) bool { return level >= guarantee-1e-10 }

@@ -1,0 +1,119 @@
+package wire_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// headers differ from their neighbours in some fields and not in others.
+var headers = rapid.Custom(func(t *rapid.T) wire.Header {
+	few := func(name string) int { return rapid.IntRange(0, 2).Draw(t, name) }
+	return wire.Header{
+		Seq: rapid.Uint64().Draw(t, "seq"), Share: []uint64{wire.Whole, 7, 1 << 63}[few("share")],
+		Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
+		Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest"))},
+		Owner: []wire.TaskID{0, 300, wire.NoOwner}[few("owner")], Source: uint16(few("source")), Branch: uint8(few("branch")), Hard: few("hard") == 0,
+	}
+})
+
+func writeTuples(e wire.Envelope, tuples []wire.ExtendedTuple) []byte {
+	var w wire.TupleWriter
+	w.Reset(e)
+	for _, tuple := range tuples {
+		_ = append(w.Begin(&wire.Header{Seq: 99, Level: 0.1}), "begun and dropped"...)
+		w.Commit(&tuple.Header, append(w.Begin(&tuple.Header), tuple.Value...))
+	}
+	return w.Message()
+}
+
+func readTuples(msg []byte) (wire.Envelope, []wire.ExtendedTuple, error) {
+	r, err := wire.ReadTuples(msg)
+	if err != nil {
+		return wire.Envelope{}, nil, err
+	}
+	var tuples []wire.ExtendedTuple
+	for r.Next() {
+		tuples = append(tuples, r.Tuple)
+	}
+	return r.Envelope, tuples, r.Err()
+}
+
+func TestTuplesRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		e := rapid.Make[wire.Envelope]().Draw(t, "envelope")
+		var tuples []wire.ExtendedTuple
+		for _, h := range rapid.SliceOf(headers).Draw(t, "headers") {
+			size := rapid.SampledFrom([]int{0, 1, 127, 128, 20_000}).Draw(t, "size")
+			tuples = append(tuples, wire.ExtendedTuple{Header: h, Value: bytes.Repeat([]byte{byte(h.Seq)}, size)})
+		}
+		gotEnvelope, got, err := readTuples(writeTuples(e, tuples))
+		require.NoError(t, err)
+		require.Equal(t, e, gotEnvelope)
+		require.Equal(t, tuples, got)
+	})
+}
+
+func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		miss := wire.Miss{Seq: 3, Branch: 1, Trail: wire.Trail{Queued: 5}, Cause: wire.Cause{Outcome: perfguard.Expired, Component: 2, Foreseen: true, Error: "too slow"}}
+		times := rapid.SampledFrom([]int{1, 3000}).Draw(t, "times")
+		sent := wire.Acks{
+			Owner: 4, At: 12345,
+			Done:   slices.Repeat(rapid.SliceOfN(headers, 1, 3).Draw(t, "done"), times),
+			Misses: slices.Repeat([]wire.Miss{miss}, times),
+		}
+		got := wire.Acks{Owner: 4, At: 12345}
+		sent.Encode(nil, func(msg []byte) {
+			require.Less(t, len(msg), 64<<10)
+			var part wire.Acks
+			require.NoError(t, part.Decode(msg))
+			require.Equal(t, [2]int{4, 12345}, [2]int{int(part.Owner), int(part.At)})
+			got.Done, got.Misses = append(got.Done, part.Done...), append(got.Misses, part.Misses...)
+		})
+		require.True(t, slices.Equal(sent.Done, got.Done) && slices.Equal(sent.Misses, got.Misses))
+	})
+}
+
+// FuzzDecode checks that whatever decodes says the same once it has been encoded again.
+func FuzzDecode(f *testing.F) {
+	h := wire.Header{Seq: 5, Share: wire.Whole, Deadline: 1e9, Level: 1, Hard: true}
+	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []wire.ExtendedTuple{{Header: h, Value: []byte("value")}}))
+	f.Add(wire.Credit{Tuples: 300}.Append(nil))
+	f.Add((&wire.Control{Mark: &wire.Mark{Epoch: 2, Last: true}}).Encode())
+	acks := wire.Acks{Done: []wire.Header{h}, Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
+	acks.Encode(nil, func(msg []byte) { f.Add(slices.Clone(msg)) })
+
+	f.Fuzz(func(t *testing.T, msg []byte) {
+		if e, tuples, err := readTuples(msg); err == nil {
+			again, same, err := readTuples(writeTuples(e, tuples))
+			require.NoError(t, err)
+			require.Equal(t, e, again)
+			require.Equal(t, tuples, same)
+		}
+		if credit, err := wire.ReadCredit(msg); err == nil {
+			again, err := wire.ReadCredit(credit.Append(nil))
+			require.NoError(t, err)
+			require.Equal(t, credit, again)
+		}
+		if acks := new(wire.Acks); acks.Decode(msg) == nil {
+			var done []wire.Header
+			acks.Encode(nil, func(msg []byte) {
+				var part wire.Acks
+				require.NoError(t, part.Decode(msg))
+				done = append(done, part.Done...)
+			})
+			require.Equal(t, acks.Done, done)
+		}
+		if _, err := wire.ReadControl(msg); err != nil {
+			require.ErrorIs(t, err, wire.ErrMalformed)
+		}
+	})
+}
