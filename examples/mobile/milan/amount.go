@@ -1,0 +1,73 @@
+package milan
+
+import (
+	"cmp"
+	"math/big"
+	"math/bits"
+)
+
+const (
+	// places is how many decimal places an Amount keeps.
+	places = 26
+	// wholeDigits is how many digits a value may have before its decimal mark. Two such values
+	// still fit an Amount.
+	wholeDigits = 12
+)
+
+// Amount is one row's traffic, as a 128-bit count of units of 1e-26. Unlike floats, amounts add
+// exactly, so no sum or tie depends on the order in which rows arrive.
+type Amount struct{ Hi, Lo uint64 }
+
+// powers[i] is 10^i units.
+var powers = func() (p [places + wholeDigits]Amount) {
+	p[0].Lo = 1
+	for i := 1; i < len(p); i++ {
+		p[i] = p[i-1].times(10)
+	}
+	return p
+}()
+
+// IsZero reports whether there was no traffic.
+func (a Amount) IsZero() bool { return a.Hi|a.Lo == 0 }
+
+func (a Amount) plus(b Amount) Amount {
+	lo, carry := bits.Add64(a.Lo, b.Lo, 0)
+	return Amount{Hi: a.Hi + b.Hi + carry, Lo: lo}
+}
+
+func (a Amount) times(n uint64) Amount {
+	hi, lo := bits.Mul64(a.Lo, n)
+	return Amount{Hi: hi + a.Hi*n, Lo: lo}
+}
+
+// Sum is a total of amounts. It has 192 bits, so fewer than 2^64 of them cannot overflow it.
+type Sum struct{ Hi, Mid, Lo uint64 }
+
+// Sum returns the total of a alone.
+func (a Amount) Sum() Sum { return Sum{Mid: a.Hi, Lo: a.Lo} }
+
+// Plus returns the total of both.
+func (s Sum) Plus(t Sum) Sum {
+	lo, carry := bits.Add64(s.Lo, t.Lo, 0)
+	mid, carry := bits.Add64(s.Mid, t.Mid, carry)
+	return Sum{Hi: s.Hi + t.Hi + carry, Mid: mid, Lo: lo}
+}
+
+// Compare is [cmp.Compare] for sums.
+func (s Sum) Compare(t Sum) int {
+	return cmp.Or(cmp.Compare(s.Hi, t.Hi), cmp.Compare(s.Mid, t.Mid), cmp.Compare(s.Lo, t.Lo))
+}
+
+// Float returns the float64 that is nearest to s.
+func (s Sum) Float() float64 {
+	f, _ := new(big.Rat).SetFrac(s.units(), powers[places].Sum().units()).Float64()
+	return f
+}
+
+func (s Sum) units() *big.Int {
+	n := new(big.Int)
+	for _, word := range [...]uint64{s.Hi, s.Mid, s.Lo} {
+		n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(word))
+	}
+	return n
+}
