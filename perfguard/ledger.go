@@ -63,6 +63,8 @@ func (l Ledger) Plus(other Ledger) Ledger {
 type Tally struct {
 	Roots     uint64  `json:"roots"`
 	Shortfall float64 `json:"shortfall"`
+	// Uncounted is set when an unknown number of further roots were lost with their spout.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 // Record counts one root that ended at the given level.
@@ -73,10 +75,10 @@ func (t *Tally) Record(level float64) {
 
 // Plus returns the tally of both sets of roots.
 func (t Tally) Plus(other Tally) Tally {
-	return Tally{Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall}
+	return Tally{Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall, Uncounted: t.Uncounted || other.Uncounted}
 }
 
-// Level returns the roots' mean level, or 1 if there are none.
+// Level returns the mean level of the roots that were counted, or 1 if there are none.
 func (t Tally) Level() float64 {
 	if t.Roots == 0 {
 		return 1

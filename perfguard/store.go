@@ -71,8 +71,12 @@ func (s *Store[T]) Hold(epoch uint64, r Result[T]) {
 func (s *Store[T]) Len() int { return s.count }
 
 // Settle records that all roots of an epoch have their outcomes and all its results are here.
-// Epochs are settled in order, each after the results of the one before have been taken.
+// Epochs are settled in order, each after the results of the one before have been taken. If the
+// first is not epoch 1, what speaks for earlier ones has level 0.
 func (s *Store[T]) Settle(epoch uint64, roots Tally, damage Damage) {
+	if s.last == 0 && epoch > 1 {
+		s.older.Uncounted = true
+	}
 	if len(s.recent) == 2*remembered {
 		for _, t := range s.recent[:remembered] {
 			s.older = s.older.Plus(t)
@@ -117,16 +121,21 @@ func (s *Store[T]) Level(from uint64) float64 {
 		add(s.recent[i-s.first()], i)
 	}
 	switch {
+	case from >= s.first():
 	case from <= 1:
 		add(s.older, s.first()-1)
-	case from < s.first():
+	default:
 		// Only some of the older epochs count. At worst, they are the ones that fell short.
 		short := s.damaged(s.older, s.first()-1).Shortfall
-		sum = sum.Plus(Tally{Roots: uint64(short), Shortfall: short})
+		sum = sum.Plus(Tally{Roots: uint64(short), Shortfall: short, Uncounted: s.older.Uncounted})
 	}
-	s.asked, s.answer = from, sum.Level()
-	if sum.Roots == 0 {
+	switch s.asked = from; {
+	case sum.Uncounted:
+		s.answer = 0
+	case sum.Roots == 0:
 		s.answer = 1 - s.damage.Loss
+	default:
+		s.answer = sum.Level()
 	}
 	return s.answer
 }

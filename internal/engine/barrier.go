@@ -1,5 +1,7 @@
 package engine
 
+import "math"
+
 // barrier gathers one report for each epoch from each of several senders. A sender reports its
 // epochs in order, and its last report stands for all later epochs too.
 type barrier[T any] struct {
@@ -11,6 +13,9 @@ type barrier[T any] struct {
 	merge   func(T, T) T
 }
 
+// ended is how far a sender has come after its last report.
+const ended = math.MaxUint64
+
 type reports[T any] struct {
 	count, last int
 	merged      T
@@ -20,21 +25,40 @@ func newBarrier[T any](senders int, merge func(T, T) T) barrier[T] {
 	return barrier[T]{open: 1, through: make([]uint64, senders), senders: senders, pending: map[uint64]*reports[T]{}, merge: merge}
 }
 
-// report records a sender's next epoch. Any other is ignored.
+// startAt makes epoch the first. It must come before any report is counted.
+func (b *barrier[T]) startAt(epoch uint64) {
+	b.open = epoch
+	for i := range b.through {
+		b.through[i] = epoch - 1
+	}
+}
+
+// maxGap bounds the epochs that one report may stand for.
+const maxGap = 1 << 20
+
+// report records that a sender has come through an epoch. A sender that has taken a dead one's
+// place skips some, and v then stands for each of them. What is already known is ignored.
 func (b *barrier[T]) report(sender int, epoch uint64, last bool, v T) {
-	if epoch != b.through[sender]+1 {
+	through := b.through[sender]
+	if through == ended || (epoch <= through && !last) || epoch > through+maxGap {
 		return
 	}
-	b.through[sender] = epoch
-	r := b.pending[epoch]
-	if r == nil {
-		r = new(reports[T])
-		b.pending[epoch] = r
+	if epoch <= through { // it ended before this barrier's first epoch
+		var nothing T
+		epoch, v = through+1, nothing
 	}
-	r.count++
-	r.merged = b.merge(r.merged, v)
-	if last {
-		r.last++
+	for e := through + 1; e <= epoch; e++ {
+		r := b.pending[e]
+		if r == nil {
+			r = new(reports[T])
+			b.pending[e] = r
+		}
+		r.count++
+		r.merged = b.merge(r.merged, v)
+	}
+	if b.through[sender] = epoch; last {
+		b.through[sender] = ended
+		b.pending[epoch].last++
 	}
 }
 

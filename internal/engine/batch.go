@@ -29,6 +29,7 @@ type envelope struct {
 	// The receiver's place in it.
 	next, credited int
 	parked         bool
+	stray          bool // its true epoch is an earlier one
 	questions      questions
 }
 

@@ -29,8 +29,15 @@ func (c *channel) local() *task { return c.from.w.direct(c.id.To) }
 
 // repay returns credit. It may be called from any goroutine.
 func (c *channel) repay(tuples int64) {
-	if left := c.unread.Add(-tuples); left < c.from.w.credit && left+tuples >= c.from.w.credit {
-		c.from.wake()
+	for {
+		// When a worker is replaced, its channels start afresh, and some credit comes back twice.
+		before := c.unread.Load()
+		if after := max(before-tuples, 0); c.unread.CompareAndSwap(before, after) {
+			if after < c.from.w.credit && before >= c.from.w.credit {
+				c.from.wake()
+			}
+			return
+		}
 	}
 }
 

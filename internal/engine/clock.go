@@ -14,6 +14,7 @@ type clock struct {
 	host   func() time.Time // nil for the real one
 	origin time.Time
 	offset atomic.Int64
+	set    atomic.Bool // the offset has been learned
 
 	mu       sync.Mutex
 	estimate deadline.Clock
@@ -42,11 +43,11 @@ func (c *clock) read() (time.Time, deadline.Instant) {
 	return t, deadline.Instant(int64(t.Sub(c.origin)) + c.offset.Load())
 }
 
-// correct learns from one round trip to the deadline bolt.
-func (c *clock) correct(reply *deadline.ReverseTTuple) {
+// correct learns from a round trip that began at asked, and found the topology's clock at now.
+func (c *clock) correct(asked time.Duration, now deadline.Instant) {
 	answered := c.local()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.estimate.Observe(reply.Asked, answered, reply.Now)
+	c.estimate.Observe(asked, answered, now)
 	c.offset.Store(int64(c.estimate.Offset()))
 }

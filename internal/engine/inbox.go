@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -33,10 +34,25 @@ func newInbox[T any](t *task) inbox[T] {
 }
 
 func (in *inbox[T]) push(p parcel) {
-	if m, ok := p.(*mark); ok && m.last {
-		in.ending = true
+	if m, ok := p.(*mark); ok {
+		in.ending = in.ending || m.last
+	} else if b := p.(*batch[T]); in.t.finished {
+		in.turnAway(b)
+		return
+	} else if b.Epoch < in.marks.open { // it was meant for the task that this one replaces
+		b.Epoch, b.stray = in.marks.open, true
 	}
 	in.queue.push(p)
+}
+
+// turnAway loses tuples that come after the end, from a sender that was started again.
+func (in *inbox[T]) turnAway(b *batch[T]) {
+	for i := range b.headers {
+		if h := &b.headers[i]; h.Owner != void {
+			in.t.miss(h, b.Epoch, wire.Cause{Outcome: perfguard.Lost, Component: in.t.c.id, Error: "it had already finished"})
+		}
+	}
+	in.discard(b)
 }
 
 // front returns the batch that holds the next tuple. It returns nil if there is none, and also

@@ -96,8 +96,11 @@ func (w *Worker) receiveTuples(msg []byte) error {
 	if e == nil || to == nil {
 		return errUnknownID
 	}
-	e.transit.Store(int64(w.Now() - tuples.Sent))
-	return e.wiring.receive(to, e, &tuples)
+	err = e.wiring.receive(to, e, &tuples)
+	if tuples.Tuple.Deadline != deadline.Never {
+		e.transit.Store(int64(w.Now() - tuples.Sent))
+	}
+	return err
 }
 
 func (w *Worker) receiveAcks(msg []byte) error {
@@ -168,7 +171,16 @@ func (w *Worker) control(from int, c *wire.Control) bool {
 		if e == nil || to == nil || e.Grouping == spec.Return {
 			return false
 		}
+		if c.Mark.Last {
+			w.noteEnd(c.Mark.From)
+		}
 		to.post(newMark(e, c.Mark))
+	case c.Hello != nil:
+		w.welcome(from, c.Hello)
+	case c.Welcome != nil:
+		w.welcomed(from, c.Welcome)
+	case c.Rejoined:
+		w.rejoined(from)
 	case c.Settled != nil:
 		return errand(w, c.Settled.To, func(r settler) { r.settled(c.Settled) })
 	case c.Pause != nil && int(c.Pause.From) < len(w.owners):

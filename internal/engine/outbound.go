@@ -20,6 +20,8 @@ type outbound struct {
 	// damage is to the task's open epochs, by work of its own.
 	damage map[uint64]perfguard.Damage
 
+	marked wire.Mark // the latest
+
 	flushed deadline.Instant
 	full    bool // a batch is, so a flush is due
 
@@ -157,18 +159,24 @@ func (t *task) endEpoch(epoch uint64, last bool, inherited perfguard.Damage, agg
 	damage := inherited.Then(t.damage[epoch])
 	damage.Lasting = damage.Loss > 0 && (damage.Lasting || aggregates)
 	delete(t.damage, epoch)
+	t.marked = wire.Mark{Epoch: epoch, Last: last, Damage: damage}
+	t.sendMarks()
+}
+
+// sendMarks sends the latest mark. To repeat it is harmless.
+func (t *task) sendMarks() {
 	for _, e := range t.c.outputs {
 		if e.Grouping == spec.Return {
 			continue
 		}
 		channels := t.channels[e.id]
 		for i := range channels {
-			c := &channels[i]
-			m := &wire.Mark{Channel: c.id, Epoch: epoch, Last: last, Damage: damage}
+			c, m := &channels[i], t.marked
+			m.Channel = c.id
 			if to := c.local(); to != nil {
-				to.post(newMark(e, m))
+				to.post(newMark(e, &m))
 			} else {
-				t.w.network.Send(c.worker, false, (&wire.Control{Mark: m}).Encode())
+				t.w.network.Send(c.worker, false, (&wire.Control{Mark: &m}).Encode())
 			}
 		}
 	}

@@ -27,7 +27,8 @@ type accounts struct {
 	latency  stats.Recorder
 	misses   map[uint16]*perfguard.Ledger // by component
 	// epochs holds those that shadowed sinks have not been told of, up to the current one.
-	epochs []epochAccount
+	epochs   []epochAccount
+	reported wire.Settled // the latest
 	// bottleneck is the component that roots have lately spent longest on. Shedding is blamed on it.
 	bottleneck uint16
 	// oldest is no later than any hard deadline in flight.
@@ -39,8 +40,10 @@ type epochAccount struct {
 	tally    perfguard.Tally
 }
 
+// beginEpoch opens the next epoch. Epochs end by the topology's clock, so all spouts cut together.
 func (s *source[T]) beginEpoch() {
 	s.epoch++
+	s.cutAt = deadline.Instant(s.epoch) * deadline.Instant(s.w.program.spec.Epoch)
 	s.epochs = append(s.epochs, epochAccount{})
 }
 
@@ -155,14 +158,19 @@ func (s *source[T]) tell(r spout.Root[T], cause *wire.Cause) {
 // With last, the current epoch has ended too.
 func (s *source[T]) reportSettled(last bool) {
 	for len(s.epochs) > 0 && s.epochs[0].inFlight == 0 && (last || len(s.epochs) > 1) {
-		m := wire.Settled{From: s.id, Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Roots: s.epochs[0].tally}
+		s.reported = wire.Settled{Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Roots: s.epochs[0].tally}
 		s.epochs = s.epochs[1:]
-		for _, sink := range s.c.shadows {
-			for i := range sink.Parallelism {
-				m := m
-				m.To = sink.task(i)
-				s.w.tell(m.To, &wire.Control{Settled: &m})
-			}
+		s.tellShadows()
+	}
+}
+
+// tellShadows sends the latest report. To repeat it is harmless.
+func (s *source[T]) tellShadows() {
+	for _, sink := range s.c.shadows {
+		for i := range sink.Parallelism {
+			m := s.reported
+			m.From, m.To = s.id, sink.task(i)
+			s.w.tell(m.To, &wire.Control{Settled: &m})
 		}
 	}
 }

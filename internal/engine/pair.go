@@ -159,7 +159,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	if !answered {
 		return moved
 	}
-	a := attempt[In]{header: b.headers[b.next], epoch: b.Epoch, value: b.values[b.next], lease: lease}
+	a := attempt[In]{header: b.headers[b.next], epoch: b.Epoch, value: b.values[b.next], lease: lease, stray: b.stray}
 	b.next++
 	if a.header.Owner != void {
 		a.header.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
@@ -242,6 +242,7 @@ type attempt[In any] struct {
 	at       deadline.Instant
 	// settled is set for a result from the shadow store, and withheld if it missed its guarantee.
 	settled, withheld bool
+	stray             bool
 }
 
 // probeEvery is how often a tuple is run although it seems to have too little time left, so that
@@ -268,7 +269,7 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 		}
 	}
 	if p.shadow != nil && !a.settled {
-		p.shadow.hold(h, a.epoch, a.value)
+		p.shadow.hold(a)
 		return
 	}
 	p.launch(a)

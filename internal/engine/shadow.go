@@ -34,14 +34,17 @@ func newShadow[In any](t *task) *shadow[In] {
 }
 
 // hold keeps a tuple until its epoch is settled. That finishes it, as far as its root is concerned.
-func (s *shadow[In]) hold(h *wire.Header, epoch uint64, v In) {
-	r := perfguard.Result[held[In]]{Value: held[In]{value: v, since: s.t.now}, From: epoch, Level: 1}
-	if h.Owner == wire.NoOwner {
+func (s *shadow[In]) hold(a *attempt[In]) {
+	r := perfguard.Result[held[In]]{Value: held[In]{value: a.value, since: s.t.now}, From: a.epoch, Level: 1}
+	if h := &a.header; h.Owner == wire.NoOwner {
 		r.From, r.Level = h.Seq, h.Level
 	} else {
-		s.t.finish(h, epoch)
+		s.t.finish(h, a.epoch)
 	}
-	s.store.Hold(epoch, r)
+	if a.stray {
+		r.Level = 0
+	}
+	s.store.Hold(a.epoch, r)
 	s.throttle()
 }
 
@@ -53,9 +56,13 @@ func (s *shadow[In]) throttle() {
 	}
 	if full := s.store.Len() >= limit; full != s.full {
 		s.full = full
-		for id := range s.spouts {
-			s.t.w.tell(id, &wire.Control{Pause: &wire.Pause{From: s.t.id, To: id, Full: full}})
-		}
+		s.tellSpouts()
+	}
+}
+
+func (s *shadow[In]) tellSpouts() {
+	for id := range s.spouts {
+		s.t.w.tell(id, &wire.Control{Pause: &wire.Pause{From: s.t.id, To: id, Full: s.full}})
 	}
 }
 

@@ -52,14 +52,14 @@ type source[T any] struct {
 	backlog fifo[arrival[T]]
 	// exhausted is set once the intake has ended and been emptied into the backlog.
 	exhausted bool
-	// leave tells the worker not to wait for the goroutine that calls Next.
+	// leave tells the worker not to wait for the goroutine that calls Next. It is nil before that starts.
 	leave   func()
 	overdue time.Duration // how long Next has outstayed a drain
 
 	window  admission.Window
 	pausers map[wire.TaskID]struct{}
 	roots   roots[T]
-	// epoch is the one that roots are admitted to, and cutAt when it ends. It is 0 before the start.
+	// epoch is the one that roots are admitted to, and cutAt when it ends.
 	epoch uint64
 	cutAt deadline.Instant
 	accounts
@@ -80,11 +80,15 @@ func (s *source[T]) open(ctx context.Context) error {
 	return nil
 }
 
+// start starts calling Next.
 func (s *source[T]) start() {
 	s.window = admission.NewWindow(s.c.Source.Deadline-s.c.Source.Margin, s.c.Source.Live, s.now)
-	s.cutAt = s.now.Add(s.w.program.spec.Epoch)
-	s.beginEpoch()
 	s.leave = s.w.enlist()
+	if s.w.hasEnded(s.id) {
+		s.leave()
+		s.intake.end()
+		return
+	}
 	go func(leave func()) {
 		defer leave()
 		s.intake.read(s.w.reading, s.user)
@@ -92,14 +96,13 @@ func (s *source[T]) start() {
 }
 
 func (s *source[T]) step() bool {
-	if s.epoch == 0 {
+	if s.leave == nil {
 		s.start()
 	}
 	s.readClock()
 	if s.now >= s.cutAt {
 		s.endEpoch(s.epoch, false, perfguard.Damage{}, false)
 		s.beginEpoch()
-		s.cutAt = s.cutAt.Add(s.w.program.spec.Epoch)
 		s.reportSettled(false)
 		return true
 	}
@@ -148,7 +151,7 @@ func (s *source[T]) shed() bool {
 
 // admit makes roots of as many tuples as there is room for.
 func (s *source[T]) admit() bool {
-	if s.backlog.len() == 0 || len(s.pausers) > 0 || s.blocked() {
+	if s.backlog.len() == 0 || len(s.pausers) > 0 || s.w.paused() || s.blocked() {
 		return false
 	}
 	n := min(s.backlog.len(), maxBatch, s.roots.room())
@@ -204,7 +207,7 @@ func (s *source[T]) pause(m *wire.Pause) {
 }
 
 func (s *source[T]) patrol(elapsed time.Duration) deadline.Instant {
-	if s.epoch == 0 {
+	if s.leave == nil {
 		return deadline.Never
 	}
 	if s.w.reading.Err() == nil || !s.intake.stuck() {

@@ -26,6 +26,10 @@ const (
 type role interface {
 	// open makes and opens the user's instance.
 	open(ctx context.Context) error
+	// begin sets the first epoch, and the first number for roots or forks.
+	begin(epoch, seq uint64)
+	// rejoined makes up for what went with a dead worker, whose place another has taken.
+	rejoined(worker int)
 	// step does a short piece of work, and reports whether it found any. t.now is fresh before it,
 	// and must be after it.
 	step() bool
@@ -128,6 +132,7 @@ func (t *task) setAlarm() {
 func (t *task) retire() {
 	t.flush()
 	t.finished = true
+	t.w.noteEnd(t.id)
 	t.w.taskFinished()
 }
 

@@ -54,20 +54,25 @@ func (w *Worker) requestLeases() {
 
 func (w *Worker) acceptLeases(reply *deadline.ReverseTTuple) {
 	if w.self != timekeeper {
-		w.clock.correct(reply)
+		w.clock.correct(reply.Asked, reply.Now)
 	}
 	if len(reply.Leases) >= len(w.components) {
 		w.leases.Store(&leases{version: reply.Version, byNode: reply.Leases})
 	}
+	nudge(w.leased)
+}
+
+// nudge leaves a signal in a channel with room for one.
+func nudge(c chan<- struct{}) {
 	select {
-	case w.leased <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
 // synchronise sets the clock and gets the first leases.
 func (w *Worker) synchronise(ctx context.Context) error {
-	for range syncRounds {
+	for round := 0; round < syncRounds || w.leases.Load().version == 0; round++ {
 		w.requestLeases()
 		select {
 		case <-w.leased:
@@ -75,6 +80,7 @@ func (w *Worker) synchronise(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
+	w.clock.set.Store(true)
 	return nil
 }
 
@@ -105,9 +111,16 @@ func (t *task) record(h *wire.Header, floor uint64) {
 
 // announce sends the TTuples that record has made.
 func (t *task) announce() {
-	if n := len(t.ttuples.Roots); n > 0 {
-		t.ttuples.Owner = t.id
-		t.w.sendTiming(timekeeper, n, &wire.Control{TTuples: &t.ttuples})
+	if len(t.ttuples.Roots) > 0 {
+		t.announceFloor(t.ttuples.Floor)
+	}
+}
+
+// announceFloor also tells the deadline bolt to expect no TTuple below floor.
+func (t *task) announceFloor(floor uint64) {
+	if t.w.perTuple {
+		t.ttuples.Owner, t.ttuples.Floor = t.id, floor
+		t.w.sendTiming(timekeeper, len(t.ttuples.Roots), &wire.Control{TTuples: &t.ttuples})
 		t.ttuples.Roots = t.ttuples.Roots[:0]
 	}
 }
@@ -115,6 +128,7 @@ func (t *task) announce() {
 // questions is, under per-tuple timing, what has been asked about the next tuples of a batch.
 type questions struct {
 	asked bool
+	first deadline.RootID
 	// about holds their places in the batch, and replies the answers, once those have come.
 	about   []int
 	replies []deadline.ReverseTTuple
@@ -149,12 +163,12 @@ func (p *pair[In, Out]) ask(e *envelope) {
 			m.Requests = append(m.Requests, deadline.TTupleRequest{Node: int(p.c.id), Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}})
 		}
 	}
-	q.asked, p.asking = true, q
+	q.asked, q.first, p.asking = true, m.Requests[0].Root, q
 	p.w.sendTiming(timekeeper, len(m.Requests), &wire.Control{Questions: &m})
 }
 
 func (p *pair[In, Out]) answered(m *wire.Answers) {
-	if q := p.asking; q != nil && len(m.Replies) == len(q.about) {
+	if q := p.asking; q != nil && len(m.Replies) == len(q.about) && m.Replies[0].Root == q.first {
 		q.asked, q.replies, p.asking = false, m.Replies, nil
 	}
 }

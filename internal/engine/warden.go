@@ -28,10 +28,7 @@ type warden struct {
 func (wd *warden) watch(due deadline.Instant) {
 	for next := wd.next.Load(); int64(due) < next; next = wd.next.Load() {
 		if wd.next.CompareAndSwap(next, int64(due)) {
-			select {
-			case wd.early <- struct{}{}:
-			default:
-			}
+			nudge(wd.early)
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -38,6 +39,10 @@ type Config struct {
 	// Rejected hears of rejected calls, a few times a second for each task. It must not block.
 	Rejected func(perfguard.RejectNotification)
 	Log      *slog.Logger
+
+	// Incarnation is 0 for a worker that starts with its topology. One that takes a dead worker's
+	// place, while the others run on, has a higher one than any before it in that place.
+	Incarnation uint64
 
 	// Credit, if not 0, is how many tuples one task may have queued at another.
 	Credit int
@@ -75,6 +80,8 @@ type Worker struct {
 	acks         sync.Pool
 	sent         struct{ extended, timing, performance atomic.Uint64 }
 	hung         atomic.Int64
+	pausing      atomic.Bool
+	succession   succession
 
 	// ctx ends when the worker fails or is closed, and reading when its spouts should stop.
 	ctx, reading context.Context
@@ -108,6 +115,7 @@ func New(cfg Config) (*Worker, error) {
 	w.clock.origin = w.clock.hostTime()
 	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components))})
 	w.ready.init()
+	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]struct{}{}, changed: make(chan struct{}, 1)}
 	w.warden.early = make(chan struct{}, 1)
 	if w.self == timekeeper {
 		w.deadlineBolt = newDeadlineBolt(w)
@@ -136,12 +144,16 @@ func (w *Worker) makeTasks() {
 // Open sets the worker's clock and opens all its tasks, side by side.
 func (w *Worker) Open(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
+	if err := w.greet(); err != nil {
+		return cmp.Or(w.Err(), err)
+	}
 	if w.deadlineBolt != nil {
 		w.goroutines.Go(w.deadlineBolt.run)
 	}
 	if err := w.synchronise(w.ctx); err != nil {
 		return cmp.Or(w.Err(), err)
 	}
+	w.begin()
 	opened := make(chan struct{}, len(w.local))
 	for _, t := range w.local {
 		w.goroutines.Go(func() {
@@ -164,9 +176,8 @@ func (w *Worker) Open(ctx context.Context) error {
 // Start lets tuples flow.
 func (w *Worker) Start() {
 	w.unfinished.Store(int64(len(w.local)) + 1)
-	for _, t := range w.local {
-		t.wake()
-	}
+	w.rejoin()
+	w.wakeAll()
 	for range w.slots {
 		w.startExecutor()
 	}
@@ -175,8 +186,26 @@ func (w *Worker) Start() {
 	w.taskFinished()
 }
 
-// Drain stops the spouts. What they have emitted is finished.
-func (w *Worker) Drain() { w.drain() }
+func (w *Worker) wakeAll() {
+	for _, t := range w.local {
+		t.wake()
+	}
+}
+
+// Drain stops the spouts. What they have emitted is finished, even if they are paused.
+func (w *Worker) Drain() {
+	w.drain()
+	w.wakeAll()
+}
+
+// Pause stops admitting roots, or starts again. A paused live source sheds what grows too old.
+func (w *Worker) Pause(paused bool) {
+	if w.pausing.Swap(paused) != paused {
+		w.wakeAll()
+	}
+}
+
+func (w *Worker) paused() bool { return w.pausing.Load() && w.reading.Err() == nil }
 
 // Done is closed when all the worker's tasks have finished, or it has failed.
 func (w *Worker) Done() <-chan struct{} { return w.done }

@@ -83,6 +83,13 @@ func (r *Rig) Drain() {
 	}
 }
 
+// Pause stops admitting roots, or starts again.
+func (r *Rig) Pause(paused bool) {
+	for _, w := range r.workers {
+		w.Pause(paused)
+	}
+}
+
 // Wait returns once all workers are done, one has failed, or ctx has ended.
 func (r *Rig) Wait(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)

@@ -80,6 +80,22 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Warnings = slices.Concat(s.Warnings, other.Warnings)
 }
 
+// Bury turns the last snapshot of a worker that has died into its final one. The roots that it had
+// in flight are lost, and are counted against the spout, which is the index of a component, or -1
+// if the worker ran none. How many more that spout emitted is not known.
+func (s *Snapshot) Bury(spout int) {
+	s.Warnings = nil
+	if spout < 0 {
+		return
+	}
+	lost := s.Ledger.InFlight()
+	s.Ledger.Lost += lost
+	s.Tally = s.Tally.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
+	if spout < len(s.Components) {
+		s.Components[spout].Misses.Lost += lost
+	}
+}
+
 // Add adds the figures of other tasks of the same component.
 func (c *Component) Add(other *Component) {
 	c.Misses = c.Misses.Plus(other.Misses)

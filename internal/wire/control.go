@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -20,6 +21,10 @@ type Control struct {
 	TTuples   *TTuples                `cbor:"7,keyasint,omitempty"`
 	Questions *Questions              `cbor:"8,keyasint,omitempty"`
 	Answers   *Answers                `cbor:"9,keyasint,omitempty"`
+	Hello     *Hello                  `cbor:"10,keyasint,omitempty"`
+	Welcome   *Welcome                `cbor:"11,keyasint,omitempty"`
+	// Rejoined says that the sender, which took a dead worker's place, has started.
+	Rejoined bool `cbor:"12,keyasint,omitempty"`
 }
 
 // Mark says that a channel has carried all its tuples up to and including an epoch.
@@ -69,6 +74,23 @@ type Questions struct {
 type Answers struct {
 	Task    TaskID
 	Replies []deadline.ReverseTTuple
+}
+
+// Hello comes from a worker that takes a dead one's place.
+type Hello struct {
+	Round int
+	// Asked is the sender's own clock.
+	Asked time.Duration
+}
+
+// Welcome answers a Hello.
+type Welcome struct {
+	Hello
+	// Now is the topology's clock, if Timed says that the sender has it.
+	Now   deadline.Instant
+	Timed bool
+	// Ended lists the spout tasks that the sender knows to have come to the end of their input.
+	Ended []TaskID
 }
 
 // Encode returns the message of c.

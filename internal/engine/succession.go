@@ -1,0 +1,272 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// succession is how a new worker takes a dead one's place while the others run on.
+//
+// The newcomer greets every other worker. An answer proves that nothing more from that worker goes
+// to the dead one, and brings the topology's clock. The newcomer then starts at an epoch that
+// nobody has reached, and declares the ones before it lost. Last, it says that it has rejoined,
+// and every owner gives up all that it has in flight: which of it was in the dead worker cannot
+// be known, and a level may understate.
+type succession struct {
+	incarnation uint64
+
+	mu sync.Mutex
+	// ended holds the spout tasks that are known to have come to the end of their input.
+	ended map[wire.TaskID]struct{}
+	// round is that of the greeting, and awaited the workers that have not answered it.
+	round   int
+	awaited map[int]struct{}
+	changed chan struct{}
+}
+
+// Replaced tells the worker that the network has dropped a dead peer, and now leads to its successor.
+func (w *Worker) Replaced(peer int) {
+	s := &w.succession
+	s.mu.Lock()
+	if _, ok := s.awaited[peer]; ok {
+		w.hello(peer)
+	}
+	s.mu.Unlock()
+	if peer == timekeeper { // a request may have gone with it, and the versions start again
+		w.leases.Store(&leases{byNode: w.leases.Load().byNode})
+		nudge(w.leased)
+	}
+}
+
+func (w *Worker) hello(peer int) {
+	w.network.Send(peer, true, (&wire.Control{Hello: &wire.Hello{Round: w.succession.round, Asked: w.clock.local()}}).Encode())
+}
+
+// greet, in a newcomer, waits until all the other workers have answered, a few times over.
+func (w *Worker) greet() error {
+	s := &w.succession
+	if s.incarnation == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaited = map[int]struct{}{}
+	for s.round = 1; s.round <= syncRounds; s.round++ {
+		for peer := range w.program.spec.Workers {
+			if peer != w.self {
+				s.awaited[peer] = struct{}{}
+				w.hello(peer)
+			}
+		}
+		for len(s.awaited) > 0 && w.ctx.Err() == nil {
+			s.mu.Unlock()
+			select {
+			case <-s.changed:
+			case <-w.ctx.Done():
+			}
+			s.mu.Lock()
+		}
+	}
+	return w.ctx.Err()
+}
+
+func (w *Worker) welcome(newcomer int, hello *wire.Hello) {
+	s := &w.succession
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: slices.Collect(maps.Keys(s.ended))}
+	w.network.Send(newcomer, true, (&wire.Control{Welcome: &m}).Encode())
+}
+
+func (w *Worker) welcomed(by int, m *wire.Welcome) {
+	s := &w.succession
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ok := s.awaited[by]; !ok || m.Round != s.round {
+		return
+	}
+	if m.Timed {
+		w.clock.correct(m.Asked, m.Now)
+	}
+	for _, id := range m.Ended {
+		s.ended[id] = struct{}{}
+	}
+	delete(s.awaited, by)
+	nudge(s.changed)
+}
+
+// noteEnd records what follows from a task having finished, so that no successor reads an input again.
+func (w *Worker) noteEnd(id wire.TaskID) {
+	s, c := &w.succession, w.owners[id]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case c.Kind == spec.Spout:
+		s.ended[id] = struct{}{}
+	case !c.Kind.IsGate(): // a gate's task hears from only one task upstream
+		for _, source := range c.spouts {
+			for i := range source.Parallelism {
+				s.ended[source.task(i)] = struct{}{}
+			}
+		}
+	}
+}
+
+func (w *Worker) hasEnded(id wire.TaskID) bool {
+	w.succession.mu.Lock()
+	defer w.succession.mu.Unlock()
+	_, ok := w.succession.ended[id]
+	return ok
+}
+
+// begin gives the tasks their first epoch. A newcomer's is the one after the current, which the
+// others have yet to mark, even if their clocks are a little ahead.
+func (w *Worker) begin() {
+	const clockError, seqBits = 20 * time.Millisecond, 44
+	epoch := uint64(1)
+	if w.succession.incarnation > 0 {
+		epoch = uint64(w.Now().Add(clockError)/deadline.Instant(w.program.spec.Epoch)) + 2
+	}
+	for _, t := range w.local {
+		t.mu.Lock()
+		t.role.begin(epoch, w.succession.incarnation<<seqBits)
+		t.mu.Unlock()
+	}
+}
+
+// rejoin tells all workers that a newcomer has started.
+func (w *Worker) rejoin() {
+	if w.succession.incarnation == 0 {
+		return
+	}
+	for peer := range w.program.spec.Workers {
+		if peer != w.self {
+			w.network.Send(peer, true, (&wire.Control{Rejoined: true}).Encode())
+		}
+	}
+}
+
+func (w *Worker) rejoined(newcomer int) {
+	if !w.clock.set.Load() { // this is a newcomer too, and has sent nothing yet
+		return
+	}
+	for _, t := range w.local {
+		t.mu.Lock()
+		t.readClock()
+		for _, channels := range t.channels {
+			for i := range channels {
+				if channels[i].worker == newcomer {
+					channels[i].unread.Store(0)
+				}
+			}
+		}
+		t.role.rejoined(newcomer)
+		t.flush()
+		if t.marked.Epoch > 0 {
+			t.sendMarks()
+		}
+		t.mu.Unlock()
+		t.wake()
+	}
+}
+
+// skipTo ends the epochs before a newcomer's first. Whatever had no root and was in its
+// predecessor is gone, and may have spoken for any of them.
+func (t *task) skipTo(epoch uint64, aggregates bool) {
+	if epoch > 1 {
+		damage := perfguard.Damage{From: 1, Loss: 1}
+		if t.c.Kind == spec.Spout {
+			damage = perfguard.Damage{} // its tallies tell
+		}
+		t.endEpoch(epoch-1, false, damage, aggregates)
+	}
+}
+
+// lostWith returns the cause of a root or fork that a dead worker may have held.
+func (t *task) lostWith(worker int) wire.Cause {
+	cause := wire.Cause{Outcome: perfguard.Lost, Component: t.c.id, Error: "a worker died"}
+	for id, c := range slices.Backward(t.w.owners) {
+		if t.w.placement[id] == worker && c.id > t.c.id && slices.Contains(c.spouts, t.c.spouts[0]) {
+			cause.Component = c.id
+		}
+	}
+	return cause
+}
+
+func (s *source[T]) begin(epoch, seq uint64) {
+	s.epoch, s.roots.tail, s.roots.head = epoch-1, seq, seq
+	s.beginEpoch()
+	if epoch > 1 {
+		s.skipTo(epoch, false)
+		s.reported = wire.Settled{Epoch: epoch - 1, Roots: perfguard.Tally{Uncounted: true}}
+		s.tellShadows()
+		s.announceFloor(seq)
+	}
+}
+
+func (s *source[T]) rejoined(worker int) {
+	maps.DeleteFunc(s.pausers, func(id wire.TaskID, _ struct{}) bool { return s.w.placement[id] == worker })
+	if cause := s.lostWith(worker); cause.Component != s.c.id && s.roots.inFlight > 0 {
+		for seq := s.roots.tail; seq < s.roots.head; seq++ {
+			if r := s.roots.find(seq); r != nil {
+				s.settle(seq, r, &cause)
+			}
+		}
+		s.afterSettling()
+	}
+	s.announceAgain(worker, s.roots.head)
+	if s.reported.Epoch > 0 {
+		s.tellShadows()
+	}
+}
+
+// announceAgain tells a new deadline bolt not to wait for the TTuples that its predecessor had.
+func (t *task) announceAgain(worker int, next uint64) {
+	if worker == timekeeper {
+		t.announceFloor(next)
+	}
+}
+
+func (g *gate[In, Acc, Out]) begin(epoch, seq uint64) {
+	g.in.marks.startAt(epoch)
+	g.floor, g.next = seq, seq
+	if epoch > 1 {
+		g.skipTo(epoch, false)
+		g.announceFloor(seq)
+	}
+}
+
+func (g *gate[In, Acc, Out]) rejoined(worker int) {
+	if slices.Contains(g.w.hosts[g.c.id], worker) {
+		for seq, f := range g.forks {
+			g.miss(&f.header, f.epoch, g.lostWith(worker))
+			g.decide(seq, f)
+		}
+	}
+	g.announceAgain(worker, g.next)
+}
+
+func (p *pair[In, Out]) begin(epoch, _ uint64) {
+	p.in.marks.startAt(epoch)
+	if p.shadow != nil {
+		p.shadow.tallies.startAt(epoch)
+	}
+	p.tickFrom = epoch
+	p.skipTo(epoch, true)
+}
+
+func (p *pair[In, Out]) rejoined(worker int) {
+	if p.shadow != nil && p.shadow.full {
+		p.shadow.tellSpouts()
+	}
+	if p.asking != nil && worker == timekeeper {
+		*p.asking, p.asking = questions{}, nil
+	}
+}
