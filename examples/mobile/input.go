@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/gale-stream/gale/examples/mobile/milan"
+)
+
+const (
+	stdinPath     = "-"
+	syntheticSeed = 1
+	unknownSize   = -1
+)
+
+// input is a file, standard input or the synthetic rows.
+type input struct {
+	// name is safe to print.
+	name string
+	// size is unknownSize for a stream, which can be read only once.
+	size func() (int64, error)
+	// open's reader stops waiting when ctx ends.
+	open func(ctx context.Context) (io.ReadCloser, error)
+}
+
+func inputsOf(paths []string) []input {
+	if len(paths) == 0 {
+		return []input{memoryInput("synthetic rows", milan.Synthetic(syntheticSeed))}
+	}
+	inputs := make([]input, len(paths))
+	for i, path := range paths {
+		if path == stdinPath {
+			inputs[i] = stdinInput()
+		} else {
+			inputs[i] = fileInput(path)
+		}
+	}
+	return inputs
+}
+
+func memoryInput(name string, text []byte) input {
+	return input{
+		name: name,
+		size: func() (int64, error) { return int64(len(text)), nil },
+		open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil },
+	}
+}
+
+func stdinInput() input {
+	return input{
+		name: "standard input",
+		size: func() (int64, error) { return unknownSize, nil },
+		open: func(ctx context.Context) (io.ReadCloser, error) {
+			return stream(ctx, func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }), nil
+		},
+	}
+}
+
+func fileInput(path string) input {
+	name := milan.Printable(path)
+	size := func() (int64, error) {
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return 0, fmt.Errorf("%s: %w", name, withoutPath(err))
+		case info.IsDir():
+			return 0, fmt.Errorf("%s: this is a directory: name the files in it", name)
+		case info.Mode().IsRegular() && path != "/dev/stdin":
+			return info.Size(), nil
+		}
+		return unknownSize, nil
+	}
+	open := func() (io.ReadCloser, error) {
+		file, err := os.Open(path)
+		return file, withoutPath(err)
+	}
+	return input{name: name, size: size, open: func(ctx context.Context) (io.ReadCloser, error) {
+		if n, _ := size(); n == unknownSize {
+			return stream(ctx, open), nil
+		}
+		return open()
+	}}
+}
+
+// withoutPath strips the path from an error of package os, which does not make it safe to print.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// stream reads from a pipe or a terminal until ctx ends. Opening and reading those cannot be
+// interrupted everywhere, so both are left to a goroutine that nothing waits for.
+func stream(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadCloser {
+	r, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		source, err := open()
+		if err == nil {
+			_, err = io.Copy(w, source)
+			err = errors.Join(err, source.Close())
+		}
+		w.CloseWithError(err)
+	}()
+	return r
+}

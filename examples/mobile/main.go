@@ -1,0 +1,54 @@
+// Mobile ranks the cells of Milan's grid by their SMS, call and internet activity, day by day.
+//
+//	go run ./examples/mobile [FILE...]
+//
+// Its manual is docs/mobile.md.
+package main
+
+import (
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/topology"
+)
+
+func main() {
+	var j job
+	gale.Main(gale.App{
+		Name:     "mobile",
+		Usage:    "[FILE...]",
+		Summary:  "Ranks Milan's cells by mobile activity. - is standard input; with no file, the rows are synthetic.",
+		Flags:    j.declare,
+		Build:    j.build,
+		Progress: j.showProgress,
+		Print:    j.print,
+	})
+}
+
+// build wires the topology. One data row is one root.
+//
+//	                  ┌─ sms ──────┐
+//	rows ── splitter ─┼─ calls ────┼─ ranking
+//	                  └─ internet ─┘
+func (j *job) build(b *topology.Builder, files []string) error {
+	if err := j.configure(files); err != nil {
+		return err
+	}
+
+	promise := []topology.SpoutOption{topology.Deadline(j.deadline), topology.Guarantee(j.guarantee / 100)}
+	if j.rate > 0 {
+		promise = append(promise, topology.Live())
+	}
+	rows := topology.AddSpout(b, "rows", j.newFileSpout, promise...)
+	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2))
+
+	var counted []topology.Input[[]ranking]
+	for activity := range milan.Activity(milan.Activities) {
+		byCell := topology.ByKey(topology.Output(split, outputs[activity]), usage.cell)
+		counts := topology.AddBolt(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2))
+		counted = append(counted, counts.Global())
+	}
+
+	results := topology.AddOutbox(b, "results", j.answer.receive)
+	topology.AddSink(b, "ranking", topology.Merge(counted...), j.newRanker(results), topology.Shadowed())
+	return nil
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/examples/mobile/milan"
+)
+
+// document is all that a run prints. A withheld one has neither Days nor Overall.
+type document struct {
+	Synthetic bool      `json:"synthetic"`
+	Days      []summary `json:"days,omitzero"`
+	Overall   *summary  `json:"overall,omitzero"`
+	*gale.Report
+}
+
+func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
+	j.progress.clear()
+	verdict := j.answer.verdict
+	if !verdict.Last {
+		return errors.New("the ranking did not arrive")
+	}
+	report := *r
+	report.Level = verdict.Level
+	doc := document{Synthetic: j.synthetic, Report: &report}
+	if !verdict.Withheld {
+		days, all := j.answer.summaries()
+		doc.Days, doc.Overall = days, &all
+	}
+	if asJSON {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(doc)
+	}
+
+	out := bufio.NewWriter(w)
+	if doc.Synthetic {
+		fmt.Fprint(out, "These rows are synthetic. Name files to rank real ones.\n\n")
+	}
+	if doc.Drained {
+		fmt.Fprintf(out, "Interrupted: this covers only the first %s rows of the input.\n\n", count(doc.Outcomes.Emitted))
+	}
+	switch {
+	case verdict.Withheld:
+		fmt.Fprintf(out, "The answer is withheld: its level, %.6g%%, is under the guarantee of %v%%.\n"+
+			"The rows that are missing are accounted for below. A lower --guarantee releases it.\n\n",
+			math.Floor(doc.Level*1e6)/1e4, j.guarantee)
+	case len(doc.Days) == 0:
+		fmt.Fprint(out, "There is no activity to rank.\n\n")
+	default:
+		writeBusiest(out, doc)
+		writeDays(out, doc)
+	}
+	if _, err := report.WriteTo(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func writeBusiest(w io.Writer, doc document) {
+	period := doc.Days[0].Day
+	if last := doc.Days[len(doc.Days)-1].Day; last != period {
+		period += " to " + last
+	}
+	top := &doc.Overall.Top
+	rows := [][]string{{"Rank", "  Cell", "SMS", "  Cell", "Calls", "  Cell", "Internet"}}
+	for i := range max(len(top.SMS), len(top.Calls), len(top.Internet)) {
+		row := []string{fmt.Sprint(i + 1)}
+		for activity := range milan.Activity(milan.Activities) {
+			if cells := *top.of(activity); i < len(cells) {
+				row = append(row, fmt.Sprint("  ", cells[i].Cell), amount(cells[i].Value))
+			} else {
+				row = append(row, "", "")
+			}
+		}
+		rows = append(rows, row)
+	}
+	fmt.Fprintln(w, "Busiest cells,", period)
+	writeTable(w, 0, rows)
+}
+
+func writeDays(w io.Writer, doc document) {
+	rows := [][]string{{"Day", "Major", "SMS", "Calls", "Internet", "  Its busiest cell"}}
+	add := func(day string, s *summary) {
+		row, busiest := []string{day, s.Major}, ""
+		for activity := range milan.Activity(milan.Activities) {
+			row = append(row, amount(*s.Totals.of(activity)))
+			if activity.String() == s.Major {
+				busiest = fmt.Sprint((*s.Top.of(activity))[0].Cell)
+			}
+		}
+		rows = append(rows, append(row, busiest))
+	}
+	for i := range doc.Days {
+		add(doc.Days[i].Day, &doc.Days[i])
+	}
+	if len(doc.Days) > 1 {
+		add("all days", doc.Overall)
+	}
+	writeTable(w, 2, rows)
+}
+
+// writeTable aligns the first labels columns to the left, and the rest to the right.
+func writeTable(w io.Writer, labels int, rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, text := range row {
+			widths[i] = max(widths[i], len(text))
+		}
+	}
+	for i := range labels {
+		widths[i] = -widths[i]
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, text := range row {
+			fmt.Fprintf(&line, "%*s  ", widths[i], text)
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+	fmt.Fprintln(w)
+}
+
+var english = message.NewPrinter(language.English)
+
+func count(n uint64) string { return english.Sprintf("%d", n) }
+
+// amount has two decimals, unless those would show a little as none.
+func amount(v float64) string {
+	if v > 0 && v < 0.01 {
+		return fmt.Sprintf("%.2g", v)
+	}
+	return english.Sprintf("%.2f", v)
+}

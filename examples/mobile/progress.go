@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/term"
+
+	"github.com/gale-stream/gale"
+)
+
+// progress is how far the spout has read, and the line on the terminal that shows it.
+type progress struct {
+	read  atomic.Int64
+	total atomic.Int64 // 0 if a size is not known
+	shown int          // the length of the line
+}
+
+// count returns a reader of r that adds what it reads to the progress.
+func (p *progress) count(r io.Reader) io.Reader { return io.TeeReader(r, (*byteCounter)(&p.read)) }
+
+type byteCounter atomic.Int64
+
+func (c *byteCounter) Write(b []byte) (int, error) {
+	(*atomic.Int64)(c).Add(int64(len(b)))
+	return len(b), nil
+}
+
+func (j *job) showProgress(r *gale.Report) {
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil { // not a terminal
+		return
+	}
+	p := &j.progress
+	line := p.line(r)
+	if width > 0 {
+		line = line[:min(len(line), width-1)]
+	}
+	fmt.Fprintf(os.Stderr, "%-*s\r", p.shown, line)
+	p.shown = len(line)
+}
+
+func (p *progress) line(r *gale.Report) string {
+	const barWidth = 20
+	var line strings.Builder
+	if total := p.total.Load(); total > 0 {
+		percent := int(min(100, 100*p.read.Load()/total))
+		fmt.Fprintf(&line, "[%-*s] %3d%%  ", barWidth, strings.Repeat("=", percent*barWidth/100), percent)
+	}
+	rows := r.Outcomes
+	fmt.Fprintf(&line, "%s rows", count(rows.Emitted))
+	if seconds := r.Elapsed.Seconds(); seconds > 0 {
+		fmt.Fprintf(&line, "  %s/s", count(uint64(float64(rows.Emitted)/seconds)))
+	}
+	if missing := rows.Settled() - rows.Complete - rows.Partial - rows.Late; missing > 0 {
+		fmt.Fprintf(&line, "  %s missing", count(missing))
+	}
+	return line.String()
+}
+
+func (p *progress) clear() {
+	if p.shown > 0 {
+		fmt.Fprintf(os.Stderr, "%*s\r", p.shown, "")
+		p.shown = 0
+	}
+}
