@@ -8,7 +8,6 @@ package gale
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime"
 
@@ -99,8 +98,10 @@ func (o *options) run(ctx context.Context, program *engine.Program, s control.Su
 		if status.Failure != nil {
 			err = cluster.Cause(status.Failure)
 		}
-		if closeErr != nil {
-			err = errors.Join(err, fmt.Errorf("the local cluster: %w", closeErr))
+		if err != nil && closeErr != nil {
+			err = errors.Join(err, closeErr)
+		} else if closeErr != nil { // which is no reason to lose the results
+			o.log.Warn("the local cluster did not stop cleanly", "error", closeErr)
 		}
 	}()
 	alive, client := cluster.Client()

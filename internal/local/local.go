@@ -65,7 +65,7 @@ func (c *Cluster) onClose(f func()) {
 }
 
 func (c *Cluster) startServer() (err error) {
-	options := broker.Options{Log: c.cfg.Log}
+	options := broker.Options{Log: slog.New(calm{c.cfg.Log.Handler()})}
 	if c.cfg.TCP {
 		c.token = rand.Text()
 		options.Listen, options.Token = "127.0.0.1:0", c.token
