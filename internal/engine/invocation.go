@@ -91,13 +91,13 @@ func (p *pair[In, Out]) leave(inv *invocation[Out]) {
 
 // launch runs one attempt: at once, or for an I/O bolt on a goroutine of its own.
 func (p *pair[In, Out]) launch(a *attempt[In]) {
+	inv, user := p.inline, p.user
 	if p.c.Calls.Waits == 0 {
-		p.prepareAttempt(p.inline, a)
-		p.enter(p.inline)
-		p.try(p.inline, p.user, a)
+		p.prepareAttempt(inv, a)
+		p.enter(inv)
+		p.try(inv, user, a)
 		return
 	}
-	var inv *invocation[Out]
 	if n := len(p.idle); n > 0 {
 		inv, p.idle = p.idle[n-1], p.idle[:n-1]
 	} else {
@@ -108,7 +108,7 @@ func (p *pair[In, Out]) launch(a *attempt[In]) {
 	inv.running, inv.leave = true, p.w.enlist()
 	p.flying[inv] = struct{}{}
 	p.in.hold(a.epoch)
-	go func(user instance[In, Out], a attempt[In], leave func()) {
+	go func(inv *invocation[Out], user instance[In, Out], a attempt[In], leave func()) {
 		defer leave()
 		p.try(inv, user, &a)
 		p.land(inv)
@@ -116,7 +116,7 @@ func (p *pair[In, Out]) launch(a *attempt[In]) {
 		p.flush()
 		p.mu.Unlock()
 		p.wake()
-	}(p.user, *a, inv.leave)
+	}(inv, user, *a, inv.leave)
 }
 
 func (p *pair[In, Out]) land(inv *invocation[Out]) {
@@ -129,7 +129,7 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	scope := inv.call.Scope()
 	var err error
 	switch {
-	case inv != p.inline && scope.Hard && p.w.Now() >= scope.Deadline: // it passed as the goroutine started
+	case inv.leave != nil && scope.Hard && p.w.Now() >= scope.Deadline: // it passed as the goroutine started
 	case a.withheld:
 		err = withhold(user.withheld, &inv.call, a.value)
 	default:

@@ -177,7 +177,7 @@ const (
 
 // runStride is the hot path: a run of quick calls that have no hard deadline.
 func (p *pair[In, Out]) runStride(b *batch[In]) {
-	inv, began := p.inline, p.now
+	inv, user, began := p.inline, p.user.Bolt, p.now
 	scope, lease := inv.call.Scope(), p.lease()
 	keeper, waited := p.keeper(b.Sent), p.now.Sub(b.Sent)
 	scope.Exact = false
@@ -191,7 +191,7 @@ func (p *pair[In, Out]) runStride(b *batch[In]) {
 		p.prepare(inv, &b.headers[i], b.Epoch, lease)
 		inv.header.Wait(keeper, waited)
 		p.enter(inv)
-		err := execute(p.user.Bolt, &inv.call, b.values[i])
+		err := execute(user, &inv.call, b.values[i])
 		p.leave(inv)
 		silent = silent || inv.silent()
 		p.conclude(inv, err)
