@@ -1,0 +1,175 @@
+// Probe is the topology that tests submit. Its flags make it slow, wrong or talkative.
+//
+//	numbers ── relay ── sum
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+type probe struct {
+	count, rate                         int
+	tag, out, say, env, read            string
+	openDelay                           time.Duration
+	failOpen, crash, vary, spawn, stall bool
+
+	total total
+}
+
+// total is what the sink has seen.
+type total struct {
+	Count int `json:"count"`
+	Sum   int `json:"sum"`
+	// Env and File hold what --show-env and --show-file found.
+	Env  string `json:"env,omitempty"`
+	File string `json:"file,omitempty"`
+}
+
+func main() {
+	var p probe
+	gale.Main(gale.App{Name: "probe", Flags: p.declare, Build: p.build, Print: p.print})
+}
+
+func (p *probe) declare(f *flag.FlagSet) {
+	f.IntVar(&p.count, "count", 0, "emit the numbers from 1 to `N` (default: without end)")
+	f.IntVar(&p.rate, "rate", 1000, "emit about `N` numbers a second")
+	f.StringVar(&p.out, "out", "", "append \"emitted TAG N\" and \"received TAG N\" to this `file`")
+	f.StringVar(&p.tag, "tag", "-", "the `TAG` of those lines")
+	f.StringVar(&p.say, "say", "", "print this `text` when the sink opens")
+	f.StringVar(&p.env, "show-env", "", "print this `variable` when the sink opens, and put it in the result")
+	f.StringVar(&p.read, "show-file", "", "put this `file` in the result")
+	f.DurationVar(&p.openDelay, "open-delay", 0, "take this long to open the sink")
+	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
+	f.BoolVar(&p.crash, "crash", false, "exit with 7 when the sink opens")
+	f.BoolVar(&p.stall, "stall", false, "never close the sink")
+	f.BoolVar(&p.vary, "vary", false, "build another graph in each process")
+	f.BoolVar(&p.spawn, "spawn", false, "start a child when the sink opens, and print \"child PID\"")
+}
+
+func (p *probe) build(b *topology.Builder, _ []string) error {
+	numbers := topology.AddSpout(b, "numbers", func() *numbers { return &numbers{probe: p} })
+	name := "relay"
+	if p.vary {
+		name = fmt.Sprint("relay-", os.Getpid())
+	}
+	relay := bolt.Map(func(n int) (int, error) { return n, nil })
+	relayed := topology.AddBolt(b, name, numbers.RoundRobin(), relay, topology.Parallelism(2))
+	totals := topology.AddOutbox(b, "totals", func(t total) { p.total = t })
+	topology.AddSink(b, "sum", relayed.Global(), func() *sum { return &sum{probe: p, totals: totals} })
+	return nil
+}
+
+func (p *probe) print(w io.Writer, r *gale.Report, _ bool) error {
+	return json.NewEncoder(w).Encode(struct {
+		total
+		*gale.Report
+	}{p.total, r})
+}
+
+func (p *probe) note(event string, n int) error {
+	if p.out == "" {
+		return nil
+	}
+	file, err := os.OpenFile(p.out, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, event, p.tag, n)
+	return errors.Join(err, file.Close())
+}
+
+type numbers struct {
+	*probe
+	last int
+}
+
+func (s *numbers) Next(c *spout.Call[int]) error {
+	const callsPerSecond = 100
+	for range max(1, s.rate/callsPerSecond) {
+		if s.count > 0 && s.last == s.count {
+			return io.EOF
+		}
+		s.last++
+		c.Emit(s.last)
+		if err := s.note("emitted", s.last); err != nil {
+			return err
+		}
+	}
+	time.Sleep(time.Second / callsPerSecond)
+	return nil
+}
+
+type sum struct {
+	*probe
+	totals topology.Outbox[total]
+	seen   total
+}
+
+func (s *sum) Open(ctx context.Context, _ bolt.Task) error {
+	if s.say != "" {
+		fmt.Fprintln(os.Stderr, s.say)
+	}
+	if s.env != "" {
+		s.seen.Env = os.Getenv(s.env)
+		fmt.Fprintf(os.Stderr, "%s=%s\n", s.env, s.seen.Env)
+	}
+	if s.read != "" {
+		text, err := os.ReadFile(s.read)
+		if err != nil {
+			return err
+		}
+		s.seen.File = string(text)
+	}
+	if s.spawn {
+		child := exec.Command("/bin/sleep", "600")
+		if err := child.Start(); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "child", child.Process.Pid)
+	}
+	if s.crash {
+		os.Exit(7)
+	}
+	if s.failOpen {
+		return fmt.Errorf("the sink will not open with %q", s.seen.Env)
+	}
+	select {
+	case <-time.After(s.openDelay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *sum) Execute(_ *bolt.SinkCall, n int) error {
+	s.seen.Count++
+	s.seen.Sum += n
+	return s.note("received", n)
+}
+
+func (s *sum) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
+	if !e.Last {
+		return nil
+	}
+	return s.totals.Send(c.Context(), s.seen)
+}
+
+func (s *sum) Close() error {
+	if s.stall {
+		time.Sleep(time.Hour)
+	}
+	return nil
+}
