@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func galebench(ctx context.Context, args ...string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	status = execute(ctx, args, &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+// measured runs a benchmark with --json, checks that its document has the keys, and returns it.
+func measured[R any](t *testing.T, command string, keys ...string) *R {
+	t.Helper()
+	status, stdout, stderr := galebench(t.Context(), append(strings.Fields(command), "--json")...)
+	require.Zero(t, status, stderr)
+	var document map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(stdout), &document))
+	for _, key := range keys {
+		assert.Contains(t, document, key)
+	}
+	r := new(R)
+	require.NoError(t, json.Unmarshal([]byte(stdout), r))
+	return r
+}
+
+func TestWrongUsage(t *testing.T) {
+	for command, want := range map[string]string{
+		"nothing":                       `unknown command "nothing"`,
+		"overload --fast":               "unknown flag: --fast",
+		"overload --calm 1ms":           "--calm is 1ms; choose from 500ms to 1h0m0s",
+		"overload more":                 `unknown command "more"`,
+		"budgets --roots 0":             "--roots is 0; choose from 1 to 1000000",
+		"budgets --step 0":              "--step is 0s",
+		"timing --rate -1":              "--rate is -1",
+		"paper file":                    "--mobile is missing",
+		"paper --mobile m":              "name at least one file",
+		"paper --mobile m f --rounds 0": "--rounds is 0",
+	} {
+		status, stdout, stderr := galebench(t.Context(), strings.Fields(command)...)
+		assert.Equal(t, 2, status, command)
+		assert.Empty(t, stdout, command)
+		assert.Contains(t, stderr, want, command)
+	}
+}
+
+func TestAnInterruptedBenchmarkPrintsNoFigures(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, name := range []string{"budgets", "overload", "timing"} {
+		status, stdout, stderr := galebench(ctx, name)
+		assert.Equal(t, 1, status, name)
+		assert.Empty(t, stdout, name)
+		assert.Contains(t, stderr, "interrupted", name)
+	}
+}

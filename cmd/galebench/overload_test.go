@@ -1,0 +1,66 @@
+package main
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/perfguard"
+)
+
+const ms = time.Millisecond
+
+func TestOverload(t *testing.T) {
+	r := measured[overloadResult](t, "overload --peak 100ms --surge 100ms --calm 500ms --steps 200000",
+		"capacity_per_s", "on_time_per_s", "unshed_on_time_per_s", "recovery_s")
+	assert.InDelta(t, r.Capacity*(3*0.1+0.5*0.5), r.Shedding.Outcomes.Emitted, 2)
+	assert.LessOrEqual(t, r.OnTime*0.1, float64(r.Shedding.Outcomes.Complete)+1e-6)
+	emitted := r.Shedding.Outcomes.Emitted
+	assert.Equal(t, perfguard.Ledger{Emitted: emitted, Complete: emitted}, r.Unshed.Outcomes)
+	assert.Contains(t, r.text(), "Capacity is "+whole(r.Capacity))
+}
+
+func TestRecovery(t *testing.T) {
+	const drop, normal = time.Second, 2 * ms
+	for name, c := range map[string]struct {
+		// The items that are due in this time after the drop have this latency.
+		from, until, latency time.Duration
+		want                 *float64
+	}{
+		"normal at once":               {-drop, 0, never, new(0.0)},
+		"shedding goes on":             {-drop, 250 * ms, never, new(0.3)},
+		"on time, but slow":            {0, 400 * ms, 20 * ms, new(0.4)},
+		"a relapse":                    {400 * ms, 410 * ms, 60 * ms, new(0.5)},
+		"a hiccup once it is steady":   {600 * ms, 700 * ms, 60 * ms, new(0.0)},
+		"too little left to be steady": {0, 1600 * ms, 60 * ms, nil},
+	} {
+		s := newSchedule(phase{3000, drop}, phase{1000, 2 * time.Second})
+		for i, due := range s.due {
+			if s.latency[i] = normal; due >= drop+c.from && due < drop+c.until {
+				s.latency[i] = c.latency
+			}
+		}
+		assert.Equal(t, c.want, s.recovery(drop, normal), name)
+	}
+}
+
+func TestTheRateCountsWhatArrivedBeforeTheDrop(t *testing.T) {
+	s := &schedule{due: []time.Duration{0, 100 * ms, 200 * ms, 490 * ms, 600 * ms}, latency: []time.Duration{ms, never, ms, 20 * ms, ms}}
+	assert.Equal(t, 4.0, s.rate(500*ms, func(int) bool { return true }))
+	assert.Equal(t, 2.0, s.rate(500*ms, func(i int) bool { return i > 0 }))
+}
+
+func TestTheLedgerIsHeldAgainstTheSink(t *testing.T) {
+	verify := func(latency time.Duration, complete uint64, deadline time.Duration) error {
+		return (&playback{
+			schedule: &schedule{due: []time.Duration{0, 0}, latency: []time.Duration{never, latency}},
+			onTime:   []bool{false, true}, ledger: perfguard.Ledger{Emitted: 2, Complete: complete},
+		}).verify(deadline)
+	}
+	assert.NoError(t, verify(50*ms, 1, 50*ms))
+	assert.ErrorContains(t, verify(52*ms, 1, 50*ms), "reached the sink after 52ms")
+	assert.ErrorContains(t, verify(never, 1, 50*ms), "never reached the sink")
+	assert.ErrorContains(t, verify(ms, 2, 50*ms), "1 of 2 items were reported on time")
+	assert.ErrorContains(t, verify(ms, 1, 0), "had no deadline")
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// paperTop is how many cells are ranked.
+const paperTop = 100
+
+type paper struct {
+	mobile   string
+	rounds   int
+	deadline time.Duration
+	files    []string
+}
+
+func (p *paper) command() *cobra.Command {
+	c := &cobra.Command{
+		Use: "paper --mobile PATH FILE...", Short: "The paper's experiment: mobile under both budget rules, and a sequential program",
+		Long: `Times "mobile --top 100" under static and under forking budgets, beside a plain sequential program.
+The three run in turn, and each round starts with the next of them. Every answer of mobile must
+match that of the sequential program.
+
+Mobile is timed as a whole process. The sequential program runs inside this one, and reads only
+clean, uncompressed files in the Kaggle form or the original form. A miss is a row that was not
+finished on time.`,
+		Example: "  go build -o mobile ./examples/mobile\n  galebench paper --mobile ./mobile week.csv",
+	}
+	c.Flags().StringVar(&p.mobile, "mobile", "", "run the binary of examples/mobile at this `path`")
+	c.Flags().IntVar(&p.rounds, "rounds", 5, "run each program `N` times")
+	c.Flags().DurationVar(&p.deadline, "deadline", time.Second, "give each row this `time`")
+	return c
+}
+
+func (p *paper) check(files []string) error {
+	switch p.files = files; {
+	case p.mobile == "":
+		return errors.New("--mobile is missing; build the binary with 'go build ./examples/mobile', and give its path")
+	case len(files) == 0:
+		return errors.New("name at least one file of mobile activity")
+	}
+	return cmp.Or(within("rounds", p.rounds, 1, 1000), within("deadline", p.deadline, time.Microsecond, time.Hour))
+}
+
+type paperResult struct {
+	Rows       uint64     `json:"rows"`
+	Sequential contestant `json:"sequential"`
+	Static     contestant `json:"static"`
+	Forking    contestant `json:"forking"`
+	// Gain is the fraction by which the median time under forking budgets is less than under static.
+	Gain float64 `json:"gain"`
+}
+
+// contestant holds the figures of one program over all rounds.
+type contestant struct {
+	Median  float64   `json:"median_s"`
+	Seconds []float64 `json:"runs_s"`
+	// MissShare is a fraction of the rows. The sequential program has no deadline to miss.
+	MissShare *float64 `json:"miss_share,omitempty"`
+	ledger    perfguard.Ledger
+}
+
+func (c *contestant) record(took time.Duration, outcomes perfguard.Ledger) {
+	c.Seconds = append(c.Seconds, took.Seconds())
+	c.Median = quantile(c.Seconds, 0.5)
+	if c.ledger = c.ledger.Plus(outcomes); c.ledger.Emitted > 0 {
+		c.MissShare = new(1 - float64(c.ledger.Complete+c.ledger.Partial)/float64(c.ledger.Emitted))
+	}
+}
+
+func (p *paper) measure(ctx context.Context, progress io.Writer) (result, error) {
+	if _, err := exec.LookPath(p.mobile); err != nil {
+		return nil, fmt.Errorf("--mobile: %w", err)
+	}
+	// This run is not timed, so that all the others find the files in the system's cache.
+	fmt.Fprintln(progress, "working out the answer")
+	want, err := sequential(ctx, p.files, paperTop)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &paperResult{Rows: want.rows}
+	turns := []func() error{
+		func() error {
+			began := time.Now()
+			_, err := sequential(ctx, p.files, paperTop)
+			r.Sequential.record(time.Since(began), perfguard.Ledger{})
+			return err
+		},
+		func() error { return p.runMobile(ctx, deadline.Static, want, &r.Static) },
+		func() error { return p.runMobile(ctx, deadline.Forking, want, &r.Forking) },
+	}
+	for round := range p.rounds {
+		fmt.Fprintf(progress, "round %d of %d\n", round+1, p.rounds)
+		for i := range turns {
+			if err := turns[(round+i)%len(turns)](); err != nil {
+				return nil, err
+			}
+		}
+	}
+	r.Gain = 1 - r.Forking.Median/r.Static.Median
+	return r, nil
+}
+
+func (p *paper) runMobile(ctx context.Context, rule deadline.Rule, want *reference, into *contestant) error {
+	args := []string{"--json", "--top", strconv.Itoa(paperTop), "--budgets", string(rule), "--deadline", p.deadline.String()}
+	for _, file := range p.files {
+		path, err := filepath.Abs(file) // so that none is taken for a flag or a command
+		if err != nil {
+			return err
+		}
+		args = append(args, path)
+	}
+	var stderr bytes.Buffer
+	command := exec.CommandContext(ctx, p.mobile, args...)
+	// An interrupt lets it remove its temporary folder.
+	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
+	command.Stderr, command.WaitDelay = &stderr, 5*time.Second
+
+	began := time.Now()
+	output, err := command.Output()
+	took := time.Since(began)
+	if err != nil {
+		return fmt.Errorf("mobile under %s budgets: %w: %.1000q", rule, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	var got mobileAnswer
+	if err := json.Unmarshal(output, &got); err != nil {
+		return fmt.Errorf("%q did not print the JSON of mobile: %w", p.mobile, err)
+	}
+	if err := got.check(want); err != nil {
+		return fmt.Errorf("mobile under %s budgets differs from the sequential program: %w", rule, err)
+	}
+	into.record(took, got.Outcomes)
+	return nil
+}
+
+func (r *paperResult) text() string {
+	row := func(name string, c contestant) []string {
+		seconds := func(s float64) string { return fmt.Sprintf("%.2f s", s) }
+		missed := "-"
+		if c.MissShare != nil {
+			missed = fmt.Sprintf("%.3g%%", 100**c.MissShare)
+		}
+		return []string{
+			name, seconds(c.Median), seconds(slices.Min(c.Seconds)), seconds(slices.Max(c.Seconds)), whole(float64(r.Rows) / c.Median), missed,
+		}
+	}
+	return table(
+		[]string{"Program", "Median", "Fastest", "Slowest", "Rows a second", "Missed"},
+		row("sequential", r.Sequential),
+		row("mobile, static", r.Static),
+		row("mobile, forking", r.Forking),
+	) + fmt.Sprintf("\nAll gave the same answer for %s rows. Forking budgets gained %s on static ones.\n", whole(r.Rows), percent(r.Gain))
+}

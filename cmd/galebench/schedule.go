@@ -1,0 +1,71 @@
+package main
+
+import (
+	"io"
+	"math"
+	"time"
+
+	"github.com/gale-stream/gale/spout"
+)
+
+// phase is a time at a steady rate.
+type phase struct {
+	perSecond float64
+	length    time.Duration
+}
+
+// never is the latency of an item that did not reach the sink.
+const never = time.Duration(math.MaxInt64)
+
+// schedule is a spout that sends each item at a set time, and keeps how long after that time the
+// item reached the sink. It does not slip when the topology falls behind, so all waiting counts.
+type schedule struct {
+	// due, which counts from start, and latency are by item.
+	due, latency []time.Duration
+	start        time.Time
+	sent         int
+}
+
+func newSchedule(phases ...phase) *schedule {
+	s := new(schedule)
+	var from time.Duration
+	for _, p := range phases {
+		for i := range int(math.Ceil(p.perSecond * p.length.Seconds())) {
+			s.due = append(s.due, from+time.Duration(float64(i)/p.perSecond*float64(time.Second)))
+			s.latency = append(s.latency, never)
+		}
+		from += p.length
+	}
+	return s
+}
+
+func (s *schedule) Next(c *spout.Call[item]) error {
+	if s.start.IsZero() {
+		s.start = time.Now()
+	}
+	if s.sent == len(s.due) {
+		return io.EOF
+	}
+	s.wait(c)
+	now := time.Since(s.start)
+	for end := min(s.sent+perNext, len(s.due)); s.sent < end && s.due[s.sent] <= now; s.sent++ {
+		c.EmitTimed(newItem(s.sent), spout.Timing{Arrival: s.start.Add(s.due[s.sent])})
+	}
+	return nil
+}
+
+// wait returns when the next item is due. Items that are close together are sent in bunches, since
+// waiting precisely for each would take a core from the bolts.
+func (s *schedule) wait(c *spout.Call[item]) {
+	const bunch = 500 * time.Microsecond
+	at := s.start.Add(s.due[s.sent])
+	switch {
+	case s.sent == 0 || time.Until(at) <= 0:
+	case s.due[s.sent]-s.due[s.sent-1] < bunch:
+		nap(bunch)
+	default:
+		waitUntil(at, func() bool { return c.Context().Err() != nil })
+	}
+}
+
+func (s *schedule) arrived(it item) { s.latency[it.Seq] = time.Since(s.start) - s.due[it.Seq] }
