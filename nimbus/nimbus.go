@@ -6,6 +6,7 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,14 @@ import (
 
 // Config holds the settings of a node. Dir and Conn are required.
 type Config struct {
+	// Name is the node's name for people. Empty means "nimbus".
+	Name string
+	// Transport reaches the other nodes, and ID is this one's among them. Without the two, the node
+	// is alone for ever.
+	Transport raft.Transport
+	ID        raft.ServerID
+	// Join makes a node with an empty Dir wait to be added to a cluster, and not found one.
+	Join bool
 	// Dir holds the raft log and its snapshots. It is made if need be.
 	Dir string
 	// NoSync does not wait for the disk. It is for a Dir that need not outlive the process.
@@ -51,7 +60,8 @@ type Node struct {
 
 var errClosed = errors.New("nimbus is closed")
 
-// Start returns a node that has read its folder and answers requests.
+// Start returns a node that has read its folder. One without a transport also answers requests by
+// then, and any other once it is elected.
 func Start(cfg Config) (*Node, error) {
 	if cfg.Dir == "" || cfg.Conn == nil {
 		return nil, errors.New("nimbus needs a folder and a NATS connection")
@@ -59,6 +69,7 @@ func Start(cfg Config) (*Node, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
+	cfg.Name, cfg.ID = cmp.Or(cfg.Name, loneID), cmp.Or(cfg.ID, loneID)
 	n := &Node{cfg: cfg, done: make(chan struct{})}
 	n.ctx, n.halt = context.WithCancelCause(context.Background())
 	n.fsm = &fsm{state: core.NewState(), halt: n.halt}
@@ -78,6 +89,9 @@ func (n *Node) start() (err error) {
 	}
 	serving := make(chan struct{})
 	go n.run(sync.OnceFunc(func() { close(serving) }))
+	if n.cfg.Transport != nil {
+		return nil
+	}
 	select {
 	case <-serving:
 		return nil
@@ -94,7 +108,9 @@ func (n *Node) run(serving func()) {
 			case <-n.raft.LeaderCh():
 			case <-n.ctx.Done():
 			}
-		} else if err := n.lead(serving); !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
+		} else if err := n.lead(serving); errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			time.Sleep(electionTimeout / 50) // and lead on, should the transfer fail
+		} else if !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
 			n.halt(err)
 		}
 	}
@@ -104,6 +120,9 @@ func (n *Node) run(serving func()) {
 	n.err = errors.Join(n.err, n.raft.Shutdown().Error(), n.store.Close())
 	close(n.done)
 }
+
+// Raft returns the node's raft, to read and change who its members are.
+func (n *Node) Raft() *raft.Raft { return n.raft }
 
 // Done is closed when the node has stopped, because it was closed or could not go on.
 func (n *Node) Done() <-chan struct{} { return n.done }

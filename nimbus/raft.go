@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -17,9 +18,11 @@ import (
 )
 
 const (
-	nodeID        = "nimbus"
+	loneID        = "nimbus"
 	logFile       = "raft.db"
 	keptSnapshots = 2
+	// A snapshot is taken when so many entries have come since the last, and as many are kept after it.
+	snapshotEntries = 1024
 	// electionTimeout is how long a follower waits for a leader.
 	electionTimeout = 500 * time.Millisecond
 )
@@ -40,7 +43,7 @@ func openLog(cfg *Config) (*raftboltdb.BoltStore, error) {
 	return store, err
 }
 
-// startRaft runs raft as the only voter of its cluster.
+// startRaft runs raft. In an empty folder it founds a cluster of one, unless it is to join another.
 func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raft.Raft, error) {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	logger.RegisterSink(raftLog{cfg.Log})
@@ -48,23 +51,29 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 	if err != nil {
 		return nil, err
 	}
-	address, transport := raft.NewInmemTransport(nodeID)
+	transport := cfg.Transport
+	if transport == nil {
+		_, transport = raft.NewInmemTransport(loneID)
+	}
 
 	conf := raft.DefaultConfig()
-	conf.LocalID, conf.Logger = nodeID, logger
+	conf.LocalID, conf.Logger, conf.ShutdownOnRemove = cfg.ID, logger, false
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = 2*electionTimeout, 2*electionTimeout, electionTimeout
+	conf.SnapshotThreshold, conf.TrailingLogs, conf.SnapshotInterval = snapshotEntries, snapshotEntries, 30*time.Second
 
-	voters := raft.Configuration{Servers: []raft.Server{{ID: nodeID, Address: address}}}
-	err = raft.BootstrapCluster(conf, store, store, snapshots, transport, voters)
-	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
-		return nil, err
+	if !cfg.Join {
+		voters := raft.Configuration{Servers: []raft.Server{{ID: cfg.ID, Address: transport.LocalAddr()}}}
+		err = raft.BootstrapCluster(conf, store, store, snapshots, transport, voters)
+		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+			return nil, err
+		}
 	}
 	r, err := raft.NewRaft(conf, machine, store, store, snapshots, transport)
 	if err != nil {
 		return nil, err
 	}
-	// A follower whose time-out is lowered checks it at once. A lone node has never heard of a
-	// leader, so it elects itself without waiting for one.
+	// A follower whose time-out is lowered checks it at once. It has not heard of a leader yet, so
+	// a lone node elects itself without waiting. Among others, the pre-vote keeps it from deposing one.
 	lowered := r.ReloadableConfig()
 	lowered.HeartbeatTimeout, lowered.ElectionTimeout = electionTimeout, electionTimeout
 	if err := r.ReloadConfig(lowered); err != nil {
@@ -73,12 +82,15 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 	return r, nil
 }
 
-// raftLog passes on what raft logs. Its warnings include every election, so only errors count.
+// raftLog passes on what raft logs. Its warnings include every election, so only errors count,
+// and not those that it repeats for as long as a peer is down.
 type raftLog struct{ log *slog.Logger }
+
+var aboutPeer = regexp.MustCompile(`^failed to (heartbeat|appendEntries|make requestVote|pipeline|start pipeline)`)
 
 func (l raftLog) Accept(_ string, level hclog.Level, msg string, args ...any) {
 	write := l.log.Debug
-	if level >= hclog.Error {
+	if level >= hclog.Error && !aboutPeer.MatchString(msg) {
 		write = l.log.Error
 	}
 	texts := make([]any, len(args))

@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"log/slog"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,6 +14,8 @@ const (
 	connectTimeout = 10 * time.Second
 	writeTimeout   = 10 * time.Second
 
+	// dialTimeout is what a host that is down may cost before the next is tried.
+	dialTimeout   = 1500 * time.Millisecond
 	reconnectWait = 50 * time.Millisecond
 	// A server is given up for dead when it has left maxPingsOut pings unanswered.
 	pingInterval = time.Second
@@ -21,11 +24,13 @@ const (
 
 // Dial connects to a server over TCP, and fails if it cannot do so now. From then on the connection
 // reconnects until it is closed. While it is down, publishing fails: nothing is kept to arrive late.
-func Dial(url, token, name string) (*nats.Conn, error) {
+//
+// The URL may be several, with commas between them.
+func Dial(url, token, name string, more ...nats.Option) (*nats.Conn, error) {
 	if url == "" { // which to NATS means port 4222 of this host
 		return nil, fmt.Errorf("connect %q to NATS: no URL was given", name)
 	}
-	return connect(url, token, name, slog.New(slog.DiscardHandler))
+	return connect(url, token, name, slog.New(slog.DiscardHandler), append(more, nats.Dialer(&net.Dialer{Timeout: dialTimeout}))...)
 }
 
 func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*nats.Conn, error) {

@@ -1,0 +1,160 @@
+// Package roster asks the nodes of a nimbus about each other. Every node answers, with a quorum or
+// without, so a client can tell why nimbus is silent.
+package roster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// The subjects that nodes listen on. All answer on the first, and the leader on the second.
+const (
+	ViewSubject   = "gale.node.view"
+	RemoveSubject = "gale.node.remove"
+)
+
+const (
+	// Patience is how long [Guard] bears with a cluster that has no leader. An election is shorter.
+	Patience = 5 * time.Second
+	// attempt bounds one request, and pause is the time between two.
+	attempt = time.Second
+	pause   = 250 * time.Millisecond
+)
+
+// ErrNoQuorum is the error of a cluster whose nodes cannot elect a leader.
+var ErrNoQuorum = errors.New("nimbus has no quorum")
+
+// Node is a member of a nimbus.
+type Node struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// Voter is false while the node is joining.
+	Voter bool `json:"voter"`
+	// Up is whether it answered when last asked, which is every second.
+	Up bool `json:"up"`
+}
+
+// View is the cluster as one node sees it.
+type View struct {
+	From string `json:"from"`
+	// Leader is empty if the node knows of none.
+	Leader string `json:"leader"`
+	Nodes  []Node `json:"nodes"`
+	// Copies is how many up-to-date replicas the store of binaries has, or 0 if that is not known.
+	Copies int `json:"copies"`
+}
+
+// Err returns an [ErrNoQuorum] that says what is missing, or nil if there is a leader.
+func (v View) Err() error {
+	if v.Leader != "" {
+		return nil
+	}
+	voters := 0
+	var down []string
+	for _, n := range v.Nodes {
+		if n.Voter {
+			if voters++; !n.Up {
+				down = append(down, n.Name+" at "+n.Address)
+			}
+		}
+	}
+	if len(down) == 0 {
+		return fmt.Errorf("%w: %s knows of no leader; see the logs of the nodes", ErrNoQuorum, v.From)
+	}
+	return fmt.Errorf("%w: it needs %d of its %d nodes, and %s cannot reach %s; until they are back, topologies run on but cannot be changed",
+		ErrNoQuorum, voters/2+1, voters, v.From, strings.Join(down, " or "))
+}
+
+// Ask returns the leader's view, or if that does not come at once, another node's.
+func Ask(ctx context.Context, conn *nats.Conn) (View, error) {
+	ctx, cancel := context.WithTimeout(ctx, attempt)
+	defer cancel()
+	sub, err := conn.SubscribeSync(conn.NewInbox())
+	if err != nil {
+		return View{}, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := conn.PublishRequest(ViewSubject, sub.Subject, nil); err != nil || !conn.IsConnected() {
+		return View{}, errors.New("the connection to the cluster is lost, and none of its NATS servers answers")
+	}
+	var best View
+	for best.From == "" || best.From != best.Leader {
+		msg, err := sub.NextMsgWithContext(ctx)
+		if err != nil {
+			break
+		}
+		var v View
+		if json.Unmarshal(msg.Data, &v) == nil && (best.Leader == "" || v.From == v.Leader) {
+			best = v
+		}
+		defer time.AfterFunc(pause, cancel).Stop()
+	}
+	if best.From == "" {
+		return View{}, errors.New("NATS is reachable, but no nimbus node answers on it")
+	}
+	return best, nil
+}
+
+// Guard returns a context that ends, with the reason as its cause, once the cluster has been without
+// a leader for [Patience]. It bounds requests that would otherwise be tried for ever.
+func Guard(parent context.Context, conn *nats.Conn) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		// Tries are counted as well as time, in case this process was stopped meanwhile.
+		for led, tries := time.Now(), 0; sleep(ctx); {
+			v, err := Ask(ctx, conn)
+			if err == nil {
+				err = v.Err()
+			}
+			if tries++; err == nil {
+				led, tries = time.Now(), 0
+			} else if tries > 3 && time.Since(led) > Patience {
+				cancel(err)
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// Removal is the answer on [RemoveSubject], where a request is the name of a node.
+type Removal struct {
+	// Absent is set if there was no such node.
+	Absent  bool   `json:"absent,omitempty"`
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Remove takes a node out of the cluster. It tries until it has an answer or ctx ends.
+func Remove(ctx context.Context, conn *nats.Conn, name string) error {
+	for first := true; first || sleep(ctx); first = false {
+		try, cancel := context.WithTimeout(ctx, 3*attempt)
+		msg, err := conn.RequestWithContext(try, RemoveSubject, []byte(name))
+		cancel()
+		var r Removal
+		switch {
+		case err != nil || json.Unmarshal(msg.Data, &r) != nil:
+			continue
+		case r.Refusal != "":
+			return errors.New(r.Refusal)
+		case r.Absent && first: // or else an earlier try has removed it
+			return fmt.Errorf("there is no node %.80q; see 'gale node list'", name)
+		}
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+// sleep reports whether ctx outlasts a pause.
+func sleep(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}

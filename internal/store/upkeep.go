@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Grace is how long a blob is kept with nothing referring to it. It leaves an upload's submit the
+// time to arrive.
+const Grace = time.Hour
+
+// Ensure makes the store if there is none, and gives it so many replicas. It returns how many of
+// them are up to date. It tries only once.
+func (s *Store) Ensure(ctx context.Context, replicas int) (current int, err error) {
+	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
+	switch {
+	case errors.Is(err, nats.ErrStreamNotFound):
+		info, err = s.js.AddStream(&nats.StreamConfig{
+			Name: stream, Subjects: []string{prefix + ">"}, Storage: nats.FileStorage, Replicas: replicas,
+			MaxMsgsPerSubject: 1, AllowDirect: true,
+		}, nats.Context(ctx))
+	case err == nil && info.Config.Replicas != replicas:
+		info.Config.Replicas = replicas
+		info, err = s.js.UpdateStream(&info.Config, nats.Context(ctx))
+	}
+	if err != nil {
+		return 0, err
+	}
+	return copies(info), nil
+}
+
+// Copies returns how many replicas are up to date.
+func (s *Store) Copies(ctx context.Context) (int, error) {
+	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
+	if err != nil {
+		return 0, err
+	}
+	return copies(info), nil
+}
+
+func copies(info *nats.StreamInfo) int {
+	if info.Cluster == nil {
+		return 1
+	}
+	if info.Cluster.Leader == "" {
+		return 0
+	}
+	n := 1
+	for _, replica := range info.Cluster.Replicas {
+		if replica.Current && !replica.Offline {
+			n++
+		}
+	}
+	return n
+}
+
+// subjects returns those that hold a chunk.
+func (s *Store) subjects(ctx context.Context) (map[string]uint64, error) {
+	info, err := s.js.StreamInfo(stream, &nats.StreamInfoRequest{SubjectsFilter: prefix + ">"}, nats.Context(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return info.State.Subjects, nil
+}
+
+// Sweep deletes the blobs, whole or not, that were last written before a time and are not to be
+// kept. It returns their digests. A Put that runs beside it loses nothing.
+func (s *Store) Sweep(ctx context.Context, keep []string, before time.Time) (deleted []string, err error) {
+	subjects, err := s.subjects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for subject := range subjects {
+		digest, _, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
+		if seen[digest] || slices.Contains(keep, digest) {
+			continue
+		}
+		seen[digest] = true
+		all := prefix + digest + ".*"
+		last, err := s.js.GetLastMsg(stream, all, nats.Context(ctx))
+		if errors.Is(err, nats.ErrMsgNotFound) || err == nil && !last.Time.Before(before) {
+			continue
+		}
+		if err == nil { // what a Put writes from now on has a higher sequence
+			err = s.js.PurgeStream(stream, &nats.StreamPurgeRequest{Subject: all, Sequence: last.Sequence + 1}, nats.Context(ctx))
+		}
+		if err != nil {
+			return deleted, err
+		}
+		deleted = append(deleted, digest)
+	}
+	return deleted, nil
+}
+
+// CopyTo writes all that s holds to another store.
+func (s *Store) CopyTo(ctx context.Context, to *Store) error {
+	subjects, err := s.subjects(ctx)
+	if errors.Is(err, nats.ErrStreamNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for subject := range subjects {
+		data, err := s.read(ctx, subject)
+		if err == nil {
+			err = to.write(ctx, subject, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
