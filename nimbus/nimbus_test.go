@@ -104,7 +104,7 @@ func TestLifeOfASubmission(t *testing.T) {
 	again, err := r.client.Submit(t.Context(), job())
 	require.NoError(t, err)
 	assert.Equal(t, control.Running, again.State)
-	assert.Equal(t, []string{"a"}, again.Supervisors)
+	assert.Equal(t, "a", again.Workers[0].Supervisor)
 
 	entries := r.raft.LastIndex()
 	r.report(control.Opened, 5)

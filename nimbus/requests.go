@@ -39,10 +39,10 @@ func (l leader) dispatch(msg *nats.Msg) (control.Status, error) {
 	switch msg.Subject {
 	case control.SubmitSubject:
 		return with(msg, l.submit)
-	case control.DrainSubject:
-		return with(msg, l.drain)
+	case control.ChangeSubject:
+		return with(msg, func(c control.Change) (control.Status, error) { return l.drain(c.Target) })
 	case control.StatusSubject:
-		return with(msg, l.status)
+		return with(msg, func(q control.Query) (control.Status, error) { return l.status(q.ID) })
 	case control.HeartbeatSubject:
 		return control.Status{}, l.heartbeat(msg)
 	default:

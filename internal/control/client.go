@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
-// Client talks to nimbus. Its methods try until they have an answer or their context ends, and
-// are safe to call again after either.
+// ErrUnavailable is the error of a request that no leader answered within [AnswerTimeout].
+var ErrUnavailable = errors.New("nimbus is unavailable")
+
+// Client talks to nimbus. Its methods try until they have an answer, their context ends, or they
+// fail with [ErrUnavailable], and are safe to call again after any of these.
 type Client struct {
 	Conn *nats.Conn
+	// Patient waits for nimbus for ever.
+	Patient bool
 }
 
 // Submit returns once nimbus has the submission in its log.
@@ -24,95 +28,107 @@ func (c Client) Submit(ctx context.Context, s Submission) (Status, error) {
 	if err != nil {
 		return Status{}, fmt.Errorf("the topology's spec cannot be submitted: %w", err)
 	}
-	return c.ask(ctx, SubmitSubject, data)
-}
-
-// Drain returns once nimbus has it in its log that the submission is to drain. One that has not
-// begun to run is finished at once.
-func (c Client) Drain(ctx context.Context, id ID) (Status, error) {
-	data, err := Encode(id)
-	if err != nil {
-		return Status{}, err
-	}
-	return c.ask(ctx, DrainSubject, data)
-}
-
-func (c Client) ask(ctx context.Context, subject string, request []byte) (Status, error) {
-	var answer Answer
-	err := exchange{subject: subject, reply: c.Conn.NewInbox(), request: request, longest: time.Second}.
-		run(ctx, c.Conn, func(data []byte) (done bool, err error) {
-			answer, err = decodeAnswer(data)
-			return true, err
-		})
+	answer, err := ask(ctx, c, SubmitSubject, s)
 	return answer.Status, err
+}
+
+// Ready returns once a submission has started, or with the reason why it never will, which is a
+// [*Failure] if it failed. Until then it calls seen, if that is not nil, as [Client.Watch] does.
+func (c Client) Ready(ctx context.Context, id ID, seen func(Status)) (Status, error) {
+	status, err := c.await(ctx, id, func(s Status) bool {
+		ready := !s.Started.IsZero()
+		if !ready && seen != nil {
+			seen(s)
+		}
+		return ready
+	})
+	switch {
+	case err != nil:
+	case status.Failure != nil:
+		err = status.Failure
+	case status.Started.IsZero():
+		err = fmt.Errorf("%s was killed before it started", status.Name)
+	}
+	return status, err
 }
 
 // Watch returns the status with which a submission ends. Until then it calls seen, on the caller's
-// goroutine, when the state changes and in every [Period].
+// goroutine, when the state changes and in every [Period]. Like the topology, it outlasts nimbus.
 func (c Client) Watch(ctx context.Context, id ID, seen func(Status)) (Status, error) {
-	request, err := Encode(id)
+	c.Patient = true
+	return c.await(ctx, id, func(s Status) bool { seen(s); return false })
+}
+
+// await returns the first status that has ended or is wanted.
+func (c Client) await(ctx context.Context, id ID, wanted func(Status) bool) (Status, error) {
+	request, err := Encode(Query{ID: id})
 	if err = errors.Join(err, id.Validate()); err != nil {
 		return Status{}, err
 	}
-	var answer Answer
-	err = exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, longest: Period}.
-		run(ctx, c.Conn, func(data []byte) (done bool, err error) {
-			if answer, err = decodeAnswer(data); err != nil || answer.Status.State.Ended() {
-				return true, err
-			}
-			seen(answer.Status)
-			return false, nil
-		})
+	var latest Status
+	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, longest: Period}, func(a Answer) bool {
+		if a.Status.Revision < latest.Revision {
+			return false
+		}
+		latest = a.Status
+		return latest.State.Ended() || wanted(latest)
+	})
+	return latest, err
+}
+
+// List returns all supervisors and topologies.
+func (c Client) List(ctx context.Context) (Cluster, error) {
+	answer, err := ask(ctx, c, ListSubject, struct{}{})
+	if answer.Cluster == nil {
+		return Cluster{}, err
+	}
+	return *answer.Cluster, err
+}
+
+// Status returns that of the version of a topology that runs, or else that ran last.
+func (c Client) Status(ctx context.Context, name string) (Status, error) {
+	if err := validName("topology's name", name); err != nil {
+		return Status{}, err
+	}
+	answer, err := ask(ctx, c, StatusSubject, Query{Name: name})
 	return answer.Status, err
 }
 
-func decodeAnswer(data []byte) (Answer, error) {
-	answer, err := Decode[Answer](data)
-	if err == nil && answer.Refusal != "" {
-		err = errors.New("nimbus refused: " + answer.Refusal)
+func ask[R any](ctx context.Context, c Client, subject string, request R) (answer Answer, err error) {
+	data, err := Encode(request)
+	if err != nil {
+		return answer, err
 	}
+	err = c.exchange(ctx, exchange{subject: subject, reply: c.Conn.NewInbox(), request: data, longest: 2 * Period}, func(a Answer) bool {
+		answer = a
+		return true
+	})
 	return answer, err
 }
 
-// exchange is a request that is repeated until its answer has come. The answer to any try will do.
-type exchange struct {
-	subject, reply string
-	request        []byte
-	// longest bounds the wait between tries, which starts at Period and doubles.
-	longest time.Duration
-}
-
-func (e exchange) run(ctx context.Context, conn *nats.Conn, take func(answer []byte) (done bool, err error)) error {
-	answers := make(chan *nats.Msg, 64)
-	sub, err := conn.ChanSubscribe(e.reply, answers)
-	if err != nil {
-		return err
+// exchange passes the leader's answers to take, until that has had enough.
+func (c Client) exchange(ctx context.Context, e exchange, take func(Answer) (enough bool)) error {
+	if !c.Patient {
+		e.patience = AnswerTimeout
 	}
-	defer Unsubscribe(sub)
-
-	if err := publish(conn, e.subject, e.reply, e.request); err != nil {
-		return err
-	}
-	wait := Period
-	again := time.NewTimer(wait)
-	defer again.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-again.C:
-			if err := publish(conn, e.subject, e.reply, e.request); err != nil {
-				return err
-			}
-			wait = min(2*wait, e.longest)
-			again.Reset(wait)
-		case msg := <-answers:
-			if len(msg.Data) == 0 { // the server says that nobody listens yet
-				continue
-			}
-			if done, err := take(msg.Data); done {
-				return err
-			}
+	err := e.run(ctx, c.Conn, func(data []byte) (progress, error) {
+		answer, err := Decode[Answer](data)
+		switch {
+		case err != nil:
+			return answered, err
+		case answer.Refusal != "":
+			return answered, errors.New("nimbus refused: " + answer.Refusal)
+		case take(answer):
+			return answered, nil
 		}
+		return alive, nil
+	})
+	if !errors.Is(err, errSilence) {
+		return err
 	}
+	reason := "no leader answers; more than half of the nodes must run and reach each other"
+	if !c.Conn.IsConnected() {
+		reason = "no NATS server can be reached; check that the nimbus nodes are running"
+	}
+	return fmt.Errorf("%w after %v: %s", ErrUnavailable, e.patience, reason)
 }

@@ -18,6 +18,8 @@ const (
 	MaxSlots = 4096
 	// MaxText is the most bytes that are kept of an error's text.
 	MaxText = 8 << 10
+	// MaxOutput is the most bytes of a process's last output that go to nimbus.
+	MaxOutput = 4 << 10
 )
 
 // Encode returns the bytes of a message of this package.

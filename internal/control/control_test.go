@@ -66,8 +66,8 @@ func TestLettersComeOnceAndInOrder(t *testing.T) {
 	values := collect(t, n)
 	const senders, each = 4, 50
 	workers := []*control.Sender{
-		control.NewSender(n.Conn(), sender),
-		control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}),
+		control.NewSender(n.Conn(), sender, 0),
+		control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}, 0),
 	}
 	var sending sync.WaitGroup
 	for s := range senders {
@@ -111,7 +111,7 @@ func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
 func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 	n := controltest.NewNetwork(t)
 	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
-	s := control.NewSender(n.Conn(), sender)
+	s := control.NewSender(n.Conn(), sender, 0)
 	sent := make(chan error)
 	go func() { sent <- s.Send(t.Context(), "out", []byte("a")) }()
 	tries.Next() // nobody received that one
@@ -133,7 +133,7 @@ func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 
 func TestSenderLearnsWhatWentWrong(t *testing.T) {
 	n := controltest.NewNetwork(t)
-	s := control.NewSender(n.Conn(), sender)
+	s := control.NewSender(n.Conn(), sender, 0)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	assert.ErrorIs(t, s.Send(ctx, "refuses", nil), context.Canceled)

@@ -21,15 +21,38 @@ type Host struct {
 type Heartbeat struct {
 	Host  Host `json:"host"`
 	Slots int  `json:"slots"`
+	// Platform is its GOOS/GOARCH. It is given only programs of that platform and its protocol.
+	Platform string `json:"platform,omitempty"`
+	Protocol int    `json:"protocol,omitempty"`
+	// Leaving asks nimbus to move its work. It may exit once its orders say Released.
+	Leaving bool `json:"leaving,omitempty"`
 	// Revision is that of the orders that it follows, or 0.
 	Revision uint64 `json:"revision"`
-	// Exited lists the workers in those orders that are gone.
-	Exited []Failure `json:"exited,omitempty"`
+	// Processes lists the workers in those orders that run, and Exited those that are gone or
+	// could not be started. A supervisor starts no worker twice: nimbus orders a new incarnation.
+	Processes []Process `json:"processes,omitempty"`
+	Exited    []Failure `json:"exited,omitempty"`
 }
 
-// Validate checks the supervisor's name and slots.
+// Process is a worker's process.
+type Process struct {
+	Worker WorkerID `json:"worker"`
+	PID    int      `json:"pid"`
+	// Output is the last that it wrote, up to [MaxOutput] bytes. It explains a worker that never
+	// reports, so it is needed only until the process is twice [StartTimeout] old.
+	Output string `json:"output,omitempty"`
+}
+
+// Validate checks the supervisor's name, slots and platform.
 func (h *Heartbeat) Validate() error {
-	return errors.Join(validName("supervisor's name", h.Host.Name), ValidSlots(h.Slots))
+	return errors.Join(validName("supervisor's name", h.Host.Name), ValidSlots(h.Slots), h.validPlatform())
+}
+
+func (h *Heartbeat) validPlatform() error {
+	if h.Platform != "" && !platformPattern.MatchString(h.Platform) {
+		return fmt.Errorf("the platform %.80q is not a GOOS/GOARCH", h.Platform)
+	}
+	return nil
 }
 
 // Orders lists all the workers that a supervisor is to run. It stops any other.
@@ -38,6 +61,8 @@ type Orders struct {
 	// Revision is higher in later orders.
 	Revision    uint64       `json:"revision"`
 	Assignments []Assignment `json:"assignments,omitempty"`
+	// Released tells a supervisor that is leaving that it has no work, and will get none.
+	Released bool `json:"released,omitempty"`
 }
 
 // Validate checks the assignments.
@@ -57,6 +82,19 @@ type Assignment struct {
 	// Workers is how many the submission has, and Placement holds the worker of each task.
 	Workers   int   `json:"workers"`
 	Placement []int `json:"placement"`
+	// Standby is set while it waits to take over from an older version. Until then it runs no
+	// executor and takes no slot, so it is started even if all are in use.
+	Standby bool `json:"standby,omitempty"`
+
+	// Name is the topology's, Graph its [Fingerprint], and Parallelism that of each component.
+	Name        string `json:"name,omitempty"`
+	Graph       string `json:"graph,omitempty"`
+	Parallelism []int  `json:"parallelism,omitempty"`
+	// Incarnations holds that of each worker.
+	Incarnations []uint64 `json:"incarnations,omitempty"`
+	// Program and Wait are the submission's.
+	Program *Program `json:"program,omitempty"`
+	Wait    bool     `json:"wait,omitempty"`
 }
 
 func (a *Assignment) validate() error {
@@ -64,7 +102,11 @@ func (a *Assignment) validate() error {
 	if a.Workers > spec.MaxWorkers || unknown(a.Worker.Index) || slices.ContainsFunc(a.Placement, unknown) {
 		return fmt.Errorf("an assignment does not fit its %d workers", a.Workers)
 	}
-	return errors.Join(a.Worker.Submission.Validate(), ValidSlots(a.Slots))
+	err := errors.Join(a.Worker.Submission.Validate(), ValidSlots(a.Slots))
+	if a.Program != nil {
+		err = errors.Join(err, validName("topology's name", a.Name), a.Program.Validate())
+	}
+	return err
 }
 
 // Goal is what nimbus wants of a worker. A worker follows the highest that it has heard.
@@ -77,6 +119,18 @@ const (
 	Drain                // stop the spouts, and finish what they emitted
 	Conclude             // all workers are done: report the final figures
 )
+
+// Directive is all that nimbus wants of a worker.
+type Directive struct {
+	// Revision orders the values of Paused and Incarnations.
+	Revision uint64 `json:"revision"`
+	Goal     Goal   `json:"goal"`
+	Paused   bool   `json:"paused,omitempty"`
+	// Incarnations holds that of each worker.
+	Incarnations []uint64 `json:"incarnations,omitempty"`
+	// Dismissed tells a worker that it is no longer part of its topology, and is to exit.
+	Dismissed bool `json:"dismissed,omitempty"`
+}
 
 // Phase is how far a worker has come. It only rises.
 type Phase uint8
@@ -93,11 +147,15 @@ const (
 // Report is what a worker sees.
 type Report struct {
 	Worker WorkerID `json:"worker"`
-	// Goal is the one that it follows.
-	Goal  Goal  `json:"goal"`
-	Phase Phase `json:"phase"`
-	// Error says why it is Broken.
+	// Revision and Goal are the highest of the directives that it has heard.
+	Revision uint64 `json:"revision"`
+	Goal     Goal   `json:"goal"`
+	Phase    Phase  `json:"phase"`
+	// Exhausted is set if its tasks finished without having been told to drain.
+	Exhausted bool `json:"exhausted,omitempty"`
+	// Error says why it is Broken. If that is for having built another graph, Built holds it.
 	Error string         `json:"error,omitempty"`
+	Built *spec.Spec     `json:"built,omitempty"`
 	Stats stats.Snapshot `json:"stats"`
 }
 

@@ -18,6 +18,7 @@ type Submitter struct {
 // Follow submits s, and returns the status with which it ends. By then no function of the
 // submitter is running. If ctx ends first, the submission is left as it is.
 func (c Client) Follow(ctx context.Context, s Submission, by Submitter) (Status, error) {
+	s.Wait = true
 	receiver, err := c.Receive(s.ID, by.Receive)
 	if err != nil {
 		return Status{}, err
@@ -40,5 +41,8 @@ func (c Client) Follow(ctx context.Context, s Submission, by Submitter) (Status,
 			}
 		}
 	})
-	return c.Watch(ctx, s.ID, by.Seen)
+	return c.Watch(ctx, s.ID, func(status Status) {
+		receiver.Fence(&status)
+		by.Seen(status)
+	})
 }

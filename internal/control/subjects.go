@@ -1,20 +1,22 @@
 // Package control is the protocol between clients, nimbus, supervisors and workers.
 //
 // It is level-triggered. A message holds the whole of what its sender wants or sees, and is sent at
-// once on a change and again in every [Period], so losing or repeating one is harmless. No time-out
-// here fails anything: it only leads to another try.
+// once on a change and again in every [Period], so losing or repeating one is harmless.
 //
-//	gale.nimbus.submit, .drain, .status    a client asks nimbus for a [Status]
+//	gale.nimbus.submit, .change            a client's [Submission] or [Change]
+//	gale.nimbus.status, .list              a client's [Query], or its request for the [Cluster]
+//	gale.nimbus.beacon                     a nimbus node shows that its broker works
 //	gale.nimbus.heartbeat                  a supervisor's [Heartbeat]
 //	gale.supervisor.NAME                   its [Orders]
 //	gale.run.ID.status                     a submission's [Status], to whoever watches it
 //	gale.run.ID.outbox                     a [Letter], from a worker to the submitter
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
-//	gale.run.ID.GENERATION.WORKER.goal     its [Goal], from nimbus
+//	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus
 //	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
 //	gale.run.ID.GENERATION.WORKER.receipt  the answer to its letter
 //
+// WORKER is its index, followed after a restart by "-" and its incarnation.
 // All that a worker sends or hears is under gale.run.ID, so it needs no right to any other subject.
 package control
 
@@ -29,20 +31,34 @@ import (
 // Period is the time between heartbeats, and between the first tries of a request.
 const Period = 250 * time.Millisecond
 
+// The time-outs of a real cluster. A local run has none.
+const (
+	// SupervisorTimeout is how long a supervisor may be silent, unless nimbus is set otherwise.
+	SupervisorTimeout = 3 * time.Second
+	// StartTimeout is how long a worker's process has to send its first report.
+	StartTimeout = 30 * time.Second
+	// DrainTimeout is how long a drain may take, unless a kill says otherwise.
+	DrainTimeout = 30 * time.Second
+	// AnswerTimeout is how long a client waits for nimbus, and a worker for its submitter.
+	AnswerTimeout = 10 * time.Second
+)
+
 // The subjects that nimbus listens on.
 const (
 	SubmitSubject    = "gale.nimbus.submit"
-	DrainSubject     = "gale.nimbus.drain"
+	ChangeSubject    = "gale.nimbus.change"
+	ListSubject      = "gale.nimbus.list"
 	StatusSubject    = "gale.nimbus.status"
 	HeartbeatSubject = "gale.nimbus.heartbeat"
-	// NimbusSubjects matches the four above, and ReportSubjects the reports of all workers.
+	BeaconSubject    = "gale.nimbus.beacon"
+	// NimbusSubjects matches those above, and ReportSubjects the reports of all workers.
 	NimbusSubjects = "gale.nimbus.*"
 	ReportSubjects = "gale.run.*.*.*.report"
 )
 
 // IsRequest reports whether a subject is one on which clients ask nimbus, and get an [Answer].
 func IsRequest(subject string) bool {
-	return subject == SubmitSubject || subject == DrainSubject || subject == StatusSubject
+	return subject == SubmitSubject || subject == ChangeSubject || subject == ListSubject || subject == StatusSubject
 }
 
 // OrdersSubject is where a supervisor, whose name must be valid, gets its orders.
@@ -63,15 +79,20 @@ func (id ID) StatusSubject() string { return "gale.run." + string(id) + ".status
 // OutboxSubject is where the submitter takes letters.
 func (id ID) OutboxSubject() string { return "gale.run." + string(id) + ".outbox" }
 
-// WorkerID names one worker of one generation of a submission.
+// WorkerID names one run of one worker of one generation of a submission.
 type WorkerID struct {
 	Submission ID `json:"submission"`
 	// Generation counts the submission's assignments from 1.
 	Generation uint64 `json:"generation"`
 	Index      int    `json:"index"`
+	// Incarnation counts the workers that had this index before, in this generation.
+	Incarnation uint64 `json:"incarnation,omitempty"`
 }
 
 func (w WorkerID) String() string {
+	if w.Incarnation > 0 {
+		return fmt.Sprintf("%s.%d.%d-%d", w.Submission, w.Generation, w.Index, w.Incarnation)
+	}
 	return fmt.Sprintf("%s.%d.%d", w.Submission, w.Generation, w.Index)
 }
 

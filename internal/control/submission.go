@@ -5,21 +5,38 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
-// Submission asks nimbus to run a topology.
+// Submission asks nimbus to run one version of the topology that Spec.Name names.
 type Submission struct {
 	ID   ID        `json:"id"`
 	Spec spec.Spec `json:"spec"`
 	// Slots is how many each worker takes.
 	Slots int `json:"slots"`
+	// Program is nil in a local run.
+	Program *Program `json:"program,omitempty"`
+	// Replace lets it take over from a topology of the same name, if there is one.
+	Replace bool `json:"replace,omitempty"`
+	// Wait says that the submitter reads its outboxes and wants to hear of a failure. It then
+	// fails when a task does, where otherwise the task's worker is restarted.
+	Wait bool `json:"wait,omitempty"`
 }
+
+// Local reports whether the workers are goroutines of the submitter. Such a submission waits for
+// slots, has no time-outs, and ends with the first failure.
+func (s *Submission) Local() bool { return s.Program == nil }
 
 // Validate returns all that is wrong with s.
 func (s *Submission) Validate() error {
-	return errors.Join(s.ID.Validate(), ValidSlots(s.Slots), s.Spec.Validate())
+	var program error
+	if !s.Local() {
+		if err := CheckProtocol(s.Program.Protocol); err != nil { // the rest may mean something else
+			return err
+		}
+		program = s.Program.Validate()
+	}
+	return errors.Join(s.ID.Validate(), ValidSlots(s.Slots), s.Spec.Validate(), program)
 }
 
 // ValidSlots checks the number of slots of a supervisor or a worker.
@@ -30,51 +47,41 @@ func ValidSlots(n int) error {
 	return nil
 }
 
-// State is where a submission is in its life. The states follow each other in the order below,
-// and any may be skipped.
-type State string
+// Query asks for the status of a submission, or else of the current version of a topology.
+type Query struct {
+	ID   ID     `json:"id,omitempty"`
+	Name string `json:"name,omitempty"`
+}
 
-// The states of a submission.
+// Action is a thing that an operator does to a submission.
+type Action string
+
+// The actions.
 const (
-	Submitted State = "submitted" // it waits for slots
-	Starting  State = "starting"  // its workers are opening their tasks; no tuple flows
-	Running   State = "running"
-	Draining  State = "draining" // its spouts have been told to stop
-	Finished  State = "finished"
-	Failed    State = "failed"
+	ActDrain     Action = "drain"
+	ActKill      Action = "kill" // drain it, and the version that is to replace it
+	ActPause     Action = "pause"
+	ActResume    Action = "resume"
+	ActRebalance Action = "rebalance"
+	ActRollback  Action = "rollback"
 )
 
-// Ended reports whether s is a last state.
-func (s State) Ended() bool { return s == Finished || s == Failed }
-
-// Status is what nimbus knows of a submission.
-type Status struct {
-	ID    ID    `json:"id"`
-	State State `json:"state"`
-	// Waiting says why it cannot be placed, while it is Submitted.
-	Waiting string `json:"waiting,omitempty"`
-	// Supervisors holds the supervisor of each worker, once it is placed.
-	Supervisors []string `json:"supervisors,omitempty"`
-	// Drained is set if it was asked to drain before it ended.
-	Drained bool `json:"drained,omitempty"`
-	// Elapsed is the time for which tuples have flowed.
-	Elapsed time.Duration `json:"elapsed_ns"`
-	// Stats is the sum of the workers' latest figures. It is exact once the state is Finished.
-	Stats stats.Snapshot `json:"stats"`
-	// Failure is set if the state is Failed.
-	Failure *Failure `json:"failure,omitempty"`
+// Change asks nimbus to act. It names a submission and not a topology, so that a late repeat
+// cannot touch another version.
+type Change struct {
+	// ID tells a repeat from a new request. A rollback's submission gets it.
+	ID     ID     `json:"id"`
+	Target ID     `json:"target"`
+	Action Action `json:"action"`
+	// Within bounds a drain. Zero means [DrainTimeout].
+	Within time.Duration `json:"within_ns,omitempty"`
+	Resize Resize        `json:"resize,omitzero"`
 }
 
-// Failure is why a submission, or one of its workers, stopped.
-type Failure struct {
-	Worker WorkerID `json:"worker"`
-	Text   string   `json:"text"`
-}
-
-func (f *Failure) Error() string { return f.Text }
-
-// Answer is nimbus's reply to a client: a status, or why the request was refused.
-type Answer struct {
-	Status  Status `json:"status,omitzero"`
-	Refusal string `json:"refusal,omitempty"`
+// Validate checks the ids and the time.
+func (c *Change) Validate() error {
+	if c.Within < 0 {
+		return fmt.Errorf("the time to drain is %v; choose a positive one", c.Within)
+	}
+	return errors.Join(c.ID.Validate(), c.Target.Validate())
 }

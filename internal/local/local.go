@@ -74,6 +74,7 @@ func (c *Cluster) startServer() (err error) {
 		return err
 	}
 	c.onClose(c.server.Close)
+	c.client.Patient = true
 	c.client.Conn, err = connect(c.server.Connect, "submitter")
 	return err
 }

@@ -24,6 +24,8 @@ type Snapshot struct {
 	// Components is parallel to the spec's.
 	Components []Component `json:"components"`
 	Sent       Traffic     `json:"sent"`
+	// Undelivered counts the values of outboxes that no submitter was there to read.
+	Undelivered uint64 `json:"undelivered,omitempty"`
 	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -66,6 +68,7 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Ledger = s.Ledger.Plus(other.Ledger)
 	s.Tally = s.Tally.Plus(other.Tally)
 	s.Foreseen += other.Foreseen
+	s.Undelivered += other.Undelivered
 	s.Latency = s.Latency.Plus(other.Latency)
 	s.ReleaseWait = s.ReleaseWait.Plus(other.ReleaseWait)
 	for i := range other.Components {

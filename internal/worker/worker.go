@@ -19,10 +19,13 @@ import (
 	"github.com/gale-stream/gale/internal/stats"
 )
 
-// Config is all that a worker needs. Every field is required.
+// Config is all that a worker needs. All but Redact are required.
 type Config struct {
 	control.Assignment
+	// Program is what the worker's own code has built. It takes the assignment's name and size.
 	Program *engine.Program
+	// Redact is applied to each error text that goes to nimbus.
+	Redact func(string) string
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
 	Log     *slog.Logger
@@ -52,7 +55,7 @@ func Run(ctx context.Context, cfg Config) error {
 	w := &worker{id: cfg.Worker, conn: conn, rejections: rejections{conn: conn, worker: cfg.Worker}, garbled: make(chan error, 1)}
 	w.engine, err = engine.New(engine.Config{
 		Program: cfg.Program, Placement: cfg.Placement, Self: cfg.Worker.Index, Slots: cfg.Slots, Network: mesh,
-		Deliver: control.NewSender(conn, cfg.Worker).Send, Rejected: w.rejections.add, Log: log,
+		Deliver: control.NewSender(conn, cfg.Worker, 0).Send, Rejected: w.rejections.add, Log: log,
 	})
 	if err != nil {
 		return err

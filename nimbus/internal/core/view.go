@@ -97,7 +97,7 @@ func (v *View) goal(t *Topology) control.Goal {
 func (v *View) Status(t *Topology, now time.Time) control.Status {
 	status := control.Status{ID: t.ID, State: t.State, Waiting: t.Waiting, Drained: t.Drained, Failure: t.Failure}
 	for _, h := range t.Hosts {
-		status.Supervisors = append(status.Supervisors, h.Name)
+		status.Workers = append(status.Workers, control.WorkerStatus{Supervisor: h.Name})
 	}
 	if t.State.Ended() {
 		status.Stats, now = t.Stats, t.Ended

@@ -1,0 +1,76 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Drain returns once nimbus has it in its log that the submission is to drain. One that does not
+// run is finished at once.
+func (c Client) Drain(ctx context.Context, id ID) (Status, error) {
+	answer, err := ask(ctx, c, ChangeSubject, Change{ID: NewID(), Target: id, Action: ActDrain})
+	return answer.Status, err
+}
+
+// Kill drains a topology, and returns once it has ended. What is unfinished after the time within,
+// or [DrainTimeout] if that is 0, is lost, and [Status.Cut] is set.
+func (c Client) Kill(ctx context.Context, name string, within time.Duration) (Status, error) {
+	status, err := c.change(ctx, name, Change{Action: ActKill, Within: within})
+	if err != nil {
+		return status, err
+	}
+	return c.await(ctx, status.ID, func(Status) bool { return false })
+}
+
+// Pause stops a topology's spouts from admitting roots.
+func (c Client) Pause(ctx context.Context, name string) (Status, error) {
+	return c.change(ctx, name, Change{Action: ActPause})
+}
+
+// Resume undoes [Client.Pause].
+func (c Client) Resume(ctx context.Context, name string) (Status, error) {
+	return c.change(ctx, name, Change{Action: ActResume})
+}
+
+// Rebalance drains a topology, and returns once it runs again with another size and placement. If
+// it cannot start so, it goes back to its former size, and the error says why.
+func (c Client) Rebalance(ctx context.Context, name string, to Resize) (Status, error) {
+	status, err := c.change(ctx, name, Change{Action: ActRebalance, Resize: to})
+	if err != nil {
+		return status, err
+	}
+	asked := status
+	status, err = c.await(ctx, status.ID, func(s Status) bool {
+		return s.Revision >= asked.Revision && (s.Rebalance.ID != asked.Rebalance.ID || !s.Rebalance.Pending)
+	})
+	switch outcome := status.Rebalance; {
+	case err != nil:
+		return status, err
+	case outcome.ID == asked.Rebalance.ID && outcome.Failure != nil:
+		return status, fmt.Errorf("%s goes back to its former size: %w", name, outcome.Failure)
+	case outcome.ID == asked.Rebalance.ID && outcome.Pending:
+		return status, errors.New(name + " ended before it was rebalanced")
+	}
+	return status, nil
+}
+
+// Rollback replaces a topology by the version that it replaced, and returns as [Client.Ready] does.
+func (c Client) Rollback(ctx context.Context, name string) (Status, error) {
+	status, err := c.change(ctx, name, Change{Action: ActRollback})
+	if err != nil {
+		return status, err
+	}
+	return c.Ready(ctx, status.ID, nil)
+}
+
+func (c Client) change(ctx context.Context, name string, change Change) (Status, error) {
+	current, err := c.Status(ctx, name)
+	if err != nil {
+		return Status{}, err
+	}
+	change.ID, change.Target = NewID(), current.ID
+	answer, err := ask(ctx, c, ChangeSubject, change)
+	return answer.Status, err
+}

@@ -1,0 +1,126 @@
+package control
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Size is the part of a spec that a rebalance changes.
+type Size struct {
+	Workers int `json:"workers"`
+	// Parallelism holds that of each component.
+	Parallelism []int `json:"parallelism"`
+}
+
+// SizeOf returns the size of s.
+func SizeOf(s *spec.Spec) Size {
+	size := Size{Workers: s.Workers}
+	for i := range s.Components {
+		size.Parallelism = append(size.Parallelism, s.Components[i].Parallelism)
+	}
+	return size
+}
+
+// Of returns a copy of s with this size, which must be one for its components.
+func (size Size) Of(s spec.Spec) spec.Spec {
+	s.Workers, s.Components = size.Workers, slices.Clone(s.Components)
+	for i := range s.Components {
+		s.Components[i].Parallelism = size.Parallelism[i]
+	}
+	return s
+}
+
+// Resize is a change of size. What it leaves out stays as it is.
+type Resize struct {
+	Workers int `json:"workers,omitempty"`
+	// Parallelism is by the component's name. A race or join follows its input.
+	Parallelism map[string]int `json:"parallelism,omitempty"`
+}
+
+// Apply returns the size that the valid spec s has after the change, or why it cannot have it.
+func (r Resize) Apply(s *spec.Spec) (Size, error) {
+	size := SizeOf(s)
+	if r.Workers != 0 {
+		size.Workers = r.Workers
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Parallelism)) {
+		i := s.Index(name)
+		if i < 0 {
+			var names []string
+			for i := range s.Components {
+				names = append(names, s.Components[i].Name)
+			}
+			return Size{}, fmt.Errorf("%s has no component %.80q; it has %s", s.Name, name, strings.Join(names, ", "))
+		}
+		if c := &s.Components[i]; c.Kind.IsGate() {
+			return Size{}, fmt.Errorf("the %s %s has a task beside each of %s; change the parallelism of that", c.Kind, name, c.Inputs[0].From)
+		}
+		size.Parallelism[i] = r.Parallelism[name]
+	}
+	for _, e := range s.Edges() {
+		if e.Grouping == spec.Forward {
+			size.Parallelism[e.To] = size.Parallelism[e.From]
+		}
+	}
+	resized := size.Of(*s)
+	return size, resized.Validate()
+}
+
+// Fingerprint identifies a graph, whatever its name and size.
+func Fingerprint(s *spec.Spec) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(facts(s), "\n"))))
+}
+
+// Difference lists what built lacks of submitted, and what it has besides.
+func Difference(submitted, built *spec.Spec) string {
+	const most = 20
+	var b strings.Builder
+	list := func(label string, these, others []string) {
+		known := map[string]bool{}
+		for _, fact := range others {
+			known[fact] = true
+		}
+		only := slices.DeleteFunc(slices.Clone(these), func(fact string) bool { return known[fact] })
+		for _, fact := range only[:min(len(only), most)] {
+			fmt.Fprintf(&b, "\n  %s: %s", label, Clip(fact, 160))
+		}
+		if len(only) > most {
+			fmt.Fprintf(&b, "\n  %s: %d more", label, len(only)-most)
+		}
+	}
+	want, got := facts(submitted), facts(built)
+	list("missing", want, got)
+	list("extra", got, want)
+	if b.Len() == 0 {
+		return "\n  it has the same parts in another order"
+	}
+	return b.String()
+}
+
+// facts spells a graph out. A setting that is zero is left out, so a new one changes no fingerprint.
+func facts(s *spec.Spec) []string {
+	lines := []string{fmt.Sprintf("%v budgets", s.Budgets), fmt.Sprintf("%v timing", s.Timing), fmt.Sprintf("epochs of %v", s.Epoch)}
+	for i := range s.Components {
+		c := &s.Components[i]
+		add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+		add("%s %q", c.Kind, c.Name)
+		for _, in := range slices.Concat(c.Inputs, c.Returns) {
+			add("%q reads %q by %s", c.Name, strings.TrimSuffix(in.From+"."+in.Output, "."), in.Grouping)
+		}
+		for _, out := range c.Outputs {
+			add("%q emits %q", strings.TrimSuffix(c.Name+"."+out.Name, "."), out.Type)
+		}
+		settings, _ := Encode(struct { // only a guarantee that is not a number fails, and no valid spec has one
+			Within spec.Branch `json:"within,omitzero"`
+			spec.Source
+			spec.Calls
+		}{c.Within, c.Source, c.Calls})
+		add("%q is set to %s", c.Name, settings)
+	}
+	return lines
+}

@@ -1,0 +1,144 @@
+package control
+
+import (
+	"strings"
+	"time"
+
+	"github.com/gale-stream/gale/internal/stats"
+)
+
+// State is where a submission is in its life. Each generation goes through the states in the order
+// below, and may skip any.
+type State string
+
+// The states of a submission.
+const (
+	Submitted State = "submitted" // it waits for slots, or out a back-off
+	Starting  State = "starting"  // its workers are opening their tasks; no tuple flows
+	Running   State = "running"
+	Paused    State = "paused"   // it runs, but its spouts admit nothing
+	Draining  State = "draining" // its spouts have been told to stop
+	Finished  State = "finished"
+	Failed    State = "failed"
+)
+
+// Ended reports whether s is a last state.
+func (s State) Ended() bool { return s == Finished || s == Failed }
+
+// Status is what nimbus knows of a submission.
+type Status struct {
+	ID   ID     `json:"id"`
+	Name string `json:"name"`
+	// Version counts the replacements and rollbacks of the name, from 1.
+	Version int   `json:"version"`
+	State   State `json:"state"`
+	// Revision is never lower in a later status.
+	Revision uint64 `json:"revision"`
+	// Waiting says why it, or one of its workers, cannot be placed.
+	Waiting    string         `json:"waiting,omitempty"`
+	Generation uint64         `json:"generation"`
+	Workers    []WorkerStatus `json:"workers,omitempty"`
+	// Components is parallel to that of Stats.
+	Components []Component `json:"components,omitempty"`
+	// Started is when tuples first flowed, or zero, and Elapsed the time since.
+	Started time.Time     `json:"started,omitzero"`
+	Elapsed time.Duration `json:"elapsed_ns"`
+	// Drained is set if it was asked to drain before it ended, and Cut if that could not be finished.
+	Drained bool `json:"drained,omitempty"`
+	Cut     bool `json:"cut,omitempty"`
+
+	// Replaces is the version that it takes over from, and ReplacedBy the one that took over from it.
+	Replaces   ID `json:"replaces,omitempty"`
+	ReplacedBy ID `json:"replaced_by,omitempty"`
+	// Gap is for how long no spout ran in the latest replacement, rebalance or hand-over.
+	Gap time.Duration `json:"gap_ns,omitempty"`
+	// Rebalance is the latest.
+	Rebalance Rebalance `json:"rebalance,omitzero"`
+
+	// Stats sums all its workers, dead ones included. The ledger never goes backwards. If
+	// Tally.Uncounted is set, an unknown number of roots were lost besides those in it.
+	Stats stats.Snapshot `json:"stats"`
+	// Restarts counts the workers that have died, and Setback is why the latest did.
+	Restarts int      `json:"restarts,omitempty"`
+	Setback  *Failure `json:"setback,omitempty"`
+	// Failure is set if the state is Failed.
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// WorkerStatus is what nimbus knows of one worker.
+type WorkerStatus struct {
+	// Supervisor is empty while it has none, and PID is 0 while it has no process.
+	Supervisor  string      `json:"supervisor"`
+	PID         int         `json:"pid"`
+	Incarnation uint64      `json:"incarnation"`
+	State       WorkerState `json:"state"`
+	// Components names those of which it has a task.
+	Components []string `json:"components,omitempty"`
+}
+
+// WorkerState is what a worker is doing.
+type WorkerState string
+
+// The states of a worker.
+const (
+	WorkerWaiting  WorkerState = "waiting" // for slots, or out a back-off
+	WorkerStarting WorkerState = "starting"
+	WorkerReady    WorkerState = "ready" // it is open, and waits for the others
+	WorkerRunning  WorkerState = "running"
+	WorkerStopped  WorkerState = "stopped"
+)
+
+// Component is a component's name and size.
+type Component struct {
+	Name        string `json:"name"`
+	Parallelism int    `json:"parallelism"`
+}
+
+// Rebalance is what has become of a [Change] of size.
+type Rebalance struct {
+	ID      ID   `json:"id"`
+	Pending bool `json:"pending,omitempty"`
+	// Failure is why the topology went back to its former size.
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// Failure is why a submission, or one of its workers, stopped.
+type Failure struct {
+	Worker WorkerID `json:"worker"`
+	Text   string   `json:"text"`
+	// Output is the last that the worker's process wrote, up to [MaxOutput] bytes.
+	Output string `json:"output,omitempty"`
+}
+
+func (f *Failure) Error() string {
+	output := strings.TrimSpace(f.Output)
+	if output == "" {
+		return f.Text
+	}
+	return f.Text + "\nthe worker's last output:\n  " + strings.ReplaceAll(output, "\n", "\n  ")
+}
+
+// Cluster is what nimbus knows of the whole.
+type Cluster struct {
+	Leader      string             `json:"leader"`
+	Supervisors []SupervisorStatus `json:"supervisors"`
+	// Topologies are oldest first, with those that ended lately. Of their Stats, only the ledger
+	// and the tally are filled in, and their workers' components are left out.
+	Topologies []Status `json:"topologies"`
+}
+
+// SupervisorStatus is what nimbus knows of a supervisor.
+type SupervisorStatus struct {
+	Name     string `json:"name"`
+	Platform string `json:"platform"`
+	Slots    int    `json:"slots"`
+	Free     int    `json:"free"`
+	Leaving  bool   `json:"leaving,omitempty"`
+}
+
+// Answer is nimbus's reply to a client. One of its fields is set.
+type Answer struct {
+	Status  Status   `json:"status,omitzero"`
+	Cluster *Cluster `json:"cluster,omitempty"`
+	Refusal string   `json:"refusal,omitempty"`
+}
