@@ -20,6 +20,8 @@ type entry struct {
 	Sum  milan.Sum
 }
 
+func (e *entry) add(s milan.Sum) { e.Sum = e.Sum.Plus(s) }
+
 // busiest sorts entries and returns the first n. Ties go to the lower cell.
 func busiest(entries []entry, n int) []entry {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.Sum.Compare(a.Sum), cmp.Compare(a.Cell, b.Cell)) })
@@ -28,26 +30,26 @@ func busiest(entries []entry, n int) []entry {
 
 // tally holds a sum for each cell that it has seen.
 type tally struct {
-	index   map[milan.Cell]int
+	index   map[milan.Cell]uint32
 	entries []entry
 }
 
-func newTally() *tally { return &tally{index: map[milan.Cell]int{}} }
+func newTally() *tally { return &tally{index: map[milan.Cell]uint32{}} }
 
-// of returns a cell's entry, which is valid until the next call.
-func (t *tally) of(cell milan.Cell) *entry {
+// find returns the index of a cell's entry, which it adds if there is none.
+func (t *tally) find(cell milan.Cell) uint32 {
 	i, seen := t.index[cell]
 	if !seen {
-		i = len(t.entries)
+		i = uint32(len(t.entries))
 		t.index[cell], t.entries = i, append(t.entries, entry{Cell: cell})
 	}
-	return &t.entries[i]
+	return i
 }
 
 func (t *tally) add(other *tally) {
 	for _, e := range other.entries {
-		sum := &t.of(e.Cell).Sum
-		*sum = sum.Plus(e.Sum)
+		i := t.find(e.Cell)
+		t.entries[i].add(e.Sum)
 	}
 }
 

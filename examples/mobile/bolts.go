@@ -6,6 +6,14 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
+var (
+	_ bolt.Bolt[usage, []ranking]     = (*counter)(nil)
+	_ bolt.EpochEnder[[]ranking]      = (*counter)(nil)
+	_ bolt.Sink[[]ranking]            = (*ranker)(nil)
+	_ bolt.WithheldHandler[[]ranking] = (*ranker)(nil)
+	_ bolt.EpochEnder[bolt.None]      = (*ranker)(nil)
+)
+
 // usage is what one row says of one activity.
 type usage struct {
 	Cell   milan.Cell
@@ -49,10 +57,10 @@ type counter struct {
 	top      int
 	days     map[milan.Day]*tally
 
-	// Rows tend to come in runs of one day and cell, which then need no look-up.
+	// The latest day, and where in its tally each cell may be. They spare most rows the maps.
 	day   milan.Day
 	tally *tally
-	entry *entry
+	hints [1 << 14]uint32
 }
 
 func (j *job) newCounter(activity milan.Activity) func() *counter {
@@ -61,15 +69,16 @@ func (j *job) newCounter(activity milan.Activity) func() *counter {
 
 func (k *counter) Execute(_ *bolt.Call[[]ranking], u usage) error {
 	if u.Day != k.day {
-		if k.days[u.Day] == nil {
-			k.days[u.Day] = newTally()
+		if k.day, k.tally = u.Day, k.days[u.Day]; k.tally == nil {
+			k.tally = newTally()
+			k.days[u.Day] = k.tally
 		}
-		k.day, k.tally, k.entry = u.Day, k.days[u.Day], nil
 	}
-	if k.entry == nil || k.entry.Cell != u.Cell {
-		k.entry = k.tally.of(u.Cell)
+	t, hint := k.tally, &k.hints[u.Cell%milan.Cell(len(k.hints))]
+	if int(*hint) >= len(t.entries) || t.entries[*hint].Cell != u.Cell {
+		*hint = t.find(u.Cell)
 	}
-	k.entry.Sum = k.entry.Sum.Plus(u.Amount.Sum())
+	t.entries[*hint].add(u.Amount.Sum())
 	return nil
 }
 

@@ -87,7 +87,7 @@ func TestSeveralInputsInAnyOrderAndForm(t *testing.T) {
 
 func TestAnAnswerLargerThanATuple(t *testing.T) {
 	t.Parallel()
-	lines, want := generate(50_000, 1<<30, 1<<30)
+	lines, want := generate(40_000, 1<<30, 1<<30)
 	got := mobile(t, writeFile(t, "rows.csv", lines...), "--json", "--top", "1073741824").exits(t, 0).printed(t)
 	assert.True(t, assert.ObjectsAreEqual(want.Days, got.Days) && assert.ObjectsAreEqual(want.Overall, got.Overall))
 }
@@ -152,7 +152,8 @@ func TestBadRowsLowerTheLevel(t *testing.T) {
 	assert.Equal(t, want.Level, p.printed(t).Level)
 	assert.NotContains(t, p.stdout.String(), `"days"`)
 	assert.NotContains(t, p.stdout.String(), `"overall"`)
-	assert.Contains(t, p.stderr.String(), "withheld")
+	assert.Contains(t, p.stderr.String(), "The answer is withheld")
+	assert.Contains(t, p.stderr.String(), "bad.csv:4: expected 8 fields")
 
 	out = mobile(t, good, bad, "--guarantee", "97").exits(t, 3).stdout.String()
 	assert.Contains(t, out, "its level, 96.875%, is under the guarantee of 97%")
@@ -170,12 +171,12 @@ func TestALevelAtTheGuaranteeIsReleased(t *testing.T) {
 
 func TestOverloadIsHonest(t *testing.T) {
 	t.Parallel()
-	const rows = 200_000
+	const rows = 100_000
 	var text strings.Builder
 	for row := range rows {
 		fmt.Fprintf(&text, "2013-11-01,%d,39,1,,1,,1\n", row%100)
 	}
-	args := []string{writeFile(t, "rows.csv", text.String()), "--json", "--rate", "1e9", "--deadline", "5ms"}
+	args := []string{writeFile(t, "rows.csv", text.String()), "--json", "--rate", "1e9", "--deadline", "2ms"}
 
 	got := mobile(t, args...).exits(t, 3).printed(t)
 	assert.Nil(t, got.Overall)

@@ -45,7 +45,7 @@ func TestPiecesAreSmallAndAddUp(t *testing.T) {
 	one := milan.Sum{Lo: 1}
 	whole, large := newBoard(top), newTally()
 	for cell := range milan.Cell(top + 1) {
-		large.of(cell).Sum = one
+		large.entries = append(large.entries, entry{Cell: cell, Sum: one})
 	}
 	whole.add(large.rank(overall, milan.Calls, top+1))
 	for day := range milan.Day(days) {

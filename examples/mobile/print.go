@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
 
 	"golang.org/x/text/language"
@@ -38,6 +39,7 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 		doc.Days, doc.Overall = days, &all
 	}
 	if asJSON {
+		j.warn(os.Stderr, doc)
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(doc)
@@ -52,9 +54,7 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 	}
 	switch {
 	case verdict.Withheld:
-		fmt.Fprintf(out, "The answer is withheld: its level, %.6g%%, is under the guarantee of %v%%.\n"+
-			"The rows that are missing are accounted for below. A lower --guarantee releases it.\n\n",
-			math.Floor(doc.Level*1e6)/1e4, j.guarantee)
+		fmt.Fprintf(out, "%s\n\n", j.whyWithheld(doc.Level))
 	case len(doc.Days) == 0:
 		fmt.Fprint(out, "There is no activity to rank.\n\n")
 	default:
@@ -65,6 +65,22 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 		return err
 	}
 	return out.Flush()
+}
+
+// warn says what a person who pipes the JSON elsewhere should still see.
+func (j *job) warn(w io.Writer, doc document) {
+	for _, badRow := range doc.Component("splitter").Errors {
+		fmt.Fprintln(w, milan.Printable(badRow))
+	}
+	if doc.Overall == nil {
+		fmt.Fprintln(w, j.whyWithheld(doc.Level))
+	}
+}
+
+func (j *job) whyWithheld(level float64) string {
+	percent := math.Floor(level*1e6+1e-6) / 1e4 // rounded down, so that it does not seem to be enough
+	return fmt.Sprintf("The answer is withheld: its level, %v%%, is under the guarantee of %v%%. "+
+		"A lower --guarantee releases it.", percent, j.guarantee)
 }
 
 func writeBusiest(w io.Writer, doc document) {

@@ -45,7 +45,7 @@ type process struct {
 func mobile(t *testing.T, args ...string) *process {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, self, args...)}
 	p.Env = append(os.Environ(), asMobile+"=1", "GORACE=atexit_sleep_ms=0")

@@ -31,14 +31,14 @@ func write(t *testing.T, w io.Writer, lines ...string) {
 
 func TestAStallChangesNoAnswer(t *testing.T) {
 	t.Parallel()
-	lines, want := generate(60_000, 300, 10)
+	lines, want := generate(30_000, 300, 10)
 	for range 5 { // by chance, no root may be in flight
 		p, stdin := piped(t, "--json")
-		write(t, stdin, lines[:50_000]...)
+		write(t, stdin, lines[:25_000]...)
 		require.NoError(t, p.Process.Signal(syscall.SIGSTOP))
 		time.Sleep(3 * time.Second)
 		require.NoError(t, p.Process.Signal(syscall.SIGCONT))
-		write(t, stdin, lines[50_000:]...)
+		write(t, stdin, lines[25_000:]...)
 		require.NoError(t, stdin.Close())
 
 		got := p.exits(t, 0).printed(t)

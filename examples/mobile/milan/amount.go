@@ -2,6 +2,7 @@ package milan
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math/big"
 	"math/bits"
 )
@@ -60,14 +61,13 @@ func (s Sum) Compare(t Sum) int {
 
 // Float returns the float64 that is nearest to s.
 func (s Sum) Float() float64 {
-	f, _ := new(big.Rat).SetFrac(s.units(), powers[places].Sum().units()).Float64()
+	f, _ := new(big.Float).SetPrec(53).Quo(new(big.Float).SetInt(s.units()), unitsInOne).Float64()
 	return f
 }
 
+var unitsInOne = new(big.Float).SetInt(powers[places].Sum().units())
+
 func (s Sum) units() *big.Int {
-	n := new(big.Int)
-	for _, word := range [...]uint64{s.Hi, s.Mid, s.Lo} {
-		n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(word))
-	}
-	return n
+	be := binary.BigEndian
+	return new(big.Int).SetBytes(be.AppendUint64(be.AppendUint64(be.AppendUint64(make([]byte, 0, 24), s.Hi), s.Mid), s.Lo))
 }
