@@ -14,11 +14,11 @@ type Call[Out any] call.Of[Out]
 func (c *Call[Out]) scope() *call.Scope { return (*call.Of[Out])(c).Scope() }
 
 // Emit sends v on the main output. It leaves when the call has returned and been confirmed.
-func (c *Call[Out]) Emit(v Out) { (*call.Of[Out])(c).Emits().Add(v) }
+func (c *Call[Out]) Emit(v Out) { (*call.Of[Out])(c).Emit(v) }
 
 // EmitTo is Emit for a stream with a direct grouping: v goes to the consumer's task of that index.
 // Consumers with other groupings ignore the index.
-func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(task, v) }
+func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(c.scope(), task, v) }
 
 // Expired reports whether the call's budget is used up, or its result is no longer wanted. A bolt
 // that can stop early polls it, and then reports what it has [Call.Achieved]. It reads the clock,

@@ -16,14 +16,16 @@ type Output[T any] string
 
 // Emit is [Call.Emit] for this output.
 func (o Output[T]) Emit(c Caller, v T) {
-	if emits := call.SideOf[T](c.scope(), string(o)); emits != nil {
-		emits.Add(v)
+	s := c.scope()
+	if emits := call.SideOf[T](s, string(o)); emits != nil {
+		emits.Add(s, v)
 	}
 }
 
 // EmitTo is [Call.EmitTo] for this output.
 func (o Output[T]) EmitTo(c Caller, task int, v T) {
-	if emits := call.SideOf[T](c.scope(), string(o)); emits != nil {
-		emits.AddTo(task, v)
+	s := c.scope()
+	if emits := call.SideOf[T](s, string(o)); emits != nil {
+		emits.AddTo(s, task, v)
 	}
 }

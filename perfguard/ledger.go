@@ -35,8 +35,8 @@ func (l *Ledger) line(o Outcome) *uint64 {
 	}
 }
 
-// Record counts one root that ended in o.
-func (l *Ledger) Record(o Outcome) { *l.line(o)++ }
+// Add counts roots that ended in o.
+func (l *Ledger) Add(o Outcome, roots uint64) { *l.line(o) += roots }
 
 // Count returns how many roots ended in o.
 func (l Ledger) Count(o Outcome) uint64 { return *l.line(o) }
@@ -53,7 +53,7 @@ func (l Ledger) InFlight() uint64 { return l.Emitted - l.Settled() }
 func (l Ledger) Plus(other Ledger) Ledger {
 	l.Emitted += other.Emitted
 	for o := Complete; o <= Lost; o++ {
-		*l.line(o) += other.Count(o)
+		l.Add(o, other.Count(o))
 	}
 	return l
 }

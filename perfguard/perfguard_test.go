@@ -40,9 +40,7 @@ func TestAchievingWhatIsRequiredIsEnough(t *testing.T) {
 func TestTheLedgerHasALineForEachOutcome(t *testing.T) {
 	l := perfguard.Ledger{Emitted: 40}
 	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
-		for range o + 1 {
-			l.Record(o)
-		}
+		l.Add(o, uint64(o+1))
 		var read perfguard.Outcome
 		require.NoError(t, read.UnmarshalText([]byte(o.String())))
 		assert.Equal(t, o, read)

@@ -53,12 +53,12 @@ func (w *Window) Size() int { return w.size }
 // Limited records that a tuple had to wait for the window.
 func (w *Window) Limited() { w.limited = true }
 
-// Ended records a root that spent inside in the topology, queued of it in queues.
-func (w *Window) Ended(inside, queued time.Duration) {
+// Ended records n roots that each spent inside in the topology, queued of it in queues.
+func (w *Window) Ended(n int, inside, queued time.Duration) {
 	inside = min(inside, 2*w.deadline) // one root that hung says little about the others
-	w.roots++
-	w.inside += inside
-	w.queued += min(queued, inside)
+	w.roots += n
+	w.inside += inside * time.Duration(n)
+	w.queued += min(queued, inside) * time.Duration(n)
 }
 
 // Adjust ends the round, if a window's worth of roots or enough time has gone by.

@@ -17,9 +17,7 @@ func saturate(w *admission.Window, now *deadline.Instant, rounds, servers int, s
 	for range rounds {
 		inside := max(service, service*time.Duration(w.Size())/time.Duration(servers))
 		queued, *now = inside-service, now.Add(inside)
-		for range w.Size() {
-			w.Ended(inside, queued)
-		}
+		w.Ended(w.Size(), inside, queued)
 		w.Limited()
 		w.Adjust(*now)
 	}
@@ -46,7 +44,7 @@ func TestTheWindowRecoversFromAStall(t *testing.T) {
 	before := w.Size()
 	for range 10 {
 		now = now.Add(100 * ms)
-		w.Ended(100*ms, 100*ms)
+		w.Ended(1, 100*ms, 100*ms)
 		w.Adjust(now)
 	}
 	assert.Equal(t, 1, w.Size(), "one probe")

@@ -1,5 +1,7 @@
 package call
 
+import "slices"
+
 // Of is one call of a bolt whose main output carries T. bolt.Call has the same underlying type, so
 // pointers to the two convert freely, and users see none of this package.
 type Of[T any] struct {
@@ -10,29 +12,46 @@ type Of[T any] struct {
 // Scope returns the untyped part of the call.
 func (c *Of[T]) Scope() *Scope { return &c.scope }
 
+// Emit emits v on the main output.
+func (c *Of[T]) Emit(v T) { c.emits.Add(&c.scope, v) }
+
 // Emits returns the main output.
 func (c *Of[T]) Emits() *Emits[T] { return &c.emits }
 
 // AnyTask is the target of a value that was emitted without naming one.
 const AnyTask = -1 << 31
 
-// Emits holds what a call has emitted to one output, until the call is confirmed or rejected.
+// Emits holds what calls have emitted to one output, until they are confirmed or rejected.
 type Emits[T any] struct {
 	Values []T
+	// Calls is parallel to Values, and says which of a run of calls emitted each. Where it is nil,
+	// the i-th value is from the i-th call.
+	Calls []int32
 	// targets is parallel to a prefix of Values, and empty unless AddTo was used.
 	targets []int
 }
 
-// Add emits v.
-func (e *Emits[T]) Add(v T) { e.Values = append(e.Values, v) }
+// Add emits v from the call that s is in.
+func (e *Emits[T]) Add(s *Scope, v T) {
+	e.Values = append(e.Values, v)
+	e.Calls = append(e.Calls, s.Index)
+}
 
-// AddTo emits v for one task of a direct grouping.
-func (e *Emits[T]) AddTo(task int, v T) {
+// AddTo is Add for one task of a direct grouping.
+func (e *Emits[T]) AddTo(s *Scope, task int, v T) {
 	for len(e.targets) < len(e.Values) {
 		e.targets = append(e.targets, AnyTask)
 	}
 	e.targets = append(e.targets, task)
-	e.Add(v)
+	e.Add(s, v)
+}
+
+// Call returns which call emitted the i-th value.
+func (e *Emits[T]) Call(i int) int32 {
+	if e.Calls == nil {
+		return int32(i)
+	}
+	return e.Calls[i]
 }
 
 // Target returns the task that the i-th value was emitted for, or AnyTask.
@@ -43,15 +62,17 @@ func (e *Emits[T]) Target(i int) int {
 	return AnyTask
 }
 
-// Empty reports whether nothing was emitted.
-func (e *Emits[T]) Empty() bool { return len(e.Values) == 0 }
+// Span returns the part of e that the calls from first on, and before end, emitted.
+func (e *Emits[T]) Span(first, end int32) Emits[T] {
+	i, _ := slices.BinarySearch(e.Calls, first)
+	j, _ := slices.BinarySearch(e.Calls, end)
+	return Emits[T]{Values: e.Values[i:j], Calls: e.Calls[i:j], targets: e.targets[min(i, len(e.targets)):]}
+}
 
 // Reset forgets all that was emitted.
 func (e *Emits[T]) Reset() {
-	if len(e.Values) > 1 { // one stale value is overwritten soon, but many could pin much memory
-		clear(e.Values)
-	}
-	e.Values, e.targets = e.Values[:0], e.targets[:0]
+	clear(e.Values)
+	e.Values, e.Calls, e.targets = e.Values[:0], e.Calls[:0], e.targets[:0]
 }
 
 // Side is a further output of a call.

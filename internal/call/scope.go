@@ -38,6 +38,8 @@ type Scope struct {
 	PTuple   perfguard.PTuple
 	Epoch    uint64
 	Sides    []Side
+	// Index counts the calls of a run that shares the scope.
+	Index int32
 
 	// Set by the bolt.
 	Achieved   float64
@@ -57,7 +59,13 @@ type Scope struct {
 // Begin readies the scope for a call that starts now.
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
-	s.Achieved, s.Size, s.Cumulative = 1, 0, false
+	s.Index, s.Achieved, s.Size, s.Cumulative = 0, 1, 0, false
+}
+
+// Untouched reports whether the call has done nothing with its scope but emit, so that the next
+// call can use it as it is.
+func (s *Scope) Untouched() bool {
+	return s.Achieved == 1 && !s.Timed && s.Size == 0 && s.ctx == nil
 }
 
 // End frees what the call used. Cancel must not run at the same time.

@@ -13,18 +13,17 @@ import (
 // maxBatch is the size at which a batch leaves although its task has more to do.
 const maxBatch = 1024
 
-// void is the owner of a queued tuple that has been given up in place.
-const void = wire.NoOwner - 1
-
 // envelope is the part of a parcel that does not depend on the tuples' type.
 type envelope struct {
 	wire.Envelope
 	edge    *edge
-	headers []wire.Header
+	headers wire.Headers
 	// due is the earliest hard deadline of its tuples.
 	due deadline.Instant
 	// near is the channel that it came on, if that starts in this worker.
 	near *channel
+	// stamp is that of the brood that was last added to it.
+	stamp uint64
 
 	// The receiver's place in it.
 	next, credited int
@@ -46,16 +45,22 @@ func newBatch[T any](e *edge, head wire.Envelope) *batch[T] {
 	if b == nil {
 		b = new(batch[T])
 	}
-	b.envelope = envelope{Envelope: head, edge: e, headers: b.headers[:0], due: deadline.Never}
+	b.headers.Reset()
+	b.envelope = envelope{Envelope: head, edge: e, headers: b.headers, due: deadline.Never}
 	return b
 }
 
-func (b *batch[T]) add(h *wire.Header, v T) {
-	b.headers = append(b.headers, *h)
-	b.values = append(b.values, v)
-	if h.Hard && h.Deadline < b.due {
-		b.due = h.Deadline
+// under sets the terms of the tuples that are added next.
+func (e *envelope) under(terms *wire.Terms) {
+	e.headers.Under(terms)
+	if terms.Hard {
+		e.due = min(e.due, terms.Deadline)
 	}
+}
+
+func (b *batch[T]) add(t wire.Ticket, v T) {
+	b.headers.Tickets = append(b.headers.Tickets, t)
+	b.values = append(b.values, v)
 }
 
 func (b *batch[T]) recycle() {
@@ -98,14 +103,17 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader) error {
 	var slab codec.Slab
 	var zero T
 	for msg.Next() {
-		if !to.w.knows(&msg.Tuple.Header) {
-			return errUnknownID
+		if msg.NewTerms {
+			if !to.w.knows(&msg.Tuple.Terms) {
+				return errUnknownID
+			}
+			b.under(&msg.Tuple.Terms)
 		}
-		b.add(&msg.Tuple.Header, zero)
+		b.add(wire.Ticket{Seq: msg.Tuple.Seq, Share: msg.Tuple.Share}, zero)
 		i := len(b.values) - 1
 		if err := r.Codec.Decode(msg.Tuple.Value, &b.values[i], &slab); err != nil {
-			h, epoch := b.headers[i], b.Epoch
-			b.headers[i].Owner = void
+			h, epoch := msg.Tuple.Header, b.Epoch
+			b.headers.Tickets[i].Share = 0
 			to.postErrand(func() { to.fail(&h, epoch, fmt.Errorf("decoding a tuple from %s: %w", e.from.Name, err)) })
 		}
 	}
@@ -121,15 +129,19 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader) error {
 func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 	w, unsent := &t.writer, 0
 	w.Reset(b.Envelope)
-	for i := range b.headers {
-		h := &b.headers[i]
-		if msg, err := r.Codec.Append(w.Begin(h), &b.values[i]); err != nil {
-			t.fail(h, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
+	var terms *wire.Terms
+	end := 0
+	for i, ticket := range b.headers.Tickets {
+		if i == end {
+			terms, end = b.headers.Run(i)
+		}
+		if msg, err := r.Codec.Append(w.Begin(ticket, terms), &b.values[i]); err != nil {
+			t.fail(&wire.Header{Ticket: ticket, Terms: *terms}, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
 		} else {
-			w.Commit(h, msg)
+			w.Commit(msg)
 			unsent++
 		}
-		if unsent > 0 && (i == len(b.headers)-1 || len(w.Message()) >= wire.Full) {
+		if unsent > 0 && (i == len(b.values)-1 || len(w.Message()) >= wire.Full) {
 			t.w.network.Send(worker, false, w.Message())
 			w.Reset(b.Envelope)
 			sent, unsent = sent+unsent, 0

@@ -169,7 +169,7 @@ func TestMissedRootsComeAMarginBeforeTheDeadline(t *testing.T) {
 		h.Advance(ms)
 		assert.Equal(t, []spout.Root[string]{
 			{Value: "fail", Outcome: perfguard.Failed, Component: "ask", Error: "no"},
-			{Value: "stale", Outcome: perfguard.Shed, Component: "in", Error: "it could not have finished in time", Latency: time.Second},
+			{Value: "stale", Outcome: perfguard.Shed, Component: "in", Error: "it was emitted after its deadline", Latency: time.Second},
 			{Value: "hang", Outcome: perfguard.Expired, Component: "ask", Error: "the deadline passed", Latency: 50 * ms},
 		}, missed.Values())
 		h.Advance(950 * ms)

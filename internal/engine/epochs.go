@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/wire"
 )
 
 // epochs is a pair's progress through ticks and the ends of epochs. Each flag is set before the
@@ -56,7 +55,7 @@ func (p *pair[In, Out]) emitRootless(from, to uint64, f func(*bolt.Call[Out]) er
 		inv.header.Seq = 1
 	}
 	before := p.stats.Emitted
-	p.judge(inv, err)
+	p.conclude(inv, err)
 	p.reset(inv)
 	p.flush()
 	return p.stats.Emitted > before
@@ -94,7 +93,8 @@ func (p *pair[In, Out]) releaseNext() bool {
 			break
 		}
 		if released || p.user.withheld != nil {
-			h := wire.Header{Seq: r.From, Deadline: deadline.Never, Level: r.Level, Owner: wire.NoOwner, Source: p.c.id}
+			h := p.rootless(r.From)
+			h.Level = r.Level
 			p.launch(&attempt[In]{header: h, epoch: p.in.marks.open, value: r.Value.value, lease: p.lease(), withheld: !released, settled: true})
 		}
 		if p.c.Calls.Waits == 0 {

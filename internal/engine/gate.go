@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
@@ -31,8 +30,8 @@ type Collect[Acc, T any] func(values *Acc, v T)
 
 func (add Collect[Acc, T]) collect(p parcel, find func(*wire.Header) *Acc) {
 	b := p.(*batch[T])
-	for i := range b.headers {
-		if values := find(&b.headers[i]); values != nil {
+	for i, h := range b.headers.From(0) {
+		if values := find(&h); values != nil {
 			add(values, b.values[i])
 		}
 	}
@@ -98,12 +97,12 @@ func (g *gate[In, Acc, Out]) step() bool {
 	if b == nil {
 		return moved
 	}
-	h, v := b.headers[b.next], b.values[b.next]
+	h, v := b.headers.At(b.next), b.values[b.next]
 	b.next++
 	g.credit(&b.envelope, b.next)
 	h.Wait(g.keeper(b.Sent), g.now.Sub(b.Sent))
 	switch {
-	case h.Owner == void:
+	case h.Share == 0:
 	case g.cancelled.has(&h):
 		g.stats.Cancelled++
 	case h.Hard && h.Deadline <= g.now:
@@ -131,7 +130,7 @@ func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
 	g.next++
 	g.in.hold(epoch)
 	g.stats.Calls++
-	g.record(&wire.Header{Owner: g.id, Seq: seq, Deadline: h.Deadline}, g.floor)
+	g.record(h.Deadline, g.floor, wire.Ticket{Seq: seq})
 	for i, out := range g.branches {
 		if g.c.Kind == spec.Join || !out.congested() {
 			g.startBranch(seq, f, i)
@@ -154,8 +153,7 @@ func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
 	f.running++
 	inner := f.header
 	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
-	g.beginHeirs(&inner, f.epoch)
-	g.endHeirs(protect(func() error { return g.branches[i].send(f.value, call.AnyTask) }))
+	g.branches[i].passOne(g.task, &inner, f.epoch, f.value)
 }
 
 // find returns the fork and branch of a tuple that came back, or nil if either has ended.
@@ -178,10 +176,10 @@ func (g *gate[In, Acc, Out]) accept(p parcel) {
 		}
 		return nil
 	})
-	for i := range e.headers {
-		if h := &e.headers[i]; h.Owner == g.id {
+	for _, h := range e.headers.From(0) {
+		if h.Owner == g.id {
 			h.Wait(g.c.id, g.now.Sub(e.Sent))
-			g.returned(h)
+			g.returned(&h)
 		}
 	}
 }
@@ -204,8 +202,8 @@ func (g *gate[In, Acc, Out]) acknowledge(a *wire.Acks) {
 			g.decide(m.Seq, f)
 		}
 	}
-	for i := range a.Done {
-		g.returned(&a.Done[i])
+	for _, h := range a.Done.From(0) {
+		g.returned(&h)
 	}
 }
 
@@ -225,10 +223,7 @@ func (g *gate[In, Acc, Out]) returned(h *wire.Header) {
 	if f.running--; f.running > 0 && g.c.Kind == spec.Join {
 		return
 	}
-	g.beginHeirs(&f.header, f.epoch)
-	g.endHeirs(protect(func() error {
-		return g.out.sendAll(g.part.Merge(f.value, &f.values, int(h.Branch)))
-	}))
+	g.out.passOne(g.task, &f.header, f.epoch, g.part.Merge(f.value, &f.values, int(h.Branch))...)
 	g.decide(h.Seq, f)
 }
 

@@ -99,8 +99,8 @@ func newGraph(p *Program) graph {
 	return g
 }
 
-// knows reports whether all that a header refers to exists.
-func (g *graph) knows(h *wire.Header) bool {
+// knows reports whether all that a tuple's terms refer to exists.
+func (g *graph) knows(h *wire.Terms) bool {
 	return (h.Owner == wire.NoOwner || int(h.Owner) < len(g.owners)) &&
 		int(h.Source) < len(g.components) && int(h.Slowest) < len(g.components)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -44,6 +45,7 @@ func (p *pair[In, Out]) patrol(elapsed time.Duration) deadline.Instant {
 func (p *pair[In, Out]) watch(inv *invocation[Out], elapsed time.Duration) deadline.Instant {
 	if inv.age += elapsed; !inv.watched {
 		inv.watched, inv.age = true, 0
+		inv.hurry.Store(true)
 	}
 	h := &inv.header
 	if h.Hard && h.Deadline < p.now && !inv.decided {
@@ -83,8 +85,11 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	if p.w.hung.Add(1) > maxHung {
 		p.w.fail(fmt.Errorf("%s: more than %d calls have hung and never returned", p.c.Name, maxHung))
 	}
-	if !inv.decided {
+	if !inv.decided && len(inv.stride) == 0 {
 		p.fail(&inv.header, inv.epoch, err)
+	}
+	for _, ticket := range inv.stride { // which of them hung is not known
+		p.fail(&wire.Header{Ticket: ticket, Terms: inv.header.Terms}, inv.epoch, err)
 	}
 	inv.decided, inv.abandoned = true, true
 	inv.call.Scope().Cancel()

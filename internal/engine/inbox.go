@@ -47,10 +47,8 @@ func (in *inbox[T]) push(p parcel) {
 
 // turnAway loses tuples that come after the end, from a sender that was started again.
 func (in *inbox[T]) turnAway(b *batch[T]) {
-	for i := range b.headers {
-		if h := &b.headers[i]; h.Owner != void {
-			in.t.miss(h, b.Epoch, wire.Cause{Outcome: perfguard.Lost, Component: in.t.c.id, Error: "it had already finished"})
-		}
+	for _, h := range b.headers.From(0) {
+		in.t.miss(&h, b.Epoch, wire.Cause{Outcome: perfguard.Lost, Component: in.t.c.id, Error: "it had already finished"})
 	}
 	in.discard(b)
 }
@@ -67,13 +65,13 @@ func (in *inbox[T]) front() (b *batch[T], moved bool) {
 		}
 		b = p.(*batch[T])
 		switch {
-		case b.next == len(b.headers):
+		case b.next == len(b.values):
 			in.queue.drop(1)
 			in.discard(b)
 			moved = true
 		case in.aligned && b.Epoch > in.marks.open:
 			in.queue.drop(1)
-			in.t.credit(&b.envelope, len(b.headers))
+			in.t.credit(&b.envelope, len(b.values))
 			b.parked = true
 			in.parked[b.Epoch] = append(in.parked[b.Epoch], b)
 			in.hold(b.Epoch)
@@ -85,7 +83,7 @@ func (in *inbox[T]) front() (b *batch[T], moved bool) {
 }
 
 func (in *inbox[T]) discard(b *batch[T]) {
-	in.t.credit(&b.envelope, len(b.headers))
+	in.t.credit(&b.envelope, len(b.values))
 	if b.parked {
 		in.release(b.Epoch)
 	}
@@ -142,13 +140,12 @@ func (in *inbox[T]) sweep(e *envelope) (left bool) {
 	t := in.t
 	t.blocked()
 	e.due = deadline.Never
-	for i := e.next; i < len(e.headers); i++ {
-		switch h := &e.headers[i]; {
-		case h.Owner == void:
+	for i, h := range e.headers.From(e.next) {
+		switch {
 		case h.Hard && h.Deadline < t.now:
 			h.Wait(t.keeper(e.Sent), t.now.Sub(e.Sent))
-			t.expire(h, e.Epoch)
-			h.Owner = void
+			t.expire(&h, e.Epoch)
+			e.headers.Tickets[i].Share = 0
 		case h.Hard:
 			e.due = min(e.due, h.Deadline)
 			fallthrough

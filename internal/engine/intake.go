@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,13 +13,59 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// arrival is a tuple that a spout has emitted.
-type arrival[T any] struct {
-	value T
-	// at is when its clock started, for a live source.
+// arrivals is a queue of tuples that a spout has emitted.
+type arrivals[T any] struct {
+	values fifo[T]
+	runs   fifo[arrival]
+}
+
+// arrival is the timing of a run of tuples.
+type arrival struct {
+	// at is when their clock started, for a live source.
 	at deadline.Instant
-	// within is the time from then to its deadline, or 0 for none.
+	// within is the time from then to their deadline, or 0 for none.
 	within time.Duration
+	count  int
+	// stale is set if they were emitted after their deadline, which is no bolt's doing.
+	stale bool
+}
+
+func (q *arrivals[T]) len() int { return q.values.len() }
+
+// time gives the next values that are pushed their timing.
+func (q *arrivals[T]) time(a arrival) {
+	if runs := q.runs.all(); len(runs) > 0 && runs[len(runs)-1].at == a.at && runs[len(runs)-1].within == a.within {
+		runs[len(runs)-1].count += a.count
+	} else if a.count > 0 {
+		q.runs.push(a)
+	}
+}
+
+// front returns the oldest run. The queue must not be empty.
+func (q *arrivals[T]) front() (*arrival, []T) {
+	a := &q.runs.all()[0]
+	return a, q.values.all()[:a.count]
+}
+
+// drop removes n tuples of the oldest run.
+func (q *arrivals[T]) drop(n int) {
+	q.values.drop(n)
+	a := &q.runs.all()[0]
+	if a.count -= n; a.count == 0 {
+		q.runs.drop(1)
+	}
+}
+
+// moveTo empties q into the end of another queue.
+func (q *arrivals[T]) moveTo(to *arrivals[T]) {
+	if to.len() == 0 {
+		*q, *to = *to, *q
+		return
+	}
+	to.values.push(q.values.all()...)
+	to.runs.push(q.runs.all()...)
+	q.values.drop(q.values.len())
+	q.runs.drop(q.runs.len())
 }
 
 // intake runs a user's spout on a goroutine of its own, where it may block, and holds what it has
@@ -30,7 +75,7 @@ type intake[T any] struct {
 
 	mu       sync.Mutex
 	taken    sync.Cond
-	arrivals []arrival[T]
+	arrivals arrivals[T]
 	room     int  // Emit blocks at this many arrivals
 	ended    bool // nothing more will be added
 	blocked  bool // Emit is waiting for room
@@ -62,7 +107,7 @@ func (in *intake[T]) put(values []T, timings []call.Timing) {
 		wall, now = in.t.w.clock.read()
 	}
 	in.mu.Lock()
-	for len(in.arrivals) >= in.room && !in.ended {
+	for in.arrivals.len() >= in.room && !in.ended {
 		in.blocked = true
 		in.taken.Wait()
 	}
@@ -71,22 +116,22 @@ func (in *intake[T]) put(values []T, timings []call.Timing) {
 		in.mu.Unlock()
 		return
 	}
-	first := len(in.arrivals)
-	in.arrivals = slices.Grow(in.arrivals, len(values))[:first+len(values)]
-	added := in.arrivals[first:]
-	for i := range added {
-		added[i] = arrival[T]{value: values[i], at: now, within: source.Deadline}
-	}
-	for i, timing := range timings {
-		if !timing.Arrival.IsZero() {
-			added[i].at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))
+	idle := in.arrivals.len() == 0
+	for _, timing := range timings {
+		a := arrival{at: now, within: source.Deadline, count: 1}
+		if source.Live && !timing.Arrival.IsZero() {
+			a.at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))
 		}
 		if timing.Deadline > 0 {
-			added[i].within = timing.Deadline
+			a.within = timing.Deadline
 		}
+		a.stale = now.Sub(a.at) >= a.within
+		in.arrivals.time(a)
 	}
+	in.arrivals.time(arrival{at: now, within: source.Deadline, count: len(values) - len(timings)})
+	in.arrivals.values.push(values...)
 	in.mu.Unlock()
-	if first == 0 {
+	if idle {
 		in.t.wake()
 	}
 }
@@ -95,17 +140,11 @@ func (in *intake[T]) put(values []T, timings []call.Timing) {
 const maxAge = 100 * 365 * 24 * time.Hour
 
 // take moves all arrivals to the backlog, and returns their number and whether the input has ended.
-func (in *intake[T]) take(backlog *fifo[arrival[T]], room int) (n int, ended bool) {
+func (in *intake[T]) take(backlog *arrivals[T], room int) (n int, ended bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	n, in.room = len(in.arrivals), room
-	if backlog.len() == 0 {
-		backlog.items, in.arrivals = in.arrivals, backlog.items[:0]
-	} else {
-		backlog.push(in.arrivals...)
-		clear(in.arrivals)
-		in.arrivals = in.arrivals[:0]
-	}
+	n, in.room = in.arrivals.len(), room
+	in.arrivals.moveTo(backlog)
 	in.taken.Signal()
 	return n, in.ended
 }

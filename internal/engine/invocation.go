@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -14,10 +15,15 @@ import (
 
 // invocation is the engine's side of a call. It is reused for the next.
 type invocation[Out any] struct {
-	call   call.Of[Out]
-	sides  []sideBuffer
-	header wire.Header
-	epoch  uint64
+	call    call.Of[Out]
+	outputs []output
+	header  wire.Header
+	epoch   uint64
+
+	// stride holds the tickets of a run of calls, which all have the header's terms. It is empty
+	// for a single call. hurry asks the run to stop after the call that it is in.
+	stride []wire.Ticket
+	hurry  atomic.Bool
 
 	running bool
 	// decided is set when the tuple's fate was sealed while the call ran, and abandoned when the
@@ -30,33 +36,21 @@ type invocation[Out any] struct {
 	leave func()
 }
 
-// silent reports whether the call has emitted nothing.
-func (inv *invocation[Out]) silent() bool {
-	if !inv.call.Emits().Empty() {
-		return false
-	}
-	for _, side := range inv.sides {
-		if !side.Empty() {
-			return false
-		}
-	}
-	return true
-}
-
 func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := new(invocation[Out])
 	scope := inv.call.Scope()
 	scope.Host = p.w
+	inv.outputs = []output{&typedOutput[Out]{out: p.out, emits: inv.call.Emits()}}
 	for _, side := range p.sides {
-		buffer := side.newBuffer()
-		inv.sides, scope.Sides = append(inv.sides, buffer), append(scope.Sides, buffer.side())
+		out, named := side.newOutput()
+		inv.outputs, scope.Sides = append(inv.outputs, out), append(scope.Sides, named)
 	}
 	return inv
 }
 
 func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
-	inv.decided, inv.watched = false, false
+	inv.decided, inv.watched, inv.stride = false, false, inv.stride[:0]
 	s := inv.call.Scope()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
 	s.PTuple = perfguard.PTuple{Guarantee: p.w.components[h.Source].guarantee, Level: h.Level}
@@ -144,24 +138,16 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 		p.expire(h, inv.epoch)
 		inv.decided = true
 	}
-	p.measure(scope, 1, elapsed, inv.silent())
 	if err != nil && !inv.decided && p.scheduleRetry(a, h) {
 		inv.decided = true
 	}
-	p.conclude(inv, err)
-}
-
-// conclude deals with a call that was given a tuple and has returned.
-func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) {
-	// A bolt that aggregates may keep a tuple as well as pass it on, and its loss with it.
-	if p.judge(inv, err) && inv.header.Owner == wire.NoOwner && p.user.aggregates() {
-		p.finish(&inv.header, inv.epoch)
-	}
+	p.measure(scope, 1, elapsed, p.conclude(inv, err))
 	p.reset(inv)
 }
 
-// judge has the performance bolt confirm or reject a call, and reports whether its emits were released.
-func (p *pair[In, Out]) judge(inv *invocation[Out], err error) bool {
+// conclude has the performance bolt confirm or reject the latest call, and releases its emits if it
+// may. It reports whether the tuple ended here.
+func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 	scope, h := inv.call.Scope(), &inv.header
 	confirm, confirmed := perfguard.Judge(scope.PTuple, perfguard.InnerPTuple{Achieved: scope.Achieved})
 	switch {
@@ -172,34 +158,41 @@ func (p *pair[In, Out]) judge(inv *invocation[Out], err error) bool {
 		p.fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
 	case !confirmed:
 		p.reject(inv)
-	case inv.silent():
+	case len(inv.stride) == 0:
 		h.Level = confirm.Next.Level
-		p.finish(h, inv.epoch)
+		return p.release(inv, 0, h.Ticket)
 	default:
 		h.Level = confirm.Next.Level
-		p.beginHeirs(h, inv.epoch)
-		p.endHeirs(p.release(inv))
-		return true
+		clear(inv.stride[:scope.Index]) // those have been released
+		return p.release(inv, scope.Index, inv.stride[:scope.Index+1]...)
 	}
 	return false
 }
 
-func (p *pair[In, Out]) reset(inv *invocation[Out]) {
-	inv.call.Emits().Reset()
-	for _, side := range inv.sides {
-		side.Reset()
+// release sends what confirmed calls emitted, from the given one to the last of the parents. It
+// reports whether any of their tuples ended here.
+func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wire.Ticket) bool {
+	terms := &inv.header.Terms
+	p.beginHeirs(terms, inv.epoch, parents...)
+	for _, out := range inv.outputs {
+		out.choose(p.task, first, int32(len(parents)))
 	}
-	inv.call.Scope().End()
+	ended := p.finishBarren()
+	for _, out := range inv.outputs {
+		out.send()
+	}
+	// A bolt that aggregates may keep a tuple as well as pass it on, and its loss with it.
+	if terms.Owner == wire.NoOwner && terms.Source != p.c.id && p.user.aggregates() {
+		p.finish(terms, inv.epoch, parents[first:]...)
+	}
+	return ended
 }
 
-func (p *pair[In, Out]) release(inv *invocation[Out]) (err error) {
-	defer recoverInto(&err)
-	for _, side := range inv.sides {
-		if err := side.release(); err != nil {
-			return err
-		}
+func (p *pair[In, Out]) reset(inv *invocation[Out]) {
+	for _, out := range inv.outputs {
+		out.reset()
 	}
-	return p.out.release(inv.call.Emits())
+	inv.call.Scope().End()
 }
 
 func (p *pair[In, Out]) reject(inv *invocation[Out]) {
@@ -224,7 +217,10 @@ func (p *pair[In, Out]) notify() {
 
 // rootless returns the header of work that speaks for the epochs from the given one on.
 func (t *task) rootless(from uint64) wire.Header {
-	return wire.Header{Seq: from, Deadline: deadline.Never, Level: 1, Owner: wire.NoOwner, Source: t.c.id}
+	return wire.Header{
+		Ticket: wire.Ticket{Seq: from, Share: wire.Whole},
+		Terms:  wire.Terms{Deadline: deadline.Never, Level: 1, Owner: wire.NoOwner, Source: t.c.id},
+	}
 }
 
 // callRootless makes a call that has no tuple, and returns with its result not yet concluded.

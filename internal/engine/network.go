@@ -44,7 +44,7 @@ func (w *Worker) sendAcks(a *wire.Acks, scratch *[]byte) {
 		to.postAcks(a)
 		return
 	}
-	w.sent.performance.Add(uint64(len(a.Done) + len(a.Misses)))
+	w.sent.performance.Add(uint64(a.Done.Len() + len(a.Misses)))
 	*scratch = a.Encode(*scratch, func(msg []byte) { w.network.Send(w.placement[a.Owner], true, msg) })
 	w.acks.Put(a)
 }
@@ -108,8 +108,8 @@ func (w *Worker) receiveAcks(msg []byte) error {
 	if err := a.Decode(msg); err != nil {
 		return err
 	}
-	for i := range a.Done {
-		if !w.knows(&a.Done[i]) {
+	for terms := range a.Done.Runs() {
+		if !w.knows(terms) {
 			return errUnknownID
 		}
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"math/bits"
-
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
@@ -22,67 +20,32 @@ type outbound struct {
 
 	marked wire.Mark // the latest
 
-	flushed deadline.Instant
-	full    bool // a batch is, so a flush is due
+	flushed  deadline.Instant
+	full     bool // a batch is, so a flush is due
+	pressing bool // something that has been gathered has a hard deadline
 
 	overdrawn []*channel // some may have been repaid since
 	blocker   uint16     // the component that the task was last seen blocked by,
 	blockedAt deadline.Instant
 
-	// The tuple that is being passed on: its heirs' header and epoch, and where the first heir is.
-	heir      wire.Header
-	heirEpoch uint64
-	eldest    *envelope
-	eldestAt  int
-	random    uint64
+	heirs brood
 
 	writer  wire.TupleWriter
 	scratch []byte
 }
 
-// beginHeirs starts passing a tuple on. Until endHeirs, all that outlets send derives from it.
-func (t *task) beginHeirs(h *wire.Header, epoch uint64) {
-	t.heir, t.heirEpoch, t.eldest = *h, epoch, nil
-}
-
-// bequeath gives the last tuple of a batch its share. The first heir gets all of it, and gives a
-// random part to each later one.
-func (t *task) bequeath(e *envelope) {
-	at := len(e.headers) - 1
-	if t.eldest == nil {
-		t.eldest, t.eldestAt = e, at
-		return
-	}
-	t.random += 0xa0761d6478bd642f // wyrand
-	hi, lo := bits.Mul64(t.random, t.random^0xe7037ed1a0b428db)
-	e.headers[at].Share = hi ^ lo
-	t.eldest.headers[t.eldestAt].Share ^= hi ^ lo
-}
-
-// endHeirs finishes the tuple if it had no heirs, or fails it if they could not all be sent.
-func (t *task) endHeirs(err error) {
-	switch {
-	case err != nil:
-		t.fail(&t.heir, t.heirEpoch, err)
-		if t.eldest != nil { // the miss may be overtaken, so the shares must never add up
-			t.eldest.headers[t.eldestAt].Share ^= t.random | 2
+// finish ends tuples that were confirmed, and have the same terms.
+func (t *task) finish(terms *wire.Terms, epoch uint64, tickets ...wire.Ticket) {
+	if terms.Owner == wire.NoOwner {
+		for _, ticket := range tickets {
+			t.harm(epoch, perfguard.Damage{From: ticket.Seq, Loss: 1 - terms.Level})
 		}
-	case t.eldest == nil:
-		t.finish(&t.heir, t.heirEpoch)
-	}
-}
-
-// finish ends a tuple that was confirmed.
-func (t *task) finish(h *wire.Header, epoch uint64) {
-	if h.Owner == wire.NoOwner {
-		t.harm(epoch, perfguard.Damage{From: h.Seq, Loss: 1 - h.Level})
 		return
 	}
-	a := t.acksFor(h.Owner)
-	a.Done = append(a.Done, *h)
-	if len(a.Done) >= maxBatch {
-		t.full = true
-	}
+	done := &t.acksFor(terms.Owner).Done
+	done.Under(terms)
+	done.Tickets = append(done.Tickets, tickets...)
+	t.full = t.full || done.Len() >= 4*maxBatch
 }
 
 // miss ends a tuple that will not be finished.
@@ -131,7 +94,7 @@ func (t *task) acksFor(id wire.TaskID) *wire.Acks {
 		}
 	}
 	a := t.w.newAcks()
-	a.Owner, a.Done, a.Misses = id, a.Done[:0], a.Misses[:0]
+	a.Reset(id)
 	t.acks = append(t.acks, a)
 	return a
 }
@@ -150,7 +113,7 @@ func (t *task) flush() {
 	t.acks = t.acks[:0]
 	t.payDebts()
 	t.sendCancel()
-	t.flushed, t.full = t.now, false
+	t.flushed, t.full, t.pressing = t.now, false, false
 }
 
 // endEpoch sends an epoch's mark on every channel, after its tuples.

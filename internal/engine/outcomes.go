@@ -1,10 +1,10 @@
 package engine
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
@@ -51,58 +51,108 @@ func (s *source[T]) accountOf(epoch uint64) *epochAccount {
 	return &s.epochs[len(s.epochs)-1-int(s.epoch-epoch)]
 }
 
+// verdict is how some roots ended.
+type verdict struct {
+	wire.Cause
+	level   float64
+	latency time.Duration
+}
+
 func (s *source[T]) acknowledge(a *wire.Acks) {
 	for i := range a.Misses {
-		m := &a.Misses[i]
-		if r := s.roots.find(m.Seq); r != nil {
-			r.trail.Merge(m.Trail)
-			s.settle(m.Seq, r, &m.Cause)
+		if m := &a.Misses[i]; s.roots.cohort(m.Seq) != nil {
+			s.giveUp(s.roots.cohort(m.Seq), m.Seq, m.Cause, m.Trail)
 		}
 	}
-	for i := range a.Done {
-		h := &a.Done[i]
-		r := s.roots.find(h.Seq)
-		if r == nil {
-			continue
+	for terms, tickets := range a.Done.Runs() {
+		for len(tickets) > 0 {
+			tickets = s.takeShares(terms, tickets, a.At)
 		}
-		if h.Level < r.level {
-			r.level = h.Level
-		}
-		r.finished = max(r.finished, a.At)
-		r.trail.Merge(h.Trail)
-		if r.pending ^= h.Share; r.pending != 0 {
-			continue
-		}
-		cause := wire.Cause{Outcome: perfguard.Complete}
-		switch {
-		case r.finished > r.deadline:
-			cause = wire.Cause{Outcome: perfguard.Late, Component: r.trail.Slowest, Error: deadlinePassed}
-			if h.Hard {
-				cause.Outcome = perfguard.Expired
-			}
-		case r.level < 1:
-			cause.Outcome = perfguard.Partial
-		}
-		s.settle(h.Seq, r, &cause)
 	}
 	s.afterSettling()
 }
 
-// settle gives a root in flight its outcome.
-func (s *source[T]) settle(seq uint64, r *root, cause *wire.Cause) {
-	if !cause.Outcome.Finished() {
-		r.level, r.finished = 0, s.now
+// takeShares takes back the shares of the first tickets that are of one cohort, and returns the rest.
+func (s *source[T]) takeShares(terms *wire.Terms, tickets []wire.Ticket, at deadline.Instant) []wire.Ticket {
+	c := s.roots.cohort(tickets[0].Seq)
+	if c == nil {
+		return tickets[1:]
 	}
-	latency := r.finished.Sub(r.started)
-	if cause.Outcome == perfguard.Expired { // giving up early must not flatter the percentiles
-		latency = max(latency, r.deadline.Sub(r.started)+s.c.Source.Margin)
+	c.finished = max(c.finished, at)
+	whole := 0 // the roots that finish at level 1, and that nobody is told of one by one
+	for ; len(tickets) > 0 && tickets[0].Seq-c.first < c.end-c.first; tickets = tickets[1:] {
+		t := tickets[0]
+		r := s.roots.at(t.Seq)
+		if r.pending == 0 {
+			continue
+		}
+		if terms.Level < r.level {
+			r.level = terms.Level
+		}
+		switch r.pending ^= t.Share; {
+		case r.pending != 0:
+		case r.level == 1 && !s.roots.keepValues:
+			whole++
+		default:
+			v := s.settle(c, 1, finished(c, terms, r.level), terms.Trail)
+			s.tell(s.roots.takeValue(t.Seq), &v)
+		}
 	}
-	s.window.Ended(r.finished.Sub(r.admitted), time.Duration(r.trail.Queued))
-	if r.trail.Slowest != s.c.id && len(s.pausers) == 0 {
-		s.bottleneck = r.trail.Slowest
+	if whole > 0 {
+		s.settle(c, whole, finished(c, terms, 1), terms.Trail)
 	}
-	s.accountOf(r.epoch).inFlight--
-	s.account(s.roots.remove(seq), r.epoch, r.level, latency, cause)
+	return tickets
+}
+
+// finished judges a root whose last tuple has ended, with the given terms.
+func finished(c *cohort, last *wire.Terms, level float64) verdict {
+	v := verdict{level: level}
+	switch {
+	case c.finished > c.deadline && last.Hard:
+		v = verdict{Cause: wire.Cause{Outcome: perfguard.Expired, Component: last.Slowest, Error: deadlinePassed}}
+	case c.finished > c.deadline:
+		v.Cause = wire.Cause{Outcome: perfguard.Late, Component: last.Slowest, Error: deadlinePassed}
+	case level < 1:
+		v.Outcome = perfguard.Partial
+	}
+	return v
+}
+
+// giveUp ends a root that will not be finished, unless it has its outcome already.
+func (s *source[T]) giveUp(c *cohort, seq uint64, cause wire.Cause, trail wire.Trail) {
+	if r := s.roots.at(seq); r.pending != 0 {
+		r.pending = 0
+		v := s.settle(c, 1, verdict{Cause: cause}, trail)
+		s.tell(s.roots.takeValue(seq), &v)
+	}
+}
+
+func (s *source[T]) giveUpAll(c *cohort, cause wire.Cause) {
+	trail := wire.Trail{Queued: float32(s.now.Sub(c.admitted)), Slowest: cause.Component}
+	for seq := c.first; seq < c.end && c.inFlight > 0; seq++ {
+		s.giveUp(c, seq, cause, trail)
+	}
+}
+
+// settle gives n roots of a cohort their outcome, and returns the verdict with their latency.
+func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdict {
+	end := c.finished
+	if !v.Outcome.Finished() {
+		end = s.now
+	}
+	v.latency = end.Sub(c.started)
+	if v.Outcome == perfguard.Expired { // giving up early must not flatter the percentiles
+		v.latency = max(v.latency, c.deadline.Sub(c.started)+s.c.Source.Margin)
+	}
+	s.window.Ended(n, end.Sub(c.admitted), time.Duration(trail.Queued))
+	if trail.Slowest != s.c.id && len(s.pausers) == 0 {
+		s.bottleneck = trail.Slowest
+	}
+	c.inFlight -= n
+	s.roots.inFlight -= n
+	s.accountOf(c.epoch).inFlight -= n
+	s.account(&v, c.epoch, n)
+	return v
 }
 
 func (s *source[T]) afterSettling() {
@@ -111,46 +161,43 @@ func (s *source[T]) afterSettling() {
 	s.reportSettled(false)
 }
 
-// account counts an outcome, and tells whoever wants to know.
-func (s *source[T]) account(v T, epoch uint64, level float64, latency time.Duration, cause *wire.Cause) {
-	s.ledger.Record(cause.Outcome)
-	s.tally.Record(level)
-	s.accountOf(epoch).tally.Record(level)
-	s.latency.Record(latency)
-	if !cause.Outcome.OnTime() {
-		s.blame(cause)
+// account counts n outcomes.
+func (s *source[T]) account(v *verdict, epoch uint64, n int) {
+	roots := uint64(n)
+	tally := perfguard.Tally{Roots: roots, Shortfall: float64(n) * (1 - v.level)}
+	s.ledger.Add(v.Outcome, roots)
+	s.tally = s.tally.Plus(tally)
+	s.accountOf(epoch).tally = s.accountOf(epoch).tally.Plus(tally)
+	s.latency.Record(v.latency, roots)
+	if v.Outcome.OnTime() {
+		return
 	}
-	if s.roots.keepValues {
-		s.tell(spout.Root[T]{Value: v, Outcome: cause.Outcome, Level: level, Latency: latency}, cause)
-	}
-}
-
-func (s *source[T]) blame(cause *wire.Cause) {
 	if s.misses == nil {
 		s.misses = map[uint16]*perfguard.Ledger{}
 	}
-	if s.misses[cause.Component] == nil {
-		s.misses[cause.Component] = new(perfguard.Ledger)
+	if s.misses[v.Component] == nil {
+		s.misses[v.Component] = new(perfguard.Ledger)
 	}
-	s.misses[cause.Component].Record(cause.Outcome)
-	if cause.Foreseen {
-		s.foreseen++
+	s.misses[v.Component].Add(v.Outcome, roots)
+	if v.Foreseen {
+		s.foreseen += roots
 	}
 }
 
-func (s *source[T]) tell(r spout.Root[T], cause *wire.Cause) {
+// tell passes a root's outcome to the spout's observer and to its stream of missed roots.
+func (s *source[T]) tell(value T, v *verdict) {
+	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.level, Latency: v.latency}
 	if !r.Outcome.OnTime() {
-		r.Component, r.Error = s.w.components[cause.Component].Name, cause.Error
+		r.Component, r.Error = s.w.components[v.Component].Name, v.Error
 	}
 	if s.observer != nil {
 		if err := protect(func() error { s.observer.Observe(r); return nil }); err != nil {
-			s.w.fail(err)
+			s.w.fail(fmt.Errorf("%s: %w", s.c.Name, err))
 		}
 	}
 	if len(s.missed) > 0 && !r.Outcome.Finished() {
 		h := s.rootless(s.epoch)
-		s.beginHeirs(&h, s.epoch)
-		s.endHeirs(protect(func() error { return s.missed.send(r, call.AnyTask) }))
+		s.missed.passOne(s.task, &h, s.epoch, r)
 	}
 }
 
@@ -185,15 +232,14 @@ func (s *source[T]) expireSilent() deadline.Instant {
 		return s.oldest.Add(wait)
 	}
 	s.oldest = deadline.Never
-	for seq := s.roots.tail; seq < s.roots.head; seq++ {
-		switch r := s.roots.find(seq); {
-		case r == nil:
-		case r.deadline.Add(wait) < s.now:
-			r.trail.Queued = float32(s.now.Sub(r.admitted))
-			s.settle(seq, r, &wire.Cause{Outcome: perfguard.Expired, Component: s.bottleneck, Error: noWord})
+	for i := range s.roots.cohorts.len() {
+		switch c := &s.roots.cohorts.all()[i]; {
+		case c.inFlight == 0:
+		case c.deadline.Add(wait) < s.now:
+			s.giveUpAll(c, wire.Cause{Outcome: perfguard.Expired, Component: s.bottleneck, Error: noWord})
 			s.wake()
 		default:
-			s.oldest = min(s.oldest, r.deadline)
+			s.oldest = min(s.oldest, c.deadline)
 		}
 	}
 	s.afterSettling()

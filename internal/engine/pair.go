@@ -151,54 +151,23 @@ func (p *pair[In, Out]) stepInput() bool {
 		return moved
 	}
 	p.latest = max(p.latest, b.Epoch)
-	if p.plain && p.stride > 1 && b.due == deadline.Never {
-		p.runStride(b)
+	h := b.headers.At(b.next)
+	if p.plain && p.stride > 1 && !h.Hard && h.Share != 0 {
+		p.runStride(b, &h)
 		return true
 	}
-	lease, answered := p.leaseFor(&b.envelope)
+	lease, answered := p.leaseFor(&b.envelope, &h)
 	if !answered {
 		return moved
 	}
-	a := attempt[In]{header: b.headers[b.next], epoch: b.Epoch, value: b.values[b.next], lease: lease, stray: b.stray}
+	a := attempt[In]{header: h, epoch: b.Epoch, value: b.values[b.next], lease: lease, stray: b.stray}
 	b.next++
-	if a.header.Owner != void {
+	if h.Share != 0 {
 		a.header.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
 		p.consider(&a)
 	}
 	p.credit(&b.envelope, b.next)
 	return true
-}
-
-const (
-	// A stride is as many calls as take about strideTime, and at most maxStride.
-	strideTime = 25 * time.Microsecond
-	maxStride  = 256
-)
-
-// runStride is the hot path: a run of quick calls that have no hard deadline.
-func (p *pair[In, Out]) runStride(b *batch[In]) {
-	inv, user, began := p.inline, p.user.Bolt, p.now
-	scope, lease := inv.call.Scope(), p.lease()
-	keeper, waited := p.keeper(b.Sent), p.now.Sub(b.Sent)
-	scope.Exact = false
-	calls, silent := 0, false
-	for ; calls < p.stride && b.next < len(b.headers) && !scope.Timed; calls++ {
-		i := b.next
-		b.next++
-		if b.headers[i].Owner == void {
-			continue
-		}
-		p.prepare(inv, &b.headers[i], b.Epoch, lease)
-		inv.header.Wait(keeper, waited)
-		p.enter(inv)
-		err := execute(user, &inv.call, b.values[i])
-		p.leave(inv)
-		silent = silent || inv.silent()
-		p.conclude(inv, err)
-	}
-	p.credit(&b.envelope, b.next)
-	p.readClock()
-	p.measure(scope, calls, p.now.Sub(began), silent)
 }
 
 func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err error) {
@@ -209,26 +178,6 @@ func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err err
 func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {
 	defer recoverInto(&err)
 	return h.Withheld(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
-}
-
-// measure accounts for some calls, of which scope is the last, and sizes the next stride.
-func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, silent bool) {
-	p.stats.Calls += uint64(calls)
-	p.stats.Busy += elapsed
-	each := max(elapsed, 0) / time.Duration(max(calls, 1))
-	if scope.Deadline != deadline.Never {
-		budget, handOver := scope.Budget()
-		p.meter.Observe(deadline.Sample{
-			Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Budget: budget, Silent: silent,
-		})
-		if each > budget+handOver {
-			p.stats.Overruns++
-		}
-	}
-	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))
-	if scope.Timed || scope.Size > 0 {
-		p.plain = false
-	}
 }
 
 // attempt is one try at one tuple.

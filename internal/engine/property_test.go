@@ -349,7 +349,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 	for _, root := range roots.all() {
 		require.False(t, seen[root.Value], "root %d has two outcomes", root.Value)
 		seen[root.Value] = true
-		observed.Record(root.Outcome)
+		observed.Add(root.Outcome, 1)
 		least, most := s.levels(root.Value)
 		require.LessOrEqual(t, root.Level, most+1e-9, "%+v is above the truth", root)
 		if timeless {

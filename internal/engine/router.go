@@ -28,27 +28,29 @@ func newOutlet[T any](t *task, output string) outlet[T] {
 	return o
 }
 
-// send makes v an heir of the tuple that the task is passing on. It runs the user's key functions,
-// so the caller must be ready for a panic.
-func (o outlet[T]) send(v T, target int) error {
+// count tells the parents of some values how many heirs those will make.
+func (o outlet[T]) count(t *task, emits *call.Emits[T]) {
+	copies := len(o)
 	for _, r := range o {
-		if err := r.route(v, target); err != nil {
-			return err
+		if r.grouping == toAll {
+			copies += len(r.channels) - 1
 		}
 	}
-	return nil
+	parents := t.heirs.parents
+	for i := range emits.Values {
+		parents[emits.Call(i)].heirs += copies
+	}
 }
 
-func (o outlet[T]) sendAll(values []T) error { return o.release(&call.Emits[T]{Values: values}) }
-
-// release sends what a confirmed call emitted.
-func (o outlet[T]) release(emits *call.Emits[T]) error {
-	for i := range emits.Values {
-		if err := o.send(emits.Values[i], emits.Target(i)); err != nil {
-			return err
+// send deals out values that have been counted. One that cannot be placed fails its root.
+func (o outlet[T]) send(emits *call.Emits[T]) {
+	for _, r := range o {
+		for r.at = 0; r.at < len(emits.Values); r.at++ {
+			if err := r.deal(emits); err != nil {
+				r.t.disinherit(emits.Call(r.at), err)
+			}
 		}
 	}
-	return nil
 }
 
 // grouping is a spec.Grouping that is quick to switch on.
@@ -84,57 +86,74 @@ type router[T any] struct {
 	// cursor is the channel last chosen by a shuffle or round-robin, and run how many more tuples a
 	// shuffle sends there.
 	cursor, run int
+	// at is the value that is being dealt.
+	at int
 }
 
-func (r *router[T]) route(v T, target int) error {
-	n := len(r.channels)
-	switch r.grouping {
-	case toFirst:
-		target = 0
-	case toLeastLoaded:
-		if r.run == 0 {
-			r.shuffle()
+// deal places values until all are placed, or one cannot be. It runs the user's key functions.
+func (r *router[T]) deal(emits *call.Emits[T]) (err error) {
+	defer recoverInto(&err)
+	n, heirs := len(r.channels), &r.t.heirs
+	for ; r.at < len(emits.Values); r.at++ {
+		v, target := &emits.Values[r.at], 0
+		switch r.grouping {
+		case toFirst:
+		case toLeastLoaded:
+			if r.run == 0 {
+				r.shuffle()
+			}
+			r.run--
+			target = r.cursor
+		case toEachInTurn:
+			r.cursor = (r.cursor + 1) % n
+			target = r.cursor
+		case toKeyOwner:
+			target = keyhash.Task(r.Hash(*v), n)
+		case toLessLoadedOfTwo:
+			target = r.lessLoadedOfTwo(r.Hash(*v))
+		case toAll:
+			for ; target < n-1; target++ {
+				r.batchFor(target).add(heirs.bequeath(emits.Call(r.at)), *v)
+			}
+		case toTarget:
+			target = emits.Target(r.at)
+		case toPicked:
+			target = r.Pick(*v, n)
+		case toOwner:
+			target = int(heirs.terms.Owner - r.edge.to.first)
 		}
-		r.run--
-		target = r.cursor
-	case toEachInTurn:
-		if r.cursor++; r.cursor == n {
-			r.cursor = 0
+		if uint(target) >= uint(n) {
+			return r.noSuchTask(target)
 		}
-		target = r.cursor
-	case toKeyOwner:
-		target = keyhash.Task(r.Hash(v), n)
-	case toLessLoadedOfTwo:
-		hash := r.Hash(v)
-		target = keyhash.Task(hash, n)
-		if other := keyhash.Second(hash, n); r.load(other) < r.load(target) {
-			target = other
+		b := r.open[target]
+		if b == nil || b.stamp != heirs.stamp {
+			b = r.batchFor(target)
 		}
-	case toAll:
-		for target = 0; target < n-1; target++ {
-			r.add(target, v)
-		}
-	case toTarget:
-		if target == call.AnyTask {
-			return errors.New(r.edge.to.Name + " has a direct grouping, so its tuples need EmitTo")
-		}
-	case toPicked:
-		target = r.Pick(v, n)
-	case toOwner:
-		target = int(r.t.heir.Owner - r.edge.to.first)
+		b.add(heirs.bequeath(emits.Call(r.at)), *v)
 	}
-	if uint(target) >= uint(n) {
-		return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, r.edge.to.Name, n-1)
-	}
-	r.add(target, v)
 	return nil
+}
+
+func (r *router[T]) noSuchTask(target int) error {
+	if target == call.AnyTask {
+		return errors.New(r.edge.to.Name + " has a direct grouping, so its tuples need EmitTo")
+	}
+	return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, r.edge.to.Name, len(r.channels)-1)
+}
+
+func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
+	first, second := keyhash.Task(hash, len(r.channels)), keyhash.Second(hash, len(r.channels))
+	if r.load(second) < r.load(first) {
+		return second
+	}
+	return first
 }
 
 // load counts the tuples of this task that a receiver has yet to work on.
 func (r *router[T]) load(i int) int {
 	load := int(r.channels[i].unread.Load())
 	if b := r.open[i]; b != nil {
-		load += len(b.headers)
+		load += len(b.values)
 	}
 	return load
 }
@@ -156,18 +175,18 @@ func (r *router[T]) shuffle() {
 	r.cursor, r.run = best, 1+min(least/4, maxBatch/4)
 }
 
-func (r *router[T]) add(i int, v T) {
-	t, b := r.t, r.open[i]
-	if b == nil || b.Epoch != t.heirEpoch {
+// batchFor returns a channel's open batch, ready for the current brood.
+func (r *router[T]) batchFor(i int) *batch[T] {
+	heirs, b := &r.t.heirs, r.open[i]
+	if b == nil || b.Epoch != heirs.epoch {
 		r.ship(i)
-		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: t.heirEpoch})
+		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: heirs.epoch})
 		r.open[i], r.filled = b, append(r.filled, i)
 	}
-	b.add(&t.heir, v)
-	t.bequeath(&b.envelope)
-	if len(b.headers) >= maxBatch {
-		t.full = true
-	}
+	b.under(&heirs.terms)
+	b.stamp = heirs.stamp
+	r.t.full = r.t.full || len(b.values) >= maxBatch
+	return b
 }
 
 func (r *router[T]) flush() {
@@ -184,7 +203,7 @@ func (r *router[T]) ship(i int) {
 		return
 	}
 	r.open[i], b.Sent = nil, t.now
-	tuples := int64(len(b.headers))
+	tuples := int64(len(b.values))
 	t.stats.Emitted += uint64(tuples)
 	// A gate always reads its branches' results, so those need no credit.
 	metered := r.grouping != toOwner

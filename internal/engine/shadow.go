@@ -39,7 +39,7 @@ func (s *shadow[In]) hold(a *attempt[In]) {
 	if h := &a.header; h.Owner == wire.NoOwner {
 		r.From, r.Level = h.Seq, h.Level
 	} else {
-		s.t.finish(h, a.epoch)
+		s.t.finish(&h.Terms, a.epoch, h.Ticket)
 	}
 	if a.stray {
 		r.Level = 0
@@ -88,7 +88,7 @@ func (s *shadow[In]) take() (r perfguard.Result[held[In]], released, ok bool) {
 	if r, ok = s.store.Take(); !ok {
 		return r, false, false
 	}
-	s.waits.Record(s.t.now.Sub(r.Value.since))
+	s.waits.Record(s.t.now.Sub(r.Value.since), 1)
 	s.throttle()
 	if released = perfguard.Meets(r.Level, s.t.c.guarantee); released {
 		s.t.stats.Released++

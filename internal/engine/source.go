@@ -49,7 +49,7 @@ type source[T any] struct {
 	missed   outlet[spout.Root[T]]
 
 	intake  intake[T]
-	backlog fifo[arrival[T]]
+	backlog arrivals[T]
 	// exhausted is set once the intake has ended and been emptied into the backlog.
 	exhausted bool
 	// leave tells the worker not to wait for the goroutine that calls Next. It is nil before that starts.
@@ -59,6 +59,7 @@ type source[T any] struct {
 	window  admission.Window
 	pausers map[wire.TaskID]struct{}
 	roots   roots[T]
+	tickets []wire.Ticket // scratch
 	// epoch is the one that roots are admitted to, and cutAt when it ends.
 	epoch uint64
 	cutAt deadline.Instant
@@ -130,7 +131,7 @@ func (s *source[T]) refill() {
 }
 
 // patience returns until when a tuple in the backlog is worth admitting.
-func (s *source[T]) patience(a *arrival[T]) deadline.Instant {
+func (s *source[T]) patience(a *arrival) deadline.Instant {
 	if !s.c.Source.Live || a.within == 0 {
 		return deadline.Never
 	}
@@ -138,15 +139,27 @@ func (s *source[T]) patience(a *arrival[T]) deadline.Instant {
 }
 
 // shed drops tuples from the front of the backlog that could no longer finish in time.
-func (s *source[T]) shed() bool {
-	backlog, n := s.backlog.all(), 0
-	for ; n < len(backlog) && s.patience(&backlog[n]) < s.now; n++ {
-		a := &backlog[n]
-		cause := wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"}
-		s.account(a.value, s.epoch, 0, max(s.now.Sub(a.at), a.within), &cause)
+func (s *source[T]) shed() (some bool) {
+	for s.backlog.len() > 0 {
+		a, values := s.backlog.front()
+		if s.patience(a) >= s.now {
+			break
+		}
+		v := verdict{
+			Cause:   wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
+			latency: max(s.now.Sub(a.at), a.within),
+		}
+		if a.stale {
+			v.Component, v.Error = s.c.id, "it was emitted after its deadline"
+		}
+		s.account(&v, s.epoch, len(values))
+		for i := 0; s.roots.keepValues && i < len(values); i++ {
+			s.tell(values[i], &v)
+		}
+		s.backlog.drop(len(values))
+		some = true
 	}
-	s.backlog.drop(n)
-	return n > 0
+	return some
 }
 
 // admit makes roots of as many tuples as there is room for.
@@ -154,48 +167,57 @@ func (s *source[T]) admit() bool {
 	if s.backlog.len() == 0 || len(s.pausers) > 0 || s.w.paused() || s.blocked() {
 		return false
 	}
-	n := min(s.backlog.len(), maxBatch, s.roots.room())
-	if room := s.window.Size() - s.roots.inFlight; room < n {
+	most := min(s.backlog.len(), maxBatch, s.roots.room())
+	if room := s.window.Size() - s.roots.inFlight; room < most {
 		s.window.Limited()
-		n = max(room, 0)
+		most = room
 	}
 	admitted := 0
-	for backlog := s.backlog.all(); admitted < n && s.patience(&backlog[admitted]) >= s.now; admitted++ {
-		s.endHeirs(s.emit(&backlog[admitted]))
+	for admitted < most {
+		a, values := s.backlog.front()
+		if s.patience(a) < s.now {
+			break
+		}
+		values = values[:min(len(values), most-admitted)]
+		s.emit(a, values)
+		s.backlog.drop(len(values))
+		admitted += len(values)
 	}
-	s.backlog.drop(admitted)
-	s.epochs[len(s.epochs)-1].inFlight += admitted
 	return admitted > 0
 }
 
-func (s *source[T]) emit(a *arrival[T]) (err error) {
-	defer recoverInto(&err)
-	h := wire.Header{Seq: s.roots.head, Share: wire.Whole, Deadline: deadline.Never, Level: 1, Owner: s.id, Source: s.c.id}
-	h.Slowest = s.c.id
-	started := s.now
+// emit makes one cohort of the values, and sends them.
+func (s *source[T]) emit(a *arrival, values []T) {
+	c := cohort{epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
 	if s.c.Source.Live {
-		started = a.at
+		c.started = a.at
 	}
 	if a.within > 0 {
-		h.Deadline, h.Hard = started.Add(a.within-s.c.Source.Margin), s.c.Source.Live
+		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
 	}
-	if h.Hard {
-		s.oldest = min(s.oldest, h.Deadline)
+	terms := wire.Terms{
+		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1,
+		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
 	}
-	*s.roots.add(a.value) = root{
-		pending: wire.Whole, level: 1, epoch: s.epoch, trail: h.Trail,
-		started: started, admitted: s.now, deadline: h.Deadline, finished: s.now,
+	if terms.Hard {
+		s.oldest = min(s.oldest, c.deadline)
 	}
-	s.record(&h, s.roots.tail)
-	s.beginHeirs(&h, s.epoch)
-	return s.out.send(a.value, call.AnyTask)
+	s.tickets = s.tickets[:0]
+	for i := range uint64(len(values)) {
+		s.tickets = append(s.tickets, wire.Ticket{Seq: s.roots.head + i, Share: wire.Whole})
+	}
+	s.roots.add(c, values, wire.Whole)
+	s.accountOf(s.epoch).inFlight += len(values)
+	s.record(c.deadline, s.roots.tail, s.tickets...)
+	s.out.pass(s.task, &terms, s.epoch, &call.Emits[T]{Values: values}, s.tickets...)
 }
 
 func (s *source[T]) alarm() deadline.Instant {
-	if s.backlog.len() > 0 {
-		return min(s.cutAt, s.patience(&s.backlog.all()[0]).Add(1))
+	if s.backlog.len() == 0 {
+		return s.cutAt
 	}
-	return s.cutAt
+	a, _ := s.backlog.front()
+	return min(s.cutAt, s.patience(a).Add(1))
 }
 
 func (s *source[T]) pause(m *wire.Pause) {

@@ -214,10 +214,8 @@ func (s *source[T]) begin(epoch, seq uint64) {
 func (s *source[T]) rejoined(worker int) {
 	maps.DeleteFunc(s.pausers, func(id wire.TaskID, _ struct{}) bool { return s.w.placement[id] == worker })
 	if cause := s.lostWith(worker); cause.Component != s.c.id && s.roots.inFlight > 0 {
-		for seq := s.roots.tail; seq < s.roots.head; seq++ {
-			if r := s.roots.find(seq); r != nil {
-				s.settle(seq, r, &cause)
-			}
+		for i := range s.roots.cohorts.len() {
+			s.giveUpAll(&s.roots.cohorts.all()[i], cause)
 		}
 		s.afterSettling()
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A turn ends after turnTime or turnSteps, and what has been emitted leaves at least every
-	// flushEvery.
+	// A turn ends after turnTime or turnSteps, what has been emitted leaves at least that
+	// often. What has a hard deadline leaves within flushEvery.
 	turnTime   = time.Millisecond
 	turnSteps  = 256
 	flushEvery = 200 * time.Microsecond
@@ -67,7 +67,7 @@ type task struct {
 
 func newTask(w *Worker, c *component, index int) *task {
 	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never}
-	t.random = rand.Uint64()
+	t.heirs.random = rand.Uint64()
 	t.connect()
 	t.role = w.program.parts[c.id].newRole(t)
 	return t
@@ -93,7 +93,7 @@ func (t *task) turn(e *executor) {
 	more, end := true, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
-		if t.full || t.now.Sub(t.flushed) >= flushEvery {
+		if t.full || (t.pressing && t.now.Sub(t.flushed) >= flushEvery) {
 			t.flush()
 			t.readClock()
 		}

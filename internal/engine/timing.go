@@ -101,11 +101,14 @@ func (w *Worker) renewLeases() {
 	}
 }
 
-// record, under per-tuple timing, makes the TTuple of a new root or fork. All below floor have ended.
-func (t *task) record(h *wire.Header, floor uint64) {
-	if t.w.perTuple && h.Deadline != deadline.Never {
-		t.ttuples.Floor = floor
-		t.ttuples.Roots = append(t.ttuples.Roots, deadline.TTuple{Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}, Deadline: h.Deadline})
+// record, under per-tuple timing, makes the TTuples of new roots or forks. All below floor have ended.
+func (t *task) record(due deadline.Instant, floor uint64, tickets ...wire.Ticket) {
+	if !t.w.perTuple || due == deadline.Never {
+		return
+	}
+	t.ttuples.Floor = floor
+	for _, ticket := range tickets {
+		t.ttuples.Roots = append(t.ttuples.Roots, deadline.TTuple{Root: deadline.RootID{Owner: t.id, Seq: ticket.Seq}, Deadline: due})
 	}
 }
 
@@ -134,9 +137,9 @@ type questions struct {
 	replies []deadline.ReverseTTuple
 }
 
-// leaseFor returns the lease for the next tuple of a batch, or false while the task waits for it.
-func (p *pair[In, Out]) leaseFor(e *envelope) (*deadline.Lease, bool) {
-	q, h := &e.questions, &e.headers[e.next]
+// leaseFor returns the lease for h, the next tuple of a batch, or false while the task waits for it.
+func (p *pair[In, Out]) leaseFor(e *envelope, h *wire.Header) (*deadline.Lease, bool) {
+	q := &e.questions
 	switch {
 	case q.asked:
 		return nil, false
@@ -147,7 +150,7 @@ func (p *pair[In, Out]) leaseFor(e *envelope) (*deadline.Lease, bool) {
 			h.Deadline = reply.Deadline
 		}
 		return &reply.Lease, true
-	case !p.w.perTuple || h.Deadline == deadline.Never || h.Owner == void:
+	case !p.w.perTuple || h.Deadline == deadline.Never || h.Share == 0:
 		return p.lease(), true
 	case p.asking == nil:
 		p.ask(e)
@@ -157,8 +160,11 @@ func (p *pair[In, Out]) leaseFor(e *envelope) (*deadline.Lease, bool) {
 
 func (p *pair[In, Out]) ask(e *envelope) {
 	q, m := &e.questions, wire.Questions{Task: p.id}
-	for i := e.next; i < len(e.headers) && len(q.about) < maxQuestions; i++ {
-		if h := &e.headers[i]; h.Deadline != deadline.Never && h.Owner != void {
+	for i, h := range e.headers.From(e.next) {
+		if len(q.about) == maxQuestions {
+			break
+		}
+		if h.Deadline != deadline.Never {
 			q.about = append(q.about, i)
 			m.Requests = append(m.Requests, deadline.TTupleRequest{Node: int(p.c.id), Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}})
 		}

@@ -15,34 +15,19 @@ const longest = 24 * time.Hour
 // Recorder gathers durations to within 1%, in fixed memory. Its zero value is ready.
 type Recorder struct {
 	hdr *hdrhistogram.Histogram
-	// Tuples move in batches, so equal durations come in runs, and a run is recorded once.
-	run Bucket
 }
 
-// Record adds one duration.
-func (r *Recorder) Record(d time.Duration) {
-	if d != r.run.UpTo {
-		r.endRun()
-		r.run.UpTo = d
-	}
-	r.run.Count++
-}
-
-func (r *Recorder) endRun() {
-	if r.run.Count == 0 {
-		return
-	}
+// Record adds a duration n times.
+func (r *Recorder) Record(d time.Duration, n uint64) {
 	if r.hdr == nil {
 		r.hdr = hdrhistogram.New(1, longest.Microseconds(), 2)
 	}
 	// The only error is for a value out of range.
-	_ = r.hdr.RecordValues(min(max(r.run.UpTo, 0), longest).Microseconds(), int64(r.run.Count))
-	r.run.Count = 0
+	_ = r.hdr.RecordValues(min(max(d, 0), longest).Microseconds(), int64(n))
 }
 
 // Histogram returns all that has been recorded.
 func (r *Recorder) Histogram() Histogram {
-	r.endRun()
 	if r.hdr == nil {
 		return nil
 	}

@@ -17,7 +17,7 @@ func TestQuantilesOfSummedHistogramsAreWithinOnePercent(t *testing.T) {
 		var recorders [2]stats.Recorder
 		micros := rapid.SliceOfN(rapid.Int64Range(0, 1e9), 1, 200).Draw(t, "microseconds")
 		for i, n := range micros {
-			recorders[i%3%2].Record(time.Duration(n) * time.Microsecond)
+			recorders[i%3%2].Record(time.Duration(n)*time.Microsecond, 1)
 		}
 		var sum stats.Snapshot
 		for i := range recorders {

@@ -13,7 +13,7 @@ type Acks struct {
 	// At is a time by which all of Done had ended.
 	At deadline.Instant
 	// Done holds the tuples that were confirmed and had no children, each at the level it reached.
-	Done   []Header
+	Done   Headers
 	Misses []Miss
 }
 
@@ -39,9 +39,15 @@ const (
 	recordMiss
 )
 
+// Reset empties a, for reuse with the given owner.
+func (a *Acks) Reset(owner TaskID) {
+	a.Owner, a.Misses = owner, a.Misses[:0]
+	a.Done.Reset()
+}
+
 // Encode passes a to send, as one or more messages that it builds in buf. It returns buf for reuse.
 func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
-	for done, misses := a.Done, a.Misses; len(done)+len(misses) > 0; send(buf) {
+	for done, misses := 0, a.Misses; done < a.Done.Len() || len(misses) > 0; send(buf) {
 		buf = binary.AppendVarint(le.AppendUint16(append(buf[:0], byte(KindAcks)), a.Owner), int64(a.At))
 		for ; len(misses) > 0 && len(buf) < Full; misses = misses[1:] {
 			m := &misses[0]
@@ -50,8 +56,14 @@ func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
 			buf = append(binary.AppendUvarint(buf, uint64(len(m.Error))), m.Error...)
 		}
 		buf = append(buf, recordDone)
-		for prev := new(Header); len(done) > 0 && len(buf) < Full; prev, done = &done[0], done[1:] {
-			buf = appendHeader(buf, &done[0], prev)
+		for prev := (Header{}); done < a.Done.Len() && len(buf) < Full; {
+			run, end := a.Done.Run(done)
+			for terms := run; done < end && len(buf) < Full; terms, done = nil, done+1 {
+				t := a.Done.Tickets[done]
+				buf = appendHeader(buf, t, terms, &prev)
+				prev.Seq, prev.Share = t.Seq, t.Share
+			}
+			prev.Terms = *run
 		}
 	}
 	return buf
@@ -61,7 +73,8 @@ func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
 func (a *Acks) Decode(msg []byte) error {
 	r := reader{data: msg}
 	r.check(Kind(r.byte()) == KindAcks)
-	*a = Acks{Owner: r.uint16(), At: deadline.Instant(r.varint()), Done: a.Done[:0], Misses: a.Misses[:0]}
+	a.Reset(r.uint16())
+	a.At = deadline.Instant(r.varint())
 	for r.byte() == recordMiss {
 		m := Miss{Seq: r.uvarint(), Branch: r.byte(), Trail: r.trail()}
 		m.Cause = Cause{Outcome: perfguard.Outcome(r.byte()), Component: r.uint16(), Foreseen: r.byte() != 0}
@@ -70,8 +83,10 @@ func (a *Acks) Decode(msg []byte) error {
 		a.Misses = append(a.Misses, m)
 	}
 	for h := (Header{}); r.more(); {
-		r.header(&h)
-		a.Done = append(a.Done, h)
+		if r.header(&h) || a.Done.Len() == 0 {
+			a.Done.Under(&h.Terms)
+		}
+		a.Done.Tickets = append(a.Done.Tickets, Ticket{Seq: h.Seq, Share: h.Share})
 	}
 	return r.err()
 }

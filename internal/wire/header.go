@@ -20,15 +20,29 @@ type TaskID = uint16
 const NoOwner TaskID = math.MaxUint16
 
 // Header is what a tuple carries beside its value.
-//
-// Its owner, a spout or the innermost gate, learns that all is done from the shares. A new tuple
-// has the share [Whole]. A call splits its input's share among its emits, at random but so that
-// their XOR is unchanged, and a tuple that ends returns its share in an ack. The XOR of the acks
-// is Whole again when the last one is in, and sooner only with a chance of 2^-64.
 type Header struct {
+	Ticket
+	Terms
+}
+
+// Ticket is the part of a header that differs from tuple to tuple.
+//
+// A tuple's owner, a spout or the innermost gate, learns that all is done from the shares. A new
+// tuple has the share [Whole]. A call splits its input's share among its emits, at random but so
+// that their XOR is unchanged, and a tuple that ends returns its share in an ack. The XOR of the
+// acks is Whole again when the last one is in, and sooner only with a chance of 2^-64.
+type Ticket struct {
 	// Seq numbers the owner's roots or forks. With NoOwner, it is the first epoch spoken for.
-	Seq      uint64
-	Share    uint64
+	Seq uint64
+	// Share is 0 for a tuple that has been given up where it stood.
+	Share uint64
+}
+
+// Whole is the share of a tuple that has not been split.
+const Whole = 1
+
+// Terms is the part of a header that tuples admitted together have in common.
+type Terms struct {
 	Deadline deadline.Instant
 	Level    float64
 	Trail
@@ -40,9 +54,6 @@ type Header struct {
 	// Hard is set when the tuple must not reach user code after its deadline.
 	Hard bool
 }
-
-// Whole is the share of a tuple that has not been split.
-const Whole = 1
 
 // ExtendedTuple is a tuple as it travels.
 type ExtendedTuple struct {
@@ -82,11 +93,16 @@ func (t *Trail) Merge(other Trail) {
 	}
 }
 
-// Neighbours in a batch differ in few fields, so a header is encoded against the one before: a
-// byte that says what differs, the step in Seq, and then those fields.
+// A header is encoded against the one before. Its first byte holds a small step in Seq, and says
+// what else follows: a larger step, the share, and those of the terms that differ.
 const (
-	newShare = 1 << iota
-	newDeadline
+	farStep  = 1<<6 - 1
+	newShare = 1 << 6
+	newTerms = 1 << 7
+)
+
+const (
+	newDeadline = 1 << iota
 	newLevel
 	newTrail
 	newOwner
@@ -94,57 +110,82 @@ const (
 
 var le = binary.LittleEndian
 
-// appendHeader encodes h against prev.
-func appendHeader(dst []byte, h, prev *Header) []byte {
-	at := len(dst)
-	dst = binary.AppendVarint(append(dst, 0), int64(h.Seq-prev.Seq))
-	var changed byte
-	if h.Share != prev.Share {
-		changed |= newShare
-		dst = le.AppendUint64(dst, h.Share)
+// appendHeader encodes a header against prev. terms is nil if they are prev's.
+func appendHeader(dst []byte, t Ticket, terms *Terms, prev *Header) []byte {
+	step := t.Seq - prev.Seq
+	first := byte(min(step, farStep))
+	if t.Share != prev.Share {
+		first |= newShare
 	}
-	if h.Deadline != prev.Deadline {
-		changed |= newDeadline
-		dst = binary.AppendVarint(dst, int64(h.Deadline-prev.Deadline))
+	if terms != nil {
+		first |= newTerms
 	}
-	if h.Level != prev.Level {
-		changed |= newLevel
-		dst = le.AppendUint64(dst, math.Float64bits(h.Level))
+	dst = append(dst, first)
+	if step >= farStep {
+		dst = binary.AppendVarint(dst, int64(step))
 	}
-	if h.Trail != prev.Trail {
-		changed |= newTrail
-		dst = appendTrail(dst, h.Trail)
+	if t.Share != prev.Share {
+		dst = le.AppendUint64(dst, t.Share)
 	}
-	if h.Owner != prev.Owner || h.Source != prev.Source || h.Branch != prev.Branch || h.Hard != prev.Hard {
-		changed |= newOwner
-		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, h.Owner), h.Source), h.Branch), h.Hard)
+	if terms != nil {
+		dst = appendTerms(dst, terms, &prev.Terms)
 	}
-	dst[at] = changed
 	return dst
 }
 
-// header turns h, which holds the header before, into the next.
-func (r *reader) header(h *Header) {
-	changed := r.byte()
-	h.Seq += uint64(r.varint())
-	if changed&newShare != 0 {
+// header turns h, which holds the header before, into the next, and reports whether it has new terms.
+func (r *reader) header(h *Header) bool {
+	first := r.byte()
+	if step := first & farStep; step < farStep {
+		h.Seq += uint64(step)
+	} else {
+		h.Seq += uint64(r.varint())
+	}
+	if first&newShare != 0 {
 		h.Share = r.uint64()
 	}
-	if changed&^newShare == 0 {
-		return
+	if first&newTerms != 0 {
+		r.terms(&h.Terms)
 	}
+	return first&newTerms != 0
+}
+
+func appendTerms(dst []byte, t, prev *Terms) []byte {
+	at := len(dst)
+	dst = append(dst, 0)
+	if t.Deadline != prev.Deadline {
+		dst[at] |= newDeadline
+		dst = binary.AppendVarint(dst, int64(t.Deadline-prev.Deadline))
+	}
+	if t.Level != prev.Level {
+		dst[at] |= newLevel
+		dst = le.AppendUint64(dst, math.Float64bits(t.Level))
+	}
+	if t.Trail != prev.Trail {
+		dst[at] |= newTrail
+		dst = appendTrail(dst, t.Trail)
+	}
+	if t.Owner != prev.Owner || t.Source != prev.Source || t.Branch != prev.Branch || t.Hard != prev.Hard {
+		dst[at] |= newOwner
+		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, t.Owner), t.Source), t.Branch), t.Hard)
+	}
+	return dst
+}
+
+func (r *reader) terms(t *Terms) {
+	changed := r.byte()
 	if changed&newDeadline != 0 {
-		h.Deadline += deadline.Instant(r.varint())
+		t.Deadline += deadline.Instant(r.varint())
 	}
 	if changed&newLevel != 0 {
-		h.Level = math.Float64frombits(r.uint64())
-		r.check(h.Level >= 0 && h.Level <= 1)
+		t.Level = math.Float64frombits(r.uint64())
+		r.check(t.Level >= 0 && t.Level <= 1)
 	}
 	if changed&newTrail != 0 {
-		h.Trail = r.trail()
+		t.Trail = r.trail()
 	}
 	if changed&newOwner != 0 {
-		h.Owner, h.Source, h.Branch, h.Hard = r.uint16(), r.uint16(), r.byte(), r.byte() != 0
+		t.Owner, t.Source, t.Branch, t.Hard = r.uint16(), r.uint16(), r.byte(), r.byte() != 0
 	}
 }
 

@@ -58,6 +58,10 @@ func (r *reader) uint64() uint64 {
 }
 
 func (r *reader) uvarint() uint64 {
+	if r.more() && r.data[r.at] < 0x80 {
+		r.at++
+		return uint64(r.data[r.at-1])
+	}
 	v, n := binary.Uvarint(r.data[r.at:])
 	if !r.check(n > 0) {
 		return 0

@@ -53,12 +53,18 @@ type Envelope struct {
 
 // TupleWriter builds a message of tuples. The caller encodes each value straight into it:
 //
-//	w.Commit(h, encode(w.Begin(h), value))
+//	w.Commit(encode(w.Begin(ticket, terms), value))
 //
 // A tuple that is begun and not committed leaves no trace.
 type TupleWriter struct {
-	msg     []byte
-	prev    Header
+	msg  []byte
+	prev Header
+	// under is the terms of prev, as they were given.
+	under *Terms
+
+	// The tuple that has been begun.
+	ticket  Ticket
+	terms   *Terms
 	valueAt int
 }
 
@@ -66,18 +72,22 @@ type TupleWriter struct {
 func (w *TupleWriter) Reset(e Envelope) {
 	w.msg = appendChannel(append(w.msg[:0], byte(KindTuples)), e.Channel)
 	w.msg = binary.AppendVarint(binary.AppendUvarint(w.msg, e.Epoch), int64(e.Sent))
-	w.prev = Header{}
+	w.prev, w.under = Header{}, nil
 }
 
-// Begin returns the message so far with h added, for the value to be appended to.
-func (w *TupleWriter) Begin(h *Header) []byte {
-	msg := append(appendHeader(w.msg, h, &w.prev), 0)
-	w.valueAt = len(msg)
+// Begin returns the message so far with a header added, for the value to be appended to. The terms
+// must not change while the message is built.
+func (w *TupleWriter) Begin(t Ticket, terms *Terms) []byte {
+	if terms == w.under {
+		terms = nil
+	}
+	msg := append(appendHeader(w.msg, t, terms, &w.prev), 0)
+	w.ticket, w.terms, w.valueAt = t, terms, len(msg)
 	return msg
 }
 
 // Commit takes back what Begin returned, with the value appended.
-func (w *TupleWriter) Commit(h *Header, msg []byte) {
+func (w *TupleWriter) Commit(msg []byte) {
 	size := len(msg) - w.valueAt
 	if size < 0x80 {
 		msg[w.valueAt-1] = byte(size)
@@ -85,7 +95,10 @@ func (w *TupleWriter) Commit(h *Header, msg []byte) {
 		prefix := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(size))
 		msg = slices.Replace(msg, w.valueAt-1, w.valueAt, prefix...)
 	}
-	w.msg, w.prev = msg, *h
+	w.msg, w.prev.Seq, w.prev.Share = msg, w.ticket.Seq, w.ticket.Share
+	if w.terms != nil {
+		w.prev.Terms, w.under = *w.terms, w.terms
+	}
 }
 
 // Message returns the message. It is valid until the next Reset.
@@ -96,7 +109,10 @@ type TupleReader struct {
 	Envelope
 	// Tuple is the current one. Its Value is part of the message.
 	Tuple ExtendedTuple
-	r     reader
+	// NewTerms is set when it starts a run.
+	NewTerms bool
+	started  bool
+	r        reader
 }
 
 // ReadTuples starts reading a message of KindTuples.
@@ -112,7 +128,7 @@ func (t *TupleReader) Next() bool {
 	if !t.r.more() {
 		return false
 	}
-	t.r.header(&t.Tuple.Header)
+	t.NewTerms, t.started = t.r.header(&t.Tuple.Header) || !t.started, true
 	t.Tuple.Value = t.r.take(t.r.uvarint())
 	return !t.r.broken
 }

@@ -17,19 +17,26 @@ import (
 var headers = rapid.Custom(func(t *rapid.T) wire.Header {
 	few := func(name string) int { return rapid.IntRange(0, 2).Draw(t, name) }
 	return wire.Header{
-		Seq: rapid.Uint64().Draw(t, "seq"), Share: []uint64{wire.Whole, 7, 1 << 63}[few("share")],
-		Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
-		Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest"))},
-		Owner: []wire.TaskID{0, 300, wire.NoOwner}[few("owner")], Source: uint16(few("source")), Branch: uint8(few("branch")), Hard: few("hard") == 0,
+		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Share: []uint64{wire.Whole, 7, 1 << 63}[few("share")]},
+		Terms: wire.Terms{
+			Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
+			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest"))},
+			Owner: []wire.TaskID{0, 300, wire.NoOwner}[few("owner")], Source: uint16(few("source")), Branch: uint8(few("branch")), Hard: few("hard") == 0,
+		},
 	}
 })
 
 func writeTuples(e wire.Envelope, tuples []wire.ExtendedTuple) []byte {
 	var w wire.TupleWriter
 	w.Reset(e)
+	var headers wire.Headers
 	for _, tuple := range tuples {
-		_ = append(w.Begin(&wire.Header{Seq: 99, Level: 0.1}), "begun and dropped"...)
-		w.Commit(&tuple.Header, append(w.Begin(&tuple.Header), tuple.Value...))
+		headers.Add(&tuple.Header)
+	}
+	for i, tuple := range tuples {
+		_ = append(w.Begin(wire.Ticket{Seq: 99}, &wire.Terms{Level: 0.1}), "begun and dropped"...)
+		terms, _ := headers.Run(i)
+		w.Commit(append(w.Begin(tuple.Ticket, terms), tuple.Value...))
 	}
 	return w.Message()
 }
@@ -44,6 +51,13 @@ func readTuples(msg []byte) (wire.Envelope, []wire.ExtendedTuple, error) {
 		tuples = append(tuples, r.Tuple)
 	}
 	return r.Envelope, tuples, r.Err()
+}
+
+func list(hs *wire.Headers) (all []wire.Header) {
+	for i := range hs.Len() {
+		all = append(all, hs.At(i))
+	}
+	return all
 }
 
 func TestTuplesRoundTrip(t *testing.T) {
@@ -65,30 +79,32 @@ func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		miss := wire.Miss{Seq: 3, Branch: 1, Trail: wire.Trail{Queued: 5}, Cause: wire.Cause{Outcome: perfguard.Expired, Component: 2, Foreseen: true, Error: "too slow"}}
 		times := rapid.SampledFrom([]int{1, 3000}).Draw(t, "times")
-		sent := wire.Acks{
-			Owner: 4, At: 12345,
-			Done:   slices.Repeat(rapid.SliceOfN(headers, 1, 3).Draw(t, "done"), times),
-			Misses: slices.Repeat([]wire.Miss{miss}, times),
+		done := slices.Repeat(rapid.SliceOfN(headers, 1, 3).Draw(t, "done"), 3*times)
+		sent := wire.Acks{Owner: 4, At: 12345, Misses: slices.Repeat([]wire.Miss{miss}, times)}
+		for _, h := range done {
+			sent.Done.Add(&h)
 		}
-		got := wire.Acks{Owner: 4, At: 12345}
+		var gotDone []wire.Header
+		var gotMisses []wire.Miss
 		sent.Encode(nil, func(msg []byte) {
 			require.Less(t, len(msg), 64<<10)
 			var part wire.Acks
 			require.NoError(t, part.Decode(msg))
 			require.Equal(t, [2]int{4, 12345}, [2]int{int(part.Owner), int(part.At)})
-			got.Done, got.Misses = append(got.Done, part.Done...), append(got.Misses, part.Misses...)
+			gotDone, gotMisses = append(gotDone, list(&part.Done)...), append(gotMisses, part.Misses...)
 		})
-		require.True(t, slices.Equal(sent.Done, got.Done) && slices.Equal(sent.Misses, got.Misses))
+		require.True(t, slices.Equal(done, gotDone) && slices.Equal(sent.Misses, gotMisses))
 	})
 }
 
 // FuzzDecode checks that whatever decodes says the same once it has been encoded again.
 func FuzzDecode(f *testing.F) {
-	h := wire.Header{Seq: 5, Share: wire.Whole, Deadline: 1e9, Level: 1, Hard: true}
+	h := wire.Header{Ticket: wire.Ticket{Seq: 5, Share: wire.Whole}, Terms: wire.Terms{Deadline: 1e9, Level: 1, Hard: true}}
 	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []wire.ExtendedTuple{{Header: h, Value: []byte("value")}}))
 	f.Add(wire.Credit{Tuples: 300}.Append(nil))
 	f.Add((&wire.Control{Mark: &wire.Mark{Epoch: 2, Last: true}}).Encode())
-	acks := wire.Acks{Done: []wire.Header{h}, Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
+	acks := wire.Acks{Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
+	acks.Done.Add(&h)
 	acks.Encode(nil, func(msg []byte) { f.Add(slices.Clone(msg)) })
 
 	f.Fuzz(func(t *testing.T, msg []byte) {
@@ -108,9 +124,9 @@ func FuzzDecode(f *testing.F) {
 			acks.Encode(nil, func(msg []byte) {
 				var part wire.Acks
 				require.NoError(t, part.Decode(msg))
-				done = append(done, part.Done...)
+				done = append(done, list(&part.Done)...)
 			})
-			require.Equal(t, acks.Done, done)
+			require.Equal(t, list(&acks.Done), done)
 		}
 		if _, err := wire.ReadControl(msg); err != nil {
 			require.ErrorIs(t, err, wire.ErrMalformed)

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// A stride is as many calls as take about strideTime, and at most maxStride.
+const (
+	strideTime = 50 * time.Microsecond
+	maxStride  = 256
+)
+
+// runStride is the hot path: a run of quick calls, on tuples with the same terms and no hard
+// deadline. The lock, the clock and the performance bolt are dealt with once for all of them. first
+// is the header of the batch's next tuple.
+func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
+	_, end := b.headers.Run(b.next)
+	tickets := b.headers.Tickets[b.next:min(end, b.next+p.stride)]
+	if void := slices.IndexFunc(tickets, func(t wire.Ticket) bool { return t.Share == 0 }); void >= 0 {
+		tickets = tickets[:void]
+	}
+	start, values := b.next, b.values[b.next:][:len(tickets)]
+	b.next += len(values)
+
+	inv, user, began := p.inline, p.user.Bolt, p.now
+	scope := inv.call.Scope()
+	first.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
+	p.prepare(inv, first, b.Epoch, p.lease())
+	inv.stride, scope.Exact = append(inv.stride, tickets...), false
+	inv.hurry.Store(false)
+	p.enter(inv)
+	err := executeRun(user, inv, values)
+	p.leave(inv)
+	p.readClock()
+
+	// All calls but the last achieved 1. The last may have done anything.
+	calls, elapsed := int(scope.Index)+1, p.now.Sub(began)
+	b.next = start + calls
+	inv.header.Spend(p.c.id, elapsed)
+	var ended bool
+	if err == nil && scope.Achieved == 1 {
+		ended = p.release(inv, 0, inv.stride[:calls]...)
+	} else {
+		ended = p.release(inv, 0, inv.stride[:calls-1]...)
+		inv.header.Ticket = inv.stride[calls-1]
+		ended = p.conclude(inv, err) || ended
+	}
+	p.measure(scope, calls, elapsed, ended)
+	p.reset(inv)
+	p.credit(&b.envelope, b.next)
+	p.readClock()
+}
+
+// executeRun calls the bolt for each value, and stops after a call that does more than emit. The
+// scope's Index is left at the last call made.
+func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
+	defer recoverInto(&err)
+	c, scope := (*bolt.Call[Out])(&inv.call), inv.call.Scope()
+	for i := range values {
+		scope.Index = int32(i)
+		if err := b.Execute(c, values[i]); err != nil || !scope.Untouched() || inv.hurry.Load() {
+			return err
+		}
+	}
+	return nil
+}
+
+// measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
+// says that the tuple of one of them went no further.
+func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
+	p.stats.Calls += uint64(calls)
+	p.stats.Busy += elapsed
+	each := max(elapsed, 0) / time.Duration(calls)
+	if scope.Deadline != deadline.Never {
+		budget, handOver := scope.Budget()
+		p.meter.Observe(deadline.Sample{
+			Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Budget: budget, Silent: ended,
+		})
+		if each > budget+handOver {
+			p.stats.Overruns++
+		}
+	}
+	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))
+	if scope.Timed || scope.Size > 0 {
+		p.plain = false
+	}
+}

@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"iter"
+	"sort"
+)
+
+// Headers is a list of headers, kept as a ticket for each tuple and terms for each run of them.
+// Under load runs are long, so most of a header costs nothing for each tuple.
+type Headers struct {
+	Tickets []Ticket
+	runs    []run
+}
+
+type run struct {
+	Terms
+	start int
+}
+
+// Len returns the number of headers.
+func (hs *Headers) Len() int { return len(hs.Tickets) }
+
+// Reset empties the list, and keeps its memory.
+func (hs *Headers) Reset() { hs.Tickets, hs.runs = hs.Tickets[:0], hs.runs[:0] }
+
+// Under sets the terms of the tickets that are appended next.
+func (hs *Headers) Under(terms *Terms) {
+	if n := len(hs.runs); n == 0 || hs.runs[n-1].Terms != *terms {
+		hs.runs = append(hs.runs, run{Terms: *terms, start: len(hs.Tickets)})
+	}
+}
+
+// Add appends a header.
+func (hs *Headers) Add(h *Header) {
+	hs.Under(&h.Terms)
+	hs.Tickets = append(hs.Tickets, h.Ticket)
+}
+
+// Run returns the terms of the i-th header, and the index at which their run ends.
+func (hs *Headers) Run(i int) (terms *Terms, end int) {
+	next := sort.Search(len(hs.runs), func(r int) bool { return hs.runs[r].start > i })
+	return &hs.runs[next-1].Terms, hs.end(next - 1)
+}
+
+func (hs *Headers) end(r int) int {
+	if r+1 < len(hs.runs) {
+		return hs.runs[r+1].start
+	}
+	return len(hs.Tickets)
+}
+
+// At returns the i-th header.
+func (hs *Headers) At(i int) Header {
+	terms, _ := hs.Run(i)
+	return Header{Ticket: hs.Tickets[i], Terms: *terms}
+}
+
+// Runs yields each run's terms with its tickets.
+func (hs *Headers) Runs() iter.Seq2[*Terms, []Ticket] {
+	return func(yield func(*Terms, []Ticket) bool) {
+		for r := range hs.runs {
+			if !yield(&hs.runs[r].Terms, hs.Tickets[hs.runs[r].start:hs.end(r)]) {
+				return
+			}
+		}
+	}
+}
+
+// From yields the headers from the given index on, leaving out those that have been given up.
+func (hs *Headers) From(i int) iter.Seq2[int, Header] {
+	return func(yield func(int, Header) bool) {
+		for i < len(hs.Tickets) {
+			terms, end := hs.Run(i)
+			for ; i < end; i++ {
+				if hs.Tickets[i].Share != 0 && !yield(i, Header{Ticket: hs.Tickets[i], Terms: *terms}) {
+					return
+				}
+			}
+		}
+	}
+}
