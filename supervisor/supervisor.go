@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,13 @@ import (
 // Assignment is one worker's share of a submission.
 type Assignment = control.Assignment
 
+// Process is the process of a worker.
+type Process struct {
+	PID int
+	// Output returns the last that it has written. It is called on any goroutine, also after the end.
+	Output func() string
+}
+
 // Config holds the settings of a supervisor. All but Log are required.
 type Config struct {
 	// Name is unique in the cluster. A supervisor takes the place of an earlier one of its name.
@@ -28,8 +36,9 @@ type Config struct {
 	// Conn carries the control traffic. It must stay open until the supervisor is closed.
 	Conn *nats.Conn
 	// RunWorker runs a worker until ctx ends, and returns when nothing is left of it. To return
-	// sooner is to fail. Each call has a goroutine of its own.
-	RunWorker func(ctx context.Context, a Assignment) error
+	// sooner is to fail. Each call has a goroutine of its own. If the worker is a process, it calls
+	// started once there is one.
+	RunWorker func(ctx context.Context, a Assignment, started func(Process)) error
 	// Log gets, at the level Info, the calls that performance bolts reject.
 	Log *slog.Logger
 }
@@ -41,9 +50,13 @@ type Supervisor struct {
 	rejected atomic.Uint64
 	stop     context.CancelFunc
 	done     chan struct{}
+	leaving  atomic.Bool
+	// joined is closed on the first orders, and released on those that let it leave.
+	joined, released chan struct{}
 
 	// The rest belongs to the goroutine in run.
 	messages chan *nats.Msg
+	starts   chan start
 	exits    chan exit
 	orders   control.Orders
 	workers  map[control.WorkerID]*worker
@@ -59,6 +72,7 @@ func Start(cfg Config) (*Supervisor, error) {
 	}
 	s := &Supervisor{
 		cfg: cfg, host: control.Host{Name: cfg.Name, Boot: time.Now().UnixNano()}, done: make(chan struct{}),
+		joined: make(chan struct{}), released: make(chan struct{}), starts: make(chan start),
 		messages: make(chan *nats.Msg, backlog), exits: make(chan exit), workers: map[control.WorkerID]*worker{},
 	}
 	if err := s.heartbeat().Validate(); err != nil {
@@ -85,6 +99,21 @@ func Start(cfg Config) (*Supervisor, error) {
 // Rejected returns how many calls of its workers' bolts have been rejected since it started.
 func (s *Supervisor) Rejected() uint64 { return s.rejected.Load() }
 
+// Joined is closed once nimbus knows the supervisor.
+func (s *Supervisor) Joined() <-chan struct{} { return s.joined }
+
+// Leave asks nimbus to move the supervisor's work elsewhere, and waits until it has, or ctx ends.
+// All that is left to do then is to close the supervisor.
+func (s *Supervisor) Leave(ctx context.Context) error {
+	s.leaving.Store(true)
+	select {
+	case <-s.released:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // Close stops the workers, without draining them, and waits until they are gone.
 func (s *Supervisor) Close() {
 	s.stop()
@@ -102,13 +131,16 @@ func (s *Supervisor) run(ctx context.Context) {
 			s.beat()
 		case msg := <-s.messages:
 			s.handle(ctx, msg)
+		case e := <-s.starts:
+			s.workers[e.worker].process, s.workers[e.worker].since = e.process, time.Now()
+			s.beat()
 		case e := <-s.exits:
 			s.exited(e)
 			s.converge(ctx)
 			s.beat()
 		}
 	}
-	for s.busy() > 0 {
+	for s.running() {
 		s.exited(<-s.exits)
 	}
 	for range len(s.messages) { // the workers' last rejections
@@ -134,6 +166,13 @@ func (s *Supervisor) handle(ctx context.Context, msg *nats.Msg) {
 func (s *Supervisor) obey(ctx context.Context, data []byte) error {
 	orders, err := control.Decode[control.Orders](data)
 	if err == nil && orders.Host == s.host && orders.Revision > s.orders.Revision {
+		if s.orders.Revision == 0 {
+			close(s.joined)
+		}
+		if orders.Released && !s.orders.Released {
+			close(s.released)
+		}
+		orders.Released = orders.Released || s.orders.Released
 		s.orders = orders
 		s.converge(ctx)
 	}
@@ -141,10 +180,22 @@ func (s *Supervisor) obey(ctx context.Context, data []byte) error {
 }
 
 func (s *Supervisor) heartbeat() *control.Heartbeat {
-	h := &control.Heartbeat{Host: s.host, Slots: s.cfg.Slots, Revision: s.orders.Revision}
+	h := &control.Heartbeat{
+		Host: s.host, Slots: s.cfg.Slots, Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Protocol,
+		Leaving: s.leaving.Load(), Revision: s.orders.Revision,
+	}
 	for _, a := range s.orders.Assignments {
-		if w := s.workers[a.Worker]; w != nil && w.exit != nil {
-			h.Exited = append(h.Exited, control.Failure{Worker: a.Worker, Text: control.Clip(w.exit.Error(), control.MaxText)})
+		switch w := s.workers[a.Worker]; {
+		case w == nil:
+		case w.exit != nil:
+			text := control.Clip(w.exit.Error(), control.MaxText)
+			h.Exited = append(h.Exited, control.Failure{Worker: a.Worker, Text: text, Output: w.output()})
+		case w.process.PID != 0:
+			p := control.Process{Worker: a.Worker, PID: w.process.PID}
+			if time.Since(w.since) < 2*control.StartTimeout {
+				p.Output = w.output()
+			}
+			h.Processes = append(h.Processes, p)
 		}
 	}
 	return h

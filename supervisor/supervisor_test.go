@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,7 @@ type worker struct {
 	supervisor.Assignment
 	stopped <-chan struct{}
 	exit    chan<- error
+	started func(supervisor.Process)
 }
 
 func start(t *testing.T) *rig {
@@ -41,9 +43,9 @@ func start(t *testing.T) *rig {
 	var err error
 	r.Supervisor, err = supervisor.Start(supervisor.Config{
 		Name: "a", Slots: 2, Conn: r.network.Conn(), Log: slog.New(slog.NewTextHandler(&r.log, nil)),
-		RunWorker: func(ctx context.Context, a supervisor.Assignment) error {
+		RunWorker: func(ctx context.Context, a supervisor.Assignment, started func(supervisor.Process)) error {
 			exit := make(chan error)
-			r.started <- worker{Assignment: a, stopped: ctx.Done(), exit: exit}
+			r.started <- worker{Assignment: a, stopped: ctx.Done(), exit: exit, started: started}
 			select {
 			case err := <-exit:
 				return err
@@ -55,7 +57,7 @@ func start(t *testing.T) *rig {
 	require.NoError(t, err)
 	t.Cleanup(r.Close)
 	first := r.heartbeats.Next()
-	require.Equal(t, control.Heartbeat{Host: control.Host{Name: "a", Boot: first.Host.Boot}, Slots: 2}, first)
+	require.Equal(t, control.Heartbeat{Host: control.Host{Name: "a", Boot: first.Host.Boot}, Slots: 2, Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Protocol}, first)
 	r.host = first.Host
 	return r
 }
@@ -126,6 +128,56 @@ func TestExitIsReportedUntilTheWorkerIsNoLongerWanted(t *testing.T) {
 	assert.Empty(t, r.settle(3).Exited)
 }
 
+func TestProcessesAreReportedWithTheirOutput(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.order(1, assignment("x", 1))
+	x := <-r.started
+	x.started(supervisor.Process{PID: 42, Output: func() string { return "last words" }})
+	h := r.heartbeats.Until(func(h control.Heartbeat) bool { return h.Processes != nil })
+	assert.Equal(t, []control.Process{{Worker: x.Worker, PID: 42, Output: "last words"}}, h.Processes)
+
+	x.exit <- errors.New("exit status 7")
+	h = r.heartbeats.Until(func(h control.Heartbeat) bool { return h.Exited != nil })
+	assert.Equal(t, []control.Failure{{Worker: x.Worker, Text: "exit status 7", Output: "last words"}}, h.Exited)
+	assert.Empty(t, h.Processes)
+}
+
+func TestStandbyTakesSlotsOnlyOnceItTakesOver(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	old, next := assignment("old", 2), assignment("next", 2)
+	next.Standby = true
+	r.order(1, old)
+	first := <-r.started
+	r.order(2, old, next)
+	assert.Equal(t, next, (<-r.started).Assignment)
+
+	next.Standby = false
+	r.order(3, next, assignment("third", 1))
+	<-first.stopped
+	first.exit <- nil
+	r.order(4, next, assignment("third", 1))
+	r.settle(4)
+	assert.Empty(t, r.started)
+}
+
+func TestLeaveWaitsUntilReleased(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.order(1)
+	<-r.Joined()
+	left := make(chan error, 1)
+	go func() { left <- r.Leave(t.Context()) }()
+	r.heartbeats.Until(func(h control.Heartbeat) bool { return h.Leaving })
+	require.Empty(t, left)
+	for revision, released := range []bool{true, false, true} {
+		controltest.Send(r.network, control.OrdersSubject("a"), control.Orders{Host: r.host, Revision: uint64(2 + revision), Released: released})
+	}
+	r.settle(4)
+	assert.NoError(t, <-left)
+}
+
 func TestRejectionsAreCountedOnce(t *testing.T) {
 	t.Parallel()
 	r := start(t)
@@ -166,7 +218,7 @@ func TestCloseWaitsForWorkers(t *testing.T) {
 
 func TestBadConfig(t *testing.T) {
 	conn := controltest.NewNetwork(t).Conn()
-	run := func(context.Context, supervisor.Assignment) error { return nil }
+	run := func(context.Context, supervisor.Assignment, func(supervisor.Process)) error { return nil }
 	for want, cfg := range map[string]supervisor.Config{
 		`name "a.>" is not allowed`: {Name: "a.>", Slots: 1, Conn: conn, RunWorker: run},
 		"the number of slots is 0":  {Name: "a", Conn: conn, RunWorker: run},

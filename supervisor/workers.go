@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -13,14 +14,30 @@ import (
 // worker is one that has been started. It is kept until it is both gone and out of the orders, so
 // none runs twice.
 type worker struct {
+	// slots is 0 while it stands by.
 	slots int
 	stop  context.CancelFunc
+	// process is zero until it has one, which it has had since then.
+	process Process
+	since   time.Time
 	// exit is nil until it is gone.
 	exit error
 
 	rejections *nats.Subscription
 	// rejected holds the calls that have been counted, by component.
 	rejected map[string]uint64
+}
+
+func (w *worker) output() string {
+	if w.process.Output == nil {
+		return ""
+	}
+	return w.process.Output()
+}
+
+type start struct {
+	worker  control.WorkerID
+	process Process
 }
 
 type exit struct {
@@ -42,10 +59,32 @@ func (s *Supervisor) converge(ctx context.Context) {
 		}
 	}
 	for _, a := range s.orders.Assignments {
-		if s.workers[a.Worker] == nil && s.busy()+a.Slots <= s.cfg.Slots && ctx.Err() == nil {
+		if w := s.workers[a.Worker]; w != nil {
+			w.slots = slotsOf(a)
+		}
+	}
+	for _, a := range s.orders.Assignments {
+		if s.workers[a.Worker] == nil && (a.Standby || s.busy()+a.Slots <= s.cfg.Slots) && ctx.Err() == nil {
 			s.launch(ctx, a)
 		}
 	}
+}
+
+func slotsOf(a Assignment) int {
+	if a.Standby {
+		return 0
+	}
+	return a.Slots
+}
+
+// running reports whether any worker is not gone.
+func (s *Supervisor) running() bool {
+	for _, w := range s.workers {
+		if w.exit == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // busy returns the slots of the workers that are not gone.
@@ -60,14 +99,19 @@ func (s *Supervisor) busy() (slots int) {
 
 func (s *Supervisor) launch(ctx context.Context, a Assignment) {
 	s.cfg.Log.Debug("starting a worker", "worker", a.Worker, "slots", a.Slots)
-	w := &worker{slots: a.Slots, rejected: map[string]uint64{}}
+	w := &worker{slots: slotsOf(a), rejected: map[string]uint64{}}
 	s.workers[a.Worker] = w
 	ctx, w.stop = context.WithCancel(ctx)
 	var err error
 	w.rejections, err = s.cfg.Conn.ChanSubscribe(a.Worker.RejectedSubject(), s.messages)
 	go func() {
 		if err == nil {
-			err = s.cfg.RunWorker(ctx, a)
+			err = s.cfg.RunWorker(ctx, a, func(p Process) {
+				select {
+				case s.starts <- start{worker: a.Worker, process: p}:
+				case <-ctx.Done():
+				}
+			})
 		}
 		s.exits <- exit{worker: a.Worker, err: err}
 	}()

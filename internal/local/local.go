@@ -132,7 +132,7 @@ func (c *Cluster) startSupervisors() error {
 	return nil
 }
 
-func (c *Cluster) runWorker(ctx context.Context, a control.Assignment) error {
+func (c *Cluster) runWorker(ctx context.Context, a control.Assignment, _ func(supervisor.Process)) error {
 	dial := c.server.Connect
 	if c.cfg.TCP {
 		dial = func(name string) (*nats.Conn, error) { return broker.Dial(c.server.URL(), c.token, name) }
