@@ -1,0 +1,7 @@
+package launch
+
+import "os"
+
+var stopSignals = []os.Signal{os.Interrupt}
+
+func killOwnGroup() {}

@@ -1,0 +1,25 @@
+//go:build unix
+
+package runner
+
+import (
+	"os"
+	"syscall"
+)
+
+const programSuffix = ""
+
+// baseEnv returns the variables that a worker has unless it is given others.
+func baseEnv(own string) []string {
+	return []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + own, "TMPDIR=" + own}
+}
+
+// ownGroup gives a worker a process group, which its children join and a terminal's signals miss.
+func ownGroup() *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Setpgid: true}
+	tieToParent(attr)
+	return attr
+}
+
+// killGroup kills a worker and its children. That fails only if none is left.
+func killGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }

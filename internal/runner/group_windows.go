@@ -1,0 +1,19 @@
+package runner
+
+import (
+	"os"
+	"syscall"
+)
+
+const programSuffix = ".exe"
+
+// baseEnv returns the variables that a worker has unless it is given others.
+func baseEnv(own string) []string { return []string{"USERPROFILE=" + own, "TMP=" + own} }
+
+// ownGroup keeps a console's interrupts from a worker.
+func ownGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
+
+// killGroup kills a worker, if it is still there, but not its children.
+func killGroup(p *os.Process) { _ = p.Kill() }
