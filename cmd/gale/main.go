@@ -21,6 +21,9 @@ import (
 
 // commands makes the commands, in the order of the help.
 var commands = []func(*globals) *cobra.Command{
+	nimbusCommand,
+	nodeCommand,
+	certsCommand,
 	versionCommand,
 }
 

@@ -2,13 +2,16 @@
 package broker
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
+	"net"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -17,23 +20,13 @@ import (
 // MaxPayload is the most bytes in one NATS message.
 const MaxPayload = 8 << 20
 
-// Options configures a server. With the zero value it has no listener and is silent.
-type Options struct {
-	// Listen is a loopback address and a port, such as "127.0.0.1:0", where 0 picks a free port.
-	// If it is empty, only Connect reaches the server.
-	Listen string
-	// Token is the credential that clients must present. Listen needs one.
-	Token string
-	// Log receives the server's warnings and errors, and its notices at the debug level.
-	Log *slog.Logger
-}
-
-// Server is a running NATS server. It handles no signals and writes no files.
+// Server is a running NATS server. It handles no signals, and writes only in its StoreDir.
 type Server struct {
-	nats  *server.Server
-	url   string
 	token string
+	// admin is the token of the system account. It never leaves the process.
+	admin string
 	log   *slog.Logger
+	nats  atomic.Pointer[server.Server]
 
 	mu     sync.Mutex
 	conns  []*nats.Conn
@@ -42,67 +35,66 @@ type Server struct {
 
 // Start returns a server that is ready for connections.
 func Start(o Options) (*Server, error) {
-	settings, err := o.settings()
-	if err != nil {
+	s := &Server{token: o.Token, admin: rand.Text(), log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	if err := s.start(o); err != nil {
 		return nil, err
-	}
-	ns, err := server.NewServer(settings)
-	if err != nil {
-		return nil, fmt.Errorf("start NATS: %w", err)
-	}
-	s := &Server{nats: ns, token: o.Token, log: o.Log}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	log := &serverLog{log: s.log}
-	ns.SetLogger(log, false, false)
-	ns.Start() // returns once it listens, or has logged why it cannot
-	if cause := log.fatal.Load(); cause != nil {
-		s.Close()
-		return nil, fmt.Errorf("start NATS: %s", *cause)
-	}
-	if o.Listen != "" {
-		s.url = "nats://" + ns.Addr().String()
 	}
 	return s, nil
 }
 
-func (o Options) settings() (*server.Options, error) {
-	settings := &server.Options{
-		Host:            "127.0.0.1",
-		DontListen:      o.Listen == "",
-		Authorization:   o.Token,
-		MaxPayload:      MaxPayload,
-		WriteDeadline:   writeTimeout,
-		AuthTimeout:     connectTimeout.Seconds(),
-		NoSigs:          true,
-		NoSystemAccount: true,
+func (s *Server) start(o Options) error {
+	settings, err := o.settings()
+	if err != nil {
+		return err
 	}
-	if o.Listen == "" {
-		return settings, nil
+	if o.Rights != nil {
+		settings.CustomClientAuthentication = gate{s, o.Rights}
 	}
-	listen := o.Listen
-	if port, ok := strings.CutPrefix(listen, "localhost:"); ok {
-		listen = "127.0.0.1:" + port
+	ns, err := server.NewServer(settings)
+	if err != nil {
+		return fmt.Errorf("start NATS: %w", err)
 	}
-	addr, err := netip.ParseAddrPort(listen)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("cannot listen on %q: give an IP address and a port, such as 127.0.0.1:4222", o.Listen)
-	case !addr.Addr().IsLoopback():
-		return nil, fmt.Errorf("cannot listen on %q without TLS: use a loopback address, such as 127.0.0.1", o.Listen)
-	case o.Token == "":
-		return nil, fmt.Errorf("cannot listen on %q without a credential: set a token", o.Listen)
+	s.nats.Store(ns)
+	log := &serverLog{log: s.log}
+	ns.SetLogger(log, false, false)
+	ns.Start() // returns once it listens for clients, or has logged why it cannot
+	for ready := o.Mesh == nil; !ready && log.fatal.Load() == nil; {
+		ready = ns.ReadyForConnections(100 * time.Millisecond)
 	}
-	settings.Host, settings.Port = addr.Addr().String(), int(addr.Port())
-	if settings.Port == 0 { // which to NATS means 4222
-		settings.Port = server.RANDOM_PORT
+	if cause := log.fatal.Load(); cause != nil {
+		s.stop()
+		return fmt.Errorf("start NATS: %s", *cause)
 	}
-	return settings, nil
+	return nil
 }
 
+func (s *Server) stop() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
+}
+
+// Restart starts the server anew with other options, but the same token and log. Connections,
+// those of Connect included, come back by themselves.
+func (s *Server) Restart(o Options) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errors.New("restart NATS: the server is closed")
+	}
+	s.stop()
+	return s.start(o)
+}
+
+// InProcessConn implements [nats.InProcessConnProvider].
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.Load().InProcessConn() }
+
 // URL returns the address for Dial, or "" if the server has no listener. It holds no credential.
-func (s *Server) URL() string { return s.url }
+func (s *Server) URL() string {
+	if addr := s.nats.Load().Addr(); addr != nil {
+		return "nats://" + addr.String()
+	}
+	return ""
+}
 
 // Connect returns an in-process connection, which behaves as those of Dial do. It is closed with
 // the server, if not before.
@@ -112,7 +104,7 @@ func (s *Server) Connect(name string) (*nats.Conn, error) {
 	if s.closed {
 		return nil, errors.New("connect to NATS: the server is closed")
 	}
-	conn, err := connect("", s.token, name, s.log, nats.InProcessServer(s.nats))
+	conn, err := connect("", s.token, name, s.log, nats.InProcessServer(s))
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +120,5 @@ func (s *Server) Close() {
 		conn.Close()
 	}
 	s.conns, s.closed = nil, true
-	s.nats.Shutdown()
-	s.nats.WaitForShutdown()
+	s.stop()
 }

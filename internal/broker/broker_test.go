@@ -51,7 +51,7 @@ func next(t *testing.T, sub *nats.Subscription) []byte {
 func TestInProcessOnly(t *testing.T) {
 	s := start(t, Options{})
 	assert.Empty(t, s.URL())
-	assert.Nil(t, s.nats.Addr())
+	assert.Nil(t, s.nats.Load().Addr())
 
 	conn, err := s.Connect("test")
 	require.NoError(t, err)

@@ -1,17 +1,27 @@
 package broker
 
-import "github.com/nats-io/nats-server/v2/server"
+import (
+	"crypto/subtle"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
 
 // Rights are the subjects that a client may use. They may hold wildcards.
 type Rights struct{ Publish, Subscribe []string }
 
 // gate admits clients by their tokens.
 type gate struct {
+	server *Server
 	rights func(token string) (Rights, bool)
 }
 
 func (g gate) Check(c server.ClientAuthentication) bool {
-	r, ok := g.rights(c.GetOpts().Token)
+	token := c.GetOpts().Token
+	if subtle.ConstantTimeCompare([]byte(token), []byte(g.server.admin)) == 1 {
+		c.RegisterUser(&server.User{Account: g.server.nats.Load().SystemAccount()})
+		return true
+	}
+	r, ok := g.rights(token)
 	if ok {
 		c.RegisterUser(&server.User{Permissions: &server.Permissions{Publish: only(r.Publish), Subscribe: only(r.Subscribe)}})
 	}

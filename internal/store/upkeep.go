@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +69,7 @@ func (s *Store) subjects(ctx context.Context) (map[string]uint64, error) {
 
 // Sweep deletes the blobs, whole or not, that were last written before a time and are not to be
 // kept. It returns their digests. A Put that runs beside it loses nothing.
-func (s *Store) Sweep(ctx context.Context, keep []string, before time.Time) (deleted []string, err error) {
+func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Time) (deleted []string, err error) {
 	subjects, err := s.subjects(ctx)
 	if err != nil {
 		return nil, err
@@ -78,7 +77,7 @@ func (s *Store) Sweep(ctx context.Context, keep []string, before time.Time) (del
 	seen := map[string]bool{}
 	for subject := range subjects {
 		digest, _, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
-		if seen[digest] || slices.Contains(keep, digest) {
+		if seen[digest] || keep[digest] {
 			continue
 		}
 		seen[digest] = true
