@@ -170,7 +170,7 @@ func TestMissedRootsComeAMarginBeforeTheDeadline(t *testing.T) {
 		assert.Equal(t, []spout.Root[string]{
 			{Value: "fail", Outcome: perfguard.Failed, Component: "ask", Error: "no"},
 			{Value: "stale", Outcome: perfguard.Shed, Component: "in", Error: "it was emitted after its deadline", Latency: time.Second},
-			{Value: "hang", Outcome: perfguard.Expired, Component: "ask", Error: "the deadline passed", Latency: 50 * ms},
+			{Value: "hang", Outcome: perfguard.Expired, Component: "ask", Error: "only the margin was left", Latency: 50 * ms},
 		}, missed.Values())
 		h.Advance(950 * ms)
 		assert.Len(t, missed.Values(), 4)

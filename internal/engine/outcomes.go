@@ -141,8 +141,12 @@ func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdic
 		end = s.now
 	}
 	v.latency = end.Sub(c.started)
-	if v.Outcome == perfguard.Expired { // giving up early must not flatter the percentiles
-		v.latency = max(v.latency, c.deadline.Sub(c.started)+s.c.Source.Margin)
+	if v.Outcome == perfguard.Expired {
+		promised := c.deadline.Add(s.c.Source.Margin)
+		v.latency = max(v.latency, promised.Sub(c.started)) // giving up early must not flatter the percentiles
+		if s.c.Source.Margin > 0 && s.now < promised && !v.Foreseen {
+			v.Foreseen, v.Error = true, "only the margin was left"
+		}
 	}
 	s.window.Ended(n, end.Sub(c.admitted), time.Duration(trail.Queued))
 	if trail.Slowest != s.c.id && len(s.pausers) == 0 {
