@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/gale-stream/gale/internal/launch"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/topology"
 )
@@ -25,6 +26,7 @@ type App struct {
 	// Summary opens the help.
 	Summary string
 	// Flags defines the program's own flags. They are written --name, before or after the arguments.
+	// A program that is to be submitted cannot define those of submit, such as --name and --file.
 	Flags func(*flag.FlagSet)
 	// Build adds the components, once the flags are set. It is also called only to print the graph,
 	// so opening the inputs is best left to the spouts. For wrong usage it returns a [Usagef].
@@ -55,8 +57,12 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // Main is the whole of a program's main function, and does not return.
 //
-//	NAME [run] [ARGS]   runs the topology as [Run] does, and prints the results
-//	NAME graph [ARGS]   prints its fork graph, with delays and budgets
+//	NAME [run] [ARGS]    runs the topology as [Run] does, and prints the results
+//	NAME graph [ARGS]    prints its fork graph, with delays and budgets
+//	NAME submit [ARGS]   sends it to a cluster; with --wait, prints the results as run does
+//
+// Submit uploads the program itself. Each worker is a run of it that parses the same arguments and
+// calls Build, which must arrive at the same graph.
 //
 // Beside the program's own flags there are --workers, --slots, --budgets, --timing, --json and
 // --verbose. Those that are given override what Build has set.
@@ -78,6 +84,9 @@ func Main(app App) {
 		reserve: func(threads int) { runtime.GOMAXPROCS(max(threads, runtime.GOMAXPROCS(0))) },
 		exit:    os.Exit,
 	}
+	if len(os.Args) > 1 && os.Args[1] == launch.Role {
+		launch.Work(p.work)
+	}
 	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" {
 		p.console.width = func() int {
 			width, _, _ := term.GetSize(fd) // 0 if unknown
@@ -97,6 +106,8 @@ type process struct {
 	// reserve lets so many goroutines run at once.
 	reserve func(threads int)
 	exit    func(status int)
+	// assigned, in a worker, takes the place of a local run.
+	assigned func(args []string) error
 
 	flags flags
 }

@@ -29,8 +29,9 @@ func (p *process) execute(args []string) (string, error) {
 	}
 	root := command(app.Name, app.Summary, p.run)
 	graph := command("graph", "Print the fork graph, with lengths, delays and budgets", p.graph)
-	root.AddCommand(command("run", "Run the topology on a cluster inside this process (the default)", p.run), graph)
-	if err := p.flags.define(root, graph, app.Flags); err != nil {
+	submit := command("submit", "Send the topology, with this program, to a cluster", p.submit)
+	root.AddCommand(command("run", "Run the topology on a cluster inside this process (the default)", p.run), graph, submit)
+	if err := p.flags.define(root, graph, submit, app.Flags); err != nil {
 		return "", err
 	}
 
@@ -50,15 +51,21 @@ func (p *process) checkArgs(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// build returns the app's topology, and warns of deadlines that its declared lengths cannot meet.
-func (p *process) build(args []string) (*topology.Topology, error) {
+// assemble returns the app's topology.
+func (p *process) assemble(args []string) (*topology.Topology, error) {
 	settings, err := p.flags.settings()
 	if err != nil {
 		return nil, err
 	}
 	var appErr error
 	t, err := topology.Build(p.app.Name, func(b *topology.Builder) { appErr = p.app.Build(b, args) }, settings...)
-	if err := cmp.Or(appErr, err); err != nil {
+	return t, cmp.Or(appErr, err)
+}
+
+// build returns the app's topology, and warns of deadlines that its declared lengths cannot meet.
+func (p *process) build(args []string) (*topology.Topology, error) {
+	t, err := p.assemble(args)
+	if err != nil {
 		return nil, err
 	}
 	s := t.Spec()
@@ -85,29 +92,37 @@ func (p *process) graph(args []string) error {
 }
 
 func (p *process) run(args []string) error {
+	if p.assigned != nil {
+		return p.assigned(args)
+	}
 	t, err := p.build(args)
 	if err != nil {
 		return err
 	}
-	report, runErr := p.runUntilSignal(t)
+	report, err := p.runUntilSignal(t)
 	if report == nil {
-		return runErr
+		return err
 	}
-	if err := p.print(report); err != nil {
-		return errors.Join(runErr, err)
-	}
-	if runErr != nil && report.spoiled() == nil {
-		return onlyWithheld{runErr}
-	}
-	return runErr
+	return p.conclude(report, nil)
 }
 
+// conclude prints the results. It returns why they cannot be taken as they are, if the report or
+// the flaw says so.
+func (p *process) conclude(r *Report, flaw error) error {
+	withheld := r.withheld()
+	if err := errors.Join(flaw, r.spoiled(), p.print(r)); err != nil || withheld == nil {
+		return errors.Join(err, withheld)
+	}
+	return onlyWithheld{withheld}
+}
+
+// spareThreads are for a reader of NATS and a timer, which each need one beside the executors'.
+const spareThreads = 2
+
 func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
-	// A reader of NATS and a timer each need a thread beside the executors'.
-	const spare = 2
 	workers := t.Spec().Workers
 	slots := cmp.Or(p.flags.slots, defaultSlots(workers))
-	p.reserve(workers*slots + spare)
+	p.reserve(workers*slots + spareThreads)
 
 	// The cluster's folder is inside one that is known here, to be removed on a second signal.
 	signals := p.signals()
@@ -116,14 +131,8 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 		return nil, fmt.Errorf("nimbus needs a temporary folder: %w", err)
 	}
 	defer removeAll(dir)
-
-	ctx, drain := context.WithCancel(context.Background())
-	defer drain()
-	ended := make(chan struct{})
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer close(ended)
-	watching.Go(func() { p.watch(signals, ended, drain, dir) })
+	ctx, stop := p.drainOnSignal(signals, func() { removeAll(dir) })
+	defer stop()
 
 	last := &Report{Level: 1}
 	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), func(o *options) { o.tempDir = dir },
@@ -136,25 +145,36 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	return report, err
 }
 
-// watch drains on the first signal and exits on the second, until the run has ended.
-func (p *process) watch(signals <-chan os.Signal, ended <-chan struct{}, drain func(), dir string) {
+// drainOnSignal returns a context that ends on the first signal. On the second it cleans up and
+// exits, unless stop has been called.
+func (p *process) drainOnSignal(signals <-chan os.Signal, cleanUp func()) (_ context.Context, stop func()) {
+	ctx, drain := context.WithCancelCause(context.Background())
+	stopped := make(chan struct{})
 	signalled := func() bool {
 		select {
 		case <-signals:
 			return true
-		case <-ended:
+		case <-stopped:
 			return false
 		}
 	}
-	if signalled() {
-		drain()
-		p.console.say("draining: finishing what has been read; interrupt again to exit at once")
-	}
-	if signalled() {
-		p.console.show("")
-		p.console.say("interrupted")
-		removeAll(dir)
-		p.exit(exitError)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if signalled() {
+			drain(errors.New("interrupted"))
+			p.console.say("draining: finishing what has been read; interrupt again to exit at once")
+		}
+		if signalled() {
+			p.console.show("")
+			p.console.say("interrupted")
+			cleanUp()
+			p.exit(exitError)
+		}
+	})
+	return ctx, func() {
+		close(stopped)
+		watching.Wait()
+		drain(nil)
 	}
 }
 

@@ -78,7 +78,7 @@ func progressLine(r *Report) string {
 	if roots == 0 || r.Elapsed == 0 {
 		return ""
 	}
-	line := fmt.Sprintf("%s  %s/s  level %s  p99 %s", counted(roots, "root"),
+	line := fmt.Sprintf("%s  %s/s  level %s  p99 %s", table.Counted(roots, "root"),
 		table.Count(uint64(float64(roots)/r.Elapsed.Seconds())), table.Percent(r.Level), table.Duration(r.Latency.P99))
 	if missed := roots - r.Outcomes.Complete - r.Outcomes.Partial; missed > 0 {
 		line += "  " + table.Count(missed) + " missed"

@@ -19,12 +19,18 @@ type flags struct {
 	workers, slots          int
 	budgets, timing, format string
 	json, verbose           bool
+	submit                  submitFlags
 
 	set *pflag.FlagSet
+	// given holds the app's flags as they were given, and hidden names one that submit's would hide.
+	given  []givenFlag
+	hidden string
 }
 
+type givenFlag struct{ name, value string }
+
 // define gives the commands their flags, and the app's.
-func (f *flags) define(root, graph *cobra.Command, defineOwn func(*flag.FlagSet)) (err error) {
+func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.FlagSet)) (err error) {
 	f.set = root.PersistentFlags()
 	own := flag.NewFlagSet(root.Name(), flag.ContinueOnError)
 	own.SetOutput(io.Discard)
@@ -33,13 +39,15 @@ func (f *flags) define(root, graph *cobra.Command, defineOwn func(*flag.FlagSet)
 	}
 	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
 	shared.IntVar(&f.workers, "workers", 0, "run `N` workers (default 2, unless the program sets it)")
-	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs)")
+	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs; 1 on a cluster)")
 	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
 	shared.BoolVar(&f.json, "json", false, "print one JSON document")
 	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
 	shared.BoolP("help", "h", false, "print this help")
 	graph.Flags().StringVar(&f.format, "format", "text", "print the graph as `FORMAT`: text, dot or json")
+	submit.Flags().SortFlags = false
+	submit.Flags().AddFlagSet(f.submit.define(root.Name()))
 
 	// The help lists the app's flags first.
 	f.set.SortFlags, shared.SortFlags, root.Flags().SortFlags = false, false, false
@@ -48,8 +56,11 @@ func (f *flags) define(root, graph *cobra.Command, defineOwn func(*flag.FlagSet)
 			err = fmt.Errorf("the program defines the flag --%s, which is gale.Main's; rename it", goFlag.Name)
 			return
 		}
+		if f.submit.set.Lookup(goFlag.Name) != nil {
+			f.hidden = goFlag.Name
+		}
 		adapted := pflag.PFlagFromGoFlag(goFlag)
-		adapted.Value = ownValue{Value: adapted.Value, set: own, name: goFlag.Name}
+		adapted.Value = ownValue{Value: adapted.Value, set: own, name: goFlag.Name, given: &f.given}
 		f.set.AddFlag(adapted)
 	})
 	f.set.AddFlagSet(shared)
@@ -59,11 +70,15 @@ func (f *flags) define(root, graph *cobra.Command, defineOwn func(*flag.FlagSet)
 // ownValue sets an app's flag through its set, so that [flag.FlagSet.Visit] finds it.
 type ownValue struct {
 	pflag.Value
-	set  *flag.FlagSet
-	name string
+	set   *flag.FlagSet
+	name  string
+	given *[]givenFlag
 }
 
-func (v ownValue) Set(text string) error { return v.set.Set(v.name, text) }
+func (v ownValue) Set(text string) error {
+	*v.given = append(*v.given, givenFlag{v.name, text})
+	return v.set.Set(v.name, text)
+}
 
 // settings checks the flags that were given, and returns the settings for them alone.
 func (f *flags) settings() (settings []topology.Setting, err error) {

@@ -78,7 +78,7 @@ var graphFormats = map[string]func(graph, io.Writer) error{
 
 func (g graph) writeText(w io.Writer) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s, %s budgets, %s timing\n", g.Name, counted(uint64(g.spec.Workers), "worker"), g.spec.Budgets, g.spec.Timing)
+	fmt.Fprintf(&b, "%s: %s, %s budgets, %s timing\n", g.Name, table.Counted(uint64(g.spec.Workers), "worker"), g.spec.Budgets, g.spec.Timing)
 	for i := range g.spec.Components {
 		if c := &g.spec.Components[i]; c.Kind == spec.Spout {
 			fmt.Fprintf(&b, "%s: %s\n", c.Name, describeSource(c.Source))

@@ -23,10 +23,13 @@ func (r *Report) WriteTo(w io.Writer) (int64, error) {
 func (r *Report) headline() string {
 	line := "No roots"
 	if n := r.Outcomes.Emitted; n > 0 {
-		line = fmt.Sprintf("Level %s over %s", table.Percent(r.Level), counted(n, "root"))
+		line = fmt.Sprintf("Level %s over %s", table.Percent(r.Level), table.Counted(n, "root"))
 	}
 	if r.Elapsed > 0 {
 		line += " in " + table.Duration(r.Elapsed)
+	}
+	if r.Uncounted {
+		line += ", and an unknown number more were lost"
 	}
 	if r.Drained {
 		line += ", drained before the input ended"
@@ -121,13 +124,6 @@ func (r *Report) errors() (text string) {
 		}
 	}
 	return text
-}
-
-func counted(n uint64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return table.Count(n) + " " + noun
 }
 
 func countColumn[Row any](title string, of func(Row) uint64) table.Column[Row] {

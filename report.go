@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
 )
@@ -20,6 +21,9 @@ type Report struct {
 	// Level is the mean level of the roots that have ended, from 0 to 1. It is 1 if there are none.
 	Level    float64          `json:"level"`
 	Outcomes perfguard.Ledger `json:"outcomes"`
+	// Uncounted is set if a spout's worker has died, and with it an unknown number of roots besides
+	// those in Outcomes. Level is then 0.
+	Uncounted bool `json:"uncounted,omitempty"`
 	// Foreseen counts the expired roots that were given up before their deadline had passed,
 	// because it could no longer be met.
 	Foreseen uint64 `json:"foreseen"`
@@ -85,7 +89,7 @@ type ComponentReport struct {
 func newReport(s *spec.Spec, status *control.Status) *Report {
 	figures := &status.Stats
 	r := &Report{
-		Level: figures.Tally.Level(), Outcomes: figures.Ledger, Foreseen: figures.Foreseen,
+		Level: view.Level(figures.Tally), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
 		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
 	}
@@ -94,10 +98,14 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		if i < len(figures.Components) { // there are none until a worker has reported
 			c = figures.Components[i]
 		}
+		tasks := s.Components[i].Parallelism
+		if i < len(status.Components) { // which a rebalance changes
+			tasks = status.Components[i].Parallelism
+		}
 		r.Released += c.Released
 		r.Withheld += c.Withheld
 		r.Components = append(r.Components, ComponentReport{
-			Name: s.Components[i].Name, Kind: s.Components[i].Kind, Tasks: s.Components[i].Parallelism,
+			Name: s.Components[i].Name, Kind: s.Components[i].Kind, Tasks: tasks,
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
 			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,

@@ -18,6 +18,14 @@ func Count(n uint64) string {
 	return digits
 }
 
+// Counted writes n with a noun, which takes an s unless n is 1.
+func Counted(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
 // Duration writes d to three digits, in the unit that suits it.
 func Duration(d time.Duration) string {
 	if d.Round(time.Second) >= 100*time.Second {

@@ -1,0 +1,113 @@
+// Package view gives the status of a topology the forms in which commands print it.
+package view
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Topology is the JSON of a topology. Scripts rely on it, so unlike the protocol it only grows.
+type Topology struct {
+	Name    string        `json:"name"`
+	ID      control.ID    `json:"id"`
+	Version int           `json:"version"`
+	State   control.State `json:"state"`
+	// Waiting says why it, or one of its workers, cannot be placed.
+	Waiting  string           `json:"waiting,omitempty"`
+	Level    float64          `json:"level"`
+	Outcomes perfguard.Ledger `json:"outcomes"`
+	// Uncounted is set if an unknown number of roots were lost besides those in Outcomes.
+	Uncounted  bool          `json:"uncounted,omitempty"`
+	Workers    []Worker      `json:"workers"`
+	Components []Component   `json:"components"`
+	Elapsed    time.Duration `json:"elapsed_ns"`
+	Gap        time.Duration `json:"gap_ns,omitempty"`
+	Drained    bool          `json:"drained,omitempty"`
+	Cut        bool          `json:"cut,omitempty"`
+	Restarts   int           `json:"restarts"`
+	// Setback is why the latest worker died, and Failure why the topology did.
+	Setback string `json:"setback,omitempty"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// Worker is the JSON of a worker.
+type Worker struct {
+	Index       int                 `json:"index"`
+	Supervisor  string              `json:"supervisor"`
+	PID         int                 `json:"pid"`
+	State       control.WorkerState `json:"state"`
+	Incarnation uint64              `json:"incarnation"`
+	Components  []string            `json:"components,omitempty"`
+}
+
+// Component is the JSON of a component.
+type Component struct {
+	Name        string   `json:"name"`
+	Parallelism int      `json:"parallelism"`
+	Calls       uint64   `json:"calls,omitempty"`
+	Errors      []string `json:"errors,omitempty"`
+}
+
+// Of returns the view of a status.
+func Of(s *control.Status) Topology {
+	t := Topology{
+		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Waiting: s.Waiting,
+		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
+		Workers: []Worker{}, Components: []Component{},
+		Elapsed: s.Elapsed, Gap: s.Gap, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
+	}
+	for i, w := range s.Workers {
+		t.Workers = append(t.Workers, Worker{
+			Index: i, Supervisor: w.Supervisor, PID: w.PID, State: w.State, Incarnation: w.Incarnation, Components: w.Components,
+		})
+	}
+	for i, c := range s.Components {
+		t.Components = append(t.Components, Component{Name: c.Name, Parallelism: c.Parallelism})
+		if figures := s.Stats.Components; i < len(figures) {
+			t.Components[i].Calls, t.Components[i].Errors = figures[i].Calls, figures[i].Errors
+		}
+	}
+	if s.Setback != nil {
+		t.Setback = s.Setback.Error()
+	}
+	if s.Failure != nil {
+		t.Failure = s.Failure.Error()
+	}
+	return t
+}
+
+// Level returns the level of all roots, which is 0 if an unknown number of them were lost.
+func Level(t perfguard.Tally) float64 {
+	if t.Uncounted {
+		return 0
+	}
+	return t.Level()
+}
+
+// Supervisors returns those that have a worker of the topology, in order.
+func Supervisors(s *control.Status) (names []string) {
+	for _, w := range s.Workers {
+		if w.Supervisor != "" {
+			names = append(names, w.Supervisor)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Started returns the line that says that a topology has started, or has started again.
+func Started(s *control.Status) string {
+	line := fmt.Sprintf("%s, version %d, is %s with %s", s.Name, s.Version, s.State, table.Counted(uint64(len(s.Workers)), "worker"))
+	if s.State.Ended() {
+		line = fmt.Sprintf("%s, version %d, has run and %s", s.Name, s.Version, s.State)
+	}
+	if s.Gap > 0 {
+		line += ", after a gap of " + table.Duration(s.Gap)
+	}
+	return table.Safe(line)
+}

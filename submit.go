@@ -1,0 +1,169 @@
+package gale
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
+)
+
+// submitter sends one topology to a cluster.
+type submitter struct {
+	*process
+	submission control.Submission
+	program    *engine.Program
+	client     control.Client
+	// interrupted ends on the first signal.
+	interrupted context.Context
+}
+
+func (p *process) submit(args []string) error {
+	s := &submitter{process: p}
+	parcel, err := s.prepare(args)
+	if err != nil {
+		return err
+	}
+	if s.client.Conn, err = connect(p.flags.submit.cluster); err != nil {
+		return err
+	}
+	defer s.client.Conn.Close()
+	var stop func()
+	s.interrupted, stop = p.drainOnSignal(p.signals(), func() {})
+	defer stop()
+
+	if err := s.send(parcel); err != nil {
+		return err
+	}
+	if p.flags.submit.wait {
+		return s.wait()
+	}
+	return s.start()
+}
+
+// prepare builds the topology and its submission.
+func (s *submitter) prepare(args []string) (parcel, error) {
+	f := &s.flags.submit
+	program, err := s.flags.program(args)
+	if err != nil {
+		return parcel{}, err
+	}
+	packed, err := pack(program, f.binary)
+	if err != nil {
+		return packed, err
+	}
+	f.cluster = cmp.Or(f.cluster, os.Getenv(access.Env))
+	for name, value := range program.Env { // which Build is to see here as on the workers
+		if err := os.Setenv(name, value); err != nil {
+			return packed, err
+		}
+	}
+	t, err := s.build(args)
+	if err != nil {
+		return packed, err
+	}
+	s.program = (*engine.Program)(t)
+	s.submission = control.Submission{
+		ID: control.NewID(), Spec: t.Spec(), Slots: cmp.Or(s.flags.slots, 1), Program: program, Replace: f.replace,
+	}
+	s.submission.Spec.Name = f.name
+	return packed, nil
+}
+
+func connect(path string) (*nats.Conn, error) {
+	cluster, err := access.Load(path)
+	if errors.Is(err, access.ErrNoCluster) {
+		return nil, Usagef("%w; 'gale dev --dir DIR' starts one on this machine", err)
+	}
+	if err == nil {
+		err = cluster.Require()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Connect("submitter")
+}
+
+// send uploads the parcel, if the cluster can use it.
+func (s *submitter) send(p parcel) error {
+	ctx, stop := roster.Guard(s.interrupted, s.client.Conn)
+	defer stop()
+	cluster, err := s.client.List(ctx)
+	if err == nil {
+		err = p.checkPlatform(cluster.Supervisors)
+	}
+	if err != nil {
+		return err
+	}
+	s.console.show("uploading")
+	defer s.console.show("")
+	return p.upload(ctx, s.client.Conn)
+}
+
+// start returns once the topology runs, and leaves it running.
+func (s *submitter) start() error {
+	if _, err := s.client.Submit(context.Background(), s.submission); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(s.interrupted, s.flags.submit.readyWithin, s.errLate())
+	defer cancel()
+	status, err := s.client.Ready(ctx, s.submission.ID, s.showStart)
+	s.console.show("")
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return s.withdraw(err, &status)
+	case errors.Is(err, control.ErrUnavailable):
+		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, s.submission.Spec.Name)
+	case err != nil:
+		return withRemedy(err)
+	case s.flags.json:
+		return writeJSON(s.stdout, view.Of(&status))
+	}
+	_, err = fmt.Fprintln(s.stdout, view.Started(&status))
+	return err
+}
+
+func (s *submitter) showStart(status control.Status) {
+	s.console.show(table.Safe(cmp.Or(status.Waiting, string(status.State))))
+}
+
+func (s *submitter) errLate() error {
+	return fmt.Errorf("%s has not started within %v; if its tasks need longer to open, raise --ready-within",
+		s.submission.Spec.Name, s.flags.submit.readyWithin)
+}
+
+// withdraw takes back a submission that has not started, and returns why, with its last output.
+func (s *submitter) withdraw(why error, status *control.Status) error {
+	if status.Waiting != "" {
+		why = fmt.Errorf("%w\nit was waiting: %s", why, status.Waiting)
+	}
+	if _, err := s.client.Drain(context.Background(), s.submission.ID); err != nil {
+		return fmt.Errorf("%w\nit could not be withdrawn: %w", why, err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	output := newRelay(s.client.Conn, s.submission.ID)
+	output.note(status)
+	return &control.Failure{Text: why.Error() + "\nit has been withdrawn", Output: output.tail(ctx)}
+}
+
+var unseenFile = regexp.MustCompile(`no such file or directory|cannot find the (file|path)|file does not exist|permission denied`)
+
+// withRemedy adds to a worker's failure what is likely to mend it.
+func withRemedy(err error) error {
+	if _, failed := errors.AsType[*control.Failure](err); failed && unseenFile.MatchString(err.Error()) {
+		return fmt.Errorf("%w\nworkers look for files on their own machines; to send one along, add --file PATH", err)
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package gale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/worklog"
+)
+
+// wait runs the topology to its end, and prints and returns what a local run would.
+func (s *submitter) wait() error {
+	draining, drain := context.WithCancelCause(s.interrupted)
+	defer drain(nil)
+	late := s.errLate()
+	timer := time.AfterFunc(s.flags.submit.readyWithin, func() { drain(late) })
+	defer timer.Stop()
+	output := newRelay(s.client.Conn, s.submission.ID)
+	finish := output.start(s.console)
+
+	last, started := &Report{Level: 1}, false
+	status, err := s.client.Follow(context.Background(), s.submission, control.Submitter{
+		Receive: s.program.Receive, Drain: draining.Done(),
+		Seen: func(status control.Status) {
+			output.note(&status)
+			if status.Started.IsZero() {
+				return
+			}
+			if !started && status.Replaces != "" {
+				s.console.say("%s", view.Started(&status))
+			}
+			timer.Stop()
+			last, started = newReport(&s.submission.Spec, &status), true
+			s.progress(last)
+		},
+	})
+	if err == nil && status.Failure == nil {
+		last = newReport(&s.submission.Spec, &status)
+	}
+	output.note(&status)
+	finish(status.Failure == nil) // a failure has the last output in it
+	s.progress(last)
+	s.console.show("")
+	switch {
+	case err != nil:
+		return err
+	case status.Failure != nil:
+		return withRemedy(status.Failure)
+	case errors.Is(context.Cause(draining), late):
+		return fmt.Errorf("%w\nit has been withdrawn", late)
+	}
+	s.explain(&status)
+	if n := status.Stats.Undelivered; n > 0 {
+		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
+	}
+	return s.conclude(last, err)
+}
+
+// explain says what has befallen a topology that cannot befall a local run.
+func (s *submitter) explain(status *control.Status) {
+	if status.Setback != nil {
+		s.console.say("warning: %s died; the last: %s", table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text))
+	}
+	switch {
+	case status.Cut:
+		s.console.say("warning: the topology was stopped before it had drained")
+	case status.ReplacedBy != "":
+		s.console.say("a newer version has taken over; these are the results until then")
+	}
+}
+
+// relay reads what a submission's workers print.
+type relay struct {
+	reader worklog.Reader
+
+	mu          sync.Mutex
+	supervisors []string
+}
+
+func newRelay(conn *nats.Conn, id control.ID) *relay {
+	return &relay{reader: worklog.Reader{Conn: conn, Submission: id}}
+}
+
+// note learns where the workers are. Those that have moved are read no further.
+func (r *relay) note(status *control.Status) {
+	if names := view.Supervisors(status); len(names) > 0 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.supervisors = names
+	}
+}
+
+// read returns the new lines. Those of a supervisor that does not answer stay in its log.
+func (r *relay) read(ctx context.Context) []worklog.Line {
+	r.mu.Lock()
+	supervisors := r.supervisors
+	r.mu.Unlock()
+	lines, _ := r.reader.Read(ctx, supervisors...)
+	return slices.DeleteFunc(lines, worklog.Line.IsNote)
+}
+
+func (r *relay) tail(ctx context.Context) string {
+	const most = 20
+	lines := r.read(ctx)
+	var texts []string
+	for _, l := range lines[max(0, len(lines)-most):] {
+		texts = append(texts, l.Text)
+	}
+	return strings.Join(texts, "\n")
+}
+
+// start copies the lines to the console until finish is called, which may copy the rest.
+func (r *relay) start(c *console) (finish func(rest bool)) {
+	pass := func(ctx context.Context) {
+		for _, l := range r.read(ctx) {
+			fmt.Fprintf(c, "worker %d: %s\n", l.Worker, table.SafeLines(l.Text, ""))
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var passing sync.WaitGroup
+	passing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(control.Period):
+				pass(ctx)
+			}
+		}
+	})
+	return func(rest bool) {
+		stop()
+		passing.Wait()
+		if rest {
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			defer cancel()
+			pass(ctx)
+		}
+	}
+}
