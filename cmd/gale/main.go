@@ -21,7 +21,17 @@ import (
 
 // commands makes the commands, in the order of the help.
 var commands = []func(*globals) *cobra.Command{
+	devCommand,
+	listCommand,
+	statusCommand,
+	logsCommand,
+	pauseCommand,
+	resumeCommand,
+	rebalanceCommand,
+	rollbackCommand,
+	killCommand,
 	nimbusCommand,
+	supervisorCommand,
 	nodeCommand,
 	certsCommand,
 	versionCommand,

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
+)
+
+func listCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the topologies", Args: cobra.NoArgs}
+	all, asJSON := allFlag(cmd), jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return withClient(g.file, func(c control.Client) error {
+			cluster, err := guarded(cmd.Context(), c, c.List)
+			if err != nil {
+				return err
+			}
+			topologies := listed(cluster.Topologies, *all)
+			if *asJSON {
+				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": topologies})
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), topologyTable(topologies))
+			return err
+		})
+	}
+	return cmd
+}
+
+func allFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("all", false, "also show the topologies that were killed, replaced or never started")
+}
+
+// listed returns, by name, the topologies that have not ended, and those that have run and ended
+// by themselves, until their name is used again.
+func listed(oldestFirst []control.Status, all bool) []view.Topology {
+	topologies := []view.Topology{}
+	for i := range oldestFirst {
+		s := &oldestFirst[i]
+		superseded := slices.ContainsFunc(oldestFirst[i+1:], func(later control.Status) bool { return later.Name == s.Name })
+		if all || !s.State.Ended() || !s.Started.IsZero() && !s.Drained && !superseded {
+			topologies = append(topologies, view.Of(s))
+		}
+	}
+	slices.SortStableFunc(topologies, func(a, b view.Topology) int { return cmp.Compare(a.Name, b.Name) })
+	return topologies
+}
+
+func topologyTable(topologies []view.Topology) string {
+	type column = table.Column[view.Topology]
+	return cmp.Or(table.Format(topologies,
+		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
+		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
+		column{Title: "State", Left: true, Cell: func(t view.Topology) string { return string(t.State) }},
+		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
+		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
+		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},
+		column{Title: "Level", Cell: func(t view.Topology) string { return table.Percent(t.Level) }},
+		column{Title: "Restarts", Cell: func(t view.Topology) string { return figure(t.Restarts) }},
+		column{Title: "Waiting", Left: true, Cell: func(t view.Topology) string { return t.Waiting }},
+	), "No topologies\n")
+}
+
+// figure is a cell that has nothing to show for a zero.
+func figure(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}

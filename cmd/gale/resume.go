@@ -1,0 +1,14 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/internal/control"
+)
+
+func resumeCommand(g *globals) *cobra.Command {
+	return change{act: control.Client.Resume, say: sayState}.command(g, &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Let a paused topology go on",
+	})
+}

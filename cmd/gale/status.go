@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// clusterStatus is what gale status prints.
+type clusterStatus struct {
+	Leader      string                     `json:"leader"`
+	Supervisors []control.SupervisorStatus `json:"supervisors"`
+	Topologies  []view.Topology            `json:"topologies"`
+}
+
+func statusCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status [NAME]", Short: "Show the cluster, or one topology in detail", ValidArgsFunction: g.completeTopology,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return topologyName(cmd, args)
+		},
+	}
+	all, asJSON := allFlag(cmd), jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return withClient(g.file, func(c control.Client) error {
+			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
+				return askStatus(ctx, c, names, *all)
+			})
+			switch out := cmd.OutOrStdout(); {
+			case err != nil:
+			case *asJSON:
+				err = writeJSON(out, s)
+			case len(names) > 0:
+				_, err = io.WriteString(out, details(&s.Topologies[0]))
+			default:
+				_, err = io.WriteString(out, s.overview())
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func askStatus(ctx context.Context, c control.Client, names []string, all bool) (clusterStatus, error) {
+	cluster, err := c.List(ctx)
+	s := clusterStatus{
+		Leader: cluster.Leader, Supervisors: append([]control.SupervisorStatus{}, cluster.Supervisors...),
+		Topologies: listed(cluster.Topologies, all),
+	}
+	if err != nil || len(names) == 0 {
+		return s, err
+	}
+	status, err := c.Status(ctx, names[0])
+	s.Topologies = []view.Topology{view.Of(&status)}
+	return s, err
+}
+
+func (s *clusterStatus) overview() string {
+	type row = control.SupervisorStatus
+	supervisors := table.Format(s.Supervisors,
+		table.Column[row]{Title: "Supervisor", Left: true, Cell: func(s row) string { return s.Name }},
+		table.Column[row]{Title: "Platform", Left: true, Cell: func(s row) string { return s.Platform }},
+		table.Column[row]{Title: "Slots", Cell: func(s row) string { return strconv.Itoa(s.Slots) }},
+		table.Column[row]{Title: "Free", Cell: func(s row) string { return strconv.Itoa(s.Free) }},
+		table.Column[row]{Title: "State", Left: true, Cell: func(s row) string {
+			if s.Leaving {
+				return "leaving"
+			}
+			return ""
+		}},
+	)
+	return sections("Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
+}
+
+func details(t *view.Topology) string {
+	type worker = table.Column[view.Worker]
+	type component = table.Column[view.Component]
+	return sections(topologyTable([]view.Topology{*t}), ledger(t),
+		table.Format(t.Workers,
+			worker{Title: "Worker", Cell: func(w view.Worker) string { return strconv.Itoa(w.Index) }},
+			worker{Title: "Supervisor", Left: true, Cell: func(w view.Worker) string { return w.Supervisor }},
+			worker{Title: "PID", Cell: func(w view.Worker) string { return figure(w.PID) }},
+			worker{Title: "State", Left: true, Cell: func(w view.Worker) string { return string(w.State) }},
+			worker{Title: "Components", Left: true, Cell: func(w view.Worker) string { return strings.Join(w.Components, ", ") }},
+		),
+		table.Format(t.Components,
+			component{Title: "Component", Left: true, Cell: func(c view.Component) string { return c.Name }},
+			component{Title: "Tasks", Cell: func(c view.Component) string { return strconv.Itoa(c.Parallelism) }},
+			component{Title: "Calls", Cell: func(c view.Component) string { return table.Count(c.Calls) }},
+		),
+		troubles(t))
+}
+
+func ledger(t *view.Topology) string {
+	type line struct {
+		name  string
+		roots uint64
+	}
+	var lines []line
+	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+		lines = append(lines, line{o.String(), t.Outcomes.Count(o)})
+	}
+	lines = append(lines, line{"in flight", t.Outcomes.InFlight()})
+	text := table.Format(slices.DeleteFunc(lines, func(l line) bool { return l.roots == 0 }),
+		table.Column[line]{Title: "Outcome", Left: true, Cell: func(l line) string { return l.name }},
+		table.Column[line]{Title: "Roots", Cell: func(l line) string { return table.Count(l.roots) }},
+	)
+	if t.Uncounted {
+		text += "An unknown number more were lost with their spout's worker.\n"
+	}
+	return text
+}
+
+func troubles(t *view.Topology) (text string) {
+	add := func(title, trouble string) {
+		if trouble != "" {
+			text += fmt.Sprintf("%s: %s\n", table.Safe(title), table.SafeLines(trouble, "  "))
+		}
+	}
+	add("Failure", t.Failure)
+	if t.Setback != t.Failure {
+		add("Latest death of a worker", t.Setback)
+	}
+	for _, c := range t.Components {
+		for _, e := range c.Errors {
+			add("Error of "+c.Name, e)
+		}
+	}
+	return text
+}
+
+// sections puts an empty line between the texts that are not empty.
+func sections(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(s string) bool { return s == "" }), "\n")
+}
