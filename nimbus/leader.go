@@ -30,8 +30,8 @@ func (n *Node) lead(serving func()) error {
 		return err
 	}
 	l := leader{Node: n}
-	patience := (max(n.cfg.SupervisorTimeout, 0) + control.Period - 1) / control.Period
-	n.fsm.read(func(s *core.State) { l.view = core.NewView(s, uint64(patience)) })
+	n.fsm.read(func(s *core.State) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
+	l.view.Beacon(core.OwnBeacon)
 
 	messages := make(chan *nats.Msg, backlog)
 	for _, subject := range []string{control.NimbusSubjects, control.ReportSubjects} {
@@ -62,6 +62,7 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 				return raft.ErrNotLeader
 			}
 			l.fsm.read(l.view.Tick)
+			l.beacon(core.OwnBeacon)
 		case msg := <-messages:
 			if err := l.handle(msg); err != nil {
 				return err
@@ -82,8 +83,7 @@ func (l leader) reconcile() error {
 		var commands []core.Command
 		l.fsm.read(func(s *core.State) { commands = core.Next(s, l.view, time.Now()) })
 		if len(commands) == 0 {
-			l.announce()
-			return nil
+			return l.announce()
 		}
 		if err := l.commit(commands...); err != nil {
 			return err
@@ -106,31 +106,73 @@ func (l leader) commit(commands ...core.Command) error {
 		if err := future.Error(); err != nil {
 			return fmt.Errorf("writing the raft log: %w", err)
 		}
-		switch c := commands[i].(type) {
-		case core.Join:
-			l.cfg.Log.Info("a supervisor has joined", "supervisor", c.Host.Name, "slots", c.Slots)
-		case core.Leave:
-			l.cfg.Log.Warn("a supervisor is lost", "supervisor", c.Host.Name)
-		}
+		l.log(commands[i])
 	}
 	return nil
 }
 
-func (l leader) announce() {
+func (l leader) log(c core.Command) {
+	log := l.cfg.Log
+	switch c := c.(type) {
+	case core.Join:
+		if c.Leaving {
+			log.Info("a supervisor is leaving", "supervisor", c.Host.Name)
+		} else {
+			log.Info("a supervisor has joined", "supervisor", c.Host.Name, "slots", c.Slots)
+		}
+	case core.Leave:
+		log.Warn("a supervisor is gone", "supervisor", c.Host.Name)
+	case core.Vacate:
+		log.Warn("a worker is restarted", "worker", c.Cause.Worker, "cause", c.Cause.Text)
+	case core.Retire:
+		if c.Cause != nil {
+			log.Warn("all workers are restarted", "submission", c.ID, "cause", c.Cause.Text)
+		}
+	}
+}
+
+func (l leader) announce() error {
 	var news core.News
 	l.fsm.read(func(s *core.State) { news = l.view.Announce(s, time.Now()) })
 	conn := l.cfg.Conn
 	for _, orders := range news.Orders {
 		l.sent(control.Publish(conn, control.OrdersSubject(orders.Host.Name), orders))
 	}
-	for _, g := range news.Goals {
-		l.sent(control.Publish(conn, g.Worker.GoalSubject(), g.Goal))
+	for _, d := range news.Directives {
+		l.sent(control.Publish(conn, d.Worker.GoalSubject(), d.Directive))
 	}
 	for _, status := range news.Statuses {
-		l.cfg.Log.Info("a submission is "+string(status.State), "submission", status.ID)
+		l.cfg.Log.Info("a submission is "+string(status.State), "topology", status.Name, "submission", status.ID)
 		l.sent(control.Publish(conn, status.ID.StatusSubject(), control.Answer{Status: status}))
 	}
+	if len(news.Dismissed) == 0 {
+		return nil
+	}
+	if err := l.raft.VerifyLeader().Error(); err != nil {
+		return err
+	}
+	for _, w := range news.Dismissed {
+		l.sent(control.Publish(conn, w.GoalSubject(), control.Directive{Dismissed: true}))
+	}
+	return nil
 }
+
+// shine shows the leader, whichever node that is, that this node's broker works, until it stops.
+func (n *Node) shine() {
+	ticker := time.NewTicker(control.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			n.beacon(string(n.cfg.ID))
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+// beacon sends one. That it fails is just what a beacon is there to show.
+func (n *Node) beacon(name string) { _ = n.cfg.Conn.Publish(control.BeaconSubject, []byte(name)) }
 
 func (l leader) sent(err error) {
 	if err != nil {

@@ -38,7 +38,7 @@ type Config struct {
 	// Conn carries the control traffic. It must stay open until the node is closed.
 	Conn *nats.Conn
 	// SupervisorTimeout is how long a supervisor may be silent before it is given up, and its
-	// topologies fail. Time in which the node itself stands still does not count. Zero means never.
+	// work is moved. Time in which the node itself stands still does not count. Zero means never.
 	SupervisorTimeout time.Duration
 	// Log may be nil.
 	Log *slog.Logger
@@ -90,6 +90,7 @@ func (n *Node) start() (err error) {
 	serving := make(chan struct{})
 	go n.run(sync.OnceFunc(func() { close(serving) }))
 	if n.cfg.Transport != nil {
+		go n.shine()
 		return nil
 	}
 	select {

@@ -67,7 +67,7 @@ func TestNewerSnapshotIsRefused(t *testing.T) {
 
 	snapshots, err := raft.NewFileSnapshotStore(r.cfg.Dir, keptSnapshots, t.Output())
 	require.NoError(t, err)
-	_, transport := raft.NewInmemTransport(nodeID)
+	_, transport := raft.NewInmemTransport(loneID)
 	sink, err := snapshots.Create(raft.SnapshotVersionMax, math.MaxInt32, math.MaxInt32, raft.Configuration{}, 1, transport)
 	require.NoError(t, err)
 	require.NoError(t, snapshot(newer).Persist(sink))

@@ -16,7 +16,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Config is all that a worker needs. All but Redact are required.
@@ -31,8 +31,9 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// Run runs a worker until ctx ends, even if it has finished or failed by then: the other workers
-// may need it, and nimbus may not have heard it yet. It returns why it failed, if it did.
+// Run runs a worker until ctx ends or nimbus dismisses it, even if it has finished or failed by
+// then: the other workers may need it, and nimbus may not have heard it yet. It returns why it
+// failed, if it did.
 func Run(ctx context.Context, cfg Config) error {
 	// Each kind of traffic has a connection of its own, so that none waits behind another.
 	var conn, urgent, data *nats.Conn
@@ -43,42 +44,84 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		defer (*c).Close()
 	}
-	log := cfg.Log.With("worker", cfg.Worker.Index)
-	mesh, err := link.Open(link.Config{
-		Data: data, Control: urgent, Subject: cfg.Worker.LinkSubject(), Self: cfg.Worker.Index, Peers: cfg.Workers, Log: log,
+	w := &worker{
+		id: cfg.Worker, conn: conn, log: cfg.Log.With("worker", cfg.Worker.Index), redact: cfg.Redact,
+		sender: newSender(conn, &cfg.Assignment), rejections: rejections{conn: conn, worker: cfg.Worker},
+		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
+	}
+	copy(w.incarnations, cfg.Incarnations)
+	sub, err := conn.ChanSubscribe(w.id.GoalSubject(), w.directives)
+	if err != nil {
+		return err
+	}
+	defer control.Unsubscribe(sub)
+
+	program, err := fit(cfg.Program, &cfg.Assignment)
+	if err != nil {
+		return w.refuse(ctx, err, cfg.Program.Spec())
+	}
+	w.mesh, err = link.Open(link.Config{
+		Data: data, Control: urgent, Subject: w.id.LinkSubject(), Self: w.id.Index, Peers: cfg.Workers,
+		Incarnation: w.id.Incarnation, Incarnations: w.incarnations, Log: w.log,
 	})
 	if err != nil {
 		return err
 	}
-	defer mesh.Close()
-
-	w := &worker{id: cfg.Worker, conn: conn, rejections: rejections{conn: conn, worker: cfg.Worker}, garbled: make(chan error, 1)}
+	defer w.mesh.Close()
 	w.engine, err = engine.New(engine.Config{
-		Program: cfg.Program, Placement: cfg.Placement, Self: cfg.Worker.Index, Slots: cfg.Slots, Network: mesh,
-		Deliver: control.NewSender(conn, cfg.Worker, 0).Send, Rejected: w.rejections.add, Log: log,
+		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
+		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
 	})
 	if err != nil {
 		return err
 	}
 	defer w.engine.Close()
-	if err := mesh.Listen(w.receive); err != nil {
+	if err := w.mesh.Listen(w.receive); err != nil {
 		return err
 	}
 	return w.run(ctx)
 }
 
+// fit gives a program the name and size of its assignment, unless it is of another graph.
+func fit(program *engine.Program, a *control.Assignment) (*engine.Program, error) {
+	built := program.Spec()
+	if control.Fingerprint(&built) != a.Graph || len(built.Components) != len(a.Parallelism) {
+		return nil, errors.New("the worker built another graph than the one submitted")
+	}
+	built.Name = a.Name
+	return program.Resized(control.Size{Workers: a.Workers, Parallelism: a.Parallelism}.Of(built)), nil
+}
+
+func newSender(conn *nats.Conn, a *control.Assignment) *control.Sender {
+	if a.Program == nil { // the submitter is this process
+		return control.NewSender(conn, a.Worker, 0)
+	}
+	sender := control.NewSender(conn, a.Worker, control.AnswerTimeout)
+	if !a.Wait {
+		sender.Abandon()
+	}
+	return sender
+}
+
 type worker struct {
 	id         control.WorkerID
 	conn       *nats.Conn
+	log        *slog.Logger
+	redact     func(string) string
+	mesh       *link.Mesh
 	engine     *engine.Worker
+	sender     *control.Sender
 	rejections rejections
+	directives chan *nats.Msg
 	// garbled holds the error of the first message that the engine could not take.
 	garbled chan error
 
 	// The rest belongs to the goroutine in run.
-	goal, obeyed control.Goal
-	opened, done bool
-	failure      error
+	revision                           uint64
+	goal, obeyed                       control.Goal
+	incarnations                       []uint64
+	opened, done, exhausted, dismissed bool
+	failure                            error
 }
 
 func (w *worker) receive(from int, msg []byte) {
@@ -90,14 +133,26 @@ func (w *worker) receive(from int, msg []byte) {
 	}
 }
 
-func (w *worker) run(ctx context.Context) error {
-	goals := make(chan *nats.Msg, 16)
-	sub, err := w.conn.ChanSubscribe(w.id.GoalSubject(), goals)
-	if err != nil {
-		return err
+// refuse shows nimbus the graph that the worker has built, so that it can tell what differs.
+func (w *worker) refuse(ctx context.Context, cause error, built spec.Spec) error {
+	report := control.Report{Worker: w.id, Phase: control.Broken, Error: cause.Error(), Built: &built}
+	for {
+		if err := control.Publish(w.conn, w.id.ReportSubject(), report); err != nil {
+			return errors.Join(cause, err)
+		}
+		select {
+		case <-ctx.Done():
+			return cause
+		case <-time.After(control.Period):
+		case msg := <-w.directives:
+			if d, _ := control.Decode[control.Directive](msg.Data); d.Dismissed {
+				return cause
+			}
+		}
 	}
-	defer control.Unsubscribe(sub)
+}
 
+func (w *worker) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	opened := make(chan error, 1)
 	var opening sync.WaitGroup
@@ -105,6 +160,10 @@ func (w *worker) run(ctx context.Context) error {
 	defer opening.Wait()
 	defer cancel()
 
+	// A newcomer's first report gets it the incarnations of those who came after its orders.
+	if err := w.report(); err != nil {
+		return err
+	}
 	ticker := time.NewTicker(control.Period)
 	defer ticker.Stop()
 	for done := w.engine.Done(); ; {
@@ -117,14 +176,12 @@ func (w *worker) run(ctx context.Context) error {
 		case err = <-opened:
 			w.opened = true
 		case <-done:
-			w.done, done = true, nil
+			w.done, w.exhausted, done = true, w.obeyed < control.Drain, nil
 		case err = <-w.garbled:
-		case msg := <-goals:
-			var goal control.Goal
-			goal, err = control.Decode[control.Goal](msg.Data)
-			w.goal = max(w.goal, goal)
+		case msg := <-w.directives:
+			err = w.hear(msg.Data)
 		}
-		if ctx.Err() != nil { // what fails now only follows from that
+		if ctx.Err() != nil || w.dismissed { // what fails now only follows from that
 			return w.failure
 		}
 		w.failure = cmp.Or(w.failure, w.engine.Err(), err)
@@ -137,11 +194,36 @@ func (w *worker) run(ctx context.Context) error {
 	}
 }
 
+// hear takes what is new in a directive.
+func (w *worker) hear(data []byte) error {
+	d, err := control.Decode[control.Directive](data)
+	if err != nil {
+		return err
+	}
+	w.goal, w.dismissed = max(w.goal, d.Goal), d.Dismissed
+	if d.Revision > w.revision {
+		w.revision = d.Revision
+		w.engine.Pause(d.Paused)
+	}
+	for peer, incarnation := range d.Incarnations[:min(len(d.Incarnations), len(w.incarnations))] {
+		if peer != w.id.Index && incarnation > w.incarnations[peer] {
+			w.log.Info("another worker has died", "peer", peer)
+			w.incarnations[peer] = incarnation
+			w.mesh.Replace(peer, incarnation)
+			w.engine.Replaced(peer)
+		}
+	}
+	return nil
+}
+
 // obey takes the engine through each goal up to the latest, also those that were never heard.
 func (w *worker) obey() {
 	for w.opened && w.failure == nil && w.obeyed < min(w.goal, control.Conclude) {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
+			if w.goal > control.Run { // or a newcomer would begin its input only to stop
+				w.engine.Pause(true)
+			}
 			w.engine.Start()
 		case control.Drain:
 			w.engine.Drain()
@@ -161,29 +243,5 @@ func (w *worker) phase() control.Phase {
 		return control.Done
 	default:
 		return control.Concluded
-	}
-}
-
-func (w *worker) report() error {
-	r := control.Report{Worker: w.id, Goal: w.goal, Phase: w.phase(), Stats: w.engine.Snapshot()}
-	if w.failure != nil {
-		r.Error = control.Clip(w.failure.Error(), control.MaxText)
-	}
-	clipErrors(&r.Stats)
-	return errors.Join(w.rejections.repeat(), control.Publish(w.conn, w.id.ReportSubject(), r))
-}
-
-// clipErrors shortens users' errors, so that the figures fit in a message whatever they say, also
-// when they are summed over workers and every byte has to be escaped.
-func clipErrors(s *stats.Snapshot) {
-	const room = control.MaxMessage / 12
-	limit := min(control.MaxText, room/max(1, len(s.Components)*stats.MaxErrors))
-	for i := range s.Components {
-		c := &s.Components[i]
-		texts := c.Errors
-		c.Errors = nil
-		for _, text := range texts {
-			c.NoteError(control.Clip(text, limit))
-		}
 	}
 }

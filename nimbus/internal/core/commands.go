@@ -1,11 +1,10 @@
 package core
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/stats"
 )
 
 // Command is one entry of raft's log. It carries its own times and ids, and checks again that it
@@ -27,20 +26,21 @@ func (s *State) Apply(c Command) bool {
 	return true
 }
 
-// Join admits a supervisor, in place of any earlier one of its name.
-type Join struct {
-	Host  control.Host `json:"host"`
-	Slots int          `json:"slots"`
-}
+// Join admits a supervisor, in place of any earlier one of its name, or notes that it is leaving.
+type Join struct{ Offer }
 
 func (Join) kind() string { return "join" }
 
 func (c Join) apply(s *State) bool {
-	if old := s.Supervisors[c.Host.Name]; old != nil && old.Host.Boot >= c.Host.Boot {
+	if old := s.Supervisors[c.Host.Name]; old != nil && !c.supersedes(old.Offer) {
 		return false
 	}
-	s.Supervisors[c.Host.Name] = &Supervisor{Host: c.Host, Slots: c.Slots, Revision: s.Revision}
+	s.Supervisors[c.Host.Name] = &Supervisor{Offer: c.Offer, Revision: s.Revision}
 	return true
+}
+
+func (o Offer) supersedes(old Offer) bool {
+	return o.Host.Boot > old.Host.Boot || o.Host == old.Host && o.Leaving && !old.Leaving
 }
 
 // Leave gives up a supervisor that has fallen silent.
@@ -58,7 +58,8 @@ func (c Leave) apply(s *State) bool {
 	return true
 }
 
-// Submit adds a topology. The submission must be valid.
+// Submit adds a topology, if its name is free or it may replace the one that has it. The
+// submission must be valid.
 type Submit struct {
 	Submission control.Submission `json:"submission"`
 }
@@ -66,91 +67,53 @@ type Submit struct {
 func (Submit) kind() string { return "submit" }
 
 func (c Submit) apply(s *State) bool {
-	if s.Topologies[c.Submission.ID] != nil {
+	old := s.Named(c.Submission.Spec.Name)
+	if s.Topologies[c.Submission.ID] != nil || old.live() && (!c.Submission.Replace || s.partner(old) != nil) {
 		return false
 	}
-	s.Topologies[c.Submission.ID] = &Topology{
-		Submission: c.Submission, State: control.Submitted, Created: s.Revision, Revision: s.Revision,
+	t := &Topology{Submission: c.Submission, Graph: control.Fingerprint(&c.Submission.Spec), Version: 1, Created: s.Revision}
+	if old != nil && t.Replace {
+		t.Version, t.Previous = old.Version+1, old.Previous
+		if old.Proven {
+			t.Previous = new(old.Submission)
+		}
 	}
+	if old.live() {
+		t.Predecessor, old.Successor = old.ID, t.ID
+	}
+	s.Topologies[t.ID] = t
+	s.enter(t, control.Submitted)
 	return true
 }
 
-// Hold records why a topology cannot be placed.
-type Hold struct {
-	ID     control.ID `json:"id"`
-	Reason string     `json:"reason"`
-}
-
-func (Hold) kind() string { return "hold" }
-
-func (c Hold) apply(s *State) bool {
-	t := s.Topologies[c.ID]
-	if t == nil || t.State != control.Submitted || t.Waiting == c.Reason {
-		return false
-	}
-	t.Waiting, t.Revision = c.Reason, s.Revision
-	return true
-}
-
-// Assign commits a placement, if its slots are still free.
-type Assign struct {
-	ID         control.ID     `json:"id"`
-	Generation uint64         `json:"generation"`
-	Hosts      []control.Host `json:"hosts"`
-	Placement  []int          `json:"placement"`
-}
-
-func (Assign) kind() string { return "assign" }
-
-func (c Assign) apply(s *State) bool {
-	t := s.Topologies[c.ID]
-	if t == nil || t.State != control.Submitted || c.Generation != t.Generation+1 {
-		return false
-	}
-	free := s.free()
-	if slices.ContainsFunc(c.Hosts, func(h control.Host) bool { return free[h] < t.Slots }) {
-		return false
-	}
-	t.Generation, t.Hosts, t.Placement, t.Waiting = c.Generation, c.Hosts, c.Placement, ""
-	s.enter(t, control.Starting)
-	s.reviseOrders(t)
-	return true
-}
-
-// Start lets tuples flow, once all workers are open.
-type Start struct {
-	ID         control.ID `json:"id"`
-	Generation uint64     `json:"generation"`
-	At         time.Time  `json:"at"`
-}
-
-func (Start) kind() string { return "start" }
-
-func (c Start) apply(s *State) bool {
-	t := s.Topologies[c.ID]
-	if t == nil || t.State != control.Starting || c.Generation != t.Generation {
-		return false
-	}
-	t.Started = c.At
-	s.enter(t, control.Running)
-	return true
-}
-
-// Drain stops a topology's spouts. One that has not started has nothing to finish, and ends.
+// Drain stops a topology's spouts for good. One that does not run has nothing to finish, and ends.
 type Drain struct {
 	ID control.ID `json:"id"`
 	At time.Time  `json:"at"`
+	// Within bounds the drain. A later command can only shorten it.
+	Within time.Duration `json:"within_ns,omitempty"`
+	// Kill also drains the version that is to take, or has just taken, its place.
+	Kill bool `json:"kill,omitempty"`
 }
 
 func (Drain) kind() string { return "drain" }
 
 func (c Drain) apply(s *State) bool {
 	t := s.Topologies[c.ID]
-	if t == nil || t.Drained || t.State.Ended() {
+	if t == nil {
 		return false
 	}
-	t.Drained = true
-	if t.State == control.Running {
+	changed := c.Kill && c.drain(s, s.Topologies[t.Successor])
+	return c.drain(s, t) || changed
+}
+
+func (c Drain) drain(s *State, t *Topology) bool {
+	within := cmp.Or(c.Within, control.DrainTimeout)
+	if !t.live() || t.Drained && t.Within <= within {
+		return false
+	}
+	t.Drained, t.Within = true, within
+	if t.flowing() {
 		s.enter(t, control.Draining)
 	} else {
 		s.end(t, control.Finished, c.At)
@@ -158,28 +121,68 @@ func (c Drain) apply(s *State) bool {
 	return true
 }
 
-// End records a topology's last figures, and frees its slots. It has failed if Failure is set.
-type End struct {
-	ID         control.ID       `json:"id"`
-	Generation uint64           `json:"generation"`
-	At         time.Time        `json:"at"`
-	Stats      stats.Snapshot   `json:"stats"`
-	Failure    *control.Failure `json:"failure,omitempty"`
+// Pause stops a topology's spouts from admitting roots, or lets them again.
+type Pause struct {
+	ID     control.ID `json:"id"`
+	Paused bool       `json:"paused"`
 }
 
-func (End) kind() string { return "end" }
+func (Pause) kind() string { return "pause" }
 
-func (c End) apply(s *State) bool {
+func (c Pause) apply(s *State) bool {
 	t := s.Topologies[c.ID]
-	if t == nil || !t.active() || c.Generation != t.Generation {
+	if !t.live() || t.Paused == c.Paused {
 		return false
 	}
-	t.Stats, t.Failure = c.Stats, c.Failure
-	if c.Failure != nil {
-		s.end(t, control.Failed, c.At)
-	} else {
-		s.end(t, control.Finished, c.At)
+	t.Paused, t.Revision = c.Paused, s.Revision
+	return true
+}
+
+// Rebalance asks for a new generation of a size. Without a size, there is nothing to change.
+type Rebalance struct {
+	ID      control.ID    `json:"id"`
+	Request control.ID    `json:"request"`
+	Size    *control.Size `json:"size,omitempty"`
+}
+
+func (Rebalance) kind() string { return "rebalance" }
+
+func (c Rebalance) apply(s *State) bool {
+	t := s.Topologies[c.ID]
+	if !t.live() || t.Rebalance.ID == c.Request || t.Rebalance.Pending || !t.fits(c.Size) {
+		return false
 	}
+	t.Rebalance, t.Wanted, t.Revision = control.Rebalance{ID: c.Request, Pending: c.Size != nil}, c.Size, s.Revision
+	if !t.active() {
+		t.resize()
+	}
+	return true
+}
+
+func (t *Topology) fits(size *control.Size) bool {
+	return size == nil || len(size.Parallelism) == len(t.Spec.Components)
+}
+
+// resize gives t, which has no workers, the size that is wanted.
+func (t *Topology) resize() {
+	if t.Wanted != nil {
+		t.Fallback = new(control.SizeOf(&t.Spec))
+		t.Spec, t.Wanted = t.Wanted.Of(t.Spec), nil
+	}
+}
+
+// Forget drops a topology that has ended.
+type Forget struct {
+	ID control.ID `json:"id"`
+}
+
+func (Forget) kind() string { return "forget" }
+
+func (c Forget) apply(s *State) bool {
+	if t := s.Topologies[c.ID]; t == nil || t.live() {
+		return false
+	}
+	delete(s.Topologies, c.ID)
 	return true
 }
 
@@ -189,13 +192,20 @@ func (s *State) end(t *Topology, state control.State, at time.Time) {
 	t.Ended, t.Waiting = at, ""
 	s.enter(t, state)
 	s.reviseOrders(t)
+	if next := s.Topologies[t.Successor]; next.active() { // which stands by no longer
+		s.reviseOrders(next)
+	}
 }
 
 // reviseOrders marks the orders of t's supervisors as changed.
 func (s *State) reviseOrders(t *Topology) {
-	for _, h := range t.Hosts {
-		if s.joined(h) {
-			s.Supervisors[h.Name].Revision = s.Revision
-		}
+	for i := range t.Workers {
+		s.revise(t.Workers[i].Host)
+	}
+}
+
+func (s *State) revise(h control.Host) {
+	if s.joined(h) {
+		s.Supervisors[h.Name].Revision = s.Revision
 	}
 }

@@ -23,14 +23,22 @@ type record struct {
 }
 
 var decoders = map[string]func(body []byte) (Command, error){
-	Join{}.kind():   decodeAs[Join],
-	Leave{}.kind():  decodeAs[Leave],
-	Submit{}.kind(): decodeAs[Submit],
-	Hold{}.kind():   decodeAs[Hold],
-	Assign{}.kind(): decodeAs[Assign],
-	Start{}.kind():  decodeAs[Start],
-	Drain{}.kind():  decodeAs[Drain],
-	End{}.kind():    decodeAs[End],
+	Join{}.kind():      decodeAs[Join],
+	Leave{}.kind():     decodeAs[Leave],
+	Submit{}.kind():    decodeAs[Submit],
+	Drain{}.kind():     decodeAs[Drain],
+	Pause{}.kind():     decodeAs[Pause],
+	Rebalance{}.kind(): decodeAs[Rebalance],
+	Forget{}.kind():    decodeAs[Forget],
+	Hold{}.kind():      decodeAs[Hold],
+	Assign{}.kind():    decodeAs[Assign],
+	Start{}.kind():     decodeAs[Start],
+	Turn{}.kind():      decodeAs[Turn],
+	Retire{}.kind():    decodeAs[Retire],
+	End{}.kind():       decodeAs[End],
+	Vacate{}.kind():    decodeAs[Vacate],
+	Launch{}.kind():    decodeAs[Launch],
+	Record{}.kind():    decodeAs[Record],
 }
 
 func decodeAs[C Command](body []byte) (Command, error) {
@@ -85,7 +93,7 @@ func (s *State) whole() bool {
 		}
 	}
 	for id, t := range s.Topologies {
-		if t == nil || t.ID != id {
+		if t == nil || t.ID != id || !t.fits(t.Wanted) || !t.fits(t.Fallback) {
 			return false
 		}
 	}

@@ -1,102 +1,173 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/nimbus/scheduler"
+)
+
+const (
+	// A topology that has ended is remembered for an hour. Of more than keptEnded, the oldest go
+	// as soon as whoever waits for them has had time to hear.
+	remembered, rememberedAtLeast = time.Hour, time.Minute
+	keptEnded                     = 100
+	// recordEvery is how many ticks pass between records of ledgers that nobody asks for.
+	recordEvery = 20
 )
 
 // Next returns the commands that bring s a step closer to what v has seen. Applied to s in order,
 // each of them changes it. The leader applies them and asks again, until there are none.
 func Next(s *State, v *View, now time.Time) []Command {
+	if v.calm(s) {
+		return nil
+	}
 	if commands := membership(s, v); len(commands) > 0 {
 		return commands
 	}
-	if commands := lifecycles(s, v, now); len(commands) > 0 {
+	topologies := s.oldestFirst()
+	var commands []Command
+	moved := map[control.ID]bool{}
+	for _, t := range topologies {
+		// Two versions move in turn, since what either does depends on the other.
+		if t.live() && !moved[t.Predecessor] {
+			if steps := (judge{s, v, t, Step{t.ID, t.Generation, now}}).steps(); steps != nil {
+				commands, moved[t.ID] = append(commands, steps...), true
+			}
+		}
+	}
+	if len(commands) > 0 {
 		return commands
 	}
-	return placements(s)
+	if commands := placements(s, v, topologies, now); len(commands) > 0 {
+		return commands
+	}
+	if v.ticks%recordEvery == 0 {
+		commands = v.Record(topologies...)
+	}
+	return append(commands, oblivion(topologies, now)...)
 }
 
 // membership makes the state's supervisors those that are heard.
 func membership(s *State, v *View) (commands []Command) {
-	for _, name := range slices.Sorted(maps.Keys(s.Supervisors)) {
-		if h, host := v.heartbeats[name], s.Supervisors[name].Host; h == nil || h.Host != host {
-			commands = append(commands, Leave{Host: host})
+	var gone, come []Offer
+	for name, supervisor := range s.Supervisors {
+		if h := v.heartbeats[name]; h == nil || h.Host != supervisor.Host {
+			gone = append(gone, supervisor.Offer)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.heartbeats)) {
-		if h := v.heartbeats[name]; !s.joined(h.Host) {
-			commands = append(commands, Join{Host: h.Host, Slots: h.Slots})
+	for name, h := range v.heartbeats {
+		if !s.joined(h.Host) || h.supersedes(s.Supervisors[name].Offer) {
+			come = append(come, h.Offer)
 		}
+	}
+	byName := func(a, b Offer) int { return cmp.Compare(a.Host.Name, b.Host.Name) }
+	for _, o := range slices.SortedFunc(slices.Values(gone), byName) {
+		commands = append(commands, Leave{Host: o.Host})
+	}
+	for _, o := range slices.SortedFunc(slices.Values(come), byName) {
+		commands = append(commands, Join{o})
 	}
 	return commands
 }
 
-// lifecycles moves on the topologies whose workers have all come far enough, or have failed.
-func lifecycles(s *State, v *View, now time.Time) (commands []Command) {
-	for _, t := range s.oldestFirst() {
-		if !t.active() {
+// oblivion forgets the topologies that ended long enough ago.
+func oblivion(topologies []*Topology, now time.Time) (commands []Command) {
+	newer := 0
+	for _, t := range slices.Backward(topologies) {
+		if t.live() {
 			continue
 		}
-		if v.reached(t, control.Concluded) {
-			commands = append(commands, End{ID: t.ID, Generation: t.Generation, At: now, Stats: v.sum(t)})
-		} else if failure := failure(s, v, t); failure != nil {
-			commands = append(commands, End{ID: t.ID, Generation: t.Generation, At: now, Stats: v.sum(t), Failure: failure})
-		} else if t.State == control.Starting && v.reached(t, control.Opened) {
-			commands = append(commands, Start{ID: t.ID, Generation: t.Generation, At: now})
+		if age := now.Sub(t.Ended); age > remembered || age > rememberedAtLeast && newer >= keptEnded {
+			commands = append(commands, Forget{ID: t.ID})
 		}
+		newer++
 	}
 	return commands
 }
 
-// failure returns why t cannot go on, or nil.
-func failure(s *State, v *View, t *Topology) *control.Failure {
-	for i, host := range t.Hosts {
-		w := t.worker(i)
-		if r := v.reports[w]; r != nil && r.Phase == control.Broken {
-			return &control.Failure{Worker: w, Text: r.Error}
+// judge decides the next step of one live topology.
+type judge struct {
+	s    *State
+	v    *View
+	t    *Topology
+	step Step
+}
+
+func (j judge) steps() []Command {
+	t, v := j.t, j.v
+	switch {
+	case !t.flowing() && j.superseded():
+		return []Command{End{Step: j.step, Yield: true}}
+	case !t.active():
+		return nil
+	case v.reached(t, control.Concluded):
+		return j.conclude(nil)
+	}
+	if deaths := j.deaths(); deaths != nil {
+		return j.recover(deaths)
+	}
+	switch t.State {
+	case control.Starting:
+		if j.evicted() {
+			return []Command{Retire{Step: j.step}}
 		}
-		if !s.joined(host) {
-			return &control.Failure{Worker: w, Text: fmt.Sprintf("worker %d was lost with the supervisor %s", i, host.Name)}
+		if v.reached(t, control.Opened) && !j.s.standsBy(t) {
+			return []Command{Start{j.step}}
 		}
-		for _, exit := range v.heartbeats[host.Name].Exited {
-			if exit.Worker == w {
-				return &exit
-			}
+	case control.Running:
+		if t.Wanted != nil || j.evicted() || j.superseded() {
+			return []Command{Turn{j.step}}
 		}
+	default:
+		return j.boundDrain()
 	}
 	return nil
 }
 
-// placements asks the scheduler about the topologies that wait.
-func placements(s *State) (commands []Command) {
-	waiting := slices.DeleteFunc(s.oldestFirst(), func(t *Topology) bool { return t.State != control.Submitted })
-	if len(waiting) == 0 {
+// superseded reports whether a newer version is ready to take over.
+func (j judge) superseded() bool {
+	next := j.s.Topologies[j.t.Successor]
+	return j.v.reached(next, control.Opened) && (judge{s: j.s, v: j.v, t: next}).deaths() == nil
+}
+
+// evicted reports whether a worker's supervisor is leaving.
+func (j judge) evicted() bool {
+	return !j.t.Local() && slices.ContainsFunc(j.t.Workers, func(w Worker) bool { return !w.Vacant && j.s.leaving(w.Host) })
+}
+
+// boundDrain cuts a drain short that is out of time, or lacks a worker for which there is no room.
+func (j judge) boundDrain() []Command {
+	within := cmp.Or(j.t.Within, control.DrainTimeout)
+	switch {
+	case j.t.Local():
 		return nil
+	case j.t.Waiting != "":
+		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
+	case j.v.age(j.t) > Ticks(within):
+		return j.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", within)})
 	}
-	var snapshot scheduler.Snapshot
-	for host, free := range s.free() {
-		snapshot.Supervisors = append(snapshot.Supervisors, scheduler.Supervisor{Name: host.Name, Free: free})
+	return nil
+}
+
+// conclude closes a generation that has finished, or else is cut short for a cause.
+func (j judge) conclude(cause *control.Failure) []Command {
+	t, final := j.t, j.v.finals(j.t)
+	yield := t.State == control.Draining && j.superseded()
+	if yield || t.Drained || cause == nil && (t.State == control.Running || j.exhausted()) {
+		return []Command{End{Step: j.step, Stats: final, Cut: cause != nil, Yield: yield}}
 	}
-	for _, t := range waiting {
-		snapshot.Requests = append(snapshot.Requests, scheduler.Request{Spec: &t.Spec, Slots: t.Slots})
-	}
-	for i, p := range scheduler.Schedule(snapshot) {
-		switch t := waiting[i]; {
-		case p.Obstacle == "":
-			assign := Assign{ID: t.ID, Generation: t.Generation + 1, Placement: p.Tasks}
-			for _, name := range p.Workers {
-				assign.Hosts = append(assign.Hosts, s.Supervisors[name].Host)
-			}
-			commands = append(commands, assign)
-		case p.Obstacle != t.Waiting:
-			commands = append(commands, Hold{ID: t.ID, Reason: p.Obstacle})
+	return []Command{Retire{Step: j.step, Stats: final, Cause: cause}}
+}
+
+// exhausted reports whether the input ended before any worker heard of the drain.
+func (j judge) exhausted() bool {
+	for i := range j.t.Workers {
+		if !j.v.report(j.t.worker(i)).Exhausted {
+			return false
 		}
 	}
-	return commands
+	return true
 }

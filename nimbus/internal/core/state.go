@@ -1,8 +1,10 @@
 // Package core is nimbus with the I/O taken out.
 //
 // [State] is what raft replicates, and only a [Command] changes it. [View] is what the leader has
-// heard besides, which a new leader learns again from the next heartbeats. [Next] turns the two
-// into commands, and [View.Announce] into messages.
+// heard besides, which a new leader learns again from the next heartbeats. [Admit] and [Decide] turn
+// a client's request into a single command. All that follows is derived by [Next] from the state and
+// the view, so any leader takes an operation up where another left it. [View.Announce] turns the
+// outcome into messages.
 //
 // The package is pure: it starts no goroutine, reads no clock and does no I/O.
 package core
@@ -15,6 +17,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // State is all that nimbus remembers.
@@ -30,49 +33,171 @@ func NewState() *State {
 	return &State{Supervisors: map[string]*Supervisor{}, Topologies: map[control.ID]*Topology{}}
 }
 
+// Offer is what a supervisor says of itself.
+type Offer struct {
+	Host     control.Host `json:"host"`
+	Slots    int          `json:"slots"`
+	Platform string       `json:"platform,omitempty"`
+	Protocol int          `json:"protocol,omitempty"`
+	Leaving  bool         `json:"leaving,omitempty"`
+}
+
 // Supervisor is one that has joined, and is taken to be alive.
 type Supervisor struct {
-	Host  control.Host `json:"host"`
-	Slots int          `json:"slots"`
+	Offer
 	// Revision is the state's when its orders last changed.
 	Revision uint64 `json:"revision"`
 }
 
 // Topology is a submission and what has become of it.
 type Topology struct {
+	// Submission has the size of the latest generation.
 	control.Submission `json:"submission"`
 
-	State control.State `json:"state"`
+	Graph   string `json:"graph"`
+	Version int    `json:"version"`
 	// Created and Revision are the state's revisions when it came and when it last changed.
 	Created  uint64 `json:"created"`
 	Revision uint64 `json:"revision"`
-	Waiting  string `json:"waiting,omitempty"`
-	Drained  bool   `json:"drained,omitempty"`
 
-	// Generation counts its assignments. Hosts holds the supervisor of each worker in the latest,
-	// and Placement the worker of each task.
-	Generation uint64         `json:"generation"`
-	Hosts      []control.Host `json:"hosts,omitempty"`
-	Placement  []int          `json:"placement,omitempty"`
+	// State is never Paused, which only clients see.
+	State   control.State `json:"state"`
+	Paused  bool          `json:"paused,omitempty"`
+	Waiting string        `json:"waiting,omitempty"`
+	// Proven is set once it has run, or an older version has made way for it. Until then a failure
+	// ends it, and from then on it is kept going.
+	Proven bool `json:"proven,omitempty"`
+	// Drained says that it is to end, within a time. A drain without it ends only the generation.
+	Drained bool          `json:"drained,omitempty"`
+	Within  time.Duration `json:"within_ns,omitempty"`
+	Cut     bool          `json:"cut,omitempty"`
+
+	// Generation counts its assignments. Workers are those of the latest, and Placement holds the
+	// worker of each task.
+	Generation uint64   `json:"generation"`
+	Workers    []Worker `json:"workers,omitempty"`
+	Placement  []int    `json:"placement,omitempty"`
+	// Crashes is how many in a row led up to the end of the generation before.
+	Crashes int `json:"crashes,omitempty"`
+
+	// Predecessor and Successor link two versions. While both are live, the newer stands by.
+	Predecessor control.ID `json:"predecessor,omitempty"`
+	Successor   control.ID `json:"successor,omitempty"`
+	// Previous is what a rollback submits.
+	Previous *control.Submission `json:"previous,omitempty"`
+
+	// Wanted is the size of the next generation. Fallback is the former size, until one starts.
+	Rebalance control.Rebalance `json:"rebalance,omitzero"`
+	Wanted    *control.Size     `json:"wanted,omitempty"`
+	Fallback  *control.Size     `json:"fallback,omitempty"`
 
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// Stats and Failure are set when it ends.
-	Stats   stats.Snapshot   `json:"stats,omitzero"`
-	Failure *control.Failure `json:"failure,omitempty"`
+	// Stopped is when its spouts, or its predecessor's, were told to stop, until they run again.
+	Stopped time.Time     `json:"stopped,omitzero"`
+	Gap     time.Duration `json:"gap_ns,omitempty"`
+
+	// Past sums the final figures of the workers that are gone.
+	Past     stats.Snapshot   `json:"past,omitzero"`
+	Restarts int              `json:"restarts,omitempty"`
+	Setback  *control.Failure `json:"setback,omitempty"`
+	Failure  *control.Failure `json:"failure,omitempty"`
 }
+
+// Worker is one place in a generation.
+type Worker struct {
+	// Host holds its slots. It is zero if the supervisor was lost and no other has been found.
+	Host        control.Host `json:"host"`
+	Incarnation uint64       `json:"incarnation,omitempty"`
+	// Vacant is set from the death of one incarnation until the next is ordered.
+	Vacant bool `json:"vacant,omitempty"`
+	// Crashes is how many in a row came before this incarnation.
+	Crashes int   `json:"crashes,omitempty"`
+	Count   Count `json:"count,omitzero"`
+}
+
+// Count is the part of a worker's figures that is in the log before a client sees it.
+type Count struct {
+	Ledger perfguard.Ledger `json:"ledger"`
+	Tally  perfguard.Tally  `json:"tally"`
+}
+
+func countOf(s *stats.Snapshot) Count { return Count{Ledger: s.Ledger, Tally: s.Tally} }
+
+// after compares two counts of one worker.
+func (c Count) after(other Count) bool {
+	return c.Ledger.Emitted+c.Ledger.Settled() > other.Ledger.Emitted+other.Ledger.Settled()
+}
+
+func (t *Topology) live() bool { return t != nil && !t.State.Ended() }
 
 // active reports whether t has workers, which hold slots.
-func (t *Topology) active() bool { return t.State != control.Submitted && !t.State.Ended() }
+func (t *Topology) active() bool { return t.live() && t.State != control.Submitted }
+
+// flowing reports whether t's workers have been told to start.
+func (t *Topology) flowing() bool { return t.active() && t.State != control.Starting }
 
 func (t *Topology) worker(index int) control.WorkerID {
-	return control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: index}
+	return control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: index, Incarnation: t.Workers[index].Incarnation}
 }
 
-// expects reports whether w is a worker that should be running now.
-func (s *State) expects(w control.WorkerID) bool {
+func (t *Topology) incarnations() []uint64 {
+	incarnations := make([]uint64, len(t.Workers))
+	for i := range t.Workers {
+		incarnations[i] = t.Workers[i].Incarnation
+	}
+	return incarnations
+}
+
+// place returns that of w, or nil unless w is its latest incarnation in an active generation.
+func (s *State) place(w control.WorkerID) *Worker {
 	t := s.Topologies[w.Submission]
-	return t != nil && t.active() && w.Generation == t.Generation && w.Index >= 0 && w.Index < len(t.Hosts)
+	if !t.active() || w.Index < 0 || w.Index >= len(t.Workers) || t.worker(w.Index) != w {
+		return nil
+	}
+	return &t.Workers[w.Index]
+}
+
+// standsBy reports whether t waits to take over from an older version.
+func (s *State) standsBy(t *Topology) bool { return s.Topologies[t.Predecessor].live() }
+
+// partner returns the other live version of t, or nil.
+func (s *State) partner(t *Topology) *Topology {
+	for _, id := range []control.ID{t.Predecessor, t.Successor} {
+		if other := s.Topologies[id]; other.live() {
+			return other
+		}
+	}
+	return nil
+}
+
+// Named returns the version of a topology that is in charge, or else the last to end, or nil.
+func (s *State) Named(name string) (found *Topology) {
+	for _, t := range s.Topologies {
+		switch {
+		case t.Spec.Name != name || t.live() && s.standsBy(t):
+		case t.live():
+			return t
+		case found == nil || cmp.Or(cmp.Compare(t.Revision, found.Revision), cmp.Compare(found.Created, t.Created)) > 0:
+			found = t
+		}
+	}
+	return found
+}
+
+// Blobs returns the SHA-256 of each binary and file that a worker or a rollback may need.
+func (s *State) Blobs() map[string]bool {
+	blobs := map[string]bool{}
+	for _, t := range s.Topologies {
+		for _, submission := range []*control.Submission{&t.Submission, t.Previous} {
+			if submission != nil && !submission.Local() {
+				for _, blob := range submission.Program.Blobs() {
+					blobs[blob] = true
+				}
+			}
+		}
+	}
+	return blobs
 }
 
 func (s *State) joined(h control.Host) bool {
@@ -80,36 +205,9 @@ func (s *State) joined(h control.Host) bool {
 	return supervisor != nil && supervisor.Host == h
 }
 
-// free returns the slots that no worker has, by supervisor.
-func (s *State) free() map[control.Host]int {
-	free := make(map[control.Host]int, len(s.Supervisors))
-	for _, supervisor := range s.Supervisors {
-		free[supervisor.Host] = supervisor.Slots
-	}
-	for _, t := range s.Topologies {
-		for _, h := range t.Hosts {
-			if t.active() && s.joined(h) {
-				free[h] -= t.Slots
-			}
-		}
-	}
-	return free
-}
+func (s *State) leaving(h control.Host) bool { return s.joined(h) && s.Supervisors[h.Name].Leaving }
 
 // oldestFirst returns the topologies in the order in which they were submitted.
 func (s *State) oldestFirst() []*Topology {
 	return slices.SortedFunc(maps.Values(s.Topologies), func(a, b *Topology) int { return cmp.Compare(a.Created, b.Created) })
-}
-
-// orders returns what a supervisor is to run.
-func (s *State) orders(supervisor *Supervisor) control.Orders {
-	orders := control.Orders{Host: supervisor.Host, Revision: supervisor.Revision}
-	for _, t := range s.oldestFirst() {
-		if i := slices.Index(t.Hosts, supervisor.Host); i >= 0 && t.active() {
-			orders.Assignments = append(orders.Assignments, control.Assignment{
-				Worker: t.worker(i), Slots: t.Slots, Workers: len(t.Hosts), Placement: t.Placement,
-			})
-		}
-	}
-	return orders
 }

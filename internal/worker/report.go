@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"errors"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/stats"
+)
+
+func (w *worker) report() error {
+	r := control.Report{
+		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
+	}
+	r.Stats.Undelivered = w.sender.Undelivered()
+	if w.failure != nil {
+		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
+	}
+	w.clipErrors(&r.Stats)
+	return errors.Join(w.rejections.repeat(), control.Publish(w.conn, w.id.ReportSubject(), r))
+}
+
+// clipErrors shortens users' errors, so that the figures fit in a message whatever they say, also
+// when they are summed over workers and every byte has to be escaped.
+func (w *worker) clipErrors(s *stats.Snapshot) {
+	const room = control.MaxMessage / 12
+	limit := min(control.MaxText, room/max(1, len(s.Components)*stats.MaxErrors))
+	for i := range s.Components {
+		c := &s.Components[i]
+		texts := c.Errors
+		c.Errors = nil
+		for _, text := range texts {
+			c.NoteError(w.excerpt(text, limit))
+		}
+	}
+}
+
+// excerpt redacts before it cuts, since half a secret would not be recognised.
+func (w *worker) excerpt(text string, limit int) string {
+	if w.redact != nil {
+		text = w.redact(text)
+	}
+	return control.Clip(text, limit)
+}

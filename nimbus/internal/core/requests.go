@@ -1,0 +1,131 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+)
+
+// Find returns the topology that a client asks about.
+func (s *State) Find(q control.Query) (*Topology, error) {
+	if q.ID == "" {
+		if t := s.Named(q.Name); t != nil {
+			return t, nil
+		}
+		return nil, fmt.Errorf("there is no topology %.80q; see 'gale list'", q.Name)
+	}
+	if t := s.Topologies[q.ID]; t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("there is no submission %.80s", q.ID)
+}
+
+// Admit returns the command for a valid submission, or none for a repeat, or why it is refused.
+func Admit(s *State, sub control.Submission) ([]Command, error) {
+	if s.Topologies[sub.ID] != nil {
+		return nil, nil
+	}
+	var credit slots
+	if old := s.Named(sub.Spec.Name); old.live() {
+		if !sub.Replace {
+			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
+				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.State)
+		}
+		if s.partner(old) != nil {
+			return nil, errBeingReplaced(old)
+		}
+		credit = old.held()
+	}
+	if err := s.fit(&sub, credit); err != nil && !sub.Local() {
+		return nil, err
+	}
+	return []Command{Submit{Submission: sub}}, nil
+}
+
+func errBeingReplaced(t *Topology) error {
+	return fmt.Errorf("%s is being replaced; wait until 'gale status %[1]s' shows the outcome, or kill it", t.Spec.Name)
+}
+
+// fit returns why a submission cannot be placed now, with credit besides the free slots.
+func (s *State) fit(sub *control.Submission, credit slots) error {
+	if obstacle := (planner{s, s.free()}).plan(sub, credit, false).Obstacle; obstacle != "" {
+		return errors.New(obstacle)
+	}
+	return nil
+}
+
+// Decide returns the command for a valid change, or none if it has been made, or why it is refused.
+func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
+	t, err := s.Find(control.Query{ID: c.Target})
+	if err != nil {
+		return nil, err
+	}
+	switch c.Action {
+	case control.ActDrain, control.ActKill:
+		return []Command{Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
+	case control.ActPause, control.ActResume:
+		if !t.live() {
+			return nil, errEnded(t)
+		}
+		return []Command{Pause{ID: t.ID, Paused: c.Action == control.ActPause}}, nil
+	case control.ActRebalance:
+		return s.rebalance(t, c)
+	case control.ActRollback:
+		return s.rollback(t, c.ID)
+	}
+	return nil, fmt.Errorf("the action %.40q is unknown; upgrade nimbus", c.Action)
+}
+
+func errEnded(t *Topology) error {
+	return fmt.Errorf("%s has %s; submit it again", t.Spec.Name, t.State)
+}
+
+func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
+	if t.Rebalance.ID == c.ID {
+		return nil, nil
+	}
+	size, err := c.Resize.Apply(&t.Spec)
+	aim := cmp.Or(t.Wanted, new(control.SizeOf(&t.Spec)))
+	same := size.Workers == aim.Workers && slices.Equal(size.Parallelism, aim.Parallelism)
+	switch {
+	case err != nil:
+		return nil, err
+	case !t.live():
+		return nil, errEnded(t)
+	case t.Rebalance.Pending && same:
+		return nil, nil
+	case s.partner(t) != nil:
+		return nil, errBeingReplaced(t)
+	case t.Rebalance.Pending, !t.Proven, t.active() && t.State != control.Running:
+		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.State)
+	case same && len(t.held()) == size.Workers: // each worker has a supervisor of its own
+		return []Command{Rebalance{ID: t.ID, Request: c.ID}}, nil
+	}
+	resized := t.Submission
+	resized.Spec = size.Of(t.Spec)
+	if err := s.fit(&resized, t.held()); err != nil {
+		return nil, err
+	}
+	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size}}, nil
+}
+
+func (s *State) rollback(t *Topology, id control.ID) ([]Command, error) {
+	switch {
+	case s.Topologies[id] != nil:
+		return nil, nil
+	case s.Named(t.Spec.Name) != t:
+		return nil, fmt.Errorf("%s has just been replaced; see 'gale status %[1]s'", t.Spec.Name)
+	case t.Previous == nil:
+		return nil, fmt.Errorf("%s has no earlier version to go back to; one is kept by 'submit --replace'", t.Spec.Name)
+	}
+	previous := *t.Previous
+	previous.ID, previous.Replace, previous.Wait = id, true, false
+	if err := previous.Validate(); err != nil {
+		return nil, err
+	}
+	return Admit(s, previous)
+}
