@@ -26,7 +26,7 @@ type rig struct {
 	network *controltest.Network
 	client  control.Client
 	orders  controltest.Inbox[control.Orders]
-	goals   controltest.Inbox[control.Goal]
+	goals   controltest.Inbox[control.Directive]
 }
 
 var (
@@ -46,7 +46,7 @@ func start(t *testing.T) *rig {
 	r := &rig{
 		t: t, network: network, client: network.Client(),
 		orders: controltest.Listen[control.Orders](network, control.OrdersSubject(host.Name)),
-		goals:  controltest.Listen[control.Goal](network, worker.GoalSubject()),
+		goals:  controltest.Listen[control.Directive](network, worker.GoalSubject()),
 	}
 
 	r.open(Config{Dir: t.TempDir(), Conn: network.Conn()})
@@ -73,7 +73,7 @@ func (r *rig) run() control.Orders {
 	require.NoError(r.t, err)
 	orders := r.orders.Until(func(o control.Orders) bool { return len(o.Assignments) > 0 })
 	r.report(control.Opened, 0)
-	require.Equal(r.t, control.Run, r.goals.Next())
+	require.Equal(r.t, control.Run, r.goals.Next().Goal)
 	return orders
 }
 
@@ -99,7 +99,10 @@ func (r *rig) end() control.Status { return r.watch(func(control.Status) bool { 
 
 func TestLifeOfASubmission(t *testing.T) {
 	r := start(t)
-	assert.Equal(t, []control.Assignment{{Worker: worker, Slots: 1, Workers: 1, Placement: []int{0, 0}}}, r.run().Assignments)
+	assert.Equal(t, []control.Assignment{{
+		Worker: worker, Slots: 1, Workers: 1, Placement: []int{0, 0},
+		Name: "job", Graph: control.Fingerprint(new(job().Spec)), Parallelism: []int{2}, Incarnations: []uint64{0},
+	}}, r.run().Assignments)
 
 	again, err := r.client.Submit(t.Context(), job())
 	require.NoError(t, err)
@@ -114,9 +117,9 @@ func TestLifeOfASubmission(t *testing.T) {
 	status, err := r.client.Drain(t.Context(), "job")
 	require.NoError(t, err)
 	assert.Equal(t, control.Draining, status.State)
-	r.goals.Until(func(g control.Goal) bool { return g == control.Drain })
+	r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Drain })
 	r.report(control.Done, 6)
-	r.goals.Until(func(g control.Goal) bool { return g == control.Conclude })
+	r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Conclude })
 	r.report(control.Concluded, 7)
 
 	status = r.end()

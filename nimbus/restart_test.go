@@ -34,7 +34,7 @@ func TestRestart(t *testing.T) {
 			r.open(r.cfg)
 			assert.Equal(t, orders, r.orders.Next(), "a healthy worker is to stay as it is")
 			r.report(control.Done, 1)
-			assert.Equal(t, control.Conclude, r.goals.Next())
+			assert.Equal(t, control.Conclude, r.goals.Next().Goal)
 			r.report(control.Concluded, 2)
 			ended := r.end()
 			assert.EqualValues(t, 2, ended.Stats.Ledger.Emitted)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,6 +109,53 @@ func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
 }
 
+func TestLettersAreFencedByIncarnation(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	values := make(chan string, 10)
+	r, err := n.Client().Receive("job", func(_ string, value []byte) error { values <- string(value); return nil })
+	require.NoError(t, err)
+	defer r.Close()
+	r.Fence(&control.Status{Generation: 2, Workers: []control.WorkerStatus{{Incarnation: 1}}})
+	send := func(incarnation, number uint64, value string) {
+		from := sender
+		from.Incarnation = incarnation
+		controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: []byte(value)})
+	}
+	send(0, 1, "known from the status to be stale")
+	send(1, 5, "a")
+	send(2, 1, "b")
+	send(1, 6, "known from a letter to be stale")
+	send(2, 2, "c")
+	assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+}
+
+func TestLettersToASubmitterThatLeftAreCounted(t *testing.T) {
+	n := controltest.NewNetwork(t)
+	s := control.NewSender(n.Conn(), sender, control.Period)
+	require.NoError(t, s.Send(t.Context(), "out", nil))
+	values := collect(t, n)
+	require.NoError(t, s.Send(t.Context(), "out", nil))
+	assert.EqualValues(t, 2, s.Undelivered())
+	assert.Empty(t, values, "nobody gets a result with a hole in it")
+}
+
+func TestASlowSubmitterHasNotLeft(t *testing.T) {
+	t.Parallel()
+	n := controltest.NewNetwork(t)
+	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+	r, err := n.Client().Receive("job", func(string, []byte) error {
+		for range 4 { // the waits between them add up to 1.75 s
+			tries.Next()
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	defer r.Close()
+	s := control.NewSender(n.Conn(), sender, 1700*time.Millisecond)
+	require.NoError(t, s.Send(t.Context(), "out", nil))
+	assert.Zero(t, s.Undelivered())
+}
+
 func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 	n := controltest.NewNetwork(t)
 	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
@@ -150,6 +198,7 @@ func FuzzDecode(f *testing.F) {
 		`"components":[{"name":"s","kind":"spout","parallelism":1}]}}`))
 	f.Add([]byte(`{"assignments":[{"worker":{"submission":"a"},"slots":1,"workers":1,"placement":[0]}]}`))
 	f.Add([]byte(`{"host":{"name":"a"},"slots":1,"from":{"submission":"a"}}`))
+	f.Add([]byte(`{"id":"a","target":"b","action":"rebalance","resize":{"workers":3,"parallelism":{"in":2}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		plain := func(subject string, tokens int) {
 			require.Equal(t, tokens, strings.Count(subject, ".")+1)
@@ -157,6 +206,10 @@ func FuzzDecode(f *testing.F) {
 		}
 		if s, err := control.Decode[control.Submission](data); err == nil {
 			plain(s.ID.StatusSubject(), 4)
+		}
+		if c, err := control.Decode[control.Change](data); err == nil {
+			plain(c.Target.StatusSubject(), 4)
+			_, _ = c.Resize.Apply(new(raced(t, "slow")))
 		}
 		if h, err := control.Decode[control.Heartbeat](data); err == nil {
 			plain(control.OrdersSubject(h.Host.Name), 3)

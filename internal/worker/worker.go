@@ -222,7 +222,7 @@ func (w *worker) obey() {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
 			if w.goal > control.Run { // or a newcomer would begin its input only to stop
-				w.engine.Pause(true)
+				w.engine.Drain()
 			}
 			w.engine.Start()
 		case control.Drain:

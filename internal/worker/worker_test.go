@@ -3,10 +3,11 @@ package worker
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,11 +33,19 @@ type rig struct {
 	network    *controltest.Network
 	reports    controltest.Inbox[control.Report]
 	rejections controltest.Inbox[control.Rejections]
+	// exited is closed when Run has returned.
+	exited chan struct{}
 	// stop returns what Run did.
 	stop func() error
 }
 
 func start(t *testing.T, next func(*spout.Call[int]) error) *rig {
+	r := launch(t, next, func(*Config) {})
+	r.reach(control.Opened)
+	return r
+}
+
+func launch(t *testing.T, next func(*spout.Call[int]) error, adjust func(*Config)) *rig {
 	topo, err := topology.Build("job", func(b *topology.Builder) {
 		numbers := topology.AddSpout(b, "numbers", spout.Of(next), topology.Guarantee(0.9))
 		topology.AddSink(b, "sloppy", numbers.Shuffle(), bolt.Of(func(c *bolt.SinkCall, _ int) error {
@@ -48,24 +57,30 @@ func start(t *testing.T, next func(*spout.Call[int]) error) *rig {
 
 	n := controltest.NewNetwork(t)
 	r := &rig{
-		network: n, reports: controltest.Listen[control.Report](n, id.ReportSubject()),
+		network: n, exited: make(chan struct{}), reports: controltest.Listen[control.Report](n, id.ReportSubject()),
 		rejections: controltest.Listen[control.Rejections](n, id.RejectedSubject()),
 	}
+	cfg := Config{
+		Assignment: control.Assignment{
+			Worker: id, Slots: 1, Workers: 1, Placement: []int{0, 0},
+			Name: "job", Graph: control.Fingerprint(new(topo.Spec())), Parallelism: []int{1, 1},
+		},
+		Program: (*engine.Program)(topo), Connect: n.Connect, Log: slog.New(slog.DiscardHandler),
+	}
+	adjust(&cfg)
 	ctx, cancel := context.WithCancel(t.Context())
-	result := make(chan error)
 	go func() {
-		result <- Run(ctx, Config{
-			Assignment: control.Assignment{Worker: id, Slots: 1, Workers: 1, Placement: []int{0, 0}},
-			Program:    (*engine.Program)(topo), Connect: n.Connect, Log: slog.New(slog.DiscardHandler),
-		})
+		defer close(r.exited)
+		err = Run(ctx, cfg)
 	}()
-	r.stop = sync.OnceValue(func() error { cancel(); return <-result })
+	r.stop = func() error { cancel(); <-r.exited; return err }
 	t.Cleanup(func() { _ = r.stop() }) // each test checks it
-	r.reach(control.Opened)
 	return r
 }
 
-func (r *rig) aim(goal control.Goal) { controltest.Send(r.network, id.GoalSubject(), goal) }
+func (r *rig) direct(d control.Directive) { controltest.Send(r.network, id.GoalSubject(), d) }
+
+func (r *rig) aim(goal control.Goal) { r.direct(control.Directive{Goal: goal}) }
 
 func (r *rig) reach(phase control.Phase) control.Report {
 	return r.reports.Until(func(report control.Report) bool { return report.Phase == phase })
@@ -111,13 +126,71 @@ func TestFailureIsRepeatedUntilTheWorkerIsStopped(t *testing.T) {
 	assert.ErrorIs(t, r.stop(), cause)
 }
 
+func TestALateDirectiveDoesNotUndoAPause(t *testing.T) {
+	r := start(t, endless)
+	r.direct(control.Directive{Revision: 2, Goal: control.Run, Paused: true})
+	r.direct(control.Directive{Revision: 1, Goal: control.Run})
+	r.reports.Until(func(report control.Report) bool { return report.Revision == 2 })
+	assert.Zero(t, r.reports.Next().Stats.Ledger.Settled())
+	r.direct(control.Directive{Revision: 3, Goal: control.Run})
+	r.reports.Until(func(report control.Report) bool { return report.Stats.Ledger.Settled() > 0 })
+}
+
+func TestAWorkerThatJoinsADrainReadsNothing(t *testing.T) {
+	r := start(t, endless)
+	r.aim(control.Drain)
+	done := r.reach(control.Done)
+	assert.Zero(t, done.Stats.Ledger.Emitted)
+	assert.False(t, done.Exhausted)
+}
+
+func TestADismissedWorkerExits(t *testing.T) {
+	r := start(t, endless)
+	r.aim(control.Run)
+	r.direct(control.Directive{Dismissed: true})
+	<-r.exited
+	assert.NoError(t, r.stop())
+}
+
+func TestTheAssignmentDecidesTheSize(t *testing.T) {
+	var ended atomic.Int32
+	r := launch(t, func(*spout.Call[int]) error { ended.Add(1); return io.EOF }, func(cfg *Config) {
+		cfg.Name, cfg.Parallelism, cfg.Placement = "other", []int{3, 2}, make([]int, 5)
+	})
+	r.reach(control.Opened)
+	r.aim(control.Run)
+	assert.True(t, r.reach(control.Done).Exhausted)
+	assert.EqualValues(t, 3, ended.Load(), "each of the spout's tasks has read")
+}
+
+func TestAnotherGraphIsShownToNimbus(t *testing.T) {
+	r := launch(t, endless, func(cfg *Config) { cfg.Graph = "another" })
+	assert.Equal(t, "sloppy", r.reach(control.Broken).Built.Components[1].Name)
+	r.direct(control.Directive{Dismissed: true})
+	<-r.exited
+	assert.ErrorContains(t, r.stop(), "another graph")
+}
+
+func TestErrorsAreRedactedBeforeTheyAreCut(t *testing.T) {
+	text := strings.Repeat(".", control.MaxText-40) + strings.Repeat("hunter2 ", 20)
+	r := launch(t, func(*spout.Call[int]) error { return errors.New(text) }, func(cfg *Config) {
+		cfg.Redact = strings.NewReplacer("hunter2", "*******").Replace
+	})
+	r.reach(control.Opened)
+	r.aim(control.Run)
+	reported := r.reach(control.Broken).Error
+	assert.Contains(t, reported, "*")
+	assert.NotContains(t, reported, ".h")
+	assert.NotContains(t, reported, " h")
+}
+
 func TestAnyErrorsFitInAReport(t *testing.T) {
 	var c stats.Component
 	for i := range stats.MaxErrors {
 		c.NoteError(strings.Repeat(string(rune(i+1)), control.MaxText))
 	}
 	report := control.Report{Stats: stats.Snapshot{Components: slices.Repeat([]stats.Component{c}, spec.MaxComponents)}}
-	clipErrors(&report.Stats)
+	new(worker).clipErrors(&report.Stats)
 	_, err := control.Encode(report)
 	require.NoError(t, err)
 	assert.Len(t, report.Stats.Components[0].Errors, stats.MaxErrors)

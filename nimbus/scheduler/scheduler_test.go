@@ -49,6 +49,23 @@ func TestRoomiestSupervisorsGoFirst(t *testing.T) {
 	}, plan)
 }
 
+func TestWorkersAreCrowdedNoMoreThanNeeded(t *testing.T) {
+	plan := scheduler.Schedule(scheduler.Snapshot{
+		Supervisors: []scheduler.Supervisor{{Name: "a", Free: 9}, {Name: "b", Free: 4}, {Name: "c", Free: 1}},
+		Requests:    []scheduler.Request{{Spec: chain(7, 1), Slots: 2, Crowd: true}, {Spec: chain(5, 1), Slots: 2, Crowd: true}},
+	})
+	assert.Contains(t, plan[0].Obstacle, "there is room for 6 of 7")
+	assert.Equal(t, []string{"a", "b", "a", "b", "a"}, plan[1].Workers)
+}
+
+func TestRefuge(t *testing.T) {
+	supervisors := []scheduler.Supervisor{{Name: "a", Free: 9}, {Name: "b", Free: 2}, {Name: "c", Free: 1}}
+	assert.Equal(t, "a", scheduler.Refuge(supervisors, 2, nil))
+	assert.Equal(t, "b", scheduler.Refuge(supervisors, 2, []string{"a"}))
+	assert.Equal(t, "a", scheduler.Refuge(supervisors, 3, []string{"a"}))
+	assert.Empty(t, scheduler.Refuge(supervisors, 10, nil))
+}
+
 func TestTasksSpreadEvenly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		workers := rapid.IntRange(1, 5).Draw(t, "workers")

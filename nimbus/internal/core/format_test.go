@@ -1,6 +1,10 @@
 package core
 
 import (
+	"bytes"
+	"maps"
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,28 +42,60 @@ func TestDamageIsRefused(t *testing.T) {
 	}
 }
 
-func TestAssignChecksAgain(t *testing.T) {
+func TestCommandsCheckAgain(t *testing.T) {
 	a := control.Host{Name: "a"}
 	s := NewState()
-	for _, c := range []Command{Join{Host: a, Slots: 1}, Submit{submission("x", 1, 1)}, Submit{submission("y", 1, 1)}} {
+	for _, c := range []Command{Join{Offer{Host: a, Slots: 1}}, Submit{submission("x", 1, 1)}, Submit{submission("y", 1, 1)}} {
 		require.True(t, s.Apply(c))
 	}
-	assert.False(t, s.Apply(Assign{ID: "x", Generation: 2, Hosts: []control.Host{a}}), "not the next generation")
-	assert.False(t, s.Apply(Assign{ID: "x", Generation: 1, Hosts: []control.Host{{Name: "a", Boot: 1}}}), "another host")
-	assert.True(t, s.Apply(Assign{ID: "x", Generation: 1, Hosts: []control.Host{a}}))
-	assert.False(t, s.Apply(Assign{ID: "y", Generation: 1, Hosts: []control.Host{a}}), "the slot is taken")
-	assert.False(t, s.Apply(Start{ID: "x", Generation: 0}), "an older generation")
-	assert.False(t, s.Apply(End{ID: "x", Generation: 0}), "an older generation")
+	assign := func(id control.ID, after uint64, host control.Host) bool {
+		return s.Apply(Assign{Step: Step{ID: id, Generation: after}, Hosts: []control.Host{host}})
+	}
+	assert.False(t, s.Apply(Submit{submission("x_2", 1, 1)}), "the name is in use")
+	assert.False(t, assign("x", 1, a), "not the next generation")
+	assert.False(t, assign("x", 0, control.Host{Name: "a", Boot: 1}), "another host")
+	assert.True(t, assign("x", 0, a))
+	assert.False(t, assign("y", 0, a), "the slot is taken")
+	assert.False(t, s.Apply(Start{Step{ID: "x"}}), "an older generation")
+	assert.False(t, s.Apply(End{Step: Step{ID: "x"}}), "an older generation")
+	assert.False(t, s.Apply(Forget{ID: "x"}), "it is live")
+}
+
+// The files in testdata/format1 are never rewritten: they stand for what is on users' disks.
+func storedSamples(t testing.TB) (log [][]byte, snapshot []byte) {
+	lines, err := os.ReadFile("testdata/format1/log.jsonl")
+	require.NoError(t, err)
+	snapshot, err = os.ReadFile("testdata/format1/snapshot.json")
+	require.NoError(t, err)
+	return slices.Collect(bytes.Lines(lines)), snapshot
+}
+
+func TestStoredLogLeadsToStoredSnapshot(t *testing.T) {
+	log, snapshot := storedSamples(t)
+	replayed, kinds := NewState(), map[string]bool{}
+	for _, entry := range log {
+		c, err := DecodeCommand(entry)
+		require.NoError(t, err)
+		require.True(t, replayed.Apply(c), "%s", entry)
+		again, err := EncodeCommand(c)
+		require.NoError(t, err)
+		require.JSONEq(t, string(entry), string(again), "a field is not read")
+		kinds[c.kind()] = true
+	}
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(decoders)), slices.Collect(maps.Keys(kinds)), "each command has a sample")
+
+	restored, err := DecodeState(snapshot)
+	require.NoError(t, err)
+	for _, s := range []*State{replayed, restored} {
+		again, err := EncodeState(s)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(snapshot), string(again))
+	}
 }
 
 func FuzzDecode(f *testing.F) {
-	n := newNode(f, func(Command) {})
-	n.view.Hear(control.Heartbeat{Host: control.Host{Name: "a"}, Slots: 1})
-	n.commit(Submit{submission("x", 1, 1)})
-	n.reconcile()
-	snapshot, err := EncodeState(n.state)
-	require.NoError(f, err)
-	for _, data := range append(n.log, snapshot) {
+	log, snapshot := storedSamples(f)
+	for _, data := range append(log, snapshot) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

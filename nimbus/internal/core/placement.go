@@ -111,7 +111,7 @@ func (p planner) plan(sub *control.Submission, credit slots, crowd bool) schedul
 	})[0]
 	if placement.Obstacle != "" && len(candidates) < sub.Spec.Workers && !sub.Local() {
 		if misfit := p.misfit(sub.Program); misfit != "" {
-			placement.Obstacle = fmt.Sprintf("it has %d workers, and %d supervisors can run it: %s", sub.Spec.Workers, len(candidates), misfit)
+			placement.Obstacle = fmt.Sprintf("too few supervisors can run it (%d needed, %d found): %s", sub.Spec.Workers, len(candidates), misfit)
 		}
 	}
 	return placement
@@ -227,7 +227,7 @@ func (p planner) fill(t *Topology, step Step, vacancies []int) (commands []Comma
 	if commands != nil {
 		return commands
 	}
-	return hold(t, step, fmt.Sprintf("worker %d has lost its supervisor, and no other has %d slots free; add a supervisor, or stop a topology",
+	return hold(t, step, fmt.Sprintf("worker %d has lost its supervisor, and no other has room for it (slots: %d); add a supervisor, or stop a topology",
 		vacancies[0], t.Slots))
 }
 

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,84 +17,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
-
-const patience = 3
 
 var (
 	phases = []string{"opening", "opened", "done", "concluded", "broken"}
 	goals  = []string{"open", "run", "drain", "conclude"}
 )
 
-// node is a leader without raft or NATS. It checks each command on its way through the log.
-type node struct {
-	t     require.TestingT
-	state *State
-	view  *View
-	now   time.Time
-	log   [][]byte
-	// committed is told of each command that changed the state.
-	committed func(Command)
-}
-
-func newNode(t require.TestingT, committed func(Command)) *node {
-	s := NewState()
-	return &node{t: t, state: s, view: NewView(s, patience), now: time.Unix(1e9, 0).UTC(), committed: committed}
-}
-
-func (n *node) commit(c Command) bool {
-	data, err := EncodeCommand(c)
-	require.NoError(n.t, err)
-	n.log = append(n.log, data)
-	changed := n.state.Apply(n.decode(data))
-	require.False(n.t, n.state.Apply(n.decode(data)), "%#v is not safe to repeat", c)
-	if changed {
-		n.committed(c)
-	}
-	return changed
-}
-
-func (n *node) decode(data []byte) Command {
-	c, err := DecodeCommand(data)
-	require.NoError(n.t, err)
-	return c
-}
-
-func (n *node) reconcile() News {
-	for round := 0; ; round++ {
-		require.Less(n.t, round, 10, "the commands never end")
-		commands := Next(n.state, n.view, n.now)
-		if len(commands) == 0 {
-			return n.view.Announce(n.state, n.now)
-		}
-		for _, c := range commands {
-			require.True(n.t, n.commit(c), "%#v changes nothing", c)
-		}
-	}
-}
-
-func (n *node) tick() {
-	n.now = n.now.Add(control.Period)
-	n.view.Tick(n.state)
-}
-
-// failOver replaces the leader by one that has only a snapshot.
-func (n *node) failOver() {
-	data, err := EncodeState(n.state)
-	require.NoError(n.t, err)
-	n.state, err = DecodeState(data)
-	require.NoError(n.t, err)
-	n.view = NewView(n.state, patience)
-}
-
-func submission(id string, workers, slots int) control.Submission {
-	return control.Submission{ID: control.ID(id), Slots: slots, Spec: spec.Spec{
-		Name: id, Workers: workers,
-		Components: []spec.Component{{Name: "source", Kind: spec.Spout, Parallelism: 3}},
-	}}
+// script plays the parties around a leader, and writes down what that does.
+type script struct {
+	*node
+	out strings.Builder
+	// alive holds the supervisors that send a heartbeat in each tick, and heard what workers were told.
+	alive    map[string]control.Heartbeat
+	heard    map[control.WorkerID]control.Directive
+	requests int
 }
 
 // TestScripts plays the lines of testdata/*.txt that start with ">", and compares what nimbus
@@ -105,114 +46,216 @@ func TestScripts(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			want, err := os.ReadFile(path)
 			require.NoError(t, err)
-			var got strings.Builder
-			n := newNode(t, func(c Command) { fmt.Fprintf(&got, "  commit %s\n", describe(c)) })
+			s := &script{alive: map[string]control.Heartbeat{}, heard: map[control.WorkerID]control.Directive{}}
+			s.node = newNode(t, func(c Command) { s.say("commit %s", describe(c)) })
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
-					got.WriteString(line)
+					s.out.WriteString(line)
 				}
 				if step, ok := strings.CutPrefix(line, ">"); ok {
-					play(t, n, strings.Fields(step))
-					writeNews(&got, n.reconcile())
+					s.play(strings.Fields(step))
+					s.lead()
 				}
 			}
 			if *update {
-				require.NoError(t, os.WriteFile(path, []byte(got.String()), 0o600))
+				require.NoError(t, os.WriteFile(path, []byte(s.out.String()), 0o600))
 				return
 			}
-			assert.Equal(t, string(want), got.String())
+			assert.Equal(t, string(want), s.out.String())
 		})
 	}
 }
 
-func play(t *testing.T, n *node, words []string) {
-	text := func(key string) string {
-		for _, word := range words {
-			if value, ok := strings.CutPrefix(word, key+"="); ok {
-				return value
-			}
+func (s *script) say(format string, args ...any) {
+	fmt.Fprintf(&s.out, "  %s\n", strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n    "))
+}
+
+// words is a step: a verb, its objects, and settings of the form key=value or just key.
+type words []string
+
+func (w words) text(key string) string {
+	for _, word := range w {
+		if value, ok := strings.CutPrefix(word, key+"="); ok {
+			return value
 		}
-		return ""
 	}
-	number := func(key string) int {
-		value, err := strconv.Atoi("0" + text(key))
-		require.NoError(t, err)
-		return value
-	}
-	worker := func(name string) (w control.WorkerID) {
-		_, err := fmt.Sscan(strings.ReplaceAll(name, ".", " "), &w.Submission, &w.Generation, &w.Index)
-		require.NoError(t, err)
-		return w
-	}
-	switch words[0] {
+	return ""
+}
+
+func (w words) number(key string) int {
+	n, _ := strconv.Atoi(w.text(key))
+	return n
+}
+
+func (w words) has(key string) bool { return slices.Contains(w, key) }
+
+func workerID(text string) (w control.WorkerID) {
+	_, _ = fmt.Sscan(strings.NewReplacer(".", " ", "-", " ").Replace(text), &w.Submission, &w.Generation, &w.Index, &w.Incarnation)
+	return w
+}
+
+func (s *script) play(w words) {
+	switch w[0] {
 	case "heartbeat":
-		h := control.Heartbeat{
-			Host:  control.Host{Name: words[1], Boot: int64(number("boot"))},
-			Slots: number("slots"), Revision: uint64(number("revision")),
-		}
-		if text("exited") != "" {
-			h.Exited = []control.Failure{{Worker: worker(text("exited")), Text: "it exited"}}
-		}
-		n.view.Hear(h)
+		s.heartbeat(w)
+	case "silence":
+		delete(s.alive, w[1])
+	case "beacon":
+		s.view.Beacon(strings.TrimPrefix(w[1], "own"))
 	case "report":
-		r := control.Report{
-			Worker: worker(words[1]), Phase: control.Phase(slices.Index(phases, words[2])),
-			Goal: control.Goal(max(0, slices.Index(goals, text("goal")))), Error: text("error"),
-		}
-		r.Stats.Ledger.Emitted = uint64(number("emitted"))
-		n.view.Note(n.state, r)
+		s.report(w)
 	case "submit":
-		n.commit(Submit{Submission: submission(words[1], number("workers"), number("slots"))})
-	case "drain":
-		n.commit(Drain{ID: control.ID(words[1]), At: n.now})
+		sub := submission(w[1], w.number("workers"), max(1, w.number("slots")))
+		sub.Replace, sub.Wait, sub.Program.Platform = w.has("replace"), w.has("wait"), cmp.Or(w.text("platform"), platform)
+		sub.Program.Binary = fmt.Sprintf("%064d", w.number("binary"))
+		if w.has("local") {
+			sub.Program = nil
+		}
+		s.ask(Admit(s.state, sub))
+	case "status":
+		t := s.state.Named(w[1])
+		s.ask(s.view.Record(t), nil)
+		status := s.view.Status(s.state, t, s.now)
+		s.say("%s, version %d, workers %v", summarise(&status), status.Version, status.Workers)
+	case "blobs":
+		s.say("%s", strings.ReplaceAll(fmt.Sprint(slices.Sorted(maps.Keys(s.state.Blobs()))), "0", ""))
 	case "tick":
-		for range number("times") {
-			n.tick()
+		for range w.number("times") {
+			s.tick()
+			for _, h := range s.alive {
+				s.view.Hear(s.state, h)
+			}
+			s.lead()
 		}
 	case "freeze":
-		n.now = n.now.Add(time.Duration(number("hours")) * time.Hour)
+		s.now = s.now.Add(time.Duration(w.number("hours")) * time.Hour)
 	case "fail-over":
-		n.failOver()
+		s.failOver()
+		for _, h := range s.alive {
+			s.view.Hear(s.state, h)
+		}
 	default:
-		t.Fatalf("unknown step %q", words[0])
+		s.requests++
+		s.ask(Decide(s.state, control.Change{
+			ID: control.ID(cmp.Or(w.text("id"), fmt.Sprint("r", s.requests))), Target: control.ID(w[1]), Action: control.Action(w[0]),
+			Within: time.Duration(w.number("seconds")) * time.Second, Resize: control.Resize{Workers: w.number("workers")},
+		}, s.now))
 	}
+}
+
+func (s *script) ask(commands []Command, refusal error) {
+	if s.request(commands, refusal) != nil {
+		s.say("refused: %v", refusal)
+	}
+}
+
+func (s *script) heartbeat(w words) {
+	h, known := s.alive[w[1]]
+	if boot := int64(w.number("boot")); !known || w.text("slots") != "" {
+		h = heartbeatOf(w[1], w.number("slots"))
+		h.Host.Boot = boot
+	}
+	h.Leaving = w.has("leaving")
+	if w.text("protocol") != "" {
+		h.Protocol = w.number("protocol")
+	}
+	if w.has("behind") {
+		h.Revision = 0
+	}
+	if id := w.text("runs"); id != "" {
+		h.Processes = []control.Process{{Worker: workerID(id), PID: 4242, Output: w.text("output")}}
+	}
+	if id := w.text("exited"); id != "" {
+		h.Exited = []control.Failure{{Worker: workerID(id), Text: "it exited", Output: w.text("output")}}
+	}
+	if !known || h.Host.Boot >= s.alive[w[1]].Host.Boot {
+		s.alive[w[1]] = h
+	}
+	s.view.Hear(s.state, h)
+}
+
+// report sends one from each of the workers named, which have heard all unless they are behind.
+func (s *script) report(w words) {
+	phase := slices.IndexFunc(phases, w.has)
+	for _, name := range w[1:slices.Index(w, phases[phase])] {
+		r := control.Report{Worker: workerID(name), Phase: control.Phase(phase), Error: w.text("error"), Exhausted: w.has("exhausted")}
+		if !w.has("behind") {
+			r.Goal, r.Revision = s.heard[r.Worker].Goal, s.heard[r.Worker].Revision
+		}
+		if r.Worker.Index == 0 {
+			r.Stats.Ledger.Emitted = uint64(w.number("emitted"))
+			r.Stats.Ledger.Complete = uint64(w.number("emitted") - w.number("unsettled"))
+		}
+		if sink := w.text("sink"); sink != "" {
+			r.Built = new(submission("built", 1, 1).Spec)
+			r.Built.Components[1].Name = sink
+		}
+		s.view.Note(s.state, r)
+	}
+}
+
+func (s *script) lead() {
+	news := s.reconcile()
+	for _, o := range news.Orders {
+		if h, ok := s.alive[o.Host.Name]; ok {
+			h.Revision = o.Revision
+			s.alive[o.Host.Name] = h
+		}
+		var workers []string
+		for _, a := range o.Assignments {
+			workers = append(workers, a.Worker.String()+when(a.Standby, "(standby)"))
+		}
+		s.say("orders for %s: run %v%s", o.Host.Name, workers, when(o.Released, ", released"))
+	}
+	for _, d := range news.Directives {
+		if old := s.heard[d.Worker]; d.Goal > control.Open || old.Paused != d.Paused {
+			s.say("tell %v: %s%s%s", d.Worker, goals[d.Goal], when(d.Paused, ", paused"),
+				when(slices.Max(d.Incarnations) > 0, fmt.Sprint(", incarnations ", d.Incarnations)))
+		}
+		s.heard[d.Worker] = d.Directive
+	}
+	for _, w := range news.Dismissed {
+		s.say("dismiss %v", w)
+	}
+	for _, status := range news.Statuses {
+		s.say("%s", summarise(&status))
+	}
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
 }
 
 func describe(c Command) string {
 	switch c := c.(type) {
 	case Join:
-		return fmt.Sprintf("join %v", c.Host)
+		return fmt.Sprintf("join %v%s", c.Host, when(c.Leaving, ", leaving"))
 	case Leave:
 		return fmt.Sprintf("leave %v", c.Host)
 	case Assign:
-		return fmt.Sprintf("assign generation %d to %v, tasks on %v", c.Generation, c.Hosts, c.Placement)
+		return fmt.Sprintf("assign generation %d to %v, tasks on %v", c.Generation+1, c.Hosts, c.Placement)
+	case Vacate:
+		return fmt.Sprintf("vacate %v: %v", c.Cause.Worker, &c.Cause)
+	case Launch:
+		return fmt.Sprintf("launch %v on %v", c.Worker, c.Host)
+	case Retire:
+		return "retire" + when(c.Revert, " and revert") + when(c.Cause != nil, fmt.Sprint(": ", c.Cause))
+	case Forget:
+		return fmt.Sprint("forget ", c.ID)
 	default:
 		return c.kind()
 	}
 }
 
-func writeNews(b *strings.Builder, news News) {
-	for _, o := range news.Orders {
-		var workers []control.WorkerID
-		for _, a := range o.Assignments {
-			workers = append(workers, a.Worker)
-		}
-		fmt.Fprintf(b, "  orders for %v: revision %d, run %v\n", o.Host, o.Revision, workers)
-	}
-	for _, g := range news.Goals {
-		fmt.Fprintf(b, "  goal for %v: %s\n", g.Worker, goals[g.Goal])
-	}
-	for _, s := range news.Statuses {
-		fmt.Fprintf(b, "  status of %s: %s", s.ID, s.State)
-		if s.State.Ended() {
-			fmt.Fprintf(b, " after %v, emitted %d, drained %t", s.Elapsed, s.Stats.Ledger.Emitted, s.Drained)
-		}
-		if s.Failure != nil {
-			fmt.Fprintf(b, " (%v: %s)", s.Failure.Worker, s.Failure.Text)
-		}
-		if s.Waiting != "" {
-			fmt.Fprintf(b, " (%s)", s.Waiting)
-		}
-		b.WriteString("\n")
-	}
+func summarise(s *control.Status) string {
+	ledger := s.Stats.Ledger
+	return fmt.Sprintf("%s is %s", s.ID, s.State) +
+		when(ledger.Emitted > 0, fmt.Sprintf(", emitted %d, lost %d", ledger.Emitted, ledger.Lost)) +
+		when(s.Stats.Tally.Uncounted, " and more") +
+		when(s.Drained, ", drained") + when(s.Cut, ", cut") + when(s.Rebalance.Pending, ", rebalancing") +
+		when(s.ReplacedBy != "", fmt.Sprint(", replaced by ", s.ReplacedBy)) + when(s.Gap > 0, fmt.Sprint(", gap ", s.Gap)) +
+		when(s.Waiting != "", ": "+s.Waiting) + when(s.Failure != nil, fmt.Sprint(": ", s.Failure))
 }
