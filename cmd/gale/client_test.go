@@ -1,0 +1,67 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/view"
+)
+
+func TestWrongUsageOfTopologyCommands(t *testing.T) {
+	t.Setenv(access.Env, "")
+	for args, want := range map[string]string{
+		"list":                          "no cluster is given",
+		"kill":                          "give the name of one topology",
+		"status a b":                    "give the name of one topology",
+		"pause a.>":                     `"a.>" is not the name of a topology`,
+		"kill a --within 0":             "choose a positive time",
+		"rebalance a --workers 0":       "--workers is 0",
+		"rebalance a --parallelism sms": "key=value",
+		"logs a -f --json":              "cannot go with --follow",
+		"logs a --tail -1":              "--tail is -1",
+		"dev":                           "--dir is needed",
+		"dev --dir x --supervisors 0":   "--supervisors is 0",
+		"dev --dir x --slots 5000":      "--slots is 5000",
+		"supervisor --name a/b":         `--name is "a/b"`,
+	} {
+		var stdout, stderr strings.Builder
+		assert.Equal(t, exitUsage, run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
+		assert.Contains(t, stderr.String(), want)
+		assert.Empty(t, stdout.String())
+	}
+}
+
+func TestWhichTopologiesAreListed(t *testing.T) {
+	ran := time.Unix(1, 0)
+	statuses := []control.Status{
+		{ID: "resubmitted", Name: "z", State: control.Finished, Started: ran},
+		{ID: "running", Name: "z", State: control.Running, Started: ran},
+		{ID: "standby", Name: "z", State: control.Starting},
+		{ID: "killed", Name: "a", State: control.Finished, Started: ran, Drained: true},
+		{ID: "stillborn", Name: "b", State: control.Failed},
+		{ID: "failed", Name: "c", State: control.Failed, Started: ran},
+		{ID: "done", Name: "d", State: control.Finished, Started: ran},
+	}
+	var ids []control.ID
+	for _, topology := range listed(statuses, false) {
+		ids = append(ids, topology.ID)
+	}
+	assert.Equal(t, []control.ID{"failed", "done", "running", "standby"}, ids)
+	assert.Len(t, listed(statuses, true), len(statuses))
+}
+
+func TestStatusShowsUsersTextAsText(t *testing.T) {
+	const text = "\x1b[2J\nFailure: forged"
+	shown := details(&view.Topology{
+		Name: "x", Waiting: text, Failure: text, Setback: text + ".",
+		Components: []view.Component{{Name: "sink", Errors: []string{text}}},
+	})
+	assert.Equal(t, 4, strings.Count(shown, `\x1b[2J`))
+	assert.NotContains(t, shown, "\x1b")
+	assert.NotContains(t, shown, "\nFailure: forged")
+}

@@ -1,0 +1,195 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// journal returns the numbers of each event and tag in the file of probe's --out, in order.
+func journal(t testing.TB, path string) map[string][]int {
+	numbers := map[string][]int{}
+	for line := range strings.Lines(textOf(t, path)) {
+		var event, tag string
+		var n int
+		_, err := fmt.Sscan(line, &event, &tag, &n)
+		require.NoError(t, err)
+		numbers[event+" "+tag] = append(numbers[event+" "+tag], n)
+	}
+	for _, list := range numbers {
+		slices.Sort(list)
+	}
+	return numbers
+}
+
+// assertAllReceived checks that each tag's sink has received just what its spout emitted.
+func assertAllReceived(t testing.TB, path string, tags ...string) {
+	t.Helper()
+	numbers := journal(t, path)
+	assert.Len(t, numbers, 2*len(tags))
+	for _, tag := range tags {
+		assert.NotEmpty(t, numbers["emitted "+tag], tag)
+		assert.Equal(t, numbers["emitted "+tag], numbers["received "+tag], tag)
+	}
+}
+
+func awaitGone(t testing.TB, pids ...int) {
+	t.Helper()
+	await(t, fmt.Sprint(pids, " are gone"), func() bool { return !slices.ContainsFunc(pids, alive) })
+}
+
+func TestReplaceAndRollback(t *testing.T) {
+	t.Parallel()
+	c, _ := startDev(t, t.TempDir(), "--slots", "1") // so that the versions never have slots side by side
+	out := filepath.Join(t.TempDir(), "out")
+	c.submit("p", "--out", out, "--tag", "old", "--say", "the old one")
+	old := c.awaitFlow("p")
+	logs := start(t, c.command("gale", "logs", "-f", "p"))
+	await(t, "the log is followed", func() bool { return strings.Contains(logs.stdout.String(), "the old one") })
+
+	r := run(t, c.probe("p", "--replace", "--fail-open", "--out", out, "--tag", "broken"))
+	assert.Equal(t, 1, r.status)
+	assert.Contains(t, r.stderr, "the sink will not open")
+	assert.Equal(t, old.pids(), c.awaitFlow("p").pids())
+
+	said := succeed(t, c.probe("p", "--replace", "--out", out, "--tag", "new", "--say", "the new one"))
+	assert.Regexp(t, `^p, version \d, is running with 2 workers, after a gap of \d`, said)
+	t.Log(said)
+	assert.NotEqual(t, old.ID, c.awaitFlow("p").ID)
+	awaitGone(t, old.pids()...)
+	await(t, "the log follows the new version", func() bool { return strings.Contains(logs.stdout.String(), "the new one") })
+
+	assert.Contains(t, c.gale("rollback", "p"), "after a gap of")
+	c.awaitFlow("p")
+	assert.Contains(t, c.gale("logs", "p"), "the old one")
+	c.gale("kill", "p")
+	assertAllReceived(t, out, "old", "new")
+	assert.Zero(t, logs.wait().status)
+}
+
+func TestManagingATopology(t *testing.T) {
+	t.Parallel()
+	c, _ := startDev(t, t.TempDir(), "--supervisors", "3")
+	out := filepath.Join(t.TempDir(), "out")
+	c.submit("p", "--out", out, "--say", "a\x1b]0;title\a\rb")
+	first := c.awaitFlow("p")
+	assert.Regexp(t, `\np +1  running +2 `, c.gale("list"))
+	assert.Regexp(t, fmt.Sprintf(`\n +0  %s +%d  running  `, first.Workers[0].Supervisor, first.Workers[0].PID), c.gale("status", "p"))
+	assert.True(t, strings.HasPrefix(c.gale("__complete", "kill", ""), "p\n"))
+	assert.Contains(t, c.gale("logs", "p"), `: a\x1b]0;title\a\rb`+"\n")
+	assert.Equal(t, 1, strings.Count(c.gale("logs", "p", "--tail", "1"), "\n"))
+
+	assert.Equal(t, "p is paused\n", c.gale("pause", "p"))
+	last, still := "", 0
+	await(t, "the spout, which emits every 10 ms, stands still", func() bool {
+		if still++; textOf(t, out) != last {
+			last, still = textOf(t, out), 0
+		}
+		return still == 10
+	})
+	assert.Equal(t, "p is running\n", c.gale("resume", "p"))
+	assert.Equal(t, first.pids(), c.awaitFlow("p").pids())
+
+	r := run(t, c.command("gale", "rebalance", "p", "--parallelism", "nobody=2"))
+	assert.Equal(t, 1, r.status)
+	assert.Contains(t, r.stderr, "it has numbers, relay, sum")
+	assert.Contains(t, c.gale("rebalance", "p", "--workers", "3", "--parallelism", "relay=5"), "running with 3 workers")
+	second := c.awaitFlow("p")
+	assert.Regexp(t, `\nrelay +5 `, c.gale("status", "p"))
+
+	ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
+	assert.Equal(t, "finished", ended.State)
+	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
+	assert.Len(t, journal(t, out)["received -"], int(ended.Outcomes.Complete))
+	assertAllReceived(t, out, "-")
+	awaitGone(t, append(first.pids(), second.pids()...)...)
+	assert.Equal(t, "No topologies\n", c.gale("list"))
+	assert.Contains(t, c.gale("list", "--all"), "finished")
+
+	c.submit("stuck", "--stall")
+	stuck := c.awaitFlow("stuck")
+	assert.Contains(t, c.gale("kill", "stuck", "--within", "200ms"), "it did not drain")
+	awaitGone(t, stuck.pids()...)
+	r = run(t, c.command("gale", "kill", "nobody"))
+	assert.Equal(t, 1, r.status)
+	assert.Contains(t, r.stderr, "nobody")
+}
+
+// childOf returns the latest child that probe's --spawn has started.
+func (c cluster) childOf(name string) int {
+	found := regexp.MustCompile(`child (\d+)`).FindAllStringSubmatch(c.gale("logs", name), -1)
+	require.NotEmpty(c.t, found)
+	pid, err := strconv.Atoi(found[len(found)-1][1])
+	require.NoError(c.t, err)
+	require.True(c.t, alive(pid))
+	return pid
+}
+
+func TestNoOrphans(t *testing.T) {
+	t.Parallel()
+	c, dev := startDev(t, t.TempDir())
+	c.submit("crashes", "--spawn", "--workers", "1")
+	child, worker := c.childOf("crashes"), c.awaitFlow("crashes").pids()[0]
+	signalWorker(t, worker, syscall.SIGKILL)
+	awaitGone(t, child)
+	c.gale("kill", "crashes")
+
+	// One of its tasks never closes, so only its own time-out ends that worker.
+	c.submit("hangs", "--spawn", "--stall")
+	all := append(c.awaitFlow("hangs").pids(), c.childOf("hangs"))
+	dev.kill()
+	awaitGone(t, all...)
+}
+
+func TestSupervisorHandsItsWorkOver(t *testing.T) {
+	t.Parallel()
+	c, _ := startDev(t, t.TempDir(), "--supervisors", "1")
+	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
+	leaving := c.startSupervisor("leaving", dir, 1)
+	second := run(t, c.command("gale", "supervisor", "--name", "second", "--dir", dir))
+	assert.Equal(t, 1, second.status)
+	assert.Contains(t, second.stderr, "another supervisor is using")
+
+	c.submit("p", "--out", out)
+	before := c.awaitFlow("p")
+	i := slices.IndexFunc(before.Workers, func(w workerStatus) bool { return w.Supervisor == "leaving" })
+	require.GreaterOrEqual(t, i, 0)
+	c.startSupervisor("heir", t.TempDir(), 1)
+	assert.Zero(t, leaving.stop().status)
+	assert.False(t, alive(before.Workers[i].PID))
+	c.awaitFlow("p")
+	ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
+	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
+	assertAllReceived(t, out, "-")
+}
+
+func TestDevBringsTopologiesBack(t *testing.T) {
+	t.Parallel()
+	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
+	c, dev := startDev(t, dir)
+	c.submit("p", "--out", out)
+	before := c.awaitFlow("p")
+	assert.Equal(t, 1, run(t, command(t, "gale", "dev", "--dir", dir)).status)
+	assert.FileExists(t, c.file)
+
+	assert.Zero(t, dev.stop().status)
+	assert.False(t, slices.ContainsFunc(before.pids(), alive))
+	assert.NoFileExists(t, c.file)
+	assertAllReceived(t, out, "-")
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "dev-1")))
+
+	c, _ = startDev(t, dir)
+	assert.Equal(t, before.ID, c.awaitFlow("p").ID)
+	c.gale("kill", "p")
+}

@@ -1,0 +1,40 @@
+//go:build unix
+
+package runner
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func shell(ctx context.Context, t *testing.T, script string, input []byte) (state, output string) {
+	var written strings.Builder
+	c := child{
+		path: "/bin/sh", args: []string{"sh", "-c", script}, env: baseEnv(t.TempDir()), input: input, output: &written,
+		started: func(pid int) { assert.Positive(t, pid) },
+	}
+	ended, err := c.run(ctx)
+	require.NoError(t, err)
+	return ended.String(), written.String()
+}
+
+func TestAChildsOutputAndStatusAreKept(t *testing.T) {
+	state, output := shell(t.Context(), t, `read line; echo "$line"; echo err >&2; exit 3`, []byte("ticket\n"))
+	assert.Equal(t, []string{"exit status 3", "ticket\nerr\n"}, []string{state, output})
+}
+
+func TestAChildThatIgnoresItsLifelineIsKilled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	state, _ := shell(ctx, t, "sleep 600", make([]byte, 1<<20))
+	assert.Equal(t, "signal: killed", state)
+}
+
+func TestAChildNeedNotReadItsInput(t *testing.T) {
+	state, _ := shell(t.Context(), t, "sleep 600 & exit 0", make([]byte, 1<<20))
+	assert.Equal(t, "exit status 0", state)
+}
