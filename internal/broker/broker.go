@@ -22,6 +22,7 @@ const MaxPayload = 8 << 20
 
 // Server is a running NATS server. It handles no signals, and writes only in its StoreDir.
 type Server struct {
+	url   string
 	token string
 	// admin is the token of the system account. It never leaves the process.
 	admin string
@@ -38,6 +39,9 @@ func Start(o Options) (*Server, error) {
 	s := &Server{token: o.Token, admin: rand.Text(), log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	if err := s.start(o); err != nil {
 		return nil, err
+	}
+	if o.Listen != "" {
+		s.url = "nats://" + s.nats.Load().Addr().String()
 	}
 	return s, nil
 }
@@ -73,7 +77,7 @@ func (s *Server) stop() {
 	s.nats.Load().WaitForShutdown()
 }
 
-// Restart starts the server anew with other options, but the same token and log. Connections,
+// Restart starts the server anew with other options, but the same address, token and log. Connections,
 // those of Connect included, come back by themselves.
 func (s *Server) Restart(o Options) error {
 	s.mu.Lock()
@@ -89,12 +93,7 @@ func (s *Server) Restart(o Options) error {
 func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.Load().InProcessConn() }
 
 // URL returns the address for Dial, or "" if the server has no listener. It holds no credential.
-func (s *Server) URL() string {
-	if addr := s.nats.Load().Addr(); addr != nil {
-		return "nats://" + addr.String()
-	}
-	return ""
-}
+func (s *Server) URL() string { return s.url }
 
 // Connect returns an in-process connection, which behaves as those of Dial do. It is closed with
 // the server, if not before.

@@ -31,7 +31,7 @@ const routeUser = "route"
 
 func (m *Mesh) apply(settings *server.Options) error {
 	host, port, err := listener(m.Listen, m.Password, m.TLS)
-	settings.ServerName = m.Name
+	settings.ServerName, settings.ReconnectErrorReports = m.Name, 600 // a route is tried every second
 	settings.Cluster = server.ClusterOpts{
 		Name: m.Cluster, Host: host, Port: port, Advertise: m.Advertise,
 		Username: routeUser, Password: m.Password, AuthTimeout: connectTimeout.Seconds(),
