@@ -2,6 +2,7 @@ package nimbus
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -20,7 +21,11 @@ func (l leader) handle(msg *nats.Msg) error {
 	answer, err := l.dispatch(msg)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		answer = control.Answer{Refusal: control.Clip(refused.Error(), control.MaxText)}
-		l.cfg.Log.Warn("nimbus refused a message", "subject", msg.Subject, "error", answer.Refusal)
+		level := slog.LevelWarn
+		if control.IsRequest(msg.Subject) { // whose sender is told
+			level = slog.LevelDebug
+		}
+		l.cfg.Log.Log(l.ctx, level, "nimbus refused a message", "subject", msg.Subject, "error", answer.Refusal)
 	} else if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -142,6 +143,19 @@ func TestAWorkerThatJoinsADrainReadsNothing(t *testing.T) {
 	done := r.reach(control.Done)
 	assert.Zero(t, done.Stats.Ledger.Emitted)
 	assert.False(t, done.Exhausted)
+}
+
+func TestAWorkerWaitsForItsBroker(t *testing.T) {
+	launch(t, endless, func(cfg *Config) {
+		connect, refusals := cfg.Connect, 2
+		cfg.Assignment.Program = &control.Program{}
+		cfg.Connect = func(name string) (*nats.Conn, error) {
+			if refusals--; refusals >= 0 {
+				return nil, nats.ErrNoServers
+			}
+			return connect(name)
+		}
+	}).reach(control.Opened)
 }
 
 func TestADismissedWorkerExits(t *testing.T) {
