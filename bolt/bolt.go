@@ -57,7 +57,7 @@ type Ticker[Out any] interface {
 
 // Epoch is a slice of the stream that is judged as one.
 type Epoch struct {
-	// Number counts from 1.
+	// Number counts from 1, and may skip.
 	Number uint64
 	// Last is set when no tuple will follow: the input has ended, or the topology is draining.
 	Last bool
@@ -66,9 +66,12 @@ type Epoch struct {
 // EpochEnder is a bolt that aggregates. EndEpoch is called once it has seen the whole of an epoch,
 // and before it sees any of the next.
 //
-// What EndEpoch emits has no root and no deadline. It speaks for that epoch alone, unless the bolt
-// calls [Call.Cumulative]. A shadowed sink hears of an epoch's end after the epoch's results have
-// been released or withheld.
+// If a call takes more than half an epoch, the epochs that end in as long again afterwards are merged
+// into the next, so that they do not pile up.
+//
+// What EndEpoch emits has no root and no deadline. It speaks for what the bolt has seen since the
+// call before, unless it calls [Call.Cumulative]. A shadowed sink hears of an epoch's end after the
+// epoch's results have been released or withheld.
 type EpochEnder[Out any] interface {
 	EndEpoch(c *Call[Out], e Epoch) error
 }

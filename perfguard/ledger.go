@@ -67,10 +67,10 @@ type Tally struct {
 	Uncounted bool `json:"uncounted,omitempty"`
 }
 
-// Record counts one root that ended at the given level.
-func (t *Tally) Record(level float64) {
-	t.Roots++
-	t.Shortfall += 1 - level
+// Add counts roots that ended at the given level.
+func (t *Tally) Add(level float64, roots uint64) {
+	t.Roots += roots
+	t.Shortfall += float64(roots) * (1 - level)
 }
 
 // Plus returns the tally of both sets of roots.

@@ -53,12 +53,12 @@ func TestTheLedgerHasALineForEachOutcome(t *testing.T) {
 func TestRootsAtTheGuaranteeMeetIt(t *testing.T) {
 	var each, some perfguard.Tally
 	for i := range 20_000_000 {
-		each.Record(0.95)
-		some.Record(float64(min(i%20, 1)))
+		each.Add(0.95, 1)
+		some.Add(float64(min(i%20, 1)), 1)
 	}
 	assert.True(t, perfguard.Meets(each.Level(), 0.95), "%v", each.Level())
 	assert.True(t, perfguard.Meets(some.Level(), 0.95))
-	some.Record(0)
+	some.Add(0, 1)
 	assert.False(t, perfguard.Meets(some.Level(), 0.95))
 }
 
@@ -72,7 +72,7 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 			tally := perfguard.Tally{}
 			counts, sums = append(counts, 0), append(sums, 0)
 			for _, level := range rapid.SliceOfN(rapid.SampledFrom([]float64{0, 0.9, 1}), 1, 4).Draw(t, "levels") {
-				tally.Record(level)
+				tally.Add(level, 1)
 				counts[epoch-1]++
 				sums[epoch-1] += level
 			}

@@ -18,7 +18,8 @@ type Spout[T any] interface {
 	// Next emits the tuples that are at hand, and returns. If there are none it may block, until
 	// c.Context ends. It is called over and over, on a goroutine of its own.
 	//
-	// It returns io.EOF at the end of the input. Any other error, or a panic, stops the topology.
+	// It returns io.EOF itself at the end of the input. Any other error, or a panic, stops the
+	// topology.
 	Next(c *Call[T]) error
 }
 
@@ -32,7 +33,8 @@ type Opener = bolt.Opener
 type Call[T any] call.Source[T]
 
 // Emit makes v a root. It leaves when Next returns, or sooner if Next emits many. While the
-// topology cannot take more, Emit blocks; a live spout's oldest tuples are shed instead.
+// topology cannot take more, Emit blocks; for a live spout, only once tens of thousands of tuples
+// wait that are not yet old enough to be shed.
 func (c *Call[T]) Emit(v T) { (*call.Source[T])(c).Add(v) }
 
 // Timing sets the time of one tuple.
@@ -48,6 +50,7 @@ type Timing struct {
 func (c *Call[T]) EmitTimed(v T, t Timing) { (*call.Source[T])(c).AddTimed(v, call.Timing(t)) }
 
 // Context ends when the topology drains. Next should then return soon, with any error or none.
+// After a second it is left behind, and Close may be called while it runs.
 func (c *Call[T]) Context() context.Context { return (*call.Source[T])(c).Context() }
 
 // Root says how a tuple that a spout emitted has ended.

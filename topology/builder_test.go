@@ -84,6 +84,7 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		topology.AddSink(b, "reaches-in", leaked.Shuffle(), discard)
 		topology.Join(b, "join", in, same, func(forked stream) stream {
 			topology.AddSink(b, "aggregates", forked.Shuffle(), zero[ender])
+			topology.AddSink(b, "shadow-inside", forked.Shuffle(), discard, topology.Shadowed())
 			return in
 		})
 	}, topology.Workers(0))
@@ -102,7 +103,7 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		"nil": "constructor is nil", "no-period": "add TickEvery", "no-tick": "no Tick method", "wrong-open": "bolt.Opener",
 		"by-value": "need a pointer", "shadowed": "only a sink", "not-a-spout": "no missed roots", "outputs": "different types",
 		"alone": "branches is 1", "racing-sink": "after the race", "reaches-out": "border of a branch", "reaches-in": "border of a branch",
-		"aggregates": "epoch's end", "join": "border of a branch",
+		"aggregates": "epoch's end", "shadow-inside": "after the join", "join": "border of a branch",
 	}
 	assert.Len(t, got, len(want), err.Error())
 	for component, pattern := range want {

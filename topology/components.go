@@ -89,16 +89,29 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	m.check(opens, reflect.TypeFor[bolt.Opener]())
 	m.check(closes, reflect.TypeFor[io.Closer]())
 	if pointer := reflect.PointerTo(m.typ); pointer.NumMethod() > m.typ.NumMethod() {
-		_, opensByPointer := pointer.MethodByName("Open")
-		_, closesByPointer := pointer.MethodByName("Close")
-		_, endsByPointer := pointer.MethodByName("EndEpoch")
-		_, ends := m.typ.MethodByName("EndEpoch")
-		if opensByPointer != opens || closesByPointer != closes || endsByPointer != ends {
+		if optionalMethods(pointer) > optionalMethods(m.typ) {
 			b.fault(n.Name, fmt.Sprintf("some methods of %v need a pointer, and would never be called", m.typ),
 				fmt.Sprintf("have the constructor return %v", pointer))
 		}
 	}
 	return m
+}
+
+// optionalMethods counts the methods of t that Gale would call. The names are constants, or the linker
+// would have to keep every method of every type.
+func optionalMethods(t reflect.Type) (n int) {
+	count := func(_ reflect.Method, found bool) {
+		if found {
+			n++
+		}
+	}
+	count(t.MethodByName("Open"))
+	count(t.MethodByName("Close"))
+	count(t.MethodByName("Observe"))
+	count(t.MethodByName("Tick"))
+	count(t.MethodByName("EndEpoch"))
+	count(t.MethodByName("Withheld"))
+	return n
 }
 
 func (m methods) check(named bool, want reflect.Type) {

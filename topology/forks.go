@@ -7,8 +7,8 @@ import (
 
 // Race sends each tuple down all the branches, and emits the values of the first to end with every
 // call confirmed. The others are cancelled and count for nothing. The root misses only if all
-// branches do. A branch whose queue is full is started only if the others miss. No branch may
-// hold a sink.
+// branches do. A branch whose queue is full does not hold up the others: it gets the tuple when
+// it has room, if the race is still open. No branch may hold a sink.
 //
 // See [Join] for what a branch is.
 func Race[In, Out any](b *Builder, name string, in Stream[In], branches ...func(Stream[In]) Stream[Out]) Stream[Out] {

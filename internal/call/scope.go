@@ -13,8 +13,8 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// ErrMoot is the cause with which a call's context ends when its result is no longer wanted.
-var ErrMoot = errors.New("the result is no longer wanted")
+// errMoot is the cause with which a call's context ends when its result is no longer wanted.
+var errMoot = errors.New("the result is no longer wanted")
 
 // Host is the worker that a call runs in.
 type Host interface {
@@ -65,7 +65,7 @@ func (s *Scope) Begin(now deadline.Instant) {
 // Untouched reports whether the call has done nothing with its scope but emit, so that the next
 // call can use it as it is.
 func (s *Scope) Untouched() bool {
-	return s.Achieved == 1 && !s.Timed && s.Size == 0 && s.ctx == nil
+	return s.Achieved == 1 && !s.Timed && s.Size == 0 && s.ctx == nil && !s.Cumulative
 }
 
 // End frees what the call used. Cancel must not run at the same time.
@@ -86,7 +86,7 @@ func (s *Scope) Cancel() {
 	defer s.mu.Unlock()
 	s.moot.Store(true)
 	if s.cancel != nil {
-		s.cancel(ErrMoot)
+		s.cancel(errMoot)
 	}
 }
 
@@ -128,7 +128,7 @@ func (s *Scope) Context() context.Context {
 		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
 	}
 	if s.moot.Load() {
-		s.cancel(ErrMoot)
+		s.cancel(errMoot)
 	}
 	return s.ctx
 }

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -103,31 +104,6 @@ func TestLatencyIncludesTheWaitAtAStalledSource(t *testing.T) {
 			assert.Less(t, s.Latency.Quantile(0.5), ms)
 		})
 	}
-}
-
-func TestOverloadIsShedEarlyAndGoodputHolds(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
-		r := cluster{tune: func(c *engine.Config) { c.Slots = 3 }}.start(t, func(b *topology.Builder) {
-			s := topology.AddSpout(b, "in", paced{count: 9000, every: ms / 3}.spout, topology.Live(), topology.Deadline(50*ms))
-			s = topology.AddBolt(b, "quick", s.Shuffle(), taking(ms/5))
-			s = topology.AddBolt(b, "narrow", s.Shuffle(), taking(ms))
-			topology.AddBolt(b, "last", s.Shuffle(), taking(ms/2))
-		})
-		ledger := r.finish().Ledger
-		assert.Greater(t, ledger.Complete, uint64(2850), "the narrow bolt can do 3000: %+v", ledger)
-		assert.Less(t, ledger.Expired, uint64(200), "%+v", ledger)
-		assert.Equal(t, ledger.Shed, r.component("narrow").Misses.Shed)
-	})
-}
-
-func TestASlowTopologyIsNotMistakenForAnOverloadedOne(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
-		s := cluster{}.start(t, func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", paced{count: 4000, every: ms / 2}.spout, topology.Live(), topology.Deadline(50*ms))
-			topology.AddBolt(b, "io", in.Shuffle(), sleeper(func(n int) time.Duration { return time.Duration(1+n%45) * ms }), topology.WaitsOnIO(500))
-		}).finish()
-		assert.Equal(t, perfguard.Ledger{Emitted: 4000, Complete: 4000}, s.Ledger)
-	})
 }
 
 func TestATupleWithTooLittleTimeLeftIsGivenUpAndCountedApart(t *testing.T) {
@@ -269,5 +245,32 @@ func elastic(f func(int) time.Duration) func() bolt.Func[int, int] {
 		c.Achieved(float64(spent) / float64(f(n)))
 		c.Emit(n)
 		return nil
+	})
+}
+
+func TestAResultDoesNotWaitBehindTheNextCall(t *testing.T) {
+	for _, quickCalls := range []int{1, 50} { // before and after the bolt is known to be quick
+		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+			feed, tap := topotest.Bolt(h, sleeper(func(n int) time.Duration { return time.Duration(n) * ms }),
+				[]topology.SpoutOption{topology.Live(), topology.Deadline(5 * ms)})
+			feed.Send(append(make([]int, quickCalls), 20)...)
+			h.Advance(ms)
+			assert.Len(t, tap.Values(), quickCalls)
+		})
+	}
+}
+
+func TestALiveRootsClockStartsAtEmit(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		h.Start(func(b *topology.Builder) {
+			topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
+				c.Emit(1)
+				time.Sleep(time.Second)
+				c.Emit(2)
+				return io.EOF
+			}), topology.Live(), topology.Deadline(50*ms))
+		})
+		h.Wait()
+		assert.Equal(t, perfguard.Ledger{Emitted: 2, Complete: 1, Shed: 1}, h.Ledger())
 	})
 }

@@ -10,9 +10,13 @@ import (
 type epochs struct {
 	// latest is the newest epoch that the bolt has seen a tuple of.
 	latest uint64
+	// tickFrom and endFrom are the first epochs that the bolt's input has spoken for since it last
+	// ticked, and since it last ended an epoch.
+	tickFrom, endFrom uint64
+	// restUntil keeps an EndEpoch that is slow against the epoch from taking all the task's time.
+	restUntil deadline.Instant
 
 	nextTick    deadline.Instant
-	tickFrom    uint64
 	tickEmitted bool
 	lastTicked  bool
 
@@ -34,12 +38,9 @@ func (p *pair[In, Out]) stepEpoch() bool {
 	case last && p.user.ticker != nil && !p.lastTicked:
 		p.lastTicked = true
 		p.tick()
-	case p.user.ender != nil && !p.ended:
+	case p.user.ender != nil && !p.ended && (last || p.now >= p.restUntil):
 		p.ended = true
-		ender := p.user.ender
-		p.emitRootless(epoch, epoch, func(c *bolt.Call[Out]) error {
-			return ender.EndEpoch(c, bolt.Epoch{Number: epoch, Last: last})
-		})
+		p.callEndEpoch(bolt.Epoch{Number: epoch, Last: last})
 	default:
 		p.releasing, p.ended = false, false
 		p.closing = p.in.endEpoch(p.user.aggregates())
@@ -47,11 +48,26 @@ func (p *pair[In, Out]) stepEpoch() bool {
 	return true
 }
 
+func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
+	ender, from, began := p.user.ender, p.endFrom, p.now
+	p.endFrom = e.Number + 1
+	p.emitRootless(from, e.Number, func(c *bolt.Call[Out]) error { return ender.EndEpoch(c, e) })
+	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 {
+		p.restUntil = p.now.Add(took)
+	}
+}
+
+// absorb notes that the bolt is given a tuple that speaks for the epochs from the given one on.
+func (p *pair[In, Out]) absorb(from uint64) {
+	p.tickFrom, p.endFrom = min(p.tickFrom, from), min(p.endFrom, from)
+}
+
 // emitRootless makes a call whose emits speak for the epochs from and to.
 func (p *pair[In, Out]) emitRootless(from, to uint64, f func(*bolt.Call[Out]) error) (emitted bool) {
 	err := p.callRootless(p.rootless(from), to, f)
 	inv := p.inline
-	if inv.call.Scope().Cumulative {
+	// A call that failed may not have come as far as saying that it was cumulative.
+	if inv.call.Scope().Cumulative || err != nil {
 		inv.header.Seq = 1
 	}
 	before := p.stats.Emitted

@@ -1,6 +1,10 @@
 package engine
 
-import "sync"
+import (
+	"cmp"
+	"fmt"
+	"sync"
+)
 
 // readyQueue holds the tasks that have something to do, in the order in which they get a turn.
 type readyQueue struct {
@@ -44,6 +48,9 @@ func (q *readyQueue) close() {
 type executor struct {
 	// replaced is set when another has taken its slot. It leaves at the end of the turn.
 	replaced bool
+	// locked is the task whose lock it holds, and inCall the one whose user code it runs without.
+	// Only its own goroutine uses them.
+	locked, inCall *task
 	// leave tells the worker not to wait for it. It may be called more than once.
 	leave func()
 }
@@ -52,6 +59,7 @@ func (w *Worker) startExecutor() {
 	e := &executor{leave: w.enlist()}
 	go func() {
 		defer e.leave()
+		defer e.checkExit()
 		for !e.replaced {
 			t := w.ready.pop()
 			if t == nil {
@@ -60,6 +68,16 @@ func (w *Worker) startExecutor() {
 			t.turn(e)
 		}
 	}()
+}
+
+// checkExit fails the worker if user code has ended the goroutine in the middle of a turn.
+func (e *executor) checkExit() {
+	if t := cmp.Or(e.locked, e.inCall); t != nil {
+		t.w.fail(fmt.Errorf("%s: %w", t.c.Name, errGoexit))
+	}
+	if e.locked != nil {
+		e.locked.mu.Unlock()
+	}
 }
 
 // replace gives the slot of an executor that is stuck in a call to a new one.

@@ -39,3 +39,6 @@ func (q *fifo[T]) pop() T {
 func (q *fifo[T]) deleteFunc(del func(T) bool) {
 	q.items = q.items[:q.head+len(slices.DeleteFunc(q.all(), del))]
 }
+
+// truncate keeps the n oldest items.
+func (q *fifo[T]) truncate(n int) { q.items = slices.Delete(q.items, q.head+n, len(q.items)) }

@@ -114,7 +114,9 @@ func TestABranchThatNeverReturnsDoesNotSlowARace(t *testing.T) {
 		began := time.Now()
 		r := cluster{tune: func(c *engine.Config) { c.Credit, c.Slots = 4, 2 }}.start(t, func(b *topology.Builder) {
 			topology.Race(b, "race", topology.AddSpout(b, "in", spout.Values(numbers(200)...)),
-				func(in stream) stream { return topology.AddBolt(b, "hangs", in.Shuffle(), taking(hang)) },
+				func(in stream) stream {
+					return topology.AddBolt(b, "hangs", topology.ByKey(in, func(int) int { return 0 }), taking(hang), topology.Parallelism(2))
+				},
 				func(in stream) stream { return topology.AddBolt(b, "works", in.Shuffle(), taking(ms)) })
 		})
 		time.Sleep(201 * ms)

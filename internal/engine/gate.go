@@ -40,7 +40,7 @@ func (add Collect[Acc, T]) collect(p parcel, find func(*wire.Header) *Acc) {
 func (part *Gate[In, Acc, Out]) newRole(t *task) role {
 	g := &gate[In, Acc, Out]{
 		task: t, part: part, in: newInbox[In](t), out: newOutlet[Out](t, spec.MainOutput),
-		forks: map[uint64]*fork[In, Acc]{},
+		forks: map[uint64]*fork[In, Acc]{}, held: make([]fifo[uint64], len(part.Collect)),
 	}
 	for i := range part.Collect {
 		g.branches = append(g.branches, newOutlet[In](t, spec.BranchOutput(i)))
@@ -61,6 +61,8 @@ type gate[In, Acc, Out any] struct {
 
 	forks       map[uint64]*fork[In, Acc]
 	floor, next uint64 // all undecided forks are between these
+	// held lists, for each branch of a race, the forks that wait for it to catch up.
+	held []fifo[uint64]
 }
 
 type fork[In, Acc any] struct {
@@ -73,7 +75,6 @@ type fork[In, Acc any] struct {
 }
 
 type branch struct {
-	started bool
 	pending uint64 // the shares that are still out; 0 once it has ended
 	level   float64
 	trail   wire.Trail
@@ -88,6 +89,9 @@ func (g *gate[In, Acc, Out]) step() bool {
 		if g.in.endEpoch(false) {
 			g.retire()
 		}
+		return true
+	}
+	if g.catchUp() {
 		return true
 	}
 	if g.blocked() || len(g.forks) >= maxForks || g.congested() {
@@ -116,7 +120,7 @@ func (g *gate[In, Acc, Out]) step() bool {
 // congested reports whether every branch of a race is behind.
 func (g *gate[In, Acc, Out]) congested() bool {
 	for _, out := range g.branches {
-		if !out.congested() {
+		if !out.congested(g.w.credit) {
 			return false
 		}
 	}
@@ -125,32 +129,42 @@ func (g *gate[In, Acc, Out]) congested() bool {
 
 func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
 	seq := g.next
-	f := &fork[In, Acc]{header: *h, epoch: epoch, value: v, branches: make([]branch, len(g.branches))}
+	f := &fork[In, Acc]{header: *h, epoch: epoch, value: v, branches: make([]branch, len(g.branches)), running: len(g.branches)}
 	g.forks[seq] = f
 	g.next++
 	g.in.hold(epoch)
 	g.stats.Calls++
 	g.record(h.Deadline, g.floor, wire.Ticket{Seq: seq})
 	for i, out := range g.branches {
-		if g.c.Kind == spec.Join || !out.congested() {
+		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
+		if g.c.Kind == spec.Race && out.congested(g.w.credit) {
+			g.held[i].push(seq)
+		} else {
 			g.startBranch(seq, f, i)
 		}
 	}
-	g.startReserve(seq, f)
 }
 
-// startReserve starts a branch that a race left out for being behind, if no other is running.
-func (g *gate[In, Acc, Out]) startReserve(seq uint64, f *fork[In, Acc]) {
-	for i := range f.branches {
-		if f.running == 0 && !f.branches[i].started {
-			g.startBranch(seq, f, i)
+// catchUp starts a fork that was held back from a branch, and reports whether there was one.
+func (g *gate[In, Acc, Out]) catchUp() bool {
+	for i := range g.held {
+		held := &g.held[i]
+		for held.len() > 0 && g.forks[held.all()[0]] == nil {
+			held.drop(1)
+		}
+		if held.len() > 2*maxForks { // the oldest is stuck, and nearly all the rest are decided
+			held.deleteFunc(func(seq uint64) bool { return g.forks[seq] == nil })
+		}
+		if held.len() > 0 && !g.branches[i].congested(g.w.credit) {
+			seq := held.pop()
+			g.startBranch(seq, g.forks[seq], i)
+			return true
 		}
 	}
+	return false
 }
 
 func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
-	f.branches[i] = branch{started: true, pending: wire.Whole, level: f.header.Level, trail: f.header.Trail}
-	f.running++
 	inner := f.header
 	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
 	g.branches[i].passOne(g.task, &inner, f.epoch, f.value)
@@ -192,11 +206,8 @@ func (g *gate[In, Acc, Out]) acknowledge(a *wire.Acks) {
 			continue
 		}
 		b.pending = 0
-		f.running--
-		if !f.header.Hard || g.now < f.header.Deadline {
-			g.startReserve(m.Seq, f)
-		}
-		if f.running == 0 || g.c.Kind == spec.Join {
+		overdue := f.header.Hard && g.now >= f.header.Deadline
+		if f.running--; f.running == 0 || overdue || g.c.Kind == spec.Join {
 			f.header.Trail = m.Trail
 			g.miss(&f.header, f.epoch, m.Cause)
 			g.decide(m.Seq, f)

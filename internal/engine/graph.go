@@ -42,6 +42,9 @@ type edge struct {
 	batches     sync.Pool
 	// transit is the latest time that a batch took from another worker, or 0.
 	transit atomic.Int64
+	// quickest is the least time that one has taken lately, or 0. That much is distance, and only
+	// the rest is queueing.
+	quickest atomic.Int64
 }
 
 // sender numbers the channel from a task among those into one receiver.

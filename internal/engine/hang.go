@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -15,7 +16,7 @@ const (
 	// sooner than minStall and no later than maxStall.
 	minStall = 10 * time.Millisecond
 	maxStall = time.Second
-	// lastWait replaces HangAfter for a call that nobody needs, once the input is ending.
+	// lastWait replaces HangAfter for a call that nobody needs, once the input has ended.
 	lastWait = time.Second
 	// maxHung is how many calls that never returned a worker puts up with.
 	maxHung = 4096
@@ -56,13 +57,18 @@ func (p *pair[In, Out]) watch(inv *invocation[Out], elapsed time.Duration) deadl
 	if inv == p.inline && inv.age >= p.stallAfter(inv) {
 		p.w.replace(p.executor)
 	}
-	if inv.age >= p.c.Calls.HangAfter || (inv.decided && p.in.ending && inv.age >= lastWait) {
+	if inv.age >= p.c.Calls.HangAfter || (inv.age >= lastWait && p.dispensable(inv)) {
 		p.abandon(inv)
 	}
 	if h.Hard && !inv.decided {
 		return h.Deadline
 	}
 	return deadline.Never
+}
+
+// dispensable reports whether a call holds up only the end, and nothing would be lost with it.
+func (p *pair[In, Out]) dispensable(inv *invocation[Out]) bool {
+	return inv.decided && len(p.in.ended) == p.c.senders && (inv != p.inline || !p.user.holdsWork())
 }
 
 func (p *pair[In, Out]) stallAfter(inv *invocation[Out]) time.Duration {
@@ -100,12 +106,17 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 		p.wake()
 		return
 	}
-	if p.user.aggregates() { // what it had gathered is gone
+	inv.orphan, _ = p.user.Bolt.(io.Closer)
+	if p.user.holdsWork() {
 		p.stats.Spoiled++
+	}
+	if p.user.aggregates() { // what it had gathered is gone
 		p.harm(p.in.marks.open, perfguard.Damage{From: 1, Loss: 1})
 		p.harm(max(p.latest, p.in.marks.open), perfguard.Damage{From: 1, Loss: 1})
 	}
-	if p.user.Bolt == nil && !p.closing {
+	if p.closing {
+		p.w.fail(fmt.Errorf("closing %s: %w", p.c.Name, err))
+	} else if p.user.Bolt == nil {
 		p.w.fail(fmt.Errorf("opening %s again: %w", p.c.Name, err))
 	}
 	p.user.Bolt, p.inline = nil, p.newInvocation()

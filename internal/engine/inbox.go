@@ -16,8 +16,8 @@ type inbox[T any] struct {
 	// busy counts, by epoch, what has left the queue and is not done: parked batches, calls that
 	// wait, retries, and forks.
 	busy map[uint64]int
-	// ending is set once some input has ended.
-	ending bool
+	// ended holds the senders whose last mark is here, if only in the queue.
+	ended map[int]struct{}
 
 	// An aligned inbox parks the batches of later epochs until the open one has ended. It returns
 	// their credit, or a sender might never get to the mark that is waited for. The spouts' windows
@@ -29,13 +29,15 @@ type inbox[T any] struct {
 func newInbox[T any](t *task) inbox[T] {
 	return inbox[T]{
 		t: t, marks: newBarrier(t.c.senders, perfguard.Damage.Beside),
-		busy: map[uint64]int{}, parked: map[uint64][]parcel{},
+		busy: map[uint64]int{}, ended: map[int]struct{}{}, parked: map[uint64][]parcel{},
 	}
 }
 
 func (in *inbox[T]) push(p parcel) {
 	if m, ok := p.(*mark); ok {
-		in.ending = in.ending || m.last
+		if m.last {
+			in.ended[m.edge.sender(m.From)] = struct{}{}
+		}
 	} else if b := p.(*batch[T]); in.t.finished {
 		in.turnAway(b)
 		return

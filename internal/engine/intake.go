@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -13,65 +12,11 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// arrivals is a queue of tuples that a spout has emitted.
-type arrivals[T any] struct {
-	values fifo[T]
-	runs   fifo[arrival]
-}
-
-// arrival is the timing of a run of tuples.
-type arrival struct {
-	// at is when their clock started, for a live source.
-	at deadline.Instant
-	// within is the time from then to their deadline, or 0 for none.
-	within time.Duration
-	count  int
-	// stale is set if they were emitted after their deadline, which is no bolt's doing.
-	stale bool
-}
-
-func (q *arrivals[T]) len() int { return q.values.len() }
-
-// time gives the next values that are pushed their timing.
-func (q *arrivals[T]) time(a arrival) {
-	if runs := q.runs.all(); len(runs) > 0 && runs[len(runs)-1].at == a.at && runs[len(runs)-1].within == a.within {
-		runs[len(runs)-1].count += a.count
-	} else if a.count > 0 {
-		q.runs.push(a)
-	}
-}
-
-// front returns the oldest run. The queue must not be empty.
-func (q *arrivals[T]) front() (*arrival, []T) {
-	a := &q.runs.all()[0]
-	return a, q.values.all()[:a.count]
-}
-
-// drop removes n tuples of the oldest run.
-func (q *arrivals[T]) drop(n int) {
-	q.values.drop(n)
-	a := &q.runs.all()[0]
-	if a.count -= n; a.count == 0 {
-		q.runs.drop(1)
-	}
-}
-
-// moveTo empties q into the end of another queue.
-func (q *arrivals[T]) moveTo(to *arrivals[T]) {
-	if to.len() == 0 {
-		*q, *to = *to, *q
-		return
-	}
-	to.values.push(q.values.all()...)
-	to.runs.push(q.runs.all()...)
-	q.values.drop(q.values.len())
-	q.runs.drop(q.runs.len())
-}
-
 // intake runs a user's spout on a goroutine of its own, where it may block, and holds what it has
 // emitted until the task takes it. Whatever gathers meanwhile becomes one batch.
 type intake[T any] struct {
-	t *task
+	t      *task
+	source *call.Source[T]
 
 	mu       sync.Mutex
 	taken    sync.Cond
@@ -83,7 +28,7 @@ type intake[T any] struct {
 
 // read calls Next until the input ends or ctx does.
 func (in *intake[T]) read(ctx context.Context, user spout.Spout[T]) {
-	source := call.NewSource(ctx, in.put)
+	source := in.source
 	err := protect(func() (err error) {
 		for err == nil && ctx.Err() == nil {
 			err = user.Next((*spout.Call[T])(source))
@@ -91,7 +36,8 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T]) {
 		}
 		return err
 	})
-	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+	//nolint:errorlint // A broken connection's error may wrap io.EOF, and is not the end of the input.
+	if err != nil && err != io.EOF && ctx.Err() == nil {
 		in.t.w.fail(fmt.Errorf("%s: %w", in.t.c.Name, err))
 		return
 	}

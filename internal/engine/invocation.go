@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -26,12 +28,15 @@ type invocation[Out any] struct {
 	hurry  atomic.Bool
 
 	running bool
+	on      *executor // nil for a call on its own goroutine
 	// decided is set when the tuple's fate was sealed while the call ran, and abandoned when the
 	// task has gone on without the call.
 	decided, abandoned bool
 	// watched is set by the first patrol that finds the call running, and age counts from there.
 	watched bool
 	age     time.Duration
+	// orphan is the bolt that was given up with the call, to be closed if that ever returns.
+	orphan io.Closer
 	// leave, for a call on its own goroutine, tells the worker not to wait for it.
 	leave func()
 }
@@ -67,7 +72,8 @@ func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 
 // enter lets go of the task for the length of a call.
 func (p *pair[In, Out]) enter(inv *invocation[Out]) {
-	inv.running = true
+	inv.running, inv.on = true, p.executor
+	inv.on.locked, inv.on.inCall = nil, p.task
 	p.mu.Unlock()
 }
 
@@ -76,10 +82,19 @@ func (p *pair[In, Out]) enter(inv *invocation[Out]) {
 func (p *pair[In, Out]) leave(inv *invocation[Out]) {
 	p.mu.Lock()
 	inv.running = false
+	if inv.on != nil {
+		inv.on.inCall = nil
+	}
 	if inv.abandoned {
 		p.mu.Unlock()
+		if inv.orphan != nil {
+			p.w.closeQuietly(p.task, inv.orphan)
+		}
 		p.w.hung.Add(-1)
 		runtime.Goexit()
+	}
+	if inv.on != nil {
+		inv.on.locked = p.task
 	}
 }
 
@@ -131,6 +146,7 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	}
 	p.leave(inv)
 	p.readClock()
+	err = checkExecute(scope, err)
 
 	h, elapsed := &inv.header, p.now.Sub(scope.Start)
 	h.Spend(p.c.id, elapsed)
@@ -143,6 +159,14 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	}
 	p.measure(scope, 1, elapsed, p.conclude(inv, err))
 	p.reset(inv)
+}
+
+// checkExecute returns the error of a call that was given a tuple.
+func checkExecute(scope *call.Scope, err error) error {
+	if err == nil && scope.Cumulative {
+		return errors.New("only Tick and EndEpoch may call Cumulative")
+	}
+	return err
 }
 
 // conclude has the performance bolt confirm or reject the latest call, and releases its emits if it
@@ -225,6 +249,7 @@ func (t *task) rootless(from uint64) wire.Header {
 
 // callRootless makes a call that has no tuple, and returns with its result not yet concluded.
 func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.Call[Out]) error) error {
+	p.flush()
 	inv := p.inline
 	p.prepare(inv, &h, epoch, p.lease())
 	p.enter(inv)

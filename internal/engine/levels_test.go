@@ -149,5 +149,74 @@ func TestAFullShadowStorePausesTheSpout(t *testing.T) {
 		h.Advance(time.Second)
 		assert.Equal(t, []int{1, 2, 3}, tap.Values())
 		assert.Equal(t, perfguard.Ledger{Emitted: 4, Complete: 4}, h.Ledger())
+
+		feed.Send(5, 6)
+		feed.Send(7)
+		began := time.Now()
+		h.Drain()
+		assert.Zero(t, time.Since(began), "a drain does not wait for the store")
+		assert.Equal(t, []int{1, 2, 3, 4, 5, 6, 7}, tap.Values())
+	})
+}
+
+func TestAnAggregateOfAggregatesSpeaksForAllTheirEpochs(t *testing.T) {
+	results := sums(t, func(b *topology.Builder, in stream) stream {
+		return summing("each", false)(b, summing("total", true)(b, in))
+	}, []int{1, -1, -1, -1}, []int{1})
+	assert.Equal(t, []result{{Value: 1, Level: 0.25, Withheld: true}, {Value: 2, Level: 0.4, Withheld: true}}, results)
+}
+
+// closer keeps a total for the last epoch, and then fails before it has called Cumulative.
+type closer struct{ summer }
+
+func (*closer) EndEpoch(_ *bolt.Call[int], e bolt.Epoch) error {
+	if e.Last {
+		return errors.New("no total")
+	}
+	return nil
+}
+
+func TestAFailedEndOfEpochMayHaveSpokenForAll(t *testing.T) {
+	results := sums(t, func(b *topology.Builder, in stream) stream {
+		return summing("total", true)(b, topology.AddBolt(b, "fails", in.Global(), func() *closer { return new(closer) }))
+	}, []int{100}, nil)
+	assert.Equal(t, result{Withheld: true}, results[1])
+}
+
+func TestOnlyAnAggregateCanBeCumulative(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		feed, _ := topotest.Bolt(h, bolt.Of(func(c *bolt.Call[int], _ int) error {
+			c.Cumulative()
+			return nil
+		}), nil)
+		feed.Send(numbers(20)...)
+		assert.Equal(t, perfguard.Ledger{Emitted: 20, Failed: 20}, h.Ledger())
+	})
+}
+
+// laggard is a summer whose epochs take longer to end than to pass.
+type laggard struct{ summer }
+
+func (l *laggard) EndEpoch(c *bolt.Call[int], e bolt.Epoch) error {
+	time.Sleep(1500 * ms)
+	return l.summer.EndEpoch(c, e)
+}
+
+func TestSlowEndsOfEpochsAreMerged(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		in := paced{count: 60, every: time.Second}
+		tap := topotest.NewTap[int]()
+		began := time.Now()
+		h.Start(func(b *topology.Builder) {
+			ones := topology.AddBolt(b, "ones", topology.AddSpout(b, "in", in.spout).Shuffle(), bolt.Map(func(int) (int, error) { return 1, nil }))
+			topology.AddSink(b, "out", topology.AddBolt(b, "sum", ones.Shuffle(), func() *laggard { return new(laggard) }).Global(), tap.Sink, topology.Shadowed())
+		})
+		h.Wait()
+		assert.Less(t, time.Since(began), 63*time.Second)
+		total := 0
+		for _, sum := range tap.Values() {
+			total += sum
+		}
+		assert.Equal(t, 60, total)
 	})
 }

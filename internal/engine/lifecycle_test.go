@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -85,6 +86,72 @@ func TestAFailureStopsTheTopologyAndClosesWhatWasOpen(t *testing.T) {
 	assert.EqualError(t, fails(t, empty, diarist{closeErr: broken}), "closing suspect: broken")
 	assert.ErrorIs(t, fails(t, func(*spout.Call[int]) error { return broken }, diarist{}), broken)
 	assert.ErrorContains(t, fails(t, func(*spout.Call[int]) error { panic("oops") }, diarist{}), "in: panic: oops")
+	assert.EqualError(t, fails(t, func(*spout.Call[int]) error { return fmt.Errorf("reading: %w", io.EOF) }, diarist{}), "in: reading: EOF")
+}
+
+// buffering is a sink that writes only when it is closed. A tuple is how long its call takes.
+type buffering struct {
+	held    int64
+	closing time.Duration
+	written *atomic.Int64
+}
+
+func (s *buffering) Execute(_ *bolt.SinkCall, d time.Duration) error {
+	time.Sleep(d)
+	s.held++
+	return nil
+}
+
+func (s *buffering) Close() error {
+	time.Sleep(s.closing)
+	s.written.Add(s.held)
+	return nil
+}
+
+func TestCodeThatMisbehavesStopsTheTopologyWithItsName(t *testing.T) {
+	exit := func(int) bool { runtime.Goexit(); return true }
+	one := func(b *topology.Builder) stream { return topology.AddSpout(b, "in", spout.Values(1)) }
+	for want, build := range map[string]func(*topology.Builder){
+		"next: it called runtime.Goexit": func(b *topology.Builder) {
+			topology.AddSpout(b, "next", spout.Of(func(*spout.Call[int]) error { exit(0); return nil }))
+		},
+		"in: it called runtime.Goexit":      func(b *topology.Builder) { topology.AddSink(b, "out", topology.ByKey(one(b), exit), discard) },
+		"execute: it called runtime.Goexit": func(b *topology.Builder) { topology.AddBolt(b, "execute", one(b).Shuffle(), bolt.Filter(exit)) },
+		"opening out: its constructor returned nil": func(b *topology.Builder) {
+			topology.AddSink(b, "out", one(b).Shuffle(), func() bolt.Sink[int] { return nil })
+		},
+		"closing out: a call hung": func(b *topology.Builder) {
+			topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(ms)).Shuffle(), func() *buffering {
+				return &buffering{closing: time.Minute, written: new(atomic.Int64)}
+			})
+		},
+	} {
+		onFakeClock(t, func(t *testing.T) {
+			built, err := topology.Build("test", build, topology.Workers(1))
+			require.NoError(t, err)
+			r, err := rig.Start((*engine.Program)(built), rig.Memory(1, nil), func(*engine.Config) {})
+			if err == nil {
+				err = r.Wait(t.Context())
+				r.Close()
+			}
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}
+
+func TestASlowCallDoesNotCostABoltWhatItHolds(t *testing.T) {
+	for hangAfter, spoiled := range map[time.Duration]uint64{time.Minute: 0, time.Second: 1} {
+		var written atomic.Int64
+		onFakeClock(t, func(t *testing.T) {
+			r := cluster{}.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", spout.Values(0, 0, 0, 5*time.Second), topology.Live(), topology.Deadline(100*ms))
+				topology.AddSink(b, "out", in.Shuffle(), func() *buffering { return &buffering{written: &written} }, topology.HangAfter(hangAfter))
+			})
+			r.finish()
+			assert.Equal(t, spoiled, r.component("out").Spoiled, "a bolt that is given up might never be closed")
+		})
+		assert.EqualValues(t, 4, written.Load(), "but it is, if its call returns")
+	}
 }
 
 // flood emits for as long as it is asked to.
@@ -166,67 +233,19 @@ func TestADrainLeavesASpoutThatNeverReturns(t *testing.T) {
 	})
 }
 
-// hangsOnZero ignores its context.
-var hangsOnZero = sleeper(func(n int) time.Duration {
-	if n == 0 {
-		return 5 * time.Minute
-	}
-	return 0
-})
-
-func TestAHungCallStallsNothingElse(t *testing.T) {
+func TestWhatASpoutThatIsLeftBehindHadEmittedIsNotPassedOver(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
-		var roots journal[spout.Root[int]]
-		var others journal[int]
-		began := time.Now()
-		r := cluster{settings: []topology.Setting{topology.Workers(1)}}.start(t, func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", paced{count: 50, every: 10 * ms, observe: roots.add}.spout)
-			topology.AddSink(b, "out", topology.AddBolt(b, "hangs", in.Shuffle(), hangsOnZero, topology.HangAfter(5*time.Second)).Shuffle(), discard)
-			other := topology.AddSpout(b, "other", paced{count: 50, every: 10 * ms}.spout)
-			topology.AddSink(b, "others", other.Shuffle(), bolt.Each(func(n int) error { others.add(n); return nil }))
+		r := cluster{}.start(t, func(b *topology.Builder) {
+			topology.AddSpout(b, "deaf", spout.Of(func(c *spout.Call[int]) error {
+				c.Emit(1)
+				time.Sleep(time.Minute)
+				return nil
+			}))
 		})
-		time.Sleep(2 * time.Second)
-		assert.Len(t, others.all(), 50, "the only executor has been replaced")
-
-		assert.Equal(t, perfguard.Ledger{Emitted: 100, Complete: 99, Failed: 1}, r.finish().Ledger)
-		assert.Less(t, time.Since(began), 6*time.Second)
-		assert.EqualValues(t, 1, r.component("hangs").Hung)
-		hung := roots.all()[0]
-		assert.Equal(t, "hangs", hung.Component)
-		assert.Equal(t, "a call hung: it had not returned after 5s", hung.Error)
+		time.Sleep(ms)
+		r.Drain()
+		assert.True(t, r.finish().Tally.Uncounted)
 	})
-}
-
-func TestAHungCallDoesNotHoldUpShutdownPastItsDeadline(t *testing.T) {
-	for _, opts := range [][]topology.BoltOption{nil, {topology.WaitsOnIO(2)}} {
-		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-			began := time.Now()
-			feed, _ := topotest.Bolt(h, hangsOnZero, []topology.SpoutOption{topology.Live(), topology.Deadline(50 * ms)}, opts...)
-			feed.Send(0)
-			h.Advance(51 * ms)
-			assert.Equal(t, perfguard.Ledger{Expired: 1}, h.Misses("bolt"))
-			h.Drain()
-			assert.Less(t, time.Since(began), 1100*ms)
-			assert.Contains(t, h.Errors()["bolt"][0], "a call hung")
-		})
-	}
-}
-
-// forgetful is a summer that hangs on 0.
-type forgetful struct{ summer }
-
-func (f *forgetful) Execute(c *bolt.Call[int], n int) error {
-	if n == 0 {
-		time.Sleep(time.Minute)
-	}
-	return f.summer.Execute(c, n)
-}
-
-func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
-	results := sums(t, func(b *topology.Builder, in stream) stream {
-		return topology.AddBolt(b, "sum", in.Global(), func() *forgetful { return &forgetful{summer{running: true}} }, topology.HangAfter(100*ms))
-	}, []int{5}, []int{0}, []int{1, 1, 1, 1, 1, 1})
-	assert.Equal(t, []result{{Value: 5, Level: 1}, {Value: 0, Level: 0, Withheld: true}, {Value: 6, Level: 0.75}}, results)
 }
 
 func TestAnIOBoltRunsItsLimitOfCallsAndHoldsNoExecutor(t *testing.T) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/gale-stream/gale/deadline"
@@ -96,9 +97,13 @@ func (w *Worker) receiveTuples(msg []byte) error {
 	if e == nil || to == nil {
 		return errUnknownID
 	}
+	transit := max(int64(w.Now()-tuples.Sent), 1)
+	quickest := min(transit, cmp.Or(e.quickest.Load(), transit))
+	e.quickest.Store(quickest)
+	tuples.Sent += deadline.Instant(quickest)
 	err = e.wiring.receive(to, e, &tuples)
 	if tuples.Tuple.Deadline != deadline.Never {
-		e.transit.Store(int64(w.Now() - tuples.Sent))
+		e.transit.Store(transit)
 	}
 	return err
 }

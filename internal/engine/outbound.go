@@ -42,7 +42,9 @@ func (t *task) finish(terms *wire.Terms, epoch uint64, tickets ...wire.Ticket) {
 		}
 		return
 	}
-	done := &t.acksFor(terms.Owner).Done
+	a := t.acksFor(terms.Owner)
+	a.At, t.pressing = t.now, t.pressing || terms.Hard
+	done := &a.Done
 	done.Under(terms)
 	done.Tickets = append(done.Tickets, tickets...)
 	t.full = t.full || done.Len() >= 4*maxBatch
@@ -57,6 +59,7 @@ func (t *task) miss(h *wire.Header, epoch uint64, cause wire.Cause) {
 		return
 	}
 	a := t.acksFor(h.Owner)
+	t.pressing = t.pressing || h.Hard
 	a.Misses = append(a.Misses, wire.Miss{Seq: h.Seq, Branch: h.Branch, Trail: h.Trail, Cause: cause})
 }
 
@@ -106,7 +109,6 @@ func (t *task) flush() {
 		r.flush()
 	}
 	for _, a := range t.acks {
-		a.At = t.now
 		t.w.sendAcks(a, &t.scratch)
 	}
 	clear(t.acks)

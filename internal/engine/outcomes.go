@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,11 @@ const (
 	silence = 250 * time.Millisecond
 	noWord  = "the deadline passed with no word from the worker that held the tuple"
 )
+
+// maxMissed is how many missed roots may be unread at one task. A waiting spout stops long before.
+const maxMissed = 1 << 17
+
+var errMissedFull = errors.New("missed roots were dropped, because what reads them is too slow")
 
 // accounts is a spout task's record of how its roots ended.
 type accounts struct {
@@ -168,10 +174,9 @@ func (s *source[T]) afterSettling() {
 // account counts n outcomes.
 func (s *source[T]) account(v *verdict, epoch uint64, n int) {
 	roots := uint64(n)
-	tally := perfguard.Tally{Roots: roots, Shortfall: float64(n) * (1 - v.level)}
 	s.ledger.Add(v.Outcome, roots)
-	s.tally = s.tally.Plus(tally)
-	s.accountOf(epoch).tally = s.accountOf(epoch).tally.Plus(tally)
+	s.tally.Add(v.level, roots)
+	s.accountOf(epoch).tally.Add(v.level, roots)
 	s.latency.Record(v.latency, roots)
 	if v.Outcome.OnTime() {
 		return
@@ -200,8 +205,11 @@ func (s *source[T]) tell(value T, v *verdict) {
 		}
 	}
 	if len(s.missed) > 0 && !r.Outcome.Finished() {
-		h := s.rootless(s.epoch)
-		s.missed.passOne(s.task, &h, s.epoch, r)
+		if h := s.rootless(s.epoch); s.missed.congested(maxMissed) {
+			s.fail(&h, s.epoch, errMissedFull)
+		} else {
+			s.missed.passOne(s.task, &h, s.epoch, r)
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func (b *Bolt[In, Out]) newRole(t *task) role {
 		p.sides = append(p.sides, side.connect(t))
 	}
 	p.inline = p.newInvocation()
-	p.nextTick, p.tickFrom = deadline.Never, 1
+	p.nextTick = deadline.Never
 	if t.c.Calls.Shadow > 0 {
 		p.shadow = newShadow[In](t)
 	}
@@ -79,9 +79,18 @@ type instance[In, Out any] struct {
 // aggregates reports whether the bolt carries what it has seen over to later emits.
 func (i *instance[In, Out]) aggregates() bool { return i.ticker != nil || i.ender != nil }
 
+// holdsWork reports whether the bolt may have work in it that no root accounts for any more.
+func (i *instance[In, Out]) holdsWork() bool {
+	_, closes := i.Bolt.(io.Closer)
+	return closes || i.aggregates()
+}
+
 func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], error) {
 	b := p.part.New()
 	i := instance[In, Out]{Bolt: b}
+	if b == nil {
+		return i, errNilInstance
+	}
 	i.ender, _ = b.(bolt.EpochEnder[Out])
 	i.withheld, _ = b.(bolt.WithheldHandler[In])
 	if p.c.Calls.Tick > 0 {
@@ -152,7 +161,9 @@ func (p *pair[In, Out]) stepInput() bool {
 	}
 	p.latest = max(p.latest, b.Epoch)
 	h := b.headers.At(b.next)
-	if p.plain && p.stride > 1 && !h.Hard && h.Share != 0 {
+	if h.Owner == wire.NoOwner && p.user.aggregates() {
+		p.absorb(h.Seq)
+	} else if p.plain && p.stride > 1 && !h.Hard && h.Share != 0 {
 		p.runStride(b, &h)
 		return true
 	}
@@ -204,6 +215,14 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 	if p.cancelled.has(h) {
 		p.stats.Cancelled++
 		return
+	}
+	if p.pressing && p.c.Calls.Waits == 0 {
+		// What earlier calls emitted must not wait behind this one, which may be slow after all.
+		if p.stride <= 2 {
+			p.flush()
+		} else {
+			p.w.warden.watch(p.now.Add(minRest))
+		}
 	}
 	if h.Hard {
 		p.readClock()

@@ -91,21 +91,22 @@ func (b fated) Execute(c *bolt.Call[int], root int) error {
 // aligned also checks that it sees epochs whole and in order.
 type aligned struct {
 	fated
-	ended  uint64
-	faults *journal[string]
+	ended, latest uint64
+	faults        *journal[string]
 }
 
 func (b *aligned) Execute(c *bolt.Call[int], root int) error {
-	if c.Epoch() != b.ended+1 {
+	if b.latest = max(b.latest, c.Epoch()); c.Epoch() <= b.ended || c.Epoch() < b.latest {
 		b.faults.add(fmt.Sprintf("%s got a tuple of epoch %d after the end of %d", b.name, c.Epoch(), b.ended))
 	}
 	return b.fated.Execute(c, root)
 }
 
 func (b *aligned) EndEpoch(_ *bolt.Call[int], e bolt.Epoch) error {
-	if b.ended++; e.Number != b.ended {
-		b.faults.add(fmt.Sprintf("%s ended epoch %d in place of %d", b.name, e.Number, b.ended))
+	if e.Number <= b.ended || e.Number < b.latest {
+		b.faults.add(fmt.Sprintf("%s ended epoch %d after the end of %d and a tuple of %d", b.name, e.Number, b.ended, b.latest))
 	}
+	b.ended = e.Number
 	return nil
 }
 
@@ -359,7 +360,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 		require.Equal(t, root.Outcome.OnTime(), root.Component == "", "%+v", root)
 		require.False(t, root.Outcome.OnTime() && s.within > 0 && root.Latency > s.within, "%+v is not on time", root)
 		tally := truths[epochs[root.Value]]
-		tally.Record(root.Level)
+		tally.Add(root.Level, 1)
 		truths[epochs[root.Value]] = tally
 	}
 	require.Equal(t, ledger, observed)

@@ -1,15 +1,33 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
+)
+
+var (
+	errNilInstance = errors.New("its constructor returned nil")
+	errGoexit      = errors.New("it called runtime.Goexit, as t.Fatal does; return an error instead")
 )
 
 // protect runs user code, and returns a panic as an error.
 func protect(f func() error) (err error) {
 	defer recoverInto(&err)
 	return f()
+}
+
+// watchExit runs f, and fails the worker if user code ends the goroutine inside it.
+func (t *task) watchExit(f func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			t.w.fail(fmt.Errorf("%s: %w", t.c.Name, errGoexit))
+		}
+	}()
+	f()
+	returned = true
 }
 
 // recoverInto must be deferred directly. The error shows the frames between the panic and the engine.

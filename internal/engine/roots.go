@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 )
 
 // root is what a spout task keeps for each root in flight.
@@ -44,7 +45,7 @@ func (r *roots[T]) room() int { return maxSpan - int(r.head-r.tail) }
 func (r *roots[T]) slot(seq uint64) uint64 { return seq & uint64(len(r.ring)-1) }
 
 // add makes a root of each value, numbered from head on.
-func (r *roots[T]) add(c cohort, values []T, share uint64) {
+func (r *roots[T]) add(c cohort, values []T) {
 	for int(r.head-r.tail)+len(values) > len(r.ring) {
 		r.ring = regrow(r.ring, r.tail, r.head)
 		if r.keepValues {
@@ -54,7 +55,7 @@ func (r *roots[T]) add(c cohort, values []T, share uint64) {
 	c.first, c.end, c.inFlight = r.head, r.head+uint64(len(values)), len(values)
 	for i := range values {
 		slot := r.slot(c.first + uint64(i))
-		r.ring[slot] = root{pending: share, level: 1}
+		r.ring[slot] = root{pending: wire.Whole, level: 1}
 		if r.keepValues {
 			r.values[slot] = values[i]
 		}

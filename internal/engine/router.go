@@ -221,20 +221,24 @@ func (r *router[T]) ship(i int) {
 	b.recycle()
 }
 
-// congested reports whether every receiver of some edge is behind.
-func (o outlet[T]) congested() bool {
+// congested reports whether a tuple might be sent to a receiver that has so many unread.
+func (o outlet[T]) congested(unread int64) bool {
 	for _, r := range o {
-		free := false
+		behind := 0
 		for i := range r.channels {
-			free = free || !r.channels[i].overdrawn()
+			if r.channels[i].unread.Load() >= unread {
+				behind++
+			}
 		}
-		if !free {
+		if behind == len(r.channels) || (behind > 0 && r.grouping != toLeastLoaded) {
 			return true
 		}
 	}
 	return false
 }
 
-// optional reports whether the edge leads into a branch of this task's race. A race leaves out a
-// branch that is behind, rather than wait for it.
-func (t *task) optional(e *edge) bool { return t.c.Kind == spec.Race && e.Output != spec.MainOutput }
+// optional reports whether the task goes on while the edge is overdrawn. A race holds tuples back
+// from a branch that is behind. A live spout that stopped for its missed roots would only shed more.
+func (t *task) optional(e *edge) bool {
+	return (t.c.Kind == spec.Race || t.c.Source.Live) && e.Output != spec.MainOutput
+}

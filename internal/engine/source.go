@@ -20,6 +20,8 @@ const (
 	maxBacklog = 1 << 16
 	// drainWait is how long a spout has to return from Next once its context has ended.
 	drainWait = time.Second
+	// closeLimit is how long it has to return from Close.
+	closeLimit = 30 * time.Second
 )
 
 // Spout is the [Part] of a spout.
@@ -50,6 +52,8 @@ type source[T any] struct {
 
 	intake  intake[T]
 	backlog arrivals[T]
+	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
+	sweepAt deadline.Instant
 	// exhausted is set once the intake has ended and been emptied into the backlog.
 	exhausted bool
 	// leave tells the worker not to wait for the goroutine that calls Next. It is nil before that starts.
@@ -68,6 +72,9 @@ type source[T any] struct {
 
 func (s *source[T]) open(ctx context.Context) error {
 	user := s.part.New()
+	if user == nil {
+		return errNilInstance
+	}
 	if opener, ok := user.(spout.Opener); ok {
 		if err := opener.Open(ctx, s.info()); err != nil {
 			return err
@@ -90,9 +97,14 @@ func (s *source[T]) start() {
 		s.intake.end()
 		return
 	}
+	var clock func() time.Time
+	if s.c.Source.Live {
+		clock = s.w.clock.hostTime
+	}
+	s.intake.source = call.NewSource(s.w.reading, clock, s.intake.put)
 	go func(leave func()) {
 		defer leave()
-		s.intake.read(s.w.reading, s.user)
+		s.watchExit(func() { s.intake.read(s.w.reading, s.user) })
 	}(s.leave)
 }
 
@@ -117,107 +129,12 @@ func (s *source[T]) step() bool {
 	return shed || admitted
 }
 
-func (s *source[T]) refill() {
-	// A waiting source reads only a little ahead, so that a drain is soon over.
-	most, room := 1, min(s.window.Size(), 2*maxBatch)
-	if s.c.Source.Live {
-		most, room = maxBacklog, maxBacklog/4
-	}
-	if s.backlog.len() < most && !s.exhausted {
-		var n int
-		n, s.exhausted = s.intake.take(&s.backlog, room)
-		s.ledger.Emitted += uint64(n)
-	}
-}
-
-// patience returns until when a tuple in the backlog is worth admitting.
-func (s *source[T]) patience(a *arrival) deadline.Instant {
-	if !s.c.Source.Live || a.within == 0 {
-		return deadline.Never
-	}
-	return a.at.Add(s.window.Patience(a.within - s.c.Source.Margin))
-}
-
-// shed drops tuples from the front of the backlog that could no longer finish in time.
-func (s *source[T]) shed() (some bool) {
-	for s.backlog.len() > 0 {
-		a, values := s.backlog.front()
-		if s.patience(a) >= s.now {
-			break
-		}
-		v := verdict{
-			Cause:   wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
-			latency: max(s.now.Sub(a.at), a.within),
-		}
-		if a.stale {
-			v.Component, v.Error = s.c.id, "it was emitted after its deadline"
-		}
-		s.account(&v, s.epoch, len(values))
-		for i := 0; s.roots.keepValues && i < len(values); i++ {
-			s.tell(values[i], &v)
-		}
-		s.backlog.drop(len(values))
-		some = true
-	}
-	return some
-}
-
-// admit makes roots of as many tuples as there is room for.
-func (s *source[T]) admit() bool {
-	if s.backlog.len() == 0 || len(s.pausers) > 0 || s.w.paused() || s.blocked() {
-		return false
-	}
-	most := min(s.backlog.len(), maxBatch, s.roots.room())
-	if room := s.window.Size() - s.roots.inFlight; room < most {
-		s.window.Limited()
-		most = room
-	}
-	admitted := 0
-	for admitted < most {
-		a, values := s.backlog.front()
-		if s.patience(a) < s.now {
-			break
-		}
-		values = values[:min(len(values), most-admitted)]
-		s.emit(a, values)
-		s.backlog.drop(len(values))
-		admitted += len(values)
-	}
-	return admitted > 0
-}
-
-// emit makes one cohort of the values, and sends them.
-func (s *source[T]) emit(a *arrival, values []T) {
-	c := cohort{epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
-	if s.c.Source.Live {
-		c.started = a.at
-	}
-	if a.within > 0 {
-		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
-	}
-	terms := wire.Terms{
-		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1,
-		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
-	}
-	if terms.Hard {
-		s.oldest = min(s.oldest, c.deadline)
-	}
-	s.tickets = s.tickets[:0]
-	for i := range uint64(len(values)) {
-		s.tickets = append(s.tickets, wire.Ticket{Seq: s.roots.head + i, Share: wire.Whole})
-	}
-	s.roots.add(c, values, wire.Whole)
-	s.accountOf(s.epoch).inFlight += len(values)
-	s.record(c.deadline, s.roots.tail, s.tickets...)
-	s.out.pass(s.task, &terms, s.epoch, &call.Emits[T]{Values: values}, s.tickets...)
-}
-
 func (s *source[T]) alarm() deadline.Instant {
 	if s.backlog.len() == 0 {
 		return s.cutAt
 	}
 	a, _ := s.backlog.front()
-	return min(s.cutAt, s.patience(a).Add(1))
+	return min(s.cutAt, s.sweepAt, s.patience(a).Add(1))
 }
 
 func (s *source[T]) pause(m *wire.Pause) {
@@ -236,6 +153,10 @@ func (s *source[T]) patrol(elapsed time.Duration) deadline.Instant {
 		s.overdue = 0
 	} else if s.overdue += elapsed; s.overdue >= drainWait {
 		s.w.log.Debug("the spout has not returned from Next, and is left behind", "component", s.c.Name)
+		if s.intake.source.Holding() {
+			s.w.log.Warn("what the spout had emitted in that call is lost, and not in the ledger", "component", s.c.Name)
+			s.tally.Uncounted, s.accountOf(s.epoch).tally.Uncounted = true, true
+		}
 		s.leave()
 		s.intake.end()
 	}
@@ -250,6 +171,8 @@ func (s *source[T]) close() {
 	leave := s.w.enlist()
 	go func() {
 		defer leave()
+		hung := time.AfterFunc(closeLimit, func() { s.w.fail(fmt.Errorf("closing %s: it had not returned after %v", s.c.Name, closeLimit)) })
+		defer hung.Stop()
 		s.closeUser(func(c io.Closer) {
 			if err := protect(c.Close); err != nil {
 				s.w.fail(fmt.Errorf("closing %s: %w", s.c.Name, err))

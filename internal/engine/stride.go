@@ -28,6 +28,9 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	start, values := b.next, b.values[b.next:][:len(tickets)]
 	b.next += len(values)
 
+	if p.pressing {
+		p.flush()
+	}
 	inv, user, began := p.inline, p.user.Bolt, p.now
 	scope := inv.call.Scope()
 	first.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
@@ -40,6 +43,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	p.readClock()
 
 	// All calls but the last achieved 1. The last may have done anything.
+	err = checkExecute(scope, err)
 	calls, elapsed := int(scope.Index)+1, p.now.Sub(began)
 	b.next = start + calls
 	inv.header.Spend(p.c.id, elapsed)

@@ -256,7 +256,7 @@ func (p *pair[In, Out]) begin(epoch, _ uint64) {
 	if p.shadow != nil {
 		p.shadow.tallies.startAt(epoch)
 	}
-	p.tickFrom = epoch
+	p.tickFrom, p.endFrom = epoch, epoch
 	p.skipTo(epoch, true)
 }
 

@@ -86,9 +86,8 @@ func (t *task) readClock() { t.now = t.w.Now() }
 func (t *task) turn(e *executor) {
 	t.box.beginTurn()
 	t.mu.Lock()
-	t.executor = e
+	t.executor, e.locked = e, t
 	t.collect()
-	t.readClock()
 	t.flushed = t.now
 	more, end := true, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
@@ -100,6 +99,7 @@ func (t *task) turn(e *executor) {
 	}
 	t.flush()
 	t.setAlarm()
+	e.locked = nil
 	t.mu.Unlock()
 	t.endTurn(more)
 }

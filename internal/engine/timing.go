@@ -44,6 +44,7 @@ func (w *Worker) requestLeases() {
 		t.mu.Unlock()
 	}
 	for _, e := range w.edges {
+		e.quickest.Store(min(e.quickest.Load()*17/16, int64(time.Minute))) // so that it follows a path that has grown longer
 		if transit := e.transit.Swap(0); transit > 0 {
 			request.Transits = append(request.Transits, deadline.Transit{Edge: int(e.id), Time: time.Duration(transit)})
 		}

@@ -157,9 +157,11 @@ func (w *Worker) Open(ctx context.Context) error {
 	opened := make(chan struct{}, len(w.local))
 	for _, t := range w.local {
 		w.goroutines.Go(func() {
-			if err := protect(func() error { return t.role.open(w.ctx) }); err != nil {
-				w.fail(fmt.Errorf("opening %s: %w", t.c.Name, err))
-			}
+			t.watchExit(func() {
+				if err := protect(func() error { return t.role.open(w.ctx) }); err != nil {
+					w.fail(fmt.Errorf("opening %s: %w", t.c.Name, err))
+				}
+			})
 			opened <- struct{}{}
 		})
 	}

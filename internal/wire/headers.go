@@ -30,12 +30,6 @@ func (hs *Headers) Under(terms *Terms) {
 	}
 }
 
-// Add appends a header.
-func (hs *Headers) Add(h *Header) {
-	hs.Under(&h.Terms)
-	hs.Tickets = append(hs.Tickets, h.Ticket)
-}
-
 // Run returns the terms of the i-th header, and the index at which their run ends.
 func (hs *Headers) Run(i int) (terms *Terms, end int) {
 	next := sort.Search(len(hs.runs), func(r int) bool { return hs.runs[r].start > i })

@@ -31,7 +31,7 @@ func writeTuples(e wire.Envelope, tuples []wire.ExtendedTuple) []byte {
 	w.Reset(e)
 	var headers wire.Headers
 	for _, tuple := range tuples {
-		headers.Add(&tuple.Header)
+		add(&headers, tuple.Header)
 	}
 	for i, tuple := range tuples {
 		_ = append(w.Begin(wire.Ticket{Seq: 99}, &wire.Terms{Level: 0.1}), "begun and dropped"...)
@@ -51,6 +51,11 @@ func readTuples(msg []byte) (wire.Envelope, []wire.ExtendedTuple, error) {
 		tuples = append(tuples, r.Tuple)
 	}
 	return r.Envelope, tuples, r.Err()
+}
+
+func add(hs *wire.Headers, h wire.Header) {
+	hs.Under(&h.Terms)
+	hs.Tickets = append(hs.Tickets, h.Ticket)
 }
 
 func list(hs *wire.Headers) (all []wire.Header) {
@@ -82,7 +87,7 @@ func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 		done := slices.Repeat(rapid.SliceOfN(headers, 1, 3).Draw(t, "done"), 3*times)
 		sent := wire.Acks{Owner: 4, At: 12345, Misses: slices.Repeat([]wire.Miss{miss}, times)}
 		for _, h := range done {
-			sent.Done.Add(&h)
+			add(&sent.Done, h)
 		}
 		var gotDone []wire.Header
 		var gotMisses []wire.Miss
@@ -104,7 +109,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(wire.Credit{Tuples: 300}.Append(nil))
 	f.Add((&wire.Control{Mark: &wire.Mark{Epoch: 2, Last: true}}).Encode())
 	acks := wire.Acks{Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
-	acks.Done.Add(&h)
+	add(&acks.Done, h)
 	acks.Encode(nil, func(msg []byte) { f.Add(slices.Clone(msg)) })
 
 	f.Fuzz(func(t *testing.T, msg []byte) {

@@ -20,8 +20,10 @@ const (
 	MaxBranches    = 64
 	MaxWaits       = 65_536
 	MaxRetries     = 100
+	MaxBackoff     = time.Hour
 	// MinPeriod is the shortest epoch or tick.
 	MinPeriod = time.Millisecond
+	MaxEpoch  = 24 * time.Hour
 )
 
 // Fault is one thing wrong with a topology.
@@ -107,7 +109,7 @@ func (v *validator) whole() {
 		fmt.Sprintf("budgets are %.80q", s.Budgets), "choose forking or static")
 	v.require(s.Timing == deadline.Leased || s.Timing == deadline.PerTuple,
 		fmt.Sprintf("timing is %.80q", s.Timing), "choose leased or per-tuple")
-	v.atLeast("the epoch", s.Epoch, MinPeriod)
+	v.require(s.Epoch >= MinPeriod && s.Epoch <= MaxEpoch, fmt.Sprintf("the epoch is %v", s.Epoch), fmt.Sprintf("choose from %v to %v", MinPeriod, MaxEpoch))
 	v.require(slices.ContainsFunc(s.Components, func(c Component) bool { return c.Kind == Spout }),
 		"there is no spout", "add one with AddSpout")
 	v.require(len(s.Components) <= MaxComponents,
@@ -163,7 +165,7 @@ func (v *validator) spout(c *Component) {
 
 func (v *validator) calls(c *Component) {
 	v.atLeast("the length", c.Calls.Length, 0)
-	v.atLeast("the back-off", c.Calls.Backoff, 0)
+	v.require(c.Calls.Backoff >= 0 && c.Calls.Backoff <= MaxBackoff, fmt.Sprintf("the back-off is %v", c.Calls.Backoff), fmt.Sprintf("choose from 0 to %v", MaxBackoff))
 	v.atLeast("the time after which a call has hung", c.Calls.HangAfter, MinPeriod)
 	if c.Calls.Tick != 0 {
 		v.atLeast("the tick", c.Calls.Tick, MinPeriod)
@@ -225,6 +227,7 @@ func (v *validator) branch(c *Component) {
 		return
 	}
 	v.require(c.Calls.Tick == 0, "what it emits at a tick belongs to no forked tuple", "move it out of the branch")
+	v.require(c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
 	for in, depth := c.Within, 0; in != (Branch{}) && depth < MaxComponents; depth++ {
 		i, known := v.index[in.Gate]
 		if !v.require(known && in.Index >= 0 && in.Index < len(v.spec.Components[i].Returns),

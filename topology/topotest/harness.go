@@ -3,7 +3,8 @@
 // It runs the real engine inside a [testing/synctest] bubble. There, time stands still until
 // everything is blocked: time.Sleep, timers and contexts in a bolt all follow the fake clock, and
 // work takes no time. Two things follow. A loop that polls Call.Expired must sleep, or end by
-// itself. And a bolt must not use real sockets; give it a fake client instead.
+// itself. And a bolt must not use real sockets; give it a fake client instead. No
+// goroutine may outlive the test, so a bolt that is meant to hang sleeps, or waits on its context.
 //
 // Every tuple is encoded and decoded on every edge, so what passes here also crosses a cluster.
 package topotest
@@ -41,7 +42,7 @@ func Run(t *testing.T, test func(t *testing.T, h *Harness)) {
 			if h.rig != nil {
 				h.rig.Close()
 			}
-			time.Sleep(patience) // lets calls that were given up return
+			time.Sleep(100 * time.Hour) // lets calls that were given up return
 		}()
 		test(t, h)
 	})

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// refill takes what the spout has emitted into the backlog, if that has room.
+func (s *source[T]) refill() {
+	// A waiting source reads only a little ahead, so that a drain is soon over.
+	most, room := 1, min(s.window.Size(), 2*maxBatch)
+	if s.c.Source.Live {
+		most, room = maxBacklog, maxBacklog/4
+	}
+	if s.backlog.len() < most && !s.exhausted {
+		var n int
+		n, s.exhausted = s.intake.take(&s.backlog, room)
+		s.ledger.Emitted += uint64(n)
+		for runs := s.backlog.runs.all(); n > 0; runs = runs[:len(runs)-1] {
+			a := &runs[len(runs)-1]
+			s.sweepAt, n = min(s.sweepAt, s.patience(a)), n-a.count
+		}
+	}
+}
+
+// patience returns until when a tuple in the backlog is worth admitting.
+func (s *source[T]) patience(a *arrival) deadline.Instant {
+	if !s.c.Source.Live || a.within == 0 {
+		return deadline.Never
+	}
+	return a.at.Add(s.window.Patience(a.within - s.c.Source.Margin))
+}
+
+// shed drops the tuples of the backlog that could no longer finish in time. Those are nearly always
+// at the front; the rest is swept less often, for tuples that brought their own timing.
+func (s *source[T]) shed() bool {
+	before := s.backlog.len()
+	for s.backlog.len() > 0 {
+		a, values := s.backlog.front()
+		if !s.shedIfHopeless(a, values) {
+			break
+		}
+		s.backlog.drop(len(values))
+	}
+	if s.now >= s.sweepAt {
+		s.sweepAt = deadline.Never
+		s.backlog.deleteFunc(func(a *arrival, values []T) bool {
+			shed := s.shedIfHopeless(a, values)
+			if !shed {
+				s.sweepAt = min(s.sweepAt, s.patience(a))
+			}
+			return shed
+		})
+		// A sweep takes time, so the longer the backlog, the rarer.
+		s.sweepAt = max(s.sweepAt, s.now.Add(minRest+time.Duration(s.backlog.len())*time.Microsecond))
+	}
+	return s.backlog.len() < before
+}
+
+func (s *source[T]) shedIfHopeless(a *arrival, values []T) bool {
+	if s.patience(a) >= s.now {
+		return false
+	}
+	v := verdict{
+		Cause:   wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
+		latency: max(s.now.Sub(a.at), a.within),
+	}
+	if a.stale {
+		v.Component, v.Error = s.c.id, "it was emitted after its deadline"
+	}
+	s.account(&v, s.epoch, len(values))
+	for i := 0; s.roots.keepValues && i < len(values); i++ {
+		s.tell(values[i], &v)
+	}
+	return true
+}
+
+// admit makes roots of as many tuples as there is room for.
+func (s *source[T]) admit() bool {
+	if s.backlog.len() == 0 || (len(s.pausers) > 0 && s.w.reading.Err() == nil) || s.w.paused() || s.blocked() {
+		return false
+	}
+	most := min(s.backlog.len(), maxBatch, s.roots.room())
+	if room := s.window.Size() - s.roots.inFlight; room < most {
+		s.window.Limited()
+		most = room
+	}
+	admitted := 0
+	for admitted < most {
+		a, values := s.backlog.front()
+		if s.patience(a) < s.now {
+			break
+		}
+		values = values[:min(len(values), most-admitted)]
+		s.emit(a, values)
+		s.backlog.drop(len(values))
+		admitted += len(values)
+	}
+	return admitted > 0
+}
+
+// emit makes one cohort of the values, and sends them.
+func (s *source[T]) emit(a *arrival, values []T) {
+	c := cohort{epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
+	if s.c.Source.Live {
+		c.started = a.at
+	}
+	if a.within > 0 {
+		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
+	}
+	terms := wire.Terms{
+		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1,
+		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
+	}
+	if terms.Hard {
+		s.oldest = min(s.oldest, c.deadline)
+	}
+	s.tickets = s.tickets[:0]
+	for i := range uint64(len(values)) {
+		s.tickets = append(s.tickets, wire.Ticket{Seq: s.roots.head + i, Share: wire.Whole})
+	}
+	s.roots.add(c, values)
+	s.accountOf(s.epoch).inFlight += len(values)
+	s.record(c.deadline, s.roots.tail, s.tickets...)
+	s.out.pass(s.task, &terms, s.epoch, &call.Emits[T]{Values: values}, s.tickets...)
+}

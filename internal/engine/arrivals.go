@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+)
+
+// arrivals is a queue of tuples that a spout has emitted.
+type arrivals[T any] struct {
+	values fifo[T]
+	runs   fifo[arrival]
+}
+
+// arrival is the timing of a run of tuples.
+type arrival struct {
+	// at is when their clock started, for a live source.
+	at deadline.Instant
+	// within is the time from then to their deadline, or 0 for none.
+	within time.Duration
+	count  int
+	// stale is set if they were emitted after their deadline, which is no bolt's doing.
+	stale bool
+}
+
+func (q *arrivals[T]) len() int { return q.values.len() }
+
+// time gives the next values that are pushed their timing.
+func (q *arrivals[T]) time(a arrival) {
+	if runs := q.runs.all(); len(runs) > 0 && runs[len(runs)-1].at == a.at && runs[len(runs)-1].within == a.within {
+		runs[len(runs)-1].count += a.count
+	} else if a.count > 0 {
+		q.runs.push(a)
+	}
+}
+
+// front returns the oldest run. The queue must not be empty.
+func (q *arrivals[T]) front() (*arrival, []T) {
+	a := &q.runs.all()[0]
+	return a, q.values.all()[:a.count]
+}
+
+// drop removes n tuples of the oldest run.
+func (q *arrivals[T]) drop(n int) {
+	q.values.drop(n)
+	a := &q.runs.all()[0]
+	if a.count -= n; a.count == 0 {
+		q.runs.drop(1)
+	}
+}
+
+// deleteFunc removes the runs that del returns true for.
+func (q *arrivals[T]) deleteFunc(del func(*arrival, []T) bool) {
+	values, read, kept := q.values.all(), 0, 0
+	q.runs.deleteFunc(func(a arrival) bool {
+		run := values[read:][:a.count]
+		read += a.count
+		if del(&a, run) {
+			return true
+		}
+		kept += copy(values[kept:], run)
+		return false
+	})
+	q.values.truncate(kept)
+}
+
+// moveTo empties q into the end of another queue.
+func (q *arrivals[T]) moveTo(to *arrivals[T]) {
+	if to.len() == 0 {
+		*q, *to = *to, *q
+		return
+	}
+	to.values.push(q.values.all()...)
+	to.runs.push(q.runs.all()...)
+	q.values.drop(q.values.len())
+	q.runs.drop(q.runs.len())
+}
