@@ -83,10 +83,10 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 }
 
 // raftLog passes on what raft logs. Its warnings include every election, so only errors count,
-// and not those that it repeats for as long as a peer is down.
+// and not those that only say that a peer is down or has taken over.
 type raftLog struct{ log *slog.Logger }
 
-var aboutPeer = regexp.MustCompile(`^failed to (heartbeat|appendEntries|make requestVote|pipeline|start pipeline)`)
+var aboutPeer = regexp.MustCompile(`^(failed to (heartbeat|appendEntries|make requestVote|pipeline|start pipeline)|peer has newer term)`)
 
 func (l raftLog) Accept(_ string, level hclog.Level, msg string, args ...any) {
 	write := l.log.Debug

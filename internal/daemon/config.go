@@ -74,7 +74,7 @@ var hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?$`)
 // parseAddress reads HOST or HOST:PORT.
 func parseAddress(text string, port int) (address, error) {
 	a := address{Host: text, Port: port}
-	if host, digits, err := net.SplitHostPort(text); err == nil {
+	if host, digits, err := net.SplitHostPort(text); err == nil && !strings.Contains(digits, "/") {
 		a.Host = host
 		a.Port, _ = strconv.Atoi(digits)
 	} else if len(text) > 2 && text[0] == '[' && text[len(text)-1] == ']' {

@@ -26,12 +26,6 @@ import (
 	"github.com/gale-stream/gale/nimbus"
 )
 
-const (
-	// A node looks after the cluster once in a period, and in a hurry while something is amiss.
-	period = time.Second
-	hurry  = 100 * time.Millisecond
-)
-
 // Daemon is a running node.
 type Daemon struct {
 	cfg Config
@@ -46,9 +40,9 @@ type Daemon struct {
 	node       *nimbus.Node
 	raft       atomic.Pointer[raft.Raft] // nil until it runs
 
-	// up holds the members that answered last time, and copies is as in [roster.View].
-	up     atomic.Pointer[map[nodeID]bool]
-	copies atomic.Int32
+	// up holds the members that answered last time, and holders is as in [store.Store.Holders].
+	up      atomic.Pointer[map[nodeID]bool]
+	holders atomic.Pointer[[]string]
 	// changing is held while the members change.
 	changing sync.Mutex
 
@@ -76,6 +70,7 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	}
 	d := &Daemon{cfg: cfg, layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), noted: map[string]time.Time{}, done: make(chan struct{})}
 	d.up.Store(&map[nodeID]bool{})
+	d.holders.Store(new([]string))
 	d.ctx, d.halt = context.WithCancelCause(context.Background())
 	detach := context.AfterFunc(ctx, func() { d.halt(context.Cause(ctx)) })
 	defer detach()
@@ -168,80 +163,6 @@ func (d *Daemon) startNimbus(context.Context) error {
 		return node.Close()
 	})
 	return nil
-}
-
-// startChores starts what the node does again and again, and waits until it is ready.
-func (d *Daemon) startChores(ctx context.Context) error {
-	ready := make(chan struct{})
-	var written access.File
-	d.repeat(func() time.Duration {
-		settled, err := d.watch(ctx)
-		if err == nil {
-			err = d.mesh()
-		}
-		first := written.NATS == nil
-		if f := d.File(); err == nil && settled && d.copies.Load() > 0 && !reflect.DeepEqual(f, written) {
-			if written, err = f, d.publish(f); first && err == nil {
-				close(ready)
-			}
-		}
-		if err != nil {
-			d.halt(err)
-		}
-		members := d.members()
-		return pace(settled && written.NATS != nil && voters(members) == len(members))
-	})
-	failing := time.Now()
-	d.repeat(func() time.Duration {
-		err := d.keepStore(ctx)
-		if err == nil || ctx.Err() != nil {
-			failing = time.Now()
-		} else if time.Since(failing) > store.Patience/2 {
-			d.note("the store of binaries is not in order", cmp.Or(d.view().Err(), err))
-		}
-		return pace(err == nil && d.copies.Load() > 0)
-	})
-	select {
-	case <-ready:
-		d.log.Info("the node is ready", "node", d.record().ID.name(), "address", d.advertise.String())
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// repeat calls chore, which returns how long to wait before the next call, until the node stops.
-func (d *Daemon) repeat(chore func() time.Duration) {
-	d.chores.Go(func() {
-		for going := true; going; {
-			going = sleep(d.ctx, chore())
-		}
-	})
-}
-
-func pace(calm bool) time.Duration {
-	if calm {
-		return period
-	}
-	return hurry
-}
-
-// sleep reports whether ctx outlasts a wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
-}
-
-// publish writes the cluster files.
-func (d *Daemon) publish(f access.File) error {
-	monitor, err := f.ForMonitor()
-	if err != nil {
-		return err
-	}
-	return errors.Join(monitor.Write(filepath.Join(d.cfg.Dir, MonitorFile)), f.Write(filepath.Join(d.cfg.Dir, ClusterFile)))
 }
 
 func (d *Daemon) record() record {

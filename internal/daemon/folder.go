@@ -11,10 +11,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+	"github.com/gofrs/flock"
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/topology/spec"
@@ -73,13 +71,12 @@ func lock(dir string) (unlock func() error, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	db, err := bbolt.Open(filepath.Join(dir, lockFile), 0o600, &bbolt.Options{Timeout: time.Nanosecond})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, errors.New("another nimbus is using it")
-	} else if err != nil {
-		return nil, err
+	l := flock.New(filepath.Join(dir, lockFile))
+	locked, err := l.TryLock()
+	if err == nil && !locked {
+		err = errors.New("another nimbus is using it")
 	}
-	return db.Close, nil
+	return l.Unlock, err
 }
 
 // readRecord returns the folder's record, or a new one with the given name, or else the fallback.

@@ -71,7 +71,7 @@ func (d *Daemon) greet(h hello) greeting {
 }
 
 func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
-	id, at := raft.ServerID(a.ID), raft.ServerAddress(a.String())
+	id, at := raft.ServerID(a.ID), a.raftAddress()
 	if _, err := parseMember(at); err != nil || !a.ID.valid() {
 		return refusal{errors.New("its name or address is not allowed")}
 	}
@@ -152,7 +152,7 @@ func (d *Daemon) handOver() (err error) {
 	up := *d.up.Load()
 	for _, m := range d.members() {
 		if d.leads() && m.Voter && up[m.ID] && m.ID != d.peering.self.ID {
-			err = d.raft.Load().LeadershipTransferToServer(raft.ServerID(m.ID), raft.ServerAddress(m.String())).Error()
+			err = d.raft.Load().LeadershipTransferToServer(raft.ServerID(m.ID), m.raftAddress()).Error()
 			if err == nil {
 				d.log.Info("handed the leadership over", "to", m.ID.name())
 				return nil
@@ -165,7 +165,7 @@ func (d *Daemon) handOver() (err error) {
 // view returns the cluster as this node sees it.
 func (d *Daemon) view() roster.View {
 	_, leader := d.raft.Load().LeaderWithID()
-	v := roster.View{From: d.peering.self.ID.name(), Leader: nodeID(leader).name(), Copies: int(d.copies.Load())}
+	v := roster.View{From: d.peering.self.ID.name(), Leader: nodeID(leader).name(), Copies: d.copies()}
 	up := *d.up.Load()
 	for _, m := range d.members() {
 		v.Nodes = append(v.Nodes, roster.Node{Name: m.ID.name(), Address: m.Address.String(), Voter: m.Voter, Up: up[m.ID]})

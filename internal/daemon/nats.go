@@ -1,17 +1,13 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/hashicorp/raft"
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/access"
@@ -19,11 +15,6 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/store"
-)
-
-const (
-	// maxReplicas is JetStream's limit.
-	maxReplicas = 5
 )
 
 // File returns the cluster file, with the full credential.
@@ -102,82 +93,6 @@ func (d *Daemon) mesh() error {
 		return err
 	}
 	return d.broker.Restart(d.brokerOptions())
-}
-
-// keepStore makes JetStream follow raft's members, and notes how many copies the store has.
-func (d *Daemon) keepStore(ctx context.Context) error {
-	meshed := d.broker != nil && d.record().Meshed
-	step, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	var copies int
-	var err error
-	// While a node is joining, the number of voters is about to change.
-	if members := d.members(); d.leads() && (voters(members) == len(members) || d.copies.Load() == 0) {
-		copies, err = d.store.Ensure(step, d.replicas(voters(members)))
-	}
-	if copies == 0 {
-		var unknown error
-		copies, unknown = d.store.Copies(step)
-		err = cmp.Or(err, unknown)
-	}
-	if err == nil && meshed && exists(filepath.Join(d.cfg.Dir, loneDir)) {
-		if err = d.carry(ctx); err != nil {
-			copies = 0
-		}
-	}
-	d.copies.Store(int32(copies))
-	if meshed && d.leads() {
-		step, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		err = cmp.Or(err, d.broker.Evict(step, d.memberIDs))
-	}
-	return err
-}
-
-func (d *Daemon) replicas(voters int) int {
-	switch {
-	case d.cfg.Replicas > 0:
-		return d.cfg.Replicas
-	case d.broker == nil && d.conn.ConnectedClusterName() != "":
-		return 3
-	case d.broker != nil && d.record().Meshed:
-		return min(max(2, voters), maxReplicas)
-	}
-	return 1
-}
-
-// memberIDs returns the ids of the members, if this node is sure to know them all.
-func (d *Daemon) memberIDs() (ids []string, err error) {
-	if !d.leads() || d.raft.Load().VerifyLeader().Error() != nil {
-		return nil, raft.ErrNotLeader
-	}
-	for _, m := range d.members() {
-		ids = append(ids, string(m.ID))
-	}
-	return ids, nil
-}
-
-// carry moves the blobs that the node stored while it was alone into the cluster's store.
-func (d *Daemon) carry(ctx context.Context) error {
-	dir := filepath.Join(d.cfg.Dir, loneDir)
-	lone, err := broker.Start(broker.Options{StoreDir: dir, Log: d.log})
-	if err != nil {
-		return err
-	}
-	defer lone.Close()
-	conn, err := lone.Connect("carry")
-	if err != nil {
-		return err
-	}
-	old, err := store.Open(conn)
-	if err == nil {
-		err = old.CopyTo(ctx, d.store)
-	}
-	if err != nil {
-		return fmt.Errorf("copying binaries to the other nodes: %w", err)
-	}
-	lone.Close()
-	return os.RemoveAll(dir)
 }
 
 // serveRoster answers the requests of package roster.

@@ -68,6 +68,8 @@ func (m member) String() string { return string(m.ID) + "@" + m.Address.String()
 // Network makes a member a [net.Addr].
 func (member) Network() string { return "tcp" }
 
+func (m member) raftAddress() raft.ServerAddress { return raft.ServerAddress(m.String()) }
+
 func parseMember(a raft.ServerAddress) (member, error) {
 	id, place, _ := strings.Cut(string(a), "@")
 	at, err := parseAddress(place, 0)

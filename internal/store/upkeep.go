@@ -13,49 +13,41 @@ import (
 // time to arrive.
 const Grace = time.Hour
 
-// Ensure makes the store if there is none, and gives it so many replicas. It returns how many of
-// them are up to date. It tries only once.
-func (s *Store) Ensure(ctx context.Context, replicas int) (current int, err error) {
+// Ensure makes the store if there is none, and gives it so many replicas. It tries only once.
+func (s *Store) Ensure(ctx context.Context, replicas int) error {
 	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
 	switch {
 	case errors.Is(err, nats.ErrStreamNotFound):
-		info, err = s.js.AddStream(&nats.StreamConfig{
+		_, err = s.js.AddStream(&nats.StreamConfig{
 			Name: stream, Subjects: []string{prefix + ">"}, Storage: nats.FileStorage, Replicas: replicas,
 			MaxMsgsPerSubject: 1, AllowDirect: true,
 		}, nats.Context(ctx))
 	case err == nil && info.Config.Replicas != replicas:
 		info.Config.Replicas = replicas
-		info, err = s.js.UpdateStream(&info.Config, nats.Context(ctx))
+		_, err = s.js.UpdateStream(&info.Config, nats.Context(ctx))
 	}
-	if err != nil {
-		return 0, err
-	}
-	return copies(info), nil
+	return err
 }
 
-// Copies returns how many replicas are up to date.
-func (s *Store) Copies(ctx context.Context) (int, error) {
+// Holders returns the names of the servers whose replicas are up to date. There are none while the
+// store takes no writes. It tries only once.
+func (s *Store) Holders(ctx context.Context) ([]string, error) {
 	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
-	if err != nil {
-		return 0, err
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Cluster == nil:
+		return []string{""}, nil
+	case info.Cluster.Leader == "":
+		return nil, nil
 	}
-	return copies(info), nil
-}
-
-func copies(info *nats.StreamInfo) int {
-	if info.Cluster == nil {
-		return 1
-	}
-	if info.Cluster.Leader == "" {
-		return 0
-	}
-	n := 1
+	names := []string{info.Cluster.Leader}
 	for _, replica := range info.Cluster.Replicas {
 		if replica.Current && !replica.Offline {
-			n++
+			names = append(names, replica.Name)
 		}
 	}
-	return n
+	return names, nil
 }
 
 // subjects returns those that hold a chunk.
