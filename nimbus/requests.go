@@ -86,7 +86,7 @@ func with[R any](msg *nats.Msg, serve func(R) (control.Answer, error)) (control.
 }
 
 func (l leader) submit(sub control.Submission) (control.Answer, error) {
-	if err := l.act(func(s *core.State) ([]core.Command, error) { return core.Admit(s, sub) }); err != nil {
+	if err := l.act(func(s *core.State) ([]core.Command, error) { return core.Admit(s, sub, time.Now()) }); err != nil {
 		return control.Answer{}, err
 	}
 	return l.status(control.Query{ID: sub.ID})

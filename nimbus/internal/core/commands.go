@@ -58,17 +58,18 @@ func (c Leave) apply(s *State) bool {
 	return true
 }
 
-// Submit adds a topology, if its name is free or it may replace the one that has it. The
-// submission must be valid.
+// Submit adds a topology, if its name is free or it may replace the one that has it. It ends
+// any other version that stands by for that. The submission must be valid.
 type Submit struct {
 	Submission control.Submission `json:"submission"`
+	At         time.Time          `json:"at,omitzero"`
 }
 
 func (Submit) kind() string { return "submit" }
 
 func (c Submit) apply(s *State) bool {
 	old := s.Named(c.Submission.Spec.Name)
-	if s.Topologies[c.Submission.ID] != nil || old.live() && (!c.Submission.Replace || s.partner(old) != nil) {
+	if s.Topologies[c.Submission.ID] != nil || old.live() && !c.Submission.Replace {
 		return false
 	}
 	t := &Topology{Submission: c.Submission, Graph: control.Fingerprint(&c.Submission.Spec), Version: 1, Created: s.Revision}
@@ -79,6 +80,7 @@ func (c Submit) apply(s *State) bool {
 		}
 	}
 	if old.live() {
+		Drain{At: c.At}.drain(s, s.partner(old))
 		t.Predecessor, old.Successor = old.ID, t.ID
 	}
 	s.Topologies[t.ID] = t

@@ -45,13 +45,13 @@ func TestDamageIsRefused(t *testing.T) {
 func TestCommandsCheckAgain(t *testing.T) {
 	a := control.Host{Name: "a"}
 	s := NewState()
-	for _, c := range []Command{Join{Offer{Host: a, Slots: 1}}, Submit{submission("x", 1, 1)}, Submit{submission("y", 1, 1)}} {
+	for _, c := range []Command{Join{Offer{Host: a, Slots: 1}}, Submit{Submission: submission("x", 1, 1)}, Submit{Submission: submission("y", 1, 1)}} {
 		require.True(t, s.Apply(c))
 	}
 	assign := func(id control.ID, after uint64, host control.Host) bool {
 		return s.Apply(Assign{Step: Step{ID: id, Generation: after}, Hosts: []control.Host{host}})
 	}
-	assert.False(t, s.Apply(Submit{submission("x_2", 1, 1)}), "the name is in use")
+	assert.False(t, s.Apply(Submit{Submission: submission("x_2", 1, 1)}), "the name is in use")
 	assert.False(t, assign("x", 1, a), "not the next generation")
 	assert.False(t, assign("x", 0, control.Host{Name: "a", Boot: 1}), "another host")
 	assert.True(t, assign("x", 0, a))

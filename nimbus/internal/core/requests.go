@@ -25,7 +25,7 @@ func (s *State) Find(q control.Query) (*Topology, error) {
 }
 
 // Admit returns the command for a valid submission, or none for a repeat, or why it is refused.
-func Admit(s *State, sub control.Submission) ([]Command, error) {
+func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
 	if s.Topologies[sub.ID] != nil {
 		return nil, nil
 	}
@@ -35,19 +35,21 @@ func Admit(s *State, sub control.Submission) ([]Command, error) {
 			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
 				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.State)
 		}
-		if s.partner(old) != nil {
-			return nil, errBeingReplaced(old)
+		credit = slots{}
+		for _, held := range []slots{old.held(), spare(old, s.partner(old))} {
+			for host, n := range held {
+				credit[host] += n
+			}
 		}
-		credit = old.held()
 	}
 	if err := s.fit(&sub, credit); err != nil && !sub.Local() {
 		return nil, err
 	}
-	return []Command{Submit{Submission: sub}}, nil
+	return []Command{Submit{Submission: sub, At: now}}, nil
 }
 
 func errBeingReplaced(t *Topology) error {
-	return fmt.Errorf("%s is being replaced; wait until 'gale status %[1]s' shows the outcome, or kill it", t.Spec.Name)
+	return fmt.Errorf("%s is being replaced; wait until 'gale status %[1]s' shows the outcome, or submit another version with --replace", t.Spec.Name)
 }
 
 // fit returns why a submission cannot be placed now, with credit besides the free slots.
@@ -75,7 +77,7 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 	case control.ActRebalance:
 		return s.rebalance(t, c)
 	case control.ActRollback:
-		return s.rollback(t, c.ID)
+		return s.rollback(t, c.ID, now)
 	}
 	return nil, fmt.Errorf("the action %.40q is unknown; upgrade nimbus", c.Action)
 }
@@ -113,12 +115,14 @@ func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
 	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size}}, nil
 }
 
-func (s *State) rollback(t *Topology, id control.ID) ([]Command, error) {
+func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, error) {
 	switch {
 	case s.Topologies[id] != nil:
 		return nil, nil
 	case s.Named(t.Spec.Name) != t:
 		return nil, fmt.Errorf("%s has just been replaced; see 'gale status %[1]s'", t.Spec.Name)
+	case s.partner(t) != nil:
+		return nil, errBeingReplaced(t)
 	case t.Previous == nil:
 		return nil, fmt.Errorf("%s has no earlier version to go back to; one is kept by 'submit --replace'", t.Spec.Name)
 	}
@@ -127,5 +131,5 @@ func (s *State) rollback(t *Topology, id control.ID) ([]Command, error) {
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}
-	return Admit(s, previous)
+	return Admit(s, previous, now)
 }

@@ -111,7 +111,7 @@ func (s *script) play(w words) {
 		if w.has("local") {
 			sub.Program = nil
 		}
-		s.ask(Admit(s.state, sub))
+		s.ask(Admit(s.state, sub, s.now))
 	case "status":
 		t := s.state.Named(w[1])
 		s.ask(s.view.Record(t), nil)

@@ -140,7 +140,7 @@ func (s *simulation) submit(name string, replace bool) {
 	sub := submission(fmt.Sprint(name, "_", s.ids), s.workers, 1+s.random.IntN(2))
 	sub.Replace, sub.Spec.Components[1].Parallelism = replace, s.tasks-1
 	for range 2 { // the client does not hear the first answer
-		_ = s.request(Admit(s.state, sub))
+		_ = s.request(Admit(s.state, sub, s.now))
 		s.lead()
 	}
 }
