@@ -1,6 +1,7 @@
 package gale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,10 +25,16 @@ func (s *submitter) wait() error {
 	late := s.errLate()
 	timer := time.AfterFunc(s.flags.submit.readyWithin, func() { drain(late) })
 	defer timer.Stop()
+	s.client.Conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
+		if err != nil {
+			s.console.say("warning: the connection to the cluster is lost; waiting for it to come back")
+		}
+	})
 	output := newRelay(s.client.Conn, s.submission.ID)
 	finish := output.start(s.console)
 
-	last, started := &Report{Level: 1}, false
+	last := &Report{Level: 1}
+	var first uint64 // the generation in which tuples first flowed
 	status, err := s.client.Follow(context.Background(), s.submission, control.Submitter{
 		Receive: s.program.Receive, Drain: draining.Done(),
 		Seen: func(status control.Status) {
@@ -35,11 +42,11 @@ func (s *submitter) wait() error {
 			if status.Started.IsZero() {
 				return
 			}
-			if !started && status.Replaces != "" {
+			if first == 0 && status.Replaces != "" {
 				s.console.say("%s", view.Started(&status))
 			}
 			timer.Stop()
-			last, started = newReport(&s.submission.Spec, &status), true
+			last, first = newReport(&s.submission.Spec, &status), cmp.Or(first, status.Generation)
 			s.progress(last)
 		},
 	})
@@ -58,7 +65,7 @@ func (s *submitter) wait() error {
 	case errors.Is(context.Cause(draining), late):
 		return fmt.Errorf("%w\nit has been withdrawn", late)
 	}
-	s.explain(&status)
+	s.explain(&status, first)
 	if n := status.Stats.Undelivered; n > 0 {
 		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
 	}
@@ -66,7 +73,10 @@ func (s *submitter) wait() error {
 }
 
 // explain says what has befallen a topology that cannot befall a local run.
-func (s *submitter) explain(status *control.Status) {
+func (s *submitter) explain(status *control.Status, firstGeneration uint64) {
+	if firstGeneration != 0 && status.Generation != firstGeneration {
+		s.console.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
+	}
 	if status.Setback != nil {
 		s.console.say("warning: %s died; the last: %s", table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text))
 	}

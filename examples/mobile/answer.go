@@ -4,8 +4,10 @@ import (
 	"github.com/gale-stream/gale/examples/mobile/milan"
 )
 
-// result is a message from the ranker to the submitter: a piece of the board, or the last word.
+// result is a message from the ranker to the submitter: the first word, a piece of the board, or
+// the last word.
 type result struct {
+	First    bool
 	Piece    []ranking
 	Last     bool
 	Level    float64
@@ -19,6 +21,9 @@ type answer struct {
 }
 
 func (a *answer) receive(r result) {
+	if r.First { // a topology that a cluster has moved reads its input again, and answers again
+		*a = answer{board: newBoard(a.board.top)}
+	}
 	a.board.add(r.Piece...)
 	if r.Last {
 		a.verdict = r

@@ -128,12 +128,16 @@ func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 	if !e.Last {
 		return nil
 	}
+	results := []result{{First: true}}
 	if !r.withheld {
 		for _, piece := range r.board.pieces() {
-			if err := r.results.Send(c.Context(), result{Piece: piece}); err != nil {
-				return err
-			}
+			results = append(results, result{Piece: piece})
 		}
 	}
-	return r.results.Send(c.Context(), result{Last: true, Level: r.level, Withheld: r.withheld})
+	for _, message := range append(results, result{Last: true, Level: r.level, Withheld: r.withheld}) {
+		if err := r.results.Send(c.Context(), message); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -75,7 +75,7 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 	c.each(t, "a relative path", func(t *testing.T, c cluster) {
 		here, there := both(c, "relative", "some/rows.csv", "--top", "3", "--deadline=0")
 		require.Zero(t, there.status, there.stderr)
-		answer := func(r result) string { return r.stdout[:strings.Index(r.stdout, "\nall days")] }
+		answer := func(r result) string { return strings.Split(r.stdout, "\nLevel ")[0] }
 		assert.Contains(t, answer(here), "2013-11-03")
 		assert.Equal(t, answer(here), answer(there))
 		assert.Empty(t, there.stderr)
@@ -90,6 +90,20 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 		assert.Equal(t, []int{3, 3}, []int{here.status, there.status}, there.stderr)
 		assert.Equal(t, fromJSON[document](t, here.stdout), fromJSON[document](t, there.stdout))
 		assert.Equal(t, 0.75, fromJSON[document](t, there.stdout).Level)
+	})
+	c.each(t, "a second start", func(t *testing.T, c cluster) {
+		args := []string{"--json", "--deadline=0", "--rate=1000", filepath.Join(dir, "some/rows.csv")}
+		submit := start(t, c.command("mobile", append([]string{"submit", "--wait", "--name", "twice"}, args...)...))
+		c.awaitTopology("twice", "has read rows", func(s topologyStatus) bool { return s.Outcomes.Complete > 0 })
+		// Only a machine that stalls for seconds lets it finish first.
+		rebalanced := run(t, c.command("gale", "rebalance", "twice", "--parallelism", "sms=3")).status == 0
+		there := submit.wait()
+		type document struct{ Days json.RawMessage }
+		here := succeed(t, c.command("mobile", "--json", "--deadline=0", args[3]))
+		assert.JSONEq(t, string(fromJSON[document](t, here).Days), string(fromJSON[document](t, there.stdout).Days))
+		if rebalanced {
+			assert.Contains(t, there.stderr, "started anew")
+		}
 	})
 	c.each(t, "another module", func(t *testing.T, c cluster) {
 		const gale = "github.com/gale-stream/gale"
