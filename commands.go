@@ -131,7 +131,7 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 		return nil, fmt.Errorf("nimbus needs a temporary folder: %w", err)
 	}
 	defer removeAll(dir)
-	ctx, stop := p.drainOnSignal(signals, func() { removeAll(dir) })
+	ctx, stop := p.onSignal(signals, sayDraining, func() { removeAll(dir) })
 	defer stop()
 
 	last := &Report{Level: 1}
@@ -145,9 +145,11 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	return report, err
 }
 
-// drainOnSignal returns a context that ends on the first signal. On the second it cleans up and
-// exits, unless stop has been called.
-func (p *process) drainOnSignal(signals <-chan os.Signal, cleanUp func()) (_ context.Context, stop func()) {
+const sayDraining = "draining: finishing what has been read"
+
+// onSignal returns a context that ends on the first signal, and says what follows from that. On the
+// second it cleans up and exits, unless stop has been called.
+func (p *process) onSignal(signals <-chan os.Signal, follows string, cleanUp func()) (_ context.Context, stop func()) {
 	ctx, drain := context.WithCancelCause(context.Background())
 	stopped := make(chan struct{})
 	signalled := func() bool {
@@ -162,7 +164,7 @@ func (p *process) drainOnSignal(signals <-chan os.Signal, cleanUp func()) (_ con
 	watching.Go(func() {
 		if signalled() {
 			drain(errors.New("interrupted"))
-			p.console.say("draining: finishing what has been read; interrupt again to exit at once")
+			p.console.say("%s; interrupt again to exit at once", follows)
 		}
 		if signalled() {
 			p.console.show("")

@@ -39,17 +39,18 @@ func (p *process) submit(args []string) error {
 		return err
 	}
 	defer s.client.Conn.Close()
+	follow, onInterrupt := s.start, "withdrawing the topology"
+	if p.flags.submit.wait {
+		follow, onInterrupt = s.wait, sayDraining
+	}
 	var stop func()
-	s.interrupted, stop = p.drainOnSignal(p.signals(), func() {})
+	s.interrupted, stop = p.onSignal(p.signals(), onInterrupt, func() {})
 	defer stop()
 
 	if err := s.send(parcel); err != nil {
 		return err
 	}
-	if p.flags.submit.wait {
-		return s.wait()
-	}
-	return s.start()
+	return follow()
 }
 
 // prepare builds the topology and its submission.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,9 @@ type Supervisor struct {
 	leaving  atomic.Bool
 	// joined is closed on the first orders, and released on those that let it leave.
 	joined, released chan struct{}
+	// superseded is closed, by supersede, on orders for a later supervisor of its name.
+	superseded chan struct{}
+	supersede  func()
 
 	// The rest belongs to the goroutine in run.
 	messages chan *nats.Msg
@@ -75,6 +79,8 @@ func Start(cfg Config) (*Supervisor, error) {
 		joined: make(chan struct{}), released: make(chan struct{}), starts: make(chan start),
 		messages: make(chan *nats.Msg, backlog), exits: make(chan exit), workers: map[control.WorkerID]*worker{},
 	}
+	s.superseded = make(chan struct{})
+	s.supersede = sync.OnceFunc(func() { close(s.superseded) })
 	if err := s.heartbeat().Validate(); err != nil {
 		return nil, err
 	}
@@ -101,6 +107,9 @@ func (s *Supervisor) Rejected() uint64 { return s.rejected.Load() }
 
 // Joined is closed once nimbus knows the supervisor.
 func (s *Supervisor) Joined() <-chan struct{} { return s.joined }
+
+// Superseded is closed once another supervisor has taken its place. It will get no more orders.
+func (s *Supervisor) Superseded() <-chan struct{} { return s.superseded }
 
 // Leave asks nimbus to move the supervisor's work elsewhere, and waits until it has, or ctx ends.
 // All that is left to do then is to close the supervisor.
@@ -165,6 +174,9 @@ func (s *Supervisor) handle(ctx context.Context, msg *nats.Msg) {
 // obey follows orders, unless they are old or for another supervisor of the same name.
 func (s *Supervisor) obey(ctx context.Context, data []byte) error {
 	orders, err := control.Decode[control.Orders](data)
+	if err == nil && orders.Host.Boot > s.host.Boot {
+		s.supersede()
+	}
 	if err == nil && orders.Host == s.host && orders.Revision > s.orders.Revision {
 		if s.orders.Revision == 0 {
 			close(s.joined)

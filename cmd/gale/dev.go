@@ -81,7 +81,7 @@ func (d *dev) run(ctx context.Context, ready func(clusterFile string)) (err erro
 	node, err := daemon.Start(ctx, daemon.Config{Dir: filepath.Join(d.dir, "nimbus"), Log: d.log})
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was told to stop
+			return nil // it was told to stop
 		}
 		return err
 	}

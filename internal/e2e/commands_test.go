@@ -156,7 +156,7 @@ func TestSupervisorHandsItsWorkOver(t *testing.T) {
 	t.Parallel()
 	c, _ := startDev(t, t.TempDir(), "--supervisors", "1")
 	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
-	leaving := c.startSupervisor("leaving", dir, 1)
+	leaving := c.startSupervisor("leaving", dir, 2)
 	second := run(t, c.command("gale", "supervisor", "--name", "second", "--dir", dir))
 	assert.Equal(t, 1, second.status)
 	assert.Contains(t, second.stderr, "another supervisor is using")
@@ -165,13 +165,16 @@ func TestSupervisorHandsItsWorkOver(t *testing.T) {
 	before := c.awaitFlow("p")
 	i := slices.IndexFunc(before.Workers, func(w workerStatus) bool { return w.Supervisor == "leaving" })
 	require.GreaterOrEqual(t, i, 0)
-	c.startSupervisor("heir", t.TempDir(), 1)
+	heir := c.startSupervisor("heir", t.TempDir(), 1)
 	assert.Zero(t, leaving.stop().status)
 	assert.False(t, alive(before.Workers[i].PID))
 	c.awaitFlow("p")
 	ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
 	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
 	assertAllReceived(t, out, "-")
+
+	c.startSupervisor("heir", t.TempDir(), 1)
+	assert.Contains(t, heir.wait().stderr, "another supervisor has taken the name heir")
 }
 
 func TestDevBringsTopologiesBack(t *testing.T) {

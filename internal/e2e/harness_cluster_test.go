@@ -46,10 +46,9 @@ func (c cluster) awaitFile(daemon *process) {
 }
 
 // startSupervisor starts gale supervisor in dir, and waits until nimbus knows one of its name.
-func (c cluster) startSupervisor(name, dir string, slots int, args ...string) *process {
+func (c cluster) startSupervisor(name, dir string, slots int) *process {
 	c.t.Helper()
-	args = append([]string{"supervisor", "--name", name, "--dir", dir, "--slots", strconv.Itoa(slots)}, args...)
-	p := start(c.t, c.command("gale", args...))
+	p := start(c.t, c.command("gale", "supervisor", "--name", name, "--dir", dir, "--slots", strconv.Itoa(slots)))
 	c.awaitSupervisor(name)
 	return p
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -142,8 +141,6 @@ func succeed(t testing.TB, cmd *exec.Cmd) string {
 	return r.stdout
 }
 
-func (p *process) pid() int { return p.cmd.Process.Pid }
-
 func (p *process) signal(s os.Signal) {
 	if err := p.cmd.Process.Signal(s); !errors.Is(err, os.ErrProcessDone) {
 		require.NoError(p.t, err)
@@ -199,13 +196,4 @@ func signalWorker(t testing.TB, pid int, s syscall.Signal) {
 	t.Helper()
 	require.Greater(t, pid, 1, "to kill(2), that is no single worker")
 	require.NoError(t, syscall.Kill(pid, s))
-}
-
-// freeAddress returns a loopback address on which nothing listened a moment ago.
-func freeAddress(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, l.Close())
-	return l.Addr().String()
 }

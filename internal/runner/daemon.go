@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -69,26 +70,48 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := bulk.Flush(); err != nil {
 		r.log.Warn("logs may not be served yet", "error", err)
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-s.Joined():
-	}
-	r.log.Info("the supervisor has joined", "slots", cfg.Slots)
-	if cfg.Joined != nil {
-		cfg.Joined()
-	}
-	r.keepClean(ctx, control.Client{Conn: conn})
+	return r.serve(ctx, s, conn, cfg.Joined)
+}
 
+// serve keeps the folder clean until the supervisor is to end.
+func (r *runner) serve(ctx context.Context, s *supervisor.Supervisor, conn *nats.Conn, onJoined func()) error {
+	sweeps := time.NewTicker(sweepPeriod)
+	defer sweeps.Stop()
+	for joining := s.Joined(); ; {
+		select {
+		case <-joining:
+			r.log.Info("the supervisor is ready")
+			if joining = nil; onJoined != nil {
+				onJoined()
+			}
+		case <-s.Superseded():
+			return fmt.Errorf("another supervisor has taken the name %s; give each its own --name", r.name)
+		case <-sweeps.C:
+			cluster, err := control.Client{Conn: conn}.List(ctx)
+			if err == nil {
+				err = r.sweep(cluster.Topologies)
+			}
+			if err != nil && ctx.Err() == nil {
+				r.log.Warn("the folder was not cleaned", "error", err)
+			}
+		case <-ctx.Done():
+			if joining == nil {
+				r.leave(s, conn)
+			}
+			return nil
+		}
+	}
+}
+
+func (r *runner) leave(s *supervisor.Supervisor, conn *nats.Conn) {
 	r.log.Info("handing the work over")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), control.DrainTimeout+5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), control.DrainTimeout+5*time.Second)
 	defer cancel()
 	ctx, stop := roster.Guard(ctx, conn)
 	defer stop()
 	if err := s.Leave(ctx); err != nil {
 		r.log.Warn("the work was not handed over, and is stopped", "error", err)
 	}
-	return nil
 }
 
 // connect returns neither a connection nor an error if ctx ends first.
@@ -104,24 +127,6 @@ func (r *runner) connect(ctx context.Context, purpose string) (*nats.Conn, error
 		case <-ctx.Done():
 			return nil, nil
 		case <-time.After(control.Period):
-		}
-	}
-}
-
-// keepClean sweeps the folder until ctx ends.
-func (r *runner) keepClean(ctx context.Context, client control.Client) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(sweepPeriod):
-		}
-		cluster, err := client.List(ctx)
-		if err == nil {
-			err = r.sweep(cluster.Topologies)
-		}
-		if err != nil && ctx.Err() == nil {
-			r.log.Warn("the folder was not cleaned", "error", err)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (r *runner) run(ctx context.Context, a control.Assignment, started func(sup
 	}
 	log.Warn("a worker is gone", "error", err)
 	output.Note(err.Error())
-	return err
+	return fmt.Errorf("worker %d on %s: %w", a.Worker.Index, r.name, err)
 }
 
 func (r *runner) resolve(names []string) (values []string, err error) {

@@ -170,6 +170,7 @@ func (s *sum) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 func (s *sum) Close() error {
 	if s.stall {
 		time.Sleep(time.Hour)
+		return errors.New("the sink was not stopped within an hour")
 	}
 	return nil
 }
