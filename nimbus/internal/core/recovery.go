@@ -9,7 +9,7 @@ import (
 
 const (
 	// A worker that has run for steady ticks has its earlier crashes forgotten.
-	steady = 40
+	steady = 20
 	// longestBackoff is in ticks.
 	longestBackoff = 40
 	// mostCrashes in a row end a topology whose submitter waits for it.
