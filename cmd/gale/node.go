@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,14 +32,14 @@ func nodeListCommand(g *globals) *cobra.Command {
 				return err
 			}
 			if asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(view)
+				err = writeJSON(cmd.OutOrStdout(), view)
 			} else {
 				err = printNodes(cmd.OutOrStdout(), view)
 			}
 			return errors.Join(err, view.Err())
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON document")
 	return cmd
 }
 
@@ -100,10 +99,7 @@ func nodeRemoveCommand(g *globals) *cobra.Command {
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := g.file()
-			if err == nil {
-				err = file.Require()
-			}
+			file, err := g.fullFile()
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,7 @@ package broker
 import (
 	"fmt"
 	"log/slog"
-	"net"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,8 +14,8 @@ const (
 	connectTimeout = 10 * time.Second
 	writeTimeout   = 10 * time.Second
 
-	// dialTimeout is what a host that is down may cost before the next is tried.
-	dialTimeout   = 1500 * time.Millisecond
+	// choiceTimeout is what a silent server may cost, if there is another to try.
+	choiceTimeout = 2 * time.Second
 	reconnectWait = 50 * time.Millisecond
 	// A server is given up for dead when it has left maxPingsOut pings unanswered.
 	pingInterval = time.Second
@@ -30,11 +30,14 @@ func Dial(url, token, name string, more ...nats.Option) (*nats.Conn, error) {
 	if url == "" { // which to NATS means port 4222 of this host
 		return nil, fmt.Errorf("connect %q to NATS: no URL was given", name)
 	}
-	return connect(url, token, name, slog.New(slog.DiscardHandler), append(more, nats.Dialer(&net.Dialer{Timeout: dialTimeout}))...)
+	if strings.Contains(url, ",") {
+		more = append(more, nats.Timeout(choiceTimeout))
+	}
+	return connect(url, token, name, slog.New(slog.DiscardHandler), more...)
 }
 
 func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*nats.Conn, error) {
-	conn, err := nats.Connect(url, append(more,
+	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.Name(name),
 		nats.Token(token),
 		nats.Timeout(connectTimeout),
@@ -51,7 +54,7 @@ func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*n
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			log.Warn("NATS connection reported an error", "connection", name, "error", err)
 		}),
-	)...)
+	}, more...)...)
 	if err != nil {
 		return nil, fmt.Errorf("connect %q to NATS: %w", name, err)
 	}

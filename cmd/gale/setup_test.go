@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/control"
+)
+
+func invoke(t *testing.T, args ...string) (status int, stdout, stderr string) {
+	var out, errs bytes.Buffer
+	status = run(t.Context(), args, &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func TestFlagsComeFromTheEnvironment(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("GALE_OUT", filepath.Join(dir, "env"))
+	_, out, _ := invoke(t, "certs", "n1,::1")
+	assert.Equal(t, filepath.Join(dir, "env", "n1")+"\n", out)
+	_, err := access.LoadIdentity(filepath.Join(dir, "env", "n1"), "::1")
+	require.NoError(t, err)
+
+	_, out, _ = invoke(t, "certs", "n1", "--out", filepath.Join(dir, "flag"))
+	assert.Equal(t, filepath.Join(dir, "flag", "n1")+"\n", out)
+
+	t.Setenv("GALE_DAYS", "many")
+	status, _, said := invoke(t, "certs", "n1")
+	assert.Equal(t, exitUsage, status)
+	assert.Contains(t, said, "GALE_DAYS")
+}
+
+func TestWrongSetUpWritesNothing(t *testing.T) {
+	t.Setenv(access.Env, "")
+	dir := filepath.Join(t.TempDir(), "new")
+	for want, args := range map[string][]string{
+		"unknown command":           {"nimbos"},
+		"unknown flag":              {"nimbus", "--bootstrap"},
+		"give --dir":                {"nimbus"},
+		"so it needs TLS":           {"nimbus", "--dir", dir, "--advertise", "n1.invalid"},
+		"missing [nats-key]":        {"nimbus", "--dir", dir, "--nats-cert", "c"},
+		"give it without a port":    {"certs", "--out", dir, "n1", "n2:7420"},
+		"--days must be":            {"certs", "--out", dir, "n1", "--days", "0"},
+		"say 'node list'":           {"node"},
+		"--cluster or GALE_CLUSTER": {"node", "list"},
+	} {
+		status, out, said := invoke(t, args...)
+		assert.Equal(t, exitUsage, status, args)
+		assert.Empty(t, out)
+		assert.Contains(t, said, want)
+	}
+	assert.NoDirExists(t, dir)
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	_, out, _ := invoke(t, "version")
+	assert.Contains(t, out, fmt.Sprint("protocol ", control.Protocol))
+	_, out, _ = invoke(t, "completion", "bash")
+	assert.Contains(t, out, "__start_gale")
+	_, out, _ = invoke(t, "__complete", "nimbus", "--pe")
+	assert.Contains(t, out, "--peers")
+}
