@@ -19,6 +19,9 @@ func (s *source[T]) refill() {
 	if s.backlog.len() < most && !s.exhausted {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
+		if !s.c.Source.Live { // its tuples become roots when they are admitted
+			return
+		}
 		s.ledger.Emitted += uint64(n)
 		for runs := s.backlog.runs.all(); n > 0; runs = runs[:len(runs)-1] {
 			a := &runs[len(runs)-1]
@@ -108,6 +111,8 @@ func (s *source[T]) emit(a *arrival, values []T) {
 	c := cohort{epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
 	if s.c.Source.Live {
 		c.started = a.at
+	} else {
+		s.ledger.Emitted += uint64(len(values))
 	}
 	if a.within > 0 {
 		c.deadline = c.started.Add(a.within - s.c.Source.Margin)

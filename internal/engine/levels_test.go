@@ -145,7 +145,7 @@ func TestAFullShadowStorePausesTheSpout(t *testing.T) {
 		})
 		feed.Send(1, 2, 3)
 		feed.Send(4)
-		assert.Equal(t, perfguard.Ledger{Emitted: 4, Complete: 3}, h.Ledger())
+		assert.Equal(t, perfguard.Ledger{Emitted: 3, Complete: 3}, h.Ledger())
 		h.Advance(time.Second)
 		assert.Equal(t, []int{1, 2, 3}, tap.Values())
 		assert.Equal(t, perfguard.Ledger{Emitted: 4, Complete: 4}, h.Ledger())
