@@ -72,7 +72,8 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // drain; 1 on an error; 2 on wrong usage; and 3 if a result was withheld.
 //
 // Main raises GOMAXPROCS above the number of executors, so that messages and timers do not have to
-// wait for one of them to be preempted.
+// wait for one of them to be preempted. Unless GOGC or GOMEMLIMIT is set, it also lets the heap grow
+// 32 MiB more between collections.
 func Main(app App) {
 	signals := make(chan os.Signal, 2)
 	p := &process{
@@ -81,7 +82,7 @@ func Main(app App) {
 			signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 			return signals
 		},
-		reserve: func(threads int) { runtime.GOMAXPROCS(max(threads, runtime.GOMAXPROCS(0))) },
+		reserve: reserve,
 		exit:    os.Exit,
 	}
 	if len(os.Args) > 1 && os.Args[1] == launch.Role {
@@ -94,6 +95,18 @@ func Main(app App) {
 		}
 	}
 	os.Exit(p.main(os.Args[1:]))
+}
+
+// ballast is never touched, so it takes no memory. It makes the heap look larger, and so the
+// collector run less often while the heap is small: NATS allocates for every byte that it carries.
+var ballast []byte
+
+// reserve fits the runtime to a process that runs topologies.
+func reserve(threads int) {
+	runtime.GOMAXPROCS(max(threads, runtime.GOMAXPROCS(0)))
+	if ballast == nil && os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		ballast = make([]byte, 32<<20)
+	}
 }
 
 // process is an app with all that it touches outside itself.
