@@ -156,9 +156,6 @@ func (l leader) heartbeat(msg *nats.Msg) error {
 
 func (l leader) report(msg *nats.Msg) error {
 	r, err := control.Decode[control.Report](msg.Data)
-	if err == nil {
-		err = r.Worker.Submission.Validate()
-	}
 	if err == nil && msg.Subject != r.Worker.ReportSubject() {
 		err = errors.New("it is not the report of the worker that the subject belongs to")
 	}

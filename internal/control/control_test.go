@@ -41,6 +41,17 @@ func TestMessagesHaveALimit(t *testing.T) {
 	assert.ErrorContains(t, err, "the limit is 6 MiB")
 }
 
+func TestReportsThatMakeNoSenseAreRefused(t *testing.T) {
+	for want, data := range map[string]string{
+		"the phase 9":     `{"worker":{"submission":"a"},"phase":9}`,
+		"1025 components": `{"worker":{"submission":"a"},"stats":{"components":[` + strings.Repeat("{},", 1024) + `{}]}}`,
+		"is not allowed":  `{"worker":{"submission":"a.b"}}`,
+	} {
+		_, err := control.Decode[control.Report]([]byte(data))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestClip(t *testing.T) {
 	assert.Equal(t, "città", control.Clip("città", 6))
 	assert.Equal(t, "città...", control.Clip("città vecchia", 5))

@@ -159,6 +159,14 @@ type Report struct {
 	Stats stats.Snapshot `json:"stats"`
 }
 
+// Validate checks the sender, and that nimbus can make sense of the rest.
+func (r *Report) Validate() error {
+	if r.Phase > Broken || len(r.Stats.Components) > spec.MaxComponents {
+		return fmt.Errorf("a report has the phase %d and figures for %d components", r.Phase, len(r.Stats.Components))
+	}
+	return r.Worker.Submission.Validate()
+}
+
 // Rejections sums up a worker's rejected calls since it started, one notification for each
 // component that has any: Calls is the total, and the rest is of the latest.
 type Rejections []perfguard.RejectNotification

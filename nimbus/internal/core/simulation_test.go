@@ -261,6 +261,7 @@ func (s *simulation) unsettled() string {
 }
 
 func TestSmallClustersUnderManyFaults(t *testing.T) {
+	t.Parallel()
 	kinds := map[string]int{}
 	for seed := range uint64(48) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -282,6 +283,7 @@ func TestSmallClustersUnderManyFaults(t *testing.T) {
 }
 
 func TestAThousandSupervisorsAndTenThousandTasks(t *testing.T) {
+	t.Parallel()
 	w := world{supervisors: 1000, topologies: 200, workers: 5, tasks: 50, rounds: 50, requests: 4, fault: 0.001, failOver: 0.002}
 	s := simulate(t, w, 1)
 	for i := range w.topologies { // in place of those that were killed, or failed to start
