@@ -1,0 +1,78 @@
+package tidy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func read(t *testing.T, name string) string {
+	text, err := os.ReadFile(filepath.Join(root, name))
+	require.NoError(t, err)
+	return string(text)
+}
+
+// asModule writes the Go blocks of a page into a module outside the checkout, and returns a function
+// that runs the go command there.
+func asModule(t *testing.T, page string, files ...string) func(args ...string) string {
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1)
+	require.Len(t, blocks, len(files))
+	checkout, err := filepath.Abs(root)
+	require.NoError(t, err)
+	// It has Gale's own requirements, so that nothing needs to be fetched.
+	contents := map[string]string{
+		"go.sum": read(t, "go.sum"),
+		"go.mod": strings.Replace(read(t, "go.mod"), module, "example.com/docs", 1) +
+			"\nrequire " + module + " v0.0.0\nreplace " + module + ` => "` + filepath.ToSlash(checkout) + "\"\n",
+	}
+	for i, name := range files {
+		contents[name] = blocks[i][1]
+	}
+	dir := t.TempDir()
+	for name, text := range contents {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return func(args ...string) string {
+		cmd := exec.CommandContext(t.Context(), "go", args...)
+		cmd.Dir = dir
+		out, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return string(out)
+	}
+}
+
+func TestTheProgramInTheReadmeRuns(t *testing.T) {
+	out := asModule(t, "README.md", "main.go")("run", ".")
+	assert.Contains(t, out, "42, at level 0.75\n")
+}
+
+func TestGettingStartedWorks(t *testing.T) {
+	goCommand := asModule(t, "docs/getting-started.md", "main.go", "main_test.go")
+	out := goCommand("run", ".")
+	assert.Contains(t, out, "be: 2 (level 0.75)\n")
+	assert.Contains(t, out, "the line is empty")
+	assert.Contains(t, goCommand("test", "-v"), "--- PASS: TestCount")
+}
+
+func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	require.NoError(t, err)
+	readme := read(t, "README.md")
+	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+		name, _ := filepath.Rel(root, page)
+		if name != "README.md" {
+			assert.Contains(t, readme, "("+filepath.ToSlash(name)+")", "the README lists every page")
+		}
+		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, name), "")
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(prose, -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			assert.NoError(t, err, name)
+		}
+	}
+}
