@@ -84,8 +84,7 @@ func (f *flood) spout() *flood { return f }
 func (f *flood) Next(c *spout.Call[item]) error {
 	if f.start.IsZero() {
 		f.start = time.Now()
-	}
-	if f.sent == f.items || time.Since(f.start) >= f.length {
+	} else if f.sent == f.items || time.Since(f.start) >= f.length {
 		return io.EOF
 	}
 	for range min(perNext, f.items-f.sent) {

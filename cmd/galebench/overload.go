@@ -8,7 +8,6 @@ import (
 	"math"
 	"runtime"
 	"runtime/metrics"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +21,8 @@ const (
 	overloadDeadline = 50 * time.Millisecond
 	// clockTolerance is how late a root may be that Gale reports as on time.
 	clockTolerance = time.Millisecond
+	// peakRuns is how many runs capacity is the best of.
+	peakRuns = 3
 	// The source's rate during the surge and after it, in capacities.
 	surgeLoad, calmLoad = 3, 0.5
 	// Recovery is judged by stretches of the schedule, of which so many in a row must be normal.
@@ -41,7 +42,7 @@ func (o *overload) command() *cobra.Command {
 		Long: `Runs three CPU-bound bolts under a 50 ms deadline, fed by a live source at three times capacity
 and then at half. The same run with no deadline, and so no shedding or expiry, is shown beside it.
 
-Capacity   the rate in the best fifth of a run with a waiting source and no deadline.
+Capacity   the best rate of three runs with a waiting source and no deadline, from start to end.
 On time    the roots that ended on time during the surge, for each second of it. Each is checked
            at the sink against its scheduled time. With no deadline, the sink alone judges.
 Memory     the live heap after a collection, ten times during the surge. It includes the
@@ -51,7 +52,7 @@ Recovery   the time from the drop in load to the first of five normal stretches 
            most 1 ms over twice that of a fresh run at half capacity. It is null if none come.`,
 	}
 	c.Flags().IntVar(&o.steps, "steps", 40_000, "have each bolt make `N` multiplications for each tuple")
-	c.Flags().DurationVar(&o.peak, "peak", 5*time.Second, "measure capacity for this `time`")
+	c.Flags().DurationVar(&o.peak, "peak", 3*time.Second, "feed each run for capacity for this `time`")
 	c.Flags().DurationVar(&o.surge, "surge", 10*time.Second, "stay at three times capacity for this `time`")
 	c.Flags().DurationVar(&o.calm, "calm", 4*time.Second, "stay at half capacity for this `time`")
 	return c
@@ -59,7 +60,7 @@ Recovery   the time from the drop in load to the first of five normal stretches 
 
 func (o *overload) check([]string) error {
 	return cmp.Or(
-		within("steps", o.steps, 1, 10_000_000), within("peak", o.peak, stretch, time.Hour),
+		within("steps", o.steps, 1, 10_000_000), within("peak", o.peak, time.Millisecond, time.Hour),
 		within("surge", o.surge, stretch, time.Hour), within("calm", o.calm, steadyStretches*stretch, time.Hour),
 	)
 }
@@ -125,27 +126,24 @@ func (o *overload) measure(ctx context.Context, progress io.Writer) (result, err
 	return r, nil
 }
 
-// capacity returns the peak rate with deadlines off.
-func (o *overload) capacity(ctx context.Context) (float64, error) {
-	const parts = 5
-	source, part, counts := &flood{items: math.MaxInt, length: o.peak}, o.peak/parts, []int{0}
-	arrivals := 0
-	work := chain{steps: o.steps, tasks: defaultExecutors, arrived: func(item) {
-		i := int(time.Since(source.start) / part)
-		for len(counts) <= i {
-			counts = append(counts, 0)
+// capacity returns the peak rate with deadlines off. It takes whole runs: within one, the sink sees
+// bursts, as queues empty, that no machine could keep up.
+func (o *overload) capacity(ctx context.Context) (best float64, err error) {
+	for range peakRuns {
+		source, arrivals, took := &flood{items: math.MaxInt, length: o.peak}, 0, time.Duration(0)
+		work := chain{steps: o.steps, tasks: defaultExecutors, arrived: func(item) {
+			arrivals, took = arrivals+1, time.Since(source.start)
+		}}
+		_, err := run(ctx, func(b *topology.Builder) { work.add(b, topology.AddSpout(b, "items", source.spout)) }, defaultExecutors)
+		if err != nil {
+			return 0, err
 		}
-		counts[i]++
-		arrivals++
-	}}
-	_, err := run(ctx, func(b *topology.Builder) { work.add(b, topology.AddSpout(b, "items", source.spout)) }, defaultExecutors)
-	if err != nil {
-		return 0, err
+		if arrivals != source.sent {
+			return 0, fmt.Errorf("%d of %d items reached the sink", arrivals, source.sent)
+		}
+		best = max(best, float64(arrivals)/took.Seconds())
 	}
-	if arrivals != source.sent || arrivals == 0 {
-		return 0, fmt.Errorf("%d of %d items reached the sink", arrivals, source.sent)
-	}
-	return float64(slices.Max(counts)) / part.Seconds(), nil
+	return best, nil
 }
 
 // play runs the phases from a live source, and samples the heap during the first.

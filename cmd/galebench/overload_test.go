@@ -12,7 +12,7 @@ import (
 const ms = time.Millisecond
 
 func TestOverload(t *testing.T) {
-	r := measured[overloadResult](t, "overload --peak 100ms --surge 100ms --calm 500ms --steps 200000",
+	r := measured[overloadResult](t, "overload --peak 1ms --surge 100ms --calm 500ms --steps 200000",
 		"capacity_per_s", "on_time_per_s", "unshed_on_time_per_s", "recovery_s")
 	assert.InDelta(t, r.Capacity*(3*0.1+0.5*0.5), r.Shedding.Outcomes.Emitted, 2)
 	assert.LessOrEqual(t, r.OnTime*0.1, float64(r.Shedding.Outcomes.Complete)+1e-6)

@@ -162,10 +162,14 @@ func (r *paperResult) text() string {
 			name, seconds(c.Median), seconds(slices.Min(c.Seconds)), seconds(slices.Max(c.Seconds)), whole(float64(r.Rows) / c.Median), missed,
 		}
 	}
+	caveat := ""
+	if s, f := r.Static.Seconds, r.Forking.Seconds; len(s) == 1 || (slices.Min(s) <= slices.Max(f) && slices.Min(f) <= slices.Max(s)) {
+		caveat = ",\nbut these runs do not tell that from noise"
+	}
 	return table(
 		[]string{"Program", "Median", "Fastest", "Slowest", "Rows a second", "Missed"},
 		row("sequential", r.Sequential),
 		row("mobile, static", r.Static),
 		row("mobile, forking", r.Forking),
-	) + fmt.Sprintf("\nAll gave the same answer for %s rows. Forking budgets gained %s on static ones.\n", whole(r.Rows), percent(r.Gain))
+	) + fmt.Sprintf("\nAll gave the same answer for %s rows. Forking budgets gained %s on static ones%s.\n", whole(r.Rows), percent(r.Gain), caveat)
 }
