@@ -83,6 +83,9 @@ func printNodes(w io.Writer, view roster.View) error {
 	} else {
 		text += "\nthe store of binaries takes no uploads now\n"
 	}
+	if view.Changing {
+		text += "a change of nodes is under way\n"
+	}
 	_, err := io.WriteString(w, text)
 	return err
 }
@@ -110,7 +113,7 @@ func nodeRemoveCommand(g *globals) *cobra.Command {
 			defer conn.Close()
 			ctx, stop := roster.Guard(cmd.Context(), conn)
 			defer stop()
-			ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the leader has not answered for a minute; see 'gale node list'"))
+			ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the removal has not been completed in a minute; see 'gale node list'"))
 			defer cancel()
 			if err := roster.Remove(ctx, conn, args[0]); err != nil {
 				return err

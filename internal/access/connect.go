@@ -52,6 +52,19 @@ func (f File) Connect(name string) (*nats.Conn, error) {
 	return conn, nil
 }
 
+// Current returns f with the servers that a connection has learned of. In time they may be all that
+// is left of the cluster.
+func (f File) Current(conn *nats.Conn) File {
+	for _, address := range conn.DiscoveredServers() {
+		more := f
+		more.NATS = append(slices.Clip(f.NATS), address)
+		if !slices.Contains(f.NATS, address) && more.Validate() == nil {
+			f = more
+		}
+	}
+	return f
+}
+
 // tls returns the settings for the NATS servers, or nil if they are reached in clear.
 func (f File) tls() (*tls.Config, error) {
 	e := f.External

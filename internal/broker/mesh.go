@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -46,7 +47,8 @@ func (m *Mesh) apply(settings *server.Options) error {
 
 // Evict takes out of JetStream's own raft group a server that is not among the members, if there is
 // one, and moves its replicas to the others. It calls members after it has listed the servers, so
-// one that becomes a member before it starts is never taken out.
+// one that becomes a member before it starts is never taken out. It returns nil only if there was
+// none to take out.
 func (s *Server) Evict(ctx context.Context, members func() ([]string, error)) error {
 	conn, err := connect("", s.admin, "admin", s.log, nats.InProcessServer(s))
 	if err != nil {
@@ -73,10 +75,7 @@ func (s *Server) Evict(ctx context.Context, members func() ([]string, error)) er
 			continue
 		}
 		done, err := ask[server.JSApiMetaServerRemoveResponse](ctx, conn, server.JSApiRemoveServer, server.JSApiMetaServerRemoveRequest{Peer: peer.Peer})
-		if err == nil {
-			err = done.ToError()
-		}
-		return err
+		return cmp.Or(err, done.ToError(), errors.New("JetStream has had a server that is no member"))
 	}
 	return nil
 }

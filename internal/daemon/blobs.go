@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -24,35 +25,46 @@ func (d *Daemon) meshed() bool { return d.broker != nil && d.record().Meshed }
 // nodes that have gone since.
 func (d *Daemon) copies() (n int) {
 	up := *d.up.Load()
-	for _, name := range *d.holders.Load() {
-		if !d.meshed() || up[nodeID(name)] {
+	for name, current := range *d.holders.Load() {
+		if current && (!d.meshed() || up[nodeID(name)]) {
 			n++
 		}
 	}
 	return n
 }
 
+// changing reports whether this node leads, and has not yet seen JetStream follow the latest change
+// of members. Until it has, its quorums count nodes that are gone.
+func (d *Daemon) changing() bool {
+	return d.meshed() && d.leads() && !slices.Equal(*d.followed.Load(), d.members())
+}
+
 // keepStore makes JetStream follow raft's members, and notes who holds the store.
 func (d *Daemon) keepStore(ctx context.Context) error {
+	members, leads := d.members(), d.leads()
+	replicas := d.replicas(voters(members))
 	var ensureErr, evictErr error
-	// While a node is joining, the number of voters is about to change.
-	if members := d.members(); d.leads() && (voters(members) == len(members) || d.copies() == 0) {
-		ensureErr = briefly(ctx, func(ctx context.Context) error { return d.store.Ensure(ctx, d.replicas(voters(members))) })
+	if leads && d.meshed() {
+		evictErr = briefly(ctx, func(ctx context.Context) error { return d.broker.Evict(ctx, d.memberIDs) })
 	}
-	var holders []string
+	// While a node is joining, the number of voters is about to change.
+	if leads && (voters(members) == len(members) || d.copies() == 0) {
+		ensureErr = briefly(ctx, func(ctx context.Context) error { return d.store.Ensure(ctx, replicas) })
+	}
+	var holders map[string]bool
 	err := briefly(ctx, func(ctx context.Context) (err error) {
 		holders, err = d.store.Holders(ctx)
 		return err
 	})
 	if err == nil && d.meshed() && exists(filepath.Join(d.cfg.Dir, loneDir)) {
-		d.holders.Store(new([]string))
+		d.holders.Store(new(map[string]bool))
 		return d.carry(ctx)
 	}
 	d.holders.Store(&holders)
-	if d.meshed() && d.leads() {
-		evictErr = briefly(ctx, func(ctx context.Context) error { return d.broker.Evict(ctx, d.memberIDs) })
+	if err = cmp.Or(ensureErr, err, evictErr); err == nil && leads && len(holders) == replicas {
+		d.followed.Store(&members)
 	}
-	return cmp.Or(ensureErr, err, evictErr)
+	return err
 }
 
 // briefly bounds a request to JetStream, which often gives no answer while it has no leader.

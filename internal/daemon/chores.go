@@ -83,7 +83,7 @@ func (d *Daemon) tendStore(ctx context.Context) {
 		} else if time.Since(failing) > store.Patience/2 {
 			d.note("the store of binaries is not in order", err)
 		}
-		if !sleep(ctx, pace(err == nil && d.copies() > 0)) {
+		if !sleep(ctx, pace(err == nil && d.copies() > 0 && !d.changing())) {
 			return
 		}
 	}

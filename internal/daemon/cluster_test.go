@@ -28,7 +28,8 @@ func TestGrowsFromOneAndOutlivesIt(t *testing.T) {
 	alone := configs[0]
 	alone.Peers = nil
 	first := startAll(t, alone)[0]
-	conn := connect(t, first.File())
+	file := first.File()
+	conn := connect(t, file)
 	early := upload(t, conn)
 
 	others := startAll(t, configs[1:]...)
@@ -45,7 +46,7 @@ func TestGrowsFromOneAndOutlivesIt(t *testing.T) {
 	leaderOf(t, others)
 	// The connection began with the address of the first node alone.
 	early.check(t, conn)
-	late.check(t, conn)
+	late.check(t, connect(t, file.Current(conn)))
 }
 
 func TestNodesThatLostTheirDisksComeBack(t *testing.T) {
@@ -116,4 +117,23 @@ func TestRemove(t *testing.T) {
 	require.ErrorContains(t, roster.Remove(bounded(t), conn, configs[1].Name), "cannot shrink below two")
 	b.check(t, conn)
 	upload(t, conn).check(t, conn)
+}
+
+func TestFiveShrinkToThreeThatOutlastALoss(t *testing.T) {
+	t.Parallel()
+	configs := plan(t, 5)
+	nodes := startAll(t, configs...)
+	conn := connect(t, nodes[0].File())
+	awaitWhole(t, conn, 5)
+	b := upload(t, conn)
+
+	for _, d := range nodes[:2] {
+		require.NoError(t, d.Close())
+	}
+	for _, cfg := range configs[:2] {
+		require.NoError(t, roster.Remove(bounded(t), conn, cfg.Name))
+	}
+	require.NoError(t, nodes[2].Close())
+	upload(t, conn).check(t, conn)
+	b.check(t, conn)
 }

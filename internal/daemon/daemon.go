@@ -42,9 +42,11 @@ type Daemon struct {
 
 	// up holds the members that answered last time, and holders is as in [store.Store.Holders].
 	up      atomic.Pointer[map[nodeID]bool]
-	holders atomic.Pointer[[]string]
-	// changing is held while the members change.
-	changing sync.Mutex
+	holders atomic.Pointer[map[string]bool]
+	// followed is the members that JetStream was last seen to agree with.
+	followed atomic.Pointer[[]member]
+	// membership is held while the members change.
+	membership sync.Mutex
 
 	mu    sync.Mutex
 	saved record
@@ -70,7 +72,8 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	}
 	d := &Daemon{cfg: cfg, layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), noted: map[string]time.Time{}, done: make(chan struct{})}
 	d.up.Store(&map[nodeID]bool{})
-	d.holders.Store(new([]string))
+	d.holders.Store(new(map[string]bool))
+	d.followed.Store(new([]member))
 	d.ctx, d.halt = context.WithCancelCause(context.Background())
 	detach := context.AfterFunc(ctx, func() { d.halt(context.Cause(ctx)) })
 	defer detach()

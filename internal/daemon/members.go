@@ -45,8 +45,8 @@ func (d *Daemon) asLeader(f func(r *raft.Raft, members []member) error) error {
 	if !d.leads() {
 		return raft.ErrNotLeader
 	}
-	d.changing.Lock()
-	defer d.changing.Unlock()
+	d.membership.Lock()
+	defer d.membership.Unlock()
 	r := d.raft.Load()
 	if err := r.Barrier(helloTimeout).Error(); err != nil {
 		return err
@@ -105,11 +105,11 @@ func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
 	return r.AddNonvoter(id, at, 0, helloTimeout).Error()
 }
 
-// remove takes a node out of the cluster. After an error the client has to ask again.
+// remove takes a node out of the cluster, JetStream included. After an error the client has to ask again.
 func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal, err error) {
 	err = d.asLeader(func(r *raft.Raft, members []member) error {
 		i := slices.IndexFunc(members, func(m member) bool { return m.ID.name() == name })
-		if answer.Absent = i < 0; answer.Absent {
+		if i < 0 {
 			return nil
 		}
 		gone := members[i]
@@ -123,6 +123,19 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 		d.log.Info("removing a node", "node", name)
 		return r.RemoveServer(raft.ServerID(gone.ID), 0, helloTimeout).Error()
 	})
+	if err != nil || answer.Refusal != "" {
+		return answer, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*period)
+	defer cancel()
+	for d.changing() {
+		if !sleep(ctx, hurry) {
+			return answer, ctx.Err()
+		}
+	}
+	if !d.leads() {
+		err = raft.ErrNotLeader
+	}
 	return answer, err
 }
 
@@ -165,7 +178,7 @@ func (d *Daemon) handOver() (err error) {
 // view returns the cluster as this node sees it.
 func (d *Daemon) view() roster.View {
 	_, leader := d.raft.Load().LeaderWithID()
-	v := roster.View{From: d.peering.self.ID.name(), Leader: nodeID(leader).name(), Copies: d.copies()}
+	v := roster.View{From: d.peering.self.ID.name(), Leader: nodeID(leader).name(), Copies: d.copies(), Changing: d.changing()}
 	up := *d.up.Load()
 	for _, m := range d.members() {
 		v.Nodes = append(v.Nodes, roster.Node{Name: m.ID.name(), Address: m.Address.String(), Voter: m.Voter, Up: up[m.ID]})

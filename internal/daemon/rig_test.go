@@ -105,7 +105,7 @@ func awaitWhole(t *testing.T, conn *nats.Conn, nodes int) (v roster.View) {
 	t.Helper()
 	await(t, fmt.Sprint("the cluster is whole with ", nodes), func() bool {
 		v, _ = roster.Ask(t.Context(), conn)
-		whole := v.From == v.Leader && len(v.Nodes) == nodes && v.Copies == nodes
+		whole := v.From == v.Leader && len(v.Nodes) == nodes && v.Copies == nodes && !v.Changing
 		for _, n := range v.Nodes {
 			whole = whole && n.Up && n.Voter
 		}

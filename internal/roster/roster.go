@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,8 @@ type View struct {
 	Nodes  []Node `json:"nodes"`
 	// Copies is how many up-to-date replicas the store of binaries has, or 0 if that is not known.
 	Copies int `json:"copies"`
+	// Changing is set, by the leader, until the store has followed the latest change of nodes.
+	Changing bool `json:"changing"`
 }
 
 // Err returns an [ErrNoQuorum] that says what is missing, or nil if there is a leader.
@@ -123,30 +126,37 @@ func Guard(parent context.Context, conn *nats.Conn) (context.Context, context.Ca
 }
 
 // Removal is the answer on [RemoveSubject], where a request is the name of a node.
+// That there is no such node is no refusal, since an earlier try may have removed it.
 type Removal struct {
-	// Absent is set if there was no such node.
-	Absent  bool   `json:"absent,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
 }
 
 // Remove takes a node out of the cluster. It tries until it has an answer or ctx ends.
 func Remove(ctx context.Context, conn *nats.Conn, name string) error {
-	for first := true; first || sleep(ctx); first = false {
+	v, err := Ask(ctx, conn)
+	for ; err != nil || v.From != v.Leader; v, err = Ask(ctx, conn) {
+		if !sleep(ctx) {
+			return context.Cause(ctx)
+		}
+	}
+	if !slices.ContainsFunc(v.Nodes, func(n Node) bool { return n.Name == name }) {
+		return fmt.Errorf("there is no node %.80q; see 'gale node list'", name)
+	}
+	for {
 		try, cancel := context.WithTimeout(ctx, 3*attempt)
 		msg, err := conn.RequestWithContext(try, RemoveSubject, []byte(name))
 		cancel()
 		var r Removal
-		switch {
-		case err != nil || json.Unmarshal(msg.Data, &r) != nil:
-			continue
-		case r.Refusal != "":
-			return errors.New(r.Refusal)
-		case r.Absent && first: // or else an earlier try has removed it
-			return fmt.Errorf("there is no node %.80q; see 'gale node list'", name)
+		if err == nil && json.Unmarshal(msg.Data, &r) == nil {
+			if r.Refusal != "" {
+				return errors.New(r.Refusal)
+			}
+			return nil
 		}
-		return nil
+		if !sleep(ctx) {
+			return context.Cause(ctx)
+		}
 	}
-	return context.Cause(ctx)
 }
 
 // sleep reports whether ctx outlasts a pause.

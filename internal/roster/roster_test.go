@@ -50,19 +50,21 @@ func TestAskPrefersTheLeader(t *testing.T) {
 	assert.Equal(t, leader, v)
 }
 
-func TestRemoveTakesALostAnswerForSuccess(t *testing.T) {
+func TestRemoveAsksUntilItIsAnswered(t *testing.T) {
 	conn := controltest.NewNetwork(t).Conn()
+	answer(t, conn, View{From: "a", Leader: "a", Nodes: minority.Nodes})
 	var tries atomic.Int32
 	_, err := conn.Subscribe(RemoveSubject, func(msg *nats.Msg) {
+		assert.Equal(t, "b", string(msg.Data))
 		if tries.Add(1) == 1 {
 			assert.NoError(t, msg.Respond([]byte("garbled")))
 		} else {
-			assert.NoError(t, msg.Respond([]byte(`{"absent": true}`)))
+			assert.NoError(t, msg.Respond([]byte(`{"refusal": "not now"}`)))
 		}
 	})
 	require.NoError(t, err)
-	require.NoError(t, Remove(t.Context(), conn, "b"))
-	assert.ErrorContains(t, Remove(t.Context(), conn, "b"), `there is no node "b"`)
+	assert.EqualError(t, Remove(t.Context(), conn, "b"), "not now")
+	assert.ErrorContains(t, Remove(t.Context(), conn, "x"), `there is no node "x"`)
 }
 
 func TestGuardEndsWithTheReason(t *testing.T) {

@@ -58,6 +58,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	r.fetch = blobs.Get
+	r.current = func() access.File { return r.cluster.Current(conn) }
 
 	s, err := supervisor.Start(supervisor.Config{Name: cfg.Name, Slots: cfg.Slots, Conn: conn, RunWorker: r.run, Log: cfg.Log})
 	if err != nil {

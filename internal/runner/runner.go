@@ -24,6 +24,8 @@ type runner struct {
 	name    string
 	folder  *Folder
 	cluster access.File
+	// current returns cluster with the NATS servers that have joined since.
+	current func() access.File
 	secrets Secrets
 	fetch   fetcher
 	logs    *worklog.Store
@@ -93,7 +95,7 @@ func (r *runner) execute(ctx context.Context, a control.Assignment, secrets []st
 
 	ticket := launch.Ticket{Assignment: a}
 	var err error
-	if ticket.Cluster, err = r.cluster.ForWorker(string(a.Worker.Submission)); err != nil {
+	if ticket.Cluster, err = r.current().ForWorker(string(a.Worker.Submission)); err != nil {
 		return err
 	}
 	if c.input, err = ticket.Encode(); err != nil {

@@ -29,25 +29,23 @@ func (s *Store) Ensure(ctx context.Context, replicas int) error {
 	return err
 }
 
-// Holders returns the names of the servers whose replicas are up to date. There are none while the
-// store takes no writes. It tries only once.
-func (s *Store) Holders(ctx context.Context) ([]string, error) {
+// Holders returns the servers that have a replica, by name, and whether it is up to date. There are
+// none while the store takes no writes. It tries only once.
+func (s *Store) Holders(ctx context.Context) (map[string]bool, error) {
 	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
 	switch {
 	case err != nil:
 		return nil, err
 	case info.Cluster == nil:
-		return []string{""}, nil
+		return map[string]bool{"": true}, nil
 	case info.Cluster.Leader == "":
 		return nil, nil
 	}
-	names := []string{info.Cluster.Leader}
+	holders := map[string]bool{info.Cluster.Leader: true}
 	for _, replica := range info.Cluster.Replicas {
-		if replica.Current && !replica.Offline {
-			names = append(names, replica.Name)
-		}
+		holders[replica.Name] = replica.Current && !replica.Offline
 	}
-	return names, nil
+	return holders, nil
 }
 
 // subjects returns those that hold a chunk.
