@@ -121,9 +121,10 @@ func (s *submitter) start() error {
 	defer cancel()
 	status, err := s.client.Ready(ctx, s.submission.ID, s.showStart)
 	s.console.show("")
+	if err != nil && ctx.Err() != nil {
+		status, err = s.withdraw(err, &status)
+	}
 	switch {
-	case err != nil && ctx.Err() != nil:
-		return s.withdraw(err, &status)
 	case errors.Is(err, control.ErrUnavailable):
 		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, s.submission.Spec.Name)
 	case err != nil:
@@ -144,19 +145,44 @@ func (s *submitter) errLate() error {
 		s.submission.Spec.Name, s.flags.submit.readyWithin)
 }
 
-// withdraw takes back a submission that has not started, and returns why, with its last output.
-func (s *submitter) withdraw(why error, status *control.Status) error {
-	if status.Waiting != "" {
-		why = fmt.Errorf("%w\nit was waiting: %s", why, status.Waiting)
+// withdraw takes back a submission that was last seen starting, and returns why, with its last
+// output. One that has taken over meanwhile is kept, since nothing else would run.
+func (s *submitter) withdraw(why error, seen *control.Status) (control.Status, error) {
+	if seen.Waiting != "" {
+		why = fmt.Errorf("%w\nit was waiting: %s", why, seen.Waiting)
 	}
-	if _, err := s.client.Drain(context.Background(), s.submission.ID); err != nil {
-		return fmt.Errorf("%w\nit could not be withdrawn: %w", why, err)
+	status, err := s.client.Withdraw(context.Background(), s.submission.ID)
+	switch {
+	case err != nil:
+		return status, fmt.Errorf("%w\nit could not be withdrawn: %w", why, err)
+	case status.Failure != nil:
+		return status, status.Failure
+	case !status.Drained || !status.Started.IsZero():
+		s.console.say("it is too late to withdraw %s; 'gale kill' stops it, and 'gale rollback' undoes a replacement", status.Name)
+		return s.client.Ready(context.Background(), s.submission.ID, nil)
 	}
+	text := why.Error() + s.withdrawn(&status)
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	output := newRelay(s.client.Conn, s.submission.ID)
-	output.note(status)
-	return &control.Failure{Text: why.Error() + "\nit has been withdrawn", Output: output.tail(ctx)}
+	output.note(seen)
+	return status, &control.Failure{Text: text, Output: output.tail(ctx)}
+}
+
+// withdrawn says so, and what that has cost the version that the submission was to replace.
+func (s *submitter) withdrawn(status *control.Status) string {
+	const text = "\nit has been withdrawn"
+	if status.Replaces == "" {
+		return text
+	}
+	switch old, err := s.client.Status(context.Background(), status.Name); {
+	case err != nil || old.ID != status.Replaces || old.Drained || old.State.Ended():
+		return text
+	case old.State == control.Running || old.State == control.Paused:
+		return fmt.Sprintf("%s, and version %d runs on", text, old.Version)
+	default:
+		return fmt.Sprintf("%s; version %d is %s, and will then run with all its spouts and bolts made anew", text, old.Version, old.State)
+	}
 }
 
 var unseenFile = regexp.MustCompile(`no such file or directory|cannot find the (file|path)|file does not exist|permission denied`)

@@ -63,7 +63,7 @@ func (s *submitter) wait() error {
 	case status.Failure != nil:
 		return withRemedy(status.Failure)
 	case errors.Is(context.Cause(draining), late):
-		return fmt.Errorf("%w\nit has been withdrawn", late)
+		return fmt.Errorf("%w%s", late, s.withdrawn(&status))
 	}
 	s.explain(&status, first)
 	if n := status.Stats.Undelivered; n > 0 {

@@ -14,6 +14,13 @@ func (c Client) Drain(ctx context.Context, id ID) (Status, error) {
 	return answer.Status, err
 }
 
+// Withdraw takes back a submission, unless it has run or an older version has made way for it. If it
+// is too late, the status has no [Status.Drained].
+func (c Client) Withdraw(ctx context.Context, id ID) (Status, error) {
+	answer, err := ask(ctx, c, ChangeSubject, Change{ID: NewID(), Target: id, Action: ActWithdraw})
+	return answer.Status, err
+}
+
 // Kill drains a topology, and returns once it has ended. What is unfinished after the time within,
 // or [DrainTimeout] if that is 0, is lost, and [Status.Cut] is set.
 func (c Client) Kill(ctx context.Context, name string, within time.Duration) (Status, error) {

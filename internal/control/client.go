@@ -47,7 +47,7 @@ func (c Client) Ready(ctx context.Context, id ID, seen func(Status)) (Status, er
 	case status.Failure != nil:
 		err = status.Failure
 	case status.Started.IsZero():
-		err = fmt.Errorf("%s was killed before it started", status.Name)
+		err = fmt.Errorf("%s was killed, or displaced by a later --replace, before it started", status.Name)
 	}
 	return status, err
 }

@@ -59,7 +59,8 @@ type Action string
 // The actions.
 const (
 	ActDrain     Action = "drain"
-	ActKill      Action = "kill" // drain it, and the version that is to replace it
+	ActKill      Action = "kill"     // drain it, and the version that is to replace it
+	ActWithdraw  Action = "withdraw" // drain it, unless it has run or an older version has made way for it
 	ActPause     Action = "pause"
 	ActResume    Action = "resume"
 	ActRebalance Action = "rebalance"

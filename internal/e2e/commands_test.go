@@ -78,6 +78,27 @@ func TestReplaceAndRollback(t *testing.T) {
 	assert.Zero(t, logs.wait().status)
 }
 
+func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
+	t.Parallel()
+	c, _ := startDev(t, t.TempDir())
+	c.submit("p")
+	old := c.awaitFlow("p")
+	r := run(t, c.probe("p", "--replace", "--open-delay", "1h", "--ready-within", "500ms"))
+	assert.Contains(t, r.stderr, "it has been withdrawn, and version 1 runs on")
+
+	signalWorker(t, old.Workers[1].PID, syscall.SIGSTOP) // which holds the drain up
+	submit := start(t, c.probe("p", "--replace"))
+	c.awaitState("p", "draining")
+	submit.signal(syscall.SIGINT)
+	r = submit.wait()
+	assert.Equal(t, 1, r.status)
+	assert.Contains(t, r.stderr, "version 1 is draining, and will then run with all its spouts and bolts made anew")
+
+	signalWorker(t, old.Workers[1].PID, syscall.SIGCONT)
+	awaitGone(t, old.pids()...)
+	assert.Equal(t, old.ID, c.awaitFlow("p").ID)
+}
+
 func TestManagingATopology(t *testing.T) {
 	t.Parallel()
 	c, _ := startDev(t, t.TempDir(), "--supervisors", "3")

@@ -69,6 +69,11 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 	switch c.Action {
 	case control.ActDrain, control.ActKill:
 		return []Command{Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
+	case control.ActWithdraw:
+		if t.Proven {
+			return nil, nil
+		}
+		return []Command{Drain{ID: t.ID, At: now}}, nil
 	case control.ActPause, control.ActResume:
 		if !t.live() {
 			return nil, errEnded(t)
