@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/internal/worklog"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // wait runs the topology to its end, and prints and returns what a local run would.
@@ -66,10 +67,27 @@ func (s *submitter) wait() error {
 		return fmt.Errorf("%w%s", late, s.withdrawn(&status))
 	}
 	s.explain(&status, first)
+	return s.conclude(last, shortfall(&status, last))
+}
+
+// shortfall returns why results may be missing that neither the ledger nor the level accounts for.
+func shortfall(status *control.Status, r *Report) (err error) {
 	if n := status.Stats.Undelivered; n > 0 {
 		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
 	}
-	return s.conclude(last, err)
+	if status.Cut {
+		err = errors.Join(err, errors.New("the topology was stopped before it had drained, so results may be missing"))
+	}
+	if r.withheld() != nil { // which has an exit status of its own
+		return err
+	}
+	for _, c := range r.Components {
+		died := func(w control.WorkerStatus) bool { return w.Incarnation > 0 && slices.Contains(w.Components, c.Name) }
+		if c.Kind == spec.Sink && slices.ContainsFunc(status.Workers, died) {
+			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that it held", c.Name))
+		}
+	}
+	return err
 }
 
 // explain says what has befallen a topology that cannot befall a local run.
@@ -80,10 +98,7 @@ func (s *submitter) explain(status *control.Status, firstGeneration uint64) {
 	if status.Setback != nil {
 		s.console.say("warning: %s died; the last: %s", table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text))
 	}
-	switch {
-	case status.Cut:
-		s.console.say("warning: the topology was stopped before it had drained")
-	case status.ReplacedBy != "":
+	if status.ReplacedBy != "" {
 		s.console.say("a newer version has taken over; these are the results until then")
 	}
 }

@@ -154,6 +154,8 @@ func TestAWaitingSubmitterIsToldOfADeath(t *testing.T) {
 
 	r := submit.wait()
 	assert.Contains(t, r.stderr, "1 worker died")
+	assert.Contains(t, r.stderr, `the sink "sum" died`)
+	assert.Equal(t, 1, r.status)
 	result := fromJSON[probeResult](t, strings.TrimSpace(r.stdout))
 	assert.Equal(t, ended.Stats.Ledger, result.Outcomes)
 	assert.Positive(t, result.Count, "the successor's letter has come")
