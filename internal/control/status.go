@@ -52,6 +52,8 @@ type Status struct {
 	ReplacedBy ID `json:"replaced_by,omitempty"`
 	// Gap is for how long no spout ran in the latest replacement, rebalance or hand-over.
 	Gap time.Duration `json:"gap_ns,omitempty"`
+	// GapCut says that the drain which began that gap was cut short.
+	GapCut bool `json:"gap_cut,omitempty"`
 	// Rebalance is the latest.
 	Rebalance Rebalance `json:"rebalance,omitzero"`
 

@@ -27,6 +27,7 @@ type Topology struct {
 	Components []Component   `json:"components"`
 	Elapsed    time.Duration `json:"elapsed_ns"`
 	Gap        time.Duration `json:"gap_ns,omitempty"`
+	GapCut     bool          `json:"gap_cut,omitempty"`
 	Drained    bool          `json:"drained,omitempty"`
 	Cut        bool          `json:"cut,omitempty"`
 	Restarts   int           `json:"restarts"`
@@ -59,7 +60,7 @@ func Of(s *control.Status) Topology {
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Waiting: s.Waiting,
 		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{},
-		Elapsed: s.Elapsed, Gap: s.Gap, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
+		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
 	for i, w := range s.Workers {
 		t.Workers = append(t.Workers, Worker{
@@ -108,6 +109,9 @@ func Started(s *control.Status) string {
 	}
 	if s.Gap > 0 {
 		line += ", after a gap of " + table.Duration(s.Gap)
+	}
+	if s.GapCut {
+		line += "; the drain before it was cut short, and what was unfinished is lost"
 	}
 	return table.Safe(line)
 }

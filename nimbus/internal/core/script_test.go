@@ -257,5 +257,6 @@ func summarise(s *control.Status) string {
 		when(s.Stats.Tally.Uncounted, " and more") +
 		when(s.Drained, ", drained") + when(s.Cut, ", cut") + when(s.Rebalance.Pending, ", rebalancing") +
 		when(s.ReplacedBy != "", fmt.Sprint(", replaced by ", s.ReplacedBy)) + when(s.Gap > 0, fmt.Sprint(", gap ", s.Gap)) +
+		when(s.GapCut, ", after a cut drain") +
 		when(s.Waiting != "", ": "+s.Waiting) + when(s.Failure != nil, fmt.Sprint(": ", s.Failure))
 }

@@ -96,6 +96,8 @@ type Topology struct {
 	// Stopped is when its spouts, or its predecessor's, were told to stop, until they run again.
 	Stopped time.Time     `json:"stopped,omitzero"`
 	Gap     time.Duration `json:"gap_ns,omitempty"`
+	// GapCut says that the drain which began the latest gap was cut short.
+	GapCut bool `json:"gap_cut,omitempty"`
 
 	// Past sums the final figures of the workers that are gone.
 	Past     stats.Snapshot   `json:"past,omitzero"`

@@ -99,7 +99,7 @@ func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 	status := control.Status{
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.State, Revision: s.Revision, Waiting: t.Waiting,
 		Generation: t.Generation, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
-		Replaces: t.Predecessor, Gap: t.Gap, Rebalance: t.Rebalance,
+		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
 		Stats:    stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
 		Restarts: t.Restarts, Setback: t.Setback, Failure: t.Failure,
 	}

@@ -119,6 +119,9 @@ func (c Retire) apply(s *State) bool {
 	if c.Cause != nil && t.active() {
 		t.Restarts, t.Setback = t.Restarts+1, c.Cause
 	}
+	if t.State == control.Draining {
+		t.GapCut = c.Cause != nil
+	}
 	if c.Revert {
 		t.Spec, t.Fallback = t.Fallback.Of(t.Spec), nil
 		t.Rebalance.Pending, t.Rebalance.Failure = false, c.Cause
@@ -162,7 +165,7 @@ func (c End) apply(s *State) bool {
 	}
 	if next := s.Topologies[t.Successor]; c.Yield {
 		next.Proven, next.Paused, next.Stopped, next.Revision = true, t.Paused, cmp.Or(t.Stopped, c.At), s.Revision
-		t.Drained = true
+		t.Drained, next.GapCut = true, c.Cut
 	}
 	t.Past.Add(&c.Stats)
 	t.Cut, t.Failure = c.Cut, c.Failure
