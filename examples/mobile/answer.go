@@ -18,11 +18,13 @@ type result struct {
 type answer struct {
 	board   *board
 	verdict result
+	// starts counts the answers that were begun.
+	starts int
 }
 
 func (a *answer) receive(r result) {
 	if r.First { // a topology that a cluster has moved reads its input again, and answers again
-		*a = answer{board: newBoard(a.board.top)}
+		*a = answer{board: newBoard(a.board.top), starts: a.starts + 1}
 	}
 	a.board.add(r.Piece...)
 	if r.Last {

@@ -106,6 +106,8 @@ type ranker struct {
 	board    *board
 	level    float64
 	withheld bool
+	// heard is set by the first piece. Each counter sends one, but maybe to a ranker that has died.
+	heard bool
 }
 
 func (j *job) newRanker(results topology.Outbox[result]) func() *ranker {
@@ -113,20 +115,23 @@ func (j *job) newRanker(results topology.Outbox[result]) func() *ranker {
 }
 
 func (r *ranker) Execute(c *bolt.SinkCall, piece []ranking) error {
-	r.level = min(r.level, c.Level())
+	r.level, r.heard = min(r.level, c.Level()), true
 	r.board.add(piece...)
 	return nil
 }
 
 // Withheld holds back the whole result, since any part of it may change the rest.
 func (r *ranker) Withheld(c *bolt.SinkCall, _ []ranking) error {
-	r.level, r.withheld = min(r.level, c.Level()), true
+	r.level, r.withheld, r.heard = min(r.level, c.Level()), true, true
 	return nil
 }
 
 func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 	if !e.Last {
 		return nil
+	}
+	if !r.heard {
+		return r.results.Send(c.Context(), result{First: true})
 	}
 	results := []result{{First: true}}
 	if !r.withheld {

@@ -14,6 +14,8 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/examples/mobile/milan"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
 )
 
 func TestThePacerKeepsItsSchedule(t *testing.T) {
@@ -74,4 +76,27 @@ func TestTheProgressLine(t *testing.T) {
 	_, err := io.ReadAll(p.count(strings.NewReader("12345")))
 	require.NoError(t, err)
 	assert.Equal(t, "[=====               ]  25%  3,000 rows  1,500/s  2 missing", p.line(r))
+}
+
+func TestRowsThatWereReadTwiceAreNotClaimed(t *testing.T) {
+	a := answer{board: newBoard(1)}
+	r := &gale.Report{Outcomes: perfguard.Ledger{Emitted: 3000}}
+	a.receive(result{First: true})
+	assert.Equal(t, "the first 3,000 rows", a.coverage(r))
+	assert.Equal(t, "the beginning", a.coverage(&gale.Report{Outcomes: r.Outcomes, Uncounted: true}))
+	a.receive(result{First: true})
+	assert.Equal(t, "the beginning", a.coverage(r))
+}
+
+func TestARankerThatHasHeardNoCounterGivesNoAnswer(t *testing.T) {
+	j := job{top: 1, answer: answer{board: newBoard(1)}}
+	alone, err := topology.Build("alone", func(b *topology.Builder) {
+		nothing := topology.AddSpout(b, "nothing", spout.Values[[]ranking]())
+		results := topology.AddOutbox(b, "results", j.answer.receive)
+		topology.AddSink(b, "ranking", nothing.Global(), j.newRanker(results), topology.Shadowed())
+	})
+	require.NoError(t, err)
+	report, err := gale.Run(t.Context(), alone)
+	require.NoError(t, err)
+	assert.EqualError(t, j.print(io.Discard, report, false), "the ranking did not arrive")
 }

@@ -50,7 +50,7 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 		fmt.Fprint(out, "These rows are synthetic. Name files to rank real ones.\n\n")
 	}
 	if doc.Drained {
-		fmt.Fprintf(out, "Interrupted: this covers only the first %s rows of the input.\n\n", count(doc.Outcomes.Emitted))
+		fmt.Fprintf(out, "Interrupted: this covers only %s of the input.\n\n", j.answer.coverage(r))
 	}
 	switch {
 	case verdict.Withheld:
@@ -65,6 +65,15 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 		return err
 	}
 	return out.Flush()
+}
+
+// coverage says how much an interrupted run has read. The ledger sums all the starts of a spout, and
+// the answer is that of the last.
+func (a *answer) coverage(r *gale.Report) string {
+	if a.starts > 1 || r.Uncounted {
+		return "the beginning"
+	}
+	return fmt.Sprintf("the first %s rows", count(r.Outcomes.Emitted))
 }
 
 // warn says what a person who pipes the JSON elsewhere should still see.
