@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,10 +22,15 @@ import (
 
 // wait runs the topology to its end, and prints and returns what a local run would.
 func (s *submitter) wait() error {
-	draining, drain := context.WithCancelCause(s.interrupted)
-	defer drain(nil)
-	late := s.errLate()
-	timer := time.AfterFunc(s.flags.submit.readyWithin, func() { drain(late) })
+	draining, drain := context.WithCancel(s.interrupted)
+	defer drain()
+	var late atomic.Bool
+	timer := time.AfterFunc(s.flags.submit.readyWithin, func() {
+		late.Store(true)
+		if _, err := s.client.Withdraw(draining, s.submission.ID); err != nil { // nimbus may not have it yet
+			drain()
+		}
+	})
 	defer timer.Stop()
 	s.client.Conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
 		if err != nil {
@@ -63,8 +69,12 @@ func (s *submitter) wait() error {
 		return err
 	case status.Failure != nil:
 		return withRemedy(status.Failure)
-	case errors.Is(context.Cause(draining), late):
-		return fmt.Errorf("%w%s", late, s.withdrawn(&status))
+	case status.Started.IsZero() && late.Load():
+		return fmt.Errorf("%w%s", s.errLate(), s.withdrawn(&status))
+	case status.Started.IsZero() && s.interrupted.Err() != nil:
+		return fmt.Errorf("%w%s", context.Cause(s.interrupted), s.withdrawn(&status))
+	case status.Started.IsZero():
+		return control.NeverStarted(status.Name)
 	}
 	s.explain(&status, first)
 	return s.conclude(last, shortfall(&status, last))

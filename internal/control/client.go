@@ -47,9 +47,14 @@ func (c Client) Ready(ctx context.Context, id ID, seen func(Status)) (Status, er
 	case status.Failure != nil:
 		err = status.Failure
 	case status.Started.IsZero():
-		err = fmt.Errorf("%s was killed, or displaced by a later --replace, before it started", status.Name)
+		err = NeverStarted(status.Name)
 	}
 	return status, err
+}
+
+// NeverStarted returns the error of a submission that someone else ended before it started.
+func NeverStarted(name string) error {
+	return fmt.Errorf("%s was killed, or displaced by a later --replace, before it started", name)
 }
 
 // Watch returns the status with which a submission ends. Until then it calls seen, on the caller's

@@ -99,6 +99,23 @@ func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
 	assert.Equal(t, old.ID, c.awaitFlow("p").ID)
 }
 
+func TestATopologyThatNeverStartedHasNoResults(t *testing.T) {
+	t.Parallel()
+	c, _ := startDev(t, t.TempDir())
+	for said, stop := range map[string]func(*process){
+		"before it started":     func(*process) { c.gale("kill", "p") },
+		"it has been withdrawn": func(submit *process) { submit.signal(syscall.SIGINT) },
+	} {
+		submit := start(t, c.probe("p", "--wait", "--open-delay", "1h"))
+		c.awaitState("p", "starting")
+		stop(submit)
+		r := submit.wait()
+		assert.Equal(t, 1, r.status)
+		assert.Empty(t, r.stdout)
+		assert.Contains(t, r.stderr, said)
+	}
+}
+
 func TestManagingATopology(t *testing.T) {
 	t.Parallel()
 	c, _ := startDev(t, t.TempDir(), "--supervisors", "3")
