@@ -32,8 +32,8 @@ const (
 )
 
 type overload struct {
-	steps             int
-	peak, surge, calm time.Duration
+	steps                    int
+	peak, surge, calm, bunch time.Duration
 }
 
 func (o *overload) command() *cobra.Command {
@@ -55,12 +55,14 @@ Recovery   the time from the drop in load to the first of five normal stretches 
 	c.Flags().DurationVar(&o.peak, "peak", 3*time.Second, "feed each run for capacity for this `time`")
 	c.Flags().DurationVar(&o.surge, "surge", 10*time.Second, "stay at three times capacity for this `time`")
 	c.Flags().DurationVar(&o.calm, "calm", 4*time.Second, "stay at half capacity for this `time`")
+	c.Flags().DurationVar(&o.bunch, "bunch", 500*time.Microsecond, "wake the source at this `period`; the wait counts as latency")
 	return c
 }
 
 func (o *overload) check([]string) error {
 	return cmp.Or(
-		within("steps", o.steps, 1, 10_000_000), within("peak", o.peak, time.Millisecond, time.Hour),
+		within("steps", o.steps, 1, 10_000_000), within("bunch", o.bunch, 0, 10*time.Millisecond),
+		within("peak", o.peak, time.Millisecond, time.Hour),
 		within("surge", o.surge, stretch, time.Hour), within("calm", o.calm, steadyStretches*stretch, time.Hour),
 	)
 }
@@ -149,7 +151,7 @@ func (o *overload) capacity(ctx context.Context) (best float64, err error) {
 // play runs the phases from a live source, and samples the heap during the first.
 func (o *overload) play(ctx context.Context, deadline time.Duration, phases ...phase) (*playback, error) {
 	p := &playback{schedule: newSchedule(phases...)}
-	p.onTime = make([]bool, len(p.due))
+	p.onTime, p.bunch = make([]bool, len(p.due)), o.bunch
 	const samples = 10
 	sample := gale.Progress(func(r *gale.Report) {
 		if n := len(p.heap); n < samples && r.Elapsed >= phases[0].length*time.Duration(n+1)/samples {

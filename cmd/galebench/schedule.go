@@ -22,8 +22,12 @@ const never = time.Duration(math.MaxInt64)
 type schedule struct {
 	// due, which counts from start, and latency are by item.
 	due, latency []time.Duration
-	start        time.Time
-	sent         int
+	// Items that are closer together than bunch are sent that often, since waiting precisely for
+	// each would take a core from the bolts. With 0, each is sent at its time.
+	bunch time.Duration
+
+	start time.Time
+	sent  int
 }
 
 func newSchedule(phases ...phase) *schedule {
@@ -54,17 +58,17 @@ func (s *schedule) Next(c *spout.Call[item]) error {
 	return nil
 }
 
-// wait returns when the next item is due. Items that are close together are sent in bunches, since
-// waiting precisely for each would take a core from the bolts.
+// wait returns when the next item is due.
 func (s *schedule) wait(c *spout.Call[item]) {
-	const bunch = 500 * time.Microsecond
 	at := s.start.Add(s.due[s.sent])
 	switch {
 	case s.sent == 0 || time.Until(at) <= 0:
-	case s.due[s.sent]-s.due[s.sent-1] < bunch:
-		nap(bunch)
-	default:
+	case s.due[s.sent]-s.due[s.sent-1] >= s.bunch:
 		waitUntil(at, func() bool { return c.Context().Err() != nil })
+	case s.bunch < time.Millisecond:
+		nap(s.bunch)
+	default:
+		time.Sleep(s.bunch)
 	}
 }
 

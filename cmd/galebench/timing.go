@@ -40,7 +40,7 @@ scheduled time to the sink, at a low rate. The ratios say how many times worse p
 
 func (m *timing) check([]string) error {
 	return cmp.Or(
-		within("tuples", m.tuples, 1, 1_000_000_000), within("rate", m.rate, 1, 10_000),
+		within("tuples", m.tuples, 1, 1_000_000_000), within("rate", m.rate, 1, 2000),
 		within("length", m.length, time.Millisecond, time.Hour),
 	)
 }
