@@ -25,6 +25,8 @@ type Window struct {
 	deadline time.Duration
 	size     int
 	expected time.Duration
+	// standing is for how long tuples have had to wait for the window, without a break.
+	standing time.Duration
 
 	// The current round.
 	began          deadline.Instant
@@ -79,6 +81,9 @@ func (w *Window) Adjust(now deadline.Instant) {
 	case w.limited:
 		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), MaxWindow)
 	}
+	if w.standing += min(elapsed, w.deadline/2); !w.limited {
+		w.standing = 0
+	}
 	w.expected = working*5/4 + 2*queued
 	w.began, w.roots, w.inside, w.queued, w.limited = now, 0, 0, 0, false
 }
@@ -86,5 +91,11 @@ func (w *Window) Adjust(now deadline.Instant) {
 // Patience returns how long a live tuple that has within from arrival to deadline may wait to be
 // admitted. A fresh tuple always qualifies, however bad the estimate.
 func (w *Window) Patience(within time.Duration) time.Duration {
-	return max(within-w.expected, within/10)
+	spare := within - w.expected
+	// A burst may use all the spare time. Once the backlog stands, some tuples will be shed whatever
+	// is done, and those that are admitted had better not be the ones that are nearly out of time.
+	if w.standing > w.deadline {
+		spare /= 4
+	}
+	return max(spare, within/10)
 }

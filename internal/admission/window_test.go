@@ -52,3 +52,12 @@ func TestTheWindowRecoversFromAStall(t *testing.T) {
 	saturate(&w, &now, 10, 1, ms/10)
 	assert.InDelta(t, before, w.Size(), 5)
 }
+
+func TestOnlyAStandingBacklogIsKeptShort(t *testing.T) {
+	var now deadline.Instant
+	w := admission.NewWindow(100*ms, true, now)
+	saturate(&w, &now, 1, 256, 8*ms)
+	assert.Equal(t, 90*ms, w.Patience(100*ms))
+	saturate(&w, &now, 20, 1<<20, 8*ms)
+	assert.Equal(t, 90*ms/4, w.Patience(100*ms))
+}

@@ -29,7 +29,7 @@ func (t *task) beginHeirs(terms *wire.Terms, epoch uint64, parents ...wire.Ticke
 	b := &t.heirs
 	b.terms, b.epoch, b.parents = *terms, epoch, b.parents[:0]
 	b.stamp++
-	t.pressing = t.pressing || terms.Hard
+	t.gathered(terms)
 	for _, ticket := range parents {
 		b.parents = append(b.parents, parent{Ticket: ticket})
 	}

@@ -20,9 +20,9 @@ type outbound struct {
 
 	marked wire.Mark // the latest
 
-	flushed  deadline.Instant
-	full     bool // a batch is, so a flush is due
-	pressing bool // something that has been gathered has a hard deadline
+	full bool // a batch is, so a flush is due
+	// sendBy is when what has been gathered must leave, for its hard deadlines.
+	sendBy deadline.Instant
 
 	overdrawn []*channel // some may have been repaid since
 	blocker   uint16     // the component that the task was last seen blocked by,
@@ -34,6 +34,14 @@ type outbound struct {
 	scratch []byte
 }
 
+// gathered notes something to send. With a hard deadline, it may wait for company for a sixteenth
+// of the time that it has left.
+func (t *task) gathered(terms *wire.Terms) {
+	if terms.Hard {
+		t.sendBy = min(t.sendBy, t.now.Add(terms.Deadline.Sub(t.now)/16))
+	}
+}
+
 // finish ends tuples that were confirmed, and have the same terms.
 func (t *task) finish(terms *wire.Terms, epoch uint64, tickets ...wire.Ticket) {
 	if terms.Owner == wire.NoOwner {
@@ -43,7 +51,8 @@ func (t *task) finish(terms *wire.Terms, epoch uint64, tickets ...wire.Ticket) {
 		return
 	}
 	a := t.acksFor(terms.Owner)
-	a.At, t.pressing = t.now, t.pressing || terms.Hard
+	a.At = t.now
+	t.gathered(terms)
 	done := &a.Done
 	done.Under(terms)
 	done.Tickets = append(done.Tickets, tickets...)
@@ -59,7 +68,7 @@ func (t *task) miss(h *wire.Header, epoch uint64, cause wire.Cause) {
 		return
 	}
 	a := t.acksFor(h.Owner)
-	t.pressing = t.pressing || h.Hard
+	t.gathered(&h.Terms)
 	a.Misses = append(a.Misses, wire.Miss{Seq: h.Seq, Branch: h.Branch, Trail: h.Trail, Cause: cause})
 }
 
@@ -115,7 +124,7 @@ func (t *task) flush() {
 	t.acks = t.acks[:0]
 	t.payDebts()
 	t.sendCancel()
-	t.flushed, t.full, t.pressing = t.now, false, false
+	t.full, t.sendBy = false, deadline.Never
 }
 
 // endEpoch sends an epoch's mark on every channel, after its tuples.

@@ -55,8 +55,9 @@ type pair[In, Out any] struct {
 
 	// plain is set while nothing about the bolt needs attention for each tuple. Its calls then run
 	// in strides, with one reading of the clock for each.
-	plain  bool
-	stride int
+	plain    bool
+	stride   int
+	lastCall time.Duration // how long it took
 
 	retries   retries[In]
 	shadow    *shadow[In]
@@ -205,6 +206,17 @@ type attempt[In any] struct {
 	stray             bool
 }
 
+// beforeCall sees to it that what earlier calls emitted does not wait too long behind the next.
+func (p *pair[In, Out]) beforeCall() {
+	switch {
+	case p.sendBy == deadline.Never || p.c.Calls.Waits > 0:
+	case p.now.Add(p.lastCall) >= p.sendBy:
+		p.flush()
+	default: // it may be slow all the same
+		p.w.warden.watch(p.sendBy)
+	}
+}
+
 // probeEvery is how often a tuple is run although it seems to have too little time left, so that
 // a bad estimate corrects itself.
 const probeEvery = 20 * time.Millisecond
@@ -216,14 +228,7 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 		p.stats.Cancelled++
 		return
 	}
-	if p.pressing && p.c.Calls.Waits == 0 {
-		// What earlier calls emitted must not wait behind this one, which may be slow after all.
-		if p.stride <= 2 {
-			p.flush()
-		} else {
-			p.w.warden.watch(p.now.Add(minRest))
-		}
-	}
+	p.beforeCall()
 	if h.Hard {
 		p.readClock()
 		left := h.Deadline.Sub(p.now)

@@ -28,9 +28,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	start, values := b.next, b.values[b.next:][:len(tickets)]
 	b.next += len(values)
 
-	if p.pressing {
-		p.flush()
-	}
+	p.beforeCall()
 	inv, user, began := p.inline, p.user.Bolt, p.now
 	scope := inv.call.Scope()
 	first.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
@@ -90,6 +88,7 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 			p.stats.Overruns++
 		}
 	}
+	p.lastCall = each
 	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))
 	if scope.Timed || scope.Size > 0 {
 		p.plain = false

@@ -15,10 +15,9 @@ import (
 
 const (
 	// A turn ends after turnTime or turnSteps, what has been emitted leaves at least that
-	// often. What has a hard deadline leaves within flushEvery.
-	turnTime   = time.Millisecond
-	turnSteps  = 256
-	flushEvery = 200 * time.Microsecond
+	// often.
+	turnTime  = 2 * time.Millisecond
+	turnSteps = 256
 )
 
 // role is what a kind of component does with a task. All but open and stop are called under the
@@ -67,7 +66,7 @@ type task struct {
 
 func newTask(w *Worker, c *component, index int) *task {
 	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never}
-	t.heirs.random = rand.Uint64()
+	t.heirs.random, t.sendBy = rand.Uint64(), deadline.Never
 	t.connect()
 	t.role = w.program.parts[c.id].newRole(t)
 	return t
@@ -88,11 +87,10 @@ func (t *task) turn(e *executor) {
 	t.mu.Lock()
 	t.executor, e.locked = e, t
 	t.collect()
-	t.flushed = t.now
 	more, end := true, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
-		if t.full || (t.pressing && t.now.Sub(t.flushed) >= flushEvery) {
+		if t.full || t.now >= t.sendBy {
 			t.flush()
 			t.readClock()
 		}
