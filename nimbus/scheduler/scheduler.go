@@ -6,7 +6,6 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/gale-stream/gale/topology/spec"
@@ -21,9 +20,13 @@ type Snapshot struct {
 
 // Supervisor is room for workers. No two have the same name.
 type Supervisor struct {
-	Name string
-	// Free is how many of its slots no worker has.
-	Free int
+	Name string `json:"name"`
+	// Class names its kind of hardware. A component runs at one rate on all of a class.
+	Class string   `json:"class,omitempty"`
+	Tags  []string `json:"tags,omitempty"`
+	// Free is how many of its slots no worker has, and Memory how many bytes no task has.
+	Free   int   `json:"free"`
+	Memory int64 `json:"memory,omitempty"`
 }
 
 // Request is a topology that is not placed yet.
@@ -42,11 +45,11 @@ type Plan []Placement
 // Placement says where a topology runs, or why it cannot.
 type Placement struct {
 	// Workers holds the supervisor of each worker. They all differ, unless they are crowded.
-	Workers []string
+	Workers []string `json:"workers"`
 	// Tasks holds the worker of each task, in the order of [spec.Spec.Tasks].
-	Tasks []int
+	Tasks []int `json:"tasks"`
 	// Obstacle is empty if the topology was placed. Otherwise it says why not, and what to do.
-	Obstacle string
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // Schedule gives each topology the supervisors with the most free slots, and deals its tasks out
@@ -55,36 +58,14 @@ func Schedule(s Snapshot) Plan {
 	supervisors := slices.Clone(s.Supervisors)
 	plan := make(Plan, len(s.Requests))
 	for i, r := range s.Requests {
-		slices.SortFunc(supervisors, func(a, b Supervisor) int {
-			return cmp.Or(cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))
-		})
-		seats := seats(supervisors, r)
-		if len(seats) < r.Spec.Workers {
-			plan[i].Obstacle = obstacle(r, len(seats), len(supervisors))
-			continue
+		job := JobOf(r.Spec)
+		job.Slots, job.Crowd = r.Slots, r.Crowd
+		plan[i] = Place(supervisors, &job)
+		for _, name := range plan[i].Workers {
+			supervisors[slices.IndexFunc(supervisors, func(s Supervisor) bool { return s.Name == name })].Free -= r.Slots
 		}
-		for _, w := range seats {
-			supervisors[w].Free -= r.Slots
-			plan[i].Workers = append(plan[i].Workers, supervisors[w].Name)
-		}
-		plan[i].Tasks = roundRobin(r.Spec)
 	}
 	return plan
-}
-
-// seats returns, for as many of r's workers as fit, an index into supervisors, which has the
-// roomiest first. None gets a further worker while another could get as many.
-func seats(supervisors []Supervisor, r Request) (seats []int) {
-	for round := 1; len(seats) < r.Spec.Workers && (round == 1 || r.Crowd); round++ {
-		before := len(seats)
-		for i := 0; i < len(supervisors) && supervisors[i].Free >= round*r.Slots && len(seats) < r.Spec.Workers; i++ {
-			seats = append(seats, i)
-		}
-		if len(seats) == before {
-			break
-		}
-	}
-	return seats
 }
 
 // Refuge returns a supervisor for a worker that has lost its own, or "" if none has the slots. It
@@ -104,17 +85,4 @@ func Refuge(supervisors []Supervisor, slots int, peers []string) string {
 		}
 	}
 	return best.Name
-}
-
-func obstacle(r Request, roomy, all int) string {
-	if r.Crowd {
-		return fmt.Sprintf("too few slots: each worker needs %d, and there is room for %d of %d; "+
-			"add a supervisor, stop a topology, or rebalance to fewer workers", r.Slots, roomy, r.Spec.Workers)
-	}
-	if all < r.Spec.Workers {
-		return fmt.Sprintf("too few supervisors: %d needed, one for each worker, and %d alive; start more, or ask for fewer workers",
-			r.Spec.Workers, all)
-	}
-	return fmt.Sprintf("too few slots: each worker needs %d on a supervisor of its own, and there is room for %d of %d; "+
-		"stop a topology, add a supervisor, or ask for fewer workers or slots", r.Slots, roomy, r.Spec.Workers)
 }

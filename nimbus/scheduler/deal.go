@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+)
+
+// roundRobin deals the tasks out over the roomiest nodes. Each component's tasks spread evenly, and
+// so do the components that have a single task, which are dealt first.
+func (p *problem) roundRobin() []int {
+	at, dealt := make([]int, len(p.tasks)), 0
+	for _, single := range []bool{true, false} {
+		for t, task := range p.tasks {
+			if (p.parts[task.component].Parallelism == 1) == single {
+				at[t], dealt = dealt%min(p.workers, len(p.nodes)), dealt+1
+			}
+		}
+	}
+	if _, ok := p.newLayout().adopt(at, unlimited); ok {
+		return at
+	}
+	return p.deal(nil)
+}
+
+// deal spreads the tasks as evenly as their needs allow, and over as many of the wanted pairs as it
+// can. It returns nil if it finds no way to meet the needs.
+func (p *problem) deal(wanted []Pair) []int {
+	l := p.newLayout()
+	for _, thrifty := range []bool{false, true} {
+		if l.clear(); l.newDealer(wanted, thrifty).deal() {
+			return l.solution()
+		}
+	}
+	if at := l.pack(); at != nil {
+		return at
+	}
+	return l.lowestPeak(nil)
+}
+
+type dealer struct {
+	*layout
+	// wanted is by component and class, and demand sums it by class.
+	wanted [][]bool
+	demand []int
+	// thrifty keeps components with needs together, so that workers are left for the others' needs.
+	thrifty bool
+}
+
+func (l *layout) newDealer(wanted []Pair, thrifty bool) *dealer {
+	d := &dealer{layout: l, demand: make([]int, len(l.byClass)), thrifty: thrifty}
+	set := map[Pair]bool{}
+	for _, pair := range wanted {
+		set[pair] = true
+	}
+	for c, part := range l.parts {
+		d.wanted = append(d.wanted, make([]bool, len(l.byClass)))
+		for class, nodes := range l.byClass {
+			if d.wanted[c][class] = set[Pair{part.Name, l.nodes[nodes[0]].Class}]; d.wanted[c][class] {
+				d.demand[class]++
+			}
+		}
+	}
+	return d
+}
+
+// deal lets the components with needs choose first, and then those with the most rounds to go.
+func (d *dealer) deal() bool {
+	var order []int
+	room, rounds := make([]int, len(d.parts)), make([]float64, len(d.parts))
+	for c, part := range d.parts {
+		if part.Beside == "" {
+			order, room[c], rounds[c] = append(order, c), count(part.accepts), float64(count(d.wanted[c]))/float64(part.Parallelism)
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(room[a], room[b]), cmp.Compare(d.parts[b].Memory, d.parts[a].Memory), cmp.Compare(rounds[b], rounds[a]))
+	})
+	for _, c := range order {
+		for i := range d.parts[c].Parallelism {
+			if !d.dealOne(d.first[c] + i) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (d *dealer) dealOne(t int) bool {
+	c := d.tasks[t].component
+	best, least := nowhere, [5]float64{}
+	for n, node := range d.nodes {
+		if !d.fits(t, n, unlimited) {
+			continue
+		}
+		rank := [5]float64{1, 1, d.shares[c][n], float64(d.count[n]), -float64(d.demand[node.class])}
+		if d.wanted[c][node.class] {
+			rank[0] = 0
+		}
+		if d.thrifty && d.parts[c].demanding() && d.count[n] > 0 {
+			rank[1] = 0
+		}
+		if best == nowhere || slices.Compare(rank[:], least[:]) < 0 {
+			best, least = n, rank
+		}
+	}
+	if best == nowhere {
+		return false
+	}
+	if class := d.nodes[best].class; d.wanted[c][class] {
+		d.wanted[c][class] = false
+		d.demand[class]--
+	}
+	d.put(t, best)
+	return true
+}
+
+func count(set []bool) (n int) {
+	for _, member := range set {
+		if member {
+			n++
+		}
+	}
+	return n
+}
+
+// worst starts from round-robin, and swaps tasks for as long as that raises the peak, or else the loss.
+func (p *problem) worst() []int {
+	at := p.roundRobin()
+	if at == nil {
+		return nil
+	}
+	l := p.newLayout()
+	l.steps = improveSteps
+	spent, _ := l.adopt(at, unlimited)
+	peak := l.peak()
+	for changed := true; changed; {
+		changed = false
+		for t := range at {
+			for u := 0; u < t && l.steps > 0; u++ {
+				at[t], at[u] = at[u], at[t]
+				c, ok := l.adopt(at, unlimited)
+				if ok && (l.peak() > peak*(1+epsilon) || l.peak() >= peak && c.loss > spent.loss+epsilon) {
+					peak, spent, changed = l.peak(), c, true
+				} else {
+					at[t], at[u] = at[u], at[t]
+				}
+			}
+		}
+	}
+	return at
+}

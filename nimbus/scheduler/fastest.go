@@ -1,0 +1,74 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+)
+
+// fastest returns the best solution that it finds, or nil. Packing gives a good one at any size. A
+// search then finds the lowest peak, and a second one the lowest cost at that peak.
+func (p *problem) fastest() []int {
+	l := p.newLayout()
+	at := l.pack()
+	if quickest := p.slowest(nil); at != nil && p.late(p.slowest(at)) && !p.late(quickest) {
+		l.ceilings = p.widen(quickest)
+		if punctual := l.pack(); punctual != nil {
+			at = punctual
+		}
+	}
+	if at = l.lowestPeak(at); at == nil {
+		return nil
+	}
+	l.adopt(at, unlimited)
+	limit := l.peak() * (1 + p.tolerance() + epsilon)
+	return l.polish(l.lowestCost(l.polish(at, limit), limit), limit)
+}
+
+// widen returns ceilings that keep the deadlines, and are as far above calls, which do too, as it
+// can make them.
+func (p *problem) widen(calls []float64) []float64 {
+	const mostTries = 300
+	stretch := func(factor float64) []float64 {
+		ceilings := slices.Clone(calls)
+		for c := range ceilings {
+			for _, call := range p.parts[c].call {
+				if call <= calls[c]*factor {
+					ceilings[c] = max(ceilings[c], call)
+				}
+			}
+		}
+		return ceilings
+	}
+	kept, broken := 1.0, 1e12
+	for range 16 {
+		if factor := math.Sqrt(kept * broken); p.late(stretch(factor)) {
+			broken = factor
+		} else {
+			kept = factor
+		}
+	}
+	ceilings, tries := stretch(kept), 0
+	for c := range ceilings {
+		for _, call := range p.parts[c].call {
+			if before := ceilings[c]; call > before && call < unlimited && tries < mostTries {
+				if ceilings[c], tries = call, tries+1; p.late(ceilings) {
+					ceilings[c] = before
+				}
+			}
+		}
+	}
+	return ceilings
+}
+
+// current returns the solution that the job has now. A task whose supervisor is gone is nowhere.
+func (p *problem) current() []int {
+	nodes := map[string]int{}
+	for n := range p.nodes {
+		nodes[p.nodes[n].Name] = n + 1
+	}
+	at := make([]int, len(p.tasks))
+	for t := range at {
+		at[t] = nodes[p.tasks[t].current] - 1
+	}
+	return at
+}

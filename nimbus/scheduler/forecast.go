@@ -1,0 +1,97 @@
+package scheduler
+
+import "time"
+
+// Forecast is what a job's rates say of one placement.
+type Forecast struct {
+	// PerSecond is the most roots that it finishes in a second, or 0 if nothing is known to limit it.
+	PerSecond float64 `json:"roots_per_s"`
+	Limit     Limit   `json:"limit,omitzero"`
+	// Delay is how long a root takes that waits nowhere, and Late says that this breaks a deadline.
+	Delay time.Duration `json:"delay_ns,omitempty"`
+	Late  bool          `json:"late,omitempty"`
+	// Moves counts the tasks that are not where [Job.Current] has them.
+	Moves int `json:"moves,omitempty"`
+
+	// Calls holds the seconds that a call takes, by task.
+	Calls []float64 `json:"-"`
+	// Tasks and Workers hold the share of its time for which each is busy at one root a second.
+	Tasks   []float64 `json:"-"`
+	Workers []float64 `json:"-"`
+}
+
+// Limit is a bottleneck: one task, or else the slots of a worker.
+type Limit struct {
+	Supervisor string `json:"supervisor"`
+	// Component is empty if it is the slots.
+	Component string `json:"component,omitempty"`
+	Task      int    `json:"task,omitempty"`
+}
+
+// Predict returns the forecast for a placement of a job on some of the supervisors.
+//
+// A task's load is the tuples that it gets for each root, over its rate on its class. A worker's is
+// the sum of its tasks', over its slots. The highest load is the time that a root takes up.
+func Predict(supervisors []Supervisor, job *Job, p Placement) Forecast {
+	byName := map[string]*Supervisor{}
+	for i := range supervisors {
+		byName[supervisors[i].Name] = &supervisors[i]
+	}
+	f, peak := Forecast{Workers: make([]float64, len(p.Workers))}, 0.0
+	slowest := make([]float64, len(job.Components))
+	for i := range job.Components {
+		c := &job.Components[i]
+		for index := range c.Parallelism {
+			task := len(f.Tasks)
+			worker, call := p.Tasks[task], 0.0
+			s := byName[p.Workers[worker]]
+			if rate := c.Rates[s.Class]; rate > 0 && c.Share(index) > 0 {
+				call = 1 / rate
+			}
+			load := c.PerRoot * c.Share(index) * call / float64(max(c.Waits, 1))
+			if c.Waits == 0 {
+				f.Workers[worker] += load
+			}
+			if load > peak {
+				peak, f.Limit = load, Limit{s.Name, c.Name, index}
+			}
+			if job.Current != nil && job.Current[task] != s.Name {
+				f.Moves++
+			}
+			f.Calls, f.Tasks, slowest[i] = append(f.Calls, call), append(f.Tasks, load), max(slowest[i], call)
+		}
+	}
+	for worker, name := range p.Workers {
+		slots := job.Slots
+		if slots == 0 {
+			slots = byName[name].Free
+		}
+		if f.Workers[worker] /= float64(slots); f.Workers[worker] > peak*(1+epsilon) {
+			peak, f.Limit = f.Workers[worker], Limit{Supervisor: name}
+		}
+	}
+	if peak > 0 {
+		f.PerSecond = 1 / peak
+	}
+	f.Delay, f.Late = job.Delay(slowest)
+	return f
+}
+
+// A move must pay for itself within payback, and gain at least leastGain, which noise does not explain.
+const (
+	payback   = time.Minute
+	leastGain = 0.1
+	// A bottleneck that is busy for less than this share of its time holds nothing up.
+	saturated = 0.75
+)
+
+// Pays reports whether to move a job that takes roots at the given rate from one placement to
+// another, if that stops it for the length of gap.
+func Pays(from, to Forecast, rootsPerSecond float64, gap time.Duration) bool {
+	if from.Late != to.Late {
+		return from.Late
+	}
+	gain := to.PerSecond/from.PerSecond - 1
+	return from.PerSecond > 0 && rootsPerSecond >= saturated*from.PerSecond && gain >= leastGain &&
+		gain*payback.Seconds() > (1+gain)*gap.Seconds()
+}

@@ -1,0 +1,97 @@
+package scheduler
+
+// improveSteps bounds each local search.
+const improveSteps = 3_000_000
+
+// relieve lowers the layout's peak for as long as the tasks at it can move or swap. It returns the result.
+func (l *layout) relieve() []int {
+	const stride = 0.995
+	best := l.solution()
+	for l.steps = improveSteps; l.steps > 0; best = l.solution() {
+		limit := l.peak() * stride
+		for t := 0; t < len(l.at) && l.steps > 0; t++ {
+			if l.strain(t) > limit && !l.move(t, limit, true) {
+				l.swap(t, limit, true)
+			}
+		}
+		if l.peak() >= limit*(1+epsilon) {
+			break
+		}
+	}
+	return best
+}
+
+// polish returns a solution that costs no more than at, is no later, and has no load above limit.
+func (l *layout) polish(at []int, limit float64) []int {
+	if calls := l.slowest(at); !l.late(calls) {
+		l.ceilings = l.widen(calls)
+		defer func() { l.ceilings = nil }()
+	}
+	var best []int
+	var least cost
+	for _, start := range [][]int{at, l.current()} {
+		if _, ok := l.adopt(start, limit); !ok {
+			continue
+		}
+		l.steps = improveSteps
+		for l.sweep(l.move, limit) || l.sweep(l.swap, limit) {
+		}
+		polished := l.solution()
+		if total, _ := l.adopt(polished, unlimited); best == nil || total.below(least) {
+			best, least = polished, total
+		}
+	}
+	if best == nil { // a task that gets no tuples is on a class that is too slow
+		return at
+	}
+	return best
+}
+
+// sweep offers each task a change, and reports whether any took it.
+func (l *layout) sweep(change func(t int, limit float64, must bool) bool, limit float64) (changed bool) {
+	for t := 0; t < len(l.at) && l.steps > 0; t++ {
+		changed = change(t, limit, false) || changed
+	}
+	return changed
+}
+
+// move puts t on the cheapest node that fits it. Unless it must go, that has to beat its own.
+func (l *layout) move(t int, limit float64, must bool) bool {
+	from := l.lift(t)
+	to, least := from, l.cost(t, from)
+	for n := range l.nodes {
+		if n != from && l.fits(t, n, limit) {
+			if c := l.cost(t, n); must && to == from || c.below(least) {
+				to, least = n, c
+			}
+		}
+	}
+	l.put(t, to)
+	return to != from
+}
+
+// swap exchanges t with the first task for which both fit. Unless it must go, that has to lower the cost.
+func (l *layout) swap(t int, limit float64, must bool) bool {
+	for u := range l.at {
+		here, there := l.at[t], l.at[u]
+		if l.steps -= 4; here == there {
+			continue
+		}
+		l.lift(t)
+		before := l.cost(t, here)
+		l.lift(u)
+		before = before.plus(l.cost(u, there))
+		if l.fits(t, there, limit) {
+			after := l.cost(t, there)
+			l.put(t, there)
+			if l.fits(u, here, limit) && (must || after.plus(l.cost(u, here)).below(before)) {
+				l.put(u, here)
+				return true
+			}
+			l.lift(t)
+		}
+		l.put(t, here)
+		l.put(u, there)
+	}
+	return false
+}

@@ -1,0 +1,146 @@
+package scheduler
+
+import "slices"
+
+// epsilon is the difference between two figures that rounding may explain.
+const epsilon = 1e-9
+
+// cost ranks the solutions that have the same peak. Its parts are in the order of their weight, and
+// each is a sum over tasks.
+type cost struct{ loss, traffic, moves, crowding float64 }
+
+func (c cost) plus(d cost) cost {
+	return cost{c.loss + d.loss, c.traffic + d.traffic, c.moves + d.moves, c.crowding + d.crowding}
+}
+
+func (c cost) below(d cost) bool {
+	for _, gain := range [...]float64{d.loss - c.loss, d.traffic - c.traffic, d.moves - c.moves, d.crowding - c.crowding} {
+		if gain > epsilon || gain < -epsilon {
+			return gain > 0
+		}
+	}
+	return false
+}
+
+const nowhere = -1
+
+// layout is a solution in the making.
+type layout struct {
+	*problem
+	// ceilings holds the most seconds that a call of each component may take, or is nil.
+	ceilings []float64
+
+	at []int // by task
+	// By node.
+	load   []float64
+	memory []int64
+	count  []int
+	used   int
+	// shares holds, by component and node, its share of the component's tuples, and placed their sum.
+	shares [][]float64
+	placed []float64
+	// steps is how many more fits the current search may try. It stands in for a clock.
+	steps int
+}
+
+func (p *problem) newLayout() *layout {
+	l := &layout{
+		problem: p, at: slices.Repeat([]int{nowhere}, len(p.tasks)), placed: make([]float64, len(p.parts)),
+		load: make([]float64, len(p.nodes)), memory: make([]int64, len(p.nodes)), count: make([]int, len(p.nodes)),
+	}
+	for range p.parts {
+		l.shares = append(l.shares, make([]float64, len(p.nodes)))
+	}
+	return l
+}
+
+// fits reports whether node n can take task t, which is nowhere, with no load above limit.
+func (l *layout) fits(t, n int, limit float64) bool {
+	l.steps--
+	task, node := &l.tasks[t], &l.nodes[n]
+	part := &l.parts[task.component]
+	own, shared := part.loads(task.tuples, node.class)
+	return own <= limit && l.load[n]+shared <= limit*node.slots && part.accepts[n] &&
+		(l.count[n] > 0 || l.used < l.workers) && l.memory[n]+part.Memory <= node.Memory &&
+		(task.pin == "" || task.pin == node.Name) && (l.ceilings == nil || part.call[node.class] <= l.ceilings[task.component])
+}
+
+// cost returns what putting t on n would add.
+func (l *layout) cost(t, n int) cost {
+	task, node := &l.tasks[t], &l.nodes[n]
+	part := &l.parts[task.component]
+	c := cost{loss: part.loss[node.class], crowding: float64(l.count[n]) / node.slots}
+	for _, link := range part.links {
+		c.traffic += link.weight * task.share * (l.placed[link.to] - l.shares[link.to][n])
+	}
+	if task.current != "" && task.current != node.Name {
+		c.moves = 1
+	}
+	l.steps -= len(part.links)
+	return c
+}
+
+func (l *layout) put(t, n int) {
+	if l.at[t] = n; l.count[n] == 0 {
+		l.used++
+	}
+	l.account(t, n, 1)
+}
+
+// lift takes t off its node, and returns that.
+func (l *layout) lift(t int) int {
+	n := l.at[t]
+	l.account(t, n, -1)
+	if l.at[t] = nowhere; l.count[n] == 0 {
+		l.used, l.load[n] = l.used-1, 0
+	}
+	return n
+}
+
+func (l *layout) account(t, n, sign int) {
+	task := &l.tasks[t]
+	_, shared := l.loads(t, l.nodes[n].class)
+	l.count[n] += sign
+	l.load[n] += float64(sign) * shared
+	l.memory[n] += int64(sign) * l.parts[task.component].Memory
+	l.shares[task.component][n] += float64(sign) * task.share
+	l.placed[task.component] += float64(sign) * task.share
+}
+
+func (l *layout) clear() {
+	for t, n := range l.at {
+		if n != nowhere {
+			l.lift(t)
+		}
+	}
+}
+
+// adopt makes at the layout, and returns its cost. It fails if a task does not fit within limit.
+func (l *layout) adopt(at []int, limit float64) (total cost, ok bool) {
+	l.clear()
+	for t, n := range at {
+		if n == nowhere || !l.fits(t, n, limit) {
+			return total, false
+		}
+		total = total.plus(l.cost(t, n))
+		l.put(t, n)
+	}
+	return total, true
+}
+
+// strain returns the higher of a task's own load and that of its node.
+func (l *layout) strain(t int) float64 {
+	n := l.at[t]
+	own, _ := l.loads(t, l.nodes[n].class)
+	return max(own, l.load[n]/l.nodes[n].slots)
+}
+
+func (l *layout) peak() (peak float64) {
+	for t := range l.at {
+		peak = max(peak, l.strain(t))
+	}
+	l.steps -= len(l.at)
+	return peak
+}
+
+func (l *layout) solution() []int { return slices.Clone(l.at) }
