@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,8 +22,10 @@ type Config struct {
 	// Data carries ordinary messages. Control carries urgent ones, and the acks of both. They may be
 	// shared with other users, and stay open after Close.
 	Data, Control *nats.Conn
+	// Express carries data that goes before the rest. If it is nil, Data does.
+	Express *nats.Conn
 	// Subject is a prefix unique to this run of the topology. The mesh uses Subject.WORKER.data,
-	// .urgent and .acks.
+	// .urgent, .express and .acks.
 	Subject string
 	// Self is this worker, from 0 to Peers-1. Peers counts all the workers, this one included.
 	Self, Peers int
@@ -60,14 +63,11 @@ func (c *Config) validate() error {
 }
 
 func (c *Config) conn(l lane) *nats.Conn {
-	if l == laneUrgent {
-		return c.Control
-	}
-	return c.Data
+	return [lanes]*nats.Conn{c.Data, c.Control, cmp.Or(c.Express, c.Data)}[l]
 }
 
 func (c *Config) laneSubject(worker int, l lane) string {
-	return fmt.Sprintf("%s.%d.%s", c.Subject, worker, [lanes]string{"data", "urgent"}[l])
+	return fmt.Sprintf("%s.%d.%s", c.Subject, worker, [lanes]string{"data", "urgent", "express"}[l])
 }
 
 func (c *Config) ackSubject(worker int) string { return fmt.Sprintf("%s.%d.acks", c.Subject, worker) }

@@ -39,6 +39,7 @@ type lane uint8
 const (
 	laneData lane = iota
 	laneUrgent
+	laneExpress
 	lanes
 )
 

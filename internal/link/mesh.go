@@ -2,8 +2,10 @@
 // delivers at most once.
 //
 // There is a stream for each sender, receiver and lane. The urgent lane has a connection of its own,
-// so it never waits behind data. A sender packs messages into numbered frames, and keeps those until
-// they are acknowledged. It asks for an ack four times in a window, and probes when it hears nothing.
+// so it never waits behind data, and so may the express lane, which is for tuples with a priority.
+//
+// A sender packs messages into numbered frames, and keeps those until they are acknowledged. It asks
+// for an ack four times in a window, and probes when it hears nothing.
 // The receiver has no timer: it answers when asked, or when it sees a gap. Only a gap makes the
 // sender go back and resend, so a slow reader costs no more than the probes.
 //
@@ -67,7 +69,7 @@ func Open(cfg Config) (*Mesh, error) {
 }
 
 // Listen starts to deliver messages, including those that peers have sent already. It may be called
-// once. Each lane calls receive from one goroutine, so the two lanes' calls can overlap.
+// once. Each lane calls receive from one goroutine, so different lanes' calls can overlap.
 //
 // receive must not keep msg. It may call Send, but not Replace or Close, which wait for it.
 func (m *Mesh) Listen(receive func(from int, msg []byte)) error {
@@ -93,12 +95,19 @@ func (m *Mesh) Listen(receive func(from int, msg []byte)) error {
 // Send queues a copy of msg for a peer, which may be this worker. It never blocks, so the caller
 // must bound what it queues. It panics if msg is longer than MaxMessage, and after Close does nothing.
 func (m *Mesh) Send(to int, urgent bool, msg []byte) {
+	if urgent {
+		m.send(to, laneUrgent, msg)
+	} else {
+		m.send(to, laneData, msg)
+	}
+}
+
+// SendExpress is Send for data that is to wait behind no other, and must not hold up what is urgent.
+func (m *Mesh) SendExpress(to int, msg []byte) { m.send(to, laneExpress, msg) }
+
+func (m *Mesh) send(to int, l lane, msg []byte) {
 	if len(msg) > MaxMessage {
 		panic(fmt.Sprintf("link: a message of %d bytes is over the limit of %d", len(msg), MaxMessage))
-	}
-	l := laneData
-	if urgent {
-		l = laneUrgent
 	}
 	out := &m.peer(to).out[l]
 	out.mu.Lock()

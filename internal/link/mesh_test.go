@@ -48,7 +48,7 @@ func TestOrderUnderLoad(t *testing.T) {
 			senders.Go(func() {
 				for _, msg := range want[l] {
 					for to := range peers {
-						m.Send(to, l == laneUrgent, msg)
+						m.send(to, l, msg)
 					}
 				}
 			})
@@ -133,20 +133,22 @@ func (v *valve) Write(p []byte) (int, error) {
 	return v.Conn.Write(p)
 }
 
-func TestStuckDataConnectionHoldsUpNeitherSendNorUrgent(t *testing.T) {
+func TestStuckDataConnectionHoldsUpNeitherSendNorOtherLanes(t *testing.T) {
 	r := newRig(t, 2, true)
 	var v valve
 	data, err := nats.Connect(r.server.URL(), nats.Token(token), nats.SetCustomDialer(&v), nats.NoReconnect())
 	require.NoError(t, err)
 	t.Cleanup(data.Close)
-	sender, in := r.open(0, func(c *Config) { c.Data = data }), listen(t, r.open(1))
+	sender, in := r.open(0, func(c *Config) { c.Data, c.Express = data, c.Data }), listen(t, r.open(1))
 
 	v.Lock()
 	release := sync.OnceFunc(v.Unlock)
 	defer release()
-	want := sendMany(sender, 1, 50, 100_000, [][]byte{[]byte("urgent")})
+	want := sendMany(sender, 1, 50, 100_000, [][]byte{[]byte("urgent"), []byte("express")})
 	sender.Send(1, true, want[0])
 	in.expect(t, 0, want[0])
+	sender.SendExpress(1, want[1])
+	in.expect(t, 0, want[:2]...)
 
 	release()
 	in.expect(t, 0, want...)
