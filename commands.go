@@ -95,6 +95,9 @@ func (p *process) run(args []string) error {
 	if p.assigned != nil {
 		return p.assigned(args)
 	}
+	if err := p.flags.checkDropping(p.flags.state != "", "--state"); err != nil {
+		return err
+	}
 	t, err := p.build(args)
 	if err != nil {
 		return err
@@ -135,7 +138,8 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	defer stop()
 
 	last := &Report{Level: 1}
-	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), func(o *options) { o.tempDir = dir },
+	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), StateIn(p.flags.state), DropState(p.flags.dropState...),
+		func(o *options) { o.tempDir, o.fresh = dir, p.flags.fresh },
 		Progress(func(r *Report) {
 			last = r
 			p.progress(r)

@@ -18,7 +18,9 @@ import (
 type flags struct {
 	workers, slots          int
 	budgets, timing, format string
-	json, verbose           bool
+	recovery, state         string
+	dropState               []string
+	json, verbose, fresh    bool
 	submit                  submitFlags
 
 	set *pflag.FlagSet
@@ -42,6 +44,10 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs; 1 on a cluster)")
 	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
+	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind")
+	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
+	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`; may be repeated")
+	shared.BoolVar(&f.fresh, "fresh", false, "go on without any of the state")
 	shared.BoolVar(&f.json, "json", false, "print one JSON document")
 	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
 	shared.BoolP("help", "h", false, "print this help")
@@ -104,5 +110,19 @@ func (f *flags) settings() (settings []topology.Setting, err error) {
 		}
 		settings = append(settings, topology.Timing(timing))
 	}
+	if mode := spec.Recovery(f.recovery); given("recovery") {
+		if mode != spec.Continue && mode != spec.Rewind {
+			return nil, Usagef("--recovery is %.80q; choose continue or rewind", mode)
+		}
+		settings = append(settings, topology.Recovery(mode))
+	}
 	return settings, nil
+}
+
+// checkDropping refuses the flags that drop state, unless there is a source of it.
+func (f *flags) checkDropping(possible bool, needs string) error {
+	if !possible && (f.fresh || len(f.dropState) > 0) {
+		return Usagef("--fresh and --drop-state need %s; without it, no state is taken over", needs)
+	}
+	return nil
 }

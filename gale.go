@@ -29,6 +29,9 @@ type options struct {
 	tempDir  string
 	log      *slog.Logger
 	progress func(*Report)
+	stateDir string
+	dropped  []string
+	fresh    bool
 }
 
 // Slots sets how many executors each worker has. By default the workers share the CPUs out between
@@ -47,10 +50,23 @@ func Progress(f func(*Report)) Option { return func(o *options) { o.progress = f
 // listens on a free loopback port, and admits only those who know a random token.
 func OverTCP() Option { return func(o *options) { o.tcp = true } }
 
+// StateIn keeps the run's checkpoints in a folder, which is made if need be. A run with the same
+// folder goes on from the last of them, with its keyed state and its spouts' positions.
+func StateIn(dir string) Option { return func(o *options) { o.stateDir = dir } }
+
+// DropState leaves what the named components have in that folder out. Without it, a run is refused
+// if it has no place for some of the state.
+func DropState(components ...string) Option {
+	return func(o *options) { o.dropped = append(o.dropped, components...) }
+}
+
+// Fresh leaves all that is in that folder out. The run's first checkpoint replaces it.
+func Fresh() Option { return func(o *options) { o.fresh = true } }
+
 func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
 
 // Run runs t until its spouts end, on a cluster of its own: an embedded NATS server, a nimbus, and
-// a supervisor for each worker. It leaves nothing behind, and any number of runs may overlap.
+// a supervisor for each worker. It leaves nothing behind unless told to, and any number of runs may overlap.
 //
 // When ctx ends the topology drains, which is no error: the spouts stop, all that they emitted is
 // finished, and [Report.Drained] is set. If the tasks are not all open by then, nothing runs.
@@ -87,8 +103,25 @@ func (o *options) run(ctx context.Context, program *engine.Program, s control.Su
 	if o.log == nil {
 		o.log = slog.New(slog.DiscardHandler)
 	}
+	if o.stateDir == "" {
+		return o.follow(ctx, program, s, nil)
+	}
+	if !s.Spec.Checkpoints() {
+		return status, errors.New("the topology has no keyed state, and no spout that can resume, so there is nothing to keep in a folder")
+	}
+	state, err := local.OpenState(o.stateDir, o.fresh)
+	if err != nil {
+		return status, err
+	}
+	s.From, s.DropState = new(state.Checkpoint()), o.dropped
+	status, err = o.follow(ctx, program, s, state)
+	neverStarted := status.State.Ended() && status.Started.IsZero()
+	return status, errors.Join(err, state.Close(!neverStarted, err == nil))
+}
+
+func (o *options) follow(ctx context.Context, program *engine.Program, s control.Submission, state *local.StateFolder) (status control.Status, err error) {
 	cluster, err := local.Start(local.Config{
-		Program: program, Supervisors: s.Spec.Workers, Slots: s.Slots, TCP: o.tcp, TempDir: o.tempDir, Log: o.log,
+		Program: program, Supervisors: s.Spec.Workers, Slots: s.Slots, TCP: o.tcp, TempDir: o.tempDir, State: state, Log: o.log,
 	})
 	if err != nil {
 		return status, err

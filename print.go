@@ -3,6 +3,7 @@ package gale
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,7 @@ func (r *Report) components() string {
 		countColumn("Tasks", func(c row) uint64 { return uint64(c.Tasks) }),
 		countColumn("Calls", func(c row) uint64 { return c.Calls }),
 		countColumn("Emitted", func(c row) uint64 { return c.Emitted }),
+		countColumn("Keys", func(c row) uint64 { return c.Keys }),
 		durationColumn("Length", func(c row) time.Duration { return c.Length }),
 		durationColumn("Budget", func(c row) time.Duration { return c.Budget }),
 		countColumn("Overruns", func(c row) uint64 { return c.Overruns }),
@@ -104,6 +106,13 @@ func (r *Report) components() string {
 }
 
 func (r *Report) totals() (text string) {
+	for _, c := range r.Components {
+		for _, name := range slices.Sorted(maps.Keys(c.Counters)) {
+			if n := c.Counters[name]; n > 0 {
+				text += fmt.Sprintf("%s of %s: %s\n", table.Safe(name), table.Safe(c.Name), table.Count(n))
+			}
+		}
+	}
 	if r.Released+r.Withheld > 0 {
 		text += fmt.Sprintf("Shadowed results: %s released, %s withheld\n", table.Count(r.Released), table.Count(r.Withheld))
 	}

@@ -84,6 +84,11 @@ type ComponentReport struct {
 	Withheld uint64 `json:"withheld"`
 	// Errors holds the first few different errors of its calls.
 	Errors []string `json:"errors,omitempty"`
+
+	// Keys counts those in its keyed state. Counters and Gauges are the ones that it defines.
+	Keys     uint64             `json:"keys,omitempty"`
+	Counters map[string]uint64  `json:"counters,omitempty"`
+	Gauges   map[string]float64 `json:"gauges,omitempty"`
 }
 
 func newReport(s *spec.Spec, status *control.Status) *Report {
@@ -109,6 +114,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
 			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,
+			Keys: c.Keys, Counters: c.Counters, Gauges: c.Gauges,
 		})
 	}
 	return r

@@ -77,6 +77,7 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 	s.program = (*engine.Program)(t)
 	s.submission = control.Submission{
 		ID: control.NewID(), Spec: t.Spec(), Slots: cmp.Or(s.flags.slots, 1), Program: program, Replace: f.replace,
+		DropState: s.flags.dropState, Fresh: s.flags.fresh,
 	}
 	s.submission.Spec.Name = f.name
 	return packed, nil
@@ -181,7 +182,7 @@ func (s *submitter) withdrawn(status *control.Status) string {
 	case old.State == control.Running || old.State == control.Paused:
 		return fmt.Sprintf("%s, and version %d runs on", text, old.Version)
 	default:
-		return fmt.Sprintf("%s; version %d is %s, and will then run with all its spouts and bolts made anew", text, old.Version, old.State)
+		return fmt.Sprintf("%s; version %d is %s, and will then start again", text, old.Version, old.State)
 	}
 }
 

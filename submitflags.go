@@ -32,7 +32,7 @@ func (f *submitFlags) define(name string) *pflag.FlagSet {
 	f.set.StringVar(&f.cluster, "cluster", "", "the cluster `FILE` (default $"+access.Env+")")
 	f.set.StringVar(&f.name, "name", name, "the topology's `NAME` in the cluster")
 	f.set.BoolVar(&f.wait, "wait", false, "wait for the end, and print the results as a local run does")
-	f.set.BoolVar(&f.replace, "replace", false, "take over from the topology of that name, once this one is ready")
+	f.set.BoolVar(&f.replace, "replace", false, "take over from the topology of that name, with its state, once this one is ready")
 	f.set.StringVar(&f.binary, "binary", "", "upload this `FILE`, a build for the supervisors' platform (default: this program)")
 	f.set.StringArrayVar(&f.env, "env", nil, "give the workers a variable, as `NAME=VALUE`; may be repeated")
 	f.set.StringArrayVar(&f.files, "file", nil, "send the file at `PATH` to the workers' folder; may be repeated")
@@ -51,8 +51,13 @@ func (f *flags) program(args []string) (*control.Program, error) {
 		return nil, fmt.Errorf("the program defines the flag --%s, which is submit's; rename it", f.hidden)
 	case !spec.ValidName(s.name):
 		return nil, Usagef("--name is %.80q; %s", s.name, spec.NameRule)
+	case f.state != "":
+		return nil, Usagef("--state is for a local run; a cluster keeps the checkpoints itself")
 	case s.readyWithin <= 0:
 		return nil, Usagef("--ready-within is %v; choose a positive time", s.readyWithin)
+	}
+	if err := f.checkDropping(s.replace, "--replace"); err != nil {
+		return nil, err
 	}
 	for _, variable := range s.env {
 		name, value, found := strings.Cut(variable, "=")
@@ -101,7 +106,7 @@ func (f *flags) forWorkers(args []string) (line []string, err error) {
 	for _, given := range f.given {
 		add("--"+given.name+"=", given.value)
 	}
-	for _, name := range []string{"workers", "budgets", "timing", "verbose"} {
+	for _, name := range []string{"workers", "budgets", "timing", "recovery", "verbose"} {
 		if f.set.Changed(name) {
 			line = append(line, "--"+name+"="+f.set.Lookup(name).Value.String())
 		}

@@ -102,7 +102,11 @@ func shortfall(status *control.Status, r *Report) (err error) {
 
 // explain says what has befallen a topology that cannot befall a local run.
 func (s *submitter) explain(status *control.Status, firstGeneration uint64) {
-	if firstGeneration != 0 && status.Generation != firstGeneration {
+	switch {
+	case firstGeneration == 0 || status.Generation == firstGeneration:
+	case s.submission.Spec.Checkpoints():
+		s.console.say("warning: all workers were started again, from the last checkpoint")
+	default:
 		s.console.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
 	}
 	if status.Setback != nil {

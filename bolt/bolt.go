@@ -12,6 +12,7 @@ package bolt
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 )
 
@@ -39,6 +40,7 @@ type Task struct {
 	Index, Count int
 	// Log carries the names above.
 	Log *slog.Logger
+	Metrics
 }
 
 // Opener is a bolt that needs setting up. No tuple flows until every task is open, and an error
@@ -61,13 +63,26 @@ type Epoch struct {
 	Number uint64
 	// Last is set when no tuple will follow: the input has ended, or the topology is draining.
 	Last bool
+	// Resumes is set with Last if a later run goes on from this one's keyed state, as after a
+	// rebalance. What is still open in that state should then stay there.
+	Resumes bool
+	// Writer, in a shadowed sink, is with Number the key of the epoch's results. If they are released
+	// again after a crash, they have the same key and order. One Writer's numbers only rise, so a sink
+	// that stores the highest with the results writes each exactly once.
+	Writer string
 }
+
+// ErrUnavailable is what EndEpoch wraps in its error if it cannot write for now. It is then called
+// again for the same epoch, with a growing pause and for as long as it takes. A line is logged when
+// that begins, and one when it ends.
+var ErrUnavailable = errors.New("unavailable")
 
 // EpochEnder is a bolt that aggregates. EndEpoch is called once it has seen the whole of an epoch,
 // and before it sees any of the next.
 //
 // If a call takes more than half an epoch, the epochs that end in as long again afterwards are merged
-// into the next, so that they do not pile up.
+// into the next, so that they do not pile up. That is never done for a bolt with keyed state, a
+// shadowed sink, or any sink of a topology with checkpoints: an epoch commits once they have ended it.
 //
 // What EndEpoch emits has no root and no deadline. It speaks for what the bolt has seen since the
 // call before, unless it calls [Call.Cumulative]. A shadowed sink hears of an epoch's end after the

@@ -53,6 +53,22 @@ func (c *Call[Out]) Level() float64 { return c.scope().PTuple.Level }
 // Epoch returns the number of the tuple's epoch.
 func (c *Call[Out]) Epoch() uint64 { return c.scope().Epoch }
 
+// FirstEpoch returns the first epoch that the tuple speaks for. That is its own, unless it is an
+// aggregate of earlier ones.
+func (c *Call[Out]) FirstEpoch() uint64 { return c.scope().FirstEpoch() }
+
+// ID returns a number for the tuple's root, or 0 if it has none. If the spout gives positions, a root
+// that is emitted again has the same id. All tuples of one root share it.
+func (c *Call[Out]) ID() uint64 { return c.scope().ID() }
+
+// Watermark returns the event time that the bolt's input had reached at the end of the latest epoch,
+// which in EndEpoch is the one that ends. It never falls, and is zero until there is one.
+func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
+
+// SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on speaks for the epochs
+// since first, and gets their level.
+func (c *Call[Out]) SpeakFor(first uint64) { c.scope().SpeakFor(first) }
+
 // Cumulative declares, in Tick or EndEpoch, that what the call emits is running state: it speaks
 // for all epochs so far, and gets their level.
 func (c *Call[Out]) Cumulative() { c.scope().Cumulative = true }

@@ -107,6 +107,11 @@ func (l leader) commit(commands ...core.Command) error {
 			return fmt.Errorf("writing the raft log: %w", err)
 		}
 		l.log(commands[i])
+		if c, ok := commands[i].(core.Commit); ok && l.cfg.Committed != nil {
+			if err := l.cfg.Committed(c.ID, c.Record); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/nimbus/internal/core"
 )
 
@@ -40,6 +42,9 @@ type Config struct {
 	// SupervisorTimeout is how long a supervisor may be silent before it is given up, and its
 	// work is moved. Time in which the node itself stands still does not count. Zero means never.
 	SupervisorTimeout time.Duration
+	// Committed, if set, is given each checkpoint before any worker hears that it has committed. An
+	// error stops the node.
+	Committed func(control.ID, checkpoint.Record) error
 	// Log may be nil.
 	Log *slog.Logger
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/nimbus/internal/core"
 )
@@ -174,4 +175,14 @@ func (n *Node) Referenced() (blobs map[string]bool, err error) {
 	}
 	n.fsm.read(func(s *core.State) { blobs = s.Blobs() })
 	return blobs, nil
+}
+
+// Checkpoints returns those that have committed, and the latest epoch of each submission that may
+// commit more. It fails unless the node leads.
+func (n *Node) Checkpoints() (records []checkpoint.Record, open map[control.ID]uint64, err error) {
+	if err := n.raft.Barrier(0).Error(); err != nil {
+		return nil, nil, err
+	}
+	n.fsm.read(func(s *core.State) { records, open = s.Checkpoints() })
+	return records, open, nil
 }

@@ -94,8 +94,9 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 					count, sum = count+counts[e-1], sum+left
 				}
 			}
-			r, ok := store.Take()
-			require.True(t, ok)
+			results := store.Take()
+			require.Len(t, results, 1)
+			r := results[0]
 			require.Equal(t, epoch, r.Value)
 			require.InDelta(t, 0.5*sum/count, r.Level, 1e-9)
 			require.Zero(t, store.Len())

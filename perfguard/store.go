@@ -140,16 +140,14 @@ func (s *Store[T]) Level(from uint64) float64 {
 	return s.answer
 }
 
-// Take removes the next result of the latest settled epoch, and returns it with its full level.
-func (s *Store[T]) Take() (r Result[T], ok bool) {
-	if len(s.settled) == 0 {
-		s.settled = nil
-		return r, false
+// Take removes the results of the latest settled epoch, and returns them with their full levels.
+func (s *Store[T]) Take() []Result[T] {
+	results := s.settled
+	s.settled, s.count = nil, s.count-len(results)
+	for i := range results {
+		results[i].Level *= s.Level(results[i].From)
 	}
-	r, s.settled = s.settled[0], s.settled[1:]
-	s.count--
-	r.Level *= s.Level(r.From)
-	return r, true
+	return results
 }
 
 // Meets reports whether a mean level is good enough to release. It allows for the rounding of the

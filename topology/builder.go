@@ -40,6 +40,8 @@ type node struct {
 	inputs, returns []engine.Wiring
 	// addSide, for a bolt, gives it a further output.
 	addSide func(engine.Side)
+	// unstorable, for a shadowed sink, is why its input could not be kept in a checkpoint.
+	unstorable error
 }
 
 // Build calls build to add the components. The settings override those that build makes. If the
@@ -57,6 +59,9 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	for _, n := range b.nodes {
 		b.spec.Components = append(b.spec.Components, n.Component)
 		parts = append(parts, n.part)
+		if n.unstorable != nil && b.spec.Recovery == spec.Rewind {
+			b.fault(n.Name, "its input cannot wait in a checkpoint, as rewind needs", n.unstorable.Error())
+		}
 		wirings = append(append(wirings, n.inputs...), n.returns...)
 	}
 	faults, _ := errors.AsType[spec.Faults](b.spec.Validate())

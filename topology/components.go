@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/stored"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology/spec"
 )
@@ -24,6 +25,13 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	m := checkInstance(b, n, newSpout)
 	_, named := m.typ.MethodByName("Observe")
 	m.check(named, reflect.TypeFor[spout.Observer[T]]())
+	_, n.Source.Resumes = m.typ.MethodByName("Resume")
+	_, commits := m.typ.MethodByName("Commit")
+	m.check(n.Source.Resumes, reflect.TypeFor[spout.Resumer]())
+	m.check(commits, reflect.TypeFor[spout.Committer]())
+	if commits && !n.Source.Resumes {
+		b.fault(name, "it has a Commit method, but no Resume", "add that too")
+	}
 	return addStream[T](b, n, spec.MainOutput)
 }
 
@@ -51,6 +59,9 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 		n.addSide = func(side engine.Side) { part.Sides = append(part.Sides, side) }
 	}
 	n.Inputs, n.inputs = in.connect(b, name)
+	if n.Calls.Shadow > 0 {
+		_, n.unstorable = stored.Check[In]()
+	}
 
 	m := checkInstance(b, n, newBolt)
 	_, ticks := m.typ.MethodByName("Tick")
@@ -59,6 +70,7 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	m.check(ends, reflect.TypeFor[bolt.EpochEnder[Out]]())
 	m.check(withholds, reflect.TypeFor[bolt.WithheldHandler[In]]())
 	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
+	n.Calls.Gathers = ticks || ends || m.typ.Kind() == reflect.Interface
 	switch {
 	case ticks && n.Calls.Tick == 0:
 		b.fault(name, "it has a Tick method, but no period", "add TickEvery")
@@ -108,6 +120,8 @@ func optionalMethods(t reflect.Type) (n int) {
 	count(t.MethodByName("Open"))
 	count(t.MethodByName("Close"))
 	count(t.MethodByName("Observe"))
+	count(t.MethodByName("Resume"))
+	count(t.MethodByName("Commit"))
 	count(t.MethodByName("Tick"))
 	count(t.MethodByName("EndEpoch"))
 	count(t.MethodByName("Withheld"))

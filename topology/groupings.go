@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"reflect"
+
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/topology/spec"
@@ -16,6 +18,7 @@ type feed[T any] struct {
 	stream   Stream[T]
 	grouping spec.Grouping
 	route    engine.Route[T]
+	key      reflect.Type // of a grouping by key
 	// problem and remedy, if set, are a fault of the consumer.
 	problem, remedy string
 }
@@ -53,17 +56,17 @@ func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
 // ByKey sends all tuples with the same key to the same task. A key is a number, string or bool, or
 // an array or struct of them. key must be quick, and safe for concurrent use.
 func ByKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
-	return keyed(s, spec.ByKey, key)
+	return hashed(s, spec.ByKey, key)
 }
 
 // PartialKey sends a tuple to the less loaded of two tasks that its key chooses. That spreads hot
 // keys, and leaves a later bolt two partial results to combine for each.
 func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
-	return keyed(s, spec.PartialKey, key)
+	return hashed(s, spec.PartialKey, key)
 }
 
-func keyed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
-	f := feed[T]{grouping: grouping}
+func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
+	f := feed[T]{grouping: grouping, key: reflect.TypeFor[K]()}
 	hash, err := keyhash.For[K]()
 	switch {
 	case key == nil:

@@ -22,6 +22,9 @@ func Timing(timing deadline.Timing) Setting { return Setting{func(s *spec.Spec) 
 // EpochLength sets how often spouts cut an epoch. The default is a second.
 func EpochLength(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Epoch = d }} }
 
+// Recovery sets what the death of a worker means. The default is [spec.Continue].
+func Recovery(mode spec.Recovery) Setting { return Setting{func(s *spec.Spec) { s.Recovery = mode }} }
+
 // SpoutOption configures a spout.
 type SpoutOption interface{ applyToSpout(*spec.Component) }
 
@@ -64,6 +67,17 @@ func Live() SpoutOption { return option(func(c *spec.Component) { c.Source.Live 
 // for a fallback that reads [Missed]. Bolts see the earlier deadline.
 func Margin(d time.Duration) SpoutOption {
 	return option(func(c *spec.Component) { c.Source.Margin = d })
+}
+
+// AtLeastOnce emits the roots that are lost with a worker again, with the same id, under
+// [spec.Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer].
+func AtLeastOnce() SpoutOption {
+	return option(func(c *spec.Component) { c.Source.AtLeastOnce = true })
+}
+
+// ExpireAfter removes a key from a bolt's state once it has not been set for d, by the wall clock.
+func ExpireAfter(d time.Duration) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Expiry = nonZero(d) })
 }
 
 // Length says how long one call is expected to take. Budgets rest on it until calls have been measured.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -40,11 +41,20 @@ type Scope struct {
 	Sides    []Side
 	// Index counts the calls of a run that shares the scope.
 	Index int32
+	// Header is the tuple's. Run, unless it is empty, holds the tickets of a run in place of its one.
+	Header    *wire.Header
+	Run       []wire.Ticket
+	Watermark time.Time
+	// Gathered is set for a call of Tick or EndEpoch.
+	Gathered bool
 
 	// Set by the bolt.
 	Achieved   float64
 	Size       float64
 	Cumulative bool
+	// Spans holds the first epoch that each part of a gathered call speaks for, but the first part.
+	// Index counts the parts.
+	Spans []uint64
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
 
@@ -60,6 +70,40 @@ type Scope struct {
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
 	s.Index, s.Achieved, s.Size, s.Cumulative = 0, 1, 0, false
+	s.Run, s.Spans, s.Gathered = nil, s.Spans[:0], false
+}
+
+func (s *Scope) seq() uint64 {
+	if len(s.Run) > 0 {
+		return s.Run[s.Index].Seq
+	}
+	return s.Header.Seq
+}
+
+// ID returns that of the tuple's root, or 0.
+func (s *Scope) ID() uint64 {
+	if s.Header.Owner == wire.NoOwner {
+		return 0
+	}
+	return s.Header.Origin + s.seq()
+}
+
+// FirstEpoch returns the first that the tuple speaks for.
+func (s *Scope) FirstEpoch() uint64 {
+	if s.Header.Owner == wire.NoOwner {
+		return max(1, s.seq())
+	}
+	return s.Epoch
+}
+
+// SpeakFor begins a part of the call whose emits speak for the epochs from first on.
+func (s *Scope) SpeakFor(first uint64) {
+	if !s.Gathered {
+		panic("only Tick and EndEpoch may call SpeakFor")
+	}
+	if first = max(1, min(first, s.Epoch)); len(s.Spans) == 0 || s.Spans[len(s.Spans)-1] != first {
+		s.Spans, s.Index = append(s.Spans, first), s.Index+1
+	}
 }
 
 // Untouched reports whether the call has done nothing with its scope but emit, so that the next

@@ -12,24 +12,44 @@ type Timing struct {
 	Deadline time.Duration
 }
 
+// Place is the position of a run of tuples whose offsets follow each other.
+type Place struct {
+	Partition string
+	Offset    int64
+	// First and End bound the run among the values.
+	First, End int
+}
+
+// Emitted is what a spout has emitted. Timings is parallel to a prefix of Values.
+type Emitted[T any] struct {
+	Values  []T
+	Timings []Timing
+	Places  []Place
+}
+
+// Intake takes what a spout emits and says.
+type Intake[T any] interface {
+	// Put must copy what it keeps.
+	Put(e *Emitted[T])
+	Lag(partition string, unread int64)
+}
+
 // handOverAt is how many tuples one call of Next gathers before they move on without it.
 const handOverAt = 1024
 
 // Source is one call of a spout that emits T. spout.Call has the same underlying type.
 type Source[T any] struct {
-	ctx      context.Context
-	clock    func() time.Time
-	handOver func([]T, []Timing)
-	holding  atomic.Bool
-	values   []T
-	timings  []Timing
+	ctx     context.Context
+	clock   func() time.Time
+	intake  Intake[T]
+	holding atomic.Bool
+	out     Emitted[T]
 }
 
-// NewSource returns a Source that passes what is emitted to handOver, which must copy it. The
-// timings are parallel to a prefix of the values. clock, for a live source, gives the arrival of a
-// tuple that brings none.
-func NewSource[T any](ctx context.Context, clock func() time.Time, handOver func([]T, []Timing)) *Source[T] {
-	return &Source[T]{ctx: ctx, clock: clock, handOver: handOver}
+// NewSource returns a Source that passes what is emitted to an intake. clock, for a live source,
+// gives the arrival of a tuple that brings none.
+func NewSource[T any](ctx context.Context, clock func() time.Time, intake Intake[T]) *Source[T] {
+	return &Source[T]{ctx: ctx, clock: clock, intake: intake}
 }
 
 // Holding reports whether something was emitted and not handed over. Any goroutine may call it.
@@ -42,13 +62,13 @@ func (s *Source[T]) Context() context.Context { return s.ctx }
 func (s *Source[T]) Add(v T) {
 	if s.clock != nil {
 		s.AddTimed(v, Timing{})
-	} else if s.values = append(s.values, v); len(s.values)%handOverAt <= 1 {
+	} else if s.out.Values = append(s.out.Values, v); len(s.out.Values)%handOverAt <= 1 {
 		s.added()
 	}
 }
 
 func (s *Source[T]) added() {
-	switch len(s.values) {
+	switch len(s.out.Values) {
 	case 1:
 		s.holding.Store(true)
 	case handOverAt:
@@ -58,22 +78,46 @@ func (s *Source[T]) added() {
 
 // AddTimed emits v with its own timing.
 func (s *Source[T]) AddTimed(v T, t Timing) {
-	for len(s.timings) < len(s.values) {
-		s.timings = append(s.timings, Timing{})
+	out := &s.out
+	for len(out.Timings) < len(out.Values) {
+		out.Timings = append(out.Timings, Timing{})
 	}
 	if s.clock != nil && t.Arrival.IsZero() {
 		t.Arrival = s.clock()
 	}
-	s.values, s.timings = append(s.values, v), append(s.timings, t)
+	out.Values, out.Timings = append(out.Values, v), append(out.Timings, t)
 	s.added()
+}
+
+// AddAt emits v with its position and timing.
+func (s *Source[T]) AddAt(v T, partition string, offset int64, t Timing) {
+	i, places := len(s.out.Values), s.out.Places
+	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == partition {
+		places[n].End++
+	} else {
+		s.out.Places = append(places, Place{Partition: partition, Offset: offset, First: i, End: i + 1})
+	}
+	if t.Deadline == 0 && s.clock == nil {
+		s.Add(v)
+	} else {
+		s.AddTimed(v, t)
+	}
+}
+
+// Lag passes a partition's lag on. One that has caught up says so after its tuples.
+func (s *Source[T]) Lag(partition string, unread int64) {
+	if unread == 0 {
+		s.Flush()
+	}
+	s.intake.Lag(partition, unread)
 }
 
 // Flush hands over what has been emitted.
 func (s *Source[T]) Flush() {
-	if len(s.values) > 0 {
-		s.handOver(s.values, s.timings)
+	if out := &s.out; len(out.Values) > 0 {
+		s.intake.Put(out)
 		s.holding.Store(false)
-		clear(s.values)
-		s.values, s.timings = s.values[:0], s.timings[:0]
+		clear(out.Values)
+		out.Values, out.Timings, out.Places = out.Values[:0], out.Timings[:0], out.Places[:0]
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
@@ -95,6 +96,9 @@ type Assignment struct {
 	// Program and Wait are the submission's.
 	Program *Program `json:"program,omitempty"`
 	Wait    bool     `json:"wait,omitempty"`
+	// From is the latest checkpoint, and Base the epoch that the generation started from, if it has.
+	From checkpoint.Record `json:"from,omitzero"`
+	Base uint64            `json:"base,omitempty"`
 }
 
 func (a *Assignment) validate() error {
@@ -128,6 +132,11 @@ type Directive struct {
 	Paused   bool   `json:"paused,omitempty"`
 	// Incarnations holds that of each worker.
 	Incarnations []uint64 `json:"incarnations,omitempty"`
+	// From is the checkpoint to start from, until a later one has committed. Committed is the latest epoch.
+	From      checkpoint.Record `json:"from,omitzero"`
+	Committed uint64            `json:"committed,omitempty"`
+	// HandOver says that later workers go on from the drain.
+	HandOver bool `json:"hand_over,omitempty"`
 	// Dismissed tells a worker that it is no longer part of its topology, and is to exit.
 	Dismissed bool `json:"dismissed,omitempty"`
 }
@@ -147,10 +156,13 @@ const (
 // Report is what a worker sees.
 type Report struct {
 	Worker WorkerID `json:"worker"`
-	// Revision and Goal are the highest of the directives that it has heard.
-	Revision uint64 `json:"revision"`
-	Goal     Goal   `json:"goal"`
-	Phase    Phase  `json:"phase"`
+	// Revision, Committed and Goal are the highest of the directives that it has heard.
+	Revision  uint64 `json:"revision"`
+	Committed uint64 `json:"committed,omitempty"`
+	Goal      Goal   `json:"goal"`
+	Phase     Phase  `json:"phase"`
+	// Saves are its shares of the checkpoints that may commit next.
+	Saves []checkpoint.Save `json:"saves,omitempty"`
 	// Exhausted is set if its tasks finished without having been told to drain.
 	Exhausted bool `json:"exhausted,omitempty"`
 	// Error says why it is Broken. If that is for having built another graph, Built holds it.

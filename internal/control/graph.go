@@ -105,6 +105,9 @@ func Difference(submitted, built *spec.Spec) string {
 // facts spells a graph out. A setting that is zero is left out, so a new one changes no fingerprint.
 func facts(s *spec.Spec) []string {
 	lines := []string{fmt.Sprintf("%v budgets", s.Budgets), fmt.Sprintf("%v timing", s.Timing), fmt.Sprintf("epochs of %v", s.Epoch)}
+	if s.Recovery == spec.Rewind {
+		lines = append(lines, "recovery by rewind")
+	}
 	for i := range s.Components {
 		c := &s.Components[i]
 		add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }

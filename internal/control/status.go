@@ -57,7 +57,10 @@ type Status struct {
 	// Rebalance is the latest.
 	Rebalance Rebalance `json:"rebalance,omitzero"`
 
-	// Stats sums all its workers, dead ones included. The ledger never goes backwards. If
+	// Checkpoint is the latest that has committed.
+	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
+
+	// Stats sums all its workers, dead ones included. The ledger goes backwards only in a rewind. If
 	// Tally.Uncounted is set, an unknown number of roots were lost besides those in it.
 	Stats stats.Snapshot `json:"stats"`
 	// Restarts counts the workers that have died, and Setback is why the latest did.
@@ -65,6 +68,12 @@ type Status struct {
 	Setback  *Failure `json:"setback,omitempty"`
 	// Failure is set if the state is Failed.
 	Failure *Failure `json:"failure,omitempty"`
+}
+
+// Checkpoint says which epoch has committed, and when.
+type Checkpoint struct {
+	Epoch uint64    `json:"epoch"`
+	At    time.Time `json:"at"`
 }
 
 // WorkerStatus is what nimbus knows of one worker.

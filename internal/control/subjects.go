@@ -10,6 +10,7 @@
 //	gale.supervisor.NAME                   its [Orders]
 //	gale.run.ID.status                     a submission's [Status], to whoever watches it
 //	gale.run.ID.outbox                     a [Letter], from a worker to the submitter
+//	gale.run.ID.state.put, .get            the parts of checkpoints, between workers and package store
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
 //	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus

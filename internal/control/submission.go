@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -21,6 +22,12 @@ type Submission struct {
 	// Wait says that the submitter reads its outboxes and wants to hear of a failure. It then
 	// fails when a task does, where otherwise the task's worker is restarted.
 	Wait bool `json:"wait,omitempty"`
+
+	// A replacement goes on from the checkpoint of the version before, and a local run from From.
+	// DropState names the components whose part of that is left out, and Fresh leaves out all.
+	From      *checkpoint.Record `json:"from,omitempty"`
+	DropState []string           `json:"drop_state,omitempty"`
+	Fresh     bool               `json:"fresh,omitempty"`
 }
 
 // Local reports whether the workers are goroutines of the submitter. Such a submission waits for

@@ -27,6 +27,12 @@ func (d *Daemon) startChores(ctx context.Context) error {
 	d.chores.Go(func() { d.halt(d.tendMembership(ctx, ready)) })
 	d.chores.Go(func() { d.tendStore(ctx) })
 	d.chores.Go(func() { d.tendBlobs(ctx) })
+	d.chores.Go(func() { d.tendCheckpoints(ctx) })
+	d.chores.Go(func() {
+		if err := d.store.Relay(ctx, d.conn); err != nil {
+			d.halt(err)
+		}
+	})
 	select {
 	case <-ready:
 		d.log.Info("the node is ready", "node", d.record().ID.name(), "address", d.advertise.String())

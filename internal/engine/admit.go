@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -19,10 +20,10 @@ func (s *source[T]) refill() {
 	if s.backlog.len() < most && !s.exhausted {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
-		if !s.c.Source.Live { // its tuples become roots when they are admitted
+		if s.taken += uint64(n); !s.c.Source.Live { // its tuples become roots when they are admitted
 			return
 		}
-		s.ledger.Emitted += uint64(n)
+		s.emitted += uint64(n)
 		for runs := s.backlog.runs.all(); n > 0; runs = runs[:len(runs)-1] {
 			a := &runs[len(runs)-1]
 			s.sweepAt, n = min(s.sweepAt, s.patience(a)), n-a.count
@@ -49,7 +50,9 @@ func (s *source[T]) shed() bool {
 		}
 		s.backlog.drop(len(values))
 	}
-	if s.now >= s.sweepAt {
+	if s.now >= s.sweepAt && s.w.rewinds { // a root beyond the checkpoint's position must not be in its ledger
+		s.sweepAt = deadline.Never
+	} else if s.now >= s.sweepAt {
 		s.sweepAt = deadline.Never
 		s.backlog.deleteFunc(func(a *arrival, values []T) bool {
 			shed := s.shedIfHopeless(a, values)
@@ -84,7 +87,7 @@ func (s *source[T]) shedIfHopeless(a *arrival, values []T) bool {
 
 // admit makes roots of as many tuples as there is room for.
 func (s *source[T]) admit() bool {
-	if s.backlog.len() == 0 || (len(s.pausers) > 0 && s.w.reading.Err() == nil) || s.w.paused() || s.blocked() {
+	if s.backlog.len() == 0 || (len(s.pausers) > 0 && s.w.reading.Err() == nil) || s.w.paused() || s.awaitsCommit() || s.blocked() {
 		return false
 	}
 	most := min(s.backlog.len(), maxBatch, s.roots.room())
@@ -98,27 +101,68 @@ func (s *source[T]) admit() bool {
 		if s.patience(a) < s.now {
 			break
 		}
-		values = values[:min(len(values), most-admitted)]
-		s.emit(a, values)
+		at := s.parts.pass(a.first)
+		values = values[:min(len(values), most-admitted, int(at.end-at.first))]
+		s.locate(at, values)
+		if !s.c.Source.Live {
+			s.emitted += uint64(len(values))
+		}
+		s.emit(a, at.salt+uint64(at.offset), values)
 		s.backlog.drop(len(values))
 		admitted += len(values)
 	}
 	return admitted > 0
 }
 
-// emit makes one cohort of the values, and sends them.
-func (s *source[T]) emit(a *arrival, values []T) {
-	c := cohort{epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
+// locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
+func (s *source[T]) locate(at stretch, values []T) {
+	if eventTime := s.part.EventTime; eventTime != nil {
+		err := protect(func() error {
+			for _, v := range values {
+				at.see(eventTime(v))
+			}
+			return nil
+		})
+		if err != nil {
+			s.w.fail(fmt.Errorf("the event time of %s: %w", s.c.Name, err))
+		}
+	}
+	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
+		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
+	}
+}
+
+// repeat is a lost root that is to be emitted again.
+type repeat[T any] struct {
+	value T
+	id    uint64
+}
+
+// repeat emits the next lost root as a new one, and reports whether it did.
+func (s *source[T]) repeat() bool {
+	if s.repeats.len() == 0 || s.roots.room() == 0 || s.blocked() {
+		return false
+	}
+	r := s.repeats.pop()
+	s.emitted++
+	s.emit(&arrival{at: s.now, within: s.c.Source.Deadline}, r.id, []T{r.value})
+	if s.repeats.len() == 0 {
+		s.heldUntil = s.epoch
+	}
+	return true
+}
+
+// emit makes one cohort of the values, whose ids rise from the given one, and sends them.
+func (s *source[T]) emit(a *arrival, id uint64, values []T) {
+	c := cohort{origin: id - s.roots.head, epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
 	if s.c.Source.Live {
 		c.started = a.at
-	} else {
-		s.ledger.Emitted += uint64(len(values))
 	}
 	if a.within > 0 {
 		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
 	}
 	terms := wire.Terms{
-		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1,
+		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1, Origin: c.origin,
 		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
 	}
 	if terms.Hard {

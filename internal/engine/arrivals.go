@@ -14,6 +14,8 @@ type arrivals[T any] struct {
 
 // arrival is the timing of a run of tuples.
 type arrival struct {
+	// first is the ordinal of the first.
+	first uint64
 	// at is when their clock started, for a live source.
 	at deadline.Instant
 	// within is the time from then to their deadline, or 0 for none.
@@ -44,7 +46,7 @@ func (q *arrivals[T]) front() (*arrival, []T) {
 func (q *arrivals[T]) drop(n int) {
 	q.values.drop(n)
 	a := &q.runs.all()[0]
-	if a.count -= n; a.count == 0 {
+	if a.first, a.count = a.first+uint64(n), a.count-n; a.count == 0 {
 		q.runs.drop(1)
 	}
 }

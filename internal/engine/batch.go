@@ -7,7 +7,6 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // maxBatch is the size at which a batch leaves although its task has more to do.
@@ -72,13 +71,13 @@ func (b *batch[T]) recycle() {
 // mark ends an epoch on one channel. It needs no credit, and never overtakes tuples.
 type mark struct {
 	envelope
-	last   bool
-	damage perfguard.Damage
+	last, resumes bool
+	passage       wire.Passage
 }
 
 func newMark(e *edge, m *wire.Mark) *mark {
 	head := envelope{Envelope: wire.Envelope{Channel: m.Channel, Epoch: m.Epoch}, edge: e, due: deadline.Never}
-	return &mark{envelope: head, last: m.Last, damage: m.Damage}
+	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, passage: m.Passage}
 }
 
 // Wiring is the code of one edge. It is a *[Route] of the edge's type.
@@ -127,6 +126,7 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader) error {
 // encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
 // encode fails alone.
 func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
+	t.w.sendFrontiers(worker)
 	w, unsent := &t.writer, 0
 	w.Reset(b.Envelope)
 	var terms *wire.Terms

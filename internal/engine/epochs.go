@@ -1,8 +1,12 @@
 package engine
 
 import (
+	"errors"
+
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // epochs is a pair's progress through ticks and the ends of epochs. Each flag is set before the
@@ -20,39 +24,74 @@ type epochs struct {
 	tickEmitted bool
 	lastTicked  bool
 
-	releasing bool // the open epoch is settled, and its results are leaving the shadow store
-	ended     bool // the bolt has heard of the open epoch's end
-	closing   bool
+	isSealed bool // the open epoch is settled, and its results are leaving the shadow store
+	ended    bool // the bolt has heard of the end of the epoch that is ending
+	// endAgain is when EndEpoch is tried again during an outage, and 0 otherwise.
+	endAgain deadline.Instant
+	outage   outage
+
+	// hadFinished is set if an earlier run of the task has ended the last epoch.
+	hadFinished bool
+	passedLast  bool
+	closing     bool
 }
 
 // stepEpoch takes one step towards ending an epoch whose input is complete, if it can.
 func (p *pair[In, Out]) stepEpoch() bool {
-	epoch := p.in.marks.open
-	_, last := p.in.marks.peek()
+	passage, last := p.in.peek()
+	e := bolt.Epoch{Number: p.in.marks.open, Last: last, Resumes: last && p.in.resumes}
+	p.stats.Watermark = passage.Watermark.Advance(p.stats.Watermark)
 	switch {
-	case p.shadow != nil && !p.releasing:
-		damage, _ := p.in.marks.peek()
-		p.releasing = p.shadow.settle(epoch, damage.Then(p.damage[epoch]))
-		return p.releasing
-	case p.shadow != nil && p.releaseNext():
-	case last && p.user.ticker != nil && !p.lastTicked:
-		p.lastTicked = true
-		p.tick()
-	case p.user.ender != nil && !p.ended && (last || p.now >= p.restUntil):
-		p.ended = true
-		p.callEndEpoch(bolt.Epoch{Number: epoch, Last: last})
-	default:
-		p.releasing, p.ended = false, false
-		p.closing = p.in.endEpoch(p.user.aggregates())
+	case p.hadFinished:
+	case p.shadow == nil:
+		if done, moved := p.stepEnd(e); !done {
+			return moved
+		}
+	case !p.isSealed:
+		p.isSealed = p.shadow.settle(e, passage.Damage.Then(p.damage[e.Number]))
+		return p.isSealed
+	case !p.w.rewinds && p.shadow.sealed.len() > 0:
+		return false
 	}
+	p.isSealed = false
+	p.passedLast = p.in.endEpoch(p.aggregates())
+	p.checkpoint(e.Number, last)
 	return true
 }
 
+// stepEnd takes one step towards telling the bolt that an epoch has ended. It reports whether that is
+// done, and whether anything has happened.
+func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
+	switch {
+	case e.Last && p.user.ticker != nil && !p.lastTicked:
+		p.lastTicked = true
+		p.tick()
+	case p.now < p.endAgain:
+		return false, false
+	case p.user.ender != nil && !p.ended && (e.Last || p.now >= p.restUntil):
+		p.ended, p.endAgain = true, 0
+		p.callEndEpoch(e)
+	default:
+		p.ended = false
+		return true, true
+	}
+	return false, true
+}
+
 func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
-	ender, from, began := p.user.ender, p.endFrom, p.now
+	ender, from, began := p.user.ender, min(p.endFrom, e.Number), p.now
 	p.endFrom = e.Number + 1
-	p.emitRootless(from, e.Number, func(c *bolt.Call[Out]) error { return ender.EndEpoch(c, e) })
-	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 {
+	err := p.callRootless(p.rootless(from), e.Number, func(c *bolt.Call[Out]) error { return ender.EndEpoch(c, e) })
+	if errors.Is(err, bolt.ErrUnavailable) {
+		p.undo(p.inline)
+		p.reset(p.inline)
+		p.endFrom, p.ended, p.endAgain = from, false, p.now.Add(p.outage.failed(err))
+		return
+	}
+	p.outage.ended()
+	p.concludeGathered(err)
+	everyEpoch := p.shadow != nil || p.memory != nil || p.w.saver.on && p.c.Kind == spec.Sink
+	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 && !everyEpoch {
 		p.restUntil = p.now.Add(took)
 	}
 }
@@ -62,13 +101,22 @@ func (p *pair[In, Out]) absorb(from uint64) {
 	p.tickFrom, p.endFrom = min(p.tickFrom, from), min(p.endFrom, from)
 }
 
-// emitRootless makes a call whose emits speak for the epochs from and to.
-func (p *pair[In, Out]) emitRootless(from, to uint64, f func(*bolt.Call[Out]) error) (emitted bool) {
-	err := p.callRootless(p.rootless(from), to, f)
+// concludeGathered concludes a call of Tick or EndEpoch, and reports whether anything was emitted.
+func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 	inv := p.inline
+	scope := inv.call.Scope()
 	// A call that failed may not have come as far as saying that it was cumulative.
-	if inv.call.Scope().Cumulative || err != nil {
+	cumulative := scope.Cumulative || err != nil
+	if cumulative {
 		inv.header.Seq = 1
+	}
+	inv.parts = append(inv.parts, inv.header.Ticket)
+	for _, first := range scope.Spans {
+		if cumulative {
+			first = 1
+		}
+		inv.parts = append(inv.parts, wire.Ticket{Seq: first, Share: wire.Whole})
+		inv.header.Seq = min(inv.header.Seq, first) // for a rejection, which is of all parts
 	}
 	before := p.stats.Emitted
 	p.conclude(inv, err)
@@ -93,29 +141,10 @@ func (p *pair[In, Out]) tickHeld() bool { return p.tickEmitted && p.blocked() }
 func (p *pair[In, Out]) tick() {
 	from := p.tickFrom
 	p.tickFrom = max(p.latest, p.in.marks.open)
-	p.tickEmitted = p.emitRootless(from, p.tickFrom, p.user.ticker.Tick)
+	p.tickEmitted = p.concludeGathered(p.callRootless(p.rootless(from), p.tickFrom, p.user.ticker.Tick))
 	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick
 	// cannot starve the input.
 	if period, behind := p.c.Calls.Tick, p.now.Sub(p.nextTick); behind >= 0 {
 		p.nextTick = p.nextTick.Add((behind/period + 1) * period)
 	}
-}
-
-// releaseNext hands the next result of a settled epoch to the sink, and reports whether there was one.
-func (p *pair[In, Out]) releaseNext() bool {
-	for !p.saturated() {
-		r, released, ok := p.shadow.take()
-		if !ok {
-			break
-		}
-		if released || p.user.withheld != nil {
-			h := p.rootless(r.From)
-			h.Level = r.Level
-			p.launch(&attempt[In]{header: h, epoch: p.in.marks.open, value: r.Value.value, lease: p.lease(), withheld: !released, settled: true})
-		}
-		if p.c.Calls.Waits == 0 {
-			return true
-		}
-	}
-	return !p.in.complete()
 }

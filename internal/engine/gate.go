@@ -166,6 +166,7 @@ func (g *gate[In, Acc, Out]) catchUp() bool {
 
 func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
 	inner := f.header
+	inner.Origin += inner.Seq - seq
 	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
 	g.branches[i].passOne(g.task, &inner, f.epoch, f.value)
 }

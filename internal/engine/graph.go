@@ -23,6 +23,26 @@ type component struct {
 	shadows []*component
 	// members, for a gate, are the components directly inside its branches.
 	members []*component
+	// gathered is set if it gets aggregates. volatile is set if it, or a bolt upstream, gathers
+	// outside keyed state, and stacked if one of those is given aggregates. A sink does not count.
+	gathered, volatile, stacked bool
+}
+
+// lostFrom returns the first epoch that may have lost work with a task of the component, if the task
+// is restored to the given one.
+func (c *component) lostFrom(restored uint64) uint64 {
+	if c.volatile || c.stacked {
+		return 1
+	}
+	return restored + 1
+}
+
+// follow takes on what follows from reading another component.
+func (c *component) follow(from *component) {
+	c.gathered = c.gathered || from.gathered || from.Calls.Gathers
+	own := c.Kind != spec.Sink
+	c.volatile = c.volatile || from.volatile || own && c.Calls.Gathers && !c.Calls.Stateful
+	c.stacked = c.stacked || from.stacked || own && c.gathered
 }
 
 func (c *component) task(index int) wire.TaskID { return c.first + wire.TaskID(index) }
@@ -96,6 +116,7 @@ func newGraph(p *Program) graph {
 		default:
 			e.to.senders += e.from.Parallelism
 		}
+		e.to.follow(e.from)
 		e.from.outputs = append(e.from.outputs, e)
 		g.edges = append(g.edges, e)
 	}

@@ -107,10 +107,14 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 		return
 	}
 	inv.orphan, _ = p.user.Bolt.(io.Closer)
+	if p.memory != nil {
+		p.memory.unbind()
+		p.memory.undo(0)
+	}
 	if p.user.holdsWork() {
 		p.stats.Spoiled++
 	}
-	if p.user.aggregates() { // what it had gathered is gone
+	if p.user.gathers() { // what it had gathered is gone
 		p.harm(p.in.marks.open, perfguard.Damage{From: 1, Loss: 1})
 		p.harm(max(p.latest, p.in.marks.open), perfguard.Damage{From: 1, Loss: 1})
 	}
@@ -136,5 +140,5 @@ func (p *pair[In, Out]) reopen() {
 		p.w.fail(fmt.Errorf("opening %s again, after a call hung: %w", p.c.Name, err))
 		return
 	}
-	p.user = user
+	p.install(user)
 }

@@ -12,12 +12,14 @@ import (
 type inbox[T any] struct {
 	t     *task
 	queue fifo[parcel]
-	marks barrier[perfguard.Damage]
+	marks barrier[wire.Passage]
 	// busy counts, by epoch, what has left the queue and is not done: parked batches, calls that
 	// wait, retries, and forks.
 	busy map[uint64]int
 	// ended holds the senders whose last mark is here, if only in the queue.
 	ended map[int]struct{}
+	// resumes is set once one of those has more input, which a later run will read.
+	resumes bool
 
 	// An aligned inbox parks the batches of later epochs until the open one has ended. It returns
 	// their credit, or a sender might never get to the mark that is waited for. The spouts' windows
@@ -28,7 +30,7 @@ type inbox[T any] struct {
 
 func newInbox[T any](t *task) inbox[T] {
 	return inbox[T]{
-		t: t, marks: newBarrier(t.c.senders, perfguard.Damage.Beside),
+		t: t, marks: newBarrier(t.c.senders, wire.Passage.Beside),
 		busy: map[uint64]int{}, ended: map[int]struct{}{}, parked: map[uint64][]parcel{},
 	}
 }
@@ -37,6 +39,7 @@ func (in *inbox[T]) push(p parcel) {
 	if m, ok := p.(*mark); ok {
 		if m.last {
 			in.ended[m.edge.sender(m.From)] = struct{}{}
+			in.resumes = in.resumes || m.resumes
 		}
 	} else if b := p.(*batch[T]); in.t.finished {
 		in.turnAway(b)
@@ -62,7 +65,7 @@ func (in *inbox[T]) front() (b *batch[T], moved bool) {
 		p := in.queue.all()[0]
 		if m, ok := p.(*mark); ok {
 			in.queue.drop(1)
-			in.marks.report(m.edge.sender(m.From), m.Epoch, m.last, m.damage)
+			in.marks.report(m.edge.sender(m.From), m.Epoch, m.last, m.passage)
 			return nil, true
 		}
 		b = p.(*batch[T])
@@ -104,10 +107,18 @@ func (in *inbox[T]) release(epoch uint64) {
 // complete reports whether all of the open epoch has arrived and been dealt with.
 func (in *inbox[T]) complete() bool { return in.marks.reached() && in.busy[in.marks.open] == 0 }
 
+// peek returns what the marks say of a complete epoch, and whether it is the last.
+func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
+	if passage, last = in.marks.peek(); in.resumes { // what has not been read holds event time still
+		passage.Watermark = wire.Watermark{Active: true}
+	}
+	return passage, last
+}
+
 // endEpoch passes the mark of a complete epoch on, and reports whether it was the last.
 func (in *inbox[T]) endEpoch(aggregates bool) bool {
-	damage, last := in.marks.peek()
-	in.t.endEpoch(in.marks.open, last, damage, aggregates)
+	passage, last := in.peek()
+	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes, Passage: passage}, aggregates)
 	in.marks.pass()
 	in.queue.pushFront(in.parked[in.marks.open]...)
 	delete(in.parked, in.marks.open)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -17,20 +18,29 @@ import (
 type intake[T any] struct {
 	t      *task
 	source *call.Source[T]
+	parts  *partitions
 
 	mu       sync.Mutex
 	taken    sync.Cond
 	arrivals arrivals[T]
-	room     int  // Emit blocks at this many arrivals
-	ended    bool // nothing more will be added
-	blocked  bool // Emit is waiting for room
+	emitted  uint64 // the ordinal of the next
+	eof      bool   // the input itself has ended
+	room     int    // Emit blocks at this many arrivals
+	ended    bool   // nothing more will be added
+	blocked  bool   // Emit is waiting for room
 }
 
-// read calls Next until the input ends or ctx does.
-func (in *intake[T]) read(ctx context.Context, user spout.Spout[T]) {
+// read resumes the spout, and calls Next until ctx ends or the input does, which it may have already.
+func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, ended bool) {
 	source := in.source
 	err := protect(func() (err error) {
-		for err == nil && ctx.Err() == nil {
+		if resumer, ok := user.(spout.Resumer); ok {
+			if !in.t.c.Source.Resumes {
+				return errors.New("its Resume method was not known when the topology was built; have its constructor return its own type")
+			}
+			err = resumer.Resume(ctx, from)
+		}
+		for err == nil && ctx.Err() == nil && !ended {
 			err = user.Next((*spout.Call[T])(source))
 			source.Flush()
 		}
@@ -41,17 +51,33 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T]) {
 		in.t.w.fail(fmt.Errorf("%s: %w", in.t.c.Name, err))
 		return
 	}
+	in.mu.Lock()
+	in.eof = ctx.Err() == nil
+	in.mu.Unlock()
 	source.Flush()
 	in.end()
 }
 
-func (in *intake[T]) put(values []T, timings []call.Timing) {
-	source := &in.t.c.Source
+func (in *intake[T]) sawEOF() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.eof
+}
+
+// Lag notes how much of a partition is unread.
+func (in *intake[T]) Lag(partition string, unread int64) {
+	in.parts.setLag(partition, unread, in.t.w.Now())
+}
+
+// Put queues what the spout has emitted, once there is room.
+func (in *intake[T]) Put(e *call.Emitted[T]) {
+	source, values, timings := &in.t.c.Source, e.Values, e.Timings
 	var wall time.Time
 	var now deadline.Instant
 	if source.Live {
 		wall, now = in.t.w.clock.read()
 	}
+	in.parts.add(in.emitted, len(values), e.Places, in.t.w.Now())
 	in.mu.Lock()
 	for in.arrivals.len() >= in.room && !in.ended {
 		in.blocked = true
@@ -63,8 +89,8 @@ func (in *intake[T]) put(values []T, timings []call.Timing) {
 		return
 	}
 	idle := in.arrivals.len() == 0
-	for _, timing := range timings {
-		a := arrival{at: now, within: source.Deadline, count: 1}
+	for i, timing := range timings {
+		a := arrival{first: in.emitted + uint64(i), at: now, within: source.Deadline, count: 1}
 		if source.Live && !timing.Arrival.IsZero() {
 			a.at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))
 		}
@@ -74,8 +100,9 @@ func (in *intake[T]) put(values []T, timings []call.Timing) {
 		a.stale = now.Sub(a.at) >= a.within
 		in.arrivals.time(a)
 	}
-	in.arrivals.time(arrival{at: now, within: source.Deadline, count: len(values) - len(timings)})
+	in.arrivals.time(arrival{first: in.emitted + uint64(len(timings)), at: now, within: source.Deadline, count: len(values) - len(timings)})
 	in.arrivals.values.push(values...)
+	in.emitted += uint64(len(values))
 	in.mu.Unlock()
 	if idle {
 		in.t.wake()

@@ -26,6 +26,8 @@ type invocation[Out any] struct {
 	// for a single call. hurry asks the run to stop after the call that it is in.
 	stride []wire.Ticket
 	hurry  atomic.Bool
+	// parts holds a ticket for each part of a call of Tick or EndEpoch that has returned.
+	parts []wire.Ticket
 
 	running bool
 	on      *executor // nil for a call on its own goroutine
@@ -44,7 +46,7 @@ type invocation[Out any] struct {
 func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := new(invocation[Out])
 	scope := inv.call.Scope()
-	scope.Host = p.w
+	scope.Host, scope.Header = p.w, &inv.header
 	inv.outputs = []output{&typedOutput[Out]{out: p.out, emits: inv.call.Emits()}}
 	for _, side := range p.sides {
 		out, named := side.newOutput()
@@ -55,11 +57,14 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 
 func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
-	inv.decided, inv.watched, inv.stride = false, false, inv.stride[:0]
+	inv.decided, inv.watched, inv.stride, inv.parts = false, false, inv.stride[:0], inv.parts[:0]
 	s := inv.call.Scope()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
 	s.PTuple = perfguard.PTuple{Guarantee: p.w.components[h.Source].guarantee, Level: h.Level}
-	s.Begin(p.now)
+	s.Watermark = p.stats.Watermark
+	if s.Begin(p.now); p.memory != nil {
+		p.memory.begin()
+	}
 }
 
 func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
@@ -182,6 +187,9 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 		p.fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
 	case !confirmed:
 		p.reject(inv)
+	case len(inv.parts) > 0:
+		h.Level = confirm.Next.Level
+		return p.release(inv, 0, inv.parts...)
 	case len(inv.stride) == 0:
 		h.Level = confirm.Next.Level
 		return p.release(inv, 0, h.Ticket)
@@ -190,6 +198,7 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 		clear(inv.stride[:scope.Index]) // those have been released
 		return p.release(inv, scope.Index, inv.stride[:scope.Index+1]...)
 	}
+	p.undo(inv)
 	return false
 }
 
@@ -206,7 +215,7 @@ func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wi
 		out.send()
 	}
 	// A bolt that aggregates may keep a tuple as well as pass it on, and its loss with it.
-	if terms.Owner == wire.NoOwner && terms.Source != p.c.id && p.user.aggregates() {
+	if terms.Owner == wire.NoOwner && terms.Source != p.c.id && p.aggregates() {
 		p.finish(terms, inv.epoch, parents[first:]...)
 	}
 	return ended
@@ -216,7 +225,9 @@ func (p *pair[In, Out]) reset(inv *invocation[Out]) {
 	for _, out := range inv.outputs {
 		out.reset()
 	}
-	inv.call.Scope().End()
+	if inv.call.Scope().End(); p.memory != nil {
+		p.stats.Keys = uint64(p.memory.confirm())
+	}
 }
 
 func (p *pair[In, Out]) reject(inv *invocation[Out]) {
@@ -252,6 +263,7 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	p.flush()
 	inv := p.inline
 	p.prepare(inv, &h, epoch, p.lease())
+	inv.call.Scope().Gathered = true
 	p.enter(inv)
 	err := protect(func() error { return f((*bolt.Call[Out])(&inv.call)) })
 	p.leave(inv)

@@ -183,7 +183,10 @@ func (w *Worker) control(from int, c *wire.Control) bool {
 	case c.Hello != nil:
 		w.welcome(from, c.Hello)
 	case c.Welcome != nil:
-		w.welcomed(from, c.Welcome)
+		defer w.welcomed(from, c.Welcome)
+		return w.hearFrontiers(c.Welcome.Frontiers)
+	case c.Frontiers != nil:
+		return w.hearFrontiers(c.Frontiers)
 	case c.Rejoined:
 		w.rejoined(from)
 	case c.Settled != nil:

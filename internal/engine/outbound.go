@@ -127,13 +127,13 @@ func (t *task) flush() {
 	t.full, t.sendBy = false, deadline.Never
 }
 
-// endEpoch sends an epoch's mark on every channel, after its tuples.
-func (t *task) endEpoch(epoch uint64, last bool, inherited perfguard.Damage, aggregates bool) {
+// endEpoch sends an epoch's mark on every channel, after its tuples, and adds the task's own damage.
+func (t *task) endEpoch(m wire.Mark, aggregates bool) {
 	t.flush()
-	damage := inherited.Then(t.damage[epoch])
-	damage.Lasting = damage.Loss > 0 && (damage.Lasting || aggregates)
-	delete(t.damage, epoch)
-	t.marked = wire.Mark{Epoch: epoch, Last: last, Damage: damage}
+	m.Damage = m.Damage.Then(t.damage[m.Epoch])
+	m.Damage.Lasting = m.Damage.Loss > 0 && (m.Damage.Lasting || aggregates)
+	delete(t.damage, m.Epoch)
+	t.marked = m
 	t.sendMarks()
 }
 

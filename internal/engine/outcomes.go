@@ -3,9 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
@@ -27,14 +29,14 @@ var errMissedFull = errors.New("missed roots were dropped, because what reads th
 
 // accounts is a spout task's record of how its roots ended.
 type accounts struct {
-	ledger   perfguard.Ledger
-	tally    perfguard.Tally
-	foreseen uint64
-	latency  stats.Recorder
-	misses   map[uint16]*perfguard.Ledger // by component
+	// total is of all roots that have ended, and settled of those in settled epochs.
+	total, settled    checkpoint.Books
+	emitted, foreseen uint64
+	latency           stats.Recorder
 	// epochs holds those that shadowed sinks have not been told of, up to the current one.
-	epochs   []epochAccount
-	reported wire.Settled // the latest
+	epochs []epochAccount
+	// reported holds the reports since the latest commit, and at least the last, for a dead sink's successor.
+	reported fifo[wire.Settled]
 	// bottleneck is the component that roots have lately spent longest on. Shedding is blamed on it.
 	bottleneck uint16
 	// oldest is no later than any hard deadline in flight.
@@ -43,13 +45,16 @@ type accounts struct {
 
 type epochAccount struct {
 	inFlight int
-	tally    perfguard.Tally
+	books    checkpoint.Books
+	// positions and passed say how far a spout that resumes had come when the epoch was cut.
+	positions map[string]int64
+	passed    uint64
 }
 
 // beginEpoch opens the next epoch. Epochs end by the topology's clock, so all spouts cut together.
 func (s *source[T]) beginEpoch() {
 	s.epoch++
-	s.cutAt = deadline.Instant(s.epoch) * deadline.Instant(s.w.program.spec.Epoch)
+	s.cutAt = deadline.Instant(s.epoch-s.w.base) * deadline.Instant(s.w.program.spec.Epoch)
 	s.epochs = append(s.epochs, epochAccount{})
 }
 
@@ -128,8 +133,11 @@ func finished(c *cohort, last *wire.Terms, level float64) verdict {
 func (s *source[T]) giveUp(c *cohort, seq uint64, cause wire.Cause, trail wire.Trail) {
 	if r := s.roots.at(seq); r.pending != 0 {
 		r.pending = 0
-		v := s.settle(c, 1, verdict{Cause: cause}, trail)
-		s.tell(s.roots.takeValue(seq), &v)
+		v, value := s.settle(c, 1, verdict{Cause: cause}, trail), s.roots.takeValue(seq)
+		if s.tell(value, &v); s.c.Source.AtLeastOnce && cause.Outcome == perfguard.Lost && cause.Error == workerDied {
+			s.repeats.push(repeat[T]{value: value, id: c.origin + seq})
+			s.heldUntil = math.MaxUint64
+		}
 	}
 }
 
@@ -174,20 +182,9 @@ func (s *source[T]) afterSettling() {
 // account counts n outcomes.
 func (s *source[T]) account(v *verdict, epoch uint64, n int) {
 	roots := uint64(n)
-	s.ledger.Add(v.Outcome, roots)
-	s.tally.Add(v.level, roots)
-	s.accountOf(epoch).tally.Add(v.level, roots)
+	s.total.Enter(v.Outcome, v.level, v.Component, roots)
+	s.accountOf(epoch).books.Enter(v.Outcome, v.level, v.Component, roots)
 	s.latency.Record(v.latency, roots)
-	if v.Outcome.OnTime() {
-		return
-	}
-	if s.misses == nil {
-		s.misses = map[uint16]*perfguard.Ledger{}
-	}
-	if s.misses[v.Component] == nil {
-		s.misses[v.Component] = new(perfguard.Ledger)
-	}
-	s.misses[v.Component].Add(v.Outcome, roots)
 	if v.Foreseen {
 		s.foreseen += roots
 	}
@@ -217,17 +214,34 @@ func (s *source[T]) tell(value T, v *verdict) {
 // With last, the current epoch has ended too.
 func (s *source[T]) reportSettled(last bool) {
 	for len(s.epochs) > 0 && s.epochs[0].inFlight == 0 && (last || len(s.epochs) > 1) {
-		s.reported = wire.Settled{Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Roots: s.epochs[0].tally}
+		m := wire.Settled{Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Roots: s.epochs[0].books.Tally, Alone: s.w.saver.on}
+		s.announceSettled(m)
+		s.checkpoint(m.Epoch, m.Last, &s.epochs[0])
 		s.epochs = s.epochs[1:]
-		s.tellShadows()
 	}
 }
 
-// tellShadows sends the latest report. To repeat it is harmless.
-func (s *source[T]) tellShadows() {
+// maxReported bounds the reports that are kept while nothing commits.
+const maxReported = 4096
+
+func (s *source[T]) announceSettled(m wire.Settled) {
+	for s.reported.len() > 0 && (!s.w.saver.on || s.reported.all()[0].Epoch <= s.w.saver.committed.Load()) {
+		s.reported.drop(1)
+	}
+	if s.reported.len() == maxReported {
+		s.reported.drop(1)
+		oldest := &s.reported.all()[0]
+		oldest.Alone, oldest.Roots.Uncounted = false, true
+	}
+	s.reported.push(m)
+	s.tellShadows(m)
+}
+
+// tellShadows sends a report. To repeat it is harmless.
+func (s *source[T]) tellShadows(report wire.Settled) {
 	for _, sink := range s.c.shadows {
 		for i := range sink.Parallelism {
-			m := s.reported
+			m := report
 			m.From, m.To = s.id, sink.task(i)
 			s.w.tell(m.To, &wire.Control{Settled: &m})
 		}
@@ -259,11 +273,14 @@ func (s *source[T]) expireSilent() deadline.Instant {
 }
 
 func (s *source[T]) report(into *stats.Snapshot) {
-	into.Ledger = into.Ledger.Plus(s.ledger)
-	into.Tally = into.Tally.Plus(s.tally)
+	ledger := s.total.Ledger
+	ledger.Emitted = s.emitted
+	into.Ledger = into.Ledger.Plus(ledger)
+	into.Tally = into.Tally.Plus(s.total.Tally)
+	into.Components[s.c.id].Lag += s.parts.lag()
 	into.Foreseen += s.foreseen
 	into.Latency = into.Latency.Plus(s.latency.Histogram())
-	for id, misses := range s.misses {
-		into.Components[id].Misses = into.Components[id].Misses.Plus(*misses)
+	for id, misses := range s.total.Misses {
+		into.Components[id].Misses = into.Components[id].Misses.Plus(misses)
 	}
 }

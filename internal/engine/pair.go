@@ -19,6 +19,8 @@ import (
 type Bolt[In, Out any] struct {
 	New   func() bolt.Bolt[In, Out]
 	Sides []Side
+	// State, if set, makes the bolts in place of New.
+	State State[In, Out]
 }
 
 func (b *Bolt[In, Out]) newRole(t *task) role {
@@ -34,6 +36,10 @@ func (b *Bolt[In, Out]) newRole(t *task) role {
 	if t.c.Calls.Shadow > 0 {
 		p.shadow = newShadow[In](t)
 	}
+	if b.State != nil {
+		p.memory = b.State.newMemory(t)
+	}
+	p.outage = outage{t: t, what: "ending an epoch"}
 	p.plain = t.c.Calls.Waits == 0 && t.c.Calls.Retries == 0 && p.shadow == nil &&
 		t.c.Within == spec.Branch{} && !t.w.perTuple
 	return p
@@ -61,6 +67,7 @@ type pair[In, Out any] struct {
 
 	retries   retries[In]
 	shadow    *shadow[In]
+	memory    memory[In, Out] // nil without keyed state
 	cancelled cancellations
 	epochs
 	asking   *questions
@@ -77,17 +84,24 @@ type instance[In, Out any] struct {
 	withheld bolt.WithheldHandler[In]
 }
 
+// gathers reports whether the bolt may emit what it has seen later on.
+func (i *instance[In, Out]) gathers() bool { return i.ticker != nil || i.ender != nil }
+
 // aggregates reports whether the bolt carries what it has seen over to later emits.
-func (i *instance[In, Out]) aggregates() bool { return i.ticker != nil || i.ender != nil }
+func (p *pair[In, Out]) aggregates() bool { return p.memory != nil || p.user.gathers() }
 
 // holdsWork reports whether the bolt may have work in it that no root accounts for any more.
 func (i *instance[In, Out]) holdsWork() bool {
 	_, closes := i.Bolt.(io.Closer)
-	return closes || i.aggregates()
+	return closes || i.gathers()
 }
 
 func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], error) {
-	b := p.part.New()
+	newBolt := p.part.New
+	if p.memory != nil {
+		newBolt = p.memory.newBolt
+	}
+	b := newBolt()
 	i := instance[In, Out]{Bolt: b}
 	if b == nil {
 		return i, errNilInstance
@@ -112,23 +126,32 @@ func (p *pair[In, Out]) open(ctx context.Context) error {
 	user, err := p.instantiate(ctx)
 	if err == nil {
 		p.mu.Lock()
-		p.user, p.in.aligned = user, user.ender != nil && p.shadow == nil
+		p.install(user)
+		p.in.aligned = (user.ender != nil || p.memory != nil) && p.shadow == nil
 		p.mu.Unlock()
 	}
 	return err
+}
+
+// install puts a bolt that is open to work.
+func (p *pair[In, Out]) install(user instance[In, Out]) {
+	if p.user = user; p.memory != nil {
+		p.memory.bind(&p.inline.call.Scope().Index)
+	}
 }
 
 func (p *pair[In, Out]) accept(parcel parcel) { p.in.push(parcel) }
 
 func (p *pair[In, Out]) step() bool {
 	switch {
-	case p.closing:
+	case p.passedLast && (p.shadow == nil || p.shadow.sealed.len() == 0):
 		p.close()
 	case p.user.Bolt == nil:
 		p.reopen()
 	case p.tickDue():
 		p.tick()
-	case p.in.complete() && p.stepEpoch():
+	case p.shadow != nil && p.stepSealed():
+	case !p.passedLast && p.in.complete() && p.stepEpoch():
 	case p.blocked() || p.saturated():
 		return false
 	case p.retries.due() <= p.now:
@@ -149,6 +172,9 @@ func (p *pair[In, Out]) alarm() deadline.Instant {
 	if !p.tickHeld() {
 		at = p.nextTick
 	}
+	if p.endAgain > 0 {
+		at = min(at, p.endAgain)
+	}
 	if !p.blocked() && !p.saturated() {
 		at = min(at, p.retries.due())
 	}
@@ -162,7 +188,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	}
 	p.latest = max(p.latest, b.Epoch)
 	h := b.headers.At(b.next)
-	if h.Owner == wire.NoOwner && p.user.aggregates() {
+	if h.Owner == wire.NoOwner && p.aggregates() {
 		p.absorb(h.Seq)
 	} else if p.plain && p.stride > 1 && !h.Hard && h.Share != 0 {
 		p.runStride(b, &h)
@@ -251,7 +277,7 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 // close ends a task whose last epoch has ended.
 func (p *pair[In, Out]) close() {
 	closer, ok := p.user.Bolt.(io.Closer)
-	p.user.Bolt = nil
+	p.user.Bolt, p.closing = nil, true
 	if ok {
 		if err := p.chore(func(*bolt.Call[Out]) error { return closer.Close() }); err != nil {
 			p.w.fail(fmt.Errorf("closing %s: %w", p.c.Name, err))

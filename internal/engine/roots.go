@@ -19,6 +19,7 @@ type cohort struct {
 	first, end uint64 // their sequence numbers
 	inFlight   int
 	epoch      uint64
+	origin     uint64 // as in their terms
 	// started is when their clock started.
 	started, admitted, deadline deadline.Instant
 	// finished is the latest time at which one of their tuples is known to have ended.

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"fmt"
+
+	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
@@ -13,6 +16,9 @@ type shadow[In any] struct {
 	store   perfguard.Store[held[In]]
 	tallies barrier[perfguard.Tally]
 	spouts  map[wire.TaskID]int // their numbers in tallies
+	// sealed holds the settled epochs that have not been released, and waiting counts their results.
+	sealed  fifo[*sealed[In]]
+	waiting int
 	full    bool
 	waits   stats.Recorder
 }
@@ -31,6 +37,14 @@ func newShadow[In any](t *task) *shadow[In] {
 	}
 	s.tallies = newBarrier(len(s.spouts), perfguard.Tally.Plus)
 	return s
+}
+
+// begin sets the first epoch. With checkpoints, spouts tell a newcomer of all those since the last.
+func (s *shadow[In]) begin(epoch uint64) {
+	if w := s.t.w; w.saver.on {
+		epoch = w.restored + 1
+	}
+	s.tallies.startAt(epoch)
 }
 
 // hold keeps a tuple until its epoch is settled. That finishes it, as far as its root is concerned.
@@ -54,7 +68,7 @@ func (s *shadow[In]) throttle() {
 	if s.full {
 		limit = (limit + 1) / 2
 	}
-	if full := s.store.Len() >= limit; full != s.full {
+	if full := s.store.Len()+s.waiting >= limit; full != s.full {
 		s.full = full
 		s.tellSpouts()
 	}
@@ -67,35 +81,30 @@ func (s *shadow[In]) tellSpouts() {
 }
 
 func (s *shadow[In]) tally(m *wire.Settled) {
-	if sender, ok := s.spouts[m.From]; ok {
+	if sender, ok := s.spouts[m.From]; ok && (!m.Alone || m.Epoch-1 <= s.tallies.through[sender]) {
 		s.tallies.report(sender, m.Epoch, m.Last, m.Roots)
 	}
 }
 
-// settle readies the results of an epoch, if all its roots have their outcomes.
-func (s *shadow[In]) settle(epoch uint64, damage perfguard.Damage) bool {
-	if !s.tallies.reached() {
-		return false
+// settle gives the results of an epoch their levels and seals them, if all its roots have their outcomes.
+func (s *shadow[In]) settle(e bolt.Epoch, damage perfguard.Damage) bool {
+	for s.tallies.open <= e.Number {
+		if !s.tallies.reached() {
+			return false
+		}
+		roots, _ := s.tallies.peek()
+		if epoch := s.tallies.open; epoch == e.Number {
+			s.store.Settle(epoch, roots, damage)
+		} else { // what befell it was known only to the task that this one replaces
+			s.store.Settle(epoch, roots, perfguard.Damage{From: s.t.c.lostFrom(s.t.w.restored), Loss: 1, Lasting: true})
+		}
+		s.tallies.pass()
 	}
-	roots, _ := s.tallies.peek()
-	s.tallies.pass()
-	s.store.Settle(epoch, roots, damage)
+	e.Writer = fmt.Sprintf("%s/%s/%d", s.t.w.run, s.t.c.Name, s.t.index)
+	results := s.store.Take()
+	s.sealed.push(&sealed[In]{Epoch: e, results: results})
+	s.waiting += len(results)
 	return true
-}
-
-// take returns the next result of the settled epoch, and whether it meets the guarantee.
-func (s *shadow[In]) take() (r perfguard.Result[held[In]], released, ok bool) {
-	if r, ok = s.store.Take(); !ok {
-		return r, false, false
-	}
-	s.waits.Record(s.t.now.Sub(r.Value.since), 1)
-	s.throttle()
-	if released = perfguard.Meets(r.Level, s.t.c.guarantee); released {
-		s.t.stats.Released++
-	} else {
-		s.t.stats.Withheld++
-	}
-	return r, released, true
 }
 
 func (p *pair[In, Out]) settled(m *wire.Settled) {

@@ -10,7 +10,6 @@ import (
 	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology/spec"
 )
@@ -27,6 +26,9 @@ const (
 // Spout is the [Part] of a spout.
 type Spout[T any] struct {
 	New func() spout.Spout[T]
+	// EventTime, if set, gives the time that watermarks follow, Lag behind.
+	EventTime      func(T) time.Time
+	Lag, IdleAfter time.Duration
 }
 
 func (part *Spout[T]) newRole(t *task) role {
@@ -36,6 +38,8 @@ func (part *Spout[T]) newRole(t *task) role {
 		missed: newOutlet[spout.Root[T]](t, spec.MissedOutput),
 	}
 	s.intake.t, s.intake.room, s.intake.taken.L = t, 1, &s.intake.mu
+	s.parts.init(t.c.Name)
+	s.intake.parts = &s.parts
 	s.bottleneck, s.oldest = t.c.id, deadline.Never
 	return s
 }
@@ -46,12 +50,21 @@ type source[T any] struct {
 	part     *Spout[T]
 	user     spout.Spout[T]
 	observer spout.Observer[T]
+	acker    *acker // nil unless the spout is a Committer
 	closed   bool
 	out      outlet[T]
 	missed   outlet[spout.Root[T]]
 
 	intake  intake[T]
 	backlog arrivals[T]
+	// taken counts the tuples that have come into the backlog.
+	taken uint64
+	parts partitions
+	bookmark
+	// repeats holds the lost roots that are to be emitted again.
+	repeats fifo[repeat[T]]
+	// resumes is set if a later run goes on from the task's last epoch.
+	resumes bool
 	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
 	sweepAt deadline.Instant
 	// exhausted is set once the intake has ended and been emptied into the backlog.
@@ -84,7 +97,10 @@ func (s *source[T]) open(ctx context.Context) error {
 	defer s.mu.Unlock()
 	s.user = user
 	s.observer, _ = user.(spout.Observer[T])
-	s.roots.keepValues = s.observer != nil || len(s.missed) > 0
+	s.roots.keepValues = s.observer != nil || len(s.missed) > 0 || s.c.Source.AtLeastOnce
+	if committer, ok := user.(spout.Committer); ok && s.c.Source.Resumes {
+		s.acker = newAcker(s.task, committer)
+	}
 	return nil
 }
 
@@ -92,20 +108,18 @@ func (s *source[T]) open(ctx context.Context) error {
 func (s *source[T]) start() {
 	s.window = admission.NewWindow(s.c.Source.Deadline-s.c.Source.Margin, s.c.Source.Live, s.now)
 	s.leave = s.w.enlist()
-	if s.w.hasEnded(s.id) {
-		s.leave()
-		s.intake.end()
-		return
+	if s.parts.start(s.now); s.acker != nil {
+		s.w.goroutines.Go(s.acker.run)
 	}
 	var clock func() time.Time
 	if s.c.Source.Live {
 		clock = s.w.clock.hostTime
 	}
-	s.intake.source = call.NewSource(s.w.reading, clock, s.intake.put)
-	go func(leave func()) {
+	s.intake.source = call.NewSource(s.w.reading, clock, &s.intake)
+	go func(leave func(), from spout.Positions, ended bool) {
 		defer leave()
-		s.watchExit(func() { s.intake.read(s.w.reading, s.user) })
-	}(s.leave)
+		s.watchExit(func() { s.intake.read(s.w.reading, s.user, from, ended) })
+	}(s.leave, s.from, s.hadFinished || s.w.hasEnded(s.id))
 }
 
 func (s *source[T]) step() bool {
@@ -114,15 +128,15 @@ func (s *source[T]) step() bool {
 	}
 	s.readClock()
 	if s.now >= s.cutAt {
-		s.endEpoch(s.epoch, false, perfguard.Damage{}, false)
+		s.cut(false)
 		s.beginEpoch()
 		s.reportSettled(false)
 		return true
 	}
 	s.refill()
-	shed, admitted := s.shed(), s.admit()
-	if s.exhausted && s.backlog.len() == 0 && s.roots.inFlight == 0 {
-		s.endEpoch(s.epoch, true, perfguard.Damage{}, false)
+	shed, admitted := s.shed(), s.repeat() || s.admit()
+	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight == 0 {
+		s.cut(true)
 		s.reportSettled(true)
 		s.close()
 	}
@@ -155,7 +169,7 @@ func (s *source[T]) patrol(elapsed time.Duration) deadline.Instant {
 		s.w.log.Debug("the spout has not returned from Next, and is left behind", "component", s.c.Name)
 		if s.intake.source.Holding() {
 			s.w.log.Warn("what the spout had emitted in that call is lost, and not in the ledger", "component", s.c.Name)
-			s.tally.Uncounted, s.accountOf(s.epoch).tally.Uncounted = true, true
+			s.total.Tally.Uncounted, s.accountOf(s.epoch).books.Tally.Uncounted = true, true
 		}
 		s.leave()
 		s.intake.end()
@@ -171,6 +185,9 @@ func (s *source[T]) close() {
 	leave := s.w.enlist()
 	go func() {
 		defer leave()
+		if s.acker != nil {
+			<-s.acker.done
+		}
 		hung := time.AfterFunc(closeLimit, func() { s.w.fail(fmt.Errorf("closing %s: it had not returned after %v", s.c.Name, closeLimit)) })
 		defer hung.Stop()
 		s.closeUser(func(c io.Closer) {

@@ -34,6 +34,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	first.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
 	p.prepare(inv, first, b.Epoch, p.lease())
 	inv.stride, scope.Exact = append(inv.stride, tickets...), false
+	scope.Run = inv.stride
 	inv.hurry.Store(false)
 	p.enter(inv)
 	err := executeRun(user, inv, values)

@@ -39,6 +39,7 @@ func (w *Worker) Replaced(peer int) {
 		w.hello(peer)
 	}
 	s.mu.Unlock()
+	w.frontiers.forget(peer)
 	if peer == timekeeper { // a request may have gone with it, and the versions start again
 		w.leases.Store(&leases{byNode: w.leases.Load().byNode})
 		nudge(w.leased)
@@ -81,7 +82,7 @@ func (w *Worker) welcome(newcomer int, hello *wire.Hello) {
 	s := &w.succession
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: slices.Collect(maps.Keys(s.ended))}
+	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: slices.Collect(maps.Keys(s.ended)), Frontiers: w.frontiers.all()}
 	w.network.Send(newcomer, true, (&wire.Control{Welcome: &m}).Encode())
 }
 
@@ -130,9 +131,9 @@ func (w *Worker) hasEnded(id wire.TaskID) bool {
 // others have yet to mark, even if their clocks are a little ahead.
 func (w *Worker) begin() {
 	const clockError, seqBits = 20 * time.Millisecond, 44
-	epoch := uint64(1)
-	if w.succession.incarnation > 0 {
-		epoch = uint64(w.Now().Add(clockError)/deadline.Instant(w.program.spec.Epoch)) + 2
+	epoch := w.base + 1
+	if w.newcomer() {
+		epoch += uint64(w.Now().Add(clockError)/deadline.Instant(w.program.spec.Epoch)) + 1
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
@@ -141,9 +142,11 @@ func (w *Worker) begin() {
 	}
 }
 
+func (w *Worker) newcomer() bool { return w.succession.incarnation > 0 }
+
 // rejoin tells all workers that a newcomer has started.
 func (w *Worker) rejoin() {
-	if w.succession.incarnation == 0 {
+	if !w.newcomer() {
 		return
 	}
 	for peer := range w.program.spec.Workers {
@@ -178,20 +181,23 @@ func (w *Worker) rejoined(newcomer int) {
 }
 
 // skipTo ends the epochs before a newcomer's first. Whatever had no root and was in its
-// predecessor is gone, and may have spoken for any of them.
+// predecessor is gone, with what that had done since the checkpoint.
 func (t *task) skipTo(epoch uint64, aggregates bool) {
-	if epoch > 1 {
-		damage := perfguard.Damage{From: 1, Loss: 1}
-		if t.c.Kind == spec.Spout {
-			damage = perfguard.Damage{} // its tallies tell
-		}
-		t.endEpoch(epoch-1, false, damage, aggregates)
+	if !t.w.newcomer() {
+		return
 	}
+	m := wire.Mark{Epoch: epoch - 1, Passage: wire.Passage{Watermark: wire.Watermark{Active: true}}}
+	if t.c.Kind != spec.Spout { // whose tallies tell
+		m.Damage = perfguard.Damage{From: t.c.lostFrom(t.w.restored), Loss: 1}
+	}
+	t.endEpoch(m, aggregates)
 }
+
+const workerDied = "a worker died"
 
 // lostWith returns the cause of a root or fork that a dead worker may have held.
 func (t *task) lostWith(worker int) wire.Cause {
-	cause := wire.Cause{Outcome: perfguard.Lost, Component: t.c.id, Error: "a worker died"}
+	cause := wire.Cause{Outcome: perfguard.Lost, Component: t.c.id, Error: workerDied}
 	for id, c := range slices.Backward(t.w.owners) {
 		if t.w.placement[id] == worker && c.id > t.c.id && slices.Contains(c.spouts, t.c.spouts[0]) {
 			cause.Component = c.id
@@ -201,12 +207,13 @@ func (t *task) lostWith(worker int) wire.Cause {
 }
 
 func (s *source[T]) begin(epoch, seq uint64) {
-	s.epoch, s.roots.tail, s.roots.head = epoch-1, seq, seq
+	s.epoch, s.epochs, s.roots.tail, s.roots.head = epoch-1, nil, seq, seq
 	s.beginEpoch()
-	if epoch > 1 {
+	if s.w.newcomer() {
 		s.skipTo(epoch, false)
-		s.reported = wire.Settled{Epoch: epoch - 1, Roots: perfguard.Tally{Uncounted: true}}
-		s.tellShadows()
+		// How the roots that are gone were spread over the epochs is not known, so each counts them all.
+		gone := perfguard.Tally{Roots: s.gone, Shortfall: float64(s.gone), Uncounted: !s.c.Source.Resumes}
+		s.announceSettled(wire.Settled{Epoch: epoch - 1, Roots: gone})
 		s.announceFloor(seq)
 	}
 }
@@ -220,8 +227,8 @@ func (s *source[T]) rejoined(worker int) {
 		s.afterSettling()
 	}
 	s.announceAgain(worker, s.roots.head)
-	if s.reported.Epoch > 0 {
-		s.tellShadows()
+	for _, m := range s.reported.all() {
+		s.tellShadows(m)
 	}
 }
 
@@ -235,7 +242,7 @@ func (t *task) announceAgain(worker int, next uint64) {
 func (g *gate[In, Acc, Out]) begin(epoch, seq uint64) {
 	g.in.marks.startAt(epoch)
 	g.floor, g.next = seq, seq
-	if epoch > 1 {
+	if g.w.newcomer() {
 		g.skipTo(epoch, false)
 		g.announceFloor(seq)
 	}
@@ -254,7 +261,7 @@ func (g *gate[In, Acc, Out]) rejoined(worker int) {
 func (p *pair[In, Out]) begin(epoch, _ uint64) {
 	p.in.marks.startAt(epoch)
 	if p.shadow != nil {
-		p.shadow.tallies.startAt(epoch)
+		p.shadow.begin(epoch)
 	}
 	p.tickFrom, p.endFrom = epoch, epoch
 	p.skipTo(epoch, true)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -56,8 +57,9 @@ type task struct {
 	finished bool
 	spare    mail
 	outbound
-	stats stats.Component
-	meter deadline.Meter
+	stats   stats.Component
+	metrics call.Metrics
+	meter   deadline.Meter
 
 	timer *time.Timer
 	armed deadline.Instant
@@ -65,7 +67,7 @@ type task struct {
 }
 
 func newTask(w *Worker, c *component, index int) *task {
-	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never}
+	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never, metrics: call.NewMetrics()}
 	t.heirs.random, t.sendBy = rand.Uint64(), deadline.Never
 	t.connect()
 	t.role = w.program.parts[c.id].newRole(t)
@@ -76,7 +78,7 @@ func newTask(w *Worker, c *component, index int) *task {
 func (t *task) info() bolt.Task {
 	return bolt.Task{
 		Topology: t.w.program.spec.Name, Component: t.c.Name, Index: t.index, Count: t.c.Parallelism,
-		Log: t.w.log.With("component", t.c.Name, "task", t.index),
+		Log: t.w.log.With("component", t.c.Name, "task", t.index), Metrics: bolt.Metrics(t.metrics),
 	}
 }
 

@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 const (
@@ -44,6 +46,16 @@ type Config struct {
 	// place, while the others run on, has a higher one than any before it in that place.
 	Incarnation uint64
 
+	// Store keeps checkpoints. If it is nil, they commit with nothing in them.
+	Store checkpoint.Store
+	// From is the checkpoint to start from. With Standby it is only tried, and [Worker.Restore] follows.
+	From    checkpoint.Record
+	Standby bool
+	// Base, for a worker that takes a dead one's place, is the epoch that the others started from.
+	Base uint64
+	// Run names this run of the worker among all runs of any topology.
+	Run string
+
 	// Credit, if not 0, is how many tuples one task may have queued at another.
 	Credit int
 	// EncodeAll sends tuples through the network even within the worker.
@@ -63,6 +75,8 @@ type Worker struct {
 	credit    int64
 	encodeAll bool
 	perTuple  bool
+	rewinds   bool
+	run       string
 	network   Network
 	rejected  func(perfguard.RejectNotification)
 	log       *slog.Logger
@@ -81,7 +95,14 @@ type Worker struct {
 	sent         struct{ extended, timing, performance atomic.Uint64 }
 	hung         atomic.Int64
 	pausing      atomic.Bool
+	handsOver    atomic.Bool
 	succession   succession
+
+	// Epochs are counted on from base. restored is the epoch of the checkpoint that was loaded.
+	base, restored uint64
+	load           func() error
+	saver          saver
+	frontiers      frontiers
 
 	// ctx ends when the worker fails or is closed, and reading when its spouts should stop.
 	ctx, reading context.Context
@@ -101,7 +122,8 @@ func New(cfg Config) (*Worker, error) {
 	w := &Worker{
 		graph: newGraph(cfg.Program), program: cfg.Program, placement: cfg.Placement, self: cfg.Self,
 		slots: max(cfg.Slots, 1), credit: int64(cmp.Or(cfg.Credit, defaultCredit)),
-		encodeAll: cfg.EncodeAll, perTuple: s.Timing == deadline.PerTuple,
+		encodeAll: cfg.EncodeAll, perTuple: s.Timing == deadline.PerTuple, rewinds: s.Recovery == spec.Rewind,
+		run: cfg.Run, base: cfg.Base,
 		network: cfg.Network, rejected: cfg.Rejected, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		leased: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -121,6 +143,11 @@ func New(cfg Config) (*Worker, error) {
 		w.deadlineBolt = newDeadlineBolt(w)
 	}
 	w.makeTasks()
+	w.saver.init(w, cfg.Store)
+	w.frontiers.init(!w.rewinds && cfg.Store != nil && s.Workers > 1, s.Workers)
+	if w.load = func() error { return w.restore(cfg.From) }; cfg.Standby {
+		w.load = func() error { return w.rehearse(cfg.From) }
+	}
 	return w, nil
 }
 
@@ -141,7 +168,7 @@ func (w *Worker) makeTasks() {
 	}
 }
 
-// Open sets the worker's clock and opens all its tasks, side by side.
+// Open sets the worker's clock, loads its checkpoint, and opens all its tasks, side by side.
 func (w *Worker) Open(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
 	if err := w.greet(); err != nil {
@@ -151,6 +178,10 @@ func (w *Worker) Open(ctx context.Context) error {
 		w.goroutines.Go(w.deadlineBolt.run)
 	}
 	if err := w.synchronise(w.ctx); err != nil {
+		return cmp.Or(w.Err(), err)
+	}
+	if err := w.load(); err != nil {
+		w.fail(err)
 		return cmp.Or(w.Err(), err)
 	}
 	w.begin()
@@ -178,6 +209,10 @@ func (w *Worker) Open(ctx context.Context) error {
 // Start lets tuples flow.
 func (w *Worker) Start() {
 	w.unfinished.Store(int64(len(w.local)) + 1)
+	if w.saver.on {
+		w.unfinished.Add(1)
+		w.goroutines.Go(w.saver.run)
+	}
 	w.rejoin()
 	w.wakeAll()
 	for range w.slots {
@@ -198,6 +233,12 @@ func (w *Worker) wakeAll() {
 func (w *Worker) Drain() {
 	w.drain()
 	w.wakeAll()
+}
+
+// HandOver is Drain for a worker whose last checkpoint a later one goes on from.
+func (w *Worker) HandOver() {
+	w.handsOver.Store(true)
+	w.Drain()
 }
 
 // Pause stops admitting roots, or starts again. A paused live source sheds what grows too old.
@@ -291,6 +332,7 @@ func (w *Worker) Snapshot() stats.Snapshot {
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
+		t.stats.Counters, t.stats.Gauges = t.metrics.Read()
 		s.Components[t.c.id].Add(&t.stats)
 		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
 			r.report(&s)

@@ -21,3 +21,9 @@ func Second(hash uint64, tasks int) int {
 	}
 	return second
 }
+
+// Range returns the key groups that a task owns: those from first on, and before end.
+func Range(task, tasks int) (first, end int) {
+	start := func(task int) int { return (task*Groups + tasks - 1) / tasks }
+	return start(task), start(task + 1)
+}

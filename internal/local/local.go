@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/broker"
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/worker"
@@ -31,7 +32,9 @@ type Config struct {
 	TCP bool
 	// TempDir is where the cluster makes its folder. Empty means the system's.
 	TempDir string
-	Log     *slog.Logger
+	// State keeps the checkpoints. Without it, they hold nothing.
+	State *StateFolder
+	Log   *slog.Logger
 }
 
 // Cluster is a running cluster.
@@ -90,7 +93,11 @@ func (c *Cluster) startNimbus() error {
 		return err
 	}
 	// It has no time-out for supervisors, since none in this process can be lost.
-	node, err := nimbus.Start(nimbus.Config{Dir: dir, NoSync: true, Conn: conn, Log: c.cfg.Log})
+	cfg := nimbus.Config{Dir: dir, NoSync: true, Conn: conn, Log: c.cfg.Log}
+	if state := c.cfg.State; state != nil {
+		cfg.Committed = func(id control.ID, r checkpoint.Record) error { return state.commit(r, string(id)) }
+	}
+	node, err := nimbus.Start(cfg)
 	if err != nil {
 		return err
 	}
@@ -137,8 +144,12 @@ func (c *Cluster) runWorker(ctx context.Context, a control.Assignment, _ func(su
 	if c.cfg.TCP {
 		dial = func(name string) (*nats.Conn, error) { return broker.Dial(c.server.URL(), c.token, name) }
 	}
+	var store checkpoint.Store
+	if c.cfg.State != nil {
+		store = folderStore{c.cfg.State, string(a.Worker.Submission)}
+	}
 	err := worker.Run(ctx, worker.Config{
-		Assignment: a, Program: c.cfg.Program, Log: c.cfg.Log,
+		Assignment: a, Program: c.cfg.Program, Store: store, Log: c.cfg.Log,
 		Connect: func(name string) (*nats.Conn, error) { return connect(dial, name) },
 	})
 	c.mu.Lock()

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 
@@ -25,6 +26,7 @@ type Network interface {
 type Rig struct {
 	workers  []*engine.Worker
 	networks []Network
+	*Committer
 }
 
 // Start opens and starts a worker on each network. tune may change each worker's configuration.
@@ -37,10 +39,12 @@ func Start(p *engine.Program, networks []Network, tune func(*engine.Config)) (*R
 	for _, w := range r.workers {
 		w.Start()
 	}
+	r.Committer = Commit(r.workers)
 	return r, nil
 }
 
 func (r *Rig) open(p *engine.Program, tune func(*engine.Config)) error {
+	run := rand.Text()
 	var receiving sync.Mutex
 	deliver := func(_ context.Context, outbox string, data []byte) error {
 		receiving.Lock()
@@ -48,7 +52,7 @@ func (r *Rig) open(p *engine.Program, tune func(*engine.Config)) error {
 		return p.Receive(outbox, data)
 	}
 	for i, network := range r.networks {
-		cfg := engine.Config{Program: p, Placement: place(p.Spec()), Self: i, Slots: 1, Network: network, Deliver: deliver}
+		cfg := engine.Config{Program: p, Placement: place(p.Spec()), Self: i, Slots: 1, Network: network, Deliver: deliver, Run: run}
 		tune(&cfg)
 		w, err := engine.New(cfg)
 		if err != nil {
@@ -80,6 +84,13 @@ func place(s spec.Spec) []int {
 func (r *Rig) Drain() {
 	for _, w := range r.workers {
 		w.Drain()
+	}
+}
+
+// HandOver is Drain for a topology that another run goes on from.
+func (r *Rig) HandOver() {
+	for _, w := range r.workers {
+		w.HandOver()
 	}
 }
 

@@ -48,6 +48,14 @@ type Component struct {
 	Withheld uint64 `json:"withheld"`
 	// Errors holds the first few errors of its calls.
 	Errors []string `json:"errors,omitempty"`
+	// Counters and Gauges are those that the component defines.
+	Counters map[string]uint64  `json:"counters,omitempty"`
+	Gauges   map[string]float64 `json:"gauges,omitempty"`
+	// Keys counts those in its keyed state, and Lag the records that a spout has yet to read.
+	Keys uint64 `json:"keys,omitempty"`
+	Lag  uint64 `json:"lag,omitempty"`
+	// Watermark is the earliest of its tasks that have one.
+	Watermark time.Time `json:"watermark,omitzero"`
 
 	// Length, Delay and Budget are from the latest lease. Only the worker that runs the deadline
 	// bolt sets them.
@@ -115,9 +123,31 @@ func (c *Component) Add(other *Component) {
 	for _, text := range other.Errors {
 		c.NoteError(text)
 	}
+	c.Counters, c.Gauges = sum(c.Counters, other.Counters), sum(c.Gauges, other.Gauges)
+	c.Keys += other.Keys
+	c.Lag += other.Lag
+	if c.Watermark.IsZero() || !other.Watermark.IsZero() && other.Watermark.Before(c.Watermark) {
+		c.Watermark = other.Watermark
+	}
 	c.Length = max(c.Length, other.Length)
 	c.Delay = max(c.Delay, other.Delay)
 	c.Budget = max(c.Budget, other.Budget)
+}
+
+func sum[N uint64 | float64](into, other map[string]N) map[string]N {
+	if into == nil && len(other) > 0 {
+		into = map[string]N{}
+	}
+	for name, n := range other {
+		into[name] += n
+	}
+	return into
+}
+
+// Stop leaves out what describes only tasks that run.
+func (c *Component) Stop() {
+	c.Length, c.Delay, c.Budget = 0, 0, 0
+	c.Gauges, c.Keys, c.Lag, c.Watermark = nil, 0, 0, time.Time{}
 }
 
 // NoteError keeps an error's text, if it is new and there is room.

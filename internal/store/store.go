@@ -1,4 +1,5 @@
-// Package store keeps the binaries and files of submissions in JetStream, by their SHA-256.
+// Package store keeps the binaries and files of submissions in JetStream, by their SHA-256, and the
+// chunks of their checkpoints.
 //
 // A blob is a run of messages on the subjects gale.blob.DIGEST.N. What a subject holds follows from
 // its name, so any write may be repeated, and any replica may be read, with no leader or quorum.
@@ -165,7 +166,7 @@ func persist(ctx context.Context, step func(context.Context) error) error {
 		case err == nil, errors.Is(err, nats.ErrMsgNotFound), errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case time.Now().After(end):
-			return fmt.Errorf("the store of binaries has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
+			return fmt.Errorf("the store of binaries and checkpoints has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
 		}
 		select {
 		case <-ctx.Done():

@@ -67,7 +67,7 @@ func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Tim
 	seen := map[string]bool{}
 	for subject := range subjects {
 		digest, _, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
-		if seen[digest] || keep[digest] {
+		if seen[digest] || keep[digest] || strings.HasPrefix(subject, chunkPrefix) {
 			continue
 		}
 		seen[digest] = true

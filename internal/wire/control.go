@@ -24,16 +24,36 @@ type Control struct {
 	Hello     *Hello                  `cbor:"10,keyasint,omitempty"`
 	Welcome   *Welcome                `cbor:"11,keyasint,omitempty"`
 	// Rejoined says that the sender, which took a dead worker's place, has started.
-	Rejoined bool `cbor:"12,keyasint,omitempty"`
+	Rejoined  bool       `cbor:"12,keyasint,omitempty"`
+	Frontiers []Frontier `cbor:"13,keyasint,omitempty"`
 }
 
 // Mark says that a channel has carried all its tuples up to and including an epoch.
 type Mark struct {
 	Channel
 	Epoch uint64
-	// Last says that it will carry no more.
-	Last   bool
-	Damage perfguard.Damage
+	// Last says that it will carry no more, and Resumes that a later run goes on from there.
+	Last, Resumes bool
+	Passage
+}
+
+// Passage is what marks say of their epoch.
+type Passage struct {
+	Damage    perfguard.Damage
+	Watermark Watermark
+}
+
+// Beside returns the passage of two channels that meet.
+func (p Passage) Beside(other Passage) Passage {
+	return Passage{Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark)}
+}
+
+// Frontier is how far a spout task has read. It goes ahead of the tuples that it covers.
+type Frontier struct {
+	Task TaskID
+	// Roots counts the tuples that the task has got past, and orders its frontiers.
+	Roots     uint64
+	Positions map[string]int64
 }
 
 // Settled tells a shadowed sink how a spout task's roots of one epoch have ended.
@@ -42,6 +62,8 @@ type Settled struct {
 	Epoch    uint64
 	Last     bool
 	Roots    perfguard.Tally
+	// Alone says that it does not stand for any epochs before it that the sink has missed.
+	Alone bool
 }
 
 // Pause tells a spout task that a shadow store is full, or no longer is.
@@ -90,7 +112,8 @@ type Welcome struct {
 	Now   deadline.Instant
 	Timed bool
 	// Ended lists the spout tasks that the sender knows to have come to the end of their input.
-	Ended []TaskID
+	Ended     []TaskID
+	Frontiers []Frontier
 }
 
 // Encode returns the message of c.
@@ -102,13 +125,16 @@ func (c *Control) Encode() []byte {
 	return append([]byte{byte(KindControl)}, body...)
 }
 
+// decoder takes any bytes as a partition's name.
+var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+
 // ReadControl reads a message of KindControl.
 func ReadControl(msg []byte) (*Control, error) {
 	if KindOf(msg) != KindControl {
 		return nil, ErrMalformed
 	}
 	var c Control
-	if err := cbor.Unmarshal(msg[1:], &c); err != nil {
+	if err := decoder.Unmarshal(msg[1:], &c); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	return &c, nil

@@ -45,6 +45,8 @@ const Whole = 1
 type Terms struct {
 	Deadline deadline.Instant
 	Level    float64
+	// Origin plus a ticket's Seq is the id of its root.
+	Origin uint64
 	Trail
 	Owner TaskID
 	// Source is the component whose guarantee applies.
@@ -106,6 +108,7 @@ const (
 	newLevel
 	newTrail
 	newOwner
+	newOrigin
 )
 
 var le = binary.LittleEndian
@@ -169,6 +172,10 @@ func appendTerms(dst []byte, t, prev *Terms) []byte {
 		dst[at] |= newOwner
 		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, t.Owner), t.Source), t.Branch), t.Hard)
 	}
+	if t.Origin != prev.Origin {
+		dst[at] |= newOrigin
+		dst = binary.AppendVarint(dst, int64(t.Origin-prev.Origin))
+	}
 	return dst
 }
 
@@ -186,6 +193,9 @@ func (r *reader) terms(t *Terms) {
 	}
 	if changed&newOwner != 0 {
 		t.Owner, t.Source, t.Branch, t.Hard = r.uint16(), r.uint16(), r.byte(), r.byte() != 0
+	}
+	if changed&newOrigin != 0 {
+		t.Origin += uint64(r.varint())
 	}
 }
 

@@ -11,18 +11,22 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
+	"github.com/gale-stream/gale/internal/store"
 )
 
-// Config is all that a worker needs. All but Redact are required.
+// Config is all that a worker needs. All but Redact and Store are required.
 type Config struct {
 	control.Assignment
 	// Program is what the worker's own code has built. It takes the assignment's name and size.
 	Program *engine.Program
 	// Redact is applied to each error text that goes to nimbus.
 	Redact func(string) string
+	// Store keeps a local run's checkpoints, and may be nil. On a cluster, nimbus does.
+	Store checkpoint.Store
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
 	Log     *slog.Logger
@@ -47,6 +51,10 @@ func Run(ctx context.Context, cfg Config) error {
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
 	copy(w.incarnations, cfg.Incarnations)
+	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil
+	if cfg.Assignment.Program != nil {
+		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log}
+	}
 	sub, err := conn.ChanSubscribe(w.id.GoalSubject(), w.directives)
 	if err != nil {
 		return err
@@ -68,6 +76,7 @@ func Run(ctx context.Context, cfg Config) error {
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
+		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base, Run: w.id.String(),
 	})
 	if err != nil {
 		return err

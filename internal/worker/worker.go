@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
@@ -36,6 +37,14 @@ type worker struct {
 	incarnations                       []uint64
 	opened, done, exhausted, dismissed bool
 	failure                            error
+
+	// from is the checkpoint to start from, and loaded the epoch of the one that it opened with.
+	from                          checkpoint.Record
+	loaded, committed             uint64
+	standby, restoring, handsOver bool
+	// busy runs what takes long, and opening hears when that has ended.
+	busy    sync.WaitGroup
+	opening chan error
 }
 
 func (w *worker) receive(from int, msg []byte) {
@@ -68,10 +77,9 @@ func (w *worker) refuse(ctx context.Context, cause error, built spec.Spec) error
 
 func (w *worker) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	opened := make(chan error, 1)
-	var opening sync.WaitGroup
-	opening.Go(func() { opened <- w.engine.Open(ctx) })
-	defer opening.Wait()
+	w.opening = make(chan error, 1)
+	w.busy.Go(func() { w.opening <- w.engine.Open(ctx) })
+	defer w.busy.Wait()
 	defer cancel()
 
 	// A newcomer's first report gets it the incarnations of those who came after its orders.
@@ -87,8 +95,10 @@ func (w *worker) run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-ticker.C:
 			beat = true
-		case err = <-opened:
-			w.opened = true
+		case <-w.engine.Saved():
+			beat = true
+		case err = <-w.opening:
+			w.opened, w.restoring = true, false
 		case <-done:
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain, nil
 		case err = <-w.garbled:
@@ -99,7 +109,7 @@ func (w *worker) run(ctx context.Context) error {
 			return w.failure
 		}
 		w.failure = cmp.Or(w.failure, w.engine.Err(), err)
-		w.obey()
+		w.obey(ctx)
 		if beat || w.phase() != before {
 			if err := w.report(); err != nil {
 				return errors.Join(w.failure, err)
@@ -115,6 +125,10 @@ func (w *worker) hear(data []byte) error {
 		return err
 	}
 	w.goal, w.dismissed = max(w.goal, d.Goal), d.Dismissed
+	w.committed, w.handsOver = max(w.committed, d.Committed), w.handsOver || d.HandOver
+	if d.Goal >= control.Run && w.obeyed == control.Open && w.id.Incarnation == 0 {
+		w.from = d.From
+	}
 	if d.Revision > w.revision {
 		w.revision = d.Revision
 		w.engine.Pause(d.Paused)
@@ -131,17 +145,36 @@ func (w *worker) hear(data []byte) error {
 }
 
 // obey takes the engine through each goal up to the latest, also those that were never heard.
-func (w *worker) obey() {
-	for w.opened && w.failure == nil && w.obeyed < min(w.goal, control.Conclude) {
+func (w *worker) obey(ctx context.Context) {
+	if !w.opened || w.restoring || w.failure != nil {
+		return
+	}
+	if from := w.from; w.goal >= control.Run && (w.standby || from.Epoch != w.loaded) { // the version before has drained
+		w.standby, w.loaded, w.restoring = false, from.Epoch, true
+		w.busy.Go(func() { w.opening <- w.engine.Restore(ctx, from) })
+		return
+	}
+	for w.obeyed < min(w.goal, control.Conclude) {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
 			if w.goal > control.Run { // or a newcomer would begin its input only to stop
-				w.engine.Drain()
+				w.drain()
 			}
 			w.engine.Start()
 		case control.Drain:
-			w.engine.Drain()
+			w.drain()
 		}
+	}
+	if w.obeyed >= control.Run {
+		w.engine.Commit(w.committed)
+	}
+}
+
+func (w *worker) drain() {
+	if w.handsOver {
+		w.engine.HandOver()
+	} else {
+		w.engine.Drain()
 	}
 }
 

@@ -3,6 +3,7 @@
 package spec
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -16,7 +17,23 @@ type Spec struct {
 	Budgets    deadline.Rule   `json:"budgets"`
 	Timing     deadline.Timing `json:"timing"`
 	Epoch      time.Duration   `json:"epoch_ns"`
+	Recovery   Recovery        `json:"recovery,omitempty"`
 	Components []Component     `json:"components"`
+}
+
+// Recovery says what the death of a worker means. Empty means [Continue].
+type Recovery string
+
+const (
+	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	Continue Recovery = "continue"
+	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	Rewind Recovery = "rewind"
+)
+
+// Checkpoints reports whether the topology has anything to keep from one run to the next.
+func (s *Spec) Checkpoints() bool {
+	return slices.ContainsFunc(s.Components, func(c Component) bool { return c.Source.Resumes || c.Calls.Stateful })
 }
 
 // Kind says what a component does.
@@ -61,6 +78,9 @@ type Source struct {
 	Live bool `json:"live,omitempty"`
 	// Margin is how long before its deadline an unfinished live root is given up.
 	Margin time.Duration `json:"margin_ns,omitempty"`
+	// Resumes is set if it can start from a position, and AtLeastOnce if lost roots are emitted again.
+	Resumes     bool `json:"resumes,omitempty"`
+	AtLeastOnce bool `json:"at_least_once,omitempty"`
 }
 
 // Calls holds the settings of a bolt or a sink.
@@ -77,6 +97,11 @@ type Calls struct {
 	// Shadow is how many results a task of a shadowed sink holds before it pauses the spouts.
 	// Zero for any other component.
 	Shadow int `json:"shadow,omitempty"`
+	// Stateful is set if it has keyed state, whose keys are gone after Expiry unless that is zero.
+	Stateful bool          `json:"stateful,omitempty"`
+	Expiry   time.Duration `json:"expiry_ns,omitempty"`
+	// Gathers is set if it may have a Tick or EndEpoch method, and so hold what it has seen.
+	Gathers bool `json:"gathers,omitempty"`
 }
 
 // Branch names one branch of a gate.

@@ -109,6 +109,8 @@ func (v *validator) whole() {
 		fmt.Sprintf("budgets are %.80q", s.Budgets), "choose forking or static")
 	v.require(s.Timing == deadline.Leased || s.Timing == deadline.PerTuple,
 		fmt.Sprintf("timing is %.80q", s.Timing), "choose leased or per-tuple")
+	v.require(s.Recovery == "" || s.Recovery == Continue || s.Recovery == Rewind,
+		fmt.Sprintf("recovery is %.80q", s.Recovery), "choose continue or rewind")
 	v.require(s.Epoch >= MinPeriod && s.Epoch <= MaxEpoch, fmt.Sprintf("the epoch is %v", s.Epoch), fmt.Sprintf("choose from %v to %v", MinPeriod, MaxEpoch))
 	v.require(slices.ContainsFunc(s.Components, func(c Component) bool { return c.Kind == Spout }),
 		"there is no spout", "add one with AddSpout")
@@ -156,6 +158,9 @@ func (v *validator) spout(c *Component) {
 	v.require(s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive one, or 0 for none")
 	v.require(s.Guarantee >= 0 && s.Guarantee <= 1,
 		fmt.Sprintf("the guarantee is %v", s.Guarantee), "give a fraction from 0 to 1, such as 0.95")
+	const resume = "give it positions and a Resume method (see spout.Resumer)"
+	v.require(s.Resumes || v.spec.Recovery != Rewind, "it cannot rewind", resume+", or choose the recovery continue")
+	v.require(s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", resume+", or remove AtLeastOnce")
 	if s.Margin != 0 {
 		v.require(s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
 		v.require(s.Margin > 0 && s.Margin < s.Deadline,
@@ -174,6 +179,22 @@ func (v *validator) calls(c *Component) {
 	v.within("the number of retries", c.Calls.Retries, 0, MaxRetries)
 	v.require(c.Calls.Shadow >= 0, "the shadow store's limit is negative", "choose a positive one")
 	v.require(c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be shadowed", "use AddSink")
+	v.state(c)
+}
+
+func (v *validator) state(c *Component) {
+	v.require(c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose one that is")
+	if !c.Calls.Stateful {
+		v.require(c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
+		return
+	}
+	v.require(c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "split it into two bolts")
+	v.require(c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "keep the state in a bolt before it")
+	v.require(c.Within == Branch{}, "it has keyed state inside a race or join", "move it out of the branch")
+	all := func(g Grouping) bool {
+		return !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Grouping != g })
+	}
+	v.require(all(ByKey) || all(Global), "its keys would not stay with their state", "group all its inputs with ByKey, or all with Global")
 }
 
 func (v *validator) inputs(c *Component) {

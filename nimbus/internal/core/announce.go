@@ -75,18 +75,24 @@ func (s *State) assignment(t *Topology, index int) control.Assignment {
 	return control.Assignment{
 		Worker: t.worker(index), Slots: t.Slots, Workers: len(t.Workers), Placement: t.Placement, Standby: s.standsBy(t),
 		Name: t.Spec.Name, Graph: t.Graph, Parallelism: control.SizeOf(&t.Spec).Parallelism,
-		Incarnations: t.incarnations(), Program: t.Program, Wait: t.Wait,
+		Incarnations: t.incarnations(), Program: t.Program, Wait: t.Wait, From: s.origin(t), Base: t.Base,
 	}
 }
 
 func (v *View) directives(t *Topology) (directives []Directive) {
-	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused}
+	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.State == control.Draining && !t.Drained}
+	if t.flowing() {
+		d.Committed = t.Checkpoint.Epoch
+	}
+	if t.flowing() && t.Checkpoint.Epoch == t.Base { // after a commit, all have started
+		d.From = t.Checkpoint
+	}
 	for i := range t.Workers {
-		if r := v.report(t.worker(i)); r != nil && (r.Goal < d.Goal || r.Revision < d.Revision) {
+		if r := v.report(t.worker(i)); r != nil && (r.Goal < d.Goal || r.Revision < d.Revision || r.Committed < d.Committed) {
 			if d.Incarnations == nil {
 				d.Incarnations = t.incarnations()
 			}
-			r.Goal, r.Revision = max(r.Goal, d.Goal), max(r.Revision, d.Revision)
+			r.Goal, r.Revision, r.Committed = max(r.Goal, d.Goal), max(r.Revision, d.Revision), max(r.Committed, d.Committed)
 			directives = append(directives, Directive{r.Worker, d})
 		}
 	}

@@ -73,6 +73,9 @@ func (c Submit) apply(s *State) bool {
 		return false
 	}
 	t := &Topology{Submission: c.Submission, Graph: control.Fingerprint(&c.Submission.Spec), Version: 1, Created: s.Revision}
+	if t.From != nil {
+		t.Checkpoint = t.From.Without(t.DropState)
+	}
 	if old != nil && t.Replace {
 		t.Version, t.Previous = old.Version+1, old.Previous
 		if old.Proven {
@@ -82,6 +85,8 @@ func (c Submit) apply(s *State) bool {
 	if old.live() {
 		Drain{At: c.At}.drain(s, s.partner(old))
 		t.Predecessor, old.Successor = old.ID, t.ID
+	} else if old != nil && t.Replace {
+		t.Checkpoint = t.inheritance(old)
 	}
 	s.Topologies[t.ID] = t
 	s.enter(t, control.Submitted)
@@ -194,7 +199,8 @@ func (s *State) end(t *Topology, state control.State, at time.Time) {
 	t.Ended, t.Waiting = at, ""
 	s.enter(t, state)
 	s.reviseOrders(t)
-	if next := s.Topologies[t.Successor]; next.active() { // which stands by no longer
+	if next := s.Topologies[t.Successor]; next.live() { // which stands by no longer
+		next.Checkpoint = next.inheritance(t)
 		s.reviseOrders(next)
 	}
 }

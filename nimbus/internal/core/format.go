@@ -39,6 +39,7 @@ var decoders = map[string]func(body []byte) (Command, error){
 	Vacate{}.kind():    decodeAs[Vacate],
 	Launch{}.kind():    decodeAs[Launch],
 	Record{}.kind():    decodeAs[Record],
+	Commit{}.kind():    decodeAs[Commit],
 }
 
 func decodeAs[C Command](body []byte) (Command, error) {

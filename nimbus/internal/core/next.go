@@ -106,6 +106,9 @@ func (j judge) steps() []Command {
 	case v.reached(t, control.Concluded):
 		return j.conclude(nil)
 	}
+	if commit := j.commit(); commit != nil {
+		return commit
+	}
 	if deaths := j.deaths(); deaths != nil {
 		return j.recover(deaths)
 	}

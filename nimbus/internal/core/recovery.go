@@ -129,6 +129,9 @@ func (d death) gravity() int {
 // survivors reports whether a worker is left that can bring newcomers in, or may be left for all
 // that this leader has heard. It must have the topology's clock, so it cannot be opening itself.
 func (j judge) survivors(deaths []death) (sure, possible bool) {
+	if j.t.rewinds() { // none runs on
+		return false, false
+	}
 	for i := range j.t.Workers {
 		w, id := &j.t.Workers[i], j.t.worker(i)
 		if j.t.flowing() && !w.Vacant && !slices.ContainsFunc(deaths, func(d death) bool { return d.Worker == id }) {

@@ -133,6 +133,7 @@ func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, 
 	}
 	previous := *t.Previous
 	previous.ID, previous.Replace, previous.Wait = id, true, false
+	previous.DropState, previous.Fresh = nil, false
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/perfguard"
@@ -79,6 +80,12 @@ type Topology struct {
 	Placement  []int    `json:"placement,omitempty"`
 	// Crashes is how many in a row led up to the end of the generation before.
 	Crashes int `json:"crashes,omitempty"`
+
+	// Checkpoint is the latest that has committed. Base is the epoch of the one that the generation
+	// started from, and Books are those of the epochs between the two.
+	Checkpoint checkpoint.Record `json:"checkpoint,omitzero"`
+	Base       uint64            `json:"base,omitempty"`
+	Books      checkpoint.Books  `json:"books,omitzero"`
 
 	// Predecessor and Successor link two versions. While both are live, the newer stands by.
 	Predecessor control.ID `json:"predecessor,omitempty"`

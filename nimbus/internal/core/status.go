@@ -60,6 +60,9 @@ func (v *View) finals(t *Topology) (sum stats.Snapshot) {
 	for i := range t.Workers {
 		sum.Add(new(v.final(t, i)))
 	}
+	if t.rewinds() && t.flowing() && !v.reached(t, control.Done) {
+		t.rewind(&sum)
+	}
 	return sum
 }
 
@@ -100,8 +103,9 @@ func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.State, Revision: s.Revision, Waiting: t.Waiting,
 		Generation: t.Generation, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
-		Stats:    stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
-		Restarts: t.Restarts, Setback: t.Setback, Failure: t.Failure,
+		Stats:      stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
+		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
+		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure,
 	}
 	if t.State == control.Running && t.Paused {
 		status.State = control.Paused

@@ -77,7 +77,7 @@ func (c Start) apply(s *State) bool {
 		t.Gap = max(0, c.At.Sub(t.Stopped))
 	}
 	t.Started, t.Stopped, t.Proven = cmp.Or(t.Started, c.At), time.Time{}, true
-	t.Fallback, t.Rebalance.Pending = nil, t.Wanted != nil
+	t.Fallback, t.Rebalance.Pending, t.Base = nil, t.Wanted != nil, t.Checkpoint.Epoch
 	s.enter(t, control.Running)
 	return true
 }
@@ -126,6 +126,7 @@ func (c Retire) apply(s *State) bool {
 		t.Spec, t.Fallback = t.Fallback.Of(t.Spec), nil
 		t.Rebalance.Pending, t.Rebalance.Failure = false, c.Cause
 	}
+	t.closeCheckpoint(c.Cause == nil)
 	t.bank(&c.Stats)
 	t.resize()
 	s.reviseOrders(t)
@@ -139,8 +140,7 @@ func (t *Topology) bank(final *stats.Snapshot) {
 	t.Past.Add(final)
 	t.Past.Warnings = nil
 	for i := range t.Past.Components {
-		c := &t.Past.Components[i]
-		c.Length, c.Delay, c.Budget = 0, 0, 0
+		t.Past.Components[i].Stop()
 	}
 }
 
@@ -167,6 +167,7 @@ func (c End) apply(s *State) bool {
 		next.Proven, next.Paused, next.Stopped, next.Revision = true, t.Paused, cmp.Or(t.Stopped, c.At), s.Revision
 		t.Drained, next.GapCut = true, c.Cut
 	}
+	t.closeCheckpoint(!c.Cut && c.Failure == nil)
 	t.Past.Add(&c.Stats)
 	t.Cut, t.Failure = c.Cut, c.Failure
 	if c.Failure != nil {

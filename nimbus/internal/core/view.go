@@ -140,7 +140,7 @@ func (v *View) Note(s *State, r control.Report) {
 		return
 	}
 	seen.report = &r
-	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision {
+	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || len(r.Saves) > 0 {
 		v.stirred = true
 	}
 }

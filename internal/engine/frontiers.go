@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// frontiers is what a worker knows of how far spouts have read. It is sent ahead of any tuple, so a
+// worker that has seen the effect of a root also knows a position past it. A dead spout's successor
+// resumes at the furthest, and so nothing counts twice.
+type frontiers struct {
+	on bool
+	// version rises with each change, and sent holds the one that each peer has.
+	version atomic.Uint64
+	sent    []atomic.Uint64
+
+	mu     sync.Mutex
+	byTask map[wire.TaskID]*frontier
+}
+
+type frontier struct {
+	wire.Frontier
+	version uint64
+}
+
+func (fs *frontiers) init(on bool, workers int) {
+	fs.on, fs.sent, fs.byTask = on, make([]atomic.Uint64, workers), map[wire.TaskID]*frontier{}
+}
+
+// advance moves a task's frontier, and returns it for its positions to be changed. It returns nil if
+// the frontier is that far already. The lock must be held.
+func (fs *frontiers) advance(task wire.TaskID, roots uint64) *frontier {
+	f := fs.byTask[task]
+	if f == nil {
+		f = &frontier{Frontier: wire.Frontier{Task: task, Positions: map[string]int64{}}}
+		fs.byTask[task] = f
+	} else if roots <= f.Roots {
+		return nil
+	}
+	f.Roots, f.version = roots, fs.version.Add(1)
+	return f
+}
+
+// move notes that a task here is about to send the tuples before an offset.
+func (fs *frontiers) move(task wire.TaskID, roots uint64, partition string, offset int64) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.advance(task, roots); f != nil {
+		f.Positions[partition] = offset
+	}
+}
+
+// hearFrontiers takes a peer's, and reports whether they are all of tasks that exist.
+func (w *Worker) hearFrontiers(heard []wire.Frontier) bool {
+	fs := &w.frontiers
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, h := range heard {
+		if int(h.Task) >= len(w.owners) {
+			return false
+		}
+		if f := fs.advance(h.Task, h.Roots); f != nil {
+			maps.Copy(f.Positions, h.Positions)
+		}
+	}
+	return true
+}
+
+// forget notes that a peer has died with all that it was sent.
+func (fs *frontiers) forget(peer int) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.sent[peer].Store(0)
+}
+
+func (fs *frontiers) of(task wire.TaskID) wire.Frontier {
+	for _, f := range fs.all() {
+		if f.Task == task {
+			return f
+		}
+	}
+	return wire.Frontier{}
+}
+
+func (fs *frontiers) all() (all []wire.Frontier) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, f := range fs.byTask {
+		all = append(all, wire.Frontier{Task: f.Task, Roots: f.Roots, Positions: maps.Clone(f.Positions)})
+	}
+	return all
+}
+
+// sendFrontiers sends a peer those that it lacks. It comes before tuples are sent there.
+func (w *Worker) sendFrontiers(peer int) {
+	fs := &w.frontiers
+	if fs.sent[peer].Load() == fs.version.Load() {
+		return
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	var news []wire.Frontier
+	for _, f := range fs.byTask {
+		if f.version > fs.sent[peer].Load() && w.placement[f.Task] != peer {
+			news = append(news, f.Frontier)
+		}
+	}
+	if news != nil {
+		w.network.Send(peer, false, (&wire.Control{Frontiers: news}).Encode())
+	}
+	fs.sent[peer].Store(fs.version.Load())
+}

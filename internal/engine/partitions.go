@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// partitions follows a spout task's tuples from Emit until they are admitted or shed: where each lay
+// in its source, and how far event time has come there. Tuples are known by their ordinal, which
+// counts them as they are emitted.
+type partitions struct {
+	component string
+
+	mu     sync.Mutex
+	byName map[string]*partition
+	// plain takes the tuples that have no position, with their ordinals as offsets.
+	plain partition
+	// ahead holds the tuples that have not been passed, in order.
+	ahead fifo[stretch]
+}
+
+type partition struct {
+	name string
+	// salt plus an offset is the id of a root.
+	salt uint64
+	// next is the offset after the last tuple that was passed, if moved is set.
+	next  int64
+	moved bool
+	// waiting counts its tuples that have not been passed, and unread those still in the source.
+	waiting, unread int64
+	heard           deadline.Instant
+	// latest is the highest event time that has been admitted.
+	latest wire.Watermark
+}
+
+// stretch is a run of tuples whose offsets follow each other.
+type stretch struct {
+	*partition
+	first, end uint64 // ordinals
+	offset     int64
+}
+
+func (ps *partitions) init(component string) {
+	ps.component, ps.byName, ps.plain.salt = component, map[string]*partition{}, rand.Uint64()
+}
+
+// start is when the spout begins to read. One that never sends anything is idle a while later.
+func (ps *partitions) start(now deadline.Instant) { ps.plain.heard = now }
+
+func (ps *partitions) named(name string, now deadline.Instant) *partition {
+	p := ps.byName[name]
+	if p == nil {
+		p = &partition{name: name, salt: xxhash.Sum64String(ps.component + "/" + name), heard: now}
+		ps.byName[name] = p
+	}
+	return p
+}
+
+// add takes n tuples from an ordinal on, some of which have places.
+func (ps *partitions) add(first uint64, n int, places []call.Place, now deadline.Instant) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	done := 0
+	push := func(p *partition, end int, offset int64) {
+		if end > done {
+			p.waiting, p.heard = p.waiting+int64(end-done), now
+			ps.ahead.push(stretch{partition: p, first: first + uint64(done), end: first + uint64(end), offset: offset})
+			done = end
+		}
+	}
+	for _, place := range places {
+		push(&ps.plain, place.First, int64(first)+int64(done))
+		push(ps.named(place.Partition, now), place.End, place.Offset)
+	}
+	push(&ps.plain, n, int64(first)+int64(done))
+}
+
+func (ps *partitions) setLag(name string, unread int64, now deadline.Instant) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p := ps.named(name, now)
+	if p.unread != 0 { // it has had nothing to read only since now
+		p.heard = now
+	}
+	p.unread = unread
+}
+
+// pass gets past all tuples before an ordinal, and returns the stretch that begins there, if any.
+func (ps *partitions) pass(ordinal uint64) stretch {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for ps.ahead.len() > 0 {
+		s := &ps.ahead.all()[0]
+		if n := int64(min(ordinal, s.end) - s.first); ordinal > s.first {
+			s.first, s.offset, s.waiting = s.first+uint64(n), s.offset+n, s.waiting-n
+			s.next, s.moved = s.offset, true
+		}
+		if s.first < s.end {
+			return *s
+		}
+		ps.ahead.drop(1)
+	}
+	return stretch{}
+}
+
+// positions returns those of the partitions that have moved.
+func (ps *partitions) positions() map[string]int64 {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	positions := map[string]int64{}
+	for name, p := range ps.byName {
+		if p.moved {
+			positions[name] = p.next
+		}
+	}
+	return positions
+}
+
+func (ps *partitions) lag() (unread uint64) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range ps.byName {
+		unread += uint64(max(0, p.unread))
+	}
+	return unread
+}
+
+// see notes the event time of a tuple that is admitted. Only the task uses latest.
+func (p *partition) see(at time.Time) {
+	if t := int64(at.Sub(time.Unix(0, 0))); !p.latest.Known || t > p.latest.Time { // Sub saturates
+		p.latest = wire.Watermark{Time: t, Known: true}
+	}
+}
+
+// watermark returns that of all partitions. Those last heard before idleBefore may be idle.
+func (ps *partitions) watermark(lag time.Duration, idleBefore deadline.Instant) (all wire.Watermark) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	add := func(p *partition) {
+		w := p.latest
+		w.Active = p.waiting > 0 || p.unread != 0 || p.heard > idleBefore
+		all = all.Beside(w)
+	}
+	for _, p := range ps.byName {
+		add(p)
+	}
+	if p := &ps.plain; len(ps.byName) == 0 || p.moved || p.waiting > 0 {
+		add(p)
+	}
+	all.Time = max(all.Time, math.MinInt64+int64(lag)) - int64(lag)
+	return all
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// restorer is a role that has pieces in checkpoints.
+type restorer interface {
+	// restore replaces all that the task keeps by what the pieces of its component hold for it. It is
+	// called without the task's lock, before the worker starts.
+	restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) error
+}
+
+// Restore makes an open worker that has not started go on from another checkpoint than that of its
+// [Config]. After an error, the worker has failed.
+func (w *Worker) Restore(ctx context.Context, r checkpoint.Record) error {
+	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
+	if err := w.restore(r); err != nil {
+		w.fail(err)
+		return err
+	}
+	w.begin()
+	return nil
+}
+
+// rehearse loads the checkpoint of a version that still runs, to learn in time whether it fits.
+func (w *Worker) rehearse(r checkpoint.Record) error {
+	r.Clean = true // as it will be once that has drained
+	if err := w.restore(r); !errors.Is(err, checkpoint.ErrMissing) {
+		return err
+	}
+	return nil // it has been superseded and swept
+}
+
+func (w *Worker) restore(r checkpoint.Record) error {
+	if !w.newcomer() {
+		w.base = r.Epoch
+	}
+	w.restored = r.Epoch
+	w.saver.committed.Store(r.Epoch)
+	if err := w.restoreTasks(&r); err != nil {
+		return fmt.Errorf("loading the checkpoint of epoch %d: %w", r.Epoch, err)
+	}
+	return nil
+}
+
+func (w *Worker) restoreTasks(r *checkpoint.Record) error {
+	pieces, err := r.Pieces(w.ctx, w.saver.store)
+	if err != nil {
+		return fmt.Errorf("%w; --fresh starts without it", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(pieces)) {
+		if what := w.orphaned(r, name, pieces[name]); what != "" {
+			return fmt.Errorf("it holds %s of %q, for which this topology has no place; keep the component, or give --drop-state %[2]s", what, name)
+		}
+	}
+	for _, t := range w.local {
+		if role, ok := t.role.(restorer); ok {
+			if err := protect(func() error { return role.restore(w.ctx, r, pieces[t.c.Name]) }); err != nil {
+				return fmt.Errorf("the state of %q: %w; --drop-state %[1]s starts without it", t.c.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// orphaned says what the pieces of a component hold that the topology would not take up.
+func (w *Worker) orphaned(r *checkpoint.Record, name string, pieces []checkpoint.Piece) string {
+	var c spec.Component
+	if i := w.program.spec.Index(name); i >= 0 {
+		c = w.program.spec.Components[i]
+	}
+	for i := range pieces {
+		switch p := &pieces[i]; {
+		case len(p.Layers) > 0 && !c.Calls.Stateful:
+			return "the keyed state"
+		case len(p.Positions) > 0 && !c.Source.Resumes:
+			return "the positions"
+		case len(p.Held) > 0 && !r.Clean && c.Calls.Shadow == 0:
+			return "unreleased results"
+		}
+	}
+	return ""
+}
+
+// hadFinished reports whether a component came to the end of its input in a run that was then
+// stopped. All that is left to do is to release what it had emitted.
+func hadFinished(r *checkpoint.Record, pieces []checkpoint.Piece) bool {
+	return !r.Clean && len(pieces) > 0 && !slices.ContainsFunc(pieces, func(p checkpoint.Piece) bool { return !p.Finished })
+}
+
+// inherits reports whether the task takes over those parts of a piece that belong to no key.
+func (t *task) inherits(p *checkpoint.Piece) bool { return p.Task%t.c.Parallelism == t.index }

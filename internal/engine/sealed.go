@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// sealed is a settled epoch of a shadowed sink. Its results have their levels, and are on their way out.
+type sealed[In any] struct {
+	bolt.Epoch
+	results []perfguard.Result[held[In]]
+	next    int // the first that has not left
+	// object holds the results in the checkpoints. It belongs to the saver.
+	object checkpoint.Object
+}
+
+// storedResult is a result in a checkpoint. The names of its fields are stored.
+type storedResult[In any] struct {
+	Value In
+	From  uint64
+	Level float64
+}
+
+// stepSealed takes one step towards releasing the oldest sealed epoch, if it can. Under rewind, that
+// waits for the epoch's commit.
+func (p *pair[In, Out]) stepSealed() bool {
+	s := p.shadow
+	if s.sealed.len() == 0 {
+		return false
+	}
+	switch e := s.sealed.all()[0]; {
+	case p.w.rewinds && e.Number > p.w.saver.committed.Load():
+		return false
+	case e.next < len(e.results):
+		if p.saturated() {
+			return false
+		}
+		p.releaseNext(e)
+	case len(p.flying)+p.retries.Len() > 0:
+		return false
+	default:
+		done, moved := p.stepEnd(e.Epoch)
+		if done {
+			delete(p.damage, e.Number)
+			s.sealed.drop(1)
+			s.waiting -= len(e.results)
+			s.throttle()
+		}
+		return moved
+	}
+	return true
+}
+
+// releaseNext hands a result to the sink, or to its handler if it has missed the guarantee.
+func (p *pair[In, Out]) releaseNext(e *sealed[In]) {
+	r := &e.results[e.next]
+	e.next++
+	p.shadow.waits.Record(p.now.Sub(r.Value.since), 1)
+	released := perfguard.Meets(r.Level, p.c.guarantee)
+	if released {
+		p.stats.Released++
+	} else {
+		p.stats.Withheld++
+	}
+	if released || p.user.withheld != nil {
+		h := p.rootless(r.From)
+		h.Level = r.Level
+		p.launch(&attempt[In]{header: h, epoch: e.Number, value: r.Value.value, lease: p.lease(), withheld: !released, settled: true})
+	}
+}
+
+func (p *pair[In, Out]) committed() {
+	if p.shadow != nil && p.w.rewinds {
+		p.wake()
+	}
+}
+
+// save fills in the sink's share: the levels so far, and the epochs that it has not released.
+func (s *shadow[In]) save(sh *share) {
+	if s.t.w.saver.store == nil {
+		return
+	}
+	sh.piece.History = new(s.store.History())
+	epochs := slices.Clone(s.sealed.all())
+	sh.store = func(ctx context.Context, store checkpoint.Store, p *checkpoint.Piece) error {
+		for _, e := range epochs {
+			if len(e.results) == 0 && !e.Last {
+				continue
+			}
+			if err := e.store(ctx, store, sh.epoch); err != nil {
+				return err
+			}
+			p.Held = append(p.Held, checkpoint.Held{Writer: e.Writer, Epoch: e.Number, Last: e.Last, Resumes: e.Resumes, Results: e.object})
+		}
+		return nil
+	}
+}
+
+func (e *sealed[In]) store(ctx context.Context, store checkpoint.Store, epoch uint64) error {
+	if e.object != nil {
+		return nil
+	}
+	results := make([]storedResult[In], len(e.results))
+	for i, r := range e.results {
+		results[i] = storedResult[In]{Value: r.Value.value, From: r.From, Level: r.Level}
+	}
+	data, err := stored.Encode(&results)
+	if err == nil {
+		e.object, err = checkpoint.Write(ctx, store, epoch, data)
+	}
+	return err
+}
+
+func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) error {
+	var epochs []*sealed[In]
+	for i := range pieces {
+		if r.Clean || !s.t.inherits(&pieces[i]) {
+			continue
+		}
+		for _, h := range pieces[i].Held {
+			e, err := s.load(ctx, h)
+			if err != nil {
+				return err
+			}
+			e.Last = e.Last && hadFinished(r, pieces) // or else more is to come
+			e.Resumes = e.Resumes && e.Last
+			epochs = append(epochs, e)
+		}
+	}
+	slices.SortStableFunc(epochs, func(a, b *sealed[In]) int { return cmp.Compare(a.Number, b.Number) })
+	s.t.mu.Lock()
+	defer s.t.mu.Unlock()
+	s.sealed, s.waiting = fifo[*sealed[In]]{items: epochs}, 0
+	for _, e := range epochs {
+		s.waiting += len(e.results)
+	}
+	s.store.Resume(r.Epoch, s.history(r, pieces))
+	return nil
+}
+
+func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held) (*sealed[In], error) {
+	data, err := checkpoint.Read(ctx, s.t.w.saver.store, h.Results)
+	if err != nil {
+		return nil, err
+	}
+	var results []storedResult[In]
+	if err := stored.Decode(data, &results); err != nil {
+		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
+	}
+	e := &sealed[In]{Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer}, object: h.Results}
+	for _, r := range results {
+		e.results = append(e.results, perfguard.Result[held[In]]{Value: held[In]{value: r.Value, since: s.t.w.Now()}, From: r.From, Level: r.Level})
+	}
+	return e, nil
+}
+
+// history returns the lowest that any of the sink's tasks had, less what has been lost since.
+func (s *shadow[In]) history(r *checkpoint.Record, pieces []checkpoint.Piece) (h perfguard.History) {
+	found := false
+	for i := range pieces {
+		if p := pieces[i].History; p != nil && (!found || p.Level() < h.Level()) {
+			h, found = *p, true
+		}
+	}
+	c := s.t.c
+	if !found || s.t.w.newcomer() { // the other workers have run on
+		return h
+	}
+	if c.volatile {
+		h = h.Forgotten()
+	}
+	if (!r.Clean || r.Interrupted) && slices.ContainsFunc(c.spouts, func(c *component) bool { return !c.Source.Resumes }) {
+		h = h.Interrupted()
+	}
+	return h
+}

@@ -1,0 +1,130 @@
+package keyed
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+)
+
+var errUnbound = errors.New("keyed state cannot be used in a constructor or in Open, since it is loaded after them")
+
+// Handle is one bolt's access to a table. bolt.State has the same underlying type.
+//
+// Its lock is never contended while all goes well. It is there so that a table can be taken from a
+// call that has hung. A misuse panics, which fails the call.
+type Handle[K comparable, V any] struct {
+	mu    sync.Mutex
+	table *Table[K, V]
+	call  *int32
+	// found is the slot that was last looked up, since a write nearly always follows a read.
+	found slot
+	// buffer and copied are for copying a value.
+	buffer []byte
+	copied V
+}
+
+// Bind gives the handle a table, or with nil takes it away. call says which of a run's calls is running.
+func (h *Handle[K, V]) Bind(t *Table[K, V], call *int32) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.table, h.call, h.found = t, call, 0
+}
+
+func (h *Handle[K, V]) lock() *Table[K, V] {
+	if h.mu.Lock(); h.table == nil {
+		h.refuse(errUnbound)
+	}
+	return h.table
+}
+
+func (h *Handle[K, V]) refuse(err error) {
+	h.mu.Unlock()
+	panic(err)
+}
+
+// Peek returns a key's value itself.
+func (h *Handle[K, V]) Peek(key K) (v V, ok bool) {
+	v, ok, _ = h.peek(key)
+	return v, ok
+}
+
+func (h *Handle[K, V]) peek(key K) (v V, ok bool, t *Table[K, V]) {
+	t = h.lock()
+	if h.found, ok = t.slots[key]; ok {
+		e := t.at(h.found)
+		if ok = t.present(e); ok {
+			v = e.value
+		}
+	}
+	h.mu.Unlock()
+	return v, ok, t
+}
+
+// Lookup returns a copy of a key's value that shares nothing with it.
+func (h *Handle[K, V]) Lookup(key K) (V, bool) {
+	v, ok, t := h.peek(key)
+	if !ok || t.copier == nil {
+		return v, ok
+	}
+	var err error
+	h.copied = v
+	if h.buffer, err = t.copier.Append(h.buffer[:0], &h.copied); err == nil {
+		err = t.copier.Decode(h.buffer, &h.copied, nil)
+	}
+	if err != nil {
+		panic(fmt.Errorf("copying a value of keyed state, which Peek does not: %w", err))
+	}
+	return h.copied, true
+}
+
+// Set gives a key a value.
+func (h *Handle[K, V]) Set(key K, v V) {
+	t := h.lock()
+	s, ok := h.found, false
+	if s < t.used {
+		e := t.at(s)
+		ok = e.live && e.key == key
+	}
+	if !ok {
+		s, ok = t.slots[key]
+	}
+	if !ok {
+		var err error
+		if s, err = t.insert(key); err != nil {
+			h.refuse(err)
+		}
+	}
+	t.change(s, *h.call, v, true)
+	h.mu.Unlock()
+}
+
+// Delete removes a key.
+func (h *Handle[K, V]) Delete(key K) {
+	t := h.lock()
+	if s, ok := t.slots[key]; ok {
+		var none V
+		t.change(s, *h.call, none, false)
+	}
+	h.mu.Unlock()
+}
+
+// Len returns the table's.
+func (h *Handle[K, V]) Len() int {
+	t := h.lock()
+	defer h.mu.Unlock()
+	return t.live
+}
+
+// All yields each key with its value itself. yield may use the handle.
+func (h *Handle[K, V]) All(yield func(K, V) bool) {
+	t := h.lock()
+	for s := range t.used {
+		if e := *t.at(s); t.present(&e) {
+			if h.mu.Unlock(); !yield(e.key, e.value) {
+				return
+			}
+			h.lock()
+		}
+	}
+	h.mu.Unlock()
+}

@@ -1,0 +1,196 @@
+// Package keyed holds one task's keyed state: a map whose latest writes can be undone, and whose
+// changes can be cut off and stored while it goes on being used.
+//
+// A value is never changed in place. So undoing a write needs only the value before it, and a cut
+// copies no more than the changed entries themselves.
+package keyed
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/internal/codec"
+	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/internal/stored"
+)
+
+// Kind is what tables with the same types have in common.
+type Kind[K comparable, V any] struct {
+	hash func(K) uint64
+	// copier is nil if assigning a V copies all of it.
+	copier *codec.Codec[V]
+}
+
+// For returns the kind of the types, or why they cannot be state.
+func For[K comparable, V any]() (kind Kind[K, V], err error) {
+	if kind.hash, err = keyhash.For[K](); err != nil {
+		return kind, err
+	}
+	if _, err = stored.Check[K](); err != nil {
+		return kind, err
+	}
+	shares, err := stored.Check[V]()
+	if shares {
+		kind.copier, err = codec.For[V]()
+	}
+	return kind, err
+}
+
+// Table is the state of one task, which owns the key groups from first on and before end.
+type Table[K comparable, V any] struct {
+	Kind[K, V]
+	first, end int
+	ttl        time.Duration
+	// now is in Unix nanoseconds, and stays 0 without a ttl.
+	now int64
+
+	slots map[K]slot
+	pages []*[pageSize]entry[K, V]
+	used  slot // all slots below it have been handed out
+	free  []slot
+	live  int
+
+	undo  []write[V]
+	dirty []slot
+	// swept and expired are how far the two walks over all slots have come.
+	swept, expired slot
+	spare          atomic.Pointer[[]entry[K, V]]
+}
+
+type slot = int32
+
+// Entries lie in pages, so that a table grows without copying them.
+const pageSize = 256
+
+// entry is a key with its value. One that is not live stays until its removal has been cut off.
+type entry[K comparable, V any] struct {
+	key     K
+	value   V
+	expires int64
+	group   uint16
+	live    bool
+	dirty   bool
+}
+
+// write holds what an entry was before a call changed it.
+type write[V any] struct {
+	value      V
+	expires    int64
+	slot, call int32
+	live       bool
+}
+
+// New returns an empty table. With a ttl, a key is gone that long after it was last set.
+func (kind Kind[K, V]) New(first, end int, ttl time.Duration) *Table[K, V] {
+	return &Table[K, V]{Kind: kind, first: first, end: end, ttl: ttl, slots: map[K]slot{}}
+}
+
+func (t *Table[K, V]) at(s slot) *entry[K, V] {
+	return &t.pages[uint32(s)/pageSize][uint32(s)%pageSize]
+}
+
+// present reports whether an entry can be seen.
+func (t *Table[K, V]) present(e *entry[K, V]) bool {
+	return e.live && (e.expires == 0 || e.expires > t.now)
+}
+
+// Len returns the number of keys, with those that have expired but not yet been removed.
+func (t *Table[K, V]) Len() int { return t.live }
+
+// SetTime sets the time by which keys expire.
+func (t *Table[K, V]) SetTime(now time.Time) { t.now = now.UnixNano() }
+
+// insert gives a new key a slot, in which it is not yet live.
+func (t *Table[K, V]) insert(key K) (slot, error) {
+	group := keyhash.Group(t.hash(key))
+	switch again := key; {
+	case key != again:
+		return 0, fmt.Errorf("the key %v is not equal to itself", key)
+	case group < t.first || group >= t.end:
+		return 0, fmt.Errorf("the key %.80q belongs to another task; keep state only under the key that the input is grouped by", fmt.Sprint(key))
+	}
+	var s slot
+	if n := len(t.free); n > 0 {
+		s, t.free = t.free[n-1], t.free[:n-1]
+	} else {
+		if s, t.used = t.used, t.used+1; s%pageSize == 0 {
+			t.pages = append(t.pages, new([pageSize]entry[K, V]))
+		}
+	}
+	e := t.at(s)
+	e.key, e.group = key, uint16(group)
+	if text, ok := any(&e.key).(*string); ok { // which may be part of a much larger one
+		*text = strings.Clone(*text)
+	}
+	t.slots[e.key] = s
+	return s, nil
+}
+
+// change gives an entry a value, or none, in a way that can be undone.
+func (t *Table[K, V]) change(s slot, call int32, value V, live bool) {
+	e := t.at(s)
+	t.undo = append(t.undo, write[V]{value: e.value, expires: e.expires, slot: s, call: call, live: e.live})
+	if !e.dirty {
+		e.dirty, t.dirty = true, append(t.dirty, s)
+	}
+	var expires int64
+	if t.ttl > 0 {
+		expires = t.now + min(int64(t.ttl), math.MaxInt64-t.now)
+	}
+	t.assign(e, value, expires, live)
+}
+
+func (t *Table[K, V]) assign(e *entry[K, V], value V, expires int64, live bool) {
+	switch {
+	case live && !e.live:
+		t.live++
+	case e.live && !live:
+		t.live--
+	}
+	e.value, e.expires, e.live = value, expires, live
+}
+
+// remove frees a slot that is not dirty.
+func (t *Table[K, V]) remove(s slot) {
+	e := t.at(s)
+	if e.live {
+		t.live--
+	}
+	delete(t.slots, e.key)
+	*e, t.free = entry[K, V]{}, append(t.free, s)
+}
+
+// Undo takes back the writes of a run's calls from the given one on.
+func (t *Table[K, V]) Undo(call int32) {
+	for n := len(t.undo) - 1; n >= 0 && t.undo[n].call >= call; n-- {
+		w := &t.undo[n]
+		t.assign(t.at(w.slot), w.value, w.expires, w.live)
+		*w, t.undo = write[V]{}, t.undo[:n]
+	}
+}
+
+// Confirm makes the writes so far final.
+func (t *Table[K, V]) Confirm() {
+	clear(t.undo)
+	t.undo = t.undo[:0]
+}
+
+// leastWalk is the fewest slots that a walk covers in one go.
+const leastWalk = 4096
+
+// Expire removes the keys that have expired from a part of the table, and covers all of it in at most
+// 32 calls. Their removal need not be stored, since their time is.
+func (t *Table[K, V]) Expire() {
+	if t.ttl == 0 {
+		return
+	}
+	for range min(t.used, max(leastWalk, t.used/32+1)) {
+		if e := t.at(t.expired); e.live && !e.dirty && !t.present(e) {
+			t.remove(t.expired)
+		}
+		t.expired = (t.expired + 1) % t.used
+	}
+}

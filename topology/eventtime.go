@@ -1,0 +1,42 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gale-stream/gale/internal/engine"
+)
+
+// Watermarks says how a spout's event time moves on.
+type Watermarks struct {
+	// Lag is how far out of order a partition's tuples may be. Its watermark stays that far behind
+	// its latest tuple.
+	Lag time.Duration
+	// IdleAfter is how long a partition must have nothing to read before it stops holding the others
+	// back. Zero means 10 seconds.
+	IdleAfter time.Duration
+}
+
+const defaultIdleAfter = 10 * time.Second
+
+// EventTime gives the tuples of a spout a time of their own, and returns its stream. Each partition
+// then has a watermark, and a bolt sees the earliest upstream of it with the end of each epoch. at must
+// be quick, and safe for concurrent use. Times count from the year 1678 to 2262.
+func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T] {
+	if s.from == nil {
+		return s
+	}
+	b, name := s.b, s.from.Name
+	switch part, isSpout := s.from.part.(*engine.Spout[T]); {
+	case !isSpout:
+		b.fault(name, "it is not a spout, so it keeps no watermarks", "call EventTime with a spout's stream")
+	case at == nil:
+		b.fault(name, "its event time's function is nil", "give a function")
+	case w.Lag < 0 || w.IdleAfter < 0:
+		b.fault(name, fmt.Sprintf("its watermarks have a lag of %v, and are idle after %v", w.Lag, w.IdleAfter), "choose times that are not negative")
+	default:
+		part.EventTime, part.Lag, part.IdleAfter = at, w.Lag, cmp.Or(w.IdleAfter, defaultIdleAfter)
+	}
+	return s
+}

@@ -1,0 +1,47 @@
+package topology
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/keyed"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// AddStateful is [AddBolt] for a bolt with keyed state, or [AddSink] if it emits [bolt.None]. Its
+// inputs must all be grouped by a key of the state's type, or all be Global.
+//
+// State is found again by the component's name, so keep that when you replace a topology.
+func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
+	b *Builder, name string, in Input[In], newBolt func(*bolt.State[K, V]) B, opts ...BoltOption,
+) Stream[Out] {
+	kind := spec.Bolt
+	if reflect.TypeFor[Out]() == reflect.TypeFor[bolt.None]() {
+		kind = spec.Sink
+	}
+	var stateless func() B // which is only checked, and never called
+	if newBolt != nil {
+		stateless = func() B { return newBolt(nil) }
+	}
+	n := addPair(b, name, kind, in, stateless, opts)
+	n.Calls.Stateful = true
+
+	types, err := keyed.For[K, V]()
+	if err != nil {
+		b.fault(name, "its state would not survive a checkpoint", err.Error())
+	}
+	for _, f := range in.feeds {
+		if want := reflect.TypeFor[K](); f.grouping == spec.ByKey && f.key != want {
+			b.fault(name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", want, f.key), "use one type for both")
+		}
+	}
+	n.part.(*engine.Bolt[In, Out]).State = &engine.Keyed[In, Out, K, V]{
+		Kind: types, New: func(s *bolt.State[K, V]) bolt.Bolt[In, Out] { return newBolt(s) },
+	}
+	if kind == spec.Sink {
+		return Stream[Out]{}
+	}
+	return addStream[Out](b, n, spec.MainOutput)
+}
