@@ -39,7 +39,7 @@ func (d diarist) Open(_ context.Context, t bolt.Task) error {
 }
 func (d diarist) Execute(_ *bolt.SinkCall, n int) error         { return d.note(nil, "execute %d", n) }
 func (d diarist) Tick(*bolt.SinkCall) error                     { return d.note(nil, "tick") }
-func (d diarist) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error { return d.note(nil, "end %v", e) }
+func (d diarist) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error { return d.note(nil, "end {%d %v}", e.Number, e.Last) }
 func (d diarist) Close() error                                  { return d.note(d.closeErr, "close") }
 
 func (d diarist) add(b *topology.Builder, name string, in stream) {

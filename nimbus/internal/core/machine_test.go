@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 )
 
@@ -22,6 +23,8 @@ type machine struct {
 type process struct {
 	control.Report
 	paused, exited bool
+	// epoch is the latest that it has saved or started from.
+	epoch uint64
 }
 
 func (p *process) runs() bool { return !p.exited && p.Phase == control.Opened && p.Goal == control.Run }
@@ -56,6 +59,7 @@ func (m *machine) obey(s *simulation, orders control.Orders) {
 func (m *machine) direct(d Directive) {
 	for _, p := range m.workers {
 		if p.Worker == d.Worker {
+			p.Committed, p.epoch = max(p.Committed, d.Committed), max(p.epoch, d.Committed)
 			if p.Goal = max(p.Goal, d.Goal); d.Revision > p.Revision {
 				p.Revision, p.paused = d.Revision, d.Paused
 			}
@@ -89,6 +93,10 @@ func (m *machine) work(s *simulation) {
 
 // step keeps two roots in flight, if the worker has the spout.
 func (p *process) step() {
+	if p.runs() {
+		p.epoch++
+		p.Saves = append(slices.Clone(p.Saves[max(0, len(p.Saves)-3):]), checkpoint.Save{Epoch: p.epoch})
+	}
 	switch ledger := &p.Stats.Ledger; {
 	case p.Phase == control.Opening:
 		p.Phase = control.Opened
