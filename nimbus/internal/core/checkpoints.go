@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/stats"
@@ -26,14 +28,13 @@ func (c Commit) apply(s *State) bool {
 }
 
 // commit returns the command for the latest checkpoint that can commit, if there is one.
-func (j judge) commit() []Command {
-	t := j.t
+func (v *View) commit(t *Topology, now time.Time) []Command {
 	if !t.flowing() {
 		return nil
 	}
 	var saves [][]checkpoint.Save
 	for i := range t.Workers {
-		r := j.v.report(t.worker(i))
+		r := v.report(t.worker(i))
 		if r == nil || len(r.Saves) == 0 {
 			return nil
 		}
@@ -43,8 +44,8 @@ func (j judge) commit() []Command {
 	if !ok {
 		return nil
 	}
-	record.At = j.step.At
-	return []Command{Commit{Step: j.step, Record: record, Books: books}}
+	record.At = now
+	return []Command{Commit{Step: Step{t.ID, t.Generation, now}, Record: record, Books: books}}
 }
 
 func (t *Topology) rewinds() bool { return t.Spec.Recovery == spec.Rewind }

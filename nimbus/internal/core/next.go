@@ -106,7 +106,7 @@ func (j judge) steps() []Command {
 	case v.reached(t, control.Concluded):
 		return j.conclude(nil)
 	}
-	if commit := j.commit(); commit != nil {
+	if commit := v.commit(t, j.step.At); commit != nil {
 		return commit
 	}
 	if deaths := j.deaths(); deaths != nil {

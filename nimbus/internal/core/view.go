@@ -140,7 +140,7 @@ func (v *View) Note(s *State, r control.Report) {
 		return
 	}
 	seen.report = &r
-	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || len(r.Saves) > 0 {
+	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || v.commit(s.Topologies[r.Worker.Submission], time.Time{}) != nil {
 		v.stirred = true
 	}
 }
