@@ -29,6 +29,7 @@ var commands = []func(*globals) *cobra.Command{
 	resumeCommand,
 	rebalanceCommand,
 	rollbackCommand,
+	planCommand,
 	killCommand,
 	nimbusCommand,
 	supervisorCommand,

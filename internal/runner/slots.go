@@ -2,6 +2,7 @@ package runner
 
 import (
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"runtime"
@@ -16,28 +17,44 @@ func DefaultSlots() int { return slots(os.DirFS("/"), runtime.NumCPU()) }
 // slots lowers cpus to the tightest quota of the process's cgroup and those above it. It does not
 // ask GOMAXPROCS, which rounds a quota up, and to at least 2.
 func slots(root fs.FS, cpus int) int {
-	read := func(elem ...string) string {
-		text, _ := fs.ReadFile(root, path.Join(elem...)) // what is not there sets no limit
-		return string(text)
+	for version, dir := range cgroups(root, "cpu") {
+		limit := readText(root, path.Join(dir, "cpu.max"))
+		if version == 1 {
+			limit = readText(root, path.Join(dir, "cpu.cfs_quota_us")) + " " + readText(root, path.Join(dir, "cpu.cfs_period_us"))
+		}
+		cpus = min(cpus, wholeCPUs(limit, cpus))
 	}
-	for line := range strings.Lines(read("proc/self/cgroup")) {
-		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(line, ":")
-		for group = path.Join("/", group); ; group = path.Dir(group) {
-			var limit string
-			if controllers == "" {
-				limit = read("sys/fs/cgroup", group, "cpu.max")
-			} else if slices.Contains(strings.Split(controllers, ","), "cpu") {
-				dir := path.Join("sys/fs/cgroup/cpu", group)
-				limit = read(dir, "cpu.cfs_quota_us") + " " + read(dir, "cpu.cfs_period_us")
+	return max(1, cpus)
+}
+
+// cgroups yields the version and folder of the process's cgroup for a controller, and of those above it.
+func cgroups(root fs.FS, controller string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for line := range strings.Lines(readText(root, "proc/self/cgroup")) {
+			_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
+			controllers, group, _ := strings.Cut(line, ":")
+			version, base := 2, "sys/fs/cgroup"
+			if slices.Contains(strings.Split(controllers, ","), controller) {
+				version, base = 1, path.Join(base, controller)
+			} else if controllers != "" {
+				continue
 			}
-			cpus = min(cpus, wholeCPUs(limit, cpus))
-			if group == "/" {
-				break
+			for group = path.Join("/", group); ; group = path.Dir(group) {
+				if !yield(version, path.Join(base, group)) {
+					return
+				}
+				if group == "/" {
+					break
+				}
 			}
 		}
 	}
-	return max(1, cpus)
+}
+
+// readText returns "" for a file that is not there, which sets no limit.
+func readText(root fs.FS, name string) string {
+	text, _ := fs.ReadFile(root, name)
+	return string(text)
 }
 
 // wholeCPUs reads "QUOTA PERIOD".

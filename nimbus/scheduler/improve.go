@@ -34,7 +34,8 @@ func (l *layout) polish(at []int, limit float64) []int {
 			continue
 		}
 		l.steps = improveSteps
-		for l.sweep(l.move, limit) || l.sweep(l.swap, limit) {
+		for changed := true; changed; {
+			changed = l.sweep(l.move, limit) || l.sweep(l.swap, limit)
 		}
 		polished := l.solution()
 		if total, _ := l.adopt(polished, unlimited); best == nil || total.below(least) {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -42,6 +43,14 @@ const (
 	// Worst gives each worker as many tasks as RoundRobin does, and seeks the slowest such plan.
 	Worst Policy = "worst"
 )
+
+// Validate checks that p is one of the policies.
+func (p Policy) Validate() error {
+	if !slices.Contains([]Policy{"", Fastest, RoundRobin, Worst}, p) {
+		return fmt.Errorf("the placement %.40q is unknown; choose %s, %s or %s", p, Fastest, RoundRobin, Worst)
+	}
+	return nil
+}
 
 // Component is what is known of one spout or bolt.
 type Component struct {

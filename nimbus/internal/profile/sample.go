@@ -1,0 +1,168 @@
+package profile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/nimbus/advisor"
+	"github.com/gale-stream/gale/nimbus/scheduler"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Work is what a task, or several, did.
+type Work struct {
+	Calls uint64
+	Busy  time.Duration
+}
+
+// Stretch is what a topology did between two readings of its counters.
+type Stretch struct {
+	Spec *spec.Spec
+	// Classes and Tasks are by task, and Edges holds the tuples on each of the spec's edges.
+	Classes []string
+	Tasks   []Work
+	Edges   []uint64
+	// Roots is how many were admitted.
+	Roots uint64
+}
+
+const (
+	// A rate is sound once it rests on so many calls, and worthless below so few.
+	soundCalls, leastCalls = 20, 3
+)
+
+// pairs sums the work of each component on each class.
+func (s *Stretch) pairs() map[scheduler.Pair]Work {
+	pairs := map[scheduler.Pair]Work{}
+	for id, task := range s.Spec.Tasks() {
+		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; Timed(c) && work.Calls > 0 {
+			pair := scheduler.Pair{Component: c.Name, Class: s.Classes[id]}
+			pairs[pair] = Work{pairs[pair].Calls + work.Calls, pairs[pair].Busy + work.Busy}
+		}
+	}
+	return pairs
+}
+
+// Timed reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
+func Timed(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
+
+// Sound reports whether there were calls, and enough wherever there were any.
+func (s *Stretch) Sound() bool {
+	pairs := slices.Collect(maps.Values(s.pairs()))
+	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < soundCalls })
+}
+
+// Sample returns the figures of the stretch.
+func (s *Stretch) Sample(source Source) *Profile {
+	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
+	for pair, work := range s.pairs() {
+		if work.Calls >= leastCalls && work.Busy > 0 {
+			if sample.Rates[pair.Component] == nil {
+				sample.Rates[pair.Component] = map[string]Rate{}
+			}
+			sample.Rates[pair.Component][pair.Class] = Rate{float64(work.Calls) / work.Busy.Seconds(), source}
+		}
+	}
+	calls, tasks := make([]float64, len(s.Spec.Components)), s.Tasks
+	for i := range s.Spec.Components {
+		c := &s.Spec.Components[i]
+		for _, work := range tasks[:c.Parallelism] {
+			calls[i] += float64(work.Calls)
+		}
+		if c.Parallelism > 1 && Split(c) != advisor.Even && calls[i] >= soundCalls*float64(c.Parallelism) {
+			for _, work := range tasks[:c.Parallelism] {
+				sample.Shares[c.Name] = append(sample.Shares[c.Name], float64(work.Calls)/calls[i])
+			}
+		}
+		tasks = tasks[c.Parallelism:]
+	}
+	if s.Roots > 0 {
+		s.addFlows(sample.Flows, calls)
+	}
+	return sample
+}
+
+// addFlows follows the tuples from the spouts down. Each component's output is set against its own
+// calls, and not against the roots, which run ahead of it while queues fill.
+func (s *Stretch) addFlows(flows map[string]float64, calls []float64) {
+	edges := s.Spec.Edges()
+	// served holds how many roots' worth each component has worked on.
+	served := slices.Repeat([]float64{float64(s.Roots)}, len(calls))
+	flow := func(i int) float64 {
+		flows[edgeName(s.Spec, edges[i])] = float64(s.Edges[i]) / served[edges[i].From]
+		return float64(s.Edges[i]) / served[edges[i].From]
+	}
+	next := 0
+	for i := range s.Spec.Components {
+		c, perRoot := &s.Spec.Components[i], 0.0
+		for range c.Inputs {
+			perRoot, served[i] = perRoot+flow(next), served[edges[next].From]
+			next++
+		}
+		next += len(c.Returns)
+		if flows[c.Name] = perRoot; Timed(c) && perRoot > 0 && calls[i] > 0 {
+			served[i] = calls[i] / perRoot
+		}
+	}
+	for i, e := range edges {
+		if e.Grouping == spec.Return {
+			flow(i)
+		}
+	}
+}
+
+func edgeName(s *spec.Spec, e spec.Edge) string {
+	return s.Components[e.From].Name + "." + e.Output + ">" + s.Components[e.To].Name
+}
+
+// Split returns how a component's tuples are divided between its tasks.
+func Split(c *spec.Component) advisor.Split {
+	split := advisor.Even
+	for _, in := range c.Inputs {
+		switch in.Grouping {
+		case spec.Shuffle, spec.RoundRobin, spec.PartialKey:
+		case spec.ByKey:
+			split = advisor.Keyed
+		default:
+			return advisor.Fixed
+		}
+	}
+	return split
+}
+
+// Job returns the job of a valid spec, with p's figures for the given classes.
+func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
+	job := scheduler.JobOf(s)
+	job.Noisy = true
+	for i := range job.Components {
+		if c := &job.Components[i]; Timed(&s.Components[i]) {
+			c.PerRoot, c.Rates = p.Flows[c.Name], p.Estimate(c.Name, classes)
+			if shares := p.Shares[c.Name]; len(shares) == c.Parallelism && Split(&s.Components[i]) != advisor.Even {
+				c.Shares = shares
+			}
+		}
+	}
+	for i, e := range s.Edges() {
+		job.Edges[i].PerRoot = p.Flows[edgeName(s, e)]
+	}
+	return job
+}
+
+// Of returns p without what a valid spec has no use for.
+func (p *Profile) Of(s *spec.Spec) *Profile {
+	names := map[string]bool{}
+	for i := range s.Components {
+		names[s.Components[i].Name] = true
+	}
+	for _, e := range s.Edges() {
+		names[edgeName(s, e)] = true
+	}
+	return &Profile{Rates: only(p.Rates, names), Flows: only(p.Flows, names), Shares: only(p.Shares, names)}
+}
+
+func only[V any](m map[string]V, names map[string]bool) map[string]V {
+	m = maps.Clone(m)
+	maps.DeleteFunc(m, func(name string, _ V) bool { return !names[name] })
+	return m
+}
