@@ -31,6 +31,7 @@ var commands = []func(*globals) *cobra.Command{
 	rollbackCommand,
 	planCommand,
 	killCommand,
+	simulateCommand,
 	nimbusCommand,
 	supervisorCommand,
 	nodeCommand,

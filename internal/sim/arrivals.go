@@ -46,6 +46,7 @@ func (a *Arrivals) Check(c *Checker, at yamlfile.Value, folder string) {
 		Within(c, at, "rate", a.Rate, 1e-5, 1e9)
 	case a.MeanGap != 0:
 		Within(c, at, "mean_gap", a.MeanGap, 1, MaxTime)
+	case a.times != nil: // it has been checked before
 	case c.Require(a.Variation == nil && a.Burst == nil, at, "a trace has its own variation and bursts; remove them"):
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(folder, path)

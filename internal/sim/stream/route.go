@@ -1,0 +1,148 @@
+package stream
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// edge is a stream from one stage to another.
+type edge struct {
+	*Input
+	id       int
+	to       *stage
+	grouping spec.Grouping
+	// It gets a tuple for each whole number from offset to offset+tuples, once both are shifted by a
+	// random fraction. So the readers of one output agree, and outputs whose tuples sum to 1 exclude
+	// each other.
+	offset, tuples float64
+	routers        []router // by sending task
+	transit        time.Duration
+}
+
+// router is what one task knows of an edge.
+type router struct {
+	cursor int
+	// unread counts, by receiver, its tuples that have not been taken up. near lists the receivers
+	// in its own worker.
+	unread []int32
+	near   []int
+}
+
+func tracksLoad(g spec.Grouping) bool { return g == spec.Shuffle || g == spec.PartialKey }
+
+func (r *run) connect(id int, ends spec.Edge, in *Input) {
+	from := r.stages[ends.From]
+	if ends.Grouping == spec.Return {
+		from.returns = true
+		return
+	}
+	e := &edge{Input: in, id: id, to: r.stages[ends.To], grouping: ends.Grouping, tuples: in.tuples()}
+	if i := slices.IndexFunc(from.outputs, func(o *edge) bool { return o.output() == in.output() }); i >= 0 {
+		e.offset = from.outputs[i].offset
+	} else {
+		for _, o := range from.outputs {
+			e.offset = max(e.offset, o.offset+o.tuples)
+		}
+	}
+	near := map[*worker][]int{}
+	for i, t := range e.to.tasks {
+		near[t.worker] = append(near[t.worker], i)
+	}
+	for i, t := range from.tasks {
+		rt := router{cursor: i % len(e.to.tasks), near: near[t.worker]}
+		if tracksLoad(e.grouping) {
+			rt.unread = make([]int32, len(e.to.tasks))
+		}
+		e.routers = append(e.routers, rt)
+	}
+	from.outputs, r.edges = append(from.outputs, e), append(r.edges, e)
+}
+
+// mainOutputs is the branch of the outputs that start none.
+const mainOutputs = -1
+
+// emit ends a confirmed tuple, or replaces it with what the task makes of it on the outputs of the
+// given branch. It reports whether the tuple had any heirs.
+func (r *run) emit(by *task, parent *tuple, branch int) bool {
+	before, shift := len(by.outbox), r.dice.Float64()
+	for _, e := range by.outputs {
+		if (e.Branch == nil && branch != mainOutputs) || (e.Branch != nil && *e.Branch != branch) {
+			continue
+		}
+		for n := math.Floor(shift+e.offset+e.tuples) - math.Floor(shift+e.offset); n > 0 && r.tuples <= maxTuples; n-- {
+			r.deal(by, e, parent)
+		}
+	}
+	heirs := len(by.outbox) - before
+	if heirs == 0 {
+		r.ack(by, parent, perfguard.Complete)
+		return by.returns
+	}
+	parent.scope.pending += heirs - 1
+	r.free(parent)
+	return true
+}
+
+// deal sends one heir of a tuple along an edge.
+func (r *run) deal(by *task, e *edge, parent *tuple) {
+	rt, n := &e.routers[by.index], len(e.to.tasks)
+	send := func(target int) {
+		t := r.newTuple(tuple{Rank: parent.Rank, scope: parent.scope, level: parent.level, trail: parent.trail, to: e.to.tasks[target], edge: e})
+		if rt.unread != nil {
+			t.unread = &rt.unread[target]
+			*t.unread++
+		}
+		r.gather(by, t)
+	}
+	switch e.grouping {
+	case spec.Shuffle:
+		send(rt.shuffle())
+	case spec.RoundRobin:
+		rt.cursor = (rt.cursor + 1) % n
+		send(rt.cursor)
+	case spec.ByKey, spec.PartialKey:
+		first, second := 0, 1%n
+		if r.dice.Float64() >= e.Hot {
+			first = r.dice.IntN(n)
+			second = (first + 1 + r.dice.IntN(max(n-1, 1))) % n
+		}
+		if rt.unread != nil && rt.unread[second] < rt.unread[first] {
+			first = second
+		}
+		send(first)
+	case spec.All:
+		for target := range n {
+			send(target)
+		}
+	case spec.Forward:
+		send(by.index)
+	default:
+		send(0)
+	}
+}
+
+// shuffle picks the least loaded receiver, counting one in another worker double. Of equals it takes
+// the first after the last choice.
+func (rt *router) shuffle() int {
+	n := len(rt.unread)
+	best, least, nearest := 0, int32(math.MaxInt32), n
+	consider := func(i int, cost int32) {
+		if distance := (i - rt.cursor - 1 + n) % n; cost < least || (cost == least && distance < nearest) {
+			best, least, nearest = i, cost, distance
+		}
+	}
+	for _, i := range rt.near {
+		consider(i, rt.unread[i]+1)
+	}
+	const idleAndFar = 2 // which none further on can beat
+	for step := 0; step < n && (least > idleAndFar || (least == idleAndFar && step < nearest)); step++ {
+		i := (rt.cursor + 1 + step) % n
+		consider(i, 2*(rt.unread[i]+1))
+	}
+	rt.cursor = best
+	return best
+}

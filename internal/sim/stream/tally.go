@@ -1,0 +1,93 @@
+package stream
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// moments is how many parts the timeline has.
+const moments = 50
+
+// tally is what a run has counted, besides what its classes and stages have.
+type tally struct {
+	offered, finished, unread uint64
+	timeline                  [moments]moment
+}
+
+type moment struct {
+	offered, onTime uint64
+	latency         stats.Recorder
+}
+
+// roots sums up those of one class that arrived after the warm-up.
+type roots struct {
+	ledger            perfguard.Ledger
+	levels            perfguard.Tally
+	latency, finished stats.Recorder
+	seconds           float64 // the sum of the latencies
+}
+
+type stageTally struct {
+	calls  uint64
+	waited float64 // seconds
+	misses perfguard.Ledger
+}
+
+// measured returns how much of the time since then the figures cover.
+func (r *run) measured(since deadline.Instant) time.Duration {
+	return max(0, min(r.now, r.end).Sub(max(since, r.start)))
+}
+
+func (r *run) momentOf(at deadline.Instant) *moment {
+	return &r.timeline[min(at*moments/r.end, moments-1)]
+}
+
+func (r *run) countArrival(at deadline.Instant) {
+	r.momentOf(at).offered++
+	if at >= r.start {
+		r.offered++
+	}
+}
+
+func (r *run) countUnread(arrived deadline.Instant) {
+	if arrived >= r.start {
+		r.unread++
+	}
+}
+
+func (r *run) countCall(t *task, waited time.Duration) {
+	if r.now >= r.start {
+		t.calls++
+		t.waited += waited.Seconds()
+	}
+}
+
+func (r *run) countRoot(root *root, outcome perfguard.Outcome, level float64, latency time.Duration, blame uint16) {
+	r.momentOf(root.arrived).latency.Record(latency, 1)
+	if outcome.Finished() && root.finished <= r.end {
+		if root.finished >= r.start {
+			r.finished++
+		}
+		if outcome.OnTime() {
+			r.momentOf(root.finished).onTime++
+		}
+	}
+	if max(root.arrived, root.started) < r.start {
+		return
+	}
+	c := &root.class.roots
+	c.ledger.Emitted++
+	c.ledger.Add(outcome, 1)
+	c.levels.Add(level, 1)
+	c.latency.Record(latency, 1)
+	c.seconds += latency.Seconds()
+	if outcome.Finished() {
+		c.finished.Record(latency, 1)
+	}
+	if !outcome.OnTime() {
+		r.stages[blame].misses.Add(outcome, 1)
+	}
+}

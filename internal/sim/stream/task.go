@@ -1,0 +1,224 @@
+package stream
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// As in the engine, a turn ends after turnTime or turnSteps, and the warden rests for minRest.
+const (
+	turnTime  = 2 * time.Millisecond
+	turnSteps = 256
+	minRest   = 500 * time.Microsecond
+)
+
+// task is one instance of a stage.
+type task struct {
+	*stage
+	index  int
+	worker *worker
+	source *source // of a spout
+
+	inbox  line
+	acks   []*tuple
+	outbox []*tuple
+	sendBy deadline.Instant
+
+	// scheduled is set while it is ready or has its turn, and woken if mail has come since that began.
+	scheduled, woken bool
+	turnEnds         deadline.Instant
+	// steps counts down those of the turn, and collected the tuples that it began with.
+	steps, collected int
+
+	// flying counts the calls of an I/O bolt that are under way.
+	flying           int
+	lastCall         time.Duration
+	probed, patrolAt deadline.Instant
+	// busy is its time on executors, and waiting that in the calls of an I/O bolt.
+	busy, waiting time.Duration
+}
+
+// wake makes sure that a task gets a turn.
+func (r *run) wake(t *task) {
+	if t.woken = true; !t.scheduled {
+		t.scheduled, t.worker.ready = true, append(t.worker.ready, t)
+		r.summon(t.worker)
+	}
+}
+
+// summon has the worker's idle executors look for work, once the current event is over.
+func (r *run) summon(w *worker) {
+	if !w.summoned && w.idle > 0 && len(w.ready) > 0 {
+		w.summoned, r.summoned = true, append(r.summoned, w)
+	}
+}
+
+// dispatch gives turns until no executor that is idle has a task that is ready.
+func (r *run) dispatch() error {
+	for i, turns := 0, 0; i < len(r.summoned); i++ {
+		w := r.summoned[i]
+		for ; w.idle > 0 && len(w.ready) > 0; turns++ {
+			if r.tuples > maxTuples {
+				return r.errCrowded()
+			}
+			if turns > maxTuples {
+				return fmt.Errorf("after %v, tuples flow without any time passing; give the spouts an overhead", time.Duration(r.now))
+			}
+			t := r.choose(w)
+			w.idle--
+			t.woken, t.turnEnds, t.steps, t.collected = false, r.now.Add(turnTime), turnSteps, t.inbox.size
+			r.acknowledge(t)
+			r.work(t)
+		}
+		w.summoned = false
+	}
+	r.summoned = r.summoned[:0]
+	return nil
+}
+
+// choose takes a task off the ready queue: the first, unless priorities or a policy say otherwise.
+func (r *run) choose(w *worker) *task {
+	t := w.ready[0]
+	if r.Policy == "" && !r.ranked {
+		w.ready = w.ready[1:]
+		return t
+	}
+	t = slices.MaxFunc(w.ready, func(a, b *task) int {
+		first, second := a.foremost(), b.foremost()
+		if first == nil || second == nil { // a task with nothing queued is soon done
+			return cmp.Compare(min(b.inbox.size, 1), min(a.inbox.size, 1))
+		}
+		return cmp.Or(cmp.Compare(r.urgency(a, first), r.urgency(b, second)), cmp.Compare(first.Priority, second.Priority))
+	})
+	w.ready = slices.DeleteFunc(w.ready, func(other *task) bool { return other == t })
+	return t
+}
+
+func (t *task) foremost() *tuple {
+	if t.inbox.size == 0 {
+		return nil
+	}
+	best, _ := t.inbox.heads()
+	return best.first
+}
+
+func (r *run) urgency(t *task, first *tuple) float64 {
+	if r.Policy == "" {
+		return 0
+	}
+	root := first.scope.root
+	return r.Policy.Urgency(deadline.Work{
+		Age: r.now.Sub(root.started), Target: root.class.within, Weight: root.owner.Weight, Processing: r.leases[t.id].Delay,
+	})
+}
+
+// acknowledge hands a spout or a gate the acks that have come.
+func (r *run) acknowledge(t *task) {
+	for _, ack := range t.acks {
+		switch {
+		case ack.scope.over:
+		case t.source != nil:
+			t.source.returned(r, ack)
+		default:
+			r.returned(t, ack)
+		}
+		r.free(ack)
+	}
+	if t.source != nil && len(t.acks) > 0 {
+		t.source.window.Adjust(r.now)
+	}
+	t.acks = t.acks[:0]
+}
+
+// work goes on with a task's turn, until a step takes time or the turn is over.
+func (r *run) work(t *task) {
+	more := true
+	for more && t.steps > 0 && r.now < t.turnEnds {
+		if r.now >= t.sendBy {
+			r.flush(t)
+		}
+		t.steps--
+		var next step
+		if next, more = r.step(t); next.takes > 0 {
+			r.occupy(t, next)
+			return
+		}
+	}
+	r.flush(t)
+	t.worker.idle++
+	if t.scheduled = more || t.woken; t.scheduled {
+		t.worker.ready = append(t.worker.ready, t)
+	}
+	r.summon(t.worker)
+}
+
+// step does a short piece of a task's work, and reports whether it found any.
+func (r *run) step(t *task) (step, bool) {
+	if t.source != nil {
+		admitted := t.source.step(r)
+		return step{takes: t.scale(t.Overhead) * time.Duration(admitted)}, admitted > 0
+	}
+	if min(t.collected, t.inbox.size) == 0 || (t.Waits > 0 && t.flying == t.Waits) {
+		return step{}, false
+	}
+	t.collected--
+	in := t.inbox.pop(r.now)
+	waited, overhead := in.dequeued(r.now), step{takes: t.scale(t.Overhead)}
+	switch {
+	case in.scope.cancelled():
+		r.free(in)
+		return step{}, true
+	case r.hopeless(t, in):
+		r.ack(t, in, perfguard.Expired)
+		return step{}, true
+	}
+	r.countCall(t, waited)
+	if t.Kind.IsGate() {
+		r.fork(t, in)
+		return overhead, true
+	}
+	return r.invoke(t, in, overhead), true
+}
+
+// scale returns how long something takes on the task's supervisor.
+func (t *task) scale(d time.Duration) time.Duration {
+	if speed, differs := t.Speeds[t.worker.host.Class]; differs {
+		return time.Duration(float64(d) / speed)
+	}
+	return d
+}
+
+// watch sees to it that a task's queue is swept soon after the given expiry.
+func (r *run) watch(t *task, expiry deadline.Instant) {
+	if expiry == deadline.Never {
+		return
+	}
+	if at := max(expiry+1, r.now.Add(minRest)); at.Add(minRest) < t.patrolAt {
+		t.patrolAt = at
+		r.agenda.Push(at, (*patrol)(t))
+	}
+}
+
+// patrol is the event in which the warden expires what waits in a task's queue.
+type patrol task
+
+func (p *patrol) happen(r *run) {
+	t := (*task)(p)
+	if t.patrolAt != r.now {
+		return
+	}
+	before := t.inbox.size
+	t.patrolAt = deadline.Never
+	r.watch(t, t.inbox.sweep(r.now, (*tuple).expiry, func(in *tuple) {
+		in.dequeued(r.now)
+		r.ack(t, in, perfguard.Expired)
+	}))
+	if t.inbox.size < before {
+		r.flush(t)
+	}
+}
