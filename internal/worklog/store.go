@@ -123,6 +123,9 @@ func (s *Store) read(id control.ID, from int64) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	if from == lastPage {
+		return readLast(dir, starts)
+	}
 	buffer := make([]byte, pageSize)
 	for _, start := range starts {
 		from = max(from, start)

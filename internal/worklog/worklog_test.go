@@ -82,6 +82,11 @@ func TestOldSegmentsAreRemoved(t *testing.T) {
 		require.Equal(t, fmt.Sprint(written-len(got)+i), strings.TrimSpace(text))
 	}
 	assert.Empty(t, read(t, r))
+
+	for n, want := range map[int]int{2: 2, 100: tailSize / width} {
+		lines, err := r.Tail(t.Context(), n, "a")
+		assert.Equal(t, got[len(got)-want:], texts(t, lines, err))
+	}
 }
 
 func TestSecretsAreRedactedEverywhere(t *testing.T) {
