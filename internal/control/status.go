@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // State is where a submission is in its life. Each generation goes through the states in the order
@@ -40,6 +41,8 @@ type Status struct {
 	Workers    []WorkerStatus `json:"workers,omitempty"`
 	// Components is parallel to that of Stats.
 	Components []Component `json:"components,omitempty"`
+	// Spec is set only in the answer to [Client.Status].
+	Spec *spec.Spec `json:"spec,omitempty"`
 	// Started is when tuples first flowed, or zero, and Elapsed the time since.
 	Started time.Time     `json:"started,omitzero"`
 	Elapsed time.Duration `json:"elapsed_ns"`
