@@ -37,10 +37,12 @@ func (d diarist) note(err error, format string, args ...any) error {
 func (d diarist) Open(_ context.Context, t bolt.Task) error {
 	return d.note(d.openErr, "open %s %d/%d", t.Component, t.Index, t.Count)
 }
-func (d diarist) Execute(_ *bolt.SinkCall, n int) error         { return d.note(nil, "execute %d", n) }
-func (d diarist) Tick(*bolt.SinkCall) error                     { return d.note(nil, "tick") }
-func (d diarist) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error { return d.note(nil, "end {%d %v}", e.Number, e.Last) }
-func (d diarist) Close() error                                  { return d.note(d.closeErr, "close") }
+func (d diarist) Execute(_ *bolt.SinkCall, n int) error { return d.note(nil, "execute %d", n) }
+func (d diarist) Tick(*bolt.SinkCall) error             { return d.note(nil, "tick") }
+func (d diarist) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
+	return d.note(nil, "end {%d %v}", e.Number, e.Last)
+}
+func (d diarist) Close() error { return d.note(d.closeErr, "close") }
 
 func (d diarist) add(b *topology.Builder, name string, in stream) {
 	topology.AddSink(b, name, in.Global(), func() diarist { return d }, topology.TickEvery(700*ms))

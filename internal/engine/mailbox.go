@@ -98,6 +98,9 @@ func (t *task) collect() {
 	for _, errand := range m.errands {
 		errand()
 	}
+	if len(m.parcels) > 0 && m.parcels[0].head().Sent != 0 { // a mark does not say when it left
+		t.profiler.handOvers.Record(t.now.Sub(m.parcels[0].head().Sent), 1)
+	}
 	for _, p := range m.parcels {
 		t.role.(receiver).accept(p)
 	}

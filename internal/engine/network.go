@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
@@ -98,6 +99,7 @@ func (w *Worker) receiveTuples(msg []byte) error {
 		return errUnknownID
 	}
 	transit := max(int64(w.Now()-tuples.Sent), 1)
+	w.transits.record(time.Duration(transit))
 	quickest := min(transit, cmp.Or(e.quickest.Load(), transit))
 	e.quickest.Store(quickest)
 	tuples.Sent += deadline.Instant(quickest)

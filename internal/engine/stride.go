@@ -80,6 +80,7 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 	p.stats.Calls += uint64(calls)
 	p.stats.Busy += elapsed
 	each := max(elapsed, 0) / time.Duration(calls)
+	p.profiler.called(scope, calls, each)
 	if scope.Deadline != deadline.Never {
 		budget, handOver := scope.Budget()
 		p.meter.Observe(deadline.Sample{

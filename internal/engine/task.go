@@ -57,9 +57,10 @@ type task struct {
 	finished bool
 	spare    mail
 	outbound
-	stats   stats.Component
-	metrics call.Metrics
-	meter   deadline.Meter
+	stats    stats.Component
+	metrics  call.Metrics
+	meter    deadline.Meter
+	profiler profiler
 
 	timer *time.Timer
 	armed deadline.Instant
@@ -89,7 +90,7 @@ func (t *task) turn(e *executor) {
 	t.mu.Lock()
 	t.executor, e.locked = e, t
 	t.collect()
-	more, end := true, t.now.Add(turnTime)
+	more, began, end := true, t.now, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
 		if t.full || t.now >= t.sendBy {
@@ -98,6 +99,7 @@ func (t *task) turn(e *executor) {
 		}
 	}
 	t.flush()
+	t.profiler.Turns += max(t.now.Sub(began), 0)
 	t.setAlarm()
 	e.locked = nil
 	t.mu.Unlock()

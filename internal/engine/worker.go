@@ -93,6 +93,7 @@ type Worker struct {
 	warden       warden
 	acks         sync.Pool
 	sent         struct{ extended, timing, performance atomic.Uint64 }
+	transits     transits
 	hung         atomic.Int64
 	pausing      atomic.Bool
 	handsOver    atomic.Bool
@@ -328,12 +329,14 @@ func (w *Worker) closeQuietly(t *task, c io.Closer) {
 func (w *Worker) Snapshot() stats.Snapshot {
 	s := stats.Snapshot{
 		Components: make([]stats.Component, len(w.components)),
+		Hops:       stats.Hops{Network: w.transits.histogram()},
 		Sent:       stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
 		t.stats.Counters, t.stats.Gauges = t.metrics.Read()
 		s.Components[t.c.id].Add(&t.stats)
+		t.profiler.report(t.c.id, &s)
 		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
 			r.report(&s)
 		}

@@ -24,6 +24,7 @@ type Snapshot struct {
 	// Components is parallel to the spec's.
 	Components []Component `json:"components"`
 	Sent       Traffic     `json:"sent"`
+	Hops       Hops        `json:"hops,omitzero"`
 	// Undelivered counts the values of outboxes that no submitter was there to read.
 	Undelivered uint64 `json:"undelivered,omitempty"`
 	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
@@ -47,7 +48,9 @@ type Component struct {
 	Released uint64 `json:"released"`
 	Withheld uint64 `json:"withheld"`
 	// Errors holds the first few errors of its calls.
-	Errors []string `json:"errors,omitempty"`
+	Errors  []string `json:"errors,omitempty"`
+	Profile Profile  `json:"profile,omitzero"`
+
 	// Counters and Gauges are those that the component defines.
 	Counters map[string]uint64  `json:"counters,omitempty"`
 	Gauges   map[string]float64 `json:"gauges,omitempty"`
@@ -78,6 +81,7 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Foreseen += other.Foreseen
 	s.Undelivered += other.Undelivered
 	s.Latency = s.Latency.Plus(other.Latency)
+	s.Hops = s.Hops.Plus(other.Hops)
 	s.ReleaseWait = s.ReleaseWait.Plus(other.ReleaseWait)
 	for i := range other.Components {
 		if i == len(s.Components) {
@@ -113,6 +117,7 @@ func (c *Component) Add(other *Component) {
 	c.Calls += other.Calls
 	c.Emitted += other.Emitted
 	c.Busy += other.Busy
+	c.Profile = c.Profile.Plus(other.Profile)
 	c.Overruns += other.Overruns
 	c.Retries += other.Retries
 	c.Cancelled += other.Cancelled

@@ -1,0 +1,75 @@
+package stats
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+)
+
+// sketchBits is how many bits of a duration a Sketch keeps after its first.
+const sketchBits = 4
+
+// Sketch gathers durations from a nanosecond up, to within a sixteenth. Unlike a [Recorder] it holds
+// only the range that it has seen, so every task can afford one. Its zero value is ready.
+type Sketch struct {
+	first  int
+	counts []uint64
+}
+
+// Record adds a duration n times.
+func (s *Sketch) Record(d time.Duration, n uint64) {
+	ns := uint64(min(max(d, 0), longest))
+	shift := max(bits.Len64(ns)-1-sketchBits, 0)
+	bucket := shift<<sketchBits + int(ns>>shift)
+	switch {
+	case s.counts == nil:
+		s.first, s.counts = bucket, make([]uint64, 1)
+	case bucket < s.first:
+		s.first, s.counts = bucket, slices.Concat(make([]uint64, s.first-bucket), s.counts)
+	case bucket >= s.first+len(s.counts):
+		s.counts = append(s.counts, make([]uint64, bucket+1-s.first-len(s.counts))...)
+	}
+	s.counts[bucket-s.first] += n
+}
+
+// Histogram returns all that has been recorded.
+func (s *Sketch) Histogram() (h Histogram) {
+	for i, n := range s.counts {
+		if bucket := s.first + i; n > 0 {
+			shift := max(bucket>>sketchBits-1, 0)
+			h = append(h, Bucket{UpTo: time.Duration((bucket-shift<<sketchBits+1)<<shift - 1), Count: n})
+		}
+	}
+	return h
+}
+
+// Profile says where a component's time goes, for predicting how it would do at other loads.
+type Profile struct {
+	// Lengths holds how long its calls needed to reach level 1, and Needed is the exact sum.
+	Lengths Histogram     `json:"lengths,omitempty"`
+	Needed  time.Duration `json:"needed_ns,omitempty"`
+	// Elastic is set if it looks at its budget.
+	Elastic bool `json:"elastic,omitempty"`
+	// Turns is the time for which it held executors, in its calls or between them.
+	Turns time.Duration `json:"turns_ns,omitempty"`
+}
+
+// Plus returns the profile of the tasks of both.
+func (p Profile) Plus(other Profile) Profile {
+	return Profile{
+		Lengths: p.Lengths.Plus(other.Lengths), Needed: p.Needed + other.Needed,
+		Elastic: p.Elastic || other.Elastic, Turns: p.Turns + other.Turns,
+	}
+}
+
+// Hops holds how long tuples took to get from one task to the next.
+type Hops struct {
+	// Network is the time from one worker to another, and HandOver that until the receiver saw them.
+	Network  Histogram `json:"network,omitempty"`
+	HandOver Histogram `json:"hand_over,omitempty"`
+}
+
+// Plus returns the hops of both.
+func (h Hops) Plus(other Hops) Hops {
+	return Hops{Network: h.Network.Plus(other.Network), HandOver: h.HandOver.Plus(other.HandOver)}
+}
