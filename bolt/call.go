@@ -65,6 +65,10 @@ func (c *Call[Out]) ID() uint64 { return c.scope().ID() }
 // which in EndEpoch is the one that ends. It never falls, and is zero until there is one.
 func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
 
+// Horizon is like [Call.Watermark], but is the latest event time that any spout upstream had emitted,
+// even if that root was shed or failed. So no root of those epochs has a later one.
+func (c *Call[Out]) Horizon() time.Time { return c.scope().Horizon }
+
 // SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on speaks for the epochs
 // since first, and gets their level.
 func (c *Call[Out]) SpeakFor(first uint64) { c.scope().SpeakFor(first) }

@@ -42,9 +42,9 @@ type Scope struct {
 	// Index counts the calls of a run that shares the scope.
 	Index int32
 	// Header is the tuple's. Run, unless it is empty, holds the tickets of a run in place of its one.
-	Header    *wire.Header
-	Run       []wire.Ticket
-	Watermark time.Time
+	Header             *wire.Header
+	Run                []wire.Ticket
+	Watermark, Horizon time.Time
 	// Gathered is set for a call of Tick or EndEpoch.
 	Gathered bool
 

@@ -28,6 +28,7 @@ type Piece struct {
 	// Layers are a bolt's keyed state, oldest first.
 	Layers    []Layer   `cbor:",omitempty"`
 	Watermark time.Time `cbor:",omitzero"`
+	Horizon   time.Time `cbor:",omitzero"`
 
 	// Held and History are a shadowed sink's.
 	Held    []Held             `cbor:",omitempty"`

@@ -78,6 +78,7 @@ func (s *source[T]) shedIfHopeless(a *arrival, values []T) bool {
 	if a.stale {
 		v.Component, v.Error = s.c.id, "it was emitted after its deadline"
 	}
+	s.see(&s.parts.shed, values)
 	s.account(&v, s.epoch, len(values))
 	for i := 0; s.roots.keepValues && i < len(values); i++ {
 		s.tell(values[i], &v)
@@ -116,19 +117,24 @@ func (s *source[T]) admit() bool {
 
 // locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
 func (s *source[T]) locate(at stretch, values []T) {
+	s.see(at.partition, values)
+	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
+		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
+	}
+}
+
+// see notes the event times of tuples, if they have any.
+func (s *source[T]) see(p *partition, values []T) {
 	if eventTime := s.part.EventTime; eventTime != nil {
 		err := protect(func() error {
 			for _, v := range values {
-				at.see(eventTime(v))
+				p.see(eventTime(v))
 			}
 			return nil
 		})
 		if err != nil {
 			s.w.fail(fmt.Errorf("the event time of %s: %w", s.c.Name, err))
 		}
-	}
-	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
-		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
 	}
 }
 

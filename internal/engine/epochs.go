@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
@@ -19,6 +20,7 @@ type epochs struct {
 	tickFrom, endFrom uint64
 	// restUntil keeps an EndEpoch that is slow against the epoch from taking all the task's time.
 	restUntil deadline.Instant
+	horizon   time.Time
 
 	nextTick    deadline.Instant
 	tickEmitted bool
@@ -40,7 +42,7 @@ type epochs struct {
 func (p *pair[In, Out]) stepEpoch() bool {
 	passage, last := p.in.peek()
 	e := bolt.Epoch{Number: p.in.marks.open, Last: last, Resumes: last && p.in.resumes}
-	p.stats.Watermark = passage.Watermark.Advance(p.stats.Watermark)
+	p.stats.Watermark, p.horizon = passage.Watermark.Advance(p.stats.Watermark), passage.Horizon.Advance(p.horizon)
 	switch {
 	case p.hadFinished:
 	case p.shadow == nil:

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +25,8 @@ type partitions struct {
 	byName map[string]*partition
 	// plain takes the tuples that have no position, with their ordinals as offsets.
 	plain partition
+	// shed stands for the partitions of the tuples that are shed. Those move the horizon, and no watermark.
+	shed partition
 	// ahead holds the tuples that have not been passed, in order.
 	ahead fifo[stretch]
 }
@@ -157,4 +161,14 @@ func (ps *partitions) watermark(lag time.Duration, idleBefore deadline.Instant) 
 	}
 	all.Time = max(all.Time, math.MinInt64+int64(lag)) - int64(lag)
 	return all
+}
+
+// horizon returns the latest event time of the tuples that have been admitted or shed.
+func (ps *partitions) horizon() (h wire.Horizon) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range append(slices.Collect(maps.Values(ps.byName)), &ps.plain, &ps.shed) {
+		h = h.Beside(wire.Horizon{Time: p.latest.Time, Known: p.latest.Known})
+	}
+	return h
 }

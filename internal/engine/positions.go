@@ -76,7 +76,7 @@ func (s *source[T]) cut(last bool) {
 	s.resumes = last && s.w.saver.on && s.w.handsOver.Load() && !s.intake.sawEOF()
 	m := wire.Mark{Epoch: s.epoch, Last: last, Resumes: s.resumes}
 	if part := s.part; part.EventTime != nil {
-		m.Watermark = s.parts.watermark(part.Lag, s.now.Add(-part.IdleAfter))
+		m.Watermark, m.Horizon = s.parts.watermark(part.Lag, s.now.Add(-part.IdleAfter)), s.parts.horizon()
 		m.Watermark.Active = m.Watermark.Active && !last
 		s.stats.Watermark = m.Watermark.Advance(s.stats.Watermark)
 	}

@@ -138,7 +138,7 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 		p.stats.Keys = uint64(p.memory.confirm())
 	}
 	p.save(epoch, last, p.in.resumes, func(sh *share) {
-		sh.piece.Watermark = p.stats.Watermark
+		sh.piece.Watermark, sh.piece.Horizon = p.stats.Watermark, p.horizon
 		switch {
 		case p.memory != nil:
 			p.memory.save(sh)
@@ -150,11 +150,14 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 
 func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) (err error) {
 	var layers []checkpoint.Layer
-	var watermark time.Time
+	var watermark, horizon time.Time
 	for i := range pieces {
 		layers = append(layers, pieces[i].Layers...)
 		if pieces[i].Watermark.After(watermark) { // what any task has closed stays closed
 			watermark = pieces[i].Watermark
+		}
+		if pieces[i].Horizon.After(horizon) {
+			horizon = pieces[i].Horizon
 		}
 	}
 	keys := 0
@@ -167,6 +170,6 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stats.Keys, p.stats.Watermark, p.hadFinished = uint64(keys), watermark, hadFinished(r, pieces)
+	p.stats.Keys, p.stats.Watermark, p.horizon, p.hadFinished = uint64(keys), watermark, horizon, hadFinished(r, pieces)
 	return err
 }

@@ -41,11 +41,14 @@ type Mark struct {
 type Passage struct {
 	Damage    perfguard.Damage
 	Watermark Watermark
+	Horizon   Horizon
 }
 
 // Beside returns the passage of two channels that meet.
 func (p Passage) Beside(other Passage) Passage {
-	return Passage{Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark)}
+	return Passage{
+		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
+	}
 }
 
 // Frontier is how far a spout task has read. It goes ahead of the tuples that it covers.
