@@ -42,6 +42,8 @@ type node struct {
 	addSide func(engine.Side)
 	// unstorable, for a shadowed sink, is why its input could not be kept in a checkpoint.
 	unstorable error
+	// eventTime is set for a spout that keeps watermarks.
+	eventTime bool
 }
 
 // Build calls build to add the components. The settings override those that build makes. If the

@@ -36,6 +36,7 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 	case w.Lag < 0 || w.IdleAfter < 0:
 		b.fault(name, fmt.Sprintf("its watermarks have a lag of %v, and are idle after %v", w.Lag, w.IdleAfter), "choose times that are not negative")
 	default:
+		s.from.eventTime = true
 		part.EventTime, part.Lag, part.IdleAfter = at, w.Lag, cmp.Or(w.IdleAfter, defaultIdleAfter)
 	}
 	return s

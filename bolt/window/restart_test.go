@@ -1,0 +1,121 @@
+package window
+
+import (
+	"context"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+	"github.com/gale-stream/gale/topology/topotest"
+)
+
+// replay emits its tuples from a checkpoint's position on. Then it ends, or waits to be drained.
+type replay struct {
+	tuples []tuple
+	next   int64
+	drain  func()
+}
+
+func (r *replay) Resume(_ context.Context, from spout.Positions) error {
+	r.next = from["all"]
+	return nil
+}
+
+func (r *replay) Next(c *spout.Call[tuple]) error {
+	switch {
+	case r.next < int64(len(r.tuples)):
+		c.EmitAt(r.tuples[r.next], spout.Position{Partition: "all", Offset: r.next}, spout.Timing{})
+		r.next++
+	case r.drain == nil:
+		return io.EOF
+	default:
+		<-c.Context().Done()
+	}
+	return nil
+}
+
+// watcher drains the run once a watermark has reached the last tuple.
+type watcher struct{ *replay }
+
+func (watcher) Execute(*bolt.SinkCall, tuple) error { return nil }
+
+func (w watcher) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
+	if w.drain != nil && c.Watermark().Equal(w.tuples[len(w.tuples)-1].time()) {
+		w.drain()
+	}
+	return nil
+}
+
+func TestOpenWindowsSurviveRestartsWithOtherTasks(t *testing.T) {
+	for name, shape := range map[string]Shape{
+		"tumbling": Tumbling(30), "sliding": Sliding(30, 7), "session": Session(12).Grace(3), "count": SlidingCount(4, 3),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir, tap, m := t.TempDir(), topotest.NewTap[Result[int, []int]](), newModel(shape)
+			var tuples []tuple
+			var want []seen
+			for run, tasks := range []int{2, 5, 3} {
+				last, added, stragglers := run == 2, []tuple{}, uint64(0)
+				if run > 0 { // it comes first, so only the checkpoint can say that its windows have closed
+					added = append(added, tuple{ID: -run, Key: 100 + run, At: 1})
+				}
+				for id := 100 * run; id < 100*(run+1); id++ {
+					added = append(added, tuple{ID: id, Key: id * id % 23, At: int64(id)})
+				}
+				for _, v := range added {
+					if tuples = append(tuples, v); !m.put(v) {
+						stragglers++
+					}
+				}
+				want = append(want, m.close(tuples[len(tuples)-1].At, last)...)
+
+				ctx, drain := context.WithCancel(t.Context())
+				defer drain()
+				source := &replay{tuples: tuples}
+				if !last {
+					source.drain = drain
+				}
+				report, err := gale.Run(ctx, idsIn(t, source, shape, tasks, tap), gale.StateIn(dir))
+				require.NoError(t, err)
+				assert.Equal(t, stragglers, report.Component("window").Counters["stragglers"])
+
+				var got []seen
+				for _, r := range tap.Results() {
+					got = append(got, seenOf(r.Value))
+					require.Equal(t, 1.0, r.Level)
+				}
+				require.ElementsMatch(t, want, got, "after run %d", run)
+			}
+		})
+	}
+}
+
+func idsIn(t *testing.T, source *replay, shape Shape, tasks int, tap *topotest.Tap[Result[int, []int]]) *topology.Topology {
+	built, err := topology.Build("restart", func(b *topology.Builder) {
+		tuples := topology.EventTime(topology.AddSpout(b, "tuples", func() *replay { return source }), tuple.time, topology.Watermarks{})
+		topology.AddSink(b, "watcher", tuples.Global(), func() watcher { return watcher{source} })
+		in := ByKey(tuples, tuple.key)
+		if shape.kind != byCount {
+			in = in.EventTime(tuple.time)
+		}
+		lists, _ := Collect(b, "window", in, shape, topology.Parallelism(tasks))
+		ids := topology.AddBolt(b, "ids", lists.Global(), bolt.Map(func(r Result[int, []tuple]) (Result[int, []int], error) {
+			out := Result[int, []int]{Key: r.Key, Start: r.Start, End: r.End, Flushed: r.Flushed}
+			for _, v := range r.Value {
+				out.Value = append(out.Value, v.ID)
+			}
+			return out, nil
+		}))
+		topology.AddSink(b, "tap", ids.Global(), tap.Sink, topology.Shadowed())
+	}, topology.EpochLength(20*time.Millisecond))
+	require.NoError(t, err)
+	return built
+}

@@ -1,0 +1,105 @@
+// Package window aggregates and joins streams in tumbling, sliding and session windows, by count,
+// processing time or event time.
+//
+// Open windows are keyed state, so they are checkpointed and move with a rebalance. A root is
+// finished once it is in its window, which may therefore be far longer than the deadline. A window
+// closes at the end of an epoch, and yields one [Result]. That speaks for all epochs since the first
+// that could have held one of its tuples, and a shadowed sink gets their level with it.
+package window
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/topology"
+)
+
+// Input is a stream whose tuples have a key. Each key has windows of its own. Their time is that of
+// the worker's clock, unless [Input.EventTime] gives another.
+type Input[K comparable, T any] struct {
+	stream topology.Stream[T]
+	key    func(T) K
+	// at is set for event time.
+	at      func(T) time.Time
+	nilTime bool
+}
+
+// ByKey keys a stream, under the rules of [topology.ByKey].
+func ByKey[T any, K comparable](s topology.Stream[T], key func(T) K) Input[K, T] {
+	return Input[K, T]{stream: s, key: key}
+}
+
+// Global gives all tuples one key, and so one task.
+func Global[T any](s topology.Stream[T]) Input[struct{}, T] {
+	return ByKey(s, func(T) struct{} { return struct{}{} })
+}
+
+// EventTime puts each tuple in the windows of the time that it carries. They close by the watermark,
+// so the spouts upstream need [topology.EventTime].
+func (in Input[K, T]) EventTime(at func(T) time.Time) Input[K, T] {
+	in.at, in.nilTime = at, at == nil
+	return in
+}
+
+// Aggregate adds a bolt that folds each window's tuples into one value as they arrive, and keeps only
+// that. Its second stream has the stragglers: tuples whose windows had all closed.
+//
+// The zero A stands for no tuples. add returns the aggregate with one more tuple, and merge that of
+// two sets of tuples. Both may change and return their first argument. merge must not change its
+// second, nor keep its slices, maps or pointers. It may be nil for tumbling windows.
+//
+// If A holds a slice, map or pointer, each tuple costs a copy of its key's open windows.
+func Aggregate[K comparable, T, A any](b *topology.Builder, name string, in Input[K, T], shape Shape,
+	add func(A, T) A, merge func(A, A) A, opts ...topology.BoltOption,
+) (results topology.Stream[Result[K, A]], stragglers topology.Stream[T]) {
+	if add == nil {
+		b.Refuse(name, "its add function is nil", "give one")
+	}
+	if merge == nil && (shape.overlaps() || shape.kind == bySession) {
+		b.Refuse(name, "sliding and session windows need a merge function", "give one")
+	}
+	in.check(b, name)
+	f := fold[T, A]{add: add, merge: merge, inPlace: refers(reflect.TypeFor[A]())}
+	return addWindows(b, name, in.grouped(), in, shape, f, opts)
+}
+
+// Count is [Aggregate] for the number of tuples.
+func Count[K comparable, T any](b *topology.Builder, name string, in Input[K, T], shape Shape, opts ...topology.BoltOption,
+) (results topology.Stream[Result[K, int64]], stragglers topology.Stream[T]) {
+	in.check(b, name)
+	return addWindows(b, name, in.grouped(), in, shape, counting[T](), opts)
+}
+
+// Collect is [Aggregate] for the tuples themselves, in no fixed order. It copies none of them until
+// the window closes. A result is a tuple, so all of a window must fit in one.
+func Collect[K comparable, T any](b *topology.Builder, name string, in Input[K, T], shape Shape, opts ...topology.BoltOption,
+) (results topology.Stream[Result[K, []T]], stragglers topology.Stream[T]) {
+	in.check(b, name)
+	return addWindows(b, name, in.grouped(), in, shape, collecting[T](), opts)
+}
+
+func (in Input[K, T]) grouped() topology.Input[T] { return topology.ByKey(in.stream, in.key) }
+
+func (in Input[K, T]) check(b *topology.Builder, name string) {
+	switch {
+	case in.nilTime:
+		b.Refuse(name, "its time function is nil", "give one")
+	case in.at != nil && !in.stream.HasEventTime():
+		b.Refuse(name, "no watermark would close its windows", "call topology.EventTime for the spout that feeds it")
+	}
+}
+
+// addWindows takes its tuples from grouped, and their keys and times as in says.
+func addWindows[K comparable, T, A any](b *topology.Builder, name string, grouped topology.Input[T], in Input[K, T], shape Shape,
+	f fold[T, A], opts []topology.BoltOption,
+) (topology.Stream[Result[K, A]], topology.Stream[T]) {
+	shape.check(in.at != nil || in.nilTime, func(problem, remedy string) { b.Refuse(name, problem, remedy) })
+	results := topology.AddStateful(b, name, grouped, func(state *bolt.State[K, open[A]]) *operator[K, T, A] {
+		return &operator[K, T, A]{
+			keeper: keeper[K, T, A]{Shape: shape, fold: f, state: state, closed: never},
+			key:    in.key, at: in.at,
+		}
+	}, opts...)
+	return results, topology.Output(results, bolt.Output[T](stragglersName))
+}

@@ -1,0 +1,32 @@
+package topology
+
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Refuse makes [Build] fail with a fault of the named component. It is for functions that add
+// components of their own, as those of package window do.
+func (b *Builder) Refuse(component, problem, remedy string) { b.fault(component, problem, remedy) }
+
+// Tasks returns the parallelism that the stream's component was added with.
+func (s Stream[T]) Tasks() int {
+	if s.from == nil {
+		return 0
+	}
+	return s.from.Parallelism
+}
+
+// HasEventTime reports whether watermarks reach the stream: whether [EventTime] has been called for a
+// spout upstream of it.
+func (s Stream[T]) HasEventTime() bool {
+	if s.from == nil {
+		return false
+	}
+	timed := map[string]bool{}
+	for _, n := range s.b.nodes { // each comes after its inputs
+		timed[n.Name] = n.eventTime || slices.ContainsFunc(n.Inputs, func(in spec.Input) bool { return timed[in.From] })
+	}
+	return timed[s.from.Name]
+}
