@@ -35,6 +35,9 @@ type App struct {
 	// whether or not there is a terminal, and once more with the last report, before anything else
 	// is printed.
 	Progress func(*Report)
+	// Running, if set, is given the writer for results that are printed while the topology runs. That is
+	// standard output, unless --json keeps it for the one document.
+	Running func(w io.Writer)
 	// Print, if set, prints the results in place of the report. It is also called when a result was
 	// withheld or work was spoiled. With asJSON it must write one JSON document.
 	Print func(w io.Writer, r *Report, asJSON bool) error

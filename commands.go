@@ -68,6 +68,11 @@ func (p *process) build(args []string) (*topology.Topology, error) {
 	if err != nil {
 		return nil, err
 	}
+	if running := p.app.Running; running != nil && p.flags.json {
+		running(p.console)
+	} else if running != nil {
+		running(p.stdout)
+	}
 	s := t.Spec()
 	for _, w := range s.NewDeadlineBolt().Warnings() {
 		p.console.warn(w.String())
