@@ -1,0 +1,77 @@
+package engine_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+// watcher shows its watermark, in seconds.
+type watcher struct{ seconds *atomic.Int64 }
+
+func (watcher) Execute(*bolt.SinkCall, int) error { return nil }
+
+func (w watcher) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
+	w.seconds.Store(max(0, c.Watermark().Unix()))
+	return nil
+}
+
+func TestTheWatermarkIsThatOfTheSlowestPartitionThatIsNotIdle(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		orders := make(chan func(*spout.Call[int]))
+		var seconds atomic.Int64
+		r := cluster{}.start(t, func(b *topology.Builder) {
+			source := func(name string, orders chan func(*spout.Call[int])) topology.Input[int] {
+				in := topology.AddSpout(b, name, spout.Of(func(c *spout.Call[int]) error {
+					select {
+					case order := <-orders:
+						order(c)
+					case <-c.Context().Done():
+					}
+					return nil
+				}))
+				at := func(n int) time.Time { return time.Unix(int64(n), 0) }
+				return topology.EventTime(in, at, topology.Watermarks{Lag: time.Second, IdleAfter: 5 * time.Second}).Shuffle()
+			}
+			relayed := topology.AddBolt(b, "relay", topology.Merge(source("in", orders), source("silent", nil)), pass[int](), topology.Parallelism(2))
+			topology.AddSink(b, "out", relayed.Global(), func() watcher { return watcher{&seconds} })
+		})
+		emit := func(partition string, n int) {
+			orders <- func(c *spout.Call[int]) {
+				c.EmitAt(n, spout.Position{Partition: partition, Offset: int64(n)}, spout.Timing{})
+			}
+		}
+		lag := func(partition string, unread int64) { orders <- func(c *spout.Call[int]) { c.Lag(partition, unread) } }
+		after := func(wait time.Duration) int {
+			time.Sleep(wait*time.Second + ms)
+			return int(seconds.Load())
+		}
+
+		emit("a", 100)
+		assert.Zero(t, after(3), "the other spout may yet send")
+		emit("a", 200)
+		emit("b", 150)
+		assert.Equal(t, 149, after(3), "that has never sent, and is idle")
+		lag("b", spout.Unreachable)
+		lag("c", 12)
+		emit("a", 300)
+		assert.Equal(t, 149, after(60), "what cannot be read is not idle")
+		assert.EqualValues(t, 12, r.component("in").Lag)
+		lag("b", 0)
+		assert.Equal(t, 149, after(60), "nor is what has not been read yet")
+		emit("c", 250)
+		assert.Equal(t, 249, after(1))
+		lag("c", 0)
+		assert.Equal(t, 299, after(6), "all are idle")
+		emit("b", 160)
+		assert.Equal(t, 299, after(1), "it never falls")
+		r.Drain()
+		r.finish()
+	})
+}
