@@ -60,7 +60,7 @@ func DropState(components ...string) Option {
 	return func(o *options) { o.dropped = append(o.dropped, components...) }
 }
 
-// Fresh leaves all that is in that folder out. The run's first checkpoint replaces it.
+// Fresh gives up all that is in that folder.
 func Fresh() Option { return func(o *options) { o.fresh = true } }
 
 func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }

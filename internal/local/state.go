@@ -41,7 +41,7 @@ type envelope struct {
 }
 
 // OpenState makes or opens a folder, and keeps other runs out of it until it is closed. With fresh,
-// what it holds is not read, and is replaced by the first commit.
+// what it holds is given up.
 func OpenState(path string, fresh bool) (*StateFolder, error) {
 	f := &StateFolder{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	if err := f.open(fresh); err != nil {
@@ -60,11 +60,11 @@ func (f *StateFolder) open(fresh bool) error {
 	case !locked:
 		return errors.New("another run is using it")
 	case fresh:
-		return nil
+		return f.write(f.record)
 	}
 	data, err := os.ReadFile(filepath.Join(f.path, recordFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return f.found()
 	} else if err != nil {
 		return err
 	}
@@ -76,6 +76,17 @@ func (f *StateFolder) open(fresh bool) error {
 		return fmt.Errorf("%s is damaged; --fresh starts without it", recordFile)
 	}
 	return f.write(f.record.Ended(false)) // as it will stand if this process dies
+}
+
+// found gives a folder that has no record an empty one, so that none has chunks without.
+func (f *StateFolder) found() error {
+	switch chunks, err := os.ReadDir(filepath.Join(f.path, chunksDir)); {
+	case err != nil:
+		return err
+	case len(chunks) > 0:
+		return fmt.Errorf("%s is missing, though %s is not empty; --fresh starts without them", recordFile, chunksDir)
+	}
+	return f.write(f.record)
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
@@ -98,9 +109,6 @@ func (f *StateFolder) Close(started, drained bool) error {
 }
 
 func (f *StateFolder) write(r checkpoint.Record) error {
-	if r.Epoch == 0 {
-		return nil
-	}
 	record, err := json.Marshal(r)
 	if err != nil {
 		return err

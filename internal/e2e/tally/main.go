@@ -1,0 +1,96 @@
+// Tally is the topology with keyed state that tests submit. It counts the numbers from 0 on by their
+// remainder, and writes the counts to a file when it is killed.
+//
+//	numbers ── count ── file
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"os"
+	"time"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+const keys = 1000
+
+type count struct{ Key, N int }
+
+func main() {
+	var out, name string
+	gale.Main(gale.App{
+		Name: "tally",
+		Flags: func(f *flag.FlagSet) {
+			f.StringVar(&out, "out", "", "write the counts to this `file`")
+			f.StringVar(&name, "counter", "count", "give the counter this `name`")
+		},
+		Build: func(b *topology.Builder, _ []string) error {
+			b.Set(topology.EpochLength(200 * time.Millisecond))
+			in := topology.AddSpout(b, "numbers", func() *numbers { return new(numbers) })
+			counts := topology.AddStateful(b, name, topology.ByKey(in, keyOf),
+				func(s *bolt.State[int, int]) counter { return counter{s} }, topology.Parallelism(2))
+			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{path: out} }, topology.Shadowed())
+			return nil
+		},
+	})
+}
+
+func keyOf(n int) int { return n % keys }
+
+type numbers struct{ next int64 }
+
+func (s *numbers) Resume(_ context.Context, from spout.Positions) error {
+	s.next = from["numbers"]
+	return nil
+}
+
+func (s *numbers) Next(c *spout.Call[int]) error {
+	for range 70 {
+		c.EmitAt(int(s.next), spout.Position{Partition: "numbers", Offset: s.next}, spout.Timing{})
+		s.next++
+	}
+	time.Sleep(10 * time.Millisecond)
+	return nil
+}
+
+type counter struct{ counts *bolt.State[int, int] }
+
+func (b counter) Execute(_ *bolt.Call[count], n int) error {
+	b.counts.Set(keyOf(n), b.counts.Get(keyOf(n))+1)
+	return nil
+}
+
+func (b counter) EndEpoch(c *bolt.Call[count], e bolt.Epoch) error {
+	if c.Cumulative(); e.Last && !e.Resumes {
+		for key, n := range b.counts.All() {
+			c.Emit(count{key, n})
+		}
+	}
+	return nil
+}
+
+type file struct {
+	path   string
+	counts [keys]int
+}
+
+func (f *file) Execute(_ *bolt.SinkCall, c count) error {
+	f.counts[c.Key] += c.N
+	return nil
+}
+
+func (f *file) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
+	if !e.Last || e.Resumes {
+		return nil
+	}
+	data, err := json.Marshal(f.counts)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(f.path, data, 0o600)
+}
