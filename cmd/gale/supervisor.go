@@ -15,6 +15,7 @@ import (
 func supervisorCommand(g *globals) *cobra.Command {
 	var cfg runner.Config
 	var dir string
+	var http httpFlags
 	cmd := &cobra.Command{
 		Use:   "supervisor --dir DIR",
 		Short: "Offer this machine to a cluster, and run workers on it",
@@ -31,6 +32,9 @@ However it ends, its workers end with it.`,
 			}
 			if err := errors.Join(checkDir(dir), checkSlots(cfg.Slots), cfg.Secrets.Validate()); err != nil {
 				return usageError{err}
+			}
+			if cfg.HTTP, err = http.settings(); err != nil {
+				return err
 			}
 			if cfg.Cluster, err = g.fullFile(); err != nil {
 				return err
@@ -49,6 +53,7 @@ However it ends, its workers end with it.`,
 	f.StringVar(&cfg.Name, "name", strings.ReplaceAll(host, ".", "-"), "a `name` that no other supervisor has")
 	f.IntVar(&cfg.Slots, "slots", runner.DefaultSlots(), "offer `N` executors; the default follows the CPUs and the cgroup's limit")
 	secretFlags(cmd, &cfg.Secrets)
+	http.define(cmd)
 	return cmd
 }
 

@@ -114,14 +114,14 @@ func (k keys) testPorts(t *testing.T) {
 	assert.Empty(t, k.peer(t, k.visitor, own.Derive("peer")))
 	assert.True(t, k.route(t, k.member, own.Derive("route")))
 	assert.False(t, k.route(t, k.visitor, own.Derive("route")))
-	status, body := k.http(t, http.MethodGet, "/api/status", own)
+	status, body := k.http(t, http.MethodGet, "/api/v1/cluster", own)
 	assert.Equal(t, http.StatusOK, status)
 	assert.Contains(t, body, `"name":"p"`)
 
 	for _, wrong := range []access.Secret{"", access.NewCredential(), k.monitor.Credential + "0"} {
 		assert.JSONEq(t, `{"refusal": "the credential is not that of its cluster"}`, k.peer(t, k.member, wrong)[4:])
 		assert.False(t, k.route(t, k.member, wrong))
-		status, _ = k.http(t, http.MethodGet, "/api/status", wrong)
+		status, _ = k.http(t, http.MethodGet, "/api/v1/cluster", wrong)
 		assert.Equal(t, http.StatusUnauthorized, status)
 		status, body = k.http(t, http.MethodGet, "/healthz", wrong)
 		assert.Equal(t, "200 ok\n", fmt.Sprint(status, " ", body))
@@ -185,7 +185,7 @@ func (k keys) testWorker(t *testing.T) {
 	for _, subject := range []string{">", "gale.run.*.outbox", "_INBOX.>"} {
 		assert.False(t, worker.maySubscribe(subject), subject)
 	}
-	status, _ := k.http(t, http.MethodGet, "/api/status", f.Credential)
+	status, _ := k.http(t, http.MethodGet, "/api/v1/cluster", f.Credential)
 	assert.Equal(t, http.StatusForbidden, status)
 }
 
@@ -199,9 +199,9 @@ func (k keys) testMonitor(t *testing.T) {
 		assert.Equal(t, 1, r.status)
 		assert.Contains(t, r.stderr, "a monitor's credential, which may not do this")
 	}
-	status, _ := k.http(t, http.MethodGet, "/api/status", k.monitor.Credential)
+	status, _ := k.http(t, http.MethodGet, "/api/v1/cluster", k.monitor.Credential)
 	assert.Equal(t, http.StatusOK, status)
-	status, _ = k.http(t, http.MethodPost, "/api/status", k.monitor.Credential)
+	status, _ = k.http(t, http.MethodPost, "/api/v1/cluster", k.monitor.Credential)
 	assert.Equal(t, http.StatusForbidden, status)
 
 	// The servers hold it to that, too.

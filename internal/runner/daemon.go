@@ -28,6 +28,7 @@ type Config struct {
 	Folder  *Folder
 	Cluster access.File
 	Secrets Secrets
+	HTTP    HTTP
 	Log     *slog.Logger
 	// Joined, if set, is called once nimbus knows the supervisor.
 	Joined func()
@@ -43,6 +44,11 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.Folder.sweep(workDir, func(string) bool { return false }); err != nil {
 		r.log.Warn("the folders of earlier workers are left behind", "error", err)
 	}
+	stopHTTP, err := r.serveHTTP(&cfg, ctx.Done())
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
 	conn, err := r.connect(ctx, "supervisor")
 	if conn == nil {
 		return err
@@ -81,6 +87,7 @@ func (r *runner) serve(ctx context.Context, s *supervisor.Supervisor, conn *nats
 	for joining := s.Joined(); ; {
 		select {
 		case <-joining:
+			r.counts.joined.Store(&joined{connected: conn.IsConnected, rejected: s.Rejected})
 			r.log.Info("the supervisor is ready")
 			if joining = nil; onJoined != nil {
 				onJoined()

@@ -30,6 +30,7 @@ type runner struct {
 	fetch   fetcher
 	logs    *worklog.Store
 	uses    uses
+	counts  counts
 	log     *slog.Logger
 }
 
@@ -39,6 +40,9 @@ func (r *runner) run(ctx context.Context, a control.Assignment, started func(sup
 		return errors.New("the submission has no binary")
 	}
 	defer r.uses.hold(append(a.Program.Blobs(), string(a.Worker.Submission)))()
+	r.counts.starts.Add(1)
+	r.counts.workers.Add(1)
+	defer r.counts.workers.Add(-1)
 	log := r.log.With("topology", a.Name, "worker", a.Worker.Index)
 
 	secrets, err := r.resolve(a.Program.Secrets)
@@ -58,6 +62,7 @@ func (r *runner) run(ctx context.Context, a control.Assignment, started func(sup
 		output.Note("stopped")
 		return nil
 	}
+	r.counts.deaths.Add(1)
 	log.Warn("a worker is gone", "error", err)
 	output.Note(err.Error())
 	return fmt.Errorf("worker %d on %s: %w", a.Worker.Index, r.name, err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -29,6 +30,8 @@ type Snapshot struct {
 	Undelivered uint64 `json:"undelivered,omitempty"`
 	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
 	Warnings []string `json:"warnings,omitempty"`
+	// Traces are of a few missed and slow roots.
+	Traces []trace.Trace `json:"traces,omitempty"`
 }
 
 // Component is what has been counted for one component.
@@ -57,6 +60,8 @@ type Component struct {
 	// Keys counts those in its keyed state, and Lag the records that a spout has yet to read.
 	Keys uint64 `json:"keys,omitempty"`
 	Lag  uint64 `json:"lag,omitempty"`
+	// Queue counts the tuples that were sent to it and that it has yet to take; at a spout, to admit.
+	Queue uint64 `json:"queue,omitempty"`
 	// Watermark is the earliest of its tasks that have one.
 	Watermark time.Time `json:"watermark,omitzero"`
 
@@ -93,6 +98,7 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Sent.Timing += other.Sent.Timing
 	s.Sent.Performance += other.Sent.Performance
 	s.Warnings = slices.Concat(s.Warnings, other.Warnings)
+	s.Traces = trace.Keep(s.Traces, other.Traces)
 }
 
 // Bury turns the last snapshot of a worker that has died into its final one. The roots that it had
@@ -131,6 +137,7 @@ func (c *Component) Add(other *Component) {
 	c.Counters, c.Gauges = sum(c.Counters, other.Counters), sum(c.Gauges, other.Gauges)
 	c.Keys += other.Keys
 	c.Lag += other.Lag
+	c.Queue += other.Queue
 	if c.Watermark.IsZero() || !other.Watermark.IsZero() && other.Watermark.Before(c.Watermark) {
 		c.Watermark = other.Watermark
 	}
@@ -152,7 +159,7 @@ func sum[N uint64 | float64](into, other map[string]N) map[string]N {
 // Stop leaves out what describes only tasks that run.
 func (c *Component) Stop() {
 	c.Length, c.Delay, c.Budget = 0, 0, 0
-	c.Gauges, c.Keys, c.Lag, c.Watermark = nil, 0, 0, time.Time{}
+	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}
 }
 
 // NoteError keeps an error's text, if it is new and there is room.

@@ -15,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
+	"github.com/gale-stream/gale/internal/profile"
 	"github.com/gale-stream/gale/internal/store"
 )
 
@@ -60,6 +61,11 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer control.Unsubscribe(sub)
+	stopProfiles, err := profile.Serve(conn, w.id)
+	if err != nil {
+		return err
+	}
+	defer stopProfiles()
 
 	program, err := fit(cfg.Program, &cfg.Assignment)
 	if err != nil {

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/explain"
+)
+
+func explainCommand(g *globals) *cobra.Command {
+	var roots int
+	cmd := &cobra.Command{
+		Use: "explain NAME", Short: "Say why roots miss, and where their time goes",
+		Long: `Say why a topology's roots miss, and show for sampled missed and slow ones how long they
+travelled, waited and ran at each component, against its budget.`,
+		Args: topologyName, ValidArgsFunction: g.completeTopology,
+	}
+	cmd.Flags().IntVar(&roots, "roots", 3, "show at most `N` roots; --json has them all")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if roots < 0 {
+			return usagef("--roots is %d; choose 0 or more", roots)
+		}
+		return withClient(g.file, func(c control.Client) error {
+			status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
+			if err != nil {
+				return err
+			}
+			x := explain.Of(status.Spec, &status.Stats)
+			if *asJSON {
+				return writeJSON(cmd.OutOrStdout(), x)
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), x.Text(roots, time.Now()))
+			return err
+		})
+	}
+	return cmd
+}

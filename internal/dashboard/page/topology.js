@@ -1,0 +1,119 @@
+// The page of one topology.
+
+import { actions, profile } from "./actions.js";
+import { get } from "./api.js";
+import { charts } from "./charts.js";
+import { hasEnded } from "./cluster.js";
+import { badge, html, key, note, section, table } from "./dom.js";
+import { explain } from "./explain.js";
+import { MISSES, OUTCOMES, age, clock, count, duration, percent, total } from "./format.js";
+import { graph } from "./graph.js";
+import { History } from "./history.js";
+
+export function topologyPage(name, redraw) {
+  const path = `topologies/${name}`, history = new History();
+  let session, topology, explanation, chosen, log, reading;
+
+  // A supervisor that is slow to answer must not hold up the figures.
+  const readLog = () => (reading ??= get(`${path}/logs`)
+    .catch((error) => ({ lines: log?.lines ?? [], error: error.message }))
+    .then((answer) => ([log, reading] = [answer, null])));
+
+  return {
+    title: name,
+    async load(current) {
+      session = current;
+      if (session.role === "full" && !session.local) readLog();
+      [topology, explanation] = await Promise.all([get(path), get(`${path}/explain`)]);
+      history.add(topology);
+    },
+    render(width) {
+      if (!topology) return null;
+      const mayChange = session.role === "full";
+      return [
+        html("div", { class: "heading" },
+          html("h1", {}, html("a", { href: "#/" }, "Cluster"), " / ", topology.name, " ", badge(topology.state)),
+          mayChange && actions(topology)),
+        notices(topology, explanation),
+        figures(topology),
+        charts(topology, history.points, width),
+        graph(topology, history.points.at(-1)?.misses, width),
+        explain(explanation, chosen, (root) => {
+          chosen = root;
+          redraw();
+        }),
+        components(topology),
+        workers(topology, mayChange),
+        errors(topology, explanation),
+        logs(log, session),
+      ];
+    },
+  };
+}
+
+function notices(t, { summary }) {
+  const notice = (kind, text) => text && html("p", { class: `notice ${kind}` }, text);
+  return html("div", { id: "notices" },
+    notice("bad", t.failure),
+    [t.waiting, ...(t.warnings ?? [])].map((text) => notice("warn", text)),
+    notice(total(t.outcomes, MISSES) > 0 ? "warn" : "", summary));
+}
+
+function figures(t) {
+  const figure = (id, label, value, kind) => html("div", {}, html("dt", {}, label), html("dd", { id: `figure-${id}`, class: kind }, value));
+  return html("dl", {},
+    figure("emitted", "emitted", count(t.outcomes.emitted)),
+    OUTCOMES.filter((o) => o === "complete" || t.outcomes[o] > 0).map((o) => figure(o, key(o, o), count(t.outcomes[o]))),
+    figure("flight", "in flight", count(t.outcomes.emitted - total(t.outcomes))),
+    figure("level", "level", percent(t.level), t.level < t.guarantee && "bad"),
+    figure("p99", "p99", duration(t.latency.p99_ns)),
+    figure("time", `version ${t.version}`, duration(t.elapsed_ns)),
+    t.checkpointed && !hasEnded(t) && figure("checkpoint", "checkpoint age", age(t.checkpointed, t.at)));
+}
+
+function components(t) {
+  const number = (title, field, format = count) => [title, (n) => n[field] > 0 && format(n[field]), "number"];
+  const chips = (entries) => entries.map(([name, value]) => html("span", { class: "chip" }, `${name} ${value.toLocaleString("en-US")}`));
+  return section("components", "Components", table(t.nodes.filter((n) => n.kind !== "merge"),
+    ["Name", (n) => n.name],
+    ["Kind", (n) => n.kind],
+    number("Tasks", "tasks"), number("Calls", "calls"), number("Emitted", "emitted"),
+    number("Length", "length_ns", duration), number("Budget", "budget_ns", duration), number("Overruns", "overruns"),
+    ["Queue", (n) => count(n.queue), "number"],
+    number("Lag", "lag"), number("Keys", "keys"),
+    ["Watermark age", (n) => n.watermark && age(n.watermark, t.at), "number"],
+    ["Misses", (n) => chips(MISSES.filter((o) => n.misses[o] > 0).map((o) => [o, n.misses[o]]))],
+    ["Its own metrics", (n) => chips([...Object.entries(n.counters ?? {}), ...Object.entries(n.gauges ?? {})])]));
+}
+
+function workers(t, mayProfile) {
+  return section("workers", "Workers", table(t.workers,
+    ["Worker", (w) => w.index],
+    ["Supervisor", (w) => w.supervisor],
+    ["PID", (w) => w.pid > 0 && w.pid, "number"],
+    ["State", (w) => badge(w.state)],
+    ["Components", (w) => w.components?.join(", "), "wrap"],
+    ["", (w) => mayProfile && w.state === "running" && html("button", { onclick: () => profile(t, w) }, "Profile"), "number"]));
+}
+
+// errors lists those of the latest sampled roots, and then the first few of each component.
+function errors(t, { roots }) {
+  const all = [
+    ...roots.filter((r) => r.outcome === "failed").map((r) => ({ at: r.at, where: r.cause.component, text: r.error })),
+    ...t.components.flatMap((c) => (c.errors ?? []).map((text) => ({ where: c.name, text }))),
+    ...(t.setback ? [{ where: "a worker's death", text: t.setback }] : []),
+  ];
+  const distinct = all.filter((e, i) => i === all.findIndex((other) => other.where === e.where && other.text === e.text));
+  return section("errors", "Recent errors", distinct.length === 0 ? note("None.") :
+    distinct.map((e) => [html("h3", {}, e.where, e.at && html("span", { class: "muted" }, ` at ${clock(e.at)}`)), html("pre", {}, e.text)]));
+}
+
+function logs(log, { role, local }) {
+  let body = note("Nothing has been written.");
+  if (local) body = note("The workers of a local run write to its standard error.");
+  else if (role !== "full") body = note("A read-only session cannot see logs.");
+  else if (log?.lines.length > 0) {
+    body = html("div", { class: "log" }, html("pre", {}, log.lines.map((l) => `${clock(l.time)} worker ${l.worker}: ${l.text}`).join("\n")));
+  }
+  return section("logs", "Workers' logs", body, log?.error && html("p", { class: "notice warn" }, log.error));
+}

@@ -1,0 +1,110 @@
+package metrics
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Nodes adds what a node of nimbus knows of the others.
+func (s *Set) Nodes(v roster.View) {
+	s.Flag("gale_nimbus_leader", "Whether this node leads.", nil, v.Leader == v.From)
+	for _, n := range v.Nodes {
+		s.Flag("gale_nimbus_node_up", "Whether a node answers this one.", Labels{"node", n.Name}, n.Up)
+	}
+}
+
+// Cluster adds a cluster's figures. It must have each name once, with its spec and all its figures.
+func (s *Set) Cluster(c *control.Cluster, now time.Time) {
+	for _, o := range c.Supervisors {
+		l := Labels{"supervisor", o.Name}
+		s.Gauge("gale_slots", "Slots that a supervisor offers.", l, float64(o.Slots))
+		s.Gauge("gale_slots_free", "Slots that no worker has.", l, float64(o.Free))
+	}
+	for i := range c.Topologies {
+		t := &c.Topologies[i]
+		l := Labels{"topology", t.Name}
+		s.topology(l, t, now)
+		for i := range t.Spec.Components {
+			var figures stats.Component
+			if i < len(t.Stats.Components) {
+				figures = t.Stats.Components[i]
+			}
+			c := &t.Spec.Components[i]
+			s.component(l.with("component", c.Name), c, &figures, now)
+		}
+	}
+}
+
+var states = [...]control.State{
+	control.Submitted, control.Starting, control.Running, control.Paused, control.Draining, control.Finished, control.Failed,
+}
+
+func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
+	for _, state := range states {
+		s.Flag("gale_topology_state", "1 for the state that a topology is in.", l.with("state", string(state)), t.State == state)
+	}
+	s.Gauge("gale_topology_version", "Replacements and rollbacks of the name, from 1.", l, float64(t.Version))
+	s.Gauge("gale_topology_workers", "Workers of a topology.", l, float64(len(t.Workers)))
+	s.Counter("gale_worker_restarts_total", "Workers that have died.", l, float64(t.Restarts))
+
+	f := &t.Stats
+	s.Counter("gale_roots_emitted_total", "Roots that spouts have emitted.", l, float64(f.Ledger.Emitted))
+	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+		s.Counter("gale_roots_total", "Roots that have ended, by outcome.", l.with("outcome", o.String()), float64(f.Ledger.Count(o)))
+	}
+	s.Gauge("gale_roots_in_flight", "Roots that have no outcome yet.", l, float64(f.Ledger.InFlight()))
+	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, f.Tally.Shortfall)
+	s.histogram("gale_root_latency_seconds", "The time from a root's start to its outcome.", l, f.Latency)
+	s.histogram("gale_release_wait_seconds", "The time that results spent in shadow stores.", l, f.ReleaseWait)
+	if at := t.Checkpoint.At; !at.IsZero() && !t.State.Ended() {
+		s.Gauge("gale_checkpoint_age_seconds", "The time since the latest checkpoint was committed.", l, max(now.Sub(at), 0).Seconds())
+	}
+}
+
+func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now time.Time) {
+	s.Gauge("gale_component_tasks", "Tasks of a component.", l, float64(c.Parallelism))
+	s.Gauge("gale_component_queue_tuples", "Tuples that wait for a component; at a spout, for admission.", l, float64(f.Queue))
+	s.Counter("gale_component_emitted_total", "Tuples that a component has sent on.", l, float64(f.Emitted))
+	for o := perfguard.Late; o <= perfguard.Lost; o++ {
+		s.Counter("gale_component_misses_total", "Roots that missed because of a component.", l.with("outcome", o.String()), float64(f.Misses.Count(o)))
+	}
+	if c.Kind == spec.Spout {
+		s.Gauge("gale_source_lag_records", "Records that a spout says it has yet to read.", l, float64(f.Lag))
+		s.Gauge("gale_source_deadline_seconds", "The time that a spout's roots have, or 0.", l, c.Source.Deadline.Seconds())
+		s.Gauge("gale_source_guarantee_ratio", "The least level that is accepted.", l, c.Source.Guarantee)
+	} else {
+		s.calls(l, c, f)
+	}
+	if !f.Watermark.IsZero() {
+		s.Gauge("gale_watermark_age_seconds", "How far the watermark is behind the clock.", l, now.Sub(f.Watermark).Seconds())
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
+		s.Counter("gale_custom_total", "A counter that a component defines.", l.with("name", name), float64(f.Counters[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Gauges)) {
+		s.Gauge("gale_custom_value", "A gauge that a component defines, summed over its tasks.", l.with("name", name), f.Gauges[name])
+	}
+}
+
+func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
+	s.Counter("gale_component_calls_total", "Calls that were given a tuple.", l, float64(f.Calls))
+	s.Counter("gale_component_busy_seconds_total", "The time spent in those calls.", l, f.Busy.Seconds())
+	s.Counter("gale_component_overruns_total", "Calls, or runs of quick ones, that overran their budget.", l, float64(f.Overruns))
+	s.Counter("gale_component_retries_total", "Calls that were made again after an error.", l, float64(f.Retries))
+	s.Counter("gale_component_hung_total", "Calls that were given up as hung.", l, float64(f.Hung))
+	s.Counter("gale_component_spoiled_total", "Failed or rejected work that had no root.", l, float64(f.Spoiled))
+	s.Gauge("gale_component_length_seconds", "The time of a call, as the deadline bolt has it.", l, f.Length.Seconds())
+	s.Gauge("gale_component_budget_seconds", "The usual budget of a call.", l, f.Budget.Seconds())
+	s.Gauge("gale_component_state_keys", "Keys in a component's state.", l, float64(f.Keys))
+	if c.Calls.Shadow > 0 {
+		s.Counter("gale_results_released_total", "Results that met their guarantee.", l, float64(f.Released))
+		s.Counter("gale_results_withheld_total", "Results that did not.", l, float64(f.Withheld))
+	}
+}
