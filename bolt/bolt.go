@@ -38,6 +38,8 @@ type Task struct {
 	Component string
 	// Index counts from 0 to Count-1.
 	Index, Count int
+	// Class is that of the supervisor that it runs on. It is empty in a local run without classes.
+	Class string
 	// Log carries the names above.
 	Log *slog.Logger
 	Metrics

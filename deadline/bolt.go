@@ -101,19 +101,21 @@ func (c *Config) check() error {
 func (b *Bolt) Answer(now Instant, r TTupleRequest) ReverseTTuple {
 	b.learn(now, &r)
 	fresh := b.plan(now)
+	stale := b.classesMoved()
 	for n := range fresh {
-		if !b.leases[n].serves(&fresh[n]) {
-			b.leases = fresh
-			b.version++
-			break
-		}
+		stale = stale || !b.leases[n].serves(&fresh[n])
+	}
+	if stale {
+		b.leases = fresh
+		b.leaseClasses()
+		b.version++
 	}
 	answer := ReverseTTuple{Asked: r.Asked, Now: now, Version: b.version}
 	if r.Version != b.version {
-		answer.Leases = b.Leases()
+		b.grant(&answer, r.Class)
 	}
 	return answer
 }
 
-// Leases returns a copy of the current lease of each node.
+// Leases returns a copy of the current lease of each node, on all classes together.
 func (b *Bolt) Leases() []Lease { return slices.Clone(b.leases) }

@@ -15,6 +15,9 @@ const (
 // pair is what the deadline bolt has learned of one bolt.
 type pair struct {
 	lengths window
+	// byClass holds the same samples apart, and leased what they came to in the current leases.
+	byClass map[string]*window
+	leased  map[string]classLength
 	elastic bool
 	// starving is set while every call since starvingSince has fallen short of the guarantee.
 	starving      bool
@@ -35,7 +38,7 @@ func (b *Bolt) learn(now Instant, r *TTupleRequest) {
 		}
 		p := &b.pairs[m.Node]
 		for _, s := range m.Samples {
-			p.observe(now, s, b.leases[m.Node].Length, b.guarantee)
+			p.observe(now, s, r.Class, b.leaseOn(m.Node, r.Class).Length, b.guarantee)
 		}
 		if p.starving && now >= p.starvingSince.Add(patience) {
 			b.forgetAfter(m.Node, p.starvingSince)
@@ -45,7 +48,7 @@ func (b *Bolt) learn(now Instant, r *TTupleRequest) {
 }
 
 // observe takes in one sample of a bolt whose lease has the given length.
-func (p *pair) observe(now Instant, s Sample, length time.Duration, guarantee float64) {
+func (p *pair) observe(now Instant, s Sample, class string, length time.Duration, guarantee float64) {
 	if levelValid := s.Level >= 0 && s.Level <= 1; s.Elapsed < 0 || (s.Elastic && !levelValid) {
 		return
 	}
@@ -66,6 +69,9 @@ func (p *pair) observe(now Instant, s Sample, length time.Duration, guarantee fl
 		}
 	}
 	p.lengths.add(now, s)
+	if w := p.on(class); w != nil {
+		w.add(now, s)
+	}
 }
 
 // forgetAfter drops what is known of the edges and bolts downstream of a node that have not been
@@ -83,6 +89,9 @@ func (b *Bolt) forgetAfter(node int, since Instant) {
 			reached[to] = true
 			b.transits[e].forgetIfSilent(since)
 			b.pairs[to].lengths.forgetIfSilent(since)
+			for _, w := range b.pairs[to].byClass {
+				w.forgetIfSilent(since)
+			}
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (b *Bolt) AnswerTuple(r TTupleRequest) (ReverseTTuple, bool) {
 		answer.Deadline = o.roots[i].Deadline
 	}
 	if r.Node >= 0 && r.Node < len(b.leases) {
-		answer.Lease = b.leases[r.Node]
+		answer.Lease = b.leaseOn(r.Node, r.Class)
 	}
 	return answer, true
 }

@@ -35,10 +35,18 @@ type TTupleRequest struct {
 	Version      uint64
 	Measurements []Measurement
 	Transits     []Transit
+	// Class is that of the asker's hardware, if it is to have lengths of its own.
+	Class string
 
 	// Node and Root say which pair asks about which tuple, under [PerTuple] timing.
 	Node int
 	Root RootID
+}
+
+// ClassLengths holds the length of a node's calls by class.
+type ClassLengths struct {
+	Node    int
+	Lengths map[string]time.Duration
 }
 
 // ReverseTTuple answers a [TTupleRequest].
@@ -49,6 +57,8 @@ type ReverseTTuple struct {
 	Version uint64
 	// Leases holds a lease for each node, or is nil if the asker has this version.
 	Leases []Lease
+	// ByClass comes with Leases. It lists the nodes that have been measured on several classes.
+	ByClass []ClassLengths
 
 	// Root, Deadline and Lease answer for one tuple, under [PerTuple] timing. A Deadline of zero
 	// means that the asker keeps the one it has.

@@ -70,6 +70,7 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	m.check(ends, reflect.TypeFor[bolt.EpochEnder[Out]]())
 	m.check(withholds, reflect.TypeFor[bolt.WithheldHandler[In]]())
 	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
+	n.Needs.Movable = n.Needs.Movable || !remembers(m.typ)
 	n.Calls.Gathers = ticks || ends || m.typ.Kind() == reflect.Interface
 	switch {
 	case ticks && n.Calls.Tick == 0:

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/gale-stream/gale/internal/engine"
@@ -28,7 +29,7 @@ func (s Stream[T]) grouped(f feed[T]) Input[T] {
 	return Input[T]{feeds: []feed[T]{f}}
 }
 
-// Shuffle sends each tuple to any one task, preferring those that are near and have least to do.
+// Shuffle sends each tuple to any one task, preferring those that are near, quick and have least to do.
 func (s Stream[T]) Shuffle() Input[T] { return s.grouped(feed[T]{grouping: spec.Shuffle}) }
 
 // RoundRobin sends tuples to the tasks in strict turn.
@@ -75,6 +76,7 @@ func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T
 		f.problem, f.remedy = "its key would not be the same in every worker", err.Error()
 	}
 	f.route.Hash = func(v T) uint64 { return hash(key(v)) }
+	f.route.Key = func(v T) string { return fmt.Sprintf("%.64s", fmt.Sprint(key(v))) }
 	return s.grouped(f)
 }
 

@@ -90,6 +90,8 @@ type Route[T any] struct {
 	Codec *codec.Codec[T]
 	// Hash is the key's hash, for the groupings by key.
 	Hash func(T) uint64
+	// Key is the key as text, for finding hot ones. It may be nil.
+	Key func(T) string
 	// Pick is the task's index, for the custom grouping.
 	Pick func(v T, tasks int) int
 }

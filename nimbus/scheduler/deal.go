@@ -93,7 +93,7 @@ func (d *dealer) dealOne(t int) bool {
 			continue
 		}
 		rank := [5]float64{1, 1, d.shares[c][n], float64(d.count[n]), -float64(d.demand[node.class])}
-		if d.wanted[c][node.class] {
+		if d.wanted[c][node.class] && d.tasks[t].share > 0 {
 			rank[0] = 0
 		}
 		if d.thrifty && d.parts[c].demanding() && d.count[n] > 0 {
@@ -106,7 +106,7 @@ func (d *dealer) dealOne(t int) bool {
 	if best == nowhere {
 		return false
 	}
-	if class := d.nodes[best].class; d.wanted[c][class] {
+	if class := d.nodes[best].class; d.wanted[c][class] && d.tasks[t].share > 0 {
 		d.wanted[c][class] = false
 		d.demand[class]--
 	}

@@ -9,6 +9,7 @@ func JobOf(s *spec.Spec) Job {
 		c := &s.Components[i]
 		component := Component{
 			Name: c.Name, Parallelism: c.Parallelism, Waits: c.Calls.Waits, Deadline: c.Source.Deadline - c.Source.Margin,
+			Tags: c.Needs.Tags, Memory: c.Needs.Memory, Pins: c.Needs.Pins,
 		}
 		if c.Kind.IsGate() {
 			component.Beside = c.Inputs[0].From

@@ -67,6 +67,7 @@ type Component struct {
 
 	Source Source `json:"source,omitzero"`
 	Calls  Calls  `json:"calls,omitzero"`
+	Needs  Needs  `json:"needs,omitzero"`
 }
 
 // Source holds the settings of a spout.

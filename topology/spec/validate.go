@@ -146,6 +146,7 @@ func (v *validator) component(i int) {
 		v.inputs(c)
 	}
 	v.branch(c)
+	v.needs(c)
 	if !taken {
 		v.index[c.Name] = i
 	}

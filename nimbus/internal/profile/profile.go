@@ -157,7 +157,7 @@ func common(ratios []float64) float64 {
 }
 
 // Estimate returns a component's rate on each of the classes, or nil if it has none at all. On a class
-// where it has not run, it is taken to be no quicker than on its slowest.
+// where it has not run, it is taken to be a little slower than on its slowest.
 func (p *Profile) Estimate(component string, classes []string) map[string]float64 {
 	known := p.Rates[component]
 	if len(known) == 0 {
@@ -166,7 +166,7 @@ func (p *Profile) Estimate(component string, classes []string) map[string]float6
 	slowest := slices.MinFunc(slices.Collect(maps.Values(known)), func(a, b Rate) int { return cmp.Compare(a.PerSecond, b.PerSecond) })
 	rates := make(map[string]float64, len(classes))
 	for _, class := range classes {
-		rates[class] = cmp.Or(known[class].PerSecond, slowest.PerSecond)
+		rates[class] = cmp.Or(known[class].PerSecond, slowest.PerSecond/shift)
 	}
 	return rates
 }

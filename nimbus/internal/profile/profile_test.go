@@ -54,7 +54,7 @@ func TestAShiftIsPutDownToTheClassOrTheComponent(t *testing.T) {
 }
 
 func TestAClassThatWasNeverTriedIsTakenToBeSlow(t *testing.T) {
-	assert.Equal(t, map[string]float64{"y": 200, "z": 100}, benchmarked.Estimate("a", []string{"y", "z"}))
+	assert.Equal(t, map[string]float64{"y": 200, "z": 80}, benchmarked.Estimate("a", []string{"y", "z"}))
 	assert.Nil(t, benchmarked.Estimate("d", []string{"y"}))
 }
 
@@ -76,6 +76,8 @@ func TestFlowsAreRightWhileQueuesFill(t *testing.T) {
 	assert.Equal(t, []float64{0.75, 0.25}, job.Components[2].Shares)
 	assert.Equal(t, 5.0, job.Edges[1].PerRoot)
 
+	stretch.Tasks[3].Failed = 40
+	assert.NotContains(t, stretch.Sample(profile.Production).Rates["count"], "y")
 	stretch.Tasks[3].Calls = 4
 	assert.False(t, stretch.Sound())
 }

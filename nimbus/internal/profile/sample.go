@@ -12,8 +12,8 @@ import (
 
 // Work is what a task, or several, did.
 type Work struct {
-	Calls uint64
-	Busy  time.Duration
+	Calls, Failed uint64
+	Busy          time.Duration
 }
 
 // Stretch is what a topology did between two readings of its counters.
@@ -38,7 +38,8 @@ func (s *Stretch) pairs() map[scheduler.Pair]Work {
 	for id, task := range s.Spec.Tasks() {
 		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; Timed(c) && work.Calls > 0 {
 			pair := scheduler.Pair{Component: c.Name, Class: s.Classes[id]}
-			pairs[pair] = Work{pairs[pair].Calls + work.Calls, pairs[pair].Busy + work.Busy}
+			sum := pairs[pair]
+			pairs[pair] = Work{sum.Calls + work.Calls, sum.Failed + work.Failed, sum.Busy + work.Busy}
 		}
 	}
 	return pairs
@@ -57,11 +58,12 @@ func (s *Stretch) Sound() bool {
 func (s *Stretch) Sample(source Source) *Profile {
 	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
 	for pair, work := range s.pairs() {
-		if work.Calls >= leastCalls && work.Busy > 0 {
+		// Failing is often quick, and must not make a class look fast.
+		if work.Calls >= leastCalls && work.Busy > 0 && 2*work.Failed <= work.Calls {
 			if sample.Rates[pair.Component] == nil {
 				sample.Rates[pair.Component] = map[string]Rate{}
 			}
-			sample.Rates[pair.Component][pair.Class] = Rate{float64(work.Calls) / work.Busy.Seconds(), source}
+			sample.Rates[pair.Component][pair.Class] = Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source}
 		}
 	}
 	calls, tasks := make([]float64, len(s.Spec.Components)), s.Tasks

@@ -1,0 +1,52 @@
+package topology_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+type keptInState struct{ sums *bolt.State[int, int] }
+
+func (s keptInState) Execute(_ *bolt.SinkCall, n int) error {
+	s.sums.Set(0, s.sums.Get(0)+n)
+	return nil
+}
+
+type keptInField struct{ sum int }
+
+func (s *keptInField) Execute(_ *bolt.SinkCall, n int) error {
+	s.sum += n
+	return nil
+}
+
+func TestOnlyWhatCannotLoseDataIsMovable(t *testing.T) {
+	anchor := func(source []topology.SpoutOption, sink ...topology.BoltOption) string {
+		built, err := topology.Build("t", func(b *topology.Builder) {
+			in := topology.AddSpout(b, "numbers", spout.Values(1), source...)
+			in = topology.AddBolt(b, "function", in.Shuffle(), bolt.Filter(func(int) bool { return true }))
+			topology.AddStateful(b, "state", in.Global(), func(s *bolt.State[int, int]) keptInState { return keptInState{s} })
+			topology.AddSink(b, "field", in.Global(), func() *keptInField { return new(keptInField) }, sink...)
+		})
+		require.NoError(t, err)
+		return new(built.Spec()).Anchor()
+	}
+	declared := []topology.SpoutOption{topology.Movable()}
+	assert.Contains(t, anchor(nil), "the spout numbers cannot resume")
+	assert.Contains(t, anchor(declared), "the sink field may hold memory")
+	assert.Empty(t, anchor(declared, topology.Movable()))
+}
+
+func TestNeedsAreChecked(t *testing.T) {
+	_, err := topology.Build("t", func(b *topology.Builder) {
+		topology.AddSpout(b, "numbers", spout.Values(1), topology.Requires("a b"), topology.Memory(-1), topology.PinTo("x.y"))
+	})
+	for _, want := range []string{`the tag "a b"`, "the memory is -1 bytes", `pinned to "x.y"`} {
+		assert.ErrorContains(t, err, want)
+	}
+}
