@@ -39,6 +39,8 @@ type Status struct {
 	Waiting    string         `json:"waiting,omitempty"`
 	Generation uint64         `json:"generation"`
 	Workers    []WorkerStatus `json:"workers,omitempty"`
+	// Slots is how many each worker has.
+	Slots int `json:"slots,omitempty"`
 	// Components is parallel to that of Stats.
 	Components []Component `json:"components,omitempty"`
 	// Spec is set only in the answer to [Client.Status].

@@ -101,7 +101,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 	status := control.Status{
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.State, Revision: s.Revision, Waiting: t.Waiting,
-		Generation: t.Generation, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
+		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
