@@ -21,7 +21,7 @@ components:
     arrivals: {rate: 50000}
   - name: decode
     parallelism: 998
-    inputs: [{from: frames}]
+    inputs: [{from: frames, grouping: key}]
     cost: {mean: 8ms, sd: 2ms}
     speeds: {old: 0.8}
   - name: detect

@@ -54,6 +54,9 @@ type Profile struct {
 	Turns time.Duration `json:"turns_ns,omitempty"`
 }
 
+// Mean returns the mean of its lengths, or 0 if there are none.
+func (p Profile) Mean() time.Duration { return p.Needed / time.Duration(max(p.Lengths.Count(), 1)) }
+
 // Plus returns the profile of the tasks of both.
 func (p Profile) Plus(other Profile) Profile {
 	return Profile{
@@ -72,4 +75,21 @@ type Hops struct {
 // Plus returns the hops of both.
 func (h Hops) Plus(other Hops) Hops {
 	return Hops{Network: h.Network.Plus(other.Network), HandOver: h.HandOver.Plus(other.HandOver)}
+}
+
+// Count returns how many durations the histogram holds.
+func (h Histogram) Count() (n uint64) {
+	for _, b := range h {
+		n += b.Count
+	}
+	return n
+}
+
+// Mean returns the mean of its durations, or 0 if there are none.
+func (h Histogram) Mean() time.Duration {
+	var sum float64
+	for _, b := range h {
+		sum += float64(b.UpTo) * float64(b.Count)
+	}
+	return time.Duration(sum / float64(max(h.Count(), 1)))
 }

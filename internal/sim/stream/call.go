@@ -76,7 +76,11 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 
 // occupy has a step take its time.
 func (r *run) occupy(t *task, s step) *invocation {
-	inv := &invocation{step: s, task: t, began: r.now, ends: r.now.Add(s.takes), life: t.worker.life}
+	inv := t.spent
+	if t.spent = nil; inv == nil {
+		inv = new(invocation)
+	}
+	*inv = invocation{step: s, task: t, began: r.now, ends: r.now.Add(s.takes), life: t.worker.life}
 	if s.in != nil && t.Elastic && s.in.scope.fork != nil {
 		s.in.scope.root.elastic = append(s.in.scope.root.elastic, inv)
 	}
@@ -107,6 +111,9 @@ func (inv *invocation) happen(r *run) {
 	}
 	if inv.in != nil {
 		r.conclude(t, inv.step)
+	}
+	if !t.Elastic { // or its root may still list it
+		t.spent = inv
 	}
 	if !inv.aside {
 		t.busy += r.measured(inv.began)

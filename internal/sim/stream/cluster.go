@@ -109,6 +109,7 @@ func (r *run) restart(w *worker, h *host) {
 			r.free(in)
 		}
 		t.scheduled, t.flying = false, 0
+		t.adapt()
 	}
 	for _, t := range w.tasks {
 		r.wake(t)

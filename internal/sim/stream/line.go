@@ -48,6 +48,16 @@ func (l *line) heads() (best, oldest *lane) {
 	return best, oldest
 }
 
+// priority returns the highest in the line, or 0.
+func (l *line) priority() (highest uint32) {
+	for i := range l.lanes {
+		if l.lanes[i].first != nil {
+			highest = max(highest, l.lanes[i].priority)
+		}
+	}
+	return highest
+}
+
 // pop removes the tuple whose turn it is. The line is not empty.
 func (l *line) pop(now deadline.Instant) *tuple {
 	best, oldest := l.heads()

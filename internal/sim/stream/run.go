@@ -127,6 +127,7 @@ func (s *Scenario) newRun() (*run, error) {
 	for id, place := range t.Tasks() {
 		st := r.stages[place.Component]
 		k := &task{stage: st, index: place.Index, worker: r.workers[placement.Tasks[id]], sendBy: deadline.Never, patrolAt: deadline.Never}
+		k.adapt()
 		k.inbox.ageing.After = s.Ageing
 		st.tasks, k.worker.tasks = append(st.tasks, k), append(k.worker.tasks, k)
 		if st.Kind == spec.Spout {

@@ -65,7 +65,9 @@ type source struct {
 func (r *run) newSource(t *task, tasks int) *source {
 	use := 1 + 2*(uint64(t.id)*spec.MaxParallelism+uint64(t.index))
 	s := &source{task: t, dice: sim.Dice(r.Seed, use), bottleneck: t.id, window: admission.NewWindow(t.Deadline-t.Margin, t.Live, 0)}
-	s.backlog.ageing.After = r.Ageing
+	if s.backlog.ageing.After = r.Ageing; t.Live && t.Deadline > 0 { // or the urgent would be shed in place of the old
+		s.backlog.ageing.After = sim.Never
+	}
 	if t.Arrivals != nil {
 		s.flow = t.Arrivals.Flow(sim.Dice(r.Seed, use+1), r.Load, t.index, tasks)
 	}
@@ -74,6 +76,7 @@ func (r *run) newSource(t *task, tasks int) *source {
 
 func (s *source) happen(r *run) {
 	s.armed = false
+	s.refill(r)
 	r.wake(s.task)
 }
 
@@ -85,12 +88,15 @@ func (s *source) step(r *run) (admitted int) {
 		r.countRoot(root, perfguard.Shed, 0, max(r.now.Sub(root.arrived), root.class.within), s.bottleneck)
 		r.free(t)
 	})
-	most := min(s.backlog.size, maxBatch)
-	if room := s.window.Size() - len(s.flying); room < most {
-		s.window.Limited()
-		most = room
-	}
-	for ; admitted < most; admitted++ {
+	for ; s.backlog.size > 0 && admitted < maxBatch; admitted++ {
+		room := s.window.Size()
+		if s.backlog.priority() > 0 { // what is in flight must not keep an urgent tuple out
+			room *= 2
+		}
+		if len(s.flying) >= room {
+			s.window.Limited()
+			break
+		}
 		s.admit(r, s.backlog.pop(r.now))
 	}
 	return admitted
@@ -99,8 +105,10 @@ func (s *source) step(r *run) (admitted int) {
 // refill takes what has arrived into the backlog. It does so once more after the end.
 func (s *source) refill(r *run) {
 	room := maxBacklog
-	if !s.Live && !r.ranked {
-		room = min(s.window.Size(), 2*maxBatch) + 1
+	if !s.Live && r.ranked { // only what has been read can overtake
+		room = maxBatch
+	} else if !s.Live {
+		room = min(s.window.Size(), maxBatch) + 1
 	}
 	for !s.ended && s.backlog.size < room {
 		at := r.now

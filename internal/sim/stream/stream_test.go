@@ -161,7 +161,7 @@ components:
 func TestUrgentRootsGoFirst(t *testing.T) {
 	r := simulate(t, chain, "rate: 100, variation: 0}", "rate: 400}, classes: [{name: urgent, share: 1, priority: 5}, {name: rest, share: 9}]")
 	urgent, rest := r.Classes[0], r.Classes[1]
-	assert.Greater(t, urgent.OnTime, rest.OnTime)
+	assert.Greater(t, urgent.OnTime, 0.8)
 	assert.Less(t, rest.OnTime, 0.5)
 	assert.Less(t, 2*urgent.Finished.P50, rest.Finished.P50)
 }

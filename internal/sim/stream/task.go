@@ -23,6 +23,7 @@ type task struct {
 	index  int
 	worker *worker
 	source *source // of a spout
+	speed  float64 // on its supervisor
 
 	inbox  line
 	acks   []*tuple
@@ -37,6 +38,7 @@ type task struct {
 
 	// flying counts the calls of an I/O bolt that are under way.
 	flying           int
+	spent            *invocation // can be used again
 	lastCall         time.Duration
 	probed, patrolAt deadline.Instant
 	// busy is its time on executors, and waiting that in the calls of an I/O bolt.
@@ -185,12 +187,11 @@ func (r *run) step(t *task) (step, bool) {
 	return r.invoke(t, in, overhead), true
 }
 
+func (t *task) adapt() { t.speed = cmp.Or(t.Speeds[t.worker.host.Class], 1) }
+
 // scale returns how long something takes on the task's supervisor.
 func (t *task) scale(d time.Duration) time.Duration {
-	if speed, differs := t.Speeds[t.worker.host.Class]; differs {
-		return time.Duration(float64(d) / speed)
-	}
-	return d
+	return time.Duration(float64(d) / t.speed)
 }
 
 // watch sees to it that a task's queue is swept soon after the given expiry.

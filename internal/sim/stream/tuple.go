@@ -112,7 +112,9 @@ func (r *run) ack(by *task, t *tuple, outcome perfguard.Outcome) {
 // gather adds a tuple to those that a task sends next.
 func (r *run) gather(by *task, t *tuple) {
 	by.outbox = append(by.outbox, t)
-	if root := t.scope.root; root.hard {
+	if root := t.scope.root; t.Priority > 0 {
+		by.sendBy = r.now
+	} else if root.hard {
 		by.sendBy = min(by.sendBy, r.now.Add(root.due.Sub(r.now)/16))
 	}
 }
