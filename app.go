@@ -67,7 +67,7 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Submit uploads the program itself. Each worker is a run of it that parses the same arguments and
 // calls Build, which must arrive at the same graph.
 //
-// Beside the program's own flags there are --workers, --slots, --budgets, --timing, --json and
+// Beside the program's own flags there are --workers, --slots, --budgets, --timing, --ui, --json and
 // --verbose. Those that are given override what Build has set.
 //
 // Results go to standard output, and all else to standard error. The first interrupt or SIGTERM

@@ -143,7 +143,7 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	defer stop()
 
 	last := &Report{Level: 1}
-	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), StateIn(p.flags.state), DropState(p.flags.dropState...),
+	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), p.dashboard(), StateIn(p.flags.state), DropState(p.flags.dropState...),
 		func(o *options) { o.tempDir, o.fresh = dir, p.flags.fresh },
 		Progress(func(r *Report) {
 			last = r

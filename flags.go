@@ -19,6 +19,7 @@ type flags struct {
 	workers, slots          int
 	budgets, timing, format string
 	recovery, state         string
+	ui                      UI
 	dropState               []string
 	json, verbose, fresh    bool
 	submit                  submitFlags
@@ -48,6 +49,8 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
 	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`; may be repeated")
 	shared.BoolVar(&f.fresh, "fresh", false, "go on without any of the state")
+	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
+	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "let the bearer in this `FILE` read them; it is made if need be")
 	shared.BoolVar(&f.json, "json", false, "print one JSON document")
 	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
 	shared.BoolP("help", "h", false, "print this help")
@@ -89,6 +92,12 @@ func (v ownValue) Set(text string) error {
 // settings checks the flags that were given, and returns the settings for them alone.
 func (f *flags) settings() (settings []topology.Setting, err error) {
 	given := f.set.Changed
+	if _, err := f.ui.address(); given("ui") && err != nil {
+		return nil, Usagef("--ui: %w", err)
+	}
+	if given("ui-credential") && !given("ui") {
+		return nil, Usagef("--ui-credential needs --ui")
+	}
 	if given("slots") && control.ValidSlots(f.slots) != nil {
 		return nil, Usagef("--slots is %d; choose from 1 to %d", f.slots, control.MaxSlots)
 	}

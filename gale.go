@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
@@ -29,6 +30,7 @@ type options struct {
 	tempDir  string
 	log      *slog.Logger
 	progress func(*Report)
+	ui       *UI
 	stateDir string
 	dropped  []string
 	fresh    bool
@@ -138,10 +140,17 @@ func (o *options) follow(ctx context.Context, program *engine.Program, s control
 		}
 	}()
 	alive, client := cluster.Client()
+	var running atomic.Bool
+	stopUI, err := o.serveUI(client, running.Load)
+	if err != nil {
+		return status, err
+	}
+	defer stopUI()
 	return client.Follow(alive, s, control.Submitter{
 		Receive: program.Receive,
 		Drain:   ctx.Done(),
 		Seen: func(status control.Status) {
+			running.Store(status.State == control.Running || status.State == control.Paused)
 			if o.progress != nil {
 				o.progress(newReport(&s.Spec, &status))
 			}

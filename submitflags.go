@@ -53,6 +53,8 @@ func (f *flags) program(args []string) (*control.Program, error) {
 		return nil, Usagef("--name is %.80q; %s", s.name, spec.NameRule)
 	case f.state != "":
 		return nil, Usagef("--state is for a local run; a cluster keeps the checkpoints itself")
+	case f.set.Changed("ui"):
+		return nil, Usagef("--ui is for a local run; a cluster has its own dashboard, see 'gale ui'")
 	case s.readyWithin <= 0:
 		return nil, Usagef("--ready-within is %v; choose a positive time", s.readyWithin)
 	}

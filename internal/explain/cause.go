@@ -51,7 +51,7 @@ func (e *explainer) find(t *trace.Trace) finding {
 	case t.Outcome == perfguard.Failed:
 		return finding{Cause{Kind: Failed, Component: name}, fmt.Sprintf("%s failed: %s", name, text)}
 	case t.Outcome == perfguard.Rejected:
-		return finding{Cause{Kind: Rejected, Component: name}, fmt.Sprintf("%s fell short of the guarantee: it %s", name, text)}
+		return finding{Cause{Kind: Rejected, Component: name}, fmt.Sprintf("%s fell short of the guarantee: it %s%s", name, text, ranOut(t))}
 	case t.Outcome == perfguard.Lost:
 		return finding{Cause{Kind: Lost, Component: name}, fmt.Sprintf("work was lost at %s: %s", name, text)}
 	case t.Silent:
@@ -65,6 +65,14 @@ func (e *explainer) find(t *trace.Trace) finding {
 		f.clause += ", after " + table.Duration(first.Wait) + " of waiting for admission"
 	}
 	return f
+}
+
+// ranOut says so if the last call of a root used up its budget.
+func ranOut(t *trace.Trace) string {
+	if n := len(t.Hops); n > 1 && t.Deadline > 0 && t.Hops[n-1].Run >= t.Hops[n-1].Budget {
+		return fmt.Sprintf(", when its budget of %s ran out", table.Duration(t.Hops[n-1].Budget))
+	}
+	return ""
 }
 
 // charge is the time of one root that is due to a component, a link or the source.

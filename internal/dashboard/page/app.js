@@ -13,7 +13,7 @@ const trouble = document.querySelector("#trouble");
 let page, timer;
 
 function draw() {
-  patch(main, html("main", {}, page.render(main.clientWidth)));
+  patch(main, html("main", {}, page.render(Math.max(main.clientWidth, 280))));
 }
 
 async function refresh() {

@@ -5,7 +5,7 @@ import { MISSES, brief, duration, total } from "./format.js";
 import { layout } from "./layout.js";
 
 const BOX = { width: 128, height: 78 };
-const GATE = { width: 38, height: 38 };
+const GATE = { width: 44, height: 44 };
 const SMALLEST = 0.8; // the scale below which text is hard to read
 
 const isGate = (node) => ["race", "join", "merge"].includes(node.kind);
@@ -31,8 +31,8 @@ export function graph({ nodes, edges }, missing, pageWidth) {
         }))),
     html("div", { class: "legend" },
       key("longest", "longest path"),
-      forks.has("concurrent") && key("branch", "concurrent fork: all branches finish"),
-      forks.has("conditional") && key("branch conditional", "conditional fork: the first wins"),
+      forks.has("concurrent") && key("branch", "concurrent fork or join: all branches finish"),
+      forks.has("conditional") && key("branch conditional", "conditional fork, a race: the first wins"),
       edges.some((edge) => edge.detached) && key("branch detached", "missed roots"),
       key("within", "time of a call, of its budget"),
       key("over", "over budget")));
@@ -61,10 +61,14 @@ function drawEdge(edge, route, nodes, point) {
     svg("polygon", { points: [point(tip, last.across), point(tip - 8, last.across - 4.5), point(tip - 8, last.across + 4.5)].join(" ") }));
 }
 
-function drawGate({ kind }) {
+function drawGate({ kind, name }) {
   const r = GATE.width / 2;
   if (kind === "merge") return [svg("circle", { class: "gate", r }), svg("text", { class: "word", y: 3 }, "merge")];
-  return [svg("circle", { class: `gate ${kind}`, r }), svg("text", { class: "word fork", y: 4 }, kind === "race" ? "first" : "all")];
+  return [
+    svg("circle", { class: `gate ${kind}`, r }),
+    svg("text", { class: "word", y: -4 }, clip(name, 6)),
+    svg("text", { class: "word fork", y: 9 }, kind),
+  ];
 }
 
 function drawBox(node, missing) {

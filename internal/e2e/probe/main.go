@@ -22,7 +22,7 @@ import (
 
 type probe struct {
 	count, rate                         int
-	tag, out, say, env, read            string
+	tag, out, say, env, read, failWith  string
 	openDelay                           time.Duration
 	failOpen, crash, vary, spawn, stall bool
 
@@ -52,6 +52,7 @@ func (p *probe) declare(f *flag.FlagSet) {
 	f.StringVar(&p.env, "show-env", "", "print this `variable` when the sink opens, and put it in the result")
 	f.StringVar(&p.read, "show-file", "", "put this `file` in the result")
 	f.DurationVar(&p.openDelay, "open-delay", 0, "take this long to open the sink")
+	f.StringVar(&p.failWith, "fail-with", "", "fail every tenth number with this `text`")
 	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
 	f.BoolVar(&p.crash, "crash", false, "exit with 7 when the sink opens")
 	f.BoolVar(&p.stall, "stall", false, "never close the sink")
@@ -65,7 +66,12 @@ func (p *probe) build(b *topology.Builder, _ []string) error {
 	if p.vary {
 		name = fmt.Sprint("relay-", os.Getpid())
 	}
-	relay := bolt.Map(func(n int) (int, error) { return n, nil })
+	relay := bolt.Map(func(n int) (int, error) {
+		if p.failWith != "" && n%10 == 0 {
+			return 0, errors.New(p.failWith)
+		}
+		return n, nil
+	})
 	relayed := topology.AddBolt(b, name, numbers.RoundRobin(), relay, topology.Parallelism(2))
 	totals := topology.AddOutbox(b, "totals", func(t total) { p.total = t })
 	topology.AddSink(b, "sum", relayed.Global(), func() *sum { return &sum{probe: p, totals: totals} })
