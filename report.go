@@ -85,6 +85,8 @@ type ComponentReport struct {
 	// Errors holds the first few different errors of its calls.
 	Errors []string `json:"errors,omitempty"`
 
+	// Lag counts the records that a spout last knew to be unread in its source.
+	Lag uint64 `json:"lag,omitempty"`
 	// Keys counts those in its keyed state. Counters and Gauges are the ones that it defines.
 	Keys     uint64             `json:"keys,omitempty"`
 	Counters map[string]uint64  `json:"counters,omitempty"`
@@ -114,7 +116,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
 			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,
-			Keys: c.Keys, Counters: c.Counters, Gauges: c.Gauges,
+			Lag: c.Lag, Keys: c.Keys, Counters: c.Counters, Gauges: c.Gauges,
 		})
 	}
 	return r

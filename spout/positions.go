@@ -37,6 +37,13 @@ type Resumer interface {
 	Resume(ctx context.Context, from Positions) error
 }
 
+// Resumable is the type for a constructor to return if it hides that of its [Resumer]. The builder
+// goes by that type, and a [Spout] would not tell it that the spout can rewind.
+type Resumable[T any] interface {
+	Spout[T]
+	Resumer
+}
+
 // Committer is a [Resumer] that tells its source what has been dealt with, as by an acknowledgement.
 // It pauses while too many epochs are uncommitted.
 type Committer interface {
