@@ -1,0 +1,121 @@
+package jsonlsink
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/gale-stream/gale/internal/egress"
+)
+
+// mark says which epoch was last appended to a file. It is a stored format.
+type mark struct {
+	Version int    `json:"version"`
+	Writer  string `json:"writer"`
+	Epoch   uint64 `json:"epoch"`
+	// Done is false while the epoch is being appended, from the byte Start up to End.
+	Done  bool  `json:"done"`
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+}
+
+const markVersion = 1
+
+// journal is a file that grows by whole epochs.
+type journal struct {
+	file *os.File
+	size int64
+	last mark
+}
+
+// withJournal opens a file for one use, so that it may be rotated between epochs, and takes back any
+// half of an epoch that a crash or a full disk has left.
+func withJournal(path string, use func(*journal) error) (err error) {
+	j := &journal{}
+	if j.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, j.file.Close()) }()
+	if j.size, err = j.file.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
+	if err := j.load(); err != nil {
+		return err
+	}
+	if !j.last.Done && j.last.Start < j.size && j.size < j.last.End {
+		if err := j.file.Truncate(j.last.Start); err != nil {
+			return err
+		}
+		j.size = j.last.Start
+	}
+	return use(j)
+}
+
+func (j *journal) markPath() string { return j.file.Name() + ".epoch" }
+
+func (j *journal) load() error {
+	text, err := os.ReadFile(j.markPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, &j.last); err != nil || j.last.Version != markVersion {
+		return fmt.Errorf("%s is damaged, or is from a later version of Gale; remove it to go on, at the risk of repeating an epoch", j.markPath())
+	}
+	return nil
+}
+
+func (j *journal) save(m mark) error {
+	temporary, err := os.Create(j.markPath() + ".new")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(temporary).Encode(m), temporary.Sync(), temporary.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary.Name(), j.markPath())
+}
+
+func (j *journal) holds(key egress.Key) bool {
+	whole := j.last.Done || j.size >= j.last.End
+	return key.Writer == j.last.Writer && (key.Epoch < j.last.Epoch || key.Epoch == j.last.Epoch && whole)
+}
+
+func (j *journal) append(key egress.Key, lines []line) error {
+	if j.holds(key) {
+		return nil
+	}
+	if err := j.endLine(); err != nil {
+		return err
+	}
+	m := mark{Version: markVersion, Writer: key.Writer, Epoch: key.Epoch, Start: j.size, End: j.size}
+	for _, l := range lines {
+		m.End += int64(len(l.Data))
+	}
+	if err := j.save(m); err != nil {
+		return err
+	}
+	if err := errors.Join(copyLines(io.NewOffsetWriter(j.file, j.size), lines), j.file.Sync()); err != nil {
+		return errors.Join(err, j.file.Truncate(m.Start))
+	}
+	m.Done = true
+	return j.save(m)
+}
+
+// endLine finishes a last line that someone else has left open.
+func (j *journal) endLine() error {
+	if j.size == 0 {
+		return nil
+	}
+	var last [1]byte
+	if _, err := j.file.ReadAt(last[:], j.size-1); err != nil || last[0] == '\n' {
+		return err
+	}
+	_, err := j.file.WriteAt([]byte{'\n'}, j.size)
+	j.size++
+	return err
+}

@@ -1,0 +1,127 @@
+// Package jsonlsink writes tuples as JSON Lines, at the end of each epoch.
+package jsonlsink
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/egress"
+)
+
+// Config says where and how tuples are written.
+type Config[T any] struct {
+	// Path names the file that is appended to, on the host of the task. With several tasks it must
+	// hold {task}, which stands for the task's index.
+	//
+	// Beside the file, one whose name ends in .epoch records the last epoch, so that a shadowed sink
+	// writes exactly once.
+	Path string
+	// Writer, such as os.Stdout, is an alternative to Path, for a sink of one task. It is not closed,
+	// and an epoch may be repeated to it.
+	Writer io.Writer
+	// WithLevel writes each tuple as {"level":1,"value":...}.
+	WithLevel bool
+	// DeadLetter is given each tuple that has no JSON form, such as one with a NaN. If it is nil or
+	// fails, the epoch is spoiled once its other tuples are written.
+	DeadLetter func(v T, cause error) error
+}
+
+// New returns the constructor of the sink.
+func New[T any](c Config[T]) func() bolt.Sink[T] {
+	return func() bolt.Sink[T] { return egress.NewSink(&output[T]{config: c}, c.DeadLetter) }
+}
+
+type line = egress.Item[[]byte]
+
+type output[T any] struct {
+	config Config[T]
+	path   string
+}
+
+func (o *output[T]) Open(_ context.Context, t bolt.Task) error {
+	switch {
+	case (o.config.Path == "") == (o.config.Writer == nil):
+		return errors.New("the JSON Lines sink needs either a Path or a Writer")
+	case t.Count > 1 && !strings.Contains(o.config.Path, "{task}"):
+		return fmt.Errorf("the JSON Lines sink has %d tasks, so it needs a Path with {task} in it", t.Count)
+	case o.config.Writer != nil:
+		return nil
+	}
+	o.path = strings.ReplaceAll(o.config.Path, "{task}", strconv.Itoa(t.Index))
+	if info, err := os.Stat(o.path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; to write to a pipe or a device, set Writer", o.path)
+	}
+	return withJournal(o.path, func(*journal) error { return nil })
+}
+
+func (o *output[T]) Close() error { return nil }
+
+func (o *output[T]) Prepare(v T, level float64) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	var err error
+	if o.config.WithLevel {
+		err = encoder.Encode(struct {
+			Level float64 `json:"level"`
+			Value *T      `json:"value"`
+		}{level, &v})
+	} else {
+		err = encoder.Encode(&v)
+	}
+	return b.Bytes(), err
+}
+
+func (o *output[T]) Write(_ context.Context, key egress.Key, lines []line) error {
+	if o.config.Writer != nil {
+		return writeTo(o.config.Writer, lines)
+	}
+	err := withJournal(o.path, func(j *journal) error { return j.append(key, lines) })
+	if err == nil {
+		egress.AllWritten(lines)
+	}
+	return err
+}
+
+// writeTo leaves in lines exactly what w did not take.
+func writeTo(w io.Writer, lines []line) error {
+	counted := &counter{Writer: w}
+	err := copyLines(counted, lines)
+	for i := 0; counted.bytes > 0; i++ {
+		n := min(counted.bytes, len(lines[i].Data))
+		counted.bytes -= n
+		lines[i].Data = lines[i].Data[n:]
+		lines[i].Written = len(lines[i].Data) == 0
+	}
+	return err
+}
+
+func copyLines(w io.Writer, lines []line) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	for _, l := range lines {
+		if _, err := buffered.Write(l.Data); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+type counter struct {
+	io.Writer
+	bytes int
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	c.bytes += n
+	return n, err
+}

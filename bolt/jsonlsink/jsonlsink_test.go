@@ -1,0 +1,109 @@
+package jsonlsink_test
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/bolt/jsonlsink"
+	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/topology"
+)
+
+func read(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(text)
+}
+
+func write(t *testing.T, path, text string) {
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+func TestEachTaskAppendsToItsOwnFile(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "0.jsonl"), "unfinished")
+	sink := jsonlsink.New(jsonlsink.Config[string]{Path: filepath.Join(dir, "{task}.jsonl"), WithLevel: true})
+	require.NoError(t, connectortest.Write(t, sink, topology.Parallelism(2)).End("<a>\n", "<a>\n"))
+	const line = `{"level":1,"value":"<a>\n"}` + "\n"
+	assert.Equal(t, []string{"unfinished\n" + line, line}, []string{read(t, filepath.Join(dir, "0.jsonl")), read(t, filepath.Join(dir, "1.jsonl"))})
+}
+
+func TestAnEpochThatIsReleasedAgainIsSkipped(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
+	for _, epoch := range []int{1, 2, 1, 2, 3} {
+		require.NoError(t, connectortest.Release(t, sink, "w", uint64(epoch), epoch))
+	}
+	require.NoError(t, os.Rename(path, path+".1"))
+	require.NoError(t, connectortest.Release(t, sink, "w", 3, 3))
+	require.NoError(t, connectortest.Release(t, sink, "next", 1, 4))
+	assert.Equal(t, []string{"1\n2\n3\n", "4\n"}, []string{read(t, path+".1"), read(t, path)})
+}
+
+func TestACrashAtAnyByteOfAnEpochLeavesItThereOnce(t *testing.T) {
+	const whole = "1\n22\n3\n"
+	for size := 2; size <= len(whole); size++ {
+		path := filepath.Join(t.TempDir(), "out")
+		write(t, path, whole[:size])
+		write(t, path+".epoch", `{"version":1,"writer":"w","epoch":2,"done":false,"start":2,"end":7}`)
+		require.NoError(t, connectortest.Release(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}), "w", 2, 22, 3))
+		assert.Equal(t, whole, read(t, path), size)
+	}
+}
+
+func TestAFolderThatIsGoneForAWhileCostsNoData(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "mount")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	path := filepath.Join(dir, "out")
+	w := connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}))
+	w.Send(1)
+	connectortest.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+	require.NoError(t, os.Rename(dir, dir+".away"))
+	w.Send(2)
+	w.AwaitLog(connectortest.OutageBegins)
+	require.NoError(t, os.Rename(dir+".away", dir))
+	require.NoError(t, w.End(3))
+	assert.Equal(t, "1\n2\n3\n", read(t, path))
+}
+
+// choking takes three bytes at a time.
+type choking struct{ taken strings.Builder }
+
+func (w *choking) Write(p []byte) (int, error) {
+	n, _ := w.taken.Write(p[:min(3, len(p))])
+	if n < len(p) {
+		return n, errors.New("no room")
+	}
+	return n, nil
+}
+
+func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
+	var w choking
+	var dead connectortest.List[float64]
+	sink := jsonlsink.New(jsonlsink.Config[float64]{Writer: &w, DeadLetter: dead.DeadLetter})
+	require.NoError(t, connectortest.Write(t, sink).End(0.25, math.Inf(1), 7))
+	assert.Equal(t, "0.25\n7\n", w.taken.String())
+	assert.Equal(t, []float64{math.Inf(1)}, dead.Values())
+}
+
+func TestBadConfigsAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "later.epoch"), `{"version":2}`)
+	for path, want := range map[string]string{
+		"":                              "either a Path or a Writer",
+		dir:                             "not a regular file",
+		filepath.Join(dir, "no", "out"): filepath.Join("no", "out"),
+		filepath.Join(dir, "later"):     "from a later version",
+	} {
+		assert.ErrorContains(t, connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
+	}
+	sink := jsonlsink.New(jsonlsink.Config[int]{Path: filepath.Join(dir, "out")})
+	assert.ErrorContains(t, connectortest.Write(t, sink, topology.Parallelism(2)).End(), "{task}")
+}

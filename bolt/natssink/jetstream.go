@@ -1,0 +1,95 @@
+package natssink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/egress"
+)
+
+// JetStream returns the constructor of a sink that publishes each epoch to the stream which takes the
+// subject, and waits until that has stored it. Each message's id is made of the epoch's key, so within
+// the stream's duplicate window a shadowed sink writes exactly once.
+func JetStream[T any](c Config[T]) func() bolt.Sink[T] {
+	return func() bolt.Sink[T] { return egress.NewSink(&stream[T]{client[T]{config: c}}, c.DeadLetter) }
+}
+
+// window is the most messages that await their acknowledgement.
+const window = 1024
+
+// The server's errors for a message and a header that are larger than a stream takes.
+const (
+	messageTooLarge jetstream.ErrorCode = 10054
+	headerTooLarge  jetstream.ErrorCode = 10097
+)
+
+type stream[T any] struct{ client[T] }
+
+func (s *stream[T]) Prepare(v T, level float64) (*nats.Msg, error) { return s.config.message(v, level) }
+
+func (s *stream[T]) Write(ctx context.Context, key egress.Key, items []egress.Item[*nats.Msg]) error {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	js, err := jetstream.New(s.conn.Conn)
+	if err != nil {
+		return err
+	}
+	defer js.CleanupPublisher()
+	ctx, cancel := context.WithTimeout(ctx, egress.Patience)
+	defer cancel()
+	for batch := range slices.Chunk(items, window) {
+		if err := s.publish(ctx, js, key, batch); err != nil {
+			return fmt.Errorf("publishing to JetStream under %s: %w", s.config.Subject, err)
+		}
+	}
+	return nil
+}
+
+// publish sends a batch, and settles each message that the server answers for.
+func (s *stream[T]) publish(ctx context.Context, js jetstream.JetStream, key egress.Key, batch []egress.Item[*nats.Msg]) (failure error) {
+	acks := make([]jetstream.PubAckFuture, len(batch))
+	for i := range batch {
+		m := *batch[i].Data // which the client changes, and goes on reading
+		m.Header = nats.Header{jetstream.MsgIDHeader: {key.ID(batch[i].Index)}, egress.LevelHeader: m.Header[egress.LevelHeader]}
+		// The client's own retries would put messages out of order.
+		ack, err := js.PublishMsgAsync(&m, jetstream.WithRetryAttempts(0))
+		if acks[i] = ack; blamesMessage(err) {
+			batch[i].Refused = err
+		} else if err != nil {
+			return err
+		}
+	}
+	denied, err := s.flush(ctx)
+	if err != nil {
+		return err
+	}
+	for i, ack := range acks {
+		item := &batch[i]
+		if item.Refused = cmp.Or(item.Refused, denied[item.Data.Subject]); item.Refused != nil {
+			continue
+		}
+		select {
+		case <-ack.Ok():
+			item.Written = true
+		case err := <-ack.Err():
+			if e, ok := errors.AsType[*jetstream.APIError](err); ok && (e.ErrorCode == messageTooLarge || e.ErrorCode == headerTooLarge) {
+				item.Refused = err
+			} else {
+				failure = cmp.Or(failure, err)
+			}
+		case <-s.conn.Lost:
+			return s.conn.Cause()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return failure
+}

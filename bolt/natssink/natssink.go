@@ -1,0 +1,50 @@
+// Package natssink publishes tuples to a JetStream stream, or over core NATS. Each message has its
+// tuple's level in the header Gale-Level.
+package natssink
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/egress"
+)
+
+// Config says where and how tuples are published.
+type Config[T any] struct {
+	// URL lists the servers, separated by commas.
+	URL string
+	// Options are the client's, such as those for TLS and credentials. The sink does its own
+	// reconnecting, so those about that have no effect.
+	Options []nats.Option
+
+	// Subject holds no wildcards.
+	Subject string
+	// Tokens, if set, gives further tokens of a tuple's subject. Each stays one token: dots, wildcards,
+	// spaces, control characters and % are percent-encoded, and an empty one becomes %.
+	Tokens func(T) []string
+	// Encode makes a message's data. The default is JSON.
+	Encode func(T) ([]byte, error)
+	// DeadLetter is given each tuple that can never be published, such as one that is too large. If it
+	// is nil or fails, the epoch is spoiled once its other tuples are published.
+	DeadLetter func(v T, cause error) error
+}
+
+func (c *Config[T]) message(v T, level float64) (*nats.Msg, error) {
+	m := &nats.Msg{Subject: c.Subject, Header: nats.Header{egress.LevelHeader: {egress.FormatLevel(level)}}}
+	if c.Tokens != nil {
+		m.Subject = extend(m.Subject, c.Tokens(v))
+	}
+	if len(m.Subject) > maxSubject {
+		return nil, fmt.Errorf("the subject has %d bytes, and the limit is %d", len(m.Subject), maxSubject)
+	}
+	var err error
+	m.Data, err = egress.Encode(c.Encode, v)
+	return m, err
+}
+
+// blamesMessage reports whether the client refused to publish a message for what it is.
+func blamesMessage(err error) bool {
+	return errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+}

@@ -1,0 +1,60 @@
+package sqlsink
+
+import (
+	"database/sql/driver"
+	"time"
+)
+
+// Column is a column's name, with the function that takes its value from a tuple.
+type Column[T any] struct {
+	name    string
+	kind    kind
+	value   func(T) (driver.Value, error)
+	sqlType string // of a custom column
+}
+
+type kind int
+
+const (
+	text kind = iota
+	integer
+	float
+	boolean
+	instant
+	blob
+	custom
+)
+
+func column[T, V any](name string, k kind, value func(T) V) Column[T] {
+	return Column[T]{name: name, kind: k, value: func(v T) (driver.Value, error) { return value(v), nil }}
+}
+
+// Text returns a column of strings.
+func Text[T any](name string, value func(T) string) Column[T] { return column(name, text, value) }
+
+// Int returns a column of 64-bit integers.
+func Int[T any](name string, value func(T) int64) Column[T] { return column(name, integer, value) }
+
+// Float returns a column of floating-point numbers.
+func Float[T any](name string, value func(T) float64) Column[T] { return column(name, float, value) }
+
+// Bool returns a column of booleans.
+func Bool[T any](name string, value func(T) bool) Column[T] { return column(name, boolean, value) }
+
+// Time returns a column of instants. SQLite keeps them as RFC 3339 text in UTC, which sorts by time.
+func Time[T any](name string, value func(T) time.Time) Column[T] {
+	return column(name, instant, value)
+}
+
+// Bytes returns a binary column. A nil slice is stored as an empty one.
+func Bytes[T any](name string, value func(T) []byte) Column[T] {
+	return column(name, blob, func(v T) []byte { return append([]byte{}, value(v)...) })
+}
+
+// Value returns a column for anything else, such as a decimal or a [database/sql.Null]. It alone may
+// be NULL. sqlType, such as NUMERIC(12,2), is used if the sink creates the table.
+func Value[T any, V driver.Valuer](name, sqlType string, value func(T) V) Column[T] {
+	return Column[T]{name: name, kind: custom, sqlType: sqlType, value: func(v T) (driver.Value, error) {
+		return driver.DefaultParameterConverter.ConvertValue(value(v))
+	}}
+}

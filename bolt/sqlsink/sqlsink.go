@@ -1,0 +1,118 @@
+// Package sqlsink writes tuples to a table of SQLite or PostgreSQL, through database/sql. It links
+// no driver: import the one that you want.
+//
+// Each epoch is one transaction, which also records the epoch's key in the table gale_epochs_v1. An
+// epoch that is released again is therefore skipped, and a shadowed sink writes exactly once.
+package sqlsink
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/egress"
+)
+
+// Config says where and how tuples are stored. Names are quoted, so they may hold any text, and in
+// PostgreSQL their case matters.
+type Config[T any] struct {
+	Dialect Dialect
+	// Open is called by each task, which closes the database when it ends. It is where the driver's
+	// options for TLS and authentication go. It should not connect, as [sql.Open] does not.
+	Open func() (*sql.DB, error)
+	// Table is created if it is missing. Schema is optional, and must exist.
+	Schema, Table string
+
+	// Key identifies a row. With none, each tuple is a new row.
+	Key []Column[T]
+	// Set replaces what the row holds, and Add is added to it.
+	Set, Add []Column[T]
+	// Level, if not empty, names a column for the tuple's level. In a row that is added to, it holds
+	// the lowest so far.
+	Level string
+
+	// DeadLetter is given each tuple that can never be written, such as one that breaks a
+	// constraint. If it is nil or fails, the epoch is spoiled once its other rows are written.
+	DeadLetter func(v T, cause error) error
+	// Timeout bounds one try at an epoch. The default is 20 seconds. Keep it below the sink's
+	// topology.HangAfter.
+	Timeout time.Duration
+}
+
+// New returns the constructor of the sink.
+func New[T any](c Config[T]) func() bolt.Sink[T] {
+	return func() bolt.Sink[T] { return egress.NewSink(&database[T]{config: c}, c.DeadLetter) }
+}
+
+// row holds a value for each column of a table, in order.
+type row []any
+
+type database[T any] struct {
+	config Config[T]
+	table  *table[T]
+	db     *sql.DB
+	ready  bool // the tables are known to fit
+}
+
+func (d *database[T]) Open(ctx context.Context, t bolt.Task) (err error) {
+	if d.table, err = newTable(&d.config); err != nil {
+		return err
+	}
+	if d.config.Open == nil {
+		return errors.New("the SQL sink needs a function that opens the database; set Open")
+	}
+	if d.db, err = d.config.Open(); err != nil {
+		return fmt.Errorf("opening the database: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	err = d.connected(ctx, func(*sql.Conn) error { return nil })
+	if err != nil && !isOutage(err) {
+		return errors.Join(err, d.db.Close())
+	} else if err != nil {
+		t.Log.Warn("the database cannot be reached yet", "error", err)
+	}
+	return nil
+}
+
+func (d *database[T]) Close() error { return d.db.Close() }
+
+func (d *database[T]) Prepare(v T, level float64) (row, error) { return d.table.row(v, level) }
+
+func (d *database[T]) Write(ctx context.Context, key egress.Key, rows []egress.Item[row]) error {
+	timeout := cmp.Or(d.config.Timeout, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := d.connected(ctx, func(conn *sql.Conn) error { return writeEpoch(ctx, conn, d.table, key, rows) })
+	if err == nil {
+		return nil
+	}
+	d.ready = false
+	if ctx.Err() != nil {
+		return fmt.Errorf("%d rows were not written within the Timeout of %v: %w", len(rows), timeout, err)
+	}
+	return err
+}
+
+// connected calls f with a connection to a database that has both tables.
+func (d *database[T]) connected(ctx context.Context, f func(*sql.Conn) error) error {
+	conn, err := d.db.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("connecting to the database: %w", err)
+	}
+	defer conn.Close() //nolint:errcheck // It only returns the connection to its pool.
+	if err := d.table.dialect.setUp(ctx, conn); err != nil {
+		return fmt.Errorf("connecting to the database: %w", err)
+	}
+	if !d.ready {
+		if err := d.table.ensure(ctx, conn); err != nil {
+			return err
+		}
+		d.ready = true
+	}
+	return f(conn)
+}
