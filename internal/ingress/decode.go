@@ -1,0 +1,72 @@
+// Package ingress is what the spout connectors have in common: records that cannot be decoded, and
+// brokers that cannot be reached.
+package ingress
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+)
+
+// Format says how a connector's records, of type R, become tuples.
+type Format[R, T any] struct {
+	// Decode and DeadLetter are the user's, and may be nil.
+	Decode     func(R) (T, error)
+	DeadLetter func(R, error)
+	// Payload returns what is read as JSON when there is no Decode.
+	Payload func(R) []byte
+	// Locate says where a record is, for the log.
+	Locate func(R) string
+}
+
+// Decoder makes tuples of records, and accounts for those that yield none.
+type Decoder[R, T any] struct {
+	format Format[R, T]
+	log    *slog.Logger
+	dead   *bolt.Counter
+	count  int
+	logged time.Time
+}
+
+// Open returns a task's decoder.
+func (f Format[R, T]) Open(t bolt.Task) *Decoder[R, T] {
+	return &Decoder[R, T]{format: f, log: t.Log, dead: t.Counter("dead_letters")}
+}
+
+// Decode returns the tuple of a record. If there is none, the record has been refused.
+func (d *Decoder[R, T]) Decode(r R) (T, bool) {
+	v, err := d.decode(r)
+	if err != nil {
+		d.Refuse(r, err)
+	}
+	return v, err == nil
+}
+
+func (d *Decoder[R, T]) decode(r R) (v T, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	if d.format.Decode != nil {
+		return d.format.Decode(r)
+	}
+	var decoded T // apart from v, which would otherwise escape for every Decode
+	err = json.Unmarshal(d.format.Payload(r), &decoded)
+	return decoded, err
+}
+
+// Refuse counts a record and gives it to dead letters. With no handler, it logs one a minute.
+func (d *Decoder[R, T]) Refuse(r R, cause error) {
+	d.dead.Add(1)
+	d.count++
+	if d.format.DeadLetter != nil {
+		d.format.DeadLetter(r, cause)
+	} else if time.Since(d.logged) >= time.Minute {
+		d.logged = time.Now()
+		d.log.Warn("a record cannot be decoded, and is skipped", "record", d.format.Locate(r), "error", cause, "so_far", d.count)
+	}
+}

@@ -1,0 +1,46 @@
+package ingress
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// Outage logs one line when a source is lost, and one when it is back.
+type Outage struct {
+	Log *slog.Logger
+	// Source names it, as in "Kafka".
+	Source string
+	since  time.Time
+}
+
+// Begin notes that the source cannot be read.
+func (o *Outage) Begin(cause error) {
+	if o.since.IsZero() {
+		o.since = time.Now()
+		o.Log.Warn(o.Source+" cannot be read; trying again until it can", "error", cause)
+	}
+}
+
+// End notes that the source answers.
+func (o *Outage) End() {
+	if !o.since.IsZero() {
+		o.Log.Warn(o.Source+" can be read again", "after", time.Since(o.since).Round(time.Millisecond))
+		o.since = time.Time{}
+	}
+}
+
+// Wait is Begin with a pause before the next try, which is longer as the outage goes on.
+func (o *Outage) Wait(ctx context.Context, cause error) {
+	if ctx.Err() != nil {
+		return
+	}
+	o.Begin(cause)
+	select {
+	case <-ctx.Done():
+	case <-time.After(min(50*time.Millisecond+time.Since(o.since)/4, time.Second)):
+	}
+}
+
+// Begun reports whether there is an outage.
+func (o *Outage) Begun() bool { return !o.since.IsZero() }

@@ -1,0 +1,168 @@
+package natsspout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/spout"
+)
+
+// CoreConfig says which subject to listen to, and how.
+type CoreConfig[T any] struct {
+	// URL and Options are as in [StreamConfig], but any version of the server will do.
+	URL     string
+	Options []nats.Option
+
+	// Subject may hold wildcards.
+	Subject string
+	// Queue is the queue group in which the tasks share the messages out. The default is made of the
+	// names of the topology and the spout.
+	Queue string
+
+	// Decode and DeadLetter are as in [StreamConfig].
+	Decode     func(Message) (T, error)
+	DeadLetter func(m Message, cause error)
+}
+
+// Core returns the constructor of a spout that subscribes to a subject. Core NATS keeps nothing, so
+// the spout cannot rewind, and misses what is published while it is not connected. It is usually live.
+func Core[T any](c CoreConfig[T]) func() spout.Spout[T] {
+	return func() spout.Spout[T] { return &coreSpout[T]{config: c} }
+}
+
+// Beyond these, a task drops and counts the messages that arrive.
+const (
+	maxWaiting      = 65536
+	maxWaitingBytes = 64 << 20
+)
+
+type coreSpout[T any] struct {
+	config  CoreConfig[T]
+	log     *slog.Logger
+	decoder *ingress.Decoder[Message, T]
+	outage  ingress.Outage
+	conn    atomic.Pointer[natsdial.Conn]
+	closed  atomic.Bool
+
+	waiting chan Message
+	bytes   atomic.Int64
+	dropped *bolt.Counter
+	warn    sync.Once
+}
+
+func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
+	if s.config.Subject == "" {
+		return errors.New("the NATS spout needs a Subject")
+	}
+	if s.config.Queue == "" {
+		s.config.Queue = "gale." + t.Topology + "." + t.Component
+	}
+	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
+	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
+	s.outage = ingress.Outage{Log: t.Log, Source: "NATS"}
+	if err := s.subscribe(); natsdial.IsOutage(err) {
+		s.outage.Begin(err)
+	} else if err != nil {
+		return err
+	}
+	return nil
+}
+
+func (s *coreSpout[T]) subscribe() error {
+	conn, err := natsdial.Dial(s.config.URL, s.config.Options)
+	if err != nil {
+		return err
+	}
+	subscription, err := conn.QueueSubscribe(s.config.Subject, s.config.Queue, s.receive)
+	if err == nil {
+		// receive never blocks and has bounds of its own, at which messages are counted.
+		err = errors.Join(subscription.SetPendingLimits(-1, -1), conn.FlushTimeout(patience), conn.LastError())
+	}
+	if err != nil {
+		conn.Close()
+		return fmt.Errorf("subscribing to %q: %w", s.config.Subject, err)
+	}
+	if s.conn.Store(conn); s.closed.Load() {
+		conn.Close()
+	}
+	return nil
+}
+
+func (s *coreSpout[T]) receive(m *nats.Msg) {
+	size := int64(len(m.Data))
+	if s.bytes.Add(size) <= maxWaitingBytes {
+		select {
+		case s.waiting <- Message{Subject: m.Subject, Header: m.Header, Data: m.Data, Time: time.Now()}:
+			return
+		default:
+		}
+	}
+	s.bytes.Add(-size)
+	s.dropped.Add(1)
+	s.warn.Do(func() { s.log.Warn("messages arrive faster than the topology takes them, and some are dropped") })
+}
+
+func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
+	if len(s.waiting) == 0 {
+		s.wait(c)
+	}
+	for range min(len(s.waiting), perCall) {
+		s.emit(c, <-s.waiting)
+	}
+	if conn := s.conn.Load(); conn == nil || conn.IsClosed() {
+		c.Lag(s.config.Subject, spout.Unreachable)
+	} else {
+		c.Lag(s.config.Subject, int64(len(s.waiting)))
+	}
+	return nil
+}
+
+// wait returns when something has changed: a message has come, or the connection has.
+func (s *coreSpout[T]) wait(c *spout.Call[T]) {
+	conn := s.conn.Load()
+	if conn == nil {
+		if err := s.subscribe(); err != nil {
+			s.outage.Wait(c.Context(), err)
+		} else {
+			s.outage.End()
+		}
+		return
+	}
+	select {
+	case m := <-s.waiting:
+		s.emit(c, m)
+	case <-conn.Lost:
+		s.conn.Store(nil)
+		s.outage.Wait(c.Context(), conn.Cause())
+	case <-c.Context().Done():
+	}
+}
+
+func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
+	s.bytes.Add(-int64(len(m.Data)))
+	if v, ok := s.decoder.Decode(m); ok {
+		c.EmitTimed(v, spout.Timing{Arrival: m.Time})
+	}
+}
+
+func (s *coreSpout[T]) Close() error {
+	s.closed.Store(true)
+	if conn := s.conn.Load(); conn != nil {
+		conn.Close()
+	}
+	if n := len(s.waiting); n > 0 {
+		s.dropped.Add(uint64(n))
+		s.log.Warn("messages that were still waiting are dropped", "messages", n)
+	}
+	return nil
+}

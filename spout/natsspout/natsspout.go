@@ -1,0 +1,43 @@
+// Package natsspout reads a JetStream stream, or a subject of core NATS.
+package natsspout
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/ingress"
+)
+
+// Message is what a spout has read.
+type Message struct {
+	Subject string
+	Header  nats.Header
+	Data    []byte
+	// Time is when the stream stored the message or, in core NATS, when the spout received it. A live
+	// spout's clock starts then.
+	Time time.Time
+	// Sequence is its number in the stream, and 0 in core NATS.
+	Sequence uint64
+}
+
+func format[T any](decode func(Message) (T, error), deadLetter func(Message, error)) ingress.Format[Message, T] {
+	return ingress.Format[Message, T]{
+		Decode: decode, DeadLetter: deadLetter,
+		Payload: func(m Message) []byte { return m.Data },
+		Locate: func(m Message) string {
+			if m.Sequence == 0 {
+				return m.Subject
+			}
+			return fmt.Sprintf("%s, sequence %d", m.Subject, m.Sequence)
+		},
+	}
+}
+
+const (
+	// perCall is the most messages that one Next reads.
+	perCall = 1024
+	// patience is how long a request to the server may take.
+	patience = 5 * time.Second
+)
