@@ -9,6 +9,7 @@ package window
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -100,6 +101,6 @@ func addWindows[K comparable, T, A any](b *topology.Builder, name string, groupe
 			keeper: keeper[K, T, A]{Shape: shape, fold: f, state: state, closed: never},
 			key:    in.key, at: in.at,
 		}
-	}, opts...)
+	}, append(slices.Clip(opts), topology.Movable())...)
 	return results, topology.Output(results, bolt.Output[T](stragglersName))
 }
