@@ -7,9 +7,11 @@ import (
 // result is a message from the ranker to the submitter: the first word, a piece of the board, or
 // the last word.
 type result struct {
-	First    bool
-	Piece    []ranking
-	Last     bool
+	First bool
+	Piece []ranking
+	Last  bool
+	// Running is set if more input follows.
+	Running  bool
 	Level    float64
 	Withheld bool
 }
@@ -18,13 +20,11 @@ type result struct {
 type answer struct {
 	board   *board
 	verdict result
-	// starts counts the answers that were begun.
-	starts int
 }
 
 func (a *answer) receive(r result) {
-	if r.First { // a topology that a cluster has moved reads its input again, and answers again
-		*a = answer{board: newBoard(a.board.top), starts: a.starts + 1}
+	if r.First { // each answer covers all that the one before did
+		*a = answer{board: newBoard(a.board.top)}
 	}
 	a.board.add(r.Piece...)
 	if r.Last {

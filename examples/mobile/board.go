@@ -46,27 +46,21 @@ func (t *tally) find(cell milan.Cell) uint32 {
 	return i
 }
 
-func (t *tally) add(other *tally) {
-	for _, e := range other.entries {
-		i := t.find(e.Cell)
-		t.entries[i].add(e.Sum)
-	}
-}
-
-func (t *tally) rank(day milan.Day, activity milan.Activity, top int) ranking {
-	r := ranking{Day: day, Activity: activity, Top: busiest(slices.Clone(t.entries), top)}
-	for _, e := range t.entries {
-		r.Total = r.Total.Plus(e.Sum)
-	}
-	return r
-}
-
 // ranking is the total of one activity on one day, and its busiest cells, or a part of those.
 type ranking struct {
 	Day      milan.Day
 	Activity milan.Activity
 	Total    milan.Sum
 	Top      []entry
+}
+
+// rank reorders entries.
+func rank(day milan.Day, activity milan.Activity, entries []entry, top int) ranking {
+	r := ranking{Day: day, Activity: activity, Top: busiest(entries, top)}
+	for _, e := range entries {
+		r.Total = r.Total.Plus(e.Sum)
+	}
+	return r
 }
 
 // board merges rankings that have no cell in common.

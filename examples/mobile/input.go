@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/gale-stream/gale/examples/mobile/milan"
 )
@@ -22,6 +23,8 @@ const (
 type input struct {
 	// name is safe to print.
 	name string
+	// partition names it in checkpoints.
+	partition string
 	// size is unknownSize for a stream, which can be read only once.
 	size func() (int64, error)
 	// open's reader stops waiting when ctx ends.
@@ -32,20 +35,23 @@ func inputsOf(paths []string) []input {
 	if len(paths) == 0 {
 		return []input{memoryInput("synthetic rows", milan.Synthetic(syntheticSeed))}
 	}
-	inputs := make([]input, len(paths))
+	inputs, times := make([]input, len(paths)), map[string]int{}
 	for i, path := range paths {
 		if path == stdinPath {
 			inputs[i] = stdinInput()
 		} else {
 			inputs[i] = fileInput(path)
 		}
+		name := milan.Printable(filepath.Clean(path))
+		times[name]++ // a file that is named twice counts twice
+		inputs[i].partition = fmt.Sprint(name, "#", times[name])
 	}
 	return inputs
 }
 
 func memoryInput(name string, text []byte) input {
 	return input{
-		name: name,
+		name: name, partition: name,
 		size: func() (int64, error) { return int64(len(text)), nil },
 		open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil },
 	}

@@ -19,14 +19,18 @@ type job struct {
 	rate      float64 // in rows a second; 0 for a waiting source
 	dateOrder string
 	zone      string
+	follow    bool
+	db        string
 
 	// These follow from the flags and arguments.
 	inputs    []input
 	synthetic bool
 	calendar  milan.Calendar
+	database  database
 
 	progress progress
 	answer   answer
+	running  running
 }
 
 func (j *job) declare(flags *flag.FlagSet) {
@@ -36,10 +40,12 @@ func (j *job) declare(flags *flag.FlagSet) {
 	flags.Float64Var(&j.rate, "rate", 0, "be a live source of this many `rows` a second (default: as fast as admitted)")
 	flags.StringVar(&j.dateOrder, "date-order", "", "the `order` of dates like 01/11/2013: dmy or mdy")
 	flags.StringVar(&j.zone, "tz", "Europe/Rome", "the `zone` in which days are counted")
+	flags.BoolVar(&j.follow, "follow", false, "print the rankings so far, every second")
+	flags.StringVar(&j.db, "db", "", "also store the results in this `database`: a SQLite file or a postgres:// URL")
 }
 
 // configure checks the flags and arguments, and opens nothing.
-func (j *job) configure(files []string) error {
+func (j *job) configure(files []string) (err error) {
 	zone, zoneErr := time.LoadLocation(j.zone)
 	order := milan.DateOrder(j.dateOrder)
 	stdin := slices.Index(files, stdinPath)
@@ -62,5 +68,6 @@ func (j *job) configure(files []string) error {
 	j.calendar = milan.Calendar{Zone: zone, Order: order}
 	j.inputs, j.synthetic = inputsOf(files), len(files) == 0
 	j.answer.board = newBoard(j.top)
-	return nil
+	j.database, err = parseDatabase(j.db)
+	return err
 }

@@ -20,6 +20,7 @@ func main() {
 		Flags:    j.declare,
 		Build:    j.build,
 		Progress: j.showProgress,
+		Running:  j.printRunningTo,
 		Print:    j.print,
 	})
 }
@@ -41,14 +42,17 @@ func (j *job) build(b *topology.Builder, files []string) error {
 	rows := topology.AddSpout(b, "rows", j.newFileSpout, promise...)
 	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2))
 
-	var counted []topology.Input[[]ranking]
+	var counted []topology.Input[piece]
 	for activity := range milan.Activity(milan.Activities) {
 		byCell := topology.ByKey(topology.Output(split, outputs[activity]), usage.cell)
-		counts := topology.AddBolt(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2))
+		counts := topology.AddStateful(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2))
 		counted = append(counted, counts.Global())
 	}
 
-	results := topology.AddOutbox(b, "results", j.answer.receive)
+	results := topology.AddOutbox(b, "results", j.receive)
 	topology.AddSink(b, "ranking", topology.Merge(counted...), j.newRanker(results), topology.Shadowed())
+	if j.db != "" {
+		j.database.add(b, topology.Merge(counted...), j.top)
+	}
 	return nil
 }

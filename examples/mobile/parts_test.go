@@ -49,7 +49,7 @@ func TestPiecesAreSmallAndAddUp(t *testing.T) {
 	for cell := range milan.Cell(top + 1) {
 		large.entries = append(large.entries, entry{Cell: cell, Sum: one})
 	}
-	whole.add(large.rank(overall, milan.Calls, top+1))
+	whole.add(rank(overall, milan.Calls, large.entries, top+1))
 	for day := range milan.Day(days) {
 		whole.add(ranking{Day: day + 1, Total: one, Top: []entry{{Sum: one}}})
 	}
@@ -78,20 +78,31 @@ func TestTheProgressLine(t *testing.T) {
 	assert.Equal(t, "[=====               ]  25%  3,000 rows  1,500/s  2 missing", p.line(r))
 }
 
-func TestRowsThatWereReadTwiceAreNotClaimed(t *testing.T) {
-	a := answer{board: newBoard(1)}
+func TestRowsThatWereNotCountedAreNotClaimed(t *testing.T) {
 	r := &gale.Report{Outcomes: perfguard.Ledger{Emitted: 3000}}
-	a.receive(result{First: true})
-	assert.Equal(t, "the first 3,000 rows", a.coverage(r))
-	assert.Equal(t, "the beginning", a.coverage(&gale.Report{Outcomes: r.Outcomes, Uncounted: true}))
-	a.receive(result{First: true})
-	assert.Equal(t, "the beginning", a.coverage(r))
+	var j job
+	require.NoError(t, j.newFileSpout().Resume(t.Context(), spout.Positions{"a": 1}))
+	assert.Equal(t, "the beginning", j.coverage(r))
+	require.NoError(t, j.newFileSpout().Resume(t.Context(), nil))
+	assert.Equal(t, "the first 3,000 rows", j.coverage(r))
+	assert.Equal(t, "the beginning", j.coverage(&gale.Report{Outcomes: r.Outcomes, Uncounted: true}))
+}
+
+func TestABoardNeedsEveryTaskOfEveryCounter(t *testing.T) {
+	g := gathering{board: newBoard(1)}
+	for _, whole := range []bool{false, true} {
+		for activity := range milan.Activity(milan.Activities) {
+			g.take(piece{Activity: activity, Tasks: 2, Last: true}, 1)
+			g.take(piece{Activity: activity, Tasks: 2, Last: whole || activity != milan.Calls}, 1)
+		}
+		assert.Equal(t, whole, g.end() != nil)
+	}
 }
 
 func TestARankerThatHasHeardNoCounterGivesNoAnswer(t *testing.T) {
 	j := job{top: 1, answer: answer{board: newBoard(1)}}
 	alone, err := topology.Build("alone", func(b *topology.Builder) {
-		nothing := topology.AddSpout(b, "nothing", spout.Values[[]ranking]())
+		nothing := topology.AddSpout(b, "nothing", spout.Values[piece]())
 		results := topology.AddOutbox(b, "results", j.answer.receive)
 		topology.AddSink(b, "ranking", nothing.Global(), j.newRanker(results), topology.Shadowed())
 	})

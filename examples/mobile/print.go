@@ -28,7 +28,7 @@ type document struct {
 func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 	j.progress.clear()
 	verdict := j.answer.verdict
-	if !verdict.Last {
+	if !verdict.Last || verdict.Running {
 		return errors.New("the ranking did not arrive")
 	}
 	report := *r
@@ -50,7 +50,7 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 		fmt.Fprint(out, "These rows are synthetic. Name files to rank real ones.\n\n")
 	}
 	if doc.Drained {
-		fmt.Fprintf(out, "Interrupted: this covers only %s of the input.\n\n", j.answer.coverage(r))
+		fmt.Fprintf(out, "Interrupted: this covers only %s of the input.\n\n", j.coverage(r))
 	}
 	switch {
 	case verdict.Withheld:
@@ -67,10 +67,9 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 	return out.Flush()
 }
 
-// coverage says how much an interrupted run has read. The ledger sums all the starts of a spout, and
-// the answer is that of the last.
-func (a *answer) coverage(r *gale.Report) string {
-	if a.starts > 1 || r.Uncounted {
+// coverage says how much an interrupted run has read. Its ledger lacks the rows of earlier runs.
+func (j *job) coverage(r *gale.Report) string {
+	if r.Uncounted || !j.progress.fromStart.Load() {
 		return "the beginning"
 	}
 	return fmt.Sprintf("the first %s rows", count(r.Outcomes.Emitted))
@@ -87,10 +86,12 @@ func (j *job) warn(w io.Writer, doc document) {
 }
 
 func (j *job) whyWithheld(level float64) string {
-	percent := math.Floor(level*1e6+1e-6) / 1e4 // rounded down, so that it does not seem to be enough
 	return fmt.Sprintf("The answer is withheld: its level, %v%%, is under the guarantee of %v%%. "+
-		"A lower --guarantee releases it.", percent, j.guarantee)
+		"A lower --guarantee releases it.", percent(level), j.guarantee)
 }
+
+// percent rounds down, so that a level does not seem to be more than it is.
+func percent(level float64) float64 { return math.Floor(level*1e6+1e-6) / 1e4 }
 
 func writeBusiest(w io.Writer, doc document) {
 	period := doc.Days[0].Day

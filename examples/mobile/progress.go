@@ -16,7 +16,9 @@ import (
 type progress struct {
 	read  atomic.Int64
 	total atomic.Int64 // 0 if a size is not known
-	shown int          // the length of the line
+	// fromStart is set if the spout runs in this process, and has no checkpoint to go on from.
+	fromStart atomic.Bool
+	shown     int // the length of the line
 }
 
 // count returns a reader of r that adds what it reads to the progress.
@@ -31,7 +33,7 @@ func (c *byteCounter) Write(b []byte) (int, error) {
 
 func (j *job) showProgress(r *gale.Report) {
 	width, _, err := term.GetSize(int(os.Stderr.Fd()))
-	if err != nil { // not a terminal
+	if err != nil || j.follow { // not a terminal, or one that shows rankings
 		return
 	}
 	p := &j.progress
@@ -47,8 +49,8 @@ func (p *progress) line(r *gale.Report) string {
 	const barWidth = 20
 	var line strings.Builder
 	if total := p.total.Load(); total > 0 {
-		percent := int(min(100, 100*p.read.Load()/total))
-		fmt.Fprintf(&line, "[%-*s] %3d%%  ", barWidth, strings.Repeat("=", percent*barWidth/100), percent)
+		done := int(min(100, 100*p.read.Load()/total))
+		fmt.Fprintf(&line, "[%-*s] %3d%%  ", barWidth, strings.Repeat("=", done*barWidth/100), done)
 	}
 	rows := r.Outcomes
 	fmt.Fprintf(&line, "%s rows", count(rows.Emitted))

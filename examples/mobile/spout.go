@@ -14,7 +14,8 @@ import (
 // maxWarnings is how many skipped lines are logged.
 const maxWarnings = 10
 
-// fileSpout emits the data rows of the inputs, one input after the other.
+// fileSpout emits the data rows of the inputs, one input after the other. Each is a partition, whose
+// offsets count its rows.
 type fileSpout struct {
 	inputs   []input
 	calendar milan.Calendar
@@ -22,11 +23,14 @@ type fileSpout struct {
 	pacer    *pacer // nil for a waiting source
 	log      *slog.Logger
 	warnings int
+	from     spout.Positions
 
 	next   int // the index of the input after the open one
 	file   io.Closer
 	reader *milan.Reader
-	lines  []milan.Line // read, and not yet emitted
+	lines  []milan.Line   // read, and not yet emitted
+	at     spout.Position // of lines[0]
+	skip   int64          // how many more rows an earlier start has dealt with
 }
 
 func (j *job) newFileSpout() *fileSpout {
@@ -74,6 +78,12 @@ func (s *fileSpout) sample(ctx context.Context, in input) error {
 	return errors.Join(err, file.Close())
 }
 
+func (s *fileSpout) Resume(_ context.Context, from spout.Positions) error {
+	s.from = from
+	s.progress.fromStart.Store(len(from) == 0)
+	return nil
+}
+
 // Next emits the rows that one read brings, or those of them that are due.
 func (s *fileSpout) Next(c *spout.Call[milan.Line]) error {
 	if len(s.lines) == 0 {
@@ -83,30 +93,38 @@ func (s *fileSpout) Next(c *spout.Call[milan.Line]) error {
 	}
 	if s.pacer == nil {
 		for i := range s.lines {
-			c.Emit(s.lines[i])
+			c.EmitAt(s.lines[i], s.at, spout.Timing{})
+			s.at.Offset++
 		}
 		s.lines = nil
 		return nil
 	}
 	due := s.pacer.wait(c.Context(), len(s.lines))
 	for _, line := range s.lines[:due] {
-		c.EmitTimed(line, spout.Timing{Arrival: s.pacer.take()})
+		c.EmitAt(line, s.at, spout.Timing{Arrival: s.pacer.take()})
+		s.at.Offset++
 	}
 	s.lines = s.lines[due:]
 	return nil
 }
 
-// read fills s.lines, or leaves it empty at the end of an input.
+// read fills s.lines, or leaves it empty at the end of an input, and while it skips rows.
 func (s *fileSpout) read(ctx context.Context) (err error) {
 	if s.file == nil {
 		if err := s.openNext(ctx); err != nil {
 			return err
 		}
 	}
-	if s.lines, err = s.reader.Next(); errors.Is(err, io.EOF) {
-		return s.Close()
+	switch s.lines, err = s.reader.Next(); {
+	case !errors.Is(err, io.EOF):
+		skipped := min(s.skip, int64(len(s.lines)))
+		s.lines, s.skip = s.lines[skipped:], s.skip-skipped
+		return err
+	case s.skip > 0:
+		return fmt.Errorf("%s: it has %d rows, and %d have been counted already; it is not the file that the state was built on",
+			s.inputs[s.next-1].name, s.at.Offset-s.skip, s.at.Offset)
 	}
-	return err
+	return s.Close()
 }
 
 func (s *fileSpout) openNext(ctx context.Context) error {
@@ -120,6 +138,11 @@ func (s *fileSpout) openNext(ctx context.Context) error {
 	}
 	source := milan.Source{Name: in.name, Index: uint32(s.next), Calendar: s.calendar, Skipped: s.warn}
 	s.file, s.next = file, s.next+1
+	// A file is read from its start, for its header and in case it is compressed. A stream brings new rows.
+	s.at = spout.Position{Partition: in.partition, Offset: s.from[in.partition]}
+	if size, _ := in.size(); size != unknownSize {
+		s.skip = s.at.Offset
+	}
 	s.reader, err = milan.NewReader(s.progress.count(file), source)
 	return err
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/topology"
+)
+
+// piece is a part of what one of a counter's tasks has to say at the end of an epoch.
+type piece struct {
+	Rankings []ranking
+	Activity milan.Activity
+	// Tasks is how many the counter has, and Last is set on the last piece of each.
+	Tasks int
+	Last  bool
+}
+
+// gathering merges the pieces of one epoch.
+type gathering struct {
+	*board
+	epoch        uint64
+	tasks, heard [milan.Activities]int
+}
+
+func (g *gathering) take(p piece, epoch uint64) {
+	if epoch != g.epoch { // a busy bolt does not hear of the end of each
+		*g = gathering{board: newBoard(g.top), epoch: epoch}
+	}
+	g.add(p.Rankings...)
+	if g.tasks[p.Activity] = p.Tasks; p.Last {
+		g.heard[p.Activity]++
+	}
+}
+
+// end returns the epoch's board, and starts on the next. It returns nil unless every task was heard,
+// since pieces may have come from or gone to a worker that has died.
+func (g *gathering) end() *board {
+	ended := *g
+	*g = gathering{board: newBoard(g.top)}
+	for activity, tasks := range ended.tasks {
+		if tasks == 0 || ended.heard[activity] != tasks {
+			return nil
+		}
+	}
+	return ended.board
+}
+
+// ranker merges the counters' rankings, and sends the result to whoever submitted the topology.
+// It is shadowed, so it sees them only once their level is known.
+type ranker struct {
+	results  topology.Outbox[result]
+	pieces   gathering
+	level    float64
+	withheld bool
+}
+
+func (j *job) newRanker(results topology.Outbox[result]) func() *ranker {
+	return func() *ranker { return &ranker{results: results, pieces: gathering{board: newBoard(j.top)}, level: 1} }
+}
+
+func (r *ranker) Execute(c *bolt.SinkCall, p piece) error {
+	r.level = min(r.level, c.Level())
+	r.pieces.take(p, c.Epoch())
+	return nil
+}
+
+// Withheld holds back the whole result, since any part of it may change the rest.
+func (r *ranker) Withheld(c *bolt.SinkCall, _ piece) error {
+	r.level, r.withheld = min(r.level, c.Level()), true
+	return nil
+}
+
+func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
+	board, verdict := r.pieces.end(), result{Last: true, Running: !e.Last, Level: r.level, Withheld: r.withheld}
+	r.level, r.withheld = 1, false
+
+	messages := []result{{First: true}}
+	switch {
+	case verdict.Withheld:
+		messages = append(messages, verdict)
+	case board != nil:
+		for _, rankings := range board.pieces() {
+			messages = append(messages, result{Piece: rankings})
+		}
+		messages = append(messages, verdict)
+	case !e.Last:
+		return nil
+	}
+	for _, message := range messages {
+		if err := r.results.Send(c.Context(), message); err != nil {
+			return err
+		}
+	}
+	return nil
+}

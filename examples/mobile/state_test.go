@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestARunGoesOnFromItsState(t *testing.T) {
+	t.Parallel()
+	lines, want := generate(9000, 300, 10)
+	text := func(from, to int) string { return header + strings.Join(lines[from:to], "") }
+	state, packed, growing := t.TempDir(), writeFile(t, "a.gz", zipped(t, text(0, 3000))), writeFile(t, "b.csv", text(3000, 7000))
+	mobile(t, packed, growing, "--state", state).exits(t, 0)
+
+	require.NoError(t, os.WriteFile(growing, []byte(text(3000, 8000)), 0o600))
+	p := mobile(t, growing, "-", packed, "--state", state, "--workers", "3", "--json")
+	p.Stdin = strings.NewReader(text(8000, 9000))
+	want.Outcomes.Emitted = 2000 // the ledger is that of one run
+	assertAnswer(t, want, p.exits(t, 0).printed(t))
+
+	require.NoError(t, os.WriteFile(growing, []byte(text(0, 10)), 0o600))
+	assert.Contains(t, mobile(t, growing, "--state", state).exits(t, 1).stderr.String(), "it has 10 rows, and 5000 have been counted")
+}
+
+func TestAFileThatIsNamedTwiceCountsTwice(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, "a.csv", "2013-11-01,7,39,1,,,,\n")
+	assert.EqualValues(t, 2, mobile(t, file, file, "--json").exits(t, 0).printed(t).Overall.Totals["sms"])
+}
+
+func TestFollowPrintsRankingsWhileTheInputIsOpen(t *testing.T) {
+	t.Parallel()
+	for _, asJSON := range []string{"--json=false", "--json"} {
+		p := mobile(t, "-", "--follow", asJSON)
+		in, err := p.StdinPipe()
+		require.NoError(t, err)
+		var running io.Reader
+		if asJSON == "--json" {
+			p.Stderr = nil
+			running, err = p.StderrPipe()
+		} else {
+			p.Stdout = nil
+			running, err = p.StdoutPipe()
+		}
+		require.NoError(t, err)
+		require.NoError(t, p.Start())
+		lines := bufio.NewScanner(running)
+		for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
+			_, err := io.WriteString(in, step[0])
+			require.NoError(t, err)
+			for strings.Join(strings.Fields(lines.Text()), " ") != step[1] {
+				require.True(t, lines.Scan())
+			}
+		}
+		require.NoError(t, in.Close())
+		if p.exits(t, 0); asJSON == "--json" {
+			assert.EqualValues(t, 3, p.printed(t).Overall.Totals["sms"])
+		}
+	}
+}
+
+// stored reads the table back as an answer, with no major activities.
+func stored(t *testing.T, d database, level float64) map[string]period {
+	db, err := d.open()
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, db.Close()) }()
+	rows, err := db.Query("SELECT day, activity, rank, cell, value, level FROM mobile_rankings ORDER BY rank")
+	require.NoError(t, err)
+	periods := map[string]period{}
+	for rows.Next() {
+		var r record
+		var got float64
+		require.NoError(t, rows.Scan(&r.Day, &r.Activity, &r.Rank, &r.Cell, &r.Value, &got))
+		require.InDelta(t, level, got, 1e-12)
+		if periods[r.Day].Top == nil {
+			periods[r.Day] = period{Totals: map[string]float64{}, Top: map[string][]place{}}
+		}
+		if p := periods[r.Day]; r.Rank == 0 {
+			p.Totals[r.Activity] = r.Value
+		} else {
+			p.Top[r.Activity] = append(p.Top[r.Activity], place{uint64(r.Cell), r.Value})
+		}
+	}
+	require.NoError(t, rows.Err())
+	return periods
+}
+
+func testStoring(t *testing.T, name string) {
+	lines, answer := generate(990, 30, 4)
+	want := map[string]period{"overall": {Totals: answer.Overall.Totals, Top: answer.Overall.Top}}
+	for _, day := range answer.Days {
+		want[day.Day] = period{Totals: day.Totals, Top: day.Top}
+	}
+	d, err := parseDatabase(name)
+	require.NoError(t, err)
+	args := []string{writeFile(t, "rows.csv", header, strings.Join(lines, ""), strings.Repeat("bad\n", 10)), "--top", "4", "--db", name}
+
+	mobile(t, append(args, "--guarantee", "100")...).exits(t, 3)
+	assert.Empty(t, stored(t, d, 0), "what is withheld is not stored")
+	for range 2 {
+		mobile(t, args...).exits(t, 0)
+		assert.Equal(t, want, stored(t, d, 0.99))
+	}
+}
+
+func TestResultsAreStoredInSQLite(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "it's 100%? #1.db")
+	testStoring(t, file)
+	assert.FileExists(t, file)
+}
+
+func TestAWrongDatabaseIsRefused(t *testing.T) {
+	t.Parallel()
+	refusal := mobile(t, "--db", "mysql://me:secret@127.0.0.1/x").exits(t, 2).stderr.String()
+	assert.Contains(t, refusal, "postgres://")
+	assert.NotContains(t, refusal, "secret")
+
+	rows := writeFile(t, "rows.csv", "2013-11-01,18446744073709551615,39,1,,,,\n")
+	assert.Contains(t, mobile(t, rows, "--db", rows).exits(t, 1).stderr.String(), "not a database")
+	assert.Contains(t, mobile(t, rows, "--db", filepath.Join(t.TempDir(), "absent", "a.db")).exits(t, 1).stderr.String(), "absent")
+	assert.Contains(t, mobile(t, rows, "--db", rows+".db").exits(t, 1).stderr.String(), "too large for an integer")
+}
