@@ -21,6 +21,7 @@ import (
 )
 
 func main() {
+	playChaosRole()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
@@ -50,7 +51,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	asJSON := root.PersistentFlags().Bool("json", false, "print one JSON document")
 	started := false
-	for _, b := range []benchmark{new(budgets), new(overload), new(paper), new(timing)} {
+	for _, b := range []benchmark{new(budgets), new(chaos), new(overload), new(paper), new(timing)} {
 		command := b.command()
 		command.RunE = func(_ *cobra.Command, args []string) error {
 			if err := b.check(args); err != nil {
@@ -64,7 +65,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			if err != nil {
 				return err
 			}
-			return write(stdout, r, *asJSON)
+			if err := write(stdout, r, *asJSON); err != nil {
+				return err
+			}
+			if counted, ok := r.(interface{ wrong() error }); ok { // its wrong results are among its figures
+				return counted.wrong()
+			}
+			return nil
 		}
 		root.AddCommand(command)
 	}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestMain(m *testing.M) {
+	playChaosRole()
+	os.Exit(m.Run())
+}
+
+func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
+	r := measured[chaosResult](t, "chaos --faults 3 --rate 500", "faults", "wrong_results", "worst_recovery_s")
+	assert.Zero(t, r.Wrong, r.FirstWrong)
+	assert.Positive(t, r.Events)
+	var struck []victim
+	for _, rec := range r.Recoveries {
+		struck = append(struck, rec.Victim)
+		assert.LessOrEqual(t, rec.Seconds, r.Worst)
+	}
+	assert.ElementsMatch(t, []victim{aWorker, aSupervisor, theLeader}, struck)
+	assert.Contains(t, r.text(), "3 faults")
+}
+
+func TestTheSeedDecidesTheFaults(t *testing.T) {
+	order := func(seed uint64) []victim { return victims(20, rand.New(rand.NewPCG(seed, 0))) }
+	assert.Equal(t, order(1), order(1))
+	assert.NotEqual(t, order(1), order(2))
+}
+
+func TestChaosNoticesEachKindOfWrongRow(t *testing.T) {
+	const seed, events = 7, 3000
+	var right []counted
+	for n := range int64(events) {
+		row := counted{Event: n + 1, Key: eventAt(seed, n+1).Key, Count: 1}
+		for _, earlier := range right {
+			if earlier.Key == row.Key {
+				row.Count++
+			}
+		}
+		right = append(right, row)
+	}
+	wrong, _ := compareCounts(right, seed, events)
+	assert.Zero(t, wrong)
+
+	for want, rows := range map[string][]counted{
+		"event 1 has no row":      right[1:],
+		"event 6 has another row": slices.Concat(right, right[5:6]),
+		"should be":               slices.Concat(right[1:], []counted{{Event: 1, Key: right[0].Key, Count: 2}}),
+		"was never published":     slices.Concat(right, []counted{{Event: events + 1}}),
+	} {
+		r := new(chaosResult)
+		r.Wrong, r.FirstWrong = compareCounts(rows, seed, events)
+		assert.Equal(t, 1, r.Wrong, want)
+		assert.ErrorContains(t, r.wrong(), want)
+	}
+}
