@@ -29,8 +29,9 @@ func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
 
 func TestTheSeedDecidesTheFaults(t *testing.T) {
 	order := func(seed uint64) []victim { return victims(20, rand.New(rand.NewPCG(seed, 0))) }
-	assert.Equal(t, order(1), order(1))
-	assert.NotEqual(t, order(1), order(2))
+	first := order(1)
+	assert.Equal(t, first, order(1))
+	assert.NotEqual(t, first, order(2))
 }
 
 func TestChaosNoticesEachKindOfWrongRow(t *testing.T) {

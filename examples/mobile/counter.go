@@ -8,6 +8,12 @@ import (
 	"github.com/gale-stream/gale/examples/mobile/milan"
 )
 
+var (
+	_ bolt.Opener             = (*counter)(nil)
+	_ bolt.Bolt[usage, piece] = (*counter)(nil)
+	_ bolt.EpochEnder[piece]  = (*counter)(nil)
+)
+
 // daySum is a cell's sum on one day. A cell's keyed state is a list of them.
 type daySum struct {
 	Day milan.Day

@@ -76,6 +76,8 @@ func (d database) add(b *topology.Builder, counted topology.Input[piece], top in
 	}), topology.Shadowed())
 }
 
+var _ bolt.Bolt[piece, record] = (*recorder)(nil)
+
 // recorder merges the counters' rankings into records. They speak for all that the pieces did.
 type recorder struct{ pieces gathering }
 

@@ -6,6 +6,12 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
+var (
+	_ bolt.Sink[piece]            = (*ranker)(nil)
+	_ bolt.WithheldHandler[piece] = (*ranker)(nil)
+	_ bolt.EpochEnder[bolt.None]  = (*ranker)(nil)
+)
+
 // piece is a part of what one of a counter's tasks has to say at the end of an epoch.
 type piece struct {
 	Rankings []ranking

@@ -14,6 +14,8 @@ import (
 // maxWarnings is how many skipped lines are logged.
 const maxWarnings = 10
 
+var _ spout.Resumer = (*fileSpout)(nil)
+
 // fileSpout emits the data rows of the inputs, one input after the other. Each is a partition, whose
 // offsets count its rows.
 type fileSpout struct {

@@ -42,6 +42,11 @@ type total struct {
 // counter keeps its counts in keyed state, so they outlast its worker.
 type counter struct{ counts *bolt.State[string, int] }
 
+var _ interface {
+	bolt.Bolt[string, total]
+	bolt.EpochEnder[total]
+} = counter{}
+
 func newCounter(counts *bolt.State[string, int]) counter { return counter{counts} }
 
 func (k counter) Execute(_ *bolt.Call[total], word string) error {
