@@ -58,6 +58,8 @@ type Root[T any] struct {
 	Value   T
 	Outcome perfguard.Outcome
 	Level   float64
+	// Priority is what the spout's mappings gave it.
+	Priority int
 	// Latency is the time from the start of the root's clock to its outcome.
 	Latency time.Duration
 	// Component is the one that made the root miss, and Error says how. Both are empty for a root

@@ -11,6 +11,7 @@ package topology
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -31,6 +32,8 @@ type Builder struct {
 	outboxes map[string]func([]byte) error
 	within   spec.Branch // the branch that is being built
 	faults   spec.Faults
+	// application is the one that is being built, in a pool.
+	application string
 }
 
 // node is a component with its code.
@@ -81,13 +84,18 @@ func (b *Builder) Set(settings ...Setting) {
 }
 
 func (b *Builder) fault(component, problem, remedy string) {
+	if !strings.Contains(component, ".") {
+		component = spec.Qualify(b.application, component)
+	}
 	if f := (spec.Fault{Component: component, Problem: problem, Remedy: remedy}); !slices.Contains(b.faults, f) {
 		b.faults = append(b.faults, f)
 	}
 }
 
 func (b *Builder) add(name string, kind spec.Kind) *node {
-	n := &node{Component: spec.Component{Name: name, Kind: kind, Parallelism: 1, Within: b.within}}
+	n := &node{Component: spec.Component{
+		Name: spec.Qualify(b.application, name), Application: b.application, Kind: kind, Parallelism: 1, Within: b.within,
+	}}
 	b.nodes = append(b.nodes, n)
 	return n
 }

@@ -20,10 +20,11 @@ type Outbox[T any] struct {
 // AddOutbox adds an outbox. receive is called in the submitting program, for one value at a time.
 func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
 	c, err := codec.For[T]()
+	own, name := name, spec.Qualify(b.application, name)
 	switch {
 	case err != nil:
 		b.fault(name, "the outbox's values would not survive the trip", err.Error())
-	case !spec.ValidName(name):
+	case !spec.ValidName(own):
 		b.fault(name, "the outbox's name is not allowed", spec.NameRule)
 	case b.outboxes[name] != nil:
 		b.fault(name, "two outboxes have this name", "rename one")

@@ -27,6 +27,7 @@ type Window struct {
 	expected time.Duration
 	// standing is for how long tuples have had to wait for the window, without a break.
 	standing time.Duration
+	pooled   bool
 
 	// The current round.
 	began          deadline.Instant
@@ -72,6 +73,10 @@ func (w *Window) Adjust(now deadline.Instant) {
 	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
 	working := inside - queued
 	allowance := max((w.deadline-working)/4, w.deadline/20)
+	w.expected = working*5/4 + 2*queued
+	if w.pooled {
+		allowance, w.expected = max(allowance, time.Duration(pooledAllowance*float64(w.deadline-working))), w.expected-queued
+	}
 	target := float64(working + allowance)
 
 	switch size := float64(w.size); {
@@ -84,7 +89,6 @@ func (w *Window) Adjust(now deadline.Instant) {
 	if w.standing += min(elapsed, w.deadline/2); !w.limited {
 		w.standing = 0
 	}
-	w.expected = working*5/4 + 2*queued
 	w.began, w.roots, w.inside, w.queued, w.limited = now, 0, 0, 0, false
 }
 

@@ -57,6 +57,8 @@ type Books struct {
 	Tally  perfguard.Tally  `json:"tally"`
 	// Misses is by the index of the component that they were due to.
 	Misses map[uint16]perfguard.Ledger `json:"misses,omitempty"`
+	// Applications holds the ledger and tally of each in a pool, by its index.
+	Applications map[int]Books `json:"applications,omitempty"`
 }
 
 // Enter counts roots that ended in the same way. A miss is put down to the component.
@@ -83,6 +85,14 @@ func (b *Books) Add(other *Books) {
 	b.Ledger, b.Tally = b.Ledger.Plus(other.Ledger), b.Tally.Plus(other.Tally)
 	for component, misses := range other.Misses {
 		b.blame(component, misses)
+	}
+	for i, part := range other.Applications {
+		if b.Applications == nil {
+			b.Applications = map[int]Books{}
+		}
+		sum := b.Applications[i]
+		sum.Add(&part)
+		b.Applications[i] = sum
 	}
 }
 

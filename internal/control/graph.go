@@ -124,6 +124,15 @@ func facts(s *spec.Spec) []string {
 			spec.Calls
 		}{c.Within, c.Source, c.Calls})
 		add("%q is set to %s", c.Name, settings)
+		for _, m := range c.Mappings { // whose values may change while it runs
+			add("%q has the mapping %q, by %s", c.Name, m.Name, m.Kind)
+		}
+	}
+	for _, a := range s.Applications {
+		lines = append(lines, fmt.Sprintf("the application %q, of weight %v", a.Name, a.Weight))
+	}
+	if s.Policy != "" || s.Ageing != 0 {
+		lines = append(lines, fmt.Sprintf("the policy %q and ageing after %v", s.Policy, s.Ageing))
 	}
 	return lines
 }

@@ -16,10 +16,15 @@ func (s *source[T]) refill() {
 	most, room := 1, min(s.window.Size(), 2*maxBatch)
 	if s.c.Source.Live {
 		most, room = maxBacklog, maxBacklog/4
+	} else if len(s.c.Mappings) > 0 { // only what has been read can overtake
+		most = maxBatch
 	}
 	if s.backlog.len() < most && !s.exhausted {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
+		if len(s.c.Mappings) > 0 {
+			s.enrol(n)
+		}
 		if s.taken += uint64(n); !s.c.Source.Live { // its tuples become roots when they are admitted
 			return
 		}
@@ -43,9 +48,9 @@ func (s *source[T]) patience(a *arrival) deadline.Instant {
 // at the front; the rest is swept less often, for tuples that brought their own timing.
 func (s *source[T]) shed() bool {
 	before := s.backlog.len()
-	for s.backlog.len() > 0 {
+	for s.backlog.len() > 0 && !s.cutDue() {
 		a, values := s.backlog.front()
-		if !s.shedIfHopeless(a, values) {
+		if a.priority > 0 && !s.clearUrgent(a, values) || a.priority == 0 && !s.shedIfHopeless(a, s.epoch, values) {
 			break
 		}
 		s.backlog.drop(len(values))
@@ -55,7 +60,10 @@ func (s *source[T]) shed() bool {
 	} else if s.now >= s.sweepAt {
 		s.sweepAt = deadline.Never
 		s.backlog.deleteFunc(func(a *arrival, values []T) bool {
-			shed := s.shedIfHopeless(a, values)
+			if a.priority > 0 {
+				return false
+			}
+			shed := s.shedIfHopeless(a, s.epoch, values)
 			if !shed {
 				s.sweepAt = min(s.sweepAt, s.patience(a))
 			}
@@ -67,19 +75,19 @@ func (s *source[T]) shed() bool {
 	return s.backlog.len() < before
 }
 
-func (s *source[T]) shedIfHopeless(a *arrival, values []T) bool {
+func (s *source[T]) shedIfHopeless(a *arrival, epoch uint64, values []T) bool {
 	if s.patience(a) >= s.now {
 		return false
 	}
 	v := verdict{
 		Cause:   wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
-		latency: max(s.now.Sub(a.at), a.within),
+		latency: max(s.now.Sub(a.at), a.within), priority: a.priority,
 	}
 	if a.stale {
 		v.Component, v.Error = s.c.id, "it was emitted after its deadline"
 	}
 	s.see(&s.parts.shed, values)
-	s.account(&v, s.epoch, len(values))
+	s.account(&v, epoch, len(values))
 	for i := 0; s.roots.keepValues && i < len(values); i++ {
 		s.tell(values[i], &v)
 	}
@@ -88,17 +96,33 @@ func (s *source[T]) shedIfHopeless(a *arrival, values []T) bool {
 
 // admit makes roots of as many tuples as there is room for.
 func (s *source[T]) admit() bool {
-	if s.backlog.len() == 0 || (len(s.pausers) > 0 && s.w.reading.Err() == nil) || s.w.paused() || s.awaitsCommit() || s.blocked() {
+	if s.backlog.len() == 0 {
+		return false
+	}
+	switch held := len(s.pausers) > 0 && s.reading().Err() == nil || s.paused() || s.awaitsCommit(); {
+	case held && s.owed() == 0:
+		return false
+	case !held && s.admitUrgent():
+		return true
+	case s.blocked():
 		return false
 	}
 	most := min(s.backlog.len(), maxBatch, s.roots.room())
-	if room := s.window.Size() - s.roots.inFlight; room < most {
+	if room := s.window.Size() - s.roots.inFlight + s.earlyInFlight(); room < most {
 		s.window.Limited()
 		most = room
 	}
+	return s.admitOldest(most)
+}
+
+// admitOldest admits from the front of the backlog, as far as the next tuple with a priority.
+func (s *source[T]) admitOldest(most int) bool {
 	admitted := 0
-	for admitted < most {
+	for admitted < most && !s.cutDue() {
 		a, values := s.backlog.front()
+		if a.priority > 0 {
+			return s.admitUrgentFront(a) || admitted > 0
+		}
 		if s.patience(a) < s.now {
 			break
 		}
@@ -108,7 +132,7 @@ func (s *source[T]) admit() bool {
 		if !s.c.Source.Live {
 			s.emitted += uint64(len(values))
 		}
-		s.emit(a, at.salt+uint64(at.offset), values)
+		s.emit(a, s.epoch, at.salt+uint64(at.offset), values)
 		s.backlog.drop(len(values))
 		admitted += len(values)
 	}
@@ -133,15 +157,16 @@ func (s *source[T]) see(p *partition, values []T) {
 			return nil
 		})
 		if err != nil {
-			s.w.fail(fmt.Errorf("the event time of %s: %w", s.c.Name, err))
+			s.abort(fmt.Errorf("the event time of %s: %w", s.c.Name, err))
 		}
 	}
 }
 
 // repeat is a lost root that is to be emitted again.
 type repeat[T any] struct {
-	value T
-	id    uint64
+	value    T
+	id       uint64
+	priority uint32
 }
 
 // repeat emits the next lost root as a new one, and reports whether it did.
@@ -151,7 +176,7 @@ func (s *source[T]) repeat() bool {
 	}
 	r := s.repeats.pop()
 	s.emitted++
-	s.emit(&arrival{at: s.now, within: s.c.Source.Deadline}, r.id, []T{r.value})
+	s.emit(&arrival{at: s.now, within: s.c.Source.Deadline, priority: r.priority}, s.epoch, r.id, []T{r.value})
 	if s.repeats.len() == 0 {
 		s.heldUntil = s.epoch
 	}
@@ -159,8 +184,11 @@ func (s *source[T]) repeat() bool {
 }
 
 // emit makes one cohort of the values, whose ids rise from the given one, and sends them.
-func (s *source[T]) emit(a *arrival, id uint64, values []T) {
-	c := cohort{origin: id - s.roots.head, epoch: s.epoch, started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never}
+func (s *source[T]) emit(a *arrival, epoch, id uint64, values []T) {
+	c := cohort{
+		origin: id - s.roots.head, epoch: epoch, priority: a.priority,
+		started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never,
+	}
 	if s.c.Source.Live {
 		c.started = a.at
 	}
@@ -168,7 +196,7 @@ func (s *source[T]) emit(a *arrival, id uint64, values []T) {
 		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
 	}
 	terms := wire.Terms{
-		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1, Origin: c.origin,
+		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1, Origin: c.origin, Priority: a.priority,
 		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
 	}
 	if terms.Hard {
@@ -179,7 +207,8 @@ func (s *source[T]) emit(a *arrival, id uint64, values []T) {
 		s.tickets = append(s.tickets, wire.Ticket{Seq: s.roots.head + i, Share: wire.Whole})
 	}
 	s.roots.add(c, values)
-	s.accountOf(s.epoch).inFlight += len(values)
+	s.byBand[band(c.priority)] += len(values)
+	s.accountOf(epoch).inFlight += len(values)
 	s.record(c.deadline, s.roots.tail, s.tickets...)
-	s.out.pass(s.task, &terms, s.epoch, &call.Emits[T]{Values: values}, s.tickets...)
+	s.out.pass(s.task, &terms, epoch, &call.Emits[T]{Values: values}, s.tickets...)
 }

@@ -21,15 +21,21 @@ type arrival struct {
 	// within is the time from then to their deadline, or 0 for none.
 	within time.Duration
 	count  int
+	// A tuple with a priority is a run by itself.
+	priority uint32
 	// stale is set if they were emitted after their deadline, which is no bolt's doing.
 	stale bool
+}
+
+func (a *arrival) joins(next *arrival) bool {
+	return a.at == next.at && a.within == next.within && a.priority|next.priority == 0
 }
 
 func (q *arrivals[T]) len() int { return q.values.len() }
 
 // time gives the next values that are pushed their timing.
 func (q *arrivals[T]) time(a arrival) {
-	if runs := q.runs.all(); len(runs) > 0 && runs[len(runs)-1].at == a.at && runs[len(runs)-1].within == a.within {
+	if runs := q.runs.all(); len(runs) > 0 && runs[len(runs)-1].joins(&a) {
 		runs[len(runs)-1].count += a.count
 	} else if a.count > 0 {
 		q.runs.push(a)

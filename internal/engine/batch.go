@@ -19,6 +19,8 @@ type envelope struct {
 	headers wire.Headers
 	// due is the earliest hard deadline of its tuples.
 	due deadline.Instant
+	// priority is that of all its tuples.
+	priority uint32
 	// near is the channel that it came on, if that starts in this worker.
 	near *channel
 	// stamp is that of the brood that was last added to it.
@@ -26,7 +28,7 @@ type envelope struct {
 
 	// The receiver's place in it.
 	next, credited int
-	parked         bool
+	parked         bool // it holds its epoch open
 	stray          bool // its true epoch is an earlier one
 	questions      questions
 }
@@ -52,6 +54,7 @@ func newBatch[T any](e *edge, head wire.Envelope) *batch[T] {
 // under sets the terms of the tuples that are added next.
 func (e *envelope) under(terms *wire.Terms) {
 	e.headers.Under(terms)
+	e.priority = terms.Priority
 	if terms.Hard {
 		e.due = min(e.due, terms.Deadline)
 	}
@@ -72,12 +75,13 @@ func (b *batch[T]) recycle() {
 type mark struct {
 	envelope
 	last, resumes bool
+	express       bool
 	passage       wire.Passage
 }
 
 func newMark(e *edge, m *wire.Mark) *mark {
 	head := envelope{Envelope: wire.Envelope{Channel: m.Channel, Epoch: m.Epoch}, edge: e, due: deadline.Never}
-	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, passage: m.Passage}
+	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, express: m.Express, passage: m.Passage}
 }
 
 // Wiring is the code of one edge. It is a *[Route] of the edge's type.
@@ -128,7 +132,7 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader) error {
 // encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
 // encode fails alone.
 func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
-	t.w.sendFrontiers(worker)
+	t.w.sendFrontiers(worker, b.priority > 0)
 	w, unsent := &t.writer, 0
 	w.Reset(b.Envelope)
 	var terms *wire.Terms
@@ -144,7 +148,7 @@ func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 			unsent++
 		}
 		if unsent > 0 && (i == len(b.values)-1 || len(w.Message()) >= wire.Full) {
-			t.w.network.Send(worker, false, w.Message())
+			t.w.sendData(worker, b.priority > 0, w.Message())
 			w.Reset(b.Envelope)
 			sent, unsent = sent+unsent, 0
 		}

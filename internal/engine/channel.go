@@ -20,19 +20,35 @@ type channel struct {
 	worker int
 	// unread counts the tuples that were sent and have not left the receiver's queue.
 	unread atomic.Int64
+	// express counts those of them that have a priority, taking it that the receiver reads them first.
+	express atomic.Int64
 }
 
 func (c *channel) overdrawn() bool { return c.unread.Load() >= c.from.w.credit }
+
+// behind returns how many tuples one that is sent now would find ahead of it.
+func (c *channel) behind(urgent bool) int64 {
+	if urgent {
+		return c.express.Load()
+	}
+	return c.unread.Load()
+}
 
 // local returns the receiver, if tuples can be handed to it in memory.
 func (c *channel) local() *task { return c.from.w.direct(c.id.To) }
 
 // repay returns credit. It may be called from any goroutine.
 func (c *channel) repay(tuples int64) {
+	if c.reduce(&c.unread, tuples); c.from.w.ranked {
+		c.reduce(&c.express, tuples)
+	}
+}
+
+func (c *channel) reduce(count *atomic.Int64, tuples int64) {
 	for {
 		// When a worker is replaced, its channels start afresh, and some credit comes back twice.
-		before := c.unread.Load()
-		if after := max(before-tuples, 0); c.unread.CompareAndSwap(before, after) {
+		before := count.Load()
+		if after := max(before-tuples, 0); count.CompareAndSwap(before, after) {
 			if after < c.from.w.credit && before >= c.from.w.credit {
 				c.from.wake()
 			}

@@ -3,45 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"sync"
 )
-
-// readyQueue holds the tasks that have something to do, in the order in which they get a turn.
-type readyQueue struct {
-	mu     sync.Mutex
-	filled sync.Cond
-	tasks  fifo[*task]
-	closed bool
-}
-
-func (q *readyQueue) init() { q.filled.L = &q.mu }
-
-func (q *readyQueue) push(t *task) {
-	q.mu.Lock()
-	q.tasks.push(t)
-	q.mu.Unlock()
-	q.filled.Signal()
-}
-
-// pop waits for a task. It returns nil once the queue is closed.
-func (q *readyQueue) pop() *task {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for q.tasks.len() == 0 && !q.closed {
-		q.filled.Wait()
-	}
-	if q.closed {
-		return nil
-	}
-	return q.tasks.pop()
-}
-
-func (q *readyQueue) close() {
-	q.mu.Lock()
-	q.closed = true
-	q.mu.Unlock()
-	q.filled.Broadcast()
-}
 
 // executor is a goroutine that gives ready tasks their turns. During a turn, it is guarded by that
 // task's lock.

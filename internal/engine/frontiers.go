@@ -13,9 +13,9 @@ import (
 // resumes at the furthest, and so nothing counts twice.
 type frontiers struct {
 	on bool
-	// version rises with each change, and sent holds the one that each peer has.
+	// version rises with each change, and sent holds the one that each peer has, by either lane.
 	version atomic.Uint64
-	sent    []atomic.Uint64
+	sent    []struct{ data, express atomic.Uint64 }
 
 	mu     sync.Mutex
 	byTask map[wire.TaskID]*frontier
@@ -27,7 +27,7 @@ type frontier struct {
 }
 
 func (fs *frontiers) init(on bool, workers int) {
-	fs.on, fs.sent, fs.byTask = on, make([]atomic.Uint64, workers), map[wire.TaskID]*frontier{}
+	fs.on, fs.sent, fs.byTask = on, make([]struct{ data, express atomic.Uint64 }, workers), map[wire.TaskID]*frontier{}
 }
 
 // advance moves a task's frontier, and returns it for its positions to be changed. It returns nil if
@@ -73,7 +73,8 @@ func (w *Worker) hearFrontiers(heard []wire.Frontier) bool {
 func (fs *frontiers) forget(peer int) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.sent[peer].Store(0)
+	fs.sent[peer].data.Store(0)
+	fs.sent[peer].express.Store(0)
 }
 
 func (fs *frontiers) of(task wire.TaskID) wire.Frontier {
@@ -95,21 +96,25 @@ func (fs *frontiers) all() (all []wire.Frontier) {
 }
 
 // sendFrontiers sends a peer those that it lacks. It comes before tuples are sent there.
-func (w *Worker) sendFrontiers(peer int) {
+func (w *Worker) sendFrontiers(peer int, express bool) {
 	fs := &w.frontiers
-	if fs.sent[peer].Load() == fs.version.Load() {
+	sent := &fs.sent[peer].data
+	if express {
+		sent = &fs.sent[peer].express
+	}
+	if sent.Load() == fs.version.Load() {
 		return
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	var news []wire.Frontier
 	for _, f := range fs.byTask {
-		if f.version > fs.sent[peer].Load() && w.placement[f.Task] != peer {
+		if f.version > sent.Load() && w.placement[f.Task] != peer {
 			news = append(news, f.Frontier)
 		}
 	}
 	if news != nil {
-		w.network.Send(peer, false, (&wire.Control{Frontiers: news}).Encode())
+		w.sendData(peer, express, (&wire.Control{Frontiers: news}).Encode())
 	}
-	fs.sent[peer].Store(fs.version.Load())
+	sent.Store(fs.version.Load())
 }

@@ -94,7 +94,7 @@ func (g *gate[In, Acc, Out]) step() bool {
 	if g.catchUp() {
 		return true
 	}
-	if g.blocked() || len(g.forks) >= maxForks || g.congested() {
+	if g.in.blocked() || len(g.forks) >= maxForks || g.congested() {
 		return false
 	}
 	b, moved := g.in.front()
@@ -120,7 +120,7 @@ func (g *gate[In, Acc, Out]) step() bool {
 // congested reports whether every branch of a race is behind.
 func (g *gate[In, Acc, Out]) congested() bool {
 	for _, out := range g.branches {
-		if !out.congested(g.w.credit) {
+		if !out.congested(g.w.credit, g.in.urgent.len() > 0) {
 			return false
 		}
 	}
@@ -137,7 +137,7 @@ func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
 	g.record(h.Deadline, g.floor, wire.Ticket{Seq: seq})
 	for i, out := range g.branches {
 		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
-		if g.c.Kind == spec.Race && out.congested(g.w.credit) {
+		if g.c.Kind == spec.Race && out.congested(g.w.credit, h.Priority > 0) {
 			g.held[i].push(seq)
 		} else {
 			g.startBranch(seq, f, i)
@@ -155,7 +155,7 @@ func (g *gate[In, Acc, Out]) catchUp() bool {
 		if held.len() > 2*maxForks { // the oldest is stuck, and nearly all the rest are decided
 			held.deleteFunc(func(seq uint64) bool { return g.forks[seq] == nil })
 		}
-		if held.len() > 0 && !g.branches[i].congested(g.w.credit) {
+		if held.len() > 0 && !g.branches[i].congested(g.w.credit, false) {
 			seq := held.pop()
 			g.startBranch(seq, g.forks[seq], i)
 			return true

@@ -3,6 +3,7 @@ package engine
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/topology/spec"
@@ -23,6 +24,11 @@ type component struct {
 	shadows []*component
 	// members, for a gate, are the components directly inside its branches.
 	members []*component
+	// app is its application in a pool, and target the tightest deadline upstream, or 0.
+	app    *application
+	target time.Duration
+	// mapped holds the mappings that a spout ranks by. It belongs to [Worker.Remap].
+	mapped []spec.Mapping
 	// gathered is set if it gets aggregates. volatile is set if it, or a bolt upstream, gathers
 	// outside keyed state, and stacked if one of those is given aggregates. A sink does not count.
 	gathered, volatile, stacked bool
@@ -79,6 +85,8 @@ type graph struct {
 	components []*component
 	edges      []*edge
 	owners     []*component // by task
+	// ranked is set if tuples may have a priority.
+	ranked bool
 }
 
 func newGraph(p *Program) graph {
@@ -119,6 +127,11 @@ func newGraph(p *Program) graph {
 		e.to.follow(e.from)
 		e.from.outputs = append(e.from.outputs, e)
 		g.edges = append(g.edges, e)
+	}
+	if g.ranked = s.Ranked(); g.ranked {
+		for _, c := range g.components {
+			c.senders *= 2 // one for each lane
+		}
 	}
 	return g
 }

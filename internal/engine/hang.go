@@ -126,6 +126,7 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	p.user.Bolt, p.inline = nil, p.newInvocation()
 	p.w.replace(p.executor)
 	p.executor.leave()
+	p.w.ready.release(p.task)
 	p.endTurn(true)
 }
 

@@ -13,6 +13,10 @@ type inbox[T any] struct {
 	t     *task
 	queue fifo[parcel]
 	marks barrier[wire.Passage]
+	// urgent holds the batches with a priority, and serving is the one that front last chose.
+	urgent  ranked[*batch[T]]
+	serving *place[*batch[T]]
+	ageing  deadline.Ageing
 	// busy counts, by epoch, what has left the queue and is not done: parked batches, calls that
 	// wait, retries, and forks.
 	busy map[uint64]int
@@ -30,7 +34,7 @@ type inbox[T any] struct {
 
 func newInbox[T any](t *task) inbox[T] {
 	return inbox[T]{
-		t: t, marks: newBarrier(t.c.senders, wire.Passage.Beside),
+		t: t, marks: newBarrier(t.c.senders, wire.Passage.Beside), ageing: t.w.newAgeing(),
 		busy: map[uint64]int{}, ended: map[int]struct{}{}, parked: map[uint64][]parcel{},
 	}
 }
@@ -38,7 +42,7 @@ func newInbox[T any](t *task) inbox[T] {
 func (in *inbox[T]) push(p parcel) {
 	if m, ok := p.(*mark); ok {
 		if m.last {
-			in.ended[m.edge.sender(m.From)] = struct{}{}
+			in.ended[m.sender()] = struct{}{}
 			in.resumes = in.resumes || m.resumes
 		}
 	} else if b := p.(*batch[T]); in.t.finished {
@@ -47,7 +51,11 @@ func (in *inbox[T]) push(p parcel) {
 	} else if b.Epoch < in.marks.open { // it was meant for the task that this one replaces
 		b.Epoch, b.stray = in.marks.open, true
 	}
-	in.queue.push(p)
+	if p.head().priority > 0 {
+		in.pushUrgent(p.(*batch[T]))
+	} else {
+		in.queue.push(p)
+	}
 }
 
 // turnAway loses tuples that come after the end, from a sender that was started again.
@@ -58,14 +66,13 @@ func (in *inbox[T]) turnAway(b *batch[T]) {
 	in.discard(b)
 }
 
-// front returns the batch that holds the next tuple. It returns nil if there is none, and also
-// after a mark, so that an epoch ends before more work is taken; moved tells the two apart.
-func (in *inbox[T]) front() (b *batch[T], moved bool) {
+// frontInOrder is [inbox.front] for the marks, and the batches with no priority.
+func (in *inbox[T]) frontInOrder() (b *batch[T], moved bool) {
 	for in.queue.len() > 0 {
 		p := in.queue.all()[0]
 		if m, ok := p.(*mark); ok {
 			in.queue.drop(1)
-			in.marks.report(m.edge.sender(m.From), m.Epoch, m.last, m.passage)
+			in.marks.report(m.sender(), m.Epoch, m.last, m.passage)
 			return nil, true
 		}
 		b = p.(*batch[T])
@@ -76,15 +83,19 @@ func (in *inbox[T]) front() (b *batch[T], moved bool) {
 			moved = true
 		case in.aligned && b.Epoch > in.marks.open:
 			in.queue.drop(1)
-			in.t.credit(&b.envelope, len(b.values))
-			b.parked = true
-			in.parked[b.Epoch] = append(in.parked[b.Epoch], b)
-			in.hold(b.Epoch)
+			in.park(b)
 		default:
 			return b, moved
 		}
 	}
 	return nil, moved
+}
+
+func (in *inbox[T]) park(b *batch[T]) {
+	in.t.credit(&b.envelope, len(b.values))
+	b.parked = true
+	in.parked[b.Epoch] = append(in.parked[b.Epoch], b)
+	in.hold(b.Epoch)
 }
 
 func (in *inbox[T]) discard(b *batch[T]) {
@@ -120,7 +131,13 @@ func (in *inbox[T]) endEpoch(aggregates bool) bool {
 	passage, last := in.peek()
 	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes, Passage: passage}, aggregates)
 	in.marks.pass()
-	in.queue.pushFront(in.parked[in.marks.open]...)
+	ordinary := slices.DeleteFunc(in.parked[in.marks.open], func(p parcel) bool {
+		if p.head().priority > 0 {
+			in.rank(p.(*batch[T]))
+		}
+		return p.head().priority > 0
+	})
+	in.queue.pushFront(ordinary...)
 	delete(in.parked, in.marks.open)
 	return last
 }
@@ -128,13 +145,16 @@ func (in *inbox[T]) endEpoch(aggregates bool) bool {
 // expire gives up the queued tuples whose hard deadline has passed, and returns the next one.
 func (in *inbox[T]) expire() deadline.Instant {
 	due := deadline.Never
-	var current parcel // a call may be reading it
+	var current, serving parcel // a call may be reading either
+	if in.serving != nil {
+		serving = in.serving.item
+	}
 	if in.queue.len() > 0 {
 		current = in.queue.all()[0]
 	}
 	spent := func(p parcel) bool {
 		e := p.head()
-		if e.due < in.t.now && !in.sweep(e) && p != current && !e.questions.asked {
+		if e.due < in.t.now && !in.sweep(e) && p != current && p != serving && !e.questions.asked {
 			in.discard(p.(*batch[T]))
 			return true
 		}
@@ -142,6 +162,7 @@ func (in *inbox[T]) expire() deadline.Instant {
 		return false
 	}
 	in.queue.deleteFunc(spent)
+	in.urgent.deleteFunc(func(b *batch[T]) bool { return spent(b) })
 	for epoch, parked := range in.parked {
 		in.parked[epoch] = slices.DeleteFunc(parked, spent)
 	}

@@ -16,9 +16,10 @@ import (
 // intake runs a user's spout on a goroutine of its own, where it may block, and holds what it has
 // emitted until the task takes it. Whatever gathers meanwhile becomes one batch.
 type intake[T any] struct {
-	t      *task
-	source *call.Source[T]
-	parts  *partitions
+	t       *task
+	source  *call.Source[T]
+	parts   *partitions
+	ranking ranking[T]
 
 	mu       sync.Mutex
 	taken    sync.Cond
@@ -47,8 +48,7 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 		return err
 	})
 	//nolint:errorlint // A broken connection's error may wrap io.EOF, and is not the end of the input.
-	if err != nil && err != io.EOF && ctx.Err() == nil {
-		in.t.w.fail(fmt.Errorf("%s: %w", in.t.c.Name, err))
+	if err != nil && err != io.EOF && ctx.Err() == nil && in.t.abort(fmt.Errorf("%s: %w", in.t.c.Name, err)) {
 		return
 	}
 	in.mu.Lock()
@@ -74,9 +74,11 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	source, values, timings := &in.t.c.Source, e.Values, e.Timings
 	var wall time.Time
 	var now deadline.Instant
-	if source.Live {
+	if source.Live || in.t.w.ready.choosy {
 		wall, now = in.t.w.clock.read()
 	}
+	priorities, top := in.ranking.rank(in.t, values)
+	single := max(len(timings), len(priorities))
 	in.parts.add(in.emitted, len(values), e.Places, in.t.w.Now())
 	in.mu.Lock()
 	for in.arrivals.len() >= in.room && !in.ended {
@@ -89,8 +91,15 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		return
 	}
 	idle := in.arrivals.len() == 0
-	for i, timing := range timings {
+	for i := range single {
 		a := arrival{first: in.emitted + uint64(i), at: now, within: source.Deadline, count: 1}
+		var timing call.Timing
+		if i < len(timings) {
+			timing = timings[i]
+		}
+		if i < len(priorities) {
+			a.priority = priorities[i]
+		}
 		if source.Live && !timing.Arrival.IsZero() {
 			a.at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))
 		}
@@ -100,11 +109,13 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		a.stale = now.Sub(a.at) >= a.within
 		in.arrivals.time(a)
 	}
-	in.arrivals.time(arrival{first: in.emitted + uint64(len(timings)), at: now, within: source.Deadline, count: len(values) - len(timings)})
+	in.arrivals.time(arrival{first: in.emitted + uint64(single), at: now, within: source.Deadline, count: len(values) - single})
 	in.arrivals.values.push(values...)
 	in.emitted += uint64(len(values))
 	in.mu.Unlock()
-	if idle {
+	if top > 0 {
+		in.t.wakeFor(demand{priority: top, since: now})
+	} else if idle {
 		in.t.wake()
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -34,6 +35,8 @@ type mailbox struct {
 	mail
 	scheduled bool // the task is on the ready queue, or having its turn
 	woken     bool // since its turn began
+	// urgent is set while there are parcels with a priority.
+	urgent atomic.Bool
 }
 
 func (b *mailbox) beginTurn() {
@@ -58,6 +61,13 @@ func (t *task) wake() {
 	t.wakeAndUnlock()
 }
 
+// wakeFor is wake for a choosy ready queue.
+func (t *task) wakeFor(d demand) {
+	t.box.mu.Lock()
+	t.w.ready.raise(t, d)
+	t.wakeAndUnlock()
+}
+
 func (t *task) wakeAndUnlock() {
 	idle := !t.box.scheduled
 	t.box.scheduled, t.box.woken = true, true
@@ -71,6 +81,10 @@ func (t *task) post(p parcel) {
 	due := p.head().due
 	t.box.mu.Lock()
 	t.box.parcels = append(t.box.parcels, p)
+	if t.w.ready.choosy {
+		t.w.ready.raise(t, t.demandOf(p.head()))
+		t.box.urgent.CompareAndSwap(false, p.head().priority > 0)
+	}
 	t.wakeAndUnlock()
 	t.w.warden.watch(due)
 }
@@ -92,6 +106,9 @@ func (t *task) collect() {
 	t.box.mu.Lock()
 	m := t.box.mail
 	t.box.mail = t.spare
+	if t.w.ranked {
+		t.box.urgent.Store(false)
+	}
 	t.box.mu.Unlock()
 
 	t.readClock()

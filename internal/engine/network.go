@@ -15,6 +15,8 @@ type Network interface {
 	// Send copies msg and does not block. Messages to one worker with the same urgency arrive once
 	// each, in order; urgent ones do not wait behind the others. A worker may send to itself.
 	Send(to int, urgent bool, msg []byte)
+	// SendExpress is Send on a third lane, for tuples with a priority.
+	SendExpress(to int, msg []byte)
 }
 
 // direct returns a task that things can be handed to in memory, or nil.
@@ -175,7 +177,7 @@ func (w *Worker) control(from int, c *wire.Control) bool {
 	switch {
 	case c.Mark != nil:
 		e, to := w.channel(c.Mark.Channel), w.here(c.Mark.To)
-		if e == nil || to == nil || e.Grouping == spec.Return {
+		if e == nil || to == nil || c.Mark.Express && !w.ranked || e.Grouping == spec.Return {
 			return false
 		}
 		if c.Mark.Last {

@@ -20,7 +20,7 @@ type outbound struct {
 
 	marked wire.Mark // the latest
 
-	full bool // a batch is, so a flush is due
+	full bool // a batch is full or urgent, so a flush is due
 	// sendBy is when what has been gathered must leave, for its hard deadlines.
 	sendBy deadline.Instant
 
@@ -35,8 +35,9 @@ type outbound struct {
 }
 
 // gathered notes something to send. With a hard deadline, it may wait for company for a sixteenth
-// of the time that it has left.
+// of the time that it has left. With a priority, it does not wait.
 func (t *task) gathered(terms *wire.Terms) {
+	t.full = t.full || terms.Priority > 0
 	if terms.Hard {
 		t.sendBy = min(t.sendBy, t.now.Add(terms.Deadline.Sub(t.now)/16))
 	}
@@ -147,10 +148,9 @@ func (t *task) sendMarks() {
 		for i := range channels {
 			c, m := &channels[i], t.marked
 			m.Channel = c.id
-			if to := c.local(); to != nil {
-				to.post(newMark(e, &m))
-			} else {
-				t.w.network.Send(c.worker, false, (&wire.Control{Mark: &m}).Encode())
+			if t.sendMark(c, m); t.w.ranked {
+				m.Express = true
+				t.sendMark(c, m)
 			}
 		}
 	}

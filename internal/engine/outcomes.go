@@ -49,24 +49,34 @@ type epochAccount struct {
 	// positions and passed say how far a spout that resumes had come when the epoch was cut.
 	positions map[string]int64
 	passed    uint64
+	// reach is the ordinal after the last of its roots that left the backlog out of turn.
+	reach uint64
 }
 
 // beginEpoch opens the next epoch. Epochs end by the topology's clock, so all spouts cut together.
 func (s *source[T]) beginEpoch() {
 	s.epoch++
 	s.cutAt = deadline.Instant(s.epoch-s.w.base) * deadline.Instant(s.w.program.spec.Epoch)
-	s.epochs = append(s.epochs, epochAccount{})
+	var account epochAccount
+	if len(s.early) > 0 {
+		account, s.early = s.early[0], s.early[1:]
+	}
+	s.epochs = append(s.epochs, account)
 }
 
 func (s *source[T]) accountOf(epoch uint64) *epochAccount {
+	if epoch > s.epoch {
+		return &s.early[epoch-s.epoch-1]
+	}
 	return &s.epochs[len(s.epochs)-1-int(s.epoch-epoch)]
 }
 
 // verdict is how some roots ended.
 type verdict struct {
 	wire.Cause
-	level   float64
-	latency time.Duration
+	level    float64
+	latency  time.Duration
+	priority uint32
 }
 
 func (s *source[T]) acknowledge(a *wire.Acks) {
@@ -135,7 +145,7 @@ func (s *source[T]) giveUp(c *cohort, seq uint64, cause wire.Cause, trail wire.T
 		r.pending = 0
 		v, value := s.settle(c, 1, verdict{Cause: cause}, trail), s.roots.takeValue(seq)
 		if s.tell(value, &v); s.c.Source.AtLeastOnce && cause.Outcome == perfguard.Lost && cause.Error == workerDied {
-			s.repeats.push(repeat[T]{value: value, id: c.origin + seq})
+			s.repeats.push(repeat[T]{value: value, id: c.origin + seq, priority: c.priority})
 			s.heldUntil = math.MaxUint64
 		}
 	}
@@ -154,7 +164,7 @@ func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdic
 	if !v.Outcome.Finished() {
 		end = s.now
 	}
-	v.latency = end.Sub(c.started)
+	v.latency, v.priority = end.Sub(c.started), c.priority
 	if v.Outcome == perfguard.Expired {
 		promised := c.deadline.Add(s.c.Source.Margin)
 		v.latency = max(v.latency, promised.Sub(c.started)) // giving up early must not flatter the percentiles
@@ -168,6 +178,7 @@ func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdic
 	}
 	c.inFlight -= n
 	s.roots.inFlight -= n
+	s.byBand[band(c.priority)] -= n
 	s.accountOf(c.epoch).inFlight -= n
 	s.account(&v, c.epoch, n)
 	return v
@@ -192,19 +203,20 @@ func (s *source[T]) account(v *verdict, epoch uint64, n int) {
 
 // tell passes a root's outcome to the spout's observer and to its stream of missed roots.
 func (s *source[T]) tell(value T, v *verdict) {
-	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.level, Latency: v.latency}
+	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.level, Latency: v.latency, Priority: int(v.priority)}
 	if !r.Outcome.OnTime() {
 		r.Component, r.Error = s.w.components[v.Component].Name, v.Error
 	}
 	if s.observer != nil {
 		if err := protect(func() error { s.observer.Observe(r); return nil }); err != nil {
-			s.w.fail(fmt.Errorf("%s: %w", s.c.Name, err))
+			s.abort(fmt.Errorf("%s: %w", s.c.Name, err))
 		}
 	}
 	if len(s.missed) > 0 && !r.Outcome.Finished() {
-		if h := s.rootless(s.epoch); s.missed.congested(maxMissed) {
+		if h := s.rootless(s.epoch); s.missed.congested(maxMissed, false) {
 			s.fail(&h, s.epoch, errMissedFull)
 		} else {
+			h.Priority = v.priority
 			s.missed.passOne(s.task, &h, s.epoch, r)
 		}
 	}
@@ -278,6 +290,9 @@ func (s *source[T]) report(into *stats.Snapshot) {
 	into.Ledger = into.Ledger.Plus(ledger)
 	into.Tally = into.Tally.Plus(s.total.Tally)
 	into.Components[s.c.id].Lag += s.parts.lag()
+	if a := s.c.app; a != nil {
+		into.Applications[a.index].Add(&stats.Application{Ledger: ledger, Tally: s.total.Tally, Latency: s.latency.Histogram()})
+	}
 	into.Foreseen += s.foreseen
 	into.Latency = into.Latency.Plus(s.latency.Histogram())
 	for id, misses := range s.total.Misses {

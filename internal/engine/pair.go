@@ -152,7 +152,7 @@ func (p *pair[In, Out]) step() bool {
 		p.tick()
 	case p.shadow != nil && p.stepSealed():
 	case !p.passedLast && p.in.complete() && p.stepEpoch():
-	case p.blocked() || p.saturated():
+	case p.in.blocked() || p.saturated():
 		return false
 	case p.retries.due() <= p.now:
 		p.retry()
@@ -280,7 +280,7 @@ func (p *pair[In, Out]) close() {
 	p.user.Bolt, p.closing = nil, true
 	if ok {
 		if err := p.chore(func(*bolt.Call[Out]) error { return closer.Close() }); err != nil {
-			p.w.fail(fmt.Errorf("closing %s: %w", p.c.Name, err))
+			p.abort(fmt.Errorf("closing %s: %w", p.c.Name, err))
 		}
 	}
 	p.notify()

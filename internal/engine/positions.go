@@ -97,6 +97,9 @@ func (s *source[T]) checkpoint(epoch uint64, last bool, account *epochAccount) {
 		}
 		sh.piece.Positions, sh.piece.Roots = maps.Clone(s.kept), s.before+account.passed
 		sh.books.Add(&s.settled)
+		if a := s.c.app; a != nil {
+			sh.books.Applications = map[int]checkpoint.Books{a.index: {Ledger: s.settled.Ledger, Tally: s.settled.Tally}}
+		}
 		if s.acker != nil {
 			s.acker.add(epoch, last, maps.Clone(s.read))
 		}

@@ -20,6 +20,7 @@ type cohort struct {
 	inFlight   int
 	epoch      uint64
 	origin     uint64 // as in their terms
+	priority   uint32
 	// started is when their clock started.
 	started, admitted, deadline deadline.Instant
 	// finished is the latest time at which one of their tuples is known to have ended.

@@ -178,7 +178,7 @@ func (r *router[T]) shuffle() {
 // batchFor returns a channel's open batch, ready for the current brood.
 func (r *router[T]) batchFor(i int) *batch[T] {
 	heirs, b := &r.t.heirs, r.open[i]
-	if b == nil || b.Epoch != heirs.epoch {
+	if b == nil || b.Epoch != heirs.epoch || b.priority != heirs.terms.Priority {
 		r.ship(i)
 		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: heirs.epoch})
 		r.open[i], r.filled = b, append(r.filled, i)
@@ -207,6 +207,9 @@ func (r *router[T]) ship(i int) {
 	t.stats.Emitted += uint64(tuples)
 	// A gate always reads its branches' results, so those need no credit.
 	metered := r.grouping != toOwner
+	if metered && b.priority > 0 {
+		c.express.Add(tuples)
+	}
 	if metered && c.unread.Add(tuples) >= t.w.credit && !t.optional(r.edge) {
 		t.overdrawn = append(t.overdrawn, c)
 	}
@@ -222,11 +225,11 @@ func (r *router[T]) ship(i int) {
 }
 
 // congested reports whether a tuple might be sent to a receiver that has so many unread.
-func (o outlet[T]) congested(unread int64) bool {
+func (o outlet[T]) congested(unread int64, urgent bool) bool {
 	for _, r := range o {
 		behind := 0
 		for i := range r.channels {
-			if r.channels[i].unread.Load() >= unread {
+			if r.channels[i].behind(urgent) >= unread {
 				behind++
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/spout/priority"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -29,6 +30,7 @@ type Spout[T any] struct {
 	// EventTime, if set, gives the time that watermarks follow, Lag behind.
 	EventTime      func(T) time.Time
 	Lag, IdleAfter time.Duration
+	Mappings       []priority.Mapping[T]
 }
 
 func (part *Spout[T]) newRole(t *task) role {
@@ -40,7 +42,7 @@ func (part *Spout[T]) newRole(t *task) role {
 	s.intake.t, s.intake.room, s.intake.taken.L = t, 1, &s.intake.mu
 	s.parts.init(t.c.Name)
 	s.intake.parts = &s.parts
-	s.bottleneck, s.oldest = t.c.id, deadline.Never
+	s.bottleneck, s.oldest, s.ageing = t.c.id, deadline.Never, t.w.newAgeing()
 	return s
 }
 
@@ -57,6 +59,7 @@ type source[T any] struct {
 
 	intake  intake[T]
 	backlog arrivals[T]
+	overtaking[T]
 	// taken counts the tuples that have come into the backlog.
 	taken uint64
 	parts partitions
@@ -107,6 +110,9 @@ func (s *source[T]) open(ctx context.Context) error {
 // start starts calling Next.
 func (s *source[T]) start() {
 	s.window = admission.NewWindow(s.c.Source.Deadline-s.c.Source.Margin, s.c.Source.Live, s.now)
+	if s.c.app != nil && s.c.Source.Live && s.c.Source.Deadline > 0 {
+		s.window.Pool()
+	}
 	s.leave = s.w.enlist()
 	if s.parts.start(s.now); s.acker != nil {
 		s.w.goroutines.Go(s.acker.run)
@@ -115,10 +121,10 @@ func (s *source[T]) start() {
 	if s.c.Source.Live {
 		clock = s.w.clock.hostTime
 	}
-	s.intake.source = call.NewSource(s.w.reading, clock, &s.intake)
+	s.intake.source = call.NewSource(s.reading(), clock, &s.intake)
 	go func(leave func(), from spout.Positions, ended bool) {
 		defer leave()
-		s.watchExit(func() { s.intake.read(s.w.reading, s.user, from, ended) })
+		s.watchExit(func() { s.intake.read(s.reading(), s.user, from, ended) })
 	}(s.leave, s.from, s.hadFinished || s.w.hasEnded(s.id))
 }
 
@@ -127,7 +133,7 @@ func (s *source[T]) step() bool {
 		s.start()
 	}
 	s.readClock()
-	if s.now >= s.cutAt {
+	if s.cutDue() {
 		s.cut(false)
 		s.beginEpoch()
 		s.reportSettled(false)
@@ -148,7 +154,11 @@ func (s *source[T]) alarm() deadline.Instant {
 		return s.cutAt
 	}
 	a, _ := s.backlog.front()
-	return min(s.cutAt, s.sweepAt, s.patience(a).Add(1))
+	at := min(s.sweepAt, s.patience(a).Add(1))
+	if s.passed() < s.accountOf(s.epoch).reach { // the cut waits for the backlog
+		return at
+	}
+	return min(at, s.cutAt)
 }
 
 func (s *source[T]) pause(m *wire.Pause) {
@@ -163,7 +173,7 @@ func (s *source[T]) patrol(elapsed time.Duration) deadline.Instant {
 	if s.leave == nil {
 		return deadline.Never
 	}
-	if s.w.reading.Err() == nil || !s.intake.stuck() {
+	if s.reading().Err() == nil || !s.intake.stuck() {
 		s.overdue = 0
 	} else if s.overdue += elapsed; s.overdue >= drainWait {
 		s.w.log.Debug("the spout has not returned from Next, and is left behind", "component", s.c.Name)
@@ -192,7 +202,7 @@ func (s *source[T]) close() {
 		defer hung.Stop()
 		s.closeUser(func(c io.Closer) {
 			if err := protect(c.Close); err != nil {
-				s.w.fail(fmt.Errorf("closing %s: %w", s.c.Name, err))
+				s.abort(fmt.Errorf("closing %s: %w", s.c.Name, err))
 			}
 		})
 		s.w.taskFinished()

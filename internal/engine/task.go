@@ -35,6 +35,8 @@ type role interface {
 	step() bool
 	// alarm returns when step will have work even if no mail comes.
 	alarm() deadline.Instant
+	// demand describes the work that is waiting.
+	demand() demand
 	// patrol gives up what has expired or hung, and returns the next hard deadline. It also runs
 	// during a call. elapsed is how long the worker has been awake since the last patrol.
 	patrol(elapsed time.Duration) deadline.Instant
@@ -44,12 +46,13 @@ type role interface {
 
 // task is the part of a task that is the same in every role.
 type task struct {
-	w     *Worker
-	c     *component
-	id    wire.TaskID
-	index int
-	role  role
-	box   mailbox
+	w        *Worker
+	c        *component
+	id       wire.TaskID
+	index    int
+	role     role
+	box      mailbox
+	standing standing // guarded by the ready queue's lock
 
 	mu       sync.Mutex // guards the rest, and the role
 	executor *executor  // of the current turn
@@ -97,10 +100,14 @@ func (t *task) turn(e *executor) {
 			t.flush()
 			t.readClock()
 		}
+		if t.w.ranked && t.yields() {
+			break
+		}
 	}
 	t.flush()
 	t.profiler.Turns += max(t.now.Sub(began), 0)
 	t.setAlarm()
+	t.w.ready.release(t)
 	e.locked = nil
 	t.mu.Unlock()
 	t.endTurn(more)

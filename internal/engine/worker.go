@@ -90,6 +90,7 @@ type Worker struct {
 	leased       chan struct{}
 	deadlineBolt *deadlineBolt // in the timekeeper only
 	ready        readyQueue
+	pool         pool
 	warden       warden
 	acks         sync.Pool
 	sent         struct{ extended, timing, performance atomic.Uint64 }
@@ -137,7 +138,8 @@ func New(cfg Config) (*Worker, error) {
 	w.clock.host = cfg.HostClock
 	w.clock.origin = w.clock.hostTime()
 	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components))})
-	w.ready.init()
+	w.pool.init(w)
+	w.ready.init(w)
 	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]struct{}{}, changed: make(chan struct{}, 1)}
 	w.warden.early = make(chan struct{}, 1)
 	if w.self == timekeeper {
@@ -148,6 +150,10 @@ func New(cfg Config) (*Worker, error) {
 	w.frontiers.init(!w.rewinds && cfg.Store != nil && s.Workers > 1, s.Workers)
 	if w.load = func() error { return w.restore(cfg.From) }; cfg.Standby {
 		w.load = func() error { return w.rehearse(cfg.From) }
+	}
+	if err := w.Remap(s.Mappings()); err != nil {
+		w.cancel()
+		return nil, err
 	}
 	return w, nil
 }
@@ -249,8 +255,6 @@ func (w *Worker) Pause(paused bool) {
 	}
 }
 
-func (w *Worker) paused() bool { return w.pausing.Load() && w.reading.Err() == nil }
-
 // Done is closed when all the worker's tasks have finished, or it has failed.
 func (w *Worker) Done() <-chan struct{} { return w.done }
 
@@ -328,9 +332,10 @@ func (w *Worker) closeQuietly(t *task, c io.Closer) {
 // Snapshot returns what the worker has counted so far.
 func (w *Worker) Snapshot() stats.Snapshot {
 	s := stats.Snapshot{
-		Components: make([]stats.Component, len(w.components)),
-		Hops:       stats.Hops{Network: w.transits.histogram()},
-		Sent:       stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
+		Components:   make([]stats.Component, len(w.components)),
+		Hops:         stats.Hops{Network: w.transits.histogram()},
+		Sent:         stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
+		Applications: w.pool.report(),
 	}
 	for _, t := range w.local {
 		t.mu.Lock()

@@ -7,13 +7,13 @@ import (
 )
 
 // Memory returns networks for n workers that pass messages in memory. delay, if not nil, is asked
-// how long each message takes.
+// how long each message takes. To it, the express lane is urgent too.
 func Memory(n int, delay func(from, to int, urgent bool) time.Duration) []Network {
 	peers := make([]*memory, n)
 	networks := make([]Network, n)
 	for i := range peers {
 		peers[i] = &memory{self: i, peers: peers, delay: delay, closed: make(chan struct{})}
-		for range 2 * n {
+		for range lanes * n {
 			peers[i].lanes = append(peers[i].lanes, &lane{filled: make(chan struct{}, 1)})
 		}
 		networks[i] = peers[i]
@@ -21,11 +21,19 @@ func Memory(n int, delay func(from, to int, urgent bool) time.Duration) []Networ
 	return networks
 }
 
+// The lanes from one worker to another.
+const (
+	dataLane = iota
+	urgentLane
+	expressLane
+	lanes
+)
+
 type memory struct {
 	self    int
 	peers   []*memory
 	delay   func(from, to int, urgent bool) time.Duration
-	lanes   []*lane // into this worker: two from each peer
+	lanes   []*lane // into this worker: three from each peer
 	closed  chan struct{}
 	readers sync.WaitGroup
 }
@@ -42,13 +50,19 @@ type message struct {
 }
 
 func (m *memory) Send(to int, urgent bool, msg []byte) {
-	l := m.peers[to].lanes[2*m.self]
 	if urgent {
-		l = m.peers[to].lanes[2*m.self+1]
+		m.send(to, urgentLane, msg)
+	} else {
+		m.send(to, dataLane, msg)
 	}
-	sent := message{data: slices.Clone(msg)}
+}
+
+func (m *memory) SendExpress(to int, msg []byte) { m.send(to, expressLane, msg) }
+
+func (m *memory) send(to, lane int, msg []byte) {
+	l, sent := m.peers[to].lanes[lanes*m.self+lane], message{data: slices.Clone(msg)}
 	if m.delay != nil {
-		sent.due = time.Now().Add(m.delay(m.self, to, urgent))
+		sent.due = time.Now().Add(m.delay(m.self, to, lane != dataLane))
 	}
 	l.mu.Lock()
 	l.queue = append(l.queue, sent)
@@ -61,7 +75,7 @@ func (m *memory) Send(to int, urgent bool, msg []byte) {
 
 func (m *memory) Listen(receive func(from int, msg []byte)) error {
 	for i, l := range m.lanes {
-		m.readers.Go(func() { m.read(l, func(msg []byte) { receive(i/2, msg) }) })
+		m.readers.Go(func() { m.read(l, func(msg []byte) { receive(i/lanes, msg) }) })
 	}
 	return nil
 }

@@ -25,7 +25,9 @@ type Snapshot struct {
 	// Components is parallel to the spec's.
 	Components []Component `json:"components"`
 	Sent       Traffic     `json:"sent"`
-	Hops       Hops        `json:"hops,omitzero"`
+	// Applications is parallel to a pool's.
+	Applications []Application `json:"applications,omitempty"`
+	Hops         Hops          `json:"hops,omitzero"`
 	// Undelivered counts the values of outboxes that no submitter was there to read.
 	Undelivered uint64 `json:"undelivered,omitempty"`
 	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
@@ -94,6 +96,7 @@ func (s *Snapshot) Add(other *Snapshot) {
 		}
 		s.Components[i].Add(&other.Components[i])
 	}
+	s.addApplications(other.Applications)
 	s.Sent.Extended += other.Sent.Extended
 	s.Sent.Timing += other.Sent.Timing
 	s.Sent.Performance += other.Sent.Performance
@@ -109,6 +112,7 @@ func (s *Snapshot) Bury(spout int) {
 	if spout < 0 {
 		return
 	}
+	s.buryApplications()
 	lost := s.Ledger.InFlight()
 	s.Ledger.Lost += lost
 	s.Tally = s.Tally.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})

@@ -34,6 +34,8 @@ type Mark struct {
 	Epoch uint64
 	// Last says that it will carry no more, and Resumes that a later run goes on from there.
 	Last, Resumes bool
+	// Express is set for the copy that follows the tuples with a priority.
+	Express bool
 	Passage
 }
 

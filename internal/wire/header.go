@@ -48,7 +48,8 @@ type Terms struct {
 	// Origin plus a ticket's Seq is the id of its root.
 	Origin uint64
 	Trail
-	Owner TaskID
+	Priority uint32
+	Owner    TaskID
 	// Source is the component whose guarantee applies.
 	Source uint16
 	// Branch is the branch of the owning gate.
@@ -109,6 +110,7 @@ const (
 	newTrail
 	newOwner
 	newOrigin
+	newPriority
 )
 
 var le = binary.LittleEndian
@@ -172,6 +174,10 @@ func appendTerms(dst []byte, t, prev *Terms) []byte {
 		dst[at] |= newOwner
 		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, t.Owner), t.Source), t.Branch), t.Hard)
 	}
+	if t.Priority != prev.Priority {
+		dst[at] |= newPriority
+		dst = binary.AppendUvarint(dst, uint64(t.Priority))
+	}
 	if t.Origin != prev.Origin {
 		dst[at] |= newOrigin
 		dst = binary.AppendVarint(dst, int64(t.Origin-prev.Origin))
@@ -193,6 +199,9 @@ func (r *reader) terms(t *Terms) {
 	}
 	if changed&newOwner != 0 {
 		t.Owner, t.Source, t.Branch, t.Hard = r.uint16(), r.uint16(), r.byte(), r.byte() != 0
+	}
+	if changed&newPriority != 0 {
+		t.Priority = uint32(r.uvarint())
 	}
 	if changed&newOrigin != 0 {
 		t.Origin += uint64(r.varint())

@@ -46,6 +46,14 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		defer (*c).Close()
 	}
+	var express *nats.Conn
+	if built := cfg.Program.Spec(); built.Ranked() {
+		var err error
+		if express, err = cfg.connect(ctx, "express"); err != nil {
+			return err
+		}
+		defer express.Close()
+	}
 	w := &worker{
 		id: cfg.Worker, conn: conn, log: cfg.Log.With("worker", cfg.Worker.Index), redact: cfg.Redact,
 		sender: newSender(conn, &cfg.Assignment), rejections: rejections{conn: conn, worker: cfg.Worker},
@@ -72,7 +80,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return w.refuse(ctx, err, cfg.Program.Spec())
 	}
 	w.mesh, err = link.Open(link.Config{
-		Data: data, Control: urgent, Subject: w.id.LinkSubject(), Self: w.id.Index, Peers: cfg.Workers,
+		Data: data, Control: urgent, Express: express, Subject: w.id.LinkSubject(), Self: w.id.Index, Peers: cfg.Workers,
 		Incarnation: w.id.Incarnation, Incarnations: w.incarnations, Log: w.log,
 	})
 	if err != nil {

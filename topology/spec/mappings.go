@@ -18,6 +18,8 @@ const (
 	MaxMappingKeys  = 10_000
 	MaxKeyBytes     = 256
 	MaxMappingBytes = 128 << 10
+	// MaxMappedBytes is the length of all the keys in a topology.
+	MaxMappedBytes = 512 << 10
 	// MaxPriority is the highest priority, and the largest value of a key.
 	MaxPriority = 1_000_000_000
 )
@@ -53,7 +55,7 @@ func (m *Mapping) Fold(key string) string {
 func (m *Mapping) Validate() error {
 	switch {
 	case !ValidName(m.Name):
-		return fmt.Errorf("the mapping's name %.80q is not allowed; %s", m.Name, NameRule)
+		return fmt.Errorf("the mapping's name %.80q is not allowed: %s", m.Name, NameRule)
 	case !slices.Contains([]MappingKind{Keywords, WholeWords, Field, Function}, m.Kind):
 		return fmt.Errorf("the mapping %s is of the unknown kind %.40q", m.Name, m.Kind)
 	case m.Kind == Function && len(m.Values) > 0:
@@ -83,10 +85,53 @@ func (m *Mapping) checkKey(key string, seen map[string]string) error {
 	case folded == "" && m.Kind != Field:
 		return fmt.Errorf("is blank, which %s cannot be", m.Kind)
 	case ok:
-		return fmt.Errorf("matches the same texts as %q; keep one of them", twin)
+		return fmt.Errorf("matches the same texts as %q", twin)
 	case m.Values[key] < -MaxPriority || m.Values[key] > MaxPriority:
-		return fmt.Errorf("has the value %d; choose from %d to %d", m.Values[key], -MaxPriority, MaxPriority)
+		return fmt.Errorf("has the value %d, outside %d to %d", m.Values[key], -MaxPriority, MaxPriority)
 	}
 	seen[folded] = key
 	return nil
+}
+
+// Ranked reports whether any tuples may have a priority.
+func (s *Spec) Ranked() bool {
+	return slices.ContainsFunc(s.Components, func(c Component) bool { return len(c.Mappings) > 0 })
+}
+
+// Mappings returns those of the spouts that have any, by the spout's name.
+func (s *Spec) Mappings() (bySpout map[string][]Mapping) {
+	for i := range s.Components {
+		if c := &s.Components[i]; len(c.Mappings) > 0 {
+			if bySpout == nil {
+				bySpout = map[string][]Mapping{}
+			}
+			bySpout[c.Name] = c.Mappings
+		}
+	}
+	return bySpout
+}
+
+func (v *validator) priorities() {
+	v.require(v.spec.Ageing >= 0, "the ageing is not positive", "choose a time above 0")
+	size := 0
+	for i := range v.spec.Components {
+		c := &v.spec.Components[i]
+		v.about = c.Name
+		v.require(len(c.Mappings) == 0 || c.Kind == Spout, "only a spout can have priority mappings", "remove them")
+		if !v.require(len(c.Mappings) <= MaxMappings, fmt.Sprintf("it has %d mappings", len(c.Mappings)), fmt.Sprintf("use at most %d", MaxMappings)) {
+			continue
+		}
+		for j, m := range c.Mappings {
+			if err := m.Validate(); err != nil {
+				v.require(false, err.Error(), "change the mapping")
+			}
+			v.require(!slices.ContainsFunc(c.Mappings[:j], func(o Mapping) bool { return o.Name == m.Name }),
+				fmt.Sprintf("two mappings are named %.80q", m.Name), "rename one")
+			for key := range m.Values {
+				size += len(key)
+			}
+		}
+	}
+	v.about = ""
+	v.require(size <= MaxMappedBytes, fmt.Sprintf("the keys of all mappings take %d KiB", size>>10), fmt.Sprintf("keep them within %d KiB", MaxMappedBytes>>10))
 }

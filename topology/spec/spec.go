@@ -19,6 +19,12 @@ type Spec struct {
 	Epoch      time.Duration   `json:"epoch_ns"`
 	Recovery   Recovery        `json:"recovery,omitempty"`
 	Components []Component     `json:"components"`
+
+	// Ageing is how long a tuple may be passed over in a queue. Zero means [deadline.DefaultAgeing].
+	Ageing time.Duration `json:"ageing_ns,omitempty"`
+	// Applications, if there are any, make the topology a pool. An empty Policy means [DefaultPolicy].
+	Applications []Application   `json:"applications,omitempty"`
+	Policy       deadline.Policy `json:"policy,omitempty"`
 }
 
 // Recovery says what the death of a worker means. Empty means [Continue].
@@ -59,6 +65,11 @@ type Component struct {
 	Parallelism int      `json:"parallelism"`
 	Inputs      []Input  `json:"inputs,omitempty"`
 	Outputs     []Output `json:"outputs,omitempty"`
+
+	// Application is the one that it belongs to, in a pool.
+	Application string `json:"application,omitempty"`
+	// Mappings give a spout's tuples their priority.
+	Mappings []Mapping `json:"mappings,omitempty"`
 
 	// Within is the innermost branch that holds the component, or zero.
 	Within Branch `json:"within,omitzero"`

@@ -65,6 +65,8 @@ func ValidName(name string) bool { return namePattern.MatchString(name) }
 func (s *Spec) Validate() error {
 	v := validator{spec: s, index: map[string]int{}}
 	v.whole()
+	v.priorities()
+	v.pool()
 	if len(s.Components) <= MaxComponents {
 		for i := range s.Components {
 			v.component(i)
@@ -126,7 +128,7 @@ func (v *validator) whole() {
 func (v *validator) component(i int) {
 	c := &v.spec.Components[i]
 	v.about = c.Name
-	v.require(ValidName(c.Name), fmt.Sprintf("the name %.80q is not allowed", c.Name), NameRule)
+	v.membership(c)
 	_, taken := v.index[c.Name]
 	v.require(!taken, "two components have this name", "rename one")
 	v.within("parallelism", c.Parallelism, 1, MaxParallelism)

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+)
+
+// readyQueue holds the tasks that have something to do. They get their turns in order, unless the
+// topology has priorities or is a pool: then it is choosy, and looks at them all for each turn.
+type readyQueue struct {
+	w      *Worker
+	choosy bool
+	// pressing is the highest priority that waits for an executor.
+	pressing atomic.Uint32
+
+	mu     sync.Mutex // also guards each task's standing, and the pool
+	filled sync.Cond
+	tasks  fifo[*task]
+	closed bool
+	ageing deadline.Ageing
+}
+
+// demand describes the work that a task has waiting.
+type demand struct {
+	// priority is the highest.
+	priority uint32
+	// since is when the oldest began to wait, or Never, and hard whether its deadline is.
+	since deadline.Instant
+	hard  bool
+}
+
+func (d *demand) add(other demand) {
+	if d.priority = max(d.priority, other.priority); other.since < d.since {
+		d.since, d.hard = other.since, other.hard
+	}
+}
+
+// demandOf returns that of a parcel. In a pool, a tuple's age is that of its root.
+func (t *task) demandOf(e *envelope) demand {
+	if e.next >= e.headers.Len() {
+		return demand{since: deadline.Never}
+	}
+	terms, _ := e.headers.Run(e.next)
+	d := demand{priority: e.priority, since: e.Sent, hard: terms.Hard}
+	switch {
+	case t.c.app == nil:
+	case terms.Deadline != deadline.Never:
+		d.since = terms.Deadline.Add(-t.c.target)
+	default:
+		d.since = e.Sent.Add(-time.Duration(terms.Queued))
+	}
+	return d
+}
+
+// standing is what a choosy queue knows of a task.
+type standing struct {
+	demand
+	queued bool
+}
+
+func (q *readyQueue) init(w *Worker) {
+	q.w, q.filled.L, q.choosy, q.ageing = w, &q.mu, w.ranked || len(w.pool.applications) > 0, w.newAgeing()
+}
+
+func (w *Worker) newAgeing() deadline.Ageing {
+	return deadline.Ageing{After: cmp.Or(w.program.spec.Ageing, deadline.DefaultAgeing)}
+}
+
+func (q *readyQueue) push(t *task) {
+	q.mu.Lock()
+	if q.tasks.push(t); q.choosy {
+		t.standing.queued = true
+		q.raiseLocked(t, demand{since: q.w.Now()})
+	}
+	q.mu.Unlock()
+	q.filled.Signal()
+}
+
+// raise tells a choosy queue of work that a task is about to be woken for.
+func (q *readyQueue) raise(t *task, d demand) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.raiseLocked(t, d)
+}
+
+func (q *readyQueue) raiseLocked(t *task, d demand) {
+	if t.standing.add(d); t.standing.queued && t.standing.priority > q.pressing.Load() {
+		q.pressing.Store(t.standing.priority)
+	}
+}
+
+// release tells a choosy queue that a task's turn has ended, and what is left. The task's lock must be held.
+func (q *readyQueue) release(t *task) {
+	if !q.choosy {
+		return
+	}
+	left := t.role.demand()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.raiseLocked(t, left); t.c.app != nil {
+		t.c.app.occupy(-1, t.now)
+	}
+}
+
+// pop waits for a task. It returns nil once the queue is closed.
+func (q *readyQueue) pop() *task {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.tasks.len() == 0 && !q.closed {
+		q.filled.Wait()
+	}
+	switch {
+	case q.closed:
+		return nil
+	case q.choosy:
+		return q.choose(q.w.Now())
+	}
+	return q.tasks.pop()
+}
+
+// choose takes out the next task. A pool's policy says of which application, and then priority which.
+func (q *readyQueue) choose(now deadline.Instant) *task {
+	tasks, ageing := q.tasks.all(), &q.ageing
+	chosen := tasks[0]
+	if chosen.c.app != nil {
+		chosen = q.w.pool.choose(tasks, now)
+		ageing = &chosen.c.app.ageing
+	}
+	oldest := chosen
+	for _, t := range tasks {
+		if t.c.app == chosen.c.app && t.standing.priority > chosen.standing.priority {
+			chosen = t
+		}
+		if t.c.app == oldest.c.app && t.standing.since < oldest.standing.since {
+			oldest = t
+		}
+	}
+	if chosen.standing.priority > 0 && ageing.OldestFirst(now.Sub(oldest.standing.since)) {
+		chosen = oldest
+	}
+
+	at := slices.Index(tasks, chosen)
+	copy(tasks[1:], tasks[:at])
+	q.tasks.drop(1)
+	chosen.standing = standing{demand: demand{since: deadline.Never}}
+	var pressing uint32
+	for _, t := range q.tasks.all() {
+		pressing = max(pressing, t.standing.priority)
+	}
+	q.pressing.Store(pressing)
+	return chosen
+}
+
+func (q *readyQueue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.filled.Broadcast()
+}
+
+// yields takes in any urgent mail, and reports whether the task is to end its turn for a more urgent one.
+func (t *task) yields() bool {
+	if t.box.urgent.Load() {
+		t.collect()
+	}
+	pressing := t.w.ready.pressing.Load()
+	return pressing > 0 && pressing > t.role.demand().priority
+}

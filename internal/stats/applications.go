@@ -1,0 +1,50 @@
+package stats
+
+import (
+	"cmp"
+
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Application is what has been counted for one application of a pool.
+type Application struct {
+	Ledger  perfguard.Ledger `json:"ledger"`
+	Tally   perfguard.Tally  `json:"tally"`
+	Latency Histogram        `json:"latency"`
+	// Failure is the first error that has stopped its spouts.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Add adds the figures of other tasks of the same application.
+func (a *Application) Add(other *Application) {
+	a.Ledger, a.Tally, a.Latency = a.Ledger.Plus(other.Ledger), a.Tally.Plus(other.Tally), a.Latency.Plus(other.Latency)
+	a.Failure = cmp.Or(a.Failure, other.Failure)
+}
+
+// Application returns the figures of the i-th, which are zero until a worker has reported.
+func (s *Snapshot) Application(i int) Application {
+	if i < len(s.Applications) {
+		return s.Applications[i]
+	}
+	return Application{}
+}
+
+func (s *Snapshot) addApplications(other []Application) {
+	for i := range other {
+		if i == len(s.Applications) {
+			s.Applications = append(s.Applications, Application{})
+		}
+		s.Applications[i].Add(&other[i])
+	}
+}
+
+// buryApplications loses the roots in flight of those that had a spout in a dead worker.
+func (s *Snapshot) buryApplications() {
+	for i := range s.Applications {
+		if a := &s.Applications[i]; a.Ledger.Emitted > 0 {
+			lost := a.Ledger.InFlight()
+			a.Ledger.Lost += lost
+			a.Tally = a.Tally.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
+		}
+	}
+}

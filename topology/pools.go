@@ -1,0 +1,42 @@
+package topology
+
+import (
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// AddApplication makes the topology a pool, and adds an application to it: the components and
+// outboxes that build adds. Their names get the application's and a dot before them, so the function
+// that builds a whole topology can build an application, and can do so several times.
+//
+// Applications share workers, slots, epochs and all [Setting]s. Each has its own ledger and status,
+// can be paused alone, and fails alone. Its latency target is the [Deadline] of its spouts.
+func AddApplication(b *Builder, name string, build func(*Builder), opts ...ApplicationOption) {
+	if build == nil {
+		b.fault(name, "the application's function is nil", "give one that adds its components")
+		return
+	}
+	if b.application != "" {
+		b.fault(name, "an application is inside another", "add it beside that")
+		return
+	}
+	a := spec.Application{Name: name, Weight: 1}
+	for _, o := range opts {
+		o.apply(&a)
+	}
+	b.spec.Applications, b.application = append(b.spec.Applications, a), name
+	build(b)
+	b.application = ""
+}
+
+// ApplicationOption configures an application of a pool.
+type ApplicationOption struct{ apply func(*spec.Application) }
+
+// Weight sets an application's fair share of the slots, in proportion to the others'. It also scales
+// its urgency under [deadline.Weighted] and [deadline.Estimated]. The default is 1.
+func Weight(w float64) ApplicationOption {
+	return ApplicationOption{func(a *spec.Application) { a.Weight = w }}
+}
+
+// Policy sets which application of a pool a free executor serves. The default is [deadline.EDF].
+func Policy(p deadline.Policy) Setting { return Setting{func(s *spec.Spec) { s.Policy = p }} }

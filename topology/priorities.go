@@ -1,0 +1,36 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/spout/priority"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Prioritize ranks the tuples of a spout's stream by the sum of what the mappings give them. A
+// tuple's priority passes to all that derives from it, and in every queue the higher goes first.
+// Nothing is dropped for its priority, and tuples of equal priority keep their order.
+//
+// A tuple whose mapping panics goes on with priority 0, and the report shows the first such panic.
+func Prioritize[T any](of Stream[T], mappings ...priority.Mapping[T]) {
+	n := of.from
+	if n == nil {
+		return
+	}
+	part, ok := n.part.(*engine.Spout[T])
+	if !ok || of.output != spec.MainOutput {
+		of.b.fault(n.Name, "only the tuples that a spout emits can be given priorities", "call Prioritize with the stream that AddSpout returned")
+		return
+	}
+	for _, m := range mappings {
+		if _, err := priority.NewRanker(m.With(nil)); err != nil && spec.ValidName(m.Spec().Name) { // the spec checks the rest
+			of.b.fault(n.Name, err.Error(), "give one")
+		}
+		part.Mappings, n.Mappings = append(part.Mappings, m), append(n.Mappings, m.Spec())
+	}
+}
+
+// Ageing sets how long a tuple may be passed over for more urgent ones in any one queue. From then
+// on, the queue's oldest tuples get every other turn. The default is a second.
+func Ageing(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Ageing = nonZero(d) }} }
