@@ -18,6 +18,7 @@ import (
 type flags struct {
 	workers, slots          int
 	budgets, timing, format string
+	capture                 string
 	recovery, state         string
 	ui                      UI
 	dropState               []string
@@ -51,6 +52,7 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.BoolVar(&f.fresh, "fresh", false, "go on without any of the state")
 	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
 	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "let the bearer in this `FILE` read them; it is made if need be")
+	shared.StringVar(&f.capture, "capture", "", "after the run, write a scenario for 'gale simulate' to this `FILE`")
 	shared.BoolVar(&f.json, "json", false, "print one JSON document")
 	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
 	shared.BoolP("help", "h", false, "print this help")

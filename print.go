@@ -8,15 +8,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// WriteTo prints the report for people: the level, the ledger, the latency, and each component's
-// length, budget, misses and first errors. It leaves out what is zero throughout, and the warnings.
+// WriteTo prints the report for people: the level, the ledger, the latency, each component's
+// length, budget, misses and first errors, and the queueing figures.
+// It leaves out what is zero throughout, and the warnings.
 // The layout may change; programs should read the fields or the JSON.
 func (r *Report) WriteTo(w io.Writer) (int64, error) {
-	sections := []string{r.headline(), r.ledger(), r.times(), r.components(), r.totals(), r.errors()}
+	sections := []string{r.headline(), r.ledger(), r.times(), r.components(), view.Queueing((*queueing.Figures)(r.Queueing)), r.totals(), r.errors()}
 	n, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
 	return int64(n), err
 }

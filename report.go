@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
@@ -37,12 +38,16 @@ type Report struct {
 	NATS     Traffic `json:"nats"`
 	// Components are in the order in which they were added.
 	Components []ComponentReport `json:"components"`
+	// Queueing is nil until a root has ended.
+	Queueing *Queueing `json:"queueing,omitempty"`
 	// Warnings name the deadlines that cannot be met, by what is known now.
 	Warnings []string `json:"warnings,omitempty"`
 	// Elapsed counts from when all tasks were open.
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Drained is set if the run was told to stop before its input ended.
 	Drained bool `json:"drained"`
+
+	observed *queueing.Observed
 }
 
 // Traffic counts the tuples that were sent through NATS, by kind.
@@ -99,6 +104,9 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		Level: view.Level(figures.Tally), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
 		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
+	}
+	if o := view.Observed(s, status); o.Informative() {
+		r.observed, r.Queueing = o, (*Queueing)(o.Figures())
 	}
 	for i := range s.Components {
 		var c stats.Component

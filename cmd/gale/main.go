@@ -34,6 +34,7 @@ var commands = []func(*globals) *cobra.Command{
 	rollbackCommand,
 	planCommand,
 	killCommand,
+	captureCommand,
 	simulateCommand,
 	nimbusCommand,
 	supervisorCommand,

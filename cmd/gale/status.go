@@ -35,11 +35,18 @@ func statusCommand(g *globals) *cobra.Command {
 		},
 	}
 	all, asJSON := allFlag(cmd), jsonFlag(cmd)
+	after := cmd.Flags().Duration("transient", 0, "also show the queueing model's distribution of the roots in the system after this `time`")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if cmd.Flags().Changed("transient") && (*after <= 0 || len(names) == 0) {
+			return usagef("--transient needs a positive time, and the name of a topology")
+		}
 		return withClient(g.file, func(c control.Client) error {
 			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
 				return askStatus(ctx, c, names, *all)
 			})
+			if err == nil && *after > 0 {
+				err = s.Topologies[0].LookAhead(*after)
+			}
 			switch out := cmd.OutOrStdout(); {
 			case err != nil:
 			case *asJSON:
@@ -102,7 +109,7 @@ func details(t *view.Topology) string {
 			component{Title: "Tasks", Cell: func(c view.Component) string { return strconv.Itoa(c.Parallelism) }},
 			component{Title: "Calls", Cell: func(c view.Component) string { return table.Count(c.Calls) }},
 		),
-		troubles(t))
+		view.Queueing(t.Queueing), t.Transient.Text(), troubles(t))
 }
 
 func ledger(t *view.Topology) string {

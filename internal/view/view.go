@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/perfguard"
 )
@@ -31,6 +32,9 @@ type Topology struct {
 	Drained    bool          `json:"drained,omitempty"`
 	Cut        bool          `json:"cut,omitempty"`
 	Restarts   int           `json:"restarts"`
+	// Queueing is only in the status of one topology, and Transient only if that was asked for.
+	Queueing  *queueing.Figures `json:"queueing,omitempty"`
+	Transient *Transient        `json:"transient,omitempty"`
 	// Setback is why the latest worker died, and Failure why the topology did.
 	Setback string `json:"setback,omitempty"`
 	Failure string `json:"failure,omitempty"`
@@ -72,6 +76,9 @@ func Of(s *control.Status) Topology {
 		if figures := s.Stats.Components; i < len(figures) {
 			t.Components[i].Calls, t.Components[i].Errors = figures[i].Calls, figures[i].Errors
 		}
+	}
+	if s.Spec != nil {
+		t.Queueing = Observed(s.Spec, s).Figures()
 	}
 	if s.Setback != nil {
 		t.Setback = s.Setback.Error()
