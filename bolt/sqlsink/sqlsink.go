@@ -27,9 +27,10 @@ type Config[T any] struct {
 	// Table is created if it is missing. Schema is optional, and must exist.
 	Schema, Table string
 
-	// Key identifies a row. With none, each tuple is a new row.
+	// Key identifies a row. An epoch's tuples with the same key are combined, and written as one. With
+	// no key, each tuple is a new row.
 	Key []Column[T]
-	// Set replaces what the row holds, and Add is added to it.
+	// Set replaces what the row holds, and Add, whose columns are Int or Float, is added to it.
 	Set, Add []Column[T]
 	// Level, if not empty, names a column for the tuple's level. In a row that is added to, it holds
 	// the lowest so far.

@@ -106,6 +106,20 @@ var eitherDialect = map[string]func(*testing.T, database){
 		require.NoError(t, connectortest.Write(t, sqlsink.New(d.sums("shared")), topology.Parallelism(3)).End(ones(3000, 1000)...))
 		assert.Equal(t, []string{"1000 3 3"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM shared"))
 	},
+	"a large epoch of few keys is combined": func(t *testing.T, d database) {
+		require.NoError(t, connectortest.Release(t, sqlsink.New(d.sums("hot")), "hot", 1, ones(30_000, 3)...))
+		assert.Equal(t, []string{"3 10000 10000"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM hot"))
+	},
+	"a bad tuple does not take the others of its key with it": func(t *testing.T, d database) {
+		d.rows(t, "CREATE TABLE capped (word TEXT PRIMARY KEY, n BIGINT CHECK (n BETWEEN 0 AND 100))")
+		var dead connectortest.List[count]
+		config := d.sums("capped")
+		config.DeadLetter = dead.DeadLetter
+		huge := count{"a", math.MaxInt64}
+		require.NoError(t, connectortest.Release(t, sqlsink.New(config), "capped", 1, count{"a", 1}, huge, count{"b", 5}, huge, count{"a", 2}))
+		assert.Equal(t, []count{huge, huge}, dead.Values())
+		assert.Equal(t, []string{"a 3", "b 5"}, d.rows(t, "SELECT * FROM capped ORDER BY word"))
+	},
 	"a sum keeps the lowest level": func(t *testing.T, d database) {
 		config := d.sums("levels")
 		config.Level = "level"
@@ -236,7 +250,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		"63 bytes":              func(c *config) { c.Dialect, c.Level = sqlsink.PostgreSQL, fmt.Sprintf("%064d", 1) },
 		"has 0 columns":         func(c *config) { c.Key, c.Add = nil, nil },
 		"but no Key":            func(c *config) { c.Key = nil },
-		"only Add numbers":      func(c *config) { c.Key, c.Add = number, word },
+		"only Add columns":      func(c *config) { c.Key, c.Add = number, word },
 		`two columns named "n"`: func(c *config) { c.Level = "n" },
 		"give one such as": func(c *config) {
 			c.Set = append(c.Set, sqlsink.Value("v", "TEXT, w TEXT", func(count) sql.NullBool { return sql.NullBool{} }))

@@ -23,18 +23,18 @@ var typeName = regexp.MustCompile(`^\w[\w .]*(\([\d, ]+\)[\w ]*)?(\[\])*$`)
 type table[T any] struct {
 	dialect Dialect
 	// Names are quoted.
-	name, epochs string
-	names        []string    // of the columns, then of the level
-	columns      []Column[T] // the key's come first
-	keys         int
-	hasLevel     bool
-	onConflict   string
+	name, epochs     string
+	names            []string    // of the columns, then of the level
+	columns          []Column[T] // those of Key, Set and Add
+	keys, firstAdded int
+	hasLevel         bool
+	onConflict       string
 }
 
 func newTable[T any](c *Config[T]) (*table[T], error) {
 	t := &table[T]{
 		dialect: c.Dialect, name: quote(c.Table), epochs: epochsTable,
-		columns: slices.Concat(c.Key, c.Set, c.Add), keys: len(c.Key), hasLevel: c.Level != "",
+		columns: slices.Concat(c.Key, c.Set, c.Add), keys: len(c.Key), firstAdded: len(c.Key) + len(c.Set), hasLevel: c.Level != "",
 	}
 	switch {
 	case c.Dialect != SQLite && c.Dialect != PostgreSQL:
@@ -43,8 +43,8 @@ func newTable[T any](c *Config[T]) (*table[T], error) {
 		return nil, fmt.Errorf("the SQL sink has %d columns in Key, Set and Add; it takes 1 to %d", len(t.columns), maxColumns)
 	case len(c.Add) > 0 && len(c.Key) == 0:
 		return nil, errors.New("the SQL sink has columns in Add but no Key, so there is no row to add to")
-	case slices.ContainsFunc(c.Add, func(c Column[T]) bool { return c.kind != integer && c.kind != float && c.kind != custom }):
-		return nil, errors.New("the SQL sink can only Add numbers; move the other columns to Set")
+	case slices.ContainsFunc(c.Add, func(c Column[T]) bool { return c.kind != integer && c.kind != float }):
+		return nil, errors.New("the SQL sink can only Add columns of Int and Float; move the other columns to Set")
 	}
 	faults := []error{t.checkName("table", c.Table)}
 	if c.Schema != "" {
@@ -60,7 +60,7 @@ func newTable[T any](c *Config[T]) (*table[T], error) {
 	if t.hasLevel {
 		faults = append(faults, t.addName(c.Level))
 	}
-	t.onConflict = t.upsert(len(c.Set))
+	t.onConflict = t.upsert()
 	return t, errors.Join(faults...)
 }
 
@@ -86,20 +86,18 @@ func (t *table[T]) addName(name string) error {
 	return t.checkName("column", name)
 }
 
-// upsert returns the clause that updates a row whose key exists. The first set columns after the key
-// are replaced, and the rest added to.
-func (t *table[T]) upsert(set int) string {
+// upsert returns the clause that updates a row whose key exists.
+func (t *table[T]) upsert() string {
 	if t.keys == 0 {
 		return ""
 	}
-	firstAdded := t.keys + set
 	var updates []string
 	for i := t.keys; i < len(t.names); i++ {
 		format := "%[1]s = excluded.%[1]s"
-		if i == len(t.columns) && firstAdded < i {
+		if i == len(t.columns) && t.firstAdded < i {
 			format = "%[1]s = " + t.dialect.least() + "(COALESCE(stored.%[1]s, 1), excluded.%[1]s)"
-		} else if i >= firstAdded && i < len(t.columns) {
-			format = "%[1]s = COALESCE(stored.%[1]s, 0) + COALESCE(excluded.%[1]s, 0)"
+		} else if i >= t.firstAdded && i < len(t.columns) {
+			format = "%[1]s = COALESCE(stored.%[1]s, 0) + excluded.%[1]s"
 		}
 		updates = append(updates, fmt.Sprintf(format, t.names[i]))
 	}

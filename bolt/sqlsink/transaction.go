@@ -8,12 +8,6 @@ import (
 	"github.com/gale-stream/gale/internal/egress"
 )
 
-// A statement takes at most this many rows, and this many values in all.
-const (
-	batchRows   = 256
-	batchValues = 8192
-)
-
 // transaction is one try at writing an epoch.
 type transaction[T any] struct {
 	*sql.Tx
@@ -34,12 +28,14 @@ func writeEpoch[T any](ctx context.Context, conn *sql.Conn, t *table[T], key egr
 	if err != nil {
 		return fmt.Errorf("recording the epoch in %s: %w", t.epochs, err)
 	}
-	for rest := rows; fresh && len(rest) > 0; {
-		n := tx.batchLength(rest)
-		if err := tx.insert(ctx, rest[:n]); err != nil {
+	if !fresh {
+		egress.AllWritten(rows)
+		return nil
+	}
+	for _, batch := range t.batches(rows) {
+		if err := tx.insert(ctx, batch); err != nil {
 			return fmt.Errorf("writing to %s: %w", t.name, err)
 		}
-		rest = rest[n:]
 	}
 	if tx.refused {
 		return nil
@@ -67,52 +63,39 @@ func (tx *transaction[T]) claim(ctx context.Context, key egress.Key) (fresh bool
 	return n > 0, err
 }
 
-// batchLength returns how many of the rows go in one statement. PostgreSQL does not let one update a
-// row twice, so there a batch ends before a key repeats.
-func (tx *transaction[T]) batchLength(rows []egress.Item[row]) int {
-	t := tx.table
-	n := min(len(rows), batchRows, batchValues/len(t.names))
-	if t.dialect == SQLite || t.keys == 0 {
-		return n
-	}
-	seen := map[string]bool{}
-	for i := range n {
-		key := fmt.Sprint([]any(rows[i].Data[:t.keys]))
-		if seen[key] {
-			return i
-		}
-		seen[key] = true
-	}
-	return n
-}
-
-// insert writes a batch. If a row is to blame for a failure, it finds it by halves.
-func (tx *transaction[T]) insert(ctx context.Context, rows []egress.Item[row]) error {
-	values := make([]any, 0, len(rows)*len(tx.table.names))
-	for _, r := range rows {
-		values = append(values, r.Data...)
-	}
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT batch"); err != nil {
+// insert writes a batch. If a tuple is to blame for a failure, it finds it by halves.
+func (tx *transaction[T]) insert(ctx context.Context, batch []entry) error {
+	refusal, err := tx.try(ctx, batch)
+	switch {
+	case err != nil || refusal == nil:
 		return err
-	}
-	_, failure := tx.ExecContext(ctx, tx.table.insert(len(rows)), values...)
-	if failure != nil {
-		if !tx.table.dialect.blamesRow(failure) {
-			return failure
-		}
-		if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT batch"); err != nil {
-			return fmt.Errorf("%w, which ended the transaction: %w", failure, err)
-		}
-	}
-	if _, err := tx.ExecContext(ctx, "RELEASE SAVEPOINT batch"); err != nil || failure == nil {
-		return err
-	}
-	if len(rows) == 1 {
-		rows[0].Refused, tx.refused = failure, true
+	case len(batch) == 1:
+		batch[0].Refused, tx.refused = refusal, true
 		return nil
 	}
-	if err := tx.insert(ctx, rows[:len(rows)/2]); err != nil {
+	if err := tx.insert(ctx, batch[:len(batch)/2]); err != nil {
 		return err
 	}
-	return tx.insert(ctx, rows[len(rows)/2:])
+	return tx.insert(ctx, batch[len(batch)/2:])
+}
+
+// try runs one statement. After a refusal the transaction is as it was; after an error it is lost.
+func (tx *transaction[T]) try(ctx context.Context, batch []entry) (refusal, err error) {
+	values, refusal := tx.table.combine(batch)
+	if refusal != nil {
+		return refusal, nil
+	}
+	if _, err := tx.ExecContext(ctx, "SAVEPOINT batch"); err != nil {
+		return nil, err
+	}
+	if _, refusal = tx.ExecContext(ctx, tx.table.insert(len(values)/len(tx.table.names)), values...); refusal != nil {
+		if !tx.table.dialect.blamesRow(refusal) {
+			return nil, refusal
+		}
+		if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT batch"); err != nil {
+			return nil, fmt.Errorf("%w, which ended the transaction: %w", refusal, err)
+		}
+	}
+	_, err = tx.ExecContext(ctx, "RELEASE SAVEPOINT batch")
+	return refusal, err
 }
