@@ -119,6 +119,12 @@ func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
 	for range min(len(s.waiting), perCall) {
 		s.emit(c, <-s.waiting)
 	}
+	if c.Context().Err() != nil { // There is no further call, and nobody else has what is waiting.
+		s.disconnect()
+		for len(s.waiting) > 0 {
+			s.emit(c, <-s.waiting)
+		}
+	}
 	if conn := s.conn.Load(); conn == nil || conn.IsClosed() {
 		c.Lag(s.config.Subject, spout.Unreachable)
 	} else {
@@ -155,11 +161,15 @@ func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	}
 }
 
-func (s *coreSpout[T]) Close() error {
+func (s *coreSpout[T]) disconnect() {
 	s.closed.Store(true)
 	if conn := s.conn.Load(); conn != nil {
 		conn.Close()
 	}
+}
+
+func (s *coreSpout[T]) Close() error {
+	s.disconnect()
 	if n := len(s.waiting); n > 0 {
 		s.dropped.Add(uint64(n))
 		s.log.Warn("messages that were still waiting are dropped", "messages", n)
