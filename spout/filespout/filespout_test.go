@@ -156,6 +156,17 @@ func TestADrainedRunResumesWithAnyNumberOfTasks(t *testing.T) {
 	assert.Equal(t, len(want), len(seen)) //nolint:testifylint // Len would print them all.
 }
 
+func TestARunThatEndedGoesOnWithWhatWasAdded(t *testing.T) {
+	f := newFolder(t)
+	saved := setup{State: t.TempDir()}
+	f.append("1", "a\n")
+	assert.Equal(t, []string{"a"}, f.readToEnd(config{}, saved, "*"))
+	f.append("1", "b\n")
+	f.append("2", "a\n")
+	assert.Equal(t, []string{"b", "a"}, f.readToEnd(config{}, saved, "*"))
+	assert.Empty(t, f.readToEnd(config{}, saved, "*"))
+}
+
 func TestFollowWaitsForFilesAndWholeLinesAndSeesTruncation(t *testing.T) {
 	f := newFolder(t)
 	reading := f.read(config{Follow: true}, setup{}, "*.log")
