@@ -46,7 +46,7 @@ func (s *source[T]) enrol(n int) {
 		first--
 	}
 	for _, a := range runs[first:] {
-		if a.priority > 0 {
+		if s.profiler.Priorities.Add(a.priority, uint64(a.count)); a.priority > 0 {
 			s.urgent.push(deadline.Rank{Priority: a.priority, Since: a.at}, urgentTuple[T]{a, values[0]})
 		}
 		values = values[a.count:]

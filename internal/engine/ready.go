@@ -2,12 +2,13 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/admission"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // readyQueue holds the tasks that have something to do. They get their turns in order, unless the
@@ -18,11 +19,12 @@ type readyQueue struct {
 	// pressing is the highest priority that waits for an executor.
 	pressing atomic.Uint32
 
-	mu     sync.Mutex // also guards each task's standing, and the pool
-	filled sync.Cond
-	tasks  fifo[*task]
-	closed bool
-	ageing deadline.Ageing
+	mu      sync.Mutex // also guards each task's standing
+	filled  sync.Cond
+	tasks   fifo[*task]
+	closed  bool
+	arbiter admission.Arbiter
+	bids    []admission.Bid // scratch
 }
 
 // demand describes the work that a task has waiting.
@@ -64,7 +66,8 @@ type standing struct {
 }
 
 func (q *readyQueue) init(w *Worker) {
-	q.w, q.filled.L, q.choosy, q.ageing = w, &q.mu, w.ranked || len(w.pool.applications) > 0, w.newAgeing()
+	q.w, q.filled.L, q.choosy = w, &q.mu, w.ranked || len(w.pool.applications) > 0
+	q.arbiter = admission.NewArbiter(&w.program.spec, w.slots)
 }
 
 func (w *Worker) newAgeing() deadline.Ageing {
@@ -102,9 +105,16 @@ func (q *readyQueue) release(t *task) {
 	left := t.role.demand()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.raiseLocked(t, left); t.c.app != nil {
-		t.c.app.occupy(-1, t.now)
+	q.raiseLocked(t, left)
+	q.arbiter.Release(t.application(), t.now)
+}
+
+// application returns the index of the task's in a pool, and otherwise 0.
+func (t *task) application() int {
+	if t.c.app == nil {
+		return 0
 	}
+	return t.c.app.index
 }
 
 // pop waits for a task. It returns nil once the queue is closed.
@@ -123,28 +133,18 @@ func (q *readyQueue) pop() *task {
 	return q.tasks.pop()
 }
 
-// choose takes out the next task. A pool's policy says of which application, and then priority which.
+// choose takes out the next task.
 func (q *readyQueue) choose(now deadline.Instant) *task {
-	tasks, ageing := q.tasks.all(), &q.ageing
-	chosen := tasks[0]
-	if chosen.c.app != nil {
-		chosen = q.w.pool.choose(tasks, now)
-		ageing = &chosen.c.app.ageing
-	}
-	oldest := chosen
+	tasks := q.tasks.all()
+	q.bids = q.bids[:0]
 	for _, t := range tasks {
-		if t.c.app == chosen.c.app && t.standing.priority > chosen.standing.priority {
-			chosen = t
-		}
-		if t.c.app == oldest.c.app && t.standing.since < oldest.standing.since {
-			oldest = t
-		}
+		q.bids = append(q.bids, admission.Bid{
+			Application: t.application(), Priority: t.standing.priority, Hard: t.standing.hard, Spout: t.c.Kind == spec.Spout,
+			Work: deadline.Work{Age: now.Sub(t.standing.since), Target: t.c.target, Processing: t.lease().Delay},
+		})
 	}
-	if chosen.standing.priority > 0 && ageing.OldestFirst(now.Sub(oldest.standing.since)) {
-		chosen = oldest
-	}
-
-	at := slices.Index(tasks, chosen)
+	at := q.arbiter.Choose(q.bids, now)
+	chosen := tasks[at]
 	copy(tasks[1:], tasks[:at])
 	q.tasks.drop(1)
 	chosen.standing = standing{demand: demand{since: deadline.Never}}

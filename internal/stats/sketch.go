@@ -52,6 +52,8 @@ type Profile struct {
 	Elastic bool `json:"elastic,omitempty"`
 	// Turns is the time for which it held executors, in its calls or between them.
 	Turns time.Duration `json:"turns_ns,omitempty"`
+	// Priorities counts the tuples of a spout that has mappings.
+	Priorities Priorities `json:"priorities,omitempty"`
 }
 
 // Mean returns the mean of its lengths, or 0 if there are none.
@@ -59,10 +61,28 @@ func (p Profile) Mean() time.Duration { return p.Needed / time.Duration(max(p.Le
 
 // Plus returns the profile of the tasks of both.
 func (p Profile) Plus(other Profile) Profile {
+	priorities := slices.Clone(p.Priorities)
+	for band, tuples := range other.Priorities {
+		priorities.add(band, tuples)
+	}
 	return Profile{
 		Lengths: p.Lengths.Plus(other.Lengths), Needed: p.Needed + other.Needed,
-		Elastic: p.Elastic || other.Elastic, Turns: p.Turns + other.Turns,
+		Elastic: p.Elastic || other.Elastic, Turns: p.Turns + other.Turns, Priorities: priorities,
 	}
+}
+
+// Priorities counts tuples by the number of bits in their priority, so those that differ by less than a
+// factor of two may count as one.
+type Priorities []uint64
+
+// Add counts tuples of one priority.
+func (p *Priorities) Add(priority uint32, tuples uint64) { p.add(bits.Len32(priority), tuples) }
+
+func (p *Priorities) add(band int, tuples uint64) {
+	for len(*p) <= band {
+		*p = append(*p, 0)
+	}
+	(*p)[band] += tuples
 }
 
 // Hops holds how long tuples took to get from one task to the next.

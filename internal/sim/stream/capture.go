@@ -46,6 +46,10 @@ func Capture(o *queueing.Observed) ([]byte, error) {
 	}}
 	c.handled, c.fanOut = o.Flows()
 	s := &Scenario{Kind: "topology", Seed: 1, Load: 1, Workers: o.Spec.Workers, Slots: o.Slots, Budgets: o.Spec.Budgets, Links: c.links()}
+	s.Policy, s.Ageing = o.Spec.Policy, min(o.Spec.Ageing, sim.MaxTime)
+	for _, a := range o.Spec.Applications {
+		s.Applications = append(s.Applications, Application(a))
+	}
 	edge := 0
 	for i := range o.Spec.Components {
 		from := &o.Spec.Components[i]
@@ -111,22 +115,39 @@ func (c *capture) component(i int) Component {
 }
 
 func (c *capture) source(i int) Source {
+	from, emitted := &c.Spec.Components[i], c.Stats.Ledger.Emitted
+	if a := c.Spec.ApplicationIndex(from.Application); a >= 0 && a < len(c.Stats.Applications) {
+		emitted = c.Stats.Applications[a].Ledger.Emitted
+	}
 	var admitted float64
 	for j := range c.Spec.Components {
-		if c.Spec.Components[j].Kind == spec.Spout {
+		if other := &c.Spec.Components[j]; other.Kind == spec.Spout && other.Application == from.Application {
 			admitted += c.handled[j]
 		}
 	}
-	// What was shed is not counted by spout, so each gets its share.
-	rate := c.handled[i] / max(admitted, 1) * float64(c.Stats.Ledger.Emitted) / c.Elapsed.Seconds()
-	from := &c.Spec.Components[i]
+	// What was shed is not counted by spout, so each gets its share of its application's.
+	rate := c.handled[i] / max(admitted, 1) * float64(emitted) / c.Elapsed.Seconds()
 	if !from.Source.Live {
 		c.notes = append(c.notes, from.Name+" is a waiting source. If it reads a backlog, remove its arrivals.")
 	}
 	return Source{
 		Live: from.Source.Live, Deadline: min(from.Source.Deadline, sim.MaxTime), Margin: from.Source.Margin, Guarantee: from.Source.Guarantee,
-		Arrivals: &sim.Arrivals{Rate: max(round(rate, 4), 1e-5)},
+		Arrivals: &sim.Arrivals{Rate: max(round(rate, 4), 1e-5)}, Classes: classesOf(c.Stats.Components[i].Profile.Priorities),
 	}
+}
+
+// classesOf returns a class for each band of priorities that had tuples, the most urgent first.
+func classesOf(counts stats.Priorities) (classes []Class) {
+	var total float64
+	for _, n := range counts {
+		total += float64(n)
+	}
+	for band, n := range slices.Backward(counts) {
+		if least := uint32(uint64(1) << band >> 1); n > 0 {
+			classes = append(classes, Class{Name: fmt.Sprint("from-", least), Share: max(round(float64(n)/total, 3), 1e-9), Priority: least})
+		}
+	}
+	return classes
 }
 
 func (c *capture) input(from spec.Input, tuples float64) Input {

@@ -152,7 +152,6 @@ func (s *Scenario) checkComponent(c *sim.Checker, at yamlfile.Value, i int, fold
 func (s *Source) check(c *sim.Checker, at yamlfile.Value, folder string) {
 	sim.Within(c, at, "deadline", s.Deadline, 0, sim.MaxTime)
 	sim.Within(c, at, "guarantee", s.Guarantee, 0, 1)
-	sim.Within(c, at, "weight", s.Weight, 0, 1e6)
 	if s.Arrivals != nil {
 		s.Arrivals.Check(c, at.Key("arrivals"), folder)
 	}

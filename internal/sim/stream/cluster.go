@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
@@ -18,9 +19,10 @@ type host struct {
 
 // worker is a set of tasks, and the executors that give them turns.
 type worker struct {
-	host  *host
-	tasks []*task
-	ready []*task
+	host    *host
+	tasks   []*task
+	ready   []*task
+	arbiter admission.Arbiter
 	// idle counts the executors that have no task. A dead worker has none.
 	idle     int
 	summoned bool
@@ -38,7 +40,7 @@ func (r *run) seat(names []string) {
 	}
 	for _, name := range names {
 		byName[name].free -= r.Slots
-		r.workers = append(r.workers, &worker{host: byName[name], idle: r.Slots})
+		r.workers = append(r.workers, &worker{host: byName[name], idle: r.Slots, arbiter: admission.NewArbiter(r.topology, r.Slots)})
 	}
 	for _, f := range r.Failures {
 		h := byName[f.Supervisor]
@@ -102,6 +104,7 @@ func (r *run) rehouse() {
 // restart empties a worker's tasks. Each spout upstream of one counts all its roots in flight as lost.
 func (r *run) restart(w *worker, h *host) {
 	w.host, w.dead, w.stranded, w.idle, w.ready = h, false, false, r.Slots, nil
+	w.arbiter = admission.NewArbiter(r.topology, r.Slots)
 	for _, t := range w.tasks {
 		for t.inbox.size > 0 {
 			in := t.inbox.pop(r.now)

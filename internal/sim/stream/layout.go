@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -16,7 +17,10 @@ import (
 func (s *Scenario) spec() *spec.Spec {
 	t := &spec.Spec{
 		Name: "scenario", Workers: s.Workers, Budgets: s.Budgets, Timing: deadline.Leased, Epoch: time.Second,
-		Components: make([]spec.Component, len(s.Components)),
+		Policy: s.Policy, Ageing: s.Ageing, Components: make([]spec.Component, len(s.Components)),
+	}
+	for _, a := range s.Applications {
+		t.Applications = append(t.Applications, spec.Application{Name: a.Name, Weight: cmp.Or(a.Weight, 1)})
 	}
 	earlier := map[string]*spec.Component{}
 	connect := func(in *Input, grouping spec.Grouping) spec.Input {
@@ -31,6 +35,9 @@ func (s *Scenario) spec() *spec.Spec {
 			Name: c.Name, Kind: c.Kind, Parallelism: max(c.Parallelism, 1),
 			Source: spec.Source{Deadline: c.Deadline, Guarantee: c.Guarantee, Live: c.Live, Margin: c.Margin},
 			Calls:  spec.Calls{Length: c.Length, Waits: c.Waits, HangAfter: time.Minute},
+		}
+		if application, _, qualified := strings.Cut(c.Name, "."); qualified {
+			out.Application = application
 		}
 		if c.Shadowed {
 			out.Calls.Shadow = 1

@@ -49,7 +49,7 @@ func TestEveryTupleIsAccountedForAndRunsRepeat(t *testing.T) {
 		failure := s.pick("", "{supervisor: s-1, at: 100ms}", "{supervisor: s-2, at: 100ms, for: 10ms}, {supervisor: s-3, at: 150ms}")
 		s.lines = []string{
 			"duration: 300ms\nworkers: 2\ntakeover: 20ms\nsupervisors: [{name: s, count: 3, slots: 2}]\nfailures: [" + failure + "]",
-			s.pick("slots: 1", "slots: 2"), s.pick("", "policy: edf", "budgets: static"), s.pick("", "links: {remote: {mean: 1ms, sd: 1ms}}"),
+			s.pick("slots: 1", "slots: 2"), s.pick("", "ageing: 5ms", "budgets: static"), s.pick("", "links: {remote: {mean: 1ms, sd: 1ms}}"),
 			"components:\n- {name: in, kind: spout, parallelism: 2, arrivals: {rate: 500}, guarantee: 0.8, " +
 				s.pick("", "live: true, ") + s.pick("", "deadline: 3ms, ", "deadline: 50ms, ") +
 				s.pick("", "classes: [{name: a, share: 1, priority: 1, deadline: 10ms}, {name: b, share: 1}]") + "}",

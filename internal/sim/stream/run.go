@@ -1,12 +1,14 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/topology/spec"
 )
@@ -34,9 +36,10 @@ func (e errand) happen(*run) { e() }
 // run is the state of one simulation.
 type run struct {
 	*Scenario
-	now    deadline.Instant
-	agenda sim.Queue[deadline.Instant, event]
-	events uint64
+	topology *spec.Spec
+	now      deadline.Instant
+	agenda   sim.Queue[deadline.Instant, event]
+	events   uint64
 	// Figures cover what happens from start to end.
 	start, end deadline.Instant
 	dice       *rand.Rand
@@ -50,6 +53,7 @@ type run struct {
 	summoned []*worker
 	// ranked is set if some roots have a priority.
 	ranked bool
+	bids   []admission.Bid // scratch
 
 	timekeeper *deadline.Bolt
 	leases     []deadline.Lease
@@ -71,8 +75,11 @@ type stage struct {
 	spouts  []int
 	returns bool
 	classes []*class
-	cost    sim.Sampler
-	meter   deadline.Meter
+	// application is its index in a pool, and target the tightest deadline upstream, or 0.
+	application int
+	target      time.Duration
+	cost        sim.Sampler
+	meter       deadline.Meter
 	stageTally
 }
 
@@ -115,14 +122,23 @@ func (s *Scenario) newRun() (*run, error) {
 		return nil, err
 	}
 	r := &run{
-		Scenario: s, start: deadline.Instant(s.Warmup), end: deadline.Instant(s.duration()), dice: sim.Dice(s.Seed, 0),
+		Scenario: s, topology: t, start: deadline.Instant(s.Warmup), end: deadline.Instant(s.duration()), dice: sim.Dice(s.Seed, 0),
 		local: s.Links.Local.Sampler(), remote: s.Links.Remote.Sampler(), timekeeper: t.NewDeadlineBolt(),
 	}
 	r.leases = r.timekeeper.Leases()
 	r.seat(placement.Workers)
 	for i, spouts := range t.Spouts() {
 		c := &s.Components[i]
-		r.stages = append(r.stages, &stage{Component: c, id: uint16(i), spouts: spouts, cost: c.Cost.Sampler(), classes: r.addClasses(c)})
+		st := &stage{
+			Component: c, id: uint16(i), spouts: spouts, cost: c.Cost.Sampler(), classes: r.addClasses(c),
+			application: max(t.ApplicationIndex(t.Components[i].Application), 0),
+		}
+		for _, spout := range spouts {
+			if within := s.Components[spout].Deadline - s.Components[spout].Margin; within > 0 {
+				st.target = min(cmp.Or(st.target, within), within)
+			}
+		}
+		r.stages = append(r.stages, st)
 	}
 	for id, place := range t.Tasks() {
 		st := r.stages[place.Component]

@@ -35,6 +35,9 @@ type Scenario struct {
 	Policy    deadline.Policy  `yaml:"policy,omitempty"`
 	Ageing    time.Duration    `yaml:"ageing,omitempty"`
 
+	// Applications, if there are any, make it a pool. Its components are named APPLICATION.NAME.
+	Applications []Application `yaml:"applications,omitempty"`
+
 	// Without Supervisors there is one for each worker, of just its size.
 	Supervisors []Supervisor `yaml:"supervisors,omitempty"`
 	Links       Links        `yaml:"links,omitempty"`
@@ -43,6 +46,12 @@ type Scenario struct {
 	Takeover time.Duration `yaml:"takeover,omitempty"`
 
 	Components []Component `yaml:"components"`
+}
+
+// Application is one of those in a pool. A Weight of 0 means 1.
+type Application struct {
+	Name   string  `yaml:"name"`
+	Weight float64 `yaml:"weight,omitempty"`
 }
 
 // Supervisor describes one, or with a Count so many, which are named NAME-1, NAME-2 and so on.
@@ -88,8 +97,6 @@ type Source struct {
 	Deadline  time.Duration `yaml:"deadline,omitempty"`
 	Margin    time.Duration `yaml:"margin,omitempty"`
 	Guarantee float64       `yaml:"guarantee,omitempty"`
-	// Weight is that of its roots under the scenario's policy.
-	Weight float64 `yaml:"weight,omitempty"`
 	// Without Arrivals, it always has a tuple to give.
 	Arrivals *sim.Arrivals `yaml:"arrivals,omitempty"`
 	Classes  []Class       `yaml:"classes,omitempty"`

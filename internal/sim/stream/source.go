@@ -22,6 +22,7 @@ const (
 // class is a [Class] in a run. A spout that lists none has one with no name.
 type class struct {
 	Class
+	index int
 	// upTo is the share of its spout's roots that it and the classes before it have.
 	upTo float64
 	// within is the time from the start of a root's clock to its deadline, or 0.
@@ -37,9 +38,9 @@ func (r *run) addClasses(c *Component) (classes []*class) {
 	if len(listed) == 0 {
 		listed = []Class{{Share: 1}}
 	}
-	for _, k := range listed {
+	for i, k := range listed {
 		total += k.Share
-		classes = append(classes, &class{Class: k, upTo: total, within: cmp.Or(k.Deadline, c.Deadline)})
+		classes = append(classes, &class{Class: k, index: i, upTo: total, within: cmp.Or(k.Deadline, c.Deadline)})
 		r.ranked = r.ranked || k.Priority > 0
 	}
 	for _, k := range classes {
@@ -58,6 +59,7 @@ type source struct {
 	backlog      line
 	window       admission.Window
 	flying       []*root
+	byClass      []int // how many of those
 	// bottleneck is the stage that roots have lately spent longest on.
 	bottleneck uint16
 }
@@ -67,6 +69,9 @@ func (r *run) newSource(t *task, tasks int) *source {
 	s := &source{task: t, dice: sim.Dice(r.Seed, use), bottleneck: t.id, window: admission.NewWindow(t.Deadline-t.Margin, t.Live, 0)}
 	if s.backlog.ageing.After = r.Ageing; t.Live && t.Deadline > 0 { // or the urgent would be shed in place of the old
 		s.backlog.ageing.After = sim.Never
+	}
+	if s.byClass = make([]int, len(t.classes)); len(r.Applications) > 0 && t.Live && t.Deadline > 0 {
+		s.window.Pool()
 	}
 	if t.Arrivals != nil {
 		s.flow = t.Arrivals.Flow(sim.Dice(r.Seed, use+1), r.Load, t.index, tasks)
@@ -89,17 +94,23 @@ func (s *source) step(r *run) (admitted int) {
 		r.free(t)
 	})
 	for ; s.backlog.size > 0 && admitted < maxBatch; admitted++ {
-		room := s.window.Size()
-		if s.backlog.priority() > 0 { // what is in flight must not keep an urgent tuple out
-			room *= 2
-		}
-		if len(s.flying) >= room {
+		if s.ahead(s.backlog.priority()) >= s.window.Size() {
 			s.window.Limited()
 			break
 		}
 		s.admit(r, s.backlog.pop(r.now))
 	}
 	return admitted
+}
+
+// ahead counts the roots in flight that one of the given priority would not pass.
+func (s *source) ahead(priority uint32) (roots int) {
+	for i, c := range s.classes {
+		if c.Priority >= priority {
+			roots += s.byClass[i]
+		}
+	}
+	return roots
 }
 
 // refill takes what has arrived into the backlog. It does so once more after the end.
@@ -160,6 +171,7 @@ func (s *source) admit(r *run, t *tuple) {
 		root.due, root.hard = root.started.Add(within-s.Margin), s.Live
 	}
 	root.place, s.flying = len(s.flying), append(s.flying, root)
+	s.byClass[root.class.index]++
 	t.trail.Slowest = s.id
 	r.countCall(s.task, r.now.Sub(root.arrived))
 	r.emit(s.task, t, mainOutputs)
@@ -199,6 +211,7 @@ func (s *source) settle(r *run, root *root, outcome perfguard.Outcome, blame uin
 	if trail.Slowest != s.id {
 		s.bottleneck = trail.Slowest
 	}
+	s.byClass[root.class.index]--
 	last := s.flying[len(s.flying)-1]
 	last.place, s.flying[root.place] = root.place, last
 	root.over, s.flying = true, s.flying[:len(s.flying)-1]

@@ -161,21 +161,26 @@ components:
 func TestUrgentRootsGoFirst(t *testing.T) {
 	r := simulate(t, chain, "rate: 100, variation: 0}", "rate: 400}, classes: [{name: urgent, share: 1, priority: 5}, {name: rest, share: 9}]")
 	urgent, rest := r.Classes[0], r.Classes[1]
-	assert.Greater(t, urgent.OnTime, 0.8)
+	assert.Greater(t, urgent.OnTime, 0.99)
 	assert.Less(t, rest.OnTime, 0.5)
 	assert.Less(t, 2*urgent.Finished.P50, rest.Finished.P50)
 }
 
-func TestAPolicyDecidesBetweenSpouts(t *testing.T) {
+func TestAPoolFollowsItsPolicyAndItsFairShares(t *testing.T) {
 	const pool = `policy: fifo
+applications: [{name: tight}, {name: loose}]
 components:
-- {name: tight, kind: spout, live: true, deadline: 20ms, arrivals: {rate: 100}}
-- {name: loose, kind: spout, live: true, deadline: 2s, arrivals: {rate: 350}}
-- {name: a, inputs: [{from: tight}], cost: {mean: 2ms}}
-- {name: b, inputs: [{from: loose}], cost: {mean: 2ms}}`
+- {name: tight.in, kind: spout, live: true, deadline: 100ms, arrivals: {rate: 100}}
+- {name: loose.in, kind: spout, live: true, deadline: 2s, arrivals: {rate: 350}}
+- {name: tight.work, inputs: [{from: tight.in}], cost: {mean: 2ms}}
+- {name: loose.work, inputs: [{from: loose.in}], cost: {mean: 2ms}}`
 	fifo, edf := simulate(t, pool), simulate(t, pool, "fifo", "edf")
 	assert.Less(t, 2*edf.Classes[0].MeanLatency, fifo.Classes[0].MeanLatency)
 	assert.Equal(t, fifo.Outcomes.Emitted, edf.Outcomes.Emitted)
+
+	flooded := simulate(t, pool, "350", "3500")
+	assert.Greater(t, flooded.Classes[0].OnTime, 0.99)
+	assert.Less(t, flooded.Classes[1].OnTime, 0.2)
 }
 
 func TestTheSchedulerPutsABoltOnItsBestClass(t *testing.T) {

@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -31,8 +30,8 @@ type task struct {
 	sendBy deadline.Instant
 
 	// scheduled is set while it is ready or has its turn, and woken if mail has come since that began.
-	scheduled, woken bool
-	turnEnds         deadline.Instant
+	scheduled, woken     bool
+	readySince, turnEnds deadline.Instant
 	// steps counts down those of the turn, and collected the tuples that it began with.
 	steps, collected int
 
@@ -48,7 +47,7 @@ type task struct {
 // wake makes sure that a task gets a turn.
 func (r *run) wake(t *task) {
 	if t.woken = true; !t.scheduled {
-		t.scheduled, t.worker.ready = true, append(t.worker.ready, t)
+		r.enqueue(t)
 		r.summon(t.worker)
 	}
 }
@@ -83,42 +82,6 @@ func (r *run) dispatch() error {
 	return nil
 }
 
-// choose takes a task off the ready queue: the first, unless priorities or a policy say otherwise.
-func (r *run) choose(w *worker) *task {
-	t := w.ready[0]
-	if r.Policy == "" && !r.ranked {
-		w.ready = w.ready[1:]
-		return t
-	}
-	t = slices.MaxFunc(w.ready, func(a, b *task) int {
-		first, second := a.foremost(), b.foremost()
-		if first == nil || second == nil { // a task with nothing queued is soon done
-			return cmp.Compare(min(b.inbox.size, 1), min(a.inbox.size, 1))
-		}
-		return cmp.Or(cmp.Compare(r.urgency(a, first), r.urgency(b, second)), cmp.Compare(first.Priority, second.Priority))
-	})
-	w.ready = slices.DeleteFunc(w.ready, func(other *task) bool { return other == t })
-	return t
-}
-
-func (t *task) foremost() *tuple {
-	if t.inbox.size == 0 {
-		return nil
-	}
-	best, _ := t.inbox.heads()
-	return best.first
-}
-
-func (r *run) urgency(t *task, first *tuple) float64 {
-	if r.Policy == "" {
-		return 0
-	}
-	root := first.scope.root
-	return r.Policy.Urgency(deadline.Work{
-		Age: r.now.Sub(root.started), Target: root.class.within, Weight: root.owner.Weight, Processing: r.leases[t.id].Delay,
-	})
-}
-
 // acknowledge hands a spout or a gate the acks that have come.
 func (r *run) acknowledge(t *task) {
 	for _, ack := range t.acks {
@@ -140,7 +103,7 @@ func (r *run) acknowledge(t *task) {
 // work goes on with a task's turn, until a step takes time or the turn is over.
 func (r *run) work(t *task) {
 	more := true
-	for more && t.steps > 0 && r.now < t.turnEnds {
+	for more && t.steps > 0 && r.now < t.turnEnds && !r.yields(t) {
 		if r.now >= t.sendBy {
 			r.flush(t)
 		}
@@ -153,8 +116,11 @@ func (r *run) work(t *task) {
 	}
 	r.flush(t)
 	t.worker.idle++
-	if t.scheduled = more || t.woken; t.scheduled {
-		t.worker.ready = append(t.worker.ready, t)
+	if r.choosy() {
+		t.worker.arbiter.Release(t.application, r.now)
+	}
+	if t.scheduled = false; more || t.woken {
+		r.enqueue(t)
 	}
 	r.summon(t.worker)
 }

@@ -149,7 +149,9 @@ func (t *tuple) happen(r *run) {
 	if t.edge == nil {
 		to.acks = append(to.acks, t)
 	} else {
-		to.inbox.push(t)
+		if to.inbox.push(t); t.Priority > 0 { // a turn that is under way takes it in
+			to.collected = to.inbox.size
+		}
 		r.watch(to, t.expiry())
 	}
 	r.wake(to)

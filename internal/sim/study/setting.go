@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gale-stream/gale/internal/yamlfile"
@@ -53,8 +54,9 @@ func set(v reflect.Value, path []string, text string) error {
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			if names = append(names, nameOf(v.Index(i), i)); names[i] == path[0] {
-				return set(v.Index(i), path[1:], text)
+			names = append(names, nameOf(v.Index(i), i))
+			if own := strings.Split(names[i], "."); len(own) <= len(path) && slices.Equal(own, path[:len(own)]) {
+				return set(v.Index(i), path[len(own):], text)
 			}
 		}
 	}
