@@ -3,6 +3,7 @@
 package web
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -83,9 +84,14 @@ func Start(cfg Config, routes http.Handler) (*Server, error) {
 // URL returns the base URL of the address that the server listens on.
 func (s *Server) URL() string { return s.url }
 
-// Close stops the server, and cuts off the requests that are under way.
+// Close stops the server. Requests that are under way get a second, so that the one which killed a
+// local run has its answer.
 func (s *Server) Close() {
-	_ = s.server.Close() // the listener's error, of which nothing follows
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if s.server.Shutdown(ctx) != nil {
+		_ = s.server.Close() // the listener's error, of which nothing follows
+	}
 	<-s.stopped
 }
 

@@ -5,18 +5,21 @@ import { MISSES, brief, duration, total } from "./format.js";
 import { layout } from "./layout.js";
 
 const BOX = { width: 128, height: 78 };
+const SLIM = { width: 88, height: 91 };
 const GATE = { width: 44, height: 44 };
 const SMALLEST = 0.8; // the scale below which text is hard to read
 
 const isGate = (node) => ["race", "join", "merge"].includes(node.kind);
-const sizeOf = (node) => (isGate(node) ? GATE : BOX);
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // missing holds, for each node, the misses a second that it is blamed for now.
 export function graph({ nodes, edges }, missing, pageWidth) {
   const room = pageWidth - 30;
-  let drawing = arrange(nodes, edges, true);
-  if (drawing.width * SMALLEST > room) drawing = arrange(nodes, edges, false);
+  let drawing;
+  for (const [box, sideways] of [[BOX, true], [SLIM, true], [BOX, false], [SLIM, false]]) {
+    drawing = arrange(nodes, edges, box, sideways);
+    if (drawing.width * SMALLEST <= room) break;
+  }
   const scale = Math.max(SMALLEST, Math.min(1.1, room / drawing.width));
   const forks = new Set(nodes.map((node) => node.fork));
   const routes = edges.map((edge, i) => ({ edge, route: drawing.routes[i] })).sort((a, b) => !!a.edge.longest - !!b.edge.longest);
@@ -27,7 +30,7 @@ export function graph({ nodes, edges }, missing, pageWidth) {
         nodes.map((node, i) => {
           const [x, y] = drawing.point(drawing.places[i].along, drawing.places[i].across);
           return svg("g", { class: "node", transform: `translate(${x} ${y})` },
-            svg("title", {}, `${node.name}: ${node.kind}`), isGate(node) ? drawGate(node) : drawBox(node, missing?.[i] > 0));
+            svg("title", {}, `${node.name}: ${node.kind}`), isGate(node) ? drawGate(node) : drawBox(node, drawing.box, missing?.[i] > 0));
         }))),
     html("div", { class: "legend" },
       key("longest", "longest path"),
@@ -38,12 +41,13 @@ export function graph({ nodes, edges }, missing, pageWidth) {
       key("over", "over budget")));
 }
 
-function arrange(nodes, edges, sideways) {
-  const sizes = nodes.map(sizeOf).map(({ width, height }) => (sideways ? { along: width, across: height } : { along: height, across: width }));
-  const { size, places, routes } = layout(sizes, edges, sideways ? { along: edges.length > 12 ? 28 : 56, across: 14 } : { along: 28, across: 10 });
+function arrange(nodes, edges, box, sideways) {
+  const sizes = nodes.map((node) => (isGate(node) ? GATE : box))
+    .map(({ width, height }) => (sideways ? { along: width, across: height } : { along: height, across: width }));
+  const { size, places, routes } = layout(sizes, edges, sideways ? { along: edges.length > 12 ? 30 : 64, across: 14 } : { along: 34, across: 8 });
   const point = (along, across) => (sideways ? [along, across] : [across, along]);
   const [width, height] = point(size.along + 8, size.across + 8);
-  return { width, height, places, routes, point };
+  return { box, width, height, places, routes, point };
 }
 
 function drawEdge(edge, route, nodes, point) {
@@ -71,23 +75,24 @@ function drawGate({ kind, name }) {
   ];
 }
 
-function drawBox(node, missing) {
-  const left = -BOX.width / 2 + 8, right = -left, top = -BOX.height / 2;
-  const text = (x, y, kind, content) => svg("text", { x, y: top + y, class: kind, "text-anchor": x === right && "end" }, content);
-  const bar = (kind, share) => svg("rect", { class: kind, x: left, y: top + 40, width: (right - left) * share, height: 5, rx: 2 });
+function drawBox(node, box, missing) {
+  const left = -box.width / 2 + 8, right = -left, top = -box.height / 2, bottom = -top;
+  const text = (x, y, kind, content) => svg("text", { x, y, class: kind, "text-anchor": x === right && "end" }, content);
+  const bar = (kind, share) => svg("rect", { class: kind, x: left, y: bottom - 38, width: (right - left) * share, height: 5, rx: 2 });
   const misses = total(node.misses, MISSES), over = node.budget_ns > 0 && node.length_ns > node.budget_ns;
-  let time = node.length_ns > 0 ? duration(node.length_ns) : "no calls";
-  if (node.kind === "spout") time = node.lag ? `spout, lag ${brief(node.lag)}` : "spout";
-  else if (node.budget_ns > 0) time += ` of ${duration(node.budget_ns)}`;
+  const times = (node.kind === "spout"
+    ? ["spout", node.lag > 0 && `lag ${brief(node.lag)}`]
+    : [node.length_ns > 0 ? duration(node.length_ns) : "no calls", node.budget_ns > 0 && `of ${duration(node.budget_ns)}`]).filter(Boolean);
+  const letters = Math.floor((right - left - (node.tasks > 1 ? 20 : 0)) / 7.5);
   return [
-    svg("rect", { class: `box ${node.kind} ${missing ? "missing" : ""}`, x: -BOX.width / 2, y: top, ...BOX, rx: node.kind === "spout" ? 16 : 6 }),
-    text(left, 18, "name", clip(node.name, node.tasks > 1 ? 11 : 14)),
-    node.tasks > 1 && text(right, 18, "muted", `×${node.tasks}`),
-    text(left, 34, over ? "bad" : "", time),
+    svg("rect", { class: `box ${node.kind} ${missing ? "missing" : ""}`, x: -box.width / 2, y: top, ...box, rx: node.kind === "spout" ? 16 : 6 }),
+    text(left, top + 18, "name", clip(node.name, letters)),
+    node.tasks > 1 && text(right, top + 18, "muted", `×${node.tasks}`),
+    (box === SLIM ? times : [times.join(" ")]).map((line, i) => text(left, top + 34 + 13 * i, over ? "bad" : "", line)),
     node.budget_ns > 0 && [bar("track", 1), bar(over ? "over" : "within", Math.min(1, node.length_ns / node.budget_ns))],
-    text(left, 59, "muted", "queue"),
-    text(right, 59, "", brief(node.queue)),
-    text(left, 72, "muted", "misses"),
-    text(right, 72, misses > 0 ? "bad" : "", brief(misses)),
+    text(left, bottom - 19, "muted", "queue"),
+    text(right, bottom - 19, "", brief(node.queue)),
+    text(left, bottom - 6, "muted", box === SLIM ? "miss" : "misses"),
+    text(right, bottom - 6, misses > 0 ? "bad" : "", brief(misses)),
   ];
 }
