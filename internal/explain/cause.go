@@ -57,7 +57,9 @@ func (e *explainer) find(t *trace.Trace) finding {
 	case t.Silent:
 		return finding{Cause{Kind: Silent, Component: e.name(t.Spout)},
 			"no word came back to " + e.name(t.Spout) + ": a link between workers is stalled, or a worker is frozen"}
-	case len(t.Hops) == 0:
+	case t.Outcome == perfguard.Shed && t.Blamed == t.Spout && !telling(t):
+		return finding{Cause{Kind: Unknown, Component: name}, "the roots before it were taking too long"}
+	case !telling(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "most of the time went to " + name}
 	}
 	f := e.costliest(t)
@@ -65,6 +67,15 @@ func (e *explainer) find(t *trace.Trace) finding {
 		f.clause += ", after " + table.Duration(first.Wait) + " of waiting for admission"
 	}
 	return f
+}
+
+// telling reports whether a root's hops say where its time went. The spout's alone seldom does.
+func telling(t *trace.Trace) bool {
+	if len(t.Hops) != 1 {
+		return len(t.Hops) > 1
+	}
+	h := &t.Hops[0]
+	return h.Reason == trace.Pause || h.Keeper != t.Spout || (h.Reason == trace.Queue && h.Wait > t.Latency/2)
 }
 
 // ranOut says so if the last call of a root used up its budget.

@@ -178,7 +178,7 @@ func (r *Root) secondHand() bool {
 	return r.Cause.Kind == Unknown || (len(r.Steps) == 1 && (r.Cause.Kind == Slow || r.Cause.Kind == Queue))
 }
 
-// timed reports whether the root was followed past its spout, and its cause is one of time spent there.
+// timed reports whether the root was admitted, and its cause is one of time.
 func (r *Root) timed() bool {
-	return len(r.Steps) > 1 && (r.Cause.Kind == Slow || r.Cause.Kind == Queue || r.Cause.Kind == Link)
+	return r.Cause.Kind == Silent || len(r.Steps) > 1 && slices.Contains([]Kind{Slow, Queue, Link, Source}, r.Cause.Kind)
 }
