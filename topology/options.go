@@ -80,6 +80,10 @@ func ExpireAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Expiry = nonZero(d) })
 }
 
+// ShowTuples lets gale explain and the dashboard show the values of a spout's sampled roots, to anyone
+// who may read the status. A value is kept until its root ends, and must not be changed till then.
+func ShowTuples() SpoutOption { return option(func(c *spec.Component) { c.Source.Shown = true }) }
+
 // Length says how long one call is expected to take. Budgets rest on it until calls have been measured.
 func Length(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Length = d })

@@ -88,6 +88,9 @@ func (s *source[T]) shedIfHopeless(a *arrival, epoch uint64, values []T) bool {
 	}
 	s.see(&s.parts.shed, values)
 	s.account(&v, epoch, len(values))
+	if s.unseen(v.Outcome) {
+		s.keepTrace(&v, a.within, s.firstHop(a.at))
+	}
 	for i := 0; s.roots.keepValues && i < len(values); i++ {
 		s.tell(values[i], &v)
 	}
@@ -183,8 +186,8 @@ func (s *source[T]) repeat() bool {
 	return true
 }
 
-// emit makes one cohort of the values, whose ids rise from the given one, and sends them.
-func (s *source[T]) emit(a *arrival, epoch, id uint64, values []T) {
+// emitCohort makes one cohort of the values, whose ids rise from the given one, and sends them.
+func (s *source[T]) emitCohort(a *arrival, epoch, id uint64, values []T, followed bool) {
 	c := cohort{
 		origin: id - s.roots.head, epoch: epoch, priority: a.priority,
 		started: s.now, admitted: s.now, finished: s.now, deadline: deadline.Never,
@@ -195,9 +198,12 @@ func (s *source[T]) emit(a *arrival, epoch, id uint64, values []T) {
 	if a.within > 0 {
 		c.deadline = c.started.Add(a.within - s.c.Source.Margin)
 	}
+	if followed {
+		c.path = s.firstHop(c.started)
+	}
 	terms := wire.Terms{
 		Deadline: c.deadline, Hard: s.c.Source.Live && a.within > 0, Level: 1, Origin: c.origin, Priority: a.priority,
-		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id},
+		Owner: s.id, Source: s.c.id, Trail: wire.Trail{Slowest: s.c.id, Path: c.path},
 	}
 	if terms.Hard {
 		s.oldest = min(s.oldest, c.deadline)

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/codec"
@@ -23,6 +24,8 @@ type envelope struct {
 	priority uint32
 	// near is the channel that it came on, if that starts in this worker.
 	near *channel
+	// transit is how long it took to come from another worker.
+	transit time.Duration
 	// stamp is that of the brood that was last added to it.
 	stamp uint64
 
@@ -86,7 +89,7 @@ func newMark(e *edge, m *wire.Mark) *mark {
 
 // Wiring is the code of one edge. It is a *[Route] of the edge's type.
 type Wiring interface {
-	receive(to *task, e *edge, r *wire.TupleReader) error
+	receive(to *task, e *edge, r *wire.TupleReader, transit time.Duration) error
 }
 
 // Route says how the tuples of one edge are encoded and, for the groupings that need it, placed.
@@ -103,8 +106,9 @@ type Route[T any] struct {
 var errUnknownID = errors.New("a message names a task, edge or component that is not here")
 
 // receive turns a message into a batch. A tuple that does not decode fails alone.
-func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader) error {
+func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit time.Duration) error {
 	b := newBatch[T](e, msg.Envelope)
+	b.transit = transit
 	var slab codec.Slab
 	var zero T
 	for msg.Next() {

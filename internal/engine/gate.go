@@ -104,7 +104,7 @@ func (g *gate[In, Acc, Out]) step() bool {
 	h, v := b.headers.At(b.next), b.values[b.next]
 	b.next++
 	g.credit(&b.envelope, b.next)
-	h.Wait(g.keeper(b.Sent), g.now.Sub(b.Sent))
+	g.dequeue(&h, &b.envelope)
 	switch {
 	case h.Share == 0:
 	case g.cancelled.has(&h):
@@ -193,7 +193,7 @@ func (g *gate[In, Acc, Out]) accept(p parcel) {
 	})
 	for _, h := range e.headers.From(0) {
 		if h.Owner == g.id {
-			h.Wait(g.c.id, g.now.Sub(e.Sent))
+			g.waited(&h, e, g.c.id)
 			g.returned(&h)
 		}
 	}

@@ -50,7 +50,7 @@ func (p *pair[In, Out]) watch(inv *invocation[Out], elapsed time.Duration) deadl
 	}
 	h := &inv.header
 	if h.Hard && h.Deadline < p.now && !inv.decided {
-		h.Spend(p.c.id, p.now.Sub(inv.call.Scope().Start))
+		p.spend(h, p.now.Sub(inv.call.Scope().Start), nil)
 		p.expire(h, inv.epoch)
 		inv.decided = true
 	}
@@ -126,6 +126,7 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	p.user.Bolt, p.inline = nil, p.newInvocation()
 	p.w.replace(p.executor)
 	p.executor.leave()
+	p.noteTurn()
 	p.w.ready.release(p.task)
 	p.endTurn(true)
 }

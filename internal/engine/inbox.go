@@ -177,7 +177,7 @@ func (in *inbox[T]) sweep(e *envelope) (left bool) {
 	for i, h := range e.headers.From(e.next) {
 		switch {
 		case h.Hard && h.Deadline < t.now:
-			h.Wait(t.keeper(e.Sent), t.now.Sub(e.Sent))
+			t.dequeue(&h, e)
 			t.expire(&h, e.Epoch)
 			e.headers.Tickets[i].Share = 0
 		case h.Hard:

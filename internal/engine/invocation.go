@@ -154,7 +154,7 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	err = checkExecute(scope, err)
 
 	h, elapsed := &inv.header, p.now.Sub(scope.Start)
-	h.Spend(p.c.id, elapsed)
+	p.spend(h, elapsed, scope)
 	if h.Hard && p.now >= h.Deadline && !inv.decided {
 		p.expire(h, inv.epoch)
 		inv.decided = true

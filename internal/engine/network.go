@@ -105,7 +105,7 @@ func (w *Worker) receiveTuples(msg []byte) error {
 	quickest := min(transit, cmp.Or(e.quickest.Load(), transit))
 	e.quickest.Store(quickest)
 	tuples.Sent += deadline.Instant(quickest)
-	err = e.wiring.receive(to, e, &tuples)
+	err = e.wiring.receive(to, e, &tuples, time.Duration(transit))
 	if tuples.Tuple.Deadline != deadline.Never {
 		e.transit.Store(transit)
 	}

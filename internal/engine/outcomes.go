@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/spout"
@@ -77,6 +78,8 @@ type verdict struct {
 	level    float64
 	latency  time.Duration
 	priority uint32
+	// trace is set if one is kept of the first of them.
+	trace *trace.Trace
 }
 
 func (s *source[T]) acknowledge(a *wire.Acks) {
@@ -99,7 +102,7 @@ func (s *source[T]) takeShares(terms *wire.Terms, tickets []wire.Ticket, at dead
 	if c == nil {
 		return tickets[1:]
 	}
-	c.finished = max(c.finished, at)
+	c.finished, c.path = max(c.finished, at), trace.Later(c.path, terms.Path)
 	whole := 0 // the roots that finish at level 1, and that nobody is told of one by one
 	for ; len(tickets) > 0 && tickets[0].Seq-c.first < c.end-c.first; tickets = tickets[1:] {
 		t := tickets[0]
@@ -181,6 +184,7 @@ func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdic
 	s.byBand[band(c.priority)] -= n
 	s.accountOf(c.epoch).inFlight -= n
 	s.account(&v, c.epoch, n)
+	s.traceRoot(c, &v, trail.Path)
 	return v
 }
 
@@ -203,6 +207,7 @@ func (s *source[T]) account(v *verdict, epoch uint64, n int) {
 
 // tell passes a root's outcome to the spout's observer and to its stream of missed roots.
 func (s *source[T]) tell(value T, v *verdict) {
+	s.show(value, v)
 	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.level, Latency: v.latency, Priority: int(v.priority)}
 	if !r.Outcome.OnTime() {
 		r.Component, r.Error = s.w.components[v.Component].Name, v.Error
@@ -294,6 +299,8 @@ func (s *source[T]) report(into *stats.Snapshot) {
 		into.Applications[a.index].Add(&stats.Application{Ledger: ledger, Tally: s.total.Tally, Latency: s.latency.Histogram()})
 	}
 	into.Foreseen += s.foreseen
+	into.Traces = trace.Keep(into.Traces, s.traces)
+	into.Components[s.c.id].Queue += uint64(s.backlog.len())
 	into.Latency = into.Latency.Plus(s.latency.Histogram())
 	for id, misses := range s.total.Misses {
 		into.Components[id].Misses = into.Components[id].Misses.Plus(misses)

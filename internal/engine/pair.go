@@ -201,7 +201,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	a := attempt[In]{header: h, epoch: b.Epoch, value: b.values[b.next], lease: lease, stray: b.stray}
 	b.next++
 	if h.Share != 0 {
-		a.header.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
+		p.dequeue(&a.header, &b.envelope)
 		p.consider(&a)
 	}
 	p.credit(&b.envelope, b.next)

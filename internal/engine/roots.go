@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -25,6 +26,8 @@ type cohort struct {
 	started, admitted, deadline deadline.Instant
 	// finished is the latest time at which one of their tuples is known to have ended.
 	finished deadline.Instant
+	// path is set if it is one root that is followed: of those that have come back, the latest.
+	path *trace.Path
 }
 
 // maxSpan is how far a spout task runs ahead of its oldest root in flight.

@@ -84,6 +84,7 @@ type source[T any] struct {
 	epoch uint64
 	cutAt deadline.Instant
 	accounts
+	samples
 }
 
 func (s *source[T]) open(ctx context.Context) error {
@@ -100,7 +101,7 @@ func (s *source[T]) open(ctx context.Context) error {
 	defer s.mu.Unlock()
 	s.user = user
 	s.observer, _ = user.(spout.Observer[T])
-	s.roots.keepValues = s.observer != nil || len(s.missed) > 0 || s.c.Source.AtLeastOnce
+	s.roots.keepValues = s.observer != nil || len(s.missed) > 0 || s.c.Source.Shown || s.c.Source.AtLeastOnce
 	if committer, ok := user.(spout.Committer); ok && s.c.Source.Resumes {
 		s.acker = newAcker(s.task, committer)
 	}
@@ -141,6 +142,7 @@ func (s *source[T]) step() bool {
 	}
 	s.refill()
 	shed, admitted := s.shed(), s.repeat() || s.admit()
+	s.noteRefusal(admitted)
 	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight == 0 {
 		s.cut(true)
 		s.reportSettled(true)

@@ -31,7 +31,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	p.beforeCall()
 	inv, user, began := p.inline, p.user.Bolt, p.now
 	scope := inv.call.Scope()
-	first.Wait(p.keeper(b.Sent), p.now.Sub(b.Sent))
+	p.dequeue(first, &b.envelope)
 	p.prepare(inv, first, b.Epoch, p.lease())
 	inv.stride, scope.Exact = append(inv.stride, tickets...), false
 	scope.Run = inv.stride
@@ -45,7 +45,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	err = checkExecute(scope, err)
 	calls, elapsed := int(scope.Index)+1, p.now.Sub(began)
 	b.next = start + calls
-	inv.header.Spend(p.c.id, elapsed)
+	p.spend(&inv.header, elapsed, scope)
 	var ended bool
 	if err == nil && scope.Achieved == 1 {
 		ended = p.release(inv, 0, inv.stride[:calls]...)

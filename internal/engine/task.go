@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -64,6 +65,10 @@ type task struct {
 	metrics  call.Metrics
 	meter    deadline.Meter
 	profiler profiler
+	// follows picks among the sampled tuples that come here.
+	follows trace.Sampler
+	// turnBegan is 0 between turns.
+	turnBegan atomic.Int64
 
 	timer *time.Timer
 	armed deadline.Instant
@@ -73,6 +78,7 @@ type task struct {
 func newTask(w *Worker, c *component, index int) *task {
 	t := &task{w: w, c: c, id: c.task(index), index: index, armed: deadline.Never, metrics: call.NewMetrics()}
 	t.heirs.random, t.sendBy = rand.Uint64(), deadline.Never
+	t.follows.Free = freeHops
 	t.connect()
 	t.role = w.program.parts[c.id].newRole(t)
 	return t
@@ -93,6 +99,7 @@ func (t *task) turn(e *executor) {
 	t.mu.Lock()
 	t.executor, e.locked = e, t
 	t.collect()
+	t.turnBegan.Store(int64(t.now))
 	more, began, end := true, t.now, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
@@ -107,6 +114,7 @@ func (t *task) turn(e *executor) {
 	t.flush()
 	t.profiler.Turns += max(t.now.Sub(began), 0)
 	t.setAlarm()
+	t.noteTurn()
 	t.w.ready.release(t)
 	e.locked = nil
 	t.mu.Unlock()

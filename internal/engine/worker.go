@@ -92,6 +92,7 @@ type Worker struct {
 	ready        readyQueue
 	pool         pool
 	warden       warden
+	turns        turns
 	acks         sync.Pool
 	sent         struct{ extended, timing, performance atomic.Uint64 }
 	transits     transits
@@ -341,6 +342,7 @@ func (w *Worker) Snapshot() stats.Snapshot {
 		t.mu.Lock()
 		t.stats.Counters, t.stats.Gauges = t.metrics.Read()
 		s.Components[t.c.id].Add(&t.stats)
+		t.reportQueues(&s)
 		t.profiler.report(t.c.id, &s)
 		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
 			r.report(&s)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/trace"
 )
 
 // TaskID is a task's place in the spec's list of tasks.
@@ -71,6 +72,8 @@ type Trail struct {
 	// Longest is the longest single wait or call, and Slowest the component that it was due to.
 	Longest float32
 	Slowest uint16
+	// Path is nil unless the tuple's root is sampled.
+	Path *trace.Path
 }
 
 // Spend records a stretch of time that was due to a component.
@@ -88,6 +91,7 @@ func (t *Trail) Wait(component uint16, d time.Duration) {
 
 // Merge takes the worse of two parallel paths.
 func (t *Trail) Merge(other Trail) {
+	t.Path = trace.Later(t.Path, other.Path)
 	if other.Queued > t.Queued {
 		t.Queued = other.Queued
 	}
@@ -210,12 +214,13 @@ func (r *reader) terms(t *Terms) {
 
 func appendTrail(dst []byte, t Trail) []byte {
 	dst = le.AppendUint64(dst, uint64(math.Float32bits(t.Queued))<<32|uint64(math.Float32bits(t.Longest)))
-	return le.AppendUint16(dst, t.Slowest)
+	return appendPath(le.AppendUint16(dst, t.Slowest), t.Path)
 }
 
 func (r *reader) trail() Trail {
 	times := r.uint64()
 	t := Trail{Queued: math.Float32frombits(uint32(times >> 32)), Longest: math.Float32frombits(uint32(times)), Slowest: r.uint16()}
+	t.Path = r.path()
 	r.check(t.Queued >= 0 && t.Longest >= 0)
 	return t
 }

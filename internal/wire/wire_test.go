@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -9,8 +10,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
+)
+
+var (
+	firstHop = &trace.Path{Hop: trace.Hop{Keeper: 300, Reason: trace.Room, Wait: 5}, End: -1}
+	paths    = []*trace.Path{nil, firstHop, {Hop: trace.Hop{Component: 2, Worker: 1, Transit: 1, Run: 1e9, Budget: 3}, Before: firstHop, End: 1e12}}
 )
 
 // headers differ from their neighbours in some fields and not in others.
@@ -20,11 +27,16 @@ var headers = rapid.Custom(func(t *rapid.T) wire.Header {
 		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Share: []uint64{wire.Whole, 7, 1 << 63}[few("share")]},
 		Terms: wire.Terms{
 			Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
-			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest"))},
+			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest")), Path: paths[few("path")]},
 			Owner: []wire.TaskID{0, 300, wire.NoOwner}[few("owner")], Source: uint16(few("source")), Branch: uint8(few("branch")), Hard: few("hard") == 0,
 		},
 	}
 })
+
+// same follows the pointers to paths.
+func same[T any](a, b []T) bool {
+	return slices.EqualFunc(a, b, func(a, b T) bool { return reflect.DeepEqual(a, b) })
+}
 
 func writeTuples(e wire.Envelope, tuples []wire.ExtendedTuple) []byte {
 	var w wire.TupleWriter
@@ -98,7 +110,7 @@ func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 			require.Equal(t, [2]int{4, 12345}, [2]int{int(part.Owner), int(part.At)})
 			gotDone, gotMisses = append(gotDone, list(&part.Done)...), append(gotMisses, part.Misses...)
 		})
-		require.True(t, slices.Equal(done, gotDone) && slices.Equal(sent.Misses, gotMisses))
+		require.True(t, same(done, gotDone) && same(sent.Misses, gotMisses))
 	})
 }
 

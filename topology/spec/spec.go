@@ -90,6 +90,8 @@ type Source struct {
 	Live bool `json:"live,omitempty"`
 	// Margin is how long before its deadline an unfinished live root is given up.
 	Margin time.Duration `json:"margin_ns,omitempty"`
+	// Shown puts the values of sampled roots in their traces.
+	Shown bool `json:"shown,omitempty"`
 	// Resumes is set if it can start from a position, and AtLeastOnce if lost roots are emitted again.
 	Resumes     bool `json:"resumes,omitempty"`
 	AtLeastOnce bool `json:"at_least_once,omitempty"`
