@@ -102,7 +102,7 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 		here := succeed(t, c.command("mobile", "--json", "--deadline=0", args[3]))
 		assert.JSONEq(t, string(fromJSON[document](t, here).Days), string(fromJSON[document](t, there.stdout).Days))
 		if rebalanced {
-			assert.Contains(t, there.stderr, "started anew")
+			assert.Contains(t, there.stderr, "from the last checkpoint")
 		}
 	})
 	c.each(t, "another module", func(t *testing.T, c cluster) {
