@@ -76,7 +76,8 @@ func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
 // If a spout fails, or a task cannot open or close, Run stops all at once and returns that error
 // and no report. It returns both a report and an error if the topology ended but its results cannot
 // be taken as they are: an [ErrWithheld], or one that names a component with
-// [ComponentReport.Spoiled] work. Roots that missed are in the report, and are no error.
+// [ComponentReport.Spoiled] work, or an application of a pool that failed while the others ran on.
+// Roots that missed are in the report, and are no error.
 func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, error) {
 	if t == nil {
 		return nil, errors.New("there is no topology to run; make one with topology.Build")
@@ -95,7 +96,7 @@ func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, er
 		return nil, err
 	}
 	r := newReport(&s.Spec, &status)
-	return r, errors.Join(r.spoiled(), r.withheld())
+	return r, errors.Join(r.failed(), r.spoiled(), r.withheld())
 }
 
 func (o *options) run(ctx context.Context, program *engine.Program, s control.Submission) (status control.Status, err error) {

@@ -19,7 +19,7 @@ import (
 // It leaves out what is zero throughout, and the warnings.
 // The layout may change; programs should read the fields or the JSON.
 func (r *Report) WriteTo(w io.Writer) (int64, error) {
-	sections := []string{r.headline(), r.ledger(), r.times(), r.components(), view.Queueing((*queueing.Figures)(r.Queueing)), r.totals(), r.errors()}
+	sections := []string{r.headline(), r.ledger(), r.times(), r.applications(), r.components(), view.Queueing((*queueing.Figures)(r.Queueing)), r.totals(), r.errors()}
 	n, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
 	return int64(n), err
 }

@@ -40,6 +40,8 @@ type Report struct {
 	Components []ComponentReport `json:"components"`
 	// Queueing is nil until a root has ended.
 	Queueing *Queueing `json:"queueing,omitempty"`
+	// Applications are those of a pool, in the same order.
+	Applications []ApplicationReport `json:"applications,omitempty"`
 	// Warnings name the deadlines that cannot be met, by what is known now.
 	Warnings []string `json:"warnings,omitempty"`
 	// Elapsed counts from when all tasks were open.
@@ -104,6 +106,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		Level: view.Level(figures.Tally), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
 		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
+		Applications: applicationReports(status),
 	}
 	if o := view.Observed(s, status); o.Informative() {
 		r.observed, r.Queueing = o, (*Queueing)(o.Figures())

@@ -30,6 +30,7 @@ var commands = []func(*globals) *cobra.Command{
 	profileCommand,
 	pauseCommand,
 	resumeCommand,
+	priorityCommand,
 	rebalanceCommand,
 	rollbackCommand,
 	planCommand,

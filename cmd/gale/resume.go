@@ -7,7 +7,7 @@ import (
 )
 
 func resumeCommand(g *globals) *cobra.Command {
-	return change{act: control.Client.Resume, say: sayState}.command(g, &cobra.Command{
+	return pausing(g, false, control.Client.Resume, &cobra.Command{
 		Use:   "resume NAME",
 		Short: "Let a paused topology go on",
 	})

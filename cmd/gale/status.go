@@ -96,7 +96,7 @@ func (s *clusterStatus) overview() string {
 func details(t *view.Topology) string {
 	type worker = table.Column[view.Worker]
 	type component = table.Column[view.Component]
-	return sections(topologyTable([]view.Topology{*t}), ledger(t),
+	return sections(topologyTable([]view.Topology{*t}), ledger(t), view.ApplicationTable(t.Applications),
 		table.Format(t.Workers,
 			worker{Title: "Worker", Cell: func(w view.Worker) string { return strconv.Itoa(w.Index) }},
 			worker{Title: "Supervisor", Left: true, Cell: func(w view.Worker) string { return w.Supervisor }},
@@ -141,6 +141,9 @@ func troubles(t *view.Topology) (text string) {
 	add("Failure", t.Failure)
 	if t.Setback != t.Failure {
 		add("Latest death of a worker", t.Setback)
+	}
+	for _, a := range t.Applications {
+		add("Failure of "+a.Name, a.Failure)
 	}
 	for _, c := range t.Components {
 		for _, e := range c.Errors {

@@ -126,10 +126,14 @@ const (
 
 // Directive is all that nimbus wants of a worker.
 type Directive struct {
-	// Revision orders the values of Paused and Incarnations.
-	Revision uint64 `json:"revision"`
-	Goal     Goal   `json:"goal"`
-	Paused   bool   `json:"paused,omitempty"`
+	// Revision orders the values of Paused, PausedApplications and Incarnations.
+	Revision           uint64   `json:"revision"`
+	Goal               Goal     `json:"goal"`
+	Paused             bool     `json:"paused,omitempty"`
+	PausedApplications []string `json:"paused_applications,omitempty"`
+	// Mappings holds those of each spout as of the revision Mapped. Both are left out if the worker has them.
+	Mappings map[string][]spec.Mapping `json:"mappings,omitempty"`
+	Mapped   uint64                    `json:"mapped,omitempty"`
 	// Incarnations holds that of each worker.
 	Incarnations []uint64 `json:"incarnations,omitempty"`
 	// From is the checkpoint to start from, until a later one has committed. Committed is the latest epoch.
@@ -156,8 +160,9 @@ const (
 // Report is what a worker sees.
 type Report struct {
 	Worker WorkerID `json:"worker"`
-	// Revision, Committed and Goal are the highest of the directives that it has heard.
+	// Revision, Mapped, Committed and Goal are the highest of the directives that it has heard.
 	Revision  uint64 `json:"revision"`
+	Mapped    uint64 `json:"mapped,omitempty"`
 	Committed uint64 `json:"committed,omitempty"`
 	Goal      Goal   `json:"goal"`
 	Phase     Phase  `json:"phase"`

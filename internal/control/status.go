@@ -45,6 +45,8 @@ type Status struct {
 	Components []Component `json:"components,omitempty"`
 	// Spec is set only in the answer to [Client.Status].
 	Spec *spec.Spec `json:"spec,omitempty"`
+	// Applications is parallel to that of Stats. It is left out of a [Cluster].
+	Applications []Application `json:"applications,omitempty"`
 	// Started is when tuples first flowed, or zero, and Elapsed the time since.
 	Started time.Time     `json:"started,omitzero"`
 	Elapsed time.Duration `json:"elapsed_ns"`

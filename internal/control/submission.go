@@ -72,6 +72,10 @@ const (
 	ActResume    Action = "resume"
 	ActRebalance Action = "rebalance"
 	ActRollback  Action = "rollback"
+	ActRemap     Action = "remap"
+
+	ActPauseApplication  Action = "pause-application"
+	ActResumeApplication Action = "resume-application"
 )
 
 // Change asks nimbus to act. It names a submission and not a topology, so that a late repeat
@@ -82,8 +86,10 @@ type Change struct {
 	Target ID     `json:"target"`
 	Action Action `json:"action"`
 	// Within bounds a drain. Zero means [DrainTimeout].
-	Within time.Duration `json:"within_ns,omitempty"`
-	Resize Resize        `json:"resize,omitzero"`
+	Within      time.Duration `json:"within_ns,omitempty"`
+	Resize      Resize        `json:"resize,omitzero"`
+	Remap       Remap         `json:"remap,omitzero"`
+	Application string        `json:"application,omitempty"`
 }
 
 // Validate checks the ids and the time.

@@ -35,6 +35,8 @@ type Topology struct {
 	// Queueing is only in the status of one topology, and Transient only if that was asked for.
 	Queueing  *queueing.Figures `json:"queueing,omitempty"`
 	Transient *Transient        `json:"transient,omitempty"`
+	// Applications are those of a pool. A list of topologies leaves them out.
+	Applications []Application `json:"applications,omitempty"`
 	// Setback is why the latest worker died, and Failure why the topology did.
 	Setback string `json:"setback,omitempty"`
 	Failure string `json:"failure,omitempty"`
@@ -63,7 +65,7 @@ func Of(s *control.Status) Topology {
 	t := Topology{
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Waiting: s.Waiting,
 		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
-		Workers: []Worker{}, Components: []Component{},
+		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s),
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
 	for i, w := range s.Workers {

@@ -10,7 +10,7 @@ import (
 func (w *worker) report() error {
 	r := control.Report{
 		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
-		Committed: w.committed, Saves: w.engine.Saves(),
+		Mapped: w.mapped, Committed: w.committed, Saves: w.engine.Saves(),
 	}
 	r.Stats.Undelivered = w.sender.Undelivered()
 	if w.failure != nil {

@@ -38,6 +38,8 @@ type worker struct {
 	opened, done, exhausted, dismissed bool
 	failure                            error
 
+	// mapped is the revision of the priority mappings that it has.
+	mapped uint64
 	// from is the checkpoint to start from, and loaded the epoch of the one that it opened with.
 	from                          checkpoint.Record
 	loaded, committed             uint64
@@ -132,6 +134,13 @@ func (w *worker) hear(data []byte) error {
 	if d.Revision > w.revision {
 		w.revision = d.Revision
 		w.engine.Pause(d.Paused)
+		w.engine.PauseApplications(d.PausedApplications)
+	}
+	if d.Mapped > w.mapped {
+		w.mapped = d.Mapped
+		if err := w.engine.Remap(d.Mappings); err != nil {
+			return err
+		}
 	}
 	for peer, incarnation := range d.Incarnations[:min(len(d.Incarnations), len(w.incarnations))] {
 		if peer != w.id.Index && incarnation > w.incarnations[peer] {

@@ -81,6 +81,7 @@ func (s *State) assignment(t *Topology, index int) control.Assignment {
 
 func (v *View) directives(t *Topology) (directives []Directive) {
 	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.State == control.Draining && !t.Drained}
+	d.PausedApplications = t.PausedApplications
 	if t.flowing() {
 		d.Committed = t.Checkpoint.Epoch
 	}
@@ -88,12 +89,16 @@ func (v *View) directives(t *Topology) (directives []Directive) {
 		d.From = t.Checkpoint
 	}
 	for i := range t.Workers {
-		if r := v.report(t.worker(i)); r != nil && (r.Goal < d.Goal || r.Revision < d.Revision || r.Committed < d.Committed) {
+		if r := v.report(t.worker(i)); r != nil && (r.Goal < d.Goal || r.Revision < d.Revision || r.Committed < d.Committed || r.Mapped < t.Mapped) {
 			if d.Incarnations == nil {
 				d.Incarnations = t.incarnations()
 			}
 			r.Goal, r.Revision, r.Committed = max(r.Goal, d.Goal), max(r.Revision, d.Revision), max(r.Committed, d.Committed)
-			directives = append(directives, Directive{r.Worker, d})
+			directive := Directive{r.Worker, d}
+			if r.Mapped < t.Mapped {
+				directive.Mappings, directive.Mapped, r.Mapped = t.Spec.Mappings(), t.Mapped, t.Mapped
+			}
+			directives = append(directives, directive)
 		}
 	}
 	return directives

@@ -78,6 +78,10 @@ func (t *Topology) closeCheckpoint(drained bool) {
 func (t *Topology) rewind(figures *stats.Snapshot) {
 	figures.Ledger, figures.Tally = t.Books.Ledger, t.Books.Tally
 	figures.Foreseen = min(figures.Foreseen, figures.Ledger.Expired)
+	for i := range figures.Applications {
+		a, books := &figures.Applications[i], t.Books.Applications[i]
+		a.Ledger, a.Tally = books.Ledger, books.Tally
+	}
 	for i := range figures.Components {
 		figures.Components[i].Misses = t.Books.Misses[uint16(i)]
 	}

@@ -76,6 +76,9 @@ func (c Submit) apply(s *State) bool {
 	if t.From != nil {
 		t.Checkpoint = t.From.Without(t.DropState)
 	}
+	if t.Spec.Ranked() { // a rollback's values may not be those of its program
+		t.Mapped = s.Revision
+	}
 	if old != nil && t.Replace {
 		t.Version, t.Previous = old.Version+1, old.Previous
 		if old.Proven {

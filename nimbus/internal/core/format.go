@@ -39,7 +39,10 @@ var decoders = map[string]func(body []byte) (Command, error){
 	Vacate{}.kind():    decodeAs[Vacate],
 	Launch{}.kind():    decodeAs[Launch],
 	Record{}.kind():    decodeAs[Record],
+	Remap{}.kind():     decodeAs[Remap],
 	Commit{}.kind():    decodeAs[Commit],
+
+	PauseApplication{}.kind(): decodeAs[PauseApplication],
 }
 
 func decodeAs[C Command](body []byte) (Command, error) {

@@ -79,6 +79,10 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 			return nil, errEnded(t)
 		}
 		return []Command{Pause{ID: t.ID, Paused: c.Action == control.ActPause}}, nil
+	case control.ActPauseApplication, control.ActResumeApplication:
+		return pauseApplication(t, c.Application, c.Action == control.ActPauseApplication)
+	case control.ActRemap:
+		return remap(t, c.Remap)
 	case control.ActRebalance:
 		return s.rebalance(t, c)
 	case control.ActRollback:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // world is the size of a simulation, and how often things happen in it.
@@ -139,10 +140,19 @@ func (s *simulation) submit(name string, replace bool) {
 	s.ids++
 	sub := submission(fmt.Sprint(name, "_", s.ids), s.workers, 1+s.random.IntN(2))
 	sub.Replace, sub.Spec.Components[1].Parallelism = replace, s.tasks-1
+	asPool(&sub.Spec)
 	for range 2 { // the client does not hear the first answer
 		_ = s.request(Admit(s.state, sub, s.now))
 		s.lead()
 	}
+}
+
+// asPool makes a topology the one application of a pool, and gives it a mapping.
+func asPool(s *spec.Spec) {
+	source, sink := &s.Components[0], &s.Components[1]
+	s.Applications, source.Mappings = []spec.Application{{Name: "a", Weight: 1}}, []spec.Mapping{{Name: "kind", Kind: spec.Field}}
+	source.Application, source.Name = "a", "a.source"
+	sink.Application, sink.Name, sink.Inputs[0].From = "a", "a.sink", "a.source"
 }
 
 // operate is an operator's command, which may be refused.
@@ -164,6 +174,9 @@ func (s *simulation) operate() {
 		_ = s.request(Decide(s.state, c, s.now))
 		s.lead()
 	}
+	c.Action = []control.Action{control.ActRemap, control.ActPauseApplication, control.ActResumeApplication}[s.ids%3]
+	c.Application, c.Remap.Set = "a", map[string]int{"high": s.ids}
+	_ = s.request(Decide(s.state, c, s.now))
 }
 
 func (s *simulation) afterCommand(c Command) {

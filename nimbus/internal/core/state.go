@@ -65,6 +65,10 @@ type Topology struct {
 	State   control.State `json:"state"`
 	Paused  bool          `json:"paused,omitempty"`
 	Waiting string        `json:"waiting,omitempty"`
+	// PausedApplications names those of a pool that are paused alone.
+	PausedApplications []string `json:"paused_applications,omitempty"`
+	// Mapped is the state's revision when its priority mappings last changed, or 0 if it has none.
+	Mapped uint64 `json:"mapped,omitempty"`
 	// Proven is set once it has run, or an older version has made way for it. Until then a failure
 	// ends it, and from then on it is kept going.
 	Proven bool `json:"proven,omitempty"`

@@ -94,7 +94,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 	if !t.Local() {
 		figures.Ledger, figures.Tally = status.Stats.Ledger, status.Stats.Tally
 	}
-	status.Stats = figures
+	status.Stats, status.Applications = figures, t.applications(status.State, &figures)
 	return status
 }
 

@@ -142,6 +142,9 @@ func (t *Topology) bank(final *stats.Snapshot) {
 	for i := range t.Past.Components {
 		t.Past.Components[i].Stop()
 	}
+	for i := range t.Past.Applications { // new workers try again
+		t.Past.Applications[i].Failure = ""
+	}
 }
 
 // End ends a topology, and frees its slots. It has failed if Failure is set.
@@ -166,6 +169,7 @@ func (c End) apply(s *State) bool {
 	if next := s.Topologies[t.Successor]; c.Yield {
 		next.Proven, next.Paused, next.Stopped, next.Revision = true, t.Paused, cmp.Or(t.Stopped, c.At), s.Revision
 		t.Drained, next.GapCut = true, c.Cut
+		next.inheritPauses(t)
 	}
 	t.closeCheckpoint(!c.Cut && c.Failure == nil)
 	t.Past.Add(&c.Stats)

@@ -1,0 +1,51 @@
+package gale
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// ApplicationReport holds the figures of one application of a pool, as [Report] does for them all.
+type ApplicationReport struct {
+	Name     string           `json:"name"`
+	Level    float64          `json:"level"`
+	Outcomes perfguard.Ledger `json:"outcomes"`
+	Latency  Percentiles      `json:"latency_ms"`
+	// Failure is the error that stopped its spouts, while the other applications ran on.
+	Failure string `json:"failure,omitempty"`
+}
+
+func applicationReports(status *control.Status) (all []ApplicationReport) {
+	for i, a := range view.Applications(status) {
+		all = append(all, ApplicationReport{
+			Name: a.Name, Level: a.Level, Outcomes: a.Outcomes, Latency: percentilesOf(status.Stats.Application(i).Latency), Failure: a.Failure,
+		})
+	}
+	return all
+}
+
+// failed names the applications that have.
+func (r *Report) failed() (err error) {
+	for _, a := range r.Applications {
+		if a.Failure != "" {
+			err = errors.Join(err, fmt.Errorf("the application %s failed: %s", a.Name, a.Failure))
+		}
+	}
+	return err
+}
+
+func (r *Report) applications() string {
+	var rows []view.Application
+	for _, a := range r.Applications {
+		row := view.Application{Name: a.Name, Level: a.Level, Outcomes: a.Outcomes}
+		if a.Failure != "" {
+			row.State = control.Failed
+		}
+		rows = append(rows, row)
+	}
+	return view.ApplicationTable(rows)
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/topology"
+)
+
+// run runs the program with the arguments.
+func run(t *testing.T, args ...string) (j *job, r *gale.Report, err error) {
+	j, flags := newJob(), flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	j.declare(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, nil, err
+	}
+	built, invalid := topology.Build("sentiment", func(b *topology.Builder) { err = j.build(b, flags.Args()) })
+	if err != nil || invalid != nil {
+		return nil, nil, errors.Join(err, invalid)
+	}
+	r, err = gale.Run(t.Context(), built)
+	return j, r, err
+}
+
+func TestBothOrdersClassifyEveryTextAlike(t *testing.T) {
+	j, report, err := run(t, "--bursts=2", "--burst=300", "--every=1ms", "--cost=0", "--keyword=caught FIRE=7")
+	require.NoError(t, err)
+	assert.Equal(t, j.results[byArrival].counts, j.results[byPriority].counts)
+
+	var out bytes.Buffer
+	require.NoError(t, j.print(&out, report, true))
+	var doc document
+	require.NoError(t, json.Unmarshal(out.Bytes(), &doc))
+	assert.Equal(t, 600, doc.Labels["positive"]+doc.Labels["negative"])
+	require.Len(t, doc.Priorities, 2)
+	assert.Equal(t, 7, doc.Priorities[0].Priority)
+	assert.Equal(t, 600, doc.Priorities[0].Texts+doc.Priorities[1].Texts)
+	assert.Positive(t, doc.Priorities[0].FIFOP99)
+
+	out.Reset()
+	require.NoError(t, j.print(&out, report, false))
+	assert.Regexp(t, `Priority +Texts +p50 +p99 +FIFO p50 +FIFO p99\n +7 `, out.String())
+}
+
+func TestWrongArgumentsAreRefused(t *testing.T) {
+	for want, args := range map[string][]string{
+		"write it as TEXT=N":     {"--keyword=fire"},
+		"matches the same texts": {"--keyword=fire=1", "--keyword=FIRE=2"},
+		"--burst must be from 1": {"--burst=0"},
+		"give one file":          {"a", "b"},
+		"missing.tsv":            {"missing.tsv"},
+	} {
+		_, _, err := run(t, args...)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestSamplesAsPeopleSaveThem(t *testing.T) {
+	samples, err := readSamples(strings.NewReader("\ufeffText\tLabel\r\n\"Good\tvalue\t1\r\n\r\n Bad \t 0\t\t"))
+	require.NoError(t, err)
+	assert.Equal(t, []sample{{"\"Good\tvalue", "1"}, {"Bad", "0"}}, samples)
+
+	var labelFirst strings.Builder
+	for i := range 40 {
+		labelFirst.WriteString("1\ttext " + strconv.Itoa(i) + "\n")
+	}
+	for want, file := range map[string]string{
+		`line 2 is not a text, a tab and a label: "bad,0"`: "good\t1\nbad,0\n",
+		"two labels to learn from, and there are 0":        "",
+		"the label must come last":                         labelFirst.String(),
+		"line 1 is longer than 1 MiB":                      strings.Repeat("a", maxLine+1),
+	} {
+		_, err := readSamples(strings.NewReader(file))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func FuzzSamples(f *testing.F) {
+	f.Add("good\t1\nbad\t0\n")
+	f.Fuzz(func(t *testing.T, file string) {
+		if samples, err := readSamples(strings.NewReader(file)); err == nil {
+			m := train(samples)
+			assert.Contains(t, m.labels, m.classify(file))
+		}
+	})
+}
+
+func TestTheModelLearnsItsOwnReviews(t *testing.T) {
+	samples, err := readSamples(strings.NewReader(builtIn))
+	require.NoError(t, err)
+	m := train(samples)
+	assert.Equal(t, "positive", m.classify("GREAT, I love it"))
+	assert.Equal(t, "negative", m.classify("Terrible and flimsy"))
+}
+
+func TestTheModelLabelsRealReviewsThatItHasNotSeen(t *testing.T) {
+	samples, err := loadSamples("../../../shared/data/sentences/amazon_cells_labelled.txt")
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip("the real reviews are not here")
+	}
+	require.NoError(t, err)
+	require.Len(t, samples, 1000)
+	m, right := train(samples[:800]), 0
+	for _, s := range samples[800:] {
+		if m.classify(s.text) == s.label {
+			right++
+		}
+	}
+	t.Logf("%d of 200 are right", right)
+	assert.Greater(t, right, 140)
+}

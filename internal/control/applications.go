@@ -1,0 +1,18 @@
+package control
+
+import "context"
+
+// Application is the status of one application of a pool. Its figures are in the pool's.
+type Application struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+}
+
+// PauseApplication is [Client.Pause] for one application of a pool, or with paused unset undoes that.
+func (c Client) PauseApplication(ctx context.Context, pool, application string, paused bool) (Status, error) {
+	change := Change{Action: ActResumeApplication, Application: application}
+	if paused {
+		change.Action = ActPauseApplication
+	}
+	return c.change(ctx, pool, change)
+}
