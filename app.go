@@ -31,6 +31,8 @@ type App struct {
 	// Build adds the components, once the flags are set. It is also called only to print the graph,
 	// so opening the inputs is best left to the spouts. For wrong usage it returns a [Usagef].
 	Build func(b *topology.Builder, args []string) error
+	// Options apply to a local run. Main keeps its own logger and progress, and flags override the rest.
+	Options []Option
 	// Progress, if set, takes the place of the progress line. It is called a few times a second,
 	// whether or not there is a terminal, and once more with the last report, before anything else
 	// is printed.

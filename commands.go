@@ -129,7 +129,11 @@ const spareThreads = 2
 
 func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	workers := t.Spec().Workers
-	slots := cmp.Or(p.flags.slots, defaultSlots(workers))
+	own := options{slots: defaultSlots(workers)}
+	for _, opt := range p.app.Options {
+		opt(&own)
+	}
+	slots := cmp.Or(p.flags.slots, own.slots)
 	p.reserve(workers*slots + spareThreads)
 
 	// The cluster's folder is inside one that is known here, to be removed on a second signal.
@@ -143,8 +147,9 @@ func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
 	defer stop()
 
 	last := &Report{Level: 1}
-	report, err := Run(ctx, t, Slots(slots), Logger(p.logger()), p.dashboard(), StateIn(p.flags.state), DropState(p.flags.dropState...),
-		func(o *options) { o.tempDir, o.fresh = dir, p.flags.fresh },
+	report, err := Run(ctx, t, func(o *options) { *o = own },
+		Slots(slots), Logger(p.logger()), p.dashboard(), StateIn(cmp.Or(p.flags.state, own.stateDir)), DropState(p.flags.dropState...),
+		func(o *options) { o.tempDir, o.fresh = dir, o.fresh || p.flags.fresh },
 		Progress(func(r *Report) {
 			last = r
 			p.progress(r)

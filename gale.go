@@ -15,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/local"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -34,6 +35,10 @@ type options struct {
 	stateDir string
 	dropped  []string
 	fresh    bool
+	classes  []string
+	policy   scheduler.Policy
+	// transient is set if the state is kept only for moves.
+	transient bool
 }
 
 // Slots sets how many executors each worker has. By default the workers share the CPUs out between
@@ -88,7 +93,7 @@ func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, er
 		opt(&o)
 	}
 	s.Slots = o.slots
-	if err := s.Validate(); err != nil {
+	if err := errors.Join(o.steer(&s), s.Validate()); err != nil {
 		return nil, err
 	}
 	status, err := o.run(ctx, (*engine.Program)(t), s)
@@ -106,6 +111,11 @@ func (o *options) run(ctx context.Context, program *engine.Program, s control.Su
 	if o.log == nil {
 		o.log = slog.New(slog.DiscardHandler)
 	}
+	remove, err := o.stateForMoves(&s.Spec)
+	if err != nil {
+		return status, err
+	}
+	defer remove()
 	if o.stateDir == "" {
 		return o.follow(ctx, program, s, nil)
 	}
@@ -124,7 +134,8 @@ func (o *options) run(ctx context.Context, program *engine.Program, s control.Su
 
 func (o *options) follow(ctx context.Context, program *engine.Program, s control.Submission, state *local.StateFolder) (status control.Status, err error) {
 	cluster, err := local.Start(local.Config{
-		Program: program, Supervisors: s.Spec.Workers, Slots: s.Slots, TCP: o.tcp, TempDir: o.tempDir, State: state, Log: o.log,
+		Program: program, Supervisors: max(s.Spec.Workers, len(o.classes)), Classes: o.classes, Slots: s.Slots, TCP: o.tcp,
+		TempDir: o.tempDir, State: state, Transient: o.transient, Log: o.log,
 	})
 	if err != nil {
 		return status, err

@@ -38,6 +38,7 @@ type Report struct {
 	NATS     Traffic `json:"nats"`
 	// Components are in the order in which they were added.
 	Components []ComponentReport `json:"components"`
+	Placement  PlacementReport   `json:"placement"`
 	// Queueing is nil until a root has ended.
 	Queueing *Queueing `json:"queueing,omitempty"`
 	// Applications are those of a pool, in the same order.
@@ -106,7 +107,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		Level: view.Level(figures.Tally), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
 		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
-		Applications: applicationReports(status),
+		Applications: applicationReports(status), Placement: newPlacementReport(status),
 	}
 	if o := view.Observed(s, status); o.Informative() {
 		r.observed, r.Queueing = o, (*Queueing)(o.Figures())

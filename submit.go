@@ -80,7 +80,7 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 		DropState: s.flags.dropState, Fresh: s.flags.fresh,
 	}
 	s.submission.Spec.Name = f.name
-	return packed, nil
+	return packed, f.placement.apply(&s.submission)
 }
 
 func connect(path string) (*nats.Conn, error) {
@@ -125,6 +125,9 @@ func (s *submitter) start() error {
 	if err != nil && ctx.Err() != nil {
 		status, err = s.withdraw(err, &status)
 	}
+	if err == nil && s.submission.Steering.Benchmark {
+		status, err = s.benchmark()
+	}
 	switch {
 	case errors.Is(err, control.ErrUnavailable):
 		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, s.submission.Spec.Name)
@@ -132,6 +135,8 @@ func (s *submitter) start() error {
 		return withRemedy(err)
 	case s.flags.json:
 		return writeJSON(s.stdout, view.Of(&status))
+	case s.submission.Steering.Benchmark:
+		fmt.Fprintln(s.stdout, view.Matrix(status.Placement.Rates))
 	}
 	_, err = fmt.Fprintln(s.stdout, view.Started(&status))
 	return err

@@ -22,6 +22,7 @@ type submitFlags struct {
 	env, files, secrets   []string
 	wait, replace         bool
 	readyWithin           time.Duration
+	placement             placementFlags
 
 	set *pflag.FlagSet
 }
@@ -38,6 +39,7 @@ func (f *submitFlags) define(name string) *pflag.FlagSet {
 	f.set.StringArrayVar(&f.files, "file", nil, "send the file at `PATH` to the workers' folder; may be repeated")
 	f.set.StringArrayVar(&f.secrets, "secret", nil, "give the workers the variable `NAME`, from their supervisor's secrets; may be repeated")
 	f.set.DurationVar(&f.readyWithin, "ready-within", 2*time.Minute, "withdraw the topology if it has not started after this `TIME`")
+	f.placement.define(f.set)
 	return f.set
 }
 

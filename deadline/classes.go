@@ -68,7 +68,7 @@ func (b *Bolt) leaseOn(node int, class string) Lease {
 func (b *Bolt) grant(answer *ReverseTTuple, class string) {
 	for n := range b.leases {
 		answer.Leases = append(answer.Leases, b.leaseOn(n, class))
-		if leased := b.pairs[n].leased; len(leased) > 1 {
+		if leased := b.pairs[n].leased; len(leased) > 0 {
 			lengths := ClassLengths{Node: n, Lengths: map[string]time.Duration{}}
 			for class, own := range leased {
 				lengths.Lengths[class] = own.length

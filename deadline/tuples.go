@@ -57,7 +57,7 @@ type ReverseTTuple struct {
 	Version uint64
 	// Leases holds a lease for each node, or is nil if the asker has this version.
 	Leases []Lease
-	// ByClass comes with Leases. It lists the nodes that have been measured on several classes.
+	// ByClass comes with Leases. It lists the nodes that have been measured on any class.
 	ByClass []ClassLengths
 
 	// Root, Deadline and Lease answer for one tuple, under [PerTuple] timing. A Deadline of zero

@@ -127,6 +127,8 @@ func (l leader) log(c core.Command) {
 		}
 	case core.Leave:
 		log.Warn("a supervisor is gone", "supervisor", c.Host.Name)
+	case core.Move:
+		log.Info("a topology is moved", "submission", c.ID, "reason", c.Reason)
 	case core.Vacate:
 		log.Warn("a worker is restarted", "worker", c.Cause.Worker, "cause", c.Cause.Text)
 	case core.Retire:

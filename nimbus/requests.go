@@ -133,6 +133,9 @@ func (l leader) status(q control.Query) (answer control.Answer, err error) {
 	l.fsm.read(func(s *core.State) {
 		if t, _ := s.Find(q); t != nil {
 			answer.Status = l.view.Status(s, t, time.Now())
+			if q.Survey {
+				answer.Survey = l.view.Survey(s, t)
+			}
 			if q.Name != "" {
 				answer.Status.Spec = new(t.Spec)
 			}

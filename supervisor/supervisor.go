@@ -21,6 +21,9 @@ import (
 // Assignment is one worker's share of a submission.
 type Assignment = control.Assignment
 
+// Hardware is what a supervisor has besides slots.
+type Hardware = control.Hardware
+
 // Process is the process of a worker.
 type Process struct {
 	PID int
@@ -28,12 +31,13 @@ type Process struct {
 	Output func() string
 }
 
-// Config holds the settings of a supervisor. All but Log are required.
+// Config holds the settings of a supervisor. All but Hardware and Log are required.
 type Config struct {
 	// Name is unique in the cluster. A supervisor takes the place of an earlier one of its name.
 	Name string
 	// Slots is how many executors its workers may have in all.
-	Slots int
+	Slots    int
+	Hardware Hardware
 	// Conn carries the control traffic. It must stay open until the supervisor is closed.
 	Conn *nats.Conn
 	// RunWorker runs a worker until ctx ends, and returns when nothing is left of it. To return
@@ -194,7 +198,7 @@ func (s *Supervisor) obey(ctx context.Context, data []byte) error {
 func (s *Supervisor) heartbeat() *control.Heartbeat {
 	h := &control.Heartbeat{
 		Host: s.host, Slots: s.cfg.Slots, Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Protocol,
-		Leaving: s.leaving.Load(), Revision: s.orders.Revision,
+		Hardware: s.cfg.Hardware, Leaving: s.leaving.Load(), Revision: s.orders.Revision,
 	}
 	for _, a := range s.orders.Assignments {
 		switch w := s.workers[a.Worker]; {

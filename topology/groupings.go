@@ -76,7 +76,7 @@ func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T
 		f.problem, f.remedy = "its key would not be the same in every worker", err.Error()
 	}
 	f.route.Hash = func(v T) uint64 { return hash(key(v)) }
-	f.route.Key = func(v T) string { return fmt.Sprintf("%.64s", fmt.Sprint(key(v))) }
+	f.route.Key = func(v T) string { return fmt.Sprint(key(v)) }
 	return s.grouped(f)
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/daemon"
 	"github.com/gale-stream/gale/internal/runner"
 )
@@ -21,6 +22,7 @@ import (
 type dev struct {
 	dir                string
 	supervisors, slots int
+	classes, tags      []string
 	secrets            runner.Secrets
 	log                *slog.Logger
 }
@@ -39,10 +41,13 @@ Started again on the same folder, it brings its topologies back.`,
 		Example: "  gale dev --dir ~/.gale &\n  export GALE_CLUSTER=~/.gale/cluster.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("supervisors") {
+				d.supervisors = max(d.supervisors, len(d.classes))
+			}
 			if d.supervisors < 1 || d.supervisors > maxDevSupervisors {
 				return usagef("--supervisors is %d; choose from 1 to %d", d.supervisors, maxDevSupervisors)
 			}
-			if err := errors.Join(checkDir(d.dir), checkSlots(d.slots), d.secrets.Validate()); err != nil {
+			if err := errors.Join(checkDir(d.dir), checkSlots(d.slots), d.checkHardware(), d.secrets.Validate()); err != nil {
 				return usageError{err}
 			}
 			d.log = g.log(cmd)
@@ -56,11 +61,29 @@ Started again on the same folder, it brings its topologies back.`,
 	f.StringVar(&d.dir, "dir", "", "the `folder` for all that the cluster keeps")
 	f.IntVar(&d.supervisors, "supervisors", 2, "run `N` supervisors")
 	f.IntVar(&d.slots, "slots", max(4, runner.DefaultSlots()), "give each supervisor `N` slots")
+	f.StringSliceVar(&d.classes, "classes", nil, "deal these `names` of classes out to the supervisors, to emulate mixed hardware")
+	f.StringSliceVar(&d.tags, "tags", nil, "give each supervisor the tags of these `names`")
 	secretFlags(cmd, &d.secrets)
 	return cmd
 }
 
 func devName(i int) string { return fmt.Sprint("dev-", i+1) }
+
+// hardware returns that of a supervisor, which has its share of the machine's memory.
+func (d *dev) hardware(i int) control.Hardware {
+	machine := runner.ThisMachine()
+	if len(d.classes) > 0 {
+		machine.Class = d.classes[i%len(d.classes)]
+	}
+	return control.Hardware{Class: machine.Class, Tags: d.tags, Memory: machine.Memory / int64(d.supervisors)}
+}
+
+func (d *dev) checkHardware() (err error) {
+	for i := 0; i < d.supervisors && err == nil; i++ {
+		err = new(d.hardware(i)).Validate()
+	}
+	return err
+}
 
 func (d *dev) run(ctx context.Context, ready func(clusterFile string)) (err error) {
 	path, err := filepath.Abs(filepath.Join(d.dir, daemon.ClusterFile))
@@ -92,7 +115,7 @@ func (d *dev) run(ctx context.Context, ready func(clusterFile string)) (err erro
 	for i, folder := range folders {
 		group.Go(func() error {
 			return runner.Run(ctx, runner.Config{
-				Name: devName(i), Slots: d.slots, Folder: folder, Cluster: node.File(), Secrets: d.secrets, Log: d.log,
+				Name: devName(i), Slots: d.slots, Hardware: d.hardware(i), Folder: folder, Cluster: node.File(), Secrets: d.secrets, Log: d.log,
 				Joined: func() { joined <- struct{}{} },
 			})
 		})

@@ -33,6 +33,8 @@ var commands = []func(*globals) *cobra.Command{
 	priorityCommand,
 	rebalanceCommand,
 	rollbackCommand,
+	benchmarkCommand,
+	adviseCommand,
 	planCommand,
 	killCommand,
 	captureCommand,

@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/yamlfile"
 	"github.com/gale-stream/gale/nimbus/advisor"
 	"github.com/gale-stream/gale/nimbus/scheduler"
+	"github.com/gale-stream/gale/topology/spec"
 )
 
 // dryRun is what gale plan prints.
@@ -28,36 +27,62 @@ type dryRun struct {
 	job *scheduler.Job
 }
 
-func planCommand(*globals) *cobra.Command {
+func planCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "plan FILE",
+		Use:   "plan FILE|NAME",
 		Short: "Show where tasks would be placed, and change nothing",
 		Long: `Show where tasks would be placed, and how many roots a second they would finish. Nothing is changed.
 
-FILE is YAML that lists supervisors, and components with their rates. It needs no cluster.`,
-		Example: "  gale plan examples/stories/plan.yaml --placement round-robin",
+FILE is YAML that lists supervisors, and components with their rates. It needs no cluster.
+NAME is a running topology, which is planned by its measured rates over the supervisors as they are now.`,
+		Example: "  gale plan examples/stories/plan.yaml --placement round-robin\n  gale plan stories",
 		Args:    cobra.ExactArgs(1),
 	}
-	policy, asJSON := policyFlag(cmd), jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	var policy scheduler.Policy
+	policyFlag(cmd, &policy)
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := policy.Validate(); err != nil {
 			return usageError{err}
 		}
-		run, err := planFile(args[0], *policy, cmd.ErrOrStderr())
+		var run *dryRun
+		if g.namesTopology(args[0]) {
+			run, err = g.planLive(cmd.Context(), args[0], policy)
+		} else {
+			run, err = planFile(args[0], policy, cmd.ErrOrStderr())
+		}
 		switch {
 		case err != nil:
 		case *asJSON:
 			err = writeJSON(cmd.OutOrStdout(), run)
 		default:
-			_, err = io.WriteString(cmd.OutOrStdout(), run.text())
+			_, err = io.WriteString(cmd.OutOrStdout(), view.Plan(run.job, run.Plan, run.Present))
 		}
 		return err
 	}
 	return cmd
 }
 
-func policyFlag(cmd *cobra.Command) *scheduler.Policy {
-	return (*scheduler.Policy)(cmd.Flags().String("placement", "", "place by this `POLICY`: fastest, round-robin or worst"))
+func policyFlag(cmd *cobra.Command, policy *scheduler.Policy) {
+	cmd.Flags().StringVar((*string)(policy), "placement", "", "place by this `POLICY`: fastest, round-robin or worst")
+}
+
+// namesTopology reports whether an argument is a name, and not a file's. A topology is often named as
+// its program is, which may well lie in this folder.
+func (g *globals) namesTopology(arg string) bool {
+	info, err := os.Stat(arg)
+	return spec.ValidName(arg) && (g.cluster != "" || err != nil || info.IsDir())
+}
+
+func (g *globals) planLive(ctx context.Context, name string, policy scheduler.Policy) (*dryRun, error) {
+	_, s, err := g.survey(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	s.Job.Policy = cmp.Or(policy, s.Job.Policy)
+	present, _ := advisor.NewPlan(s.Supervisors, &s.Job, s.Placement) // which has no obstacle
+	plan, err := advisor.NewPlan(s.Supervisors, &s.Job, scheduler.Place(s.Supervisors, &s.Job))
+	return &dryRun{Plan: plan, Present: present, job: &s.Job}, err
 }
 
 func planFile(path string, policy scheduler.Policy, warnings io.Writer) (*dryRun, error) {
@@ -75,51 +100,4 @@ func planFile(path string, policy scheduler.Policy, warnings io.Writer) (*dryRun
 	s.Job.Policy = policy
 	plan, err := advisor.NewPlan(s.Supervisors, &s.Job, scheduler.Place(s.Supervisors, &s.Job))
 	return &dryRun{Plan: plan, job: &s.Job}, err
-}
-
-func (r *dryRun) text() string {
-	type column = table.Column[scheduler.Component]
-	summary := forecast(&r.Forecast)
-	if r.Present != nil {
-		summary = "Now:     " + forecast(&r.Present.Forecast) + "Planned: " + summary + table.Counted(uint64(r.Moves), "task") + " would move.\n"
-	}
-	return sections(table.Format(r.job.Components,
-		column{Title: "Component", Left: true, Cell: func(c scheduler.Component) string { return c.Name }},
-		column{Title: "Tasks", Cell: func(c scheduler.Component) string { return strconv.Itoa(c.Parallelism) }},
-		column{Title: "Now on", Left: true, Cell: func(c scheduler.Component) string { return hosts(r.Present, c.Name) }},
-		column{Title: "Supervisors", Left: true, Cell: func(c scheduler.Component) string { return hosts(r.Plan, c.Name) }},
-	), summary)
-}
-
-// hosts lists the supervisors of a component, each with its number of tasks if that is not one.
-func hosts(plan *advisor.Plan, component string) string {
-	if plan == nil {
-		return ""
-	}
-	tasks := map[string]int{}
-	for _, name := range plan.Placement[component] {
-		tasks[name]++
-	}
-	names := slices.Sorted(maps.Keys(tasks))
-	for i, name := range names {
-		if tasks[name] > 1 {
-			names[i] = fmt.Sprintf("%s (%d)", name, tasks[name])
-		}
-	}
-	return strings.Join(names, ", ")
-}
-
-// forecast returns one line.
-func forecast(f *scheduler.Forecast) string {
-	if f.PerSecond == 0 {
-		return "No component has a known cost, so the tasks are dealt out in turn.\n"
-	}
-	line := fmt.Sprintf("%s roots a second, limited by %s on %s", view.Rate(f.PerSecond), cmp.Or(f.Limit.Component, "the slots"), f.Limit.Supervisor)
-	if f.Delay > 0 {
-		line += "; a root that does not wait takes " + table.Duration(f.Delay)
-	}
-	if f.Late {
-		line += ", which breaks the deadline"
-	}
-	return table.Safe(line) + ".\n"
 }

@@ -22,11 +22,15 @@ If it cannot start so, it goes back to its former size.`,
 			if cmd.Flags().Changed("workers") && (to.Workers < 1 || to.Workers > spec.MaxWorkers) {
 				return usagef("--workers is %d; choose from 1 to %d", to.Workers, spec.MaxWorkers)
 			}
+			if err := to.Policy.Validate(); err != nil {
+				return usageError{err}
+			}
 			return nil
 		},
 	}
 	cmd.Flags().IntVar(&to.Workers, "workers", 0, "run `N` workers (default: as now)")
 	cmd.Flags().StringToIntVar(&to.Parallelism, "parallelism", nil, "the tasks of components, as `COMPONENT=N`,...")
+	policyFlag(cmd, &to.Policy)
 	return change{
 		act: func(c control.Client, ctx context.Context, name string) (control.Status, error) {
 			return c.Rebalance(ctx, name, to)

@@ -81,11 +81,16 @@ func (s *clusterStatus) overview() string {
 	supervisors := table.Format(s.Supervisors,
 		table.Column[row]{Title: "Supervisor", Left: true, Cell: func(s row) string { return s.Name }},
 		table.Column[row]{Title: "Platform", Left: true, Cell: func(s row) string { return s.Platform }},
+		table.Column[row]{Title: "Class", Left: true, Cell: func(s row) string { return s.Class }},
+		table.Column[row]{Title: "Tags", Left: true, Cell: func(s row) string { return strings.Join(s.Tags, ",") }},
 		table.Column[row]{Title: "Slots", Cell: func(s row) string { return strconv.Itoa(s.Slots) }},
 		table.Column[row]{Title: "Free", Cell: func(s row) string { return strconv.Itoa(s.Free) }},
 		table.Column[row]{Title: "State", Left: true, Cell: func(s row) string {
-			if s.Leaving {
+			switch {
+			case s.Leaving:
 				return "leaving"
+			case s.Flapping:
+				return "flapping"
 			}
 			return ""
 		}},
@@ -109,7 +114,7 @@ func details(t *view.Topology) string {
 			component{Title: "Tasks", Cell: func(c view.Component) string { return strconv.Itoa(c.Parallelism) }},
 			component{Title: "Calls", Cell: func(c view.Component) string { return table.Count(c.Calls) }},
 		),
-		view.Queueing(t.Queueing), t.Transient.Text(), troubles(t))
+		view.Matrix(t.Placement.Rates), view.Steering(&t.Placement), view.Queueing(t.Queueing), t.Transient.Text(), troubles(t))
 }
 
 func ledger(t *view.Topology) string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/bytesize"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/runner"
 	"github.com/gale-stream/gale/topology/spec"
@@ -15,6 +16,8 @@ import (
 func supervisorCommand(g *globals) *cobra.Command {
 	var cfg runner.Config
 	var dir string
+	machine := runner.ThisMachine()
+	cfg.Hardware.Memory = machine.Memory
 	var http httpFlags
 	cmd := &cobra.Command{
 		Use:   "supervisor --dir DIR",
@@ -30,7 +33,7 @@ However it ends, its workers end with it.`,
 			if !spec.ValidName(cfg.Name) {
 				return usagef("--name is %.80q; %s", cfg.Name, spec.NameRule)
 			}
-			if err := errors.Join(checkDir(dir), checkSlots(cfg.Slots), cfg.Secrets.Validate()); err != nil {
+			if err := errors.Join(checkDir(dir), checkSlots(cfg.Slots), cfg.Hardware.Validate(), cfg.Secrets.Validate()); err != nil {
 				return usageError{err}
 			}
 			if cfg.HTTP, err = http.settings(); err != nil {
@@ -52,6 +55,9 @@ However it ends, its workers end with it.`,
 	f.StringVar(&dir, "dir", "", "the `folder` for binaries and logs")
 	f.StringVar(&cfg.Name, "name", strings.ReplaceAll(host, ".", "-"), "a `name` that no other supervisor has")
 	f.IntVar(&cfg.Slots, "slots", runner.DefaultSlots(), "offer `N` executors; the default follows the CPUs and the cgroup's limit")
+	f.StringVar(&cfg.Hardware.Class, "class", machine.Class, "the `name` of its kind of hardware; the default follows the CPU, the cores and the memory")
+	f.StringSliceVar(&cfg.Hardware.Tags, "tags", nil, "the `names` of what it has that components may require")
+	f.Var((*bytesize.Size)(&cfg.Hardware.Memory), "memory", "the `size` of the memory that tasks may reserve, such as 16GiB")
 	secretFlags(cmd, &cfg.Secrets)
 	http.define(cmd)
 	return cmd

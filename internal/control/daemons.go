@@ -22,6 +22,7 @@ type Host struct {
 type Heartbeat struct {
 	Host  Host `json:"host"`
 	Slots int  `json:"slots"`
+	Hardware
 	// Platform is its GOOS/GOARCH. It is given only programs of that platform and its protocol.
 	Platform string `json:"platform,omitempty"`
 	Protocol int    `json:"protocol,omitempty"`
@@ -44,9 +45,9 @@ type Process struct {
 	Output string `json:"output,omitempty"`
 }
 
-// Validate checks the supervisor's name, slots and platform.
+// Validate checks the supervisor's name, slots, platform and hardware.
 func (h *Heartbeat) Validate() error {
-	return errors.Join(validName("supervisor's name", h.Host.Name), ValidSlots(h.Slots), h.validPlatform())
+	return errors.Join(validName("supervisor's name", h.Host.Name), ValidSlots(h.Slots), h.validPlatform(), h.Hardware.Validate())
 }
 
 func (h *Heartbeat) validPlatform() error {
@@ -83,6 +84,9 @@ type Assignment struct {
 	// Workers is how many the submission has, and Placement holds the worker of each task.
 	Workers   int   `json:"workers"`
 	Placement []int `json:"placement"`
+	// Classes holds that of each worker's supervisor. Trial is set if it was placed in order to be measured.
+	Classes []string `json:"classes,omitempty"`
+	Trial   bool     `json:"trial,omitempty"`
 	// Standby is set while it waits to take over from an older version. Until then it runs no
 	// executor and takes no slot, so it is started even if all are in use.
 	Standby bool `json:"standby,omitempty"`
@@ -168,12 +172,13 @@ type Report struct {
 	Phase     Phase  `json:"phase"`
 	// Saves are its shares of the checkpoints that may commit next.
 	Saves []checkpoint.Save `json:"saves,omitempty"`
-	// Exhausted is set if its tasks finished without having been told to drain.
+	// Exhausted is set if its tasks have finished, and no drain has kept a spout of its own from the end of its input.
 	Exhausted bool `json:"exhausted,omitempty"`
 	// Error says why it is Broken. If that is for having built another graph, Built holds it.
 	Error string         `json:"error,omitempty"`
 	Built *spec.Spec     `json:"built,omitempty"`
 	Stats stats.Snapshot `json:"stats"`
+	Load  stats.Load     `json:"load,omitzero"`
 }
 
 // Validate checks the sender, and that nimbus can make sense of the rest.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -35,11 +36,12 @@ func (size Size) Of(s spec.Spec) spec.Spec {
 	return s
 }
 
-// Resize is a change of size. What it leaves out stays as it is.
+// Resize is a change of size or placement. What it leaves out stays as it is.
 type Resize struct {
 	Workers int `json:"workers,omitempty"`
 	// Parallelism is by the component's name. A race or join follows its input.
-	Parallelism map[string]int `json:"parallelism,omitempty"`
+	Parallelism map[string]int   `json:"parallelism,omitempty"`
+	Policy      scheduler.Policy `json:"policy,omitempty"`
 }
 
 // Apply returns the size that the valid spec s has after the change, or why it cannot have it.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/nimbus/advisor"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -64,6 +65,8 @@ type Status struct {
 	// Rebalance is the latest.
 	Rebalance Rebalance `json:"rebalance,omitzero"`
 
+	// Placement is not in a [Cluster].
+	Placement Placement `json:"placement,omitzero"`
 	// Checkpoint is the latest that has committed.
 	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
 
@@ -152,11 +155,16 @@ type SupervisorStatus struct {
 	Slots    int    `json:"slots"`
 	Free     int    `json:"free"`
 	Leaving  bool   `json:"leaving,omitempty"`
+	// Flapping is set while it gets no work, for having been lost again and again.
+	Flapping bool `json:"flapping,omitempty"`
+	Hardware
 }
 
 // Answer is nimbus's reply to a client. One of its fields is set.
 type Answer struct {
 	Status  Status   `json:"status,omitzero"`
 	Cluster *Cluster `json:"cluster,omitempty"`
-	Refusal string   `json:"refusal,omitempty"`
+	// Survey comes with the status of a running topology, if the query asks for it.
+	Survey  *advisor.Survey `json:"survey,omitempty"`
+	Refusal string          `json:"refusal,omitempty"`
 }

@@ -14,7 +14,8 @@ type Submission struct {
 	ID   ID        `json:"id"`
 	Spec spec.Spec `json:"spec"`
 	// Slots is how many each worker takes.
-	Slots int `json:"slots"`
+	Slots    int      `json:"slots"`
+	Steering Steering `json:"steering,omitzero"`
 	// Program is nil in a local run.
 	Program *Program `json:"program,omitempty"`
 	// Replace lets it take over from a topology of the same name, if there is one.
@@ -43,7 +44,7 @@ func (s *Submission) Validate() error {
 		}
 		program = s.Program.Validate()
 	}
-	return errors.Join(s.ID.Validate(), ValidSlots(s.Slots), s.Spec.Validate(), program)
+	return errors.Join(s.ID.Validate(), ValidSlots(s.Slots), s.Spec.Validate(), s.Steering.Validate(&s.Spec), program)
 }
 
 // ValidSlots checks the number of slots of a supervisor or a worker.
@@ -56,8 +57,9 @@ func ValidSlots(n int) error {
 
 // Query asks for the status of a submission, or else of the current version of a topology.
 type Query struct {
-	ID   ID     `json:"id,omitempty"`
-	Name string `json:"name,omitempty"`
+	ID     ID     `json:"id,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Survey bool   `json:"survey,omitempty"`
 }
 
 // Action is a thing that an operator does to a submission.
@@ -71,6 +73,7 @@ const (
 	ActPause     Action = "pause"
 	ActResume    Action = "resume"
 	ActRebalance Action = "rebalance"
+	ActBenchmark Action = "benchmark"
 	ActRollback  Action = "rollback"
 	ActRemap     Action = "remap"
 
@@ -90,6 +93,8 @@ type Change struct {
 	Resize      Resize        `json:"resize,omitzero"`
 	Remap       Remap         `json:"remap,omitzero"`
 	Application string        `json:"application,omitempty"`
+	// Force has a benchmark move a topology even if that may lose or repeat data.
+	Force bool `json:"force,omitempty"`
 }
 
 // Validate checks the ids and the time.
@@ -97,5 +102,5 @@ func (c *Change) Validate() error {
 	if c.Within < 0 {
 		return fmt.Errorf("the time to drain is %v; choose a positive one", c.Within)
 	}
-	return errors.Join(c.ID.Validate(), c.Target.Validate())
+	return errors.Join(c.ID.Validate(), c.Target.Validate(), c.Resize.Policy.Validate())
 }

@@ -11,6 +11,7 @@ import (
 type outbound struct {
 	channels map[uint32][]channel // by edge; never changes
 	routers  []interface{ flush() }
+	flows    []*flow
 	acks     []*wire.Acks
 	debts    []debt
 	ttuples  wire.TTuples
@@ -19,6 +20,7 @@ type outbound struct {
 	damage map[uint64]perfguard.Damage
 
 	marked wire.Mark // the latest
+	failed uint64    // tuples
 
 	full bool // a batch is full or urgent, so a flush is due
 	// sendBy is when what has been gathered must leave, for its hard deadlines.
@@ -75,6 +77,7 @@ func (t *task) miss(h *wire.Header, epoch uint64, cause wire.Cause) {
 
 func (t *task) fail(h *wire.Header, epoch uint64, err error) {
 	text := errorText(err)
+	t.failed++
 	t.stats.NoteError(text)
 	t.miss(h, epoch, wire.Cause{Outcome: perfguard.Failed, Component: t.c.id, Error: text})
 }

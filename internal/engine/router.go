@@ -19,7 +19,7 @@ func newOutlet[T any](t *task, output string) outlet[T] {
 		if e.Output == output {
 			channels := t.channels[e.id]
 			r := &router[T]{
-				Route: e.wiring.(*Route[T]), t: t, edge: e, grouping: groupings[e.Grouping],
+				Route: e.wiring.(*Route[T]), t: t, edge: e, grouping: t.w.classes.grouping(e.Grouping), flow: t.newFlow(e),
 				channels: channels, open: make([]*batch[T], len(channels)), cursor: t.index % len(channels),
 			}
 			o, t.routers = append(o, r), append(t.routers, r)
@@ -80,6 +80,7 @@ type router[T any] struct {
 	t        *task
 	edge     *edge
 	grouping grouping
+	flow     *flow
 	channels []channel
 	open     []*batch[T] // by channel
 	filled   []int       // the channels that may have an open batch
@@ -158,18 +159,24 @@ func (r *router[T]) load(i int) int {
 	return load
 }
 
-// shuffle picks the least loaded channel, counting one to another worker double. It stays with it
-// for a run that is short against that load, so that the choice is cheap when tuples are.
+// shuffle picks the channel that would be done soonest, by its load and the length of a call on its
+// class, counting one to another worker double. It stays with it for a run that is short against that
+// load, so that the choice is cheap when tuples are.
 func (r *router[T]) shuffle() {
-	best, least := 0, 0
+	best, least, soonest := 0, 0, 0.0
+	lengths := r.t.w.leases.Load().lengths[r.edge.To]
 	for step := range len(r.channels) {
 		i := (r.cursor + 1 + step) % len(r.channels)
 		cost := r.load(i) + 1
 		if r.channels[i].worker != r.t.w.self {
 			cost *= 2
 		}
-		if step == 0 || cost < least {
-			best, least = i, cost
+		done := float64(cost)
+		if lengths != nil {
+			done *= float64(lengths[r.channels[i].worker])
+		}
+		if step == 0 || done < soonest {
+			best, least, soonest = i, cost, done
 		}
 	}
 	r.cursor, r.run = best, 1+min(least/4, maxBatch/4)
@@ -205,6 +212,7 @@ func (r *router[T]) ship(i int) {
 	r.open[i], b.Sent = nil, t.now
 	tuples := int64(len(b.values))
 	t.stats.Emitted += uint64(tuples)
+	r.observe(b.values)
 	// A gate always reads its branches' results, so those need no credit.
 	metered := r.grouping != toOwner
 	if metered && b.priority > 0 {

@@ -60,7 +60,9 @@ func (s *source[T]) firstHop(started deadline.Instant) *trace.Path {
 }
 
 // unseen reports whether to keep a trace of a root that was not followed.
-func (s *source[T]) unseen(o perfguard.Outcome) bool { return !o.OnTime() && s.unfollowed[o].Pick(s.now) }
+func (s *source[T]) unseen(o perfguard.Outcome) bool {
+	return !o.OnTime() && s.unfollowed[o].Pick(s.now)
+}
 
 // traceRoot may record a root of a cohort, which has ended with a tuple that took the given path.
 func (s *source[T]) traceRoot(c *cohort, v *verdict, last *trace.Path) {

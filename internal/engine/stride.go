@@ -89,6 +89,8 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 		if each > budget+handOver {
 			p.stats.Overruns++
 		}
+	} else if p.w.classes.sampleAll {
+		p.meter.Observe(deadline.Sample{Elapsed: each, Level: 1})
 	}
 	p.lastCall = each
 	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))

@@ -87,7 +87,7 @@ func newTask(w *Worker, c *component, index int) *task {
 // info describes the task to user code.
 func (t *task) info() bolt.Task {
 	return bolt.Task{
-		Topology: t.w.program.spec.Name, Component: t.c.Name, Index: t.index, Count: t.c.Parallelism,
+		Topology: t.w.program.spec.Name, Component: t.c.Name, Index: t.index, Count: t.c.Parallelism, Class: t.w.classes.own,
 		Log: t.w.log.With("component", t.c.Name, "task", t.index), Metrics: bolt.Metrics(t.metrics),
 	}
 }

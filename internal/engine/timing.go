@@ -24,6 +24,8 @@ const (
 type leases struct {
 	version uint64
 	byNode  []deadline.Lease
+	// lengths is by component and worker.
+	lengths [][]time.Duration
 }
 
 func (t *task) lease() *deadline.Lease { return &t.w.leases.Load().byNode[t.c.id] }
@@ -35,7 +37,7 @@ func (w *Worker) sendTiming(to int, tuples int, c *wire.Control) {
 
 // requestLeases sends the deadline bolt what the worker has measured since it last asked.
 func (w *Worker) requestLeases() {
-	request := deadline.TTupleRequest{Version: w.leases.Load().version}
+	request := deadline.TTupleRequest{Version: w.leases.Load().version, Class: w.classes.timed}
 	for _, t := range w.local {
 		t.mu.Lock()
 		if samples := t.meter.Take(); len(samples) > 0 {
@@ -58,7 +60,7 @@ func (w *Worker) acceptLeases(reply *deadline.ReverseTTuple) {
 		w.clock.correct(reply.Asked, reply.Now)
 	}
 	if len(reply.Leases) >= len(w.components) {
-		w.leases.Store(&leases{version: reply.Version, byNode: reply.Leases})
+		w.leases.Store(&leases{version: reply.Version, byNode: reply.Leases, lengths: w.classes.lengths(len(w.components), reply.ByClass)})
 	}
 	nudge(w.leased)
 }
@@ -167,7 +169,7 @@ func (p *pair[In, Out]) ask(e *envelope) {
 		}
 		if h.Deadline != deadline.Never {
 			q.about = append(q.about, i)
-			m.Requests = append(m.Requests, deadline.TTupleRequest{Node: int(p.c.id), Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}})
+			m.Requests = append(m.Requests, deadline.TTupleRequest{Node: int(p.c.id), Class: p.w.classes.timed, Root: deadline.RootID{Owner: h.Owner, Seq: h.Seq}})
 		}
 	}
 	q.asked, q.first, p.asking = true, m.Requests[0].Root, q

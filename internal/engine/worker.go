@@ -33,6 +33,10 @@ type Config struct {
 	// Placement is the worker of each task, by its id.
 	Placement []int
 	Self      int
+	// Classes holds that of each worker's hardware, or is nil. Trial makes each shuffle a round-robin,
+	// so that every task is measured.
+	Classes []string
+	Trial   bool
 	// Slots is the number of executors.
 	Slots   int
 	Network Network
@@ -70,6 +74,7 @@ type Worker struct {
 	graph
 	program   *Program
 	placement []int
+	classes   classes
 	self      int
 	slots     int
 	credit    int64
@@ -138,7 +143,8 @@ func New(cfg Config) (*Worker, error) {
 	w.reading, w.drain = context.WithCancel(w.ctx)
 	w.clock.host = cfg.HostClock
 	w.clock.origin = w.clock.hostTime()
-	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components))})
+	w.classes = newClasses(&cfg)
+	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components)), lengths: make([][]time.Duration, len(w.components))})
 	w.pool.init(w)
 	w.ready.init(w)
 	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]struct{}{}, changed: make(chan struct{}, 1)}
@@ -335,6 +341,7 @@ func (w *Worker) Snapshot() stats.Snapshot {
 	s := stats.Snapshot{
 		Components:   make([]stats.Component, len(w.components)),
 		Hops:         stats.Hops{Network: w.transits.histogram()},
+		Edges:        make([]uint64, len(w.edges)),
 		Sent:         stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
 		Applications: w.pool.report(),
 	}
@@ -343,6 +350,9 @@ func (w *Worker) Snapshot() stats.Snapshot {
 		t.stats.Counters, t.stats.Gauges = t.metrics.Read()
 		s.Components[t.c.id].Add(&t.stats)
 		t.reportQueues(&s)
+		for _, f := range t.flows {
+			s.Edges[f.edge.id] += f.tuples
+		}
 		t.profiler.report(t.c.id, &s)
 		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
 			r.report(&s)

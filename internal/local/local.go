@@ -28,13 +28,17 @@ type Config struct {
 	// Program is what every worker runs.
 	Program            *engine.Program
 	Supervisors, Slots int
+	// Classes are dealt out to the supervisors. There may be none.
+	Classes []string
 	// TCP connects the workers over loopback, where otherwise nothing listens.
 	TCP bool
 	// TempDir is where the cluster makes its folder. Empty means the system's.
 	TempDir string
 	// State keeps the checkpoints. Without it, they hold nothing.
 	State *StateFolder
-	Log   *slog.Logger
+	// Transient says that no later run goes on from State.
+	Transient bool
+	Log       *slog.Logger
 }
 
 // Cluster is a running cluster.
@@ -130,7 +134,11 @@ func (c *Cluster) startSupervisors() error {
 		if err != nil {
 			return err
 		}
-		s, err := supervisor.Start(supervisor.Config{Name: name, Slots: c.cfg.Slots, Conn: conn, RunWorker: c.runWorker, Log: c.cfg.Log})
+		cfg := supervisor.Config{Name: name, Slots: c.cfg.Slots, Conn: conn, RunWorker: c.runWorker, Log: c.cfg.Log}
+		if n := len(c.cfg.Classes); n > 0 {
+			cfg.Hardware.Class = c.cfg.Classes[i%n]
+		}
+		s, err := supervisor.Start(cfg)
 		if err != nil {
 			return err
 		}
@@ -149,7 +157,7 @@ func (c *Cluster) runWorker(ctx context.Context, a control.Assignment, _ func(su
 		store = folderStore{c.cfg.State, string(a.Worker.Submission)}
 	}
 	err := worker.Run(ctx, worker.Config{
-		Assignment: a, Program: c.cfg.Program, Store: store, Log: c.cfg.Log,
+		Assignment: a, Program: c.cfg.Program, Store: store, Transient: c.cfg.Transient, Log: c.cfg.Log,
 		Connect: func(name string) (*nats.Conn, error) { return connect(dial, name) },
 	})
 	c.mu.Lock()

@@ -23,13 +23,14 @@ const sweepPeriod = time.Minute
 
 // Config holds the settings of a supervisor whose workers are processes.
 type Config struct {
-	Name    string
-	Slots   int
-	Folder  *Folder
-	Cluster access.File
-	Secrets Secrets
-	HTTP    HTTP
-	Log     *slog.Logger
+	Name     string
+	Slots    int
+	Hardware control.Hardware
+	Folder   *Folder
+	Cluster  access.File
+	Secrets  Secrets
+	HTTP     HTTP
+	Log      *slog.Logger
 	// Joined, if set, is called once nimbus knows the supervisor.
 	Joined func()
 }
@@ -66,7 +67,7 @@ func Run(ctx context.Context, cfg Config) error {
 	r.fetch = blobs.Get
 	r.current = func() access.File { return r.cluster.Current(conn) }
 
-	s, err := supervisor.Start(supervisor.Config{Name: cfg.Name, Slots: cfg.Slots, Conn: conn, RunWorker: r.run, Log: cfg.Log})
+	s, err := supervisor.Start(supervisor.Config{Name: cfg.Name, Slots: cfg.Slots, Hardware: cfg.Hardware, Conn: conn, RunWorker: r.run, Log: cfg.Log})
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Snapshot struct {
 	// Components is parallel to the spec's.
 	Components []Component `json:"components"`
 	Sent       Traffic     `json:"sent"`
+	// Edges counts the tuples that were sent down each of the spec's edges.
+	Edges []uint64 `json:"edges,omitempty"`
 	// Applications is parallel to a pool's.
 	Applications []Application `json:"applications,omitempty"`
 	Hops         Hops          `json:"hops,omitzero"`
@@ -97,6 +99,12 @@ func (s *Snapshot) Add(other *Snapshot) {
 		s.Components[i].Add(&other.Components[i])
 	}
 	s.addApplications(other.Applications)
+	for i, tuples := range other.Edges {
+		if i == len(s.Edges) {
+			s.Edges = append(s.Edges, 0)
+		}
+		s.Edges[i] += tuples
+	}
 	s.Sent.Extended += other.Sent.Extended
 	s.Sent.Timing += other.Sent.Timing
 	s.Sent.Performance += other.Sent.Performance

@@ -32,6 +32,8 @@ type Topology struct {
 	Drained    bool          `json:"drained,omitempty"`
 	Cut        bool          `json:"cut,omitempty"`
 	Restarts   int           `json:"restarts"`
+	// Placement is only in the status of one topology.
+	Placement control.Placement `json:"placement,omitzero"`
 	// Queueing is only in the status of one topology, and Transient only if that was asked for.
 	Queueing  *queueing.Figures `json:"queueing,omitempty"`
 	Transient *Transient        `json:"transient,omitempty"`
@@ -65,7 +67,7 @@ func Of(s *control.Status) Topology {
 	t := Topology{
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Waiting: s.Waiting,
 		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
-		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s),
+		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
 	for i, w := range s.Workers {

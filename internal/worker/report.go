@@ -7,6 +7,9 @@ import (
 	"github.com/gale-stream/gale/internal/stats"
 )
 
+// maxKey is the most bytes of a key that are reported.
+const maxKey = 64
+
 func (w *worker) report() error {
 	r := control.Report{
 		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
@@ -17,7 +20,20 @@ func (w *worker) report() error {
 		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
 	}
 	w.clipErrors(&r.Stats)
+	r.Load = w.load()
 	return errors.Join(w.rejections.repeat(), control.Publish(w.conn, w.id.ReportSubject(), r))
+}
+
+// load keeps secrets out of the keys.
+func (w *worker) load() stats.Load {
+	load := w.engine.Load()
+	for i, keys := range load.Keys {
+		load.Keys[i].Commonest = map[string]float64{}
+		for key, weight := range keys.Commonest {
+			load.Keys[i].Commonest[w.excerpt(key, maxKey)] += weight
+		}
+	}
+	return load
 }
 
 // clipErrors shortens users' errors, so that the figures fit in a message whatever they say, also

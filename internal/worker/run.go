@@ -19,7 +19,7 @@ import (
 	"github.com/gale-stream/gale/internal/store"
 )
 
-// Config is all that a worker needs. All but Redact and Store are required.
+// Config is all that a worker needs. All but Redact, Store and Transient are required.
 type Config struct {
 	control.Assignment
 	// Program is what the worker's own code has built. It takes the assignment's name and size.
@@ -28,6 +28,8 @@ type Config struct {
 	Redact func(string) string
 	// Store keeps a local run's checkpoints, and may be nil. On a cluster, nimbus does.
 	Store checkpoint.Store
+	// Transient says that no later run goes on from Store.
+	Transient bool
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
 	Log     *slog.Logger
@@ -60,7 +62,7 @@ func Run(ctx context.Context, cfg Config) error {
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
 	copy(w.incarnations, cfg.Incarnations)
-	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil
+	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil && !cfg.Transient
 	if cfg.Assignment.Program != nil {
 		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log}
 	}
@@ -89,6 +91,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer w.mesh.Close()
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
+		Classes: cfg.Classes, Trial: cfg.Trial,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base, Run: w.id.String(),
 	})

@@ -102,7 +102,7 @@ func (w *worker) run(ctx context.Context) error {
 		case err = <-w.opening:
 			w.opened, w.restoring = true, false
 		case <-done:
-			w.done, w.exhausted, done = true, w.obeyed < control.Drain, nil
+			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
 		case err = <-w.garbled:
 		case msg := <-w.directives:
 			err = w.hear(msg.Data)

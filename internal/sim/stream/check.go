@@ -57,7 +57,7 @@ func (s *Scenario) Check(f *yamlfile.File, folder string) error {
 	s.checkSize(c, f, t)
 	s.checkFailures(c, f)
 	if c.Err() == nil {
-		_, err := s.place(t)
+		_, _, err := s.place(t)
 		c.Require(err == nil, f.Key("supervisors"), "%w", err)
 	}
 	return c.Err()

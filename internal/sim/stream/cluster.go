@@ -75,24 +75,25 @@ func (r *run) fail(h *host) {
 
 // rehouse starts the stranded workers wherever the scheduler finds room.
 func (r *run) rehouse() {
-	for _, w := range r.workers {
+	for index, w := range r.workers {
 		if !w.stranded {
 			continue
 		}
 		var offers []scheduler.Supervisor
-		var peers []string
+		at := scheduler.Placement{Workers: make([]string, len(r.workers)), Tasks: r.placement.Tasks}
 		byName := map[string]*host{}
 		for _, h := range r.hosts {
 			if h.failures == 0 {
 				byName[h.Name], offers = h, append(offers, h.offer(h.free))
 			}
 		}
-		for _, peer := range r.workers {
+		for i, peer := range r.workers {
 			if !peer.dead {
-				peers = append(peers, peer.host.Name)
+				at.Workers[i] = peer.host.Name
 			}
 		}
-		h := byName[scheduler.Refuge(offers, r.Slots, peers)]
+		name, _ := scheduler.Refuge(offers, &r.job, at, index)
+		h := byName[name]
 		if h == nil {
 			return
 		}

@@ -73,7 +73,7 @@ func (s *Scenario) inputs() (inputs []Input) {
 }
 
 // place asks the scheduler where the topology runs.
-func (s *Scenario) place(t *spec.Spec) (scheduler.Placement, error) {
+func (s *Scenario) place(t *spec.Spec) (scheduler.Job, scheduler.Placement, error) {
 	var offers []scheduler.Supervisor
 	classes := map[string]bool{}
 	for _, v := range s.supervisors() {
@@ -87,9 +87,9 @@ func (s *Scenario) place(t *spec.Spec) (scheduler.Placement, error) {
 	}
 	p := scheduler.Place(offers, &job)
 	if p.Obstacle != "" {
-		return p, errors.New(p.Obstacle)
+		return job, p, errors.New(p.Obstacle)
 	}
-	return p, nil
+	return job, p, nil
 }
 
 func (v *Supervisor) offer(free int) scheduler.Supervisor {

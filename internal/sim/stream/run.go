@@ -10,6 +10,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/internal/sim"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -46,6 +47,8 @@ type run struct {
 
 	stages        []*stage
 	edges         []*edge
+	job           scheduler.Job
+	placement     scheduler.Placement
 	workers       []*worker
 	hosts         []*host
 	local, remote sim.Sampler
@@ -117,7 +120,7 @@ func (s *Scenario) Run(ctx context.Context) (*Result, error) {
 
 func (s *Scenario) newRun() (*run, error) {
 	t := s.spec()
-	placement, err := s.place(t)
+	job, placement, err := s.place(t)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +129,7 @@ func (s *Scenario) newRun() (*run, error) {
 		local: s.Links.Local.Sampler(), remote: s.Links.Remote.Sampler(), timekeeper: t.NewDeadlineBolt(),
 	}
 	r.leases = r.timekeeper.Leases()
+	r.job, r.placement = job, placement
 	r.seat(placement.Workers)
 	for i, spouts := range t.Spouts() {
 		c := &s.Components[i]

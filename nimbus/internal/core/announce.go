@@ -74,6 +74,7 @@ func (v *View) orders(s *State, topologies []*Topology) (all []control.Orders) {
 func (s *State) assignment(t *Topology, index int) control.Assignment {
 	return control.Assignment{
 		Worker: t.worker(index), Slots: t.Slots, Workers: len(t.Workers), Placement: t.Placement, Standby: s.standsBy(t),
+		Classes: t.classes(), Trial: t.Course.Probe,
 		Name: t.Spec.Name, Graph: t.Graph, Parallelism: control.SizeOf(&t.Spec).Parallelism,
 		Incarnations: t.incarnations(), Program: t.Program, Wait: t.Wait, From: s.origin(t), Base: t.Base,
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Command is one entry of raft's log. It carries its own times and ids, and checks again that it
@@ -46,6 +47,7 @@ func (o Offer) supersedes(old Offer) bool {
 // Leave gives up a supervisor that has fallen silent.
 type Leave struct {
 	Host control.Host `json:"host"`
+	At   time.Time    `json:"at,omitzero"`
 }
 
 func (Leave) kind() string { return "leave" }
@@ -53,6 +55,9 @@ func (Leave) kind() string { return "leave" }
 func (c Leave) apply(s *State) bool {
 	if !s.joined(c.Host) {
 		return false
+	}
+	if !s.leaving(c.Host) && !c.At.IsZero() {
+		s.noteLoss(c.Host.Name, c.At)
 	}
 	delete(s.Supervisors, c.Host.Name)
 	return true
@@ -90,6 +95,9 @@ func (c Submit) apply(s *State) bool {
 		t.Predecessor, old.Successor = old.ID, t.ID
 	} else if old != nil && t.Replace {
 		t.Checkpoint = t.inheritance(old)
+	}
+	if t.Steering.Benchmark {
+		t.Course.Trial = control.Trial{ID: t.ID, Active: true}
 	}
 	s.Topologies[t.ID] = t
 	s.enter(t, control.Submitted)
@@ -150,9 +158,10 @@ func (c Pause) apply(s *State) bool {
 
 // Rebalance asks for a new generation of a size. Without a size, there is nothing to change.
 type Rebalance struct {
-	ID      control.ID    `json:"id"`
-	Request control.ID    `json:"request"`
-	Size    *control.Size `json:"size,omitempty"`
+	ID      control.ID       `json:"id"`
+	Request control.ID       `json:"request"`
+	Size    *control.Size    `json:"size,omitempty"`
+	Policy  scheduler.Policy `json:"policy,omitempty"`
 }
 
 func (Rebalance) kind() string { return "rebalance" }
@@ -163,6 +172,7 @@ func (c Rebalance) apply(s *State) bool {
 		return false
 	}
 	t.Rebalance, t.Wanted, t.Revision = control.Rebalance{ID: c.Request, Pending: c.Size != nil}, c.Size, s.Revision
+	t.Steering.Policy = cmp.Or(c.Policy, t.Steering.Policy)
 	if !t.active() {
 		t.resize()
 	}

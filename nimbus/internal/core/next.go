@@ -24,7 +24,7 @@ func Next(s *State, v *View, now time.Time) []Command {
 	if v.calm(s) {
 		return nil
 	}
-	if commands := membership(s, v); len(commands) > 0 {
+	if commands := membership(s, v, now); len(commands) > 0 {
 		return commands
 	}
 	topologies := s.oldestFirst()
@@ -51,7 +51,7 @@ func Next(s *State, v *View, now time.Time) []Command {
 }
 
 // membership makes the state's supervisors those that are heard.
-func membership(s *State, v *View) (commands []Command) {
+func membership(s *State, v *View, now time.Time) (commands []Command) {
 	var gone, come []Offer
 	for name, supervisor := range s.Supervisors {
 		if h := v.heartbeats[name]; h == nil || h.Host != supervisor.Host {
@@ -65,12 +65,12 @@ func membership(s *State, v *View) (commands []Command) {
 	}
 	byName := func(a, b Offer) int { return cmp.Compare(a.Host.Name, b.Host.Name) }
 	for _, o := range slices.SortedFunc(slices.Values(gone), byName) {
-		commands = append(commands, Leave{Host: o.Host})
+		commands = append(commands, Leave{Host: o.Host, At: now})
 	}
 	for _, o := range slices.SortedFunc(slices.Values(come), byName) {
 		commands = append(commands, Join{o})
 	}
-	return commands
+	return append(amnesty(s, now), commands...)
 }
 
 // oblivion forgets the topologies that ended long enough ago.
@@ -124,6 +124,7 @@ func (j judge) steps() []Command {
 		if t.Wanted != nil || j.evicted() || j.superseded() {
 			return []Command{Turn{j.step}}
 		}
+		return j.steer()
 	default:
 		return j.boundDrain()
 	}
@@ -149,6 +150,8 @@ func (j judge) boundDrain() []Command {
 		return nil
 	case j.t.Waiting != "":
 		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
+	case j.t.Course.Moving && !j.t.Drained && !j.t.troubled() && !j.evicted() && !j.superseded():
+		return nil // nobody is waiting for it, so it is not worth a tuple
 	case j.v.age(j.t) > Ticks(within):
 		return j.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", within)})
 	}
@@ -165,7 +168,7 @@ func (j judge) conclude(cause *control.Failure) []Command {
 	return []Command{Retire{Step: j.step, Stats: final, Cause: cause}}
 }
 
-// exhausted reports whether the input ended before any worker heard of the drain.
+// exhausted reports whether the input ended before the drain could stop any spout.
 func (j judge) exhausted() bool {
 	for i := range j.t.Workers {
 		if !j.v.report(j.t.worker(i)).Exhausted {

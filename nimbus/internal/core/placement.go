@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,107 +12,61 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// slots counts them by supervisor.
-type slots map[control.Host]int
-
-// held returns the slots of t's workers.
-func (t *Topology) held() slots {
-	if !t.active() {
-		return nil
-	}
-	held := make(slots, len(t.Workers))
-	for i := range t.Workers {
-		held[t.Workers[i].Host] += t.Slots
-	}
-	return held
-}
-
-// spare returns the slots that partner has and t has not. Two versions of a topology never run at
-// once, so they share their slots, and a replacement needs no room for both.
-func spare(t, partner *Topology) slots {
-	spare, own := partner.held(), t.held()
-	for host, n := range spare {
-		spare[host] = max(0, n-own[host])
-	}
-	return spare
-}
-
-// use calls f with each share of a supervisor's slots that is in use.
-func (s *State) use(f func(host control.Host, n int)) {
-	for _, t := range s.Topologies {
-		switch {
-		case !t.active():
-		case s.standsBy(t):
-			for host, n := range spare(s.partner(t), t) {
-				f(host, n)
-			}
-		default:
-			for i := range t.Workers {
-				f(t.Workers[i].Host, t.Slots)
-			}
-		}
-	}
-}
-
-// free returns the slots that no worker has. It may also list supervisors that are gone.
-func (s *State) free() slots {
-	free := make(slots, len(s.Supervisors))
-	for _, supervisor := range s.Supervisors {
-		free[supervisor.Host] = supervisor.Slots
-	}
-	s.use(func(host control.Host, n int) { free[host] -= n })
-	return free
-}
-
-// hasRoom reports whether t can have a further worker on each of hosts.
-func (s *State) hasRoom(t *Topology, hosts ...control.Host) bool {
-	room, credit := slots{}, spare(t, s.partner(t))
-	for _, host := range hosts {
-		if !s.joined(host) {
-			return false
-		}
-		room[host] = s.Supervisors[host.Name].Slots + credit[host]
-	}
-	s.use(func(host control.Host, n int) {
-		if _, asked := room[host]; asked {
-			room[host] -= n
-		}
-	})
-	for _, host := range hosts {
-		if room[host] -= t.Slots; room[host] < 0 {
-			return false
-		}
-	}
-	return true
-}
-
 // planner gives out the free slots of one state.
 type planner struct {
 	s    *State
 	free slots
+	// desperate counts flapping supervisors in, for a topology that has run and has nowhere else to go.
+	desperate bool
 }
+
+func (s *State) planner() planner { return planner{s: s, free: s.free()} }
 
 // candidates returns the supervisors that can run a submission, which may use credit besides what
 // is free.
 func (p planner) candidates(sub *control.Submission, credit slots) []scheduler.Supervisor {
-	candidates := make([]scheduler.Supervisor, 0, len(p.s.Supervisors))
-	for name, o := range p.s.Supervisors {
-		if sub.Local() || !o.Leaving && o.Platform == sub.Program.Platform && o.Protocol == sub.Program.Protocol {
-			candidates = append(candidates, scheduler.Supervisor{Name: name, Free: p.free[o.Host] + credit[o.Host]})
+	candidates, reserved := make([]scheduler.Supervisor, 0, len(p.s.Supervisors)), p.s.reserved(sub.Spec.Name)
+	for _, name := range slices.Sorted(maps.Keys(p.s.Supervisors)) {
+		o := p.s.Supervisors[name]
+		if sub.Local() || !o.Leaving && o.Platform == sub.Program.Platform && o.Protocol == sub.Program.Protocol && (p.desperate || !p.s.flapping(name)) {
+			candidates = append(candidates, scheduler.Supervisor{
+				Name: name, Class: o.Class, Tags: o.Tags, Free: p.free[o.Host] + credit[o.Host], Memory: max(0, o.Memory-reserved[o.Host]),
+			})
 		}
 	}
 	return candidates
 }
 
-// plan places a whole generation. With crowd, a supervisor may get several of its workers.
-func (p planner) plan(sub *control.Submission, credit slots, crowd bool) scheduler.Placement {
+// job returns a submission with what is known of it on the supervisors' classes.
+func (p planner) job(sub *control.Submission, supervisors []scheduler.Supervisor) scheduler.Job {
+	classes := map[string]bool{}
+	for _, s := range supervisors {
+		classes[s.Class] = true
+	}
+	job := p.s.profile(sub.Spec.Name).Job(&sub.Spec, slices.Collect(maps.Keys(classes)))
+	job.Slots, job.Policy = sub.Slots, sub.Steering.Policy
+	return job
+}
+
+// plan places a whole generation. With crowd, a supervisor may get several of its workers. current holds
+// the supervisor that each task has had, or is nil.
+func (p planner) plan(sub *control.Submission, credit slots, crowd bool, current []string) scheduler.Placement {
 	candidates := p.candidates(sub, credit)
-	placement := scheduler.Schedule(scheduler.Snapshot{
-		Supervisors: candidates, Requests: []scheduler.Request{{Spec: &sub.Spec, Slots: sub.Slots, Crowd: crowd}},
-	})[0]
-	if placement.Obstacle != "" && len(candidates) < sub.Spec.Workers && !sub.Local() {
-		if misfit := p.misfit(sub.Program); misfit != "" {
-			placement.Obstacle = fmt.Sprintf("too few supervisors can run it (%d needed, %d found): %s", sub.Spec.Workers, len(candidates), misfit)
+	job := p.job(sub, candidates)
+	if job.Crowd = crowd; len(current) == job.Tasks() {
+		job.Current = current
+	}
+	placement := scheduler.Place(candidates, &job)
+	if placement.Obstacle == "" || sub.Local() {
+		return placement
+	}
+	if misfit := p.misfit(sub.Program); misfit != "" && len(candidates) < sub.Spec.Workers {
+		placement.Obstacle = fmt.Sprintf("too few supervisors can run it (%d needed, %d found): %s", sub.Spec.Workers, len(candidates), misfit)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.s.Losses)) {
+		if p.s.flapping(name) && p.s.Supervisors[name] != nil && !p.desperate {
+			placement.Obstacle += fmt.Sprintf("; %s is flapping, and gets no work until it has stayed for %v", name, probation)
+			break
 		}
 	}
 	return placement
@@ -151,11 +106,11 @@ func (p planner) take(t *Topology, supervisor string, credit slots) control.Host
 	return host
 }
 
-// placements finds slots for the generations and workers that wait, oldest first.
+// placements finds slots for the generations and workers that wait.
 func placements(s *State, v *View, topologies []*Topology, now time.Time) (commands []Command) {
 	p := planner{s: s}
 	moved := map[control.ID]bool{}
-	for _, t := range topologies {
+	for _, t := range s.byClaim(topologies) {
 		due := t.State == control.Submitted && v.age(t) >= backoff(t.Crashes)
 		vacancies := v.vacancies(t)
 		if !due && vacancies == nil || moved[t.Predecessor] {
@@ -171,8 +126,26 @@ func placements(s *State, v *View, topologies []*Topology, now time.Time) (comma
 			steps = p.fill(t, step, vacancies)
 		}
 		commands, moved[t.ID] = append(commands, steps...), steps != nil
+		if steps != nil && t.needsMemory() { // which the next topology must see taken
+			break
+		}
 	}
 	return commands
+}
+
+// byClaim returns the order in which topologies get free slots. One that nimbus is moving gets its own
+// back. Then those that ask for least go first, which is max-min fair, and of those the oldest.
+func (s *State) byClaim(oldestFirst []*Topology) []*Topology {
+	claim := func(t *Topology) int {
+		if s.standsBy(t) { // so that it follows the version before it
+			t = s.partner(t)
+		}
+		if t.Course.Moving {
+			return 0
+		}
+		return t.Spec.Workers * t.Slots
+	}
+	return slices.SortedStableFunc(slices.Values(oldestFirst), func(a, b *Topology) int { return cmp.Compare(claim(a), claim(b)) })
 }
 
 // vacancies returns t's vacant places whose back-off is over.
@@ -188,11 +161,11 @@ func (v *View) vacancies(t *Topology) (indexes []int) {
 // generation places all of t's workers. It crowds them only to keep a topology going.
 func (p planner) generation(t *Topology, step Step) []Command {
 	credit := spare(t, p.s.partner(t))
-	placement := p.plan(&t.Submission, credit, t.Proven)
+	placement := p.next(t, credit)
 	failure := &control.Failure{Text: placement.Obstacle}
 	switch {
 	case placement.Obstacle == "":
-		assign := Assign{Step: step, Placement: placement.Tasks}
+		assign := Assign{Step: step, Placement: placement.Tasks, Tried: placement.tried}
 		for _, name := range placement.Workers {
 			assign.Hosts = append(assign.Hosts, p.take(t, name, credit))
 		}
@@ -205,30 +178,66 @@ func (p planner) generation(t *Topology, step Step) []Command {
 	return hold(t, step, placement.Obstacle)
 }
 
+// next returns where t's next generation goes.
+func (p planner) next(t *Topology, credit slots) round {
+	origin := t.Course.Origin
+	if t.Course.Moving && t.Crashes > 0 && t.Fallback == nil && p.hasRoomFor(t, origin) { // it cannot start where it was moved to
+		return round{Placement: origin}
+	}
+	if t.Course.Trial.Active {
+		if r := p.trial(t, credit, true); r.tried != nil {
+			return r
+		}
+	}
+	placement := p.plan(&t.Submission, credit, t.Proven, origin.Supervisors())
+	if p.desperate = true; placement.Obstacle != "" && t.Proven {
+		placement = p.plan(&t.Submission, credit, true, origin.Supervisors())
+	}
+	return round{Placement: placement}
+}
+
+func (p planner) hasRoomFor(t *Topology, placement scheduler.Placement) bool {
+	room := map[string]int{}
+	for _, s := range p.candidates(&t.Submission, nil) {
+		room[s.Name] = s.Free
+	}
+	return len(placement.Workers) == t.Spec.Workers && !slices.ContainsFunc(placement.Workers, func(name string) bool {
+		room[name] -= t.Slots
+		return room[name] < 0
+	})
+}
+
+// refuge returns a supervisor for one of t's workers, or else why there is none.
+func (p planner) refuge(t *Topology, credit slots, at scheduler.Placement, worker int) (name, obstacle string) {
+	for _, p.desperate = range []bool{false, true} {
+		candidates := p.candidates(&t.Submission, credit)
+		if name, obstacle = scheduler.Refuge(candidates, new(p.job(&t.Submission, candidates)), at, worker); name != "" {
+			break
+		}
+	}
+	return name, obstacle
+}
+
 // fill starts each worker again where it was, or else on another supervisor.
 func (p planner) fill(t *Topology, step Step, vacancies []int) (commands []Command) {
 	credit := spare(t, p.s.partner(t))
-	var peers []string
-	for i := range t.Workers {
-		peers = append(peers, t.Workers[i].Host.Name)
-	}
+	at, reason := t.placement(), ""
 	for _, i := range vacancies {
 		host := t.Workers[i].Host
 		if !p.s.joined(host) || p.s.leaving(host) {
-			peers[i] = ""
-			name := scheduler.Refuge(p.candidates(&t.Submission, credit), t.Slots, peers)
-			if name == "" {
+			name, obstacle := p.refuge(t, credit, at, i)
+			if at.Workers[i] = name; name == "" {
+				reason = cmp.Or(reason, fmt.Sprintf("worker %d has lost its supervisor, and %s", i, obstacle))
 				continue
 			}
-			host, peers[i] = p.take(t, name, credit), name
+			host = p.take(t, name, credit)
 		}
 		commands = append(commands, Launch{Worker: t.worker(i), Host: host})
 	}
 	if commands != nil {
 		return commands
 	}
-	return hold(t, step, fmt.Sprintf("worker %d has lost its supervisor, and no other has room for it (slots: %d); add a supervisor, or stop a topology",
-		vacancies[0], t.Slots))
+	return hold(t, step, reason)
 }
 
 func hold(t *Topology, step Step, reason string) []Command {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Find returns the topology that a client asks about.
@@ -54,7 +55,9 @@ func errBeingReplaced(t *Topology) error {
 
 // fit returns why a submission cannot be placed now, with credit besides the free slots.
 func (s *State) fit(sub *control.Submission, credit slots) error {
-	if obstacle := (planner{s, s.free()}).plan(sub, credit, false).Obstacle; obstacle != "" {
+	quick := *sub // any placement will do
+	quick.Steering.Policy = scheduler.RoundRobin
+	if obstacle := s.planner().plan(&quick, credit, false, nil).Obstacle; obstacle != "" {
 		return errors.New(obstacle)
 	}
 	return nil
@@ -85,6 +88,8 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 		return remap(t, c.Remap)
 	case control.ActRebalance:
 		return s.rebalance(t, c)
+	case control.ActBenchmark:
+		return s.benchmark(t, c)
 	case control.ActRollback:
 		return s.rollback(t, c.ID, now)
 	}
@@ -113,15 +118,15 @@ func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
 		return nil, errBeingReplaced(t)
 	case t.Rebalance.Pending, !t.Proven, t.active() && t.State != control.Running:
 		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.State)
-	case same && len(t.held()) == size.Workers: // each worker has a supervisor of its own
-		return []Command{Rebalance{ID: t.ID, Request: c.ID}}, nil
+	case same && len(t.held()) == size.Workers && !s.wouldMove(t, c.Resize.Policy): // each worker has a supervisor of its own
+		return []Command{Rebalance{ID: t.ID, Request: c.ID, Policy: c.Resize.Policy}}, nil
 	}
 	resized := t.Submission
 	resized.Spec = size.Of(t.Spec)
 	if err := s.fit(&resized, t.held()); err != nil {
 		return nil, err
 	}
-	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size}}, nil
+	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size, Policy: c.Resize.Policy}}, nil
 }
 
 func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, error) {
@@ -137,7 +142,7 @@ func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, 
 	}
 	previous := *t.Previous
 	previous.ID, previous.Replace, previous.Wait = id, true, false
-	previous.DropState, previous.Fresh = nil, false
+	previous.DropState, previous.Fresh, previous.Steering.Benchmark = nil, false, false
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}

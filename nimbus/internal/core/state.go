@@ -27,6 +27,9 @@ type State struct {
 	Revision    uint64                   `json:"revision"`
 	Supervisors map[string]*Supervisor   `json:"supervisors"`
 	Topologies  map[control.ID]*Topology `json:"topologies"`
+	// Knowledge is by a topology's name, and Losses by a supervisor's.
+	Knowledge map[string]Knowledge `json:"knowledge,omitempty"`
+	Losses    map[string]Losses    `json:"losses,omitempty"`
 }
 
 // NewState returns the state of a new cluster.
@@ -41,6 +44,7 @@ type Offer struct {
 	Platform string       `json:"platform,omitempty"`
 	Protocol int          `json:"protocol,omitempty"`
 	Leaving  bool         `json:"leaving,omitempty"`
+	control.Hardware
 }
 
 // Supervisor is one that has joined, and is taken to be alive.
@@ -82,6 +86,7 @@ type Topology struct {
 	Generation uint64   `json:"generation"`
 	Workers    []Worker `json:"workers,omitempty"`
 	Placement  []int    `json:"placement,omitempty"`
+	Course     Course   `json:"course,omitzero"`
 	// Crashes is how many in a row led up to the end of the generation before.
 	Crashes int `json:"crashes,omitempty"`
 
@@ -121,6 +126,7 @@ type Topology struct {
 type Worker struct {
 	// Host holds its slots. It is zero if the supervisor was lost and no other has been found.
 	Host        control.Host `json:"host"`
+	Class       string       `json:"class,omitempty"`
 	Incarnation uint64       `json:"incarnation,omitempty"`
 	// Vacant is set from the death of one incarnation until the next is ordered.
 	Vacant bool `json:"vacant,omitempty"`

@@ -95,6 +95,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 		figures.Ledger, figures.Tally = status.Stats.Ledger, status.Stats.Tally
 	}
 	status.Stats, status.Applications = figures, t.applications(status.State, &figures)
+	status.Placement = s.placementStatus(t)
 	return status
 }
 
@@ -159,6 +160,7 @@ func (v *View) Cluster(s *State, now time.Time) control.Cluster {
 		o := s.Supervisors[name].Offer
 		cluster.Supervisors = append(cluster.Supervisors, control.SupervisorStatus{
 			Name: name, Platform: o.Platform, Slots: o.Slots, Free: free[o.Host], Leaving: o.Leaving,
+			Flapping: s.flapping(name), Hardware: o.Hardware,
 		})
 	}
 	for _, t := range s.oldestFirst() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Step names the generation that a command moves on. Any other ignores the command.
@@ -45,6 +46,8 @@ type Assign struct {
 	Step
 	Hosts     []control.Host `json:"hosts"`
 	Placement []int          `json:"placement"`
+	// Tried is set if it is a round of a trial.
+	Tried []scheduler.Pair `json:"tried,omitempty"`
 }
 
 func (Assign) kind() string { return "assign" }
@@ -56,7 +59,11 @@ func (c Assign) apply(s *State) bool {
 	}
 	t.Generation, t.Workers, t.Placement, t.Waiting = t.Generation+1, nil, c.Placement, ""
 	for _, host := range c.Hosts {
-		t.Workers = append(t.Workers, Worker{Host: host, Crashes: t.Crashes})
+		t.Workers = append(t.Workers, Worker{Host: host, Class: s.Supervisors[host.Name].Class, Crashes: t.Crashes})
+	}
+	if t.Course.Probe = c.Tried != nil; t.Course.Probe {
+		t.Course.Trial.Rounds++
+		t.Course.try(c.Tried)
 	}
 	s.enter(t, control.Starting)
 	s.reviseOrders(t)
@@ -78,6 +85,7 @@ func (c Start) apply(s *State) bool {
 	}
 	t.Started, t.Stopped, t.Proven = cmp.Or(t.Started, c.At), time.Time{}, true
 	t.Fallback, t.Rebalance.Pending, t.Base = nil, t.Wanted != nil, t.Checkpoint.Epoch
+	t.Course.Moving, t.Course.Origin = false, scheduler.Placement{}
 	s.enter(t, control.Running)
 	return true
 }
@@ -127,6 +135,9 @@ func (c Retire) apply(s *State) bool {
 		t.Rebalance.Pending, t.Rebalance.Failure = false, c.Cause
 	}
 	t.closeCheckpoint(c.Cause == nil)
+	if t.flowing() && !t.vacant() {
+		t.Course.Origin = t.placement()
+	}
 	t.bank(&c.Stats)
 	t.resize()
 	s.reviseOrders(t)
@@ -199,7 +210,7 @@ func (c Vacate) apply(s *State) bool {
 		return false
 	}
 	s.revise(w.Host)
-	*w = Worker{Host: w.Host, Incarnation: w.Incarnation + 1, Vacant: true, Crashes: c.Crashes}
+	*w = Worker{Host: w.Host, Class: w.Class, Incarnation: w.Incarnation + 1, Vacant: true, Crashes: c.Crashes}
 	if !s.joined(w.Host) {
 		w.Host = control.Host{}
 	}
@@ -221,7 +232,7 @@ func (c Launch) apply(s *State) bool {
 	if w == nil || !w.Vacant || !s.joined(c.Host) || c.Host != w.Host && !s.hasRoom(t, c.Host) {
 		return false
 	}
-	w.Host, w.Vacant = c.Host, false
+	w.Host, w.Class, w.Vacant = c.Host, s.Supervisors[c.Host.Name].Class, false
 	t.Waiting, t.Revision = "", s.Revision
 	s.revise(c.Host)
 	return true

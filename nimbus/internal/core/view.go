@@ -24,6 +24,7 @@ type View struct {
 	workers    map[control.WorkerID]*sighting
 	// stages holds the tick in which each was first seen.
 	stages    map[stage]uint64
+	gauges    map[control.ID]*gauge
 	dismissed []control.WorkerID
 	// announced is the revision up to which changes have been announced, and stirred says that
 	// something else has happened since.
@@ -99,6 +100,7 @@ func (v *View) Tick(s *State) {
 		t := s.Topologies[st.of.Submission]
 		return !t.live() || t.Generation != st.of.Generation || st.of.Index != wholeGeneration && s.place(st.of) == nil
 	})
+	v.measure(s)
 }
 
 // Hear takes a valid heartbeat, unless a later supervisor has its name.
@@ -106,9 +108,9 @@ func (v *View) Hear(s *State, h control.Heartbeat) {
 	if old := v.heartbeats[h.Host.Name]; old != nil && old.Host.Boot > h.Host.Boot {
 		return
 	}
-	offer := Offer{Host: h.Host, Slots: h.Slots, Platform: h.Platform, Protocol: h.Protocol, Leaving: h.Leaving}
+	offer := Offer{Host: h.Host, Slots: h.Slots, Platform: h.Platform, Protocol: h.Protocol, Leaving: h.Leaving, Hardware: h.Hardware}
 	v.heartbeats[h.Host.Name] = &heartbeat{Offer: offer, revision: h.Revision, tick: v.ticks}
-	if known := s.Supervisors[h.Host.Name]; known == nil || known.Offer != offer || h.Revision < known.Revision {
+	if known := s.Supervisors[h.Host.Name]; known == nil || known.Host != h.Host || known.Leaving != h.Leaving || h.Revision < known.Revision {
 		v.stirred = true
 	}
 	runs := func(w control.WorkerID) bool { place := s.place(w); return place != nil && place.Host == h.Host }

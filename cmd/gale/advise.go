@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/nimbus/advisor"
+)
+
+func adviseCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "advise NAME",
+		Short: "Say what limits a topology, and what size would meet its deadline",
+		Long: `Name a running topology's bottleneck, hot keys and idle tasks, and work out the parallelism and
+placement that would keep its deadline at a rate. Nothing is changed.`,
+		Example: "  gale advise stories --rate 600",
+		Args:    topologyName, ValidArgsFunction: g.completeTopology,
+	}
+	rate := cmd.Flags().Float64("rate", 0, "plan for `N` roots a second (default: as many as are offered now)")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if positive := *rate > 0 && !math.IsInf(*rate, 1); cmd.Flags().Changed("rate") && !positive {
+			return usagef("--rate is %v; choose a positive number", *rate)
+		}
+		status, survey, err := g.survey(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		advice := advisor.Advise(survey, *rate)
+		if *asJSON {
+			return writeJSON(cmd.OutOrStdout(), advice)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), sections(view.Advice(survey, &advice), view.Steering(&status.Placement)))
+		return err
+	}
+	return cmd
+}
+
+// survey returns what nimbus knows of a running topology. It waits out a move, and the first stretch of
+// measuring, unless nothing flows.
+func (g *globals) survey(ctx context.Context, name string) (status control.Status, survey *advisor.Survey, err error) {
+	err = withClient(g.file, func(c control.Client) (err error) {
+		survey, err = guarded(ctx, c, func(ctx context.Context) (s *advisor.Survey, err error) {
+			status, s, err = c.AwaitSurvey(ctx, name)
+			return s, err
+		})
+		return err
+	})
+	return status, survey, err
+}

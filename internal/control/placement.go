@@ -1,0 +1,167 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale-stream/gale/internal/bytesize"
+	"github.com/gale-stream/gale/nimbus/advisor"
+	"github.com/gale-stream/gale/nimbus/scheduler"
+	"github.com/gale-stream/gale/topology/spec"
+)
+
+// Hardware is what a supervisor has besides slots.
+type Hardware struct {
+	// Class names its kind. A component is taken to run at one rate on all of a class.
+	Class string   `json:"class,omitempty"`
+	Tags  []string `json:"tags,omitempty"`
+	// Memory is how many bytes tasks may reserve.
+	Memory int64 `json:"memory,omitempty"`
+}
+
+// Validate checks the names and the amounts.
+func (h *Hardware) Validate() (err error) {
+	if len(h.Tags) > spec.MaxTags || h.Memory < 0 || h.Memory > int64(bytesize.Max) {
+		return fmt.Errorf("a supervisor has %d tags and %d bytes of memory; the limits are %d and %v", len(h.Tags), h.Memory, spec.MaxTags, bytesize.Max)
+	}
+	if h.Class != "" {
+		err = validName("class", h.Class)
+	}
+	for _, tag := range h.Tags {
+		err = errors.Join(err, validName("tag", tag))
+	}
+	return err
+}
+
+// Steering says how nimbus places a submission.
+type Steering struct {
+	Policy scheduler.Policy `json:"policy,omitempty"`
+	Moves  Moves            `json:"moves,omitempty"`
+	// Benchmark has it begin by moving each component over each class.
+	Benchmark bool `json:"benchmark,omitempty"`
+}
+
+// Moves says when nimbus moves a topology unasked. It never does so to one with a [spec.Spec.Anchor].
+type Moves string
+
+// The settings. The empty one is MovesAuto.
+const (
+	// MovesAuto is when that pays and, unless it has a live deadline, to try a class.
+	MovesAuto Moves = "auto"
+	// MovesExplore tries classes even with a live deadline.
+	MovesExplore Moves = "explore"
+	MovesNever   Moves = "never"
+)
+
+// Validate checks the settings against the valid spec that they are for.
+func (st Steering) Validate(s *spec.Spec) error {
+	switch anchor := s.Anchor(); {
+	case st.Moves != "" && st.Moves != MovesAuto && st.Moves != MovesExplore && st.Moves != MovesNever:
+		return fmt.Errorf("moves are %.40q; choose %s, %s or %s", st.Moves, MovesAuto, MovesExplore, MovesNever)
+	case anchor != "" && (st.Benchmark || st.Moves == MovesExplore):
+		return fmt.Errorf("measuring %s on each class would move it, and %s", s.Name, anchor)
+	}
+	return st.Policy.Validate()
+}
+
+// Placement is what nimbus knows and does about where a topology runs.
+type Placement struct {
+	Policy scheduler.Policy `json:"policy"`
+	// Anchor says why nimbus will not move it unasked, if it will not.
+	Anchor string `json:"anchor,omitempty"`
+	// Moves counts those that nimbus has made, and Reason is that of the latest.
+	Moves  int    `json:"moves"`
+	Reason string `json:"reason,omitempty"`
+	// Settled is unset during a move or a trial.
+	Settled bool  `json:"settled"`
+	Trial   Trial `json:"trial,omitzero"`
+	// Rates is the throughput matrix, in the order of the components and then of the classes.
+	Rates []Rate `json:"rates"`
+}
+
+// Trial is the latest series of moves that was made to measure components on classes.
+type Trial struct {
+	// ID is that of the request for a benchmark. It is empty if nimbus is exploring.
+	ID ID `json:"id,omitempty"`
+	// Active is set until it ends. Rounds counts its placements.
+	Active bool `json:"active,omitempty"`
+	Rounds int  `json:"rounds,omitempty"`
+	// Left is how many pairs of a component and a class have yet to be placed.
+	Left int `json:"left,omitempty"`
+}
+
+// Rate is how many calls of a component one slot of a class makes in a second.
+type Rate struct {
+	Component string  `json:"component"`
+	Class     string  `json:"class"`
+	PerSecond float64 `json:"per_s"`
+	// Source is benchmark, production or inferred.
+	Source string `json:"source"`
+}
+
+// Survey returns the status of a running topology, with all that is needed to plan for it.
+func (c Client) Survey(ctx context.Context, name string) (Status, *advisor.Survey, error) {
+	answer, err := ask(ctx, c, StatusSubject, Query{Name: name, Survey: true})
+	if err == nil && answer.Survey == nil {
+		err = fmt.Errorf("%s is %s, and not all of its workers run; see 'gale status %[1]s'", name, answer.Status.State)
+	}
+	return answer.Status, answer.Survey, err
+}
+
+// AwaitSurvey is [Client.Survey], but first waits a little for a topology that has only just started, or
+// moved, to be measured.
+func (c Client) AwaitSurvey(ctx context.Context, name string) (Status, *advisor.Survey, error) {
+	const patience = 5 * time.Second
+	for waited := time.Duration(0); ; waited += Period {
+		status, survey, err := c.Survey(ctx, name)
+		soon := status.State == Running || status.State == Starting || status.State == Draining
+		if !soon || waited >= patience || survey != nil && survey.Usage.Span > 0 {
+			return status, survey, err
+		}
+		if err := pause(ctx); err != nil {
+			return status, nil, err
+		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(Period):
+		return nil
+	}
+}
+
+// Benchmark moves each component of a topology over each class, and returns once it runs where it is to
+// stay. With force it does so even if that may lose or repeat data.
+func (c Client) Benchmark(ctx context.Context, name string, force bool, seen func(Status)) (Status, error) {
+	status, err := c.change(ctx, name, Change{Action: ActBenchmark, Force: force})
+	if err != nil {
+		return status, err
+	}
+	return c.Settle(ctx, status.ID, seen)
+}
+
+// Settle returns once a submission is in no move or trial. It shows seen each status on the way.
+func (c Client) Settle(ctx context.Context, id ID, seen func(Status)) (Status, error) {
+	for {
+		answer, err := ask(ctx, c, StatusSubject, Query{ID: id})
+		switch status := answer.Status; {
+		case err != nil:
+			return status, err
+		case status.Placement.Settled:
+			return status, nil
+		case status.Failure != nil:
+			return status, fmt.Errorf("%s failed while it was measured: %w", status.Name, status.Failure)
+		case status.State.Ended():
+			return status, errors.New(status.Name + " ended before it was measured on every class; its rates so far are kept")
+		}
+		seen(answer.Status)
+		if err := pause(ctx); err != nil {
+			return answer.Status, err
+		}
+	}
+}
