@@ -51,7 +51,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	asJSON := root.PersistentFlags().Bool("json", false, "print one JSON document")
 	started := false
-	for _, b := range []benchmark{new(budgets), new(chaos), new(hops), new(idle), new(latency), new(overload), new(paper), new(pools), new(priorities), new(predict), new(state), new(timing)} {
+	for _, b := range []benchmark{
+		new(budgets), new(chaos), new(hops), new(idle), new(latency), new(overload), new(paper),
+		new(placement), new(pools), new(priorities), new(predict), new(state), new(timing),
+	} {
 		command := b.command()
 		command.RunE = func(_ *cobra.Command, args []string) error {
 			if err := b.check(args); err != nil {

@@ -51,7 +51,7 @@ var buildPrograms = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	return goBuild(checkout, "-o", programs, "./cmd/gale", "./examples/mobile", "./internal/e2e/probe", "./internal/e2e/tally")
+	return goBuild(checkout, "-o", programs, "./cmd/gale", "./examples/mobile", "./examples/stories", "./internal/e2e/probe", "./internal/e2e/tally")
 })
 
 func goBuild(dir string, args ...string) error {
