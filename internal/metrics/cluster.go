@@ -56,15 +56,24 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 
 	f := &t.Stats
 	s.Counter("gale_roots_emitted_total", "Roots that spouts have emitted.", l, float64(f.Ledger.Emitted))
-	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
-		s.Counter("gale_roots_total", "Roots that have ended, by outcome.", l.with("outcome", o.String()), float64(f.Ledger.Count(o)))
-	}
+	s.outcomes("gale_roots_total", "Roots that have ended, by outcome.", l, f.Ledger)
 	s.Gauge("gale_roots_in_flight", "Roots that have no outcome yet.", l, float64(f.Ledger.InFlight()))
 	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, f.Tally.Shortfall)
 	s.histogram("gale_root_latency_seconds", "The time from a root's start to its outcome.", l, f.Latency)
 	s.histogram("gale_release_wait_seconds", "The time that results spent in shadow stores.", l, f.ReleaseWait)
+	for i, a := range t.Spec.Applications {
+		figures, l := f.Application(i), l.with("application", a.Name)
+		s.outcomes("gale_application_roots_total", "Roots of a pool's application that have ended.", l, figures.Ledger)
+		s.histogram("gale_application_root_latency_seconds", "The latency of those roots.", l, figures.Latency)
+	}
 	if at := t.Checkpoint.At; !at.IsZero() && !t.State.Ended() {
 		s.Gauge("gale_checkpoint_age_seconds", "The time since the latest checkpoint was committed.", l, max(now.Sub(at), 0).Seconds())
+	}
+}
+
+func (s *Set) outcomes(name, help string, l Labels, ledger perfguard.Ledger) {
+	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+		s.Counter(name, help, l.with("outcome", o.String()), float64(ledger.Count(o)))
 	}
 }
 

@@ -44,6 +44,7 @@ func everything(s *metrics.Set) {
 			},
 		},
 	}
+	t.Spec.Applications = []spec.Application{{Name: "app"}}
 	t.Checkpoint.At = now.Add(-2 * time.Second)
 	starting := control.Status{Name: "b", State: control.Starting, Spec: t.Spec}
 	s.Nodes(roster.View{From: "n", Leader: "n", Nodes: []roster.Node{{Name: "n", Up: true}}})

@@ -36,6 +36,7 @@ export function topologyPage(name, redraw) {
           mayChange && actions(topology)),
         notices(topology, explanation),
         figures(topology),
+        applications(topology),
         charts(topology, history.points, width),
         graph(topology, history.points.at(-1)?.misses, width),
         explain(explanation, chosen, (root) => {
@@ -69,6 +70,15 @@ function figures(t) {
     figure("p99", "p99", duration(t.latency.p99_ns)),
     figure("time", `version ${t.version}`, duration(t.elapsed_ns)),
     t.checkpointed && !hasEnded(t) && figure("checkpoint", "checkpoint age", age(t.checkpointed, t.at)));
+}
+
+function applications({ applications }) {
+  return applications?.length > 0 && section("applications", "Applications of the pool", table(applications,
+    ["Name", (a) => a.name],
+    ["State", (a) => [a.state && badge(a.state), a.failure && ` ${a.failure}`], "wrap"],
+    ["Roots", (a) => count(a.outcomes.emitted), "number"],
+    ["Missed", (a) => count(total(a.outcomes, MISSES)), "number"],
+    ["Level", (a) => percent(a.level), "number"]));
 }
 
 function components(t) {
