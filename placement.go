@@ -28,7 +28,7 @@ type PlacementReport struct {
 	// Supervisors holds, by component, those that have its tasks.
 	Supervisors map[string][]string `json:"supervisors"`
 	// Rates holds, by component and class, the calls that one slot makes in a second.
-	Rates map[string]map[string]float64 `json:"rates,omitempty"`
+	Rates map[string]map[string]float64 `json:"rates"`
 	// Moves counts those that nimbus has made. Settled is unset during one, and while it tries classes.
 	Moves   int  `json:"moves"`
 	Settled bool `json:"settled"`
