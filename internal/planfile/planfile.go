@@ -17,7 +17,7 @@ import (
 
 const (
 	maxSupervisors = 4096
-	maxSlots       = 1024
+	maxSlots       = 4096
 	maxMistakes    = 10
 	// Rates and tuples for each root are in this range, in which no load overflows.
 	leastFigure, mostFigure = 1e-9, 1e12
