@@ -43,6 +43,7 @@ func Routes(cfg Config) http.Handler {
 	mux.HandleFunc("GET /api/v1/cluster", d.serveCluster)
 	mux.Handle("GET "+topology, serve(d.topology))
 	mux.Handle("GET "+topology+"/explain", serve(d.explain))
+	mux.Handle("GET "+topology+"/advice", serve(d.advise))
 	mux.Handle("GET "+topology+"/logs", web.Restricted(serve(d.logs)))
 	mux.Handle("GET "+topology+"/workers/{worker}/profiles/{kind}", web.Restricted(d.serveProfile))
 	mux.Handle("POST "+topology+"/pause", serve(d.change(control.Client.Pause)))

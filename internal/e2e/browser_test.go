@@ -96,6 +96,8 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	assert.Equal(t, "undefined 0", b.eval(`window.ran + " " + document.querySelectorAll("main script, main img").length`))
 	assert.Equal(t, "numbers\nrelay\nsum", b.text("#graph .name"))
 	b.await(".charts .legend", "failed")
+	b.await("#advice", "Bottleneck")
+	b.await("#matrix tbody", "relay")
 	assert.Equal(t, "true", b.eval(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`))
 
 	// Nothing happens without confirmation, and at rest the numbers are those of gale status.

@@ -33,8 +33,8 @@ func (t *task) noteTurn() {
 	}
 }
 
-// hog returns the other component that the task has waited for, if during a wait which ends now the
-// executors were mostly busy, and not with this task.
+// hog returns the other component that the task has waited for, if for most of a wait which ends now
+// that one had an executor, and none was free.
 func (t *task) hog(wait time.Duration) (hog uint16, found bool) {
 	if wait < 2*longTurn {
 		return 0, false
@@ -64,5 +64,6 @@ func (t *task) hog(wait time.Duration) (hog uint16, found bool) {
 			count(heldTurn{task: other, began: began, end: t.now})
 		}
 	}
-	return hog, most > own && 2*(own+others) > time.Duration(t.w.slots)*t.now.Sub(from)
+	span := t.now.Sub(from)
+	return hog, most > max(own, span/2) && own+others > time.Duration(t.w.slots)*span/2
 }

@@ -57,8 +57,8 @@ func (e *explainer) find(t *trace.Trace) finding {
 	case t.Silent:
 		return finding{Cause{Kind: Silent, Component: e.name(t.Spout)},
 			"no word came back to " + e.name(t.Spout) + ": a link between workers is stalled, or a worker is frozen"}
-	case t.Outcome == perfguard.Shed && t.Blamed == t.Spout && !telling(t):
-		return finding{Cause{Kind: Unknown, Component: name}, "the roots before it were taking too long"}
+	case t.Outcome == perfguard.Shed && !telling(t):
+		return finding{Cause{Kind: Unknown, Component: name}, "earlier roots were taking too long at " + name}
 	case !telling(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "most of the time went to " + name}
 	}
@@ -148,9 +148,9 @@ func (e *explainer) costliest(t *trace.Trace) finding {
 		return finding{c.Cause, fmt.Sprintf("the topology was paused: the tuple waited %s at %s", spent, name)}
 	}
 	length, budget := e.call(t, c.id)
-	waited := fmt.Sprintf([...]string{
-		trace.Queue: "%s in its queue", trace.Room: "%s for it to make room", trace.Executor: "%s for an executor that it held",
-	}[min(c.why, trace.Executor)], table.Duration(c.waited))
+	waited := table.Duration(c.waited) + map[trace.Reason]string{
+		trace.Queue: " in its queue", trace.Room: " for room at " + name, trace.Executor: " for an executor that " + name + " held",
+	}[c.why]
 	if length*fewCalls < c.waited && (budget == 0 || length <= budget) {
 		clause := fmt.Sprintf("%s gets more than it can handle: the tuple waited %s", name, waited)
 		if length > 0 {

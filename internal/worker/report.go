@@ -36,10 +36,17 @@ func (w *worker) load() stats.Load {
 	return load
 }
 
+// maxTraceText is the most bytes of a trace's error, and of its contents.
+const maxTraceText = 1 << 10
+
 // clipErrors shortens users' errors, so that the figures fit in a message whatever they say, also
 // when they are summed over workers and every byte has to be escaped.
 func (w *worker) clipErrors(s *stats.Snapshot) {
 	const room = control.MaxMessage / 12
+	for i := range s.Traces {
+		t := &s.Traces[i]
+		t.Error, t.Contents = w.excerpt(t.Error, maxTraceText), w.excerpt(t.Contents, maxTraceText)
+	}
 	limit := min(control.MaxText, room/max(1, len(s.Components)*stats.MaxErrors))
 	for i := range s.Components {
 		c := &s.Components[i]

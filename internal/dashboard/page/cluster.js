@@ -41,7 +41,7 @@ function supervisors({ supervisors, topologies }) {
   const workersOn = ({ name }) => topologies.filter((t) => !hasEnded(t)).flatMap((t) =>
     t.workers.filter((w) => w.supervisor === name).map((w) => html("span", { class: "chip" }, link(t), ` worker ${w.index}`)));
   return section("supervisors", "Supervisors", supervisors.length === 0 ? note("None has joined.") : table(supervisors,
-    ["Name", (s) => [s.name, s.leaving && [" ", badge("leaving")]]],
+    ["Name", (s) => [s.name, ["leaving", "flapping"].map((state) => s[state] && [" ", badge(state)])]],
     ["Class", (s) => s.class],
     ["Tags", (s) => s.tags?.join(", ")],
     ["Platform", (s) => s.platform],

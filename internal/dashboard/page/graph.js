@@ -4,8 +4,8 @@ import { html, key, section, svg } from "./dom.js";
 import { MISSES, brief, duration, total } from "./format.js";
 import { layout } from "./layout.js";
 
-const BOX = { width: 128, height: 78 };
-const SLIM = { width: 88, height: 91 };
+const BOX = { width: 128, height: 81 };
+const SLIM = { width: 88, height: 94 };
 const GATE = { width: 44, height: 44 };
 const SMALLEST = 0.8; // the scale below which text is hard to read
 
@@ -76,7 +76,7 @@ function drawGate({ kind, name }) {
 }
 
 function drawBox(node, box, missing) {
-  const left = -box.width / 2 + 8, right = -left, top = -box.height / 2, bottom = -top;
+  const left = -box.width / 2 + 8, right = -left, top = -box.height / 2, bottom = -top - 3;
   const text = (x, y, kind, content) => svg("text", { x, y, class: kind, "text-anchor": x === right && "end" }, content);
   const bar = (kind, share) => svg("rect", { class: kind, x: left, y: bottom - 38, width: (right - left) * share, height: 5, rx: 2 });
   const misses = total(node.misses, MISSES), over = node.budget_ns > 0 && node.length_ns > node.budget_ns;

@@ -9,15 +9,20 @@ import { explain } from "./explain.js";
 import { MISSES, OUTCOMES, age, clock, count, duration, percent, total } from "./format.js";
 import { graph } from "./graph.js";
 import { History } from "./history.js";
+import { advice, matrix } from "./placement.js";
 
 export function topologyPage(name, redraw) {
   const path = `topologies/${name}`, history = new History();
-  let session, topology, explanation, chosen, log, reading;
+  let session, topology, explanation, chosen, log, reading, advised, advising;
 
   // A supervisor that is slow to answer must not hold up the figures.
   const readLog = () => (reading ??= get(`${path}/logs`)
     .catch((error) => ({ lines: log?.lines ?? [], error: error.message }))
     .then((answer) => ([log, reading] = [answer, null])));
+
+  const advise = () => (advising = get(`${path}/advice`)
+    .then((answer) => answer.text, (error) => error.message)
+    .then((text) => (advised = text)));
 
   return {
     title: name,
@@ -26,6 +31,7 @@ export function topologyPage(name, redraw) {
       if (session.role === "full" && !session.local) readLog();
       [topology, explanation] = await Promise.all([get(path), get(`${path}/explain`)]);
       history.add(topology);
+      if (!advising && topology.state === "running") advise();
     },
     render(width) {
       if (!topology) return null;
@@ -37,13 +43,15 @@ export function topologyPage(name, redraw) {
         notices(topology, explanation),
         figures(topology),
         applications(topology),
-        charts(topology, history.points, width),
+        (!hasEnded(topology) || history.points.some((point) => point.emitted > 0)) && charts(topology, history.points, width),
         graph(topology, history.points.at(-1)?.misses, width),
         explain(explanation, chosen, (root) => {
           chosen = root;
           redraw();
         }),
         components(topology),
+        matrix(topology.placement),
+        advising && !hasEnded(topology) && advice(advised, advise),
         workers(topology, mayChange),
         errors(topology, explanation),
         logs(log, session),

@@ -1,0 +1,24 @@
+// What nimbus knows of a topology's speed on each class of hardware, and what it advises.
+
+import { html, note, section, table } from "./dom.js";
+import { brief, count } from "./format.js";
+
+const rate = (perSecond) => (perSecond < 100 ? brief(perSecond) : count(perSecond));
+
+export function matrix({ rates, anchor, moves, reason } = {}) {
+  const cell = (component, kind) => {
+    const found = rates.find((r) => r.component === component && r.class === kind);
+    return found ? html("span", { title: found.source }, found.source === "inferred" && "~", rate(found.per_s)) : "–";
+  };
+  return section("matrix", "Throughput by class, in calls a second on one slot",
+    !rates?.length ? note("No rate has been measured yet.") : table([...new Set(rates.map((r) => r.component))],
+      ["Component", (component) => component],
+      ...[...new Set(rates.map((r) => r.class))].sort().map((kind) => [kind || "no class", (component) => cell(component, kind), "number"])),
+    anchor && note(`Nimbus does not move it unasked: ${anchor}.`),
+    moves > 0 && note(`Moves so far: ${moves}. The reason for the latest: ${reason}.`));
+}
+
+// Advice takes the node up to a second to work out, so it is asked for once, and then on request.
+export function advice(text, ask) {
+  return section("advice", "Advice", html("pre", {}, text ?? "It is being worked out."), html("button", { onclick: ask }, "Work it out again"));
+}
