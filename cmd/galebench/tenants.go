@@ -30,13 +30,15 @@ const (
 type tenant struct {
 	name         string
 	target, call time.Duration
-	due          []time.Duration
+	// leadIn comes before the first item, while the trials beside this one start.
+	leadIn time.Duration
+	due    []time.Duration
 }
 
 // newTenants returns three for each target, with bursts that are independent of each other's.
 func newTenants(seed uint64, cycles int, call time.Duration) (tenants []tenant) {
 	for i := range 9 {
-		t := tenant{target: []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second}[i/3], call: call}
+		t := tenant{target: []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second}[i/3], call: call, leadIn: 2 * time.Second}
 		t.name = fmt.Sprintf("%v-%d", t.target, i%3+1)
 		t.due = arrivalsWith(burstStarts(rand.New(rand.NewPCG(seed, uint64(i))), cycles), time.Duration(cycles)*burstCycle, call)
 		tenants = append(tenants, t)
@@ -89,7 +91,7 @@ type tenantSpout struct {
 
 func (s *tenantSpout) Next(c *spout.Call[int]) error {
 	if s.start.IsZero() {
-		s.start = time.Now()
+		s.start = time.Now().Add(s.leadIn)
 	}
 	if s.sent == len(s.due) {
 		return io.EOF
