@@ -40,8 +40,8 @@ their slot, so the slots need no cores, and several trials run side by side.
 A root counts from its scheduled arrival, and one that is shed or expires has missed. The search
 takes it that more slots never do worse.`,
 	}
-	c.Flags().IntVar(&p.cycles, "cycles", 2, "run each trial for `N` times 10 s")
-	c.Flags().IntVar(&p.width, "width", 4, "try `N` numbers of slots at once for each policy")
+	c.Flags().IntVar(&p.cycles, "cycles", 1, "run each trial for `N` times 10 s")
+	c.Flags().IntVar(&p.width, "width", 2, "try `N` numbers of slots at once in each search")
 	c.Flags().DurationVar(&p.call, "call", 20*time.Millisecond, "have each root hold a slot for this `time`")
 	c.Flags().Uint64Var(&p.seed, "seed", 1, "draw the bursts from this `number`")
 	return c
@@ -65,10 +65,10 @@ func (p *pools) measure(ctx context.Context, progress io.Writer) (result, error)
 	tenants := newTenants(p.seed, p.cycles, p.call)
 	r := &poolsResult{Apart: make([]int, len(tenants))}
 	var saying sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	search := func(name string, into *int, from, to, width int, policy deadline.Policy, tenants ...tenant) {
+	var group errgroup.Group
+	search := func(name string, into *int, from, to int, policy deadline.Policy, tenants ...tenant) {
 		group.Go(func() (err error) {
-			*into, err = fewest(from, to, width, func(slots int) (bool, error) { return meetTargets(ctx, slots, policy, tenants) })
+			*into, err = fewest(from, to, p.width, func(slots int) (bool, error) { return meetTargets(ctx, slots, policy, tenants) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
@@ -80,11 +80,14 @@ func (p *pools) measure(ctx context.Context, progress io.Writer) (result, error)
 	}
 	fmt.Fprintf(progress, "searching, in trials of %v\n", time.Duration(p.cycles)*burstCycle)
 	for i, t := range tenants {
-		search(t.name+" alone", &r.Apart[i], 1, 8, (p.width+1)/2, "", t)
+		search(t.name+" alone", &r.Apart[i], 1, 8, "", t)
+	}
+	if err := group.Wait(); err != nil { // all at once would take more than a small machine has
+		return nil, err
 	}
 	for i, into := range []*int{&r.FIFO, &r.EDF, &r.Weighted, &r.Estimated} {
 		// The mean load is 13 slots, and the highest 36. Only a backlog at the end lets fewer do.
-		search("a pool under "+string(policies[i]), into, 12, 35, p.width, policies[i], tenants...)
+		search("a pool under "+string(policies[i]), into, 12, 35, policies[i], tenants...)
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ const (
 	burstLength           = 2 * time.Second
 	burstCycle            = 5 * burstLength
 	// tenantTasks is how many slots one tenant can use at once.
-	tenantTasks = 10
+	tenantTasks = 6
 	// onTarget is the share of its roots that must end in time.
 	onTarget = 0.99
 )
@@ -38,7 +38,7 @@ type tenant struct {
 // newTenants returns three for each target, with bursts that are independent of each other's.
 func newTenants(seed uint64, cycles int, call time.Duration) (tenants []tenant) {
 	for i := range 9 {
-		t := tenant{target: []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second}[i/3], call: call, leadIn: 2 * time.Second}
+		t := tenant{target: []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second}[i/3], call: call, leadIn: time.Second}
 		t.name = fmt.Sprintf("%v-%d", t.target, i%3+1)
 		t.due = arrivalsWith(burstStarts(rand.New(rand.NewPCG(seed, uint64(i))), cycles), time.Duration(cycles)*burstCycle, call)
 		tenants = append(tenants, t)
