@@ -83,8 +83,9 @@ var ErrUnavailable = errors.New("unavailable")
 // and before it sees any of the next.
 //
 // If a call takes more than half an epoch, the epochs that end in as long again afterwards are merged
-// into the next, so that they do not pile up. That is never done for a bolt with keyed state, a
-// shadowed sink, or any sink of a topology with checkpoints: an epoch commits once they have ended it.
+// into the next, so that they do not pile up. Where a checkpoint or a release depends on the call, only
+// epochs that bring neither a tuple nor a later watermark are merged. That is so for a bolt with keyed
+// state, a shadowed sink, any sink of a topology with checkpoints, and any bolt under rewind.
 //
 // What EndEpoch emits has no root and no deadline. It speaks for what the bolt has seen since the
 // call before, unless it calls [Call.Cumulative]. A shadowed sink hears of an epoch's end after the

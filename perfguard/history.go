@@ -1,12 +1,27 @@
 package perfguard
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // History is what a [Store] knows of the epochs that it has settled, in a form that can be kept.
 type History struct {
-	// Recent holds the latest epochs one by one, and Older the sum of those before.
+	// Recent holds the epochs up to Last one by one, and Older the sum of those before.
+	Last   uint64
 	Recent []Tally
 	Older  Tally
+}
+
+// Span is the epochs from First through Last. The zero Span has none.
+type Span struct{ First, Last uint64 }
+
+// Cover returns the shortest span that holds both.
+func (s Span) Cover(other Span) Span {
+	if s == (Span{}) || other == (Span{}) {
+		return cmp.Or(s, other)
+	}
+	return Span{First: min(s.First, other.First), Last: max(s.Last, other.Last)}
 }
 
 // keptApart is how many epochs a History tells apart.
@@ -14,19 +29,23 @@ const keptApart = 256
 
 // History returns the store's.
 func (s *Store[T]) History() History {
-	split := max(0, len(s.recent)-keptApart)
-	h := History{Recent: slices.Clone(s.recent[split:]), Older: s.older}
-	for _, t := range s.recent[:split] {
-		h.Older = h.Older.Plus(t)
-	}
-	return h
+	return History{Last: s.last, Recent: s.recent, Older: s.older}.Until(s.last)
 }
 
-// Resume makes h the history of an empty store, with last as its latest epoch. A history that ended
-// sooner has no roots since.
-func (s *Store[T]) Resume(last uint64, h History) {
-	*s = Store[T]{last: last, older: h.Older}
-	s.recent = slices.Clone(h.Recent[len(h.Recent)-int(min(last, uint64(len(h.Recent)))):])
+// Resume makes h the history of an empty store.
+func (s *Store[T]) Resume(h History) {
+	*s = Store[T]{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older}
+}
+
+// Until returns the history as of an epoch that is no earlier than its last, with no roots since.
+func (h History) Until(last uint64) History {
+	all := slices.Concat(h.Recent, make([]Tally, min(last-h.Last, keptApart)))
+	split := max(0, len(all)-keptApart)
+	for _, t := range all[:split] {
+		h.Older = h.Older.Plus(t)
+	}
+	h.Last, h.Recent = last, slices.Clone(all[split:])
+	return h
 }
 
 // Level returns the mean level of all the history's roots.
@@ -41,11 +60,16 @@ func (h History) Level() float64 {
 	return sum.Level()
 }
 
-// Forgotten returns the history with all its roots at level 0, for when what was built on them is gone.
-func (h History) Forgotten() History {
-	h.Older, h.Recent = h.Older.scaled(0), slices.Clone(h.Recent)
-	for i := range h.Recent {
-		h.Recent[i] = h.Recent[i].scaled(0)
+// Without returns the history with the roots of some epochs at level 0, for when what was built on
+// them is gone. If they reach back into the older ones, that goes for all of those.
+func (h History) Without(lost Span) History {
+	first := h.Last + 1 - uint64(len(h.Recent))
+	if lost.Last > 0 && lost.First < first {
+		h.Older = h.Older.scaled(0)
+	}
+	h.Recent = slices.Clone(h.Recent)
+	for epoch := max(first, lost.First); epoch <= min(h.Last, lost.Last); epoch++ {
+		h.Recent[epoch-first] = h.Recent[epoch-first].scaled(0)
 	}
 	return h
 }

@@ -45,6 +45,8 @@ type node struct {
 	addSide func(engine.Side)
 	// unstorable, for a shadowed sink, is why its input could not be kept in a checkpoint.
 	unstorable error
+	// onlyTicks is set for a bolt that has Tick, and no EndEpoch in which to pass on what it gathers.
+	onlyTicks bool
 	// eventTime is set for a spout that keeps watermarks.
 	eventTime bool
 }
@@ -66,6 +68,10 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 		parts = append(parts, n.part)
 		if n.unstorable != nil && b.spec.Recovery == spec.Rewind {
 			b.fault(n.Name, "its input cannot wait in a checkpoint, as rewind needs", n.unstorable.Error())
+		}
+		if n.onlyTicks && !n.Calls.Stateful && b.spec.Recovery == spec.Rewind {
+			b.fault(n.Name, "what it gathers for Tick would be lost in a rewind",
+				"keep that in keyed state, or pass it on in an EndEpoch method, which may be empty if it gathers nothing")
 		}
 		wirings = append(append(wirings, n.inputs...), n.returns...)
 	}

@@ -72,6 +72,7 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
 	n.Needs.Movable = n.Needs.Movable || !remembers(m.typ)
 	n.Calls.Gathers = ticks || ends || m.typ.Kind() == reflect.Interface
+	n.onlyTicks = ticks && !ends
 	switch {
 	case ticks && n.Calls.Tick == 0:
 		b.fault(name, "it has a Tick method, but no period", "add TickEvery")

@@ -17,6 +17,11 @@ func keeping[K comparable, V any](*bolt.State[K, V]) bolt.Func[int, int] {
 	return func(*bolt.Call[int], int) error { return nil }
 }
 
+type ticking struct{}
+
+func (ticking) Execute(*bolt.SinkCall, int) error { return nil }
+func (ticking) Tick(*bolt.SinkCall) error         { return nil }
+
 func TestFaultsOfStateAndRecovery(t *testing.T) {
 	same := func(n int) int { return n }
 	_, err := topology.Build("test", func(b *topology.Builder) {
@@ -26,6 +31,7 @@ func TestFaultsOfStateAndRecovery(t *testing.T) {
 		topology.AddStateful(b, "opaque", in.Global(), keeping[int, chan int])
 		topology.AddStateful(b, "waiting", in.Global(), keeping[int, int], topology.WaitsOnIO(2))
 		plain := topology.AddBolt(b, "plain", in.Global(), bolt.Filter(func(int) bool { return true }), topology.ExpireAfter(time.Hour))
+		topology.AddSink(b, "ticks", in.Global(), func() ticking { return ticking{} }, topology.TickEvery(time.Second))
 		topology.EventTime(plain, func(int) time.Time { return time.Time{} }, topology.Watermarks{})
 		branch := func(name string) func(topology.Stream[int]) topology.Stream[int] {
 			return func(s topology.Stream[int]) topology.Stream[int] {
@@ -44,6 +50,7 @@ func TestFaultsOfStateAndRecovery(t *testing.T) {
 		`"waiting": a bolt that waits on I/O cannot have keyed state`,
 		`"plain": it has no keyed state to expire`,
 		`"plain": it is not a spout, so it keeps no watermarks`,
+		`"ticks": what it gathers for Tick would be lost in a rewind`,
 		`"left": it has keyed state inside a race or join`,
 	} {
 		assert.Contains(t, err.Error(), want)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/gale-stream/gale/internal/egress"
 )
@@ -20,9 +21,19 @@ type mark struct {
 	Done  bool  `json:"done"`
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`
+	// Earlier holds the last epochs of the writers before, whose epochs a restart may release again too.
+	Earlier []written `json:"earlier,omitempty"`
+}
+
+type written struct {
+	Writer string `json:"writer"`
+	Epoch  uint64 `json:"epoch"`
 }
 
 const markVersion = 1
+
+// maxEarlier is how many earlier writers a mark remembers.
+const maxEarlier = 64
 
 // journal is a file that grows by whole epochs.
 type journal struct {
@@ -80,19 +91,29 @@ func (j *journal) save(m mark) error {
 	return os.Rename(temporary.Name(), j.markPath())
 }
 
-func (j *journal) holds(key egress.Key) bool {
-	whole := j.last.Done || j.size >= j.last.End
-	return key.Writer == j.last.Writer && (key.Epoch < j.last.Epoch || key.Epoch == j.last.Epoch && whole)
+// writers returns how far each has been written, the latest last.
+func (j *journal) writers() []written {
+	if j.last.Writer == "" {
+		return nil
+	}
+	latest := written{j.last.Writer, j.last.Epoch}
+	if !j.last.Done && j.size < j.last.End {
+		latest.Epoch--
+	}
+	return append(j.last.Earlier, latest)
 }
 
 func (j *journal) append(key egress.Key, lines []line) error {
-	if j.holds(key) {
+	writers := j.writers()
+	if slices.ContainsFunc(writers, func(w written) bool { return w.Writer == key.Writer && w.Epoch >= key.Epoch }) {
 		return nil
 	}
+	writers = slices.DeleteFunc(writers, func(w written) bool { return w.Writer == key.Writer })
 	if err := j.endLine(); err != nil {
 		return err
 	}
 	m := mark{Version: markVersion, Writer: key.Writer, Epoch: key.Epoch, Start: j.size, End: j.size}
+	m.Earlier = writers[max(0, len(writers)-maxEarlier):]
 	for _, l := range lines {
 		m.End += int64(len(l.Data))
 	}

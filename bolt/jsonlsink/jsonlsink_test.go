@@ -47,6 +47,17 @@ func TestAnEpochThatIsReleasedAgainIsSkipped(t *testing.T) {
 	assert.Equal(t, []string{"1\n2\n3\n", "4\n"}, []string{read(t, path+".1"), read(t, path)})
 }
 
+func TestACheckpointMayHoldTheEpochsOfSeveralWriters(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
+	for range 2 {
+		for i, writer := range []string{"first", "second", "first", "third"} {
+			require.NoError(t, connectortest.Release(t, sink, writer, uint64(i+1), i))
+		}
+	}
+	assert.Equal(t, "0\n1\n2\n3\n", read(t, path))
+}
+
 func TestACrashAtAnyByteOfAnEpochLeavesItThereOnce(t *testing.T) {
 	const whole = "1\n22\n3\n"
 	for size := 2; size <= len(whole); size++ {

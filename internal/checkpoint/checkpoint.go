@@ -22,14 +22,16 @@ type Record struct {
 	// if some have since run on from it and were stopped before they committed.
 	Clean       bool `json:"clean,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Reopened says that components which had finished go on, since this is a new run of the job.
+	Reopened bool `json:"reopened,omitempty"`
 	// Dropped names the components whose pieces are to be left out.
 	Dropped []string `json:"dropped,omitempty"`
 }
 
-// Without returns the record with further components dropped.
+// Without returns the record as a new submission takes it over, with further components dropped.
 func (r Record) Without(components []string) Record {
 	if r.Epoch > 0 {
-		r.Dropped = slices.Concat(r.Dropped, components)
+		r.Dropped, r.Reopened = slices.Concat(r.Dropped, components), r.Reopened || r.Clean
 	}
 	return r
 }

@@ -29,6 +29,8 @@ type Piece struct {
 	Layers    []Layer   `cbor:",omitempty"`
 	Watermark time.Time `cbor:",omitzero"`
 	Horizon   time.Time `cbor:",omitzero"`
+	// Lost holds epochs that the state lacks, which the sinks downstream may not have heard.
+	Lost perfguard.Span `cbor:",omitzero"`
 
 	// Held and History are a shadowed sink's.
 	Held    []Held             `cbor:",omitempty"`

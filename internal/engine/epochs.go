@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -20,7 +21,10 @@ type epochs struct {
 	tickFrom, endFrom uint64
 	// restUntil keeps an EndEpoch that is slow against the epoch from taking all the task's time.
 	restUntil deadline.Instant
-	horizon   time.Time
+	// endCalls and endWatermark are the pair's figures as of the latest EndEpoch.
+	endCalls     uint64
+	endWatermark time.Time
+	horizon      time.Time
 
 	nextTick    deadline.Instant
 	tickEmitted bool
@@ -36,6 +40,8 @@ type epochs struct {
 	hadFinished bool
 	passedLast  bool
 	closing     bool
+	// lost holds the epochs whose work on keyed state went with the task that this one replaces.
+	lost perfguard.Span
 }
 
 // stepEpoch takes one step towards ending an epoch whose input is complete, if it can.
@@ -70,7 +76,7 @@ func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
 		p.tick()
 	case p.now < p.endAgain:
 		return false, false
-	case p.user.ender != nil && !p.ended && (e.Last || p.now >= p.restUntil):
+	case p.user.ender != nil && !p.ended && (e.Last || p.now >= p.restUntil || p.owesEnd()):
 		p.ended, p.endAgain = true, 0
 		p.callEndEpoch(e)
 	default:
@@ -92,10 +98,18 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	}
 	p.outage.ended()
 	p.concludeGathered(err)
-	everyEpoch := p.shadow != nil || p.memory != nil || p.w.saver.on && p.c.Kind == spec.Sink
-	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 && !everyEpoch {
+	p.endCalls, p.endWatermark = p.stats.Calls, p.stats.Watermark
+	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 {
 		p.restUntil = p.now.Add(took)
 	}
+}
+
+// owesEnd reports whether the epoch must not be merged into the next, because it has brought the bolt
+// something that a checkpoint or a release takes to be dealt with. Such epochs cannot pile up for
+// ever: once the spouts' windows are full, the later ones bring nothing.
+func (p *pair[In, Out]) owesEnd() bool {
+	relied := p.shadow != nil || p.memory != nil || p.w.saver.on && (p.c.Kind == spec.Sink || p.w.rewinds)
+	return relied && (p.stats.Calls > p.endCalls || p.stats.Watermark.After(p.endWatermark))
 }
 
 // absorb notes that the bolt is given a tuple that speaks for the epochs from the given one on.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -61,6 +62,7 @@ func (w *Worker) restoreTasks(r *checkpoint.Record) error {
 			return fmt.Errorf("it holds %s of %q, for which this topology has no place; keep the component, or give --drop-state %[2]s", what, name)
 		}
 	}
+	w.passDown(pieces)
 	for _, t := range w.local {
 		if role, ok := t.role.(restorer); ok {
 			if err := protect(func() error { return role.restore(w.ctx, r, pieces[t.c.Name]) }); err != nil {
@@ -69,6 +71,32 @@ func (w *Worker) restoreTasks(r *checkpoint.Record) error {
 		}
 	}
 	return nil
+}
+
+// passDown adds to each component's pieces what follows from those upstream. It lacks the epochs that
+// they lack, and it has not finished if they go on, as one that is new or was dropped does.
+func (w *Worker) passDown(pieces map[string][]checkpoint.Piece) {
+	lost, goesOn := make([]perfguard.Span, len(w.components)), make([]bool, len(w.components))
+	for _, c := range w.components {
+		goesOn[c.id] = !c.Kind.IsGate() && !allFinished(pieces[c.Name])
+		for i := range pieces[c.Name] {
+			lost[c.id] = lost[c.id].Cover(pieces[c.Name][i].Lost)
+		}
+	}
+	for _, e := range w.edges {
+		from, to := e.from.id, e.to.id
+		lost[to], goesOn[to] = lost[to].Cover(lost[from]), goesOn[to] || goesOn[from]
+	}
+	for _, c := range w.components {
+		for i := range pieces[c.Name] {
+			p := &pieces[c.Name][i]
+			p.Lost, p.Finished = lost[c.id], !goesOn[c.id]
+		}
+	}
+}
+
+func allFinished(pieces []checkpoint.Piece) bool {
+	return len(pieces) > 0 && !slices.ContainsFunc(pieces, func(p checkpoint.Piece) bool { return !p.Finished })
 }
 
 // orphaned says what the pieces of a component hold that the topology would not take up.
@@ -90,10 +118,10 @@ func (w *Worker) orphaned(r *checkpoint.Record, name string, pieces []checkpoint
 	return ""
 }
 
-// hadFinished reports whether a component came to the end of its input in a run that was then
-// stopped. All that is left to do is to release what it had emitted.
+// hadFinished reports whether a component has come to the end of its input, and has no need to do so
+// again. All that may be left is to release what it had emitted.
 func hadFinished(r *checkpoint.Record, pieces []checkpoint.Piece) bool {
-	return !r.Clean && len(pieces) > 0 && !slices.ContainsFunc(pieces, func(p checkpoint.Piece) bool { return !p.Finished })
+	return !r.Reopened && allFinished(pieces)
 }
 
 // inherits reports whether the task takes over those parts of a piece that belong to no key.

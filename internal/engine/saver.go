@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -199,9 +200,24 @@ func (s *saver) complete(epoch uint64, shares []*share) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.open, func(e uint64, _ bool) bool { return e <= epoch })
-	s.saves = append(s.saves[max(0, len(s.saves)+1-maxSaves):], save)
+	if s.saves = append(s.saves, save); len(s.saves) > maxSaves {
+		s.thin()
+	}
 	nudge(s.saved)
 	return nil
+}
+
+// thin drops the least round of the older saves. A worker that is far behind saves only round epochs,
+// and must still find them here.
+func (s *saver) thin() {
+	roundness := func(i int) int { return bits.TrailingZeros64(s.saves[i].Epoch / s.every) }
+	least := 0
+	for i := range maxSaves / 2 {
+		if roundness(i) < roundness(least) {
+			least = i
+		}
+	}
+	s.saves = slices.Delete(s.saves, least, least+1)
 }
 
 // overdue reports whether an epoch is too far ahead of the latest commit.

@@ -141,7 +141,7 @@ func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces [
 	for _, e := range epochs {
 		s.waiting += len(e.results)
 	}
-	s.store.Resume(r.Epoch, s.history(r, pieces))
+	s.store.Resume(s.history(r, pieces))
 	return nil
 }
 
@@ -169,12 +169,15 @@ func (s *shadow[In]) history(r *checkpoint.Record, pieces []checkpoint.Piece) (h
 			h, found = *p, true
 		}
 	}
-	c := s.t.c
-	if !found || s.t.w.newcomer() { // the other workers have run on
+	if h = h.Until(r.Epoch); !found {
 		return h
 	}
+	if h = h.Without(pieces[0].Lost); s.t.w.newcomer() { // the other workers have run on
+		return h
+	}
+	c := s.t.c
 	if c.volatile {
-		h = h.Forgotten()
+		h = h.Without(perfguard.Span{First: 1, Last: h.Last})
 	}
 	if (!r.Clean || r.Interrupted) && slices.ContainsFunc(c.spouts, func(c *component) bool { return !c.Source.Resumes }) {
 		h = h.Interrupted()

@@ -8,6 +8,7 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/keyed"
 	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology/spec"
 )
 
@@ -142,6 +143,10 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 		switch {
 		case p.memory != nil:
 			p.memory.save(sh)
+			// The task that it replaces may have ended too, and then the sinks ignore its marks.
+			if last && p.w.saver.committed.Load() == p.w.restored {
+				sh.piece.Lost = p.lost
+			}
 		case p.shadow != nil:
 			p.shadow.save(sh)
 		}
@@ -151,7 +156,11 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) (err error) {
 	var layers []checkpoint.Layer
 	var watermark, horizon time.Time
+	var lost perfguard.Span
 	for i := range pieces {
+		if p.w.newcomer() { // or else the sinks take it into their histories now
+			lost = lost.Cover(pieces[i].Lost)
+		}
 		layers = append(layers, pieces[i].Layers...)
 		if pieces[i].Watermark.After(watermark) { // what any task has closed stays closed
 			watermark = pieces[i].Watermark
@@ -170,6 +179,7 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stats.Keys, p.stats.Watermark, p.horizon, p.hadFinished = uint64(keys), watermark, horizon, hadFinished(r, pieces)
+	p.stats.Keys, p.stats.Watermark, p.horizon = uint64(keys), watermark, horizon
+	p.lost, p.hadFinished = lost, hadFinished(r, pieces)
 	return err
 }

@@ -263,6 +263,9 @@ func (p *pair[In, Out]) begin(epoch, _ uint64) {
 	if p.shadow != nil {
 		p.shadow.begin(epoch)
 	}
+	if p.w.newcomer() && !p.hadFinished {
+		p.lost = p.lost.Cover(perfguard.Span{First: p.c.lostFrom(p.w.restored), Last: epoch - 1})
+	}
 	p.tickFrom, p.endFrom = epoch, epoch
 	p.skipTo(epoch, true)
 }
