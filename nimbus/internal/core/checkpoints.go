@@ -55,7 +55,9 @@ func (t *Topology) inheritance(old *Topology) checkpoint.Record {
 	if t.Fresh {
 		return checkpoint.Record{}
 	}
-	return old.Checkpoint.Without(t.DropState)
+	r := old.Checkpoint.Without(t.DropState)
+	r.Reopened = r.Reopened || old.Drained && r.Epoch > 0 // its spouts were stopped, however far the drain came
+	return r
 }
 
 // origin returns the checkpoint that a worker of t loads when it opens.
