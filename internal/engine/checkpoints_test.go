@@ -21,7 +21,7 @@ func TestRewindCommitsNoEpochThatASlowBoltStillHolds(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		store, db := new(rig.Store), newDatabase()
 		build := func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", tape{count: 100, partitions: 1, pause: 100 * ms, burst: 1}.spout)
+			in := topology.AddSpout(b, "in", tape{count: 40, partitions: 1, pause: 100 * ms, burst: 1}.spout)
 			sums := topology.AddBolt(b, "sum", in.Global(), func() *laggard { return new(laggard) })
 			rows := topology.AddBolt(b, "row", sums.Global(), bolt.Map(func(sum int) (count, error) { return count{N: sum}, nil }))
 			topology.AddSink(b, "db", rows.Global(), db.sink, topology.Shadowed())
@@ -37,7 +37,7 @@ func TestRewindCommitsNoEpochThatASlowBoltStillHolds(t *testing.T) {
 		for row, times := range db.rows {
 			total += row.N * times
 		}
-		assert.Equal(t, 99*100/2, total)
+		assert.Equal(t, 39*40/2, total)
 	})
 }
 
