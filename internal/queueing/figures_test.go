@@ -38,8 +38,8 @@ func observed(components ...spec.Component) *Observed {
 		}
 		o.Stats.Components = append(o.Stats.Components, counted)
 	}
-	for _, e := range o.Spec.Edges() {
-		o.Stats.Components[e.From].Emitted += 1000
+	for range o.Spec.Edges() {
+		o.Stats.Edges = append(o.Stats.Edges, 1000)
 	}
 	return o
 }
@@ -87,7 +87,7 @@ func TestTheChanceFollowsTheForkFormulas(t *testing.T) {
 		return observed(g, bolt("a", "gate", spec.BranchOutput(0)), bolt("b", "gate", spec.BranchOutput(1)))
 	}
 	filtered := observed(bolt("a", "in", ""), bolt("b", "a", ""))
-	filtered.Stats.Components[1].Emitted = 250
+	filtered.Stats.Edges[1] = 250
 	late := math.Exp(-2) // one call
 	for name, c := range map[string]struct {
 		*Observed

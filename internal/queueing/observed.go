@@ -33,13 +33,8 @@ func (o *Observed) Flows() (handled, fanOut []float64) {
 		c := &o.Stats.Components[i]
 		handled[i] = float64(c.Calls) - float64(c.Retries)
 	}
-	received := make([]float64, len(handled)) // by sender
-	for _, e := range edges {
-		received[e.From] += handled[e.To]
-	}
-	for i, e := range edges {
-		// What a component emitted is shared out by the calls of its readers.
-		if fanOut[i] = float64(o.Stats.Components[e.From].Emitted) * handled[e.To] / max(received[e.From], 1); e.Grouping == spec.All {
+	for i, e := range edges[:min(len(edges), len(o.Stats.Edges))] {
+		if fanOut[i] = float64(o.Stats.Edges[i]); e.Grouping == spec.All {
 			fanOut[i] /= float64(o.Spec.Components[e.To].Parallelism)
 		}
 		if o.Spec.Components[e.From].Kind == spec.Spout && e.Output == spec.MainOutput {

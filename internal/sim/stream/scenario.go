@@ -62,7 +62,7 @@ type Supervisor struct {
 	Slots int    `yaml:"slots"`
 }
 
-// Links holds the time that a message takes within a worker, and between two.
+// Links holds the time that a message takes to an idle executor of the same worker, and to another worker.
 type Links struct {
 	Local  sim.Times `yaml:"local,omitempty"`
 	Remote sim.Times `yaml:"remote,omitempty"`

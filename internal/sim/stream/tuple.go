@@ -125,6 +125,9 @@ func (r *run) flush(by *task) {
 		return
 	}
 	local, remote := r.local.Draw(r.dice), r.remote.Draw(r.dice)
+	if by.worker.idle == 0 { // the local delay is that of waking an executor
+		local = 0
+	}
 	for _, t := range by.outbox {
 		delay := local
 		t.sent, t.Since = r.now, r.now
