@@ -56,7 +56,7 @@ func TestWorkersDieAndAreReplaced(t *testing.T) {
 		m.finish()
 		ledger := m.ledger()
 		assert.Zero(t, ledger.InFlight())
-		assert.Equal(t, ledger.Emitted, ledger.Complete+ledger.Lost)
+		assert.Equal(t, ledger.Emitted, ledger.Complete+ledger.Lost, "%+v", ledger)
 		for _, r := range results.all() {
 			require.LessOrEqual(t, r.Value, int(next.Load()), "nothing counts twice")
 		}
