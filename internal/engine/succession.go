@@ -41,7 +41,9 @@ func (w *Worker) Replaced(peer int) {
 	s.mu.Unlock()
 	w.frontiers.forget(peer)
 	if peer == timekeeper { // a request may have gone with it, and the versions start again
-		w.leases.Store(&leases{byNode: w.leases.Load().byNode})
+		kept := *w.leases.Load()
+		kept.version = 0
+		w.leases.Store(&kept)
 		nudge(w.leased)
 	}
 }
