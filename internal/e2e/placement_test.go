@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +16,8 @@ import (
 
 func TestBenchmarkPlanAndAdvise(t *testing.T) {
 	t.Parallel()
-	c, _ := startDev(t, t.TempDir(), "--classes", "gpu,slow-cpu", "--slots", "2")
+	dir := t.TempDir()
+	c, _ := startDev(t, dir, "--classes", "gpu,slow-cpu", "--slots", "2")
 	matrix := succeed(t, c.command("stories", "submit", "--workers", "2", "--slots", "2", "--pages", "1000000", "--moves", "never", "--benchmark"))
 	assert.Regexp(t, `gpu +slow-cpu\n(\w+ +[\d.,]+ +[\d.,]+\n){6}`, matrix)
 
@@ -24,7 +26,7 @@ func TestBenchmarkPlanAndAdvise(t *testing.T) {
 	assert.Positive(t, plan.Present.PerSecond)
 	assert.Len(t, plan.Present.Placement["features"], 2)
 
-	advice := c.gale("advise", "stories", "--rate", "1000000")
+	advice := c.gale("advise", "stories", "--rate", "1000000", "--cluster", filepath.Join(dir, "nimbus", "monitor.json"))
 	assert.Contains(t, advice, "Bottleneck: ")
 	assert.Contains(t, advice, "it would fall short")
 	assert.Contains(t, advice, "it was submitted to stay where it is")

@@ -103,7 +103,9 @@ func (z *sizing) enlarge(job *scheduler.Job, plan *Plan, capacity float64) (shor
 			continue
 		}
 		if why := z.indivisible(i, c, capacity); why != "" {
-			shortfall = why
+			if shortfall == "" || c.Name == plan.Limit.Component {
+				shortfall = why
+			}
 			continue
 		}
 		resize(job, i, int(min(math.Ceil(float64(c.Parallelism)*min(excess, 2)), spec.MaxParallelism)), z.hottest(c.Name).Share)
