@@ -29,11 +29,16 @@ func PinTo(supervisors ...string) Option {
 // all its components.
 //
 // It goes without saying for a [spout.Resumer], for a bolt that is a function, and for one whose
-// only fields are its keyed state and functions.
+// only fields are its keyed state and functions. A [bolt.EpochEnder] must always be declared, since a
+// move's drain ends in a last epoch, and it might emit its results then and again at the end.
 func Movable() Option { return option(func(c *spec.Component) { c.Needs.Movable = true }) }
 
-// remembers reports whether a bolt's type has anywhere to keep what a checkpoint would not.
+// remembers reports whether a bolt's type has anywhere to keep what a checkpoint would not, or could
+// take a move for the end of its input.
 func remembers(t reflect.Type) bool {
+	if _, ends := t.MethodByName("EndEpoch"); ends {
+		return true
+	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}

@@ -42,6 +42,21 @@ func TestOnlyWhatCannotLoseDataIsMovable(t *testing.T) {
 	assert.Empty(t, anchor(declared, topology.Movable()))
 }
 
+type reportsAtTheEnd struct{ sums *bolt.State[int, int] }
+
+func (reportsAtTheEnd) EndEpoch(*bolt.SinkCall, bolt.Epoch) error { return nil }
+
+func (s reportsAtTheEnd) Execute(c *bolt.SinkCall, n int) error { return keptInState(s).Execute(c, n) }
+
+func TestABoltThatEndsEpochsMustBeDeclaredMovable(t *testing.T) {
+	built, err := topology.Build("t", func(b *topology.Builder) {
+		in := topology.AddSpout(b, "numbers", spout.Values(1), topology.Movable())
+		topology.AddStateful(b, "total", in.Global(), func(s *bolt.State[int, int]) reportsAtTheEnd { return reportsAtTheEnd{s} })
+	})
+	require.NoError(t, err)
+	assert.Contains(t, new(built.Spec()).Anchor(), "take a move for the end of its input")
+}
+
 func TestNeedsAreChecked(t *testing.T) {
 	_, err := topology.Build("t", func(b *topology.Builder) {
 		topology.AddSpout(b, "numbers", spout.Values(1), topology.Requires("a b"), topology.Memory(-1), topology.PinTo("x.y"))

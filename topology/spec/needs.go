@@ -30,7 +30,8 @@ func (s *Spec) Anchor() string {
 		case c.Kind == Spout:
 			return fmt.Sprintf("the spout %s cannot resume, and might start its input again; give it a Resume method, or declare it topology.Movable", c.Name)
 		default:
-			return fmt.Sprintf("the %s %s may hold memory outside keyed state; if a drain leaves none that matters, declare it topology.Movable", c.Kind, c.Name)
+			return fmt.Sprintf("the %s %s may hold memory outside keyed state, or take a move for the end of its input; "+
+				"if a drain loses and repeats nothing, declare it topology.Movable", c.Kind, c.Name)
 		}
 	}
 	return ""
