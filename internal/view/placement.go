@@ -16,7 +16,7 @@ func Matrix(rates []control.Rate) string {
 		components, classes = append(components, r.Component), append(classes, r.Class)
 		cell := table.Figure(r.PerSecond)
 		if r.Source == "inferred" {
-			cell, note = "~"+cell, "~ is an older rate, scaled by a change that was seen elsewhere.\n"
+			cell, note = "~"+cell, "~ is an older rate, scaled by a change that was seen elsewhere, or because calls failed there.\n"
 		}
 		cells[[2]string{r.Component, r.Class}] = cell
 	}

@@ -63,7 +63,11 @@ func (j judge) learn(g *gauge) []Command {
 		source = profile.Benchmark
 	}
 	known, sample := j.s.profile(j.t.Spec.Name), g.fresh.Sample(source)
+	if j.t.Course.Probe {
+		g.fresh.Shun(sample, known)
+	}
 	if g.fresh = nil; len(sample.Rates) == 0 {
+		g.review = g.review || trial.Active // a round that gives no rate must end too
 		return nil
 	}
 	shifted := known.Shifted(sample)

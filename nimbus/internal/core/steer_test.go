@@ -27,8 +27,10 @@ type farm struct {
 	rates   map[string]map[string]float64
 	offered float64
 	// fatal is a pair whose worker cannot open, and stuck keeps drains from ending.
-	fatal   scheduler.Pair
-	stuck   bool
+	fatal scheduler.Pair
+	stuck bool
+	// hostile is a class on which every call of parse fails, so that nothing gets past it.
+	hostile string
 	reports map[control.WorkerID]*control.Report
 	moves   []string
 }
@@ -144,7 +146,7 @@ func (f *farm) work(t *Topology) {
 				r.Phase, r.Error = control.Broken, "it cannot open here"
 			}
 			if t.State == control.Running {
-				f.count(&r, task, roots, call(task.ID))
+				f.count(t, &r, task, roots, call(task.ID))
 			}
 		}
 		if t.State == control.Draining && !f.stuck {
@@ -155,7 +157,11 @@ func (f *farm) work(t *Topology) {
 	}
 }
 
-func (f *farm) count(r *control.Report, task *stats.Task, roots uint64, call float64) {
+func (f *farm) count(t *Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
+	fails := f.hostile != "" && t.Workers[t.Placement[1]].Class == f.hostile
+	if fails && task.ID > 1 {
+		return
+	}
 	if task.ID < len(r.Stats.Edges) {
 		r.Stats.Edges[task.ID] += roots
 	}
@@ -164,7 +170,9 @@ func (f *farm) count(r *control.Report, task *stats.Task, roots uint64, call flo
 		r.Stats.Ledger.Complete += roots
 		return
 	}
-	task.Calls += roots
+	if task.Calls += roots; fails {
+		task.Failed += roots
+	}
 	task.Busy += time.Duration(float64(roots) * call * (0.85 + 0.3*f.random.Float64()) * float64(time.Second))
 }
 
@@ -305,6 +313,34 @@ func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
 	assert.Equal(t, control.Running, f.job().State)
 	assert.True(t, f.status().Settled)
 	assert.Equal(t, 1, f.job().Restarts)
+}
+
+func TestATopologyDoesNotStayWhereItsCallsFail(t *testing.T) {
+	f := newFarm(t, "cpu", "gpu", "old")
+	f.hostile = "old"
+	f.rates["store"]["old"], f.rates["model"]["old"] = 20, 20 // so that parse is the one that could go there
+	f.rates["parse"]["cpu"], f.rates["parse"]["gpu"] = 400, 400
+	f.submit(pipeline("job", 3))
+	f.run(time.Second)
+	require.NotEqual(t, "old", f.classes()[0])
+	f.run(2 * time.Minute)
+	assert.True(t, f.status().Settled)
+	assert.NotEqual(t, "old", f.classes()[0])
+}
+
+func TestABenchmarkEndsThoughItGivesNoRate(t *testing.T) {
+	f, sub := newFarm(t, "cpu"), pipeline("job", 1)
+	f.hostile, sub.Steering.Benchmark = "cpu", true
+	f.submit(sub)
+	f.run(time.Minute)
+	assert.True(t, f.status().Settled)
+	assert.Empty(t, f.status().Rates)
+}
+
+func TestTheSmallestClaimGetsFreeSlotsFirstAfterAMove(t *testing.T) {
+	wide, narrow := &Topology{Submission: pipeline("wide", 3)}, &Topology{Submission: pipeline("narrow", 1)}
+	moving := &Topology{Submission: pipeline("moving", 3), Course: Course{Moving: true}}
+	assert.Equal(t, []*Topology{moving, narrow, wide}, NewState().byClaim([]*Topology{wide, narrow, moving}))
 }
 
 func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {

@@ -17,7 +17,7 @@ type Source string
 const (
 	Benchmark  Source = "benchmark"
 	Production Source = "production"
-	// Inferred is an older rate, scaled by a change that was seen elsewhere.
+	// Inferred is an older rate, scaled by a change that was seen elsewhere, or for calls that failed.
 	Inferred Source = "inferred"
 )
 

@@ -16,6 +16,9 @@ type Work struct {
 	Busy          time.Duration
 }
 
+// failing reports whether most calls failed. That is often quick, and must not make a class look fast.
+func (w Work) failing() bool { return 2*w.Failed > w.Calls }
+
 // Stretch is what a topology did between two readings of its counters.
 type Stretch struct {
 	Spec *spec.Spec
@@ -30,6 +33,8 @@ type Stretch struct {
 const (
 	// A rate is sound once it rests on so many calls, and worthless below so few.
 	soundCalls, leastCalls = 20, 3
+	// shunned is the part of its best rate that a component is given on a class where it fails.
+	shunned = 0.001
 )
 
 // pairs sums the work of each component on each class.
@@ -58,12 +63,8 @@ func (s *Stretch) Sound() bool {
 func (s *Stretch) Sample(source Source) *Profile {
 	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
 	for pair, work := range s.pairs() {
-		// Failing is often quick, and must not make a class look fast.
-		if work.Calls >= leastCalls && work.Busy > 0 && 2*work.Failed <= work.Calls {
-			if sample.Rates[pair.Component] == nil {
-				sample.Rates[pair.Component] = map[string]Rate{}
-			}
-			sample.Rates[pair.Component][pair.Class] = Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source}
+		if work.Calls >= leastCalls && work.Busy > 0 && !work.failing() {
+			sample.set(pair, Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source})
 		}
 	}
 	calls, tasks := make([]float64, len(s.Spec.Components)), s.Tasks
@@ -83,6 +84,27 @@ func (s *Stretch) Sample(source Source) *Profile {
 		s.addFlows(sample.Flows, calls)
 	}
 	return sample
+}
+
+// Shun adds to the stretch's sample a very low rate for each component that failed on a class and is
+// known to work on some, so that no plan sends it back there while there is another place.
+func (s *Stretch) Shun(sample, known *Profile) {
+	for pair, work := range s.pairs() {
+		best := 0.0
+		for _, rate := range known.Rates[pair.Component] {
+			best = max(best, rate.PerSecond)
+		}
+		if best > 0 && work.Calls >= leastCalls && work.failing() {
+			sample.set(pair, Rate{shunned * best, Inferred})
+		}
+	}
+}
+
+func (p *Profile) set(pair scheduler.Pair, rate Rate) {
+	if p.Rates[pair.Component] == nil {
+		p.Rates[pair.Component] = map[string]Rate{}
+	}
+	p.Rates[pair.Component][pair.Class] = rate
 }
 
 // addFlows follows the tuples from the spouts down. Each component's output is set against its own
