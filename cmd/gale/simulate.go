@@ -87,7 +87,7 @@ func (s *simulation) check(given func(flag string) bool) error {
 		return usagef("--chart is %.80q; give a file that ends in .svg or .html", s.chart)
 	case given("sweep") && !strings.Contains(s.sweep, "="):
 		return usagef("--sweep is %.80q; write PATH=A,B,C, such as load=1,2,3", s.sweep)
-	case strings.Count(s.sweep, ",") >= maxSweep:
+	case len(splitValues(s.sweep)) > maxSweep:
 		return usagef("--sweep may have at most %d values", maxSweep)
 	}
 	return nil
@@ -109,13 +109,29 @@ func (s *simulation) run(ctx context.Context, file string) (study.Report, error)
 		return nil, err
 	}
 	if path, values, sweeps := strings.Cut(s.sweep, "="); sweeps {
-		return scenario.Sweep(ctx, path, strings.Split(strings.ReplaceAll(values, " ", ""), ","))
+		return scenario.Sweep(ctx, path, splitValues(values))
 	}
 	if s.fewest {
 		s.target.OnTime = s.onTime / 100
 		return scenario.Fewest(ctx, s.target)
 	}
 	return scenario.Run(ctx)
+}
+
+// splitValues cuts a list of YAML values at the commas that are outside their brackets.
+func splitValues(list string) (values []string) {
+	start, depth := 0, 0
+	for i, r := range list {
+		switch {
+		case r == '{' || r == '[':
+			depth++
+		case r == '}' || r == ']':
+			depth--
+		case r == ',' && depth <= 0:
+			values, start = append(values, strings.TrimSpace(list[start:i])), i+1
+		}
+	}
+	return append(values, strings.TrimSpace(list[start:]))
 }
 
 func (s *simulation) draw(report study.Report, file string) (err error) {

@@ -38,6 +38,8 @@ func TestSimulateABatchScenario(t *testing.T) {
 	assert.Contains(t, text, "Unstable: the scheduling delay grows by 1.0")
 	_, text, _ = simulateExample(t, "report.yaml --sweep jobs.rank.cost.mean=3s,9s")
 	assert.Regexp(t, `3s +true .*\n +9s +false`, text)
+	_, text, _ = simulateExample(t, "report.yaml --sweep", "jobs.rank.cost={mean: 3s}, {mean: 9s, sd: 1s}")
+	assert.Regexp(t, `\{mean: 3s\} +true .*\n *\{mean: 9s, sd: 1s\} +false`, text)
 }
 
 func TestSimulateSweepsAndSearches(t *testing.T) {

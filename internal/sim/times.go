@@ -45,6 +45,7 @@ func (t *Times) Check(c *Checker, at yamlfile.Value) {
 	c.Require(t.Shape != Exponential || t.SD == 0, at.Key("sd"), "an exponential time has only a mean; remove sd")
 	if len(t.Percentiles) == 0 {
 		c.Require(t.Mean > 0 || t.SD == 0, at.Key("sd"), "there is an sd, but no mean")
+		c.Require(t.Mean > 0 || t.Shape == "" || at.Key("mean").Present(), at.Key("shape"), "there is a shape, but no mean")
 		return
 	}
 	c.Require(t.SD == 0 && t.Shape == "", at, "percentiles take the place of sd and shape; give one or the other")
@@ -56,6 +57,7 @@ func (t *Times) Check(c *Checker, at yamlfile.Value) {
 	for _, p := range t.points() {
 		if c.Require(p.share >= 0 && p.share <= 1, at.Key(p.key), "%.40q is not a percentile; write p0 to p100, such as p99.9", p.key) &&
 			Within(c, at, p.key, time.Duration(p.time), 0, MaxTime) {
+			c.Require(before.key == "" || p.share > before.share, at.Key(p.key), "%s is the same percentile as %s", p.key, before.key)
 			c.Require(p.time >= before.time, at.Key(p.key), "%s is below %s", p.key, before.key)
 			before = p
 		}
@@ -72,8 +74,9 @@ type point struct {
 // points returns the percentiles in order. One that cannot be read has a negative share.
 func (t *Times) points() (points []point) {
 	for _, key := range slices.Sorted(maps.Keys(t.Percentiles)) {
-		percent, err := strconv.ParseFloat(strings.TrimPrefix(key, "p"), 64)
-		if err != nil {
+		number, marked := strings.CutPrefix(key, "p")
+		percent, err := strconv.ParseFloat(number, 64)
+		if err != nil || (!marked && percent > 0 && percent < 1) { // a bare 0.99 is likelier to mean p99 than p0.99
 			percent = -1
 		}
 		points = append(points, point{key, percent / 100, float64(t.Percentiles[key])})

@@ -21,6 +21,8 @@ type edge struct {
 	offset, tuples float64
 	routers        []router // by sending task
 	transit        time.Duration
+	// topSpeed is one that no receiver exceeds, wherever it runs.
+	topSpeed float64
 }
 
 // router is what one task knows of an edge.
@@ -40,7 +42,10 @@ func (r *run) connect(id int, ends spec.Edge, in *Input) {
 		from.returns = true
 		return
 	}
-	e := &edge{Input: in, id: id, to: r.stages[ends.To], grouping: ends.Grouping, tuples: in.tuples()}
+	e := &edge{Input: in, id: id, to: r.stages[ends.To], grouping: ends.Grouping, tuples: in.tuples(), topSpeed: 1}
+	for _, speed := range e.to.Speeds {
+		e.topSpeed = max(e.topSpeed, speed)
+	}
 	if i := slices.IndexFunc(from.outputs, func(o *edge) bool { return o.output() == in.output() }); i >= 0 {
 		e.offset = from.outputs[i].offset
 	} else {
@@ -100,7 +105,7 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 	}
 	switch e.grouping {
 	case spec.Shuffle:
-		send(rt.shuffle())
+		send(rt.shuffle(e))
 	case spec.RoundRobin:
 		rt.cursor = (rt.cursor + 1) % n
 		send(rt.cursor)
@@ -125,21 +130,22 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 	}
 }
 
-// shuffle picks the least loaded receiver, counting one in another worker double. Of equals it takes
-// the first after the last choice.
-func (rt *router) shuffle() int {
+// shuffle picks the receiver that would be done soonest, by its load and its speed, counting one in
+// another worker double. Of equals it takes the first after the last choice.
+func (rt *router) shuffle(e *edge) int {
 	n := len(rt.unread)
-	best, least, nearest := 0, int32(math.MaxInt32), n
-	consider := func(i int, cost int32) {
-		if distance := (i - rt.cursor - 1 + n) % n; cost < least || (cost == least && distance < nearest) {
-			best, least, nearest = i, cost, distance
+	best, soonest, nearest := 0, math.Inf(1), n
+	consider := func(i int, load int32) {
+		done := float64(load) / e.to.tasks[i].speed
+		if distance := (i - rt.cursor - 1 + n) % n; done < soonest || (done == soonest && distance < nearest) {
+			best, soonest, nearest = i, done, distance
 		}
 	}
 	for _, i := range rt.near {
 		consider(i, rt.unread[i]+1)
 	}
-	const idleAndFar = 2 // which none further on can beat
-	for step := 0; step < n && (least > idleAndFar || (least == idleAndFar && step < nearest)); step++ {
+	idleAndFar := 2 / e.topSpeed // which none further on can beat
+	for step := 0; step < n && (soonest > idleAndFar || (soonest == idleAndFar && step < nearest)); step++ {
 		i := (rt.cursor + 1 + step) % n
 		consider(i, 2*(rt.unread[i]+1))
 	}
