@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/keyhash"
@@ -162,8 +163,11 @@ func (r *router[T]) load(i int) int {
 // shuffle picks the channel that would be done soonest, by its load and the length of a call on its
 // class, counting one to another worker double. It stays with it for a run that is short against that
 // load, so that the choice is cheap when tuples are.
+//
+// Equals take turns, but where classes differ they draw lots: the next in turn after any slow task is
+// the first quick one, and the senders of all slow workers would swamp it.
 func (r *router[T]) shuffle() {
-	best, least, soonest := 0, 0, 0.0
+	best, least, soonest, equals := 0, 0, 0.0, 0
 	lengths := r.t.w.leases.Load().lengths[r.edge.To]
 	for step := range len(r.channels) {
 		i := (r.cursor + 1 + step) % len(r.channels)
@@ -176,7 +180,11 @@ func (r *router[T]) shuffle() {
 			done *= float64(lengths[r.channels[i].worker])
 		}
 		if step == 0 || done < soonest {
-			best, least, soonest = i, cost, done
+			best, least, soonest, equals = i, cost, done, 1
+		} else if lengths != nil && done == soonest {
+			if equals++; rand.IntN(equals) == 0 {
+				best, least = i, cost
+			}
 		}
 	}
 	r.cursor, r.run = best, 1+min(least/4, maxBatch/4)

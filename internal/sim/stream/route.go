@@ -2,6 +2,7 @@ package stream
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -105,7 +106,7 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 	}
 	switch e.grouping {
 	case spec.Shuffle:
-		send(rt.shuffle(e))
+		send(rt.shuffle(e, r.dice))
 	case spec.RoundRobin:
 		rt.cursor = (rt.cursor + 1) % n
 		send(rt.cursor)
@@ -131,21 +132,34 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 }
 
 // shuffle picks the receiver that would be done soonest, by its load and its speed, counting one in
-// another worker double. Of equals it takes the first after the last choice.
-func (rt *router) shuffle(e *edge) int {
-	n := len(rt.unread)
-	best, soonest, nearest := 0, math.Inf(1), n
+// another worker double. Equals take turns, or draw lots if speeds differ.
+func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
+	n, lots := len(rt.unread), len(e.to.Speeds) > 0
+	best, soonest, nearest, equals := 0, math.Inf(1), n, 0
 	consider := func(i int, load int32) {
-		done := float64(load) / e.to.tasks[i].speed
-		if distance := (i - rt.cursor - 1 + n) % n; done < soonest || (done == soonest && distance < nearest) {
-			best, soonest, nearest = i, done, distance
+		done, distance := float64(load)/e.to.tasks[i].speed, (i-rt.cursor-1+n)%n
+		if done < soonest {
+			best, soonest, nearest, equals = i, done, distance, 1
+		} else if done == soonest {
+			if equals++; (lots && dice.IntN(equals) == 0) || (!lots && distance < nearest) {
+				best, nearest = i, distance
+			}
 		}
 	}
 	for _, i := range rt.near {
 		consider(i, rt.unread[i]+1)
 	}
 	idleAndFar := 2 / e.topSpeed // which none further on can beat
-	for step := 0; step < n && (soonest > idleAndFar || (soonest == idleAndFar && step < nearest)); step++ {
+	if lots && soonest >= idleAndFar {
+		// The first such that is drawn is as fair a choice as one made after looking at all.
+		for range min(n, 16) {
+			if i := dice.IntN(n); rt.unread[i] == 0 && e.to.tasks[i].speed == e.topSpeed {
+				rt.cursor = i
+				return i
+			}
+		}
+	}
+	for step := 0; step < n && (soonest > idleAndFar || (soonest == idleAndFar && (lots || step < nearest))); step++ {
 		i := (rt.cursor + 1 + step) % n
 		consider(i, 2*(rt.unread[i]+1))
 	}
