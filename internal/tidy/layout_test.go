@@ -48,7 +48,7 @@ func imports(files []*ast.File) (paths []string) {
 func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	packages := sources(t)
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
-	for _, name := range []string{"forking", "deadline", "perfguard", "topology/spec", "internal/admission", "internal/queueing", "nimbus/scheduler", "nimbus/advisor", "nimbus/internal/profile", "nimbus/internal/core"} {
+	for _, name := range []string{"forking", "deadline", "perfguard", "topology/spec", "internal/admission", "internal/queueing", "internal/explain", "nimbus/scheduler", "nimbus/advisor", "nimbus/internal/profile", "nimbus/internal/core"} {
 		require.NotEmpty(t, packages[name], name)
 		for _, path := range imports(packages[name]) {
 			assert.NotRegexp(t, `^(os|net|sync|log|context|syscall|math/rand|crypto/rand)(/|$)|nats-io|hashicorp`, path, name)

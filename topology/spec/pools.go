@@ -10,8 +10,9 @@ import (
 
 // The limits of a pool.
 const (
-	MaxApplications      = 256
-	MinWeight, MaxWeight = 0.001, 1000.0
+	MaxApplications = 256
+	MinWeight       = 0.001
+	MaxWeight       = 1000.0
 )
 
 // DefaultPolicy is that of a pool that names none.

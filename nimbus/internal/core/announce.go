@@ -81,7 +81,7 @@ func (s *State) assignment(t *Topology, index int) control.Assignment {
 }
 
 func (v *View) directives(t *Topology) (directives []Directive) {
-	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.State == control.Draining && !t.Drained}
+	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.State == control.Draining && (!t.Drained || t.Encore)}
 	d.PausedApplications = t.PausedApplications
 	if t.flowing() {
 		d.Committed = t.Checkpoint.Epoch

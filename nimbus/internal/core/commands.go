@@ -104,7 +104,8 @@ func (c Submit) apply(s *State) bool {
 	return true
 }
 
-// Drain stops a topology's spouts for good. One that does not run has nothing to finish, and ends.
+// Drain stops a topology's spouts for good. One that does not run has nothing to finish, and ends,
+// unless it is between two generations.
 type Drain struct {
 	ID control.ID `json:"id"`
 	At time.Time  `json:"at"`
@@ -130,10 +131,14 @@ func (c Drain) drain(s *State, t *Topology) bool {
 	if !t.live() || t.Drained && t.Within <= within {
 		return false
 	}
+	t.Encore = t.Encore || !t.Drained && !t.Stopped.IsZero() && t.Spec.Checkpoints() && t.Successor == ""
 	t.Drained, t.Within = true, within
-	if t.flowing() {
+	switch {
+	case t.flowing():
 		s.enter(t, control.Draining)
-	} else {
+	case t.Encore:
+		s.enter(t, t.State)
+	default:
 		s.end(t, control.Finished, c.At)
 	}
 	return true

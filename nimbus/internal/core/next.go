@@ -101,6 +101,8 @@ func (j judge) steps() []Command {
 	switch {
 	case !t.flowing() && j.superseded():
 		return []Command{End{Step: j.step, Yield: true}}
+	case t.Encore && !t.flowing() && j.stuck():
+		return []Command{End{Step: j.step, Cut: true}}
 	case !t.active():
 		return nil
 	case v.reached(t, control.Concluded):
@@ -137,6 +139,12 @@ func (j judge) superseded() bool {
 	return j.v.reached(next, control.Opened) && (judge{s: j.s, v: j.v, t: next}).deaths() == nil
 }
 
+// stuck reports whether a last generation cannot start, or has not in the time that the drain has.
+func (j judge) stuck() bool {
+	t := j.t
+	return t.Waiting != "" || t.active() && j.deaths() != nil || !t.Local() && j.v.age(t) > Ticks(t.Within)
+}
+
 // evicted reports whether a worker's supervisor is leaving.
 func (j judge) evicted() bool {
 	return !j.t.Local() && slices.ContainsFunc(j.t.Workers, func(w Worker) bool { return !w.Vacant && j.s.leaving(w.Host) })
@@ -162,7 +170,7 @@ func (j judge) boundDrain() []Command {
 func (j judge) conclude(cause *control.Failure) []Command {
 	t, final := j.t, j.v.finals(j.t)
 	yield := t.State == control.Draining && j.superseded()
-	if yield || t.Drained || cause == nil && (t.State == control.Running || j.exhausted()) {
+	if yield || t.Drained && (!t.Encore || cause != nil) || cause == nil && (t.State == control.Running || j.exhausted()) {
 		return []Command{End{Step: j.step, Stats: final, Cut: cause != nil, Yield: yield}}
 	}
 	return []Command{Retire{Step: j.step, Stats: final, Cause: cause}}

@@ -81,6 +81,10 @@ type Topology struct {
 	Within  time.Duration `json:"within_ns,omitempty"`
 	Cut     bool          `json:"cut,omitempty"`
 
+	// Encore is set if it was told to end while it was handing its state over. Its bolts were told that
+	// more would follow, so one more generation starts, only to drain and give their last results.
+	Encore bool `json:"encore,omitempty"`
+
 	// Generation counts its assignments. Workers are those of the latest, and Placement holds the
 	// worker of each task.
 	Generation uint64   `json:"generation"`

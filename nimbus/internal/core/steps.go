@@ -86,7 +86,10 @@ func (c Start) apply(s *State) bool {
 	t.Started, t.Stopped, t.Proven = cmp.Or(t.Started, c.At), time.Time{}, true
 	t.Fallback, t.Rebalance.Pending, t.Base = nil, t.Wanted != nil, t.Checkpoint.Epoch
 	t.Course.Moving, t.Course.Origin = false, scheduler.Placement{}
-	s.enter(t, control.Running)
+	if s.enter(t, control.Running); t.Encore {
+		t.Encore = false
+		s.enter(t, control.Draining)
+	}
 	return true
 }
 
