@@ -92,7 +92,7 @@ func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
 	submit.signal(syscall.SIGINT)
 	r = submit.wait()
 	assert.Equal(t, 1, r.status)
-	assert.Contains(t, r.stderr, "version 1 is draining, and will then run with all its spouts and bolts made anew")
+	assert.Contains(t, r.stderr, "version 1 is draining, and will then start again")
 
 	signalWorker(t, old.Workers[1].PID, syscall.SIGCONT)
 	awaitGone(t, old.pids()...)
