@@ -143,6 +143,8 @@ type sower struct {
 	next int
 }
 
+var _ spout.Resumer = (*sower)(nil)
+
 func (s *sower) Resume(_ context.Context, from spout.Positions) error {
 	s.next = int(from["roots"])
 	return nil
@@ -171,6 +173,8 @@ type hand struct {
 	*stage
 	class int
 }
+
+var _ bolt.Opener = (*hand)(nil)
 
 func (h *hand) Open(_ context.Context, t bolt.Task) error {
 	h.class = slices.Index(farmClasses, t.Class)

@@ -47,6 +47,8 @@ func runHops[S spout.Spout[int64]](ctx context.Context, job *hopJob, newSpout fu
 
 type identity struct{}
 
+var _ bolt.Bolt[int64, int64] = identity{}
+
 func (identity) Execute(c *bolt.Call[int64], n int64) error {
 	c.Emit(n)
 	return nil
@@ -57,6 +59,11 @@ type hopCounter struct {
 	counts *bolt.State[int32, int64]
 	task   int
 }
+
+var (
+	_ bolt.Opener      = (*hopCounter)(nil)
+	_ bolt.Sink[int64] = (*hopCounter)(nil)
+)
 
 func (h *hopCounter) Open(_ context.Context, t bolt.Task) error {
 	h.task = t.Index
@@ -93,6 +100,8 @@ type span struct {
 	count, next, end int64
 	started          func() time.Time
 }
+
+var _ spout.Opener = (*span)(nil)
 
 func (s *span) Open(_ context.Context, t spout.Task) error {
 	s.next, s.end = s.count*int64(t.Index)/int64(t.Count), s.count*int64(t.Index+1)/int64(t.Count)

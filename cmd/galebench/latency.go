@@ -45,6 +45,8 @@ type metronome struct {
 	due               func(n int64) time.Time
 }
 
+var _ spout.Opener = (*metronome)(nil)
+
 func (s *metronome) Open(_ context.Context, t spout.Task) error {
 	s.next, s.step = int64(t.Index), int64(t.Count)
 	return nil

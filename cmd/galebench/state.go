@@ -114,6 +114,12 @@ type keyCounter struct {
 	task   int
 }
 
+var (
+	_ bolt.Opener      = (*keyCounter)(nil)
+	_ bolt.Sink[int64] = (*keyCounter)(nil)
+	_ io.Closer        = (*keyCounter)(nil)
+)
+
 func (k *keyCounter) Open(_ context.Context, t bolt.Task) error {
 	k.task = t.Index
 	return nil

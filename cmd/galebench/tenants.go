@@ -121,6 +121,8 @@ type waiter struct {
 	excess      time.Duration
 }
 
+var _ bolt.Sink[int] = (*waiter)(nil)
+
 func (w *waiter) Execute(_ *bolt.SinkCall, seq int) error {
 	s, began := w.tenantSpout, time.Now()
 	time.Sleep(s.call - w.excess)

@@ -31,6 +31,8 @@ type point struct{ east, north float64 }
 // searcher looks through all known hazards for each reading.
 type searcher struct{ hazards []point }
 
+var _ bolt.Bolt[reading, warning] = (*searcher)(nil)
+
 func newSearcher() *searcher {
 	s, random := new(searcher), rand.New(rand.NewPCG(0, 0))
 	for range hazards {
@@ -63,6 +65,11 @@ type counter[T any] struct {
 	name  string
 	count *bolt.Counter
 }
+
+var (
+	_ bolt.Opener        = (*counter[warning])(nil)
+	_ bolt.Sink[warning] = (*counter[warning])(nil)
+)
 
 func newCounter[T any](name string) func() *counter[T] {
 	return func() *counter[T] { return &counter[T]{name: name} }

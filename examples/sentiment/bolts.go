@@ -14,6 +14,8 @@ type classifier struct {
 	model *model
 }
 
+var _ bolt.Bolt[string, string] = (*classifier)(nil)
+
 func (j *job) newClassifier() *classifier { return &classifier{job: j} }
 
 func (c *classifier) Open(context.Context, bolt.Task) (err error) {
@@ -38,6 +40,11 @@ type counter struct {
 	ctx    context.Context
 	counts map[string]int
 }
+
+var (
+	_ bolt.Opener       = (*counter)(nil)
+	_ bolt.Sink[string] = (*counter)(nil)
+)
 
 func newCounter(outbox topology.Outbox[map[string]int]) func() *counter {
 	return func() *counter { return &counter{outbox: outbox, counts: map[string]int{}} }

@@ -24,6 +24,11 @@ type feeds struct {
 	next map[int64]int64
 }
 
+var (
+	_ spout.Opener  = (*feeds)(nil)
+	_ spout.Resumer = (*feeds)(nil)
+)
+
 const feedCount = 8
 
 func feedName(f int64) string { return fmt.Sprint("feed-", f) }
@@ -60,6 +65,8 @@ type paced struct {
 	*job
 	least pace
 }
+
+var _ bolt.Opener = (*paced)(nil)
 
 func (p *paced) Open(_ context.Context, t bolt.Task) error {
 	p.least = p.pace(t)

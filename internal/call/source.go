@@ -95,7 +95,7 @@ func (s *Source[T]) AddAt(v T, partition string, offset int64, t Timing) {
 	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == partition {
 		places[n].End++
 	} else {
-		s.out.Places = append(places, Place{Partition: partition, Offset: offset, First: i, End: i + 1})
+		s.out.Places = append(s.out.Places, Place{Partition: partition, Offset: offset, First: i, End: i + 1})
 	}
 	if t.Deadline == 0 && s.clock == nil {
 		s.Add(v)

@@ -70,10 +70,12 @@ func (q *ranked[T]) remove(p *place[T]) T {
 }
 
 func (q *ranked[T]) deleteFunc(del func(T) bool) {
-	for p, next := q.oldest, q.oldest; p != nil; p = next {
-		if next = p.newer; del(p.item) {
+	for p := q.oldest; p != nil; {
+		next := p.newer
+		if del(p.item) {
 			q.remove(p)
 		}
+		p = next
 	}
 }
 

@@ -60,7 +60,7 @@ func TestEveryMetricPassesTheLinterAndIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/metrics.md")
 	require.NoError(t, err)
 	for _, name := range regexp.MustCompile(`# TYPE (\S+)`).FindAllStringSubmatch(text, -1) {
-		assert.True(t, strings.Contains(string(manual), "`"+name[1]+"`"), "%s is not documented", name[1])
+		assert.Contains(t, string(manual), "`"+name[1]+"`", "%s is not documented", name[1])
 	}
 }
 

@@ -15,8 +15,12 @@ type Watermark struct {
 // Beside returns the watermark of two channels that meet: the earliest of those that are active, or
 // the latest if all are idle.
 func (w Watermark) Beside(other Watermark) Watermark {
-	earlier := !w.Known || other.Known && w.Time < other.Time
-	if w.Active == other.Active && w.Active == earlier || w.Active && !other.Active {
+	wins := w.Active
+	if w.Active == other.Active {
+		earlier := !w.Known || other.Known && w.Time < other.Time
+		wins = earlier == w.Active
+	}
+	if wins {
 		return w
 	}
 	return other

@@ -44,6 +44,11 @@ func keyOf(n int) int { return n % keys }
 
 type numbers struct{ next int64 }
 
+var (
+	_ spout.Spout[int] = (*numbers)(nil)
+	_ spout.Resumer    = (*numbers)(nil)
+)
+
 func (s *numbers) Resume(_ context.Context, from spout.Positions) error {
 	s.next = from["numbers"]
 	return nil
@@ -59,6 +64,11 @@ func (s *numbers) Next(c *spout.Call[int]) error {
 }
 
 type counter struct{ counts *bolt.State[int, int] }
+
+var (
+	_ bolt.Bolt[int, count]  = counter{}
+	_ bolt.EpochEnder[count] = counter{}
+)
 
 func (b counter) Execute(_ *bolt.Call[count], n int) error {
 	b.counts.Set(keyOf(n), b.counts.Get(keyOf(n))+1)
@@ -78,6 +88,8 @@ type file struct {
 	path   string
 	counts [keys]int
 }
+
+var _ bolt.Sink[count] = (*file)(nil)
 
 func (f *file) Execute(_ *bolt.SinkCall, c count) error {
 	f.counts[c.Key] += c.N
