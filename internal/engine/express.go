@@ -22,7 +22,8 @@ func (t *task) sendMark(c *channel, m wire.Mark) {
 	if to := c.local(); to != nil {
 		to.post(newMark(c.edge, &m))
 	} else {
-		t.w.sendData(c.worker, m.Express, (&wire.Control{Mark: &m}).Encode())
+		t.scratch = m.Append(t.scratch[:0])
+		t.w.sendData(c.worker, m.Express, t.scratch)
 	}
 }
 

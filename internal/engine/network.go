@@ -82,6 +82,8 @@ func (w *Worker) receive(from int, msg []byte) error {
 		return w.receiveAcks(msg)
 	case wire.KindCredit:
 		return w.receiveCredit(msg)
+	case wire.KindMark:
+		return w.receiveMark(msg)
 	default:
 		c, err := wire.ReadControl(msg)
 		if err == nil && !w.control(from, c) {
@@ -110,6 +112,22 @@ func (w *Worker) receiveTuples(msg []byte) error {
 		e.transit.Store(transit)
 	}
 	return err
+}
+
+func (w *Worker) receiveMark(msg []byte) error {
+	m, err := wire.ReadMark(msg)
+	if err != nil {
+		return err
+	}
+	e, to := w.channel(m.Channel), w.here(m.To)
+	if e == nil || to == nil || m.Express && !w.ranked || e.Grouping == spec.Return {
+		return errUnknownID
+	}
+	if m.Last {
+		w.noteEnd(m.From)
+	}
+	to.post(newMark(e, &m))
+	return nil
 }
 
 func (w *Worker) receiveAcks(msg []byte) error {
@@ -175,15 +193,6 @@ type (
 // control acts on a control message, and reports whether it was meant for something here.
 func (w *Worker) control(from int, c *wire.Control) bool {
 	switch {
-	case c.Mark != nil:
-		e, to := w.channel(c.Mark.Channel), w.here(c.Mark.To)
-		if e == nil || to == nil || c.Mark.Express && !w.ranked || e.Grouping == spec.Return {
-			return false
-		}
-		if c.Mark.Last {
-			w.noteEnd(c.Mark.From)
-		}
-		to.post(newMark(e, c.Mark))
 	case c.Hello != nil:
 		w.welcome(from, c.Hello)
 	case c.Welcome != nil:

@@ -12,7 +12,6 @@ import (
 
 // Control is any message that is not sent for every batch. One field is set.
 type Control struct {
-	Mark      *Mark                   `cbor:"1,keyasint,omitempty"`
 	Settled   *Settled                `cbor:"2,keyasint,omitempty"`
 	Pause     *Pause                  `cbor:"3,keyasint,omitempty"`
 	Cancel    *Cancel                 `cbor:"4,keyasint,omitempty"`
@@ -26,31 +25,6 @@ type Control struct {
 	// Rejoined says that the sender, which took a dead worker's place, has started.
 	Rejoined  bool       `cbor:"12,keyasint,omitempty"`
 	Frontiers []Frontier `cbor:"13,keyasint,omitempty"`
-}
-
-// Mark says that a channel has carried all its tuples up to and including an epoch.
-type Mark struct {
-	Channel
-	Epoch uint64
-	// Last says that it will carry no more, and Resumes that a later run goes on from there.
-	Last, Resumes bool
-	// Express is set for the copy that follows the tuples with a priority.
-	Express bool
-	Passage
-}
-
-// Passage is what marks say of their epoch.
-type Passage struct {
-	Damage    perfguard.Damage
-	Watermark Watermark
-	Horizon   Horizon
-}
-
-// Beside returns the passage of two channels that meet.
-func (p Passage) Beside(other Passage) Passage {
-	return Passage{
-		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
-	}
 }
 
 // Frontier is how far a spout task has read. It goes ahead of the tuples that it covers.

@@ -1,6 +1,6 @@
 // Package wire defines the messages between the workers of one topology, and their encoding.
 //
-// A message starts with its [Kind]. Tuples, acks and credits, which are sent for every batch, are
+// A message starts with its [Kind]. Tuples, acks, credits and marks, of which there are many, are
 // encoded by hand. All else is a [Control] in CBOR. The format is private to one build of one
 // program: nothing in it is stored.
 package wire

@@ -5,8 +5,8 @@ import "time"
 // Horizon is the latest event time of any root, whatever became of it. The zero value is none.
 type Horizon struct {
 	// Time is in Unix nanoseconds, and counts only if Known is set.
-	Time  int64 `cbor:"1,keyasint,omitempty"`
-	Known bool  `cbor:"2,keyasint,omitempty"`
+	Time  int64
+	Known bool
 }
 
 // Beside returns the later of two horizons.

@@ -16,6 +16,7 @@ const (
 	KindAcks
 	KindCredit
 	KindControl
+	KindMark
 )
 
 // KindOf returns the kind of a message, or 0 if it is empty.

@@ -6,10 +6,10 @@ import "time"
 // has no event time.
 type Watermark struct {
 	// Time is in Unix nanoseconds, and counts only if Known is set.
-	Time  int64 `cbor:"1,keyasint,omitempty"`
-	Known bool  `cbor:"2,keyasint,omitempty"`
+	Time  int64
+	Known bool
 	// Active is set if the channel holds the others back. It is idle otherwise.
-	Active bool `cbor:"3,keyasint,omitempty"`
+	Active bool
 }
 
 // Beside returns the watermark of two channels that meet: the earliest of those that are active, or

@@ -119,7 +119,7 @@ func FuzzDecode(f *testing.F) {
 	h := wire.Header{Ticket: wire.Ticket{Seq: 5, Share: wire.Whole}, Terms: wire.Terms{Deadline: 1e9, Level: 1, Hard: true}}
 	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []wire.ExtendedTuple{{Header: h, Value: []byte("value")}}))
 	f.Add(wire.Credit{Tuples: 300}.Append(nil))
-	f.Add((&wire.Control{Mark: &wire.Mark{Epoch: 2, Last: true}}).Encode())
+	f.Add((&wire.Control{Settled: &wire.Settled{Epoch: 2, Last: true}}).Encode())
 	acks := wire.Acks{Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
 	add(&acks.Done, h)
 	acks.Encode(nil, func(msg []byte) { f.Add(slices.Clone(msg)) })

@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Mark says that a channel has carried all its tuples up to and including an epoch.
+type Mark struct {
+	Channel
+	Epoch uint64
+	// Last says that it will carry no more, and Resumes that a later run goes on from there.
+	Last, Resumes bool
+	// Express is set for the copy that follows the tuples with a priority.
+	Express bool
+	Passage
+}
+
+// Passage is what marks say of their epoch.
+type Passage struct {
+	Damage    perfguard.Damage
+	Watermark Watermark
+	Horizon   Horizon
+}
+
+// Beside returns the passage of two channels that meet.
+func (p Passage) Beside(other Passage) Passage {
+	return Passage{
+		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
+	}
+}
+
+// flags lists the mark's bools, in the order of their bits.
+func (m *Mark) flags() [7]*bool {
+	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &m.Watermark.Known, &m.Watermark.Active, &m.Horizon.Known}
+}
+
+// Append appends the message of m. Marks need no credit, so they must be cheap: every channel has one
+// in every epoch, however little there is to do.
+func (m *Mark) Append(dst []byte) []byte {
+	var flags byte
+	for bit, set := range m.flags() {
+		if *set {
+			flags |= 1 << bit
+		}
+	}
+	dst = append(appendChannel(append(dst, byte(KindMark)), m.Channel), flags)
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, m.Epoch), m.Damage.From)
+	dst = binary.AppendUvarint(dst, math.Float64bits(m.Damage.Loss))
+	return binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Horizon.Time)
+}
+
+// ReadMark reads a message of KindMark.
+func ReadMark(msg []byte) (m Mark, err error) {
+	r := reader{data: msg}
+	r.check(Kind(r.byte()) == KindMark)
+	m.Channel = r.channel()
+	flags := r.byte()
+	for bit, set := range m.flags() {
+		*set = flags&(1<<bit) != 0
+	}
+	m.Epoch, m.Damage.From, m.Damage.Loss = r.uvarint(), r.uvarint(), math.Float64frombits(r.uvarint())
+	m.Watermark.Time, m.Horizon.Time = r.varint(), r.varint()
+	r.check(!r.more() && m.Damage.Loss >= 0 && m.Damage.Loss <= 1)
+	return m, r.err()
+}

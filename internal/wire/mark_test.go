@@ -1,0 +1,23 @@
+package wire_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+func TestAMarkComesBackWholeOrNotAtAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := rapid.Make[wire.Mark]().Draw(t, "mark")
+		m.Damage.Loss = rapid.Float64Range(0, 1).Draw(t, "loss")
+		msg := m.Append(nil)
+		again, err := wire.ReadMark(msg)
+		require.NoError(t, err)
+		require.Equal(t, m, again)
+		_, err = wire.ReadMark(msg[:len(msg)-1])
+		require.ErrorIs(t, err, wire.ErrMalformed)
+	})
+}
