@@ -7,13 +7,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/term"
 
 	"github.com/gale-stream/gale/internal/launch"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/tuning"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -69,16 +70,17 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Submit uploads the program itself. Each worker is a run of it that parses the same arguments and
 // calls Build, which must arrive at the same graph.
 //
-// Beside the program's own flags there are --workers, --slots, --budgets, --timing, --ui, --json and
-// --verbose. Those that are given override what Build has set.
+// Beside the program's own flags there are Gale's, such as --workers, --state, --ui and --json, which
+// --help lists. Those that are given override what Build has set.
 //
 // Results go to standard output, and all else to standard error. The first interrupt or SIGTERM
 // drains the topology, and a second exits at once. The exit status is 0 when done, also after a
 // drain; 1 on an error; 2 on wrong usage; and 3 if a result was withheld.
 //
 // Main raises GOMAXPROCS above the number of executors, so that messages and timers do not have to
-// wait for one of them to be preempted. Unless GOGC or GOMEMLIMIT is set, it also lets the heap grow
-// 32 MiB more between collections.
+// wait for one of them to be preempted. While the cores are saturated it lowers it again, unless the
+// topology has a live source, priorities or a deadline under half a second. Unless GOGC or GOMEMLIMIT
+// is set, it also lets the heap grow 32 MiB more between collections.
 func Main(app App) {
 	signals := make(chan os.Signal, 2)
 	p := &process{
@@ -87,8 +89,8 @@ func Main(app App) {
 			signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 			return signals
 		},
-		reserve: reserve,
-		exit:    os.Exit,
+		tune: tuning.Apply,
+		exit: os.Exit,
 	}
 	if len(os.Args) > 1 && os.Args[1] == launch.Role {
 		launch.Work(p.work)
@@ -102,18 +104,6 @@ func Main(app App) {
 	os.Exit(p.main(os.Args[1:]))
 }
 
-// ballast is never touched, so it takes no memory. It makes the heap look larger, and so the
-// collector run less often while the heap is small: NATS allocates for every byte that it carries.
-var ballast []byte
-
-// reserve fits the runtime to a process that runs topologies.
-func reserve(threads int) {
-	runtime.GOMAXPROCS(max(threads, runtime.GOMAXPROCS(0)))
-	if ballast == nil && os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 32<<20)
-	}
-}
-
 // process is an app with all that it touches outside itself.
 type process struct {
 	app     App
@@ -121,9 +111,9 @@ type process struct {
 	console *console
 	// signals starts to catch the signals that end a run.
 	signals func() <-chan os.Signal
-	// reserve lets so many goroutines run at once.
-	reserve func(threads int)
-	exit    func(status int)
+	// tune fits the runtime to a topology with so many executors in this process.
+	tune func(s *spec.Spec, executors int)
+	exit func(status int)
 	// assigned, in a worker, takes the place of a local run.
 	assigned func(args []string) error
 

@@ -15,15 +15,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
 // result is all that a call of Main did.
 type result struct {
-	status, threads int
-	stdout, stderr  string
+	status, executors int
+	stdout, stderr    string
 }
 
 func call(app App, args ...string) result {
@@ -32,7 +33,7 @@ func call(app App, args ...string) result {
 	p := &process{
 		app: app, stdout: &stdout, console: &console{name: app.Name, out: &stderr},
 		signals: func() <-chan os.Signal { return nil },
-		reserve: func(threads int) { r.threads = threads },
+		tune:    func(_ *spec.Spec, executors int) { r.executors = executors },
 	}
 	r.status = p.main(args)
 	r.stdout, r.stderr = stdout.String(), stderr.String()
@@ -73,9 +74,9 @@ func echo() App {
 }
 
 func TestFlagsGoAnywhere(t *testing.T) {
-	assert.Equal(t, result{threads: 3*2 + 2, stdout: "loud=true top=3 [a - b --json] 1 true"},
+	assert.Equal(t, result{executors: 3 * 2, stdout: "loud=true top=3 [a - b --json] 1 true"},
 		call(echo(), "--loud", "a", "--top", "3", "-", "--workers=3", "b", "--slots", "2", "--json", "--", "--json"))
-	assert.Equal(t, result{threads: 2 + 2, stdout: "[graph] 1 false"}, call(echo(), "--slots", "1", "run", "graph"))
+	assert.Equal(t, result{executors: 2, stdout: "[graph] 1 false"}, call(echo(), "--slots", "1", "run", "graph"))
 }
 
 func TestWrongUsage(t *testing.T) {
@@ -150,7 +151,7 @@ func TestJSONIsOneDocument(t *testing.T) {
 
 func TestOnlyGivenFlagsOverrideBuild(t *testing.T) {
 	app := appOf(func(b *topology.Builder) {
-		b.Set(topology.Workers(3), topology.Budgets(deadline.Static), topology.Timing(deadline.PerTuple))
+		b.Set(topology.Workers(3), topology.Budgets(topology.Static), topology.Timing(topology.PerTuple))
 		hooks{}.fedBy(one)(b)
 	})
 	assert.Contains(t, call(app, "graph").stdout, "3 workers, static budgets, per-tuple timing")

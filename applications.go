@@ -6,15 +6,15 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // ApplicationReport holds the figures of one application of a pool, as [Report] does for them all.
 type ApplicationReport struct {
-	Name     string           `json:"name"`
-	Level    float64          `json:"level"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
-	Latency  Percentiles      `json:"latency_ms"`
+	Name     string         `json:"name"`
+	Level    float64        `json:"level"`
+	Outcomes outcome.Ledger `json:"outcomes"`
+	Latency  Percentiles    `json:"latency_ms"`
 	// Failure is the error that stopped its spouts, while the other applications ran on.
 	Failure string `json:"failure,omitempty"`
 }

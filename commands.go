@@ -46,7 +46,7 @@ func (p *process) execute(args []string) (string, error) {
 
 func (p *process) checkArgs(_ *cobra.Command, args []string) error {
 	if p.app.Usage == "" && len(args) > 0 {
-		return Usagef("%.80q is not a command, and there are no arguments", args[0])
+		return Usagef("%.80q is not a command, and this program takes no arguments", args[0])
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (p *process) build(args []string) (*topology.Topology, error) {
 	} else if running != nil {
 		running(p.stdout)
 	}
-	s := t.Spec()
+	s := specOf(t)
 	for _, w := range s.NewDeadlineBolt().Warnings() {
 		p.console.warn(w.String())
 	}
@@ -93,7 +93,7 @@ func (p *process) graph(args []string) error {
 	if err != nil {
 		return err
 	}
-	return write(newGraph(new(t.Spec())), p.stdout)
+	return write(newGraph(new(specOf(t))), p.stdout)
 }
 
 func (p *process) run(args []string) error {
@@ -124,17 +124,14 @@ func (p *process) conclude(r *Report, flaw error) error {
 	return onlyWithheld{withheld}
 }
 
-// spareThreads are for a reader of NATS and a timer, which each need one beside the executors'.
-const spareThreads = 2
-
 func (p *process) runUntilSignal(t *topology.Topology) (*Report, error) {
-	workers := t.Spec().Workers
+	workers := specOf(t).Workers
 	own := options{slots: defaultSlots(workers)}
 	for _, opt := range p.app.Options {
 		opt(&own)
 	}
 	slots := cmp.Or(p.flags.slots, own.slots)
-	p.reserve(workers*slots + spareThreads)
+	p.tune(new(specOf(t)), workers*slots)
 
 	// The cluster's folder is inside one that is known here, to be removed on a second signal.
 	signals := p.signals()

@@ -8,10 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // flags holds the flags that [Main] owns.
@@ -109,20 +108,20 @@ func (f *flags) settings() (settings []topology.Setting, err error) {
 		}
 		settings = append(settings, topology.Workers(f.workers))
 	}
-	if rule := deadline.Rule(f.budgets); given("budgets") {
-		if rule != deadline.Forking && rule != deadline.Static {
+	if rule := topology.BudgetRule(f.budgets); given("budgets") {
+		if rule != topology.Forking && rule != topology.Static {
 			return nil, Usagef("--budgets is %.80q; choose forking or static", rule)
 		}
 		settings = append(settings, topology.Budgets(rule))
 	}
-	if timing := deadline.Timing(f.timing); given("timing") {
-		if timing != deadline.Leased && timing != deadline.PerTuple {
+	if timing := topology.TimingMode(f.timing); given("timing") {
+		if timing != topology.Leased && timing != topology.PerTuple {
 			return nil, Usagef("--timing is %.80q; choose leased or per-tuple", timing)
 		}
 		settings = append(settings, topology.Timing(timing))
 	}
-	if mode := spec.Recovery(f.recovery); given("recovery") {
-		if mode != spec.Continue && mode != spec.Rewind {
+	if mode := topology.RecoveryMode(f.recovery); given("recovery") {
+		if mode != topology.Continue && mode != topology.Rewind {
 			return nil, Usagef("--recovery is %.80q; choose continue or rewind", mode)
 		}
 		settings = append(settings, topology.Recovery(mode))

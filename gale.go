@@ -15,7 +15,8 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/local"
-	"github.com/gale-stream/gale/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -61,13 +62,13 @@ func OverTCP() Option { return func(o *options) { o.tcp = true } }
 // folder goes on from the last of them, with its keyed state and its spouts' positions.
 func StateIn(dir string) Option { return func(o *options) { o.stateDir = dir } }
 
-// DropState leaves what the named components have in that folder out. Without it, a run is refused
-// if it has no place for some of the state.
+// DropState goes on without what the named components have in the folder of [StateIn]. Without it, a
+// run is refused if it has no place for some of the state.
 func DropState(components ...string) Option {
 	return func(o *options) { o.dropped = append(o.dropped, components...) }
 }
 
-// Fresh gives up all that is in that folder.
+// Fresh gives up all that is in the folder of [StateIn].
 func Fresh() Option { return func(o *options) { o.fresh = true } }
 
 func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
@@ -87,7 +88,7 @@ func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, er
 	if t == nil {
 		return nil, errors.New("there is no topology to run; make one with topology.Build")
 	}
-	s := control.Submission{ID: control.NewID(), Spec: t.Spec()}
+	s := control.Submission{ID: control.NewID(), Spec: specOf(t)}
 	o := options{slots: defaultSlots(max(1, s.Spec.Workers))}
 	for _, opt := range opts {
 		opt(&o)
@@ -159,8 +160,9 @@ func (o *options) follow(ctx context.Context, program *engine.Program, s control
 	}
 	defer stopUI()
 	return client.Follow(alive, s, control.Submitter{
-		Receive: program.Receive,
-		Drain:   ctx.Done(),
+		Receive:   program.Receive,
+		Drain:     ctx.Done(),
+		Incurious: o.progress == nil,
 		Seen: func(status control.Status) {
 			running.Store(status.State == control.Running || status.State == control.Paused)
 			if o.progress != nil {
@@ -169,3 +171,5 @@ func (o *options) follow(ctx context.Context, program *engine.Program, s control
 		},
 	})
 }
+
+func specOf(t *topology.Topology) spec.Spec { return (*engine.Program)(t).Spec() }

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -99,7 +99,7 @@ func checkSum(t *testing.T, n, workers int, opts ...Option) {
 		return
 	}
 	assert.Equal(t, n*(n+1)/2, sum)
-	assert.Equal(t, perfguard.Ledger{Emitted: uint64(n), Complete: uint64(n)}, r.Outcomes)
+	assert.Equal(t, outcome.Ledger{Emitted: uint64(n), Complete: uint64(n)}, r.Outcomes)
 	assert.Equal(t, 1.0, r.Level)
 	assert.False(t, r.Drained)
 	assert.Equal(t, 3, r.Component("add").Tasks)
@@ -136,7 +136,7 @@ func TestDrainFinishesWhatWasEmitted(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, r.Drained)
 	assert.Positive(t, sum)
-	assert.Equal(t, perfguard.Ledger{Emitted: uint64(sum), Complete: uint64(sum)}, r.Outcomes)
+	assert.Equal(t, outcome.Ledger{Emitted: uint64(sum), Complete: uint64(sum)}, r.Outcomes)
 }
 
 // hooks is a sink whose other methods a test chooses.
@@ -240,7 +240,7 @@ func TestWithheldResultComesWithItsReport(t *testing.T) {
 	assert.Zero(t, sum)
 	assert.Equal(t, 0.5, r.Level)
 	assert.Positive(t, r.Withheld)
-	assert.Equal(t, perfguard.Ledger{Rejected: 5}, r.Component("sloppy").Misses)
+	assert.Equal(t, outcome.Ledger{Rejected: 5}, r.Component("sloppy").Misses)
 	assert.Regexp(t, `msg="calls were rejected" supervisor=local-\d .* component=sloppy`, log.String())
 }
 

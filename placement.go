@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/nimbus/scheduler"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Classes gives a local run a supervisor of each class, and has nimbus measure and move the topology
@@ -20,8 +20,22 @@ import (
 // class in [bolt.Task]. If there are more workers than classes, the classes repeat.
 func Classes(names ...string) Option { return func(o *options) { o.classes = slices.Clone(names) } }
 
-// Placement sets the policy by which a run with [Classes] is placed.
-func Placement(policy scheduler.Policy) Option { return func(o *options) { o.policy = policy } }
+// PlacementPolicy says how nimbus chooses a supervisor for each task.
+type PlacementPolicy string
+
+const (
+	// Fastest seeks the most roots a second, by the rates measured on each class.
+	Fastest PlacementPolicy = "fastest"
+	// RoundRobin deals the tasks out in turn, as Storm does. It is there for comparison.
+	RoundRobin PlacementPolicy = "round-robin"
+	// Worst seeks the fewest roots a second. It too is there for comparison.
+	Worst PlacementPolicy = "worst"
+)
+
+// Placement sets the policy by which a run with [Classes] is placed. The default is [Fastest].
+func Placement(policy PlacementPolicy) Option {
+	return func(o *options) { o.policy = scheduler.Policy(policy) }
+}
 
 // PlacementReport says where a topology runs, and what nimbus has measured of it.
 type PlacementReport struct {

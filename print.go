@@ -11,7 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // WriteTo prints the report for people: the level, the ledger, the latency, each component's
@@ -47,8 +47,8 @@ func (r *Report) ledger() string {
 		roots uint64
 	}
 	var lines []line
-	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
-		if o == perfguard.Expired {
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
+		if o == outcome.Expired {
 			lines = append(lines, line{"expired", r.Outcomes.Expired - r.Foreseen}, line{"expired (foreseen)", r.Foreseen})
 		} else {
 			lines = append(lines, line{o.String(), r.Outcomes.Count(o)})
@@ -95,7 +95,7 @@ func (r *Report) components() string {
 		durationColumn("Budget", func(c row) time.Duration { return c.Budget }),
 		countColumn("Overruns", func(c row) uint64 { return c.Overruns }),
 	}
-	for o := perfguard.Late; o <= perfguard.Lost; o++ {
+	for o := outcome.Late; o <= outcome.Lost; o++ {
 		title := strings.ToUpper(o.String()[:1]) + o.String()[1:]
 		columns = append(columns, countColumn(title, func(c row) uint64 { return c.Misses.Count(o) }))
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/gale-stream/gale/internal/sim/stream"
 )
 
-// Queueing describes a run as an M/M/1 queue whose server is its bottleneck, beside what was measured.
-type Queueing struct {
+// QueueingReport describes a run as an M/M/1 queue whose server is its bottleneck, beside what was measured.
+type QueueingReport struct {
 	// Arrival is the rate at which roots were emitted, and Service that at which they would be served
 	// if the bottleneck were never idle.
 	Arrival float64 `json:"arrival_per_s"`

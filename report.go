@@ -10,18 +10,18 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/queueing"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Report holds the figures of a run. A program can embed it in a JSON document of its own.
 type Report struct {
 	// Level is the mean level of the roots that have ended, from 0 to 1. It is 1 if there are none.
-	Level    float64          `json:"level"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Level    float64        `json:"level"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 	// Uncounted is set if a spout's worker has died, and with it an unknown number of roots besides
 	// those in Outcomes. Level is then 0.
 	Uncounted bool `json:"uncounted,omitempty"`
@@ -40,7 +40,7 @@ type Report struct {
 	Components []ComponentReport `json:"components"`
 	Placement  PlacementReport   `json:"placement"`
 	// Queueing is nil until a root has ended.
-	Queueing *Queueing `json:"queueing,omitempty"`
+	Queueing *QueueingReport `json:"queueing,omitempty"`
 	// Applications are those of a pool, in the same order.
 	Applications []ApplicationReport `json:"applications,omitempty"`
 	// Warnings name the deadlines that cannot be met, by what is known now.
@@ -62,9 +62,10 @@ type Traffic struct {
 
 // ComponentReport holds the figures of one component, summed over its tasks.
 type ComponentReport struct {
-	Name  string    `json:"name"`
-	Kind  spec.Kind `json:"kind"`
-	Tasks int       `json:"tasks"`
+	Name string `json:"name"`
+	// Kind is spout, bolt, sink, race or join.
+	Kind  string `json:"kind"`
+	Tasks int    `json:"tasks"`
 
 	Calls uint64 `json:"calls"`
 	// Emitted counts the tuples that it sent on.
@@ -78,7 +79,7 @@ type ComponentReport struct {
 	Budget time.Duration `json:"budget_ns"`
 
 	// Misses counts, by outcome, the roots that missed because of it. Its Emitted is 0.
-	Misses perfguard.Ledger `json:"misses"`
+	Misses outcome.Ledger `json:"misses"`
 	// Overruns counts the calls that took longer than their budget, Retries those that were made
 	// again, Cancelled those that lost a race, and Hung those that were given up.
 	Overruns  uint64 `json:"overruns"`
@@ -110,7 +111,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		Applications: applicationReports(status), Placement: newPlacementReport(status),
 	}
 	if o := view.Observed(s, status); o.Informative() {
-		r.observed, r.Queueing = o, (*Queueing)(o.Figures())
+		r.observed, r.Queueing = o, (*QueueingReport)(o.Figures())
 	}
 	for i := range s.Components {
 		var c stats.Component
@@ -124,7 +125,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		r.Released += c.Released
 		r.Withheld += c.Withheld
 		r.Components = append(r.Components, ComponentReport{
-			Name: s.Components[i].Name, Kind: s.Components[i].Kind, Tasks: tasks,
+			Name: s.Components[i].Name, Kind: string(s.Components[i].Kind), Tasks: tasks,
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
 			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,

@@ -10,9 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 func sampleReport() *Report {
@@ -23,7 +24,7 @@ func sampleReport() *Report {
 		{Name: "rank", Kind: spec.Sink, Parallelism: 1},
 	}}
 	return newReport(s, &control.Status{Drained: true, Elapsed: 2345 * ms, Stats: stats.Snapshot{
-		Ledger:   perfguard.Ledger{Emitted: 1_000_000, Complete: 999_996, Expired: 3, Failed: 1},
+		Ledger:   outcome.Ledger{Emitted: 1_000_000, Complete: 999_996, Expired: 3, Failed: 1},
 		Tally:    perfguard.Tally{Roots: 1_000_000, Shortfall: 4},
 		Foreseen: 2,
 		Latency: stats.Histogram{
@@ -34,7 +35,7 @@ func sampleReport() *Report {
 		Components: []stats.Component{
 			{Emitted: 1_000_000},
 			{
-				Calls: 999_997, Emitted: 999_996, Length: 1250, Budget: 980 * ms, Misses: perfguard.Ledger{Expired: 3, Failed: 1},
+				Calls: 999_997, Emitted: 999_996, Length: 1250, Budget: 980 * ms, Misses: outcome.Ledger{Expired: 3, Failed: 1},
 				Errors: []string{"bad \x1b[2Jrow\nLevel 100%"},
 			},
 			{Calls: 2, Released: 2},

@@ -24,7 +24,7 @@ func (p *process) runWorker(ctx context.Context, ticket launch.Ticket, args []st
 	if err != nil {
 		return err
 	}
-	p.reserve(a.Slots + spareThreads)
+	p.tune(new(specOf(t)), a.Slots)
 	var secrets []string
 	for _, name := range a.Program.Secrets {
 		secrets = append(secrets, os.Getenv(name))

@@ -76,7 +76,7 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 	}
 	s.program = (*engine.Program)(t)
 	s.submission = control.Submission{
-		ID: control.NewID(), Spec: t.Spec(), Slots: cmp.Or(s.flags.slots, 1), Program: program, Replace: f.replace,
+		ID: control.NewID(), Spec: specOf(t), Slots: cmp.Or(s.flags.slots, 1), Program: program, Replace: f.replace,
 		DropState: s.flags.dropState, Fresh: s.flags.fresh,
 	}
 	s.submission.Spec.Name = f.name

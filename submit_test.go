@@ -15,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/launch"
+	_ "github.com/gale-stream/gale/internal/seeded"
 	"github.com/gale-stream/gale/topology"
 )
 

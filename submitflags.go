@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // submitFlags holds the flags that only submit has.

@@ -14,10 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/internal/worklog"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // wait runs the topology to its end, and prints and returns what a local run would.
@@ -93,7 +93,7 @@ func shortfall(status *control.Status, r *Report) (err error) {
 	}
 	for _, c := range r.Components {
 		died := func(w control.WorkerStatus) bool { return w.Incarnation > 0 && slices.Contains(w.Components, c.Name) }
-		if c.Kind == spec.Sink && slices.ContainsFunc(status.Workers, died) {
+		if c.Kind == string(spec.Sink) && slices.ContainsFunc(status.Workers, died) {
 			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that it held", c.Name))
 		}
 	}

@@ -6,11 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func TestResultsThatMayBeMissingAreAnError(t *testing.T) {
-	r := &Report{Components: []ComponentReport{{Name: "rows", Kind: spec.Spout}, {Name: "sum", Kind: spec.Sink}}}
+	r := &Report{Components: []ComponentReport{{Name: "rows", Kind: "spout"}, {Name: "sum", Kind: "sink"}}}
 	died := func(component string) *control.Status {
 		return &control.Status{Workers: []control.WorkerStatus{
 			{Components: []string{"rows", "sum"}}, {Incarnation: 1, Components: []string{component}},

@@ -9,7 +9,9 @@ import (
 )
 
 // Call is a bolt's handle on one call. It must not be kept, nor used by two goroutines at once.
-type Call[Out any] call.Of[Out]
+type Call[Out any] opaqueCall[Out]
+
+type opaqueCall[Out any] = call.Of[Out]
 
 func (c *Call[Out]) scope() *call.Scope { return (*call.Of[Out])(c).Scope() }
 
@@ -36,12 +38,12 @@ func (c *Call[Out]) Budget() time.Duration {
 
 // Size says how large this call's input is, in a unit of the bolt's choice. Gale fits the bolt's
 // length to it, and gives larger tuples larger budgets. Call it before Expired or Budget.
-func (c *Call[Out]) Size(n int) { c.scope().Size = float64(max(n, 0)) }
+func (c *Call[Out]) Size(n int) { c.scope().SetSize(float64(max(n, 0))) }
 
 // Achieved reports the fraction of the call's work that was done, from 0 to 1. It is 1 unless
 // reported. Below [Call.Required] the call is rejected, and what it emitted is discarded. Any
 // number outside the range fails the call.
-func (c *Call[Out]) Achieved(level float64) { c.scope().Achieved = level }
+func (c *Call[Out]) Achieved(level float64) { c.scope().SetAchieved(level) }
 
 // Required returns the least level that this call must achieve.
 func (c *Call[Out]) Required() float64 { return c.scope().PTuple.Required() }
@@ -75,7 +77,7 @@ func (c *Call[Out]) SpeakFor(first uint64) { c.scope().SpeakFor(first) }
 
 // Cumulative declares, in Tick or EndEpoch, that what the call emits is running state: it speaks
 // for all epochs so far, and gets their level.
-func (c *Call[Out]) Cumulative() { c.scope().Cumulative = true }
+func (c *Call[Out]) Cumulative() { c.scope().SetCumulative() }
 
 // Context returns a context for the call's I/O. It ends at a live root's deadline, when the call's
 // branch loses its race, when the call has hung, and when it returns. The deadline of a waiting

@@ -7,7 +7,9 @@ import "github.com/gale-stream/gale/internal/call"
 //
 // A name has up to 64 lower-case ASCII letters, digits and '_', and starts with a letter. A task has
 // at most 64 names. Any other panics, so make metrics in Open. Asking again for a name gives the same one.
-type Metrics call.Metrics
+type Metrics opaqueMetrics
+
+type opaqueMetrics = call.Metrics
 
 // Counter returns the counter of that name.
 func (m Metrics) Counter(name string) *Counter { return (*Counter)(call.Metrics(m).Counter(name)) }
@@ -16,13 +18,17 @@ func (m Metrics) Counter(name string) *Counter { return (*Counter)(call.Metrics(
 func (m Metrics) Gauge(name string) *Gauge { return (*Gauge)(call.Metrics(m).Gauge(name)) }
 
 // Counter is a count that only rises. It is safe for concurrent use.
-type Counter call.Counter
+type Counter opaqueCounter
+
+type opaqueCounter = call.Counter
 
 // Add raises the count by n.
 func (c *Counter) Add(n uint64) { (*call.Counter)(c).Add(n) }
 
 // Gauge is a figure that rises and falls. It is safe for concurrent use.
-type Gauge call.Gauge
+type Gauge opaqueGauge
+
+type opaqueGauge = call.Gauge
 
 // Set sets the figure. One that is infinite or not a number is ignored.
 func (g *Gauge) Set(value float64) { (*call.Gauge)(g).Set(value) }

@@ -14,7 +14,9 @@ import (
 //
 // Keys and values are stored by the names of their fields, so a value's struct may gain or lose a
 // field. Fields must be exported, unless the type has MarshalBinary and UnmarshalBinary methods.
-type State[K comparable, V any] keyed.Handle[K, V]
+type State[K comparable, V any] opaqueState[K, V]
+
+type opaqueState[K comparable, V any] = keyed.Handle[K, V]
 
 func (s *State[K, V]) handle() *keyed.Handle[K, V] { return (*keyed.Handle[K, V])(s) }
 

@@ -20,7 +20,7 @@ type Positions = map[string]int64
 // EmitAt is [Call.EmitTimed] for a tuple with a position. The position is checkpointed, gives the
 // root an id that is the same on a repeat, and tells whose watermark the tuple moves.
 func (c *Call[T]) EmitAt(v T, at Position, t Timing) {
-	(*call.Source[T])(c).AddAt(v, at.Partition, at.Offset, call.Timing(t))
+	(*call.Source[T])(c).AddAt(&v, at.Partition, at.Offset, (*call.Timing)(&t))
 }
 
 // Unreachable is the lag of a partition that cannot be asked.

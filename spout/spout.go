@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Spout is a source of roots.
@@ -30,7 +30,9 @@ type Task = bolt.Task
 type Opener = bolt.Opener
 
 // Call is a spout's handle on the topology. It must not be used outside Next.
-type Call[T any] call.Source[T]
+type Call[T any] opaqueCall[T]
+
+type opaqueCall[T any] = call.Source[T]
 
 // Emit makes v a root. It leaves when Next returns, or sooner if Next emits many. While the
 // topology cannot take more, Emit blocks; for a live spout, only once tens of thousands of tuples
@@ -40,7 +42,8 @@ func (c *Call[T]) Emit(v T) { (*call.Source[T])(c).Add(v) }
 // Timing sets the time of one tuple.
 type Timing struct {
 	// Arrival is when the tuple reached a live source, which starts its clock. Zero, or a time in
-	// the future, means now. A waiting source ignores it.
+	// the future, means now. A waiting source ignores it. So that tuples can share a batch, a clock
+	// may start up to 50 µs earlier.
 	Arrival time.Time
 	// Deadline, if positive, replaces the spout's for this tuple.
 	Deadline time.Duration
@@ -56,7 +59,7 @@ func (c *Call[T]) Context() context.Context { return (*call.Source[T])(c).Contex
 // Root says how a tuple that a spout emitted has ended.
 type Root[T any] struct {
 	Value   T
-	Outcome perfguard.Outcome
+	Outcome outcome.Outcome
 	Level   float64
 	// Priority is what the spout's mappings gave it.
 	Priority int

@@ -14,16 +14,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Topology is a valid graph with its code, ready to run.
-type Topology engine.Program
+type Topology opaqueTopology
 
-// Spec returns the topology as plain data. The caller must not change it.
-func (t *Topology) Spec() spec.Spec { return (*engine.Program)(t).Spec() }
+type opaqueTopology = engine.Program
 
 // Builder gathers the components of a topology.
 type Builder struct {
@@ -52,7 +51,7 @@ type node struct {
 }
 
 // Build calls build to add the components. The settings override those that build makes. If the
-// topology is invalid, the error is a [spec.Faults].
+// topology is invalid, the error lists all that is wrong, each with its remedy.
 func Build(name string, build func(*Builder), settings ...Setting) (*Topology, error) {
 	b := &Builder{
 		spec:     spec.Spec{Name: name, Workers: 2, Budgets: deadline.Forking, Timing: deadline.Leased, Epoch: time.Second},

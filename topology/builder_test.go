@@ -10,9 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
+	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 type stream = topology.Stream[int]
@@ -121,7 +123,7 @@ func nested(t require.TestingT) spec.Spec {
 		b.Set(topology.Workers(5), topology.EpochLength(time.Minute))
 	}, topology.Workers(3))
 	require.NoError(t, err)
-	return built.Spec()
+	return (*engine.Program)(built).Spec()
 }
 
 func TestTheSpecIsPlainData(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stored"
 	"github.com/gale-stream/gale/spout"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the

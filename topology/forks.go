@@ -2,7 +2,7 @@ package topology
 
 import (
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Race sends each tuple down all the branches, and emits the values of the first to end with every

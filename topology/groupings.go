@@ -6,7 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/keyhash"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Input is one or more streams, each with a grouping that says which of the consumer's tasks get a
@@ -68,14 +68,14 @@ func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
 
 func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
 	f := feed[T]{grouping: grouping, key: reflect.TypeFor[K]()}
-	hash, err := keyhash.For[K]()
+	hash, err := keyhash.By(key)
 	switch {
 	case key == nil:
 		f.problem, f.remedy = "its key function is nil", "give a function"
 	case err != nil:
 		f.problem, f.remedy = "its key would not be the same in every worker", err.Error()
 	}
-	f.route.Hash = func(v T) uint64 { return hash(key(v)) }
+	f.route.Hash = hash
 	f.route.Key = func(v T) string { return fmt.Sprint(key(v)) }
 	return s.grouped(f)
 }

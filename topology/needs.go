@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Requires places a component only on supervisors that have all the tags. A local run ignores it, as
@@ -28,9 +28,10 @@ func PinTo(supervisors ...string) Option {
 // closed and new ones opened elsewhere. Nimbus moves a topology by itself only if that holds for
 // all its components.
 //
-// It goes without saying for a [spout.Resumer], for a bolt that is a function, and for one whose
-// only fields are its keyed state and functions. A [bolt.EpochEnder] must always be declared, since a
-// move's drain ends in a last epoch, and it might emit its results then and again at the end.
+// It goes without saying for a [spout.Resumer], and for a bolt that is a struct with no fields but its
+// keyed state. A bolt that is a function, or has one as a field, must be declared, since Gale cannot see
+// what that captures. So must a [bolt.EpochEnder], since a move's drain ends in a last epoch, and it
+// might emit its results then and again at the end.
 func Movable() Option { return option(func(c *spec.Component) { c.Needs.Movable = true }) }
 
 // remembers reports whether a bolt's type has anywhere to keep what a checkpoint would not, or could
@@ -43,10 +44,10 @@ func remembers(t reflect.Type) bool {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct {
-		return t.Kind() != reflect.Func
+		return true
 	}
 	for field := range t.Fields() {
-		if f := field.Type; f.Kind() != reflect.Func && f.Size() > 0 && !strings.HasPrefix(f.String(), "*bolt.State[") {
+		if f := field.Type; f.Size() > 0 && !strings.HasPrefix(f.String(), "*bolt.State[") {
 			return true
 		}
 	}

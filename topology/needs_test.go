@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -29,17 +30,39 @@ func TestOnlyWhatCannotLoseDataIsMovable(t *testing.T) {
 	anchor := func(source []topology.SpoutOption, sink ...topology.BoltOption) string {
 		built, err := topology.Build("t", func(b *topology.Builder) {
 			in := topology.AddSpout(b, "numbers", spout.Values(1), source...)
-			in = topology.AddBolt(b, "function", in.Shuffle(), bolt.Filter(func(int) bool { return true }))
 			topology.AddStateful(b, "state", in.Global(), func(s *bolt.State[int, int]) keptInState { return keptInState{s} })
 			topology.AddSink(b, "field", in.Global(), func() *keptInField { return new(keptInField) }, sink...)
 		})
 		require.NoError(t, err)
-		return new(built.Spec()).Anchor()
+		return new((*engine.Program)(built).Spec()).Anchor()
 	}
 	declared := []topology.SpoutOption{topology.Movable()}
 	assert.Contains(t, anchor(nil), "the spout numbers cannot resume")
 	assert.Contains(t, anchor(declared), "the sink field may hold memory")
 	assert.Empty(t, anchor(declared, topology.Movable()))
+}
+
+type keptInClosure struct{ add func(int) }
+
+func (s keptInClosure) Execute(_ *bolt.SinkCall, n int) error {
+	s.add(n)
+	return nil
+}
+
+func TestAFunctionMustBeDeclaredMovable(t *testing.T) {
+	sum := 0
+	add := func(n int) { sum += n }
+	anchor := func(function ...topology.BoltOption) string {
+		built, err := topology.Build("t", func(b *topology.Builder) {
+			in := topology.AddSpout(b, "numbers", spout.Values(1), topology.Movable())
+			topology.AddSink(b, "function", in.Global(), bolt.Each(func(n int) error { add(n); return nil }), function...)
+			topology.AddSink(b, "field", in.Global(), func() keptInClosure { return keptInClosure{add} })
+		})
+		require.NoError(t, err)
+		return new((*engine.Program)(built).Spec()).Anchor()
+	}
+	assert.Contains(t, anchor(), "the sink function may hold memory")
+	assert.Contains(t, anchor(topology.Movable()), "the sink field may hold memory")
 }
 
 type reportsAtTheEnd struct{ sums *bolt.State[int, int] }
@@ -54,7 +77,7 @@ func TestABoltThatEndsEpochsMustBeDeclaredMovable(t *testing.T) {
 		topology.AddStateful(b, "total", in.Global(), func(s *bolt.State[int, int]) reportsAtTheEnd { return reportsAtTheEnd{s} })
 	})
 	require.NoError(t, err)
-	assert.Contains(t, new(built.Spec()).Anchor(), "take a move for the end of its input")
+	assert.Contains(t, new((*engine.Program)(built).Spec()).Anchor(), "take a move for the end of its input")
 }
 
 func TestNeedsAreChecked(t *testing.T) {

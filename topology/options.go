@@ -3,27 +3,8 @@ package topology
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
-
-// Setting applies to a whole topology.
-type Setting struct{ apply func(*spec.Spec) }
-
-// Workers spreads the tasks over n supervisors. The default is 2.
-func Workers(n int) Setting { return Setting{func(s *spec.Spec) { s.Workers = n }} }
-
-// Budgets sets how deadlines are split between bolts. The default is [deadline.Forking].
-func Budgets(rule deadline.Rule) Setting { return Setting{func(s *spec.Spec) { s.Budgets = rule }} }
-
-// Timing sets how pairs learn their budgets. The default is [deadline.Leased].
-func Timing(timing deadline.Timing) Setting { return Setting{func(s *spec.Spec) { s.Timing = timing }} }
-
-// EpochLength sets how often spouts cut an epoch. The default is a second.
-func EpochLength(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Epoch = d }} }
-
-// Recovery sets what the death of a worker means. The default is [spec.Continue].
-func Recovery(mode spec.Recovery) Setting { return Setting{func(s *spec.Spec) { s.Recovery = mode }} }
 
 // SpoutOption configures a spout.
 type SpoutOption interface{ applyToSpout(*spec.Component) }
@@ -70,7 +51,7 @@ func Margin(d time.Duration) SpoutOption {
 }
 
 // AtLeastOnce emits the roots that are lost with a worker again, with the same id, under
-// [spec.Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer].
+// [Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer].
 func AtLeastOnce() SpoutOption {
 	return option(func(c *spec.Component) { c.Source.AtLeastOnce = true })
 }
@@ -81,7 +62,8 @@ func ExpireAfter(d time.Duration) BoltOption {
 }
 
 // ShowTuples lets gale explain and the dashboard show the values of a spout's sampled roots, to anyone
-// who may read the status. A value is kept until its root ends, and must not be changed till then.
+// who may read the status. If every spout has it, gale advise shows hot keys too. A value is kept
+// until its root ends, and must not be changed till then.
 func ShowTuples() SpoutOption { return option(func(c *spec.Component) { c.Source.Shown = true }) }
 
 // Length says how long one call is expected to take. Budgets rest on it until calls have been measured.
@@ -113,7 +95,7 @@ const defaultHangAfter = 30 * time.Second
 // HangAfter sets how long a call may run before it is given up. The default is 30 seconds. Its
 // root then fails, and the task goes on with a new instance of the bolt; only an I/O bolt whose
 // Execute hung is kept. Where very quick calls on a waiting source were being run in one go, all
-// the roots of that run fail, at most 256.
+// the roots of that run fail, at most 1,024.
 func HangAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HangAfter = d })
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Outbox carries results from a topology's tasks, wherever they run, to the program that ran or

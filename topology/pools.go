@@ -1,8 +1,8 @@
 package topology
 
 import (
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // AddApplication makes the topology a pool, and adds an application to it: the components and
@@ -33,10 +33,26 @@ func AddApplication(b *Builder, name string, build func(*Builder), opts ...Appli
 type ApplicationOption struct{ apply func(*spec.Application) }
 
 // Weight sets an application's fair share of the slots, in proportion to the others'. It also scales
-// its urgency under [deadline.Weighted] and [deadline.Estimated]. The default is 1.
+// its urgency under [Weighted] and [Estimated]. The default is 1.
 func Weight(w float64) ApplicationOption {
 	return ApplicationOption{func(a *spec.Application) { a.Weight = w }}
 }
 
-// Policy sets which application of a pool a free executor serves. The default is [deadline.EDF].
-func Policy(p deadline.Policy) Setting { return Setting{func(s *spec.Spec) { s.Policy = p }} }
+// PoolPolicy says which application of a pool a free executor serves.
+type PoolPolicy string
+
+const (
+	// FIFO serves the work that arrived first.
+	FIFO PoolPolicy = "fifo"
+	// EDF serves the work with the earliest deadline.
+	EDF PoolPolicy = "edf"
+	// Weighted serves the work that has used most of its deadline, scaled by its [Weight].
+	Weighted PoolPolicy = "weighted"
+	// Estimated is Weighted, by how much the work would have used when it is done.
+	Estimated PoolPolicy = "estimated"
+)
+
+// Policy sets how a pool chooses between its applications. The default is [EDF].
+func Policy(p PoolPolicy) Setting {
+	return Setting{func(s *spec.Spec) { s.Policy = deadline.Policy(p) }}
+}

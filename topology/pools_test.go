@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"
 	"github.com/gale-stream/gale/topology"
@@ -24,7 +25,7 @@ func TestOneFunctionBuildsSeveralApplications(t *testing.T) {
 		topology.AddApplication(b, "b", smallApplication, topology.Weight(2))
 	})
 	require.NoError(t, err)
-	s := built.Spec()
+	s := (*engine.Program)(built).Spec()
 	assert.Equal(t, "b.in", s.Components[s.Index("b.out")].Inputs[0].From)
 	assert.Equal(t, 2.0, s.Applications[1].Weight)
 }

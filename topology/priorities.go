@@ -4,8 +4,9 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout/priority"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Prioritize ranks the tuples of a spout's stream by the sum of what the mappings give them. A
@@ -23,8 +24,9 @@ func Prioritize[T any](of Stream[T], mappings ...priority.Mapping[T]) {
 		of.b.fault(n.Name, "only the tuples that a spout emits can be given priorities", "call Prioritize with the stream that AddSpout returned")
 		return
 	}
-	for _, m := range mappings {
-		if _, err := priority.NewRanker(m.With(nil)); err != nil && spec.ValidName(m.Spec().Name) { // the spec checks the rest
+	for _, given := range mappings {
+		m := rank.Mapping[T](given)
+		if _, err := rank.NewRanker(m.With(nil)); err != nil && spec.ValidName(m.Spec().Name) { // the spec checks the rest
 			of.b.fault(n.Name, err.Error(), "give one")
 		}
 		part.Mappings, n.Mappings = append(part.Mappings, m), append(n.Mappings, m.Spec())

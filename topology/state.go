@@ -7,7 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/keyed"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // AddStateful is [AddBolt] for a bolt with keyed state, or [AddSink] if it emits [bolt.None]. Its

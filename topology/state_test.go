@@ -10,7 +10,6 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func keeping[K comparable, V any](*bolt.State[K, V]) bolt.Func[int, int] {
@@ -39,7 +38,7 @@ func TestFaultsOfStateAndRecovery(t *testing.T) {
 			}
 		}
 		topology.Race(b, "race", in, branch("left"), branch("right"))
-	}, topology.Recovery(spec.Rewind))
+	}, topology.Recovery(topology.Rewind))
 	require.Error(t, err)
 	for _, want := range []string{
 		`"in": it cannot rewind`,

@@ -7,8 +7,8 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Stream is an output of a component. A grouping makes it the [Input] of another.

@@ -74,8 +74,11 @@ func (j *journal) load() error {
 	} else if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, &j.last); err != nil || j.last.Version != markVersion {
-		return fmt.Errorf("%s is damaged, or is from a later version of Gale; remove it to go on, at the risk of repeating an epoch", j.markPath())
+	switch err := json.Unmarshal(text, &j.last); {
+	case j.last.Version > markVersion:
+		return fmt.Errorf("%s has version %d, and this program reads up to %d; upgrade it to a newer Gale", j.markPath(), j.last.Version, markVersion)
+	case err != nil || j.last.Version != markVersion:
+		return fmt.Errorf("%s is damaged; remove it to go on, at the risk of repeating an epoch", j.markPath())
 	}
 	return nil
 }

@@ -69,6 +69,17 @@ func TestACrashAtAnyByteOfAnEpochLeavesItThereOnce(t *testing.T) {
 	}
 }
 
+func TestAStoredMarkOfVersion1SkipsTheEpochsOfAllItsWriters(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	write(t, path, "") // as after a rotation, so that only "done" vouches for the last epoch
+	write(t, path+".epoch", `{"version":1,"writer":"w","epoch":2,"done":true,"start":2,"end":7,"earlier":[{"writer":"v","epoch":5}]}`)
+	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
+	require.NoError(t, connectortest.Release(t, sink, "w", 2, 2))
+	require.NoError(t, connectortest.Release(t, sink, "v", 5, 5))
+	require.NoError(t, connectortest.Release(t, sink, "v", 6, 6))
+	assert.Equal(t, "6\n", read(t, path))
+}
+
 func TestAFolderThatIsGoneForAWhileCostsNoData(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "mount")
 	require.NoError(t, os.Mkdir(dir, 0o700))
@@ -106,12 +117,14 @@ func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 
 func TestBadConfigsAreRefused(t *testing.T) {
 	dir := t.TempDir()
-	write(t, filepath.Join(dir, "later.epoch"), `{"version":2}`)
+	write(t, filepath.Join(dir, "later.epoch"), `{"version":2,"epoch":"of another type"}`)
+	write(t, filepath.Join(dir, "damaged.epoch"), `{"version":1`)
 	for path, want := range map[string]string{
 		"":                              "either a Path or a Writer",
 		dir:                             "not a regular file",
 		filepath.Join(dir, "no", "out"): filepath.Join("no", "out"),
-		filepath.Join(dir, "later"):     "from a later version",
+		filepath.Join(dir, "later"):     "has version 2, and this program reads up to 1; upgrade",
+		filepath.Join(dir, "damaged"):   "is damaged; remove it",
 	} {
 		assert.ErrorContains(t, connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
 	}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/egress"
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func TestAnEpochHasTheEffectOfItsTuplesOneByOne(t *testing.T) {

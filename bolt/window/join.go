@@ -54,7 +54,7 @@ func Join[K comparable, L, R any](b *topology.Builder, name string, left Input[K
 
 // addSide adds a bolt that is as wide as its input, and keeps the order of each key.
 func addSide[K comparable, T, E any](b *topology.Builder, name string, in Input[K, T], wrap func(T) (E, error)) topology.Stream[E] {
-	return topology.AddBolt(b, name, in.grouped(), bolt.Map(wrap), topology.Parallelism(max(1, in.stream.Tasks())))
+	return topology.AddBolt(b, name, in.grouped(), bolt.Map(wrap), topology.Parallelism(max(1, in.stream.Parallelism())))
 }
 
 func whichever[L, R, V any](left func(L) V, right func(R) V) func(Either[L, R]) V {

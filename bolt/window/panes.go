@@ -6,13 +6,14 @@ import (
 )
 
 // pane is the aggregate of a key's tuples in one span. A window is a run of panes, and a session is
-// one. Checkpoints hold the names of these fields and of those of [open], so they must not change.
+// one. Checkpoints hold the tags of these fields and of those of [open], so those must not change.
 type pane[A any] struct {
-	Start, End int64
-	Tuples     int64
+	Start  int64 `cbor:"Start"`
+	End    int64 `cbor:"End"`
+	Tuples int64 `cbor:"Tuples"`
 	// First is the first epoch that it speaks for.
-	First uint64
-	Value A
+	First uint64 `cbor:"First"`
+	Value A      `cbor:"Value"`
 }
 
 // open is the keyed state of one key: its panes in order, and where it stands.
@@ -20,12 +21,13 @@ type pane[A any] struct {
 // What the state refers to must not be changed in place, or a failed call could not be undone. So the
 // panes are in three parts: a tuple for the newest copies nothing, and one for a recent pane little.
 type open[A any] struct {
-	Older, Recent []pane[A]
-	Newest        pane[A]
+	Older  []pane[A] `cbor:"Older"`
+	Recent []pane[A] `cbor:"Recent"`
+	Newest pane[A]   `cbor:"Newest"`
 	// Due is the end of the next window to close. For sessions it may be earlier.
-	Due int64
+	Due int64 `cbor:"Due"`
 	// Seen counts the key's tuples, for count windows.
-	Seen int64
+	Seen int64 `cbor:"Seen"`
 }
 
 // recentPanes is about how many panes a tuple may be out of order by, and still be cheap.

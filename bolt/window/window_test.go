@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -97,7 +97,7 @@ func TestEventTimeAndCountsAgreeWithTheModel(t *testing.T) {
 			assert.ElementsMatch(t, append(want, m.close(horizon-int64(lag), true)...), s.seen(), "%+v", shape)
 			assert.ElementsMatch(t, stragglers, s.stragglers.Values())
 			assert.Equal(t, shape.kind != byCount, len(stragglers) > 0)
-			assert.Equal(t, perfguard.Ledger{Emitted: 300, Complete: 300}, s.Ledger(), "a window may be longer than the deadline")
+			assert.Equal(t, outcome.Ledger{Emitted: 300, Complete: 300}, s.Ledger(), "a window may be longer than the deadline")
 		})
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // fullFile reads a cluster file whose credential may do more than read the status.

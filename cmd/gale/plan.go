@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/planfile"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/internal/yamlfile"
-	"github.com/gale-stream/gale/nimbus/advisor"
-	"github.com/gale-stream/gale/nimbus/scheduler"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // dryRun is what gale plan prints.

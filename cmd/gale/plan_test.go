@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
 )
 
 func TestPlanOfAFile(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // spoutMapping is the JSON of a mapping.

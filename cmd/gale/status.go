@@ -14,7 +14,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // clusterStatus is what gale status prints.
@@ -123,7 +123,7 @@ func ledger(t *view.Topology) string {
 		roots uint64
 	}
 	var lines []line
-	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
 		lines = append(lines, line{o.String(), t.Outcomes.Count(o)})
 	}
 	lines = append(lines, line{"in flight", t.Outcomes.InFlight()})

@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/internal/bytesize"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/runner"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 func supervisorCommand(g *globals) *cobra.Command {

@@ -11,8 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -64,17 +63,17 @@ type budgetsResult struct {
 
 // trial is one run at one deadline.
 type trial struct {
-	Rule     deadline.Rule    `json:"budgets"`
-	Deadline float64          `json:"deadline_ms"`
-	Held     bool             `json:"held"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Rule     topology.BudgetRule `json:"budgets"`
+	Deadline float64             `json:"deadline_ms"`
+	Held     bool                `json:"held"`
+	Outcomes outcome.Ledger      `json:"outcomes"`
 }
 
 func (t trial) met() uint64 { return t.Outcomes.Complete + t.Outcomes.Partial }
 
 func (u *budgets) measure(ctx context.Context, progress io.Writer) (result, error) {
 	r := new(budgetsResult)
-	search := func(rule deadline.Rule) (time.Duration, error) {
+	search := func(rule topology.BudgetRule) (time.Duration, error) {
 		return shortest(u.step, func(d time.Duration) (bool, error) {
 			t, err := u.try(ctx, rule, d)
 			if err != nil {
@@ -85,11 +84,11 @@ func (u *budgets) measure(ctx context.Context, progress io.Writer) (result, erro
 			return t.Held, nil
 		})
 	}
-	static, err := search(deadline.Static)
+	static, err := search(topology.Static)
 	if err != nil {
 		return nil, err
 	}
-	forking, err := search(deadline.Forking)
+	forking, err := search(topology.Forking)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +120,7 @@ func shortest(step time.Duration, holds func(time.Duration) (bool, error)) (time
 	return held, nil
 }
 
-func (u *budgets) try(ctx context.Context, rule deadline.Rule, d time.Duration) (trial, error) {
+func (u *budgets) try(ctx context.Context, rule topology.BudgetRule, d time.Duration) (trial, error) {
 	source := &lockstep{most: u.roots, mayMiss: u.roots / missOneIn, ended: make(chan spout.Root[token], 1)}
 	levels := map[int]float64{}
 	graph := figure4{seed: u.seed, arrived: func(t token) { levels[t.Root] = t.Level }}

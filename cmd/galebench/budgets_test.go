@@ -9,14 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/deadline"
+	_ "github.com/gale-stream/gale/internal/seeded"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
 func TestBudgets(t *testing.T) {
+	t.Parallel()
 	r := measured[budgetsResult](t, "budgets --roots 2 --step 40ms", "static_deadline_ms", "forking_deadline_ms")
-	for rule, found := range map[deadline.Rule]float64{deadline.Static: r.Static, deadline.Forking: r.Forking} {
+	for rule, found := range map[topology.BudgetRule]float64{topology.Static: r.Static, topology.Forking: r.Forking} {
 		i := slices.IndexFunc(r.Trials, func(t trial) bool { return t.Rule == rule && t.Deadline == found })
 		require.GreaterOrEqual(t, i, 0, rule)
 		assert.True(t, r.Trials[i].Held, rule)
@@ -26,7 +27,7 @@ func TestBudgets(t *testing.T) {
 }
 
 func TestADeadlineThatCannotHoldIsGivenUpEarly(t *testing.T) {
-	got, err := (&budgets{roots: 40}).try(t.Context(), deadline.Forking, 20*ms)
+	got, err := (&budgets{roots: 40}).try(t.Context(), topology.Forking, 20*ms)
 	require.NoError(t, err)
 	assert.False(t, got.Held)
 	assert.EqualValues(t, 3, got.Outcomes.Emitted, "two misses in 40 are allowed")
@@ -34,7 +35,7 @@ func TestADeadlineThatCannotHoldIsGivenUpEarly(t *testing.T) {
 
 func TestStaticBudgetsDivideBySixBolts(t *testing.T) {
 	report, err := run(t.Context(), func(b *topology.Builder) {
-		b.Set(topology.Budgets(deadline.Static))
+		b.Set(topology.Budgets(topology.Static))
 		roots := topology.AddSpout(b, "roots", spout.Values(token{Level: 1}), topology.Deadline(time.Minute))
 		figure4{arrived: func(token) {}}.add(b, roots)
 	}, defaultExecutors)

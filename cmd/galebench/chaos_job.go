@@ -39,7 +39,7 @@ func buildChaos(b *topology.Builder, args []string) error {
 		return gale.Usagef("give the URL of the stream and the database's file")
 	}
 	b.Set(topology.Workers(chaosWorkers))
-	events := topology.AddSpout(b, "events", natsspout.JetStream(natsspout.StreamConfig[event]{
+	events := topology.AddSpout(b, "events", natsspout.JetStream(natsspout.JetStreamConfig[event]{
 		URL: args[0], Stream: feedStream, Consumer: chaosName,
 	}))
 	counts := topology.AddStateful(b, "count", topology.ByKey(events, event.key), newEventCounter, topology.Parallelism(3))

@@ -15,6 +15,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
+	t.Parallel()
 	r := measured[chaosResult](t, "chaos --faults 3 --rate 500", "faults", "wrong_results", "worst_recovery_s")
 	assert.Zero(t, r.Wrong, r.FirstWrong)
 	assert.Positive(t, r.Events)

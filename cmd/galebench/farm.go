@@ -11,13 +11,12 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
 // The farm has a supervisor of each class, with farmSlots. On request, one class becomes slower.
-var farmClasses = []string{"fast-cpu", "slow-cpu", "high-memory", "gpu"}
+var farmClasses = [...]string{"fast-cpu", "slow-cpu", "high-memory", "gpu"}
 
 const farmSlots, driftingClass, driftFactor = 2, 0, 3
 
@@ -43,27 +42,6 @@ var stages = []stage{
 // tuples returns how many the stage gets for a root.
 func (s *stage) tuples(root int) int { return (s.perTwoRoots + 1 - root%2) / 2 }
 
-// pinsFor returns, by stage, where a policy puts the tasks if it is told the true rates.
-func pinsFor(policy scheduler.Policy) map[string][]string {
-	var supervisors []scheduler.Supervisor
-	for i, class := range farmClasses {
-		supervisors = append(supervisors, scheduler.Supervisor{Name: fmt.Sprint("local-", i), Class: class, Free: farmSlots})
-	}
-	job := scheduler.Job{Policy: policy}
-	for _, s := range stages {
-		c := scheduler.Component{Name: s.name, Parallelism: s.tasks, PerRoot: float64(s.perTwoRoots) / 2, Rates: map[string]float64{}}
-		for i, class := range farmClasses {
-			c.Rates[class] = s.rates[i]
-		}
-		job.Components = append(job.Components, c)
-	}
-	at, pins := new(scheduler.Place(supervisors, &job)).Supervisors(), map[string][]string{}
-	for _, s := range stages {
-		pins[s.name], at = at[:s.tasks], at[s.tasks:]
-	}
-	return pins
-}
-
 // farm is one run of the stages, whose calls wait in their slots for as long as their rates say.
 type farm struct {
 	pins                   map[string][]string
@@ -86,7 +64,7 @@ func (f *farm) run(ctx context.Context, observe func(context.Context, *farm), op
 		observe(observing, f)
 		f.stop.Store(true)
 	})
-	r, err := run(ctx, f.build, len(farmClasses)*farmSlots, append(opts, gale.Classes(farmClasses...), gale.Slots(farmSlots),
+	r, err := run(ctx, f.build, len(farmClasses)*farmSlots, append(opts, gale.Classes(farmClasses[:]...), gale.Slots(farmSlots),
 		gale.Progress(func(r *gale.Report) {
 			f.settled.Store(r.Placement.Settled)
 			f.moves.Store(int64(r.Placement.Moves))
@@ -177,7 +155,7 @@ type hand struct {
 var _ bolt.Opener = (*hand)(nil)
 
 func (h *hand) Open(_ context.Context, t bolt.Task) error {
-	h.class = slices.Index(farmClasses, t.Class)
+	h.class = slices.Index(farmClasses[:], t.Class)
 	return nil
 }
 

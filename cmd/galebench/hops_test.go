@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/outcome"
 )
 
 func TestHopsCrossNATSOnlyBetweenWorkers(t *testing.T) {
@@ -18,6 +20,13 @@ func TestLatencyGivesItsPercentilesInOrder(t *testing.T) {
 	assert.IsNonDecreasing(t, []float64{0, r.P50, r.P99, r.P999})
 }
 
+func TestStateMayHoldExpiredRootsButLacksNoCompleteOne(t *testing.T) {
+	ledger := outcome.Ledger{Emitted: 20, Complete: 10, Expired: 2, Shed: 8}
+	for roots, sound := range map[uint64]bool{9: false, 10: true, 12: true, 13: false} {
+		assert.Equal(t, sound, checkCounted(roots, ledger) == nil, "%d roots", roots)
+	}
+}
+
 func TestStateStoresOnlyInOneMode(t *testing.T) {
 	r := measured[stateResult](t, "state --keys 3000 --length 50ms")
 	assert.Positive(t, r.Stored.DiskMB)
@@ -27,4 +36,10 @@ func TestStateStoresOnlyInOneMode(t *testing.T) {
 
 func TestIdleRoundsItsTasks(t *testing.T) {
 	assert.Equal(t, 30, measured[idleResult](t, "idle --tasks 35 --length 10ms").Tasks)
+}
+
+func TestScalingGrowsOneThingAtATime(t *testing.T) {
+	r := measured[scalingResult](t, "scaling --rows 1001")
+	assert.Equal(t, []float64{4004, 40040, 49049, 4004}, []float64{r.Base.hops(), r.Longer.hops(), r.Deeper.hops(), r.Wider.hops()})
+	assert.Equal(t, 10*r.Base.Tasks, r.Wider.Tasks)
 }

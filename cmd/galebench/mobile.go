@@ -5,14 +5,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // mobileAnswer is what "mobile --json" prints.
 type mobileAnswer struct {
-	Days     []mobilePeriod   `json:"days"`
-	Overall  mobilePeriod     `json:"overall"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Days     []mobilePeriod `json:"days"`
+	Overall  mobilePeriod   `json:"overall"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 }
 
 type mobilePeriod struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -82,7 +82,7 @@ type overloadResult struct {
 
 // surgeRun holds the figures of one run through the surge and the calm.
 type surgeRun struct {
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 	// SinkOnTime is the rate of on-time results during the surge, as the sink judges them.
 	SinkOnTime float64 `json:"sink_on_time_per_s"`
 	// The latencies are those of the tuples that reached the sink, by the phase that they were due in.
@@ -171,6 +171,11 @@ func (o *overload) play(ctx context.Context, deadline time.Duration, phases ...p
 
 func liveHeapMB() float64 {
 	runtime.GC()
+	return lastLiveHeapMB()
+}
+
+// lastLiveHeapMB is as of the latest collection.
+func lastLiveHeapMB() float64 {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	return float64(live[0].Value.Uint64()) / 1e6

@@ -6,18 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 const ms = time.Millisecond
 
 func TestOverload(t *testing.T) {
+	t.Parallel()
 	r := measured[overloadResult](t, "overload --peak 1ms --surge 100ms --calm 500ms --steps 200000",
 		"capacity_per_s", "on_time_per_s", "unshed_on_time_per_s", "recovery_s")
 	assert.InDelta(t, r.Capacity*(3*0.1+0.5*0.5), r.Shedding.Outcomes.Emitted, 2)
 	assert.LessOrEqual(t, r.OnTime*0.1, float64(r.Shedding.Outcomes.Complete)+1e-6)
 	emitted := r.Shedding.Outcomes.Emitted
-	assert.Equal(t, perfguard.Ledger{Emitted: emitted, Complete: emitted}, r.Unshed.Outcomes)
+	assert.Equal(t, outcome.Ledger{Emitted: emitted, Complete: emitted}, r.Unshed.Outcomes)
 	assert.Contains(t, r.text(), "Capacity is "+whole(r.Capacity))
 }
 
@@ -55,7 +56,7 @@ func TestTheLedgerIsHeldAgainstTheSink(t *testing.T) {
 	verify := func(latency time.Duration, complete uint64, deadline time.Duration) error {
 		return (&playback{
 			schedule: &schedule{due: []time.Duration{0, 0}, latency: []time.Duration{never, latency}},
-			onTime:   []bool{false, true}, ledger: perfguard.Ledger{Emitted: 2, Complete: complete},
+			onTime:   []bool{false, true}, ledger: outcome.Ledger{Emitted: 2, Complete: complete},
 		}).verify(deadline)
 	}
 	assert.NoError(t, verify(50*ms, 1, 50*ms))

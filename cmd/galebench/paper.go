@@ -17,8 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/topology"
 )
 
 // paperTop is how many cells are ranked.
@@ -74,10 +74,10 @@ type contestant struct {
 	Seconds []float64 `json:"runs_s"`
 	// MissShare is a fraction of the rows. The sequential program has no deadline to miss.
 	MissShare *float64 `json:"miss_share,omitempty"`
-	ledger    perfguard.Ledger
+	ledger    outcome.Ledger
 }
 
-func (c *contestant) record(took time.Duration, outcomes perfguard.Ledger) {
+func (c *contestant) record(took time.Duration, outcomes outcome.Ledger) {
 	c.Seconds = append(c.Seconds, took.Seconds())
 	c.Median = quantile(c.Seconds, 0.5)
 	if c.ledger = c.ledger.Plus(outcomes); c.ledger.Emitted > 0 {
@@ -101,11 +101,11 @@ func (p *paper) measure(ctx context.Context, progress io.Writer) (result, error)
 		func() error {
 			began := time.Now()
 			_, err := sequential(ctx, p.files, paperTop)
-			r.Sequential.record(time.Since(began), perfguard.Ledger{})
+			r.Sequential.record(time.Since(began), outcome.Ledger{})
 			return err
 		},
-		func() error { return p.runMobile(ctx, deadline.Static, want, &r.Static) },
-		func() error { return p.runMobile(ctx, deadline.Forking, want, &r.Forking) },
+		func() error { return p.runMobile(ctx, topology.Static, want, &r.Static) },
+		func() error { return p.runMobile(ctx, topology.Forking, want, &r.Forking) },
 	}
 	for round := range p.rounds {
 		fmt.Fprintf(progress, "round %d of %d\n", round+1, p.rounds)
@@ -119,7 +119,7 @@ func (p *paper) measure(ctx context.Context, progress io.Writer) (result, error)
 	return r, nil
 }
 
-func (p *paper) runMobile(ctx context.Context, rule deadline.Rule, want *reference, into *contestant) error {
+func (p *paper) runMobile(ctx context.Context, rule topology.BudgetRule, want *reference, into *contestant) error {
 	args := []string{"--json", "--top", strconv.Itoa(paperTop), "--budgets", string(rule), "--deadline", p.deadline.String()}
 	for _, file := range p.files {
 		path, err := filepath.Abs(file) // so that none is taken for a flag or a command

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/programtest"
 )
 
 const (
@@ -33,8 +34,7 @@ func writeFile(t *testing.T, name, text string) string {
 
 func TestPaper(t *testing.T) {
 	dir := t.TempDir()
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "../../examples/mobile").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, programtest.Install(dir, "examples/mobile"))
 
 	// The arguments are split at spaces, so they do not name the temporary folder.
 	t.Chdir(dir)

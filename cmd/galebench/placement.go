@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // placement compares where Gale puts a topology that it knows nothing of with the best that can be done.
@@ -23,8 +22,8 @@ func (p *placement) command() *cobra.Command {
 		Use: "placement", Short: "Throughput of Gale's own placement on four emulated classes, against the optimum, round-robin and worst",
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().DurationVar(&p.window, "window", 5*time.Second, "count roots for this long under each placement")
-	cmd.Flags().DurationVar(&p.drift, "drift", 0, "then make one class three times slower, and count Gale's moves for this long")
+	cmd.Flags().DurationVar(&p.window, "window", 4*time.Second, "count roots for this long under each placement")
+	cmd.Flags().DurationVar(&p.drift, "drift", 30*time.Second, "then make one class three times slower, and count Gale's moves for this long; 0 skips that")
 	return cmd
 }
 
@@ -58,13 +57,15 @@ func (p *placement) measure(ctx context.Context, progress io.Writer) (result, er
 	if err := newFarm(nil).run(ctx, func(ctx context.Context, f *farm) { p.watch(ctx, f, r) }); err != nil {
 		return nil, err
 	}
+	best, worst := extremes()
 	for _, fixed := range []struct {
-		policy    scheduler.Policy
+		name      string
+		layout    layout
 		perSecond *float64
-	}{{scheduler.Fastest, &r.Optimum}, {scheduler.RoundRobin, &r.RoundRobin}, {scheduler.Worst, &r.Worst}} {
-		fmt.Fprintf(progress, "pinned to the %s plan for the true rates\n", fixed.policy)
-		err := newFarm(pinsFor(fixed.policy)).run(ctx, func(ctx context.Context, f *farm) { *fixed.perSecond = f.throughput(ctx, p.window) },
-			gale.Placement(scheduler.RoundRobin))
+	}{{"optimal", best, &r.Optimum}, {"round-robin", roundRobin(), &r.RoundRobin}, {"worst", worst, &r.Worst}} {
+		fmt.Fprintf(progress, "pinned to the %s placement\n", fixed.name)
+		err := newFarm(fixed.layout.pins()).run(ctx, func(ctx context.Context, f *farm) { *fixed.perSecond = f.throughput(ctx, p.window) },
+			gale.Placement(gale.RoundRobin))
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -14,7 +14,7 @@ import (
 type playback struct {
 	*schedule
 	onTime []bool
-	ledger perfguard.Ledger
+	ledger outcome.Ledger
 	heap   []float64
 }
 

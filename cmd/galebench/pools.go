@@ -14,11 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/topology"
 )
 
-var policies = []deadline.Policy{deadline.FIFO, deadline.EDF, deadline.Weighted, deadline.Estimated}
+var policies = []topology.PoolPolicy{topology.FIFO, topology.EDF, topology.Weighted, topology.Estimated}
 
 type pools struct {
 	cycles, width int
@@ -66,7 +65,7 @@ func (p *pools) measure(ctx context.Context, progress io.Writer) (result, error)
 	r := &poolsResult{Apart: make([]int, len(tenants))}
 	var saying sync.Mutex
 	var group errgroup.Group
-	search := func(name string, into *int, from, to int, policy deadline.Policy, tenants ...tenant) {
+	search := func(name string, into *int, from, to int, policy topology.PoolPolicy, tenants ...tenant) {
 		group.Go(func() (err error) {
 			*into, err = fewest(from, to, p.width, func(slots int) (bool, error) { return meetTargets(ctx, slots, policy, tenants) })
 			if err != nil {
@@ -129,7 +128,7 @@ func fewest(from, to, width int, enough func(int) (bool, error)) (int, error) {
 }
 
 // meetTargets runs a trial, and reports whether the tenants meet their targets. With no policy there is one, and no pool.
-func meetTargets(ctx context.Context, slots int, policy deadline.Policy, tenants []tenant) (bool, error) {
+func meetTargets(ctx context.Context, slots int, policy topology.PoolPolicy, tenants []tenant) (bool, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	t, err := topology.Build("bench", func(b *topology.Builder) {

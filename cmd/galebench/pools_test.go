@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/topology"
 )
 
 func TestEachTenantOffersTheStatedLoad(t *testing.T) {
@@ -34,7 +34,7 @@ func TestTheSearchFindsTheFewest(t *testing.T) {
 
 func TestATrialPassesOnlyOnTarget(t *testing.T) {
 	for target, want := range map[time.Duration]bool{time.Minute: true, 20 * time.Millisecond: false} {
-		got, err := meetTargets(t.Context(), 1, deadline.EDF, []tenant{{name: "a", target: target, call: 5 * time.Millisecond, due: make([]time.Duration, 20)}})
+		got, err := meetTargets(t.Context(), 1, topology.EDF, []tenant{{name: "a", target: target, call: 5 * time.Millisecond, due: make([]time.Duration, 20)}})
 		require.NoError(t, err)
 		assert.Equal(t, want, got, target)
 	}

@@ -13,7 +13,8 @@ import (
 var defaultExecutors = max(2, runtime.NumCPU())
 
 // run runs a topology to the end of its input, and checks that its ledger balances and that no
-// call failed. Like [gale.Main], it leaves two threads for NATS and timers beside the executors'.
+// call failed. Like [gale.Main], it leaves two threads for NATS and timers beside the executors'. It
+// keeps them under saturation too, which Main would not.
 func run(ctx context.Context, build func(*topology.Builder), executors int, opts ...gale.Option) (*gale.Report, error) {
 	t, err := topology.Build("bench", build)
 	if err != nil {

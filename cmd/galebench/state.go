@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -101,10 +102,19 @@ func (m *state) run(ctx context.Context, source *keyStream, deadline time.Durati
 			return &keyCounter{counts: s, sums: &sums, heapMB: heapMB}
 		}, topology.Parallelism(len(sums)))
 	}, defaultExecutors, opts...)
-	if err == nil && sums[0]+sums[1] != r.Outcomes.Complete {
-		err = fmt.Errorf("the state counts %d roots, and the ledger %d", sums[0]+sums[1], r.Outcomes.Complete)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	return r, checkCounted(sums[0]+sums[1], r.Outcomes)
+}
+
+// checkCounted holds the roots in the state against the ledger. One that was counted just in time may have
+// been reported with a late one, and so have expired.
+func checkCounted(roots uint64, l outcome.Ledger) error {
+	if roots < l.Complete || roots > l.Complete+l.Expired {
+		return fmt.Errorf("the state counts %d roots, and the ledger %d complete and %d expired", roots, l.Complete, l.Expired)
+	}
+	return nil
 }
 
 type keyCounter struct {

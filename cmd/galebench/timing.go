@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -65,11 +64,11 @@ type timingMode struct {
 }
 
 func (m *timing) measure(ctx context.Context, progress io.Writer) (result, error) {
-	leased, err := m.measureMode(ctx, progress, deadline.Leased)
+	leased, err := m.measureMode(ctx, progress, topology.Leased)
 	if err != nil {
 		return nil, err
 	}
-	perTuple, err := m.measureMode(ctx, progress, deadline.PerTuple)
+	perTuple, err := m.measureMode(ctx, progress, topology.PerTuple)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +81,7 @@ func (m *timing) measure(ctx context.Context, progress io.Writer) (result, error
 	}, nil
 }
 
-func (m *timing) measureMode(ctx context.Context, progress io.Writer, mode deadline.Timing) (figures timingMode, err error) {
+func (m *timing) measureMode(ctx context.Context, progress io.Writer, mode topology.TimingMode) (figures timingMode, err error) {
 	fmt.Fprintf(progress, "%s timing: measuring throughput\n", mode)
 	source, arrivals := &flood{items: m.tuples, length: never}, 0
 	report, err := m.run(ctx, mode, source, func(it item) {
@@ -115,7 +114,7 @@ func (m *timing) measureMode(ctx context.Context, progress io.Writer, mode deadl
 	return figures, nil
 }
 
-func (m *timing) run(ctx context.Context, mode deadline.Timing, source spout.Spout[item], arrived func(item)) (*gale.Report, error) {
+func (m *timing) run(ctx context.Context, mode topology.TimingMode, source spout.Spout[item], arrived func(item)) (*gale.Report, error) {
 	var opts []gale.Option
 	if m.tcp {
 		opts = append(opts, gale.OverTCP())
@@ -128,7 +127,7 @@ func (m *timing) run(ctx context.Context, mode deadline.Timing, source spout.Spo
 }
 
 func (r *timingResult) text() string {
-	row := func(name deadline.Timing, m timingMode) []string {
+	row := func(name topology.TimingMode, m timingMode) []string {
 		return []string{
 			string(name), whole(m.PerSecond), fmt.Sprintf("%.3f ms", m.P50), fmt.Sprintf("%.3f ms", m.P99), fmt.Sprintf("%.2f", m.Messages),
 		}
@@ -136,8 +135,8 @@ func (r *timingResult) text() string {
 	times := func(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
 	return table(
 		[]string{"Timing", "Tuples a second", "p50", "p99", "Timing tuples a root"},
-		row(deadline.Leased, r.Leased),
-		row(deadline.PerTuple, r.PerTuple),
+		row(topology.Leased, r.Leased),
+		row(topology.PerTuple, r.PerTuple),
 		[]string{"cost", times(r.ThroughputRatio), times(r.P50Ratio), times(r.P99Ratio)},
 	) + "\nBoth gave the same results.\n"
 }

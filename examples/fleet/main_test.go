@@ -10,13 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
 )
 
 func TestEachOfNineApplicationsKeepsItsOwnLedger(t *testing.T) {
-	j := &job{policy: deadline.Estimated, rate: 1000, length: 300 * time.Millisecond}
+	j := &job{policy: topology.Estimated, rate: 1000, length: 300 * time.Millisecond}
 	built, err := topology.Build("fleet", func(b *topology.Builder) { require.NoError(t, j.build(b, nil)) })
 	require.NoError(t, err)
 	r, err := gale.Run(t.Context(), built)
@@ -38,7 +37,7 @@ func TestEachOfNineApplicationsKeepsItsOwnLedger(t *testing.T) {
 
 func TestABurstFillsAFifthOfTheTimeAtFiveTimesTheRate(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-		h.Start((&job{policy: deadline.EDF, rate: 20, length: 2 * burstCycle}).wire)
+		h.Start((&job{policy: topology.EDF, rate: 20, length: 2 * burstCycle}).wire)
 		h.Wait()
 		assert.InEpsilon(t, 9*20*(16+4*5), h.Ledger().Complete, 0.02)
 		assert.Equal(t, h.Ledger().Emitted, h.Ledger().Complete)
@@ -63,7 +62,7 @@ func TestOnlyACarNearAHazardIsWarned(t *testing.T) {
 }
 
 func TestWrongFlagsAreRefused(t *testing.T) {
-	assert.ErrorContains(t, (&job{policy: "lifo"}).build(nil, nil), `unknown policy "lifo"`)
-	assert.ErrorContains(t, (&job{policy: deadline.EDF}).build(nil, nil), "--rate must be from 1")
-	assert.ErrorContains(t, (&job{policy: deadline.EDF, rate: 1}).build(nil, nil), "--for must be positive")
+	assert.ErrorContains(t, (&job{policy: "lifo"}).build(nil, nil), `--policy is "lifo"`)
+	assert.ErrorContains(t, (&job{policy: topology.EDF}).build(nil, nil), "--rate must be from 1")
+	assert.ErrorContains(t, (&job{policy: topology.EDF, rate: 1}).build(nil, nil), "--for must be positive")
 }

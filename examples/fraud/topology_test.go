@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -100,7 +100,7 @@ func TestAPaymentThatIsShedGetsAFallback(t *testing.T) {
 		stale := time.Now().Add(-45 * ms)
 		feed.SendTimed(spout.Timing{Arrival: stale}, payment{ID: 1, Arrival: stale})
 		h.Drain()
-		assert.Equal(t, []perfguard.Outcome{perfguard.Shed}, feed.Outcomes())
+		assert.Equal(t, []outcome.Outcome{outcome.Shed}, feed.Outcomes())
 		require.Len(t, j.answers, 1)
 		assert.Contains(t, j.answers[0].Verdict.Fallback, "shed")
 		assert.Equal(t, 45*ms, j.answers[0].After)

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 // result is a message from the ranker to the submitter: the first word, a piece of the board, or

@@ -11,7 +11,10 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-var benchFile = flag.String("file", "", "the `path` of rows for BenchmarkJob, in place of the synthetic ones")
+var (
+	benchFile = flag.String("file", "", "the `path` of rows for BenchmarkJob, in place of the synthetic ones")
+	benchRate = flag.Float64("rate", 0, "make BenchmarkJob a live source of this many `rows` a second")
+)
 
 // BenchmarkJob runs the whole job in this process, where it can be profiled.
 func BenchmarkJob(b *testing.B) {
@@ -25,12 +28,15 @@ func BenchmarkJob(b *testing.B) {
 			for b.Loop() {
 				var j job
 				j.declare(flag.NewFlagSet("", flag.PanicOnError))
+				if j.rate = *benchRate; j.rate > 0 {
+					j.guarantee = 0 // so that a run which sheds has an answer too
+				}
 				t, err := topology.Build("mobile", func(tb *topology.Builder) { require.NoError(b, j.build(tb, files)) }, topology.Workers(workers))
 				require.NoError(b, err)
 				report, err := gale.Run(b.Context(), t)
 				require.NoError(b, err)
 				require.NoError(b, j.print(io.Discard, report, false))
-				rows += report.Outcomes.Emitted
+				rows += report.Outcomes.Complete + report.Outcomes.Late
 			}
 			b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
 		})

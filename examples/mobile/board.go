@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 // overall stands for all days together.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 	"github.com/gale-stream/gale/topology"
 )
 

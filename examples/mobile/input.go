@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	_ "time/tzdata" // for hosts that have no zone database
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 // job is one run of the program.

@@ -7,7 +7,7 @@ package main
 
 import (
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 	"github.com/gale-stream/gale/topology"
 )
 

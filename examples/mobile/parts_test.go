@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/examples/mobile/milan"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -69,7 +69,7 @@ func TestPiecesAreSmallAndAddUp(t *testing.T) {
 
 func TestTheProgressLine(t *testing.T) {
 	var p progress
-	r := &gale.Report{Outcomes: perfguard.Ledger{Emitted: 3000, Complete: 2000, Late: 5, Failed: 2}, Elapsed: 2 * time.Second}
+	r := &gale.Report{Outcomes: outcome.Ledger{Emitted: 3000, Complete: 2000, Late: 5, Failed: 2}, Elapsed: 2 * time.Second}
 	assert.Equal(t, "3,000 rows  1,500/s  2 missing", p.line(r))
 
 	p.total.Store(20)
@@ -79,7 +79,7 @@ func TestTheProgressLine(t *testing.T) {
 }
 
 func TestRowsThatWereNotCountedAreNotClaimed(t *testing.T) {
-	r := &gale.Report{Outcomes: perfguard.Ledger{Emitted: 3000}}
+	r := &gale.Report{Outcomes: outcome.Ledger{Emitted: 3000}}
 	var j job
 	require.NoError(t, j.newFileSpout().Resume(t.Context(), spout.Positions{"a": 1}))
 	assert.Equal(t, "the beginning", j.coverage(r))

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 // document is all that a run prints. A withheld one has neither Days nor Overall.

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // asMobile makes the test binary run main, so that tests start the real program as a process, and
@@ -69,7 +69,7 @@ type printed struct {
 	Days      []period
 	Overall   *period
 	Level     float64
-	Outcomes  perfguard.Ledger
+	Outcomes  outcome.Ledger
 	Latency   map[string]float64 `json:"latency_ms"`
 	NATS      gale.Traffic
 	Synthetic bool

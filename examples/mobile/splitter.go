@@ -2,7 +2,7 @@ package main
 
 import (
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 )
 
 // usage is what one row says of one activity.

@@ -7,7 +7,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/gale-stream/gale/examples/mobile/milan"
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 	"github.com/gale-stream/gale/spout"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
 )
@@ -28,7 +28,7 @@ func TestTheRankingGetsTheLevelOfAllRows(t *testing.T) {
 			j := job{top: 1, deadline: time.Second, guarantee: guarantee, zone: "Europe/Rome"}
 			h.Start(func(b *topology.Builder) { require.NoError(t, j.build(b, []string{file})) })
 			h.Wait()
-			assert.Equal(t, perfguard.Ledger{Failed: 1}, h.Misses("splitter"))
+			assert.Equal(t, outcome.Ledger{Failed: 1}, h.Misses("splitter"))
 			assert.Equal(t, result{Last: true, Level: 0.75, Withheld: withheld}, j.answer.verdict)
 		})
 	}

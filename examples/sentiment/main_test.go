@@ -72,6 +72,10 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []sample{{"\"Good\tvalue", "1"}, {"Bad", "0"}}, samples)
 
+	samples, err = readSamples(strings.NewReader("a\tr\u00e9ussi\rb\tre\u0301ussi\rc\t\uff4e\uff4f\r"))
+	require.NoError(t, err)
+	assert.Equal(t, []sample{{"a", "réussi"}, {"b", "réussi"}, {"c", "no"}}, samples)
+
 	var labelFirst strings.Builder
 	for i := range 40 {
 		labelFirst.WriteString("1\ttext " + strconv.Itoa(i) + "\n")
@@ -80,6 +84,9 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 		`line 2 is not a text, a tab and a label: "bad,0"`: "good\t1\nbad,0\n",
 		"two labels to learn from, and there are 0":        "",
 		"the label must come last":                         labelFirst.String(),
+		"3 labels and only 2 different texts":              "1\tgood\n0\tbad\n1\tfine\n",
+		"more than two columns":                            "good\t1\tchecked\nbad\t0\tunchecked\n",
+		"line 2 is not UTF-8":                              "good\t1\r\ncaf\xe9\t0\r\n",
 		"line 1 is longer than 1 MiB":                      strings.Repeat("a", maxLine+1),
 	} {
 		_, err := readSamples(strings.NewReader(file))

@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func TestOnlyIssuedCredentialsPass(t *testing.T) {

@@ -8,12 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Env is the variable that names the cluster file when no flag does.
@@ -35,6 +36,15 @@ type File struct {
 	External *External `json:"external,omitempty"`
 }
 
+// format is the version of the cluster file that this code writes, and the highest that it reads.
+const format = 1
+
+// storedFile is a [File] on disk. One that gives no format has format 1.
+type storedFile struct {
+	Format uint `json:"format"`
+	File
+}
+
 // External is what a NATS cluster that is not Gale's asks of a client. Any of it may be empty.
 type External struct {
 	// Password is a token if there is no User.
@@ -54,7 +64,9 @@ func Load(path string) (File, error) {
 		return File{}, ErrNoCluster
 	}
 	text, err := ReadSecret(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return File{}, fmt.Errorf("the cluster file: %w; that of 'gale dev' is there only while it runs", err)
+	} else if err != nil {
 		return File{}, fmt.Errorf("the cluster file: %w", err)
 	}
 	f, err := Read(strings.NewReader(string(text)))
@@ -66,10 +78,13 @@ func Load(path string) (File, error) {
 
 // Read reads a cluster file to its end.
 func Read(r io.Reader) (File, error) {
-	var f File
+	var f storedFile
 	data, err := readAll(r)
 	if err == nil {
 		err = json.Unmarshal(data, &f)
+	}
+	if f.Format > format { // whether or not the rest could be decoded
+		return File{}, fmt.Errorf("the cluster file has format %d, and this program reads up to %d; upgrade it to the Gale that the cluster runs", f.Format, format)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok { // whose text quotes the file
 		err = fmt.Errorf("it is not JSON at byte %d", syntax.Offset)
@@ -80,12 +95,12 @@ func Read(r io.Reader) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("not a usable cluster file: %w", err)
 	}
-	return f, nil
+	return f.File, nil
 }
 
 // Write saves the file so that only its owner can read it, and nobody sees half of it.
 func (f File) Write(path string) error {
-	data, err := json.MarshalIndent(f, "", "  ")
+	data, err := json.MarshalIndent(storedFile{Format: format, File: f}, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 const (

@@ -3,7 +3,7 @@ package admission
 import (
 	"cmp"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 // A pool's policy makes work wait that has time to spare, and that is no sign of overload. So a live

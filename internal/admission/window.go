@@ -10,7 +10,7 @@ package admission
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 const (
@@ -52,6 +52,10 @@ func NewWindow(within time.Duration, live bool, now deadline.Instant) Window {
 // Size returns how many roots may be in flight. It is never 0: the roots that it lets through are
 // the probes that correct a bad estimate.
 func (w *Window) Size() int { return w.size }
+
+// Step returns the room, up to most, that a waiting source lets gather before it admits more. If it filled
+// each gap at once, a batch that came back in pieces would go out in pieces, and they would only get smaller.
+func (w *Window) Step(most int) int { return min(w.size/8, most) }
 
 // Limited records that a tuple had to wait for the window.
 func (w *Window) Limited() { w.limited = true }

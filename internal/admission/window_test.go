@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/admission"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 const ms = time.Millisecond
@@ -60,4 +60,15 @@ func TestOnlyAStandingBacklogIsKeptShort(t *testing.T) {
 	assert.Equal(t, 90*ms, w.Patience(100*ms))
 	saturate(&w, &now, 20, 1<<20, 8*ms)
 	assert.Equal(t, 90*ms/4, w.Patience(100*ms))
+}
+
+func TestRoomGathersOnlyInAWideWindow(t *testing.T) {
+	var now deadline.Instant
+	w := admission.NewWindow(100*ms, false, now)
+	assert.Zero(t, w.Step(1024), "a narrow one fills every gap")
+	for range 100 {
+		saturate(&w, &now, 1, 1, time.Microsecond)
+		assert.Less(t, w.Step(1024), w.Size()/4+1, "most of the window stays in flight")
+	}
+	assert.Equal(t, 1024, w.Step(1024))
 }

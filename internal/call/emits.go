@@ -24,8 +24,7 @@ const AnyTask = -1 << 31
 // Emits holds what calls have emitted to one output, until they are confirmed or rejected.
 type Emits[T any] struct {
 	Values []T
-	// Calls is parallel to Values, and says which of a run of calls emitted each. Where it is nil,
-	// the i-th value is from the i-th call.
+	// Calls is parallel to Values, and says which of a run of calls emitted each.
 	Calls []int32
 	// targets is parallel to a prefix of Values, and empty unless AddTo was used.
 	targets []int
@@ -46,14 +45,6 @@ func (e *Emits[T]) AddTo(s *Scope, task int, v T) {
 	e.Add(s, v)
 }
 
-// Call returns which call emitted the i-th value.
-func (e *Emits[T]) Call(i int) int32 {
-	if e.Calls == nil {
-		return int32(i)
-	}
-	return e.Calls[i]
-}
-
 // Target returns the task that the i-th value was emitted for, or AnyTask.
 func (e *Emits[T]) Target(i int) int {
 	if i < len(e.targets) {
@@ -64,6 +55,9 @@ func (e *Emits[T]) Target(i int) int {
 
 // Span returns the part of e that the calls from first on, and before end, emitted.
 func (e *Emits[T]) Span(first, end int32) Emits[T] {
+	if n := len(e.Calls); n == 0 || first == 0 && e.Calls[n-1] < end {
+		return *e
+	}
 	i, _ := slices.BinarySearch(e.Calls, first)
 	j, _ := slices.BinarySearch(e.Calls, end)
 	return Emits[T]{Values: e.Values[i:j], Calls: e.Calls[i:j], targets: e.targets[min(i, len(e.targets)):]}

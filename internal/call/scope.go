@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // errMoot is the cause with which a call's context ends when its result is no longer wanted.
@@ -57,6 +57,8 @@ type Scope struct {
 	Spans []uint64
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
+	// Touched is set once a call has done more than emit, so that the next cannot use the scope as it is.
+	Touched bool
 
 	moot   atomic.Bool
 	mu     sync.Mutex // guards cancel
@@ -70,7 +72,7 @@ type Scope struct {
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
 	s.Index, s.Achieved, s.Size, s.Cumulative = 0, 1, 0, false
-	s.Run, s.Spans, s.Gathered = nil, s.Spans[:0], false
+	s.Run, s.Spans, s.Gathered, s.Touched = nil, s.Spans[:0], false, s.Timed
 }
 
 func (s *Scope) seq() uint64 {
@@ -106,11 +108,14 @@ func (s *Scope) SpeakFor(first uint64) {
 	}
 }
 
-// Untouched reports whether the call has done nothing with its scope but emit, so that the next
-// call can use it as it is.
-func (s *Scope) Untouched() bool {
-	return s.Achieved == 1 && !s.Timed && s.Size == 0 && s.ctx == nil && !s.Cumulative
-}
+// SetAchieved takes note of the call's level.
+func (s *Scope) SetAchieved(level float64) { s.Achieved, s.Touched = level, s.Touched || level != 1 }
+
+// SetSize takes note of the size of the call's input.
+func (s *Scope) SetSize(size float64) { s.Size, s.Touched = size, true }
+
+// SetCumulative takes note that the call emits running state.
+func (s *Scope) SetCumulative() { s.Cumulative, s.Touched = true, true }
 
 // End frees what the call used. Cancel must not run at the same time.
 func (s *Scope) End() {
@@ -154,7 +159,7 @@ func (s *Scope) Left() (time.Duration, bool) {
 	if !s.Timed && !s.Exact {
 		s.start = now
 	}
-	s.Timed = true
+	s.Timed, s.Touched = true, true
 	budget, _ := s.Budget()
 	return max(0, budget-now.Sub(s.start)), true
 }
@@ -167,7 +172,7 @@ func (s *Scope) Context() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ctx, s.cancel = context.WithCancelCause(s.Host.Context())
-	s.stop = func() {}
+	s.stop, s.Touched = func() {}, true
 	if s.Hard {
 		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
 	}

@@ -89,18 +89,19 @@ func (s *Source[T]) AddTimed(v T, t Timing) {
 	s.added()
 }
 
-// AddAt emits v with its position and timing.
-func (s *Source[T]) AddAt(v T, partition string, offset int64, t Timing) {
+// AddAt emits v with its position and timing. It takes pointers, which it does not keep, because so many
+// arguments would not fit in registers.
+func (s *Source[T]) AddAt(v *T, partition string, offset int64, t *Timing) {
 	i, places := len(s.out.Values), s.out.Places
 	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == partition {
 		places[n].End++
 	} else {
 		s.out.Places = append(s.out.Places, Place{Partition: partition, Offset: offset, First: i, End: i + 1})
 	}
-	if t.Deadline == 0 && s.clock == nil {
-		s.Add(v)
-	} else {
-		s.AddTimed(v, t)
+	if t.Deadline != 0 || s.clock != nil {
+		s.AddTimed(*v, *t)
+	} else if s.out.Values = append(s.out.Values, *v); i == 0 || i == handOverAt-1 {
+		s.added()
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Record is a committed checkpoint.
@@ -55,29 +56,29 @@ type Save struct {
 
 // Books say how the roots of some epochs have ended.
 type Books struct {
-	Ledger perfguard.Ledger `json:"ledger"`
-	Tally  perfguard.Tally  `json:"tally"`
+	Ledger outcome.Ledger  `json:"ledger"`
+	Tally  perfguard.Tally `json:"tally"`
 	// Misses is by the index of the component that they were due to.
-	Misses map[uint16]perfguard.Ledger `json:"misses,omitempty"`
+	Misses map[uint16]outcome.Ledger `json:"misses,omitempty"`
 	// Applications holds the ledger and tally of each in a pool, by its index.
 	Applications map[int]Books `json:"applications,omitempty"`
 }
 
 // Enter counts roots that ended in the same way. A miss is put down to the component.
-func (b *Books) Enter(o perfguard.Outcome, level float64, component uint16, roots uint64) {
+func (b *Books) Enter(o outcome.Outcome, level float64, component uint16, roots uint64) {
 	b.Ledger.Emitted += roots
 	b.Ledger.Add(o, roots)
 	b.Tally.Add(level, roots)
 	if !o.OnTime() {
-		var misses perfguard.Ledger
+		var misses outcome.Ledger
 		misses.Add(o, roots)
 		b.blame(component, misses)
 	}
 }
 
-func (b *Books) blame(component uint16, misses perfguard.Ledger) {
+func (b *Books) blame(component uint16, misses outcome.Ledger) {
 	if b.Misses == nil {
-		b.Misses = map[uint16]perfguard.Ledger{}
+		b.Misses = map[uint16]outcome.Ledger{}
 	}
 	b.Misses[component] = b.Misses[component].Plus(misses)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stored"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // Format is the version of the indexes, and of all that they refer to, that this code writes, and

@@ -57,7 +57,7 @@ func (c *Codec[T]) Shape() string { return c.shape }
 //
 // It allocates only to grow dst, but v escapes: point into a batch rather than at a local variable.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
-	if c.plan.flat && c.plan.size <= MaxSize {
+	if c.packed() {
 		return append(dst, bytesAt(unsafe.Pointer(v), c.plan.size)...), nil
 	}
 	e := encoder{budget{bytes: MaxSize - c.plan.least}}

@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -17,6 +19,8 @@ type Client struct {
 	Conn *nats.Conn
 	// Patient waits for nimbus for ever.
 	Patient bool
+	// poll, if set, replaces [Period] as the longest time between two requests for a status.
+	poll time.Duration
 }
 
 // Submit returns once nimbus has the submission in its log.
@@ -71,7 +75,7 @@ func (c Client) await(ctx context.Context, id ID, wanted func(Status) bool) (Sta
 		return Status{}, err
 	}
 	var latest Status
-	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, longest: Period}, func(a Answer) bool {
+	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, longest: cmp.Or(c.poll, Period)}, func(a Answer) bool {
 		if a.Status.Revision < latest.Revision {
 			return false
 		}

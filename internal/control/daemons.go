@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Host is one run of a supervisor. One that restarts has lost its workers, and is another host.

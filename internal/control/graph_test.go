@@ -10,9 +10,10 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // raced returns the spec: in, race, fast, the named bolt, out.
@@ -28,7 +29,7 @@ func raced(t *testing.T, second string, options ...topology.SpoutOption) spec.Sp
 		topology.AddSink(b, "out", won.Global(), bolt.Of(func(*bolt.SinkCall, int) error { return nil }))
 	})
 	require.NoError(t, err)
-	return built.Spec()
+	return (*engine.Program)(built).Spec()
 }
 
 func TestAGateFollowsItsInput(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/bytesize"
-	"github.com/gale-stream/gale/nimbus/advisor"
-	"github.com/gale-stream/gale/nimbus/scheduler"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Hardware is what a supervisor has besides slots.
@@ -48,9 +48,9 @@ type Moves string
 
 // The settings. The empty one is MovesAuto.
 const (
-	// MovesAuto is when that pays and, unless it has a live deadline, to try a class.
+	// MovesAuto is when that pays and, unless it has a live deadline, to try a class or share slots.
 	MovesAuto Moves = "auto"
-	// MovesExplore tries classes even with a live deadline.
+	// MovesExplore tries classes and shares slots even with a live deadline.
 	MovesExplore Moves = "explore"
 	MovesNever   Moves = "never"
 )
@@ -66,6 +66,25 @@ func (st Steering) Validate(s *spec.Spec) error {
 	return st.Policy.Validate()
 }
 
+// Width is how many workers a topology has, and how many slots each.
+type Width struct {
+	Workers int `json:"workers"`
+	Slots   int `json:"slots"`
+}
+
+// Total returns the slots of all the workers.
+func (w Width) Total() int { return w.Workers * w.Slots }
+
+// Width returns that of s.
+func (s *Submission) Width() Width { return Width{s.Spec.Workers, s.Slots} }
+
+// At returns a copy of s with another width.
+func (s *Submission) At(w Width) Submission {
+	resized := *s
+	resized.Spec.Workers, resized.Slots = w.Workers, w.Slots
+	return resized
+}
+
 // Placement is what nimbus knows and does about where a topology runs.
 type Placement struct {
 	Policy scheduler.Policy `json:"policy"`
@@ -74,6 +93,9 @@ type Placement struct {
 	// Moves counts those that nimbus has made, and Reason is that of the latest.
 	Moves  int    `json:"moves"`
 	Reason string `json:"reason,omitempty"`
+	// Has and Asked are set if it has fewer slots than it asked for.
+	Has   Width `json:"has,omitzero"`
+	Asked Width `json:"asked,omitzero"`
 	// Settled is unset during a move or a trial.
 	Settled bool  `json:"settled"`
 	Trial   Trial `json:"trial,omitzero"`
@@ -97,14 +119,18 @@ type Rate struct {
 	Component string  `json:"component"`
 	Class     string  `json:"class"`
 	PerSecond float64 `json:"per_s"`
-	// Source is benchmark, production or inferred.
+	// Source is benchmark, production, inferred or failed.
 	Source string `json:"source"`
 }
 
 // Survey returns the status of a running topology, with all that is needed to plan for it.
 func (c Client) Survey(ctx context.Context, name string) (Status, *advisor.Survey, error) {
 	answer, err := ask(ctx, c, StatusSubject, Query{Name: name, Survey: true})
-	if err == nil && answer.Survey == nil {
+	switch {
+	case err != nil || answer.Survey != nil:
+	case answer.Status.State.Ended():
+		err = fmt.Errorf("%s has %s, and this needs it to run; 'gale status %[1]s' shows the rates that were measured", name, answer.Status.State)
+	default:
 		err = fmt.Errorf("%s is %s, and not all of its workers run; see 'gale status %[1]s'", name, answer.Status.State)
 	}
 	return answer.Status, answer.Survey, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Remap is a change to the values of one priority mapping.

@@ -8,10 +8,11 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func mappedSpec(t *testing.T) spec.Spec {
@@ -23,7 +24,7 @@ func mappedSpec(t *testing.T) spec.Spec {
 		topology.AddSink(b, "out", in.Shuffle(), bolt.Each(func(string) error { return nil }))
 	})
 	require.NoError(t, err)
-	return built.Spec()
+	return (*engine.Program)(built).Spec()
 }
 
 func TestARemapChangesValuesInAnyLetterCaseAndNotTheGraph(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/nimbus/advisor"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // State is where a submission is in its life. Each generation goes through the states in the order

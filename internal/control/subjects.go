@@ -26,7 +26,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Period is the time between heartbeats, and between the first tries of a request.

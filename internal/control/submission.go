@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Submission asks nimbus to run one version of the topology that Spec.Name names.

@@ -21,13 +21,13 @@ func (d *Daemon) tendCheckpoints(ctx context.Context) {
 		if !d.leads() {
 			spent = nil
 		} else if spent, err = d.sweepChunks(ctx, spent); err != nil && ctx.Err() == nil && d.leads() {
-			d.note("old checkpoints were not deleted", err)
+			d.note("some parts of old checkpoints were not deleted", err)
 		}
 	}
 }
 
 // sweepChunks deletes the chunks that are not needed, and were spent before. It returns the others
-// that are not needed.
+// that are not needed, also beside the error of a checkpoint that cannot be read.
 func (d *Daemon) sweepChunks(ctx context.Context, before map[checkpoint.Ref]bool) (spent map[checkpoint.Ref]bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -40,17 +40,12 @@ func (d *Daemon) sweepChunks(ctx context.Context, before map[checkpoint.Ref]bool
 	if err != nil {
 		return nil, err
 	}
-	needed := map[checkpoint.Ref]bool{}
-	for i := range records {
-		if err := records[i].Mark(ctx, store.Chunks{Store: d.store}, needed); err != nil {
-			return nil, err
-		}
-	}
+	needs, unreadable := checkpoint.NeedsOf(ctx, store.Chunks{Store: d.store}, records)
 	spent = map[checkpoint.Ref]bool{}
 	for _, ref := range refs {
 		writer, epoch := ref.Origin()
 		switch committed, live := open[control.ID(writer)]; {
-		case needed[ref] || live && epoch > committed:
+		case needs.Has(ref) || live && epoch > committed:
 		case !before[ref]:
 			spent[ref] = true
 		default:
@@ -59,5 +54,5 @@ func (d *Daemon) sweepChunks(ctx context.Context, before map[checkpoint.Ref]bool
 			}
 		}
 	}
-	return spent, nil
+	return spent, unreadable
 }

@@ -16,7 +16,7 @@ func TestWorkersStoreChunksWhichAreSweptOnceNothingCanNeedThem(t *testing.T) {
 	d := startAll(t, Config{Dir: t.TempDir()})[0]
 	conn := connect(t, d.File())
 	submit(t, conn, control.Program{Binary: upload(t, conn).digest})
-	live, err := control.Client{Conn: conn}.Status(bounded(t), "job")
+	live, err := control.Client{Conn: conn, Patient: true}.Status(bounded(t), "job")
 	require.NoError(t, err)
 
 	put := func(id control.ID) (store.Remote, checkpoint.Ref) {

@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/store"
 )
 
-// A node looks after the cluster once in a period, and in a hurry while something is amiss.
+// A node looks after the cluster once in a period, and in a hurry while that can speed a change.
 const (
 	period = time.Second
 	hurry  = 100 * time.Millisecond
@@ -60,13 +60,17 @@ func (d *Daemon) tendMembership(ctx context.Context, ready chan<- struct{}) erro
 				close(ready)
 			}
 		}
+		members := d.members()
+		calm := !starting && voters(members) == len(members)
 		if err := d.view().Err(); err == nil {
 			began = time.Now()
 		} else if time.Since(began) > 3*period {
 			d.note("there is no leader", err)
+			// Each look costs a handshake with every peer. On machines that are too busy to hold an
+			// election, hurrying would prolong it.
+			calm = true
 		}
-		members := d.members()
-		if !sleep(ctx, pace(settled && !starting && voters(members) == len(members))) {
+		if !sleep(ctx, pace(calm)) {
 			return context.Cause(ctx)
 		}
 	}

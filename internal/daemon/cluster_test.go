@@ -78,7 +78,7 @@ func TestNodesThatLostTheirDisksComeBack(t *testing.T) {
 		awaitWhole(t, conn, 3)
 	}
 	b.check(t, conn)
-	_, err := control.Client{Conn: conn}.Status(bounded(t), "job")
+	_, err := control.Client{Conn: conn, Patient: true}.Status(bounded(t), "job")
 	assert.NoError(t, err)
 }
 

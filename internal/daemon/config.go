@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // DefaultPort is the first of a node's ports, where an address names none.

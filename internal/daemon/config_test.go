@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/access"
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func TestBadSettings(t *testing.T) {

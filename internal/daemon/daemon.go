@@ -22,8 +22,8 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/nimbus"
 	"github.com/gale-stream/gale/internal/store"
-	"github.com/gale-stream/gale/nimbus"
 )
 
 // Daemon is a running node.
@@ -137,11 +137,17 @@ func (d *Daemon) startPeering(context.Context) error {
 	return nil
 }
 
+// newTransport returns one that does not pipeline. Raft stops reading a pipeline's answers at the first refusal,
+// and a send that is under way then blocks for good: that follower gets no more entries, and the node cannot stop.
+func newTransport(stream raft.StreamLayer) *raft.NetworkTransport {
+	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: stream, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: helloTimeout, Logger: hclog.NewNullLogger(),
+	})
+}
+
 func (d *Daemon) startNimbus(context.Context) error {
 	r := d.record()
-	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: d.peering, MaxPool: 3, Timeout: helloTimeout, Logger: hclog.NewNullLogger(),
-	})
+	transport := newTransport(d.peering)
 	d.undo = append(d.undo, transport.Close)
 	node, err := nimbus.Start(nimbus.Config{
 		Name: r.ID.name(), ID: raft.ServerID(r.ID), Transport: transport, Join: !r.Founder,
@@ -160,6 +166,9 @@ func (d *Daemon) startNimbus(context.Context) error {
 		}
 	})
 	d.undo = append(d.undo, func() error {
+		// Raft may never answer a request that is under way when it shuts down.
+		d.membership.Lock()
+		defer d.membership.Unlock()
 		if err := d.handOver(); err != nil {
 			d.log.Warn("no other node took over the leadership", "error", err)
 		}

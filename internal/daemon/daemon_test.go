@@ -113,7 +113,7 @@ func TestTheUsersOwnNATS(t *testing.T) {
 	conn := connect(t, f)
 	upload(t, conn).check(t, conn)
 	require.NoError(t, nodes[leaderOf(t, nodes)].Close())
-	cluster, err := control.Client{Conn: conn}.List(bounded(t))
+	cluster, err := control.Client{Conn: conn, Patient: true}.List(bounded(t))
 	require.NoError(t, err)
 	assert.Equal(t, configs[leaderOf(t, nodes)].Name, cluster.Leader)
 

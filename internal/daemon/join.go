@@ -24,9 +24,10 @@ type probe struct {
 	err error
 }
 
-// survey calls all the addresses at once.
-func (d *Daemon) survey(ctx context.Context, all []address) []probe {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+// survey calls all the addresses at once. It cannot be cut short, or a node that is stopping would take
+// the others for down, and hand its leadership to none.
+func (d *Daemon) survey(all []address) []probe {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	probes := make([]probe, len(all))
 	var calls sync.WaitGroup
@@ -66,7 +67,7 @@ func (d *Daemon) enter(ctx context.Context) error {
 
 // tryEnter returns what the node has to wait for, or why waiting will not help.
 func (d *Daemon) tryEnter(ctx context.Context) (waiting, err error) {
-	probes := d.survey(ctx, d.peers)
+	probes := d.survey(d.peers)
 	found, waiting := shouldFound(d.record().ID, d.peers, probes)
 	if found {
 		d.log.Info("founding a new cluster")
@@ -78,7 +79,7 @@ func (d *Daemon) tryEnter(ctx context.Context) (waiting, err error) {
 	for _, p := range probes {
 		more = append(more, addresses(p.Members)...)
 	}
-	for _, p := range d.survey(ctx, distinct(more)) {
+	for _, p := range d.survey(distinct(more)) {
 		if !p.Leads {
 			continue
 		}
@@ -120,7 +121,7 @@ func shouldFound(self nodeID, peers []address, probes []probe) (bool, error) {
 // It reports whether it is one.
 func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 	r, members := d.record(), d.members()
-	probes := d.survey(ctx, distinct(slices.Concat(addresses(members), r.Known, d.peers, []address{d.advertise})))
+	probes := d.survey(distinct(slices.Concat(addresses(members), r.Known, d.peers, []address{d.advertise})))
 	up := map[nodeID]bool{}
 	var leader probe
 	for _, p := range probes {
@@ -152,7 +153,7 @@ func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 	if g.Removed {
 		return false, ErrRemoved
 	}
-	if refused != nil {
+	if refused != nil && ctx.Err() == nil {
 		d.note("the leader does not take this node as a voter", refused)
 	}
 	return false, nil

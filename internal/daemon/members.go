@@ -42,11 +42,11 @@ func (d *Daemon) leads() bool {
 
 // asLeader calls f with the members, which nothing else changes meanwhile, if this node leads.
 func (d *Daemon) asLeader(f func(r *raft.Raft, members []member) error) error {
+	d.membership.Lock()
+	defer d.membership.Unlock()
 	if !d.leads() {
 		return raft.ErrNotLeader
 	}
-	d.membership.Lock()
-	defer d.membership.Unlock()
 	r := d.raft.Load()
 	if err := r.Barrier(helloTimeout).Error(); err != nil {
 		return err
@@ -89,7 +89,7 @@ func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
 		if old.ID.name() != a.ID.name() && old.Address != a.Address {
 			continue
 		}
-		if d.survey(d.ctx, []address{old.Address})[0].From.ID == old.ID {
+		if d.survey([]address{old.Address})[0].From.ID == old.ID {
 			return refusal{fmt.Errorf("the node %s is running at %s; give this one another --name and address, and an empty folder", old.ID.name(), old.Address)}
 		}
 		d.log.Warn("a node with an empty folder replaces a member", "node", old.ID.name())
@@ -114,7 +114,7 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 		}
 		gone := members[i]
 		rest := slices.Delete(members, i, i+1)
-		if answer.Refusal = d.whyKeep(ctx, gone, rest); answer.Refusal != "" {
+		if answer.Refusal = d.whyKeep(gone, rest); answer.Refusal != "" {
 			return nil
 		}
 		if gone.ID == d.peering.self.ID {
@@ -140,7 +140,7 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 }
 
 // whyKeep returns why the cluster cannot do without a member, or "".
-func (d *Daemon) whyKeep(ctx context.Context, gone member, rest []member) string {
+func (d *Daemon) whyKeep(gone member, rest []member) string {
 	if !gone.Voter {
 		return ""
 	}
@@ -148,7 +148,7 @@ func (d *Daemon) whyKeep(ctx context.Context, gone member, rest []member) string
 		return "a cluster cannot shrink below two nodes; add another first"
 	}
 	up := 0
-	for _, p := range d.survey(ctx, addresses(rest)) {
+	for _, p := range d.survey(addresses(rest)) {
 		if slices.ContainsFunc(rest, func(m member) bool { return m.Voter && m.ID == p.From.ID }) {
 			up++
 		}

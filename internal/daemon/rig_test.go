@@ -3,10 +3,13 @@ package daemon
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -15,16 +18,24 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/store"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // patience is how long a test waits for something that must happen.
 const patience = time.Minute
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more of them run at once than there are CPUs, unless -parallel is given.
+	if err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // given holds the ports that tests have been given, and may not be listening on yet.
 var given sync.Map
@@ -151,7 +162,13 @@ func submit(t *testing.T, conn *nats.Conn, p control.Program) {
 		Components: []spec.Component{{Name: "source", Kind: spec.Spout, Parallelism: 1}},
 	}}
 	beat := control.Heartbeat{Host: control.Host{Name: "a", Boot: 1}, Slots: 1, Protocol: p.Protocol, Platform: p.Platform}
-	require.NoError(t, control.Publish(conn, control.HeartbeatSubject, beat))
-	_, err := control.Client{Conn: conn}.Submit(bounded(t), s)
-	require.NoError(t, err)
+	await(t, "the program is accepted", func() bool {
+		// A leader that is elected after a heartbeat has not heard it.
+		require.NoError(t, control.Publish(conn, control.HeartbeatSubject, beat))
+		_, err := control.Client{Conn: conn}.Submit(bounded(t), s)
+		if err != nil {
+			t.Log(err)
+		}
+		return err == nil
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,10 +16,10 @@ import (
 	"github.com/gale-stream/gale/internal/explain"
 	"github.com/gale-stream/gale/internal/profile"
 	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/internal/web"
 	"github.com/gale-stream/gale/internal/worklog"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // The limits of a request.
@@ -28,24 +29,6 @@ const (
 	defaultLogLines = 200
 	maxLogLines     = 2000
 )
-
-// fault is an error with its own HTTP status.
-type fault struct {
-	error
-	status int
-}
-
-func badRequest(err error) error { return fault{err, http.StatusBadRequest} }
-
-func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusConflict // the topology's state does not allow it
-	if f, ok := errors.AsType[fault](err); ok {
-		status = f.status
-	} else if errors.Is(err, control.ErrUnavailable) || errors.Is(err, roster.ErrNoQuorum) || errors.Is(err, context.DeadlineExceeded) {
-		status = http.StatusServiceUnavailable
-	}
-	web.Refuse(w, r, status, err.Error())
-}
 
 // serve answers with the document that f returns.
 func serve[T any](f func(*http.Request) (T, error)) http.HandlerFunc {
@@ -68,7 +51,9 @@ func decode[T any](r *http.Request) (body T, err error) {
 	if err = decoder.Decode(&body); err == nil && decoder.More() {
 		err = errors.New("there is more than one document")
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return body, fault{fmt.Errorf("the request's body is above %d KiB", maxBody>>10), http.StatusRequestEntityTooLarge}
+	} else if err != nil && !errors.Is(err, io.EOF) {
 		return body, badRequest(fmt.Errorf("the request's body: %w", err))
 	}
 	return body, nil
@@ -114,18 +99,15 @@ type cluster struct {
 }
 
 func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
-	nodes, err := d.nodes()
-	var listed control.Cluster
-	if err == nil {
-		listed, err = d.client.List(r.Context())
-	}
+	nodes, _ := d.nodes() // the list has its error
+	listed, err := d.list(r.Context())
 	c := cluster{Leader: listed.Leader, Nodes: nodes, Supervisors: append([]control.SupervisorStatus{}, listed.Supervisors...), Topologies: []view.Topology{}}
 	for i := range listed.Topologies {
 		c.Topologies = append(c.Topologies, view.Of(&listed.Topologies[i]))
 	}
 	status := http.StatusOK
 	if err != nil {
-		status, c.Error = http.StatusServiceUnavailable, err.Error()
+		status, c.Error = statusOf(err), err.Error()
 	}
 	web.JSON(w, status, c)
 }
@@ -140,10 +122,39 @@ func (d *dashboard) status(r *http.Request) (control.Status, error) {
 		return control.Status{}, err
 	}
 	status, err := d.client.Status(r.Context(), name)
-	if err != nil && !errors.Is(err, control.ErrUnavailable) && r.Context().Err() == nil {
-		err = fault{err, http.StatusNotFound}
+	if err == nil || isPassing(err) {
+		return status, err
 	}
-	return status, err
+	// A refusal is only text. The list tells whether it was for want of such a topology.
+	listed, listErr := d.list(r.Context())
+	switch {
+	case listErr != nil:
+		return status, listErr
+	case slices.Contains(namesIn(&listed), name):
+		return status, fault{err, http.StatusInternalServerError}
+	}
+	return status, fault{err, http.StatusNotFound}
+}
+
+// list returns all supervisors and topologies. Without a leader, it fails at once.
+func (d *dashboard) list(ctx context.Context) (control.Cluster, error) {
+	if _, err := d.nodes(); err != nil {
+		return control.Cluster{}, err
+	}
+	listed, err := d.client.List(ctx)
+	if err != nil && !isPassing(err) {
+		err = fault{err, http.StatusInternalServerError}
+	}
+	return listed, err
+}
+
+// namesIn returns the name of each topology once, in order.
+func namesIn(c *control.Cluster) (names []string) {
+	for i := range c.Topologies {
+		names = append(names, c.Topologies[i].Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (d *dashboard) topology(r *http.Request) (view.Detail, error) {
@@ -217,7 +228,7 @@ func (d *dashboard) logs(r *http.Request) (logs, error) {
 	if d.Nodes == nil {
 		return logs{}, errors.New("a local run keeps no log: its workers write to its standard error")
 	}
-	listed, err := d.client.List(r.Context())
+	listed, err := d.list(r.Context())
 	if err != nil {
 		return logs{}, err
 	}

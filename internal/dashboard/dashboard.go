@@ -50,9 +50,7 @@ func Routes(cfg Config) http.Handler {
 	mux.Handle("POST "+topology+"/resume", serve(d.change(control.Client.Resume)))
 	mux.Handle("POST "+topology+"/kill", serve(d.kill))
 	mux.Handle("POST "+topology+"/rebalance", serve(d.rebalance))
-	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		web.Refuse(w, r, http.StatusNotFound, "the API has no such route for "+r.Method+"; see docs/api.md")
-	})
+	mux.HandleFunc("/api/", unrouted(mux))
 	return mux
 }
 

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,41 +18,39 @@ const scrapeTime = 8 * time.Second
 func (d *dashboard) collect(r *http.Request, s *metrics.Set) {
 	ctx, cancel := context.WithTimeout(r.Context(), scrapeTime)
 	defer cancel()
-	_, err := d.nodes()
-	var cluster control.Cluster
-	if err == nil {
-		cluster, err = d.current(ctx)
-	}
+	cluster, err := d.list(ctx)
 	if d.Nodes != nil {
 		s.Nodes(d.Nodes())
 	}
 	s.Flag("gale_nimbus_available", "Whether the leader answered this scrape. If not, the cluster's figures are missing.", nil, err == nil)
-	if err == nil {
-		s.Cluster(&cluster, time.Now())
+	if err != nil {
+		return
 	}
+	names := namesIn(&cluster)
+	cluster.Topologies = nil // the list has every version, and only some figures
+	for i, status := range d.statuses(ctx, names) {
+		s.Flag("gale_topology_available", "Whether the leader gave a topology's status. If not, its figures are missing.",
+			metrics.Labels{"topology", names[i]}, status != nil)
+		if status != nil {
+			cluster.Topologies = append(cluster.Topologies, *status)
+		}
+	}
+	s.Cluster(&cluster, time.Now())
 }
 
-// current returns the cluster with one version of each topology, and all of its figures.
-func (d *dashboard) current(ctx context.Context) (control.Cluster, error) {
-	cluster, err := d.client.List(ctx)
-	var names []string
-	for i := range cluster.Topologies {
-		names = append(names, cluster.Topologies[i].Name)
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-
+// statuses returns that of each topology, or nil where it cannot be had.
+func (d *dashboard) statuses(ctx context.Context, names []string) []*control.Status {
+	statuses := make([]*control.Status, len(names))
 	var asking errgroup.Group
 	asking.SetLimit(8)
-	cluster.Topologies = make([]control.Status, len(names))
 	for i, name := range names {
-		asking.Go(func() (err error) {
-			cluster.Topologies[i], err = d.client.Status(ctx, name)
-			return err
+		asking.Go(func() error {
+			if status, err := d.client.Status(ctx, name); err == nil {
+				statuses[i] = &status
+			}
+			return nil
 		})
 	}
-	if err == nil {
-		err = asking.Wait()
-	}
-	return cluster, err
+	_ = asking.Wait() // none fails
+	return statuses
 }

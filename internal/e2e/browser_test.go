@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // browser is a tab of headless Chromium.
@@ -79,6 +79,7 @@ func (b browser) click(selectors ...string) {
 const markup = `<script>window.ran = true</script><img src=x onerror="window.ran = true">`
 
 func TestTheDashboardInABrowser(t *testing.T) {
+	t.Parallel()
 	b := startBrowser(t)
 	c, _ := startDev(t, t.TempDir())
 	c.submit("p", "--fail-with", markup, "--say", markup)
@@ -129,6 +130,6 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	assert.Equal(t, table.Percent(status.Topologies[0].Level), b.text("#figure-level"))
 }
 
-func (b browser) showsLedger(l perfguard.Ledger) bool {
+func (b browser) showsLedger(l outcome.Ledger) bool {
 	return b.text("#figure-emitted, #figure-complete, #figure-failed") == table.Count(l.Emitted)+"\n"+table.Count(l.Complete)+"\n"+table.Count(l.Failed)
 }

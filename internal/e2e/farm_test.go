@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // farm is a cluster whose daemons are all processes of their own, with one slot to a supervisor.
@@ -24,11 +24,11 @@ type farm struct {
 	supervisors map[string]*process
 	client      control.Client
 	// ledgers holds the latest that each submission has shown.
-	ledgers map[control.ID]perfguard.Ledger
+	ledgers map[control.ID]outcome.Ledger
 }
 
 func newFarm(t testing.TB) *farm {
-	f := &farm{dir: t.TempDir(), listen: nodeAddress(t), supervisors: map[string]*process{}, ledgers: map[control.ID]perfguard.Ledger{}}
+	f := &farm{dir: t.TempDir(), listen: nodeAddress(t), supervisors: map[string]*process{}, ledgers: map[control.ID]outcome.Ledger{}}
 	f.cluster = cluster{t: t, file: filepath.Join(f.dir, "nimbus", "cluster.json")}
 	return f
 }
@@ -137,7 +137,7 @@ func (f *farm) killWorker(before control.Status, index int, kill func()) control
 // standsStill waits until the ledger has been the same for some reports.
 func (f *farm) standsStill() control.Status {
 	f.t.Helper()
-	var last perfguard.Ledger
+	var last outcome.Ledger
 	var since time.Duration
 	return f.until("the ledger stands still", func(s control.Status) bool {
 		if s.Stats.Ledger != last || since == 0 {

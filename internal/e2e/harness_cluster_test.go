@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // cluster is a client of the cluster that a file describes.
@@ -100,11 +100,11 @@ type supervisorStatus struct {
 }
 
 type topologyStatus struct {
-	Name     string           `json:"name"`
-	ID       string           `json:"id"`
-	State    string           `json:"state"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
-	Workers  []workerStatus   `json:"workers"`
+	Name     string         `json:"name"`
+	ID       string         `json:"id"`
+	State    string         `json:"state"`
+	Outcomes outcome.Ledger `json:"outcomes"`
+	Workers  []workerStatus `json:"workers"`
 }
 
 type workerStatus struct {

@@ -5,12 +5,15 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,17 +21,24 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/programtest"
 )
 
 // patience is how long a test waits for something that must happen.
-const patience = time.Minute
+const patience = 2 * time.Minute
 
-// checkout is the module's folder, and programs the one that holds gale, mobile and probe.
+// checkout is the module's folder, and programs the one that holds the programs that tests run.
 var checkout, programs string
 
 func TestMain(m *testing.M) {
-	var err error
-	if checkout, err = filepath.Abs("../.."); err == nil {
+	// The tests mostly wait, so more of them run at once than there are CPUs, unless -parallel is given.
+	err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0)))
+	if err == nil {
+		checkout, err = filepath.Abs("../..")
+	}
+	if err == nil {
 		programs, err = os.MkdirTemp("", "gale-e2e-")
 	}
 	if err != nil {
@@ -51,19 +61,11 @@ var buildPrograms = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	return goBuild(checkout, "-o", programs, "./cmd/gale", "./examples/mobile", "./examples/stories", "./internal/e2e/probe", "./internal/e2e/tally")
+	return programtest.Install(programs,
+		"cmd/gale", "examples/mobile", "examples/stories", "internal/e2e/probe", "internal/e2e/ranks", "internal/e2e/tally")
 })
 
-func goBuild(dir string, args ...string) error {
-	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w"}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return nil
-}
-
-// command returns a command of gale, mobile or probe, or of the program at an absolute path. The
+// command returns a command of one of those programs, or of the program at an absolute path. The
 // caller may set its Dir and add to its Env.
 func command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
@@ -175,9 +177,10 @@ func (p *process) kill() {
 func await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	began := time.Now()
-	for !done() {
+	for asked := began; !done(); asked = time.Now() {
 		require.Less(t, time.Since(began), patience, "waiting until %s", what)
-		time.Sleep(50 * time.Millisecond)
+		// Some questions start a process, and asking them must not take the CPU from what is awaited.
+		time.Sleep(min(50*time.Millisecond+4*time.Since(asked), control.Period))
 	}
 	t.Logf("%s after %v", what, time.Since(began).Round(time.Millisecond))
 }

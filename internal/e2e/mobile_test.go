@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Each row has a cell of its own, and 1 of each activity. So the rankings show which rows are in an
@@ -23,7 +23,7 @@ const (
 
 type mobileAnswer struct {
 	Level    float64
-	Outcomes perfguard.Ledger
+	Outcomes outcome.Ledger
 	Overall  struct {
 		Top map[string][]struct {
 			Cell  int
@@ -57,19 +57,23 @@ func TestMobileLosesEachWorkerInTurn(t *testing.T) {
 	file := fileWith(t, t.TempDir(), "rows.csv", rows.String())
 
 	killedMidway := func(c cluster, name string, worker int, args ...string) (mobileAnswer, result) {
-		submit := start(c.t, c.command("mobile", append([]string{
-			"submit", "--wait", "--json", "--name", name, file, "--deadline=0", fmt.Sprint("--rate=", mobileRate), fmt.Sprint("--top=", mobileRows),
-		}, args...)...))
-		s := c.awaitTopology(name, "is past its first epoch", func(s topologyStatus) bool { return s.Outcomes.Complete > 1.2*mobileRate })
-		if s.Outcomes.Emitted > mobileRows-mobileRate {
-			c.t.Skip("the machine stalled until it was too late to kill a worker midway")
+		// The input is paced by the clock, so on a busy machine it may end first. Then it is read more slowly.
+		for rate := mobileRate; ; rate /= 2 {
+			name := fmt.Sprint(name, "-", rate)
+			submit := start(c.t, c.command("mobile", append([]string{
+				"submit", "--wait", "--json", "--name", name, file, "--deadline=0", fmt.Sprint("--rate=", rate), fmt.Sprint("--top=", mobileRows),
+			}, args...)...))
+			s := c.awaitTopology(name, "is past its first epoch", func(s topologyStatus) bool { return s.Outcomes.Complete > 1.2*mobileRate })
+			if pid := s.Workers[worker].PID; s.Outcomes.Emitted <= mobileRows-mobileRate && pid > 1 {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // the restarts show whether it was still there
+			}
+			r := submit.wait()
+			if fromJSON[struct{ Topologies []struct{ Restarts int } }](c.t, c.gale("status", name, "--json")).Topologies[0].Restarts > 0 {
+				require.NotEmpty(c.t, r.stdout, r.stderr)
+				return fromJSON[mobileAnswer](c.t, r.stdout), r
+			}
+			require.Greater(c.t, rate, mobileRate/8, "no worker was killed in time")
 		}
-		signalWorker(c.t, s.Workers[worker].PID, syscall.SIGKILL)
-		r := submit.wait()
-		restarts := fromJSON[struct{ Topologies []struct{ Restarts int } }](c.t, c.gale("status", name, "--json")).Topologies[0].Restarts
-		require.Positive(c.t, restarts)
-		require.NotEmpty(c.t, r.stdout, r.stderr)
-		return fromJSON[mobileAnswer](c.t, r.stdout), r
 	}
 	for worker := range 2 {
 		c.each(t, fmt.Sprint("rewind ", worker), func(t *testing.T, c cluster) {
@@ -77,7 +81,7 @@ func TestMobileLosesEachWorkerInTurn(t *testing.T) {
 			assert.Zero(t, r.status, r.stderr)
 			assert.Equal(t, mobileRows, answer.whole(t))
 			assert.Equal(t, 1.0, answer.Level)
-			assert.Equal(t, perfguard.Ledger{Emitted: mobileRows, Complete: mobileRows}, answer.Outcomes)
+			assert.Equal(t, outcome.Ledger{Emitted: mobileRows, Complete: mobileRows}, answer.Outcomes)
 		})
 		c.each(t, fmt.Sprint("continue ", worker), func(t *testing.T, c cluster) {
 			answer, r := killedMidway(c, fmt.Sprint("continue-", worker), worker, "--guarantee=0")

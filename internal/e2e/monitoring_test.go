@@ -98,11 +98,11 @@ func TestAClusterCanBeMonitored(t *testing.T) {
 		"GET " + p + "/workers/0/profiles/disk":                `^400 .*not a kind of profile`,
 		"GET /api/v1/topologies/q":                             `^404 {"error"`,
 		"GET /api/v1/topologies/a.*":                           `^400 .*not the name of a topology`,
-		"GET " + p + "/kill":                                   `^404 .*no such route`,
+		"GET " + p + "/kill":                                   `^405 .*takes POST`,
 		"POST " + p + `/kill {"within_ns": -1}`:                `^400 .*within_ns`,
 		"POST " + p + `/rebalance {"wrokers": 1}`:              `^400 .*wrokers`,
 		"POST " + p + `/rebalance {"parallelism": {"x": 1}}`:   `^409 .*x`,
-		"POST " + p + "/kill " + strings.Repeat(" ", 1<<17+10): `^400 .*too large`,
+		"POST " + p + "/kill " + strings.Repeat(" ", 1<<17+10): `^413 .*above 128 KiB`,
 	} {
 		assert.Regexp(t, want, full.ask(line), "%.80s", line)
 	}

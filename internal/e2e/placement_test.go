@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
 )
 
 func TestBenchmarkPlanAndAdvise(t *testing.T) {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -29,9 +28,7 @@ type poolStatus struct {
 func TestMappingsAndPausesOfAPoolOutlastItsWorkers(t *testing.T) {
 	t.Parallel()
 	c, _ := startDev(t, t.TempDir(), "--slots", "1")
-	program := filepath.Join(t.TempDir(), "ranks")
-	require.NoError(t, goBuild(checkout, "-o", program, "./internal/e2e/ranks"))
-	succeed(t, c.command(program, "submit", "--slots", "1"))
+	succeed(t, c.command("ranks", "submit", "--slots", "1"))
 	running := c.awaitFlow("ranks")
 	status := func() (s poolStatus) {
 		require.NoError(t, json.Unmarshal([]byte(c.gale("status", "ranks", "--json")), &s))

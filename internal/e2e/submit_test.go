@@ -16,7 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/programtest"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // probeResult is what probe prints.
@@ -24,7 +25,7 @@ type probeResult struct {
 	Count, Sum int
 	Env, File  string
 	Drained    bool
-	Outcomes   perfguard.Ledger
+	Outcomes   outcome.Ledger
 }
 
 func fromJSON[T any](t testing.TB, text string) (v T) {
@@ -84,7 +85,7 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 		here, there := both(c, "withheld", "--json", "some/bad.csv", "--deadline=0")
 		type document struct {
 			Level    float64
-			Outcomes perfguard.Ledger
+			Outcomes outcome.Ledger
 			Overall  json.RawMessage
 		}
 		assert.Equal(t, []int{3, 3}, []int{here.status, there.status}, there.stderr)
@@ -112,7 +113,7 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 		fileWith(t, module, "go.sum", textOf(t, checkout, "go.sum"))
 		fileWith(t, module, "go.mod", strings.Replace(textOf(t, checkout, "go.mod"), gale, "example.com/words", 1)+
 			fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", gale, checkout))
-		require.NoError(t, goBuild(module))
+		require.NoError(t, programtest.Go(module, "build"))
 		words, args := filepath.Join(module, "words"), strings.Fields("-- to be or not to be --wait")
 		const want = "map[--wait:1 be:2 not:1 or:1 to:2] 7\n"
 		assert.Equal(t, want, succeed(t, c.command(words, args...)))
@@ -127,7 +128,7 @@ func TestSubmitWaitIsLikeALocalRun(t *testing.T) {
 		got := fromJSON[probeResult](t, r.stdout)
 		assert.True(t, got.Drained)
 		assert.Positive(t, got.Count)
-		assert.Equal(t, perfguard.Ledger{Emitted: uint64(got.Count), Complete: uint64(got.Count)}, got.Outcomes)
+		assert.Equal(t, outcome.Ledger{Emitted: uint64(got.Count), Complete: uint64(got.Count)}, got.Outcomes)
 		assert.Equal(t, got.Count*(got.Count+1)/2, got.Sum)
 		assert.Contains(t, r.stderr, `: open \x1b[2J`)
 	})

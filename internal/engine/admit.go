@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // refill takes what the spout has emitted into the backlog, if that has room.
@@ -22,6 +22,9 @@ func (s *source[T]) refill() {
 	if s.backlog.len() < most && !s.exhausted {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
+		if n > 0 {
+			s.w.activity.note()
+		}
 		if len(s.c.Mappings) > 0 {
 			s.enrol(n)
 		}
@@ -80,7 +83,7 @@ func (s *source[T]) shedIfHopeless(a *arrival, epoch uint64, values []T) bool {
 		return false
 	}
 	v := verdict{
-		Cause:   wire.Cause{Outcome: perfguard.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
+		Cause:   wire.Cause{Outcome: outcome.Shed, Component: s.bottleneck, Error: "it could not have finished in time"},
 		latency: max(s.now.Sub(a.at), a.within), priority: a.priority,
 	}
 	if a.stale {
@@ -113,7 +116,9 @@ func (s *source[T]) admit() bool {
 	most := min(s.backlog.len(), maxBatch, s.roots.room())
 	if room := s.window.Size() - s.roots.inFlight + s.earlyInFlight(); room < most {
 		s.window.Limited()
-		most = room
+		if most = room; !s.c.Source.Live && room < s.window.Step(maxBatch) {
+			return false
+		}
 	}
 	return s.admitOldest(most)
 }
@@ -208,13 +213,10 @@ func (s *source[T]) emitCohort(a *arrival, epoch, id uint64, values []T, followe
 	if terms.Hard {
 		s.oldest = min(s.oldest, c.deadline)
 	}
-	s.tickets = s.tickets[:0]
-	for i := range uint64(len(values)) {
-		s.tickets = append(s.tickets, wire.Ticket{Seq: s.roots.head + i, Share: wire.Whole})
-	}
+	s.tickets = s.roots.nextTickets(s.tickets, len(values))
 	s.roots.add(c, values)
 	s.byBand[band(c.priority)] += len(values)
 	s.accountOf(epoch).inFlight += len(values)
 	s.record(c.deadline, s.roots.tail, s.tickets...)
-	s.out.pass(s.task, &terms, epoch, &call.Emits[T]{Values: values}, s.tickets...)
+	s.out.pass(s.task, &terms, epoch, &call.Emits[T]{Values: values, Calls: ascending[:len(values)]}, s.tickets...)
 }

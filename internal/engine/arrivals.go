@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 // arrivals is a queue of tuples that a spout has emitted.
@@ -27,8 +27,19 @@ type arrival struct {
 	stale bool
 }
 
+// maxGrain is the most by which a tuple's clock may start early.
+const maxGrain = 50 * time.Microsecond
+
+// joins reports whether the next tuples may share the run's timing, and so its batches. No two tuples of
+// a live source arrive at quite the same time, so those that come within a grain take that of the first.
+// It is the earlier one, so no late root can seem on time.
 func (a *arrival) joins(next *arrival) bool {
-	return a.at == next.at && a.within == next.within && a.priority|next.priority == 0
+	grain := maxGrain
+	if a.within > 0 {
+		grain = min(grain, a.within/1000)
+	}
+	return a.at <= next.at && next.at.Sub(a.at) <= grain &&
+		a.within == next.within && a.stale == next.stale && a.priority|next.priority == 0
 }
 
 func (q *arrivals[T]) len() int { return q.values.len() }

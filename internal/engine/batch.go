@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/codec"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -33,6 +30,7 @@ type envelope struct {
 	next, credited int
 	parked         bool // it holds its epoch open
 	stray          bool // its true epoch is an earlier one
+	voids          bool // some of its tuples have been given up
 	questions      questions
 }
 
@@ -57,6 +55,11 @@ func newBatch[T any](e *edge, head wire.Envelope) *batch[T] {
 // under sets the terms of the tuples that are added next.
 func (e *envelope) under(terms *wire.Terms) {
 	e.headers.Under(terms)
+	e.heed(terms)
+}
+
+// heed takes note of the terms of some of its tuples.
+func (e *envelope) heed(terms *wire.Terms) {
 	e.priority = terms.Priority
 	if terms.Hard {
 		e.due = min(e.due, terms.Deadline)
@@ -68,95 +71,26 @@ func (b *batch[T]) add(t wire.Ticket, v T) {
 	b.values = append(b.values, v)
 }
 
+// addAll adds values with the first of the tickets.
+func (b *batch[T]) addAll(tickets []wire.Ticket, values []T) {
+	b.headers.Tickets = append(b.headers.Tickets, tickets[:len(values)]...)
+	b.values = append(b.values, values...)
+}
+
+// addEvery adds the first value, and every n-th after it.
+func (b *batch[T]) addEvery(n int, tickets []wire.Ticket, values []T) {
+	ownTickets, ownValues := b.headers.Tickets, b.values
+	for i := 0; i < len(values); i += n {
+		ownTickets, ownValues = append(ownTickets, tickets[i]), append(ownValues, values[i])
+	}
+	b.headers.Tickets, b.values = ownTickets, ownValues
+}
+
+// void marks a tuple as given up.
+func (e *envelope) void(i int) { e.headers.Tickets[i].Share, e.voids = 0, true }
+
 func (b *batch[T]) recycle() {
 	clear(b.values)
 	b.values = b.values[:0]
 	b.edge.batches.Put(b)
-}
-
-// mark ends an epoch on one channel. It needs no credit, and never overtakes tuples.
-type mark struct {
-	envelope
-	last, resumes bool
-	express       bool
-	passage       wire.Passage
-}
-
-func newMark(e *edge, m *wire.Mark) *mark {
-	head := envelope{Envelope: wire.Envelope{Channel: m.Channel, Epoch: m.Epoch}, edge: e, due: deadline.Never}
-	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, express: m.Express, passage: m.Passage}
-}
-
-// Wiring is the code of one edge. It is a *[Route] of the edge's type.
-type Wiring interface {
-	receive(to *task, e *edge, r *wire.TupleReader, transit time.Duration) error
-}
-
-// Route says how the tuples of one edge are encoded and, for the groupings that need it, placed.
-type Route[T any] struct {
-	Codec *codec.Codec[T]
-	// Hash is the key's hash, for the groupings by key.
-	Hash func(T) uint64
-	// Key is the key as text, for finding hot ones. It may be nil.
-	Key func(T) string
-	// Pick is the task's index, for the custom grouping.
-	Pick func(v T, tasks int) int
-}
-
-var errUnknownID = errors.New("a message names a task, edge or component that is not here")
-
-// receive turns a message into a batch. A tuple that does not decode fails alone.
-func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit time.Duration) error {
-	b := newBatch[T](e, msg.Envelope)
-	b.transit = transit
-	var slab codec.Slab
-	var zero T
-	for msg.Next() {
-		if msg.NewTerms {
-			if !to.w.knows(&msg.Tuple.Terms) {
-				return errUnknownID
-			}
-			b.under(&msg.Tuple.Terms)
-		}
-		b.add(wire.Ticket{Seq: msg.Tuple.Seq, Share: msg.Tuple.Share}, zero)
-		i := len(b.values) - 1
-		if err := r.Codec.Decode(msg.Tuple.Value, &b.values[i], &slab); err != nil {
-			h, epoch := msg.Tuple.Header, b.Epoch
-			b.headers.Tickets[i].Share = 0
-			to.postErrand(func() { to.fail(&h, epoch, fmt.Errorf("decoding a tuple from %s: %w", e.from.Name, err)) })
-		}
-	}
-	if err := msg.Err(); err != nil {
-		return err
-	}
-	to.post(b)
-	return nil
-}
-
-// encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
-// encode fails alone.
-func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
-	t.w.sendFrontiers(worker, b.priority > 0)
-	w, unsent := &t.writer, 0
-	w.Reset(b.Envelope)
-	var terms *wire.Terms
-	end := 0
-	for i, ticket := range b.headers.Tickets {
-		if i == end {
-			terms, end = b.headers.Run(i)
-		}
-		if msg, err := r.Codec.Append(w.Begin(ticket, terms), &b.values[i]); err != nil {
-			t.fail(&wire.Header{Ticket: ticket, Terms: *terms}, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
-		} else {
-			w.Commit(msg)
-			unsent++
-		}
-		if unsent > 0 && (i == len(b.values)-1 || len(w.Message()) >= wire.Full) {
-			t.w.sendData(worker, b.priority > 0, w.Message())
-			w.Reset(b.Envelope)
-			sent, unsent = sent+unsent, 0
-		}
-	}
-	t.w.sent.extended.Add(uint64(sent))
-	return sent
 }

@@ -3,9 +3,9 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // channel is the sending end of the connection between two tasks along one edge.

@@ -14,7 +14,6 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func TestRewindCommitsNoEpochThatASlowBoltStillHolds(t *testing.T) {
@@ -26,13 +25,13 @@ func TestRewindCommitsNoEpochThatASlowBoltStillHolds(t *testing.T) {
 			rows := topology.AddBolt(b, "row", sums.Global(), bolt.Map(func(sum int) (count, error) { return count{N: sum}, nil }))
 			topology.AddSink(b, "db", rows.Global(), db.sink, topology.Shadowed())
 		}
-		first := from(store, checkpoint.Record{}, topology.Recovery(spec.Rewind)).start(t, build)
+		first := from(store, checkpoint.Record{}, topology.Recovery(topology.Rewind)).start(t, build)
 		time.Sleep(4500 * ms)
 		first.Hold(true)
 		first.Close()
 		record, _ := first.Committed()
 		require.Positive(t, record.Epoch)
-		from(store, record, topology.Recovery(spec.Rewind)).start(t, build).finish()
+		from(store, record, topology.Recovery(topology.Rewind)).start(t, build).finish()
 		total := 0
 		for row, times := range db.rows {
 			total += row.N * times

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // classes is what a worker knows of the hardware that the topology runs on.

@@ -12,10 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -41,7 +40,7 @@ func TestAStalledBoltUnderALiveSource(t *testing.T) {
 					observe := func(r spout.Root[int]) {
 						switch {
 						case r.Value < stalledAt || r.Value > stalledAt+1200:
-							assert.Equal(t, perfguard.Complete, r.Outcome, "%+v", r)
+							assert.Equal(t, outcome.Complete, r.Outcome, "%+v", r)
 						case r.Value < stalledAt+900:
 							assert.False(t, r.Outcome.Finished(), "%+v", r)
 						}
@@ -59,7 +58,7 @@ func TestAStalledBoltUnderALiveSource(t *testing.T) {
 					})
 					ledger := r.finish().Ledger
 					assert.Greater(t, ledger.Expired, uint64(90))
-					assert.Equal(t, perfguard.Ledger{Expired: ledger.Expired, Shed: ledger.Shed}, r.component("stalls").Misses)
+					assert.Equal(t, outcome.Ledger{Expired: ledger.Expired, Shed: ledger.Shed}, r.component("stalls").Misses)
 					assert.Equal(t, ledger.Emitted, ledger.Complete+ledger.Expired+ledger.Shed)
 				})
 			})
@@ -82,8 +81,8 @@ func TestAWaitingSourceGoesOnAfterAStallWithItsUsualBudgets(t *testing.T) {
 		feed.Send(3, 0)
 		h.Advance(3 * time.Second)
 		feed.Send(0)
-		assert.Equal(t, []perfguard.Outcome{perfguard.Late, perfguard.Late, perfguard.Complete}, feed.Outcomes())
-		assert.Equal(t, perfguard.Ledger{Late: 2}, h.Misses("stalls"))
+		assert.Equal(t, []outcome.Outcome{outcome.Late, outcome.Late, outcome.Complete}, feed.Outcomes())
+		assert.Equal(t, outcome.Ledger{Late: 2}, h.Misses("stalls"))
 		assert.Greater(t, budgets.Values()[0], 30*ms)
 	})
 }
@@ -114,7 +113,7 @@ func TestATupleWithTooLittleTimeLeftIsGivenUpAndCountedApart(t *testing.T) {
 			topology.AddBolt(b, "long", s.Shuffle(), taking(20*ms), topology.WaitsOnIO(50))
 		})
 		s := r.finish()
-		assert.Equal(t, perfguard.Ledger{Emitted: 400, Complete: 200, Expired: 200}, s.Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 400, Complete: 200, Expired: 200}, s.Ledger)
 		assert.Greater(t, s.Foreseen, uint64(50))
 		assert.Less(t, s.Foreseen, uint64(200), "some are let through as probes")
 		assert.EqualValues(t, 200, r.component("uneven").Misses.Expired)
@@ -144,9 +143,9 @@ func TestMissedRootsComeAMarginBeforeTheDeadline(t *testing.T) {
 		require.Len(t, missed.Values(), 2)
 		h.Advance(ms)
 		assert.Equal(t, []spout.Root[string]{
-			{Value: "fail", Outcome: perfguard.Failed, Component: "ask", Error: "no"},
-			{Value: "stale", Outcome: perfguard.Shed, Component: "in", Error: "it was emitted after its deadline", Latency: time.Second},
-			{Value: "hang", Outcome: perfguard.Expired, Component: "ask", Error: "only the margin was left", Latency: 50 * ms},
+			{Value: "fail", Outcome: outcome.Failed, Component: "ask", Error: "no"},
+			{Value: "stale", Outcome: outcome.Shed, Component: "in", Error: "it was emitted after its deadline", Latency: time.Second},
+			{Value: "hang", Outcome: outcome.Expired, Component: "ask", Error: "only the margin was left", Latency: 50 * ms},
 		}, missed.Values())
 		h.Advance(950 * ms)
 		assert.Len(t, missed.Values(), 4)
@@ -169,8 +168,8 @@ func TestAFrozenLinkDoesNotHoldUpOutcomes(t *testing.T) {
 			topology.AddSink(b, "far", in.Shuffle(), bolt.Each(func(n int) error { calls.add(n); return nil }))
 		})
 		time.Sleep(400 * ms)
-		assert.Equal(t, perfguard.Ledger{Emitted: 1, Expired: 1}, r.Snapshot().Ledger)
-		assert.Equal(t, perfguard.Ledger{Emitted: 1, Expired: 1}, r.finish().Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 1, Expired: 1}, r.Snapshot().Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 1, Expired: 1}, r.finish().Ledger)
 		assert.Empty(t, calls.all())
 	})
 }
@@ -212,7 +211,7 @@ func TestBudgetsFollowTheSizeOfTheInput(t *testing.T) {
 }
 
 func TestBothTimingsGiveTheSameResults(t *testing.T) {
-	run := func(timing deadline.Timing) (roots []spout.Root[int], timingTuples uint64) {
+	run := func(timing topology.TimingMode) (roots []spout.Root[int], timingTuples uint64) {
 		onFakeClock(t, func(t *testing.T) {
 			var seen journal[spout.Root[int]]
 			s := cluster{settings: []topology.Setting{topology.Timing(timing)}}.start(t, func(b *topology.Builder) {
@@ -225,9 +224,9 @@ func TestBothTimingsGiveTheSameResults(t *testing.T) {
 		})
 		return roots, timingTuples
 	}
-	leased, few := run(deadline.Leased)
-	perTuple, many := run(deadline.PerTuple)
-	kinds := map[perfguard.Outcome]bool{}
+	leased, few := run(topology.Leased)
+	perTuple, many := run(topology.PerTuple)
+	kinds := map[outcome.Outcome]bool{}
 	for i := range leased {
 		kinds[leased[i].Outcome] = true
 		assert.Equal(t, leased[i].Outcome, perTuple[i].Outcome, "root %d", i)
@@ -271,6 +270,6 @@ func TestALiveRootsClockStartsAtEmit(t *testing.T) {
 			}), topology.Live(), topology.Deadline(50*ms))
 		})
 		h.Wait()
-		assert.Equal(t, perfguard.Ledger{Emitted: 2, Complete: 1, Shed: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 2, Complete: 1, Shed: 1}, h.Ledger())
 	})
 }

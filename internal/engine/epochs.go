@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // epochs is a pair's progress through ticks and the ends of epochs. Each flag is set before the
@@ -138,7 +138,10 @@ func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 	p.conclude(inv, err)
 	p.reset(inv)
 	p.flush()
-	return p.stats.Emitted > before
+	if emitted = p.stats.Emitted > before; emitted {
+		p.w.activity.note()
+	}
+	return emitted
 }
 
 func (p *pair[In, Out]) tickDue() bool {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"sync/atomic"
 )
 
 // executor is a goroutine that gives ready tasks their turns. During a turn, it is guarded by that
@@ -13,6 +14,8 @@ type executor struct {
 	// locked is the task whose lock it holds, and inCall the one whose user code it runs without.
 	// Only its own goroutine uses them.
 	locked, inCall *task
+	// serving is the task whose turn it is. Any goroutine may read it.
+	serving atomic.Pointer[task]
 	// leave tells the worker not to wait for it. It may be called more than once.
 	leave func()
 }
@@ -21,6 +24,7 @@ func (w *Worker) startExecutor() {
 	e := &executor{leave: w.enlist()}
 	go func() {
 		defer e.leave()
+		defer w.turns.follow(e)()
 		defer e.checkExit()
 		for !e.replaced {
 			t := w.ready.pop()

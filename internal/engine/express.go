@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/wire"
-)
+import "github.com/gale-stream/gale/internal/deadline"
 
 // In a topology with priorities, each channel has two lanes. A batch holds tuples of one priority,
 // and takes the express lane unless that is 0. It may overtake marks there, and keeps its own epoch.
@@ -16,23 +13,6 @@ func (w *Worker) sendData(to int, express bool, msg []byte) {
 	} else {
 		w.network.Send(to, false, msg)
 	}
-}
-
-func (t *task) sendMark(c *channel, m wire.Mark) {
-	if to := c.local(); to != nil {
-		to.post(newMark(c.edge, &m))
-	} else {
-		t.scratch = m.Append(t.scratch[:0])
-		t.w.sendData(c.worker, m.Express, t.scratch)
-	}
-}
-
-// sender numbers the mark's lane among those into its receiver.
-func (m *mark) sender() int {
-	if m.express {
-		return m.edge.sender(m.From) + m.edge.to.senders/2
-	}
-	return m.edge.sender(m.From)
 }
 
 // outOfReserve is [task.blocked] for a task that holds tuples with a priority. Those have a credit of

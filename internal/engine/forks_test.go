@@ -12,7 +12,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -60,20 +60,20 @@ func TestARaceYieldsOneBranchsValues(t *testing.T) {
 	for name, c := range map[string]struct {
 		scripts
 		want      []string
-		outcome   perfguard.Outcome
+		outcome   outcome.Outcome
 		after     time.Duration
 		cancelled int
 	}{
-		"the first is quicker":   {scripts{{Takes: 5 * ms, Yields: 1}, {Takes: 9 * ms, Yields: 1}}, []string{"a0"}, perfguard.Complete, 5 * ms, 1},
-		"the second is quicker":  {scripts{{Takes: 9 * ms, Yields: 1}, {Takes: 5 * ms, Yields: 1}}, []string{"b0"}, perfguard.Complete, 5 * ms, 1},
-		"the quicker fails":      {scripts{{Yields: 1, Fails: true}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, perfguard.Complete, 9 * ms, 0},
-		"the quicker is refused": {scripts{{Yields: 1, Level: 0.5}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, perfguard.Complete, 9 * ms, 0},
-		"the winner is partial":  {scripts{{Takes: ms, Yields: 1, Level: 0.9}, {Takes: 9 * ms, Yields: 1}}, []string{"a0"}, perfguard.Partial, ms, 1},
-		"one hangs":              {scripts{{Takes: hang}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, perfguard.Complete, 9 * ms, 1},
-		"the winner yields many": {scripts{{Takes: 9 * ms, Yields: 2}, {Takes: ms, Yields: 3}}, []string{"b0", "b1", "b2"}, perfguard.Complete, ms, 1},
-		"the winner filters":     {scripts{{Takes: ms}, {Takes: 9 * ms, Yields: 1}}, nil, perfguard.Complete, ms, 1},
-		"both fail":              {scripts{{Fails: true}, {Takes: 9 * ms, Fails: true}}, nil, perfguard.Failed, 9 * ms, 0},
-		"both hang":              {scripts{{Takes: hang}, {Takes: hang}}, nil, perfguard.Expired, 50 * ms, 2},
+		"the first is quicker":   {scripts{{Takes: 5 * ms, Yields: 1}, {Takes: 9 * ms, Yields: 1}}, []string{"a0"}, outcome.Complete, 5 * ms, 1},
+		"the second is quicker":  {scripts{{Takes: 9 * ms, Yields: 1}, {Takes: 5 * ms, Yields: 1}}, []string{"b0"}, outcome.Complete, 5 * ms, 1},
+		"the quicker fails":      {scripts{{Yields: 1, Fails: true}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, outcome.Complete, 9 * ms, 0},
+		"the quicker is refused": {scripts{{Yields: 1, Level: 0.5}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, outcome.Complete, 9 * ms, 0},
+		"the winner is partial":  {scripts{{Takes: ms, Yields: 1, Level: 0.9}, {Takes: 9 * ms, Yields: 1}}, []string{"a0"}, outcome.Partial, ms, 1},
+		"one hangs":              {scripts{{Takes: hang}, {Takes: 9 * ms, Yields: 1}}, []string{"b0"}, outcome.Complete, 9 * ms, 1},
+		"the winner yields many": {scripts{{Takes: 9 * ms, Yields: 2}, {Takes: ms, Yields: 3}}, []string{"b0", "b1", "b2"}, outcome.Complete, ms, 1},
+		"the winner filters":     {scripts{{Takes: ms}, {Takes: 9 * ms, Yields: 1}}, nil, outcome.Complete, ms, 1},
+		"both fail":              {scripts{{Fails: true}, {Takes: 9 * ms, Fails: true}}, nil, outcome.Failed, 9 * ms, 0},
+		"both hang":              {scripts{{Takes: hang}, {Takes: hang}}, nil, outcome.Expired, 50 * ms, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
@@ -86,7 +86,7 @@ func TestARaceYieldsOneBranchsValues(t *testing.T) {
 				feed.Send(c.scripts)
 				h.Advance(c.after)
 				assert.Len(t, endings.all(), c.cancelled, "the loser's context ends at once, in another worker")
-				assert.Equal(t, []perfguard.Outcome{c.outcome}, feed.Outcomes())
+				assert.Equal(t, []outcome.Outcome{c.outcome}, feed.Outcomes())
 				h.Drain()
 				assert.ElementsMatch(t, c.want, tap.Values())
 			})
@@ -136,14 +136,14 @@ func TestAJoinWaitsForBothBranches(t *testing.T) {
 	}{
 		"one value each":  {scripts{{Takes: ms, Yields: 1}, {Takes: 9 * ms, Yields: 1}}, []string{"a0"}, []string{"b0"}, spout.Root[scripts]{Level: 1, Latency: 9 * ms}, 0},
 		"none and many":   {scripts{{Takes: 9 * ms}, {Yields: 3}}, nil, []string{"b0", "b1", "b2"}, spout.Root[scripts]{Level: 1, Latency: 9 * ms}, 0},
-		"the lower level": {scripts{{Level: 0.85}, {Yields: 1, Level: 0.9}}, nil, []string{"b0"}, spout.Root[scripts]{Outcome: perfguard.Partial, Level: 0.85}, 0},
+		"the lower level": {scripts{{Level: 0.85}, {Yields: 1, Level: 0.9}}, nil, []string{"b0"}, spout.Root[scripts]{Outcome: outcome.Partial, Level: 0.85}, 0},
 		"one fails": {
 			scripts{{Takes: hang}, {Takes: ms, Fails: true}}, nil, nil,
-			spout.Root[scripts]{Outcome: perfguard.Failed, Latency: ms, Component: "b", Error: "b fails"}, 1,
+			spout.Root[scripts]{Outcome: outcome.Failed, Latency: ms, Component: "b", Error: "b fails"}, 1,
 		},
 		"one hangs": {
 			scripts{{Takes: hang}, {Yields: 1}}, nil, nil,
-			spout.Root[scripts]{Outcome: perfguard.Failed, Latency: 1010 * ms, Component: "a", Error: "a call hung: it had not returned after 1s"}, 1,
+			spout.Root[scripts]{Outcome: outcome.Failed, Latency: 1010 * ms, Component: "a", Error: "a call hung: it had not returned after 1s"}, 1,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -228,7 +228,7 @@ func TestFigure4(t *testing.T) {
 		feed.Send(7)
 		h.Drain()
 		assert.Equal(t, []int{7}, tap.Values())
-		assert.Equal(t, []perfguard.Outcome{perfguard.Complete}, feed.Outcomes())
+		assert.Equal(t, []outcome.Outcome{outcome.Complete}, feed.Outcomes())
 		for i, want := range map[int]time.Duration{13: 26 * ms, 12: 24 * ms, 11: 22 * ms, 8: 16 * ms, 4: 8 * ms, 1: 2 * ms} {
 			assert.InDeltaSlice(t, []time.Duration{want}, budgets[i].all(), float64(ms/100), "bolt %d", i)
 		}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // maxForks is how many undecided forks a gate task holds before it stops taking input.
@@ -134,6 +134,7 @@ func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
 	g.next++
 	g.in.hold(epoch)
 	g.stats.Calls++
+	g.w.activity.note()
 	g.record(h.Deadline, g.floor, wire.Ticket{Seq: seq})
 	for i, out := range g.branches {
 		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
@@ -264,12 +265,15 @@ func (g *gate[In, Acc, Out]) cancelForks(c *wire.Cancel) {
 
 // patrol frees the forks whose branches have not even reported that they expired.
 func (g *gate[In, Acc, Out]) patrol(time.Duration) deadline.Instant {
+	due := deadline.Never
 	for seq, f := range g.forks {
 		if f.header.Hard && f.header.Deadline.Add(silence) < g.now {
-			g.miss(&f.header, f.epoch, wire.Cause{Outcome: perfguard.Expired, Component: g.c.id, Error: noWord})
+			g.miss(&f.header, f.epoch, wire.Cause{Outcome: outcome.Expired, Component: g.c.id, Error: noWord})
 			g.decide(seq, f)
 			g.wake()
+		} else if f.header.Hard {
+			due = min(due, f.header.Deadline.Add(silence))
 		}
 	}
-	return g.in.expire()
+	return min(due, g.in.expire())
 }

@@ -1,12 +1,13 @@
 package engine
 
 import (
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // component is a spec.Component with its place in the graph looked up.
@@ -15,6 +16,12 @@ type component struct {
 	id      uint16
 	first   wire.TaskID // its tasks' ids are consecutive
 	outputs []*edge
+	// local holds its tasks in this worker, and envoys one of its tasks in each worker that has any.
+	local  []*task
+	envoys []wire.TaskID
+	// pace is about how long a call of those here takes, in nanoseconds, or 0.
+	pace    atomic.Int64
+	sampler sharedSampler
 	// senders counts the channels into each of its tasks, leaving out a gate's returns.
 	senders int
 	// spouts are those upstream. guarantee is the strictest of theirs.
@@ -65,7 +72,8 @@ type edge struct {
 	wiring   Wiring
 	// firstSender numbers this edge's channels among the receiver's senders.
 	firstSender int
-	batches     sync.Pool
+	// batches is shared by all edges of one type, so that the batch that is taken is likely still in the cache.
+	batches *sync.Pool
 	// transit is the latest time that a batch took from another worker, or 0.
 	transit atomic.Int64
 	// quickest is the least time that one has taken lately, or 0. That much is distance, and only
@@ -114,9 +122,14 @@ func newGraph(p *Program) graph {
 			}
 		}
 	}
+	pools := map[reflect.Type]*sync.Pool{}
 	for i, plain := range s.Edges() {
 		e := &edge{Edge: plain, id: uint32(i), from: g.components[plain.From], to: g.components[plain.To], wiring: p.wirings[i]}
-		e.firstSender = e.to.senders
+		kind := reflect.TypeOf(e.wiring)
+		if pools[kind] == nil {
+			pools[kind] = new(sync.Pool)
+		}
+		e.firstSender, e.batches = e.to.senders, pools[kind]
 		switch e.Grouping {
 		case spec.Return:
 		case spec.Forward:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -110,7 +110,7 @@ func TestAGroupingThatGoesWrongFailsOneRoot(t *testing.T) {
 			})
 			feed.Send(0)
 			feed.Send(1)
-			require.Equal(t, []perfguard.Outcome{perfguard.Failed, perfguard.Complete}, feed.Outcomes())
+			require.Equal(t, []outcome.Outcome{outcome.Failed, outcome.Complete}, feed.Outcomes())
 			assert.Contains(t, feed.Roots()[0].Error, want)
 		})
 	}
@@ -179,7 +179,7 @@ func TestSeveralOutputsAndSpouts(t *testing.T) {
 		h.Wait()
 		assert.ElementsMatch(t, []int{1, 3}, main.Values())
 		assert.Equal(t, []string{"minus"}, side.Values(), "a failed call's emits are discarded")
-		assert.Equal(t, perfguard.Ledger{Emitted: 4, Complete: 3, Failed: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 4, Complete: 3, Failed: 1}, h.Ledger())
 	})
 }
 
@@ -187,7 +187,7 @@ func TestATupleOverTheSizeLimitFailsAlone(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		feed, tap := topotest.Bolt(h, bolt.Map(func(n int) ([]byte, error) { return make([]byte, n), nil }), nil)
 		feed.Send(10, 4<<20+1, 3<<20)
-		assert.Equal(t, perfguard.Ledger{Emitted: 3, Complete: 2, Failed: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 3, Complete: 2, Failed: 1}, h.Ledger())
 		require.Len(t, tap.Values(), 2)
 		assert.Len(t, tap.Values()[1], 3<<20)
 		require.Len(t, h.Errors()["bolt"], 1)
@@ -212,7 +212,7 @@ func TestATupleThatDoesNotDecodeFailsAlone(t *testing.T) {
 		feed, tap := topotest.Bolt(h, pass[picky](), nil)
 		feed.Send(picky{1}, picky{-1}, picky{2})
 		assert.Equal(t, []picky{{1}, {2}}, tap.Values())
-		assert.Equal(t, perfguard.Ledger{Emitted: 3, Complete: 2, Failed: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 3, Complete: 2, Failed: 1}, h.Ledger())
 		assert.Contains(t, h.Errors()["bolt"][0], "too negative")
 	})
 }
@@ -224,7 +224,7 @@ func TestALevelOutOfRangeFailsTheCall(t *testing.T) {
 			return nil
 		}), nil)
 		feed.Send(95, -0.1, math.NaN())
-		assert.Equal(t, perfguard.Ledger{Emitted: 3, Failed: 3}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 3, Failed: 3}, h.Ledger())
 	})
 }
 

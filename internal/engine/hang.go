@@ -3,12 +3,13 @@ package engine
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 const (
@@ -38,6 +39,9 @@ func (p *pair[In, Out]) patrol(elapsed time.Duration) deadline.Instant {
 	}
 	if p.now.Sub(p.notified) >= notifyEvery {
 		p.notify()
+	}
+	if len(p.flying) > 0 || p.rejected.Calls > 0 {
+		due = min(due, p.now.Add(patrolEvery))
 	}
 	return due
 }
@@ -96,6 +100,9 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	}
 	for _, ticket := range inv.stride { // which of them hung is not known
 		p.fail(&wire.Header{Ticket: ticket, Terms: inv.header.Terms}, inv.epoch, err)
+	}
+	if len(inv.stride) > 0 { // the batch will be used again, so the call keeps the values that it reads
+		p.striding.values = slices.Clone(p.striding.values)
 	}
 	inv.decided, inv.abandoned = true, true
 	inv.call.Scope().Cancel()

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -35,7 +35,7 @@ func TestAHungCallStallsNothingElse(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		assert.Len(t, others.all(), 50, "the only executor has been replaced")
 
-		assert.Equal(t, perfguard.Ledger{Emitted: 100, Complete: 99, Failed: 1}, r.finish().Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 100, Complete: 99, Failed: 1}, r.finish().Ledger)
 		assert.Less(t, time.Since(began), 6*time.Second)
 		assert.EqualValues(t, 1, r.component("hangs").Hung)
 		hung := roots.all()[0]
@@ -51,7 +51,7 @@ func TestAHungCallDoesNotHoldUpShutdownPastItsDeadline(t *testing.T) {
 			feed, _ := topotest.Bolt(h, hangsOnZero, []topology.SpoutOption{topology.Live(), topology.Deadline(50 * ms)}, opts...)
 			feed.Send(0)
 			h.Advance(51 * ms)
-			assert.Equal(t, perfguard.Ledger{Expired: 1}, h.Misses("bolt"))
+			assert.Equal(t, outcome.Ledger{Expired: 1}, h.Misses("bolt"))
 			h.Drain()
 			assert.Less(t, time.Since(began), 1100*ms)
 			assert.Contains(t, h.Errors()["bolt"][0], "a call hung")
@@ -74,4 +74,16 @@ func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
 		return topology.AddBolt(b, "sum", in.Global(), func() *forgetful { return &forgetful{summer{running: true}} }, topology.HangAfter(100*ms))
 	}, []int{5}, []int{0}, []int{1, 1, 1, 1, 1, 1})
 	assert.Equal(t, []result{{Value: 5, Level: 1}, {Value: 0, Level: 0, Withheld: true}, {Value: 6, Level: 0.75}}, results)
+}
+
+// The race detector judges this test: the batches that follow a hung stride must not overwrite what it read.
+func TestAHungStrideKeepsItsValues(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		r := cluster{settings: []topology.Setting{topology.Workers(1)}}.start(t, func(b *topology.Builder) {
+			in := topology.AddSpout(b, "in", paced{count: 500, every: 200 * ms}.spout)
+			digits := topology.AddBolt(b, "digit", in.Shuffle(), bolt.Map(func(n int) (int, error) { return n % 5, nil }))
+			topology.AddBolt(b, "hangs", digits.Shuffle(), hangsOnZero, topology.HangAfter(100*ms))
+		})
+		assert.Equal(t, outcome.Ledger{Emitted: 500, Complete: 400, Failed: 100}, r.finish().Ledger)
+	})
 }

@@ -50,7 +50,7 @@ func (c cluster) start(t require.TestingT, build func(*topology.Builder)) *run {
 	if c.tune == nil {
 		c.tune = func(*engine.Config) {}
 	}
-	r, err := rig.Start((*engine.Program)(built), c.networks(built.Spec().Workers), c.tune)
+	r, err := rig.Start((*engine.Program)(built), c.networks((*engine.Program)(built).Spec().Workers), c.tune)
 	require.NoError(t, err)
 	return &run{Rig: r, t: t, built: built}
 }
@@ -67,7 +67,7 @@ func (r *run) finish() stats.Snapshot {
 }
 
 func (r *run) component(name string) stats.Component {
-	s := r.built.Spec()
+	s := (*engine.Program)(r.built).Spec()
 	return r.Snapshot().Components[s.Index(name)]
 }
 

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // inbox is the queue of a task that has inputs, and its account of the epochs in it.
@@ -61,7 +61,7 @@ func (in *inbox[T]) push(p parcel) {
 // turnAway loses tuples that come after the end, from a sender that was started again.
 func (in *inbox[T]) turnAway(b *batch[T]) {
 	for _, h := range b.headers.From(0) {
-		in.t.miss(&h, b.Epoch, wire.Cause{Outcome: perfguard.Lost, Component: in.t.c.id, Error: "it had already finished"})
+		in.t.miss(&h, b.Epoch, wire.Cause{Outcome: outcome.Lost, Component: in.t.c.id, Error: "it had already finished"})
 	}
 	in.discard(b)
 }
@@ -179,7 +179,7 @@ func (in *inbox[T]) sweep(e *envelope) (left bool) {
 		case h.Hard && h.Deadline < t.now:
 			t.dequeue(&h, e)
 			t.expire(&h, e.Epoch)
-			e.headers.Tickets[i].Share = 0
+			e.void(i)
 		case h.Hard:
 			e.due = min(e.due, h.Deadline)
 			fallthrough

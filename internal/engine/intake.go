@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -20,6 +21,10 @@ type intake[T any] struct {
 	source  *call.Source[T]
 	parts   *partitions
 	ranking ranking[T]
+
+	// Only the spout's goroutine uses these.
+	woke   deadline.Instant // when it last went on from waking the worker
+	yields int              // how many it has left
 
 	mu       sync.Mutex
 	taken    sync.Cond
@@ -43,7 +48,7 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 		}
 		for err == nil && ctx.Err() == nil && !ended {
 			err = user.Next((*spout.Call[T])(source))
-			source.Flush()
+			in.handOver()
 		}
 		return err
 	})
@@ -56,6 +61,31 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 	in.mu.Unlock()
 	source.Flush()
 	in.end()
+}
+
+// A spout whose tuples are a lull apart has waited for its input, and may then yield a few times.
+const (
+	lull         = 10 * time.Microsecond
+	yieldsToLull = 8
+)
+
+// handOver passes on what a call of Next has emitted. If that wakes a worker at rest, the executor gets this
+// thread, which is running already, and the spout waits for the one that has to be woken. A spout that always
+// has more keeps its thread: with none to spare, it would take turns with the bolts, and no batch would form.
+func (in *intake[T]) handOver() {
+	w := in.t.w
+	if !in.source.Holding() || !w.ready.atRest() {
+		in.source.Flush()
+		return
+	}
+	if w.Now().Sub(in.woke) >= lull {
+		in.yields = yieldsToLull
+	}
+	if in.source.Flush(); in.yields > 0 {
+		in.yields--
+		runtime.Gosched()
+	}
+	in.woke = w.Now()
 }
 
 func (in *intake[T]) sawEOF() bool {

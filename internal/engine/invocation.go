@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // invocation is the engine's side of a call. It is reused for the next.
@@ -26,7 +27,7 @@ type invocation[Out any] struct {
 	// for a single call. hurry asks the run to stop after the call that it is in.
 	stride []wire.Ticket
 	hurry  atomic.Bool
-	// parts holds a ticket for each part of a call of Tick or EndEpoch that has returned.
+	// parts holds a ticket for each part of a single call that has returned. Only Tick and EndEpoch have several.
 	parts []wire.Ticket
 
 	running bool
@@ -187,28 +188,26 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 		p.fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
 	case !confirmed:
 		p.reject(inv)
-	case len(inv.parts) > 0:
-		h.Level = confirm.Next.Level
-		return p.release(inv, 0, inv.parts...)
 	case len(inv.stride) == 0:
-		h.Level = confirm.Next.Level
-		return p.release(inv, 0, h.Ticket)
+		if h.Level = confirm.Next.Level; len(inv.parts) == 0 {
+			inv.parts = append(inv.parts, h.Ticket)
+		}
+		return p.release(inv, 0, inv.parts...)
 	default:
 		h.Level = confirm.Next.Level
-		clear(inv.stride[:scope.Index]) // those have been released
-		return p.release(inv, scope.Index, inv.stride[:scope.Index+1]...)
+		return p.release(inv, scope.Index, inv.stride[scope.Index:][:1]...) // those before have been released
 	}
 	p.undo(inv)
 	return false
 }
 
-// release sends what confirmed calls emitted, from the given one to the last of the parents. It
-// reports whether any of their tuples ended here.
+// release sends what confirmed calls emitted: those of the parents, numbered from first. It reports
+// whether any of their tuples ended here.
 func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wire.Ticket) bool {
 	terms := &inv.header.Terms
 	p.beginHeirs(terms, inv.epoch, parents...)
 	for _, out := range inv.outputs {
-		out.choose(p.task, first, int32(len(parents)))
+		out.choose(first, first+int32(len(parents)))
 	}
 	ended := p.finishBarren()
 	for _, out := range inv.outputs {
@@ -216,7 +215,7 @@ func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wi
 	}
 	// A bolt that aggregates may keep a tuple as well as pass it on, and its loss with it.
 	if terms.Owner == wire.NoOwner && terms.Source != p.c.id && p.aggregates() {
-		p.finish(terms, inv.epoch, parents[first:]...)
+		p.finish(terms, inv.epoch, parents...)
 	}
 	return ended
 }
@@ -235,7 +234,7 @@ func (p *pair[In, Out]) reject(inv *invocation[Out]) {
 	p.rejected.Calls++
 	p.rejected.Required, p.rejected.Achieved = scope.PTuple.Required(), scope.Achieved
 	p.miss(&inv.header, inv.epoch, wire.Cause{
-		Outcome: perfguard.Rejected, Component: p.c.id,
+		Outcome: outcome.Rejected, Component: p.c.id,
 		Error: fmt.Sprintf("achieved %.4g where %.4g was required", scope.Achieved, p.rejected.Required),
 	})
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -34,7 +35,7 @@ func TestTheGuaranteeChain(t *testing.T) {
 			}
 			topology.AddSink(b, "out", s.Shuffle(), discard)
 		})
-		assert.Equal(t, perfguard.Ledger{Emitted: 1, Rejected: 1}, r.finish().Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 1, Rejected: 1}, r.finish().Ledger)
 		assert.InDeltaSlice(t, []float64{0.95, 0.9694, 0.9892}, required.all(), 0.00005)
 		assert.EqualValues(t, 1, r.component("bolt3").Misses.Rejected)
 		assert.Zero(t, r.component("out").Calls)
@@ -145,10 +146,10 @@ func TestAFullShadowStorePausesTheSpout(t *testing.T) {
 		})
 		feed.Send(1, 2, 3)
 		feed.Send(4)
-		assert.Equal(t, perfguard.Ledger{Emitted: 3, Complete: 3}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 3, Complete: 3}, h.Ledger())
 		h.Advance(time.Second)
 		assert.Equal(t, []int{1, 2, 3}, tap.Values())
-		assert.Equal(t, perfguard.Ledger{Emitted: 4, Complete: 4}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 4, Complete: 4}, h.Ledger())
 
 		feed.Send(5, 6)
 		feed.Send(7)
@@ -190,7 +191,7 @@ func TestOnlyAnAggregateCanBeCumulative(t *testing.T) {
 			return nil
 		}), nil)
 		feed.Send(numbers(20)...)
-		assert.Equal(t, perfguard.Ledger{Emitted: 20, Failed: 20}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 20, Failed: 20}, h.Ledger())
 	})
 }
 

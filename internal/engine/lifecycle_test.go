@@ -17,7 +17,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -231,7 +231,7 @@ func TestADrainLeavesASpoutThatNeverReturns(t *testing.T) {
 		h.Advance(time.Second)
 		h.Drain()
 		assert.Less(t, time.Since(began), 3*time.Second)
-		assert.Equal(t, perfguard.Ledger{Emitted: 1, Complete: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 1, Complete: 1}, h.Ledger())
 	})
 }
 

@@ -35,6 +35,7 @@ type mailbox struct {
 	mail
 	scheduled bool // the task is on the ready queue, or having its turn
 	woken     bool // since its turn began
+	watched   bool // it is on the warden's round
 	// urgent is set while there are parcels with a priority.
 	urgent atomic.Bool
 }
@@ -69,9 +70,12 @@ func (t *task) wakeFor(d demand) {
 }
 
 func (t *task) wakeAndUnlock() {
-	idle := !t.box.scheduled
-	t.box.scheduled, t.box.woken = true, true
+	idle, unwatched := !t.box.scheduled, !t.box.watched
+	t.box.scheduled, t.box.woken, t.box.watched = true, true, true
 	t.box.mu.Unlock()
+	if unwatched {
+		t.w.warden.enrol(t)
+	}
 	if idle {
 		t.w.ready.push(t)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gale-stream/gale/spout/priority"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Remap gives the spouts' mappings other values, for the tuples that they emit from now on. They are
@@ -37,7 +37,7 @@ func (s *source[T]) remap(values []spec.Mapping) error {
 	for i := range mappings {
 		mappings[i] = mappings[i].With(values[i].Values)
 	}
-	ranker, err := priority.NewRanker(mappings...)
+	ranker, err := rank.NewRanker(mappings...)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (s *source[T]) remap(values []spec.Mapping) error {
 
 // ranking gives tuples their priorities, on the goroutine of their spout.
 type ranking[T any] struct {
-	ranker     atomic.Pointer[priority.Ranker[T]]
+	ranker     atomic.Pointer[rank.Ranker[T]]
 	priorities []uint32
 	warned     bool
 }
@@ -80,7 +80,7 @@ func (r *ranking[T]) rank(t *task, values []T) (priorities []uint32, top uint32)
 }
 
 // rankRest goes on until all are ranked, or a user's function panics.
-func (r *ranking[T]) rankRest(ranker *priority.Ranker[T], values []T) (err error) {
+func (r *ranking[T]) rankRest(ranker *rank.Ranker[T], values []T) (err error) {
 	defer recoverInto(&err)
 	for _, v := range values[len(r.priorities):] {
 		r.priorities = append(r.priorities, uint32(ranker.Rank(v)))

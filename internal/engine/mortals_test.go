@@ -15,7 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/link"
 	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -120,7 +120,7 @@ func (m *mortals) kill(victims ...int) {
 	}
 }
 
-func (m *mortals) ledger() perfguard.Ledger {
+func (m *mortals) ledger() outcome.Ledger {
 	sum := m.buried.Ledger
 	for _, w := range m.workers {
 		sum = sum.Plus(w.Snapshot().Ledger)

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Network carries messages between the workers of one topology.
@@ -108,26 +107,10 @@ func (w *Worker) receiveTuples(msg []byte) error {
 	e.quickest.Store(quickest)
 	tuples.Sent += deadline.Instant(quickest)
 	err = e.wiring.receive(to, e, &tuples, time.Duration(transit))
-	if tuples.Tuple.Deadline != deadline.Never {
+	if tuples.Terms.Deadline != deadline.Never {
 		e.transit.Store(transit)
 	}
 	return err
-}
-
-func (w *Worker) receiveMark(msg []byte) error {
-	m, err := wire.ReadMark(msg)
-	if err != nil {
-		return err
-	}
-	e, to := w.channel(m.Channel), w.here(m.To)
-	if e == nil || to == nil || m.Express && !w.ranked || e.Grouping == spec.Return {
-		return errUnknownID
-	}
-	if m.Last {
-		w.noteEnd(m.From)
-	}
-	to.post(newMark(e, &m))
-	return nil
 }
 
 func (w *Worker) receiveAcks(msg []byte) error {
@@ -135,8 +118,8 @@ func (w *Worker) receiveAcks(msg []byte) error {
 	if err := a.Decode(msg); err != nil {
 		return err
 	}
-	for terms := range a.Done.Runs() {
-		if !w.knows(terms) {
+	for r := range a.Done.Runs() {
+		if terms, _ := a.Done.NthRun(r); !w.knows(terms) {
 			return errUnknownID
 		}
 	}

@@ -15,12 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -43,7 +42,7 @@ func hostReading(t *testing.T, wall time.Time, monotonic time.Duration) time.Tim
 
 func TestOutcomesDoNotDependOnHostClocks(t *testing.T) {
 	// Number n takes n ms in all, in three workers, and has 50.5.
-	outcomes := func(offset func(worker int, since time.Duration) (wall, monotonic time.Duration)) (all []perfguard.Outcome) {
+	outcomes := func(offset func(worker int, since time.Duration) (wall, monotonic time.Duration)) (all []outcome.Outcome) {
 		onFakeClock(t, func(t *testing.T) {
 			var roots journal[spout.Root[int]]
 			began, next := time.Now(), 40
@@ -75,7 +74,7 @@ func TestOutcomesDoNotDependOnHostClocks(t *testing.T) {
 		})
 		return all
 	}
-	want := slices.Concat(slices.Repeat([]perfguard.Outcome{perfguard.Complete}, 11), slices.Repeat([]perfguard.Outcome{perfguard.Expired}, 9))
+	want := slices.Concat(slices.Repeat([]outcome.Outcome{outcome.Complete}, 11), slices.Repeat([]outcome.Outcome{outcome.Expired}, 9))
 	assert.Equal(t, want, outcomes(func(int, time.Duration) (_, _ time.Duration) { return 0, 0 }))
 	assert.Equal(t, want, outcomes(func(worker int, _ time.Duration) (_, _ time.Duration) {
 		return time.Duration(worker) * 500 * ms, time.Duration(worker) * 72 * time.Hour
@@ -137,15 +136,15 @@ func TestAPausedReaderAndARestartOfNATSLoseAndRepeatNothing(t *testing.T) {
 		far := topology.AddBolt(b, "far", in.Shuffle(), pass[int]())
 		topology.AddSink(b, "back", far.Shuffle(), bolt.Each(func(n int) error { got = append(got, n); return nil }))
 	})
-	await := func(condition func(perfguard.Ledger) bool) {
+	await := func(condition func(outcome.Ledger) bool) {
 		require.Eventually(t, func() bool { return condition(r.Snapshot().Ledger) }, time.Minute, ms)
 	}
 	for third := range uint64(2) {
 		allowed.Store(int64(third*20_000 + 10_000))
-		await(func(l perfguard.Ledger) bool { return l.Complete == uint64(allowed.Load()) })
+		await(func(l outcome.Ledger) bool { return l.Complete == uint64(allowed.Load()) })
 		reader.Lock()
 		allowed.Add(10_000)
-		await(func(l perfguard.Ledger) bool { return l.InFlight() > 0 })
+		await(func(l outcome.Ledger) bool { return l.InFlight() > 0 })
 		if third == 1 {
 			address := strings.TrimPrefix(server.URL(), "nats://")
 			server.Close()
@@ -157,7 +156,7 @@ func TestAPausedReaderAndARestartOfNATSLoseAndRepeatNothing(t *testing.T) {
 		}
 	}
 	allowed.Store(tuples)
-	assert.Equal(t, perfguard.Ledger{Emitted: tuples, Complete: tuples}, r.finish().Ledger)
+	assert.Equal(t, outcome.Ledger{Emitted: tuples, Complete: tuples}, r.finish().Ledger)
 	assert.True(t, slices.Equal(numbers(tuples), got), "each once, and in order")
 }
 
@@ -183,7 +182,7 @@ func FuzzReceive(f *testing.F) {
 		}
 		topology.AddSink(b, "out", topology.Race(b, "race", in, check("a"), check("b")).Shuffle(),
 			bolt.Each(func(byte) error { return nil }), topology.ShadowedUpTo(1))
-		b.Set(topology.Workers(1), topology.Timing(deadline.PerTuple), topology.EpochLength(ms))
+		b.Set(topology.Workers(1), topology.Timing(topology.PerTuple), topology.EpochLength(ms))
 	}
 	var sent journal[[]byte]
 	encode := func(c *engine.Config) { c.EncodeAll = true }

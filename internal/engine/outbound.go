@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // outbound is what a task has yet to send, and the means to send it.
@@ -79,12 +79,12 @@ func (t *task) fail(h *wire.Header, epoch uint64, err error) {
 	text := errorText(err)
 	t.failed++
 	t.stats.NoteError(text)
-	t.miss(h, epoch, wire.Cause{Outcome: perfguard.Failed, Component: t.c.id, Error: text})
+	t.miss(h, epoch, wire.Cause{Outcome: outcome.Failed, Component: t.c.id, Error: text})
 }
 
 // expire gives up a tuple for time. The component that it spent longest on gets the blame.
 func (t *task) expire(h *wire.Header, epoch uint64) {
-	cause := wire.Cause{Outcome: perfguard.Expired, Component: h.Slowest, Error: deadlinePassed}
+	cause := wire.Cause{Outcome: outcome.Expired, Component: h.Slowest, Error: deadlinePassed}
 	if t.now < h.Deadline {
 		cause.Foreseen, cause.Error = true, "too little time was left"
 	}
@@ -129,32 +129,4 @@ func (t *task) flush() {
 	t.payDebts()
 	t.sendCancel()
 	t.full, t.sendBy = false, deadline.Never
-}
-
-// endEpoch sends an epoch's mark on every channel, after its tuples, and adds the task's own damage.
-func (t *task) endEpoch(m wire.Mark, aggregates bool) {
-	t.flush()
-	m.Damage = m.Damage.Then(t.damage[m.Epoch])
-	m.Damage.Lasting = m.Damage.Loss > 0 && (m.Damage.Lasting || aggregates)
-	delete(t.damage, m.Epoch)
-	t.marked = m
-	t.sendMarks()
-}
-
-// sendMarks sends the latest mark. To repeat it is harmless.
-func (t *task) sendMarks() {
-	for _, e := range t.c.outputs {
-		if e.Grouping == spec.Return {
-			continue
-		}
-		channels := t.channels[e.id]
-		for i := range channels {
-			c, m := &channels[i], t.marked
-			m.Channel = c.id
-			if t.sendMark(c, m); t.w.ranked {
-				m.Express = true
-				t.sendMark(c, m)
-			}
-		}
-	}
 }

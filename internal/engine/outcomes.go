@@ -6,12 +6,12 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -88,8 +88,8 @@ func (s *source[T]) acknowledge(a *wire.Acks) {
 			s.giveUp(s.roots.cohort(m.Seq), m.Seq, m.Cause, m.Trail)
 		}
 	}
-	for terms, tickets := range a.Done.Runs() {
-		for len(tickets) > 0 {
+	for r := range a.Done.Runs() {
+		for terms, tickets := a.Done.NthRun(r); len(tickets) > 0; {
 			tickets = s.takeShares(terms, tickets, a.At)
 		}
 	}
@@ -104,22 +104,17 @@ func (s *source[T]) takeShares(terms *wire.Terms, tickets []wire.Ticket, at dead
 	}
 	c.finished, c.path = max(c.finished, at), trace.Later(c.path, terms.Path)
 	whole := 0 // the roots that finish at level 1, and that nobody is told of one by one
+	if terms.Level == 1 && !c.uneven && !s.roots.keepValues {
+		whole, tickets = s.roots.takeWhole(c, tickets)
+	}
 	for ; len(tickets) > 0 && tickets[0].Seq-c.first < c.end-c.first; tickets = tickets[1:] {
-		t := tickets[0]
-		r := s.roots.at(t.Seq)
-		if r.pending == 0 {
-			continue
-		}
-		if terms.Level < r.level {
-			r.level = terms.Level
-		}
-		switch r.pending ^= t.Share; {
-		case r.pending != 0:
-		case r.level == 1 && !s.roots.keepValues:
+		switch level, done := s.roots.take(c, tickets[0], terms.Level); {
+		case !done:
+		case level == 1 && !s.roots.keepValues:
 			whole++
 		default:
-			v := s.settle(c, 1, finished(c, terms, r.level), terms.Trail)
-			s.tell(s.roots.takeValue(t.Seq), &v)
+			v := s.settle(c, 1, finished(c, terms, level), terms.Trail)
+			s.tell(s.roots.takeValue(tickets[0].Seq), &v)
 		}
 	}
 	if whole > 0 {
@@ -133,21 +128,20 @@ func finished(c *cohort, last *wire.Terms, level float64) verdict {
 	v := verdict{level: level}
 	switch {
 	case c.finished > c.deadline && last.Hard:
-		v = verdict{Cause: wire.Cause{Outcome: perfguard.Expired, Component: last.Slowest, Error: deadlinePassed}}
+		v = verdict{Cause: wire.Cause{Outcome: outcome.Expired, Component: last.Slowest, Error: deadlinePassed}}
 	case c.finished > c.deadline:
-		v.Cause = wire.Cause{Outcome: perfguard.Late, Component: last.Slowest, Error: deadlinePassed}
+		v.Cause = wire.Cause{Outcome: outcome.Late, Component: last.Slowest, Error: deadlinePassed}
 	case level < 1:
-		v.Outcome = perfguard.Partial
+		v.Outcome = outcome.Partial
 	}
 	return v
 }
 
 // giveUp ends a root that will not be finished, unless it has its outcome already.
 func (s *source[T]) giveUp(c *cohort, seq uint64, cause wire.Cause, trail wire.Trail) {
-	if r := s.roots.at(seq); r.pending != 0 {
-		r.pending = 0
+	if s.roots.abandon(seq) {
 		v, value := s.settle(c, 1, verdict{Cause: cause}, trail), s.roots.takeValue(seq)
-		if s.tell(value, &v); s.c.Source.AtLeastOnce && cause.Outcome == perfguard.Lost && cause.Error == workerDied {
+		if s.tell(value, &v); s.c.Source.AtLeastOnce && cause.Outcome == outcome.Lost && cause.Error == workerDied {
 			s.repeats.push(repeat[T]{value: value, id: c.origin + seq, priority: c.priority})
 			s.heldUntil = math.MaxUint64
 		}
@@ -168,7 +162,7 @@ func (s *source[T]) settle(c *cohort, n int, v verdict, trail wire.Trail) verdic
 		end = s.now
 	}
 	v.latency, v.priority = end.Sub(c.started), c.priority
-	if v.Outcome == perfguard.Expired {
+	if v.Outcome == outcome.Expired {
 		promised := c.deadline.Add(s.c.Source.Margin)
 		v.latency = max(v.latency, promised.Sub(c.started)) // giving up early must not flatter the percentiles
 		if s.c.Source.Margin > 0 && s.now < promised && !v.Foreseen {
@@ -196,6 +190,7 @@ func (s *source[T]) afterSettling() {
 
 // account counts n outcomes.
 func (s *source[T]) account(v *verdict, epoch uint64, n int) {
+	s.w.activity.note()
 	roots := uint64(n)
 	s.total.Enter(v.Outcome, v.level, v.Component, roots)
 	s.accountOf(epoch).books.Enter(v.Outcome, v.level, v.Component, roots)
@@ -279,7 +274,7 @@ func (s *source[T]) expireSilent() deadline.Instant {
 		switch c := &s.roots.cohorts.all()[i]; {
 		case c.inFlight == 0:
 		case c.deadline.Add(wait) < s.now:
-			s.giveUpAll(c, wire.Cause{Outcome: perfguard.Expired, Component: s.bottleneck, Error: noWord})
+			s.giveUpAll(c, wire.Cause{Outcome: outcome.Expired, Component: s.bottleneck, Error: noWord})
 			s.wake()
 		default:
 			s.oldest = min(s.oldest, c.deadline)

@@ -21,8 +21,8 @@ type sideOutlet interface {
 
 // output is what one invocation has emitted to one output, whatever its type.
 type output interface {
-	// choose picks the calls from first on, and before end, and counts what they emitted.
-	choose(t *task, first, end int32)
+	// choose picks the calls from first on, and before end, and endows what they emitted.
+	choose(first, end int32)
 	// send sends what the chosen calls emitted.
 	send()
 	reset()
@@ -40,9 +40,9 @@ func (o *typedOutput[T]) newOutput() (output, call.Side) {
 	return &typedOutput[T]{out: o.out, emits: emits}, call.Side{Name: o.name, Emits: emits}
 }
 
-func (o *typedOutput[T]) choose(t *task, first, end int32) {
+func (o *typedOutput[T]) choose(first, end int32) {
 	o.chosen = o.emits.Span(first, end)
-	o.out.count(t, &o.chosen)
+	o.out.endow(o.chosen.Calls, first)
 }
 
 func (o *typedOutput[T]) send()  { o.out.send(&o.chosen) }

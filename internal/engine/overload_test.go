@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
@@ -37,7 +37,7 @@ func TestASlowTopologyIsNotMistakenForAnOverloadedOne(t *testing.T) {
 			in := topology.AddSpout(b, "in", paced{count: 4000, every: ms / 2}.spout, topology.Live(), topology.Deadline(50*ms))
 			topology.AddBolt(b, "io", in.Shuffle(), sleeper(func(n int) time.Duration { return time.Duration(1+n%45) * ms }), topology.WaitsOnIO(500))
 		}).finish()
-		assert.Equal(t, perfguard.Ledger{Emitted: 4000, Complete: 4000}, s.Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 4000, Complete: 4000}, s.Ledger)
 	})
 }
 
@@ -51,7 +51,7 @@ func TestDistanceIsNotMistakenForQueueing(t *testing.T) {
 				s = topology.AddBolt(b, name, s.Shuffle(), pass[int]())
 			}
 		}).finish()
-		assert.Equal(t, perfguard.Ledger{Emitted: 2000, Complete: 2000}, s.Ledger)
+		assert.Equal(t, outcome.Ledger{Emitted: 2000, Complete: 2000}, s.Ledger)
 	})
 }
 
@@ -81,6 +81,6 @@ func TestATupleIsShedInTimeFromAnywhereInTheBacklog(t *testing.T) {
 		require.Len(t, feed.Roots(), 1)
 		assert.Equal(t, -1, feed.Roots()[0].Value)
 		h.Drain()
-		assert.Equal(t, perfguard.Ledger{Emitted: 302, Complete: 301, Shed: 1}, h.Ledger())
+		assert.Equal(t, outcome.Ledger{Emitted: 302, Complete: 301, Shed: 1}, h.Ledger())
 	})
 }

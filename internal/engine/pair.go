@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Bolt is the [Part] of a bolt or sink.
@@ -63,7 +63,9 @@ type pair[In, Out any] struct {
 	// in strides, with one reading of the clock for each.
 	plain    bool
 	stride   int
+	striding *batch[In]    // what the latest stride was taken from
 	lastCall time.Duration // how long it took
+	lap      lap
 
 	retries   retries[In]
 	shadow    *shadow[In]

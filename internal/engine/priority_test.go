@@ -14,15 +14,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // rankBy gives a spout's numbers the priority that f returns.
@@ -147,7 +146,7 @@ func TestTheLeastUrgentAreShedFirst(t *testing.T) {
 		}).finish()
 		complete := map[int]int{}
 		for _, r := range roots.all() {
-			if r.Outcome == perfguard.Complete {
+			if r.Outcome == outcome.Complete {
 				complete[r.Priority]++
 			}
 		}
@@ -182,9 +181,9 @@ func TestTuplesKeepTheirEpochsAndTheirOrderWithinAPriority(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		ranks := rapid.SliceOfN(rapid.IntRange(0, 3), 1, 12).Draw(rt, "ranks")
 		delays := rapid.SliceOfN(rapid.IntRange(0, 30), 2, 2).Draw(rt, "delays")
-		credit, timing := rapid.IntRange(1, 50).Draw(rt, "credit"), rapid.SampledFrom([]deadline.Timing{deadline.Leased, deadline.PerTuple}).Draw(rt, "timing")
+		credit, timing := rapid.IntRange(1, 50).Draw(rt, "credit"), rapid.SampledFrom([]topology.TimingMode{topology.Leased, topology.PerTuple}).Draw(rt, "timing")
 		var faults journal[int]
-		var ledger perfguard.Ledger
+		var ledger outcome.Ledger
 		onFakeClock(t, func(t *testing.T) {
 			ledger = cluster{
 				settings: []topology.Setting{topology.EpochLength(10 * ms), topology.Ageing(15 * ms), topology.Timing(timing)},
@@ -259,7 +258,7 @@ func TestACheckpointHoldsExactlyAPrefixHoweverTuplesOvertake(t *testing.T) {
 			for life := range len(lives) + 1 {
 				final = new(journal[int])
 				r := cluster{
-					settings: []topology.Setting{topology.Recovery(spec.Rewind), topology.EpochLength(20 * ms)},
+					settings: []topology.Setting{topology.Recovery(topology.Rewind), topology.EpochLength(20 * ms)},
 					tune:     func(c *engine.Config) { c.Store, c.From, c.Credit = store, from, 4 },
 				}.start(t, func(b *topology.Builder) {
 					in := rankBy(topology.AddSpout(b, "in", func() *reel { return &reel{count: count} }, opts...), func(n int) int { return ranks[n%len(ranks)] })

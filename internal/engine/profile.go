@@ -30,10 +30,11 @@ func (p *profiler) called(scope *call.Scope, calls int, each time.Duration) {
 	p.Needed += each * time.Duration(calls)
 }
 
-func (p *profiler) report(component uint16, into *stats.Snapshot) {
-	own, c := p.Profile, &into.Components[component]
-	own.Lengths = p.lengths.Histogram()
-	c.Profile, into.Hops.HandOver = c.Profile.Plus(own), into.Hops.HandOver.Plus(p.handOvers.Histogram())
+// add adds the figures of another task.
+func (p *profiler) add(other *profiler) {
+	p.Profile = p.Plus(other.Profile)
+	p.lengths.Add(&other.lengths)
+	p.handOvers.Add(&other.handOvers)
 }
 
 // transits gathers the times that messages with tuples took to reach a worker.

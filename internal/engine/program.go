@@ -15,7 +15,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Program is a topology with its code.

@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -117,7 +117,7 @@ type scenario struct {
 	within        time.Duration
 	workers       int
 	credit, slots int
-	timing        deadline.Timing
+	timing        topology.TimingMode
 	named         int
 }
 
@@ -126,7 +126,7 @@ func drawScenario(t *rapid.T) *scenario {
 		spouts: rapid.IntRange(1, 2).Draw(t, "spouts"), roots: rapid.IntRange(0, 120).Draw(t, "roots"),
 		live: rapid.IntRange(0, 3).Draw(t, "live") == 0, within: rapid.SampledFrom([]time.Duration{0, 3 * ms, time.Minute}).Draw(t, "deadline"),
 		workers: rapid.IntRange(1, 3).Draw(t, "workers"), credit: rapid.IntRange(1, 4).Draw(t, "credit"), slots: rapid.IntRange(1, 2).Draw(t, "slots"),
-		timing: rapid.SampledFrom([]deadline.Timing{deadline.Leased, deadline.Leased, deadline.PerTuple}).Draw(t, "timing"),
+		timing: rapid.SampledFrom([]topology.TimingMode{topology.Leased, topology.Leased, topology.PerTuple}).Draw(t, "timing"),
 	}
 	for range s.spouts {
 		s.vertices = append(s.vertices, s.drawVertex(t, 2))
@@ -260,6 +260,14 @@ func walkChain(chain []*vertex, root int, level float64) []truth {
 
 // levels returns the least and the greatest level that the root can truly have.
 func (s *scenario) levels(root int) (least, most float64) {
+	least, _ = s.explore(root, true)
+	_, most = s.explore(root, false)
+	return least, most
+}
+
+// explore follows the lowest tuple into each vertex. A higher one can end lower in a race, where it lets a
+// weaker branch win. With those, it follows them too.
+func (s *scenario) explore(root int, higher bool) (least, most float64) {
 	least, most = 1, 0
 	var visit func(i int, emitted map[int]float64, lowest float64)
 	visit = func(i int, emitted map[int]float64, lowest float64) {
@@ -277,7 +285,11 @@ func (s *scenario) levels(root int) (least, most float64) {
 			visit(i+1, emitted, lowest)
 			return
 		}
-		for _, t := range s.vertices[i].walk(root, level) {
+		truths := s.vertices[i].walk(root, level)
+		for above := 1.0; higher && s.vertices[i].branches != nil && above > level; above *= 0.9 {
+			truths = append(truths, s.vertices[i].walk(root, above)...)
+		}
+		for _, t := range truths {
 			if t.emits {
 				emitted[i] = t.emitted
 			}
@@ -345,7 +357,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 	require.Empty(t, faults.all())
 	require.EqualValues(t, s.spouts*s.roots, ledger.Emitted)
 	timeless := !s.live || s.within != 3*ms
-	seen, observed := map[int]bool{}, perfguard.Ledger{Emitted: ledger.Emitted}
+	seen, observed := map[int]bool{}, outcome.Ledger{Emitted: ledger.Emitted}
 	truths := map[uint64]perfguard.Tally{}
 	for _, root := range roots.all() {
 		require.False(t, seen[root.Value], "root %d has two outcomes", root.Value)

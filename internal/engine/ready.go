@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // readyQueue holds the tasks that have something to do. They get their turns in order, unless the
@@ -18,6 +18,8 @@ type readyQueue struct {
 	choosy bool
 	// pressing is the highest priority that waits for an executor.
 	pressing atomic.Uint32
+	// waiting counts the executors that have nothing to do.
+	waiting atomic.Int32
 
 	mu      sync.Mutex // also guards each task's standing
 	filled  sync.Cond
@@ -122,7 +124,9 @@ func (q *readyQueue) pop() *task {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.tasks.len() == 0 && !q.closed {
+		q.waiting.Add(1)
 		q.filled.Wait()
+		q.waiting.Add(-1)
 	}
 	switch {
 	case q.closed:
@@ -132,6 +136,9 @@ func (q *readyQueue) pop() *task {
 	}
 	return q.tasks.pop()
 }
+
+// atRest reports whether every executor waits for a task.
+func (q *readyQueue) atRest() bool { return int(q.waiting.Load()) >= q.w.slots }
 
 // choose takes out the next task.
 func (q *readyQueue) choose(now deadline.Instant) *task {

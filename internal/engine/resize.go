@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/gale-stream/gale/topology/spec"
+import "github.com/gale-stream/gale/internal/spec"
 
 // Resized returns the same code under the spec s, which must be valid, and may differ from the
 // program's only in its name, its workers and its components' parallelism.

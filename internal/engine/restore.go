@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // restorer is a role that has pieces in checkpoints.

@@ -1,21 +1,15 @@
 package engine
 
 import (
+	"slices"
 	"sort"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// root is what a spout task keeps for each root in flight.
-type root struct {
-	// pending is the XOR of the shares that are still out. It is 0 once the root has its outcome.
-	pending uint64
-	level   float64
-}
-
-// cohort is what it keeps for roots that were admitted together.
+// cohort is what a spout task keeps for roots that were admitted together.
 type cohort struct {
 	first, end uint64 // their sequence numbers
 	inFlight   int
@@ -28,16 +22,20 @@ type cohort struct {
 	finished deadline.Instant
 	// path is set if it is one root that is followed: of those that have come back, the latest.
 	path *trace.Path
+	// uneven is set once their levels are kept one by one. Until then all are 1.
+	uneven bool
 }
 
 // maxSpan is how far a spout task runs ahead of its oldest root in flight.
 const maxSpan = 1 << 18
 
-// roots holds the roots from tail to head, in a ring by their sequence numbers.
+// roots holds the roots from tail to head, in rings by their sequence numbers.
 type roots[T any] struct {
-	ring    []root
+	// pending holds the XOR of each root's shares that are still out. It is 0 once the root has its outcome.
+	pending []uint64
+	levels  []float64
 	cohorts fifo[cohort]
-	// values is parallel to ring, if anyone wants to be told of outcomes.
+	// values is kept if anyone wants to be told of outcomes.
 	values     []T
 	keepValues bool
 	tail, head uint64
@@ -47,26 +45,39 @@ type roots[T any] struct {
 // room returns how many roots may be added before the oldest must have its outcome.
 func (r *roots[T]) room() int { return maxSpan - int(r.head-r.tail) }
 
-func (r *roots[T]) slot(seq uint64) uint64 { return seq & uint64(len(r.ring)-1) }
+func (r *roots[T]) slot(seq uint64) uint64 { return seq & uint64(len(r.pending)-1) }
 
 // add makes a root of each value, numbered from head on.
 func (r *roots[T]) add(c cohort, values []T) {
-	for int(r.head-r.tail)+len(values) > len(r.ring) {
-		r.ring = regrow(r.ring, r.tail, r.head)
+	for int(r.head-r.tail)+len(values) > len(r.pending) {
+		r.pending, r.levels = regrow(r.pending, r.tail, r.head), regrow(r.levels, r.tail, r.head)
 		if r.keepValues {
 			r.values = regrow(r.values, r.tail, r.head)
 		}
 	}
 	c.first, c.end, c.inFlight = r.head, r.head+uint64(len(values)), len(values)
-	for i := range values {
-		slot := r.slot(c.first + uint64(i))
-		r.ring[slot] = root{pending: wire.Whole, level: 1}
-		if r.keepValues {
-			r.values[slot] = values[i]
-		}
+	fill(r.pending, c.first, c.end, wire.Whole)
+	if r.keepValues {
+		fitted := copy(r.values[r.slot(c.first):], values)
+		copy(r.values, values[fitted:]) // the ring wraps around
 	}
 	r.cohorts.push(c)
 	r.head, r.inFlight = c.end, r.inFlight+len(values)
+}
+
+// nextTickets returns those of the next n roots, in the memory of scratch.
+func (r *roots[T]) nextTickets(scratch []wire.Ticket, n int) []wire.Ticket {
+	tickets, head := slices.Grow(scratch[:0], n)[:n], r.head
+	for i := range tickets {
+		tickets[i] = wire.Ticket{Seq: head + uint64(i), Share: wire.Whole}
+	}
+	return tickets
+}
+
+func fill[T any](ring []T, first, end uint64, v T) {
+	for seq := first; seq < end; seq++ {
+		ring[seq&uint64(len(ring)-1)] = v
+	}
 }
 
 func regrow[T any](ring []T, tail, head uint64) []T {
@@ -86,8 +97,45 @@ func (r *roots[T]) cohort(seq uint64) *cohort {
 	return &all[sort.Search(len(all), func(i int) bool { return all[i].end > seq })]
 }
 
-// at returns a root whose cohort is not gone.
-func (r *roots[T]) at(seq uint64) *root { return &r.ring[r.slot(seq)] }
+// takeWhole takes back the shares of the first tickets that are of the cohort, all at level 1. It returns
+// how many roots that finishes, and the other tickets.
+func (r *roots[T]) takeWhole(c *cohort, tickets []wire.Ticket) (finished int, rest []wire.Ticket) {
+	ring, first, size := r.pending, c.first, c.end-c.first
+	for i, t := range tickets {
+		if t.Seq-first >= size {
+			return finished, tickets[i:]
+		}
+		if pending := &ring[t.Seq&uint64(len(ring)-1)]; *pending != 0 {
+			if *pending ^= t.Share; *pending == 0 {
+				finished++
+			}
+		}
+	}
+	return finished, nil
+}
+
+// take takes back one share of a root of the cohort. If that finishes the root, it returns its level.
+func (r *roots[T]) take(c *cohort, t wire.Ticket, level float64) (lowest float64, finished bool) {
+	if !c.uneven {
+		c.uneven = true
+		fill(r.levels, c.first, c.end, 1)
+	}
+	slot := r.slot(t.Seq)
+	if r.pending[slot] == 0 {
+		return 0, false
+	}
+	r.pending[slot] ^= t.Share
+	r.levels[slot] = min(r.levels[slot], level)
+	return r.levels[slot], r.pending[slot] == 0
+}
+
+// abandon reports whether a root whose cohort is not gone was still in flight. It is not afterwards.
+func (r *roots[T]) abandon(seq uint64) bool {
+	slot := r.slot(seq)
+	inFlight := r.pending[slot] != 0
+	r.pending[slot] = 0
+	return inFlight
+}
 
 // takeValue returns a root's value, if that was kept, and lets go of it.
 func (r *roots[T]) takeValue(seq uint64) (v T) {

@@ -3,12 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // outlet is one output of one task: a router for each edge that reads it.
@@ -29,28 +28,29 @@ func newOutlet[T any](t *task, output string) outlet[T] {
 	return o
 }
 
-// count tells the parents of some values how many heirs those will make.
-func (o outlet[T]) count(t *task, emits *call.Emits[T]) {
-	copies := len(o)
-	for _, r := range o {
-		if r.grouping == toAll {
-			copies += len(r.channels) - 1
-		}
+// endow gives a ticket to each heir that some values will make. calls holds the values' parents, which
+// are numbered from first.
+func (o outlet[T]) endow(calls []int32, first int32) {
+	if len(calls) == 0 {
+		return
 	}
-	parents := t.heirs.parents
-	for i := range emits.Values {
-		parents[emits.Call(i)].heirs += copies
+	for _, r := range o {
+		brood := &r.t.heirs
+		r.heirsFrom = len(brood.heirs)
+		brood.endow(calls, first)
+		for i := 1; r.grouping == toAll && i < len(r.channels); i++ {
+			brood.endow(calls, first)
+		}
 	}
 }
 
-// send deals out values that have been counted. One that cannot be placed fails its root.
+// send deals out values that have been endowed. One that cannot be placed fails its root.
 func (o outlet[T]) send(emits *call.Emits[T]) {
+	if len(emits.Values) == 0 {
+		return
+	}
 	for _, r := range o {
-		for r.at = 0; r.at < len(emits.Values); r.at++ {
-			if err := r.deal(emits); err != nil {
-				r.t.disinherit(emits.Call(r.at), err)
-			}
-		}
+		r.deal(emits, r.t.heirs.heirs[r.heirsFrom:])
 	}
 }
 
@@ -88,52 +88,64 @@ type router[T any] struct {
 	// cursor is the channel last chosen by a shuffle or round-robin, and run how many more tuples a
 	// shuffle sends there.
 	cursor, run int
-	// at is the value that is being dealt.
-	at int
+	// heirsFrom is where its tickets start among those of the brood.
+	heirsFrom int
 }
 
-// deal places values until all are placed, or one cannot be. It runs the user's key functions.
-func (r *router[T]) deal(emits *call.Emits[T]) (err error) {
+// deal puts values into batches, in runs where the grouping allows.
+func (r *router[T]) deal(emits *call.Emits[T], tickets []wire.Ticket) {
+	values, n := emits.Values, len(r.channels)
+	switch r.grouping {
+	case toFirst:
+		r.batchFor(0).addAll(tickets, values)
+	case toAll:
+		for target := range n {
+			r.batchFor(target).addAll(tickets[target*len(values):], values)
+		}
+	case toLeastLoaded:
+		r.dealToLeastLoaded(tickets, values)
+	case toEachInTurn:
+		for i := range min(n, len(values)) {
+			r.batchFor((r.cursor+1+i)%n).addEvery(n, tickets[i:], values[i:])
+		}
+		r.cursor = (r.cursor + len(values)) % n
+	default:
+		for at, err := r.dealEach(emits, tickets, 0); err != nil; at, err = r.dealEach(emits, tickets, at+1) {
+			r.t.disinherit(tickets[at], err)
+		}
+	}
+}
+
+// dealEach places values one by one, and stops at the first that cannot be placed. It runs the user's
+// key functions.
+func (r *router[T]) dealEach(emits *call.Emits[T], tickets []wire.Ticket, from int) (at int, err error) {
 	defer recoverInto(&err)
-	n, heirs := len(r.channels), &r.t.heirs
-	for ; r.at < len(emits.Values); r.at++ {
-		v, target := &emits.Values[r.at], 0
-		switch r.grouping {
-		case toFirst:
-		case toLeastLoaded:
-			if r.run == 0 {
-				r.shuffle()
-			}
-			r.run--
-			target = r.cursor
-		case toEachInTurn:
-			r.cursor = (r.cursor + 1) % n
-			target = r.cursor
+	values, open, stamp := emits.Values, r.open, r.t.heirs.stamp
+	for i := from; i < len(values); i++ {
+		at = i
+		var target int
+		switch n := len(open); r.grouping {
 		case toKeyOwner:
-			target = keyhash.Task(r.Hash(*v), n)
+			target = keyhash.Task(r.Hash(values[i]), n)
 		case toLessLoadedOfTwo:
-			target = r.lessLoadedOfTwo(r.Hash(*v))
-		case toAll:
-			for ; target < n-1; target++ {
-				r.batchFor(target).add(heirs.bequeath(emits.Call(r.at)), *v)
-			}
+			target = r.lessLoadedOfTwo(r.Hash(values[i]))
 		case toTarget:
-			target = emits.Target(r.at)
+			target = emits.Target(i)
 		case toPicked:
-			target = r.Pick(*v, n)
-		case toOwner:
-			target = int(heirs.terms.Owner - r.edge.to.first)
+			target = r.Pick(values[i], n)
+		default: // toOwner
+			target = int(r.t.heirs.terms.Owner - r.edge.to.first)
 		}
-		if uint(target) >= uint(n) {
-			return r.noSuchTask(target)
+		if uint(target) >= uint(len(open)) {
+			return i, r.noSuchTask(target)
 		}
-		b := r.open[target]
-		if b == nil || b.stamp != heirs.stamp {
+		b := open[target]
+		if b == nil || b.stamp != stamp {
 			b = r.batchFor(target)
 		}
-		b.add(heirs.bequeath(emits.Call(r.at)), *v)
+		b.add(tickets[i], values[i])
 	}
-	return nil
+	return len(values), nil
 }
 
 func (r *router[T]) noSuchTask(target int) error {
@@ -141,53 +153,6 @@ func (r *router[T]) noSuchTask(target int) error {
 		return errors.New(r.edge.to.Name + " has a direct grouping, so its tuples need EmitTo")
 	}
 	return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, r.edge.to.Name, len(r.channels)-1)
-}
-
-func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
-	first, second := keyhash.Task(hash, len(r.channels)), keyhash.Second(hash, len(r.channels))
-	if r.load(second) < r.load(first) {
-		return second
-	}
-	return first
-}
-
-// load counts the tuples of this task that a receiver has yet to work on.
-func (r *router[T]) load(i int) int {
-	load := int(r.channels[i].unread.Load())
-	if b := r.open[i]; b != nil {
-		load += len(b.values)
-	}
-	return load
-}
-
-// shuffle picks the channel that would be done soonest, by its load and the length of a call on its
-// class, counting one to another worker double. It stays with it for a run that is short against that
-// load, so that the choice is cheap when tuples are.
-//
-// Equals take turns, but where classes differ they draw lots: the next in turn after any slow task is
-// the first quick one, and the senders of all slow workers would swamp it.
-func (r *router[T]) shuffle() {
-	best, least, soonest, equals := 0, 0, 0.0, 0
-	lengths := r.t.w.leases.Load().lengths[r.edge.To]
-	for step := range len(r.channels) {
-		i := (r.cursor + 1 + step) % len(r.channels)
-		cost := r.load(i) + 1
-		if r.channels[i].worker != r.t.w.self {
-			cost *= 2
-		}
-		done := float64(cost)
-		if lengths != nil {
-			done *= float64(lengths[r.channels[i].worker])
-		}
-		if step == 0 || done < soonest {
-			best, least, soonest, equals = i, cost, done, 1
-		} else if lengths != nil && done == soonest {
-			if equals++; rand.IntN(equals) == 0 {
-				best, least = i, cost
-			}
-		}
-	}
-	r.cursor, r.run = best, 1+min(least/4, maxBatch/4)
 }
 
 // batchFor returns a channel's open batch, ready for the current brood.

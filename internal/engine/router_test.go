@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 )
 
 func TestWhatASlowWorkerShufflesAwayIsSpreadOverTheQuickOnes(t *testing.T) {
@@ -25,4 +29,15 @@ func TestWhatASlowWorkerShufflesAwayIsSpreadOverTheQuickOnes(t *testing.T) {
 		}
 	}
 	assert.InDeltaSlice(t, []int{1000, 1000, 1000, 3000, 0}, picks, 200)
+}
+
+func TestAShuffleSplitsOnlyWhatIsWorthSplitting(t *testing.T) {
+	for each, want := range map[time.Duration][]int{10: {0, 600}, time.Microsecond: {200, 400}, time.Millisecond: {300, 300}} {
+		w, to := new(Worker), new(component)
+		w.leases.Store(&leases{byNode: make([]deadline.Lease, 1), lengths: make([][]time.Duration, 1)})
+		to.notePace(each)
+		r := router[int]{t: &task{w: w}, edge: &edge{to: to, batches: new(sync.Pool)}, channels: make([]channel, 2), open: make([]*batch[int], 2)}
+		r.dealToLeastLoaded(make([]wire.Ticket, 600), make([]int, 600))
+		assert.InDeltaSlice(t, want, []int{r.load(0), r.load(1)}, 40, "with calls of %v", each)
+	}
 }

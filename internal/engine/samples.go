@@ -3,11 +3,12 @@ package engine
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 const (
@@ -17,21 +18,32 @@ const (
 	maxContents = 4 << 10
 )
 
-// samples is a spout task's choice of roots to follow, and its record of how they went. A root that
+// samples is a spout task's record of how the roots that it follows went. A root that
 // is followed is a cohort of its own.
 type samples struct {
-	sampler trace.Sampler
 	// unfollowed picks, for each outcome, among the misses of the other roots, so that no rare one goes unseen.
-	unfollowed [perfguard.Lost + 1]trace.Sampler
+	unfollowed [outcome.Lost + 1]trace.Sampler
 	traces     []trace.Trace
 	// refusedAt and pausedAt are when a tuple last could not be admitted for want of room, or in a pause.
 	refusedAt, pausedAt deadline.Instant
 }
 
+// sharedSampler chooses for all of a spout's tasks in a worker, so that more tasks follow no more roots.
+type sharedSampler struct {
+	mu sync.Mutex
+	trace.Sampler
+}
+
+func (s *sharedSampler) take(now deadline.Instant, n int) (taken int, picked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Take(now, n)
+}
+
 // emit makes roots of the values, in as many cohorts as it takes to set the followed ones apart.
 func (s *source[T]) emit(a *arrival, epoch, id uint64, values []T) {
 	for len(values) > 0 {
-		n, followed := s.sampler.Take(s.now, len(values))
+		n, followed := s.c.sampler.take(s.now, len(values))
 		s.emitCohort(a, epoch, id, values[:n], followed)
 		id, values = id+uint64(n), values[n:]
 	}
@@ -60,7 +72,7 @@ func (s *source[T]) firstHop(started deadline.Instant) *trace.Path {
 }
 
 // unseen reports whether to keep a trace of a root that was not followed.
-func (s *source[T]) unseen(o perfguard.Outcome) bool {
+func (s *source[T]) unseen(o outcome.Outcome) bool {
 	return !o.OnTime() && s.unfollowed[o].Pick(s.now)
 }
 

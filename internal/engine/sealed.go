@@ -8,8 +8,8 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stored"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // sealed is a settled epoch of a shadowed sink. Its results have their levels, and are on their way out.
@@ -21,11 +21,11 @@ type sealed[In any] struct {
 	object checkpoint.Object
 }
 
-// storedResult is a result in a checkpoint. The names of its fields are stored.
+// storedResult is a result in a checkpoint. The tags of its fields are stored.
 type storedResult[In any] struct {
-	Value In
-	From  uint64
-	Level float64
+	Value In      `cbor:"Value"`
+	From  uint64  `cbor:"From"`
+	Level float64 `cbor:"Level"`
 }
 
 // stepSealed takes one step towards releasing the oldest sealed epoch, if it can. Under rewind, that

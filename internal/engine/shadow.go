@@ -4,10 +4,10 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // shadow stands between a shadowed sink and its input.
@@ -59,6 +59,7 @@ func (s *shadow[In]) hold(a *attempt[In]) {
 		r.Level = 0
 	}
 	s.store.Hold(a.epoch, r)
+	s.t.w.activity.note()
 	s.throttle()
 }
 

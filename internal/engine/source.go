@@ -6,13 +6,13 @@ import (
 	"io"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
-	"github.com/gale-stream/gale/spout/priority"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 const (
@@ -30,7 +30,7 @@ type Spout[T any] struct {
 	// EventTime, if set, gives the time that watermarks follow, Lag behind.
 	EventTime      func(T) time.Time
 	Lag, IdleAfter time.Duration
-	Mappings       []priority.Mapping[T]
+	Mappings       []rank.Mapping[T]
 }
 
 func (part *Spout[T]) newRole(t *task) role {
@@ -185,6 +185,9 @@ func (s *source[T]) patrol(elapsed time.Duration) deadline.Instant {
 		}
 		s.leave()
 		s.intake.end()
+	}
+	if s.reading().Err() != nil && !s.exhausted {
+		return min(s.expireSilent(), s.now.Add(patrolEvery))
 	}
 	return s.expireSilent()
 }

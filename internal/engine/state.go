@@ -8,8 +8,8 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/keyed"
 	"github.com/gale-stream/gale/internal/keyhash"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // State is the keyed state of a bolt. It is a *[Keyed], and hides its types.

@@ -20,7 +20,6 @@ import (
 	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // tape is a source that can resume. It holds the numbers below count, in partitions by their remainder.
@@ -173,7 +172,7 @@ func TestRewindWritesEachResultOnceWhereverItIsStopped(t *testing.T) {
 		onFakeClock(t, func(*testing.T) {
 			for life := range len(lives) + 1 {
 				size := sizes[4*life:]
-				workers := from(store, record, topology.Recovery(spec.Rewind), topology.EpochLength(50*ms), topology.Workers(size[0]))
+				workers := from(store, record, topology.Recovery(topology.Rewind), topology.EpochLength(50*ms), topology.Workers(size[0]))
 				workers.networks = func(n int) []rig.Network { return rig.Memory(n, func(int, int, bool) time.Duration { return 3 * ms }) }
 				r := workers.start(rt, func(b *topology.Builder) {
 					in := topology.AddSpout(b, "in", tape{count: keys * each, partitions: 4, pause: 11 * ms, burst: 2}.spout, topology.Parallelism(size[1]))
@@ -197,7 +196,7 @@ func TestRewindWritesEachResultOnceWhereverItIsStopped(t *testing.T) {
 }
 
 func TestAnOutageOfTheSinkCostsNoData(t *testing.T) {
-	for _, mode := range []spec.Recovery{spec.Continue, spec.Rewind} {
+	for _, mode := range []topology.RecoveryMode{topology.Continue, topology.Rewind} {
 		onFakeClock(t, func(t *testing.T) {
 			db, log := newDatabase(), new(lines)
 			db.down = true

@@ -5,15 +5,15 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
 // A stride is as many calls as take about strideTime, and at most maxStride.
 const (
-	strideTime = 50 * time.Microsecond
-	maxStride  = 256
+	strideTime = 200 * time.Microsecond
+	maxStride  = maxBatch
 )
 
 // runStride is the hot path: a run of quick calls, on tuples with the same terms and no hard
@@ -22,11 +22,13 @@ const (
 func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	_, end := b.headers.Run(b.next)
 	tickets := b.headers.Tickets[b.next:min(end, b.next+p.stride)]
-	if void := slices.IndexFunc(tickets, func(t wire.Ticket) bool { return t.Share == 0 }); void >= 0 {
-		tickets = tickets[:void]
+	if b.voids {
+		if void := slices.IndexFunc(tickets, func(t wire.Ticket) bool { return t.Share == 0 }); void >= 0 {
+			tickets = tickets[:void]
+		}
 	}
 	start, values := b.next, b.values[b.next:][:len(tickets)]
-	b.next += len(values)
+	b.next, p.striding = b.next+len(values), b
 
 	p.beforeCall()
 	inv, user, began := p.inline, p.user.Bolt, p.now
@@ -67,7 +69,7 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 	c, scope := (*bolt.Call[Out])(&inv.call), inv.call.Scope()
 	for i := range values {
 		scope.Index = int32(i)
-		if err := b.Execute(c, values[i]); err != nil || !scope.Untouched() || inv.hurry.Load() {
+		if err := b.Execute(c, values[i]); err != nil || scope.Touched || inv.hurry.Load() {
 			return err
 		}
 	}
@@ -77,6 +79,7 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
 // says that the tuple of one of them went no further.
 func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
+	p.w.activity.note()
 	p.stats.Calls += uint64(calls)
 	p.stats.Busy += elapsed
 	each := max(elapsed, 0) / time.Duration(calls)
@@ -93,7 +96,8 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 		p.meter.Observe(deadline.Sample{Elapsed: each, Level: 1})
 	}
 	p.lastCall = each
-	p.stride = max(1, min(int(strideTime/max(each, 1)), 2*p.stride, maxStride))
+	p.lap.add(p.c, calls, elapsed)
+	p.stride = max(1, min(int(strideTime/max(each, 1)), 4*p.stride, maxStride))
 	if scope.Timed || scope.Size > 0 {
 		p.plain = false
 	}

@@ -6,10 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // succession is how a new worker takes a dead one's place while the others run on.
@@ -199,7 +200,7 @@ const workerDied = "a worker died"
 
 // lostWith returns the cause of a root or fork that a dead worker may have held.
 func (t *task) lostWith(worker int) wire.Cause {
-	cause := wire.Cause{Outcome: perfguard.Lost, Component: t.c.id, Error: workerDied}
+	cause := wire.Cause{Outcome: outcome.Lost, Component: t.c.id, Error: workerDied}
 	for id, c := range slices.Backward(t.w.owners) {
 		if t.w.placement[id] == worker && c.id > t.c.id && slices.Contains(c.spouts, t.c.spouts[0]) {
 			cause.Component = c.id

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -39,7 +38,7 @@ func TestWorkersDieAndAreReplaced(t *testing.T) {
 				results.add(result{Value: sum, Level: c.Level()})
 				return nil
 			}), topology.Shadowed())
-		}, topology.Timing(rapid.SampledFrom([]deadline.Timing{deadline.Leased, deadline.PerTuple}).Draw(t, "timing")))
+		}, topology.Timing(rapid.SampledFrom([]topology.TimingMode{topology.Leased, topology.PerTuple}).Draw(t, "timing")))
 		defer m.close()
 		flow := func() {
 			before := m.ledger().Complete

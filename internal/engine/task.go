@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
@@ -38,8 +38,9 @@ type role interface {
 	alarm() deadline.Instant
 	// demand describes the work that is waiting.
 	demand() demand
-	// patrol gives up what has expired or hung, and returns the next hard deadline. It also runs
-	// during a call. elapsed is how long the worker has been awake since the last patrol.
+	// patrol gives up what has expired or hung, and returns when to look again at the latest. With
+	// Never, that is after the task has next been woken. It also runs during a call. elapsed is how long
+	// the worker has been awake since the last patrol.
 	patrol(elapsed time.Duration) deadline.Instant
 	// stop closes the user's instance, if the task was cut short.
 	stop()
@@ -100,6 +101,7 @@ func (t *task) turn(e *executor) {
 	t.executor, e.locked = e, t
 	t.collect()
 	t.turnBegan.Store(int64(t.now))
+	e.serving.Store(t)
 	more, began, end := true, t.now, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
@@ -135,14 +137,18 @@ func (t *task) setAlarm() {
 		if t.timer != nil {
 			t.timer.Stop()
 		}
+	case at <= t.now: // see overdue
+		t.ring()
 	case t.timer == nil:
-		t.timer = time.AfterFunc(at.Sub(t.now), func() {
-			t.rang.Store(true)
-			t.wake()
-		})
+		t.timer = time.AfterFunc(at.Sub(t.now), t.ring)
 	default:
 		t.timer.Reset(at.Sub(t.now))
 	}
+}
+
+func (t *task) ring() {
+	t.rang.Store(true)
+	t.wake()
 }
 
 // retire ends a task that has done all its work.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -13,7 +13,9 @@ const (
 	timekeeper = 0
 	// syncRounds is how many round trips set the clock before any tuple flows.
 	syncRounds = 4
-	// Leases are renewed every renewEvery, and more often at first, when least is known.
+	// Leases are renewed every renewEvery, and more often at first, when least is known. An idle worker
+	// waits up to idleRenewal longer.
+	idleRenewal  = 2 * time.Second
 	firstRenewal = 5 * time.Millisecond
 	renewEvery   = 100 * time.Millisecond
 	// maxQuestions is how many tuples a task asks about in one message.
@@ -101,6 +103,19 @@ func (w *Worker) renewLeases() {
 		case <-w.ctx.Done():
 			return
 		}
+		if pause == renewEvery {
+			w.awaitActivity()
+		}
+	}
+}
+
+// awaitActivity returns once a tuple has moved since it last did, or after idleRenewal.
+func (w *Worker) awaitActivity() {
+	select {
+	case <-w.activity.resumed:
+		w.activity.unleased.Store(false)
+	case <-time.After(idleRenewal):
+	case <-w.ctx.Done():
 	}
 }
 

@@ -3,9 +3,8 @@ package engine
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -59,15 +58,5 @@ func (t *task) spend(h *wire.Header, elapsed time.Duration, scope *call.Scope) {
 			p.Budget, _ = scope.Budget()
 		}
 		h.Path = &p
-	}
-}
-
-// reportQueues adds what the task has sent, and its receivers have yet to take.
-func (t *task) reportQueues(into *stats.Snapshot) {
-	for _, e := range t.c.outputs {
-		channels := t.channels[e.id]
-		for i := range channels {
-			into.Components[e.to.id].Queue += uint64(channels[i].unread.Load())
-		}
 	}
 }

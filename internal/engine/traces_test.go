@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/explain"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -64,7 +64,9 @@ func (p pipeline) explain(t *testing.T) explain.Explanation {
 	return r.explain()
 }
 
-func (r *run) explain() explain.Explanation { return explain.Of(new(r.built.Spec()), new(r.finish())) }
+func (r *run) explain() explain.Explanation {
+	return explain.Of(new((*engine.Program)(r.built).Spec()), new(r.finish()))
+}
 
 func TestExplainNamesTheCause(t *testing.T) {
 	slow, flooded := explain.Cause{Kind: explain.Slow, Component: "b"}, explain.Cause{Kind: explain.Queue, Component: "b"}
@@ -141,7 +143,7 @@ func TestARareFailureIsSeenAndShowsItsTupleOnlyIfAsked(t *testing.T) {
 			}))
 		}).explain()
 		assert.Equal(t, "1 of 20,000 roots missed, most lately because out failed: unlucky.", x.Summary)
-		assert.Equal(t, perfguard.Failed, x.Roots[0].Outcome)
+		assert.Equal(t, outcome.Failed, x.Roots[0].Outcome)
 		assert.Equal(t, want, x.Roots[0].Contents)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 // longTurn is the length from which a turn is remembered, as one that others may have waited for.
@@ -15,6 +15,20 @@ type turns struct {
 	mu    sync.Mutex
 	ring  [128]heldTurn
 	count int
+	// executors are those that run, replaced or not.
+	executors map[*executor]struct{}
+}
+
+// follow has the turns of an executor count, until leave is called.
+func (all *turns) follow(e *executor) (leave func()) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.executors[e] = struct{}{}
+	return func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		delete(all.executors, e)
+	}
 }
 
 type heldTurn struct {
@@ -24,6 +38,7 @@ type heldTurn struct {
 
 // noteTurn ends the turn that began at t.turnBegan.
 func (t *task) noteTurn() {
+	t.executor.serving.Store(nil)
 	if began := deadline.Instant(t.turnBegan.Swap(0)); t.now.Sub(began) >= longTurn {
 		all := &t.w.turns
 		all.mu.Lock()
@@ -49,7 +64,10 @@ func (t *task) hog(wait time.Duration) (hog uint16, found bool) {
 	var own, others, most time.Duration
 	held := map[uint16]time.Duration{}
 	count := func(turn heldTurn) {
-		d := max(min(turn.end, t.now).Sub(max(turn.began, from)), 0)
+		d := min(turn.end, t.now).Sub(max(turn.began, from))
+		if d <= 0 {
+			return
+		}
 		if id := turn.task.c.id; id == t.c.id {
 			own += d
 		} else if others, held[id] = others+d, held[id]+d; held[id] > most {
@@ -59,7 +77,11 @@ func (t *task) hog(wait time.Duration) (hog uint16, found bool) {
 	for _, turn := range all.ring[:min(all.count, len(all.ring))] {
 		count(turn)
 	}
-	for _, other := range t.w.local {
+	for e := range all.executors {
+		other := e.serving.Load()
+		if other == nil {
+			continue
+		}
 		if began := deadline.Instant(other.turnBegan.Load()); began != 0 {
 			count(heldTurn{task: other, began: began, end: t.now})
 		}

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 const (
@@ -18,10 +20,16 @@ const (
 
 // warden is the goroutine that acts for tasks that cannot: it expires what waits in their queues,
 // sends what they have gathered, and deals with calls that stall or hang.
+//
+// A task joins its round when it is woken, and leaves once it is idle with nothing to watch. With no
+// task on the round, the warden sleeps.
 type warden struct {
 	// next is when it plans its next round.
 	next  atomic.Int64
 	early chan struct{}
+
+	mu      sync.Mutex
+	joining []*task
 }
 
 // watch makes sure of a round soon after due.
@@ -34,37 +42,83 @@ func (wd *warden) watch(due deadline.Instant) {
 	}
 }
 
+// enrol puts a task on the round.
+func (wd *warden) enrol(t *task) {
+	wd.mu.Lock()
+	wd.joining = append(wd.joining, t)
+	first := len(wd.joining) == 1
+	wd.mu.Unlock()
+	if first {
+		wd.watch(t.w.Now().Add(patrolEvery))
+	}
+}
+
+// overdue stands in for a timer that is due already. With the race detector on and a fake clock, as in
+// topotest, Go 1.26 can crash when two goroutines run such timers at once.
+var overdue = func() <-chan time.Time {
+	c := make(chan time.Time)
+	close(c)
+	return c
+}()
+
 func (w *Worker) runWarden() {
 	wd, last := &w.warden, w.Now()
-	timer := time.NewTimer(0)
+	var round []*task
+	timer := time.NewTimer(patrolEvery)
 	defer timer.Stop()
-	for {
+	for due := overdue; ; {
 		select {
 		case <-w.ctx.Done():
 			return
 		case <-w.done:
 			return
 		case <-wd.early:
-		case <-timer.C:
+		case <-due:
 			now := w.Now()
-			wd.next.Store(int64(now.Add(patrolEvery)))
-			for _, t := range w.local {
-				wd.watch(t.patrol(min(max(now.Sub(last), 0), maxElapsed)).Add(1))
+			if len(round) == 0 { // it has slept
+				last = now
 			}
-			last = now
+			round, last = wd.patrol(round, now, min(max(now.Sub(last), 0), maxElapsed)), now
 		}
-		timer.Reset(max(deadline.Instant(wd.next.Load()), last.Add(minRest)).Sub(w.Now()))
+		if next := deadline.Instant(wd.next.Load()); next == deadline.Never {
+			due = nil
+		} else if wait := max(next, last.Add(minRest)).Sub(w.Now()); wait <= 0 {
+			due = overdue
+		} else {
+			timer.Reset(wait)
+			due = timer.C
+		}
 	}
 }
 
-func (t *task) patrol(elapsed time.Duration) deadline.Instant {
+// patrol makes a round, and returns the tasks that stay on it.
+func (wd *warden) patrol(round []*task, now deadline.Instant, elapsed time.Duration) []*task {
+	wd.next.Store(int64(deadline.Never))
+	wd.mu.Lock()
+	round, wd.joining = append(round, wd.joining...), wd.joining[:0]
+	wd.mu.Unlock()
+	return slices.DeleteFunc(round, func(t *task) bool {
+		due, stays := t.patrol(elapsed)
+		if stays {
+			wd.watch(min(due.Add(1), now.Add(patrolEvery)))
+		}
+		return !stays
+	})
+}
+
+// patrol returns when the task next needs the warden, if it does.
+func (t *task) patrol(elapsed time.Duration) (due deadline.Instant, stays bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.finished {
-		return deadline.Never
+		return deadline.Never, false
 	}
 	t.collect()
-	due := t.role.patrol(elapsed)
+	due = t.role.patrol(elapsed)
 	t.flush()
-	return due
+
+	t.box.mu.Lock()
+	defer t.box.mu.Unlock()
+	t.box.watched = t.box.scheduled || due != deadline.Never
+	return due, t.box.watched
 }

@@ -12,12 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 const (
@@ -97,6 +96,7 @@ type Worker struct {
 	ready        readyQueue
 	pool         pool
 	warden       warden
+	activity     activity
 	turns        turns
 	acks         sync.Pool
 	sent         struct{ extended, timing, performance atomic.Uint64 }
@@ -145,10 +145,11 @@ func New(cfg Config) (*Worker, error) {
 	w.clock.origin = w.clock.hostTime()
 	w.classes = newClasses(&cfg)
 	w.leases.Store(&leases{byNode: make([]deadline.Lease, len(w.components)), lengths: make([][]time.Duration, len(w.components))})
+	w.turns.executors = map[*executor]struct{}{}
 	w.pool.init(w)
 	w.ready.init(w)
 	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]struct{}{}, changed: make(chan struct{}, 1)}
-	w.warden.early = make(chan struct{}, 1)
+	w.warden.early, w.activity.resumed = make(chan struct{}, 1), make(chan struct{}, 1)
 	if w.self == timekeeper {
 		w.deadlineBolt = newDeadlineBolt(w)
 	}
@@ -168,12 +169,18 @@ func New(cfg Config) (*Worker, error) {
 func (w *Worker) makeTasks() {
 	w.tasks, w.hosts = make([]*task, len(w.owners)), make([][]int, len(w.components))
 	for _, c := range w.components {
+		reached := map[int]bool{}
 		for i := range c.Parallelism {
-			if id := c.task(i); w.placement[id] == w.self {
+			id := c.task(i)
+			if !reached[w.placement[id]] {
+				reached[w.placement[id]], c.envoys = true, append(c.envoys, id)
+			}
+			if w.placement[id] == w.self {
 				w.tasks[id] = newTask(w, c, i)
-				w.local = append(w.local, w.tasks[id])
+				c.local = append(c.local, w.tasks[id])
 			}
 		}
+		w.local = append(w.local, c.local...)
 		for _, inside := range c.members {
 			w.hosts[c.id] = append(w.hosts[c.id], w.placement[inside.first:][:inside.Parallelism]...)
 		}
@@ -334,33 +341,4 @@ func (w *Worker) closeQuietly(t *task, c io.Closer) {
 	if err := protect(c.Close); err != nil && !errors.Is(err, context.Canceled) {
 		w.log.Warn("closing failed", "component", t.c.Name, "task", t.index, "error", err)
 	}
-}
-
-// Snapshot returns what the worker has counted so far.
-func (w *Worker) Snapshot() stats.Snapshot {
-	s := stats.Snapshot{
-		Components:   make([]stats.Component, len(w.components)),
-		Hops:         stats.Hops{Network: w.transits.histogram()},
-		Edges:        make([]uint64, len(w.edges)),
-		Sent:         stats.Traffic{Extended: w.sent.extended.Load(), Timing: w.sent.timing.Load(), Performance: w.sent.performance.Load()},
-		Applications: w.pool.report(),
-	}
-	for _, t := range w.local {
-		t.mu.Lock()
-		t.stats.Counters, t.stats.Gauges = t.metrics.Read()
-		s.Components[t.c.id].Add(&t.stats)
-		t.reportQueues(&s)
-		for _, f := range t.flows {
-			s.Edges[f.edge.id] += f.tuples
-		}
-		t.profiler.report(t.c.id, &s)
-		if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
-			r.report(&s)
-		}
-		t.mu.Unlock()
-	}
-	if w.deadlineBolt != nil {
-		w.deadlineBolt.report(&s)
-	}
-	return s
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Kind is a kind of cause.
@@ -48,16 +48,16 @@ func (e *explainer) find(t *trace.Trace) finding {
 	name := e.name(t.Blamed)
 	text, _, _ := strings.Cut(t.Error, "\n")
 	switch {
-	case t.Outcome == perfguard.Failed:
+	case t.Outcome == outcome.Failed:
 		return finding{Cause{Kind: Failed, Component: name}, fmt.Sprintf("%s failed: %s", name, text)}
-	case t.Outcome == perfguard.Rejected:
+	case t.Outcome == outcome.Rejected:
 		return finding{Cause{Kind: Rejected, Component: name}, fmt.Sprintf("%s fell short of the guarantee: it %s%s", name, text, ranOut(t))}
-	case t.Outcome == perfguard.Lost:
+	case t.Outcome == outcome.Lost:
 		return finding{Cause{Kind: Lost, Component: name}, fmt.Sprintf("work was lost at %s: %s", name, text)}
 	case t.Silent:
 		return finding{Cause{Kind: Silent, Component: e.name(t.Spout)},
 			"no word came back to " + e.name(t.Spout) + ": a link between workers is stalled, or a worker is frozen"}
-	case t.Outcome == perfguard.Shed && !telling(t):
+	case t.Outcome == outcome.Shed && !telling(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "earlier roots were taking too long at " + name}
 	case !telling(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "most of the time went to " + name}
@@ -140,8 +140,12 @@ func (e *explainer) costliest(t *trace.Trace) finding {
 	spent, name := table.Duration(c.excess), c.Component
 	switch c.Kind {
 	case Link:
-		return finding{c.Cause, fmt.Sprintf("the link from %s on worker %d to %s on worker %d is slow: crossing it took %s",
-			c.From, c.workers[0], name, c.workers[1], spent)}
+		verdict := "is slow"
+		if t.Outcome.OnTime() {
+			verdict = "takes the longest"
+		}
+		return finding{c.Cause, fmt.Sprintf("the link from %s on worker %d to %s on worker %d %s: crossing it took %s",
+			c.From, c.workers[0], name, c.workers[1], verdict, spent)}
 	case Source:
 		return finding{c.Cause, fmt.Sprintf("%s is behind its source: the tuple was %s old before anything could work on it", name, spent)}
 	case Paused:
@@ -178,7 +182,7 @@ func (e *explainer) call(t *trace.Trace, id uint16) (length, budget time.Duratio
 		length, budget = cmp.Or(c.Length, c.Busy/time.Duration(max(c.Calls, 1))), c.Budget
 	}
 	for i, h := range t.Hops {
-		cutShort := i == len(t.Hops)-1 && t.Outcome == perfguard.Expired
+		cutShort := i == len(t.Hops)-1 && t.Outcome == outcome.Expired
 		if h.Component == id && h.Run > 0 && (!cutShort || h.Run > length) {
 			length = h.Run
 		}

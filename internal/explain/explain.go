@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Explanation is what gale explain prints. Scripts rely on its JSON, which only grows.
@@ -26,15 +26,15 @@ type Explanation struct {
 
 // Root is one sampled root.
 type Root struct {
-	At       time.Time         `json:"at"`
-	Outcome  perfguard.Outcome `json:"outcome"`
-	Latency  time.Duration     `json:"latency_ns"`
-	Deadline time.Duration     `json:"deadline_ns"`
-	Cause    Cause             `json:"cause"`
-	Sentence string            `json:"sentence"`
-	Error    string            `json:"error,omitempty"`
-	Contents string            `json:"contents,omitempty"`
-	Steps    []Step            `json:"steps"`
+	At       time.Time       `json:"at"`
+	Outcome  outcome.Outcome `json:"outcome"`
+	Latency  time.Duration   `json:"latency_ns"`
+	Deadline time.Duration   `json:"deadline_ns"`
+	Cause    Cause           `json:"cause"`
+	Sentence string          `json:"sentence"`
+	Error    string          `json:"error,omitempty"`
+	Contents string          `json:"contents,omitempty"`
+	Steps    []Step          `json:"steps"`
 
 	clause string
 }
@@ -105,13 +105,13 @@ func (e *explainer) root(t *trace.Trace) Root {
 	return r
 }
 
-var endings = map[perfguard.Outcome]string{
-	perfguard.Late: "was late", perfguard.Rejected: "was rejected", perfguard.Expired: "expired",
-	perfguard.Shed: "was shed", perfguard.Failed: "missed", perfguard.Lost: "missed",
+var endings = map[outcome.Outcome]string{
+	outcome.Late: "was late", outcome.Rejected: "was rejected", outcome.Expired: "expired",
+	outcome.Shed: "was shed", outcome.Failed: "missed", outcome.Lost: "missed",
 }
 
 // summarise sets the summary and the cause, and moves the root that they come from to the front.
-func (x *Explanation) summarise(l perfguard.Ledger) {
+func (x *Explanation) summarise(l outcome.Ledger) {
 	missed := l.Settled() - l.Complete - l.Partial
 	count := fmt.Sprintf("%s of %s missed", table.Count(missed), table.Counted(l.Settled(), "root"))
 	if missed == 0 {
@@ -140,9 +140,9 @@ func (x *Explanation) summarise(l perfguard.Ledger) {
 
 // typical returns the root that best stands for the latest misses, of which the first root is one.
 // Each outcome votes by its count in the ledger, shared among its samples.
-func (x *Explanation) typical(l perfguard.Ledger) int {
+func (x *Explanation) typical(l outcome.Ledger) int {
 	lately := func(r *Root) bool { return x.Roots[0].At.Sub(r.At).Abs() <= trace.Recent }
-	samples := map[perfguard.Outcome]float64{}
+	samples := map[outcome.Outcome]float64{}
 	for i := range x.Roots {
 		if r := &x.Roots[i]; lately(r) {
 			samples[r.Outcome]++

@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/explain"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // The causes that the engine can be made to show are tested with it.
@@ -23,13 +23,13 @@ var (
 	chain = &spec.Spec{Components: []spec.Component{{Name: "in"}, {Name: "model", Calls: spec.Calls{Length: 40 * ms}}, {Name: "store"}}}
 )
 
-func explained(l perfguard.Ledger, traces ...trace.Trace) explain.Explanation {
+func explained(l outcome.Ledger, traces ...trace.Trace) explain.Explanation {
 	return explain.Of(chain, &stats.Snapshot{Ledger: l, Traces: traces})
 }
 
 func ExampleExplanation_Text() {
-	x := explained(perfguard.Ledger{Complete: 990, Late: 10}, trace.Trace{
-		At: now, Outcome: perfguard.Late, Latency: 64 * ms, Deadline: 50 * ms, Contents: "bell \a",
+	x := explained(outcome.Ledger{Complete: 990, Late: 10}, trace.Trace{
+		At: now, Outcome: outcome.Late, Latency: 64 * ms, Deadline: 50 * ms, Contents: "bell \a",
 		Hops: []trace.Hop{
 			{},
 			{Component: 1, Keeper: 1, Wait: 2 * ms, Run: 40 * ms, Budget: 44 * ms},
@@ -52,12 +52,12 @@ func ExampleExplanation_Text() {
 }
 
 func TestTheCommonestOfTheLatestMissesIsTheCause(t *testing.T) {
-	failed := trace.Trace{At: now, Outcome: perfguard.Failed, Blamed: 2, Error: "no disk\nstack"}
-	stale := trace.Trace{At: now.Add(-time.Second), Outcome: perfguard.Shed, Hops: []trace.Hop{{Wait: time.Minute}}}
-	ledger := perfguard.Ledger{Failed: 1, Shed: 99}
+	failed := trace.Trace{At: now, Outcome: outcome.Failed, Blamed: 2, Error: "no disk\nstack"}
+	stale := trace.Trace{At: now.Add(-time.Second), Outcome: outcome.Shed, Hops: []trace.Hop{{Wait: time.Minute}}}
+	ledger := outcome.Ledger{Failed: 1, Shed: 99}
 	x := explained(ledger, failed, stale)
 	assert.Equal(t, explain.Cause{Kind: explain.Source, Component: "in"}, x.Cause)
-	assert.Equal(t, perfguard.Shed, x.Roots[0].Outcome)
+	assert.Equal(t, outcome.Shed, x.Roots[0].Outcome)
 
 	stale.At = now.Add(-time.Hour)
 	assert.Equal(t, "100 of 100 roots missed, most lately because store failed: no disk.", explained(ledger, failed, stale).Summary)
@@ -65,10 +65,15 @@ func TestTheCommonestOfTheLatestMissesIsTheCause(t *testing.T) {
 
 func TestNoCauseIsMadeUp(t *testing.T) {
 	onTime := trace.Trace{Hops: []trace.Hop{{}, {Component: 2, Keeper: 2, Run: ms}}}
-	assert.Equal(t, "No root has ended yet.", explained(perfguard.Ledger{Emitted: 5}).Summary)
-	x := explained(perfguard.Ledger{Complete: 1, Expired: 1}, onTime)
+	assert.Equal(t, "No root has ended yet.", explained(outcome.Ledger{Emitted: 5}).Summary)
+	x := explained(outcome.Ledger{Complete: 1, Expired: 1}, onTime)
 	assert.Equal(t, "1 of 2 roots missed, and none of those was sampled.", x.Summary)
 	assert.Zero(t, x.Cause)
-	assert.Equal(t, explain.Lost, explained(perfguard.Ledger{Complete: 1, Lost: 1}, onTime).Cause.Kind)
-	assert.Contains(t, explained(perfguard.Ledger{Late: 1}, trace.Trace{Outcome: perfguard.Late, Blamed: 999}).Summary, "(unknown)")
+	assert.Equal(t, explain.Lost, explained(outcome.Ledger{Complete: 1, Lost: 1}, onTime).Cause.Kind)
+	assert.Contains(t, explained(outcome.Ledger{Late: 1}, trace.Trace{Outcome: outcome.Late, Blamed: 999}).Summary, "(unknown)")
+}
+
+func TestALinkIsNotCalledSlowForARootThatWasOnTime(t *testing.T) {
+	crossed := trace.Trace{Deadline: time.Second, Hops: []trace.Hop{{}, {Component: 2, Keeper: 2, Worker: 1, Transit: ms}}}
+	assert.Contains(t, explained(outcome.Ledger{Complete: 1}, crossed).Roots[0].Sentence, "on worker 1 takes the longest: crossing it took 1 ms")
 }

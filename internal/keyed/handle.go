@@ -16,8 +16,9 @@ type Handle[K comparable, V any] struct {
 	mu    sync.Mutex
 	table *Table[K, V]
 	call  *int32
-	// found is the slot that was last looked up, since a write nearly always follows a read.
-	found slot
+	// found is the entry that was last looked up, since a write nearly always follows a read.
+	found *entry[K, V]
+	slot  slot
 	// buffer and copied are for copying a value.
 	buffer []byte
 	copied V
@@ -27,7 +28,7 @@ type Handle[K comparable, V any] struct {
 func (h *Handle[K, V]) Bind(t *Table[K, V], call *int32) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.table, h.call, h.found = t, call, 0
+	h.table, h.call, h.found = t, call, nil
 }
 
 func (h *Handle[K, V]) lock() *Table[K, V] {
@@ -50,11 +51,8 @@ func (h *Handle[K, V]) Peek(key K) (v V, ok bool) {
 
 func (h *Handle[K, V]) peek(key K) (v V, ok bool, t *Table[K, V]) {
 	t = h.lock()
-	if h.found, ok = t.slots[key]; ok {
-		e := t.at(h.found)
-		if ok = t.present(e); ok {
-			v = e.value
-		}
+	if h.found, h.slot = t.find(key); h.found != nil && t.present(h.found) {
+		v, ok = h.found.value, true
 	}
 	h.mu.Unlock()
 	return v, ok, t
@@ -80,30 +78,27 @@ func (h *Handle[K, V]) Lookup(key K) (V, bool) {
 // Set gives a key a value.
 func (h *Handle[K, V]) Set(key K, v V) {
 	t := h.lock()
-	s, ok := h.found, false
-	if s < t.used {
-		e := t.at(s)
-		ok = e.live && e.key == key
+	e, s := h.found, h.slot
+	if e == nil || !e.live || e.key != key {
+		e, s = t.find(key)
 	}
-	if !ok {
-		s, ok = t.slots[key]
-	}
-	if !ok {
+	if e == nil {
 		var err error
 		if s, err = t.insert(key); err != nil {
 			h.refuse(err)
 		}
+		e = t.at(s)
 	}
-	t.change(s, *h.call, v, true)
+	t.change(e, s, *h.call, v, true)
 	h.mu.Unlock()
 }
 
 // Delete removes a key.
 func (h *Handle[K, V]) Delete(key K) {
 	t := h.lock()
-	if s, ok := t.slots[key]; ok {
+	if e, s := t.find(key); e != nil {
 		var none V
-		t.change(s, *h.call, none, false)
+		t.change(e, s, *h.call, none, false)
 	}
 	h.mu.Unlock()
 }

@@ -188,13 +188,13 @@ func (t *Table[K, V]) applyGroup(group int, ch *changes[K, V]) error {
 		return errors.New("it is damaged: its keys and values do not pair up")
 	}
 	for _, key := range ch.Removed {
-		if s, ok := t.slots[key]; ok {
+		if e, s := t.find(key); e != nil {
 			t.remove(s)
 		}
 	}
 	for i, key := range ch.Keys {
-		s, ok := t.slots[key]
-		if !ok {
+		e, s := t.find(key)
+		if e == nil {
 			var err error
 			if s, err = t.insert(key); err != nil || int(t.at(s).group) != group {
 				return errors.New("it was stored with another type of key")

@@ -7,6 +7,7 @@ package keyed
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math"
 	"strings"
 	"sync/atomic"
@@ -47,7 +48,7 @@ type Table[K comparable, V any] struct {
 	// now is in Unix nanoseconds, and stays 0 without a ttl.
 	now int64
 
-	slots map[K]slot
+	index index
 	pages []*[pageSize]entry[K, V]
 	used  slot // all slots below it have been handed out
 	free  []slot
@@ -85,7 +86,7 @@ type write[V any] struct {
 
 // New returns an empty table. With a ttl, a key is gone that long after it was last set.
 func (kind Kind[K, V]) New(first, end int, ttl time.Duration) *Table[K, V] {
-	return &Table[K, V]{Kind: kind, first: first, end: end, ttl: ttl, slots: map[K]slot{}}
+	return &Table[K, V]{Kind: kind, first: first, end: end, ttl: ttl, index: index{seed: maphash.MakeSeed()}}
 }
 
 func (t *Table[K, V]) at(s slot) *entry[K, V] {
@@ -125,13 +126,12 @@ func (t *Table[K, V]) insert(key K) (slot, error) {
 	if text, ok := any(&e.key).(*string); ok { // which may be part of a much larger one
 		*text = strings.Clone(*text)
 	}
-	t.slots[e.key] = s
+	t.index.add(maphash.Comparable(t.index.seed, key), s)
 	return s, nil
 }
 
 // change gives an entry a value, or none, in a way that can be undone.
-func (t *Table[K, V]) change(s slot, call int32, value V, live bool) {
-	e := t.at(s)
+func (t *Table[K, V]) change(e *entry[K, V], s slot, call int32, value V, live bool) {
 	t.undo = append(t.undo, write[V]{value: e.value, expires: e.expires, slot: s, call: call, live: e.live})
 	if !e.dirty {
 		e.dirty, t.dirty = true, append(t.dirty, s)
@@ -159,7 +159,7 @@ func (t *Table[K, V]) remove(s slot) {
 	if e.live {
 		t.live--
 	}
-	delete(t.slots, e.key)
+	t.index.remove(maphash.Comparable(t.index.seed, e.key), s)
 	*e, t.free = entry[K, V]{}, append(t.free, s)
 }
 

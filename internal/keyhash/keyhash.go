@@ -22,7 +22,10 @@ import (
 
 // For returns the hash function for keys of type K, which does not allocate. It refuses a type
 // whose equality depends on addresses.
-func For[K comparable]() (func(K) uint64, error) {
+func For[K comparable]() (func(K) uint64, error) { return By(func(k K) K { return k }) }
+
+// By is [For] for values that have a key.
+func By[T any, K comparable](key func(T) K) (func(T) uint64, error) {
 	t := reflect.TypeFor[K]()
 	var l layout
 	l.add(t, 0, "key")
@@ -30,21 +33,27 @@ func For[K comparable]() (func(K) uint64, error) {
 		return nil, fmt.Errorf("%s cannot be a key: %s", t, strings.Join(l.faults, "; "))
 	}
 	if t.Kind() == reflect.String {
-		return func(k K) uint64 { return xxhash.Sum64String(*(*string)(unsafe.Pointer(&k))) }, nil
+		return func(v T) uint64 { return xxhash.Sum64String(as[string](key(v))) }, nil
 	}
 	words := l.words
 	if len(words) == 1 && words[0].offset == 0 { // the commonest keys need no loop
 		switch words[0].kind {
 		case reflect.Int64, reflect.Uint64:
-			return func(k K) uint64 { return mix(*(*uint64)(unsafe.Pointer(&k))) }, nil
+			return func(v T) uint64 { return mix(as[uint64](key(v))) }, nil
 		case reflect.Int32:
-			return func(k K) uint64 { return mix(uint64(*(*int32)(unsafe.Pointer(&k)))) }, nil
+			return func(v T) uint64 { return mix(uint64(as[int32](key(v)))) }, nil
 		case reflect.Uint32:
-			return func(k K) uint64 { return mix(uint64(*(*uint32)(unsafe.Pointer(&k)))) }, nil
+			return func(v T) uint64 { return mix(uint64(as[uint32](key(v)))) }, nil
 		}
 	}
-	return func(k K) uint64 { return fold(words, unsafe.Pointer(&k)) }, nil
+	return func(v T) uint64 {
+		k := key(v)
+		return fold(words, unsafe.Pointer(&k))
+	}, nil
 }
+
+// as returns the start of a key as the type that it has there.
+func as[Word, K any](k K) Word { return *(*Word)(unsafe.Pointer(&k)) }
 
 func fold(words []word, key unsafe.Pointer) (h uint64) {
 	for _, w := range words {

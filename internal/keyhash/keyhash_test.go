@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func hasher[K comparable](t require.TestingT) func(K) uint64 {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
+
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func TestWhatMatches(t *testing.T) {

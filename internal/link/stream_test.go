@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 // A wire joins a sender to a receiver by two queues, which a test may tamper with.

@@ -18,9 +18,9 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/nimbus"
+	"github.com/gale-stream/gale/internal/supervisor"
 	"github.com/gale-stream/gale/internal/worker"
-	"github.com/gale-stream/gale/nimbus"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 // Config describes a cluster.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Nodes adds what a node of nimbus knows of the others.
@@ -71,8 +71,8 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	}
 }
 
-func (s *Set) outcomes(name, help string, l Labels, ledger perfguard.Ledger) {
-	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+func (s *Set) outcomes(name, help string, l Labels, ledger outcome.Ledger) {
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
 		s.Counter(name, help, l.with("outcome", o.String()), float64(ledger.Count(o)))
 	}
 }
@@ -81,7 +81,7 @@ func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now tim
 	s.Gauge("gale_component_tasks", "Tasks of a component.", l, float64(c.Parallelism))
 	s.Gauge("gale_component_queue_tuples", "Tuples that wait for a component; at a spout, for admission.", l, float64(f.Queue))
 	s.Counter("gale_component_emitted_total", "Tuples that a component has sent on.", l, float64(f.Emitted))
-	for o := perfguard.Late; o <= perfguard.Lost; o++ {
+	for o := outcome.Late; o <= outcome.Lost; o++ {
 		s.Counter("gale_component_misses_total", "Roots that missed because of a component.", l.with("outcome", o.String()), float64(f.Misses.Count(o)))
 	}
 	if c.Kind == spec.Spout {

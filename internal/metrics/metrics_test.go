@@ -20,8 +20,9 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/metrics"
 	"github.com/gale-stream/gale/internal/roster"
+	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func scrape(collect func(*metrics.Set)) string {

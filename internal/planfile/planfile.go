@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/forking"
 	"github.com/gale-stream/gale/internal/bytesize"
+	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/yamlfile"
-	"github.com/gale-stream/gale/nimbus/scheduler"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/planfile"
 	"github.com/gale-stream/gale/internal/yamlfile"
-	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 const sample = `deadline: 50ms

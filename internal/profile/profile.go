@@ -24,6 +24,9 @@ const (
 	MaxSeconds   = 120
 )
 
+// ErrSilent is the error of a worker that should answer, and has not.
+var ErrSilent = errors.New("it does not answer")
+
 // Kinds lists the kinds of profile.
 var Kinds = []string{"cpu", "heap", "allocs", "goroutine"}
 
@@ -127,7 +130,7 @@ func Take(ctx context.Context, conn *nats.Conn, s *control.Status, index int, r 
 	a, err := ask(ctx, conn, worker, r)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, nats.ErrNoResponders):
-		err = errors.New("it does not answer")
+		err = ErrSilent
 	case a.Error != "":
 		err = errors.New(a.Error)
 	}

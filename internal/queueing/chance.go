@@ -3,8 +3,8 @@ package queueing
 import (
 	"time"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // steps is how many a deadline is divided into.

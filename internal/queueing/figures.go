@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Figures is a topology seen as an [MM1], beside what it has measured. Scripts rely on its JSON.

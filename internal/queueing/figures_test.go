@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 const ms = time.Millisecond
@@ -29,7 +29,7 @@ func observed(components ...spec.Component) *Observed {
 	in := spec.Component{Name: "in", Kind: spec.Spout, Source: spec.Source{Live: true, Deadline: 20 * ms}}
 	o := &Observed{
 		Spec: &spec.Spec{Workers: 1, Components: append([]spec.Component{in}, components...)}, Slots: 8, Elapsed: 12500 * ms,
-		Stats: &stats.Snapshot{Ledger: perfguard.Ledger{Emitted: 1000, Complete: 1000}, Latency: stats.Histogram{{UpTo: 48 * ms, Count: 1000}}},
+		Stats: &stats.Snapshot{Ledger: outcome.Ledger{Emitted: 1000, Complete: 1000}, Latency: stats.Histogram{{UpTo: 48 * ms, Count: 1000}}},
 	}
 	for i := range o.Spec.Components {
 		c, counted := &o.Spec.Components[i], stats.Component{Calls: 1000}
@@ -69,7 +69,7 @@ func TestFiguresOfOneBolt(t *testing.T) {
 	assert.InDelta(t, 1.6, f.Utilisation, 1e-9)
 	assert.Zero(t, f.Response)
 
-	o.Stats.Ledger = perfguard.Ledger{Emitted: 5}
+	o.Stats.Ledger = outcome.Ledger{Emitted: 5}
 	assert.Nil(t, o.Figures())
 }
 

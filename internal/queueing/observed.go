@@ -3,8 +3,8 @@ package queueing
 import (
 	"time"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Observed is a topology, with what it has counted since it started.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Network connects one worker to the others.

@@ -67,11 +67,16 @@ func (v View) Err() error {
 			}
 		}
 	}
-	if len(down) == 0 {
+	quorum := voters/2 + 1
+	switch {
+	case voters == 0:
 		return fmt.Errorf("%w: %s knows of no leader; see the logs of the nodes", ErrNoQuorum, v.From)
+	case voters-len(down) >= quorum:
+		return fmt.Errorf("%w: %s reaches enough nodes, but they have elected no leader; see their logs, and whether their machines are overloaded",
+			ErrNoQuorum, v.From)
 	}
 	return fmt.Errorf("%w: it needs %d of its %d nodes, and %s cannot reach %s; until they are back, topologies run on but cannot be changed",
-		ErrNoQuorum, voters/2+1, voters, v.From, strings.Join(down, " or "))
+		ErrNoQuorum, quorum, voters, v.From, strings.Join(down, " or "))
 }
 
 // Ask returns the leader's view, or if that does not come at once, another node's.

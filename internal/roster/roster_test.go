@@ -3,6 +3,7 @@ package roster
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -36,6 +37,13 @@ func TestErrNamesTheVotersThatAreMissing(t *testing.T) {
 	assert.ErrorContains(t, minority.Err(), "it needs 2 of its 3 nodes, and a cannot reach b at b:1 or c at c:1;")
 	assert.ErrorContains(t, View{From: "a"}.Err(), "a knows of no leader")
 	assert.NoError(t, View{From: "a", Leader: "b"}.Err())
+}
+
+func TestErrBlamesNoMissingNodeWhileEnoughAreUp(t *testing.T) {
+	majority := View{From: "a", Nodes: slices.Clone(minority.Nodes)}
+	majority.Nodes[1].Up = true
+	require.ErrorIs(t, majority.Err(), ErrNoQuorum)
+	assert.ErrorContains(t, majority.Err(), "a reaches enough nodes, but they have elected no leader")
 }
 
 func TestAskPrefersTheLeader(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/store"
+	"github.com/gale-stream/gale/internal/supervisor"
 	"github.com/gale-stream/gale/internal/worklog"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 const sweepPeriod = time.Minute

@@ -15,8 +15,8 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/launch"
+	"github.com/gale-stream/gale/internal/supervisor"
 	"github.com/gale-stream/gale/internal/worklog"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 // runner starts the processes of one supervisor. It is safe for concurrent use.

@@ -3,14 +3,15 @@ package stats
 import (
 	"cmp"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Application is what has been counted for one application of a pool.
 type Application struct {
-	Ledger  perfguard.Ledger `json:"ledger"`
-	Tally   perfguard.Tally  `json:"tally"`
-	Latency Histogram        `json:"latency"`
+	Ledger  outcome.Ledger  `json:"ledger"`
+	Tally   perfguard.Tally `json:"tally"`
+	Latency Histogram       `json:"latency"`
 	// Failure is the first error that has stopped its spouts.
 	Failure string `json:"failure,omitempty"`
 }

@@ -13,10 +13,10 @@ type Load struct {
 // Task is what has been counted for one task.
 type Task struct {
 	ID    int    `json:"id"`
-	Calls uint64 `json:"calls"`
+	Calls uint64 `json:"calls,omitempty"`
 	// Failed counts the tuples that it failed, and Busy is the time of its calls.
 	Failed uint64        `json:"failed,omitempty"`
-	Busy   time.Duration `json:"busy_ns"`
+	Busy   time.Duration `json:"busy_ns,omitempty"`
 }
 
 // Keys is a sample of the keys that a worker has lately sent to a component. Its figures are in

@@ -20,7 +20,17 @@ type Sketch struct {
 func (s *Sketch) Record(d time.Duration, n uint64) {
 	ns := uint64(min(max(d, 0), longest))
 	shift := max(bits.Len64(ns)-1-sketchBits, 0)
-	bucket := shift<<sketchBits + int(ns>>shift)
+	s.count(shift<<sketchBits+int(ns>>shift), n)
+}
+
+// Add adds all that another has recorded.
+func (s *Sketch) Add(other *Sketch) {
+	for i, n := range other.counts {
+		s.count(other.first+i, n)
+	}
+}
+
+func (s *Sketch) count(bucket int, n uint64) {
 	switch {
 	case s.counts == nil:
 		s.first, s.counts = bucket, make([]uint64, 1)

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // MaxErrors is how many error texts are kept for one component.
@@ -15,8 +16,8 @@ const MaxErrors = 5
 
 // Snapshot is what one worker, or several, have counted since they started.
 type Snapshot struct {
-	Ledger perfguard.Ledger `json:"ledger"`
-	Tally  perfguard.Tally  `json:"tally"`
+	Ledger outcome.Ledger  `json:"ledger"`
+	Tally  perfguard.Tally `json:"tally"`
 	// Foreseen counts the expired roots that were given up before their deadline had passed.
 	Foreseen uint64    `json:"foreseen"`
 	Latency  Histogram `json:"latency"`
@@ -41,7 +42,7 @@ type Snapshot struct {
 // Component is what has been counted for one component.
 type Component struct {
 	// Misses counts the roots that missed because of this component. Its Emitted is zero.
-	Misses perfguard.Ledger `json:"misses"`
+	Misses outcome.Ledger `json:"misses"`
 
 	Calls     uint64        `json:"calls"`
 	Emitted   uint64        `json:"emitted"`

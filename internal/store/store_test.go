@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/broker"
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 // serve returns a client of a server that has no store yet.

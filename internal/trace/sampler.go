@@ -3,7 +3,7 @@ package trace
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 // Period is how often a [Sampler] starts afresh.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Reason is what a tuple waited for.
@@ -76,10 +76,10 @@ func Later(a, b *Path) *Path {
 // Trace is how one root went.
 type Trace struct {
 	// At is when it ended, by its spout's host.
-	At      time.Time         `json:"at"`
-	Spout   uint16            `json:"spout"`
-	Outcome perfguard.Outcome `json:"outcome"`
-	Latency time.Duration     `json:"latency"`
+	At      time.Time       `json:"at"`
+	Spout   uint16          `json:"spout"`
+	Outcome outcome.Outcome `json:"outcome"`
+	Latency time.Duration   `json:"latency"`
 	// Deadline is the time that it had, or 0.
 	Deadline time.Duration `json:"deadline,omitempty"`
 	// Blamed and Error are those of a miss. Silent is set if its spout gave it up for want of news.
@@ -99,13 +99,13 @@ const (
 )
 
 // kind is the outcome, with those that are on time as one.
-func (t *Trace) kind() perfguard.Outcome { return max(t.Outcome, perfguard.Partial) }
+func (t *Trace) kind() outcome.Outcome { return max(t.Outcome, outcome.Partial) }
 
 // Keep returns a new list of the traces that are worth keeping: the latest misses of each outcome,
 // followed ones first, and the slowest of the roots that were lately on time.
 func Keep(lists ...[]Trace) (best []Trace) {
 	all := slices.Concat(lists...)
-	var newest [perfguard.Lost + 1]time.Time
+	var newest [outcome.Lost + 1]time.Time
 	for i := range all {
 		if t := &all[i]; t.At.After(newest[t.kind()]) {
 			newest[t.kind()] = t.At

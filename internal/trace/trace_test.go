@@ -9,9 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	_ "github.com/gale-stream/gale/internal/seeded"
 	"github.com/gale-stream/gale/internal/trace"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // picks shows a sampler batches of things, and returns which it picked, counted from 1.
@@ -48,20 +49,20 @@ func TestASamplerPicksThePowersOfTwoHoweverTheyAreBatched(t *testing.T) {
 
 func TestARareMissOutlastsCommonOnes(t *testing.T) {
 	began := time.Unix(1e9, 0)
-	kept := []trace.Trace{{At: began, Outcome: perfguard.Failed}}
+	kept := []trace.Trace{{At: began, Outcome: outcome.Failed}}
 	for i := range 100 {
 		at := began.Add(time.Duration(i) * time.Second)
 		kept = trace.Keep(kept, []trace.Trace{
-			{At: at, Outcome: perfguard.Expired, Latency: time.Duration(i), Hops: make([]trace.Hop, 1-i%2)},
-			{At: at, Outcome: perfguard.Complete, Latency: time.Duration(1000 - i)},
+			{At: at, Outcome: outcome.Expired, Latency: time.Duration(i), Hops: make([]trace.Hop, 1-i%2)},
+			{At: at, Outcome: outcome.Complete, Latency: time.Duration(1000 - i)},
 		})
 	}
-	latencies := map[perfguard.Outcome][]time.Duration{}
+	latencies := map[outcome.Outcome][]time.Duration{}
 	for _, k := range kept {
 		latencies[k.Outcome] = append(latencies[k.Outcome], k.Latency)
 	}
-	assert.Len(t, latencies[perfguard.Failed], 1)
-	assert.Equal(t, []time.Duration{98, 96, 94, 92}, latencies[perfguard.Expired], "the latest that were followed")
-	assert.Len(t, latencies[perfguard.Complete], 4)
-	assert.LessOrEqual(t, slices.Max(latencies[perfguard.Complete]), time.Duration(911), "an old slow root makes way")
+	assert.Len(t, latencies[outcome.Failed], 1)
+	assert.Equal(t, []time.Duration{98, 96, 94, 92}, latencies[outcome.Expired], "the latest that were followed")
+	assert.Len(t, latencies[outcome.Complete], 4)
+	assert.LessOrEqual(t, slices.Max(latencies[outcome.Complete]), time.Duration(911), "an old slow root makes way")
 }

@@ -4,16 +4,23 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/nimbus/advisor"
 )
 
 // Advice returns what the advisor makes of a survey, for people.
 func Advice(s *advisor.Survey, a *advisor.Advice) string {
 	if a.Proposal == nil {
-		return findings(a)
+		return findings(a) + "\n" + noProposal(s)
 	}
 	return findings(a) + "\n" + proposal(s, a.Proposal)
+}
+
+func noProposal(s *advisor.Survey) string {
+	if s.Job.Rated() {
+		return "No roots are offered now. To plan for some, give --rate.\n"
+	}
+	return "No size can be worked out yet, since too few calls have been measured.\n"
 }
 
 func findings(a *advisor.Advice) string {
@@ -28,8 +35,18 @@ func findings(a *advisor.Advice) string {
 	default:
 		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Share(limit.Busy), table.Figure(a.PerSecond))
 	}
+	if a.Shed > 0 {
+		say("It sheds %s roots a second.", table.Figure(a.Shed))
+	}
+	if a.Unexplained() {
+		say("Its bolts have time to spare, so the limit is a spout that reads too slowly, the cost of sending tuples, or a busy machine. " +
+			"'gale profile' shows where the time goes.")
+	}
 	for _, key := range a.HotKeys {
-		say("Hot key: %q is about %.0f%% of the tuples of %s.", key.Text, 100*key.Share, key.Component)
+		say("Hot key: %s is about %.0f%% of the tuples of %s.", key.Quoted(), 100*key.Share, key.Component)
+	}
+	if len(a.HotKeys) > 0 && a.HotKeys[0].Text == advisor.Hidden {
+		say("Keys are shown if every spout has the option topology.ShowTuples.")
 	}
 	const mostTasks = 10
 	for kind, tasks := range [][]advisor.Task{a.HotTasks, a.IdleTasks} {

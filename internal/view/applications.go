@@ -5,15 +5,15 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Application is the JSON of an application of a pool.
 type Application struct {
-	Name     string           `json:"name"`
-	State    control.State    `json:"state"`
-	Level    float64          `json:"level"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Name     string         `json:"name"`
+	State    control.State  `json:"state"`
+	Level    float64        `json:"level"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 	// Failure is why its spouts have stopped.
 	Failure string `json:"failure,omitempty"`
 }
@@ -36,7 +36,7 @@ func ApplicationTable(all []Application) string {
 		{Title: "Roots", Cell: func(a Application) string { return table.Count(a.Outcomes.Emitted) }},
 		{Title: "Level", Cell: func(a Application) string { return table.Percent(a.Level) }},
 	}
-	for o := perfguard.Complete; o <= perfguard.Lost; o++ {
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
 		columns = append(columns, column{Title: strings.ToUpper(o.String()[:1]) + o.String()[1:], Cell: func(a Application) string {
 			if n := a.Outcomes.Count(o); n > 0 {
 				return table.Count(n)

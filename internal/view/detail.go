@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gale-stream/gale/forking"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Detail is the JSON of a topology with all that the dashboard shows of it. It only grows.
@@ -48,7 +49,7 @@ type Node struct {
 	Calls     uint64             `json:"calls"`
 	Emitted   uint64             `json:"emitted"`
 	Overruns  uint64             `json:"overruns"`
-	Misses    perfguard.Ledger   `json:"misses"`
+	Misses    outcome.Ledger     `json:"misses"`
 	Lag       uint64             `json:"lag,omitempty"`
 	Keys      uint64             `json:"keys,omitempty"`
 	Watermark time.Time          `json:"watermark,omitzero"`

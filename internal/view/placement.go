@@ -15,8 +15,11 @@ func Matrix(rates []control.Rate) string {
 	for _, r := range rates {
 		components, classes = append(components, r.Component), append(classes, r.Class)
 		cell := table.Figure(r.PerSecond)
-		if r.Source == "inferred" {
-			cell, note = "~"+cell, "~ is an older rate, scaled by a change that was seen elsewhere, or because calls failed there.\n"
+		switch r.Source {
+		case "failed":
+			cell = "failed"
+		case "inferred":
+			cell, note = "~"+cell, "~ is an older rate, scaled by a change that was seen elsewhere.\n"
 		}
 		cells[[2]string{r.Component, r.Class}] = cell
 	}
@@ -49,5 +52,16 @@ func Steering(p *control.Placement) string {
 	if p.Moves > 0 {
 		line += fmt.Sprintf(" It has made %s; the reason for the latest: %s.", table.Counted(uint64(p.Moves), "move"), p.Reason)
 	}
-	return table.Safe(line) + "\n"
+	return table.Safe(line) + "\n" + Share(p)
+}
+
+// Share returns the line that says that a topology has fewer slots than it asked for, if it has.
+func Share(p *control.Placement) string {
+	if p.Asked == p.Has {
+		return ""
+	}
+	width := func(w control.Width) string {
+		return table.Counted(uint64(w.Workers), "worker") + " of " + table.Counted(uint64(w.Slots), "slot")
+	}
+	return fmt.Sprintf("Its share of the slots is %s. It asked for %s, and grows when there is room.\n", width(p.Has), width(p.Asked))
 }

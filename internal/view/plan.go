@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gale-stream/gale/internal/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/nimbus/advisor"
-	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Plan returns where a job's tasks would go and what they would do, beside its present plan unless that is nil.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/queueing"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // Observed returns what a status says of the topology that was submitted with the given spec, and

@@ -4,12 +4,14 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Topology is the JSON of a topology. Scripts rely on it, so unlike the protocol it only grows.
@@ -19,9 +21,9 @@ type Topology struct {
 	Version int           `json:"version"`
 	State   control.State `json:"state"`
 	// Waiting says why it, or one of its workers, cannot be placed.
-	Waiting  string           `json:"waiting,omitempty"`
-	Level    float64          `json:"level"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	Waiting  string         `json:"waiting,omitempty"`
+	Level    float64        `json:"level"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 	// Uncounted is set if an unknown number of roots were lost besides those in Outcomes.
 	Uncounted  bool          `json:"uncounted,omitempty"`
 	Workers    []Worker      `json:"workers"`
@@ -123,6 +125,9 @@ func Started(s *control.Status) string {
 	}
 	if s.GapCut {
 		line += "; the drain before it was cut short, and what was unfinished is lost"
+	}
+	if share := Share(&s.Placement); share != "" {
+		line += ". " + strings.TrimSuffix(share, "\n")
 	}
 	return table.Safe(line)
 }

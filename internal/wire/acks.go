@@ -3,8 +3,8 @@ package wire
 import (
 	"encoding/binary"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Acks tells an owner how some of its tuples have ended. These are the performance tuples.
@@ -27,7 +27,7 @@ type Miss struct {
 
 // Cause is why a root missed.
 type Cause struct {
-	Outcome   perfguard.Outcome
+	Outcome   outcome.Outcome
 	Component uint16
 	// Foreseen is set when a tuple expired because too little time was left, rather than none.
 	Foreseen bool
@@ -56,14 +56,10 @@ func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
 			buf = append(binary.AppendUvarint(buf, uint64(len(m.Error))), m.Error...)
 		}
 		buf = append(buf, recordDone)
-		for prev := (Header{}); done < a.Done.Len() && len(buf) < Full; {
-			run, end := a.Done.Run(done)
-			for terms := run; done < end && len(buf) < Full; terms, done = nil, done+1 {
-				t := a.Done.Tickets[done]
-				buf = appendHeader(buf, t, terms, &prev)
-				prev.Seq, prev.Share = t.Seq, t.Share
-			}
-			prev.Terms = *run
+		for prev := (Terms{}); done < a.Done.Len() && len(buf) < Full; {
+			terms, end := a.Done.Run(done)
+			end = min(end, done+1+(Full-len(buf))/ticketSize)
+			buf, done = appendRun(buf, terms, &prev, a.Done.Tickets[done:end]), end
 		}
 	}
 	return buf
@@ -77,16 +73,13 @@ func (a *Acks) Decode(msg []byte) error {
 	a.At = deadline.Instant(r.varint())
 	for r.byte() == recordMiss {
 		m := Miss{Seq: r.uvarint(), Branch: r.byte(), Trail: r.trail()}
-		m.Cause = Cause{Outcome: perfguard.Outcome(r.byte()), Component: r.uint16(), Foreseen: r.byte() != 0}
+		m.Cause = Cause{Outcome: outcome.Outcome(r.byte()), Component: r.uint16(), Foreseen: r.byte() != 0}
 		m.Error = string(r.take(r.uvarint()))
-		r.check(!m.Outcome.Finished() && m.Outcome <= perfguard.Lost)
+		r.check(!m.Outcome.Finished() && m.Outcome <= outcome.Lost)
 		a.Misses = append(a.Misses, m)
 	}
-	for h := (Header{}); r.more(); {
-		if r.header(&h) || a.Done.Len() == 0 {
-			a.Done.Under(&h.Terms)
-		}
-		a.Done.Tickets = append(a.Done.Tickets, Ticket{Seq: h.Seq, Share: h.Share})
+	for terms := (Terms{}); r.more(); {
+		r.run(&terms, &a.Done)
 	}
 	return r.err()
 }

@@ -49,15 +49,12 @@ func (hs *Headers) At(i int) Header {
 	return Header{Ticket: hs.Tickets[i], Terms: *terms}
 }
 
-// Runs yields each run's terms with its tickets.
-func (hs *Headers) Runs() iter.Seq2[*Terms, []Ticket] {
-	return func(yield func(*Terms, []Ticket) bool) {
-		for r := range hs.runs {
-			if !yield(&hs.runs[r].Terms, hs.Tickets[hs.runs[r].start:hs.end(r)]) {
-				return
-			}
-		}
-	}
+// Runs returns the number of runs.
+func (hs *Headers) Runs() int { return len(hs.runs) }
+
+// NthRun returns the terms and the tickets of a run. An iterator would allocate in generic code.
+func (hs *Headers) NthRun(r int) (*Terms, []Ticket) {
+	return &hs.runs[r].Terms, hs.Tickets[hs.runs[r].start:hs.end(r)]
 }
 
 // From yields the headers from the given index on, leaving out those that have been given up.

@@ -50,6 +50,8 @@ func (r *reader) byte() byte {
 
 func (r *reader) uint16() uint16 { return uint16(r.byte()) | uint16(r.byte())<<8 }
 
+func (r *reader) uint32() uint32 { return uint32(r.uint16()) | uint32(r.uint16())<<16 }
+
 func (r *reader) uint64() uint64 {
 	if b := r.take(8); b != nil {
 		return le.Uint64(b)

@@ -2,9 +2,8 @@ package wire
 
 import (
 	"encoding/binary"
-	"slices"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 )
 
 // Kind is the first byte of a message.
@@ -52,68 +51,49 @@ type Envelope struct {
 	Sent  deadline.Instant
 }
 
-// TupleWriter builds a message of tuples. The caller encodes each value straight into it:
+// MaxRun is the most tuples to offer a [TupleWriter] at once, and ValueLimit the length of the message
+// at which to stop appending their values. The message is then about [Full].
+const (
+	MaxRun     = 1024
+	ValueLimit = Full - MaxRun*ticketSize/2
+)
+
+// TupleWriter builds a message of tuples, run by run. The caller encodes the values straight into it:
 //
-//	w.Commit(encode(w.Begin(ticket, terms), value))
+//	w.Commit(encode(w.Begin(), values), terms, tickets)
 //
-// A tuple that is begun and not committed leaves no trace.
+// A run that is begun and not committed leaves no trace.
 type TupleWriter struct {
 	msg  []byte
-	prev Header
-	// under is the terms of prev, as they were given.
-	under *Terms
-
-	// The tuple that has been begun.
-	ticket  Ticket
-	terms   *Terms
-	valueAt int
+	prev Terms
 }
 
 // Reset starts a new message, in the memory of the last.
 func (w *TupleWriter) Reset(e Envelope) {
 	w.msg = appendChannel(append(w.msg[:0], byte(KindTuples)), e.Channel)
 	w.msg = binary.AppendVarint(binary.AppendUvarint(w.msg, e.Epoch), int64(e.Sent))
-	w.prev, w.under = Header{}, nil
+	w.prev = Terms{}
 }
 
-// Begin returns the message so far with a header added, for the value to be appended to. The terms
-// must not change while the message is built.
-func (w *TupleWriter) Begin(t Ticket, terms *Terms) []byte {
-	if terms == w.under {
-		terms = nil
-	}
-	msg := append(appendHeader(w.msg, t, terms, &w.prev), 0)
-	w.ticket, w.terms, w.valueAt = t, terms, len(msg)
-	return msg
-}
+// Begin returns the message so far, for the values of a run to be appended to.
+func (w *TupleWriter) Begin() []byte { return le.AppendUint32(w.msg, 0) }
 
-// Commit takes back what Begin returned, with the value appended.
-func (w *TupleWriter) Commit(msg []byte) {
-	size := len(msg) - w.valueAt
-	if size < 0x80 {
-		msg[w.valueAt-1] = byte(size)
-	} else {
-		prefix := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(size))
-		msg = slices.Replace(msg, w.valueAt-1, w.valueAt, prefix...)
-	}
-	w.msg, w.prev.Seq, w.prev.Share = msg, w.ticket.Seq, w.ticket.Share
-	if w.terms != nil {
-		w.prev.Terms, w.under = *w.terms, w.terms
-	}
+// Commit takes back what Begin returned, with a value appended for each of at least one ticket.
+func (w *TupleWriter) Commit(msg []byte, terms *Terms, tickets []Ticket) {
+	le.PutUint32(msg[len(w.msg):], uint32(len(msg)-len(w.msg)-4))
+	w.msg = appendRun(msg, terms, &w.prev, tickets)
 }
 
 // Message returns the message. It is valid until the next Reset.
 func (w *TupleWriter) Message() []byte { return w.msg }
 
-// TupleReader reads a message of tuples, in the manner of a bufio.Scanner.
+// TupleReader reads a message of tuples run by run, in the manner of a bufio.Scanner.
 type TupleReader struct {
 	Envelope
-	// Tuple is the current one. Its Value is part of the message.
-	Tuple ExtendedTuple
-	// NewTerms is set when it starts a run.
-	NewTerms bool
-	started  bool
-	r        reader
+	// Terms and Values are those of the current run. Values is part of the message.
+	Terms  Terms
+	Values []byte
+	r      reader
 }
 
 // ReadTuples starts reading a message of KindTuples.
@@ -124,14 +104,13 @@ func ReadTuples(msg []byte) (TupleReader, error) {
 	return TupleReader{Envelope: e, r: r}, r.err()
 }
 
-// Next moves to the next tuple, and reports whether there is one.
-func (t *TupleReader) Next() bool {
+// Next moves to the next run, and reports whether there is one. It adds the run's headers to a list.
+func (t *TupleReader) Next(into *Headers) bool {
 	if !t.r.more() {
 		return false
 	}
-	t.NewTerms, t.started = t.r.header(&t.Tuple.Header) || !t.started, true
-	t.Tuple.Value = t.r.take(t.r.uvarint())
-	return !t.r.broken
+	t.Values = t.r.take(uint64(t.r.uint32()))
+	return t.r.run(&t.Terms, into) > 0
 }
 
 // Err returns the fault that made Next stop, if any.

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 var (
@@ -38,31 +38,43 @@ func same[T any](a, b []T) bool {
 	return slices.EqualFunc(a, b, func(a, b T) bool { return reflect.DeepEqual(a, b) })
 }
 
-func writeTuples(e wire.Envelope, tuples []wire.ExtendedTuple) []byte {
+// tupleRun is some tuples with the same terms.
+type tupleRun struct {
+	Terms   wire.Terms
+	Tickets []wire.Ticket
+	Values  []byte
+}
+
+// tickets lie close together or far apart, and may have one share between them.
+var tickets = rapid.Custom(func(t *rapid.T) (all []wire.Ticket) {
+	first := rapid.Uint64().Draw(t, "first")
+	steps := rapid.SampledFrom([]int64{0, 1, -1, 1<<15 - 1, 1 << 15, -1 << 15, -1<<15 - 1, 1 << 40})
+	for _, step := range append([]int64{0}, rapid.SliceOfN(steps, 0, 3).Draw(t, "steps")...) {
+		all = append(all, wire.Ticket{Seq: first + uint64(step), Share: rapid.SampledFrom([]uint64{wire.Whole, 1 << 63}).Draw(t, "share")})
+	}
+	return all
+})
+
+func writeTuples(e wire.Envelope, runs []tupleRun) []byte {
 	var w wire.TupleWriter
 	w.Reset(e)
-	var headers wire.Headers
-	for _, tuple := range tuples {
-		add(&headers, tuple.Header)
-	}
-	for i, tuple := range tuples {
-		_ = append(w.Begin(wire.Ticket{Seq: 99}, &wire.Terms{Level: 0.1}), "begun and dropped"...)
-		terms, _ := headers.Run(i)
-		w.Commit(append(w.Begin(tuple.Ticket, terms), tuple.Value...))
+	for _, run := range runs {
+		_ = append(w.Begin(), "begun and dropped"...)
+		w.Commit(append(w.Begin(), run.Values...), &run.Terms, run.Tickets)
 	}
 	return w.Message()
 }
 
-func readTuples(msg []byte) (wire.Envelope, []wire.ExtendedTuple, error) {
+func readTuples(msg []byte) (wire.Envelope, []tupleRun, error) {
 	r, err := wire.ReadTuples(msg)
 	if err != nil {
 		return wire.Envelope{}, nil, err
 	}
-	var tuples []wire.ExtendedTuple
-	for r.Next() {
-		tuples = append(tuples, r.Tuple)
+	var runs []tupleRun
+	for hs := new(wire.Headers); r.Next(hs); hs = new(wire.Headers) {
+		runs = append(runs, tupleRun{Terms: r.Terms, Tickets: hs.Tickets, Values: r.Values})
 	}
-	return r.Envelope, tuples, r.Err()
+	return r.Envelope, runs, r.Err()
 }
 
 func add(hs *wire.Headers, h wire.Header) {
@@ -80,10 +92,10 @@ func list(hs *wire.Headers) (all []wire.Header) {
 func TestTuplesRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		e := rapid.Make[wire.Envelope]().Draw(t, "envelope")
-		var tuples []wire.ExtendedTuple
+		var tuples []tupleRun
 		for _, h := range rapid.SliceOf(headers).Draw(t, "headers") {
 			size := rapid.SampledFrom([]int{0, 1, 127, 128, 20_000}).Draw(t, "size")
-			tuples = append(tuples, wire.ExtendedTuple{Header: h, Value: bytes.Repeat([]byte{byte(h.Seq)}, size)})
+			tuples = append(tuples, tupleRun{Terms: h.Terms, Tickets: tickets.Draw(t, "tickets"), Values: bytes.Repeat([]byte{byte(h.Seq)}, size)})
 		}
 		gotEnvelope, got, err := readTuples(writeTuples(e, tuples))
 		require.NoError(t, err)
@@ -94,7 +106,7 @@ func TestTuplesRoundTrip(t *testing.T) {
 
 func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		miss := wire.Miss{Seq: 3, Branch: 1, Trail: wire.Trail{Queued: 5}, Cause: wire.Cause{Outcome: perfguard.Expired, Component: 2, Foreseen: true, Error: "too slow"}}
+		miss := wire.Miss{Seq: 3, Branch: 1, Trail: wire.Trail{Queued: 5}, Cause: wire.Cause{Outcome: outcome.Expired, Component: 2, Foreseen: true, Error: "too slow"}}
 		times := rapid.SampledFrom([]int{1, 3000}).Draw(t, "times")
 		done := slices.Repeat(rapid.SliceOfN(headers, 1, 3).Draw(t, "done"), 3*times)
 		sent := wire.Acks{Owner: 4, At: 12345, Misses: slices.Repeat([]wire.Miss{miss}, times)}
@@ -117,10 +129,10 @@ func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 // FuzzDecode checks that whatever decodes says the same once it has been encoded again.
 func FuzzDecode(f *testing.F) {
 	h := wire.Header{Ticket: wire.Ticket{Seq: 5, Share: wire.Whole}, Terms: wire.Terms{Deadline: 1e9, Level: 1, Hard: true}}
-	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []wire.ExtendedTuple{{Header: h, Value: []byte("value")}}))
+	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []tupleRun{{Terms: h.Terms, Tickets: []wire.Ticket{h.Ticket}, Values: []byte("value")}}))
 	f.Add(wire.Credit{Tuples: 300}.Append(nil))
 	f.Add((&wire.Control{Settled: &wire.Settled{Epoch: 2, Last: true}}).Encode())
-	acks := wire.Acks{Misses: []wire.Miss{{Cause: wire.Cause{Outcome: perfguard.Failed, Error: "no"}}}}
+	acks := wire.Acks{Misses: []wire.Miss{{Cause: wire.Cause{Outcome: outcome.Failed, Error: "no"}}}}
 	add(&acks.Done, h)
 	acks.Encode(nil, func(msg []byte) { f.Add(slices.Clone(msg)) })
 

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/perfguard"
 )
 
 // rejections passes the engine's notifications on to the supervisor. It sends totals, so that a

@@ -10,7 +10,17 @@ import (
 // maxKey is the most bytes of a key that are reported.
 const maxKey = 64
 
+// idleSkips is how many periods an idle worker leaves out between two reports.
+const idleSkips = 3
+
+// hasNews reports whether the period that has ended calls for a report.
+func (w *worker) hasNews() bool {
+	w.skips--
+	return w.engine.Worked() || w.skips < 0 || w.phase() != control.Opened || w.obeyed != control.Run
+}
+
 func (w *worker) report() error {
+	w.skips = idleSkips
 	r := control.Report{
 		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
 		Mapped: w.mapped, Committed: w.committed, Saves: w.engine.Saves(),

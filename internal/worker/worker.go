@@ -15,7 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 type worker struct {
@@ -37,6 +37,9 @@ type worker struct {
 	incarnations                       []uint64
 	opened, done, exhausted, dismissed bool
 	failure                            error
+
+	// skips is how many more periods may pass without a report, if nothing happens.
+	skips int
 
 	// mapped is the revision of the priority mappings that it has.
 	mapped uint64
@@ -96,7 +99,7 @@ func (w *worker) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
-			beat = true
+			beat = w.hasNews()
 		case <-w.engine.Saved():
 			beat = true
 		case err = <-w.opening:
@@ -105,7 +108,7 @@ func (w *worker) run(ctx context.Context) error {
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
 		case err = <-w.garbled:
 		case msg := <-w.directives:
-			err = w.hear(msg.Data)
+			err, w.skips = w.hear(msg.Data), 0
 		}
 		if ctx.Err() != nil || w.dismissed { // what fails now only follows from that
 			return w.failure

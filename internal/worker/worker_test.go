@@ -19,10 +19,10 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -64,7 +64,7 @@ func launch(t *testing.T, next func(*spout.Call[int]) error, adjust func(*Config
 	cfg := Config{
 		Assignment: control.Assignment{
 			Worker: id, Slots: 1, Workers: 1, Placement: []int{0, 0},
-			Name: "job", Graph: control.Fingerprint(new(topo.Spec())), Parallelism: []int{1, 1},
+			Name: "job", Graph: control.Fingerprint(new((*engine.Program)(topo).Spec())), Parallelism: []int{1, 1},
 		},
 		Program: (*engine.Program)(topo), Connect: n.Connect, Log: slog.New(slog.DiscardHandler),
 	}

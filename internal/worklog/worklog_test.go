@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
+	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
 func newStore(t *testing.T) *Store {

@@ -99,6 +99,7 @@ func (f *File) text(data []byte) ([]byte, error) {
 var (
 	syntaxMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
+	codeFence     = regexp.MustCompile("(?m)^```")
 	tabIndent     = regexp.MustCompile(`(?m)^ *\t\s*[^#\s]`)
 )
 
@@ -115,6 +116,9 @@ func (f *File) syntaxError(err error, text []byte) error {
 	}
 	if tab := tabIndent.FindIndex(text); tab != nil && (lineOf(tab[0]) == max(line, 1) || strings.Contains(parts[2], "tab character")) {
 		return f.errorf(lineOf(tab[0]), "this line is indented with a tab; YAML needs spaces")
+	}
+	if fence := codeFence.FindIndex(text); fence != nil && lineOf(fence[0]) == max(line, 1) {
+		return f.errorf(max(line, 1), "this line is a code fence of Markdown; take it out")
 	}
 	return f.errorf(max(line, 1), "not valid YAML: %s", parts[2])
 }

@@ -72,6 +72,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"nodes:\n- slots: 1.5":          `line 2: slots must be a whole number, not "1.5"`,
 		"nodes:\n- slots:":              "line 2: slots has no value",
 		"nodes:\n- rates: {a: NaN}":     `line 2: "a" in rates must be a number`,
+		"```yaml\nnodes: []\n```":       "line 1: this line is a code fence",
 		"nodes:\n\t- name: a":           "line 2: this line is indented with a tab",
 		"seed: 1\nnodes: *gone":         "line 2: not valid YAML: unknown anchor",
 		"seed: 1\n---\nseed: 2":         "line 3: a second document",

@@ -17,7 +17,7 @@ var errPastTheEnd = errors.New("the stream has lost messages or been made anew; 
 
 // startSession connects, and winds the consumer back to its first unacknowledged message, or to next
 // if that is earlier. Winding it forward would acknowledge what may not have committed.
-func (c *StreamConfig[T]) startSession(ctx context.Context, next uint64, log *slog.Logger) (_ *session, err error) {
+func (c *JetStreamConfig[T]) startSession(ctx context.Context, next uint64, log *slog.Logger) (_ *session, err error) {
 	conn, err := natsdial.Dial(c.URL, c.Options)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func canReset(version string) bool {
 	return err != nil || major > 2 || major == 2 && minor >= 14
 }
 
-func (c *StreamConfig[T]) newConsumer(stream *jetstream.StreamInfo, next uint64) jetstream.ConsumerConfig {
+func (c *JetStreamConfig[T]) newConsumer(stream *jetstream.StreamInfo, next uint64) jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
 		Durable: c.Consumer, FilterSubjects: c.Subjects, AckPolicy: jetstream.AckAllPolicy,
 		// Gale bounds what is uncommitted, and asks for redelivery when it needs it.
@@ -104,7 +104,7 @@ func (c *StreamConfig[T]) newConsumer(stream *jetstream.StreamInfo, next uint64)
 }
 
 // fits checks a consumer that the user may have made.
-func (c *StreamConfig[T]) fits(config jetstream.ConsumerConfig, log *slog.Logger) error {
+func (c *JetStreamConfig[T]) fits(config jetstream.ConsumerConfig, log *slog.Logger) error {
 	subjects := config.FilterSubjects
 	if config.FilterSubject != "" {
 		subjects = []string{config.FilterSubject}

@@ -19,7 +19,7 @@ import (
 
 // CoreConfig says which subject to listen to, and how.
 type CoreConfig[T any] struct {
-	// URL and Options are as in [StreamConfig], but any version of the server will do.
+	// URL and Options are as in [JetStreamConfig], but any version of the server will do.
 	URL     string
 	Options []nats.Option
 
@@ -29,7 +29,7 @@ type CoreConfig[T any] struct {
 	// names of the topology and the spout.
 	Queue string
 
-	// Decode and DeadLetter are as in [StreamConfig].
+	// Decode and DeadLetter are as in [JetStreamConfig].
 	Decode     func(Message) (T, error)
 	DeadLetter func(m Message, cause error)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// StreamConfig says which stream to read, and how.
-type StreamConfig[T any] struct {
+// JetStreamConfig says which stream to read, and how.
+type JetStreamConfig[T any] struct {
 	// URL lists the servers, separated by commas. They must run NATS 2.14 or later.
 	URL string
 	// Options are the client's, such as those for TLS and credentials. The spout does its own
@@ -61,12 +61,12 @@ func AtTime(t time.Time) Start { return Start{time: t} }
 
 // JetStream returns the constructor of a spout that reads a stream in order. A stream is one
 // partition, so only the first task reads. To read in parallel, add a spout for each set of subjects.
-func JetStream[T any](c StreamConfig[T]) func() spout.Resumable[T] {
+func JetStream[T any](c JetStreamConfig[T]) func() spout.Resumable[T] {
 	return func() spout.Resumable[T] { return &streamSpout[T]{config: c} }
 }
 
 type streamSpout[T any] struct {
-	config  StreamConfig[T]
+	config  JetStreamConfig[T]
 	log     *slog.Logger
 	decoder *ingress.Decoder[Message, T]
 	outage  ingress.Outage

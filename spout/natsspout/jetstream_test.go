@@ -27,7 +27,7 @@ var count = connectortest.Count
 type rig struct {
 	*connectortest.NATS
 	t      *testing.T
-	config natsspout.StreamConfig[int]
+	config natsspout.JetStreamConfig[int]
 }
 
 func newRig(t *testing.T, retention jetstream.RetentionPolicy) *rig {
@@ -38,7 +38,7 @@ func newRig(t *testing.T, retention jetstream.RetentionPolicy) *rig {
 func withStream(t *testing.T, n *connectortest.NATS, retention jetstream.RetentionPolicy) *rig {
 	_, err := n.JetStream.CreateStream(t.Context(), jetstream.StreamConfig{Name: "numbers", Subjects: []string{"n.*"}, Retention: retention})
 	require.NoError(t, err)
-	return &rig{n, t, natsspout.StreamConfig[int]{URL: n.URL, Stream: "numbers", Consumer: "reader"}}
+	return &rig{n, t, natsspout.JetStreamConfig[int]{URL: n.URL, Stream: "numbers", Consumer: "reader"}}
 }
 
 func (r *rig) send(subject, data string) {
@@ -213,7 +213,7 @@ func TestStartPositionsAndSubjects(t *testing.T) {
 	} {
 		r.config.Consumer, r.config.Start, r.config.Subjects = name, c.start, c.subjects
 		got := r.readToEnd(setup{})
-		defer func(config natsspout.StreamConfig[int]) {
+		defer func(config natsspout.JetStreamConfig[int]) {
 			r.config = config
 			assert.Equal(t, c.want, append(got, r.readToEnd(setup{})...), name)
 		}(r.config)
@@ -283,7 +283,7 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	r.createConsumer(jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy})
 	r.config.Consumer = "odd"
 	r.createConsumer(jetstream.ConsumerConfig{FilterSubject: "n.odd"})
-	type config = natsspout.StreamConfig[int]
+	type config = natsspout.JetStreamConfig[int]
 	for want, spoil := range map[string]func(*config){
 		"needs a URL":                func(c *config) { c.URL = "" },
 		"stream not found":           func(c *config) { c.Stream = "letters" },

@@ -2,24 +2,22 @@
 // topology.Prioritize.
 //
 // A tuple's priority is the sum of what all the mappings give it, held between 0 and
-// [spec.MaxPriority]. Ordinary tuples have 0, and a higher one goes first. A mapping's name is how
+// a billion. Ordinary tuples have 0, and a higher one goes first. A mapping's name is how
 // an operator refers to it, to change its values while the topology runs.
 //
 // The functions that mappings are given may be called by several tasks at once.
 package priority
 
 import (
-	"maps"
-
 	"github.com/gale-stream/gale/internal/keywords"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Mapping gives tuples of type T a part of their priority.
-type Mapping[T any] struct {
-	data    spec.Mapping
-	compile func(values map[string]int) func(T) int64
-}
+type Mapping[T any] opaqueMapping[T]
+
+type opaqueMapping[T any] = rank.Mapping[T]
 
 // Text is what keywords are looked for in. It is read as UTF-8.
 type Text interface{ ~string | ~[]byte }
@@ -57,19 +55,27 @@ func Func[T any](name string, f func(T) int) Mapping[T] {
 	})
 }
 
-func newMapping[T any](name string, kind spec.MappingKind, values map[string]int, hasCode bool, compile func(map[string]int) func(T) int64) Mapping[T] {
-	m := Mapping[T]{data: spec.Mapping{Name: name, Kind: kind, Values: maps.Clone(values)}}
-	if hasCode {
-		m.compile = compile
+func newMapping[T any](name string, kind spec.MappingKind, values map[string]int, hasCode bool, compile rank.Compiler[T]) Mapping[T] {
+	if !hasCode {
+		compile = nil
 	}
-	return m
+	return Mapping[T](rank.NewMapping(spec.Mapping{Name: name, Kind: kind, Values: values}, compile))
 }
 
-// Spec returns the mapping as plain data. The caller must not change it.
-func (m Mapping[T]) Spec() spec.Mapping { return m.data }
+// Ranker works out priorities as a spout with its mappings would. It is safe for concurrent use.
+type Ranker[T any] opaqueRanker[T]
 
-// With returns the mapping with other values.
-func (m Mapping[T]) With(values map[string]int) Mapping[T] {
-	m.data.Values = maps.Clone(values)
-	return m
+type opaqueRanker[T any] = rank.Ranker[T]
+
+// NewRanker prepares mappings for use, or says what is wrong with one.
+func NewRanker[T any](mappings ...Mapping[T]) (*Ranker[T], error) {
+	inner := make([]rank.Mapping[T], len(mappings))
+	for i, m := range mappings {
+		inner[i] = rank.Mapping[T](m)
+	}
+	r, err := rank.NewRanker(inner...)
+	return (*Ranker[T])(r), err
 }
+
+// Rank returns the priority of v.
+func (r *Ranker[T]) Rank(v T) int { return (*rank.Ranker[T])(r).Rank(v) }

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout/priority"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 func itself(text string) string { return text }
@@ -57,18 +57,17 @@ func TestBadMappingsAreRefusedWithTheCause(t *testing.T) {
 		}
 		return values
 	}
-	text := priority.Keywords("text", itself, nil)
+	text := func(values map[string]int) priority.Mapping[string] { return priority.Keywords("text", itself, values) }
 	for want, m := range map[string]priority.Mapping[string]{
 		`the mapping's name "a b" is not allowed`: priority.Field("a b", itself, nil),
 		"the function of the mapping f is nil":    priority.Func[string]("f", nil),
-		`" " is blank`:                            text.With(map[string]int{" ": 1}),
-		`"fire" matches the same texts as "Fire"`: text.With(map[string]int{"fire": 1, "Fire": 2}),
-		`"\xff" is not UTF-8`:                     text.With(map[string]int{"\xff": 1}),
-		"of at most 256 bytes":                    text.With(keys(1, 256)),
-		"has the value 1000000001":                text.With(map[string]int{"a": spec.MaxPriority + 1}),
-		"has 10001 keys, and may have 10000":      text.With(keys(10_001, 1)),
-		"take more than 128 KiB":                  text.With(keys(1000, 200)),
-		"is a function, and has no values":        priority.Func("f", func(string) int { return 0 }).With(keys(1, 1)),
+		`" " is blank`:                            text(map[string]int{" ": 1}),
+		`"fire" matches the same texts as "Fire"`: text(map[string]int{"fire": 1, "Fire": 2}),
+		`"\xff" is not UTF-8`:                     text(map[string]int{"\xff": 1}),
+		"of at most 256 bytes":                    text(keys(1, 256)),
+		"has the value 1000000001":                text(map[string]int{"a": spec.MaxPriority + 1}),
+		"has 10001 keys, and may have 10000":      text(keys(10_001, 1)),
+		"take more than 128 KiB":                  text(keys(1000, 200)),
 	} {
 		_, err := priority.NewRanker(m)
 		assert.ErrorContains(t, err, want)

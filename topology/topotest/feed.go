@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -56,8 +56,8 @@ func (f *Feed[T]) Roots() []spout.Root[T] {
 }
 
 // Outcomes returns just the outcomes of [Feed.Roots].
-func (f *Feed[T]) Outcomes() []perfguard.Outcome {
-	var outcomes []perfguard.Outcome
+func (f *Feed[T]) Outcomes() []outcome.Outcome {
+	var outcomes []outcome.Outcome
 	for _, r := range f.Roots() {
 		outcomes = append(outcomes, r.Outcome)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -59,7 +59,7 @@ func (h *Harness) Start(build func(*topology.Builder), settings ...topology.Sett
 	if h.built, err = topology.Build("test", build, settings...); err != nil {
 		h.t.Fatal(err)
 	}
-	s := h.built.Spec()
+	s := (*engine.Program)(h.built).Spec()
 	h.rig, err = rig.Start((*engine.Program)(h.built), rig.Memory(s.Workers, nil), func(cfg *engine.Config) {
 		cfg.Slots, cfg.EncodeAll = len(cfg.Placement), true
 	})
@@ -124,7 +124,7 @@ func (h *Harness) Wait() {
 }
 
 // Ledger returns the outcomes of all roots so far.
-func (h *Harness) Ledger() perfguard.Ledger {
+func (h *Harness) Ledger() outcome.Ledger {
 	h.t.Helper()
 	return h.running().Snapshot().Ledger
 }
@@ -136,9 +136,9 @@ func (h *Harness) Level() float64 {
 }
 
 // Misses returns the outcomes of the roots that missed because of a component.
-func (h *Harness) Misses(component string) perfguard.Ledger {
+func (h *Harness) Misses(component string) outcome.Ledger {
 	h.t.Helper()
-	snapshot, s := h.running().Snapshot(), h.built.Spec()
+	snapshot, s := h.running().Snapshot(), (*engine.Program)(h.built).Spec()
 	i := s.Index(component)
 	if i < 0 {
 		h.t.Fatalf("topotest: there is no component %q", component)
@@ -152,7 +152,7 @@ func (h *Harness) Errors() map[string][]string {
 	byName := map[string][]string{}
 	for i, c := range h.running().Snapshot().Components {
 		if len(c.Errors) > 0 {
-			byName[h.built.Spec().Components[i].Name] = c.Errors
+			byName[(*engine.Program)(h.built).Spec().Components[i].Name] = c.Errors
 		}
 	}
 	return byName

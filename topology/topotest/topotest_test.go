@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
 )
@@ -18,7 +18,7 @@ func TestOneBolt(t *testing.T) {
 		feed, tap := topotest.Bolt(h, bolt.Map(strconv.Atoi), nil)
 		feed.Send("1", "two", "3")
 		assert.Equal(t, []int{1, 3}, tap.Values())
-		assert.Equal(t, perfguard.Ledger{Failed: 1}, h.Misses("bolt"))
+		assert.Equal(t, outcome.Ledger{Failed: 1}, h.Misses("bolt"))
 		assert.InDelta(t, 2.0/3, h.Level(), 1e-9)
 	})
 }
@@ -34,9 +34,9 @@ func TestTheClockMovesOnlyWhenTold(t *testing.T) {
 		h.Advance(9*time.Second - 1)
 		assert.Empty(t, tap.Values())
 		h.Advance(1)
-		assert.Equal(t, []perfguard.Outcome{perfguard.Complete}, feed.Outcomes())
+		assert.Equal(t, []outcome.Outcome{outcome.Complete}, feed.Outcomes())
 		h.Drain()
-		assert.Equal(t, []perfguard.Outcome{perfguard.Complete, perfguard.Late}, feed.Outcomes())
+		assert.Equal(t, []outcome.Outcome{outcome.Complete, outcome.Late}, feed.Outcomes())
 	})
 }
 

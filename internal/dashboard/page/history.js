@@ -4,7 +4,7 @@ import { MISSES, OUTCOMES, total } from "./format.js";
 
 export const SPAN = 300_000; // ms
 
-// Workers report four times a second, so a rate over less than this would jitter.
+// Busy workers report four times a second, so a rate over less than this would jitter.
 const SMOOTHING = 2500; // ms
 
 export class History {

@@ -8,6 +8,7 @@ const rate = (perSecond) => (perSecond < 100 ? brief(perSecond) : count(perSecon
 export function matrix({ rates, anchor, moves, reason } = {}) {
   const cell = (component, kind) => {
     const found = rates.find((r) => r.component === component && r.class === kind);
+    if (found?.source === "failed") return "failed";
     return found ? html("span", { title: found.source }, found.source === "inferred" && "~", rate(found.per_s)) : "–";
   };
   return section("matrix", "Throughput by class, in calls a second on one slot",

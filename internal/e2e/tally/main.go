@@ -23,18 +23,24 @@ type count struct{ Key, N int }
 
 func main() {
 	var out, name string
+	var movable bool
 	gale.Main(gale.App{
 		Name: "tally",
 		Flags: func(f *flag.FlagSet) {
 			f.StringVar(&out, "out", "", "write the counts to this `file`")
 			f.StringVar(&name, "counter", "count", "give the counter this `name`")
+			f.BoolVar(&movable, "movable", false, "let nimbus move it")
 		},
 		Build: func(b *topology.Builder, _ []string) error {
 			b.Set(topology.EpochLength(200 * time.Millisecond))
+			var declared []topology.BoltOption
+			if movable {
+				declared = append(declared, topology.Movable())
+			}
 			in := topology.AddSpout(b, "numbers", func() *numbers { return new(numbers) })
 			counts := topology.AddStateful(b, name, topology.ByKey(in, keyOf),
-				func(s *bolt.State[int, int]) counter { return counter{s} }, topology.Parallelism(2))
-			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{path: out} }, topology.Shadowed())
+				func(s *bolt.State[int, int]) counter { return counter{s} }, append(declared, topology.Parallelism(2))...)
+			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{path: out} }, append(declared, topology.Shadowed())...)
 			return nil
 		},
 	})

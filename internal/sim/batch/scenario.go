@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/forking"
+	"github.com/gale-stream/gale/internal/forking"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/yamlfile"
 )

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // probeEvery is how often a task runs a tuple that seems to have too little time left.
@@ -54,7 +55,7 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 	}
 	s, root := step{in: in, needed: t.scale(t.cost.Draw(r.dice))}, in.scope.root
 	if t.Shadowed { // a root is finished on entering the store; the sink's work comes later
-		r.ack(t, in, perfguard.Complete)
+		r.ack(t, in, outcome.Complete)
 		return step{takes: overhead.takes + s.needed}
 	}
 	if s.allowed = s.needed; t.Elastic && root.due != deadline.Never {
@@ -140,11 +141,11 @@ func (r *run) conclude(t *task, s step) {
 	case in.scope.cancelled():
 		r.free(in)
 	case r.now >= in.expiry():
-		r.ack(t, in, perfguard.Expired)
+		r.ack(t, in, outcome.Expired)
 	case t.Fails > 0 && r.dice.Float64() < t.Fails:
-		r.ack(t, in, perfguard.Failed)
+		r.ack(t, in, outcome.Failed)
 	case !confirmed:
-		r.ack(t, in, perfguard.Rejected)
+		r.ack(t, in, outcome.Rejected)
 	default:
 		in.level = confirm.Next.Level
 		silent = !r.emit(t, in, mainOutputs)

@@ -15,9 +15,9 @@ import (
 
 	"github.com/gale-stream/gale/internal/queueing"
 	"github.com/gale-stream/gale/internal/sim"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/sim"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/yamlfile"
-	"github.com/gale-stream/gale/nimbus/scheduler"
-	"github.com/gale-stream/gale/topology/spec"
 )
 
 // The limits of a scenario, besides those of a topology.
@@ -171,7 +171,7 @@ func (s *Source) check(c *sim.Checker, at yamlfile.Value, folder string) {
 
 func (in *Input) check(c *sim.Checker, at yamlfile.Value, senders []Component) {
 	i := slices.IndexFunc(senders, func(from Component) bool { return from.Name == in.From })
-	if !c.Require(i >= 0, at.Key("from"), "%.80q is not a component further up; a topology has no cycles, so list each after its inputs", in.From) {
+	if !c.Require(i >= 0, at.Key("from"), "%.80q is not a component further up; check the name, and list each component after its inputs", in.From) {
 		return
 	}
 	from := &senders[i]

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
 )
 
 // Target is what a run has to reach. A field that is zero asks for nothing.

@@ -1,8 +1,8 @@
 package stream
 
 import (
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // fork is a tuple that a race or join has sent down its branches.
@@ -27,7 +27,7 @@ func (r *run) fork(gate *task, in *tuple) {
 // returned takes back a tuple of a branch, and decides its fork if that was all it waited for.
 func (r *run) returned(gate *task, ack *tuple) {
 	branch, f := ack.scope, ack.scope.fork
-	missed := ack.outcome != perfguard.Complete
+	missed := ack.outcome != outcome.Complete
 	if !missed {
 		ack.trail.Wait(gate.id, r.now.Sub(ack.Since))
 	}
@@ -53,7 +53,7 @@ func (r *run) returned(gate *task, ack *tuple) {
 		r.ack(gate, out, ack.outcome)
 		out.blame = ack.blame
 	case r.now >= out.expiry():
-		r.ack(gate, out, perfguard.Expired)
+		r.ack(gate, out, outcome.Expired)
 	default:
 		r.emit(gate, out, mainOutputs)
 	}

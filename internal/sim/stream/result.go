@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Result is what a run came to, after its warm-up. Scripts rely on its JSON.
@@ -34,9 +35,9 @@ type Result struct {
 
 // Roots sums up how some roots ended.
 type Roots struct {
-	OnTime   float64          `json:"on_time_share"`
-	Level    float64          `json:"level"`
-	Outcomes perfguard.Ledger `json:"outcomes"`
+	OnTime   float64        `json:"on_time_share"`
+	Level    float64        `json:"level"`
+	Outcomes outcome.Ledger `json:"outcomes"`
 	// Latency is as the engine reports it: of all roots, with those that expired or were shed
 	// counted as no less than their deadline. Finished leaves out the roots that were not.
 	MeanLatency float64     `json:"mean_latency_ms"`
@@ -81,8 +82,8 @@ type ComponentResult struct {
 	Utilisation float64 `json:"utilisation"`
 	Busiest     float64 `json:"busiest_task"`
 	// Wait is the mean time of a tuple in its queue, or for a spout before admission.
-	Wait   float64          `json:"wait_ms"`
-	Misses perfguard.Ledger `json:"misses"`
+	Wait   float64        `json:"wait_ms"`
+	Misses outcome.Ledger `json:"misses"`
 }
 
 // Point is one part of a run, the warm-up included.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // edge is a stream from one stage to another.
@@ -85,7 +85,7 @@ func (r *run) emit(by *task, parent *tuple, branch int) bool {
 	}
 	heirs := len(by.outbox) - before
 	if heirs == 0 {
-		r.ack(by, parent, perfguard.Complete)
+		r.ack(by, parent, outcome.Complete)
 		return by.returns
 	}
 	parent.scope.pending += heirs - 1

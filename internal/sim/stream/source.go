@@ -5,12 +5,12 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/admission"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/sim"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
-	"github.com/gale-stream/gale/topology/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // As in the engine, a spout admits at most maxBatch tuples in a step, and holds maxBacklog.
@@ -90,7 +90,7 @@ func (s *source) step(r *run) (admitted int) {
 	s.refill(r)
 	s.backlog.sweep(r.now, s.patience, func(t *tuple) {
 		root := t.scope.root
-		r.countRoot(root, perfguard.Shed, 0, max(r.now.Sub(root.arrived), root.class.within), s.bottleneck)
+		r.countRoot(root, outcome.Shed, 0, max(r.now.Sub(root.arrived), root.class.within), s.bottleneck)
 		r.free(t)
 	})
 	for ; s.backlog.size > 0 && admitted < maxBatch; admitted++ {
@@ -180,31 +180,31 @@ func (s *source) admit(r *run, t *tuple) {
 // returned takes back a tuple of a root, and settles the root if that decides it.
 func (s *source) returned(r *run, ack *tuple) {
 	root := ack.scope.root
-	if ack.outcome != perfguard.Complete {
+	if ack.outcome != outcome.Complete {
 		s.settle(r, root, ack.outcome, ack.blame, ack.trail)
 		return
 	}
 	if root.finished = max(root.finished, ack.sent); !root.absorb(ack) {
 		return
 	}
-	outcome := perfguard.Complete
+	end := outcome.Complete
 	switch {
 	case root.finished > root.due && root.hard:
-		outcome = perfguard.Expired
+		end = outcome.Expired
 	case root.finished > root.due:
-		outcome = perfguard.Late
+		end = outcome.Late
 	case root.level < 1:
-		outcome = perfguard.Partial
+		end = outcome.Partial
 	}
-	s.settle(r, root, outcome, ack.trail.Slowest, ack.trail)
+	s.settle(r, root, end, ack.trail.Slowest, ack.trail)
 }
 
-func (s *source) settle(r *run, root *root, outcome perfguard.Outcome, blame uint16, trail wire.Trail) {
-	if !outcome.Finished() {
+func (s *source) settle(r *run, root *root, end outcome.Outcome, blame uint16, trail wire.Trail) {
+	if !end.Finished() {
 		root.finished, root.level = r.now, 0
 	}
 	latency := root.finished.Sub(root.started)
-	if outcome == perfguard.Expired {
+	if end == outcome.Expired {
 		latency = max(latency, root.class.within)
 	}
 	s.window.Ended(1, root.finished.Sub(root.admitted), time.Duration(trail.Queued))
@@ -215,14 +215,14 @@ func (s *source) settle(r *run, root *root, outcome perfguard.Outcome, blame uin
 	last := s.flying[len(s.flying)-1]
 	last.place, s.flying[root.place] = root.place, last
 	root.over, s.flying = true, s.flying[:len(s.flying)-1]
-	r.countRoot(root, outcome, root.level, latency, blame)
+	r.countRoot(root, end, root.level, latency, blame)
 }
 
 // lose gives up all roots in flight, because a worker with a task of the given stage has died.
 func (s *source) lose(r *run, blame uint16) {
 	for len(s.flying) > 0 {
 		root := s.flying[0]
-		s.settle(r, root, perfguard.Lost, blame, wire.Trail{Queued: float32(r.now.Sub(root.admitted)), Slowest: blame})
+		s.settle(r, root, outcome.Lost, blame, wire.Trail{Queued: float32(r.now.Sub(root.admitted)), Slowest: blame})
 	}
 	s.window.Adjust(r.now)
 }

@@ -3,9 +3,10 @@ package stream
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // moments is how many parts the timeline has.
@@ -24,7 +25,7 @@ type moment struct {
 
 // roots sums up those of one class that arrived after the warm-up.
 type roots struct {
-	ledger            perfguard.Ledger
+	ledger            outcome.Ledger
 	levels            perfguard.Tally
 	latency, finished stats.Recorder
 	seconds           float64 // the sum of the latencies
@@ -33,7 +34,7 @@ type roots struct {
 type stageTally struct {
 	calls  uint64
 	waited float64 // seconds
-	misses perfguard.Ledger
+	misses outcome.Ledger
 }
 
 // measured returns how much of the time since then the figures cover.
@@ -65,13 +66,13 @@ func (r *run) countCall(t *task, waited time.Duration) {
 	}
 }
 
-func (r *run) countRoot(root *root, outcome perfguard.Outcome, level float64, latency time.Duration, blame uint16) {
+func (r *run) countRoot(root *root, end outcome.Outcome, level float64, latency time.Duration, blame uint16) {
 	r.momentOf(root.arrived).latency.Record(latency, 1)
-	if outcome.Finished() && root.finished <= r.end {
+	if end.Finished() && root.finished <= r.end {
 		if root.finished >= r.start {
 			r.finished++
 		}
-		if outcome.OnTime() {
+		if end.OnTime() {
 			r.momentOf(root.finished).onTime++
 		}
 	}
@@ -80,14 +81,14 @@ func (r *run) countRoot(root *root, outcome perfguard.Outcome, level float64, la
 	}
 	c := &root.class.roots
 	c.ledger.Emitted++
-	c.ledger.Add(outcome, 1)
+	c.ledger.Add(end, 1)
 	c.levels.Add(level, 1)
 	c.latency.Record(latency, 1)
 	c.seconds += latency.Seconds()
-	if outcome.Finished() {
+	if end.Finished() {
 		c.finished.Record(latency, 1)
 	}
-	if !outcome.OnTime() {
-		r.stages[blame].misses.Add(outcome, 1)
+	if !end.OnTime() {
+		r.stages[blame].misses.Add(end, 1)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // As in the engine, a turn ends after turnTime or turnSteps, and the warden rests for minRest.
@@ -142,7 +142,7 @@ func (r *run) step(t *task) (step, bool) {
 		r.free(in)
 		return step{}, true
 	case r.hopeless(t, in):
-		r.ack(t, in, perfguard.Expired)
+		r.ack(t, in, outcome.Expired)
 		return step{}, true
 	}
 	r.countCall(t, waited)
@@ -183,7 +183,7 @@ func (p *patrol) happen(r *run) {
 	t.patrolAt = deadline.Never
 	r.watch(t, t.inbox.sweep(r.now, (*tuple).expiry, func(in *tuple) {
 		in.dequeued(r.now)
-		r.ack(t, in, perfguard.Expired)
+		r.ack(t, in, outcome.Expired)
 	}))
 	if t.inbox.size < before {
 		r.flush(t)

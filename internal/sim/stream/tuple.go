@@ -3,9 +3,9 @@ package stream
 import (
 	"time"
 
-	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // scope is a root, or one branch of a fork: a set of tuples whose owner waits for all to end.
@@ -62,7 +62,7 @@ type tuple struct {
 	edge   *edge
 	unread *int32
 	// An ack has how its tuple ended, and who is to blame if it missed.
-	outcome perfguard.Outcome
+	outcome outcome.Outcome
 	blame   uint16
 	sent    deadline.Instant
 
@@ -101,9 +101,9 @@ func (t *tuple) expiry() deadline.Instant {
 }
 
 // ack has a task send a tuple back to its owner, with Complete if it was confirmed.
-func (r *run) ack(by *task, t *tuple, outcome perfguard.Outcome) {
-	t.to, t.edge, t.outcome, t.blame = t.scope.owner, nil, outcome, by.id
-	if outcome == perfguard.Expired {
+func (r *run) ack(by *task, t *tuple, end outcome.Outcome) {
+	t.to, t.edge, t.outcome, t.blame = t.scope.owner, nil, end, by.id
+	if end == outcome.Expired {
 		t.blame = t.trail.Slowest
 	}
 	r.gather(by, t)

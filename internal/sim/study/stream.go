@@ -8,7 +8,7 @@ import (
 	"github.com/gale-stream/gale/internal/sim/chart"
 	"github.com/gale-stream/gale/internal/sim/stream"
 	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/outcome"
 )
 
 type streamOutcome struct{ *stream.Result }
@@ -41,8 +41,8 @@ func (o streamOutcome) bottleneck() string {
 func millis(ms float64) string { return table.Seconds(ms / 1000) }
 
 // outcomeColumns has one for each outcome from the first on.
-func outcomeColumns[Row any](first perfguard.Outcome, ledger func(Row) perfguard.Ledger) (columns []table.Column[Row]) {
-	for o := first; o <= perfguard.Lost; o++ {
+func outcomeColumns[Row any](first outcome.Outcome, ledger func(Row) outcome.Ledger) (columns []table.Column[Row]) {
+	for o := first; o <= outcome.Lost; o++ {
 		columns = append(columns, table.Column[Row]{Title: strings.ToUpper(o.String()[:1]) + o.String()[1:], Cell: func(row Row) string {
 			if n := ledger(row).Count(o); n > 0 {
 				return table.Count(n)
@@ -65,7 +65,7 @@ func (o streamOutcome) classes() string {
 		{Title: "p90", Cell: func(c row) string { return millis(c.Latency.P90) }},
 		{Title: "p99", Cell: func(c row) string { return millis(c.Latency.P99) }},
 		{Title: "p99.9", Cell: func(c row) string { return millis(c.Latency.P999) }},
-	}, outcomeColumns(perfguard.Complete, func(c row) perfguard.Ledger { return c.Outcomes })...)...)
+	}, outcomeColumns(outcome.Complete, func(c row) outcome.Ledger { return c.Outcomes })...)...)
 }
 
 func (o streamOutcome) components() string {
@@ -77,7 +77,7 @@ func (o streamOutcome) components() string {
 		{Title: "Busy", Cell: func(c row) string { return table.Share(c.Utilisation) }},
 		{Title: "Busiest task", Cell: func(c row) string { return table.Share(c.Busiest) }},
 		{Title: "Wait", Cell: func(c row) string { return millis(c.Wait) }},
-	}, outcomeColumns(perfguard.Late, func(c row) perfguard.Ledger { return c.Misses })...)...)
+	}, outcomeColumns(outcome.Late, func(c row) outcome.Ledger { return c.Misses })...)...)
 }
 
 // The panels of a topology's charts.

@@ -22,8 +22,8 @@ type Report interface {
 	Figure() chart.Figure
 }
 
-// outcome is the report of a single run.
-type outcome interface {
+// finding is the report of a single run.
+type finding interface {
 	Report
 	// measures returns the figures by which runs of its kind are compared, always the same ones.
 	measures() []measure
@@ -53,6 +53,8 @@ func (s *Study) load(further ...Setting) (sc scenario, err error) {
 		sc, err = batch.Decode(s.file)
 	case "topology":
 		sc, err = stream.Decode(s.file)
+	case "":
+		err = kind.Errorf("the scenario has no kind; write kind: batch or kind: topology")
 	default:
 		err = kind.Errorf("the kind of scenario is %.40q; write kind: batch or kind: topology", kind.Text())
 	}
@@ -73,7 +75,7 @@ func (s *Study) load(further ...Setting) (sc scenario, err error) {
 
 func (s *Study) check(sc scenario) error { return sc.Check(s.file, filepath.Dir(s.path)) }
 
-func (s *Study) run(ctx context.Context, further ...Setting) (outcome, error) {
+func (s *Study) run(ctx context.Context, further ...Setting) (finding, error) {
 	sc, err := s.load(further...)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ type sweep struct {
 
 type sweepRun struct {
 	Value  string  `json:"value"`
-	Result outcome `json:"result"`
+	Result finding `json:"result"`
 }
 
 func (s *sweep) Text() string {

@@ -1,0 +1,31 @@
+package sqlsink_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/bolt/sqlsink"
+	"github.com/gale-stream/gale/internal/connectortest"
+)
+
+// epochsV1 is never changed: it stands for what is in users' databases.
+const epochsV1 = "CREATE TABLE gale_epochs_v1 (writer TEXT NOT NULL PRIMARY KEY, epoch BIGINT NOT NULL)"
+
+func TestAStoredTableOfEpochsIsHonoured(t *testing.T) {
+	page, err := os.ReadFile("../../docs/connectors.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(page), epochsV1)
+
+	d := database{sqlsink.SQLite, "sqlite", filepath.Join(t.TempDir(), "db")}
+	d.rows(t, epochsV1)
+	d.rows(t, "INSERT INTO gale_epochs_v1 VALUES ('w', 7)")
+	sink := sqlsink.New(d.sums("sums"))
+	require.NoError(t, connectortest.Release(t, sink, "w", 7, count{"repeated", 1}))
+	require.NoError(t, connectortest.Release(t, sink, "w", 8, count{"new", 1}))
+	assert.Equal(t, []string{"new 1"}, d.rows(t, "SELECT * FROM sums"))
+	assert.Equal(t, []string{"w 8"}, d.rows(t, "SELECT * FROM gale_epochs_v1"))
+}

@@ -1,0 +1,43 @@
+package checkpoint_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/rig"
+)
+
+// storedPiece is what testdata/format1/index.cbor holds. That file is never rewritten: it stands for
+// what is on users' disks.
+var storedPiece = checkpoint.Piece{
+	Component: "all", Task: 1, Finished: true,
+	Positions: map[string]checkpoint.Position{"p": {Offset: 2, Epoch: 3}},
+	Roots:     4,
+	Layers:    []checkpoint.Layer{{Object: checkpoint.Object{"layer"}, First: 5, End: 6}},
+	Watermark: time.Date(2013, 11, 1, 0, 0, 7, 8, time.UTC),
+	Horizon:   time.Date(2013, 11, 1, 0, 0, 9, 10, time.UTC),
+	Lost:      perfguard.Span{First: 11, Last: 12},
+	Held:      []checkpoint.Held{{Writer: "w", Epoch: 13, Last: true, Resumes: true, Results: checkpoint.Object{"results"}}},
+	History: &perfguard.History{
+		Last:   14,
+		Recent: []perfguard.Tally{{Roots: 15, Shortfall: 0.25, Uncounted: true}},
+		Older:  perfguard.Tally{Roots: 16, Shortfall: 0.5, Uncounted: true},
+	},
+}
+
+func TestAStoredIndexOpensWhole(t *testing.T) {
+	data, err := os.ReadFile("testdata/format1/index.cbor")
+	require.NoError(t, err)
+	store := new(rig.Store)
+	index, err := checkpoint.Write(t.Context(), store, 1, data)
+	require.NoError(t, err)
+	got, err := (&checkpoint.Record{Indexes: []checkpoint.Object{index}}).Pieces(t.Context(), store)
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]checkpoint.Piece{"all": {storedPiece}}, got)
+}

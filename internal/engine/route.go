@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/codec"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// Wiring is the code of one edge. It is a *[Route] of the edge's type.
+type Wiring interface {
+	receive(to *task, e *edge, r *wire.TupleReader, transit time.Duration) error
+}
+
+// Route says how the tuples of one edge are encoded and, for the groupings that need it, placed.
+type Route[T any] struct {
+	Codec *codec.Codec[T]
+	// Hash is the key's hash, for the groupings by key.
+	Hash func(T) uint64
+	// Key is the key as text, for finding hot ones. It may be nil.
+	Key func(T) string
+	// Pick is the task's index, for the custom grouping.
+	Pick func(v T, tasks int) int
+}
+
+var errUnknownID = errors.New("a message names a task, edge or component that is not here")
+
+// receive turns a message into a batch. A tuple that does not decode fails alone.
+func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit time.Duration) error {
+	b := newBatch[T](e, msg.Envelope)
+	b.transit = transit
+	var slab codec.Slab
+	for msg.Next(&b.headers) {
+		if !to.w.knows(&msg.Terms) {
+			return errUnknownID
+		}
+		b.heed(&msg.Terms)
+		first, end := len(b.values), b.headers.Len()
+		if err := r.Codec.CheckRun(msg.Values, end-first); err != nil {
+			return err
+		}
+		b.values = slices.Grow(b.values, end-first)[:end]
+		err := r.Codec.DecodeAll(msg.Values, b.values[first:], &slab, func(i int, err error) {
+			h, epoch := b.headers.At(first+i), b.Epoch
+			b.void(first + i)
+			to.postErrand(func() { to.fail(&h, epoch, fmt.Errorf("decoding a tuple from %s: %w", e.from.Name, err)) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := msg.Err(); err != nil {
+		return err
+	}
+	to.post(b)
+	return nil
+}
+
+// encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
+// encode fails alone.
+func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
+	t.w.sendFrontiers(worker, b.priority > 0)
+	w, tickets, unsent := &t.writer, b.headers.Tickets, 0
+	w.Reset(b.Envelope)
+	for i := 0; i < len(tickets); {
+		terms, end := b.headers.Run(i)
+		msg, n, err := r.Codec.AppendAll(w.Begin(), b.values[i:min(end, i+wire.MaxRun)], wire.ValueLimit)
+		if n > 0 {
+			w.Commit(msg, terms, tickets[i:i+n])
+			i, unsent = i+n, unsent+n
+		}
+		if err != nil {
+			t.fail(&wire.Header{Ticket: tickets[i], Terms: *terms}, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
+			i++
+		}
+		if unsent > 0 && (i == len(tickets) || len(w.Message()) >= wire.ValueLimit) {
+			t.w.sendData(worker, b.priority > 0, w.Message())
+			w.Reset(b.Envelope)
+			sent, unsent = sent+unsent, 0
+		}
+	}
+	t.w.sent.extended.Add(uint64(sent))
+	return sent
+}

@@ -1,0 +1,91 @@
+package keyed
+
+import "hash/maphash"
+
+// index finds the slot of a key. It does the work of a map[K]slot in half the time, because the keys
+// lie in the entries, which a lookup goes on to read anyway.
+//
+// It is in shards that grow apart, so that no call waits for the whole of it to be copied. Its seed is
+// random, so no input can be made to collide.
+type index struct {
+	seed   maphash.Seed
+	shards [1 << shardBits]shard
+}
+
+const shardBits = 7
+
+// shard is a table with linear probing, at most half full. Its length is 0 or a power of two.
+type shard struct {
+	cells []cell
+	used  int
+}
+
+// cell holds the low bits of a key's hash, with the top one set. The zero cell is empty.
+type cell struct {
+	tag  uint32
+	slot slot
+}
+
+func (x *index) locate(hash uint64) (*shard, uint32) {
+	return &x.shards[hash>>(64-shardBits)], uint32(hash) | 1<<31
+}
+
+// find returns the entry of a key, live or not, or nil.
+func (t *Table[K, V]) find(key K) (*entry[K, V], slot) {
+	sh, tag := t.index.locate(maphash.Comparable(t.index.seed, key))
+	cells := sh.cells
+	if len(cells) == 0 {
+		return nil, 0
+	}
+	for i := tag; ; i++ {
+		switch c := cells[i&uint32(len(cells)-1)]; c.tag {
+		case tag:
+			if e := t.at(c.slot); e.key == key {
+				return e, c.slot
+			}
+		case 0:
+			return nil, 0
+		}
+	}
+}
+
+// add enters the slot of a new key.
+func (x *index) add(hash uint64, s slot) {
+	sh, tag := x.locate(hash)
+	if sh.used++; 2*sh.used > len(sh.cells) {
+		old := sh.cells
+		sh.cells = make([]cell, max(2*len(old), 8))
+		for _, c := range old {
+			if c.tag != 0 {
+				sh.place(c)
+			}
+		}
+	}
+	sh.place(cell{tag: tag, slot: s})
+}
+
+func (sh *shard) place(c cell) {
+	mask := uint32(len(sh.cells) - 1)
+	i := c.tag & mask
+	for sh.cells[i].tag != 0 {
+		i = (i + 1) & mask
+	}
+	sh.cells[i] = c
+}
+
+// remove takes out a slot that is there, and moves up the cells that had to pass it.
+func (x *index) remove(hash uint64, s slot) {
+	sh, tag := x.locate(hash)
+	mask := uint32(len(sh.cells) - 1)
+	hole := tag & mask
+	for sh.cells[hole] != (cell{tag: tag, slot: s}) {
+		hole = (hole + 1) & mask
+	}
+	for i := (hole + 1) & mask; sh.cells[i].tag != 0; i = (i + 1) & mask {
+		if c := sh.cells[i]; (i-c.tag)&mask >= (i-hole)&mask {
+			sh.cells[hole], hole = c, i
+		}
+	}
+	sh.cells[hole] = cell{}
+	sh.used--
+}

@@ -1,0 +1,192 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+)
+
+const (
+	// A topology that has ended is remembered for an hour. Of more than keptEnded, the oldest go
+	// as soon as whoever waits for them has had time to hear.
+	remembered, rememberedAtLeast = time.Hour, time.Minute
+	keptEnded                     = 100
+	// recordEvery is how many ticks pass between records of ledgers that nobody asks for.
+	recordEvery = 20
+)
+
+// Next returns the commands that bring s a step closer to what v has seen. Applied to s in order,
+// each of them changes it. The leader applies them and asks again, until there are none.
+func Next(s *State, v *View, now time.Time) []Command {
+	if v.calm(s) {
+		return nil
+	}
+	if commands := membership(s, v, now); len(commands) > 0 {
+		return commands
+	}
+	topologies := s.oldestFirst()
+	var commands []Command
+	moved := map[control.ID]bool{}
+	for _, t := range topologies {
+		// Two versions move in turn, since what either does depends on the other.
+		if t.live() && !moved[t.Predecessor] {
+			if steps := (judge{s, v, t, Step{t.ID, t.Generation, now}}).steps(); steps != nil {
+				commands, moved[t.ID] = append(commands, steps...), true
+			}
+		}
+	}
+	if len(commands) > 0 {
+		return commands
+	}
+	if commands := placements(s, v, topologies, now); len(commands) > 0 {
+		return commands
+	}
+	if v.ticks%shareEvery == 0 {
+		if commands := regrowth(s, topologies, now); len(commands) > 0 {
+			return commands
+		}
+	}
+	if v.ticks%recordEvery == 0 {
+		commands = v.Record(topologies...)
+	}
+	return append(commands, oblivion(topologies, now)...)
+}
+
+// membership makes the state's supervisors those that are heard.
+func membership(s *State, v *View, now time.Time) (commands []Command) {
+	var gone, come []Offer
+	for name, supervisor := range s.Supervisors {
+		if h := v.heartbeats[name]; h == nil || h.Host != supervisor.Host {
+			gone = append(gone, supervisor.Offer)
+		}
+	}
+	for name, h := range v.heartbeats {
+		if !s.joined(h.Host) || h.supersedes(s.Supervisors[name].Offer) {
+			come = append(come, h.Offer)
+		}
+	}
+	byName := func(a, b Offer) int { return cmp.Compare(a.Host.Name, b.Host.Name) }
+	for _, o := range slices.SortedFunc(slices.Values(gone), byName) {
+		commands = append(commands, Leave{Host: o.Host, At: now})
+	}
+	for _, o := range slices.SortedFunc(slices.Values(come), byName) {
+		commands = append(commands, Join{o})
+	}
+	return append(amnesty(s, now), commands...)
+}
+
+// oblivion forgets the topologies that ended long enough ago.
+func oblivion(topologies []*Topology, now time.Time) (commands []Command) {
+	newer := 0
+	for _, t := range slices.Backward(topologies) {
+		if t.live() {
+			continue
+		}
+		if age := now.Sub(t.Ended); age > remembered || age > rememberedAtLeast && newer >= keptEnded {
+			commands = append(commands, Forget{ID: t.ID})
+		}
+		newer++
+	}
+	return commands
+}
+
+// judge decides the next step of one live topology.
+type judge struct {
+	s    *State
+	v    *View
+	t    *Topology
+	step Step
+}
+
+func (j judge) steps() []Command {
+	t, v := j.t, j.v
+	switch {
+	case !t.flowing() && j.superseded():
+		return []Command{End{Step: j.step, Yield: true}}
+	case t.Encore && !t.flowing() && j.stuck():
+		return []Command{End{Step: j.step, Cut: true}}
+	case !t.active():
+		return nil
+	case v.reached(t, control.Concluded):
+		return append(j.glean(), j.conclude(nil)...)
+	}
+	if commit := v.commit(t, j.step.At); commit != nil {
+		return commit
+	}
+	if deaths := j.deaths(); deaths != nil {
+		return append(j.blame(gravest(deaths)), j.recover(deaths)...)
+	}
+	switch t.State {
+	case control.Starting:
+		if j.evicted() {
+			return []Command{Retire{Step: j.step}}
+		}
+		if v.reached(t, control.Opened) && !j.s.standsBy(t) {
+			return []Command{Start{j.step}}
+		}
+	case control.Running:
+		if t.Wanted != nil || j.evicted() || j.superseded() {
+			return []Command{Turn{j.step}}
+		}
+		return j.steer()
+	default:
+		return j.boundDrain()
+	}
+	return nil
+}
+
+// superseded reports whether a newer version is ready to take over.
+func (j judge) superseded() bool {
+	next := j.s.Topologies[j.t.Successor]
+	return j.v.reached(next, control.Opened) && (judge{s: j.s, v: j.v, t: next}).deaths() == nil
+}
+
+// stuck reports whether a last generation cannot start, or has not in the time that the drain has.
+func (j judge) stuck() bool {
+	t := j.t
+	return t.Waiting != "" || t.active() && j.deaths() != nil || !t.Local() && j.v.age(t) > Ticks(t.Within)
+}
+
+// evicted reports whether a worker's supervisor is leaving.
+func (j judge) evicted() bool {
+	return !j.t.Local() && slices.ContainsFunc(j.t.Workers, func(w Worker) bool { return !w.Vacant && j.s.leaving(w.Host) })
+}
+
+// boundDrain cuts a drain short that is out of time, or lacks a worker for which there is no room.
+func (j judge) boundDrain() []Command {
+	within := cmp.Or(j.t.Within, control.DrainTimeout)
+	switch {
+	case j.t.Local():
+		return nil
+	case j.t.Waiting != "":
+		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
+	case j.t.Course.Moving && j.t.Restarts == j.t.Course.Restarts && !j.t.Drained && !j.evicted() && !j.superseded():
+		return nil // nobody is waiting for it, so it is not worth a tuple
+	case j.v.age(j.t) > Ticks(within):
+		return j.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", within)})
+	}
+	return nil
+}
+
+// conclude closes a generation that has finished, or else is cut short for a cause.
+func (j judge) conclude(cause *control.Failure) []Command {
+	t, final := j.t, j.v.finals(j.t)
+	yield := t.State == control.Draining && j.superseded()
+	if yield || t.Drained && (!t.Encore || cause != nil) || cause == nil && (t.State == control.Running || j.exhausted()) {
+		return []Command{End{Step: j.step, Stats: final, Cut: cause != nil, Yield: yield}}
+	}
+	return []Command{Retire{Step: j.step, Stats: final, Cause: cause}}
+}
+
+// exhausted reports whether the input ended before the drain could stop any spout.
+func (j judge) exhausted() bool {
+	for i := range j.t.Workers {
+		if !j.v.report(j.t.worker(i)).Exhausted {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,35 @@
+package perfguard
+
+// Tally sums the levels of some roots. It keeps what they fell short by, so that a million
+// complete roots have a level of exactly 1.
+type Tally struct {
+	Roots     uint64  `json:"roots"`
+	Shortfall float64 `json:"shortfall"`
+	// Uncounted is set when an unknown number of further roots were lost with their spout.
+	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+// Add counts roots that ended at the given level.
+func (t *Tally) Add(level float64, roots uint64) {
+	t.Roots += roots
+	t.Shortfall += float64(roots) * (1 - level)
+}
+
+// Plus returns the tally of both sets of roots.
+func (t Tally) Plus(other Tally) Tally {
+	return Tally{Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall, Uncounted: t.Uncounted || other.Uncounted}
+}
+
+// Level returns the mean level of the roots that were counted, or 1 if there are none.
+func (t Tally) Level() float64 {
+	if t.Roots == 0 {
+		return 1
+	}
+	return max(0, 1-t.Shortfall/float64(t.Roots))
+}
+
+// scaled returns the tally with every root's level multiplied by factor.
+func (t Tally) scaled(factor float64) Tally {
+	t.Shortfall += (float64(t.Roots) - t.Shortfall) * (1 - factor)
+	return t
+}

@@ -1,0 +1,166 @@
+// Package spec describes a topology as plain data. A [Spec] holds no code, and is all that nimbus
+// knows of a topology. Package topology builds one.
+package spec
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/deadline"
+)
+
+// Spec is a whole topology. Its components are in an order in which each one's inputs come before
+// it, so it has no cycles.
+type Spec struct {
+	Name       string          `json:"name"`
+	Workers    int             `json:"workers"`
+	Budgets    deadline.Rule   `json:"budgets"`
+	Timing     deadline.Timing `json:"timing"`
+	Epoch      time.Duration   `json:"epoch_ns"`
+	Recovery   Recovery        `json:"recovery,omitempty"`
+	Components []Component     `json:"components"`
+
+	// Ageing is how long a tuple may be passed over in a queue. Zero means [deadline.DefaultAgeing].
+	Ageing time.Duration `json:"ageing_ns,omitempty"`
+	// Applications, if there are any, make the topology a pool. An empty Policy means [DefaultPolicy].
+	Applications []Application   `json:"applications,omitempty"`
+	Policy       deadline.Policy `json:"policy,omitempty"`
+}
+
+// Recovery says what the death of a worker means. Empty means [Continue].
+type Recovery string
+
+const (
+	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	Continue Recovery = "continue"
+	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	Rewind Recovery = "rewind"
+)
+
+// Checkpoints reports whether the topology has anything to keep from one run to the next.
+func (s *Spec) Checkpoints() bool {
+	return slices.ContainsFunc(s.Components, func(c Component) bool { return c.Source.Resumes || c.Calls.Stateful })
+}
+
+// Kind says what a component does.
+type Kind string
+
+// The kinds of component. Race and Join are gates: a gate sends each tuple down all its branches,
+// and takes their results back.
+const (
+	Spout Kind = "spout"
+	Bolt  Kind = "bolt"
+	Sink  Kind = "sink"
+	Race  Kind = "race"
+	Join  Kind = "join"
+)
+
+// IsGate reports whether k forks tuples and merges the results.
+func (k Kind) IsGate() bool { return k == Race || k == Join }
+
+// Component is one node of a topology. Each of its Parallelism tasks is one instance.
+type Component struct {
+	Name        string   `json:"name"`
+	Kind        Kind     `json:"kind"`
+	Parallelism int      `json:"parallelism"`
+	Inputs      []Input  `json:"inputs,omitempty"`
+	Outputs     []Output `json:"outputs,omitempty"`
+
+	// Application is the one that it belongs to, in a pool.
+	Application string `json:"application,omitempty"`
+	// Mappings give a spout's tuples their priority.
+	Mappings []Mapping `json:"mappings,omitempty"`
+
+	// Within is the innermost branch that holds the component, or zero.
+	Within Branch `json:"within,omitzero"`
+	// Returns holds, for a gate, the stream that ends each branch.
+	Returns []Input `json:"returns,omitempty"`
+
+	Source Source `json:"source,omitzero"`
+	Calls  Calls  `json:"calls,omitzero"`
+	Needs  Needs  `json:"needs,omitzero"`
+}
+
+// Source holds the settings of a spout.
+type Source struct {
+	// Deadline is the time that each root has. Zero means no deadline.
+	Deadline  time.Duration `json:"deadline_ns,omitempty"`
+	Guarantee float64       `json:"guarantee,omitempty"`
+	// Live starts the clock at a tuple's arrival and makes the deadline hard.
+	Live bool `json:"live,omitempty"`
+	// Margin is how long before its deadline an unfinished live root is given up.
+	Margin time.Duration `json:"margin_ns,omitempty"`
+	// Shown puts the values of sampled roots in their traces.
+	Shown bool `json:"shown,omitempty"`
+	// Resumes is set if it can start from a position, and AtLeastOnce if lost roots are emitted again.
+	Resumes     bool `json:"resumes,omitempty"`
+	AtLeastOnce bool `json:"at_least_once,omitempty"`
+}
+
+// Calls holds the settings of a bolt or a sink.
+type Calls struct {
+	// Length is the expected time of one call, used until it has been measured.
+	Length time.Duration `json:"length_ns,omitempty"`
+	Tick   time.Duration `json:"tick_ns,omitempty"`
+	// Waits is how many calls a task of an I/O bolt runs at once. Zero for any other bolt.
+	Waits   int           `json:"waits,omitempty"`
+	Retries int           `json:"retries,omitempty"`
+	Backoff time.Duration `json:"backoff_ns,omitempty"`
+	// HangAfter is how long a call may run before it is given up.
+	HangAfter time.Duration `json:"hang_after_ns,omitempty"`
+	// Shadow is how many results a task of a shadowed sink holds before it pauses the spouts.
+	// Zero for any other component.
+	Shadow int `json:"shadow,omitempty"`
+	// Stateful is set if it has keyed state, whose keys are gone after Expiry unless that is zero.
+	Stateful bool          `json:"stateful,omitempty"`
+	Expiry   time.Duration `json:"expiry_ns,omitempty"`
+	// Gathers is set if it may have a Tick or EndEpoch method, and so hold what it has seen.
+	Gathers bool `json:"gathers,omitempty"`
+}
+
+// Branch names one branch of a gate.
+type Branch struct {
+	Gate  string `json:"gate"`
+	Index int    `json:"index"`
+}
+
+// Output is a stream that a component emits.
+type Output struct {
+	Name string `json:"name"`
+	// Type identifies the tuples' type and its encoding.
+	Type string `json:"type"`
+}
+
+// The names of outputs that Gale makes. A user's output cannot have one of them.
+const (
+	// MainOutput is the stream that Emit writes to.
+	MainOutput = ""
+	// MissedOutput is a spout's stream of missed roots.
+	MissedOutput = "(missed)"
+)
+
+// Input subscribes a component to another's output.
+type Input struct {
+	From     string   `json:"from"`
+	Output   string   `json:"output,omitempty"`
+	Grouping Grouping `json:"grouping"`
+}
+
+// Grouping says which of a component's tasks get a tuple.
+type Grouping string
+
+// The groupings. Package topology describes the ones that users choose.
+const (
+	Shuffle    Grouping = "shuffle"
+	RoundRobin Grouping = "round-robin"
+	ByKey      Grouping = "key"
+	PartialKey Grouping = "partial-key"
+	All        Grouping = "all"
+	Global     Grouping = "global"
+	Direct     Grouping = "direct"
+	Custom     Grouping = "custom"
+	// Forward feeds a gate: task i sends to task i.
+	Forward Grouping = "forward"
+	// Return ends a branch: a tuple goes to the gate's task that forked it.
+	Return Grouping = "return"
+)

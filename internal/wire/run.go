@@ -1,0 +1,180 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/deadline"
+)
+
+// A run of headers is its terms, encoded against those of the run before, and then its tickets:
+//
+//	count:uvarint first:uvarint form:1 seqs shares
+//
+// The tickets are in two columns of fixed width, so that the loops over them have no branches.
+const (
+	// Seqs are 8 bytes each, and not 2 that say how far they are from the first.
+	wideSeqs = 1 << iota
+	// Each ticket has a share, and not all the same one.
+	ownShares
+)
+
+// ticketSize is the most bytes that a ticket takes.
+const ticketSize = 16
+
+// The first byte of terms says which of them follow.
+const (
+	newDeadline = 1 << iota
+	newLevel
+	newTrail
+	newOwner
+	newOrigin
+	newPriority
+)
+
+var le = binary.LittleEndian
+
+// appendRun encodes at least one ticket, and then sets prev to their terms.
+func appendRun(dst []byte, terms, prev *Terms, tickets []Ticket) []byte {
+	first := tickets[0]
+	var spread, differences uint64
+	for _, t := range tickets {
+		spread, differences = spread|(t.Seq-first.Seq+1<<15), differences|(t.Share^first.Share)
+	}
+	var form byte
+	if spread > math.MaxUint16 {
+		form |= wideSeqs
+	}
+	if differences != 0 {
+		form |= ownShares
+	}
+	dst, *prev = appendTerms(dst, terms, prev), *terms
+	dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(len(tickets))), first.Seq), form)
+	dst = slices.Grow(dst, ticketSize*len(tickets))
+	if form&wideSeqs != 0 {
+		for _, t := range tickets {
+			dst = le.AppendUint64(dst, t.Seq)
+		}
+	} else {
+		for _, t := range tickets {
+			dst = le.AppendUint16(dst, uint16(t.Seq-first.Seq))
+		}
+	}
+	if form&ownShares == 0 {
+		tickets = tickets[:1]
+	}
+	for _, t := range tickets {
+		dst = le.AppendUint64(dst, t.Share)
+	}
+	return dst
+}
+
+// run turns terms, which are those of the run before, into the next run's. It adds that run to the
+// headers, and returns its length, which is 0 only if the message is broken.
+func (r *reader) run(terms *Terms, into *Headers) int {
+	r.terms(terms)
+	n, first, form := r.uvarint(), r.uvarint(), r.byte()
+	r.check(n > 0 && n <= uint64(len(r.data)))
+	seqBytes, shareBytes := 2*n, uint64(8)
+	if form&wideSeqs != 0 {
+		seqBytes = 8 * n
+	}
+	if form&ownShares != 0 {
+		shareBytes = 8 * n
+	}
+	seqs, shares := r.take(seqBytes), r.take(shareBytes)
+	if r.broken {
+		return 0
+	}
+	into.Under(terms)
+	at := into.Len()
+	into.Tickets = slices.Grow(into.Tickets, int(n))[:at+int(n)]
+	tickets, share := into.Tickets[at:], le.Uint64(shares)
+	if form&wideSeqs != 0 {
+		for i := range tickets {
+			tickets[i] = Ticket{Seq: le.Uint64(seqs[8*i:]), Share: share}
+		}
+	} else {
+		for i := range tickets {
+			tickets[i] = Ticket{Seq: first + uint64(int16(le.Uint16(seqs[2*i:]))), Share: share}
+		}
+	}
+	for i := range len(shares) / 8 {
+		tickets[i].Share = le.Uint64(shares[8*i:])
+	}
+	return len(tickets)
+}
+
+func appendTerms(dst []byte, t, prev *Terms) []byte {
+	at := len(dst)
+	dst = append(dst, 0)
+	if t.Deadline != prev.Deadline {
+		dst[at] |= newDeadline
+		dst = binary.AppendVarint(dst, int64(t.Deadline-prev.Deadline))
+	}
+	if t.Level != prev.Level {
+		dst[at] |= newLevel
+		dst = le.AppendUint64(dst, math.Float64bits(t.Level))
+	}
+	if t.Trail != prev.Trail {
+		dst[at] |= newTrail
+		dst = appendTrail(dst, t.Trail)
+	}
+	if t.Owner != prev.Owner || t.Source != prev.Source || t.Branch != prev.Branch || t.Hard != prev.Hard {
+		dst[at] |= newOwner
+		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, t.Owner), t.Source), t.Branch), t.Hard)
+	}
+	if t.Priority != prev.Priority {
+		dst[at] |= newPriority
+		dst = binary.AppendUvarint(dst, uint64(t.Priority))
+	}
+	if t.Origin != prev.Origin {
+		dst[at] |= newOrigin
+		dst = binary.AppendVarint(dst, int64(t.Origin-prev.Origin))
+	}
+	return dst
+}
+
+func (r *reader) terms(t *Terms) {
+	changed := r.byte()
+	if changed&newDeadline != 0 {
+		t.Deadline += deadline.Instant(r.varint())
+	}
+	if changed&newLevel != 0 {
+		t.Level = math.Float64frombits(r.uint64())
+		r.check(t.Level >= 0 && t.Level <= 1)
+	}
+	if changed&newTrail != 0 {
+		t.Trail = r.trail()
+	}
+	if changed&newOwner != 0 {
+		t.Owner, t.Source, t.Branch, t.Hard = r.uint16(), r.uint16(), r.byte(), r.byte() != 0
+	}
+	if changed&newPriority != 0 {
+		t.Priority = uint32(r.uvarint())
+	}
+	if changed&newOrigin != 0 {
+		t.Origin += uint64(r.varint())
+	}
+}
+
+func appendTrail(dst []byte, t Trail) []byte {
+	dst = le.AppendUint64(dst, uint64(math.Float32bits(t.Queued))<<32|uint64(math.Float32bits(t.Longest)))
+	return appendPath(le.AppendUint16(dst, t.Slowest), t.Path)
+}
+
+func (r *reader) trail() Trail {
+	times := r.uint64()
+	t := Trail{Queued: math.Float32frombits(uint32(times >> 32)), Longest: math.Float32frombits(uint32(times)), Slowest: r.uint16()}
+	t.Path = r.path()
+	r.check(t.Queued >= 0 && t.Longest >= 0)
+	return t
+}
+
+func appendBool(dst []byte, b bool) []byte {
+	if b {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}

@@ -1,0 +1,19 @@
+package natsspout_test
+
+import (
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/spout/natsspout"
+)
+
+// The position is never changed: it stands for what is in users' checkpoints.
+func TestStoredPositionsResume(t *testing.T) {
+	r := newRig(t, jetstream.LimitsPolicy)
+	r.publish(1, 10) // so each number is its own sequence
+	assert.Equal(t, []int{7, 8, 9}, connectortest.ReadFrom(t, natsspout.JetStream(r.config), spout.Positions{"numbers": 7}, 3))
+}

@@ -1,0 +1,62 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/spec"
+)
+
+// Setting applies to a whole topology.
+type Setting struct{ apply func(*spec.Spec) }
+
+// Workers spreads the tasks over n supervisors. The default is 2.
+func Workers(n int) Setting { return Setting{func(s *spec.Spec) { s.Workers = n }} }
+
+// EpochLength sets how often spouts cut an epoch. The default is a second.
+func EpochLength(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Epoch = d }} }
+
+// BudgetRule says how a deadline is split into the budgets of bolts.
+type BudgetRule string
+
+const (
+	// Forking gives a bolt the part of the remaining time that its length is of its delay.
+	Forking BudgetRule = "forking"
+	// Static gives every bolt the deadline divided by the number of bolts on the longest path.
+	Static BudgetRule = "static"
+)
+
+// Budgets sets how deadlines are split. The default is [Forking].
+func Budgets(rule BudgetRule) Setting {
+	return Setting{func(s *spec.Spec) { s.Budgets = deadline.Rule(rule) }}
+}
+
+// TimingMode says how bolts learn their budgets from the deadline bolt.
+type TimingMode string
+
+const (
+	// Leased bolts hold a lease that is valid for all tuples until it is replaced.
+	Leased TimingMode = "leased"
+	// PerTuple bolts ask about every tuple, and wait for the answer.
+	PerTuple TimingMode = "per-tuple"
+)
+
+// Timing sets how bolts learn their budgets. The default is [Leased].
+func Timing(mode TimingMode) Setting {
+	return Setting{func(s *spec.Spec) { s.Timing = deadline.Timing(mode) }}
+}
+
+// RecoveryMode says what the death of a worker means.
+type RecoveryMode string
+
+const (
+	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	Continue RecoveryMode = "continue"
+	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	Rewind RecoveryMode = "rewind"
+)
+
+// Recovery sets what follows the death of a worker. The default is [Continue].
+func Recovery(mode RecoveryMode) Setting {
+	return Setting{func(s *spec.Spec) { s.Recovery = spec.Recovery(mode) }}
+}
