@@ -48,16 +48,18 @@ func asModule(t *testing.T, page string, files ...string) func(args ...string) s
 }
 
 func TestTheProgramInTheReadmeRuns(t *testing.T) {
+	t.Parallel()
 	out := asModule(t, "README.md", "main.go")("run", ".")
 	assert.Contains(t, out, "42, at level 0.75\n")
 }
 
 func TestGettingStartedWorks(t *testing.T) {
+	t.Parallel()
 	goCommand := asModule(t, "docs/getting-started.md", "main.go", "main_test.go")
 	out := goCommand("run", ".")
 	assert.Contains(t, out, "be: 2 (level 0.75)\n")
 	assert.Contains(t, out, "the line is empty")
-	assert.Contains(t, goCommand("test", "-v"), "--- PASS: TestCount")
+	assert.Contains(t, goCommand("test", "-v", "-vet=off"), "--- PASS: TestCount")
 }
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {

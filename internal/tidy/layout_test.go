@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -48,7 +49,11 @@ func imports(files []*ast.File) (paths []string) {
 func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	packages := sources(t)
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
-	for _, name := range []string{"forking", "deadline", "perfguard", "topology/spec", "internal/admission", "internal/queueing", "internal/explain", "nimbus/scheduler", "nimbus/advisor", "nimbus/internal/profile", "nimbus/internal/core"} {
+	for _, name := range []string{
+		"forking", "deadline", "perfguard", "spec", "admission", "queueing", "explain",
+		"nimbus/scheduler", "nimbus/advisor", "nimbus/profile", "nimbus/core",
+	} {
+		name = "internal/" + name
 		require.NotEmpty(t, packages[name], name)
 		for _, path := range imports(packages[name]) {
 			assert.NotRegexp(t, `^(os|net|sync|log|context|syscall|math/rand|crypto/rand)(/|$)|nats-io|hashicorp`, path, name)
@@ -105,5 +110,14 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 	for name, files := range sources(t) {
 		assert.True(t, slices.ContainsFunc(files, func(f *ast.File) bool { return f.Doc != nil }), "%s has no package comment", name)
 		assert.NotContains(t, []string{"util", "common", "types"}, filepath.Base(name))
+	}
+}
+
+func TestPropertyTestsAreSeeded(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.ImportPath}} {{.TestImports}} {{.XTestImports}}", module+"/...").Output()
+	require.NoError(t, err)
+	for line := range strings.Lines(string(out)) {
+		name, imported, _ := strings.Cut(line, " ")
+		assert.Equal(t, strings.Contains(imported, "pgregory.net/rapid"), strings.Contains(imported, "internal/seeded"), name)
 	}
 }
