@@ -91,6 +91,24 @@ func TestAFailureStopsTheTopologyAndClosesWhatWasOpen(t *testing.T) {
 	assert.EqualError(t, fails(t, func(*spout.Call[int]) error { return fmt.Errorf("reading: %w", io.EOF) }, diarist{}), "in: reading: EOF")
 }
 
+// The fake clock stands still while any goroutine runs, so tasks that kept waking would hang this test.
+func TestTheTasksOfAFailedWorkerRest(t *testing.T) {
+	broken := errors.New("broken")
+	onFakeClock(t, func(t *testing.T) {
+		d := diarist{calls: new(journal[string])}
+		r := cluster{settings: []topology.Setting{topology.Workers(1)}}.start(t, func(b *topology.Builder) {
+			d.add(b, "diary", topology.AddSpout(b, "in", spout.Of(func(*spout.Call[int]) error {
+				time.Sleep(800 * ms)
+				return broken
+			})))
+		})
+		defer r.Close()
+		time.Sleep(time.Minute)
+		assert.ErrorIs(t, r.Wait(t.Context()), broken)
+		assert.Equal(t, []string{"open diary 0/1", "tick"}, d.calls.all())
+	})
+}
+
 // buffering is a sink that writes only when it is closed. A tuple is how long its call takes.
 type buffering struct {
 	held    int64

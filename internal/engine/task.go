@@ -95,6 +95,9 @@ func (t *task) info() bolt.Task {
 
 func (t *task) readClock() { t.now = t.w.Now() }
 
+// working reports whether the task still takes steps: it has not finished, and its worker has not stopped.
+func (t *task) working() bool { return !t.finished && t.w.ctx.Err() == nil }
+
 func (t *task) turn(e *executor) {
 	t.box.beginTurn()
 	t.mu.Lock()
@@ -104,7 +107,7 @@ func (t *task) turn(e *executor) {
 	e.serving.Store(t)
 	more, began, end := true, t.now, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
-		more = !t.finished && t.w.ctx.Err() == nil && t.role.step()
+		more = t.working() && t.role.step()
 		if t.full || t.now >= t.sendBy {
 			t.flush()
 			t.readClock()
@@ -125,7 +128,7 @@ func (t *task) turn(e *executor) {
 
 func (t *task) setAlarm() {
 	at := deadline.Never
-	if !t.finished {
+	if t.working() {
 		at = t.role.alarm()
 	}
 	if rang := t.rang.Swap(false); at == t.armed && !rang {
