@@ -22,9 +22,7 @@ type intake[T any] struct {
 	parts   *partitions
 	ranking ranking[T]
 
-	// Only the spout's goroutine uses these.
-	woke   deadline.Instant // when it last went on from waking the worker
-	yields int              // how many it has left
+	courtesy courtesy // only the spout's goroutine uses it
 
 	mu       sync.Mutex
 	taken    sync.Cond
@@ -63,29 +61,19 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 	in.end()
 }
 
-// A spout whose tuples are a lull apart has waited for its input, and may then yield a few times.
-const (
-	lull         = 10 * time.Microsecond
-	yieldsToLull = 8
-)
-
-// handOver passes on what a call of Next has emitted. If that wakes a worker at rest, the executor gets this
-// thread, which is running already, and the spout waits for the one that has to be woken. A spout that always
-// has more keeps its thread: with none to spare, it would take turns with the bolts, and no batch would form.
+// handOver passes on what a call of Next has emitted. If that wakes a worker at rest, the executor may get this
+// thread, which is running already, while the spout waits for the one that has to be woken.
 func (in *intake[T]) handOver() {
 	w := in.t.w
 	if !in.source.Holding() || !w.ready.atRest() {
 		in.source.Flush()
 		return
 	}
-	if w.Now().Sub(in.woke) >= lull {
-		in.yields = yieldsToLull
-	}
-	if in.source.Flush(); in.yields > 0 {
-		in.yields--
+	yields := in.courtesy.yields(w.Now())
+	if in.source.Flush(); yields {
 		runtime.Gosched()
 	}
-	in.woke = w.Now()
+	in.courtesy.resume(w.Now())
 }
 
 func (in *intake[T]) sawEOF() bool {
