@@ -63,6 +63,9 @@ func drawCents(random *rand.Rand) int { return 1 + int(30_00*math.Exp(random.Nor
 
 // wait returns after d, or with an error when ctx ends.
 func wait(ctx context.Context, d time.Duration) error {
+	if d <= 0 { // with -race on a fake clock, Go 1.26 can crash on a timer that is due already
+		return ctx.Err()
+	}
 	select {
 	case <-time.After(d):
 		return nil

@@ -55,10 +55,13 @@ func (f *feed) Next(c *spout.Call[string]) error {
 	if f.next.IsZero() {
 		f.next = time.Now()
 	}
-	select {
-	case <-time.After(time.Until(f.next)):
-	case <-c.Context().Done():
-		return nil
+	// With -race on a fake clock, Go 1.26 can crash on a timer that is due already.
+	if early := time.Until(f.next); early > 0 {
+		select {
+		case <-time.After(early):
+		case <-c.Context().Done():
+			return nil
+		}
 	}
 	for range f.job.burst {
 		c.EmitTimed(f.samples[f.random.IntN(len(f.samples))].text, spout.Timing{Arrival: f.next})
