@@ -10,7 +10,7 @@ const (
 	// A spout whose tuples are a lull apart has waited for its input, and may then yield a few times.
 	lull         = 10 * time.Microsecond
 	yieldsToLull = 8
-	// A yield that takes slowYield is followed by none for restFactor times as long, or for longestRest.
+	// A yield that takes slowYield is followed by none for restFactor times as long, but longestRest at most.
 	slowYield   = 2 * time.Millisecond
 	restFactor  = 10
 	longestRest = time.Second
@@ -30,16 +30,16 @@ func (c *courtesy) yields(now deadline.Instant) bool {
 	if now.Sub(c.last) >= lull {
 		c.left = yieldsToLull
 	}
-	if c.last = now; c.left == 0 || now < c.rest {
+	if c.left == 0 || now < c.rest {
 		return false
 	}
 	c.left--
 	return true
 }
 
-// resume notes that the spout goes on.
-func (c *courtesy) resume(now deadline.Instant) {
-	if took := now.Sub(c.last); took >= slowYield {
+// resume notes that the spout goes on. Any yield began at from.
+func (c *courtesy) resume(from, now deadline.Instant) {
+	if took := now.Sub(from); took >= slowYield {
 		c.rest = now.Add(min(restFactor*took, longestRest))
 	}
 	c.last = now

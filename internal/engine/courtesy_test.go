@@ -12,11 +12,13 @@ import (
 // courteous plays a spout for ten seconds, whose calls and yields take the given times.
 func courteous(c *courtesy, call, yield time.Duration) (calls, yields int) {
 	for now, end := c.last, c.last.Add(10*time.Second); now < end; calls++ {
-		if now = now.Add(call); c.yields(now) {
+		now = now.Add(call)
+		from := now
+		if c.yields(now) {
 			now = now.Add(yield)
 			yields++
 		}
-		c.resume(now)
+		c.resume(from, now)
 	}
 	return calls, yields
 }
@@ -33,7 +35,7 @@ func TestASpoutYieldsAgainSoonAfterALongStall(t *testing.T) {
 	var c courtesy
 	stalled := deadline.Instant(0).Add(time.Second)
 	assert.True(t, c.yields(stalled))
-	c.resume(stalled.Add(time.Hour))
+	c.resume(stalled, stalled.Add(time.Hour))
 	calls, yields := courteous(&c, time.Millisecond, 0)
 	assert.Equal(t, 10_000, calls)
 	assert.Equal(t, 9001, yields)

@@ -70,10 +70,12 @@ func (in *intake[T]) handOver() {
 		return
 	}
 	yields := in.courtesy.yields(w.Now())
-	if in.source.Flush(); yields {
+	in.source.Flush()
+	flushed := w.Now()
+	if yields {
 		runtime.Gosched()
 	}
-	in.courtesy.resume(w.Now())
+	in.courtesy.resume(flushed, w.Now())
 }
 
 func (in *intake[T]) sawEOF() bool {
