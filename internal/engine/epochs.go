@@ -47,7 +47,7 @@ type epochs struct {
 // stepEpoch takes one step towards ending an epoch whose input is complete, if it can.
 func (p *pair[In, Out]) stepEpoch() bool {
 	passage, last := p.in.peek()
-	e := bolt.Epoch{Number: p.in.marks.open, Last: last, Resumes: last && p.in.resumes}
+	e := bolt.Epoch{Number: p.in.marks.open, Last: last, Resumes: last && p.in.resumes()}
 	p.stats.Watermark, p.horizon = passage.Watermark.Advance(p.stats.Watermark), passage.Horizon.Advance(p.horizon)
 	switch {
 	case p.hadFinished:

@@ -22,8 +22,9 @@ type inbox[T any] struct {
 	busy map[uint64]int
 	// ended holds the senders whose last mark is here, if only in the queue.
 	ended map[int]struct{}
-	// resumes is set once one of those has more input, which a later run will read.
-	resumes bool
+	// stoppedAt is the first epoch with which one of those has ended although it has more input, which
+	// a later run will read. It is 0 if none has.
+	stoppedAt uint64
 
 	// An aligned inbox parks the batches of later epochs until the open one has ended. It returns
 	// their credit, or a sender might never get to the mark that is waited for. The spouts' windows
@@ -43,7 +44,9 @@ func (in *inbox[T]) push(p parcel) {
 	if m, ok := p.(*mark); ok {
 		if m.last {
 			in.ended[m.sender()] = struct{}{}
-			in.resumes = in.resumes || m.resumes
+		}
+		if m.resumes && (!in.resumes() || m.Epoch < in.stoppedAt) {
+			in.stoppedAt = m.Epoch
 		}
 	} else if b := p.(*batch[T]); in.t.finished {
 		in.turnAway(b)
@@ -118,9 +121,13 @@ func (in *inbox[T]) release(epoch uint64) {
 // complete reports whether all of the open epoch has arrived and been dealt with.
 func (in *inbox[T]) complete() bool { return in.marks.reached() && in.busy[in.marks.open] == 0 }
 
-// peek returns what the marks say of a complete epoch, and whether it is the last.
+// resumes reports whether a later run goes on from the last epoch.
+func (in *inbox[T]) resumes() bool { return in.stoppedAt > 0 }
+
+// peek returns what the marks say of a complete epoch, and whether it is the last. Input that is left
+// for a later run holds event time still, but not in the epochs before its sender stopped.
 func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
-	if passage, last = in.marks.peek(); in.resumes { // what has not been read holds event time still
+	if passage, last = in.marks.peek(); in.resumes() && in.marks.open >= in.stoppedAt {
 		passage.Watermark = wire.Watermark{Active: true}
 	}
 	return passage, last
@@ -129,7 +136,7 @@ func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
 // endEpoch passes the mark of a complete epoch on, and reports whether it was the last.
 func (in *inbox[T]) endEpoch(aggregates bool) bool {
 	passage, last := in.peek()
-	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes, Passage: passage}, aggregates)
+	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes(), Passage: passage}, aggregates)
 	in.marks.pass()
 	ordinary := slices.DeleteFunc(in.parked[in.marks.open], func(p parcel) bool {
 		if p.head().priority > 0 {

@@ -138,7 +138,7 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 		p.memory.endEpoch()
 		p.stats.Keys = uint64(p.memory.confirm())
 	}
-	p.save(epoch, last, p.in.resumes, func(sh *share) {
+	p.save(epoch, last, p.in.resumes(), func(sh *share) {
 		sh.piece.Watermark, sh.piece.Horizon = p.stats.Watermark, p.horizon
 		switch {
 		case p.memory != nil:

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -73,5 +75,47 @@ func TestTheWatermarkIsThatOfTheSlowestPartitionThatIsNotIdle(t *testing.T) {
 		assert.Equal(t, 299, after(1), "it never falls")
 		r.Drain()
 		r.finish()
+	})
+}
+
+// chronicler takes so long over each tuple, and notes the watermark of each epoch, in seconds.
+type chronicler struct {
+	each    time.Duration
+	seconds *journal[int64]
+}
+
+func (w chronicler) Execute(*bolt.SinkCall, int) error {
+	time.Sleep(w.each)
+	return nil
+}
+
+func (w chronicler) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
+	w.seconds.add(c.Watermark().Unix())
+	return nil
+}
+
+func TestAHandOverStopsTheWatermarkAtTheSameEpochInATaskThatIsBehind(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var prompt, behind journal[int64]
+		r := from(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
+			source := func(name string, first int64) topology.Stream[int] {
+				in := topology.AddSpout(b, name, tape{count: 1000, partitions: 1, pause: 300 * ms, burst: 1}.spout)
+				return topology.EventTime(in, func(n int) time.Time { return time.Unix(first+int64(n), 0) }, topology.Watermarks{})
+			}
+			early, late := source("early", 100), source("late", 5000)
+			// This keeps one spout going for some epochs after the other has stopped.
+			topology.AddBolt(b, "drag", late.Global(), taking(600*ms))
+			// Sums have no root, so no spout waits for the sinks.
+			sums := topology.AddBolt(b, "sum", topology.Merge(early.Global(), late.Global()), func() *summer { return new(summer) })
+			topology.AddSink(b, "prompt", sums.Global(), func() chronicler { return chronicler{0, &prompt} })
+			topology.AddSink(b, "behind", sums.Global(), func() chronicler { return chronicler{5 * time.Second, &behind} })
+		})
+		time.Sleep(3550 * ms)
+		r.HandOver()
+		r.finish()
+		seconds := prompt.all()
+		assert.GreaterOrEqual(t, seconds[0], int64(100))
+		assert.Less(t, seconds[len(seconds)-1], int64(5000), "the spout that stopped first still holds it back")
+		assert.Equal(t, seconds, behind.all())
 	})
 }
