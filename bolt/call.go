@@ -64,7 +64,8 @@ func (c *Call[Out]) FirstEpoch() uint64 { return c.scope().FirstEpoch() }
 func (c *Call[Out]) ID() uint64 { return c.scope().ID() }
 
 // Watermark returns the event time that the bolt's input had reached at the end of the latest epoch,
-// which in EndEpoch is the one that ends. It never falls, and is zero until there is one.
+// which in EndEpoch is the one that ends. It never falls, and is zero until there is one. A shadowed
+// sink sees that of the epoch whose results it is being given.
 func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
 
 // Horizon is like [Call.Watermark], but is the latest event time that any spout upstream had emitted,

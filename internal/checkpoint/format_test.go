@@ -23,7 +23,11 @@ var storedPiece = checkpoint.Piece{
 	Watermark: time.Date(2013, 11, 1, 0, 0, 7, 8, time.UTC),
 	Horizon:   time.Date(2013, 11, 1, 0, 0, 9, 10, time.UTC),
 	Lost:      perfguard.Span{First: 11, Last: 12},
-	Held:      []checkpoint.Held{{Writer: "w", Epoch: 13, Last: true, Resumes: true, Results: checkpoint.Object{"results"}}},
+	Held: []checkpoint.Held{{
+		Writer: "w", Epoch: 13, Last: true, Resumes: true, Results: checkpoint.Object{"results"},
+		Watermark: time.Date(2013, 11, 1, 0, 0, 1, 2, time.UTC),
+		Horizon:   time.Date(2013, 11, 1, 0, 0, 3, 4, time.UTC),
+	}},
 	History: &perfguard.History{
 		Last:   14,
 		Recent: []perfguard.Tally{{Roots: 15, Shortfall: 0.25, Uncounted: true}},

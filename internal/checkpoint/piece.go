@@ -55,6 +55,8 @@ type Held struct {
 	Writer        string
 	Epoch         uint64
 	Last, Resumes bool
+	Watermark     time.Time `cbor:",omitzero"`
+	Horizon       time.Time `cbor:",omitzero"`
 	Results       Object
 }
 

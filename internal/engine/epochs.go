@@ -44,6 +44,21 @@ type epochs struct {
 	lost perfguard.Span
 }
 
+// eventTime is how far that has come at the end of an epoch.
+type eventTime struct{ watermark, horizon time.Time }
+
+// reached returns the event time of the pair's input.
+func (p *pair[In, Out]) reached() eventTime { return eventTime{p.stats.Watermark, p.horizon} }
+
+// told returns the event time that the bolt sees. A shadowed sink's input may be many epochs ahead
+// of what it has been given.
+func (p *pair[In, Out]) told() eventTime {
+	if p.shadow != nil {
+		return p.shadow.released
+	}
+	return p.reached()
+}
+
 // stepEpoch takes one step towards ending an epoch whose input is complete, if it can.
 func (p *pair[In, Out]) stepEpoch() bool {
 	passage, last := p.in.peek()
@@ -56,7 +71,7 @@ func (p *pair[In, Out]) stepEpoch() bool {
 			return moved
 		}
 	case !p.isSealed:
-		p.isSealed = p.shadow.settle(e, passage.Damage.Then(p.damage[e.Number]))
+		p.isSealed = p.shadow.settle(e, p.reached(), passage.Damage.Then(p.damage[e.Number]))
 		return p.isSealed
 	case !p.w.rewinds && p.shadow.sealed.len() > 0:
 		return false
@@ -98,7 +113,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	}
 	p.outage.ended()
 	p.concludeGathered(err)
-	p.endCalls, p.endWatermark = p.stats.Calls, p.stats.Watermark
+	p.endCalls, p.endWatermark = p.stats.Calls, p.told().watermark
 	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 {
 		p.restUntil = p.now.Add(took)
 	}
@@ -109,7 +124,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 // ever: once the spouts' windows are full, the later ones bring nothing.
 func (p *pair[In, Out]) owesEnd() bool {
 	relied := p.shadow != nil || p.memory != nil || p.w.saver.on && (p.c.Kind == spec.Sink || p.w.rewinds)
-	return relied && (p.stats.Calls > p.endCalls || p.stats.Watermark.After(p.endWatermark))
+	return relied && (p.stats.Calls > p.endCalls || p.told().watermark.After(p.endWatermark))
 }
 
 // absorb notes that the bolt is given a tuple that speaks for the epochs from the given one on.

@@ -62,7 +62,8 @@ func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint
 	s := inv.call.Scope()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
 	s.PTuple = perfguard.PTuple{Guarantee: p.w.components[h.Source].guarantee, Level: h.Level}
-	s.Watermark, s.Horizon = p.stats.Watermark, p.horizon
+	told := p.told()
+	s.Watermark, s.Horizon = told.watermark, told.horizon
 	if s.Begin(p.now); p.memory != nil {
 		p.memory.begin()
 	}

@@ -15,6 +15,7 @@ import (
 // sealed is a settled epoch of a shadowed sink. Its results have their levels, and are on their way out.
 type sealed[In any] struct {
 	bolt.Epoch
+	at      eventTime
 	results []perfguard.Result[held[In]]
 	next    int // the first that has not left
 	// object holds the results in the checkpoints. It belongs to the saver.
@@ -35,9 +36,12 @@ func (p *pair[In, Out]) stepSealed() bool {
 	if s.sealed.len() == 0 {
 		return false
 	}
-	switch e := s.sealed.all()[0]; {
-	case p.w.rewinds && e.Number > p.w.saver.committed.Load():
+	e := s.sealed.all()[0]
+	if p.w.rewinds && e.Number > p.w.saver.committed.Load() {
 		return false
+	}
+	s.released = e.at
+	switch {
 	case e.next < len(e.results):
 		if p.saturated() {
 			return false
@@ -97,7 +101,10 @@ func (s *shadow[In]) save(sh *share) {
 			if err := e.store(ctx, store, sh.epoch); err != nil {
 				return err
 			}
-			p.Held = append(p.Held, checkpoint.Held{Writer: e.Writer, Epoch: e.Number, Last: e.Last, Resumes: e.Resumes, Results: e.object})
+			p.Held = append(p.Held, checkpoint.Held{
+				Writer: e.Writer, Epoch: e.Number, Last: e.Last, Resumes: e.Resumes,
+				Watermark: e.at.watermark, Horizon: e.at.horizon, Results: e.object,
+			})
 		}
 		return nil
 	}
@@ -118,7 +125,7 @@ func (e *sealed[In]) store(ctx context.Context, store checkpoint.Store, epoch ui
 	return err
 }
 
-func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) error {
+func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece, at eventTime) error {
 	var epochs []*sealed[In]
 	for i := range pieces {
 		if r.Clean || !s.t.inherits(&pieces[i]) {
@@ -138,6 +145,9 @@ func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces [
 	s.t.mu.Lock()
 	defer s.t.mu.Unlock()
 	s.sealed, s.waiting = fifo[*sealed[In]]{items: epochs}, 0
+	if s.released = at; len(epochs) > 0 {
+		s.released = epochs[0].at
+	}
 	for _, e := range epochs {
 		s.waiting += len(e.results)
 	}
@@ -154,7 +164,10 @@ func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held) (*sealed[In], 
 	if err := stored.Decode(data, &results); err != nil {
 		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
 	}
-	e := &sealed[In]{Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer}, object: h.Results}
+	e := &sealed[In]{
+		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer},
+		at:    eventTime{h.Watermark, h.Horizon}, object: h.Results,
+	}
 	for _, r := range results {
 		e.results = append(e.results, perfguard.Result[held[In]]{Value: held[In]{value: r.Value, since: s.t.w.Now()}, From: r.From, Level: r.Level})
 	}

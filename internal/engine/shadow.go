@@ -21,6 +21,8 @@ type shadow[In any] struct {
 	waiting int
 	full    bool
 	waits   stats.Recorder
+	// released is the event time of the latest epoch whose release has begun.
+	released eventTime
 }
 
 type held[In any] struct {
@@ -88,7 +90,7 @@ func (s *shadow[In]) tally(m *wire.Settled) {
 }
 
 // settle gives the results of an epoch their levels and seals them, if all its roots have their outcomes.
-func (s *shadow[In]) settle(e bolt.Epoch, damage perfguard.Damage) bool {
+func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, damage perfguard.Damage) bool {
 	for s.tallies.open <= e.Number {
 		if !s.tallies.reached() {
 			return false
@@ -103,7 +105,7 @@ func (s *shadow[In]) settle(e bolt.Epoch, damage perfguard.Damage) bool {
 	}
 	e.Writer = fmt.Sprintf("%s/%s/%d", s.t.w.run, s.t.c.Name, s.t.index)
 	results := s.store.Take()
-	s.sealed.push(&sealed[In]{Epoch: e, results: results})
+	s.sealed.push(&sealed[In]{Epoch: e, at: at, results: results})
 	s.waiting += len(results)
 	return true
 }

@@ -175,7 +175,7 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 		err = p.memory.load(ctx, layers)
 		keys = p.memory.confirm()
 	case p.shadow != nil:
-		err = p.shadow.restore(ctx, r, pieces)
+		err = p.shadow.restore(ctx, r, pieces, eventTime{watermark, horizon})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

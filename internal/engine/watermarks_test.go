@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/checkpoint"
@@ -117,5 +118,53 @@ func TestAHandOverStopsTheWatermarkAtTheSameEpochInATaskThatIsBehind(t *testing.
 		assert.GreaterOrEqual(t, seconds[0], int64(100))
 		assert.Less(t, seconds[len(seconds)-1], int64(5000), "the spout that stopped first still holds it back")
 		assert.Equal(t, seconds, behind.all())
+	})
+}
+
+// stamp is what a sink is told of event time, in seconds, as it ends an epoch.
+type stamp struct{ Newest, Watermark, Horizon int64 }
+
+// stamper notes that, beside the newest tuple that it has been given, for each epoch that has any.
+type stamper struct {
+	newest int64
+	stamps *journal[stamp]
+}
+
+func (s *stamper) Execute(_ *bolt.SinkCall, n int) error {
+	s.newest = int64(n)
+	return nil
+}
+
+func (s *stamper) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
+	if s.newest > 0 {
+		s.stamps.add(stamp{s.newest, c.Watermark().Unix(), c.Horizon().Unix()})
+	}
+	s.newest = 0
+	return nil
+}
+
+func TestASinkThatWaitsForCommitsIsToldTheEventTimeOfWhatItIsGiven(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		store := new(rig.Store)
+		start := func(r checkpoint.Record, stamps *journal[stamp]) *run {
+			return from(store, r, topology.Recovery(topology.Rewind), topology.EpochLength(20*ms)).start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", tape{count: 100, partitions: 1, pause: 7 * ms, burst: 1}.spout)
+				topology.EventTime(in, func(n int) time.Time { return time.Unix(int64(n), 0) }, topology.Watermarks{Lag: time.Second})
+				topology.AddSink(b, "out", in.Global(), func() *stamper { return &stamper{stamps: stamps} }, topology.Shadowed())
+			})
+		}
+		var before, after journal[stamp]
+		first := start(checkpoint.Record{}, &before)
+		time.Sleep(350 * ms)
+		first.Hold(true)
+		first.Close()
+		record, _ := first.Committed()
+		start(record, &after).finish()
+
+		require.NotEmpty(t, before.all())
+		require.Contains(t, before.all(), after.all()[0], "the checkpoint's epochs are released again")
+		for _, got := range append(before.all(), after.all()...) {
+			require.Equal(t, stamp{got.Newest, got.Newest - 1, got.Newest}, got)
+		}
 	})
 }
