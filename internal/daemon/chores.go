@@ -66,8 +66,7 @@ func (d *Daemon) tendMembership(ctx context.Context, ready chan<- struct{}) erro
 			began = time.Now()
 		} else if time.Since(began) > 3*period {
 			d.note("there is no leader", err)
-			// Each look costs a handshake with every peer. On machines that are too busy to hold an
-			// election, hurrying would prolong it.
+			// On machines that are too busy to hold an election, hurrying would prolong it.
 			calm = true
 		}
 		if !sleep(ctx, pace(calm)) {

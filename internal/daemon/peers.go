@@ -4,13 +4,10 @@ import (
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,61 +17,15 @@ import (
 )
 
 const (
-	// peerProtocol is the version of hello and greeting.
-	peerProtocol = 1
-	maxHello     = 16 << 10
-	// helloTimeout bounds the exchange of the two.
+	// helloTimeout bounds the exchange of a hello for a greeting.
 	helloTimeout = 5 * time.Second
-	// maxHellos is how many connections may be in that exchange at once. More wait.
+	// maxHellos is how many connections may be in their first exchange at once. More wait.
 	maxHellos = 256
+	// keepTime is how long a connection serves for hellos. With a TLS handshake for each, nodes that
+	// wait for a leader would take the processor from the election. With none at all, they would not
+	// notice that a certificate has expired, or that a name leads elsewhere.
+	keepTime = time.Minute
 )
-
-// hello opens every connection to a peer port.
-type hello struct {
-	Protocol int           `json:"protocol"`
-	Token    access.Secret `json:"token"`
-	// Raft, if set, hands the connection to the raft of this very node.
-	Raft nodeID `json:"raft,omitempty"`
-	// Join, if set, is for the leader.
-	Join *application `json:"join,omitempty"`
-}
-
-// greeting answers a hello. With a refusal it holds nothing else.
-type greeting struct {
-	Refusal string `json:"refusal,omitempty"`
-	// Removed answers an application from a node that is a member no longer.
-	Removed bool      `json:"removed,omitempty"`
-	From    member    `json:"from,omitzero"`
-	Cluster string    `json:"cluster,omitempty"`
-	Peers   []address `json:"peers,omitempty"`
-	Leads   bool      `json:"leads,omitempty"`
-	Members []member  `json:"members,omitempty"`
-}
-
-// refusal is what a peer said, and will say again.
-type refusal struct{ error }
-
-// member is a node in raft's configuration.
-type member struct {
-	ID      nodeID  `json:"id"`
-	Address address `json:"address"`
-	Voter   bool    `json:"voter,omitempty"`
-}
-
-// String returns the address by which raft knows the member. The id in it keeps a successor at the
-// same place from answering for it.
-func (m member) String() string { return string(m.ID) + "@" + m.Address.String() }
-
-// Network makes a member a [net.Addr].
-func (member) Network() string { return "tcp" }
-
-func (m member) raftAddress() raft.ServerAddress { return raft.ServerAddress(m.String()) }
-
-func parseMember(a raft.ServerAddress) (member, error) {
-	id, place, _ := strings.Cut(string(a), "@")
-	at, err := parseAddress(place, 0)
-	return member{ID: nodeID(id), Address: at}, err
-}
 
 // peering is both ends of the connections between nodes, and raft's stream layer.
 type peering struct {
@@ -89,13 +40,16 @@ type peering struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	serving  sync.WaitGroup
+
+	mu   sync.Mutex
+	idle map[address]net.Conn // which may have been closed since, at either end
 }
 
 func (p *peering) listen(at address) (err error) {
 	if p.listener, err = listen(at.at(peerPort), p.tls); err != nil {
 		return err
 	}
-	p.forRaft = make(chan net.Conn)
+	p.forRaft, p.idle = make(chan net.Conn), map[address]net.Conn{}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.serving.Go(func() {
 		for turns := make(chan struct{}, maxHellos); p.ctx.Err() == nil; {
@@ -106,10 +60,11 @@ func (p *peering) listen(at address) (err error) {
 			}
 			turns <- struct{}{}
 			p.serving.Go(func() {
-				if !p.serve(conn) {
-					_ = conn.Close()
-				}
+				more := p.answer(conn, helloTimeout)
 				<-turns
+				for more {
+					more = p.answer(conn, keepTime)
+				}
 			})
 		}
 	})
@@ -124,9 +79,10 @@ func listen(address string, config *tls.Config) (net.Listener, error) {
 	return l, err
 }
 
-// serve reports whether raft has taken the connection.
-func (p *peering) serve(conn net.Conn) bool {
-	ctx, cancel := context.WithTimeout(p.ctx, helloTimeout)
+// answer answers a hello, and reports whether more may follow. If not, it closes the connection or
+// hands it to raft.
+func (p *peering) answer(conn net.Conn, within time.Duration) (more bool) {
+	ctx, cancel := context.WithTimeout(p.ctx, within)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	h, err := receive[hello](conn)
@@ -144,38 +100,83 @@ func (p *peering) serve(conn net.Conn) bool {
 	case h.Raft != p.self.ID:
 		g.Refusal = "another node has taken the place of " + string(h.Raft)
 	}
-	if send(conn, g) != nil || g.Refusal != "" || h.Raft == "" || !keep() {
+	if send(conn, g) != nil || g.Refusal != "" || !keep() {
 		return false
+	}
+	if h.Raft == "" {
+		return true
 	}
 	select {
 	case p.forRaft <- conn:
-		return true
 	case <-ctx.Done():
-		return false
+		_ = conn.Close()
 	}
+	return false
 }
 
-// call exchanges a hello for a greeting.
+// call exchanges a hello for a greeting, on the connection of an earlier call if that still works.
+// So a peer may get a hello twice.
 func (p *peering) call(ctx context.Context, to address, h hello) (greeting, error) {
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	if conn := p.swapIdle(to, nil); conn != nil {
+		g, err := p.exchange(ctx, conn, to, h)
+		if err == nil {
+			p.putIdle(to, conn)
+		}
+		if _, refused := errors.AsType[refusal](err); err == nil || refused {
+			return g, err
+		}
+	}
 	conn, g, err := p.dial(ctx, to, h)
 	if err == nil {
-		_ = conn.Close()
+		p.closeLater(conn)
+		p.putIdle(to, conn)
 	}
 	return g, err
 }
 
+// closeLater closes a connection after keepTime, or with the peering.
+func (p *peering) closeLater(conn net.Conn) {
+	life, end := context.WithTimeout(p.ctx, keepTime)
+	context.AfterFunc(life, func() {
+		end()
+		_ = conn.Close()
+	})
+}
+
+func (p *peering) putIdle(to address, conn net.Conn) {
+	if other := p.swapIdle(to, conn); other != nil {
+		_ = other.Close()
+	}
+}
+
+func (p *peering) swapIdle(to address, conn net.Conn) (old net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	old, p.idle[to] = p.idle[to], conn
+	return old
+}
+
+// dial makes a connection, and opens it with a hello.
 func (p *peering) dial(ctx context.Context, to address, h hello) (net.Conn, greeting, error) {
-	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
-	defer cancel()
 	dial := new(net.Dialer).DialContext
 	if p.tls != nil {
 		dial = (&tls.Dialer{Config: p.tls}).DialContext
 	}
-	var g greeting
 	conn, err := dial(ctx, "tcp", to.String())
+	if err != nil {
+		return nil, greeting{}, err
+	}
+	g, err := p.exchange(ctx, conn, to, h)
 	if err != nil {
 		return nil, g, err
 	}
+	return conn, g, nil
+}
+
+// exchange sends a hello and reads the greeting. If it fails, it closes the connection.
+func (p *peering) exchange(ctx context.Context, conn net.Conn, to address, h hello) (g greeting, err error) {
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	h.Protocol, h.Token = peerProtocol, p.token
 	if err = send(conn, h); err == nil {
@@ -191,9 +192,8 @@ func (p *peering) dial(ctx context.Context, to address, h hello) (net.Conn, gree
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, g, err
 	}
-	return conn, g, nil
+	return g, err
 }
 
 // Dial implements [raft.StreamLayer], as do Accept, Addr and Close.
@@ -202,7 +202,9 @@ func (p *peering) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	conn, _, err := p.dial(p.ctx, m.Address, hello{Raft: m.ID})
+	ctx, cancel := context.WithTimeout(p.ctx, helloTimeout)
+	defer cancel()
+	conn, _, err := p.dial(ctx, m.Address, hello{Raft: m.ID})
 	return conn, err
 }
 
@@ -221,29 +223,4 @@ func (p *peering) Close() error {
 	p.stop()
 	_ = p.listener.Close() // which fails only the second time
 	return nil
-}
-
-// send writes a message's length and its JSON.
-func send[M hello | greeting](w io.Writer, message M) error {
-	data, err := json.Marshal(message)
-	if err == nil {
-		_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...))
-	}
-	return err
-}
-
-// receive reads one message, and not a byte more.
-func receive[M hello | greeting](r io.Reader) (message M, err error) {
-	var size uint32
-	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
-		return message, err
-	}
-	if size > maxHello {
-		return message, errors.New("it does not speak as a nimbus node does on its first port")
-	}
-	data := make([]byte, size)
-	if _, err = io.ReadFull(r, data); err == nil {
-		err = json.Unmarshal(data, &message)
-	}
-	return message, err
 }

@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/access"
+)
+
+// ends makes peerings that trust each other, and counts the handshakes of those that are called.
+type ends struct {
+	t          *testing.T
+	identity   *access.Identity
+	handshakes atomic.Int32
+}
+
+func newEnds(t *testing.T) *ends {
+	identity, err := access.LoadIdentity(plan(t, 1)[0].TLSDir, "localhost")
+	require.NoError(t, err)
+	return &ends{t: t, identity: identity}
+}
+
+func (e *ends) place() address { return address{Host: "localhost", Port: freshPort(e.t)} }
+
+func (e *ends) open(at address, greet func(hello) greeting) *peering {
+	p := &peering{token: "token", tls: e.identity.Peer(), greet: greet}
+	p.tls.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		e.handshakes.Add(1)
+		return e.identity.Peer(), nil
+	}
+	require.NoError(e.t, p.listen(address{Host: "127.0.0.1", Port: at.Port}))
+	e.t.Cleanup(func() {
+		assert.NoError(e.t, p.Close())
+		p.serving.Wait()
+	})
+	return p
+}
+
+func from(id nodeID) hello { return hello{Join: &application{member: member{ID: id}}} }
+
+// echo answers with the member that applies.
+func echo(h hello) greeting { return greeting{From: h.Join.member} }
+
+func assertEchoes(t *testing.T, caller *peering, at address, id nodeID) {
+	t.Helper()
+	g, err := caller.call(t.Context(), at, from(id))
+	assert.NoError(t, err)
+	assert.Equal(t, id, g.From.ID)
+}
+
+func TestHellosShareAConnectionWhileThePeerLasts(t *testing.T) {
+	t.Parallel()
+	e := newEnds(t)
+	at := e.place()
+	caller, peer := e.open(e.place(), nil), e.open(at, echo)
+	for _, id := range []nodeID{"a", "b", "c"} {
+		assertEchoes(t, caller, at, id)
+	}
+	assert.EqualValues(t, 1, e.handshakes.Load())
+
+	require.NoError(t, peer.Close())
+	peer.serving.Wait()
+	peer = e.open(at, echo)
+	assertEchoes(t, caller, at, "d")
+	assert.EqualValues(t, 2, e.handshakes.Load())
+
+	require.NoError(t, peer.Close())
+	peer.serving.Wait()
+	_, err := caller.call(t.Context(), at, from("e"))
+	assert.ErrorContains(t, err, "refused")
+}
+
+func TestEachHelloNeedsTheToken(t *testing.T) {
+	t.Parallel()
+	e := newEnds(t)
+	at := e.place()
+	e.open(at, echo)
+	caller := e.open(e.place(), nil)
+	assertEchoes(t, caller, at, "a")
+
+	caller.token = "another"
+	_, err := caller.call(t.Context(), at, from("b"))
+	require.ErrorContains(t, err, "the credential is not that of its cluster")
+	assert.EqualValues(t, 1, e.handshakes.Load())
+}
+
+func TestNoCallGetsTheGreetingOfAnother(t *testing.T) {
+	t.Parallel()
+	e := newEnds(t)
+	at := e.place()
+	impatient, giveUp := context.WithCancel(t.Context())
+	givenUp := make(chan struct{})
+	e.open(at, func(h hello) greeting {
+		if h.Join.ID == "late" {
+			giveUp()
+			<-givenUp
+		}
+		return echo(h)
+	})
+	caller := e.open(e.place(), nil)
+	assertEchoes(t, caller, at, "first")
+	_, err := caller.call(impatient, at, from("late"))
+	close(givenUp)
+	require.ErrorIs(t, err, context.Canceled)
+
+	var calls sync.WaitGroup
+	for _, id := range []nodeID{"a", "b", "c"} {
+		calls.Go(func() {
+			for range 3 {
+				assertEchoes(t, caller, at, id)
+			}
+		})
+	}
+	calls.Wait()
+}
+
+func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		began := time.Now()
+		(&peering{ctx: t.Context()}).closeLater(near)
+		_, err := far.Read(make([]byte, 1))
+		require.ErrorIs(t, err, io.EOF)
+		assert.Equal(t, keepTime, time.Since(began))
+	})
+}
