@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -30,11 +32,20 @@ import (
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more of them run at once than there are CPUs, unless -parallel is given.
-	if err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))); err != nil {
+	if err := flag.Set("test.parallel", strconv.Itoa(atOnce())); err != nil {
 		panic(err)
 	}
 	m.Run()
+}
+
+// atOnce returns how many tests run at once, unless -parallel is given. They mostly wait. But under
+// the race detector a cluster keeps a CPU busy, and nodes that queue for one time out in elections.
+func atOnce() int {
+	cpus := runtime.GOMAXPROCS(0)
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return max(1, cpus/2)
+	}
+	return 3 * cpus
 }
 
 // given holds the ports that tests have been given, and may not be listening on yet.
@@ -106,7 +117,7 @@ func await(t *testing.T, what string, done func() bool) {
 	began := time.Now()
 	for !done() {
 		require.Less(t, time.Since(began), patience, "waiting until %s", what)
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(hurry)
 	}
 	t.Logf("%s after %v", what, time.Since(began).Round(time.Millisecond))
 }
