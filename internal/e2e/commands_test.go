@@ -49,6 +49,21 @@ func awaitGone(t testing.TB, pids ...int) {
 	await(t, fmt.Sprint(pids, " are gone"), func() bool { return !slices.ContainsFunc(pids, alive) })
 }
 
+// replaceFrozen starts to replace "p", and freezes one of its workers, which holds the drain up. It
+// does that only once the new version is opening: an upload may take longer than nimbus bears silence.
+func (c cluster) replaceFrozen(pid int, args ...string) *process {
+	c.t.Helper()
+	gate := filepath.Join(c.t.TempDir(), "gate")
+	submit := start(c.t, c.probe("p", append(args, "--replace", "--gate", gate)...))
+	await(c.t, "the new version is opening", func() bool {
+		_, err := os.Stat(gate)
+		return err == nil
+	})
+	signalWorker(c.t, pid, syscall.SIGSTOP)
+	require.NoError(c.t, os.Remove(gate))
+	return submit
+}
+
 func TestReplaceAndRollback(t *testing.T) {
 	t.Parallel()
 	c, _ := startDev(t, t.TempDir(), "--slots", "1") // so that the versions never have slots side by side
@@ -86,8 +101,7 @@ func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
 	r := run(t, c.probe("p", "--replace", "--open-delay", "1h", "--ready-within", "500ms"))
 	assert.Contains(t, r.stderr, "it has been withdrawn, and version 1 runs on")
 
-	signalWorker(t, old.Workers[1].PID, syscall.SIGSTOP) // which holds the drain up
-	submit := start(t, c.probe("p", "--replace"))
+	submit := c.replaceFrozen(old.Workers[1].PID)
 	c.awaitState("p", "draining")
 	submit.signal(syscall.SIGINT)
 	r = submit.wait()

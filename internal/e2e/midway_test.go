@@ -25,10 +25,15 @@ func (f *farm) crashInDrain(s control.Status, cmd *exec.Cmd) *process {
 	pid := s.Workers[holder(s, "sum")].PID
 	signalWorker(f.t, pid, syscall.SIGSTOP)
 	p := start(f.t, cmd)
+	f.crashAndThaw(pid)
+	return p
+}
+
+// crashAndThaw crashes nimbus once "p" is draining, and then lets a frozen worker go on.
+func (f *farm) crashAndThaw(pid int) {
 	f.reaches(control.Draining)
 	f.crashNimbus()
 	signalWorker(f.t, pid, syscall.SIGCONT)
-	return p
 }
 
 // finishes waits for a command during which nimbus crashed. If that was away for too long, the
@@ -82,7 +87,9 @@ func TestNimbusCrashesInTheMiddleOfAReplacement(t *testing.T) {
 	out := filepath.Join(f.dir, "out")
 	f.submit("p", "--out", out, "--tag", "old")
 	old := f.flows()
-	replacing := f.crashInDrain(old, f.probe("p", "--replace", "--out", out, "--tag", "new"))
+	frozen := old.Workers[holder(old, "sum")].PID
+	replacing := f.replaceFrozen(frozen, "--out", out, "--tag", "new")
+	f.crashAndThaw(frozen)
 	f.until("the new version is in charge", func(s control.Status) bool { return s.Replaces == old.ID })
 	replacing.wait()
 	assert.Positive(t, f.flows().Gap)

@@ -23,6 +23,7 @@ import (
 type probe struct {
 	count, rate                         int
 	tag, out, say, env, read, failWith  string
+	gate                                string
 	openDelay                           time.Duration
 	failOpen, crash, vary, spawn, stall bool
 
@@ -52,6 +53,7 @@ func (p *probe) declare(f *flag.FlagSet) {
 	f.StringVar(&p.env, "show-env", "", "print this `variable` when the sink opens, and put it in the result")
 	f.StringVar(&p.read, "show-file", "", "put this `file` in the result")
 	f.DurationVar(&p.openDelay, "open-delay", 0, "take this long to open the sink")
+	f.StringVar(&p.gate, "gate", "", "create this `file` when the sink opens, and wait until it is gone")
 	f.StringVar(&p.failWith, "fail-with", "", "fail every tenth number with this `text`")
 	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
 	f.BoolVar(&p.crash, "crash", false, "exit with 7 when the sink opens")
@@ -152,8 +154,26 @@ func (s *sum) Open(ctx context.Context, _ bolt.Task) error {
 	if s.failOpen {
 		return fmt.Errorf("the sink will not open with %q", s.seen.Env)
 	}
+	if s.gate != "" {
+		return passGate(ctx, s.gate)
+	}
+	return sleep(ctx, s.openDelay)
+}
+
+func passGate(ctx context.Context, path string) error {
+	err := os.WriteFile(path, nil, 0o600)
+	for err == nil {
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			return nil
+		}
+		err = sleep(ctx, 10*time.Millisecond)
+	}
+	return err
+}
+
+func sleep(ctx context.Context, wait time.Duration) error {
 	select {
-	case <-time.After(s.openDelay):
+	case <-time.After(wait):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
