@@ -33,8 +33,8 @@ const patience = 2 * time.Minute
 var checkout, programs string
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more of them run at once than there are CPUs, unless -parallel is given.
-	err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0)))
+	// The tests wait about half of the time, so two run for each CPU, unless -parallel is given.
+	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	if err == nil {
 		checkout, err = filepath.Abs("../..")
 	}
