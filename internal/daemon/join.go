@@ -41,6 +41,15 @@ func (d *Daemon) survey(all []address) []probe {
 	return probes
 }
 
+// surveyAnew is survey on new connections, for a decision that a later look cannot correct. An old
+// connection may have died unnoticed while its peer lives.
+func (d *Daemon) surveyAnew(all []address) []probe {
+	for _, at := range all {
+		d.peering.putIdle(at, nil)
+	}
+	return d.survey(all)
+}
+
 func (d *Daemon) call(ctx context.Context, at address, h hello) (greeting, error) {
 	if at == d.advertise { // which may not lead here from inside a container
 		return d.greet(h), nil

@@ -89,7 +89,7 @@ func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
 		if old.ID.name() != a.ID.name() && old.Address != a.Address {
 			continue
 		}
-		if d.survey([]address{old.Address})[0].From.ID == old.ID {
+		if d.surveyAnew([]address{old.Address})[0].From.ID == old.ID {
 			return refusal{fmt.Errorf("the node %s is running at %s; give this one another --name and address, and an empty folder", old.ID.name(), old.Address)}
 		}
 		d.log.Warn("a node with an empty folder replaces a member", "node", old.ID.name())
@@ -148,7 +148,7 @@ func (d *Daemon) whyKeep(gone member, rest []member) string {
 		return "a cluster cannot shrink below two nodes; add another first"
 	}
 	up := 0
-	for _, p := range d.survey(addresses(rest)) {
+	for _, p := range d.surveyAnew(addresses(rest)) {
 		if slices.ContainsFunc(rest, func(m member) bool { return m.Voter && m.ID == p.From.ID }) {
 			up++
 		}

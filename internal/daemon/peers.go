@@ -124,7 +124,7 @@ func (p *peering) call(ctx context.Context, to address, h hello) (greeting, erro
 		if err == nil {
 			p.putIdle(to, conn)
 		}
-		if _, refused := errors.AsType[refusal](err); err == nil || refused {
+		if _, refused := errors.AsType[refusal](err); err == nil || refused || ctx.Err() != nil {
 			return g, err
 		}
 	}
@@ -145,6 +145,7 @@ func (p *peering) closeLater(conn net.Conn) {
 	})
 }
 
+// putIdle leaves a connection, or nil, for the next call.
 func (p *peering) putIdle(to address, conn net.Conn) {
 	if other := p.swapIdle(to, conn); other != nil {
 		_ = other.Close()

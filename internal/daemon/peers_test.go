@@ -111,7 +111,7 @@ func TestNoCallGetsTheGreetingOfAnother(t *testing.T) {
 	assertEchoes(t, caller, at, "first")
 	_, err := caller.call(impatient, at, from("late"))
 	close(givenUp)
-	require.ErrorIs(t, err, context.Canceled)
+	require.EqualError(t, err, context.Canceled.Error(), "and not a failure to dial")
 
 	var calls sync.WaitGroup
 	for _, id := range []nodeID{"a", "b", "c"} {
@@ -122,6 +122,45 @@ func TestNoCallGetsTheGreetingOfAnother(t *testing.T) {
 		})
 	}
 	calls.Wait()
+}
+
+func TestADeadConnectionDoesNotDecideWhoIsUp(t *testing.T) {
+	t.Parallel()
+	e := newEnds(t)
+	peer := member{ID: "peer", Address: e.place(), Voter: true}
+	e.open(peer.Address, func(hello) greeting { return greeting{From: peer} })
+	d := &Daemon{peering: e.open(e.place(), nil)}
+	silent, _ := net.Pipe()
+	d.peering.putIdle(peer.Address, silent)
+	assert.Equal(t, peer, d.surveyAnew([]address{peer.Address})[0].From)
+}
+
+func TestKeptConnectionsDoNotHoldUpNewOnes(t *testing.T) {
+	t.Parallel()
+	at := address{Host: "127.0.0.1", Port: freshPort(t)}
+	p := &peering{greet: echo}
+	require.NoError(t, p.listen(at))
+	defer p.serving.Wait()
+	defer func() { assert.NoError(t, p.Close()) }()
+	for range maxHellos + 1 {
+		ctx, cancel := context.WithTimeout(t.Context(), keepTime/2)
+		conn, _, err := p.dial(ctx, at, from("a"))
+		cancel()
+		require.NoError(t, err)
+		p.closeLater(conn)
+	}
+}
+
+func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
+	t.Parallel()
+	e := newEnds(t)
+	at := e.place()
+	e.open(at, echo)
+	caller := e.open(e.place(), nil)
+	assertEchoes(t, caller, at, "a")
+	require.NoError(t, caller.Close())
+	_, err := caller.swapIdle(at, nil).Read(make([]byte, 1))
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {
