@@ -53,14 +53,14 @@ func awaitGone(t testing.TB, pids ...int) {
 // does that only once the new version is opening: an upload may take longer than nimbus bears silence.
 func (c cluster) replaceFrozen(pid int, args ...string) *process {
 	c.t.Helper()
-	gate := filepath.Join(c.t.TempDir(), "gate")
+	gate := c.t.TempDir()
 	submit := start(c.t, c.probe("p", append(args, "--replace", "--gate", gate)...))
 	await(c.t, "the new version is opening", func() bool {
-		_, err := os.Stat(gate)
+		_, err := os.Stat(filepath.Join(gate, "reached"))
 		return err == nil
 	})
 	signalWorker(c.t, pid, syscall.SIGSTOP)
-	require.NoError(c.t, os.Remove(gate))
+	fileWith(c.t, gate, "open", "")
 	return submit
 }
 

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/gale-stream/gale"
@@ -53,7 +54,7 @@ func (p *probe) declare(f *flag.FlagSet) {
 	f.StringVar(&p.env, "show-env", "", "print this `variable` when the sink opens, and put it in the result")
 	f.StringVar(&p.read, "show-file", "", "put this `file` in the result")
 	f.DurationVar(&p.openDelay, "open-delay", 0, "take this long to open the sink")
-	f.StringVar(&p.gate, "gate", "", "create this `file` when the sink opens, and wait until it is gone")
+	f.StringVar(&p.gate, "gate", "", "when the sink opens, create \"reached\" in this `folder`, and wait for \"open\" there")
 	f.StringVar(&p.failWith, "fail-with", "", "fail every tenth number with this `text`")
 	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
 	f.BoolVar(&p.crash, "crash", false, "exit with 7 when the sink opens")
@@ -160,10 +161,10 @@ func (s *sum) Open(ctx context.Context, _ bolt.Task) error {
 	return sleep(ctx, s.openDelay)
 }
 
-func passGate(ctx context.Context, path string) error {
-	err := os.WriteFile(path, nil, 0o600)
+func passGate(ctx context.Context, dir string) error {
+	err := os.WriteFile(filepath.Join(dir, "reached"), nil, 0o600)
 	for err == nil {
-		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, "open")); err == nil {
 			return nil
 		}
 		err = sleep(ctx, 10*time.Millisecond)
