@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"github.com/nats-io/nats.go"
 
@@ -135,14 +134,6 @@ func (d *Daemon) startPeering(context.Context) error {
 	d.onClose(d.peering.serving.Wait)
 	d.undo = append(d.undo, d.peering.Close)
 	return nil
-}
-
-// newTransport returns one that does not pipeline. Raft stops reading a pipeline's answers at the first refusal,
-// and a send that is under way then blocks for good: that follower gets no more entries, and the node cannot stop.
-func newTransport(stream raft.StreamLayer) *raft.NetworkTransport {
-	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: helloTimeout, Logger: hclog.NewNullLogger(),
-	})
 }
 
 func (d *Daemon) startNimbus(context.Context) error {
