@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -34,8 +35,8 @@ type intake[T any] struct {
 	blocked  bool   // Emit is waiting for room
 }
 
-// read resumes the spout, and calls Next until ctx ends or the input does, which it may have already.
-func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, ended bool) {
+// read resumes the spout, and calls Next until ctx ends or the input does, unless an earlier run has stopped.
+func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, earlier wire.End) {
 	source := in.source
 	err := protect(func() (err error) {
 		if resumer, ok := user.(spout.Resumer); ok {
@@ -44,7 +45,7 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 			}
 			err = resumer.Resume(ctx, from)
 		}
-		for err == nil && ctx.Err() == nil && !ended {
+		for err == nil && ctx.Err() == nil && earlier == wire.NotEnded {
 			err = user.Next((*spout.Call[T])(source))
 			in.handOver()
 		}
@@ -55,7 +56,7 @@ func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.P
 		return
 	}
 	in.mu.Lock()
-	in.eof = ctx.Err() == nil
+	in.eof = ctx.Err() == nil && earlier != wire.Interrupted
 	in.mu.Unlock()
 	source.Flush()
 	in.end()

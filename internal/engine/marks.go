@@ -94,7 +94,7 @@ func (w *Worker) receiveMark(msg []byte) error {
 		return errUnknownID
 	}
 	if m.Last {
-		w.noteEnd(m.From)
+		w.noteEnd(m.From, m.Resumes)
 	}
 	w.postMark(e, &m)
 	return nil

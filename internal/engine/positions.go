@@ -73,8 +73,8 @@ func (s *source[T]) cut(last bool) {
 		account := s.accountOf(s.epoch)
 		account.positions, account.passed = s.parts.positions(), s.passed()
 	}
-	interrupted := s.w.handsOver.Load() || s.c.app != nil && s.c.app.failure.Load() != nil
-	s.resumes = last && s.w.saver.on && interrupted && !s.hadFinished && !s.intake.sawEOF()
+	interrupted := s.w.handsOver.Load() || s.earlier == wire.Interrupted || s.c.app != nil && s.c.app.failure.Load() != nil
+	s.resumes = last && s.w.saver.on && interrupted && s.earlier != wire.Finished && !s.intake.sawEOF()
 	m := wire.Mark{Epoch: s.epoch, Last: last, Resumes: s.resumes}
 	if part := s.part; part.EventTime != nil {
 		m.Watermark, m.Horizon = s.parts.watermark(part.Lag, s.now.Add(-part.IdleAfter)), s.parts.horizon()

@@ -66,6 +66,8 @@ type source[T any] struct {
 	bookmark
 	// repeats holds the lost roots that are to be emitted again.
 	repeats fifo[repeat[T]]
+	// earlier is how an earlier run of the task has ended, if this one is to read nothing for that.
+	earlier wire.End
 	// resumes is set if a later run goes on from the task's last epoch.
 	resumes bool
 	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
@@ -123,10 +125,13 @@ func (s *source[T]) start() {
 		clock = s.w.clock.hostTime
 	}
 	s.intake.source = call.NewSource(s.reading(), clock, &s.intake)
-	go func(leave func(), from spout.Positions, ended bool) {
+	if s.earlier = s.w.endOf(s.id); s.hadFinished {
+		s.earlier = wire.Finished
+	}
+	go func(leave func(), from spout.Positions, earlier wire.End) {
 		defer leave()
-		s.watchExit(func() { s.intake.read(s.reading(), s.user, from, ended) })
-	}(s.leave, s.from, s.hadFinished || s.w.hasEnded(s.id))
+		s.watchExit(func() { s.intake.read(s.reading(), s.user, from, earlier) })
+	}(s.leave, s.from, s.earlier)
 }
 
 func (s *source[T]) step() bool {

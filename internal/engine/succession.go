@@ -24,8 +24,8 @@ type succession struct {
 	incarnation uint64
 
 	mu sync.Mutex
-	// ended holds the spout tasks that are known to have come to the end of their input.
-	ended map[wire.TaskID]struct{}
+	// ended holds the spout tasks that are known to have stopped reading.
+	ended map[wire.TaskID]wire.End
 	// round is that of the greeting, and awaited the workers that have not answered it.
 	round   int
 	awaited map[int]struct{}
@@ -85,7 +85,7 @@ func (w *Worker) welcome(newcomer int, hello *wire.Hello) {
 	s := &w.succession
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: slices.Collect(maps.Keys(s.ended)), Frontiers: w.frontiers.all()}
+	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: maps.Clone(s.ended), Frontiers: w.frontiers.all()}
 	w.network.Send(newcomer, true, (&wire.Control{Welcome: &m}).Encode())
 }
 
@@ -99,35 +99,38 @@ func (w *Worker) welcomed(by int, m *wire.Welcome) {
 	if m.Timed {
 		w.clock.correct(m.Asked, m.Now)
 	}
-	for _, id := range m.Ended {
-		s.ended[id] = struct{}{}
+	for id, end := range m.Ended {
+		s.ended[id] = max(s.ended[id], end)
 	}
 	delete(s.awaited, by)
 	nudge(s.changed)
 }
 
-// noteEnd records what follows from a task having finished, so that no successor reads an input again.
-func (w *Worker) noteEnd(id wire.TaskID) {
-	s, c := &w.succession, w.owners[id]
+// noteEnd records what follows from a task's last mark, so that no successor reads an input again, or
+// takes one that was interrupted for finished.
+func (w *Worker) noteEnd(id wire.TaskID, resumes bool) {
+	s, c, end := &w.succession, w.owners[id], wire.Finished
+	if resumes {
+		end = wire.Interrupted
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case c.Kind == spec.Spout:
-		s.ended[id] = struct{}{}
+		s.ended[id] = max(s.ended[id], end)
 	case !c.Kind.IsGate(): // a gate's task hears from only one task upstream
 		for _, source := range c.spouts {
 			for i := range source.Parallelism {
-				s.ended[source.task(i)] = struct{}{}
+				s.ended[source.task(i)] = max(s.ended[source.task(i)], end)
 			}
 		}
 	}
 }
 
-func (w *Worker) hasEnded(id wire.TaskID) bool {
+func (w *Worker) endOf(id wire.TaskID) wire.End {
 	w.succession.mu.Lock()
 	defer w.succession.mu.Unlock()
-	_, ok := w.succession.ended[id]
-	return ok
+	return w.succession.ended[id]
 }
 
 // begin gives the tasks their first epoch. A newcomer's is the one after the current, which the

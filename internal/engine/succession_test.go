@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -83,4 +84,80 @@ func TestAPausedWorkerAdmitsNothingUntilResumedOrDrained(t *testing.T) {
 		r.Drain()
 		assert.Greater(t, r.finish().Ledger.Complete, uint64(32))
 	})
+}
+
+// breaking is a tape whose Next fails once it has emitted so many numbers.
+type breaking struct {
+	*tape
+	after int64
+}
+
+func (b breaking) Next(c *spout.Call[int]) error {
+	if b.next["0"] >= b.after {
+		return errors.New("the source is gone")
+	}
+	return b.tape.Next(c)
+}
+
+// lastEpochs is a sink that notes each last epoch that it is told of.
+type lastEpochs struct{ *journal[bolt.Epoch] }
+
+func (lastEpochs) Execute(*bolt.SinkCall, int) error { return nil }
+
+func (l lastEpochs) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
+	if e.Last {
+		l.add(e)
+	}
+	return nil
+}
+
+func TestASuccessorKnowsWhetherItsSpoutHadFailedOrFinished(t *testing.T) {
+	const length = 20
+	for name, c := range map[string]struct {
+		failAfter int64
+		relayOn   int
+	}{
+		"failed, and a survivor had its mark":   {failAfter: length / 2, relayOn: 1},
+		"failed, and a survivor had a bolt's":   {failAfter: length / 2},
+		"finished, and a survivor had its mark": {failAfter: 2 * length, relayOn: 1},
+		"finished, and a survivor had a bolt's": {failAfter: 2 * length},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var ends journal[bolt.Epoch]
+			var over atomic.Bool
+			m := startMortals(t, []int{0, c.relayOn, 1, 2, 2}, func(b *topology.Builder) {
+				topology.AddApplication(b, "short", func(b *topology.Builder) {
+					in := topology.AddSpout(b, "in", func() breaking {
+						return breaking{tape{count: length, partitions: 1, pause: ms, burst: 1}.spout(), c.failAfter}
+					})
+					relayed := topology.AddBolt(b, "relay", in.Shuffle(), taking(0))
+					topology.AddSink(b, "out", relayed.Shuffle(), func() lastEpochs { return lastEpochs{&ends} })
+				})
+				topology.AddApplication(b, "long", func(b *topology.Builder) {
+					in := topology.AddSpout(b, "in", spout.Of(func(*spout.Call[int]) error {
+						if time.Sleep(ms); over.Load() {
+							return io.EOF
+						}
+						return nil
+					}))
+					topology.AddSink(b, "out", in.Shuffle(), discard)
+				})
+			})
+			defer m.close()
+			require.Eventually(t, func() bool { return len(ends.all()) > 0 }, time.Minute, ms)
+			m.kill(0)
+			over.Store(true)
+			m.finish()
+
+			record, _ := m.Committed()
+			pieces, err := record.Pieces(t.Context(), &m.store)
+			require.NoError(t, err)
+			require.Len(t, pieces["short.in"], 1)
+			failed := c.failAfter < length
+			assert.Equal(t, failed, ends.all()[0].Resumes)
+			assert.Equal(t, !failed, pieces["short.in"][0].Finished)
+			assert.Equal(t, min(c.failAfter, length), pieces["short.in"][0].Positions["0"].Offset)
+		})
+	}
 }

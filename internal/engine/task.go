@@ -158,7 +158,7 @@ func (t *task) ring() {
 func (t *task) retire() {
 	t.flush()
 	t.finished = true
-	t.w.noteEnd(t.id)
+	t.w.noteEnd(t.id, t.marked.Resumes)
 	t.w.taskFinished()
 }
 

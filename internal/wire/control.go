@@ -90,10 +90,22 @@ type Welcome struct {
 	// Now is the topology's clock, if Timed says that the sender has it.
 	Now   deadline.Instant
 	Timed bool
-	// Ended lists the spout tasks that the sender knows to have come to the end of their input.
-	Ended     []TaskID
+	// Ended holds the spout tasks that the sender knows to have stopped reading.
+	Ended     map[TaskID]End
 	Frontiers []Frontier
 }
+
+// End is how a spout task has stopped reading. Of two reports on one task, the greater holds.
+type End uint8
+
+const (
+	// NotEnded is a task that reads on, as far as is known.
+	NotEnded End = iota
+	// Interrupted is one that may have more input, which a later run will read.
+	Interrupted
+	// Finished is one that has no more.
+	Finished
+)
 
 // Encode returns the message of c.
 func (c *Control) Encode() []byte {
