@@ -46,6 +46,16 @@ func (e *ends) open(at address, greet func(hello) greeting) *peering {
 	return p
 }
 
+// connect returns a caller that has kept a connection to a new peer, and that peer's address.
+func (e *ends) connect(greet func(hello) greeting) (*peering, address) {
+	e.t.Helper()
+	at := e.place()
+	e.open(at, greet)
+	caller := e.open(e.place(), nil)
+	assertEchoes(e.t, caller, at, "first")
+	return caller, at
+}
+
 func from(id nodeID) hello { return hello{Join: &application{member: member{ID: id}}} }
 
 // echo answers with the member that applies.
@@ -83,10 +93,7 @@ func TestHellosShareAConnectionWhileThePeerLasts(t *testing.T) {
 func TestEachHelloNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	e := newEnds(t)
-	at := e.place()
-	e.open(at, echo)
-	caller := e.open(e.place(), nil)
-	assertEchoes(t, caller, at, "a")
+	caller, at := e.connect(echo)
 
 	caller.token = "another"
 	_, err := caller.call(t.Context(), at, from("b"))
@@ -96,19 +103,15 @@ func TestEachHelloNeedsTheToken(t *testing.T) {
 
 func TestNoCallGetsTheGreetingOfAnother(t *testing.T) {
 	t.Parallel()
-	e := newEnds(t)
-	at := e.place()
 	impatient, giveUp := context.WithCancel(t.Context())
 	givenUp := make(chan struct{})
-	e.open(at, func(h hello) greeting {
+	caller, at := newEnds(t).connect(func(h hello) greeting {
 		if h.Join.ID == "late" {
 			giveUp()
 			<-givenUp
 		}
 		return echo(h)
 	})
-	caller := e.open(e.place(), nil)
-	assertEchoes(t, caller, at, "first")
 	_, err := caller.call(impatient, at, from("late"))
 	close(givenUp)
 	require.EqualError(t, err, context.Canceled.Error(), "and not a failure to dial")
@@ -153,11 +156,7 @@ func TestKeptConnectionsDoNotHoldUpNewOnes(t *testing.T) {
 
 func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
 	t.Parallel()
-	e := newEnds(t)
-	at := e.place()
-	e.open(at, echo)
-	caller := e.open(e.place(), nil)
-	assertEchoes(t, caller, at, "a")
+	caller, at := newEnds(t).connect(echo)
 	require.NoError(t, caller.Close())
 	_, err := caller.swapIdle(at, nil).Read(make([]byte, 1))
 	assert.ErrorIs(t, err, net.ErrClosed)
