@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -157,9 +158,12 @@ func TestKeptConnectionsDoNotHoldUpNewOnes(t *testing.T) {
 func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
 	t.Parallel()
 	caller, at := newEnds(t).connect(echo)
+	kept := caller.swapIdle(at, nil)
+	// A read would not tell which end has closed: the peer hangs up as soon as TLS says goodbye.
+	closed := func() bool { return errors.Is(kept.SetDeadline(time.Time{}), net.ErrClosed) }
+	require.False(t, closed())
 	require.NoError(t, caller.Close())
-	_, err := caller.swapIdle(at, nil).Read(make([]byte, 1))
-	assert.ErrorIs(t, err, net.ErrClosed)
+	assert.Eventually(t, closed, keepTime/2, time.Millisecond)
 }
 
 func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {

@@ -48,7 +48,7 @@ func atOnce() int {
 	return 3 * cpus
 }
 
-// given holds the ports that tests have been given, and may not be listening on yet.
+// given holds the ports that running tests have been given, and may not be listening on yet.
 var given sync.Map
 
 // plan returns the settings of the nodes n0, n1... of one cluster, with TLS.
@@ -76,6 +76,7 @@ func freshPort(t *testing.T) int {
 		port, err := freePort("127.0.0.1", 0)
 		require.NoError(t, err)
 		if _, taken := given.LoadOrStore(port, true); !taken {
+			t.Cleanup(func() { given.Delete(port) })
 			return port
 		}
 	}
