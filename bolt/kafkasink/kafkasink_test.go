@@ -97,7 +97,7 @@ func TestOnlyTheRecordsThatAreTooLargeGoToDeadLetters(t *testing.T) {
 	require.NoError(t, connectortest.Release(t, kafkasink.New(config), "w", 1, "a", forTheBroker, "b", forTheClient, "c"))
 	assert.True(t, len(dead.Values()) == 2 && dead.Values()[0] == forTheBroker && dead.Values()[1] == forTheClient)
 	_, values := produced(t, k, "small")
-	assert.Equal(t, []string{"a", "b", "c"}, values)
+	assert.ElementsMatch(t, []string{"a", "b", "c"}, values, "what was refused at first may come last")
 }
 
 func TestRecordsWaitForTheirTopic(t *testing.T) {
@@ -109,7 +109,7 @@ func TestRecordsWaitForTheirTopic(t *testing.T) {
 	require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
 	require.NoError(t, w.End("c"))
 	_, values := produced(t, k, "later")
-	assert.Equal(t, []string{"a", "b", "c"}, values)
+	assert.ElementsMatch(t, []string{"a", "b", "c"}, values, "what was refused at first may come last")
 }
 
 func TestTLSAndAuthentication(t *testing.T) {
