@@ -121,6 +121,7 @@ func (h *Harness) Wait() {
 	if err := h.running().Wait(ctx); err != nil {
 		h.t.Fatalf("the topology did not finish: %v", err)
 	}
+	synctest.Wait() // for hung calls, which the topology cancels but does not wait for
 }
 
 // Ledger returns the outcomes of all roots so far.

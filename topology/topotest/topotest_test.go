@@ -1,7 +1,9 @@
 package topotest_test
 
 import (
+	"runtime"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,5 +60,22 @@ func TestTuplesAreEncodedEvenInOneWorker(t *testing.T) {
 		}, topology.Workers(1))
 		feed.Send(lossy{kept: 1, dropped: 2})
 		assert.Equal(t, []lossy{{kept: 1}}, tap.Values())
+	})
+}
+
+func TestWaitLetsAHungCallSeeThatItIsCancelled(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		var cleanedUp atomic.Bool
+		feed, _ := topotest.Bolt(h, bolt.Of(func(c *bolt.Call[int], _ int) error {
+			<-c.Context().Done()
+			for range 100_000 { // takes none of the fake clock's time
+				runtime.Gosched()
+			}
+			cleanedUp.Store(true)
+			return nil
+		}), nil, topology.WaitsOnIO(2), topology.HangAfter(time.Second))
+		feed.Send(1)
+		h.Drain()
+		assert.True(t, cleanedUp.Load())
 	})
 }
