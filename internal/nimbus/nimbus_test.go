@@ -71,6 +71,11 @@ func (r *rig) run() control.Orders {
 	controltest.Send(r.network, control.HeartbeatSubject, control.Heartbeat{Host: host, Slots: 1})
 	_, err := r.client.Submit(r.t.Context(), job())
 	require.NoError(r.t, err)
+	return r.startWorker()
+}
+
+// startWorker waits for the assignment before it reports: nimbus dismisses a worker that it has not placed.
+func (r *rig) startWorker() control.Orders {
 	orders := r.orders.Until(func(o control.Orders) bool { return len(o.Assignments) > 0 })
 	r.report(control.Opened, 0)
 	require.Equal(r.t, control.Run, r.goals.Next().Goal)

@@ -18,7 +18,7 @@ func (r *rig) runProgram() control.Submission {
 	controltest.Send(r.network, control.HeartbeatSubject, control.Heartbeat{Host: host, Slots: 1, Platform: "linux/amd64", Protocol: control.Protocol})
 	_, err := r.client.Submit(r.t.Context(), s)
 	require.NoError(r.t, err)
-	r.report(control.Opened, 0)
+	r.startWorker()
 	_, err = r.client.Ready(r.t.Context(), s.ID, nil)
 	require.NoError(r.t, err)
 	return s
