@@ -36,10 +36,12 @@ func scripted(b *topology.Builder, i int, endings *journal[error]) func(topology
 	name := string(rune('a' + i))
 	return func(in topology.Stream[scripts]) topology.Stream[string] {
 		yielded := topology.AddBolt(b, name, in.Shuffle(), bolt.Of(func(c *bolt.Call[string], s scripts) error {
-			select {
-			case <-time.After(s[i].Takes):
-			case <-c.Context().Done():
-				endings.add(context.Cause(c.Context()))
+			if s[i].Takes > 0 { // with -race on a fake clock, Go 1.26 can crash on a timer that is due already
+				select {
+				case <-time.After(s[i].Takes):
+				case <-c.Context().Done():
+					endings.add(context.Cause(c.Context()))
+				}
 			}
 			for n := range s[i].Yields {
 				c.Emit(fmt.Sprint(name, n))

@@ -7,6 +7,9 @@
 // goroutine may outlive the test, so a bolt that is meant to hang sleeps, or waits on its context.
 //
 // Every tuple is encoded and decoded on every edge, so what passes here also crosses a cluster.
+//
+// With -race, Go 1.26 can crash when two goroutines on a fake clock run timers that are due already,
+// such as time.After(0). A component under test should skip a wait that is not positive.
 package topotest
 
 import (
