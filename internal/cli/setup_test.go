@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 
 func invoke(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	var out, errs bytes.Buffer
-	status = run(t.Context(), args, &out, &errs)
+	status = Run(t.Context(), args, &out, &errs)
 	return status, out.String(), errs.String()
 }
 

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -15,7 +15,7 @@ import (
 // simulateExample runs gale simulate on a file of examples/scenarios, which is the first word.
 func simulateExample(t *testing.T, words string, more ...string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
-	status = run(t.Context(), append(strings.Fields("simulate ../../examples/scenarios/"+words), more...), &out, &errs)
+	status = Run(t.Context(), append(strings.Fields("simulate ../../examples/scenarios/"+words), more...), &out, &errs)
 	return status, out.String(), errs.String()
 }
 

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -16,7 +16,7 @@ import (
 func TestPlanOfAFile(t *testing.T) {
 	plan := func(args ...string) (p advisor.Plan) {
 		var stdout, stderr strings.Builder
-		require.Equal(t, exitDone, run(t.Context(), append([]string{"plan", "../../examples/stories/plan.yaml", "--json"}, args...), &stdout, &stderr), &stderr)
+		require.Equal(t, exitDone, Run(t.Context(), append([]string{"plan", "../../examples/stories/plan.yaml", "--json"}, args...), &stdout, &stderr), &stderr)
 		require.NoError(t, json.Unmarshal([]byte(stdout.String()), &p))
 		return p
 	}
@@ -41,7 +41,7 @@ func TestWhatPlanAndAdviseRefuse(t *testing.T) {
 		"advise stories --rate NaN":  "choose a positive number",
 	} {
 		var stdout, stderr strings.Builder
-		assert.NotEqual(t, exitDone, run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
+		assert.NotEqual(t, exitDone, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
 		assert.Contains(t, stderr.String(), want)
 		assert.Empty(t, stdout.String())
 	}
