@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/launch"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/tuning"
 	"github.com/gale-stream/gale/topology"
@@ -84,7 +85,7 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(app App) {
 	signals := make(chan os.Signal, 2)
 	p := &process{
-		app: app, stdout: os.Stdout, console: &console{name: app.Name, out: os.Stderr},
+		app: app, system: system.Real, stdout: os.Stdout, console: &console{name: app.Name, out: os.Stderr},
 		signals: func() <-chan os.Signal {
 			signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 			return signals
@@ -107,6 +108,7 @@ func Main(app App) {
 // process is an app with all that it touches outside itself.
 type process struct {
 	app     App
+	system  system.System
 	stdout  io.Writer
 	console *console
 	// signals starts to catch the signals that end a run.

@@ -17,6 +17,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -31,7 +32,7 @@ func call(app App, args ...string) result {
 	var r result
 	var stdout, stderr strings.Builder
 	p := &process{
-		app: app, stdout: &stdout, console: &console{name: app.Name, out: &stderr},
+		app: app, system: system.Real, stdout: &stdout, console: &console{name: app.Name, out: &stderr},
 		signals: func() <-chan os.Signal { return nil },
 		tune:    func(_ *spec.Spec, executors int) { r.executors = executors },
 	}

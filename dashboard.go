@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/dashboard"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/web"
 )
 
@@ -44,7 +45,7 @@ func (o *options) serveUI(client control.Client, ready func() bool) (stop func()
 	}
 	var server *web.Server
 	if err == nil {
-		server, err = web.Start(cfg, dashboard.Routes(dashboard.Config{Conn: client.Conn}))
+		server, err = web.Start(system.Real, cfg, dashboard.Routes(dashboard.Config{Conn: client.Conn}))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the dashboard: %w", err)

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/launch"
 	"github.com/gale-stream/gale/internal/worker"
@@ -34,7 +36,8 @@ func (p *process) runWorker(ctx context.Context, ticket launch.Ticket, args []st
 		level = slog.LevelWarn
 	}
 	return worker.Run(ctx, worker.Config{
-		Assignment: a, Program: (*engine.Program)(t), Connect: ticket.Cluster.Connect, Redact: worklog.Redactor(secrets),
-		Log: slog.New(slog.NewTextHandler(p.console, &slog.HandlerOptions{Level: level})),
+		Assignment: a, Program: (*engine.Program)(t), Redact: worklog.Redactor(secrets),
+		Connect: func(name string) (*nats.Conn, error) { return ticket.Cluster.Connect(p.system, name) },
+		Log:     slog.New(slog.NewTextHandler(p.console, &slog.HandlerOptions{Level: level})),
 	})
 }

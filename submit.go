@@ -35,7 +35,7 @@ func (p *process) submit(args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.client.Conn, err = connect(p.flags.submit.cluster); err != nil {
+	if s.client.Conn, err = p.connect(); err != nil {
 		return err
 	}
 	defer s.client.Conn.Close()
@@ -83,8 +83,8 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 	return packed, f.placement.apply(&s.submission)
 }
 
-func connect(path string) (*nats.Conn, error) {
-	cluster, err := access.Load(path)
+func (p *process) connect() (*nats.Conn, error) {
+	cluster, err := access.Load(p.flags.submit.cluster)
 	if errors.Is(err, access.ErrNoCluster) {
 		return nil, Usagef("%w; 'gale dev --dir DIR' starts one on this machine", err)
 	}
@@ -94,7 +94,7 @@ func connect(path string) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Connect("submitter")
+	return cluster.Connect(p.system, "submitter")
 }
 
 // send uploads the parcel, if the cluster can use it.

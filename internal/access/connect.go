@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/broker"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // ErrRefused is the error of a credential that a server does not accept.
@@ -17,7 +18,7 @@ var ErrRefused = errors.New("the credential in the cluster file is refused; take
 
 // Connect connects to one of the cluster's NATS servers, and fails if none can be reached now.
 // From then on the connection moves between the servers as they come and go, as in [broker.Dial].
-func (f File) Connect(name string) (*nats.Conn, error) {
+func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
 	if err := f.Validate(); err != nil {
 		return nil, fmt.Errorf("not a usable cluster file: %w", err)
 	}
@@ -25,7 +26,7 @@ func (f File) Connect(name string) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	var options []nats.Option
+	options := []nats.Option{broker.From(from)}
 	if config != nil {
 		options = append(options, nats.Secure(config))
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // MaxPayload is the most bytes in one NATS message.
@@ -54,16 +56,16 @@ func (s *Server) start(o Options) error {
 	if o.Rights != nil {
 		settings.CustomClientAuthentication = gate{s, o.Rights}
 	}
-	ns, err := server.NewServer(settings)
+	log := &serverLog{log: s.log}
+	err = cmp.Or(o.System, system.Real).StartNATS(settings, func(ns *server.Server) {
+		s.nats.Store(ns)
+		ns.SetLogger(log, false, false)
+	})
 	if err != nil {
 		return fmt.Errorf("start NATS: %w", err)
 	}
-	s.nats.Store(ns)
-	log := &serverLog{log: s.log}
-	ns.SetLogger(log, false, false)
-	ns.Start() // returns once it listens for clients, or has logged why it cannot
 	for ready := o.Mesh == nil; !ready && log.fatal.Load() == nil; {
-		ready = ns.ReadyForConnections(100 * time.Millisecond)
+		ready = s.nats.Load().ReadyForConnections(100 * time.Millisecond)
 	}
 	if cause := log.fatal.Load(); cause != nil {
 		s.stop()

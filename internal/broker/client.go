@@ -1,12 +1,16 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/system"
 )
 
 const (
@@ -59,4 +63,24 @@ func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*n
 		return nil, fmt.Errorf("connect %q to NATS: %w", name, err)
 	}
 	return conn, nil
+}
+
+// From has a connection dial on a system.
+func From(s system.System) nats.Option {
+	return func(o *nats.Options) error {
+		// On the real one, the client looks names up itself, to spread over their addresses.
+		o.CustomDialer, o.SkipHostLookup = dialer{s, o}, s != system.Real
+		return nil
+	}
+}
+
+type dialer struct {
+	system  system.System
+	options *nats.Options
+}
+
+func (d dialer) Dial(_, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), d.options.Timeout)
+	defer cancel()
+	return d.system.Dial(ctx, address)
 }

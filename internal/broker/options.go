@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // Options configures a server. With the zero value it has no listener and is silent.
@@ -26,6 +28,8 @@ type Options struct {
 	StoreDir string
 	// Mesh clusters the server with others, and needs Rights.
 	Mesh *Mesh
+	// System is where it listens and dials. Nil means the real one.
+	System system.System
 	// Log receives the server's warnings and errors, and its notices at the debug level.
 	Log *slog.Logger
 }

@@ -44,7 +44,7 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 // survey returns what nimbus knows of a running topology. It waits out a move, and the first stretch of
 // measuring, unless nothing flows.
 func (g *globals) survey(ctx context.Context, name string) (status control.Status, survey *advisor.Survey, err error) {
-	err = withClient(g.file, func(c control.Client) (err error) {
+	err = g.withClient(g.file, func(c control.Client) (err error) {
 		survey, err = guarded(ctx, c, func(ctx context.Context) (s *advisor.Survey, err error) {
 			status, s, err = c.AwaitSurvey(ctx, name)
 			return s, err

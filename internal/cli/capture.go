@@ -15,7 +15,7 @@ func captureCommand(g *globals) *cobra.Command {
 		Use: "capture NAME", Short: "Print a scenario for 'gale simulate', from what a topology has measured",
 		Example: "  gale capture orders > orders.yaml", Args: topologyName, ValidArgsFunction: g.completeTopology,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withClient(g.file, func(c control.Client) error {
+			return g.withClient(g.file, func(c control.Client) error {
 				status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
 				if err != nil {
 					return err

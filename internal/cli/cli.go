@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/table"
 )
 
@@ -51,8 +52,9 @@ const (
 	exitUsage
 )
 
-// globals holds the flags of every command.
+// globals holds the flags of every command, and the system that it runs on.
 type globals struct {
+	system  system.System
 	cluster string
 	verbose bool
 }
@@ -84,7 +86,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // Run runs a command line until it is done or ctx ends, and returns the exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	g := new(globals)
+	g := &globals{system: system.From(ctx)}
 	began := false // any error before that is one of usage
 	root := &cobra.Command{
 		Use:   "gale",

@@ -28,12 +28,12 @@ func (g *globals) fullFile() (access.File, error) {
 }
 
 // withClient calls f with a client of the cluster that the file describes.
-func withClient(file func() (access.File, error), f func(control.Client) error) error {
+func (g *globals) withClient(file func() (access.File, error), f func(control.Client) error) error {
 	cluster, err := file()
 	if err != nil {
 		return err
 	}
-	conn, err := cluster.Connect("gale")
+	conn, err := cluster.Connect(g.system, "gale")
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (c change) command(g *globals, cmd *cobra.Command) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.Args, cmd.ValidArgsFunction = topologyName, g.completeTopology
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withClient(g.fullFile, func(client control.Client) error {
+		return g.withClient(g.fullFile, func(client control.Client) error {
 			status, err := guarded(cmd.Context(), client, func(ctx context.Context) (control.Status, error) {
 				return c.act(client, ctx, args[0])
 			})
@@ -107,7 +107,7 @@ func (g *globals) completeTopology(cmd *cobra.Command, args []string, prefix str
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	var names []string
-	_ = withClient(g.file, func(c control.Client) error { // a shell has no use for an error
+	_ = g.withClient(g.file, func(c control.Client) error { // a shell has no use for an error
 		cluster, err := c.List(ctx)
 		for _, s := range cluster.Topologies {
 			if strings.HasPrefix(s.Name, prefix) {

@@ -25,7 +25,7 @@ travelled, waited and ran at each component, against its budget.`,
 		if roots < 0 {
 			return usagef("--roots is %d; choose 0 or more", roots)
 		}
-		return withClient(g.file, func(c control.Client) error {
+		return g.withClient(g.file, func(c control.Client) error {
 			status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
 			if err != nil {
 				return err

@@ -18,7 +18,7 @@ func listCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the topologies", Args: cobra.NoArgs}
 	all, asJSON := allFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withClient(g.file, func(c control.Client) error {
+		return g.withClient(g.file, func(c control.Client) error {
 			cluster, err := guarded(cmd.Context(), c, c.List)
 			if err != nil {
 				return err

@@ -48,7 +48,7 @@ Each line has its time and its worker. Control characters are shown as escapes.`
 				l.tail = math.MaxInt
 			}
 			l.name, l.out, l.warnings = args[0], cmd.OutOrStdout(), cmd.ErrOrStderr()
-			return withClient(g.fullFile, func(c control.Client) error {
+			return g.withClient(g.fullFile, func(c control.Client) error {
 				l.client = c
 				return l.run(cmd.Context())
 			})

@@ -49,7 +49,7 @@ func (g *globals) nodes(ctx context.Context) (view roster.View, err error) {
 	if err != nil {
 		return view, err
 	}
-	conn, err := file.Connect("gale node list")
+	conn, err := file.Connect(g.system, "gale node list")
 	if err != nil {
 		return view, err
 	}
@@ -106,7 +106,7 @@ func nodeRemoveCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			conn, err := file.Connect("gale node remove")
+			conn, err := file.Connect(g.system, "gale node remove")
 			if err != nil {
 				return err
 			}

@@ -56,7 +56,7 @@ restarts and rebalances. A new version starts from the values in its program.`,
 		if changes(&change) {
 			file = g.fullFile
 		}
-		return withClient(file, func(c control.Client) error {
+		return g.withClient(file, func(c control.Client) error {
 			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (*spec.Spec, error) { return remap(ctx, c, args[0], &change) })
 			if err != nil {
 				return err

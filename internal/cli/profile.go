@@ -32,7 +32,7 @@ func profileCommand(g *globals) *cobra.Command {
 		if err := request.Validate(); err != nil {
 			return usageError{err}
 		}
-		return withClient(g.fullFile, func(c control.Client) error {
+		return g.withClient(g.fullFile, func(c control.Client) error {
 			status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
 			if err != nil {
 				return err

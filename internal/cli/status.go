@@ -40,7 +40,7 @@ func statusCommand(g *globals) *cobra.Command {
 		if cmd.Flags().Changed("transient") && (*after <= 0 || len(names) == 0) {
 			return usagef("--transient needs a positive time, and the name of a topology")
 		}
-		return withClient(g.file, func(c control.Client) error {
+		return g.withClient(g.file, func(c control.Client) error {
 			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
 				return askStatus(ctx, c, names, *all)
 			})

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/system"
 )
 
 func TestANodeWithoutALeaderDoesNotHurryItsPeers(t *testing.T) {
@@ -58,7 +60,7 @@ func TestANodeThatStartsWithoutALeaderCalmsDown(t *testing.T) {
 // standIn answers in the place of a node that has stopped, and tells when it was asked.
 func standIn(t *testing.T, gone *Daemon) <-chan time.Time {
 	hellos := make(chan time.Time, 1000)
-	p := &peering{token: gone.peering.token, tls: gone.peering.tls, greet: func(hello) greeting {
+	p := &peering{system: system.Real, token: gone.peering.token, tls: gone.peering.tls, greet: func(hello) greeting {
 		hellos <- time.Now()
 		return greeting{}
 	}}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // DefaultPort is the first of a node's ports, where an address names none.
@@ -171,22 +172,22 @@ func distinct(all []address) []address {
 
 // freePort returns the first of enough free ports in a row, trying a preferred one first. It looks
 // below the range that systems take outgoing connections' ports from.
-func freePort(host string, preferred int) (int, error) {
+func freePort(on system.System, host string, preferred int) (int, error) {
 	var err error
 	for port, try := preferred, 0; try < 100; port, try = 20000+ports*rand.IntN(3000), try+1 {
 		if port == 0 {
 			continue
 		}
-		if err = vacant(address{host, port}); err == nil {
+		if err = vacant(on, address{host, port}); err == nil {
 			return port, nil
 		}
 	}
 	return 0, fmt.Errorf("no free ports were found: %w", err)
 }
 
-func vacant(a address) error {
+func vacant(on system.System, a address) error {
 	for offset := range ports {
-		l, err := net.Listen("tcp", a.at(offset))
+		l, err := on.Listen(a.at(offset))
 		if err != nil {
 			return err
 		}

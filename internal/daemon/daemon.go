@@ -23,12 +23,14 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/nimbus"
 	"github.com/gale-stream/gale/internal/store"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // Daemon is a running node.
 type Daemon struct {
-	cfg Config
-	log *slog.Logger
+	cfg    Config
+	system system.System
+	log    *slog.Logger
 	layout
 	credential access.Secret
 	identity   *access.Identity
@@ -44,8 +46,9 @@ type Daemon struct {
 	holders atomic.Pointer[map[string]bool]
 	// followed is the members that JetStream was last seen to agree with.
 	followed atomic.Pointer[[]member]
-	// membership is held while the members change.
-	membership sync.Mutex
+	// membership is full while the members change. That waits for raft, and a fake clock would stand
+	// still for a goroutine that waits on a mutex.
+	membership chan struct{}
 
 	mu    sync.Mutex
 	saved record
@@ -69,7 +72,10 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Daemon{cfg: cfg, layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), noted: map[string]time.Time{}, done: make(chan struct{})}
+	d := &Daemon{
+		cfg: cfg, system: system.From(ctx), layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
+		membership: make(chan struct{}, 1), noted: map[string]time.Time{}, done: make(chan struct{}),
+	}
 	d.up.Store(&map[nodeID]bool{})
 	d.holders.Store(new(map[string]bool))
 	d.followed.Store(new([]member))
@@ -111,7 +117,7 @@ func (d *Daemon) openFolder(context.Context) error {
 		d.identity, err = access.LoadIdentity(d.cfg.TLSDir, d.advertise.Host)
 	}
 	if err == nil && d.listen.Port == 0 {
-		d.listen.Port, err = freePort(d.listen.Host, d.saved.Port)
+		d.listen.Port, err = freePort(d.system, d.listen.Host, d.saved.Port)
 		d.advertise.Port = d.listen.Port
 	}
 	if err != nil {
@@ -126,7 +132,8 @@ func (d *Daemon) openFolder(context.Context) error {
 
 func (d *Daemon) startPeering(context.Context) error {
 	d.peering = &peering{
-		self: member{ID: d.record().ID, Address: d.advertise}, token: d.credential.Derive("peer"), tls: d.identity.Peer(), greet: d.greet,
+		system: d.system, self: member{ID: d.record().ID, Address: d.advertise},
+		token: d.credential.Derive("peer"), tls: d.identity.Peer(), greet: d.greet,
 	}
 	if err := d.peering.listen(d.listen); err != nil {
 		return err
@@ -158,8 +165,7 @@ func (d *Daemon) startNimbus(context.Context) error {
 	})
 	d.undo = append(d.undo, func() error {
 		// Raft may never answer a request that is under way when it shuts down.
-		d.membership.Lock()
-		defer d.membership.Unlock()
+		defer d.holdMembership()()
 		if err := d.handOver(); err != nil {
 			d.log.Warn("no other node took over the leadership", "error", err)
 		}

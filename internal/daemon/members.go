@@ -40,10 +40,15 @@ func (d *Daemon) leads() bool {
 	return r != nil && r.State() == raft.Leader
 }
 
+// holdMembership keeps others from changing the members until release is called.
+func (d *Daemon) holdMembership() (release func()) {
+	d.membership <- struct{}{}
+	return func() { <-d.membership }
+}
+
 // asLeader calls f with the members, which nothing else changes meanwhile, if this node leads.
 func (d *Daemon) asLeader(f func(r *raft.Raft, members []member) error) error {
-	d.membership.Lock()
-	defer d.membership.Unlock()
+	defer d.holdMembership()()
 	if !d.leads() {
 		return raft.ErrNotLeader
 	}

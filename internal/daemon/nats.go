@@ -42,7 +42,8 @@ func (d *Daemon) nodes() []address {
 func (d *Daemon) brokerOptions() broker.Options {
 	o := broker.Options{
 		Listen: d.listen.at(clientPort), Advertise: d.advertise.at(clientPort), TLS: d.identity.Server(),
-		Token: string(d.credential), Rights: d.credential.Rights, StoreDir: filepath.Join(d.cfg.Dir, loneDir), Log: d.log,
+		Token: string(d.credential), Rights: d.credential.Rights, StoreDir: filepath.Join(d.cfg.Dir, loneDir),
+		System: d.system, Log: d.log,
 	}
 	if r := d.record(); r.Meshed {
 		o.StoreDir = filepath.Join(d.cfg.Dir, meshDir)
@@ -59,7 +60,7 @@ func (d *Daemon) brokerOptions() broker.Options {
 
 // startNATS starts the node's server, unless the user has their own, and connects.
 func (d *Daemon) startNATS(context.Context) (err error) {
-	connect := d.File().Connect
+	connect := func(name string) (*nats.Conn, error) { return d.File().Connect(d.system, name) }
 	if len(d.cfg.NATS) == 0 {
 		if d.broker, err = broker.Start(d.brokerOptions()); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 const (
@@ -29,9 +30,10 @@ const (
 
 // peering is both ends of the connections between nodes, and raft's stream layer.
 type peering struct {
-	self  member
-	token access.Secret
-	tls   *tls.Config // or nil
+	system system.System
+	self   member
+	token  access.Secret
+	tls    *tls.Config // or nil
 	// greet answers a hello that has the token.
 	greet func(hello) greeting
 
@@ -46,8 +48,11 @@ type peering struct {
 }
 
 func (p *peering) listen(at address) (err error) {
-	if p.listener, err = listen(at.at(peerPort), p.tls); err != nil {
+	if p.listener, err = p.system.Listen(at.at(peerPort)); err != nil {
 		return err
+	}
+	if p.tls != nil {
+		p.listener = tls.NewListener(p.listener, p.tls)
 	}
 	p.forRaft, p.idle = make(chan net.Conn), map[address]net.Conn{}
 	p.ctx, p.stop = context.WithCancel(context.Background())
@@ -69,14 +74,6 @@ func (p *peering) listen(at address) (err error) {
 		}
 	})
 	return nil
-}
-
-func listen(address string, config *tls.Config) (net.Listener, error) {
-	l, err := net.Listen("tcp", address)
-	if err == nil && config != nil {
-		l = tls.NewListener(l, config)
-	}
-	return l, err
 }
 
 // answer answers a hello, and reports whether more may follow. If not, it closes the connection or
@@ -161,13 +158,14 @@ func (p *peering) swapIdle(to address, conn net.Conn) (old net.Conn) {
 
 // dial makes a connection, and opens it with a hello.
 func (p *peering) dial(ctx context.Context, to address, h hello) (net.Conn, greeting, error) {
-	dial := new(net.Dialer).DialContext
-	if p.tls != nil {
-		dial = (&tls.Dialer{Config: p.tls}).DialContext
-	}
-	conn, err := dial(ctx, "tcp", to.String())
+	conn, err := p.system.Dial(ctx, to.String())
 	if err != nil {
 		return nil, greeting{}, err
+	}
+	if p.tls != nil {
+		config := p.tls.Clone()
+		config.ServerName = to.Host
+		conn = tls.Client(conn, config)
 	}
 	g, err := p.exchange(ctx, conn, to, h)
 	if err != nil {

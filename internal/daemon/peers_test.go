@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // ends makes peerings that trust each other, and counts the handshakes of those that are called.
@@ -34,7 +35,7 @@ func newEnds(t *testing.T) *ends {
 func (e *ends) place() address { return address{Host: "localhost", Port: freshPort(e.t)} }
 
 func (e *ends) open(at address, greet func(hello) greeting) *peering {
-	p := &peering{token: "token", tls: e.identity.Peer(), greet: greet}
+	p := &peering{system: system.Real, token: "token", tls: e.identity.Peer(), greet: greet}
 	p.tls.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		e.handshakes.Add(1)
 		return e.identity.Peer(), nil
@@ -142,7 +143,7 @@ func TestADeadConnectionDoesNotDecideWhoIsUp(t *testing.T) {
 func TestKeptConnectionsDoNotHoldUpNewOnes(t *testing.T) {
 	t.Parallel()
 	at := address{Host: "127.0.0.1", Port: freshPort(t)}
-	p := &peering{greet: echo}
+	p := &peering{system: system.Real, greet: echo}
 	require.NoError(t, p.listen(at))
 	defer p.serving.Wait()
 	defer func() { assert.NoError(t, p.Close()) }()
@@ -171,7 +172,7 @@ func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		began := time.Now()
-		(&peering{ctx: t.Context()}).closeLater(near)
+		(&peering{system: system.Real, ctx: t.Context()}).closeLater(near)
 		_, err := far.Read(make([]byte, 1))
 		require.ErrorIs(t, err, io.EOF)
 		assert.Equal(t, keepTime, time.Since(began))

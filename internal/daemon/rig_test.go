@@ -26,6 +26,7 @@ import (
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/store"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // patience is how long a test waits for something that must happen.
@@ -73,7 +74,7 @@ func plan(t *testing.T, nodes int) []Config {
 
 func freshPort(t *testing.T) int {
 	for {
-		port, err := freePort("127.0.0.1", 0)
+		port, err := freePort(system.Real, "127.0.0.1", 0)
 		require.NoError(t, err)
 		if _, taken := given.LoadOrStore(port, true); !taken {
 			t.Cleanup(func() { given.Delete(port) })
@@ -107,7 +108,7 @@ func startAll(t *testing.T, configs ...Config) []*Daemon {
 
 func connect(t *testing.T, f access.File) *nats.Conn {
 	t.Helper()
-	conn, err := f.Connect(t.Name())
+	conn, err := f.Connect(system.Real, t.Name())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn

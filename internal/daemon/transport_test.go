@@ -9,11 +9,13 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/system"
 )
 
 func TestReplicationIsNotPipelined(t *testing.T) {
 	t.Parallel()
-	p := &peering{}
+	p := &peering{system: system.Real}
 	require.NoError(t, p.listen(address{Host: "127.0.0.1"}))
 	transport := newTransport(p)
 	_, err := transport.AppendEntriesPipeline("follower", "")

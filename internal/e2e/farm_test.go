@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -46,7 +47,7 @@ func startFarm(t testing.TB, supervisors ...string) *farm {
 func (f *farm) populate(supervisors []string) {
 	file, err := access.Load(f.file)
 	require.NoError(f.t, err)
-	f.client.Conn, err = file.Connect("test")
+	f.client.Conn, err = file.Connect(system.Real, "test")
 	require.NoError(f.t, err)
 	f.t.Cleanup(f.client.Conn.Close)
 	for _, name := range supervisors {

@@ -22,6 +22,7 @@ import (
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // keys is a trio with what it takes to call on each port of its first node.
@@ -143,7 +144,7 @@ type bearer struct {
 }
 
 func bear(t *testing.T, f access.File) bearer {
-	conn, err := f.Connect(t.Name())
+	conn, err := f.Connect(system.Real, t.Name())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return bearer{conn, t}

@@ -47,7 +47,8 @@ func (t *Ticket) Encode() ([]byte, error) {
 	return json.Marshal(envelope{Protocol: control.Protocol, Ticket: ticket})
 }
 
-func read(lifeline io.Reader) (t Ticket, err error) {
+// Read takes a ticket from the lifeline.
+func Read(lifeline io.Reader) (t Ticket, err error) {
 	var e envelope
 	if err := json.NewDecoder(io.LimitReader(lifeline, control.MaxMessage)).Decode(&e); err != nil {
 		return t, fmt.Errorf("%s is for supervisors, which give a worker its assignment: %w", Role, err)
@@ -78,7 +79,7 @@ func Work(work func(context.Context, Ticket) (status int)) {
 	context.AfterFunc(ctx, func() { time.AfterFunc(Grace, func() { exit(1) }) })
 
 	lifeline := os.Stdin
-	ticket, err := read(lifeline)
+	ticket, err := Read(lifeline)
 	if err == nil {
 		os.Stdin, err = os.Open(os.DevNull)
 	}

@@ -19,7 +19,7 @@ func TestATicketSurvivesTheTrip(t *testing.T) {
 	}
 	data, err := sent.Encode()
 	require.NoError(t, err)
-	got, err := read(bytes.NewReader(data))
+	got, err := Read(bytes.NewReader(data))
 	require.NoError(t, err)
 	assert.Equal(t, sent, got)
 }
@@ -30,7 +30,7 @@ func TestBadTickets(t *testing.T) {
 		`{"protocol": 99, "ticket": ["other"]}`: "its supervisor version 99; build it with",
 		`{"protocol": 1, "ticket": {}}`:         "has no program",
 	} {
-		_, err := read(strings.NewReader(text))
+		_, err := Read(strings.NewReader(text))
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/store"
 	"github.com/gale-stream/gale/internal/supervisor"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/worklog"
 )
 
@@ -39,7 +40,7 @@ type Config struct {
 // left. It waits for a cluster that cannot be reached yet.
 func Run(ctx context.Context, cfg Config) error {
 	r := &runner{
-		name: cfg.Name, folder: cfg.Folder, cluster: cfg.Cluster, secrets: cfg.Secrets,
+		name: cfg.Name, system: system.From(ctx), folder: cfg.Folder, cluster: cfg.Cluster, secrets: cfg.Secrets,
 		logs: &worklog.Store{Dir: cfg.Folder.logs}, log: cfg.Log.With("supervisor", cfg.Name),
 	}
 	if err := cfg.Folder.sweep(workDir, func(string) bool { return false }); err != nil {
@@ -127,7 +128,7 @@ func (r *runner) leave(s *supervisor.Supervisor, conn *nats.Conn) {
 func (r *runner) connect(ctx context.Context, purpose string) (*nats.Conn, error) {
 	var warn sync.Once
 	for {
-		conn, err := r.cluster.Connect(purpose + " " + r.name)
+		conn, err := r.cluster.Connect(r.system, purpose+" "+r.name)
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); err == nil || untrusted || errors.Is(err, access.ErrRefused) {
 			return conn, err
 		}

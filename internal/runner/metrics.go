@@ -56,7 +56,7 @@ func (r *runner) serveHTTP(cfg *Config, ending <-chan struct{}) (stop func(), er
 		s.Counter("gale_supervisor_worker_deaths_total", "Workers that ended without being told to.", l, float64(r.counts.deaths.Load()))
 		s.Counter("gale_supervisor_rejected_calls_total", "Calls that its workers' performance bolts have rejected.", l, float64(rejected))
 	}))
-	server, err := web.Start(web.Config{
+	server, err := web.Start(r.system, web.Config{
 		Address: cfg.HTTP.Address, TLS: cfg.HTTP.TLS, Credential: cfg.Cluster.Credential, Ready: ready, Log: r.log,
 	}, routes)
 	if err != nil {

@@ -11,17 +11,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/launch"
 	"github.com/gale-stream/gale/internal/supervisor"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/worklog"
 )
 
 // runner starts the processes of one supervisor. It is safe for concurrent use.
 type runner struct {
 	name    string
+	system  system.System
 	folder  *Folder
 	cluster access.File
 	// current returns cluster with the NATS servers that have joined since.
@@ -87,15 +90,15 @@ func (r *runner) execute(ctx context.Context, a control.Assignment, secrets []st
 	if err := r.furnish(ctx, own, p.Files); err != nil {
 		return err
 	}
-	c := child{
-		args: []string{a.Name, launch.Role, a.Worker.String()}, dir: workingDir(p, own), env: baseEnv(own),
-		output: output, started: started,
+	c := system.Child{
+		Args: []string{a.Name, launch.Role, a.Worker.String()}, Dir: workingDir(p, own), Env: baseEnv(own),
+		Grace: launch.Grace + 100*time.Millisecond, Output: output, Started: started,
 	}
 	for name, value := range p.Env {
-		c.env = append(c.env, name+"="+value)
+		c.Env = append(c.Env, name+"="+value)
 	}
 	for i, name := range p.Secrets {
-		c.env = append(c.env, name+"="+secrets[i])
+		c.Env = append(c.Env, name+"="+secrets[i])
 	}
 
 	ticket := launch.Ticket{Assignment: a}
@@ -103,19 +106,19 @@ func (r *runner) execute(ctx context.Context, a control.Assignment, secrets []st
 	if ticket.Cluster, err = r.current().ForWorker(string(a.Worker.Submission)); err != nil {
 		return err
 	}
-	if c.input, err = ticket.Encode(); err != nil {
+	if c.Input, err = ticket.Encode(); err != nil {
 		return err
 	}
-	if c.path, err = r.folder.blob(ctx, p.Binary, r.fetch); err != nil {
+	if c.Path, err = r.folder.blob(ctx, p.Binary, r.fetch); err != nil {
 		return fmt.Errorf("the binary: %w", err)
 	}
-	switch state, err := c.run(ctx); {
+	switch ending, err := r.system.Run(ctx, &c); {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("the binary needs a loader that this machine lacks; build it with CGO_ENABLED=0: %w", err)
 	case err != nil:
 		return fmt.Errorf("the binary does not start: %w", err)
 	default:
-		return fmt.Errorf("the process ended (%v)", state)
+		return fmt.Errorf("the process ended (%s)", ending)
 	}
 }
 

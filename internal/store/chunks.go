@@ -56,5 +56,5 @@ func (s *Store) DeleteChunk(ctx context.Context, ref checkpoint.Ref) error {
 	if err := ref.Validate(); err != nil {
 		return err
 	}
-	return s.js.PurgeStream(stream, &nats.StreamPurgeRequest{Subject: chunkPrefix + string(ref)}, nats.Context(ctx))
+	return s.js.PurgeStream(Stream, &nats.StreamPurgeRequest{Subject: chunkPrefix + string(ref)}, nats.Context(ctx))
 }

@@ -26,7 +26,8 @@ const (
 	// the election that follows the loss of a node.
 	Patience = 30 * time.Second
 
-	stream = "GALE_BLOBS"
+	// Stream is the store's name in JetStream.
+	Stream = "GALE_BLOBS"
 	prefix = "gale.blob."
 	// chunkSize is the size of every message of a blob but the last, which is shorter.
 	chunkSize = 512 << 10
@@ -141,9 +142,9 @@ func (s *Store) write(ctx context.Context, subject string, data []byte) error {
 func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
 	var msg *nats.RawStreamMsg
 	err := persist(ctx, func(ctx context.Context) (err error) {
-		msg, err = s.js.GetLastMsg(stream, subject, nats.DirectGet(), nats.Context(ctx))
+		msg, err = s.js.GetLastMsg(Stream, subject, nats.DirectGet(), nats.Context(ctx))
 		if errors.Is(err, nats.ErrMsgNotFound) { // on a replica that may be behind: ask the leader
-			msg, err = s.js.GetLastMsg(stream, subject, nats.Context(ctx))
+			msg, err = s.js.GetLastMsg(Stream, subject, nats.Context(ctx))
 		}
 		return err
 	})

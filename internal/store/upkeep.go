@@ -15,11 +15,11 @@ const Grace = time.Hour
 
 // Ensure makes the store if there is none, and gives it so many replicas. It tries only once.
 func (s *Store) Ensure(ctx context.Context, replicas int) error {
-	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
+	info, err := s.js.StreamInfo(Stream, nats.Context(ctx))
 	switch {
 	case errors.Is(err, nats.ErrStreamNotFound):
 		_, err = s.js.AddStream(&nats.StreamConfig{
-			Name: stream, Subjects: []string{prefix + ">"}, Storage: nats.FileStorage, Replicas: replicas,
+			Name: Stream, Subjects: []string{prefix + ">"}, Storage: nats.FileStorage, Replicas: replicas,
 			MaxMsgsPerSubject: 1, AllowDirect: true,
 		}, nats.Context(ctx))
 	case err == nil && info.Config.Replicas != replicas:
@@ -32,7 +32,7 @@ func (s *Store) Ensure(ctx context.Context, replicas int) error {
 // Holders returns the servers that have a replica, by name, and whether it is up to date. There are
 // none while the store takes no writes. It tries only once.
 func (s *Store) Holders(ctx context.Context) (map[string]bool, error) {
-	info, err := s.js.StreamInfo(stream, nats.Context(ctx))
+	info, err := s.js.StreamInfo(Stream, nats.Context(ctx))
 	switch {
 	case err != nil:
 		return nil, err
@@ -50,7 +50,7 @@ func (s *Store) Holders(ctx context.Context) (map[string]bool, error) {
 
 // subjects returns those that hold a chunk.
 func (s *Store) subjects(ctx context.Context) (map[string]uint64, error) {
-	info, err := s.js.StreamInfo(stream, &nats.StreamInfoRequest{SubjectsFilter: prefix + ">"}, nats.Context(ctx))
+	info, err := s.js.StreamInfo(Stream, &nats.StreamInfoRequest{SubjectsFilter: prefix + ">"}, nats.Context(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +72,12 @@ func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Tim
 		}
 		seen[digest] = true
 		all := prefix + digest + ".*"
-		last, err := s.js.GetLastMsg(stream, all, nats.Context(ctx))
+		last, err := s.js.GetLastMsg(Stream, all, nats.Context(ctx))
 		if errors.Is(err, nats.ErrMsgNotFound) || err == nil && !last.Time.Before(before) {
 			continue
 		}
 		if err == nil { // what a Put writes from now on has a higher sequence
-			err = s.js.PurgeStream(stream, &nats.StreamPurgeRequest{Subject: all, Sequence: last.Sequence + 1}, nats.Context(ctx))
+			err = s.js.PurgeStream(Stream, &nats.StreamPurgeRequest{Subject: all, Sequence: last.Sequence + 1}, nats.Context(ctx))
 		}
 		if err != nil {
 			return deleted, err

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/system"
 )
 
 // Patience is the longest that a handler may take to answer.
@@ -45,8 +46,8 @@ type Server struct {
 
 // Start serves the health routes to anyone, and routes to those who pass the guard. A monitor may
 // use GET and HEAD, except where a handler is [Restricted].
-func Start(cfg Config, routes http.Handler) (*Server, error) {
-	listener, err := net.Listen("tcp", cfg.Address)
+func Start(on system.System, cfg Config, routes http.Handler) (*Server, error) {
+	listener, err := on.Listen(cfg.Address)
 	if err != nil {
 		return nil, err
 	}

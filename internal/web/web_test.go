@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/web"
 )
 
@@ -37,7 +38,7 @@ func start(t *testing.T, ready bool) site {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/", echo)
 	routes.HandleFunc("/logs", web.Restricted(echo))
-	server, err := web.Start(web.Config{
+	server, err := web.Start(system.Real, web.Config{
 		Address: "127.0.0.1:0", Name: "gale.test", Credential: s.full, Reader: s.reader,
 		Ready: func() bool { return ready }, Log: slog.New(slog.DiscardHandler),
 	}, routes)

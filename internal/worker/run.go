@@ -19,7 +19,7 @@ import (
 	"github.com/gale-stream/gale/internal/store"
 )
 
-// Config is all that a worker needs. All but Redact, Store and Transient are required.
+// Config is all that a worker needs. All but Redact, Store, Transient and Credit are required.
 type Config struct {
 	control.Assignment
 	// Program is what the worker's own code has built. It takes the assignment's name and size.
@@ -30,6 +30,8 @@ type Config struct {
 	Store checkpoint.Store
 	// Transient says that no later run goes on from Store.
 	Transient bool
+	// Credit is as in [engine.Config].
+	Credit int
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
 	Log     *slog.Logger
@@ -91,7 +93,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer w.mesh.Close()
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
-		Classes: cfg.Classes, Trial: cfg.Trial,
+		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base, Run: w.id.String(),
 	})

@@ -1,18 +1,11 @@
 //go:build unix
 
-package runner
+package system
 
 import (
 	"os"
 	"syscall"
 )
-
-const programSuffix = ""
-
-// baseEnv returns the variables that a worker has unless it is given others.
-func baseEnv(own string) []string {
-	return []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + own, "TMPDIR=" + own}
-}
 
 // ownGroup gives a worker a process group, which its children join and a terminal's signals miss.
 func ownGroup() *syscall.SysProcAttr {

@@ -1,11 +1,12 @@
 //go:build unix
 
-package runner
+package system
 
 import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,13 +14,13 @@ import (
 
 func shell(ctx context.Context, t *testing.T, script string, input []byte) (state, output string) {
 	var written strings.Builder
-	c := child{
-		path: "/bin/sh", args: []string{"sh", "-c", script}, env: baseEnv(t.TempDir()), input: input, output: &written,
-		started: func(pid int) { assert.Positive(t, pid) },
+	c := Child{
+		Path: "/bin/sh", Args: []string{"sh", "-c", script}, Input: input, Grace: time.Second / 2, Output: &written,
+		Started: func(pid int) { assert.Positive(t, pid) },
 	}
-	ended, err := c.run(ctx)
+	ended, err := Real.Run(ctx, &c)
 	require.NoError(t, err)
-	return ended.String(), written.String()
+	return ended, written.String()
 }
 
 func TestAChildsOutputAndStatusAreKept(t *testing.T) {

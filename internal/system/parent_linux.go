@@ -1,4 +1,4 @@
-package runner
+package system
 
 import "syscall"
 

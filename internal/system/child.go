@@ -1,4 +1,4 @@
-package runner
+package system
 
 import (
 	"context"
@@ -10,44 +10,41 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/gale-stream/gale/internal/launch"
 )
 
-// child is a process to run, with all its descendants that stay in its process group.
-type child struct {
-	path, dir string
-	args, env []string
-	// input is written to its lifeline.
-	input []byte
-	// output takes both standard output and standard error.
-	output  io.Writer
-	started func(pid int)
+// Child is a process to run, with all its descendants that stay in its process group.
+type Child struct {
+	Path, Dir string
+	Args, Env []string
+	// Input is written to its standard input. Once that is closed, it has Grace to exit.
+	Input []byte
+	Grace time.Duration
+	// Output takes both standard output and standard error.
+	Output  io.Writer
+	Started func(pid int)
 }
 
-// run returns how the process ended, once its group has been killed and its output written. When
-// ctx ends the lifeline is cut, and the process has [launch.Grace] to exit.
-func (c *child) run(ctx context.Context) (*os.ProcessState, error) {
+func (machine) Run(ctx context.Context, c *Child) (string, error) {
 	// To Linux, the parent whose death is signalled is the thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
 	output, outputEnd, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer closeQuietly(output)
 	cmd, lifeline, err := c.start(outputEnd)
 	closeQuietly(outputEnd)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	c.started(cmd.Process.Pid)
+	c.Started(cmd.Process.Pid)
 
 	var helpers sync.WaitGroup
 	exited := make(chan struct{})
-	helpers.Go(func() { _, _ = lifeline.Write(c.input) }) // if it does not read, its exit says why
-	helpers.Go(func() { _, _ = io.Copy(c.output, output) })
+	helpers.Go(func() { _, _ = lifeline.Write(c.Input) }) // if it does not read, its exit says why
+	helpers.Go(func() { _, _ = io.Copy(c.Output, output) })
 	helpers.Go(func() {
 		select {
 		case <-exited:
@@ -55,7 +52,7 @@ func (c *child) run(ctx context.Context) (*os.ProcessState, error) {
 			closeQuietly(lifeline)
 			select {
 			case <-exited:
-			case <-time.After(launch.Grace + 100*time.Millisecond):
+			case <-time.After(c.Grace):
 			}
 		}
 		killGroup(cmd.Process)
@@ -67,14 +64,14 @@ func (c *child) run(ctx context.Context) (*os.ProcessState, error) {
 	defer cut.Stop()
 	helpers.Wait()
 	if cmd.ProcessState == nil {
-		return nil, err
+		return "", err
 	}
-	return cmd.ProcessState, nil
+	return cmd.ProcessState.String(), nil
 }
 
-func (c *child) start(output *os.File) (*exec.Cmd, io.WriteCloser, error) {
+func (c *Child) start(output *os.File) (*exec.Cmd, io.WriteCloser, error) {
 	for tries := 0; ; tries++ {
-		cmd := &exec.Cmd{Path: c.path, Args: c.args, Dir: c.dir, Env: c.env, Stdout: output, Stderr: output, SysProcAttr: ownGroup()}
+		cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env, Stdout: output, Stderr: output, SysProcAttr: ownGroup()}
 		lifeline, err := cmd.StdinPipe()
 		if err == nil {
 			err = cmd.Start()

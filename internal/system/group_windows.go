@@ -1,14 +1,9 @@
-package runner
+package system
 
 import (
 	"os"
 	"syscall"
 )
-
-const programSuffix = ".exe"
-
-// baseEnv returns the variables that a worker has unless it is given others.
-func baseEnv(own string) []string { return []string{"USERPROFILE=" + own, "TMP=" + own} }
 
 // ownGroup keeps a console's interrupts from a worker.
 func ownGroup() *syscall.SysProcAttr {

@@ -1,0 +1,55 @@
+// Package system is what Gale's processes ask of the operating system, files apart: sockets and child
+// processes. A simulation puts its own in place of the real ones.
+package system
+
+import (
+	"context"
+	"net"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// System is the operating system as one process sees it.
+type System interface {
+	// Listen and Dial take a TCP address, as HOST:PORT.
+	Listen(address string) (net.Listener, error)
+	Dial(ctx context.Context, address string) (net.Conn, error)
+	// StartNATS makes a server, which does its own listening and dialling, passes it to made, and starts it.
+	StartNATS(settings *server.Options, made func(*server.Server)) error
+	// Run runs a child process, and says how it ended once its descendants are gone and its output is
+	// written. When ctx ends, its standard input is closed.
+	Run(ctx context.Context, c *Child) (ending string, err error)
+}
+
+// Real is the machine's own system.
+var Real System = machine{}
+
+type machine struct{}
+
+func (machine) Listen(address string) (net.Listener, error) { return net.Listen("tcp", address) }
+
+func (machine) Dial(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+func (machine) StartNATS(settings *server.Options, made func(*server.Server)) error {
+	s, err := server.NewServer(settings)
+	if err == nil {
+		made(s)
+		s.Start() // returns once it listens for clients, or has logged why it cannot
+	}
+	return err
+}
+
+type key struct{}
+
+// With returns a context for a process that runs on s.
+func With(ctx context.Context, s System) context.Context { return context.WithValue(ctx, key{}, s) }
+
+// From returns the system of the process that ctx belongs to. That is [Real], except after [With].
+func From(ctx context.Context) System {
+	if s, ok := ctx.Value(key{}).(System); ok {
+		return s
+	}
+	return Real
+}
