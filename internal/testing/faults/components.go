@@ -1,0 +1,220 @@
+package faults
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/testing/world"
+	"github.com/gale-stream/gale/spout"
+)
+
+// hangAfter is when a call is given up, and slowCall how much longer a slow one takes.
+const hangAfter, slowCall = 2 * time.Second, 150 * ms
+
+// code is a pipeline's user code in one worker.
+type code struct {
+	*outside
+	process *world.Process
+}
+
+// subscriber is a spout that cannot resume. Each instance has a partition of its own, as it would have a socket.
+type subscriber struct {
+	code
+	partition, next int
+}
+
+func (s *subscriber) Open(context.Context, spout.Task) error {
+	s.partition = s.newPartition()
+	return nil
+}
+
+func (s *subscriber) Next(c *spout.Call[ID]) error { return s.emit(c, c.Emit) }
+
+func (s *subscriber) emit(c *spout.Call[ID], emit func(ID)) error {
+	if err := s.process.Proceed(); err != nil {
+		return err
+	}
+	end, closed := s.read(s.partition)
+	if s.next >= end && closed {
+		return io.EOF
+	} else if s.next >= end {
+		sleep(c.Context(), s.nextBurst())
+	}
+	for ; s.next < end; s.next++ {
+		emit(ID{s.partition, s.next})
+	}
+	return nil
+}
+
+// reader is a spout that resumes. Each task reads the partition with its index.
+type reader struct{ subscriber }
+
+func (r *reader) Open(_ context.Context, t spout.Task) error {
+	r.partition = t.Index
+	return nil
+}
+
+func (r *reader) Resume(_ context.Context, from spout.Positions) error {
+	r.next = int(from[strconv.Itoa(r.partition)])
+	return nil
+}
+
+func (r *reader) Next(c *spout.Call[ID]) error {
+	return r.emit(c, func(id ID) {
+		c.EmitAt(id, spout.Position{Partition: strconv.Itoa(id.Partition), Offset: int64(id.Offset)}, spout.Timing{})
+	})
+}
+
+// observer gives a spout an Observe method.
+type observer struct{ of *outside }
+
+func (o observer) Observe(r spout.Root[ID]) {
+	if o.of.suffers(SlowObserve, "") {
+		time.Sleep(slowCall)
+	}
+	if r.Value.Offset%3 == 0 && o.of.suffers(PanicObserve, "") {
+		panic("sabotage")
+	}
+}
+
+type (
+	watchedSubscriber struct {
+		*subscriber
+		observer
+	}
+	watchedReader struct {
+		*reader
+		observer
+	}
+)
+
+// key is the key function of stages and aggregates.
+func (o *outside) key(id ID) int {
+	o.sabotage(PanicInKeys, "", id)
+	return id.Key()
+}
+
+// work is the part of a call that takes time, and shows the faults of a component.
+func (o *outside) work(component string, cost time.Duration, id ID) {
+	if o.suffers(SlowCalls, component) {
+		cost += slowCall
+	}
+	if o.suffers(HungCall, component) {
+		o.excuse(id)
+		cost += 2 * hangAfter
+	}
+	time.Sleep(cost)
+	o.sabotage(PanicInCalls, component, id)
+}
+
+// relay is a bolt of a stage.
+type relay struct {
+	*outside
+	Stage
+	component string
+	task      bolt.Task
+}
+
+func (r *relay) Open(_ context.Context, t bolt.Task) error {
+	r.task = t
+	return nil
+}
+
+func (r *relay) Execute(c *bolt.Call[ID], id ID) error {
+	if r.Source.Ranked && c.Priority() != id.Priority() {
+		r.wrong("%s got %v with the priority %d", r.task.Component, id, c.Priority())
+	}
+	if r.Grouping == All && id.Offset%r.task.Count != r.task.Index {
+		return nil
+	}
+	c.Emit(id) // first, so that a call that fails has something to take back
+	r.work(r.component, r.Cost, id)
+	if r.Partial {
+		c.Achieved(id.Achieved())
+	}
+	return nil
+}
+
+// counter emits a running count for each event.
+type counter struct {
+	*outside
+	counts *bolt.State[int, int]
+}
+
+func (b counter) Execute(c *bolt.Call[Row], id ID) error {
+	n := b.counts.Get(id.Key()) + 1
+	b.counts.Set(id.Key(), n)
+	c.Emit(Row{Key: id.Key(), Events: []ID{id}, Count: n})
+	b.work(aggregateName, 0, id)
+	return nil
+}
+
+// totaller keeps each key's events, and emits them all at the end of each epoch.
+type totaller struct {
+	*outside
+	events *bolt.State[int, []ID]
+}
+
+func (b totaller) Execute(_ *bolt.Call[Row], id ID) error {
+	before, _ := b.events.Peek(id.Key())
+	b.events.Set(id.Key(), append(before, id))
+	b.work(aggregateName, 0, id)
+	return nil
+}
+
+func (b totaller) EndEpoch(c *bolt.Call[Row], e bolt.Epoch) error {
+	c.Cumulative()
+	for key := range keys {
+		if events := b.events.Get(key); len(events) > 0 {
+			c.Emit(Row{Key: key, Events: events, Final: e.Last && !e.Resumes})
+		}
+	}
+	return nil
+}
+
+// plainSink writes each row at once, and waits out an outage.
+type plainSink struct{ code }
+
+func (s plainSink) Execute(_ *bolt.SinkCall, r Row) error {
+	for s.suffers(SinkOutage, "") {
+		time.Sleep(100 * ms)
+	}
+	err := s.process.Proceed()
+	if err == nil {
+		s.write("", 0, Written{Row: r})
+	}
+	return err
+}
+
+// shadowedSink writes each epoch under its key, with the rows that were withheld.
+type shadowedSink struct {
+	code
+	rows []Written
+}
+
+func (s *shadowedSink) Execute(c *bolt.SinkCall, r Row) error {
+	if c.Level() < s.Source.Guarantee-1e-9 {
+		s.wrong("%+v was released at level %v", r, c.Level())
+	}
+	return s.Withheld(c, r)
+}
+
+func (s *shadowedSink) Withheld(c *bolt.SinkCall, r Row) error {
+	s.rows = append(s.rows, Written{Row: r, Level: c.Level()})
+	return nil
+}
+
+func (s *shadowedSink) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
+	if s.suffers(SinkOutage, "") {
+		return bolt.ErrUnavailable
+	}
+	err := s.process.Proceed()
+	if err == nil {
+		s.write(e.Writer, e.Number, s.rows...)
+		s.rows = nil
+	}
+	return err
+}

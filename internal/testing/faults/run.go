@@ -1,0 +1,182 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/testing/world"
+	"github.com/gale-stream/gale/outcome"
+)
+
+// patience is how long each step of healing may take. It outlasts a drain that has to be cut short, and the
+// minute for which a supervisor gets no work once it has been lost three times.
+const patience = 2 * time.Minute
+
+// await reports whether something happens within [patience].
+func await(done func() bool) bool {
+	for end := time.Now().Add(patience); !done(); time.Sleep(100 * ms) {
+		if time.Now().After(end) {
+			return false
+		}
+	}
+	return true
+}
+
+// run is a scenario under way.
+type run struct {
+	*cluster
+	scenario   *Scenario
+	outsides   []*outside
+	submission control.Submission
+	// ctx ends with the run. operations are an operator's commands that have not returned.
+	ctx        context.Context
+	operations sync.WaitGroup
+	injector
+
+	mu sync.Mutex
+	// versions holds the id of each submission, ledgers those that each has shown, and seen the latest list.
+	versions []control.ID
+	ledgers  map[control.ID][]outcome.Ledger
+	seen     control.Cluster
+}
+
+// Run plays a scenario, waits for the cluster to heal, and ends the input. The daemons and workers log to log.
+func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
+	world.Run(t, s.Seed, func(t *testing.T, w *world.World) {
+		var background sync.WaitGroup
+		defer background.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+
+		r := &run{cluster: startCluster(t, w, &s, log), scenario: &s, ctx: ctx, ledgers: map[control.ID][]outcome.Ledger{}}
+		input, closeInput := context.WithCancel(ctx)
+		defer closeInput()
+		for _, p := range s.Job.Pipelines {
+			o := newOutside(p)
+			r.outsides = append(r.outsides, o)
+			background.Go(func() { o.fill(input) })
+		}
+		r.submission = r.install(s.Job, r.outsides)
+		require.NoError(t, r.submit())
+		background.Go(r.watch)
+
+		r.play()
+		h.Faults = len(s.Faults) - r.missed
+		h.Stuck = r.heal(closeInput)
+		r.gather(&h)
+		cancel()
+		r.operations.Wait()
+	})
+	return h
+}
+
+// submit submits a version, and waits until it runs.
+func (r *run) submit() error {
+	s := r.submission
+	s.ID, s.Replace = control.NewID(), true
+	if _, err := r.client.Submit(r.ctx, s); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	r.versions = append(r.versions, s.ID)
+	r.mu.Unlock()
+	_, err := r.client.Ready(r.ctx, s.ID, nil)
+	return err
+}
+
+// watch looks at the cluster as a dashboard would.
+func (r *run) watch() {
+	for sleep(r.ctx, time.Second) {
+		cluster, err := r.client.List(r.ctx)
+		if err != nil {
+			continue
+		}
+		r.mu.Lock()
+		r.seen = cluster
+		for _, s := range cluster.Topologies {
+			r.ledgers[s.ID] = append(r.ledgers[s.ID], s.Stats.Ledger)
+		}
+		r.mu.Unlock()
+	}
+}
+
+// heal returns what does not happen although all faults have passed, or "".
+func (r *run) heal(closeInput func()) (stuck string) {
+	if !await(r.mended) {
+		return "the daemons do not run again, or an operator's command does not return"
+	}
+	now := time.Now()
+	for _, o := range r.outsides {
+		if !await(func() bool { r.mended(); return o.hasFresh(now) }) {
+			return "no new event comes out of pipeline " + o.Name
+		}
+	}
+	closeInput()
+	if !await(func() bool {
+		r.mended()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return !slices.ContainsFunc(r.seen.Topologies, func(s control.Status) bool { return !s.State.Ended() })
+	}) {
+		return "the topology does not end with its input"
+	}
+	return ""
+}
+
+// gather completes the history.
+func (r *run) gather(h *History) {
+	ctx, cancel := context.WithTimeout(r.ctx, 10*time.Second)
+	defer cancel()
+	if h.Stuck != "" {
+		h.Stuck += "\n" + r.describe()
+	}
+	r.mu.Lock()
+	versions := r.versions
+	for _, id := range versions {
+		h.Ledgers = append(h.Ledgers, r.ledgers[id])
+	}
+	r.mu.Unlock()
+
+	h.Records = map[string]*Record{}
+	for _, o := range r.outsides {
+		o.with(func(record *Record) { h.Records[o.Name] = new(*record) })
+	}
+	for _, id := range versions {
+		s, err := r.client.Watch(ctx, id, func(control.Status) {})
+		if err == nil && s.Failure != nil && !s.Started.IsZero() {
+			err = s.Failure
+		}
+		if err != nil {
+			h.Stuck = cmp.Or(h.Stuck, fmt.Sprintf("version %d does not finish: %v", s.Version, err))
+		}
+		h.Deaths = h.Deaths || s.Restarts > 0 || s.Cut
+		h.Uncounted = h.Uncounted || s.Stats.Tally.Uncounted
+		for i, o := range r.outsides {
+			ledger := s.Stats.Ledger
+			if len(s.Stats.Applications) > i {
+				ledger = s.Stats.Applications[i].Ledger
+			}
+			h.Records[o.Name].Ledger = h.Records[o.Name].Ledger.Plus(ledger)
+		}
+	}
+}
+
+// describe returns what an operator would see.
+func (r *run) describe() string {
+	var text strings.Builder
+	for _, args := range [][]string{{"node", "list"}, {"list", "--all"}, {"status", jobName}} {
+		args = append(append([]string{"gale"}, args...), "--cluster", r.file)
+		r.world.Start(world.Command{Machine: "operator", Args: args, Stdout: &text, Stderr: &text}).Wait()
+	}
+	return text.String()
+}

@@ -1,0 +1,200 @@
+// Package faults runs a whole cluster through a scenario that one seed draws, and checks Gale's promises.
+//
+// A [Scenario] is a topology and a schedule of faults. The topology's spouts and sinks keep a [History] of
+// what went in and came out. [Check] compares the two, and shares no code with the engine.
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/gale-stream/gale/topology"
+)
+
+const ms = time.Millisecond
+
+// Scenario is all that a seed decides. The order in which goroutines run is not part of it.
+type Scenario struct {
+	Seed               uint64
+	Nodes, Supervisors int
+	Latency            time.Duration
+	Job                Job
+	Faults             []Fault
+}
+
+// Job is a topology. With several pipelines it is a pool.
+type Job struct {
+	Workers, Slots int
+	Recovery       topology.RecoveryMode
+	Timing         topology.TimingMode
+	Policy         topology.PoolPolicy
+	Epoch          time.Duration
+	// Credit, if not 0, is how many tuples one task may queue at another. Little of it fills queues at a low rate.
+	Credit    int
+	Pipelines []Pipeline
+}
+
+// Pipeline passes each event through its stages and its aggregate to its sink.
+type Pipeline struct {
+	Name      string
+	Source    Source
+	Stages    []Stage
+	Aggregate Aggregate
+	// Tasks is the aggregate's parallelism.
+	Tasks int
+	Sink  Sink
+}
+
+// Source is a spout. Each of its partitions gets a burst of events in every period.
+type Source struct {
+	Tasks, Burst int
+	// Backlog is how many events each partition has at the start.
+	Backlog             int
+	Period, Deadline    time.Duration
+	Guarantee           float64
+	Live, Resumes       bool
+	AtLeastOnce, Ranked bool
+	// Watched gives it an Observe method and a sink for its missed roots.
+	Watched bool
+}
+
+// Stage passes on each event that it is given, once.
+type Stage struct {
+	Shape    Shape
+	Grouping Grouping
+	Tasks    int
+	Cost     time.Duration
+	// IO is how many calls a task runs at once, or 0.
+	IO, Retries int
+	// Partial has it achieve less than level 1 for some events.
+	Partial bool
+}
+
+// Sink ends a pipeline.
+type Sink struct {
+	Tasks int
+	// Shadow is the size of its shadow store, or 0 for a plain sink.
+	Shadow int
+}
+
+// Shape is the form of a stage.
+type Shape string
+
+// The shapes.
+const (
+	Single Shape = "bolt"
+	Race   Shape = "race"
+	Join   Shape = "join"
+	Nested Shape = "race in a join"
+	Tapped Shape = "bolt beside a sink"
+)
+
+// Grouping is how a stage's input is spread over its tasks.
+type Grouping string
+
+// The groupings.
+const (
+	Shuffle    Grouping = "shuffle"
+	RoundRobin Grouping = "round-robin"
+	ByKey      Grouping = "key"
+	PartialKey Grouping = "partial key"
+	All        Grouping = "all"
+	Global     Grouping = "global"
+	Direct     Grouping = "direct"
+	Custom     Grouping = "custom"
+)
+
+// Aggregate is what turns events into rows.
+type Aggregate string
+
+// The aggregates.
+const (
+	Each    Aggregate = "each"    // a row for each event, with no state
+	Running Aggregate = "running" // a row for each event, with its key's count so far
+	Totals  Aggregate = "totals"  // at each epoch's end, a row for each key with all its events so far
+	Windows Aggregate = "windows" // a row for each key and window of event time
+)
+
+type dice struct{ *rand.Rand }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func (d dice) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(d.Int64N(int64(most-least)))).Round(ms)
+}
+
+func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// Draw returns the scenario of a seed.
+func Draw(seed uint64) Scenario {
+	d := dice{rand.New(rand.NewPCG(seed, 1))}
+	s := Scenario{Seed: seed, Nodes: pick(d, 1, 3, 3), Supervisors: pick(d, 3, 4), Latency: pick(d, ms/10, ms/2, 2*ms)}
+	s.Job = Job{
+		Workers: pick(d, 1, 2, 2, 3, 3), Slots: pick(d, 1, 2), Epoch: pick(d, 300*ms, time.Second, time.Second), Credit: pick(d, 0, 2, 8),
+		Recovery: pick(d, topology.Continue, topology.Rewind), Timing: pick(d, topology.Leased, topology.Leased, topology.PerTuple),
+		Policy: pick(d, topology.FIFO, topology.EDF, topology.Weighted, topology.Estimated),
+	}
+	for _, name := range []string{"a", "b"}[:pick(d, 1, 1, 1, 2)] {
+		s.Job.Pipelines = append(s.Job.Pipelines, d.pipeline(name, s.Job.Recovery))
+	}
+	s.Faults = d.schedule(&s)
+	return s
+}
+
+func (d dice) pipeline(name string, recovery topology.RecoveryMode) Pipeline {
+	p := Pipeline{
+		Name: name, Source: d.source(recovery), Aggregate: pick(d, Each, Running, Totals, Windows), Tasks: pick(d, 1, 2, 3),
+		Sink: Sink{Tasks: pick(d, 1, 1, 2), Shadow: pick(d, 0, 8, 1<<20, 1<<20)},
+	}
+	for range pick(d, 1, 1, 2, 3) {
+		p.Stages = append(p.Stages, Stage{
+			Shape: pick(d, Single, Single, Single, Race, Join, Nested, Tapped), Tasks: pick(d, 1, 2, 3),
+			Grouping: pick(d, Shuffle, Shuffle, RoundRobin, ByKey, PartialKey, All, Global, Direct, Custom),
+			Cost:     pick(d, 0, 0, ms, 4*ms), IO: pick(d, 0, 0, 4), Retries: pick(d, 0, 0, 0, 2),
+			Partial: p.Source.Guarantee < 1 && d.oneIn(3),
+		})
+	}
+	if p.Source.Backlog > 0 { // which then lasts through most of the faults
+		p.Stages[0].Shape, p.Stages[0].Cost = Single, 40*ms
+	}
+	return p
+}
+
+func (d dice) source(recovery topology.RecoveryMode) Source {
+	s := Source{
+		Tasks: pick(d, 1, 1, 2), Burst: pick(d, 1, 4, 12), Deadline: pick(d, 0, 400*ms, 2*time.Second), Guarantee: pick(d, 0, 0, 0.5, 1),
+		Live: d.oneIn(3), Ranked: d.oneIn(2), Watched: d.oneIn(3),
+	}
+	s.Period = time.Duration(s.Burst*s.Tasks) * 125 * ms
+	s.Resumes = recovery == topology.Rewind || !d.oneIn(4)
+	s.AtLeastOnce = recovery == topology.Continue && s.Resumes && d.oneIn(5)
+	if s.Resumes && d.oneIn(4) {
+		s.Backlog = 400 / s.Tasks
+	}
+	if s.Live && s.Deadline == 0 {
+		s.Deadline = time.Second
+	}
+	return s
+}
+
+func (s Scenario) String() string {
+	var text strings.Builder
+	j := s.Job
+	fmt.Fprintf(&text, "seed %d: %d nodes, %d supervisors, %v apart\n", s.Seed, s.Nodes, s.Supervisors, s.Latency)
+	fmt.Fprintf(&text, "%d workers of %d slots, %s, %s timing, %s, epochs of %v, credit %d\n", j.Workers, j.Slots, j.Recovery, j.Timing, j.Policy, j.Epoch, j.Credit)
+	for _, p := range j.Pipelines {
+		fmt.Fprintf(&text, "pipeline %s\n  source %+v\n", p.Name, p.Source)
+		for i, stage := range p.Stages {
+			fmt.Fprintf(&text, "  %s %+v\n", stageName(i), stage)
+		}
+		fmt.Fprintf(&text, "  %s, in %d tasks\n  sink %+v\n", p.Aggregate, p.Tasks, p.Sink)
+	}
+	for _, f := range s.Faults {
+		fmt.Fprintln(&text, f)
+	}
+	return text.String()
+}
+
+func stageName(i int) string { return fmt.Sprint("stage", i) }
