@@ -148,11 +148,11 @@ func TestMarshallersThatMisbehave(t *testing.T) {
 	refusesToEncode(t, &secret{[]byte("fail to write")}, errSecret)
 	refusesToEncode(t, &secret{make([]byte, MaxSize)}, errTooLarge)
 	_, err := c.Append(nil, &secret{[]byte("panic on write")})
-	assert.ErrorContains(t, err, "marshalling codec.secret panicked: boom")
+	assert.ErrorContains(t, err, "marshalling codec.secret: panic: boom")
 
 	var got secret
 	assert.ErrorIs(t, c.Decode(encode(t, "fail to read"), &got, nil), errSecret)
-	assert.ErrorContains(t, c.Decode(encode(t, "panic on read"), &got, nil), "unmarshalling codec.secret panicked: boom")
+	assert.ErrorContains(t, c.Decode(encode(t, "panic on read"), &got, nil), "unmarshalling codec.secret: panic: boom")
 
 	data := encode(t, "kept")
 	require.NoError(t, c.Decode(data, &got, nil))

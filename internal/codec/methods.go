@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"unsafe"
+
+	"github.com/gale-stream/gale/internal/guard"
 )
 
 // methods is one way in which a type can marshal itself. Its functions take a pointer to the value.
@@ -87,19 +89,19 @@ func has(t, method reflect.Type) bool {
 
 func (s *step) marshal(p unsafe.Pointer, spare []byte) (data []byte, err error) {
 	defer s.explain("marshalling", &err)
+	defer guard.Recover(&err)
 	return s.methods.write(reflect.NewAt(s.typ, p).Interface(), spare)
 }
 
 func (s *step) unmarshal(p unsafe.Pointer, data []byte) (err error) {
 	defer s.explain("unmarshalling", &err)
+	defer guard.Recover(&err)
 	return s.methods.read(reflect.NewAt(s.typ, p).Interface(), data)
 }
 
-// explain, when deferred, names the type in its method's error, and makes an error of a panic.
+// explain, when deferred, names the type in its method's error.
 func (s *step) explain(doing string, err *error) {
-	if r := recover(); r != nil {
-		*err = fmt.Errorf("%s %s panicked: %v", doing, s.typ, r)
-	} else if *err != nil {
+	if *err != nil {
 		*err = fmt.Errorf("%s %s: %w", doing, s.typ, *err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/guard"
 )
 
 // Patience is how long a try at an epoch waits for a broker.
@@ -81,7 +82,7 @@ func (s *sink[T, M]) Open(ctx context.Context, t bolt.Task) error {
 func (s *sink[T, M]) Execute(c *bolt.SinkCall, v T) error {
 	item := Item[M]{Index: len(s.values)}
 	s.values = append(s.values, v)
-	if err := protect(func() (err error) {
+	if err := guard.Call(func() (err error) {
 		item.Data, err = s.Prepare(v, c.Level())
 		return err
 	}); err != nil {
@@ -124,7 +125,7 @@ func (s *sink[T, M]) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 func (s *sink[T, M]) bury(v T, cause error) {
 	s.dead.Add(1)
 	if s.deadLetter != nil {
-		err := protect(func() error { return s.deadLetter(v, cause) })
+		err := guard.Call(func() error { return s.deadLetter(v, cause) })
 		if err == nil {
 			return
 		}
@@ -133,14 +134,4 @@ func (s *sink[T, M]) bury(v T, cause error) {
 	if s.unhandled++; s.cause == nil {
 		s.cause = cause
 	}
-}
-
-// protect keeps a panic over one tuple from costing the rest of the epoch.
-func protect(f func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
-		}
-	}()
-	return f()
 }

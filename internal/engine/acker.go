@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -72,7 +73,7 @@ func (a *acker) run() {
 			giveUp = time.After(ackPatience)
 		}
 		if !maps.Equal(due.positions, acknowledged) {
-			if err := protect(func() error { return a.user.Commit(ctx, maps.Clone(due.positions)) }); err != nil {
+			if err := guard.Call(func() error { return a.user.Commit(ctx, maps.Clone(due.positions)) }); err != nil {
 				again = time.After(trouble.failed(err))
 				continue
 			}

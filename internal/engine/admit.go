@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -158,7 +159,7 @@ func (s *source[T]) locate(at stretch, values []T) {
 // see notes the event times of tuples, if they have any.
 func (s *source[T]) see(p *partition, values []T) {
 	if eventTime := s.part.EventTime; eventTime != nil {
-		err := protect(func() error {
+		err := guard.Call(func() error {
 			for _, v := range values {
 				p.see(eventTime(v))
 			}

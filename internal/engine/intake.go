@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
 )
@@ -38,7 +39,7 @@ type intake[T any] struct {
 // read resumes the spout, and calls Next until ctx ends or the input does, unless an earlier run has stopped.
 func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, earlier wire.End) {
 	source := in.source
-	err := protect(func() (err error) {
+	err := guard.Call(func() (err error) {
 		if resumer, ok := user.(spout.Resumer); ok {
 			if !in.t.c.Source.Resumes {
 				return errors.New("its Resume method was not known when the topology was built; have its constructor return its own type")

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
@@ -265,7 +266,7 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	p.prepare(inv, &h, epoch, p.lease())
 	inv.call.Scope().Gathered = true
 	p.enter(inv)
-	err := protect(func() error { return f((*bolt.Call[Out])(&inv.call)) })
+	err := guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) })
 	p.leave(inv)
 	p.readClock()
 	return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/rank"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -81,7 +82,7 @@ func (r *ranking[T]) rank(t *task, values []T) (priorities []uint32, top uint32)
 
 // rankRest goes on until all are ranked, or a user's function panics.
 func (r *ranking[T]) rankRest(ranker *rank.Ranker[T], values []T) (err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	for _, v := range values[len(r.priorities):] {
 		r.priorities = append(r.priorities, uint32(ranker.Rank(v)))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
@@ -208,7 +209,7 @@ func (s *source[T]) tell(value T, v *verdict) {
 		r.Component, r.Error = s.w.components[v.Component].Name, v.Error
 	}
 	if s.observer != nil {
-		if err := protect(func() error { s.observer.Observe(r); return nil }); err != nil {
+		if err := guard.Call(func() error { s.observer.Observe(r); return nil }); err != nil {
 			s.abort(fmt.Errorf("%s: %w", s.c.Name, err))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -211,12 +212,12 @@ func (p *pair[In, Out]) stepInput() bool {
 }
 
 func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	return b.Execute((*bolt.Call[Out])(c), in)
 }
 
 func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	return h.Withheld(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
 }
 

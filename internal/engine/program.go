@@ -15,6 +15,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -41,7 +42,7 @@ func (p *Program) Receive(outbox string, data []byte) error {
 	if !ok {
 		return fmt.Errorf("the topology has no outbox %q", outbox)
 	}
-	return protect(func() error { return receive(data) })
+	return guard.Call(func() error { return receive(data) })
 }
 
 // Part is the code of one component. It hides the component's types.

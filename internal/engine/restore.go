@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -65,7 +66,7 @@ func (w *Worker) restoreTasks(r *checkpoint.Record) error {
 	w.passDown(pieces)
 	for _, t := range w.local {
 		if role, ok := t.role.(restorer); ok {
-			if err := protect(func() error { return role.restore(w.ctx, r, pieces[t.c.Name]) }); err != nil {
+			if err := guard.Call(func() error { return role.restore(w.ctx, r, pieces[t.c.Name]) }); err != nil {
 				return fmt.Errorf("the state of %q: %w; --drop-state %[1]s starts without it", t.c.Name, err)
 			}
 		}

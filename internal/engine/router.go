@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -119,7 +120,7 @@ func (r *router[T]) deal(emits *call.Emits[T], tickets []wire.Ticket) {
 // dealEach places values one by one, and stops at the first that cannot be placed. It runs the user's
 // key functions.
 func (r *router[T]) dealEach(emits *call.Emits[T], tickets []wire.Ticket, from int) (at int, err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	values, open, stamp := emits.Values, r.open, r.t.heirs.stamp
 	for i := from; i < len(values); i++ {
 		at = i

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -146,7 +147,7 @@ func (s *saver) concluded() bool {
 // take stores a share, and saves the epoch that was waiting only for it.
 func (s *saver) take(sh *share) error {
 	if sh.store != nil && s.store != nil {
-		if err := protect(func() error { return sh.store(s.w.ctx, s.store, &sh.piece) }); err != nil {
+		if err := guard.Call(func() error { return sh.store(s.w.ctx, s.store, &sh.piece) }); err != nil {
 			return fmt.Errorf("%s: %w", sh.piece.Component, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/internal/admission"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/rank"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -211,7 +212,7 @@ func (s *source[T]) close() {
 		hung := time.AfterFunc(closeLimit, func() { s.w.fail(fmt.Errorf("closing %s: it had not returned after %v", s.c.Name, closeLimit)) })
 		defer hung.Stop()
 		s.closeUser(func(c io.Closer) {
-			if err := protect(c.Close); err != nil {
+			if err := guard.Call(c.Close); err != nil {
 				s.abort(fmt.Errorf("closing %s: %w", s.c.Name, err))
 			}
 		})

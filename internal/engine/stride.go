@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -65,7 +66,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 // executeRun calls the bolt for each value, and stops after a call that does more than emit. The
 // scope's Index is left at the last call made.
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	c, scope := (*bolt.Call[Out])(&inv.call), inv.call.Scope()
 	for i := range values {
 		scope.Index = int32(i)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -210,7 +211,7 @@ func (w *Worker) Open(ctx context.Context) error {
 	for _, t := range w.local {
 		w.goroutines.Go(func() {
 			t.watchExit(func() {
-				if err := protect(func() error { return t.role.open(w.ctx) }); err != nil {
+				if err := guard.Call(func() error { return t.role.open(w.ctx) }); err != nil {
 					w.fail(fmt.Errorf("opening %s: %w", t.c.Name, err))
 				}
 			})
@@ -338,7 +339,7 @@ func (w *Worker) await(f func()) {
 
 // closeQuietly closes a task that was cut short, when another error is already on its way.
 func (w *Worker) closeQuietly(t *task, c io.Closer) {
-	if err := protect(c.Close); err != nil && !errors.Is(err, context.Canceled) {
+	if err := guard.Call(c.Close); err != nil && !errors.Is(err, context.Canceled) {
 		w.log.Warn("closing failed", "component", t.c.Name, "task", t.index, "error", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/guard"
 )
 
 // Format says how a connector's records, of type R, become tuples.
@@ -46,11 +47,7 @@ func (d *Decoder[R, T]) Decode(r R) (T, bool) {
 }
 
 func (d *Decoder[R, T]) decode(r R) (v T, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-	}()
+	defer guard.Recover(&err)
 	if d.format.Decode != nil {
 		return d.format.Decode(r)
 	}
@@ -59,13 +56,19 @@ func (d *Decoder[R, T]) decode(r R) (v T, err error) {
 	return decoded, err
 }
 
-// Refuse counts a record and gives it to dead letters. With no handler, it logs one a minute.
+// Refuse counts a record and gives it to dead letters. If there is no handler, or it panics, Refuse
+// logs one record a minute.
 func (d *Decoder[R, T]) Refuse(r R, cause error) {
 	d.dead.Add(1)
 	d.count++
 	if d.format.DeadLetter != nil {
-		d.format.DeadLetter(r, cause)
-	} else if time.Since(d.logged) >= time.Minute {
+		err := guard.Call(func() error { d.format.DeadLetter(r, cause); return nil })
+		if err == nil {
+			return
+		}
+		cause = fmt.Errorf("%w (the handler failed: %w)", cause, err)
+	}
+	if time.Since(d.logged) >= time.Minute {
 		d.logged = time.Now()
 		d.log.Warn("a record cannot be decoded, and is skipped", "record", d.format.Locate(r), "error", cause, "so_far", d.count)
 	}

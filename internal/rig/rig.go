@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,10 +44,10 @@ func Start(p *engine.Program, networks []Network, tune func(*engine.Config)) (*R
 
 func (r *Rig) open(p *engine.Program, tune func(*engine.Config)) error {
 	run := rand.Text()
-	var receiving sync.Mutex
+	receiving := make(chan struct{}, 1) // not a mutex, which would stop a fake clock while user code sleeps
 	deliver := func(_ context.Context, outbox string, data []byte) error {
-		receiving.Lock()
-		defer receiving.Unlock()
+		receiving <- struct{}{}
+		defer func() { <-receiving }()
 		return p.Receive(outbox, data)
 	}
 	for i, network := range r.networks {
