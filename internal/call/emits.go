@@ -53,14 +53,22 @@ func (e *Emits[T]) Target(i int) int {
 	return AnyTask
 }
 
-// Span returns the part of e that the calls from first on, and before end, emitted.
-func (e *Emits[T]) Span(first, end int32) Emits[T] {
+// Span returns the bounds of the values that the calls from first on, and before end, emitted.
+func (e *Emits[T]) Span(first, end int32) (i, j int) {
 	if n := len(e.Calls); n == 0 || first == 0 && e.Calls[n-1] < end {
-		return *e
+		return 0, n
 	}
-	i, _ := slices.BinarySearch(e.Calls, first)
-	j, _ := slices.BinarySearch(e.Calls, end)
-	return Emits[T]{Values: e.Values[i:j], Calls: e.Calls[i:j], targets: e.targets[min(i, len(e.targets)):]}
+	i, _ = slices.BinarySearch(e.Calls, first)
+	j, _ = slices.BinarySearch(e.Calls, end)
+	return i, j
+}
+
+// Delete removes the i-th value.
+func (e *Emits[T]) Delete(i int) {
+	e.Values, e.Calls = slices.Delete(e.Values, i, i+1), slices.Delete(e.Calls, i, i+1)
+	if i < len(e.targets) {
+		e.targets = slices.Delete(e.targets, i, i+1)
+	}
 }
 
 // Reset forgets all that was emitted.

@@ -49,6 +49,9 @@ func For[T any]() (*Codec[T], error) {
 	return &Codec[T]{plan: p, name: shortName(t), shape: shapeOf(t, structure)}, nil
 }
 
+// CallsMethods reports whether encoding may run user code: marshalling methods other than time.Time's.
+func (c *Codec[T]) CallsMethods() bool { return c.plan.callsMethods(map[*plan]bool{}) }
+
 // Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal
 // shapes can read each other's values.
 func (c *Codec[T]) Shape() string { return c.shape }

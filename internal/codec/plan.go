@@ -2,7 +2,9 @@ package codec
 
 import (
 	"reflect"
+	"slices"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -72,6 +74,16 @@ func (p *plan) finish(t reflect.Type) {
 		}
 	}
 	p.flat = copied == p.size && p.least == p.size
+}
+
+func (p *plan) callsMethods(seen map[*plan]bool) bool {
+	if p == nil || seen[p] {
+		return false
+	}
+	seen[p] = true
+	return slices.ContainsFunc(p.steps, func(s step) bool {
+		return s.op == opMethods && s.typ != reflect.TypeFor[time.Time]() || s.key.callsMethods(seen) || s.elem.callsMethods(seen)
+	})
 }
 
 // value returns the step's part, which is at p, for reflection.

@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -20,7 +17,7 @@ func (s *source[T]) refill() {
 	} else if len(s.c.Mappings) > 0 { // only what has been read can overtake
 		most = maxBatch
 	}
-	if s.backlog.len() < most && !s.exhausted {
+	if s.backlog.len() < most && !s.exhausted && !s.awaitsObserver() {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
 		if n > 0 {
@@ -38,6 +35,11 @@ func (s *source[T]) refill() {
 			s.sweepAt, n = min(s.sweepAt, s.patience(a)), n-a.count
 		}
 	}
+}
+
+// awaitsObserver reports whether the spout must read no further until Observe has caught up.
+func (s *source[T]) awaitsObserver() bool {
+	return s.observer != nil && !s.c.Source.Live && s.observer.full()
 }
 
 // patience returns until when a tuple in the backlog is worth admitting.
@@ -90,7 +92,7 @@ func (s *source[T]) shedIfHopeless(a *arrival, epoch uint64, values []T) bool {
 	if a.stale {
 		v.Component, v.Error = s.c.id, "it was emitted after its deadline"
 	}
-	s.see(&s.parts.shed, values)
+	s.parts.see(&s.parts.shed, a.first, len(values))
 	s.account(&v, epoch, len(values))
 	if s.unseen(v.Outcome) {
 		s.keepTrace(&v, a.within, s.firstHop(a.at))
@@ -150,24 +152,9 @@ func (s *source[T]) admitOldest(most int) bool {
 
 // locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
 func (s *source[T]) locate(at stretch, values []T) {
-	s.see(at.partition, values)
+	s.parts.see(at.partition, at.first, len(values))
 	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
 		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
-	}
-}
-
-// see notes the event times of tuples, if they have any.
-func (s *source[T]) see(p *partition, values []T) {
-	if eventTime := s.part.EventTime; eventTime != nil {
-		err := guard.Call(func() error {
-			for _, v := range values {
-				p.see(eventTime(v))
-			}
-			return nil
-		})
-		if err != nil {
-			s.abort(fmt.Errorf("the event time of %s: %w", s.c.Name, err))
-		}
 	}
 }
 
@@ -219,5 +206,9 @@ func (s *source[T]) emitCohort(a *arrival, epoch, id uint64, values []T, followe
 	s.byBand[band(c.priority)] += len(values)
 	s.accountOf(epoch).inFlight += len(values)
 	s.record(c.deadline, s.roots.tail, s.tickets...)
-	s.out.pass(s.task, &terms, epoch, &call.Emits[T]{Values: values, Calls: ascending[:len(values)]}, s.tickets...)
+	if a.fault != nil {
+		s.fail(&wire.Header{Ticket: s.tickets[0], Terms: terms}, epoch, a.fault)
+		return
+	}
+	s.out.pass(&terms, epoch, values, s.tickets...)
 }

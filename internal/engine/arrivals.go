@@ -25,6 +25,8 @@ type arrival struct {
 	priority uint32
 	// stale is set if they were emitted after their deadline, which is no bolt's doing.
 	stale bool
+	// fault, if set, fails the tuple as it is admitted. Such a tuple is a run by itself too.
+	fault error
 }
 
 // maxGrain is the most by which a tuple's clock may start early.
@@ -39,7 +41,7 @@ func (a *arrival) joins(next *arrival) bool {
 		grain = min(grain, a.within/1000)
 	}
 	return a.at <= next.at && next.at.Sub(a.at) <= grain &&
-		a.within == next.within && a.stale == next.stale && a.priority|next.priority == 0
+		a.within == next.within && a.stale == next.stale && a.priority|next.priority == 0 && a.fault == nil && next.fault == nil
 }
 
 func (q *arrivals[T]) len() int { return q.values.len() }

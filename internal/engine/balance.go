@@ -6,23 +6,23 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/keyhash"
-	"github.com/gale-stream/gale/internal/wire"
 )
 
 // dealToLeastLoaded deals for a shuffle. It does not split what a receiver would do in one stride: every
 // hop would split it again, until each tuple bore the whole cost of a stride.
-func (r *router[T]) dealToLeastLoaded(tickets []wire.Ticket, values []T) {
+func (r *router[T]) dealToLeastLoaded(c cargo[T]) {
 	whole := 1
 	if !r.t.heirs.terms.Hard {
 		whole = r.t.w.callsPerStride(r.edge.to)
 	}
-	for len(values) > 0 {
+	for len(c.values) > 0 {
 		if r.run == 0 {
 			r.shuffle()
 		}
-		n := min(max(r.run, whole), len(values))
-		r.batchFor(r.cursor).addAll(tickets, values[:n])
-		r.run, tickets, values = max(r.run-n, 0), tickets[n:], values[n:]
+		n := min(max(r.run, whole), len(c.values))
+		r.batchFor(r.cursor).addFirst(n, &c)
+		r.run = max(r.run-n, 0)
+		c.drop(n)
 	}
 }
 

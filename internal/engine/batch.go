@@ -40,6 +40,22 @@ func (e *envelope) head() *envelope { return e }
 type batch[T any] struct {
 	envelope
 	values []T
+	// encoded is parallel to values if the sender marshals, and empty otherwise.
+	encoded [][]byte
+}
+
+// cargo is values on their way into batches. Its other slices are parallel to them, and may be longer.
+type cargo[T any] struct {
+	values  []T
+	tickets []wire.Ticket
+	encoded [][]byte // nil unless the router marshals
+}
+
+// drop removes the first n values.
+func (c *cargo[T]) drop(n int) {
+	if c.values, c.tickets = c.values[n:], c.tickets[n:]; c.encoded != nil {
+		c.encoded = c.encoded[n:]
+	}
 }
 
 func newBatch[T any](e *edge, head wire.Envelope) *batch[T] {
@@ -71,19 +87,24 @@ func (b *batch[T]) add(t wire.Ticket, v T) {
 	b.values = append(b.values, v)
 }
 
-// addAll adds values with the first of the tickets.
-func (b *batch[T]) addAll(tickets []wire.Ticket, values []T) {
-	b.headers.Tickets = append(b.headers.Tickets, tickets[:len(values)]...)
-	b.values = append(b.values, values...)
+// addFirst adds the first n values.
+func (b *batch[T]) addFirst(n int, c *cargo[T]) {
+	b.headers.Tickets = append(b.headers.Tickets, c.tickets[:n]...)
+	if b.values = append(b.values, c.values[:n]...); c.encoded != nil {
+		b.encoded = append(b.encoded, c.encoded[:n]...)
+	}
 }
 
-// addEvery adds the first value, and every n-th after it.
-func (b *batch[T]) addEvery(n int, tickets []wire.Ticket, values []T) {
-	ownTickets, ownValues := b.headers.Tickets, b.values
-	for i := 0; i < len(values); i += n {
-		ownTickets, ownValues = append(ownTickets, tickets[i]), append(ownValues, values[i])
+// addEvery adds one value, and every n-th after it.
+func (b *batch[T]) addEvery(first, n int, c *cargo[T]) {
+	tickets, values := b.headers.Tickets, b.values
+	for i := first; i < len(c.values); i += n {
+		tickets, values = append(tickets, c.tickets[i]), append(values, c.values[i])
 	}
-	b.headers.Tickets, b.values = ownTickets, ownValues
+	b.headers.Tickets, b.values = tickets, values
+	for i := first; c.encoded != nil && i < len(c.values); i += n {
+		b.encoded = append(b.encoded, c.encoded[i])
+	}
 }
 
 // void marks a tuple as given up.
@@ -91,6 +112,7 @@ func (e *envelope) void(i int) { e.headers.Tickets[i].Share, e.voids = 0, true }
 
 func (b *batch[T]) recycle() {
 	clear(b.values)
-	b.values = b.values[:0]
+	clear(b.encoded)
+	b.values, b.encoded = b.values[:0], b.encoded[:0]
 	b.edge.batches.Put(b)
 }

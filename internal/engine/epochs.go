@@ -104,8 +104,13 @@ func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
 func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	ender, from, began := p.user.ender, min(p.endFrom, e.Number), p.now
 	p.endFrom = e.Number + 1
-	err := p.callRootless(p.rootless(from), e.Number, func(c *bolt.Call[Out]) error { return ender.EndEpoch(c, e) })
-	if errors.Is(err, bolt.ErrUnavailable) {
+	unavailable := false
+	err := p.callRootless(p.rootless(from), e.Number, func(c *bolt.Call[Out]) error {
+		err := ender.EndEpoch(c, e)
+		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
+		return err
+	})
+	if unavailable {
 		p.undo(p.inline)
 		p.reset(p.inline)
 		p.endFrom, p.ended, p.endAgain = from, false, p.now.Add(p.outage.failed(err))
@@ -148,6 +153,9 @@ func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 		}
 		inv.parts = append(inv.parts, wire.Ticket{Seq: first, Share: wire.Whole})
 		inv.header.Seq = min(inv.header.Seq, first) // for a rejection, which is of all parts
+	}
+	for _, m := range inv.misfits {
+		p.fail(&wire.Header{Ticket: inv.parts[m.call], Terms: inv.header.Terms}, inv.epoch, m.err)
 	}
 	before := p.stats.Emitted
 	p.conclude(inv, err)

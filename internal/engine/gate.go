@@ -39,11 +39,11 @@ func (add Collect[Acc, T]) collect(p parcel, find func(*wire.Header) *Acc) {
 
 func (part *Gate[In, Acc, Out]) newRole(t *task) role {
 	g := &gate[In, Acc, Out]{
-		task: t, part: part, in: newInbox[In](t), out: newOutlet[Out](t, spec.MainOutput),
+		task: t, part: part, in: newInbox[In](t), out: newRelay[Out](t, spec.MainOutput),
 		forks: map[uint64]*fork[In, Acc]{}, held: make([]fifo[uint64], len(part.Collect)),
 	}
 	for i := range part.Collect {
-		g.branches = append(g.branches, newOutlet[In](t, spec.BranchOutput(i)))
+		g.branches = append(g.branches, newRelay[In](t, spec.BranchOutput(i)))
 	}
 	return g
 }
@@ -55,8 +55,8 @@ type gate[In, Acc, Out any] struct {
 	*task
 	part      *Gate[In, Acc, Out]
 	in        inbox[In]
-	out       outlet[Out]
-	branches  []outlet[In]
+	out       *relay[Out]
+	branches  []*relay[In]
 	cancelled cancellations
 
 	forks       map[uint64]*fork[In, Acc]
@@ -169,7 +169,7 @@ func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
 	inner := f.header
 	inner.Origin += inner.Seq - seq
 	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
-	g.branches[i].passOne(g.task, &inner, f.epoch, f.value)
+	g.branches[i].passOne(&inner, f.epoch, f.value)
 }
 
 // find returns the fork and branch of a tuple that came back, or nil if either has ended.
@@ -236,7 +236,7 @@ func (g *gate[In, Acc, Out]) returned(h *wire.Header) {
 	if f.running--; f.running > 0 && g.c.Kind == spec.Join {
 		return
 	}
-	g.out.passOne(g.task, &f.header, f.epoch, g.part.Merge(f.value, &f.values, int(h.Branch))...)
+	g.out.passOne(&f.header, f.epoch, g.part.Merge(f.value, &f.values, int(h.Branch))...)
 	g.decide(h.Seq, f)
 }
 

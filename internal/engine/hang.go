@@ -3,13 +3,11 @@ package engine
 import (
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/wire"
 )
 
 const (
@@ -95,14 +93,13 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	if p.w.hung.Add(1) > maxHung {
 		p.w.fail(fmt.Errorf("%s: more than %d calls have hung and never returned", p.c.Name, maxHung))
 	}
-	if !inv.decided && len(inv.stride) == 0 {
-		p.fail(&inv.header, inv.epoch, err)
+	h, hung := inv.header, int32(0)
+	if len(inv.stride) > 0 {
+		hung = p.salvage(inv)
+		h.Ticket = inv.stride[hung]
 	}
-	for _, ticket := range inv.stride { // which of them hung is not known
-		p.fail(&wire.Header{Ticket: ticket, Terms: inv.header.Terms}, inv.epoch, err)
-	}
-	if len(inv.stride) > 0 { // the batch will be used again, so the call keeps the values that it reads
-		p.striding.values = slices.Clone(p.striding.values)
+	if !inv.decided {
+		p.fail(&h, inv.epoch, err)
 	}
 	inv.decided, inv.abandoned = true, true
 	inv.call.Scope().Cancel()
@@ -116,7 +113,8 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	inv.orphan, _ = p.user.Bolt.(io.Closer)
 	if p.memory != nil {
 		p.memory.unbind()
-		p.memory.undo(0)
+		p.memory.undo(hung)
+		p.stats.Keys = uint64(p.memory.confirm())
 	}
 	if p.user.holdsWork() {
 		p.stats.Spoiled++

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -99,17 +98,4 @@ func (t *task) finishBarren() bool {
 // finish before the miss arrives.
 func (t *task) disinherit(heir wire.Ticket, err error) {
 	t.fail(&wire.Header{Ticket: heir, Terms: t.heirs.terms}, t.heirs.epoch, err)
-}
-
-// pass sends values that derive from tuples with the same terms, and finishes those that have none.
-func (o outlet[T]) pass(t *task, terms *wire.Terms, epoch uint64, emits *call.Emits[T], parents ...wire.Ticket) {
-	t.beginHeirs(terms, epoch, parents...)
-	o.endow(emits.Calls, 0)
-	t.finishBarren()
-	o.send(emits)
-}
-
-// passOne sends values that derive from one tuple.
-func (o outlet[T]) passOne(t *task, h *wire.Header, epoch uint64, values ...T) {
-	o.pass(t, &h.Terms, epoch, &call.Emits[T]{Values: values, Calls: make([]int32, len(values))}, h.Ticket)
 }

@@ -23,6 +23,7 @@ type intake[T any] struct {
 	source  *call.Source[T]
 	parts   *partitions
 	ranking ranking[T]
+	dating  dating[T]
 
 	courtesy courtesy // only the spout's goroutine uses it
 
@@ -100,8 +101,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		wall, now = in.t.w.clock.read()
 	}
 	priorities, top := in.ranking.rank(in.t, values)
-	single := max(len(timings), len(priorities))
-	in.parts.add(in.emitted, len(values), e.Places, in.t.w.Now())
+	times, faults := in.dating.date(values)
+	single := max(len(timings), len(priorities), len(faults))
+	in.parts.add(in.emitted, len(values), e.Places, times, in.t.w.Now())
 	in.mu.Lock()
 	for in.arrivals.len() >= in.room && !in.ended {
 		in.blocked = true
@@ -121,6 +123,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		}
 		if i < len(priorities) {
 			a.priority = priorities[i]
+		}
+		if i < len(faults) {
+			a.fault = faults[i]
 		}
 		if source.Live && !timing.Arrival.IsZero() {
 			a.at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))

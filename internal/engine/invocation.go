@@ -20,16 +20,21 @@ import (
 // invocation is the engine's side of a call. It is reused for the next.
 type invocation[Out any] struct {
 	call    call.Of[Out]
-	outputs []output
+	main    typedOutput[Out]
+	outputs []output // the main one first
 	header  wire.Header
 	epoch   uint64
 
 	// stride holds the tickets of a run of calls, which all have the header's terms. It is empty
-	// for a single call. hurry asks the run to stop after the call that it is in.
-	stride []wire.Ticket
-	hurry  atomic.Bool
+	// for a single call. hurry asks the run to stop after the call that it is in, and current
+	// tells the warden which that is.
+	stride  []wire.Ticket
+	hurry   atomic.Bool
+	current atomic.Int32
 	// parts holds a ticket for each part of a single call that has returned. Only Tick and EndEpoch have several.
 	parts []wire.Ticket
+	// misfits holds what Tick or EndEpoch emitted that cannot be placed. The rest of such a call stands.
+	misfits []misfit
 
 	running bool
 	on      *executor // nil for a call on its own goroutine
@@ -49,7 +54,8 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := new(invocation[Out])
 	scope := inv.call.Scope()
 	scope.Host, scope.Header = p.w, &inv.header
-	inv.outputs = []output{&typedOutput[Out]{out: p.out, emits: inv.call.Emits()}}
+	inv.main = newTypedOutput(p.out, inv.call.Emits())
+	inv.outputs = []output{&inv.main}
 	for _, side := range p.sides {
 		out, named := side.newOutput()
 		inv.outputs, scope.Sides = append(inv.outputs, out), append(scope.Sides, named)
@@ -148,9 +154,9 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	switch {
 	case inv.leave != nil && scope.Hard && p.w.Now() >= scope.Deadline: // it passed as the goroutine started
 	case a.withheld:
-		err = withhold(user.withheld, &inv.call, a.value)
+		err = described(withhold(user.withheld, &inv.call, a.value))
 	default:
-		err = execute(user.Bolt, &inv.call, a.value)
+		err = described(execute(user.Bolt, inv, a.value))
 	}
 	p.leave(inv)
 	p.readClock()
@@ -266,7 +272,11 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	p.prepare(inv, &h, epoch, p.lease())
 	inv.call.Scope().Gathered = true
 	p.enter(inv)
-	err := guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) })
+	err := described(guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) }))
+	inv.misfits = nil
+	for i := 0; err == nil && i < len(inv.outputs); i++ {
+		inv.misfits = append(inv.misfits, inv.outputs[i].sift()...)
+	}
 	p.leave(inv)
 	p.readClock()
 	return err

@@ -17,8 +17,7 @@ type flow struct {
 }
 
 func (t *task) newFlow(e *edge) *flow {
-	const firstStride = 64
-	f := &flow{edge: e, keys: keySample{stride: firstStride, skip: firstStride}}
+	f := &flow{edge: e, keys: keySample{stride: firstStride}}
 	t.flows = append(t.flows, f)
 	return f
 }
@@ -26,13 +25,14 @@ func (t *task) newFlow(e *edge) *flow {
 // keySample follows the commonest keys. It looks at a few dozen tuples between two readings, however
 // many there are.
 type keySample struct {
-	// One tuple in stride is looked at, the next after skip more. taken counts them since the stride was set.
-	stride, skip, taken int
-	total               float64
-	weights             map[string]float64
+	// One tuple in stride is looked at. taken counts them since the stride was set.
+	stride, taken int
+	total         float64
+	weights       map[string]float64
 }
 
 const (
+	firstStride      = 64
 	samplesPerStride = 64
 	keptKeys         = 128
 	reportedKeys     = 4
@@ -40,25 +40,43 @@ const (
 	fading = 0.95
 )
 
-// observe takes note of a batch that leaves.
-func (r *router[T]) observe(values []T) {
-	r.flow.tuples += uint64(len(values))
-	if r.Key == nil {
-		return
-	}
-	s := &r.flow.keys
-	for ; s.skip < len(values); s.skip += 1 + rand.IntN(2*s.stride-1) { // at random, or it would fall into step with its input
-		s.add(r.Key(values[s.skip]))
-	}
-	s.skip -= len(values)
+// keyPicker picks keys for a [keySample] as values are placed, without the task's lock.
+type keyPicker struct {
+	// One tuple in stride is picked, the next after skip more.
+	stride, skip int
+	picked       []pickedKey
 }
 
-func (s *keySample) add(key string) {
+type pickedKey struct {
+	text   string
+	weight int
+}
+
+func (p *keyPicker) pick(key string) {
+	if p.picked = append(p.picked, pickedKey{key, p.stride}); len(p.picked)%samplesPerStride == 0 {
+		p.stride *= 2
+	}
+	p.skip = rand.IntN(2*p.stride - 1) // at random, or it would fall into step with its input
+}
+
+// take adds what has been picked, and tells the picker how to go on.
+func (s *keySample) take(p *keyPicker) {
+	for _, key := range p.picked {
+		s.add(key)
+	}
+	clear(p.picked)
+	p.picked, p.stride, p.skip = p.picked[:0], s.stride, min(p.skip, 2*s.stride)
+}
+
+func (s *keySample) add(key pickedKey) {
 	if s.weights == nil || len(s.weights) == keptKeys {
 		s.weights = commonest(s.weights, keptKeys/2)
 	}
-	s.weights[key] += float64(s.stride)
-	s.total += float64(s.stride)
+	s.weights[key.text] += float64(key.weight)
+	s.total += float64(key.weight)
+	if key.weight < s.stride { // it was picked before the stride was doubled
+		return
+	}
 	if s.taken++; s.taken == samplesPerStride {
 		s.stride, s.taken = 2*s.stride, 0
 	}
@@ -74,7 +92,6 @@ func (s *keySample) read(sum *stats.Keys) {
 	}
 	if s.taken < samplesPerStride/4 {
 		s.stride = max(1, s.stride/2)
-		s.skip = min(s.skip, 2*s.stride)
 	}
 	s.taken = 0
 }

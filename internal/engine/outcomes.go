@@ -2,13 +2,11 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
@@ -209,16 +207,14 @@ func (s *source[T]) tell(value T, v *verdict) {
 		r.Component, r.Error = s.w.components[v.Component].Name, v.Error
 	}
 	if s.observer != nil {
-		if err := guard.Call(func() error { s.observer.Observe(r); return nil }); err != nil {
-			s.abort(fmt.Errorf("%s: %w", s.c.Name, err))
-		}
+		s.observer.tell(r)
 	}
-	if len(s.missed) > 0 && !r.Outcome.Finished() {
-		if h := s.rootless(s.epoch); s.missed.congested(maxMissed, false) {
+	if len(s.missed.out) > 0 && !r.Outcome.Finished() {
+		if h := s.rootless(s.epoch); s.missed.congested(int64(maxMissed-s.missed.waiting), false) {
 			s.fail(&h, s.epoch, errMissedFull)
 		} else {
 			h.Priority = v.priority
-			s.missed.passOne(s.task, &h, s.epoch, r)
+			s.missed.passOne(&h, s.epoch, r)
 		}
 	}
 }
@@ -293,6 +289,9 @@ func (s *source[T]) report(into *stats.Snapshot) {
 	into.Components[s.c.id].Lag += s.parts.lag()
 	if a := s.c.app; a != nil {
 		into.Applications[a.index].Add(&stats.Application{Ledger: ledger, Tally: s.total.Tally, Latency: s.latency.Histogram()})
+	}
+	if s.observer != nil && s.observer.dropped > 0 {
+		into.Components[s.c.id].Add(&stats.Component{Counters: map[string]uint64{"unobserved": s.observer.dropped}})
 	}
 	into.Foreseen += s.foreseen
 	into.Traces = trace.Keep(into.Traces, s.traces)

@@ -11,7 +11,7 @@ type Side interface {
 type SideOutput[T any] string
 
 func (s SideOutput[T]) connect(t *task) sideOutlet {
-	return &typedOutput[T]{name: string(s), out: newOutlet[T](t, string(s))}
+	return namedOutlet[T]{name: string(s), out: newOutlet[T](t, string(s))}
 }
 
 // sideOutlet is a further output of one task.
@@ -19,8 +19,27 @@ type sideOutlet interface {
 	newOutput() (output, call.Side)
 }
 
+type namedOutlet[T any] struct {
+	name string
+	out  outlet[T]
+}
+
+func (n namedOutlet[T]) newOutput() (output, call.Side) {
+	o := newTypedOutput(n.out, new(call.Emits[T]))
+	return &o, call.Side{Name: n.name, Emits: o.emits}
+}
+
 // output is what one invocation has emitted to one output, whatever its type.
 type output interface {
+	// place and sift run user code, without the task's lock. One of them must come before send.
+	place() error
+	sift() []misfit
+	// beginStride comes before a stride, and endCall after each of its calls, without the lock. That
+	// reports whether the stride may go on.
+	beginStride(calls int)
+	endCall(i int) bool
+	// salvage returns what a stride's first calls have emitted, while the next is still running.
+	salvage(calls int) output
 	// choose picks the calls from first on, and before end, and endows what they emitted.
 	choose(first, end int32)
 	// send sends what the chosen calls emitted.
@@ -29,21 +48,37 @@ type output interface {
 }
 
 type typedOutput[T any] struct {
-	name   string
-	out    outlet[T]
-	emits  *call.Emits[T]
-	chosen call.Emits[T]
+	out          outlet[T]
+	emits        *call.Emits[T]
+	needsPlacing bool
+	placings     []placing // by router
+	from, to     int       // the chosen values
+	pinned       pinned[T]
 }
 
-func (o *typedOutput[T]) newOutput() (output, call.Side) {
-	emits := new(call.Emits[T])
-	return &typedOutput[T]{out: o.out, emits: emits}, call.Side{Name: o.name, Emits: emits}
+func newTypedOutput[T any](out outlet[T], emits *call.Emits[T]) typedOutput[T] {
+	o := typedOutput[T]{out: out, emits: emits, needsPlacing: out.needsPlacing(), placings: make([]placing, len(out))}
+	for k := range o.placings {
+		o.placings[k].sample = keyPicker{stride: firstStride, skip: firstStride}
+	}
+	return o
 }
 
 func (o *typedOutput[T]) choose(first, end int32) {
-	o.chosen = o.emits.Span(first, end)
-	o.out.endow(o.chosen.Calls, first)
+	o.from, o.to = o.emits.Span(first, end)
+	o.out.endow(o.emits.Calls[o.from:o.to], first)
 }
 
-func (o *typedOutput[T]) send()  { o.out.send(&o.chosen) }
-func (o *typedOutput[T]) reset() { o.emits.Reset() }
+func (o *typedOutput[T]) send() { o.out.send(o.emits.Values[o.from:o.to], o.placings, o.from) }
+
+func (o *typedOutput[T]) reset() {
+	if o.emits.Reset(); !o.needsPlacing {
+		return
+	}
+	for k, r := range o.out {
+		p := &o.placings[k]
+		clear(p.encoded)
+		p.places, p.encoded = p.places[:0], p.encoded[:0]
+		r.flow.keys.take(&p.sample)
+	}
+}

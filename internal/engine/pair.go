@@ -211,9 +211,14 @@ func (p *pair[In, Out]) stepInput() bool {
 	return true
 }
 
-func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err error) {
+// execute makes one call, and places what it emits.
+func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (err error) {
 	defer guard.Recover(&err)
-	return b.Execute((*bolt.Call[Out])(c), in)
+	err = b.Execute((*bolt.Call[Out])(&inv.call), in)
+	for i := 0; err == nil && i < len(inv.outputs); i++ {
+		err = inv.outputs[i].place()
+	}
+	return err
 }
 
 func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {

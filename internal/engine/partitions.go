@@ -29,6 +29,9 @@ type partitions struct {
 	shed partition
 	// ahead holds the tuples that have not been passed, in order.
 	ahead fifo[stretch]
+	// times holds their event times, if they have any, from the ordinal timesFrom on.
+	times     fifo[int64]
+	timesFrom uint64
 }
 
 type partition struct {
@@ -68,10 +71,11 @@ func (ps *partitions) named(name string, now deadline.Instant) *partition {
 	return p
 }
 
-// add takes n tuples from an ordinal on, some of which have places.
-func (ps *partitions) add(first uint64, n int, places []call.Place, now deadline.Instant) {
+// add takes n tuples from an ordinal on, some of which have places, and all or none event times.
+func (ps *partitions) add(first uint64, n int, places []call.Place, times []int64, now deadline.Instant) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	ps.times.push(times...)
 	done := 0
 	push := func(p *partition, end int, offset int64) {
 		if end > done {
@@ -101,6 +105,10 @@ func (ps *partitions) setLag(name string, unread int64, now deadline.Instant) {
 func (ps *partitions) pass(ordinal uint64) stretch {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	if ps.times.len() > 0 && ordinal > ps.timesFrom {
+		ps.times.drop(int(ordinal - ps.timesFrom))
+		ps.timesFrom = ordinal
+	}
 	for ps.ahead.len() > 0 {
 		s := &ps.ahead.all()[0]
 		if n := int64(min(ordinal, s.end) - s.first); ordinal > s.first {
@@ -137,9 +145,14 @@ func (ps *partitions) lag() (unread uint64) {
 	return unread
 }
 
-// see notes the event time of a tuple that is admitted. Only the task uses latest.
-func (p *partition) see(at time.Time) {
-	if t := int64(at.Sub(time.Unix(0, 0))); !p.latest.Known || t > p.latest.Time { // Sub saturates
+// see moves a partition's event time past n tuples from an ordinal on, which have not been passed.
+func (ps *partitions) see(p *partition, first uint64, n int) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.times.len() == 0 {
+		return
+	}
+	if t := slices.Max(ps.times.all()[first-ps.timesFrom:][:n]); t != noTime && (!p.latest.Known || t > p.latest.Time) {
 		p.latest = wire.Watermark{Time: t, Known: true}
 	}
 }

@@ -6,7 +6,9 @@
 //
 // A task's state is guarded by its lock, which is let go while user code runs. That is what lets
 // the warden expire the queue behind a slow call, send what earlier calls emitted, and take the
-// task away from a call that never returns.
+// task away from a call that never returns. Keys, picks and marshalling methods run as part of the
+// call that emitted the value, or else in an aside; event times and priorities on the spout's goroutine;
+// Observe and Commit on goroutines of their own. All are entered through package guard.
 //
 // Locks are taken in this order: an outer gate's task, a task inside it, a mailbox or intake, the
 // ready queue. No executor waits for anything but these.

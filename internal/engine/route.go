@@ -20,7 +20,7 @@ type Route[T any] struct {
 	Codec *codec.Codec[T]
 	// Hash is the key's hash, for the groupings by key.
 	Hash func(T) uint64
-	// Key is the key as text, for finding hot ones. It may be nil.
+	// Key is the key as text, for finding hot ones. It is set if Hash is.
 	Key func(T) string
 	// Pick is the task's index, for the custom grouping.
 	Pick func(v T, tasks int) int
@@ -67,13 +67,13 @@ func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 	w.Reset(b.Envelope)
 	for i := 0; i < len(tickets); {
 		terms, end := b.headers.Run(i)
-		msg, n, err := r.Codec.AppendAll(w.Begin(), b.values[i:min(end, i+wire.MaxRun)], wire.ValueLimit)
+		msg, n, err := r.appendRun(w.Begin(), b, i, min(end, i+wire.MaxRun))
 		if n > 0 {
 			w.Commit(msg, terms, tickets[i:i+n])
 			i, unsent = i+n, unsent+n
 		}
 		if err != nil {
-			t.fail(&wire.Header{Ticket: tickets[i], Terms: *terms}, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
+			t.fail(&wire.Header{Ticket: tickets[i], Terms: *terms}, b.Epoch, b.edge.cannotEncode(err))
 			i++
 		}
 		if unsent > 0 && (i == len(tickets) || len(w.Message()) >= wire.ValueLimit) {
@@ -84,4 +84,19 @@ func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 	}
 	t.w.sent.extended.Add(uint64(sent))
 	return sent
+}
+
+// appendRun is [codec.Codec.AppendAll] for a batch's values from first on, and before end. It runs no user code.
+func (r *Route[T]) appendRun(msg []byte, b *batch[T], first, end int) (_ []byte, n int, err error) {
+	if len(b.encoded) == 0 {
+		return r.Codec.AppendAll(msg, b.values[first:end], wire.ValueLimit)
+	}
+	for ; first+n < end && (n == 0 || len(msg) < wire.ValueLimit); n++ {
+		msg = append(msg, b.encoded[first+n]...)
+	}
+	return msg, n, nil
+}
+
+func (e *edge) cannotEncode(err error) error {
+	return fmt.Errorf("encoding a tuple for %s: %w", e.to.Name, err)
 }

@@ -1,12 +1,6 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
-
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -23,6 +17,10 @@ func newOutlet[T any](t *task, output string) outlet[T] {
 				Route: e.wiring.(*Route[T]), t: t, edge: e, grouping: t.w.classes.grouping(e.Grouping), flow: t.newFlow(e),
 				channels: channels, open: make([]*batch[T], len(channels)), cursor: t.index % len(channels),
 			}
+			for i := range channels {
+				r.marshals = r.marshals || t.w.encodeAll || channels[i].worker != t.w.self
+			}
+			r.marshals = r.marshals && r.Codec.CallsMethods()
 			o, t.routers = append(o, r), append(t.routers, r)
 		}
 	}
@@ -45,13 +43,21 @@ func (o outlet[T]) endow(calls []int32, first int32) {
 	}
 }
 
-// send deals out values that have been endowed. One that cannot be placed fails its root.
-func (o outlet[T]) send(emits *call.Emits[T]) {
-	if len(emits.Values) == 0 {
+// send deals out values that have been endowed and placed. They lie at an offset in the placings.
+func (o outlet[T]) send(values []T, placings []placing, offset int) {
+	if len(values) == 0 {
 		return
 	}
-	for _, r := range o {
-		r.deal(emits, r.t.heirs.heirs[r.heirsFrom:])
+	for k, r := range o {
+		c := cargo[T]{tickets: r.t.heirs.heirs[r.heirsFrom:], values: values}
+		if r.marshals {
+			c.encoded = placings[k].encoded[offset:]
+		}
+		if r.grouping.chooses() {
+			r.dealEach(c, placings[k].places[offset:])
+		} else {
+			r.deal(c)
+		}
 	}
 }
 
@@ -82,6 +88,9 @@ type router[T any] struct {
 	t        *task
 	edge     *edge
 	grouping grouping
+	// marshals is set if values may leave the worker through methods of the user's. They are then
+	// encoded as they are placed.
+	marshals bool
 	flow     *flow
 	channels []channel
 	open     []*batch[T] // by channel
@@ -93,67 +102,56 @@ type router[T any] struct {
 	heirsFrom int
 }
 
-// deal puts values into batches, in runs where the grouping allows.
-func (r *router[T]) deal(emits *call.Emits[T], tickets []wire.Ticket) {
-	values, n := emits.Values, len(r.channels)
-	switch r.grouping {
-	case toFirst:
-		r.batchFor(0).addAll(tickets, values)
+// deal puts values into batches in runs, for a grouping that does not look at them.
+func (r *router[T]) deal(c cargo[T]) {
+	switch n := len(r.channels); r.grouping {
 	case toAll:
+		tickets := c.tickets
 		for target := range n {
-			r.batchFor(target).addAll(tickets[target*len(values):], values)
+			c.tickets = tickets[target*len(c.values):]
+			r.batchFor(target).addFirst(len(c.values), &c)
 		}
 	case toLeastLoaded:
-		r.dealToLeastLoaded(tickets, values)
+		r.dealToLeastLoaded(c)
 	case toEachInTurn:
-		for i := range min(n, len(values)) {
-			r.batchFor((r.cursor+1+i)%n).addEvery(n, tickets[i:], values[i:])
+		for i := range min(n, len(c.values)) {
+			r.batchFor((r.cursor+1+i)%n).addEvery(i, n, &c)
 		}
-		r.cursor = (r.cursor + len(values)) % n
-	default:
-		for at, err := r.dealEach(emits, tickets, 0); err != nil; at, err = r.dealEach(emits, tickets, at+1) {
-			r.t.disinherit(tickets[at], err)
-		}
+		r.cursor = (r.cursor + len(c.values)) % n
+	case toOwner:
+		r.dealToOwner(c)
+	default: // toFirst
+		r.batchFor(0).addFirst(len(c.values), &c)
 	}
 }
 
-// dealEach places values one by one, and stops at the first that cannot be placed. It runs the user's
-// key functions.
-func (r *router[T]) dealEach(emits *call.Emits[T], tickets []wire.Ticket, from int) (at int, err error) {
-	defer guard.Recover(&err)
-	values, open, stamp := emits.Values, r.open, r.t.heirs.stamp
-	for i := from; i < len(values); i++ {
-		at = i
-		var target int
-		switch n := len(open); r.grouping {
-		case toKeyOwner:
-			target = keyhash.Task(r.Hash(values[i]), n)
-		case toLessLoadedOfTwo:
-			target = r.lessLoadedOfTwo(r.Hash(values[i]))
-		case toTarget:
-			target = emits.Target(i)
-		case toPicked:
-			target = r.Pick(values[i], n)
-		default: // toOwner
-			target = int(r.t.heirs.terms.Owner - r.edge.to.first)
-		}
-		if uint(target) >= uint(len(open)) {
-			return i, r.noSuchTask(target)
+func (r *router[T]) dealToOwner(c cargo[T]) {
+	target := int(r.t.heirs.terms.Owner - r.edge.to.first)
+	if uint(target) < uint(len(r.channels)) {
+		r.batchFor(target).addFirst(len(c.values), &c)
+		return
+	}
+	for _, heir := range c.tickets[:len(c.values)] {
+		r.t.disinherit(heir, r.noSuchTask(target))
+	}
+}
+
+// dealEach puts each value into the batch for its place.
+func (r *router[T]) dealEach(c cargo[T], places []uint64) {
+	open, stamp, partial := r.open, r.t.heirs.stamp, r.grouping == toLessLoadedOfTwo
+	for i, place := range places[:len(c.values)] {
+		target := int(place)
+		if partial {
+			target = r.lessLoadedOfTwo(place)
 		}
 		b := open[target]
 		if b == nil || b.stamp != stamp {
 			b = r.batchFor(target)
 		}
-		b.add(tickets[i], values[i])
+		if b.add(c.tickets[i], c.values[i]); c.encoded != nil {
+			b.encoded = append(b.encoded, c.encoded[i])
+		}
 	}
-	return len(values), nil
-}
-
-func (r *router[T]) noSuchTask(target int) error {
-	if target == call.AnyTask {
-		return errors.New(r.edge.to.Name + " has a direct grouping, so its tuples need EmitTo")
-	}
-	return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, r.edge.to.Name, len(r.channels)-1)
 }
 
 // batchFor returns a channel's open batch, ready for the current brood.
@@ -186,7 +184,7 @@ func (r *router[T]) ship(i int) {
 	r.open[i], b.Sent = nil, t.now
 	tuples := int64(len(b.values))
 	t.stats.Emitted += uint64(tuples)
-	r.observe(b.values)
+	r.flow.tuples += uint64(tuples)
 	// A gate always reads its branches' results, so those need no credit.
 	metered := r.grouping != toOwner
 	if metered && b.priority > 0 {

@@ -37,7 +37,7 @@ func TestAShuffleSplitsOnlyWhatIsWorthSplitting(t *testing.T) {
 		w.leases.Store(&leases{byNode: make([]deadline.Lease, 1), lengths: make([][]time.Duration, 1)})
 		to.notePace(each)
 		r := router[int]{t: &task{w: w}, edge: &edge{to: to, batches: new(sync.Pool)}, channels: make([]channel, 2), open: make([]*batch[int], 2)}
-		r.dealToLeastLoaded(make([]wire.Ticket, 600), make([]int, 600))
+		r.dealToLeastLoaded(cargo[int]{tickets: make([]wire.Ticket, 600), values: make([]int, 600)})
 		assert.InDeltaSlice(t, want, []int{r.load(0), r.load(1)}, 40, "with calls of %v", each)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -93,25 +94,43 @@ func (s *source[T]) traceRoot(c *cohort, v *verdict, last *trace.Path) {
 
 // keepTrace records a root, and leaves the record in v for [source.show].
 func (s *source[T]) keepTrace(v *verdict, within time.Duration, path *trace.Path) {
-	if len(s.traces) >= maxTraces {
-		s.traces = trace.Keep(s.traces)
-	}
-	s.traces = append(s.traces, trace.Trace{
+	s.addTrace(trace.Trace{
 		At: s.w.clock.hostTime().UTC(), Spout: s.c.id, Outcome: v.Outcome, Latency: v.latency, Deadline: within,
 		Blamed: v.Component, Error: v.Error, Silent: v.Error == noWord, Hops: path.Hops(),
 	})
 	v.trace = &s.traces[len(s.traces)-1]
 }
 
+func (s *samples) addTrace(t trace.Trace) {
+	if len(s.traces) >= maxTraces {
+		s.traces = trace.Keep(s.traces)
+	}
+	s.traces = append(s.traces, t)
+}
+
 // show adds a root's value to its trace, if it has one and the spout shows its tuples.
 func (s *source[T]) show(value T, v *verdict) {
 	if v.trace != nil && s.c.Source.Shown {
-		var text string
-		if data, ok := any(value).([]byte); ok {
-			text = string(data)
-		} else {
-			text = fmt.Sprintf("%+v", value)
-		}
-		v.trace.Contents, v.trace = strings.Clone(text[:min(len(text), maxContents)]), nil
+		s.asides.waiting.push(&shown[T]{to: &s.samples, trace: *v.trace, value: value})
+		s.traces, v.trace = s.traces[:len(s.traces)-1], nil
 	}
 }
+
+// shown is the aside that prints a root's value, which may call its String method.
+type shown[T any] struct {
+	to    *samples
+	trace trace.Trace
+	value T
+}
+
+func (s *shown[T]) run() {
+	var text string
+	if data, ok := any(s.value).([]byte); ok {
+		text = string(data)
+	} else if err := guard.Call(func() error { text = fmt.Sprintf("%+v", s.value); return nil }); err != nil {
+		text = err.Error()
+	}
+	s.trace.Contents = strings.Clone(text[:min(len(text), maxContents)])
+}
+
+func (s *shown[T]) conclude() { s.to.addTrace(s.trace) }

@@ -37,12 +37,12 @@ type Spout[T any] struct {
 func (part *Spout[T]) newRole(t *task) role {
 	s := &source[T]{
 		task: t, part: part, pausers: map[wire.TaskID]struct{}{},
-		out:    newOutlet[T](t, spec.MainOutput),
-		missed: newOutlet[spout.Root[T]](t, spec.MissedOutput),
+		out:    newRelay[T](t, spec.MainOutput),
+		missed: newRelay[spout.Root[T]](t, spec.MissedOutput),
 	}
 	s.intake.t, s.intake.room, s.intake.taken.L = t, 1, &s.intake.mu
 	s.parts.init(t.c.Name)
-	s.intake.parts = &s.parts
+	s.intake.parts, s.intake.dating.eventTime = &s.parts, part.EventTime
 	s.bottleneck, s.oldest, s.ageing = t.c.id, deadline.Never, t.w.newAgeing()
 	return s
 }
@@ -52,11 +52,11 @@ type source[T any] struct {
 	*task
 	part     *Spout[T]
 	user     spout.Spout[T]
-	observer spout.Observer[T]
-	acker    *acker // nil unless the spout is a Committer
+	observer *observer[T] // nil unless the spout is an Observer
+	acker    *acker       // nil unless the spout is a Committer
 	closed   bool
-	out      outlet[T]
-	missed   outlet[spout.Root[T]]
+	out      *relay[T]
+	missed   *relay[spout.Root[T]]
 
 	intake  intake[T]
 	backlog arrivals[T]
@@ -103,8 +103,10 @@ func (s *source[T]) open(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.user = user
-	s.observer, _ = user.(spout.Observer[T])
-	s.roots.keepValues = s.observer != nil || len(s.missed) > 0 || s.c.Source.Shown || s.c.Source.AtLeastOnce
+	if observer, ok := user.(spout.Observer[T]); ok {
+		s.observer = newObserver(s.task, observer)
+	}
+	s.roots.keepValues = s.observer != nil || len(s.missed.out) > 0 || s.c.Source.Shown || s.c.Source.AtLeastOnce
 	if committer, ok := user.(spout.Committer); ok && s.c.Source.Resumes {
 		s.acker = newAcker(s.task, committer)
 	}
@@ -120,6 +122,9 @@ func (s *source[T]) start() {
 	s.leave = s.w.enlist()
 	if s.parts.start(s.now); s.acker != nil {
 		s.w.goroutines.Go(s.acker.run)
+	}
+	if s.observer != nil {
+		s.w.goroutines.Go(func() { s.watchExit(s.observer.run) })
 	}
 	var clock func() time.Time
 	if s.c.Source.Live {
@@ -149,7 +154,7 @@ func (s *source[T]) step() bool {
 	s.refill()
 	shed, admitted := s.shed(), s.repeat() || s.admit()
 	s.noteRefusal(admitted)
-	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight == 0 {
+	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight+s.asides.waiting.len() == 0 {
 		s.cut(true)
 		s.reportSettled(true)
 		s.close()
@@ -206,6 +211,11 @@ func (s *source[T]) close() {
 	leave := s.w.enlist()
 	go func() {
 		defer leave()
+		if s.observer != nil {
+			if err := s.observer.finish(); err != nil {
+				s.abort(fmt.Errorf("closing %s: %w", s.c.Name, err))
+			}
+		}
 		if s.acker != nil {
 			<-s.acker.done
 		}

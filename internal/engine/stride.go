@@ -39,8 +39,12 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	inv.stride, scope.Exact = append(inv.stride, tickets...), false
 	scope.Run = inv.stride
 	inv.hurry.Store(false)
+	inv.current.Store(0)
+	for _, out := range inv.outputs {
+		out.beginStride(len(values))
+	}
 	p.enter(inv)
-	err := executeRun(user, inv, values)
+	err := described(executeRun(user, inv, values))
 	p.leave(inv)
 	p.readClock()
 
@@ -63,15 +67,31 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	p.readClock()
 }
 
-// executeRun calls the bolt for each value, and stops after a call that does more than emit. The
-// scope's Index is left at the last call made.
+// executeRun calls the bolt for each value and places what it emits, and stops after a call that does
+// more than emit. The scope's Index is left at the last call made.
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
 	defer guard.Recover(&err)
-	c, scope := (*bolt.Call[Out])(&inv.call), inv.call.Scope()
+	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
 	for i := range values {
 		scope.Index = int32(i)
-		if err := b.Execute(c, values[i]); err != nil || scope.Touched || inv.hurry.Load() {
+		inv.current.Store(int32(i))
+		if err := b.Execute(c, values[i]); err != nil {
 			return err
+		}
+		if main.needsPlacing {
+			if err := main.place(); err != nil {
+				return err
+			}
+		}
+		more := main.endCall(i)
+		for _, side := range inv.outputs[1:] {
+			if err := side.place(); err != nil {
+				return err
+			}
+			more = more && side.endCall(i)
+		}
+		if !more || scope.Touched || inv.hurry.Load() {
+			return nil
 		}
 	}
 	return nil

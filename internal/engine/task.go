@@ -61,6 +61,7 @@ type task struct {
 	now      deadline.Instant
 	finished bool
 	spare    mail
+	asides   asides
 	outbound
 	stats    stats.Component
 	metrics  call.Metrics
@@ -70,6 +71,9 @@ type task struct {
 	follows trace.Sampler
 	// turnBegan is 0 between turns.
 	turnBegan atomic.Int64
+
+	// awaited is set while a goroutine waits for the lock on the warden's behalf.
+	awaited atomic.Bool
 
 	timer *time.Timer
 	armed deadline.Instant
@@ -106,8 +110,10 @@ func (t *task) turn(e *executor) {
 	t.turnBegan.Store(int64(t.now))
 	e.serving.Store(t)
 	more, began, end := true, t.now, t.now.Add(turnTime)
+	t.runAsides()
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
 		more = t.working() && t.role.step()
+		t.runAsides()
 		if t.full || t.now >= t.sendBy {
 			t.flush()
 			t.readClock()

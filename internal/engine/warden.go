@@ -19,7 +19,8 @@ const (
 )
 
 // warden is the goroutine that acts for tasks that cannot: it expires what waits in their queues,
-// sends what they have gathered, and deals with calls that stall or hang.
+// sends what they have gathered, and deals with calls that stall or hang. It runs no user code, and
+// never waits for a task's lock.
 //
 // A task joins its round when it is woken, and leaves once it is idle with nothing to watch. With no
 // task on the round, the warden sleeps.
@@ -108,17 +109,45 @@ func (wd *warden) patrol(round []*task, now deadline.Instant, elapsed time.Durat
 
 // patrol returns when the task next needs the warden, if it does.
 func (t *task) patrol(elapsed time.Duration) (due deadline.Instant, stays bool) {
-	t.mu.Lock()
+	if !t.mu.TryLock() {
+		t.visitLater(elapsed)
+		return t.w.Now().Add(patrolEvery), true
+	}
 	defer t.mu.Unlock()
 	if t.finished {
 		return deadline.Never, false
 	}
-	t.collect()
-	due = t.role.patrol(elapsed)
-	t.flush()
+	due = t.visit(elapsed)
 
 	t.box.mu.Lock()
 	defer t.box.mu.Unlock()
 	t.box.watched = t.box.scheduled || due != deadline.Never
 	return due, t.box.watched
+}
+
+// visit does the warden's work, under the task's lock, and returns when to look again at the latest.
+func (t *task) visit(elapsed time.Duration) deadline.Instant {
+	t.collect()
+	t.watchAside(elapsed)
+	due := t.role.patrol(elapsed)
+	t.flush()
+	return due
+}
+
+// visitLater leaves the wait for a busy task to another goroutine. Merely to try again would starve
+// a task that is always busy.
+func (t *task) visitLater(elapsed time.Duration) {
+	if t.awaited.Swap(true) {
+		return
+	}
+	t.w.goroutines.Go(func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.awaited.Store(false); t.finished {
+			return
+		}
+		if due := t.visit(elapsed); due != deadline.Never {
+			t.w.warden.watch(due.Add(1))
+		}
+	})
 }

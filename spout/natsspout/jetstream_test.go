@@ -245,7 +245,7 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 		return len(m.Data), nil
 	}
 	assert.Len(t, r.readToEnd(setup{}), 3)
-	assert.Equal(t, []string{"2 a brace", "3 panic: runtime error: index out of range [0] with length 0"}, dead.Values())
+	assert.Regexp(t, `^2 a brace\|3 panic: runtime error: index out of range \[0\] with length 0\n.*jetstream_test.go:\d+\)$`, strings.Join(dead.Values(), "|"))
 }
 
 func TestLargeMessages(t *testing.T) {

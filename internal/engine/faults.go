@@ -23,6 +23,14 @@ func (t *task) watchExit(f func()) {
 	returned = true
 }
 
+// described has a user's error make its text now, so that its Error method does not run under a lock.
+func described(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w", err)
+}
+
 // maxErrorText bounds the text that travels with a failed root.
 const maxErrorText = 2 << 10
 
