@@ -73,7 +73,9 @@ type Root[T any] struct {
 
 // Observer is a spout that wants the outcome of each of its roots.
 type Observer[T any] interface {
-	// Observe is called once for each root, in no fixed order. Its calls do not overlap each other,
-	// but do overlap Next. It holds up the spout's bookkeeping, so it must not block.
+	// Observe is called once for each root, in the order of their outcomes, and before Close. Its calls
+	// do not overlap each other, but do overlap Next and Commit. A panic is reported, and changes no
+	// outcome. While it is 131,072 roots behind, a waiting spout reads no further; for a live spout,
+	// further roots are only counted, as "unobserved".
 	Observe(r Root[T])
 }

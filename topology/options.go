@@ -93,9 +93,8 @@ func Retry(times int, backoff time.Duration) BoltOption {
 const defaultHangAfter = 30 * time.Second
 
 // HangAfter sets how long a call may run before it is given up. The default is 30 seconds. Its
-// root then fails, and the task goes on with a new instance of the bolt; only an I/O bolt whose
-// Execute hung is kept. Where very quick calls on a waiting source were being run in one go, all
-// the roots of that run fail, at most 1,024.
+// root then fails, and no other. The task goes on with a new instance of the bolt; only an I/O bolt
+// whose Execute hung is kept.
 func HangAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HangAfter = d })
 }

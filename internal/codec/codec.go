@@ -31,9 +31,10 @@ var (
 
 // Codec encodes and decodes values of type T. It is safe for concurrent use.
 type Codec[T any] struct {
-	plan  *plan
-	name  string
-	shape string
+	plan         *plan
+	name         string
+	shape        string
+	callsMethods bool
 }
 
 // For compiles T. Its error lists each part of T that would not survive the trip, with the remedy.
@@ -46,11 +47,11 @@ func For[T any]() (*Codec[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Codec[T]{plan: p, name: shortName(t), shape: shapeOf(t, structure)}, nil
+	return &Codec[T]{plan: p, name: shortName(t), shape: shapeOf(t, structure), callsMethods: p.callsMethods(map[*plan]bool{})}, nil
 }
 
-// CallsMethods reports whether encoding may run user code: marshalling methods other than time.Time's.
-func (c *Codec[T]) CallsMethods() bool { return c.plan.callsMethods(map[*plan]bool{}) }
+// CallsMethods reports whether encoding and decoding may run user code: marshalling methods other than time.Time's.
+func (c *Codec[T]) CallsMethods() bool { return c.callsMethods }
 
 // Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal
 // shapes can read each other's values.

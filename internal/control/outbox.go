@@ -107,8 +107,9 @@ type Receiver struct {
 	subs    []*nats.Subscription
 	receive func(outbox string, value []byte) error
 
-	// mu is held while receive runs.
-	mu     sync.Mutex
+	// turn guards closed and latest, and is held while receive runs. A mutex would stop a fake clock
+	// while that sleeps.
+	turn   chan struct{}
 	closed bool
 	latest map[int]delivery // by worker's index
 
@@ -147,7 +148,7 @@ func (c Client) Receive(id ID, receive func(outbox string, value []byte) error) 
 	if err := id.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Receiver{conn: c.Conn, id: id, receive: receive, latest: map[int]delivery{}}
+	r := &Receiver{conn: c.Conn, id: id, receive: receive, turn: make(chan struct{}, 1), latest: map[int]delivery{}}
 	for _, handle := range []nats.MsgHandler{r.take, r.reassure} {
 		sub, err := c.Conn.Subscribe(id.OutboxSubject(), handle)
 		if err != nil {
@@ -175,8 +176,8 @@ func (r *Receiver) reassure(msg *nats.Msg) {
 }
 
 func (r *Receiver) take(msg *nats.Msg) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
 	if r.closed {
 		return
 	}
@@ -201,7 +202,7 @@ func (r *Receiver) Close() {
 	for _, sub := range r.subs {
 		Unsubscribe(sub)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
 	r.closed = true
 }

@@ -23,6 +23,8 @@ type envelope struct {
 	near *channel
 	// transit is how long it took to come from another worker.
 	transit time.Duration
+	// decoding is set until the receiver has filled in its values.
+	decoding aside
 	// stamp is that of the brood that was last added to it.
 	stamp uint64
 

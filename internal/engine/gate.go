@@ -186,6 +186,10 @@ func (g *gate[In, Acc, Out]) accept(p parcel) {
 		g.in.push(p)
 		return
 	}
+	if e.decoding != nil {
+		g.asides.waiting.push(e.decoding)
+		return
+	}
 	g.part.Collect[e.edge.Branch].collect(p, func(h *wire.Header) *Acc {
 		if f, _ := g.find(h.Seq, h.Branch); f != nil && h.Owner == g.id {
 			return &f.values

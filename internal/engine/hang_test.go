@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -74,6 +75,57 @@ func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
 		return topology.AddBolt(b, "sum", in.Global(), func() *forgetful { return &forgetful{summer{running: true}} }, topology.HangAfter(100*ms))
 	}, []int{5}, []int{0}, []int{1, 1, 1, 1, 1, 1})
 	assert.Equal(t, []result{{Value: 5, Level: 1}, {Value: 0, Level: 0, Withheld: true}, {Value: 6, Level: 0.75}}, results)
+}
+
+// Each call adds its number to a running sum in keyed state, and emits that on two outputs.
+func TestAHungCallInAStrideFailsAlone(t *testing.T) {
+	const count, culprit = 20_000, 15_500
+	const copies = bolt.Output[[2]int]("copies")
+	for name, hang := range map[string]func(c *bolt.Call[[2]int]){
+		"it sleeps": func(*bolt.Call[[2]int]) { time.Sleep(time.Minute) },
+		"it goes on emitting": func(c *bolt.Call[[2]int]) {
+			for range 3000 {
+				c.Emit([2]int{})
+				copies.Emit(c, [2]int{})
+				time.Sleep(ms)
+			}
+		},
+	} {
+		onFakeClock(t, func(t *testing.T) {
+			var main, side journal[[2]int]
+			var instances journal[int] // of each call
+			made := 0
+			r := cluster{settings: []topology.Setting{topology.Workers(1)}}.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", spout.Values(numbers(count)...))
+				sums := topology.AddStateful(b, "sum", in.Global(), func(sum *bolt.State[int, int]) bolt.Func[int, [2]int] {
+					made++
+					instance := made
+					return func(c *bolt.Call[[2]int], n int) error {
+						instances.add(instance)
+						sum.Set(0, sum.Get(0)+n)
+						c.Emit([2]int{n, sum.Get(0)})
+						if copies.Emit(c, [2]int{n, sum.Get(0)}); n == culprit {
+							hang(c)
+						}
+						return nil
+					}
+				}, topology.HangAfter(time.Second))
+				topology.AddSink(b, "main", topology.ByKey(sums, func(v [2]int) int { return v[0] }), keep(&main))
+				topology.AddSink(b, "side", topology.Output(sums, copies).Global(), keep(&side))
+			})
+			assert.Equal(t, outcome.Ledger{Emitted: count, Complete: count - 1, Failed: 1}, r.finish().Ledger, name)
+			var want [][2]int
+			for n, sum := 0, 0; n < count; n++ {
+				if n != culprit {
+					sum += n
+					want = append(want, [2]int{n, sum})
+				}
+			}
+			assert.True(t, slices.Equal(want, main.all()) && slices.Equal(want, side.all()), name)
+			ran := append(slices.Repeat([]int{1}, culprit+1), slices.Repeat([]int{2}, count-culprit-1)...)
+			assert.True(t, slices.Equal(ran, instances.all()), "%s: each tuple runs once, and the later ones on a new instance", name)
+		})
+	}
 }
 
 // The race detector judges this test: the batches that follow a hung stride must not overwrite what it read.

@@ -54,6 +54,9 @@ func (in *inbox[T]) push(p parcel) {
 	} else if b.Epoch < in.marks.open { // it was meant for the task that this one replaces
 		b.Epoch, b.stray = in.marks.open, true
 	}
+	if d := p.head().decoding; d != nil {
+		in.t.asides.waiting.push(d)
+	}
 	if p.head().priority > 0 {
 		in.pushUrgent(p.(*batch[T]))
 	} else {
@@ -161,7 +164,7 @@ func (in *inbox[T]) expire() deadline.Instant {
 	}
 	spent := func(p parcel) bool {
 		e := p.head()
-		if e.due < in.t.now && !in.sweep(e) && p != current && p != serving && !e.questions.asked {
+		if e.due < in.t.now && !in.sweep(e) && p != current && p != serving && !e.questions.asked && e.decoding == nil {
 			in.discard(p.(*batch[T]))
 			return true
 		}

@@ -30,7 +30,7 @@ type invocation[Out any] struct {
 	// tells the warden which that is.
 	stride  []wire.Ticket
 	hurry   atomic.Bool
-	current atomic.Int32
+	current callNumber
 	// parts holds a ticket for each part of a single call that has returned. Only Tick and EndEpoch have several.
 	parts []wire.Ticket
 	// misfits holds what Tick or EndEpoch emitted that cannot be placed. The rest of such a call stands.

@@ -7,14 +7,13 @@ import (
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/keyhash"
 )
 
 // placing is what one router needs to know of some emitted values before it can deal them: whatever
 // takes user code to find out, or may fail. It is worked out without the task's lock, so that dealing
 // and sending run no user code. Its slices are parallel to a prefix of the values.
 type placing struct {
-	// places holds the receiver of each value, or for a partial key its hash.
+	// places holds the hash of each value's key, or else its receiver.
 	places []uint64
 	// encoded holds each value as a run of one, if the router marshals.
 	encoded [][]byte
@@ -27,9 +26,7 @@ type placing struct {
 const arenaSize = 4 << 10
 
 // chooses reports whether each value's receiver depends on the value.
-func (g grouping) chooses() bool {
-	return g == toKeyOwner || g == toLessLoadedOfTwo || g == toTarget || g == toPicked
-}
+func (g grouping) chooses() bool { return g >= toKeyOwner }
 
 // needsPlacing reports whether values must be placed before they are sent.
 func (o outlet[T]) needsPlacing() bool {
@@ -38,27 +35,25 @@ func (o outlet[T]) needsPlacing() bool {
 
 // place extends each router's placing to all the values, and stops at the first that fails. It runs
 // user code, so it must be called under the guard.
-func (o *typedOutput[T]) place() (err error) {
-	values := o.emits.Values
+func (o *typedOutput[T]) place() error {
 	for k, r := range o.out {
 		p := &o.placings[k]
-		for i := len(p.places); i < len(values) && r.grouping.chooses(); i++ {
-			var place uint64
-			if r.Hash != nil {
-				if place = r.Hash(values[i]); r.grouping == toKeyOwner {
-					place = uint64(keyhash.Task(place, len(r.channels)))
-				}
+		if r.Hash != nil { // the hot path
+			for _, v := range o.emits.Values[len(p.places):] {
+				hash := r.Hash(v)
 				if p.sample.skip--; p.sample.skip < 0 {
 					p.sample.skip = 1 // in case the key panics
-					p.sample.pick(r.Key(values[i]))
+					p.sample.pick(r.Key(v))
 				}
-			} else if place, err = r.pick(o.emits, i); err != nil {
+				p.places = append(p.places, hash)
+			}
+		} else if r.grouping.chooses() {
+			if err := r.pick(p, o.emits); err != nil {
 				return err
 			}
-			p.places = append(p.places, place)
 		}
 		if r.marshals {
-			if err := r.marshal(p, values); err != nil {
+			if err := r.marshal(p, o.emits.Values); err != nil {
 				return err
 			}
 		}
@@ -66,16 +61,19 @@ func (o *typedOutput[T]) place() (err error) {
 	return nil
 }
 
-// pick returns the receiver that the user has named for a value.
-func (r *router[T]) pick(emits *call.Emits[T], i int) (uint64, error) {
-	target := emits.Target(i)
-	if r.grouping == toPicked {
-		target = r.Pick(emits.Values[i], len(r.channels))
+// pick notes the receivers that the user names.
+func (r *router[T]) pick(p *placing, emits *call.Emits[T]) error {
+	for i := len(p.places); i < len(emits.Values); i++ {
+		target := emits.Target(i)
+		if r.grouping == toPicked {
+			target = r.Pick(emits.Values[i], len(r.channels))
+		}
+		if uint(target) >= uint(len(r.channels)) {
+			return r.noSuchTask(target)
+		}
+		p.places = append(p.places, uint64(target))
 	}
-	if uint(target) >= uint(len(r.channels)) {
-		return 0, r.noSuchTask(target)
-	}
-	return uint64(target), nil
+	return nil
 }
 
 func (r *router[T]) noSuchTask(target int) error {

@@ -32,7 +32,7 @@ var errUnknownID = errors.New("a message names a task, edge or component that is
 func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit time.Duration) error {
 	b := newBatch[T](e, msg.Envelope)
 	b.transit = transit
-	var slab codec.Slab
+	d := decoding[T]{codec: r.Codec, to: to, batch: b}
 	for msg.Next(&b.headers) {
 		if !to.w.knows(&msg.Terms) {
 			return errUnknownID
@@ -43,17 +43,19 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit tim
 			return err
 		}
 		b.values = slices.Grow(b.values, end-first)[:end]
-		err := r.Codec.DecodeAll(msg.Values, b.values[first:], &slab, func(i int, err error) {
-			h, epoch := b.headers.At(first+i), b.Epoch
-			b.void(first + i)
-			to.postErrand(func() { to.fail(&h, epoch, fmt.Errorf("decoding a tuple from %s: %w", e.from.Name, err)) })
-		})
-		if err != nil {
+		if r.Codec.CallsMethods() {
+			d.runs = append(d.runs, encodedRun{slices.Clone(msg.Values), first, end})
+		} else if err := d.decode(encodedRun{msg.Values, first, end}); err != nil {
 			return err
 		}
 	}
 	if err := msg.Err(); err != nil {
 		return err
+	}
+	if len(d.runs) > 0 {
+		b.decoding = new(d)
+	} else if len(d.failed) > 0 {
+		to.postErrand(d.giveUp())
 	}
 	to.post(b)
 	return nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -68,12 +69,13 @@ const (
 	toFirst grouping = iota
 	toLeastLoaded
 	toEachInTurn
+	toAll
+	toOwner
+	// From here on, the receiver depends on the value.
 	toKeyOwner
 	toLessLoadedOfTwo
-	toAll
 	toTarget
 	toPicked
-	toOwner
 )
 
 var groupings = map[spec.Grouping]grouping{
@@ -138,17 +140,20 @@ func (r *router[T]) dealToOwner(c cargo[T]) {
 
 // dealEach puts each value into the batch for its place.
 func (r *router[T]) dealEach(c cargo[T], places []uint64) {
-	open, stamp, partial := r.open, r.t.heirs.stamp, r.grouping == toLessLoadedOfTwo
-	for i, place := range places[:len(c.values)] {
+	open, stamp, grouping := r.open, r.t.heirs.stamp, r.grouping
+	values, tickets := c.values, c.tickets[:len(c.values)]
+	for i, place := range places[:len(values)] {
 		target := int(place)
-		if partial {
+		if grouping == toKeyOwner {
+			target = keyhash.Task(place, len(open))
+		} else if grouping == toLessLoadedOfTwo {
 			target = r.lessLoadedOfTwo(place)
 		}
 		b := open[target]
 		if b == nil || b.stamp != stamp {
 			b = r.batchFor(target)
 		}
-		if b.add(c.tickets[i], c.values[i]); c.encoded != nil {
+		if b.add(tickets[i], values[i]); c.encoded != nil {
 			b.encoded = append(b.encoded, c.encoded[i])
 		}
 	}

@@ -57,7 +57,7 @@ func (o *typedOutput[T]) salvage(calls int) output {
 // salvage ends a stride at the call that has hung, and returns that call's number. The calls before it
 // are confirmed, and the tuples after it go back to the queue.
 func (p *pair[In, Out]) salvage(inv *invocation[Out]) (hung int32) {
-	hung = inv.current.Load()
+	hung = inv.current.get()
 	b, calls := p.striding, int(hung)
 	if calls > 0 {
 		kept := &invocation[Out]{header: inv.header, epoch: inv.epoch}

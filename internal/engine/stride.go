@@ -39,7 +39,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	inv.stride, scope.Exact = append(inv.stride, tickets...), false
 	scope.Run = inv.stride
 	inv.hurry.Store(false)
-	inv.current.Store(0)
+	inv.current.set(0)
 	for _, out := range inv.outputs {
 		out.beginStride(len(values))
 	}
@@ -72,9 +72,10 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
 	defer guard.Recover(&err)
 	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
+	sides, ends := inv.outputs[1:], main.pinned.ends[:len(values)]
 	for i := range values {
 		scope.Index = int32(i)
-		inv.current.Store(int32(i))
+		inv.current.set(int32(i))
 		if err := b.Execute(c, values[i]); err != nil {
 			return err
 		}
@@ -83,18 +84,29 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 				return err
 			}
 		}
-		more := main.endCall(i)
-		for _, side := range inv.outputs[1:] {
-			if err := side.place(); err != nil {
+		n := len(inv.call.Emits().Values) // as in endCall, but with no call of a method
+		if ends[i] = int32(n); len(sides) > 0 {
+			if more, err := endCall(sides, i); !more {
 				return err
 			}
-			more = more && side.endCall(i)
 		}
-		if !more || scope.Touched || inv.hurry.Load() {
+		if n > main.pinned.room || scope.Touched || inv.hurry.Load() {
 			return nil
 		}
 	}
 	return nil
+}
+
+// endCall places what a stride's call has emitted to some outputs, and reports whether the stride may go on.
+func endCall(outputs []output, i int) (more bool, err error) {
+	more = true
+	for _, out := range outputs {
+		if err := out.place(); err != nil {
+			return false, err
+		}
+		more = more && out.endCall(i)
+	}
+	return more, nil
 }
 
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended

@@ -110,8 +110,8 @@ func (t *task) turn(e *executor) {
 	t.turnBegan.Store(int64(t.now))
 	e.serving.Store(t)
 	more, began, end := true, t.now, t.now.Add(turnTime)
-	t.runAsides()
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
+		t.runAsides() // those of the mail
 		more = t.working() && t.role.step()
 		t.runAsides()
 		if t.full || t.now >= t.sendBy {
@@ -122,6 +122,7 @@ func (t *task) turn(e *executor) {
 			break
 		}
 	}
+	more = more || t.asides.waiting.len() > 0
 	t.flush()
 	t.profiler.Turns += max(t.now.Sub(began), 0)
 	t.setAlarm()
