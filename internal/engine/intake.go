@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
 )
@@ -22,6 +23,7 @@ type intake[T any] struct {
 	source  *call.Source[T]
 	parts   *partitions
 	ranking ranking[T]
+	dating  dating[T]
 
 	courtesy courtesy // only the spout's goroutine uses it
 
@@ -38,7 +40,7 @@ type intake[T any] struct {
 // read resumes the spout, and calls Next until ctx ends or the input does, unless an earlier run has stopped.
 func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, earlier wire.End) {
 	source := in.source
-	err := protect(func() (err error) {
+	err := guard.Call(func() (err error) {
 		if resumer, ok := user.(spout.Resumer); ok {
 			if !in.t.c.Source.Resumes {
 				return errors.New("its Resume method was not known when the topology was built; have its constructor return its own type")
@@ -99,8 +101,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		wall, now = in.t.w.clock.read()
 	}
 	priorities, top := in.ranking.rank(in.t, values)
-	single := max(len(timings), len(priorities))
-	in.parts.add(in.emitted, len(values), e.Places, in.t.w.Now())
+	times, faults := in.dating.date(values)
+	single := max(len(timings), len(priorities), len(faults))
+	in.parts.add(in.emitted, len(values), e.Places, times, in.t.w.Now())
 	in.mu.Lock()
 	for in.arrivals.len() >= in.room && !in.ended {
 		in.blocked = true
@@ -120,6 +123,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		}
 		if i < len(priorities) {
 			a.priority = priorities[i]
+		}
+		if i < len(faults) {
+			a.fault = faults[i]
 		}
 		if source.Live && !timing.Arrival.IsZero() {
 			a.at = now.Add(-min(max(wall.Sub(timing.Arrival), 0), maxAge))

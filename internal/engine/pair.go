@@ -10,6 +10,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -210,13 +211,18 @@ func (p *pair[In, Out]) stepInput() bool {
 	return true
 }
 
-func execute[In, Out any](b bolt.Bolt[In, Out], c *call.Of[Out], in In) (err error) {
-	defer recoverInto(&err)
-	return b.Execute((*bolt.Call[Out])(c), in)
+// execute makes one call, and places what it emits.
+func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (err error) {
+	defer guard.Recover(&err)
+	err = b.Execute((*bolt.Call[Out])(&inv.call), in)
+	for i := 0; err == nil && i < len(inv.outputs); i++ {
+		err = inv.outputs[i].place()
+	}
+	return err
 }
 
 func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {
-	defer recoverInto(&err)
+	defer guard.Recover(&err)
 	return h.Withheld(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
 }
 

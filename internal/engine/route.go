@@ -20,7 +20,7 @@ type Route[T any] struct {
 	Codec *codec.Codec[T]
 	// Hash is the key's hash, for the groupings by key.
 	Hash func(T) uint64
-	// Key is the key as text, for finding hot ones. It may be nil.
+	// Key is the key as text, for finding hot ones. It is set if Hash is.
 	Key func(T) string
 	// Pick is the task's index, for the custom grouping.
 	Pick func(v T, tasks int) int
@@ -32,7 +32,7 @@ var errUnknownID = errors.New("a message names a task, edge or component that is
 func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit time.Duration) error {
 	b := newBatch[T](e, msg.Envelope)
 	b.transit = transit
-	var slab codec.Slab
+	d := decoding[T]{codec: r.Codec, to: to, batch: b}
 	for msg.Next(&b.headers) {
 		if !to.w.knows(&msg.Terms) {
 			return errUnknownID
@@ -43,17 +43,19 @@ func (r *Route[T]) receive(to *task, e *edge, msg *wire.TupleReader, transit tim
 			return err
 		}
 		b.values = slices.Grow(b.values, end-first)[:end]
-		err := r.Codec.DecodeAll(msg.Values, b.values[first:], &slab, func(i int, err error) {
-			h, epoch := b.headers.At(first+i), b.Epoch
-			b.void(first + i)
-			to.postErrand(func() { to.fail(&h, epoch, fmt.Errorf("decoding a tuple from %s: %w", e.from.Name, err)) })
-		})
-		if err != nil {
+		if r.Codec.CallsMethods() {
+			d.runs = append(d.runs, encodedRun{slices.Clone(msg.Values), first, end})
+		} else if err := d.decode(encodedRun{msg.Values, first, end}); err != nil {
 			return err
 		}
 	}
 	if err := msg.Err(); err != nil {
 		return err
+	}
+	if len(d.runs) > 0 {
+		b.decoding = new(d)
+	} else if len(d.failed) > 0 {
+		to.postErrand(d.giveUp())
 	}
 	to.post(b)
 	return nil
@@ -67,13 +69,13 @@ func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 	w.Reset(b.Envelope)
 	for i := 0; i < len(tickets); {
 		terms, end := b.headers.Run(i)
-		msg, n, err := r.Codec.AppendAll(w.Begin(), b.values[i:min(end, i+wire.MaxRun)], wire.ValueLimit)
+		msg, n, err := r.appendRun(w.Begin(), b, i, min(end, i+wire.MaxRun))
 		if n > 0 {
 			w.Commit(msg, terms, tickets[i:i+n])
 			i, unsent = i+n, unsent+n
 		}
 		if err != nil {
-			t.fail(&wire.Header{Ticket: tickets[i], Terms: *terms}, b.Epoch, fmt.Errorf("encoding a tuple for %s: %w", b.edge.to.Name, err))
+			t.fail(&wire.Header{Ticket: tickets[i], Terms: *terms}, b.Epoch, b.edge.cannotEncode(err))
 			i++
 		}
 		if unsent > 0 && (i == len(tickets) || len(w.Message()) >= wire.ValueLimit) {
@@ -84,4 +86,19 @@ func (r *Route[T]) encode(t *task, worker int, b *batch[T]) (sent int) {
 	}
 	t.w.sent.extended.Add(uint64(sent))
 	return sent
+}
+
+// appendRun is [codec.Codec.AppendAll] for a batch's values from first on, and before end. It runs no user code.
+func (r *Route[T]) appendRun(msg []byte, b *batch[T], first, end int) (_ []byte, n int, err error) {
+	if len(b.encoded) == 0 {
+		return r.Codec.AppendAll(msg, b.values[first:end], wire.ValueLimit)
+	}
+	for ; first+n < end && (n == 0 || len(msg) < wire.ValueLimit); n++ {
+		msg = append(msg, b.encoded[first+n]...)
+	}
+	return msg, n, nil
+}
+
+func (e *edge) cannotEncode(err error) error {
+	return fmt.Errorf("encoding a tuple for %s: %w", e.to.Name, err)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -38,8 +39,12 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	inv.stride, scope.Exact = append(inv.stride, tickets...), false
 	scope.Run = inv.stride
 	inv.hurry.Store(false)
+	inv.current.set(0)
+	for _, out := range inv.outputs {
+		out.beginStride(len(values))
+	}
 	p.enter(inv)
-	err := executeRun(user, inv, values)
+	err := described(executeRun(user, inv, values))
 	p.leave(inv)
 	p.readClock()
 
@@ -62,18 +67,46 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	p.readClock()
 }
 
-// executeRun calls the bolt for each value, and stops after a call that does more than emit. The
-// scope's Index is left at the last call made.
+// executeRun calls the bolt for each value and places what it emits, and stops after a call that does
+// more than emit. The scope's Index is left at the last call made.
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
-	defer recoverInto(&err)
-	c, scope := (*bolt.Call[Out])(&inv.call), inv.call.Scope()
+	defer guard.Recover(&err)
+	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
+	sides, ends := inv.outputs[1:], main.pinned.ends[:len(values)]
 	for i := range values {
 		scope.Index = int32(i)
-		if err := b.Execute(c, values[i]); err != nil || scope.Touched || inv.hurry.Load() {
+		inv.current.set(int32(i))
+		if err := b.Execute(c, values[i]); err != nil {
 			return err
+		}
+		if main.needsPlacing {
+			if err := main.place(); err != nil {
+				return err
+			}
+		}
+		n := len(inv.call.Emits().Values) // as in endCall, but with no call of a method
+		if ends[i] = int32(n); len(sides) > 0 {
+			if more, err := endCall(sides, i); !more {
+				return err
+			}
+		}
+		if n > main.pinned.room || scope.Touched || inv.hurry.Load() {
+			return nil
 		}
 	}
 	return nil
+}
+
+// endCall places what a stride's call has emitted to some outputs, and reports whether the stride may go on.
+func endCall(outputs []output, i int) (more bool, err error) {
+	more = true
+	for _, out := range outputs {
+		if err := out.place(); err != nil {
+			return false, err
+		}
+		more = more && out.endCall(i)
+	}
+	return more, nil
 }
 
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
