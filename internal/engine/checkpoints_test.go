@@ -94,27 +94,28 @@ func totals(in tape, results *journal[result]) func(*topology.Builder) {
 }
 
 func TestStateThatIsLostAfterItsLastEpochLowersTheNextRunsLevel(t *testing.T) {
-	var before, after journal[result]
-	m := startMortals(t, []int{0, 1, 2}, totals(tape{count: tapeLength, partitions: 1, pause: 2 * ms, burst: 5}, &before))
-	defer m.close()
-	require.Eventually(t, func() bool { _, books := m.Committed(); return books.Ledger.Emitted > 0 }, time.Minute, ms)
-	m.Hold(true)
-	emitted := m.ledger().Emitted
-	require.Eventually(t, func() bool { return m.ledger().Emitted > emitted+50 }, time.Minute, ms)
-	for _, w := range m.workers {
-		w.HandOver()
-	}
-	require.Eventually(t, func() bool {
-		return slices.ContainsFunc(m.workers[2].Saves(), func(s checkpoint.Save) bool { return s.Last })
-	}, time.Minute, ms)
-	m.kill(1)
-	m.finish()
+	onFakeClock(t, func(t *testing.T) {
+		var before, after journal[result]
+		store := new(rig.Store)
+		r := threeWorkers(store, []int{0, 1, 2}).start(t, totals(tape{count: tapeLength, partitions: 1, pause: 2 * ms, burst: 5}, &before))
+		defer r.Close()
+		r.until("roots have committed", func() bool { _, books := r.Committed(); return books.Ledger.Emitted > 0 })
+		r.Hold(true)
+		emitted := r.Snapshot().Ledger.Emitted
+		r.until("more have come", func() bool { return r.Snapshot().Ledger.Emitted > emitted+50 })
+		r.HandOver()
+		r.until("the sink has ended", func() bool {
+			return slices.ContainsFunc(r.Workers()[2].Saves(), func(s checkpoint.Save) bool { return s.Last })
+		})
+		require.NoError(t, r.Kill(1))
+		r.Hold(false)
+		r.finish()
 
-	record, _ := m.Committed()
-	from(&m.store, record.Ended(true)).start(t, totals(tape{count: tapeLength, partitions: 1, burst: 500}, &after)).finish()
-	all := after.all()
-	require.Less(t, len(all), tapeLength)
-	assert.InDelta(t, float64(len(all))/tapeLength, all[0].Level, 1e-9)
+		from(store, r.Latest().Ended(true)).start(t, totals(tape{count: tapeLength, partitions: 1, burst: 500}, &after)).finish()
+		all := after.all()
+		require.Less(t, len(all), tapeLength)
+		assert.InDelta(t, float64(len(all))/tapeLength, all[0].Level, 1e-9)
+	})
 }
 
 func TestAnInputThatHasEndedIsReadOnOnlyByANewSubmission(t *testing.T) {

@@ -9,6 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -29,24 +33,48 @@ func (s sightings) EndEpoch(c *bolt.Call[count], e bolt.Epoch) error {
 	return nil
 }
 
+// threeWorkers returns workers with the tasks placed as given, little credit, short epochs and a network
+// that takes a moment. Whenever one is killed, something is on its way.
+func threeWorkers(store checkpoint.Store, placement []int, settings ...topology.Setting) cluster {
+	return cluster{
+		settings: append(settings, topology.Workers(3), topology.EpochLength(10*ms)),
+		networks: func(n int) []rig.Network {
+			return rig.Memory(n, func(int, int, bool) time.Duration { return 100 * time.Microsecond })
+		},
+		tune: func(cfg *engine.Config) { cfg.Store, cfg.Placement, cfg.Credit = store, placement, 8 },
+	}
+}
+
+// until moves the fake clock on until something holds.
+func (r *run) until(what string, holds func() bool) {
+	for began := time.Now(); !holds(); time.Sleep(ms) {
+		require.Less(r.t, time.Since(began), 30*time.Second, "waiting until %s", what)
+	}
+}
+
 // killMidway kills a worker once a checkpoint has committed and more roots have come, and waits for the end.
-func killMidway(m *mortals, victim int) {
-	require.Eventually(m.t, func() bool {
-		record, books := m.Committed()
-		return record.Epoch > 0 && m.ledger().Emitted > books.Ledger.Emitted+50
-	}, time.Minute, ms)
-	m.kill(victim)
-	m.finish()
+func killMidway(r *run, victim int) stats.Snapshot {
+	defer r.Close()
+	r.until("roots have come since a checkpoint", func() bool {
+		record, books := r.Committed()
+		return record.Epoch > 0 && r.Snapshot().Ledger.Emitted > books.Ledger.Emitted+50
+	})
+	require.NoError(r.t, r.Kill(victim))
+	return r.finish()
+}
+
+// runOnFakeClock runs a subtest in a bubble.
+func runOnFakeClock(t *testing.T, name string, test func(t *testing.T)) {
+	t.Run(name, func(t *testing.T) { onFakeClock(t, test) })
 }
 
 const tapeLength = 6000
 
 func TestUnderContinueNothingCountsTwiceAndTheLevelIsHonest(t *testing.T) {
 	for victim, name := range []string{"spout", "counter", "sink"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, name, func(t *testing.T) {
 			var results journal[result]
-			m := startMortals(t, []int{0, 1, 2, 2}, func(b *topology.Builder) {
+			r := threeWorkers(new(rig.Store), []int{0, 1, 2, 2}).start(t, func(b *topology.Builder) {
 				in := topology.AddSpout(b, "in", tape{count: tapeLength, partitions: 2, pause: 2 * ms, burst: 5}.spout, topology.Guarantee(0))
 				seen := topology.AddStateful(b, "seen", topology.ByKey(in, func(n int) int { return n }),
 					func(s *bolt.State[int, int]) sightings { return sightings{s} }, topology.Parallelism(2))
@@ -55,8 +83,7 @@ func TestUnderContinueNothingCountsTwiceAndTheLevelIsHonest(t *testing.T) {
 					return nil
 				}), topology.Shadowed())
 			})
-			defer m.close()
-			killMidway(m, victim)
+			killMidway(r, victim)
 
 			all := results.all()
 			require.NotEmpty(t, all)
@@ -71,14 +98,13 @@ func TestUnderContinueNothingCountsTwiceAndTheLevelIsHonest(t *testing.T) {
 
 func TestAtLeastOnceEmitsLostRootsAgainWithTheirIDs(t *testing.T) {
 	for victim := range 2 {
-		t.Run(fmt.Sprint("worker ", victim), func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, fmt.Sprint("worker ", victim), func(t *testing.T) {
 			type sighting struct {
 				n  int
 				id uint64
 			}
 			var seen journal[sighting]
-			m := startMortals(t, []int{0, 1, 2}, func(b *topology.Builder) {
+			r := threeWorkers(new(rig.Store), []int{0, 1, 2}).start(t, func(b *topology.Builder) {
 				in := topology.AddSpout(b, "in", tape{count: tapeLength / 4, partitions: 2, pause: ms, burst: 5}.spout, topology.AtLeastOnce())
 				relayed := topology.AddBolt(b, "relay", in.Shuffle(), taking(10*ms), topology.WaitsOnIO(16))
 				topology.AddSink(b, "out", relayed.Global(), bolt.Of(func(c *bolt.SinkCall, n int) error {
@@ -86,8 +112,7 @@ func TestAtLeastOnceEmitsLostRootsAgainWithTheirIDs(t *testing.T) {
 					return nil
 				}))
 			})
-			defer m.close()
-			killMidway(m, victim)
+			figures := killMidway(r, victim)
 
 			byNumber, byID := map[int]uint64{}, map[uint64]int{}
 			for _, s := range seen.all() {
@@ -98,7 +123,7 @@ func TestAtLeastOnceEmitsLostRootsAgainWithTheirIDs(t *testing.T) {
 			}
 			assert.Len(t, byNumber, tapeLength/4)
 			assert.Len(t, byID, tapeLength/4)
-			assert.Positive(t, m.ledger().Lost)
+			assert.Positive(t, figures.Ledger.Lost)
 		})
 	}
 }

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,59 +13,80 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
 func TestWorkersDieAndAreReplaced(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		const workers = 3
-		var next atomic.Int64
-		var stop atomic.Bool
-		var results journal[result]
-		m := startMortals(t, rapid.SliceOfN(rapid.IntRange(0, workers-1), 8, 8).Draw(t, "placement"), func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
-				if stop.Load() {
-					return io.EOF
-				}
+	rapid.Check(t, func(rt *rapid.T) {
+		worker := rapid.IntRange(0, 2)
+		victims := rapid.SliceOfNDistinct(worker, 1, 2, rapid.ID)
+		d := deaths{
+			placement: rapid.SliceOfN(worker, 8, 8).Draw(rt, "placement"),
+			timing:    rapid.SampledFrom([]topology.TimingMode{topology.Leased, topology.PerTuple}).Draw(rt, "timing"),
+			first:     victims.Draw(rt, "first"),
+			second:    victims.Draw(rt, "second"),
+			ending:    time.Duration(rapid.IntRange(0, 1500).Draw(rt, "microseconds")) * time.Microsecond,
+		}
+		onFakeClock(t, func(*testing.T) { d.check(rt) })
+	})
+}
+
+// deaths kills the first workers in full flow, and the second once the input has been ending for a time.
+type deaths struct {
+	placement     []int
+	timing        topology.TimingMode
+	first, second []int
+	ending        time.Duration
+}
+
+func (d deaths) check(t *rapid.T) {
+	var next atomic.Int64
+	var stop atomic.Bool
+	var results journal[result]
+	r := threeWorkers(new(rig.Store), d.placement, topology.Timing(d.timing)).start(t, func(b *topology.Builder) {
+		in := topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
+			if time.Sleep(400 * time.Microsecond); stop.Load() {
+				return io.EOF
+			}
+			for range 10 { // more than the credit
 				next.Add(1)
 				c.Emit(1)
-				return nil
-			}), topology.Deadline(time.Minute), topology.Guarantee(0), topology.Parallelism(2))
-			replica := func(name string) func(stream) stream {
-				return func(in stream) stream { return topology.AddBolt(b, name, in.Shuffle(), pass[int]()) }
 			}
-			raced := topology.Race(b, "race", in, replica("a"), replica("b"))
-			topology.AddSink(b, "out", summing("sum", true)(b, raced).Global(), bolt.Of(func(c *bolt.SinkCall, sum int) error {
-				results.add(result{Value: sum, Level: c.Level()})
-				return nil
-			}), topology.Shadowed())
-		}, topology.Timing(rapid.SampledFrom([]topology.TimingMode{topology.Leased, topology.PerTuple}).Draw(t, "timing")))
-		defer m.close()
-		flow := func() {
-			before := m.ledger().Complete
-			require.Eventually(t, func() bool { return m.ledger().Complete > before+20 }, 30*time.Second, ms, "roots are finished again")
+			return nil
+		}), topology.Deadline(time.Minute), topology.Guarantee(0), topology.Parallelism(2))
+		replica := func(name string) func(stream) stream {
+			return func(in stream) stream { return topology.AddBolt(b, name, in.Shuffle(), pass[int]()) }
 		}
-		victims := rapid.SliceOfNDistinct(rapid.IntRange(0, workers-1), 1, 2, rapid.ID)
-		flow()
-		m.kill(victims.Draw(t, "first")...)
-		flow()
-		stop.Store(true) // the second death falls somewhere in the shutdown
-		time.Sleep(time.Duration(rapid.IntRange(0, 1500).Draw(t, "microseconds")) * time.Microsecond)
-		m.kill(victims.Draw(t, "second")...)
-
-		m.finish()
-		ledger := m.ledger()
-		assert.Zero(t, ledger.InFlight())
-		assert.Equal(t, ledger.Emitted, ledger.Complete+ledger.Lost, "%+v", ledger)
-		for _, r := range results.all() {
-			require.LessOrEqual(t, r.Value, int(next.Load()), "nothing counts twice")
-		}
-		if all := results.all(); len(all) > 0 && m.incarnations[m.placement[7]] == 0 {
-			last := all[len(all)-1]
-			require.LessOrEqual(t, last.Level, float64(last.Value)/float64(ledger.Emitted)+1e-9, "the level is no higher than the share of roots in the sum")
-		}
+		raced := topology.Race(b, "race", in, replica("a"), replica("b"))
+		topology.AddSink(b, "out", summing("sum", true)(b, raced).Global(), bolt.Of(func(c *bolt.SinkCall, sum int) error {
+			results.add(result{Value: sum, Level: c.Level()})
+			return nil
+		}), topology.Shadowed())
 	})
+	defer r.Close()
+	flow := func() {
+		before := r.Snapshot().Ledger.Complete
+		r.until("roots are finished again", func() bool { return r.Snapshot().Ledger.Complete > before+20 })
+	}
+	flow()
+	require.NoError(t, r.Kill(d.first...))
+	flow()
+	stop.Store(true)
+	time.Sleep(d.ending)
+	require.NoError(t, r.Kill(d.second...))
+
+	ledger := r.finish().Ledger
+	assert.Equal(t, ledger.Emitted, ledger.Complete+ledger.Lost, "%+v", ledger)
+	for _, r := range results.all() {
+		require.LessOrEqual(t, r.Value, int(next.Load()), "nothing counts twice")
+	}
+	sinkDied := slices.Contains(slices.Concat(d.first, d.second), d.placement[7])
+	if all := results.all(); len(all) > 0 && !sinkDied {
+		last := all[len(all)-1]
+		require.LessOrEqual(t, last.Level, float64(last.Value)/float64(ledger.Emitted)+1e-9, "the level is no higher than the share of roots in the sum")
+	}
 }
 
 func TestAPausedWorkerAdmitsNothingUntilResumedOrDrained(t *testing.T) {
@@ -122,11 +144,11 @@ func TestASuccessorKnowsWhetherItsSpoutHadFailedOrFinished(t *testing.T) {
 		"finished, and a survivor had its mark": {failAfter: 2 * length, relayOn: 1},
 		"finished, and a survivor had a bolt's": {failAfter: 2 * length},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runOnFakeClock(t, name, func(t *testing.T) {
 			var ends journal[bolt.Epoch]
 			var over atomic.Bool
-			m := startMortals(t, []int{0, c.relayOn, 1, 2, 2}, func(b *topology.Builder) {
+			store := new(rig.Store)
+			r := threeWorkers(store, []int{0, c.relayOn, 1, 2, 2}).start(t, func(b *topology.Builder) {
 				topology.AddApplication(b, "short", func(b *topology.Builder) {
 					in := topology.AddSpout(b, "in", func() breaking {
 						return breaking{tape{count: length, partitions: 1, pause: ms, burst: 1}.spout(), c.failAfter}
@@ -144,14 +166,14 @@ func TestASuccessorKnowsWhetherItsSpoutHadFailedOrFinished(t *testing.T) {
 					topology.AddSink(b, "out", in.Shuffle(), discard)
 				})
 			})
-			defer m.close()
-			require.Eventually(t, func() bool { return len(ends.all()) > 0 }, time.Minute, ms)
-			m.kill(0)
+			defer r.Close()
+			r.until("the short application has ended", func() bool { return len(ends.all()) > 0 })
+			require.NoError(t, r.Kill(0))
 			over.Store(true)
-			m.finish()
+			r.finish()
 
-			record, _ := m.Committed()
-			pieces, err := record.Pieces(t.Context(), &m.store)
+			record, _ := r.Committed()
+			pieces, err := record.Pieces(t.Context(), store)
 			require.NoError(t, err)
 			require.Len(t, pieces["short.in"], 1)
 			failed := c.failAfter < length

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -16,11 +15,12 @@ type Committer struct {
 	held    bool
 	record  checkpoint.Record
 	books   checkpoint.Books
+	next    chan struct{} // closed at the next commit
 }
 
-// Commit commits each checkpoint that all the workers have saved, until they are closed.
-func Commit(workers []*engine.Worker) *Committer {
-	c := &Committer{workers: slices.Clone(workers)}
+// commit commits each checkpoint that all the workers have saved, until they are closed.
+func commit(workers []*engine.Worker) *Committer {
+	c := &Committer{workers: slices.Clone(workers), next: make(chan struct{})}
 	for _, w := range workers {
 		go c.watch(w)
 	}
@@ -52,14 +52,23 @@ func (c *Committer) update(change func()) {
 		for _, w := range c.workers {
 			w.Commit(record.Epoch)
 		}
+		close(c.next)
+		c.next = make(chan struct{})
 	}
 }
 
 // Hold stops committing, as when nimbus has no quorum, or starts again.
 func (c *Committer) Hold(held bool) { c.update(func() { c.held = held }) }
 
-// Replace puts a worker that has started in the place of a dead one.
-func (c *Committer) Replace(index int, w *engine.Worker) {
+// suspend stops committing, and returns the function that puts things back as they were.
+func (c *Committer) suspend() (resume func()) {
+	var was bool
+	c.update(func() { was, c.held = c.held, true })
+	return func() { c.Hold(was) }
+}
+
+// replace puts a worker that has started in the place of a dead one.
+func (c *Committer) replace(index int, w *engine.Worker) {
 	c.update(func() { c.workers[index] = w })
 	go c.watch(w)
 }
@@ -71,30 +80,9 @@ func (c *Committer) Committed() (checkpoint.Record, checkpoint.Books) {
 	return c.record, c.books
 }
 
-// Store is a [checkpoint.Store] in memory. Its zero value is ready.
-type Store struct {
-	mu     sync.Mutex
-	chunks map[checkpoint.Ref][]byte
-}
-
-// Put keeps a copy of a chunk.
-func (s *Store) Put(_ context.Context, epoch uint64, chunk []byte) (checkpoint.Ref, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.chunks == nil {
-		s.chunks = map[checkpoint.Ref][]byte{}
-	}
-	ref := checkpoint.NewRef("rig", epoch, chunk)
-	s.chunks[ref] = slices.Clone(chunk)
-	return ref, nil
-}
-
-// Get returns a chunk itself.
-func (s *Store) Get(_ context.Context, ref checkpoint.Ref) ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if chunk, ok := s.chunks[ref]; ok {
-		return chunk, nil
-	}
-	return nil, checkpoint.ErrMissing
+// nextCommit returns a channel that is closed when a later checkpoint commits.
+func (c *Committer) nextCommit() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.next
 }

@@ -3,25 +3,98 @@ package rig
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Memory returns networks for n workers that pass messages in memory. delay, if not nil, is asked
 // how long each message takes. To it, the express lane is urgent too.
 func Memory(n int, delay func(from, to int, urgent bool) time.Duration) []Network {
-	peers := make([]*memory, n)
-	networks := make([]Network, n)
+	peers, networks := make([]*memory, n), make([]Network, n)
 	for i := range peers {
-		peers[i] = &memory{self: i, peers: peers, delay: delay, closed: make(chan struct{})}
-		for range lanes * n {
-			peers[i].lanes = append(peers[i].lanes, &lane{filled: make(chan struct{}, 1)})
-		}
-		networks[i] = peers[i]
+		networks[i] = join(peers, i, delay)
 	}
 	return networks
 }
 
-// The lanes from one worker to another.
+// memory is one worker's end of the network.
+type memory struct {
+	self    int
+	peers   []*memory // shared by all of them
+	delay   func(from, to int, urgent bool) time.Duration
+	out     []atomic.Pointer[pipe] // by peer
+	in      []*pipe
+	receive func(from int, msg []byte) // nil until it listens
+}
+
+// join puts a new end at an index, with empty pipes to and from every peer.
+func join(peers []*memory, self int, delay func(from, to int, urgent bool) time.Duration) *memory {
+	m := &memory{self: self, peers: peers, delay: delay, out: make([]atomic.Pointer[pipe], len(peers)), in: make([]*pipe, len(peers))}
+	peers[self] = m
+	for _, peer := range peers {
+		if peer != nil {
+			m.connect(peer)
+		}
+		if peer != nil && peer != m {
+			peer.connect(m)
+		}
+	}
+	return m
+}
+
+func (m *memory) connect(to *memory) {
+	p := newPipe()
+	to.in[m.self] = p
+	m.out[to.self].Store(p)
+	if to.receive != nil {
+		to.read(m.self)
+	}
+}
+
+// successor returns the end that takes the place of a closed one.
+func (m *memory) successor() Network { return join(m.peers, m.self, m.delay) }
+
+func (m *memory) Send(to int, urgent bool, msg []byte) {
+	if urgent {
+		m.send(to, urgentLane, msg)
+	} else {
+		m.send(to, dataLane, msg)
+	}
+}
+
+func (m *memory) SendExpress(to int, msg []byte) { m.send(to, expressLane, msg) }
+
+func (m *memory) send(to, lane int, msg []byte) {
+	sent := message{data: slices.Clone(msg)}
+	if m.delay != nil {
+		sent.due = time.Now().Add(m.delay(m.self, to, lane != dataLane))
+	}
+	m.out[to].Load().lanes[lane].push(sent)
+}
+
+func (m *memory) Listen(receive func(from int, msg []byte)) error {
+	m.receive = receive
+	for from := range m.in {
+		m.read(from)
+	}
+	return nil
+}
+
+func (m *memory) read(from int) {
+	receive := m.receive
+	m.in[from].read(func(msg []byte) { receive(from, msg) })
+}
+
+// Close drops what is on its way to and from the worker, and returns when none of it is being received.
+func (m *memory) Close() {
+	m.receive = nil
+	for peer := range m.in {
+		m.in[peer].cut()
+		m.out[peer].Load().cut()
+	}
+}
+
+// The lanes of a pipe.
 const (
 	dataLane = iota
 	urgentLane
@@ -29,13 +102,31 @@ const (
 	lanes
 )
 
-type memory struct {
-	self    int
-	peers   []*memory
-	delay   func(from, to int, urgent bool) time.Duration
-	lanes   []*lane // into this worker: three from each peer
+// pipe leads from one worker to another, for as long as both live.
+type pipe struct {
+	lanes   [lanes]lane
 	closed  chan struct{}
+	closing sync.Once
 	readers sync.WaitGroup
+}
+
+func newPipe() *pipe {
+	p := &pipe{closed: make(chan struct{})}
+	for i := range p.lanes {
+		p.lanes[i].filled = make(chan struct{}, 1)
+	}
+	return p
+}
+
+func (p *pipe) read(receive func([]byte)) {
+	for i := range p.lanes {
+		p.readers.Go(func() { p.lanes[i].read(p.closed, receive) })
+	}
+}
+
+func (p *pipe) cut() {
+	p.closing.Do(func() { close(p.closed) })
+	p.readers.Wait()
 }
 
 type lane struct {
@@ -49,23 +140,9 @@ type message struct {
 	due  time.Time
 }
 
-func (m *memory) Send(to int, urgent bool, msg []byte) {
-	if urgent {
-		m.send(to, urgentLane, msg)
-	} else {
-		m.send(to, dataLane, msg)
-	}
-}
-
-func (m *memory) SendExpress(to int, msg []byte) { m.send(to, expressLane, msg) }
-
-func (m *memory) send(to, lane int, msg []byte) {
-	l, sent := m.peers[to].lanes[lanes*m.self+lane], message{data: slices.Clone(msg)}
-	if m.delay != nil {
-		sent.due = time.Now().Add(m.delay(m.self, to, lane != dataLane))
-	}
+func (l *lane) push(m message) {
 	l.mu.Lock()
-	l.queue = append(l.queue, sent)
+	l.queue = append(l.queue, m)
 	l.mu.Unlock()
 	select {
 	case l.filled <- struct{}{}:
@@ -73,18 +150,11 @@ func (m *memory) send(to, lane int, msg []byte) {
 	}
 }
 
-func (m *memory) Listen(receive func(from int, msg []byte)) error {
-	for i, l := range m.lanes {
-		m.readers.Go(func() { m.read(l, func(msg []byte) { receive(i/lanes, msg) }) })
-	}
-	return nil
-}
-
-func (m *memory) read(l *lane, receive func([]byte)) {
+func (l *lane) read(closed <-chan struct{}, receive func([]byte)) {
 	for {
 		select {
 		case <-l.filled:
-		case <-m.closed:
+		case <-closed:
 			return
 		}
 		l.mu.Lock()
@@ -95,16 +165,11 @@ func (m *memory) read(l *lane, receive func([]byte)) {
 			if wait := time.Until(msg.due); wait > 0 {
 				select {
 				case <-time.After(wait):
-				case <-m.closed:
+				case <-closed:
 					return
 				}
 			}
 			receive(msg.data)
 		}
 	}
-}
-
-func (m *memory) Close() {
-	close(m.closed)
-	m.readers.Wait()
 }

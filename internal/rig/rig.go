@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
@@ -24,52 +26,79 @@ type Network interface {
 
 // Rig is a running topology.
 type Rig struct {
-	workers  []*engine.Worker
+	program  *engine.Program
+	tune     func(*engine.Config)
 	networks []Network
+	workers  []*engine.Worker
+	// configs holds what each worker was started with.
+	configs []engine.Config
+	// buried holds the outcomes that dead workers had counted.
+	buried    checkpoint.Books
+	receiving sync.Mutex
 	*Committer
 }
 
 // Start opens and starts a worker on each network. tune may change each worker's configuration.
 func Start(p *engine.Program, networks []Network, tune func(*engine.Config)) (*Rig, error) {
-	r := &Rig{networks: networks}
-	if err := r.open(p, tune); err != nil {
+	n := len(networks)
+	r := &Rig{program: p, tune: tune, networks: slices.Clone(networks), workers: make([]*engine.Worker, n), configs: make([]engine.Config, n)}
+	if err := r.launch(r.everyone(), func(*engine.Config) {}); err != nil {
 		r.Close()
 		return nil, err
 	}
-	for _, w := range r.workers {
-		w.Start()
-	}
-	r.Committer = Commit(r.workers)
+	r.Committer = commit(r.workers)
 	return r, nil
 }
 
-func (r *Rig) open(p *engine.Program, tune func(*engine.Config)) error {
-	run := rand.Text()
-	var receiving sync.Mutex
-	deliver := func(_ context.Context, outbox string, data []byte) error {
-		receiving.Lock()
-		defer receiving.Unlock()
-		return p.Receive(outbox, data)
+func (r *Rig) everyone() []int {
+	indexes := make([]int, len(r.workers))
+	for i := range indexes {
+		indexes[i] = i
 	}
-	for i, network := range r.networks {
-		cfg := engine.Config{Program: p, Placement: place(p.Spec()), Self: i, Slots: 1, Network: network, Deliver: deliver, Run: run}
-		tune(&cfg)
+	return indexes
+}
+
+// launch opens and starts the workers of some indexes. adjust has the last word on their configuration.
+func (r *Rig) launch(indexes []int, adjust func(*engine.Config)) error {
+	run := rand.Text()
+	for _, i := range indexes {
+		cfg := engine.Config{Program: r.program, Placement: place(r.program.Spec()), Self: i, Slots: 1, Network: r.networks[i], Deliver: r.deliver, Run: run}
+		r.tune(&cfg)
+		adjust(&cfg)
 		w, err := engine.New(cfg)
 		if err != nil {
 			return err
 		}
-		r.workers = append(r.workers, w)
+		r.workers[i], r.configs[i] = w, cfg
 		// A message that makes no sense fails the worker, which Wait reports.
-		if err := network.Listen(func(from int, msg []byte) { _ = w.Receive(from, msg) }); err != nil {
+		if err := r.networks[i].Listen(func(from int, msg []byte) { _ = w.Receive(from, msg) }); err != nil {
 			return err
 		}
 	}
 	group, ctx := errgroup.WithContext(context.Background())
-	for _, w := range r.workers {
-		group.Go(func() error { return w.Open(ctx) })
+	for _, i := range indexes {
+		group.Go(func() error { return r.workers[i].Open(ctx) })
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, i := range indexes {
+		r.workers[i].Start()
+	}
+	return nil
 }
+
+func (r *Rig) deliver(_ context.Context, outbox string, data []byte) error {
+	r.receiving.Lock()
+	defer r.receiving.Unlock()
+	return r.program.Receive(outbox, data)
+}
+
+// Workers returns the living workers, by index.
+func (r *Rig) Workers() []*engine.Worker { return slices.Clone(r.workers) }
+
+// Placement returns the worker of each task, by its id. The caller must not change it.
+func (r *Rig) Placement() []int { return r.configs[0].Placement }
 
 // place deals tasks out in turn, so that most edges cross between workers.
 func place(s spec.Spec) []int {
@@ -126,8 +155,17 @@ func (r *Rig) Err() error {
 	return errors.Join(errs...)
 }
 
-// Snapshot sums the figures of all workers.
+// Snapshot sums the figures of all workers. Of dead ones it has only the topology's ledger, tally and misses.
 func (r *Rig) Snapshot() stats.Snapshot {
+	sum := r.living()
+	sum.Ledger, sum.Tally = sum.Ledger.Plus(r.buried.Ledger), sum.Tally.Plus(r.buried.Tally)
+	for i, misses := range r.buried.Misses {
+		sum.Components[i].Misses = sum.Components[i].Misses.Plus(misses)
+	}
+	return sum
+}
+
+func (r *Rig) living() stats.Snapshot {
 	var sum stats.Snapshot
 	for _, w := range r.workers {
 		s := w.Snapshot()
@@ -139,7 +177,9 @@ func (r *Rig) Snapshot() stats.Snapshot {
 // Close stops the workers and their networks.
 func (r *Rig) Close() {
 	for _, w := range r.workers {
-		w.Close()
+		if w != nil {
+			w.Close()
+		}
 	}
 	for _, n := range r.networks {
 		n.Close()
