@@ -35,6 +35,7 @@ type memory[In, Out any] interface {
 	undo(call int32)
 	confirm() int
 	endEpoch()
+	anyTable() any
 	save(sh *share)
 	load(ctx context.Context, layers []checkpoint.Layer) error
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -33,15 +32,19 @@ type Rig struct {
 	// configs holds what each worker was started with.
 	configs []engine.Config
 	// buried holds the outcomes that dead workers had counted.
-	buried    checkpoint.Books
-	receiving sync.Mutex
+	buried checkpoint.Books
+	// receiving is not a mutex, which would stop a fake clock while user code sleeps.
+	receiving chan struct{}
 	*Committer
 }
 
 // Start opens and starts a worker on each network. tune may change each worker's configuration.
 func Start(p *engine.Program, networks []Network, tune func(*engine.Config)) (*Rig, error) {
 	n := len(networks)
-	r := &Rig{program: p, tune: tune, networks: slices.Clone(networks), workers: make([]*engine.Worker, n), configs: make([]engine.Config, n)}
+	r := &Rig{
+		program: p, tune: tune, networks: slices.Clone(networks),
+		workers: make([]*engine.Worker, n), configs: make([]engine.Config, n), receiving: make(chan struct{}, 1),
+	}
 	if err := r.launch(r.everyone(), func(*engine.Config) {}); err != nil {
 		r.Close()
 		return nil, err
@@ -89,8 +92,8 @@ func (r *Rig) launch(indexes []int, adjust func(*engine.Config)) error {
 }
 
 func (r *Rig) deliver(_ context.Context, outbox string, data []byte) error {
-	r.receiving.Lock()
-	defer r.receiving.Unlock()
+	r.receiving <- struct{}{}
+	defer func() { <-r.receiving }()
 	return r.program.Receive(outbox, data)
 }
 
@@ -144,6 +147,18 @@ func (r *Rig) Wait(ctx context.Context) error {
 		})
 	}
 	return group.Wait()
+}
+
+// Finished reports whether all workers are done, or have failed.
+func (r *Rig) Finished() bool {
+	for _, w := range r.workers {
+		select {
+		case <-w.Done():
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // Err returns the failures of the workers so far.

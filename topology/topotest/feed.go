@@ -16,6 +16,7 @@ type Feed[T any] struct {
 
 	mu    sync.Mutex
 	roots []spout.Root[T]
+	log   []entry[T] // what was sent to a resumable spout
 }
 
 type offer[T any] struct {
@@ -23,7 +24,7 @@ type offer[T any] struct {
 	timing spout.Timing
 }
 
-// NewFeed returns a feed. Give its Spout method to topology.AddSpout.
+// NewFeed returns a feed. Give its Spout or Resumable method to topology.AddSpout.
 func NewFeed[T any](h *Harness) *Feed[T] { return &Feed[T]{h: h, offers: make(chan offer[T])} }
 
 // Spout is the constructor of the feed's tasks.

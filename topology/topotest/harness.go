@@ -6,6 +6,9 @@
 // itself. And a bolt must not use real sockets; give it a fake client instead. No
 // goroutine may outlive the test, so a bolt that is meant to hang sleeps, or waits on its context.
 //
+// A test can seed and read keyed state with [StateOf], kill a worker with [Harness.Kill], and go on from
+// a checkpoint with [Harness.Restart].
+//
 // Every tuple is encoded and decoded on every edge, so what passes here also crosses a cluster.
 //
 // With -race, Go 1.26 can crash when two goroutines on a fake clock run timers that are due already,
@@ -20,8 +23,10 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 )
@@ -33,14 +38,17 @@ const patience = 10 * time.Minute
 type Harness struct {
 	t     *testing.T
 	built *topology.Topology
+	spec  spec.Spec
 	rig   *rig.Rig
+	store rig.Store
+	seeds map[string]seed // by component
 }
 
 // Run calls test in a bubble, and stops the topology afterwards. Use the t that it is given.
 func Run(t *testing.T, test func(t *testing.T, h *Harness)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		h := &Harness{t: t}
+		h := &Harness{t: t, seeds: map[string]seed{}}
 		defer func() {
 			if h.rig != nil {
 				h.rig.Close()
@@ -58,13 +66,33 @@ func (h *Harness) Start(build func(*topology.Builder), settings ...topology.Sett
 	if h.rig != nil {
 		h.t.Fatal("topotest: a harness runs one topology; call Run again for another")
 	}
-	var err error
-	if h.built, err = topology.Build("test", build, settings...); err != nil {
+	built := h.build(build, settings)
+	from, err := h.seeded(new((*engine.Program)(built).Spec()))
+	if err != nil {
+		h.t.Fatalf("topotest: %v", err)
+	}
+	h.launch(built, from)
+	for _, seed := range h.seeds {
+		seed.checkTypes()
+	}
+}
+
+func (h *Harness) build(build func(*topology.Builder), settings []topology.Setting) *topology.Topology {
+	h.t.Helper()
+	built, err := topology.Build("test", build, settings...)
+	if err != nil {
 		h.t.Fatal(err)
 	}
-	s := (*engine.Program)(h.built).Spec()
-	h.rig, err = rig.Start((*engine.Program)(h.built), rig.Memory(s.Workers, nil), func(cfg *engine.Config) {
-		cfg.Slots, cfg.EncodeAll = len(cfg.Placement), true
+	return built
+}
+
+func (h *Harness) launch(built *topology.Topology, from checkpoint.Record) {
+	h.t.Helper()
+	program := (*engine.Program)(built)
+	h.built, h.spec = built, program.Spec()
+	var err error
+	h.rig, err = rig.Start(program, rig.Memory(h.spec.Workers, nil), func(cfg *engine.Config) {
+		cfg.Slots, cfg.EncodeAll, cfg.Store, cfg.From = len(cfg.Placement), true, &h.store, from
 	})
 	if err != nil {
 		h.t.Fatal(err)
@@ -90,6 +118,17 @@ func (h *Harness) running() *rig.Rig {
 		h.t.Fatal("topotest: call Start first")
 	}
 	return h.rig
+}
+
+// index returns the place of a component in the running topology.
+func (h *Harness) index(component string) int {
+	h.t.Helper()
+	h.running()
+	i := h.spec.Index(component)
+	if i < 0 {
+		h.t.Fatalf("topotest: there is no component %q", component)
+	}
+	return i
 }
 
 // settle returns when nothing more can happen without time passing.
@@ -142,12 +181,7 @@ func (h *Harness) Level() float64 {
 // Misses returns the outcomes of the roots that missed because of a component.
 func (h *Harness) Misses(component string) outcome.Ledger {
 	h.t.Helper()
-	snapshot, s := h.running().Snapshot(), (*engine.Program)(h.built).Spec()
-	i := s.Index(component)
-	if i < 0 {
-		h.t.Fatalf("topotest: there is no component %q", component)
-	}
-	return snapshot.Components[i].Misses
+	return h.running().Snapshot().Components[h.index(component)].Misses
 }
 
 // Errors returns the first few errors of each component's calls, by component.
@@ -156,7 +190,7 @@ func (h *Harness) Errors() map[string][]string {
 	byName := map[string][]string{}
 	for i, c := range h.running().Snapshot().Components {
 		if len(c.Errors) > 0 {
-			byName[(*engine.Program)(h.built).Spec().Components[i].Name] = c.Errors
+			byName[h.spec.Components[i].Name] = c.Errors
 		}
 	}
 	return byName
