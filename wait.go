@@ -42,6 +42,7 @@ func (s *submitter) wait() error {
 
 	last := &Report{Level: 1}
 	var first uint64 // the generation in which tuples first flowed
+	var stall *control.Stall
 	status, err := s.client.Follow(context.Background(), s.submission, control.Submitter{
 		Receive: s.program.Receive, Drain: draining.Done(),
 		Seen: func(status control.Status) {
@@ -53,6 +54,8 @@ func (s *submitter) wait() error {
 				s.console.say("%s", view.Started(&status))
 			}
 			timer.Stop()
+			s.tellStall(stall, &status)
+			stall = status.Stall
 			last, first = newReport(&s.submission.Spec, &status), cmp.Or(first, status.Generation)
 			s.progress(last)
 		},
@@ -78,6 +81,16 @@ func (s *submitter) wait() error {
 	}
 	s.explain(&status, first)
 	return s.conclude(last, shortfall(&status, last))
+}
+
+// tellStall says when a stall begins, when something else comes to hold it, and when it is over.
+func (s *submitter) tellStall(before *control.Stall, status *control.Status) {
+	switch now := status.Stall; {
+	case now != nil && (before == nil || before.Component != now.Component || before.Epoch != now.Epoch):
+		s.console.say("warning: %s", view.Stalled(status.Name, now))
+	case now == nil && before != nil && !status.State.Ended():
+		s.console.say("%s is no longer reported as stalled", table.Safe(status.Name))
+	}
 }
 
 // shortfall returns why results may be missing that neither the ledger nor the level accounts for.

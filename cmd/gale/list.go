@@ -53,19 +53,31 @@ func listed(oldestFirst []control.Status, all bool) []view.Topology {
 	return topologies
 }
 
+// topologyTable begins with a line for each topology that has stalled.
 func topologyTable(topologies []view.Topology) string {
+	var stalls string
+	for i := range topologies {
+		if t := &topologies[i]; t.Stall != nil {
+			stalls += view.Stalled(t.Name, t.Stall) + "\n"
+		}
+	}
 	type column = table.Column[view.Topology]
-	return cmp.Or(table.Format(topologies,
+	return sections(stalls, cmp.Or(table.Format(topologies,
 		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
 		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
-		column{Title: "State", Left: true, Cell: func(t view.Topology) string { return string(t.State) }},
+		column{Title: "State", Left: true, Cell: func(t view.Topology) string {
+			if t.Stall != nil {
+				return string(t.State) + ", stalled"
+			}
+			return string(t.State)
+		}},
 		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
 		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
 		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},
 		column{Title: "Level", Cell: func(t view.Topology) string { return table.Percent(t.Level) }},
 		column{Title: "Restarts", Cell: func(t view.Topology) string { return figure(t.Restarts) }},
 		column{Title: "Waiting", Left: true, Cell: func(t view.Topology) string { return t.Waiting }},
-	), "No topologies\n")
+	), "No topologies\n"))
 }
 
 // figure is a cell that has nothing to show for a zero.

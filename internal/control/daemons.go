@@ -179,12 +179,17 @@ type Report struct {
 	Built *spec.Spec     `json:"built,omitempty"`
 	Stats stats.Snapshot `json:"stats"`
 	Load  stats.Load     `json:"load,omitzero"`
+	// Progress is how far it has come through the epochs.
+	Progress stats.Progress `json:"progress,omitzero"`
 }
 
 // Validate checks the sender, and that nimbus can make sense of the rest.
 func (r *Report) Validate() error {
 	if r.Phase > Broken || len(r.Stats.Components) > spec.MaxComponents {
 		return fmt.Errorf("a report has the phase %d and figures for %d components", r.Phase, len(r.Stats.Components))
+	}
+	if slices.ContainsFunc(r.Progress.Tasks, func(p stats.TaskProgress) bool { return min(p.Component, p.Task, p.Receiver) < 0 }) {
+		return errors.New("a report's progress has a negative index")
 	}
 	return r.Worker.Submission.Validate()
 }

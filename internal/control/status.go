@@ -1,6 +1,7 @@
 package control
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -34,6 +35,8 @@ type Status struct {
 	// Version counts the replacements and rollbacks of the name, from 1.
 	Version int   `json:"version"`
 	State   State `json:"state"`
+	// Stall is set while its epochs, or its commits, have stopped advancing.
+	Stall *Stall `json:"stall,omitempty"`
 	// Revision is never lower in a later status.
 	Revision uint64 `json:"revision"`
 	// Waiting says why it, or one of its workers, cannot be placed.
@@ -78,6 +81,25 @@ type Status struct {
 	Setback  *Failure `json:"setback,omitempty"`
 	// Failure is set if the state is Failed.
 	Failure *Failure `json:"failure,omitempty"`
+}
+
+// Stall says what keeps a topology's epochs from ending or committing.
+type Stall struct {
+	// Component and Task are set if a task holds them. Worker is that task's, or else the worker that
+	// is absent or cannot save. It is nil if no one worker is to blame.
+	Component string `json:"component,omitempty"`
+	Task      *int   `json:"task,omitempty"`
+	Worker    *int   `json:"worker,omitempty"`
+	// Epoch is the one that is held, or 0 if that is not known.
+	Epoch uint64 `json:"epoch"`
+	// For is how long the present leader has seen no progress.
+	For time.Duration `json:"for_ns"`
+	// Text says the rest in a sentence, for people.
+	Text string `json:"text"`
+}
+
+func (s *Stall) String() string {
+	return fmt.Sprintf("stalled for %v: %s", s.For.Truncate(time.Second), s.Text)
 }
 
 // Checkpoint says which epoch has committed, and when.

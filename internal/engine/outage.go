@@ -15,12 +15,14 @@ type outage struct {
 	what  string
 	pause time.Duration
 	tries int
+	cause string // the latest error
 }
 
 // failed returns how long to wait before the next try.
 func (o *outage) failed(err error) time.Duration {
+	o.cause = errorText(err)
 	if o.tries++; o.tries == 1 && o.t.w.ctx.Err() == nil {
-		o.t.w.log.Warn(o.what+" failed, and is tried until it works", "component", o.t.c.Name, "task", o.t.index, "error", errorText(err))
+		o.t.w.log.Warn(o.what+" failed, and is tried until it works", "component", o.t.c.Name, "task", o.t.index, "error", o.cause)
 	}
 	o.pause = min(max(2*o.pause, firstPause), longestPause)
 	return o.pause

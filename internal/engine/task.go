@@ -42,6 +42,8 @@ type role interface {
 	// Never, that is after the task has next been woken. It also runs during a call. elapsed is how long
 	// the worker has been awake since the last patrol.
 	patrol(elapsed time.Duration) deadline.Instant
+	// progress says how far the task has come through the epochs, unless it has none left to finish.
+	progress() (p stats.TaskProgress, unfinished bool)
 	// stop closes the user's instance, if the task was cut short.
 	stop()
 }

@@ -50,6 +50,7 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	for _, state := range states {
 		s.Flag("gale_topology_state", "1 for the state that a topology is in.", l.with("state", string(state)), t.State == state)
 	}
+	s.Flag("gale_topology_stalled", "1 while a topology's epochs or commits have stopped advancing.", l, t.Stall != nil)
 	s.Gauge("gale_topology_version", "Replacements and rollbacks of the name, from 1.", l, float64(t.Version))
 	s.Gauge("gale_topology_workers", "Workers of a topology.", l, float64(len(t.Workers)))
 	s.Counter("gale_worker_restarts_total", "Workers that have died.", l, float64(t.Restarts))

@@ -29,20 +29,20 @@ func (m *fsm) read(f func(*core.State)) {
 	f(m.state)
 }
 
-// Apply returns nothing: the leader reads what a command did from the state.
+// Apply returns whether the command changed the state, as a bool. The leader reads the rest from there.
 func (m *fsm) Apply(entry *raft.Log) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.unreadable != nil {
-		return nil
+		return false
 	}
-	if c, err := core.DecodeCommand(entry.Data); err != nil {
+	c, err := core.DecodeCommand(entry.Data)
+	if err != nil {
 		m.unreadable = fmt.Errorf("entry %d of the raft log cannot be read: %w", entry.Index, err)
 		m.halt(m.unreadable)
-	} else {
-		m.state.Apply(c)
+		return false
 	}
-	return nil
+	return m.state.Apply(c)
 }
 
 func (m *fsm) Snapshot() (raft.FSMSnapshot, error) {

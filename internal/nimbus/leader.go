@@ -85,35 +85,46 @@ func (l leader) reconcile() error {
 		if len(commands) == 0 {
 			return l.announce()
 		}
-		if err := l.commit(commands...); err != nil {
+		futile, err := l.commit(commands)
+		if err != nil {
 			return err
+		}
+		for _, c := range futile {
+			if p := core.PurposeOf(c); l.view.Futile(c) {
+				l.cfg.Log.Error("a command of nimbus changed nothing, and is held back until it would; this is a bug in Gale",
+					"command", p.Kind, "subject", p.Subject)
+			}
 		}
 	}
 	return context.Cause(l.ctx)
 }
 
-// commit returns once the commands are in the log, and applied.
-func (l leader) commit(commands ...core.Command) error {
+// commit returns once the commands are in the log, and applied. It returns those that changed nothing.
+func (l leader) commit(commands []core.Command) (futile []core.Command, err error) {
 	futures := make([]raft.ApplyFuture, len(commands))
 	for i, c := range commands {
 		data, err := core.EncodeCommand(c)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		futures[i] = l.raft.Apply(data, 0)
 	}
 	for i, future := range futures {
 		if err := future.Error(); err != nil {
-			return fmt.Errorf("writing the raft log: %w", err)
+			return nil, fmt.Errorf("writing the raft log: %w", err)
+		}
+		if changed, _ := future.Response().(bool); !changed {
+			futile = append(futile, commands[i])
+			continue
 		}
 		l.log(commands[i])
 		if c, ok := commands[i].(core.Commit); ok && l.cfg.Committed != nil {
 			if err := l.cfg.Committed(c.ID, c.Record); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return futile, nil
 }
 
 func (l leader) log(c core.Command) {

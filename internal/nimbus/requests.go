@@ -117,7 +117,8 @@ func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error 
 	var refused error
 	l.fsm.read(func(s *core.State) { commands, refused = decide(s) })
 	if len(commands) > 0 {
-		return l.commit(commands...)
+		_, err := l.commit(commands)
+		return err
 	}
 	if err := l.raft.VerifyLeader().Error(); err != nil || refused == nil {
 		return err
@@ -128,7 +129,7 @@ func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error 
 func (l leader) status(q control.Query) (answer control.Answer, err error) {
 	err = l.consult(func(s *core.State) ([]core.Command, error) {
 		t, err := s.Find(q)
-		return l.view.Record(t), err
+		return l.view.Record(s, t), err
 	})
 	l.fsm.read(func(s *core.State) {
 		if t, _ := s.Find(q); t != nil {

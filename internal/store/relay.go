@@ -91,6 +91,8 @@ type Remote struct {
 	Conn       *nats.Conn
 	Submission control.ID
 	Log        *slog.Logger
+	// Retrying, if set, is told of each error after which a request is made again.
+	Retrying func(error)
 }
 
 // Put has a nimbus node store a chunk.
@@ -119,6 +121,9 @@ func (r Remote) ask(ctx context.Context, request *nats.Msg) ([]byte, error) {
 			default:
 				err = errors.New(text)
 			}
+		}
+		if r.Retrying != nil {
+			r.Retrying(err)
 		}
 		if !warned && time.Since(began) > Patience/3 {
 			warned = true

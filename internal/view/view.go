@@ -20,6 +20,8 @@ type Topology struct {
 	ID      control.ID    `json:"id"`
 	Version int           `json:"version"`
 	State   control.State `json:"state"`
+	// Stall is set while its epochs, or its commits, have stopped advancing.
+	Stall *control.Stall `json:"stall,omitempty"`
 	// Waiting says why it, or one of its workers, cannot be placed.
 	Waiting  string         `json:"waiting,omitempty"`
 	Level    float64        `json:"level"`
@@ -67,7 +69,7 @@ type Component struct {
 // Of returns the view of a status.
 func Of(s *control.Status) Topology {
 	t := Topology{
-		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Waiting: s.Waiting,
+		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Stall: s.Stall, Waiting: s.Waiting,
 		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
@@ -112,6 +114,11 @@ func Supervisors(s *control.Status) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// Stalled returns the line that says that a topology has stalled.
+func Stalled(name string, stall *control.Stall) string {
+	return table.Safe(fmt.Sprintf("%s has been %v", name, stall))
 }
 
 // Started returns the line that says that a topology has started, or has started again.

@@ -30,8 +30,27 @@ func (w *worker) report() error {
 		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
 	}
 	w.clipErrors(&r.Stats)
-	r.Load = w.load()
+	r.Load, r.Progress = w.load(), w.progress()
 	return errors.Join(w.rejections.repeat(), control.Publish(w.conn, w.id.ReportSubject(), r))
+}
+
+// maxWaitText is the most bytes of the error that a task or a save is held by.
+const maxWaitText = 200
+
+// progress is empty until the worker has started.
+func (w *worker) progress() stats.Progress {
+	if w.obeyed < control.Run {
+		return stats.Progress{}
+	}
+	p := w.engine.Progress()
+	for i := range p.Tasks {
+		p.Tasks[i].Error = w.excerpt(p.Tasks[i].Error, maxWaitText)
+	}
+	if p.Save != nil {
+		p.Save = w.store.saving(p.Save.Epoch)
+		p.Save.Error = w.excerpt(p.Save.Error, maxWaitText)
+	}
+	return p
 }
 
 // load keeps secrets out of the keys.

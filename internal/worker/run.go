@@ -64,7 +64,10 @@ func Run(ctx context.Context, cfg Config) error {
 	copy(w.incarnations, cfg.Incarnations)
 	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil && !cfg.Transient
 	if cfg.Assignment.Program != nil {
-		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log}
+		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log, Retrying: w.store.retrying}
+	}
+	if cfg.Store != nil {
+		w.store.Store, cfg.Store = cfg.Store, &w.store
 	}
 	sub, err := conn.ChanSubscribe(w.id.GoalSubject(), w.directives)
 	if err != nil {

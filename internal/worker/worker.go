@@ -25,6 +25,7 @@ type worker struct {
 	redact     func(string) string
 	mesh       *link.Mesh
 	engine     *engine.Worker
+	store      watchedStore
 	sender     *control.Sender
 	rejections rejections
 	directives chan *nats.Msg

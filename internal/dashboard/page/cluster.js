@@ -29,7 +29,7 @@ function topologies({ topologies }) {
   return section("topologies", "Topologies", rows.length === 0 ? note("None has been submitted.") : table(rows,
     ["Name", link],
     ["Version", (t) => t.version, "number"],
-    ["State", (t) => [badge(t.state), t.waiting && ` ${t.waiting}`]],
+    ["State", (t) => [badge(t.state), t.stall && [" ", badge("stalled"), ` ${t.stall.text}`], t.waiting && ` ${t.waiting}`], "wrap"],
     ["Workers", (t) => t.workers.length, "number"],
     ["Roots", (t) => count(t.outcomes.emitted), "number"],
     ["Missed", (t) => count(total(t.outcomes, MISSES)), "number"],

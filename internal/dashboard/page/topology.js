@@ -63,6 +63,7 @@ export function topologyPage(name, redraw) {
 function notices(t, { summary }) {
   const notice = (kind, text) => text && html("p", { class: `notice ${kind}` }, text);
   return html("div", { id: "notices" },
+    notice("bad", t.stall && `Stalled for ${duration(t.stall.for_ns)}: ${t.stall.text}`),
     notice("bad", t.failure),
     [t.waiting, ...(t.warnings ?? [])].map((text) => notice("warn", text)),
     notice(total(t.outcomes, MISSES) > 0 ? "warn" : "", summary));

@@ -19,12 +19,13 @@ const (
 )
 
 // Next returns the commands that bring s a step closer to what v has seen. Applied to s in order,
-// each of them changes it. The leader applies them and asks again, until there are none.
+// each of them changes it. The leader applies them and asks again, until there are none. Should one
+// change nothing after all, the leader calls [View.Futile].
 func Next(s *State, v *View, now time.Time) []Command {
 	if v.calm(s) {
 		return nil
 	}
-	if commands := membership(s, v, now); len(commands) > 0 {
+	if commands := v.useful(s, membership(s, v, now)); len(commands) > 0 {
 		return commands
 	}
 	topologies := s.oldestFirst()
@@ -33,7 +34,7 @@ func Next(s *State, v *View, now time.Time) []Command {
 	for _, t := range topologies {
 		// Two versions move in turn, since what either does depends on the other.
 		if t.live() && !moved[t.Predecessor] {
-			if steps := (judge{s, v, t, Step{t.ID, t.Generation, now}}).steps(); steps != nil {
+			if steps := v.useful(s, judge{s, v, t, Step{t.ID, t.Generation, now}}.steps()); steps != nil {
 				commands, moved[t.ID] = append(commands, steps...), true
 			}
 		}
@@ -45,14 +46,14 @@ func Next(s *State, v *View, now time.Time) []Command {
 		return commands
 	}
 	if v.ticks%shareEvery == 0 {
-		if commands := regrowth(s, topologies, now); len(commands) > 0 {
+		if commands := regrowth(s, v, topologies, now); len(commands) > 0 {
 			return commands
 		}
 	}
 	if v.ticks%recordEvery == 0 {
-		commands = v.Record(topologies...)
+		commands = v.Record(s, topologies...)
 	}
-	return append(commands, oblivion(topologies, now)...)
+	return append(commands, v.useful(s, oblivion(topologies, now))...)
 }
 
 // membership makes the state's supervisors those that are heard.

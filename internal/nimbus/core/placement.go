@@ -125,11 +125,16 @@ func placements(s *State, v *View, topologies []*Topology, now time.Time) (comma
 		if p.free == nil {
 			p.free = s.free()
 		}
-		var steps []Command
+		var planned []Command
+		free := maps.Clone(p.free)
 		if step := (Step{t.ID, t.Generation, now}); due {
-			steps = p.generation(t, step)
+			planned = p.generation(t, step)
 		} else {
-			steps = p.fill(t, step, vacancies)
+			planned = p.fill(t, step, vacancies)
+		}
+		steps := v.useful(s, planned)
+		if len(steps) < len(planned) && steps == nil { // what is held back takes no slots
+			p.free = free
 		}
 		commands, moved[t.ID] = append(commands, steps...), steps != nil
 		p.ahead = p.ahead || slices.ContainsFunc(steps, func(c Command) bool { return c.kind() != Hold{}.kind() })

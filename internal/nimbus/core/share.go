@@ -131,7 +131,7 @@ func (s *State) shrink(d division, t *Topology, now time.Time) (commands []Comma
 }
 
 // regrowth takes one step towards more slots for the poorest topology that is short of them, and can have more.
-func regrowth(s *State, topologies []*Topology, now time.Time) []Command {
+func regrowth(s *State, v *View, topologies []*Topology, now time.Time) []Command {
 	if slices.ContainsFunc(topologies, func(t *Topology) bool { return t.State == control.Submitted && t.Waiting == "" }) {
 		return nil // it is between two generations, so its slots only look free
 	}
@@ -140,12 +140,18 @@ func regrowth(s *State, topologies []*Topology, now time.Time) []Command {
 	})
 	slices.SortStableFunc(short, func(a, b *Topology) int { return cmp.Compare(a.Width().Total(), b.Width().Total()) })
 	for _, t := range short {
+		var commands []Command
 		switch d, ok := s.planner().divide(t, t.held()); {
 		case ok && len(d.cuts) > 0:
-			return s.shrink(d, t, now)
+			commands = s.shrink(d, t, now)
 		case ok:
 			move := Move{Step{t.ID, t.Generation, now}, "more of the slots that it asked for are free", t.streak(now) + 1}
-			return []Command{Allot{Move: move, Width: d.width}}
+			commands = []Command{Allot{Move: move, Width: d.width}}
+		default:
+			continue
+		}
+		if kept := v.useful(s, commands); kept != nil || len(commands) == 0 {
+			return kept
 		}
 	}
 	return nil

@@ -25,7 +25,10 @@ type View struct {
 	// stages holds the tick in which each was first seen.
 	stages    map[stage]uint64
 	gauges    map[control.ID]*gauge
+	watchdogs map[control.ID]*watchdog
 	dismissed []control.WorkerID
+	// futile holds the tick in which a command of each purpose last changed nothing.
+	futile map[Purpose]uint64
 	// announced is the revision up to which changes have been announced, and stirred says that
 	// something else has happened since.
 	announced uint64
@@ -65,6 +68,7 @@ func NewView(s *State, patience uint64) *View {
 		patience: patience, announced: s.Revision, stirred: true,
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
 		workers: map[control.WorkerID]*sighting{}, stages: map[stage]uint64{},
+		watchdogs: map[control.ID]*watchdog{}, futile: map[Purpose]uint64{},
 	}
 	for name, supervisor := range s.Supervisors {
 		v.heartbeats[name] = &heartbeat{Offer: supervisor.Offer}
@@ -101,6 +105,7 @@ func (v *View) Tick(s *State) {
 		return !t.live() || t.Generation != st.of.Generation || st.of.Index != wholeGeneration && s.place(st.of) == nil
 	})
 	v.measure(s)
+	v.watch(s)
 }
 
 // Hear takes a valid heartbeat, unless a later supervisor has its name.
