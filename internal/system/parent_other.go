@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package system
+
+import "syscall"
+
+func tieToParent(*syscall.SysProcAttr) {}
