@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
 )
@@ -74,134 +75,147 @@ func collect(t *testing.T, n *controltest.Network) <-chan string {
 }
 
 func TestLettersComeOnceAndInOrder(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	values := collect(t, n)
-	const senders, each = 4, 50
-	workers := []*control.Sender{
-		control.NewSender(n.Conn(), sender, 0),
-		control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}, 0),
-	}
-	var sending sync.WaitGroup
-	for s := range senders {
-		sending.Go(func() {
-			for i := range each {
-				assert.NoError(t, workers[s%2].Send(t.Context(), "out", fmt.Append(nil, s, i)))
-			}
-		})
-	}
-	sending.Wait()
-	require.Len(t, values, senders*each)
-	var next [senders]int
-	for range senders * each {
-		var s, i int
-		_, err := fmt.Sscan(<-values, &s, &i)
-		require.NoError(t, err)
-		require.Equal(t, next[s], i)
-		next[s]++
-	}
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		values := collect(t, n)
+		const senders, each = 4, 50
+		workers := []*control.Sender{
+			control.NewSender(n.Conn(), sender, 0),
+			control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}, 0),
+		}
+		var sending sync.WaitGroup
+		for s := range senders {
+			sending.Go(func() {
+				for i := range each {
+					assert.NoError(t, workers[s%2].Send(t.Context(), "out", fmt.Append(nil, s, i)))
+				}
+			})
+		}
+		sending.Wait()
+		require.Len(t, values, senders*each)
+		var next [senders]int
+		for range senders * each {
+			var s, i int
+			_, err := fmt.Sscan(<-values, &s, &i)
+			require.NoError(t, err)
+			require.Equal(t, next[s], i)
+			next[s]++
+		}
+	})
 }
 
 func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	values := collect(t, n)
-	older, other := sender, sender
-	older.Generation, other.Submission = 1, "other"
-	for _, l := range []control.Letter{
-		{From: sender, Number: 1, Value: []byte("a")},
-		{From: sender, Number: 1, Value: []byte("repeated")},
-		{From: sender, Number: 3, Value: []byte("b")},
-		{From: sender, Number: 2, Value: []byte("given up")},
-		{From: older, Number: 9, Value: []byte("stale")},
-		{From: other, Number: 9, Value: []byte("foreign")},
-		{From: sender, Number: 4, Value: []byte("c")},
-	} {
-		controltest.Send(n, sender.Submission.OutboxSubject(), l)
-	}
-	assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		values := collect(t, n)
+		older, other := sender, sender
+		older.Generation, other.Submission = 1, "other"
+		for _, l := range []control.Letter{
+			{From: sender, Number: 1, Value: []byte("a")},
+			{From: sender, Number: 1, Value: []byte("repeated")},
+			{From: sender, Number: 3, Value: []byte("b")},
+			{From: sender, Number: 2, Value: []byte("given up")},
+			{From: older, Number: 9, Value: []byte("stale")},
+			{From: other, Number: 9, Value: []byte("foreign")},
+			{From: sender, Number: 4, Value: []byte("c")},
+		} {
+			controltest.Send(n, sender.Submission.OutboxSubject(), l)
+		}
+		assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+	})
 }
 
 func TestLettersAreFencedByIncarnation(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	values := make(chan string, 10)
-	r, err := n.Client().Receive("job", func(_ string, value []byte) error { values <- string(value); return nil })
-	require.NoError(t, err)
-	defer r.Close()
-	r.Fence(&control.Status{Generation: 2, Workers: []control.WorkerStatus{{Incarnation: 1}}})
-	send := func(incarnation, number uint64, value string) {
-		from := sender
-		from.Incarnation = incarnation
-		controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: []byte(value)})
-	}
-	send(0, 1, "known from the status to be stale")
-	send(1, 5, "a")
-	send(2, 1, "b")
-	send(1, 6, "known from a letter to be stale")
-	send(2, 2, "c")
-	assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		values := make(chan string, 10)
+		r, err := n.Client().Receive("job", func(_ string, value []byte) error { values <- string(value); return nil })
+		require.NoError(t, err)
+		defer r.Close()
+		r.Fence(&control.Status{Generation: 2, Workers: []control.WorkerStatus{{Incarnation: 1}}})
+		send := func(incarnation, number uint64, value string) {
+			from := sender
+			from.Incarnation = incarnation
+			controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: []byte(value)})
+		}
+		send(0, 1, "known from the status to be stale")
+		send(1, 5, "a")
+		send(2, 1, "b")
+		send(1, 6, "known from a letter to be stale")
+		send(2, 2, "c")
+		assert.Equal(t, []string{"a", "b", "c"}, []string{<-values, <-values, <-values})
+	})
 }
 
 func TestLettersToASubmitterThatLeftAreCounted(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	s := control.NewSender(n.Conn(), sender, control.Period)
-	require.NoError(t, s.Send(t.Context(), "out", nil))
-	values := collect(t, n)
-	require.NoError(t, s.Send(t.Context(), "out", nil))
-	assert.EqualValues(t, 2, s.Undelivered())
-	assert.Empty(t, values, "nobody gets a result with a hole in it")
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		s := control.NewSender(n.Conn(), sender, control.Period)
+		require.NoError(t, s.Send(t.Context(), "out", nil))
+		values := collect(t, n)
+		require.NoError(t, s.Send(t.Context(), "out", nil))
+		assert.EqualValues(t, 2, s.Undelivered())
+		assert.Empty(t, values, "nobody gets a result with a hole in it")
+	})
 }
 
 func TestASlowSubmitterHasNotLeft(t *testing.T) {
-	t.Parallel()
-	n := controltest.NewNetwork(t)
-	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
-	r, err := n.Client().Receive("job", func(string, []byte) error {
-		for range 4 { // the waits between them add up to 1.75 s
-			tries.Next()
-		}
-		return nil
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+		r, err := n.Client().Receive("job", func(string, []byte) error {
+			for range 4 { // the waits between them add up to 1.75 s
+				tries.Next()
+			}
+			return nil
+		})
+		require.NoError(t, err)
+		defer r.Close()
+		s := control.NewSender(n.Conn(), sender, 1700*time.Millisecond)
+		require.NoError(t, s.Send(t.Context(), "out", nil))
+		assert.Zero(t, s.Undelivered())
 	})
-	require.NoError(t, err)
-	defer r.Close()
-	s := control.NewSender(n.Conn(), sender, 1700*time.Millisecond)
-	require.NoError(t, s.Send(t.Context(), "out", nil))
-	assert.Zero(t, s.Undelivered())
 }
 
 func TestLetterIsRepeatedUntilReceived(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
-	s := control.NewSender(n.Conn(), sender, 0)
-	sent := make(chan error)
-	go func() { sent <- s.Send(t.Context(), "out", []byte("a")) }()
-	tries.Next() // nobody received that one
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+		s := control.NewSender(n.Conn(), sender, 0)
+		sent := make(chan error)
+		go func() { sent <- s.Send(t.Context(), "out", []byte("a")) }()
+		tries.Next() // nobody received that one
 
-	var received []string
-	r, err := n.Client().Receive("job", func(_ string, value []byte) error {
-		if received = append(received, string(value)); len(received) == 1 {
-			tries.Next()
-			tries.Next() // it is so slow that the sender tries once more
-		}
-		return nil
+		var received []string
+		r, err := n.Client().Receive("job", func(_ string, value []byte) error {
+			if received = append(received, string(value)); len(received) == 1 {
+				tries.Next()
+				tries.Next() // it is so slow that the sender tries once more
+			}
+			return nil
+		})
+		require.NoError(t, err)
+		require.NoError(t, <-sent)
+		require.NoError(t, s.Send(t.Context(), "out", []byte("b")))
+		r.Close()
+		assert.Equal(t, []string{"a", "b"}, received)
 	})
-	require.NoError(t, err)
-	require.NoError(t, <-sent)
-	require.NoError(t, s.Send(t.Context(), "out", []byte("b")))
-	r.Close()
-	assert.Equal(t, []string{"a", "b"}, received)
 }
 
 func TestSenderLearnsWhatWentWrong(t *testing.T) {
-	n := controltest.NewNetwork(t)
-	s := control.NewSender(n.Conn(), sender, 0)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	assert.ErrorIs(t, s.Send(ctx, "refuses", nil), context.Canceled)
+	bubble.Test(t, func(t *testing.T) {
+		n := controltest.NewNetwork(t)
+		s := control.NewSender(n.Conn(), sender, 0)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		assert.ErrorIs(t, s.Send(ctx, "refuses", nil), context.Canceled)
 
-	values := collect(t, n)
-	assert.EqualError(t, s.Send(t.Context(), "refuses", nil), "not today")
-	largest := bytes.Repeat([]byte{0xff}, 4<<20)
-	require.NoError(t, s.Send(t.Context(), "out", largest))
-	assert.True(t, bytes.Equal(largest, []byte(<-values)))
+		values := collect(t, n)
+		assert.EqualError(t, s.Send(t.Context(), "refuses", nil), "not today")
+		largest := bytes.Repeat([]byte{0xff}, 4<<20)
+		require.NoError(t, s.Send(t.Context(), "out", largest))
+		assert.True(t, bytes.Equal(largest, []byte(<-values)))
+	})
 }
 
 func FuzzDecode(f *testing.F) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
 	"github.com/gale-stream/gale/internal/deadline"
@@ -49,7 +50,7 @@ func start(t *testing.T) *rig {
 		goals:  controltest.Listen[control.Directive](network, worker.GoalSubject()),
 	}
 
-	r.open(Config{Dir: t.TempDir(), Conn: network.Conn()})
+	r.open(Config{Dir: t.TempDir(), NoSync: true, Conn: network.Conn()})
 	return r
 }
 
@@ -103,104 +104,114 @@ func (r *rig) watch(wanted func(control.Status) bool) control.Status {
 func (r *rig) end() control.Status { return r.watch(func(control.Status) bool { return false }) }
 
 func TestLifeOfASubmission(t *testing.T) {
-	r := start(t)
-	assert.Equal(t, []control.Assignment{{
-		Worker: worker, Slots: 1, Workers: 1, Placement: []int{0, 0},
-		Name: "job", Graph: control.Fingerprint(new(job().Spec)), Parallelism: []int{2}, Incarnations: []uint64{0},
-	}}, r.run().Assignments)
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		assert.Equal(t, []control.Assignment{{
+			Worker: worker, Slots: 1, Workers: 1, Placement: []int{0, 0},
+			Name: "job", Graph: control.Fingerprint(new(job().Spec)), Parallelism: []int{2}, Incarnations: []uint64{0},
+		}}, r.run().Assignments)
 
-	again, err := r.client.Submit(t.Context(), job())
-	require.NoError(t, err)
-	assert.Equal(t, control.Running, again.State)
-	assert.Equal(t, "a", again.Workers[0].Supervisor)
+		again, err := r.client.Submit(t.Context(), job())
+		require.NoError(t, err)
+		assert.Equal(t, control.Running, again.State)
+		assert.Equal(t, "a", again.Workers[0].Supervisor)
 
-	entries := r.raft.LastIndex()
-	r.report(control.Opened, 5)
-	r.watch(func(s control.Status) bool { return s.Stats.Ledger.Emitted == 5 })
-	assert.Equal(t, entries, r.raft.LastIndex(), "running figures went through raft")
+		entries := r.raft.LastIndex()
+		r.report(control.Opened, 5)
+		r.watch(func(s control.Status) bool { return s.Stats.Ledger.Emitted == 5 })
+		assert.Equal(t, entries, r.raft.LastIndex(), "running figures went through raft")
 
-	status, err := r.client.Drain(t.Context(), "job")
-	require.NoError(t, err)
-	assert.Equal(t, control.Draining, status.State)
-	r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Drain })
-	r.report(control.Done, 6)
-	r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Conclude })
-	r.report(control.Concluded, 7)
+		status, err := r.client.Drain(t.Context(), "job")
+		require.NoError(t, err)
+		assert.Equal(t, control.Draining, status.State)
+		r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Drain })
+		r.report(control.Done, 6)
+		r.goals.Until(func(d control.Directive) bool { return d.Goal == control.Conclude })
+		r.report(control.Concluded, 7)
 
-	status = r.end()
-	assert.Equal(t, control.Finished, status.State)
-	assert.True(t, status.Drained)
-	assert.EqualValues(t, 7, status.Stats.Ledger.Emitted)
-	assert.Empty(t, r.orders.Next().Assignments)
-	assert.NoError(t, r.Close())
+		status = r.end()
+		assert.Equal(t, control.Finished, status.State)
+		assert.True(t, status.Drained)
+		assert.EqualValues(t, 7, status.Stats.Ledger.Emitted)
+		assert.Empty(t, r.orders.Next().Assignments)
+		assert.NoError(t, r.Close())
+	})
 }
 
 func TestWaitingSubmissionSaysWhy(t *testing.T) {
-	r := start(t)
-	_, err := r.client.Submit(t.Context(), job())
-	require.NoError(t, err)
-	status := r.watch(func(s control.Status) bool { return s.Waiting != "" })
-	assert.Equal(t, control.Submitted, status.State)
-	assert.Contains(t, status.Waiting, "too few supervisors")
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		_, err := r.client.Submit(t.Context(), job())
+		require.NoError(t, err)
+		status := r.watch(func(s control.Status) bool { return s.Waiting != "" })
+		assert.Equal(t, control.Submitted, status.State)
+		assert.Contains(t, status.Waiting, "too few supervisors")
+	})
 }
 
 func TestSilentSupervisorIsGivenUp(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	r.run()
-	require.NoError(t, r.Close())
-	r.cfg.SupervisorTimeout = time.Millisecond
-	r.open(r.cfg)
-	assert.EqualError(t, r.end().Failure, "worker 0 was lost with the supervisor a")
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		r.run()
+		require.NoError(t, r.Close())
+		r.cfg.SupervisorTimeout = time.Millisecond
+		r.open(r.cfg)
+		assert.EqualError(t, r.end().Failure, "worker 0 was lost with the supervisor a")
+	})
 }
 
 func TestRequestOutlastsARestart(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	require.NoError(t, r.Close())
-	tries := controltest.Listen[control.Submission](r.network, control.SubmitSubject)
-	submitted := make(chan error)
-	go func() {
-		_, err := r.client.Submit(t.Context(), job())
-		submitted <- err
-	}()
-	tries.Next()
-	r.open(r.cfg)
-	assert.NoError(t, <-submitted)
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		require.NoError(t, r.Close())
+		tries := controltest.Listen[control.Submission](r.network, control.SubmitSubject)
+		submitted := make(chan error)
+		go func() {
+			_, err := r.client.Submit(t.Context(), job())
+			submitted <- err
+		}()
+		tries.Next()
+		r.open(r.cfg)
+		assert.NoError(t, <-submitted)
+	})
 }
 
 func TestBadRequestsAreRefused(t *testing.T) {
-	r := start(t)
-	for want, spoil := range map[string]func(*control.Submission){
-		`id "a.>" is not allowed`:    func(s *control.Submission) { s.ID = "a.>" },
-		`name "../x" is not allowed`: func(s *control.Submission) { s.Spec.Name = "../x" },
-		"the number of slots is -1":  func(s *control.Submission) { s.Slots = -1 },
-		"the limit is 2 MiB":         func(s *control.Submission) { s.Spec.Name = strings.Repeat("x", control.MaxSubmission) },
-	} {
-		s := job()
-		spoil(&s)
-		_, err := r.client.Submit(t.Context(), s)
-		assert.ErrorContains(t, err, want)
-	}
-	for want, data := range map[string]string{
-		"decoding a control message": "{",
-		"the limit is 2 MiB":         fmt.Sprintf("%q", strings.Repeat("x", control.MaxSubmission)),
-	} {
-		reply, err := r.client.Conn.Request(control.SubmitSubject, []byte(data), controltest.Patience)
-		require.NoError(t, err)
-		assert.Contains(t, string(reply.Data), want)
-	}
-	_, err := r.client.Drain(t.Context(), "job")
-	assert.EqualError(t, err, "nimbus refused: there is no submission job")
-	_, err = r.client.Watch(t.Context(), "job", nil)
-	assert.EqualError(t, err, "nimbus refused: there is no submission job")
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		for want, spoil := range map[string]func(*control.Submission){
+			`id "a.>" is not allowed`:    func(s *control.Submission) { s.ID = "a.>" },
+			`name "../x" is not allowed`: func(s *control.Submission) { s.Spec.Name = "../x" },
+			"the number of slots is -1":  func(s *control.Submission) { s.Slots = -1 },
+			"the limit is 2 MiB":         func(s *control.Submission) { s.Spec.Name = strings.Repeat("x", control.MaxSubmission) },
+		} {
+			s := job()
+			spoil(&s)
+			_, err := r.client.Submit(t.Context(), s)
+			assert.ErrorContains(t, err, want)
+		}
+		for want, data := range map[string]string{
+			"decoding a control message": "{",
+			"the limit is 2 MiB":         fmt.Sprintf("%q", strings.Repeat("x", control.MaxSubmission)),
+		} {
+			reply, err := r.client.Conn.Request(control.SubmitSubject, []byte(data), controltest.Patience)
+			require.NoError(t, err)
+			assert.Contains(t, string(reply.Data), want)
+		}
+		_, err := r.client.Drain(t.Context(), "job")
+		assert.EqualError(t, err, "nimbus refused: there is no submission job")
+		_, err = r.client.Watch(t.Context(), "job", nil)
+		assert.EqualError(t, err, "nimbus refused: there is no submission job")
+	})
 }
 
 func TestWorkerCannotReportForAnother(t *testing.T) {
-	r := start(t)
-	r.run()
-	other := control.WorkerID{Submission: "other", Generation: 1}
-	controltest.Send(r.network, other.ReportSubject(), control.Report{Worker: worker, Phase: control.Broken, Error: "not mine"})
-	r.report(control.Concluded, 1)
-	assert.Equal(t, control.Finished, r.end().State)
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t)
+		r.run()
+		other := control.WorkerID{Submission: "other", Generation: 1}
+		controltest.Send(r.network, other.ReportSubject(), control.Report{Worker: worker, Phase: control.Broken, Error: "not mine"})
+		r.report(control.Concluded, 1)
+		assert.Equal(t, control.Finished, r.end().State)
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control/controltest"
 )
 
@@ -47,39 +48,45 @@ func TestErrBlamesNoMissingNodeWhileEnoughAreUp(t *testing.T) {
 }
 
 func TestAskPrefersTheLeader(t *testing.T) {
-	conn := controltest.NewNetwork(t).Conn()
-	_, err := Ask(t.Context(), conn)
-	require.ErrorContains(t, err, "no nimbus node answers")
+	bubble.Test(t, func(t *testing.T) {
+		conn := controltest.NewNetwork(t).Conn()
+		_, err := Ask(t.Context(), conn)
+		require.ErrorContains(t, err, "no nimbus node answers")
 
-	leader := View{From: "c", Leader: "c"}
-	answer(t, conn, minority, View{From: "b", Leader: "c"}, leader)
-	v, err := Ask(t.Context(), conn)
-	require.NoError(t, err)
-	assert.Equal(t, leader, v)
+		leader := View{From: "c", Leader: "c"}
+		answer(t, conn, minority, View{From: "b", Leader: "c"}, leader)
+		v, err := Ask(t.Context(), conn)
+		require.NoError(t, err)
+		assert.Equal(t, leader, v)
+	})
 }
 
 func TestRemoveAsksUntilItIsAnswered(t *testing.T) {
-	conn := controltest.NewNetwork(t).Conn()
-	answer(t, conn, View{From: "a", Leader: "a", Nodes: minority.Nodes})
-	var tries atomic.Int32
-	_, err := conn.Subscribe(RemoveSubject, func(msg *nats.Msg) {
-		assert.Equal(t, "b", string(msg.Data))
-		if tries.Add(1) == 1 {
-			assert.NoError(t, msg.Respond([]byte("garbled")))
-		} else {
-			assert.NoError(t, msg.Respond([]byte(`{"refusal": "not now"}`)))
-		}
+	bubble.Test(t, func(t *testing.T) {
+		conn := controltest.NewNetwork(t).Conn()
+		answer(t, conn, View{From: "a", Leader: "a", Nodes: minority.Nodes})
+		var tries atomic.Int32
+		_, err := conn.Subscribe(RemoveSubject, func(msg *nats.Msg) {
+			assert.Equal(t, "b", string(msg.Data))
+			if tries.Add(1) == 1 {
+				assert.NoError(t, msg.Respond([]byte("garbled")))
+			} else {
+				assert.NoError(t, msg.Respond([]byte(`{"refusal": "not now"}`)))
+			}
+		})
+		require.NoError(t, err)
+		assert.EqualError(t, Remove(t.Context(), conn, "b"), "not now")
+		assert.ErrorContains(t, Remove(t.Context(), conn, "x"), `there is no node "x"`)
 	})
-	require.NoError(t, err)
-	assert.EqualError(t, Remove(t.Context(), conn, "b"), "not now")
-	assert.ErrorContains(t, Remove(t.Context(), conn, "x"), `there is no node "x"`)
 }
 
 func TestGuardEndsWithTheReason(t *testing.T) {
-	conn := controltest.NewNetwork(t).Conn()
-	answer(t, conn, minority)
-	ctx, stop := Guard(t.Context(), conn)
-	defer stop()
-	<-ctx.Done()
-	assert.EqualError(t, context.Cause(ctx), minority.Err().Error())
+	bubble.Test(t, func(t *testing.T) {
+		conn := controltest.NewNetwork(t).Conn()
+		answer(t, conn, minority)
+		ctx, stop := Guard(t.Context(), conn)
+		defer stop()
+		<-ctx.Done()
+		assert.EqualError(t, context.Cause(ctx), minority.Err().Error())
+	})
 }

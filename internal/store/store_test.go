@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/broker"
+	"github.com/gale-stream/gale/internal/bubble"
 	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
@@ -160,22 +161,24 @@ func TestBadInput(t *testing.T) {
 }
 
 func TestPutWaitsForTheStore(t *testing.T) {
-	s, server := serve(t, t.TempDir())
-	conn, err := server.Connect("spy")
-	require.NoError(t, err)
-	tries, err := conn.SubscribeSync(prefix + ">")
-	require.NoError(t, err)
-	require.NoError(t, conn.Flush())
-	done := make(chan error)
-	go func() {
-		_, err := s.Put(t.Context(), strings.NewReader("early"))
-		done <- err
-	}()
-	try, err := tries.NextMsg(time.Minute)
-	require.NoError(t, err)
-	require.NoError(t, try.Respond([]byte("no acknowledgement")))
-	require.NoError(t, tries.Unsubscribe())
-	require.NoError(t, s.Ensure(t.Context(), 1))
-	require.NoError(t, <-done)
-	assert.True(t, holds(t, s, []byte("early")))
+	bubble.Test(t, func(t *testing.T) {
+		s, server := serve(t, t.TempDir())
+		conn, err := server.Connect("spy")
+		require.NoError(t, err)
+		tries, err := conn.SubscribeSync(prefix + ">")
+		require.NoError(t, err)
+		require.NoError(t, conn.Flush())
+		done := make(chan error)
+		go func() {
+			_, err := s.Put(t.Context(), strings.NewReader("early"))
+			done <- err
+		}()
+		try, err := tries.NextMsg(time.Minute)
+		require.NoError(t, err)
+		require.NoError(t, try.Respond([]byte("no acknowledgement")))
+		require.NoError(t, tries.Unsubscribe())
+		require.NoError(t, s.Ensure(t.Context(), 1))
+		require.NoError(t, <-done)
+		assert.True(t, holds(t, s, []byte("early")))
+	})
 }

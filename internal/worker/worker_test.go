@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
 	"github.com/gale-stream/gale/internal/engine"
@@ -87,115 +89,137 @@ func (r *rig) reach(phase control.Phase) control.Report {
 	return r.reports.Until(func(report control.Report) bool { return report.Phase == phase })
 }
 
+// endless takes time over each tuple, since the fake clock stands still while anything is busy.
 func endless(c *spout.Call[int]) error {
+	time.Sleep(time.Millisecond)
 	c.Emit(1)
 	return nil
 }
 
 func TestGoalsMayBeLostOrLate(t *testing.T) {
-	r := start(t, endless)
-	assert.Zero(t, r.reach(control.Opened).Stats.Ledger.Emitted, "it did not wait for its goal")
-	r.aim(control.Drain)
-	r.aim(control.Run)
-	assert.Equal(t, control.Drain, r.reach(control.Done).Goal)
-	r.aim(control.Conclude)
-	assert.Zero(t, r.reach(control.Concluded).Stats.Ledger.InFlight())
-	assert.NoError(t, r.stop())
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t, endless)
+		assert.Zero(t, r.reach(control.Opened).Stats.Ledger.Emitted, "it did not wait for its goal")
+		r.aim(control.Drain)
+		r.aim(control.Run)
+		assert.Equal(t, control.Drain, r.reach(control.Done).Goal)
+		r.aim(control.Conclude)
+		assert.Zero(t, r.reach(control.Concluded).Stats.Ledger.InFlight())
+		assert.NoError(t, r.stop())
+	})
 }
 
 func TestSupervisorHearsOfEveryRejection(t *testing.T) {
-	r := start(t, endless)
-	r.aim(control.Run)
-	first := r.rejections.Next()[0]
-	assert.Equal(t, "sloppy", first.Component)
-	assert.Equal(t, 0.9, first.Required)
-	assert.Equal(t, 0.5, first.Achieved)
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t, endless)
+		r.aim(control.Run)
+		first := r.rejections.Next()[0]
+		assert.Equal(t, "sloppy", first.Component)
+		assert.Equal(t, 0.9, first.Required)
+		assert.Equal(t, 0.5, first.Achieved)
 
-	r.aim(control.Conclude)
-	rejected := r.reach(control.Concluded).Stats.Ledger.Rejected
-	r.rejections.Until(func(totals control.Rejections) bool { return totals[0].Calls == rejected })
-	assert.NoError(t, r.stop())
+		r.aim(control.Conclude)
+		rejected := r.reach(control.Concluded).Stats.Ledger.Rejected
+		r.rejections.Until(func(totals control.Rejections) bool { return totals[0].Calls == rejected })
+		assert.NoError(t, r.stop())
+	})
 }
 
 func TestFailureIsRepeatedUntilTheWorkerIsStopped(t *testing.T) {
-	cause := errors.New("the disk is gone")
-	r := start(t, func(*spout.Call[int]) error { return cause })
-	r.aim(control.Run)
-	for range 2 {
-		assert.Contains(t, r.reach(control.Broken).Error, cause.Error())
-	}
-	assert.ErrorIs(t, r.stop(), cause)
+	bubble.Test(t, func(t *testing.T) {
+		cause := errors.New("the disk is gone")
+		r := start(t, func(*spout.Call[int]) error { return cause })
+		r.aim(control.Run)
+		for range 2 {
+			assert.Contains(t, r.reach(control.Broken).Error, cause.Error())
+		}
+		assert.ErrorIs(t, r.stop(), cause)
+	})
 }
 
 func TestALateDirectiveDoesNotUndoAPause(t *testing.T) {
-	r := start(t, endless)
-	r.direct(control.Directive{Revision: 2, Goal: control.Run, Paused: true})
-	r.direct(control.Directive{Revision: 1, Goal: control.Run})
-	r.reports.Until(func(report control.Report) bool { return report.Revision == 2 })
-	assert.Zero(t, r.reports.Next().Stats.Ledger.Settled())
-	r.direct(control.Directive{Revision: 3, Goal: control.Run})
-	r.reports.Until(func(report control.Report) bool { return report.Stats.Ledger.Settled() > 0 })
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t, endless)
+		r.direct(control.Directive{Revision: 2, Goal: control.Run, Paused: true})
+		r.direct(control.Directive{Revision: 1, Goal: control.Run})
+		r.reports.Until(func(report control.Report) bool { return report.Revision == 2 })
+		assert.Zero(t, r.reports.Next().Stats.Ledger.Settled())
+		r.direct(control.Directive{Revision: 3, Goal: control.Run})
+		r.reports.Until(func(report control.Report) bool { return report.Stats.Ledger.Settled() > 0 })
+	})
 }
 
 func TestAWorkerThatJoinsADrainReadsNothing(t *testing.T) {
-	r := start(t, endless)
-	r.aim(control.Drain)
-	done := r.reach(control.Done)
-	assert.Zero(t, done.Stats.Ledger.Emitted)
-	assert.False(t, done.Exhausted)
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t, endless)
+		r.aim(control.Drain)
+		done := r.reach(control.Done)
+		assert.Zero(t, done.Stats.Ledger.Emitted)
+		assert.False(t, done.Exhausted)
+	})
 }
 
 func TestAWorkerWaitsForItsBroker(t *testing.T) {
-	launch(t, endless, func(cfg *Config) {
-		connect, refusals := cfg.Connect, 2
-		cfg.Assignment.Program = &control.Program{}
-		cfg.Connect = func(name string) (*nats.Conn, error) {
-			if refusals--; refusals >= 0 {
-				return nil, nats.ErrNoServers
+	bubble.Test(t, func(t *testing.T) {
+		launch(t, endless, func(cfg *Config) {
+			connect, refusals := cfg.Connect, 2
+			cfg.Assignment.Program = &control.Program{}
+			cfg.Connect = func(name string) (*nats.Conn, error) {
+				if refusals--; refusals >= 0 {
+					return nil, nats.ErrNoServers
+				}
+				return connect(name)
 			}
-			return connect(name)
-		}
-	}).reach(control.Opened)
+		}).reach(control.Opened)
+	})
 }
 
 func TestADismissedWorkerExits(t *testing.T) {
-	r := start(t, endless)
-	r.aim(control.Run)
-	r.direct(control.Directive{Dismissed: true})
-	<-r.exited
-	assert.NoError(t, r.stop())
+	bubble.Test(t, func(t *testing.T) {
+		r := start(t, endless)
+		r.aim(control.Run)
+		r.direct(control.Directive{Dismissed: true})
+		<-r.exited
+		assert.NoError(t, r.stop())
+	})
 }
 
 func TestTheAssignmentDecidesTheSize(t *testing.T) {
-	var ended atomic.Int32
-	r := launch(t, func(*spout.Call[int]) error { ended.Add(1); return io.EOF }, func(cfg *Config) {
-		cfg.Name, cfg.Parallelism, cfg.Placement = "other", []int{3, 2}, make([]int, 5)
+	bubble.Test(t, func(t *testing.T) {
+		var ended atomic.Int32
+		r := launch(t, func(*spout.Call[int]) error { ended.Add(1); return io.EOF }, func(cfg *Config) {
+			cfg.Name, cfg.Parallelism, cfg.Placement = "other", []int{3, 2}, make([]int, 5)
+		})
+		r.reach(control.Opened)
+		r.aim(control.Run)
+		assert.True(t, r.reach(control.Done).Exhausted)
+		assert.EqualValues(t, 3, ended.Load(), "each of the spout's tasks has read")
 	})
-	r.reach(control.Opened)
-	r.aim(control.Run)
-	assert.True(t, r.reach(control.Done).Exhausted)
-	assert.EqualValues(t, 3, ended.Load(), "each of the spout's tasks has read")
 }
 
 func TestAnotherGraphIsShownToNimbus(t *testing.T) {
-	r := launch(t, endless, func(cfg *Config) { cfg.Graph = "another" })
-	assert.Equal(t, "sloppy", r.reach(control.Broken).Built.Components[1].Name)
-	r.direct(control.Directive{Dismissed: true})
-	<-r.exited
-	assert.ErrorContains(t, r.stop(), "another graph")
+	bubble.Test(t, func(t *testing.T) {
+		r := launch(t, endless, func(cfg *Config) { cfg.Graph = "another" })
+		assert.Equal(t, "sloppy", r.reach(control.Broken).Built.Components[1].Name)
+		r.direct(control.Directive{Dismissed: true})
+		<-r.exited
+		assert.ErrorContains(t, r.stop(), "another graph")
+	})
 }
 
 func TestErrorsAreRedactedBeforeTheyAreCut(t *testing.T) {
-	text := strings.Repeat(".", control.MaxText-40) + strings.Repeat("hunter2 ", 20)
-	r := launch(t, func(*spout.Call[int]) error { return errors.New(text) }, func(cfg *Config) {
-		cfg.Redact = strings.NewReplacer("hunter2", "*******").Replace
+	bubble.Test(t, func(t *testing.T) {
+		text := strings.Repeat(".", control.MaxText-40) + strings.Repeat("hunter2 ", 20)
+		r := launch(t, func(*spout.Call[int]) error { return errors.New(text) }, func(cfg *Config) {
+			cfg.Redact = strings.NewReplacer("hunter2", "*******").Replace
+		})
+		r.reach(control.Opened)
+		r.aim(control.Run)
+		reported := r.reach(control.Broken).Error
+		assert.Contains(t, reported, "*")
+		assert.NotContains(t, reported, ".h")
+		assert.NotContains(t, reported, " h")
 	})
-	r.reach(control.Opened)
-	r.aim(control.Run)
-	reported := r.reach(control.Broken).Error
-	assert.Contains(t, reported, "*")
-	assert.NotContains(t, reported, ".h")
-	assert.NotContains(t, reported, " h")
 }
 
 func TestAnyErrorsFitInAReport(t *testing.T) {
