@@ -54,7 +54,7 @@ func (s *submitter) wait() error {
 				s.console.say("%s", view.Started(&status))
 			}
 			timer.Stop()
-			s.tellStall(stall, &status)
+			tellStall(s.console, stall, &status)
 			stall = status.Stall
 			last, first = newReport(&s.submission.Spec, &status), cmp.Or(first, status.Generation)
 			s.progress(last)
@@ -84,12 +84,12 @@ func (s *submitter) wait() error {
 }
 
 // tellStall says when a stall begins, when something else comes to hold it, and when it is over.
-func (s *submitter) tellStall(before *control.Stall, status *control.Status) {
+func tellStall(c *console, before *control.Stall, status *control.Status) {
 	switch now := status.Stall; {
 	case now != nil && (before == nil || before.Component != now.Component || before.Epoch != now.Epoch):
-		s.console.say("warning: %s", view.Stalled(status.Name, now))
+		c.say("warning: %s", table.Safe(now.String()))
 	case now == nil && before != nil && !status.State.Ended():
-		s.console.say("%s is no longer reported as stalled", table.Safe(status.Name))
+		c.say("no longer reported as stalled")
 	}
 }
 

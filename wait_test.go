@@ -1,7 +1,9 @@
 package gale
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -21,4 +23,24 @@ func TestResultsThatMayBeMissingAreAnError(t *testing.T) {
 
 	r.Components[1].Withheld = 1
 	assert.NoError(t, shortfall(died("sum"), r), "the exit status is that of a withheld result")
+}
+
+func TestAStallIsToldOnceForEachCause(t *testing.T) {
+	var out strings.Builder
+	c := &console{name: "demo", out: &out}
+	var before *control.Stall
+	for _, stall := range []*control.Stall{
+		nil,
+		{Component: "a", Epoch: 3, For: 11 * time.Second, Text: "a holds it"},
+		{Component: "a", Epoch: 3, For: 12 * time.Second, Text: "a holds it"},
+		{Component: "b", Epoch: 3, For: 13 * time.Second, Text: "b holds it\x1b"},
+		nil, nil,
+	} {
+		tellStall(c, before, &control.Status{State: control.Running, Stall: stall})
+		before = stall
+	}
+	assert.Equal(t, `demo: warning: stalled for 11s: a holds it
+demo: warning: stalled for 13s: b holds it\x1b
+demo: no longer reported as stalled
+`, out.String())
 }

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
@@ -64,4 +66,20 @@ func TestStatusShowsUsersTextAsText(t *testing.T) {
 	assert.Equal(t, 4, strings.Count(shown, `\x1b[2J`))
 	assert.NotContains(t, shown, "\x1b")
 	assert.NotContains(t, shown, "\nFailure: forged")
+}
+
+func TestAStallComesFirst(t *testing.T) {
+	stalled := view.Of(&control.Status{Name: "b", State: control.Running, Stall: &control.Stall{
+		Component: "sink", Task: new(0), Worker: new(1), Epoch: 7, For: 12250 * time.Millisecond, Text: "it is held\x1b",
+	}})
+	cluster := clusterStatus{Leader: "nimbus", Topologies: []view.Topology{{Name: "a"}, stalled}}
+	for _, shown := range []string{cluster.overview(), details(&stalled), listing(cluster.Topologies)} {
+		first, rest, _ := strings.Cut(shown, "\n")
+		assert.Equal(t, `b has been stalled for 12s: it is held\x1b`, first)
+		assert.Equal(t, 1, strings.Count(rest, "running, stalled"))
+	}
+
+	data, err := json.Marshal(stalled)
+	require.NoError(t, err)
+	assert.Contains(t, string(data), `"stall":{"component":"sink","task":0,"worker":1,"epoch":7,"for_ns":12250000000,"text":`)
 }

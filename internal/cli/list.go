@@ -27,7 +27,7 @@ func listCommand(g *globals) *cobra.Command {
 			if *asJSON {
 				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": topologies})
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), topologyTable(topologies))
+			_, err = io.WriteString(cmd.OutOrStdout(), listing(topologies))
 			return err
 		})
 	}
@@ -53,16 +53,24 @@ func listed(oldestFirst []control.Status, all bool) []view.Topology {
 	return topologies
 }
 
-// topologyTable begins with a line for each topology that has stalled.
-func topologyTable(topologies []view.Topology) string {
-	var stalls string
+// listing is what gale list prints.
+func listing(topologies []view.Topology) string {
+	return sections(stalls(topologies), topologyTable(topologies))
+}
+
+// stalls returns a line for each topology that has stalled.
+func stalls(topologies []view.Topology) (lines string) {
 	for i := range topologies {
 		if t := &topologies[i]; t.Stall != nil {
-			stalls += view.Stalled(t.Name, t.Stall) + "\n"
+			lines += view.Stalled(t.Name, t.Stall) + "\n"
 		}
 	}
+	return lines
+}
+
+func topologyTable(topologies []view.Topology) string {
 	type column = table.Column[view.Topology]
-	return sections(stalls, cmp.Or(table.Format(topologies,
+	return cmp.Or(table.Format(topologies,
 		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
 		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
 		column{Title: "State", Left: true, Cell: func(t view.Topology) string {
@@ -77,7 +85,7 @@ func topologyTable(topologies []view.Topology) string {
 		column{Title: "Level", Cell: func(t view.Topology) string { return table.Percent(t.Level) }},
 		column{Title: "Restarts", Cell: func(t view.Topology) string { return figure(t.Restarts) }},
 		column{Title: "Waiting", Left: true, Cell: func(t view.Topology) string { return t.Waiting }},
-	), "No topologies\n"))
+	), "No topologies\n")
 }
 
 // figure is a cell that has nothing to show for a zero.

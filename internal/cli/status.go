@@ -95,13 +95,13 @@ func (s *clusterStatus) overview() string {
 			return ""
 		}},
 	)
-	return sections("Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
+	return sections(stalls(s.Topologies), "Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
 }
 
 func details(t *view.Topology) string {
 	type worker = table.Column[view.Worker]
 	type component = table.Column[view.Component]
-	return sections(topologyTable([]view.Topology{*t}), ledger(t), view.ApplicationTable(t.Applications),
+	return sections(listing([]view.Topology{*t}), ledger(t), view.ApplicationTable(t.Applications),
 		table.Format(t.Workers,
 			worker{Title: "Worker", Cell: func(w view.Worker) string { return strconv.Itoa(w.Index) }},
 			worker{Title: "Supervisor", Left: true, Cell: func(w view.Worker) string { return w.Supervisor }},

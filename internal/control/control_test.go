@@ -46,6 +46,7 @@ func TestReportsThatMakeNoSenseAreRefused(t *testing.T) {
 	for want, data := range map[string]string{
 		"the phase 9":     `{"worker":{"submission":"a"},"phase":9}`,
 		"1025 components": `{"worker":{"submission":"a"},"stats":{"components":[` + strings.Repeat("{},", 1024) + `{}]}}`,
+		"negative index":  `{"worker":{"submission":"a"},"progress":{"tasks":[{"component":-1}]}}`,
 		"is not allowed":  `{"worker":{"submission":"a.b"}}`,
 	} {
 		_, err := control.Decode[control.Report]([]byte(data))

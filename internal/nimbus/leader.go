@@ -90,7 +90,8 @@ func (l leader) reconcile() error {
 			return err
 		}
 		for _, c := range futile {
-			if p := core.PurposeOf(c); l.view.Futile(c) {
+			p := core.PurposeOf(c)
+			if l.view.Futile(p) {
 				l.cfg.Log.Error("a command of nimbus changed nothing, and is held back until it would; this is a bug in Gale",
 					"command", p.Kind, "subject", p.Subject)
 			}

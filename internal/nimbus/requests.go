@@ -129,7 +129,7 @@ func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error 
 func (l leader) status(q control.Query) (answer control.Answer, err error) {
 	err = l.consult(func(s *core.State) ([]core.Command, error) {
 		t, err := s.Find(q)
-		return l.view.Record(s, t), err
+		return l.view.Record(t), err
 	})
 	l.fsm.read(func(s *core.State) {
 		if t, _ := s.Find(q); t != nil {

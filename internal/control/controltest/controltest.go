@@ -1,4 +1,5 @@
-// Package controltest lets a test play any party of the control protocol, over a real NATS server.
+// Package controltest lets a test send and receive the control protocol's messages over a real NATS
+// server. It is for testing one party against exact messages: stale, forged, lost or out of order.
 package controltest
 
 import (

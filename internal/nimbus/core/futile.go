@@ -43,9 +43,9 @@ func (c Step) submission() control.ID { return c.ID }
 // Futile notes that a command from [Next] has changed nothing, which only a bug can bring about, and
 // reports whether that is news. Next then holds back commands of the same purpose, and goes on to the
 // rest of its work, until one of them has an effect on a copy of the state.
-func (v *View) Futile(c Command) (news bool) {
-	_, known := v.futile[PurposeOf(c)]
-	v.futile[PurposeOf(c)] = v.ticks
+func (v *View) Futile(p Purpose) (news bool) {
+	_, known := v.futile[p]
+	v.futile[p] = v.ticks
 	return !known
 }
 

@@ -51,9 +51,9 @@ func Next(s *State, v *View, now time.Time) []Command {
 		}
 	}
 	if v.ticks%recordEvery == 0 {
-		commands = v.Record(s, topologies...)
+		commands = v.Record(topologies...)
 	}
-	return append(commands, v.useful(s, oblivion(topologies, now))...)
+	return v.useful(s, append(commands, oblivion(topologies, now)...))
 }
 
 // membership makes the state's supervisors those that are heard.

@@ -62,14 +62,19 @@ type watchedWorker struct {
 	save  standstill
 }
 
-// watch brings the watchdogs of all topologies whose tuples flow up to date.
+// mustAdvance reports whether t's epochs are expected to end. A drain overrides a pause.
+func (t *Topology) mustAdvance() bool {
+	return t.flowing() && (!t.Paused || t.State == control.Draining)
+}
+
+// watch brings the watchdogs of all topologies that must advance up to date.
 func (v *View) watch(s *State) {
 	maps.DeleteFunc(v.watchdogs, func(id control.ID, d *watchdog) bool {
 		t := s.Topologies[id]
-		return !t.flowing() || t.Generation != d.generation
+		return !t.mustAdvance() || t.Generation != d.generation
 	})
 	for id, t := range s.Topologies {
-		if !t.flowing() {
+		if !t.mustAdvance() {
 			continue
 		}
 		if v.watchdogs[id] == nil {
@@ -166,10 +171,11 @@ func allOffer(reports []*control.Report, committed uint64) bool {
 // stall returns what holds t's epochs or commits, or nil if they advance.
 func (v *View) stall(t *Topology) *control.Stall {
 	d := v.watchdogs[t.ID]
-	if d == nil || !t.flowing() || t.Generation != d.generation {
+	if d == nil || !t.mustAdvance() || t.Generation != d.generation {
 		return nil
 	}
-	return cmp.Or(d.absentWorker(v, t), d.stalledTask(t), d.stalledSave(v, t), d.stalledCommit())
+	// Tasks come to a stop behind an absent worker or a save, so those two are named first.
+	return cmp.Or(d.absentWorker(v, t), d.stalledSave(v, t), d.stalledTask(t), d.stalledCommit())
 }
 
 // overdue returns the time since a tick, if that is more than limit, and otherwise 0.
@@ -207,8 +213,7 @@ func (d *watchdog) oldestEpoch() (oldest uint64) {
 	return oldest
 }
 
-// stalledTask names the task furthest upstream that stands still for a reason of its own. If all wait
-// for others, it names the one furthest upstream. A spec lists its components in that order.
+// stalledTask names, of the tasks that stand still, the one whose wait is nearest to the cause.
 func (d *watchdog) stalledTask(t *Topology) *control.Stall {
 	var stalled []*slowestTask
 	limit, matters := t.Spec.Epoch+stallAfter, false
@@ -222,13 +227,21 @@ func (d *watchdog) stalledTask(t *Topology) *control.Stall {
 	if !matters {
 		return nil
 	}
-	own := slices.IndexFunc(stalled, func(task *slowestTask) bool { return !task.progress.Wait.OnOthers() })
-	task := stalled[max(own, 0)]
+	task := slices.MaxFunc(stalled, func(a, b *slowestTask) int { return nearness(a.progress, b.progress) })
 	p, name := task.progress, t.Spec.Components[task.progress.Component].Name
 	return &control.Stall{
 		Component: name, Task: new(p.Task), Worker: new(task.worker), Epoch: p.Epoch, For: d.overdue(task.since, limit),
 		Text: fmt.Sprintf("task %d of %q on worker %d holds epoch %d: %s", p.Task, name, task.worker, p.Epoch, waitText(&t.Spec, p)),
 	}
+}
+
+// nearness orders tasks by how near they are to what holds them. A lack of credit spreads upstream,
+// and any other wait downstream. A spec lists a component after those that feed it.
+func nearness(a, b *stats.TaskProgress) int {
+	if a.Wait == stats.WaitCredit && b.Wait == stats.WaitCredit {
+		return cmp.Compare(a.Component, b.Component)
+	}
+	return cmp.Or(cmp.Compare(a.Wait, b.Wait), cmp.Compare(b.Component, a.Component))
 }
 
 func waitText(s *spec.Spec, p *stats.TaskProgress) string {

@@ -12,7 +12,7 @@ import (
 
 // Record returns the command, if one is needed, that brings the ledgers of some topologies up to
 // date. A client is shown only what has been recorded, so no leader shows less than another has.
-func (v *View) Record(s *State, topologies ...*Topology) []Command {
+func (v *View) Record(topologies ...*Topology) []Command {
 	var record Record
 	for _, t := range topologies {
 		if !t.flowing() || t.Local() {
@@ -27,11 +27,11 @@ func (v *View) Record(s *State, topologies ...*Topology) []Command {
 	if record.Counts == nil {
 		return nil
 	}
-	return v.useful(s, []Command{record})
+	return []Command{record}
 }
 
 // RecordAll is [View.Record] for all topologies.
-func (v *View) RecordAll(s *State) []Command { return v.Record(s, s.oldestFirst()...) }
+func (v *View) RecordAll(s *State) []Command { return v.Record(s.oldestFirst()...) }
 
 // last returns a copy of the latest figures of one of t's workers.
 func (v *View) last(t *Topology, index int) (figures stats.Snapshot) {
