@@ -32,7 +32,7 @@ func TestWrongUsageOfTopologyCommands(t *testing.T) {
 		"supervisor --name a/b":         `--name is "a/b"`,
 	} {
 		var stdout, stderr strings.Builder
-		assert.Equal(t, exitUsage, run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
+		assert.Equal(t, exitUsage, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
 		assert.Contains(t, stderr.String(), want)
 		assert.Empty(t, stdout.String())
 	}

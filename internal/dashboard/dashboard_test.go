@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -23,6 +24,7 @@ func start(t *testing.T) *nats.Conn {
 	sound := control.Status{Name: "sound", State: control.Running, Spec: &spec.Spec{
 		Name: "sound", Components: []spec.Component{{Name: "source", Kind: spec.Spout, Parallelism: 1}},
 	}}
+	sound.Stall = &control.Stall{Epoch: 7, Text: "it is held"}
 	_, err := conn.Subscribe("gale.>", func(msg *nats.Msg) {
 		answer := control.Answer{Refusal: "it cannot be done"}
 		if msg.Subject == control.ListSubject {
@@ -50,6 +52,14 @@ func TestATopologyWithoutAStatusCostsOnlyItsOwnMetrics(t *testing.T) {
 	assert.Contains(t, text, `gale_topology_available{topology="sound"} 1`)
 	assert.Equal(t, 1, strings.Count(text, `gale_topology_state{topology="sound",state="running"} 1`))
 	assert.Equal(t, 1, strings.Count(text, "broken"))
+}
+
+func TestAStallIsInTheAPIAndTheMetrics(t *testing.T) {
+	conn := start(t)
+	assert.Contains(t, ask(conn, "GET /metrics").Body.String(), `gale_topology_stalled{topology="sound"} 1`)
+	var topology struct{ Stall control.Stall }
+	require.NoError(t, json.Unmarshal(ask(conn, "GET /api/v1/topologies/sound").Body.Bytes(), &topology))
+	assert.Equal(t, control.Stall{Epoch: 7, Text: "it is held"}, topology.Stall)
 }
 
 func TestEachErrorHasItsStatus(t *testing.T) {

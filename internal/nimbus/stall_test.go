@@ -79,32 +79,34 @@ func (s *down) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
 }
 
 func TestAStallNamesTheTaskThatHoldsTheEpoch(t *testing.T) {
+	const pause = 700 * time.Millisecond // so the second burst comes in the second epoch
 	patient := topology.HangAfter(time.Hour)
 	for name, test := range map[string]struct {
 		build func(*topology.Builder, *trouble)
 		task  int
+		epoch uint64
 		why   string
 	}{
 		"a call, with all upstream out of credit": {func(b *topology.Builder, tr *trouble) {
-			topology.AddSink(b, "culprit", relayed(b, time.Second, 5000).Shuffle(), hanging[bolt.None](tr), patient)
-		}, 0, "a call has not returned"},
+			topology.AddSink(b, "culprit", relayed(b, pause, 5000).Shuffle(), hanging[bolt.None](tr), patient)
+		}, 0, 1, "a call has not returned"},
 		"one call of many that wait on I/O": {func(b *topology.Builder, tr *trouble) {
-			topology.AddSink(b, "culprit", relayed(b, time.Second, 3).Shuffle(), hanging[bolt.None](tr), patient, topology.WaitsOnIO(4))
-		}, 0, "a call has not returned"},
+			topology.AddSink(b, "culprit", relayed(b, pause, 3).Shuffle(), hanging[bolt.None](tr), patient, topology.WaitsOnIO(4))
+		}, 0, 2, "a call has not returned"},
 		"a call in a branch of a join": {func(b *topology.Builder, tr *trouble) {
-			joined := topology.JoinAll(b, "both", relayed(b, time.Second, 3),
+			joined := topology.JoinAll(b, "both", relayed(b, pause, 3),
 				func(in numbers) numbers { return pass(b, "quick", in) },
 				func(in numbers) numbers {
 					return topology.AddBolt(b, "culprit", in.Shuffle(), hanging[int64](tr), patient)
 				})
 			topology.AddSink(b, "out", joined.Shuffle(), bolt.Each(func(topology.Gathered[int64, int64]) error { return nil }))
-		}, 0, "a call has not returned"},
+		}, 0, 2, "a call has not returned"},
 		"a write of a shadowed sink": {func(b *topology.Builder, tr *trouble) {
-			topology.AddSink(b, "culprit", relayed(b, time.Second, 3).Shuffle(), hanging[bolt.None](tr), patient, topology.Shadowed())
-		}, 0, "a call has not returned"},
+			topology.AddSink(b, "culprit", relayed(b, pause, 3).Shuffle(), hanging[bolt.None](tr), patient, topology.Shadowed())
+		}, 0, 2, "a call has not returned"},
 		"an outage in one task of three": {func(b *topology.Builder, tr *trouble) {
-			topology.AddSink(b, "culprit", relayed(b, time.Second, 3).Shuffle(), func() *down { return &down{trouble: tr} }, topology.Parallelism(3))
-		}, 1, "its EndEpoch fails, and is tried until it works: the database is unavailable"},
+			topology.AddSink(b, "culprit", relayed(b, pause, 3).Shuffle(), func() *down { return &down{trouble: tr} }, topology.Parallelism(3))
+		}, 1, 3, "its EndEpoch fails, and is tried until it works: the database is unavailable"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, func(t *testing.T, c *cluster) {
@@ -115,7 +117,7 @@ func TestAStallNamesTheTaskThatHoldsTheEpoch(t *testing.T) {
 				require.Equal(t, "culprit", stall.Component, stall.Text)
 				assert.Equal(t, test.task, *stall.Task)
 				assert.Contains(t, status.Workers[*stall.Worker].Components, "culprit")
-				assert.InDelta(t, 3, stall.Epoch, 3, "the trouble begins in the first seconds")
+				assert.Equal(t, test.epoch, stall.Epoch)
 				assert.Greater(t, stall.For, 11*time.Second)
 				assert.Equal(t, fmt.Sprintf(`task %d of "culprit" on worker %d holds epoch %d: %s`, test.task, *stall.Worker, stall.Epoch, test.why), stall.Text)
 
