@@ -27,7 +27,7 @@ func listCommand(g *globals) *cobra.Command {
 			if *asJSON {
 				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": topologies})
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), topologyTable(topologies))
+			_, err = io.WriteString(cmd.OutOrStdout(), listing(topologies))
 			return err
 		})
 	}
@@ -53,12 +53,32 @@ func listed(oldestFirst []control.Status, all bool) []view.Topology {
 	return topologies
 }
 
+// listing is what gale list prints.
+func listing(topologies []view.Topology) string {
+	return sections(stalls(topologies), topologyTable(topologies))
+}
+
+// stalls returns a line for each topology that has stalled.
+func stalls(topologies []view.Topology) (lines string) {
+	for i := range topologies {
+		if t := &topologies[i]; t.Stall != nil {
+			lines += view.Stalled(t.Name, t.Stall) + "\n"
+		}
+	}
+	return lines
+}
+
 func topologyTable(topologies []view.Topology) string {
 	type column = table.Column[view.Topology]
 	return cmp.Or(table.Format(topologies,
 		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
 		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
-		column{Title: "State", Left: true, Cell: func(t view.Topology) string { return string(t.State) }},
+		column{Title: "State", Left: true, Cell: func(t view.Topology) string {
+			if t.Stall != nil {
+				return string(t.State) + ", stalled"
+			}
+			return string(t.State)
+		}},
 		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
 		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
 		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},
