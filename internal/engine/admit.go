@@ -117,7 +117,7 @@ func (s *source[T]) admit() bool {
 		return false
 	}
 	most := min(s.backlog.len(), maxBatch, s.roots.room())
-	if room := s.window.Size() - s.roots.inFlight + s.earlyInFlight(); room < most {
+	if room := s.window.Size() - s.roots.inFlight + s.earlyInFlight(); room < most && !s.mustCut() {
 		s.window.Limited()
 		if most = room; !s.c.Source.Live && room < s.window.Step(maxBatch) {
 			return false

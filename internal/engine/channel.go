@@ -44,6 +44,12 @@ func (c *channel) repay(tuples int64) {
 	}
 }
 
+// reset forgets all that was sent to a receiver that has died, on every lane.
+func (c *channel) reset() {
+	c.unread.Store(0)
+	c.express.Store(0)
+}
+
 func (c *channel) reduce(count *atomic.Int64, tuples int64) {
 	for {
 		// When a worker is replaced, its channels start afresh, and some credit comes back twice.

@@ -22,6 +22,8 @@ type overtaking[T any] struct {
 	early []epochAccount
 	// reach is the ordinal after the furthest tuple that has overtaken, if the spout resumes.
 	reach uint64
+	// postponedTo is no earlier than the first epoch of any newcomer, to which that moves the tuples of earlier ones.
+	postponedTo uint64
 	// byBand counts the roots in flight.
 	byBand [33]int
 	one    [1]T // scratch
@@ -102,6 +104,12 @@ func (s *source[T]) earlyInFlight() (roots int) {
 		roots += s.early[i].inFlight
 	}
 	return roots
+}
+
+// mustCut reports whether the window is to let through all that the end of the current epoch waits for. Roots that
+// a newcomer has moved to a later epoch fill the window, and may themselves be waiting for that end.
+func (s *source[T]) mustCut() bool {
+	return s.epoch < s.postponedTo && s.now >= s.cutAt
 }
 
 // fitsUrgent reports whether there is a tuple with a priority, and room for the first. It will pass

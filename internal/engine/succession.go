@@ -133,19 +133,25 @@ func (w *Worker) endOf(id wire.TaskID) wire.End {
 	return w.succession.ended[id]
 }
 
-// begin gives the tasks their first epoch. A newcomer's is the one after the current, which the
-// others have yet to mark, even if their clocks are a little ahead.
+// begin gives the tasks their first epoch.
 func (w *Worker) begin() {
-	const clockError, seqBits = 20 * time.Millisecond, 44
+	const seqBits = 44
 	epoch := w.base + 1
 	if w.newcomer() {
-		epoch += uint64(w.Now().Add(clockError)/deadline.Instant(w.program.spec.Epoch)) + 1
+		epoch = w.unreachedEpoch()
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
 		t.role.begin(epoch, w.succession.incarnation<<seqBits)
 		t.mu.Unlock()
 	}
+}
+
+// unreachedEpoch returns the epoch after the current one, which no worker has marked yet, even if its clock
+// is a little ahead. A newcomer begins there.
+func (w *Worker) unreachedEpoch() uint64 {
+	const clockError = 20 * time.Millisecond
+	return w.base + 2 + uint64(w.Now().Add(clockError)/deadline.Instant(w.program.spec.Epoch))
 }
 
 func (w *Worker) newcomer() bool { return w.succession.incarnation > 0 }
@@ -168,11 +174,11 @@ func (w *Worker) rejoined(newcomer int) {
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
-		t.readClock()
+		t.collect() // or the dead worker's last words would be taken for its successor's
 		for _, channels := range t.channels {
 			for i := range channels {
 				if channels[i].worker == newcomer {
-					channels[i].unread.Store(0)
+					channels[i].reset()
 				}
 			}
 		}
@@ -225,6 +231,7 @@ func (s *source[T]) begin(epoch, seq uint64) {
 }
 
 func (s *source[T]) rejoined(worker int) {
+	s.postponedTo = s.w.unreachedEpoch()
 	maps.DeleteFunc(s.pausers, func(id wire.TaskID, _ struct{}) bool { return s.w.placement[id] == worker })
 	if cause := s.lostWith(worker); cause.Component != s.c.id && s.roots.inFlight > 0 {
 		for i := range s.roots.cohorts.len() {
