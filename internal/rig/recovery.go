@@ -65,7 +65,7 @@ func (r *Rig) stop(victims []int) {
 func (r *Rig) bury(victims []int) {
 	for _, i := range victims {
 		last := r.workers[i].Snapshot()
-		last.Bury(r.firstSpoutIn(i))
+		last.Bury(new(r.program.Spec()), r.componentsIn(i))
 		books := checkpoint.Books{Ledger: last.Ledger, Tally: last.Tally, Misses: map[uint16]outcome.Ledger{}}
 		for c := range last.Components {
 			books.Misses[uint16(c)] = last.Components[c].Misses
@@ -74,16 +74,16 @@ func (r *Rig) bury(victims []int) {
 	}
 }
 
-// firstSpoutIn returns the index of the first spout with a task in a worker, or -1.
-func (r *Rig) firstSpoutIn(worker int) int {
+// componentsIn returns the indexes of the components with a task in a worker.
+func (r *Rig) componentsIn(worker int) (components []int) {
 	placement := r.Placement()
 	for i, c := range r.program.Spec().Components {
-		if c.Kind == spec.Spout && slices.Contains(placement[:c.Parallelism], worker) {
-			return i
+		if slices.Contains(placement[:c.Parallelism], worker) {
+			components = append(components, i)
 		}
 		placement = placement[c.Parallelism:]
 	}
-	return -1
+	return components
 }
 
 func (r *Rig) reconnect(victims []int) {

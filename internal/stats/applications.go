@@ -38,14 +38,3 @@ func (s *Snapshot) addApplications(other []Application) {
 		s.Applications[i].Add(&other[i])
 	}
 }
-
-// buryApplications loses the roots in flight of those that had a spout in a dead worker.
-func (s *Snapshot) buryApplications() {
-	for i := range s.Applications {
-		if a := &s.Applications[i]; a.Ledger.Emitted > 0 {
-			lost := a.Ledger.InFlight()
-			a.Ledger.Lost += lost
-			a.Tally = a.Tally.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
-		}
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -113,21 +114,34 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Traces = trace.Keep(s.Traces, other.Traces)
 }
 
-// Bury turns the last snapshot of a worker that has died into its final one. The roots that it had
-// in flight are lost, and are counted against the spout, which is the index of a component, or -1
-// if the worker ran none. How many more that spout emitted is not known.
-func (s *Snapshot) Bury(spout int) {
+// Bury turns the last snapshot of a worker that has died into its final one, given the components of which
+// it ran a task. The roots that it had in flight are lost, and are counted against its first spout. How many
+// more its spouts emitted is not known.
+func (s *Snapshot) Bury(of *spec.Spec, components []int) {
 	s.Warnings = nil
-	if spout < 0 {
+	spouts := slices.DeleteFunc(slices.Clone(components), func(c int) bool { return of.Components[c].Kind != spec.Spout })
+	if len(spouts) == 0 {
 		return
 	}
-	s.buryApplications()
-	lost := s.Ledger.InFlight()
-	s.Ledger.Lost += lost
-	s.Tally = s.Tally.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
-	if spout < len(s.Components) {
-		s.Components[spout].Misses.Lost += lost
+	s.Fit(of)
+	s.Components[spouts[0]].Misses.Lost += bury(&s.Ledger, &s.Tally)
+	for _, c := range spouts {
+		if i := of.ApplicationIndex(of.Components[c].Application); i >= 0 {
+			bury(&s.Applications[i].Ledger, &s.Applications[i].Tally)
+		}
 	}
+}
+
+func bury(l *outcome.Ledger, t *perfguard.Tally) (lost uint64) {
+	lost = l.InFlight()
+	l.Lost += lost
+	*t = t.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
+	return lost
+}
+
+// Fit gives the snapshot a place for each component and application, which it lacks until a worker has reported.
+func (s *Snapshot) Fit(of *spec.Spec) {
+	s.Add(&Snapshot{Components: make([]Component, len(of.Components)), Applications: make([]Application, len(of.Applications))})
 }
 
 // Add adds the figures of other tasks of the same component.

@@ -78,6 +78,7 @@ func (t *Topology) closeCheckpoint(drained bool) {
 
 // rewind takes the final figures of t's workers back to its checkpoint.
 func (t *Topology) rewind(figures *stats.Snapshot) {
+	figures.Fit(&t.Spec)
 	figures.Ledger, figures.Tally = t.Books.Ledger, t.Books.Tally
 	figures.Foreseen = min(figures.Foreseen, figures.Ledger.Expired)
 	for i := range figures.Applications {

@@ -7,7 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/outcome"
 )
 
 func TestAKillDuringAHandOverWaitsForALastGeneration(t *testing.T) {
@@ -47,4 +50,27 @@ func opened(s *State, t *Topology) *View {
 	v := NewView(s, 0)
 	v.Note(s, control.Report{Worker: t.worker(0), Phase: control.Opened})
 	return v
+}
+
+func TestANewLeaderKeepsTheLedgersOfAPoolWhoseWorkerItNeverHeard(t *testing.T) {
+	host, step := control.Host{Name: "a"}, Step{ID: "x", Generation: 1}
+	committed, recorded := outcome.Ledger{Emitted: 3, Complete: 3}, outcome.Ledger{Emitted: 7, Complete: 5}
+	for recovery, want := range map[spec.Recovery]outcome.Ledger{spec.Rewind: committed, spec.Continue: {Emitted: 7, Complete: 5, Lost: 2}} {
+		s, sub := NewState(), submission("x", 1, 1)
+		sub.Spec.Recovery, sub.Spec.Applications, sub.Spec.Components[0].Application = recovery, []spec.Application{{Name: "app"}}, "app"
+		books := checkpoint.Books{Ledger: committed, Applications: map[int]checkpoint.Books{0: {Ledger: committed}}}
+		count := WorkerCount{control.WorkerID{Submission: "x", Generation: 1}, Count{Ledger: recorded, Applications: []Count{{Ledger: recorded}}}}
+		for _, c := range []Command{
+			Join{Offer{Host: host, Slots: 1}}, Submit{Submission: sub},
+			Assign{Step: Step{ID: "x"}, Hosts: []control.Host{host}, Placement: make([]int, len(sub.Spec.Tasks()))}, Start{step},
+			Commit{Step: step, Record: checkpoint.Record{Epoch: 1}, Books: books}, Record{[]WorkerCount{count}},
+		} {
+			require.True(t, s.Apply(c), "%T", c)
+		}
+		v, x := NewView(s, 0), s.Topologies["x"]
+		shown, final := v.Status(s, x, time.Time{}).Stats, v.finals(x)
+		assert.Equal(t, recorded, shown.Application(0).Ledger, recovery)
+		assert.Equal(t, want, final.Ledger, recovery)
+		assert.Equal(t, want, final.Application(0).Ledger, recovery)
+	}
 }

@@ -16,13 +16,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// fieldsFile lists all that a command or a snapshot can hold. Lines are only ever added to it.
-const fieldsFile = "testdata/format1/fields.txt"
+// These files list all that a command or a snapshot can hold: the fields that format 1 was released with, and
+// those that older code does not know and can do without. Lines are only ever added, and only to the second.
+const releasedFields, fieldsFile = "testdata/format1/fields.txt", "testdata/optional-fields.txt"
 
 func TestStoredFieldsKeepTheirNamesAndKinds(t *testing.T) {
-	data, err := os.ReadFile(fieldsFile)
-	require.NoError(t, err)
-	listed := strings.Split(strings.TrimSpace(string(data)), "\n")
+	var listed []string
+	for _, file := range []string{releasedFields, fieldsFile} {
+		data, err := os.ReadFile(file)
+		require.NoError(t, err)
+		listed = append(listed, strings.Split(strings.TrimSpace(string(data)), "\n")...)
+	}
 
 	stored := fieldsOf(snapshotKind, reflect.TypeFor[State]())
 	for _, kind := range slices.Sorted(maps.Keys(decoders)) {

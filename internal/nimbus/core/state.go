@@ -145,9 +145,33 @@ type Worker struct {
 type Count struct {
 	Ledger outcome.Ledger  `json:"ledger"`
 	Tally  perfguard.Tally `json:"tally"`
+	// Applications holds the count of each in a pool.
+	Applications []Count `json:"applications,omitempty"`
 }
 
-func countOf(s *stats.Snapshot) Count { return Count{Ledger: s.Ledger, Tally: s.Tally} }
+func countOf(s *stats.Snapshot) Count {
+	c := Count{Ledger: s.Ledger, Tally: s.Tally}
+	for i := range s.Applications {
+		c.Applications = append(c.Applications, Count{Ledger: s.Applications[i].Ledger, Tally: s.Applications[i].Tally})
+	}
+	return c
+}
+
+// snapshot returns figures that hold the count alone.
+func (c Count) snapshot() *stats.Snapshot {
+	s := new(stats.Snapshot)
+	c.overwrite(s)
+	return s
+}
+
+// overwrite puts the count in the place of the figures' own.
+func (c Count) overwrite(s *stats.Snapshot) {
+	s.Ledger, s.Tally = c.Ledger, c.Tally
+	s.Add(&stats.Snapshot{Applications: make([]stats.Application, len(c.Applications))})
+	for i, a := range c.Applications {
+		s.Applications[i].Ledger, s.Applications[i].Tally = a.Ledger, a.Tally
+	}
+}
 
 // after compares two counts of one worker.
 func (c Count) after(other Count) bool {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 )
 
@@ -39,7 +38,7 @@ func (v *View) last(t *Topology, index int) (figures stats.Snapshot) {
 		figures.Add(&r.Stats)
 	}
 	if recorded := t.Workers[index].Count; recorded.after(countOf(&figures)) {
-		figures.Ledger, figures.Tally = recorded.Ledger, recorded.Tally
+		recorded.overwrite(&figures)
 	}
 	return figures
 }
@@ -48,9 +47,7 @@ func (v *View) last(t *Topology, index int) (figures stats.Snapshot) {
 func (v *View) final(t *Topology, index int) stats.Snapshot {
 	figures := v.last(t, index)
 	if t.flowing() && !t.Workers[index].Vacant && !v.came(t.worker(index), control.Done) {
-		isSpout := func(c int) bool { return t.Spec.Components[c].Kind == spec.Spout }
-		spouts := slices.DeleteFunc(t.components()[index], func(c int) bool { return !isSpout(c) })
-		figures.Bury(append(spouts, -1)[0])
+		figures.Bury(&t.Spec, t.components()[index])
 	}
 	return figures
 }
@@ -64,6 +61,15 @@ func (v *View) finals(t *Topology) (sum stats.Snapshot) {
 		t.rewind(&sum)
 	}
 	return sum
+}
+
+// count returns all that has been recorded of t.
+func (t *Topology) count() Count {
+	sum := countOf(&t.Past).snapshot()
+	for i := 0; t.active() && i < len(t.Workers); i++ {
+		sum.Add(t.Workers[i].Count.snapshot())
+	}
+	return countOf(sum)
 }
 
 // components returns, for each worker, those of which it has a task.
@@ -92,7 +98,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 		}
 	}
 	if !t.Local() {
-		figures.Ledger, figures.Tally = status.Stats.Ledger, status.Stats.Tally
+		t.count().overwrite(&figures)
 	}
 	status.Stats, status.Applications = figures, t.applications(status.State, &figures)
 	status.Placement = s.placementStatus(t)
@@ -100,11 +106,12 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 }
 
 func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
+	count := t.count()
 	status := control.Status{
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.State, Revision: s.Revision, Waiting: t.Waiting,
 		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
-		Stats:      stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
+		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
 		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure, Stall: v.stall(t),
 	}
@@ -126,9 +133,6 @@ func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 	}
 	for i := range t.Workers {
 		status.Workers = append(status.Workers, v.workerStatus(t, i))
-		if count := t.Workers[i].Count; t.active() {
-			status.Stats.Ledger, status.Stats.Tally = status.Stats.Ledger.Plus(count.Ledger), status.Stats.Tally.Plus(count.Tally)
-		}
 	}
 	return status
 }
