@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"io"
+	"math"
 	"strconv"
 	"time"
 
@@ -58,7 +59,9 @@ func (r *reader) Open(_ context.Context, t spout.Task) error {
 }
 
 func (r *reader) Resume(_ context.Context, from spout.Positions) error {
-	r.next = int(from[strconv.Itoa(r.partition)])
+	if r.next = int(from[strconv.Itoa(r.partition)]); r.next > 0 {
+		r.next += map[Bug]int{ResumesLate: 1, ResumesEarly: -1, NeverResumes: math.MaxInt32}[r.Bug]
+	}
 	return nil
 }
 
@@ -99,6 +102,9 @@ func (o *outside) key(id ID) int {
 
 // work is the part of a call that takes time, and shows the faults of a component.
 func (o *outside) work(component string, cost time.Duration, id ID) {
+	if component == stageName(0) {
+		o.with(func(*Record) { o.entered[id] = time.Now() })
+	}
 	if o.suffers(SlowCalls, component) {
 		cost += slowCall
 	}
@@ -127,12 +133,12 @@ func (r *relay) Execute(c *bolt.Call[ID], id ID) error {
 	if r.Source.Ranked && c.Priority() != id.Priority() {
 		r.wrong("%s got %v with the priority %d", r.task.Component, id, c.Priority())
 	}
-	if r.Grouping == All && id.Offset%r.task.Count != r.task.Index {
+	if r.Grouping == All && id.Offset%r.task.Count != r.task.Index || r.Bug == DropsUnseen && id.Offset == 9 {
 		return nil
 	}
 	c.Emit(id) // first, so that a call that fails has something to take back
 	r.work(r.component, r.Cost, id)
-	if r.Partial {
+	if r.Partial && r.Bug != HidesLevel {
 		c.Achieved(id.Achieved())
 	}
 	return nil
@@ -159,8 +165,12 @@ type totaller struct {
 }
 
 func (b totaller) Execute(_ *bolt.Call[Row], id ID) error {
-	before, _ := b.events.Peek(id.Key())
-	b.events.Set(id.Key(), append(before, id))
+	key := id.Key()
+	if b.Bug == MixesKeys {
+		key = (key + 1) % keys
+	}
+	before, _ := b.events.Peek(key)
+	b.events.Set(key, append(before, id))
 	b.work(aggregateName, 0, id)
 	return nil
 }

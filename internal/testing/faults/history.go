@@ -55,10 +55,8 @@ type Written struct {
 
 // Record is what went into one pipeline and came out of it.
 type Record struct {
-	// Arrivals holds, by partition, when each event was first there to be read. Read is how many of them
-	// a spout has emitted.
-	Arrivals [][]time.Time
-	Read     []int
+	// Arrived counts the events of each partition, and Read those that a spout has emitted.
+	Arrived, Read []int
 	// Sabotaged holds the events for which user code was made to fail, and Stragglers those that a window
 	// has set aside.
 	Sabotaged, Stragglers map[ID]bool

@@ -17,8 +17,8 @@ type injector struct {
 	down    []string // machines
 	frozen  []*world.Process
 	damaged []damage
-	// missed counts the faults that found no worker to strike.
-	missed int
+	// struck counts the faults that have begun, but for those that found no worker.
+	struck int
 	// fullStores and pauses count those faults, and pending the operator's commands that have not returned.
 	fullStores, pauses, pending atomic.Int64
 }
@@ -29,13 +29,13 @@ type damage struct {
 }
 
 // play begins and ends each fault at its time.
-func (r *run) play() {
+func (r *run) play(round []Fault) {
 	type step struct {
 		at  time.Duration
 		act func()
 	}
 	var steps []step
-	for _, f := range r.scenario.Faults {
+	for _, f := range round {
 		var end func()
 		steps = append(steps, step{f.At, func() { end = r.begin(&f) }}, step{f.At + f.For, func() { end() }})
 	}
@@ -71,6 +71,7 @@ func (r *run) begin(f *Fault) (end func()) {
 		machine = r.leader()
 	}
 	r.note("%s %s %s for %v", f.Kind, machine, f.Peer, f.For)
+	r.struck++
 	switch f.Kind {
 	case KillWorker, FreezeWorker:
 		return r.strikeWorker(f)
@@ -129,7 +130,7 @@ func hold[T comparable](list *[]T, item T, changed func()) (end func()) {
 func (r *run) strikeWorker(f *Fault) (end func()) {
 	workers := r.workers()
 	if len(workers) == 0 {
-		r.missed++
+		r.struck--
 		return func() {}
 	}
 	victim := workers[f.Which%len(workers)]

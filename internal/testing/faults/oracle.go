@@ -94,11 +94,11 @@ type oracle struct {
 
 func newOracle(j Job, p Pipeline, h History) *oracle {
 	o := &oracle{Pipeline: p, Record: h.Records[p.Name], History: h, exact: j.Recovery == topology.Rewind || !h.Deaths}
-	for partition, arrivals := range o.Arrivals {
+	for partition, events := range o.Arrived {
 		if !p.Source.Resumes { // what arrived while nobody listened is no input
-			arrivals = arrivals[:o.Read[partition]]
+			events = o.Read[partition]
 		}
-		for offset := range arrivals {
+		for offset := range events {
 			o.input = append(o.input, ID{partition, offset})
 		}
 	}

@@ -16,16 +16,17 @@ type outside struct {
 
 	mu     sync.Mutex
 	record Record
-	// closed is when the input ends, or zero while that is open.
-	closed time.Time
+	closed bool // the input has ended
 	// written holds the highest epoch of each writer, and batches counts the epochs that were written.
 	written map[string]uint64
 	batches int
 	active  []*Fault
+	// entered holds when each event last came to the first stage.
+	entered map[ID]time.Time
 }
 
 func newOutside(p Pipeline) *outside {
-	o := &outside{Pipeline: p, began: time.Now(), written: map[string]uint64{}}
+	o := &outside{Pipeline: p, began: time.Now(), written: map[string]uint64{}, entered: map[ID]time.Time{}}
 	o.record.Sabotaged, o.record.Stragglers = map[ID]bool{}, map[ID]bool{}
 	for i := 0; p.Source.Resumes && i < p.Source.Tasks; i++ {
 		o.newPartition()
@@ -46,7 +47,7 @@ func (o *outside) wrong(format string, args ...any) {
 
 func (o *outside) newPartition() (partition int) {
 	o.with(func(r *Record) {
-		partition, r.Arrivals, r.Read = len(r.Read), append(r.Arrivals, nil), append(r.Read, 0)
+		partition, r.Arrived, r.Read = len(r.Read), append(r.Arrived, 0), append(r.Read, 0)
 	})
 	return partition
 }
@@ -54,8 +55,8 @@ func (o *outside) newPartition() (partition int) {
 // arrive adds events to every partition.
 func (o *outside) arrive(events int) {
 	o.with(func(r *Record) {
-		for i := range r.Arrivals {
-			r.Arrivals[i] = append(r.Arrivals[i], slices.Repeat([]time.Time{time.Now()}, events)...)
+		for i := range r.Arrived {
+			r.Arrived[i] += events
 		}
 	})
 }
@@ -65,13 +66,13 @@ func (o *outside) fill(ctx context.Context) {
 	for sleep(ctx, o.Source.Period) {
 		o.arrive(o.Source.Burst)
 	}
-	o.with(func(*Record) { o.closed = time.Now() })
+	o.with(func(*Record) { o.closed = true })
 }
 
 // read returns the end of a partition, up to which the caller emits, and whether the input has ended.
 func (o *outside) read(partition int) (end int, closed bool) {
 	o.with(func(r *Record) {
-		end, closed = len(r.Arrivals[partition]), !o.closed.IsZero()
+		end, closed = r.Arrived[partition], o.closed
 		r.Read[partition] = end
 	})
 	return end, closed
@@ -97,11 +98,11 @@ func (o *outside) write(writer string, epoch uint64, rows ...Written) {
 	})
 }
 
-// hasFresh reports whether a row has been written with an event that arrived after a time.
+// hasFresh reports whether a row has been written with an event that has come through all stages since a time.
 func (o *outside) hasFresh(after time.Time) (fresh bool) {
 	o.with(func(r *Record) {
 		for i := len(r.Rows) - 1; i >= 0 && r.Rows[i].At.After(after) && !fresh; i-- {
-			fresh = slices.ContainsFunc(r.Rows[i].Events, func(id ID) bool { return r.Arrivals[id.Partition][id.Offset].After(after) })
+			fresh = slices.ContainsFunc(r.Rows[i].Events, func(id ID) bool { return o.entered[id].After(after) })
 		}
 	})
 	return fresh

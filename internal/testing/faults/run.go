@@ -35,7 +35,6 @@ func await(done func() bool) bool {
 // run is a scenario under way.
 type run struct {
 	*cluster
-	scenario   *Scenario
 	outsides   []*outside
 	submission control.Submission
 	// ctx ends with the run. operations are an operator's commands that have not returned.
@@ -50,7 +49,7 @@ type run struct {
 	seen     control.Cluster
 }
 
-// Run plays a scenario, waits for the cluster to heal, and ends the input. The daemons and workers log to log.
+// Run plays a scenario, and ends the input once the cluster has healed. The daemons and workers log to log.
 func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 	world.Run(t, s.Seed, func(t *testing.T, w *world.World) {
 		var background sync.WaitGroup
@@ -58,7 +57,7 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 
-		r := &run{cluster: startCluster(t, w, &s, log), scenario: &s, ctx: ctx, ledgers: map[control.ID][]outcome.Ledger{}}
+		r := &run{cluster: startCluster(t, w, &s, log), ctx: ctx, ledgers: map[control.ID][]outcome.Ledger{}}
 		input, closeInput := context.WithCancel(ctx)
 		defer closeInput()
 		for _, p := range s.Job.Pipelines {
@@ -70,9 +69,14 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		require.NoError(t, r.submit())
 		background.Go(r.watch)
 
-		r.play()
-		h.Faults = len(s.Faults) - r.missed
-		h.Stuck = r.heal(closeInput)
+		for i := 0; i < len(s.Rounds) && h.Stuck == ""; i++ {
+			r.play(s.Rounds[i])
+			h.Stuck = r.heal()
+		}
+		if closeInput(); h.Stuck == "" {
+			h.Stuck = r.finish()
+		}
+		h.Faults = r.struck
 		r.gather(&h)
 		cancel()
 		r.operations.Wait()
@@ -111,7 +115,8 @@ func (r *run) watch() {
 }
 
 // heal returns what does not happen although all faults have passed, or "".
-func (r *run) heal(closeInput func()) (stuck string) {
+func (r *run) heal() (stuck string) {
+	r.note("the round is over")
 	if !await(r.mended) {
 		return "the daemons do not run again, or an operator's command does not return"
 	}
@@ -121,16 +126,28 @@ func (r *run) heal(closeInput func()) (stuck string) {
 			return "no new event comes out of pipeline " + o.Name
 		}
 	}
-	closeInput()
-	if !await(func() bool {
-		r.mended()
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return !slices.ContainsFunc(r.seen.Topologies, func(s control.Status) bool { return !s.State.Ended() })
-	}) {
+	if !r.awaitAll(func(s control.Status) bool { return s.Stall == nil }) {
+		return "the status still tells of a stall"
+	}
+	return ""
+}
+
+// finish is heal for a topology whose input has ended.
+func (r *run) finish() (stuck string) {
+	if !r.awaitAll(func(s control.Status) bool { return s.State.Ended() }) {
 		return "the topology does not end with its input"
 	}
 	return ""
+}
+
+// awaitAll reports whether something comes to hold for all versions.
+func (r *run) awaitAll(holds func(control.Status) bool) bool {
+	return await(func() bool {
+		r.mended()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return !slices.ContainsFunc(r.seen.Topologies, func(s control.Status) bool { return !holds(s) })
+	})
 }
 
 // gather completes the history.

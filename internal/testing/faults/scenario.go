@@ -21,7 +21,8 @@ type Scenario struct {
 	Nodes, Supervisors int
 	Latency            time.Duration
 	Job                Job
-	Faults             []Fault
+	// Rounds holds the faults. After each round the cluster must heal, or a later fault might hide a stall by ending it.
+	Rounds [][]Fault
 }
 
 // Job is a topology. With several pipelines it is a pool.
@@ -45,7 +46,22 @@ type Pipeline struct {
 	// Tasks is the aggregate's parallelism.
 	Tasks int
 	Sink  Sink
+	// Bug is never drawn. It is for showing that the oracle can fail.
+	Bug Bug
 }
+
+// Bug makes user code break a rule in the way that a fault in Gale would.
+type Bug string
+
+// The bugs.
+const (
+	ResumesLate  Bug = "a spout resumes after its position"
+	ResumesEarly Bug = "a spout resumes before its position"
+	NeverResumes Bug = "a spout reads nothing after a restart"
+	DropsUnseen  Bug = "a bolt drops events, and nothing counts that"
+	HidesLevel   Bug = "a bolt keeps quiet about work left undone"
+	MixesKeys    Bug = "an event goes to another key"
+)
 
 // Source is a spout. Each of its partitions gets a burst of events in every period.
 type Source struct {
@@ -139,7 +155,7 @@ func Draw(seed uint64) Scenario {
 	for _, name := range []string{"a", "b"}[:pick(d, 1, 1, 1, 2)] {
 		s.Job.Pipelines = append(s.Job.Pipelines, d.pipeline(name, s.Job.Recovery))
 	}
-	s.Faults = d.schedule(&s)
+	s.Rounds = d.schedule(&s)
 	return s
 }
 
@@ -191,8 +207,11 @@ func (s Scenario) String() string {
 		}
 		fmt.Fprintf(&text, "  %s, in %d tasks\n  sink %+v\n", p.Aggregate, p.Tasks, p.Sink)
 	}
-	for _, f := range s.Faults {
-		fmt.Fprintln(&text, f)
+	for i, faults := range s.Rounds {
+		fmt.Fprintln(&text, "round", i+1)
+		for _, f := range faults {
+			fmt.Fprintln(&text, " ", f)
+		}
 	}
 	return text.String()
 }

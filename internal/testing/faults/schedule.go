@@ -7,6 +7,7 @@ import (
 
 // Fault is something that befalls the cluster for a time. Faults may overlap.
 type Fault struct {
+	// At counts from the start of its round.
 	At, For time.Duration
 	Kind    Kind
 	// Target is the machine, or for a fault in user code the pipeline. Peer is the other end of a link, or
@@ -53,7 +54,7 @@ func supervisorName(i int) string { return fmt.Sprint("s", i) }
 
 // schedule draws at least ten faults. Each scenario has only some families of them, since a rare
 // interplay of two is seldom met while all others are getting in the way.
-func (d dice) schedule(s *Scenario) (faults []Fault) {
+func (d dice) schedule(s *Scenario) [][]Fault {
 	var kinds []Kind
 	for len(kinds) == 0 {
 		for _, family := range [][]Kind{
@@ -69,8 +70,13 @@ func (d dice) schedule(s *Scenario) (faults []Fault) {
 			}
 		}
 	}
+	first := 1 + d.IntN(2)
+	return [][]Fault{d.round(s, kinds, first), d.round(s, kinds, 4-first), d.round(s, kinds, 6+d.IntN(3))}
+}
+
+func (d dice) round(s *Scenario, kinds []Kind, n int) (faults []Fault) {
 	var at time.Duration
-	for range 10 + d.IntN(3) {
+	for range n {
 		at += pick(d, d.between(0, 300*ms), d.between(300*ms, 2*time.Second), d.between(time.Second, 4*time.Second))
 		f := Fault{At: at, For: d.between(100*ms, pick(d, time.Second, 3*time.Second, 5*time.Second, 12*time.Second)), Kind: pick(d, kinds...), Which: d.IntN(6)}
 		d.aim(&f, s)
