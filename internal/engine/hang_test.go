@@ -81,16 +81,14 @@ func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
 func TestAHungCallInAStrideFailsAlone(t *testing.T) {
 	const count, culprit = 20_000, 15_500
 	const copies = bolt.Output[[2]int]("copies")
-	for name, hang := range map[string]func(c *bolt.Call[[2]int]){
-		"it sleeps": func(*bolt.Call[[2]int]) { time.Sleep(time.Minute) },
-		"it goes on emitting": func(c *bolt.Call[[2]int]) {
-			for range 3000 {
-				c.Emit([2]int{})
-				copies.Emit(c, [2]int{})
-				time.Sleep(ms)
-			}
-		},
-	} {
+	hang := func(c *bolt.Call[[2]int]) { // it goes on emitting after it has been given up
+		for range 3000 {
+			c.Emit([2]int{})
+			copies.Emit(c, [2]int{})
+			time.Sleep(ms)
+		}
+	}
+	for _, name := range []string{"shuffled", "by key", "with a side output"} {
 		onFakeClock(t, func(t *testing.T) {
 			var main, side journal[[2]int]
 			var instances journal[int] // of each call
@@ -110,8 +108,13 @@ func TestAHungCallInAStrideFailsAlone(t *testing.T) {
 						return nil
 					}
 				}, topology.HangAfter(time.Second))
-				topology.AddSink(b, "main", topology.ByKey(sums, func(v [2]int) int { return v[0] }), keep(&main))
-				topology.AddSink(b, "side", topology.Output(sums, copies).Global(), keep(&side))
+				grouped := topology.ByKey(sums, func(v [2]int) int { return v[0] })
+				if name == "shuffled" {
+					grouped = sums.Shuffle()
+				}
+				if topology.AddSink(b, "main", grouped, keep(&main)); name == "with a side output" {
+					topology.AddSink(b, "side", topology.Output(sums, copies).Global(), keep(&side))
+				}
 			})
 			assert.Equal(t, outcome.Ledger{Emitted: count, Complete: count - 1, Failed: 1}, r.finish().Ledger, name)
 			var want [][2]int
@@ -121,7 +124,8 @@ func TestAHungCallInAStrideFailsAlone(t *testing.T) {
 					want = append(want, [2]int{n, sum})
 				}
 			}
-			assert.True(t, slices.Equal(want, main.all()) && slices.Equal(want, side.all()), name)
+			assert.True(t, slices.Equal(want, main.all()), name)
+			assert.Equal(t, name == "with a side output", slices.Equal(want, side.all()), name)
 			ran := append(slices.Repeat([]int{1}, culprit+1), slices.Repeat([]int{2}, count-culprit-1)...)
 			assert.True(t, slices.Equal(ran, instances.all()), "%s: each tuple runs once, and the later ones on a new instance", name)
 		})

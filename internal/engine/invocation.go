@@ -22,6 +22,7 @@ type invocation[Out any] struct {
 	call    call.Of[Out]
 	main    typedOutput[Out]
 	outputs []output // the main one first
+	readers readers
 	header  wire.Header
 	epoch   uint64
 
@@ -51,7 +52,7 @@ type invocation[Out any] struct {
 }
 
 func (p *pair[In, Out]) newInvocation() *invocation[Out] {
-	inv := new(invocation[Out])
+	inv := &invocation[Out]{readers: p.readers()}
 	scope := inv.call.Scope()
 	scope.Host, scope.Header = p.w, &inv.header
 	inv.main = newTypedOutput(p.out, inv.call.Emits())

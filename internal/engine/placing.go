@@ -38,7 +38,7 @@ func (o outlet[T]) needsPlacing() bool {
 func (o *typedOutput[T]) place() error {
 	for k, r := range o.out {
 		p := &o.placings[k]
-		if r.Hash != nil { // the hot path
+		if r.Hash != nil {
 			for _, v := range o.emits.Values[len(p.places):] {
 				hash := r.Hash(v)
 				if p.sample.skip--; p.sample.skip < 0 {

@@ -15,7 +15,7 @@ type pinned[T any] struct {
 	placings []placing
 	// room is how many values all the arrays hold.
 	room int
-	// ends holds the number of values after each call.
+	// ends holds the number of values after each call. It may stay 0 if nothing reads them.
 	ends []int32
 }
 

@@ -72,32 +72,36 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
 	defer guard.Recover(&err)
 	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
-	sides, ends := inv.outputs[1:], main.pinned.ends[:len(values)]
 	for i := range values {
 		scope.Index = int32(i)
 		inv.current.set(int32(i))
 		if err := b.Execute(c, values[i]); err != nil {
 			return err
 		}
-		if main.needsPlacing {
-			if err := main.place(); err != nil {
+		// The cases but the last are what endCall would do, without its loops and calls of methods.
+		switch emitted := inv.call.Emits().Values; {
+		case inv.readers == noReaders:
+		case inv.readers == oneByKey && len(emitted) == len(main.placings[0].places)+1 && main.placings[0].sample.skip > 0:
+			hash, p := main.out[0].Hash(emitted[len(emitted)-1]), &main.placings[0]
+			p.places, p.sample.skip = append(p.places, hash), p.sample.skip-1
+			fallthrough
+		case inv.readers == plainReaders:
+			if main.pinned.ends[i] = int32(len(emitted)); len(emitted) > main.pinned.room {
+				return nil
+			}
+		default:
+			if more, err := endCall(inv.outputs, i); !more {
 				return err
 			}
 		}
-		n := len(inv.call.Emits().Values) // as in endCall, but with no call of a method
-		if ends[i] = int32(n); len(sides) > 0 {
-			if more, err := endCall(sides, i); !more {
-				return err
-			}
-		}
-		if n > main.pinned.room || scope.Touched || inv.hurry.Load() {
+		if scope.Touched || inv.hurry.Load() {
 			return nil
 		}
 	}
 	return nil
 }
 
-// endCall places what a stride's call has emitted to some outputs, and reports whether the stride may go on.
+// endCall places what a stride's call has emitted, and reports whether the stride may go on.
 func endCall(outputs []output, i int) (more bool, err error) {
 	more = true
 	for _, out := range outputs {
@@ -107,6 +111,29 @@ func endCall(outputs []output, i int) (more bool, err error) {
 		more = more && out.endCall(i)
 	}
 	return more, nil
+}
+
+// readers says who reads a bolt's outputs, for the common cases that a stride has short cuts for.
+type readers uint8
+
+const (
+	anyReaders readers = iota
+	noReaders
+	plainReaders // only of the main output, and none needs placing
+	oneByKey     // of the main output, which does not marshal
+)
+
+func (p *pair[In, Out]) readers() readers {
+	switch {
+	case len(p.sides) > 0:
+	case len(p.out) == 0:
+		return noReaders
+	case !p.out.needsPlacing():
+		return plainReaders
+	case len(p.out) == 1 && p.out[0].Hash != nil && !p.out[0].marshals:
+		return oneByKey
+	}
+	return anyReaders
 }
 
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
