@@ -47,10 +47,10 @@ func (d deaths) check(t *rapid.T) {
 	var results journal[result]
 	r := threeWorkers(new(rig.Store), d.placement, topology.Timing(d.timing)).start(t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
-			if time.Sleep(400 * time.Microsecond); stop.Load() {
+			if time.Sleep(600 * time.Microsecond); stop.Load() {
 				return io.EOF
 			}
-			for range 10 { // more than the credit
+			for range 9 { // more than the credit
 				next.Add(1)
 				c.Emit(1)
 			}

@@ -62,6 +62,11 @@ func TestGettingStartedWorks(t *testing.T) {
 	assert.Contains(t, goCommand("test", "-v", "-vet=off"), "--- PASS: TestCount")
 }
 
+func TestTheTestingPageWorks(t *testing.T) {
+	t.Parallel()
+	assert.Contains(t, asModule(t, "docs/testing.md", "count_test.go")("test", "-v", "-vet=off"), "--- PASS: TestCountsSurviveAKill")
+}
+
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	require.NoError(t, err)
