@@ -1,7 +1,7 @@
 // Package bolt is the contract of the components that process tuples.
 //
 // A bolt is any type with an Execute method. It may also have the methods of [Opener], [io.Closer],
-// [Ticker] and [EpochEnder], and a shadowed sink that of [WithheldHandler].
+// [Ticker], [EpochEnder] and [OptionChecker], and a shadowed sink that of [WithheldHandler].
 //
 // Each task has its own instance and runs one call at a time, so a bolt needs no locks. The
 // exception is a bolt added with topology.WaitsOnIO, whose calls overlap.

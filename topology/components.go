@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/egress"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stored"
@@ -13,7 +14,7 @@ import (
 )
 
 // AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the
-// worker that runs it.
+// worker that runs it, and once here for a [bolt.OptionChecker].
 func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() S, opts ...SpoutOption) Stream[T] {
 	n := b.add(name, spec.Spout)
 	n.Source.Guarantee = 1
@@ -36,8 +37,8 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 }
 
 // AddBolt adds a bolt, and returns the stream of its main output. newBolt is called once for each
-// task, in the worker that runs it. Every consumer of a stream gets each of its tuples, and a root
-// is finished when all are done with it.
+// task, in the worker that runs it, and once here for a [bolt.OptionChecker]. Every consumer of a
+// stream gets each of its tuples, and a root is finished when all are done with it.
 func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Input[In], newBolt func() B, opts ...BoltOption) Stream[Out] {
 	return addStream[Out](b, addPair(b, name, spec.Bolt, in, newBolt, opts), spec.MainOutput)
 }
@@ -98,6 +99,14 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 		b.fault(n.Name, "its constructor is nil", "give a function that makes one instance")
 	}
 	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
+	_, checks := m.typ.MethodByName("CheckOptions")
+	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
+	if constructor != nil && (checks || egress.IsConstructor(constructor)) {
+		if instance := any(constructor()); instance != nil {
+			b.faults = append(b.faults, engine.Refusals(&n.Component, instance)...)
+			m.typ = reflect.TypeOf(instance)
+		}
+	}
 	_, opens := m.typ.MethodByName("Open")
 	_, closes := m.typ.MethodByName("Close")
 	m.check(opens, reflect.TypeFor[bolt.Opener]())
@@ -127,6 +136,7 @@ func optionalMethods(t reflect.Type) (n int) {
 	count(t.MethodByName("Tick"))
 	count(t.MethodByName("EndEpoch"))
 	count(t.MethodByName("Withheld"))
+	count(t.MethodByName("CheckOptions"))
 	return n
 }
 

@@ -78,7 +78,7 @@ func TickEvery(period time.Duration) BoltOption {
 
 // WaitsOnIO declares that the bolt's calls mostly wait. Each task then runs up to limit of them at
 // once, on goroutines of their own that hold no executor. The bolt must be safe for concurrent
-// use, and its tuples may pass each other.
+// use, and its tuples may pass each other. The built-in sinks and windows refuse it.
 func WaitsOnIO(limit int) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Waits = nonZero(limit) })
 }

@@ -21,9 +21,9 @@ func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 	if reflect.TypeFor[Out]() == reflect.TypeFor[bolt.None]() {
 		kind = spec.Sink
 	}
-	var stateless func() B // which is only checked, and never called
+	var stateless func() B // which only Build calls
 	if newBolt != nil {
-		stateless = func() B { return newBolt(nil) }
+		stateless = func() B { return newBolt(new(bolt.State[K, V])) }
 	}
 	n := addPair(b, name, kind, in, stateless, opts)
 	n.Calls.Stateful = true

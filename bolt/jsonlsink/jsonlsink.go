@@ -12,6 +12,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/egress"
@@ -37,7 +38,7 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return egress.NewSink(&output[T]{config: c}, c.DeadLetter) }
+	return egress.Constructor(func() egress.Target[T, []byte] { return &output[T]{config: c} }, c.DeadLetter)
 }
 
 type line = egress.Item[[]byte]
@@ -47,12 +48,23 @@ type output[T any] struct {
 	path   string
 }
 
+func (o *output[T]) CheckOptions(options bolt.Options) []bolt.Refusal {
+	if options.Parallelism <= 1 || strings.Contains(o.config.Path, "{task}") {
+		return nil
+	}
+	return []bolt.Refusal{{
+		Option: fmt.Sprintf("Parallelism(%d)", options.Parallelism), Reason: "its tasks would write over each other",
+		Remedy: "give it a Path with {task} in it, or one task",
+	}}
+}
+
+// Timeout is zero, since a write to a file waits for no server.
+func (o *output[T]) Timeout() time.Duration { return 0 }
+
 func (o *output[T]) Open(_ context.Context, t bolt.Task) error {
 	switch {
 	case (o.config.Path == "") == (o.config.Writer == nil):
 		return errors.New("the JSON Lines sink needs either a Path or a Writer")
-	case t.Count > 1 && !strings.Contains(o.config.Path, "{task}"):
-		return fmt.Errorf("the JSON Lines sink has %d tasks, so it needs a Path with {task} in it", t.Count)
 	case o.config.Writer != nil:
 		return nil
 	}

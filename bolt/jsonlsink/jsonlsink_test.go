@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/jsonlsink"
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/topology"
@@ -129,5 +130,6 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		assert.ErrorContains(t, connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
 	}
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: filepath.Join(dir, "out")})
-	assert.ErrorContains(t, connectortest.Write(t, sink, topology.Parallelism(2)).End(), "{task}")
+	hidden := func() bolt.Sink[int] { return sink() } // from Build
+	assert.ErrorContains(t, connectortest.Write(t, hidden, topology.Parallelism(2)).End(), "{task}")
 }

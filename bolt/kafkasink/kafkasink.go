@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,7 +38,7 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return egress.NewSink(&topic[T]{config: c}, c.DeadLetter) }
+	return egress.Constructor(func() egress.Target[T, record] { return &topic[T]{config: c} }, c.DeadLetter)
 }
 
 // window is the most records that the client holds.
@@ -75,6 +76,8 @@ func (s *topic[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	}
 	return nil
 }
+
+func (s *topic[T]) Timeout() time.Duration { return egress.Patience }
 
 func (s *topic[T]) Close() error {
 	s.client.Close()

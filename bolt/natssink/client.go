@@ -3,8 +3,10 @@ package natssink
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/egress"
 	"github.com/gale-stream/gale/internal/natsdial"
 )
 
@@ -41,6 +43,8 @@ func (c *client[T]) flush(ctx context.Context) (denied map[string]error, err err
 	}
 	return c.denials.take(ctx, c.conn.LastError())
 }
+
+func (c *client[T]) Timeout() time.Duration { return egress.Patience }
 
 func (c *client[T]) Close() error {
 	if c.conn != nil {

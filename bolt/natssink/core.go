@@ -16,7 +16,7 @@ import (
 // it makes sure that the server has them all, and if the connection broke it publishes them again.
 // Whether any subscriber got them, core NATS does not say.
 func Core[T any](c Config[T]) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return egress.NewSink(&core[T]{client[T]{config: c}}, c.DeadLetter) }
+	return egress.Constructor(func() egress.Target[T, publication] { return &core[T]{client[T]{config: c}} }, c.DeadLetter)
 }
 
 type core[T any] struct{ client[T] }

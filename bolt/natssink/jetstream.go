@@ -18,7 +18,7 @@ import (
 // subject, and waits until that has stored it. Each message's id is made of the epoch's key, so within
 // the stream's duplicate window a shadowed sink writes exactly once.
 func JetStream[T any](c Config[T]) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return egress.NewSink(&stream[T]{client[T]{config: c}}, c.DeadLetter) }
+	return egress.Constructor(func() egress.Target[T, *nats.Msg] { return &stream[T]{client[T]{config: c}} }, c.DeadLetter)
 }
 
 // window is the most messages that await their acknowledgement.

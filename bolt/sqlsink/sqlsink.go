@@ -39,14 +39,14 @@ type Config[T any] struct {
 	// DeadLetter is given each tuple that can never be written, such as one that breaks a
 	// constraint. If it is nil or fails, the epoch is spoiled once its other rows are written.
 	DeadLetter func(v T, cause error) error
-	// Timeout bounds one try at an epoch. The default is 20 seconds. Keep it below the sink's
-	// topology.HangAfter.
+	// Timeout bounds one try at an epoch. The default is 20 seconds. The sink's topology.HangAfter
+	// must be more than 5 seconds longer.
 	Timeout time.Duration
 }
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return egress.NewSink(&database[T]{config: c}, c.DeadLetter) }
+	return egress.Constructor(func() egress.Target[T, row] { return &database[T]{config: c} }, c.DeadLetter)
 }
 
 // row holds a value for each column of a table, in order.
@@ -80,12 +80,14 @@ func (d *database[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	return nil
 }
 
+func (d *database[T]) Timeout() time.Duration { return cmp.Or(d.config.Timeout, 20*time.Second) }
+
 func (d *database[T]) Close() error { return d.db.Close() }
 
 func (d *database[T]) Prepare(v T, level float64) (row, error) { return d.table.row(v, level) }
 
 func (d *database[T]) Write(ctx context.Context, key egress.Key, rows []egress.Item[row]) error {
-	timeout := cmp.Or(d.config.Timeout, 20*time.Second)
+	timeout := d.Timeout()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := d.connected(ctx, func(conn *sql.Conn) error { return writeEpoch(ctx, conn, d.table, key, rows) })

@@ -30,6 +30,16 @@ type operator[K comparable, T, A any] struct {
 	horizon time.Time
 }
 
+func (w *operator[K, T, A]) CheckOptions(o bolt.Options) []bolt.Refusal {
+	if o.ExpireAfter == 0 || w.keeper.kind == byCount {
+		return nil
+	}
+	return []bolt.Refusal{{
+		Option: "ExpireAfter", Reason: "a quiet key's open windows would be dropped with no result",
+		Remedy: "remove the option: windows of time free their state when they close",
+	}}
+}
+
 func (w *operator[K, T, A]) Open(_ context.Context, t bolt.Task) error {
 	if w.at != nil {
 		w.stragglers = t.Counter(stragglersName)

@@ -16,7 +16,8 @@ import (
 // Patience is how long a try at an epoch waits for a broker.
 const Patience = 5 * time.Second
 
-// Target is a file, broker or database that takes each T in the form M.
+// Target is a file, broker or database that takes each T in the form M. It may also be a
+// [bolt.OptionChecker].
 type Target[T, M any] interface {
 	// Open fails for what waiting will not mend. A target that is merely down is no failure.
 	Open(ctx context.Context, t bolt.Task) error
@@ -25,6 +26,8 @@ type Target[T, M any] interface {
 	// Write settles as many of the items as it can, and is then called again with the rest: at
 	// once if it returned nil, in which case it must have settled some, and later if not.
 	Write(ctx context.Context, key Key, items []Item[M]) error
+	// Timeout returns how long one Write may wait. It is called before Open.
+	Timeout() time.Duration
 	Close() error
 }
 
@@ -56,8 +59,7 @@ func AllWritten[M any](items []Item[M]) {
 	}
 }
 
-// NewSink returns a sink that writes to target. deadLetter may be nil.
-func NewSink[T, M any](target Target[T, M], deadLetter func(T, error) error) bolt.Sink[T] {
+func newSink[T, M any](target Target[T, M], deadLetter func(T, error) error) bolt.Sink[T] {
 	return &sink[T, M]{Target: target, deadLetter: deadLetter, writer: "plain-" + rand.Text()}
 }
 

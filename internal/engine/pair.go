@@ -108,6 +108,9 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 	if b == nil {
 		return i, errNilInstance
 	}
+	if err := p.checkOptions(b); err != nil {
+		return i, err
+	}
 	i.ender, _ = b.(bolt.EpochEnder[Out])
 	i.withheld, _ = b.(bolt.WithheldHandler[In])
 	if p.c.Calls.Tick > 0 {

@@ -94,6 +94,9 @@ func (s *source[T]) open(ctx context.Context) error {
 	if user == nil {
 		return errNilInstance
 	}
+	if err := s.checkOptions(user); err != nil {
+		return err
+	}
 	if opener, ok := user.(spout.Opener); ok {
 		if err := opener.Open(ctx, s.info()); err != nil {
 			return err

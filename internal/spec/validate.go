@@ -181,7 +181,7 @@ func (v *validator) calls(c *Component) {
 	v.within("the limit of calls at once", c.Calls.Waits, 0, MaxWaits)
 	v.within("the number of retries", c.Calls.Retries, 0, MaxRetries)
 	v.require(c.Calls.Shadow >= 0, "the shadow store's limit is negative", "choose a positive one")
-	v.require(c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be shadowed", "use AddSink")
+	v.require(c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be Shadowed", "use AddSink, or remove the option")
 	v.state(c)
 }
 
@@ -191,8 +191,8 @@ func (v *validator) state(c *Component) {
 		v.require(c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
 		return
 	}
-	v.require(c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "split it into two bolts")
-	v.require(c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "keep the state in a bolt before it")
+	v.require(c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "remove WaitsOnIO, or do the I/O in a bolt of its own")
+	v.require(c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "remove Shadowed, or keep the state in a bolt before it")
 	v.require(c.Within == Branch{}, "it has keyed state inside a race or join", "move it out of the branch")
 	all := func(g Grouping) bool {
 		return !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Grouping != g })

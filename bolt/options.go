@@ -1,0 +1,40 @@
+package bolt
+
+import "time"
+
+// OptionChecker is a bolt or spout that is wrong under some options, and refuses them.
+//
+// topology.Build calls the constructor once more for it, in the program that builds, and neither opens
+// nor closes that instance. It does so only if the type that the constructor returns has the method.
+// Each task asks again before Open, since a rebalance changes the parallelism.
+type OptionChecker interface {
+	// CheckOptions returns a refusal for each option that the component cannot work under.
+	CheckOptions(o Options) []Refusal
+}
+
+// Options says how a component was added. Each field is named after an option of package topology, and
+// holds its value or its default. Those that do not apply to the kind of component are zero.
+type Options struct {
+	Parallelism int
+
+	// These are the options of a bolt or sink. Retry is the number of further tries.
+	WaitsOnIO   int
+	Retry       int
+	HangAfter   time.Duration
+	TickEvery   time.Duration
+	ExpireAfter time.Duration
+	Shadowed    bool
+
+	// These are the options of a spout.
+	Deadline    time.Duration
+	Guarantee   float64
+	Live        bool
+	AtLeastOnce bool
+}
+
+// Refusal says why a component cannot have an option. It is shown as
+//
+//	"NAME": it refuses OPTION, because REASON; REMEDY
+type Refusal struct {
+	Option, Reason, Remedy string
+}
