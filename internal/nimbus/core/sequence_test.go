@@ -200,7 +200,9 @@ func (s *sequence) submit(name string, replace bool) {
 	asPool(&sub.Spec)
 	for range 2 { // the client does not hear the first answer
 		_ = s.request(Admit(s.state, sub, s.now))
-		s.lead()
+		if s.faulty { // otherwise the next round places them all at once
+			s.lead()
+		}
 	}
 }
 

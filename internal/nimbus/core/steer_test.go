@@ -448,6 +448,7 @@ func TestNeedsAreMetAcrossTopologies(t *testing.T) {
 }
 
 func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
+	t.Parallel()
 	classes := []string{"cpu", "gpu", "old", "new"}
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFarm(t, classes...)
