@@ -188,6 +188,8 @@ type target struct {
 	out     *journal[int]
 }
 
+func (t target) instance() egress.Target[int, int] { return t }
+
 func (target) Open(context.Context, bolt.Task) error   { return nil }
 func (target) Close() error                            { return nil }
 func (t target) Prepare(n int, _ float64) (int, error) { return t.prepare(n) }
@@ -350,12 +352,13 @@ var entries = map[string]entry{
 	}},
 	"a connector's Encode": {notes: "out", build: func(s *scene) {
 		to := target{func(n int) (int, error) { return s.trip(n), nil }, &s.out}
-		topology.AddSink(s.Builder, "out", s.in().Shuffle(), func() bolt.Sink[int] { return egress.NewSink(to, nil) })
+		topology.AddSink(s.Builder, "out", s.in().Shuffle(), egress.Constructor(to.instance, nil))
 	}},
 	"a sink's DeadLetter": {notes: "out", build: func(s *scene) {
-		topology.AddSink(s.Builder, "out", s.in().Shuffle(), func() bolt.Sink[int] {
-			return egress.NewSink(target{refuseCulprit, &s.out}, func(n int, _ error) error { s.trip(n); return nil })
-		})
+		topology.AddSink(s.Builder, "out", s.in().Shuffle(), egress.Constructor(target{refuseCulprit, &s.out}.instance, func(n int, _ error) error {
+			s.trip(n)
+			return nil
+		}))
 	}},
 	"Observe":               {notes: "in", arrives: true, build: func(s *scene) { s.hookedIn("Observe") }},
 	"Tick":                  {notes: "bolt", arrives: true, build: func(s *scene) { s.hooked("Tick", topology.TickEvery(time.Second)) }},

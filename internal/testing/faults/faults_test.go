@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/testing/faults"
 )
@@ -15,8 +18,30 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+
+func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
+	kinds, shapes, groupings, aggregates := map[faults.Kind]bool{}, map[faults.Shape]bool{}, map[faults.Grouping]bool{}, map[faults.Aggregate]bool{}
+	for _, seed := range usualSeeds {
+		s := faults.Draw(seed)
+		for _, f := range slices.Concat(s.Rounds...) {
+			kinds[f.Kind] = true
+		}
+		for _, p := range s.Job.Pipelines {
+			aggregates[p.Aggregate] = true
+			for _, stage := range p.Stages {
+				shapes[stage.Shape], groupings[stage.Grouping] = true, true
+			}
+		}
+	}
+	assert.Len(t, kinds, 20)
+	assert.Len(t, shapes, 5)
+	assert.Len(t, groupings, 8)
+	assert.Len(t, aggregates, 4)
+}
+
 func TestSeeds(t *testing.T) {
-	seeds := []uint64{1, 2, 3}
+	seeds := usualSeeds
 	if *seed != 0 {
 		seeds = []uint64{*seed}
 	}

@@ -22,19 +22,23 @@ func (o *oracle) levels() string {
 	ordered := (o.Source.Resumes || !o.Source.Ranked) && (o.exact || o.Aggregate == Totals && !o.Source.AtLeastOnce)
 	for rest := o.Rows; len(rest) > 0 && o.Sink.Tasks == 1 && ordered; {
 		n := slices.IndexFunc(append(slices.Clip(rest), Written{}), func(row Written) bool { return row.Batch != rest[0].Batch })
-		if text := o.overstates(rest[:n], o.spannedBy(rest[:n])); text != "" {
+		epoch := rest[:n]
+		// A running total whose row went with a dead worker may be whole, and says nothing against the others.
+		if rest = rest[n:]; !o.exact && len(epoch) < keys {
+			continue
+		}
+		if text := o.overstates(epoch, o.spannedBy(epoch)); text != "" {
 			return text
 		}
-		rest = rest[n:]
 	}
 	if o.Aggregate == Totals && (o.Sink.Tasks == 1 || o.exact) {
-		return o.overstates(o.results, o.input)
+		return o.overstates(o.results, len(o.input))
 	}
 	return ""
 }
 
-// spannedBy returns the events that the rows of one epoch speak for at least.
-func (o *oracle) spannedBy(rows []Written) (events []ID) {
+// spannedBy returns how many events the rows of one epoch speak for at least.
+func (o *oracle) spannedBy(rows []Written) (events int) {
 	first, last := map[int]int{}, map[int]int{}
 	for id := range timesIn(rows) {
 		if least, ok := first[id.Partition]; !ok || id.Offset < least {
@@ -46,32 +50,21 @@ func (o *oracle) spannedBy(rows []Written) (events []ID) {
 		clear(first)
 	}
 	for partition := range last {
-		for offset := first[partition]; offset <= last[partition]; offset++ {
-			events = append(events, ID{partition, offset})
-		}
+		events += last[partition] + 1 - first[partition]
 	}
 	return events
 }
 
-func (o *oracle) overstates(rows []Written, events []ID) string {
-	if len(rows) == 0 {
-		return ""
-	}
+func (o *oracle) overstates(rows []Written, events int) string {
 	var done float64
-	present, shown := timesIn(rows), map[int]bool{}
-	for _, row := range rows {
-		shown[row.Key] = true
-	}
-	for _, id := range events {
-		// A running total whose row went with a dead worker may be whole, and says nothing against the others.
-		if unseen := !o.exact && !shown[id.Key()] && !rows[0].Final; present[id] > 0 || unseen {
-			done += o.worth(id)
-		}
+	present := timesIn(rows)
+	for id := range present {
+		done += o.worth(id)
 	}
 	for _, row := range rows {
-		if share := done / float64(len(events)); row.Level > share+1e-9 {
+		if share := done / float64(events); row.Level > share+1e-9 {
 			return fmt.Sprintf("a row written at %s has the level %.4f, and its epoch holds %d of %d events, a share of %.4f",
-				row.At.Format("15:04:05.000"), row.Level, len(present), len(events), share)
+				row.At.Format("15:04:05.000"), row.Level, len(present), events, share)
 		}
 	}
 	return ""
