@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/term"
 
 	"github.com/gale-stream/gale/internal/launch"
@@ -116,6 +117,8 @@ type process struct {
 	// tune fits the runtime to a topology with so many executors in this process.
 	tune func(s *spec.Spec, executors int)
 	exit func(status int)
+	// connected, if set, is given a submitter's connection.
+	connected func(*nats.Conn)
 	// assigned, in a worker, takes the place of a local run.
 	assigned func(args []string) error
 

@@ -16,16 +16,14 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
-// childVariable makes the test binary a program that calls Main.
-const childVariable = "GALE_TEST_CHILD"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(childVariable) != "" {
+	if program.IsSelf() {
 		Main(stubborn())
 	}
 	goleak.VerifyTestMain(m)

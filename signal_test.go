@@ -3,55 +3,51 @@
 package gale
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"os"
-	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 // child is [stubborn] in a process of its own.
 type child struct {
+	*program.Process
 	t       *testing.T
-	cmd     *exec.Cmd
 	tempDir string
-	stdout  bytes.Buffer
-	stderr  *bufio.Scanner
+	// heard counts the lines of standard error that have been checked.
+	heard int
 }
 
 func startChild(t *testing.T, args ...string) *child {
-	c := &child{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0], args...), tempDir: t.TempDir()}
-	// The race detector would otherwise wait a second before it exits.
-	c.cmd.Env = append(os.Environ(), childVariable+"=1", "TMPDIR="+c.tempDir, "GORACE=atexit_sleep_ms=0")
-	c.cmd.Stdout = &c.stdout
-	stderr, err := c.cmd.StderrPipe()
-	require.NoError(t, err)
-	c.stderr = bufio.NewScanner(stderr)
-	require.NoError(t, c.cmd.Start())
+	c := &child{t: t, tempDir: t.TempDir()}
+	cmd := program.Self(t, args...)
+	cmd.Env = append(cmd.Env, "TMPDIR="+c.tempDir)
+	c.Process = program.Start(t, cmd)
 	c.says("flowing")
 	require.NotEmpty(t, filesIn(t, c.tempDir))
 	return c
 }
 
+// says checks the next line of standard error.
 func (c *child) says(want string) {
-	require.True(c.t, c.stderr.Scan(), "it ended before it said %q", want)
-	require.Contains(c.t, c.stderr.Text(), want)
+	program.Await(c.t, "it says "+want, func() bool { return c.Exited() || strings.Count(c.Stderr.String(), "\n") > c.heard })
+	require.Contains(c.t, strings.Split(c.Stderr.String(), "\n")[c.heard], want)
+	c.heard++
 }
 
 func (c *child) signal(s os.Signal, answer string) {
-	require.NoError(c.t, c.cmd.Process.Signal(s))
+	c.Signal(s)
 	c.says(answer)
 }
 
 func (c *child) exits(status int) {
-	assert.False(c.t, c.stderr.Scan(), c.stderr.Text())
-	_ = c.cmd.Wait() // which only repeats the status
-	assert.Equal(c.t, status, c.cmd.ProcessState.ExitCode())
+	assert.Equal(c.t, []string{""}, strings.Split(c.Exits(status).Stderr, "\n")[c.heard:], "it says no more")
 	assert.Empty(c.t, filesIn(c.t, c.tempDir))
 }
 
@@ -61,7 +57,7 @@ func TestFirstSignalDrains(t *testing.T) {
 		c.signal(s, "demo: draining")
 		c.exits(exitDone)
 		var r Report
-		require.NoError(t, json.Unmarshal(c.stdout.Bytes(), &r))
+		require.NoError(t, json.Unmarshal([]byte(c.Stdout.String()), &r))
 		assert.True(t, r.Drained)
 		assert.Positive(t, r.Outcomes.Complete)
 		assert.Equal(t, r.Outcomes.Emitted, r.Outcomes.Complete)
@@ -73,5 +69,5 @@ func TestSecondSignalExits(t *testing.T) {
 	c.signal(os.Interrupt, "demo: draining")
 	c.signal(os.Interrupt, "demo: interrupted")
 	c.exits(exitError)
-	assert.Empty(t, c.stdout.String())
+	assert.Empty(t, c.Stdout.String())
 }

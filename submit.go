@@ -39,6 +39,9 @@ func (p *process) submit(args []string) error {
 		return err
 	}
 	defer s.client.Conn.Close()
+	if p.connected != nil {
+		p.connected(s.client.Conn)
+	}
 	follow, onInterrupt := s.start, "withdrawing the topology"
 	if p.flags.submit.wait {
 		follow, onInterrupt = s.wait, sayDraining

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/programtest"
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 const (
@@ -34,7 +34,7 @@ func writeFile(t *testing.T, name, text string) string {
 
 func TestPaper(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, programtest.Install(dir, "examples/mobile"))
+	require.NoError(t, program.Install(dir, "examples/mobile"))
 
 	// The arguments are split at spaces, so they do not name the temporary folder.
 	t.Chdir(dir)

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,21 +12,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
 
-// asMobile makes the test binary run main, so that tests start the real program as a process, and
-// under the race detector if they are.
-const asMobile = "GALE_TEST_AS_MOBILE"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(asMobile) != "" {
+	if program.IsSelf() {
 		main()
 	}
 	os.Exit(m.Run())
@@ -39,28 +33,25 @@ const header = "datetime,CellID,countrycode,smsin,smsout,callin,callout,internet
 // process is one run of the program.
 type process struct {
 	*exec.Cmd
-	stdout, stderr bytes.Buffer
+	// running is nil until it has been started, and so are its outputs.
+	running        *program.Process
+	stdout, stderr *program.Output
 }
 
-func mobile(t *testing.T, args ...string) *process {
-	self, err := os.Executable()
-	require.NoError(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	p := &process{Cmd: exec.CommandContext(ctx, self, args...)}
-	p.Env = append(os.Environ(), asMobile+"=1", "GORACE=atexit_sleep_ms=0")
-	p.Stdout, p.Stderr = &p.stdout, &p.stderr
-	return p
+func mobile(t *testing.T, args ...string) *process { return &process{Cmd: program.Self(t, args...)} }
+
+func (p *process) start(t *testing.T) {
+	p.running = program.Start(t, p.Cmd)
+	p.stdout, p.stderr = &p.running.Stdout, &p.running.Stderr
 }
 
 // exits runs the process, or waits for it if it has been started.
 func (p *process) exits(t *testing.T, status int) *process {
 	t.Helper()
-	if p.Process == nil {
-		require.NoError(t, p.Start())
+	if p.running == nil {
+		p.start(t)
 	}
-	err := p.Wait()
-	require.Equal(t, status, p.ProcessState.ExitCode(), "%v: %v\n%s", p.Args[1:], err, &p.stderr)
+	p.running.Exits(status)
 	return p
 }
 
@@ -89,7 +80,7 @@ type place struct {
 
 func (p *process) printed(t *testing.T) (got printed) {
 	t.Helper()
-	require.NoError(t, json.Unmarshal(p.stdout.Bytes(), &got), "%s", &p.stderr)
+	require.NoError(t, json.Unmarshal([]byte(p.stdout.String()), &got))
 	require.Equal(t, got.Outcomes.Emitted, got.Outcomes.Settled(), "the ledger balances")
 	return got
 }

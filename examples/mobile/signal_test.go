@@ -20,7 +20,7 @@ func piped(t *testing.T, args ...string) (*process, io.WriteCloser) {
 	p := mobile(t, append(args, "-")...)
 	stdin, err := p.StdinPipe()
 	require.NoError(t, err)
-	require.NoError(t, p.Start())
+	p.start(t)
 	return p, stdin
 }
 
@@ -35,9 +35,9 @@ func TestAStallChangesNoAnswer(t *testing.T) {
 	for range 5 { // by chance, no root may be in flight
 		p, stdin := piped(t, "--json")
 		write(t, stdin, lines[:25_000]...)
-		require.NoError(t, p.Process.Signal(syscall.SIGSTOP))
+		p.running.Signal(syscall.SIGSTOP)
 		time.Sleep(3 * time.Second)
-		require.NoError(t, p.Process.Signal(syscall.SIGCONT))
+		p.running.Signal(syscall.SIGCONT)
 		write(t, stdin, lines[25_000:]...)
 		require.NoError(t, stdin.Close())
 
@@ -59,7 +59,7 @@ func TestAnInterruptDrains(t *testing.T) {
 		write(t, stdin, lines...)
 		write(t, stdin, strings.Repeat(strings.Repeat(" ", 1023)+"\n", 2048)) // pushes the rows through every buffer
 		write(t, stdin, "2013-11-01,7,39,,,,,12")                             // may yet go on, so it is no row
-		require.NoError(t, p.Process.Signal(os.Interrupt))
+		p.running.Signal(os.Interrupt)
 		return p.exits(t, 0)
 	}
 	got := interrupted("--json").printed(t)

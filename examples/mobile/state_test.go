@@ -1,15 +1,17 @@
 package main
 
 import (
-	"bufio"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 func TestARunGoesOnFromItsState(t *testing.T) {
@@ -41,23 +43,19 @@ func TestFollowPrintsRankingsWhileTheInputIsOpen(t *testing.T) {
 		p := mobile(t, "-", "--follow", asJSON)
 		in, err := p.StdinPipe()
 		require.NoError(t, err)
-		var running io.Reader
+		p.start(t)
+		running := p.stdout
 		if asJSON == "--json" {
-			p.Stderr = nil
-			running, err = p.StderrPipe()
-		} else {
-			p.Stdout = nil
-			running, err = p.StdoutPipe()
+			running = p.stderr
 		}
-		require.NoError(t, err)
-		require.NoError(t, p.Start())
-		lines := bufio.NewScanner(running)
 		for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
 			_, err := io.WriteString(in, step[0])
 			require.NoError(t, err)
-			for strings.Join(strings.Fields(lines.Text()), " ") != step[1] {
-				require.True(t, lines.Scan())
-			}
+			program.Await(t, "it prints "+step[1], func() bool {
+				return slices.ContainsFunc(strings.Split(running.String(), "\n"), func(line string) bool {
+					return strings.Join(strings.Fields(line), " ") == step[1]
+				})
+			})
 		}
 		require.NoError(t, in.Close())
 		if p.exits(t, 0); asJSON == "--json" {

@@ -2,20 +2,18 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
-// asWordcount makes the test binary run main.
-const asWordcount = "GALE_TEST_AS_WORDCOUNT"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(asWordcount) != "" {
+	if program.IsSelf() {
 		main()
 	}
 	os.Exit(m.Run())
@@ -23,13 +21,8 @@ func TestMain(m *testing.M) {
 
 // counts runs the program, and returns the lines that hold a count.
 func counts(t *testing.T, args ...string) []string {
-	self, err := os.Executable()
-	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), self, args...)
-	cmd.Env = append(os.Environ(), asWordcount+"=1")
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return regexp.MustCompile(`\d+ ".*"`).FindAllString(string(out), -1)
+	r := program.Start(t, program.Self(t, args...)).Exits(0)
+	return regexp.MustCompile(`\d+ ".*"`).FindAllString(r.Stdout+r.Stderr, -1)
 }
 
 func TestASecondRunCountsOnlyWhatIsNew(t *testing.T) {

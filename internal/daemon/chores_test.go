@@ -10,57 +10,57 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/gale-stream/gale/internal/system"
 )
 
 func TestANodeWithoutALeaderDoesNotHurryItsPeers(t *testing.T) {
-	t.Parallel()
-	nodes := startAll(t, plan(t, 2)...)
-	left, gone := nodes[0], nodes[1]
-	awaitWhole(t, connect(t, left.File()), 2)
-	require.NoError(t, gone.Close())
-	await(t, "there is no leader", func() bool { return left.view().Leader == "" })
+	simulated(t, func(t rig) {
+		nodes := startAll(t, plan(t, 2)...)
+		left, gone := nodes[0], nodes[1]
+		awaitWhole(t, connect(t, left.File()), 2)
+		require.NoError(t, gone.Close())
+		await(t, "there is no leader", func() bool { return left.view().Leader == "" })
 
-	hellos := standIn(t, gone)
-	await(t, "the peer has been asked three times", func() bool { return len(hellos) >= 3 })
-	first, _, third := <-hellos, <-hellos, <-hellos
-	assert.Greater(t, third.Sub(first), period)
+		hellos := standIn(t, gone)
+		await(t, "the peer has been asked three times", func() bool { return len(hellos) >= 3 })
+		first, _, third := <-hellos, <-hellos, <-hellos
+		assert.Greater(t, third.Sub(first), period)
+	})
 }
 
 func TestANodeThatStartsWithoutALeaderCalmsDown(t *testing.T) {
-	t.Parallel()
-	configs := plan(t, 2)
-	nodes := startAll(t, configs...)
-	require.NoError(t, errors.Join(nodes[1].Close(), nodes[0].Close()))
+	simulated(t, func(t rig) {
+		configs := plan(t, 2)
+		nodes := startAll(t, configs...)
+		require.NoError(t, errors.Join(nodes[1].Close(), nodes[0].Close()))
 
-	hellos := standIn(t, nodes[1])
-	ctx, giveUp := context.WithCancel(t.Context())
-	var start sync.WaitGroup
-	defer start.Wait()
-	defer giveUp()
-	start.Go(func() {
-		_, err := Start(ctx, configs[0])
-		assert.ErrorIs(t, err, context.Canceled)
-	})
-	var last time.Time
-	calm := 0
-	await(t, "two looks in a row have come a period after the last", func() bool {
-		for calm < 2 && len(hellos) > 0 {
-			at := <-hellos
-			if calm++; last.IsZero() || at.Sub(last) < period {
-				calm = 0
+		hellos := standIn(t, nodes[1])
+		ctx, giveUp := context.WithCancel(t.Context())
+		var start sync.WaitGroup
+		defer start.Wait()
+		defer giveUp()
+		start.Go(func() {
+			_, err := t.start(ctx, configs[0])
+			assert.ErrorIs(t, err, context.Canceled)
+		})
+		var last time.Time
+		calm := 0
+		await(t, "two looks in a row have come a period after the last", func() bool {
+			for calm < 2 && len(hellos) > 0 {
+				at := <-hellos
+				if calm++; last.IsZero() || at.Sub(last) < period {
+					calm = 0
+				}
+				last = at
 			}
-			last = at
-		}
-		return calm == 2
+			return calm == 2
+		})
 	})
 }
 
 // standIn answers in the place of a node that has stopped, and tells when it was asked.
-func standIn(t *testing.T, gone *Daemon) <-chan time.Time {
+func standIn(t rig, gone *Daemon) <-chan time.Time {
 	hellos := make(chan time.Time, 1000)
-	p := &peering{system: system.Real, token: gone.peering.token, tls: gone.peering.tls, greet: func(hello) greeting {
+	p := &peering{system: gone.system, token: gone.peering.token, tls: gone.peering.tls, greet: func(hello) greeting {
 		hellos <- time.Now()
 		return greeting{}
 	}}
@@ -73,25 +73,27 @@ func standIn(t *testing.T, gone *Daemon) <-chan time.Time {
 }
 
 func TestAStopWaitsForAChangeOfTheMembers(t *testing.T) {
-	t.Parallel()
-	node := startAll(t, plan(t, 1)...)[0]
-	require.NoError(t, node.asLeader(func(r *raft.Raft, _ []member) error {
-		node.halt(errClosed)
-		assert.Never(t, func() bool { return r.State() == raft.Shutdown }, period, hurry)
-		return nil
-	}))
-	require.NoError(t, node.Close())
-	assert.ErrorIs(t, node.asLeader(nil), raft.ErrNotLeader)
+	simulated(t, func(t rig) {
+		node := startAll(t, plan(t, 1)...)[0]
+		require.NoError(t, node.asLeader(func(r *raft.Raft, _ []member) error {
+			node.halt(errClosed)
+			assert.Never(t, func() bool { return r.State() == raft.Shutdown }, period, hurry)
+			return nil
+		}))
+		require.NoError(t, node.Close())
+		assert.ErrorIs(t, node.asLeader(nil), raft.ErrNotLeader)
+	})
 }
 
 func TestANodeThatIsStoppingStillSeesItsPeers(t *testing.T) {
-	t.Parallel()
-	nodes := startAll(t, plan(t, 2)...)
-	stopping, stop := context.WithCancel(t.Context())
-	stop()
-	await(t, "the peer counts as up", func() bool {
-		_, err := nodes[0].watch(stopping)
-		require.NoError(t, err)
-		return (*nodes[0].up.Load())[nodes[1].record().ID]
+	simulated(t, func(t rig) {
+		nodes := startAll(t, plan(t, 2)...)
+		stopping, stop := context.WithCancel(t.Context())
+		stop()
+		await(t, "the peer counts as up", func() bool {
+			_, err := nodes[0].watch(stopping)
+			require.NoError(t, err)
+			return (*nodes[0].up.Load())[nodes[1].record().ID]
+		})
 	})
 }

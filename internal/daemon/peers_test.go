@@ -27,7 +27,7 @@ type ends struct {
 }
 
 func newEnds(t *testing.T) *ends {
-	identity, err := access.LoadIdentity(plan(t, 1)[0].TLSDir, "localhost")
+	identity, err := access.LoadIdentity(issue(t, "localhost"), "localhost")
 	require.NoError(t, err)
 	return &ends{t: t, identity: identity}
 }

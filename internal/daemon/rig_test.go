@@ -2,16 +2,12 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"flag"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
-	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -32,39 +28,63 @@ import (
 // patience is how long a test waits for something that must happen.
 const patience = time.Minute
 
-func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", strconv.Itoa(atOnce())); err != nil {
-		panic(err)
-	}
-	m.Run()
+// World is what the tests need of a simulated one.
+type World struct {
+	// Machine returns the system of a machine.
+	Machine func(name string) system.System
+	// TempDir returns a new folder, in memory if it can.
+	TempDir func() string
 }
 
-// atOnce returns how many tests run at once, unless -parallel is given. They mostly wait. But under
-// the race detector a cluster keeps a CPU busy, and nodes that queue for one time out in elections.
-func atOnce() int {
-	cpus := runtime.GOMAXPROCS(0)
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return max(1, cpus/2)
-	}
-	return 3 * cpus
+// InWorld runs a test in a simulated world. The external test package sets it.
+var InWorld func(*testing.T, func(*testing.T, World))
+
+// rig is a test whose nodes run on simulated machines, on the fake clock.
+type rig struct {
+	*testing.T
+	world World
+}
+
+func (t rig) TempDir() string { return t.world.TempDir() }
+
+// simulated runs a test that may not be parallel. A test with real sockets has to be, so that it
+// does not run beside these.
+func simulated(t *testing.T, test func(rig)) {
+	InWorld(t, func(t *testing.T, w World) { test(rig{t, w}) })
+}
+
+// home is the machine of clients, and of a node that advertises no host.
+const home = "127.0.0.1"
+
+// start is [Start] on the machine that the node advertises.
+func (t rig) start(ctx context.Context, cfg Config) (*Daemon, error) {
+	return Start(system.With(ctx, t.world.Machine(cmp.Or(cfg.Advertise, home))), cfg)
 }
 
 // given holds the ports that running tests have been given, and may not be listening on yet.
 var given sync.Map
 
-// plan returns the settings of the nodes n0, n1... of one cluster, with TLS.
-func plan(t *testing.T, nodes int) []Config {
+// issue returns the folder of a certificate for the hosts, and of a credential.
+func issue(t testing.TB, hosts ...string) string {
 	authority, err := access.OpenAuthority(t.TempDir())
 	require.NoError(t, err)
-	secrets, err := authority.Issue([]string{"localhost"}, time.Hour)
+	secrets, err := authority.Issue(hosts, time.Hour)
 	require.NoError(t, err)
-	peers := make([]string, nodes)
+	return secrets
+}
+
+// plan returns the settings of the nodes n0, n1... of one cluster, with TLS, each on a machine of its own.
+func plan(t rig, nodes int) []Config {
+	var hosts []string
+	for i := range nodes {
+		hosts = append(hosts, fmt.Sprintf("n%d.test", i))
+	}
+	secrets := issue(t, hosts...)
 	configs := make([]Config, nodes)
-	for i := range configs {
-		port, name := freshPort(t), fmt.Sprint("n", i)
-		peers[i] = fmt.Sprint("localhost:", port)
+	for i, host := range hosts {
+		name := fmt.Sprint("n", i)
 		configs[i] = Config{
-			Dir: t.TempDir(), Name: name, Listen: fmt.Sprint("127.0.0.1:", port), Advertise: "localhost", Peers: peers,
+			Dir: t.TempDir(), Name: name, Listen: "127.0.0.1", Advertise: host, Peers: hosts,
 			TLSDir: secrets, CredentialFile: filepath.Join(secrets, access.CredentialFile),
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("on", name),
 		}
@@ -83,20 +103,20 @@ func freshPort(t *testing.T) int {
 	}
 }
 
-func bounded(t *testing.T) context.Context {
+func bounded(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
 }
 
 // startAll starts nodes at once, and waits until all are ready.
-func startAll(t *testing.T, configs ...Config) []*Daemon {
+func startAll(t rig, configs ...Config) []*Daemon {
 	t.Helper()
 	nodes := make([]*Daemon, len(configs))
 	starts, ctx := errgroup.WithContext(bounded(t))
 	for i, cfg := range configs {
 		starts.Go(func() (err error) {
-			if nodes[i], err = Start(ctx, cfg); err == nil {
+			if nodes[i], err = t.start(ctx, cfg); err == nil {
 				t.Cleanup(func() { _ = nodes[i].Close() })
 			}
 			return err
@@ -106,15 +126,15 @@ func startAll(t *testing.T, configs ...Config) []*Daemon {
 	return nodes
 }
 
-func connect(t *testing.T, f access.File) *nats.Conn {
+func connect(t rig, f access.File) *nats.Conn {
 	t.Helper()
-	conn, err := f.Connect(system.Real, t.Name())
+	conn, err := f.Connect(t.world.Machine(home), t.Name())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
 }
 
-func await(t *testing.T, what string, done func() bool) {
+func await(t rig, what string, done func() bool) {
 	t.Helper()
 	began := time.Now()
 	for !done() {
@@ -125,7 +145,7 @@ func await(t *testing.T, what string, done func() bool) {
 }
 
 // awaitWhole waits until the leader has so many nodes, all voting, up and with a copy of the store.
-func awaitWhole(t *testing.T, conn *nats.Conn, nodes int) (v roster.View) {
+func awaitWhole(t rig, conn *nats.Conn, nodes int) (v roster.View) {
 	t.Helper()
 	await(t, fmt.Sprint("the cluster is whole with ", nodes), func() bool {
 		v, _ = roster.Ask(t.Context(), conn)
@@ -144,12 +164,10 @@ type blob struct {
 	data   []byte
 }
 
-func upload(t *testing.T, conn *nats.Conn) blob {
+func upload(t rig, conn *nats.Conn) blob {
 	t.Helper()
 	b := blob{data: make([]byte, 1200<<10)}
-	for i := range b.data {
-		b.data[i] = byte(rand.Int())
-	}
+	rand.Read(b.data)
 	s, err := store.Open(conn)
 	require.NoError(t, err)
 	b.digest, err = s.Put(bounded(t), bytes.NewReader(b.data))
@@ -157,7 +175,7 @@ func upload(t *testing.T, conn *nats.Conn) blob {
 	return b
 }
 
-func (b blob) check(t *testing.T, conn *nats.Conn) {
+func (b blob) check(t rig, conn *nats.Conn) {
 	t.Helper()
 	s, err := store.Open(conn)
 	require.NoError(t, err)
@@ -167,7 +185,7 @@ func (b blob) check(t *testing.T, conn *nats.Conn) {
 }
 
 // submit plays a supervisor for long enough to have a program accepted.
-func submit(t *testing.T, conn *nats.Conn, p control.Program) {
+func submit(t rig, conn *nats.Conn, p control.Program) {
 	t.Helper()
 	p.Protocol, p.Platform = control.Protocol, "linux/amd64"
 	s := control.Submission{ID: control.NewID(), Slots: 1, Program: &p, Spec: spec.Spec{

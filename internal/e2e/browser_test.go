@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,26 +17,27 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
 
 // browser is a tab of headless Chromium.
 type browser struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func startBrowser(t *testing.T) browser {
+func startBrowser(t testing.TB) browser {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		require.Empty(t, os.Getenv("GALE_NEED_CHROMIUM"), "GALE_NEED_CHROMIUM is set: %v", err)
 		t.Skip("the dashboard is not tested in a browser, because chromium is not installed")
 	}
-	require.NoError(t, buildPrograms()) // before the browser's time starts
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	require.NoError(t, errors.Join(builds["gale"](), builds["probe"]())) // before the browser's time starts
+	ctx, cancel := context.WithTimeout(context.Background(), 5*program.Patience)
 	t.Cleanup(cancel)
 	// The sandbox does not start as root or in most containers. The only page is the test's own.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.WSURLReadTimeout(program.Patience))
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
@@ -66,7 +68,7 @@ func (b browser) text(selector string) string {
 
 func (b browser) await(selector, part string) {
 	b.t.Helper()
-	await(b.t, selector+" has "+part, func() bool { return strings.Contains(b.text(selector), part) })
+	program.Await(b.t, selector+" has "+part, func() bool { return strings.Contains(b.text(selector), part) })
 }
 
 func (b browser) click(selectors ...string) {
@@ -78,8 +80,8 @@ func (b browser) click(selectors ...string) {
 
 const markup = `<script>window.ran = true</script><img src=x onerror="window.ran = true">`
 
-func TestTheDashboardInABrowser(t *testing.T) {
-	t.Parallel()
+func TestTheDashboardInABrowser(test *testing.T) {
+	t := onThisMachine(test)
 	b := startBrowser(t)
 	c, _ := startDev(t, t.TempDir())
 	c.submit("p", "--fail-with", markup, "--say", markup)
@@ -106,7 +108,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.await("h1", "paused")
 	paused := c.awaitTopology("p", "is at rest", func(s topologyStatus) bool { return s.State == "paused" && s.Outcomes.InFlight() == 0 })
 	require.NotZero(t, paused.Outcomes.Failed)
-	await(t, "the figures match", func() bool { return b.showsLedger(c.awaitState("p", "paused").Outcomes) })
+	program.Await(t, "the figures match", func() bool { return b.showsLedger(c.awaitState("p", "paused").Outcomes) })
 
 	b.click("#resume", "#confirm")
 	b.await("h1", "running")
@@ -124,7 +126,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.click("#kill", "#confirm")
 	b.await("h1", "finished")
 	final := c.awaitState("p", "finished")
-	await(t, "the final figures match", func() bool { return b.showsLedger(final.Outcomes) })
+	program.Await(t, "the final figures match", func() bool { return b.showsLedger(final.Outcomes) })
 	var status struct{ Topologies []struct{ Level float64 } }
 	require.NoError(t, json.Unmarshal([]byte(c.gale("status", "p", "--json")), &status))
 	assert.Equal(t, table.Percent(status.Topologies[0].Level), b.text("#figure-level"))

@@ -15,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 // journal returns the numbers of each event and tag in the file of probe's --out, in order.
@@ -44,138 +46,137 @@ func assertAllReceived(t testing.TB, path string, tags ...string) {
 	}
 }
 
-func awaitGone(t testing.TB, pids ...int) {
-	t.Helper()
-	await(t, fmt.Sprint(pids, " are gone"), func() bool { return !slices.ContainsFunc(pids, alive) })
-}
-
 // replaceFrozen starts to replace "p", and freezes one of its workers, which holds the drain up. It
 // does that only once the new version is opening: an upload may take longer than nimbus bears silence.
-func (c cluster) replaceFrozen(pid int, args ...string) *process {
+func (c cluster) replaceFrozen(pid int, args ...string) *program.Process {
 	c.t.Helper()
 	gate := c.t.TempDir()
-	submit := start(c.t, c.probe("p", append(args, "--replace", "--gate", gate)...))
-	await(c.t, "the new version is opening", func() bool {
+	submit := c.t.start(c.probe("p", append(args, "--replace", "--gate", gate)...))
+	program.Await(c.t, "the new version is opening", func() bool {
 		_, err := os.Stat(filepath.Join(gate, "reached"))
 		return err == nil
 	})
-	signalWorker(c.t, pid, syscall.SIGSTOP)
+	c.t.signalWorker(pid, syscall.SIGSTOP)
 	fileWith(c.t, gate, "open", "")
 	return submit
 }
 
 func TestReplaceAndRollback(t *testing.T) {
-	t.Parallel()
-	c, _ := startDev(t, t.TempDir(), "--slots", "1") // so that the versions never have slots side by side
-	out := filepath.Join(t.TempDir(), "out")
-	c.submit("p", "--out", out, "--tag", "old", "--say", "the old one")
-	old := c.awaitFlow("p")
-	logs := start(t, c.command("gale", "logs", "-f", "p"))
-	await(t, "the log is followed", func() bool { return strings.Contains(logs.stdout.String(), "the old one") })
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir(), "--slots", "1") // so that the versions never have slots side by side
+		out := filepath.Join(t.TempDir(), "out")
+		c.submit("p", "--out", out, "--tag", "old", "--say", "the old one")
+		old := c.awaitFlow("p")
+		logs := t.start(c.command("gale", "logs", "-f", "p"))
+		program.Await(t, "the log is followed", func() bool { return strings.Contains(logs.Stdout.String(), "the old one") })
 
-	r := run(t, c.probe("p", "--replace", "--fail-open", "--out", out, "--tag", "broken"))
-	assert.Equal(t, 1, r.status)
-	assert.Contains(t, r.stderr, "the sink will not open")
-	assert.Equal(t, old.pids(), c.awaitFlow("p").pids())
+		r := run(t, c.probe("p", "--replace", "--fail-open", "--out", out, "--tag", "broken"))
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "the sink will not open")
+		assert.Equal(t, old.pids(), c.awaitFlow("p").pids())
 
-	said := succeed(t, c.probe("p", "--replace", "--out", out, "--tag", "new", "--say", "the new one"))
-	assert.Regexp(t, `^p, version \d, is running with 2 workers, after a gap of \d`, said)
-	t.Log(said)
-	assert.NotEqual(t, old.ID, c.awaitFlow("p").ID)
-	awaitGone(t, old.pids()...)
-	await(t, "the log follows the new version", func() bool { return strings.Contains(logs.stdout.String(), "the new one") })
+		said := succeed(t, c.probe("p", "--replace", "--out", out, "--tag", "new", "--say", "the new one"))
+		assert.Regexp(t, `^p, version \d, is running with 2 workers, after a gap of \d`, said)
+		t.Log(said)
+		assert.NotEqual(t, old.ID, c.awaitFlow("p").ID)
+		awaitGone(t, old.pids()...)
+		program.Await(t, "the log follows the new version", func() bool { return strings.Contains(logs.Stdout.String(), "the new one") })
 
-	assert.Contains(t, c.gale("rollback", "p"), "after a gap of")
-	c.awaitFlow("p")
-	assert.Contains(t, c.gale("logs", "p"), "the old one")
-	c.gale("kill", "p")
-	assertAllReceived(t, out, "old", "new")
-	assert.Zero(t, logs.wait().status)
+		assert.Contains(t, c.gale("rollback", "p"), "after a gap of")
+		c.awaitFlow("p")
+		assert.Contains(t, c.gale("logs", "p"), "the old one")
+		c.gale("kill", "p")
+		assertAllReceived(t, out, "old", "new")
+		assert.Zero(t, logs.Wait().Status)
+	})
 }
 
 func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
-	t.Parallel()
-	c, _ := startDev(t, t.TempDir())
-	c.submit("p")
-	old := c.awaitFlow("p")
-	r := run(t, c.probe("p", "--replace", "--open-delay", "1h", "--ready-within", "500ms"))
-	assert.Contains(t, r.stderr, "it has been withdrawn, and version 1 runs on")
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir())
+		c.submit("p")
+		old := c.awaitFlow("p")
+		r := run(t, c.probe("p", "--replace", "--open-delay", "1h", "--ready-within", "500ms"))
+		assert.Contains(t, r.Stderr, "it has been withdrawn, and version 1 runs on")
 
-	submit := c.replaceFrozen(old.Workers[1].PID)
-	c.awaitState("p", "draining")
-	submit.signal(syscall.SIGINT)
-	r = submit.wait()
-	assert.Equal(t, 1, r.status)
-	assert.Contains(t, r.stderr, "version 1 is draining, and will then start again")
+		submit := c.replaceFrozen(old.Workers[1].PID)
+		c.awaitState("p", "draining")
+		submit.Signal(syscall.SIGINT)
+		r = submit.Wait()
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "version 1 is draining, and will then start again")
 
-	signalWorker(t, old.Workers[1].PID, syscall.SIGCONT)
-	awaitGone(t, old.pids()...)
-	assert.Equal(t, old.ID, c.awaitFlow("p").ID)
+		t.signalWorker(old.Workers[1].PID, syscall.SIGCONT)
+		awaitGone(t, old.pids()...)
+		assert.Equal(t, old.ID, c.awaitFlow("p").ID)
+	})
 }
 
 func TestATopologyThatNeverStartedHasNoResults(t *testing.T) {
-	t.Parallel()
-	c, _ := startDev(t, t.TempDir())
-	for said, stop := range map[string]func(*process){
-		"before it started":     func(*process) { c.gale("kill", "p") },
-		"it has been withdrawn": func(submit *process) { submit.signal(syscall.SIGINT) },
-	} {
-		submit := start(t, c.probe("p", "--wait", "--open-delay", "1h"))
-		c.awaitState("p", "starting")
-		stop(submit)
-		r := submit.wait()
-		assert.Equal(t, 1, r.status)
-		assert.Empty(t, r.stdout)
-		assert.Contains(t, r.stderr, said)
-	}
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir())
+		for said, stop := range map[string]func(*program.Process){
+			"before it started":     func(*program.Process) { c.gale("kill", "p") },
+			"it has been withdrawn": func(submit *program.Process) { submit.Signal(syscall.SIGINT) },
+		} {
+			submit := t.start(c.probe("p", "--wait", "--open-delay", "1h"))
+			c.awaitState("p", "starting")
+			stop(submit)
+			r := submit.Wait()
+			assert.Equal(t, 1, r.Status)
+			assert.Empty(t, r.Stdout)
+			assert.Contains(t, r.Stderr, said)
+		}
+	})
 }
 
 func TestManagingATopology(t *testing.T) {
-	t.Parallel()
-	c, _ := startDev(t, t.TempDir(), "--supervisors", "3")
-	out := filepath.Join(t.TempDir(), "out")
-	c.submit("p", "--out", out, "--say", "a\x1b]0;title\a\rb")
-	first := c.awaitFlow("p")
-	assert.Regexp(t, `\np +1  running +2 `, c.gale("list"))
-	assert.Regexp(t, fmt.Sprintf(`\n +0  %s +%d  running  `, first.Workers[0].Supervisor, first.Workers[0].PID), c.gale("status", "p"))
-	assert.True(t, strings.HasPrefix(c.gale("__complete", "kill", ""), "p\n"))
-	assert.Contains(t, c.gale("logs", "p"), `: a\x1b]0;title\a\rb`+"\n")
-	assert.Equal(t, 1, strings.Count(c.gale("logs", "p", "--tail", "1"), "\n"))
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir(), "--supervisors", "3")
+		out := filepath.Join(t.TempDir(), "out")
+		c.submit("p", "--out", out, "--say", "a\x1b]0;title\a\rb")
+		first := c.awaitFlow("p")
+		assert.Regexp(t, `\np +1  running +2 `, c.gale("list"))
+		assert.Regexp(t, fmt.Sprintf(`\n +0  %s +%d  running  `, first.Workers[0].Supervisor, first.Workers[0].PID), c.gale("status", "p"))
+		assert.True(t, strings.HasPrefix(c.gale("__complete", "kill", ""), "p\n"))
+		assert.Contains(t, c.gale("logs", "p"), `: a\x1b]0;title\a\rb`+"\n")
+		assert.Equal(t, 1, strings.Count(c.gale("logs", "p", "--tail", "1"), "\n"))
 
-	assert.Equal(t, "p is paused\n", c.gale("pause", "p"))
-	last, still := "", 0
-	await(t, "the spout, which emits every 10 ms, stands still", func() bool {
-		if still++; textOf(t, out) != last {
-			last, still = textOf(t, out), 0
-		}
-		return still == 10
+		assert.Equal(t, "p is paused\n", c.gale("pause", "p"))
+		last, still := "", 0
+		program.Await(t, "the spout, which emits every 10 ms, stands still", func() bool {
+			if still++; textOf(t, out) != last {
+				last, still = textOf(t, out), 0
+			}
+			return still == 10
+		})
+		assert.Equal(t, "p is running\n", c.gale("resume", "p"))
+		assert.Equal(t, first.pids(), c.awaitFlow("p").pids())
+
+		r := run(t, c.command("gale", "rebalance", "p", "--parallelism", "nobody=2"))
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "it has numbers, relay, sum")
+		assert.Contains(t, c.gale("rebalance", "p", "--workers", "3", "--parallelism", "relay=5"), "running with 3 workers")
+		second := c.awaitFlow("p")
+		assert.Regexp(t, `\nrelay +5 `, c.gale("status", "p"))
+
+		ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
+		assert.Equal(t, "finished", ended.State)
+		assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
+		assert.Len(t, journal(t, out)["received -"], int(ended.Outcomes.Complete))
+		assertAllReceived(t, out, "-")
+		awaitGone(t, append(first.pids(), second.pids()...)...)
+		assert.Equal(t, "No topologies\n", c.gale("list"))
+		assert.Contains(t, c.gale("list", "--all"), "finished")
+
+		c.submit("stuck", "--stall")
+		stuck := c.awaitFlow("stuck")
+		assert.Contains(t, c.gale("kill", "stuck", "--within", "200ms"), "it did not drain")
+		awaitGone(t, stuck.pids()...)
+		r = run(t, c.command("gale", "kill", "nobody"))
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "nobody")
 	})
-	assert.Equal(t, "p is running\n", c.gale("resume", "p"))
-	assert.Equal(t, first.pids(), c.awaitFlow("p").pids())
-
-	r := run(t, c.command("gale", "rebalance", "p", "--parallelism", "nobody=2"))
-	assert.Equal(t, 1, r.status)
-	assert.Contains(t, r.stderr, "it has numbers, relay, sum")
-	assert.Contains(t, c.gale("rebalance", "p", "--workers", "3", "--parallelism", "relay=5"), "running with 3 workers")
-	second := c.awaitFlow("p")
-	assert.Regexp(t, `\nrelay +5 `, c.gale("status", "p"))
-
-	ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
-	assert.Equal(t, "finished", ended.State)
-	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
-	assert.Len(t, journal(t, out)["received -"], int(ended.Outcomes.Complete))
-	assertAllReceived(t, out, "-")
-	awaitGone(t, append(first.pids(), second.pids()...)...)
-	assert.Equal(t, "No topologies\n", c.gale("list"))
-	assert.Contains(t, c.gale("list", "--all"), "finished")
-
-	c.submit("stuck", "--stall")
-	stuck := c.awaitFlow("stuck")
-	assert.Contains(t, c.gale("kill", "stuck", "--within", "200ms"), "it did not drain")
-	awaitGone(t, stuck.pids()...)
-	r = run(t, c.command("gale", "kill", "nobody"))
-	assert.Equal(t, 1, r.status)
-	assert.Contains(t, r.stderr, "nobody")
 }
 
 // childOf returns the latest child that probe's --spawn has started.
@@ -184,62 +185,63 @@ func (c cluster) childOf(name string) int {
 	require.NotEmpty(c.t, found)
 	pid, err := strconv.Atoi(found[len(found)-1][1])
 	require.NoError(c.t, err)
-	require.True(c.t, alive(pid))
+	require.True(c.t, c.t.alive(pid))
 	return pid
 }
 
-func TestNoOrphans(t *testing.T) {
-	t.Parallel()
+func TestNoOrphans(test *testing.T) {
+	t := onThisMachine(test)
 	c, dev := startDev(t, t.TempDir())
 	c.submit("crashes", "--spawn", "--workers", "1")
 	child, worker := c.childOf("crashes"), c.awaitFlow("crashes").pids()[0]
-	signalWorker(t, worker, syscall.SIGKILL)
+	t.signalWorker(worker, syscall.SIGKILL)
 	awaitGone(t, child)
 	c.gale("kill", "crashes")
 
 	// One of its tasks never closes, so only its own time-out ends that worker.
 	c.submit("hangs", "--spawn", "--stall")
 	all := append(c.awaitFlow("hangs").pids(), c.childOf("hangs"))
-	dev.kill()
+	dev.Kill()
 	awaitGone(t, all...)
 }
 
 func TestSupervisorHandsItsWorkOver(t *testing.T) {
-	t.Parallel()
-	c, _ := startDev(t, t.TempDir(), "--supervisors", "1")
-	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
-	leaving := c.startSupervisor("leaving", dir, 2)
-	second := run(t, c.command("gale", "supervisor", "--name", "second", "--dir", dir))
-	assert.Equal(t, 1, second.status)
-	assert.Contains(t, second.stderr, "another supervisor is using")
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir(), "--supervisors", "1")
+		dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
+		leaving := c.startSupervisor("leaving", dir, 2)
+		second := run(t, c.command("gale", "supervisor", "--name", "second", "--dir", dir))
+		assert.Equal(t, 1, second.Status)
+		assert.Contains(t, second.Stderr, "another supervisor is using")
 
-	c.submit("p", "--out", out)
-	before := c.awaitFlow("p")
-	i := slices.IndexFunc(before.Workers, func(w workerStatus) bool { return w.Supervisor == "leaving" })
-	require.GreaterOrEqual(t, i, 0)
-	heir := c.startSupervisor("heir", t.TempDir(), 1)
-	assert.Zero(t, leaving.stop().status)
-	assert.False(t, alive(before.Workers[i].PID))
-	c.awaitFlow("p")
-	ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
-	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
-	assertAllReceived(t, out, "-")
+		c.submit("p", "--out", out)
+		before := c.awaitFlow("p")
+		i := slices.IndexFunc(before.Workers, func(w workerStatus) bool { return w.Supervisor == "leaving" })
+		require.GreaterOrEqual(t, i, 0)
+		heir := c.startSupervisor("heir", t.TempDir(), 1)
+		assert.Zero(t, leaving.Stop().Status)
+		assert.False(t, t.alive(before.Workers[i].PID))
+		c.awaitFlow("p")
+		ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
+		assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
+		assertAllReceived(t, out, "-")
 
-	c.startSupervisor("heir", t.TempDir(), 1)
-	assert.Contains(t, heir.wait().stderr, "another supervisor has taken the name heir")
+		c.startSupervisor("heir", t.TempDir(), 1)
+		assert.Contains(t, heir.Wait().Stderr, "another supervisor has taken the name heir")
+	})
 }
 
-func TestDevBringsTopologiesBack(t *testing.T) {
-	t.Parallel()
+func TestDevBringsTopologiesBack(test *testing.T) {
+	t := onThisMachine(test)
 	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
 	c, dev := startDev(t, dir)
 	c.submit("p", "--out", out)
 	before := c.awaitFlow("p")
-	assert.Equal(t, 1, run(t, command(t, "gale", "dev", "--dir", dir)).status)
+	assert.Equal(t, 1, run(t, command("gale", "dev", "--dir", dir)).Status)
 	assert.FileExists(t, c.file)
 
-	assert.Zero(t, dev.stop().status)
-	assert.False(t, slices.ContainsFunc(before.pids(), alive))
+	assert.Zero(t, dev.Stop().Status)
+	assert.False(t, slices.ContainsFunc(before.pids(), t.alive))
 	assert.NoFileExists(t, c.file)
 	assertAllReceived(t, out, "-")
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "dev-1")))

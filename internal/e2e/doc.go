@@ -1,2 +1,3 @@
-// Package e2e tests a cluster of real processes, through the commands that users type.
+// Package e2e tests whole clusters, through the commands that users type. Most tests simulate the
+// processes on a fake clock. Those that need the operating system itself start real ones.
 package e2e

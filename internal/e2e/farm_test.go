@@ -5,7 +5,6 @@ package e2e
 import (
 	"path/filepath"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -13,7 +12,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/system"
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -21,21 +20,21 @@ import (
 type farm struct {
 	cluster
 	dir, listen string
-	nimbus      *process
-	supervisors map[string]*process
+	nimbus      *program.Process
+	supervisors map[string]*program.Process
 	client      control.Client
 	// ledgers holds the latest that each submission has shown.
 	ledgers map[control.ID]outcome.Ledger
 }
 
-func newFarm(t testing.TB) *farm {
-	f := &farm{dir: t.TempDir(), listen: nodeAddress(t), supervisors: map[string]*process{}, ledgers: map[control.ID]outcome.Ledger{}}
+func newFarm(t testbed) *farm {
+	f := &farm{dir: t.TempDir(), listen: t.nodeAddress(), supervisors: map[string]*program.Process{}, ledgers: map[control.ID]outcome.Ledger{}}
 	f.cluster = cluster{t: t, file: filepath.Join(f.dir, "nimbus", "cluster.json")}
 	return f
 }
 
 // startFarm starts one with a single nimbus node.
-func startFarm(t testing.TB, supervisors ...string) *farm {
+func startFarm(t testbed, supervisors ...string) *farm {
 	f := newFarm(t)
 	f.startNimbus()
 	f.awaitFile(f.nimbus)
@@ -47,7 +46,7 @@ func startFarm(t testing.TB, supervisors ...string) *farm {
 func (f *farm) populate(supervisors []string) {
 	file, err := access.Load(f.file)
 	require.NoError(f.t, err)
-	f.client.Conn, err = file.Connect(system.Real, "test")
+	f.client.Conn, err = file.Connect(f.t.system(), "test")
 	require.NoError(f.t, err)
 	f.t.Cleanup(f.client.Conn.Close)
 	for _, name := range supervisors {
@@ -56,7 +55,7 @@ func (f *farm) populate(supervisors []string) {
 }
 
 func (f *farm) startNimbus() {
-	f.nimbus = start(f.t, command(f.t, "gale", "nimbus", "--dir", filepath.Dir(f.file), "--listen", f.listen))
+	f.nimbus = f.t.start(command("gale", "nimbus", "--dir", filepath.Dir(f.file), "--listen", f.listen))
 }
 
 func (f *farm) addSupervisor(name string) {
@@ -71,7 +70,7 @@ func (f *farm) until(what string, wanted func(control.Status) bool) (s control.S
 			f.t.Logf("%s, %+v, workers %+v, setback %v", s.State, s.Stats.Ledger, s.Workers, s.Setback)
 		}
 	}()
-	await(f.t, what, func() bool {
+	program.Await(f.t, what, func() bool {
 		var err error
 		if s, err = f.client.Status(f.t.Context(), "p"); err != nil {
 			return false

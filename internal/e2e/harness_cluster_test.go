@@ -3,70 +3,61 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
 
 // cluster is a client of the cluster that a file describes.
 type cluster struct {
-	t    testing.TB
+	t    testbed
 	file string
 }
 
 // startDev starts gale dev in dir, and waits until it is ready.
-func startDev(t testing.TB, dir string, args ...string) (cluster, *process) {
+func startDev(t testbed, dir string, args ...string) (cluster, *program.Process) {
 	t.Helper()
 	c := cluster{t: t, file: filepath.Join(dir, "cluster.json")}
-	dev := start(t, command(t, "gale", append([]string{"dev", "--dir", dir}, args...)...))
+	dev := t.start(command("gale", append([]string{"dev", "--dir", dir}, args...)...))
 	c.awaitFile(dev)
 	return c, dev
 }
 
 // awaitFile waits until a daemon has written the cluster file.
-func (c cluster) awaitFile(daemon *process) {
+func (c cluster) awaitFile(daemon *program.Process) {
 	c.t.Helper()
-	await(c.t, "the cluster file is written", func() bool {
-		select {
-		case <-daemon.exited:
-			c.t.Fatal("the daemon has exited")
-		default:
-		}
+	program.Await(c.t, "the cluster file is written", func() bool {
+		require.False(c.t, daemon.Exited(), "the daemon has exited")
 		_, err := os.Stat(c.file)
 		return err == nil
 	})
 }
 
 // startSupervisor starts gale supervisor in dir, and waits until nimbus knows one of its name.
-func (c cluster) startSupervisor(name, dir string, slots int) *process {
+func (c cluster) startSupervisor(name, dir string, slots int) *program.Process {
 	c.t.Helper()
-	p := start(c.t, c.command("gale", "supervisor", "--name", name, "--dir", dir, "--slots", strconv.Itoa(slots)))
+	p := c.t.start(c.command("gale", "supervisor", "--name", name, "--dir", dir, "--slots", strconv.Itoa(slots)))
 	c.awaitSupervisor(name)
 	return p
 }
 
 func (c cluster) awaitSupervisor(name string) {
 	c.t.Helper()
-	await(c.t, name+" has joined", func() bool {
+	program.Await(c.t, name+" has joined", func() bool {
 		s, _ := c.tryStatus()
 		return slices.ContainsFunc(s.Supervisors, func(s supervisorStatus) bool { return s.Name == name })
 	})
 }
 
 // command is a command that finds the cluster through its environment.
-func (c cluster) command(program string, args ...string) *exec.Cmd {
-	c.t.Helper()
-	cmd := command(c.t, program, args...)
-	cmd.Env = append(cmd.Env, "GALE_CLUSTER="+c.file)
-	return cmd
+func (c cluster) command(program string, args ...string) invocation {
+	return invocation{program: program, args: args, env: []string{"GALE_CLUSTER=" + c.file}}
 }
 
 // gale runs a command that must succeed, and returns its standard output.
@@ -82,8 +73,7 @@ func (c cluster) submit(name string, args ...string) {
 }
 
 // probe is the command that submit runs.
-func (c cluster) probe(name string, args ...string) *exec.Cmd {
-	c.t.Helper()
+func (c cluster) probe(name string, args ...string) invocation {
 	return c.command("probe", append([]string{"submit", "--name", name, "--slots", "1"}, args...)...)
 }
 
@@ -122,17 +112,16 @@ func (s topologyStatus) pids() (pids []int) {
 // tryStatus reports whether gale status succeeded.
 func (c cluster) tryStatus(name ...string) (s clusterStatus, ok bool) {
 	c.t.Helper()
-	out, err := c.command("gale", append([]string{"status", "--json"}, name...)...).Output()
-	if err != nil {
+	r := run(c.t, c.command("gale", append([]string{"status", "--json"}, name...)...))
+	if r.Status != 0 {
 		return s, false
 	}
-	require.NoError(c.t, json.Unmarshal(out, &s))
-	return s, true
+	return fromJSON[clusterStatus](c.t, r.Stdout), true
 }
 
 func (c cluster) status() (s clusterStatus) {
 	c.t.Helper()
-	await(c.t, "nimbus answers", func() (ok bool) {
+	program.Await(c.t, "nimbus answers", func() (ok bool) {
 		s, ok = c.tryStatus()
 		return ok
 	})
@@ -147,7 +136,7 @@ func (c cluster) awaitTopology(name, what string, wanted func(topologyStatus) bo
 			c.t.Logf("the last status of %s: %+v", name, last)
 		}
 	}()
-	await(c.t, name+" "+what, func() bool {
+	program.Await(c.t, name+" "+what, func() bool {
 		s, _ := c.tryStatus(name)
 		if len(s.Topologies) == 0 {
 			return false

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -47,8 +48,8 @@ func (a mobileAnswer) whole(t testing.TB) (rows int) {
 	return rows
 }
 
-func TestMobileLosesEachWorkerInTurn(t *testing.T) {
-	t.Parallel()
+func TestMobileLosesEachWorkerInTurn(test *testing.T) {
+	t := onThisMachine(test)
 	c, _ := startDev(t, t.TempDir(), "--slots", "4")
 	var rows strings.Builder
 	for row := range mobileRows {
@@ -56,37 +57,37 @@ func TestMobileLosesEachWorkerInTurn(t *testing.T) {
 	}
 	file := fileWith(t, t.TempDir(), "rows.csv", rows.String())
 
-	killedMidway := func(c cluster, name string, worker int, args ...string) (mobileAnswer, result) {
+	killedMidway := func(c cluster, name string, worker int, args ...string) (mobileAnswer, program.Result) {
 		// The input is paced by the clock, so on a busy machine it may end first. Then it is read more slowly.
 		for rate := mobileRate; ; rate /= 2 {
 			name := fmt.Sprint(name, "-", rate)
-			submit := start(c.t, c.command("mobile", append([]string{
+			submit := c.t.start(c.command("mobile", append([]string{
 				"submit", "--wait", "--json", "--name", name, file, "--deadline=0", fmt.Sprint("--rate=", rate), fmt.Sprint("--top=", mobileRows),
 			}, args...)...))
 			s := c.awaitTopology(name, "is past its first epoch", func(s topologyStatus) bool { return s.Outcomes.Complete > 1.2*mobileRate })
 			if pid := s.Workers[worker].PID; s.Outcomes.Emitted <= mobileRows-mobileRate && pid > 1 {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // the restarts show whether it was still there
 			}
-			r := submit.wait()
+			r := submit.Wait()
 			if fromJSON[struct{ Topologies []struct{ Restarts int } }](c.t, c.gale("status", name, "--json")).Topologies[0].Restarts > 0 {
-				require.NotEmpty(c.t, r.stdout, r.stderr)
-				return fromJSON[mobileAnswer](c.t, r.stdout), r
+				require.NotEmpty(c.t, r.Stdout, r.Stderr)
+				return fromJSON[mobileAnswer](c.t, r.Stdout), r
 			}
 			require.Greater(c.t, rate, mobileRate/8, "no worker was killed in time")
 		}
 	}
 	for worker := range 2 {
-		c.each(t, fmt.Sprint("rewind ", worker), func(t *testing.T, c cluster) {
+		c.each(test, fmt.Sprint("rewind ", worker), func(t testbed, c cluster) {
 			answer, r := killedMidway(c, fmt.Sprint("rewind-", worker), worker, "--recovery=rewind", "--guarantee=100")
-			assert.Zero(t, r.status, r.stderr)
+			assert.Zero(t, r.Status, r.Stderr)
 			assert.Equal(t, mobileRows, answer.whole(t))
 			assert.Equal(t, 1.0, answer.Level)
 			assert.Equal(t, outcome.Ledger{Emitted: mobileRows, Complete: mobileRows}, answer.Outcomes)
 		})
-		c.each(t, fmt.Sprint("continue ", worker), func(t *testing.T, c cluster) {
+		c.each(test, fmt.Sprint("continue ", worker), func(t testbed, c cluster) {
 			answer, r := killedMidway(c, fmt.Sprint("continue-", worker), worker, "--guarantee=0")
 			share := float64(answer.whole(t)) / mobileRows
-			t.Logf("level %v, share %v, status %d, %+v\n%s", answer.Level, share, r.status, answer.Outcomes, r.stderr)
+			t.Logf("level %v, share %v, status %d, %+v\n%s", answer.Level, share, r.Status, answer.Outcomes, r.Stderr)
 			assert.Positive(t, share)
 			assert.LessOrEqual(t, answer.Level, share+1e-12)
 		})

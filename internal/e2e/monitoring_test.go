@@ -18,16 +18,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 // visitor makes requests of one listener, with one credential.
 type visitor struct {
-	t          *testing.T
+	t          testing.TB
 	base       string
 	credential access.Secret
 }
 
-func visit(t *testing.T, clusterFile string) visitor {
+func visit(t testing.TB, clusterFile string) visitor {
 	f, err := access.Load(clusterFile)
 	require.NoError(t, err)
 	return visitor{t, f.HTTP, f.Credential}
@@ -60,19 +61,19 @@ func (v visitor) scrape() string {
 }
 
 // said returns the groups of a pattern, once a process has logged it.
-func said(p *process, pattern string) (groups []string) {
-	await(p.t, pattern+" is logged", func() bool {
-		groups = regexp.MustCompile(pattern).FindStringSubmatch(p.stderr.String())
+func said(t testing.TB, p *program.Process, pattern string) (groups []string) {
+	program.Await(t, pattern+" is logged", func() bool {
+		groups = regexp.MustCompile(pattern).FindStringSubmatch(p.Stderr.String())
 		return groups != nil
 	})
 	return groups[1:]
 }
 
-func TestAClusterCanBeMonitored(t *testing.T) {
-	t.Parallel()
+func TestAClusterCanBeMonitored(test *testing.T) {
+	t := onThisMachine(test)
 	dir := t.TempDir()
 	c, _ := startDev(t, dir, "--supervisors", "1", "--slots", "1")
-	extra := start(t, c.command("gale", "supervisor", "--name", "s", "--dir", t.TempDir(), "--slots", "1", "--http", ":0"))
+	extra := t.start(c.command("gale", "supervisor", "--name", "s", "--dir", t.TempDir(), "--slots", "1", "--http", ":0"))
 	c.awaitSupervisor("s")
 	c.submit("p", "--fail-with", "red \x1b[31m", "--say", "hello")
 	c.awaitTopology("p", "has failures", func(s topologyStatus) bool { return s.Outcomes.Failed > 0 })
@@ -82,7 +83,7 @@ func TestAClusterCanBeMonitored(t *testing.T) {
 	assert.Regexp(t, `\ngale_component_misses_total\{topology="p",component="relay",outcome="failed"\} [1-9]`, monitor.scrape())
 	assert.Equal(t, "200 ok\n", visitor{t: t, base: full.base}.ask("GET /readyz"))
 
-	supervisor := visitor{t, said(extra, `url=(http://[^/]+)`)[0], monitor.credential}
+	supervisor := visitor{t, said(t, extra, `url=(http://[^/]+)`)[0], monitor.credential}
 	assert.Contains(t, supervisor.scrape(), `gale_supervisor_workers{supervisor="s"} 1`)
 	supervisor.credential = ""
 	assert.Equal(t, "200 ok\n", supervisor.ask("GET /readyz"))
@@ -125,30 +126,30 @@ func TestAClusterCanBeMonitored(t *testing.T) {
 	assert.JSONEq(t, strings.TrimPrefix(monitor.ask("GET "+p+"/explain"), "200 "), c.gale("explain", "p", "--json"))
 }
 
-func TestALocalRunCanBeMonitored(t *testing.T) {
-	t.Parallel()
+func TestALocalRunCanBeMonitored(test *testing.T) {
+	t := onThisMachine(test)
 	file := filepath.Join(t.TempDir(), "reader")
-	probe := start(t, command(t, "probe", "--ui", "localhost:0", "--ui-credential", file))
-	link := said(probe, `the dashboard is at (http://[^/]+)/signin\?token=(\S+)\n`)
+	probe := t.start(command("probe", "--ui", "localhost:0", "--ui-credential", file))
+	link := said(t, probe, `the dashboard is at (http://[^/]+)/signin\?token=(\S+)\n`)
 	credential, err := access.ReadCredential(file)
 	require.NoError(t, err)
 	owner, reader := visitor{t, link[0], access.Secret(link[1])}, visitor{t, link[0], credential}
 
-	await(t, "it is ready", func() bool { return reader.ask("GET /readyz") == "200 ok\n" })
+	program.Await(t, "it is ready", func() bool { return reader.ask("GET /readyz") == "200 ok\n" })
 	assert.Contains(t, reader.scrape(), `gale_topology_state{topology="probe",state="running"} 1`)
 	assert.Regexp(t, "^403", reader.ask("POST /api/v1/topologies/probe/kill"))
 
-	taken := run(t, command(t, "probe", "--ui", strings.TrimPrefix(link[0], "http://")))
-	assert.Equal(t, 1, taken.status)
-	assert.Contains(t, taken.stderr, "address already in use")
+	taken := run(t, command("probe", "--ui", strings.TrimPrefix(link[0], "http://")))
+	assert.Equal(t, 1, taken.Status)
+	assert.Contains(t, taken.Stderr, "address already in use")
 	for _, args := range [][]string{{"--ui", "0.0.0.0:0"}, {"--ui", "x"}, {"--ui-credential", file}, {"submit", "--ui", ":0"}} {
-		r := run(t, command(t, "probe", args...))
-		assert.Equal(t, 2, r.status, args)
-		assert.Contains(t, r.stderr, "--ui")
+		r := run(t, command("probe", args...))
+		assert.Equal(t, 2, r.Status, args)
+		assert.Contains(t, r.Stderr, "--ui")
 	}
 
 	assert.Regexp(t, `^200 .*"state":"finished"`, owner.ask("POST /api/v1/topologies/probe/kill"))
-	ended := probe.wait()
-	assert.Zero(t, ended.status)
-	assert.True(t, json.Valid([]byte(ended.stdout)), ended.stdout)
+	ended := probe.Wait()
+	assert.Zero(t, ended.Status)
+	assert.True(t, json.Valid([]byte(ended.Stdout)), ended.Stdout)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/system"
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 // keys is a trio with what it takes to call on each port of its first node.
@@ -33,10 +34,10 @@ type keys struct {
 	member, visitor *tls.Config
 }
 
-func TestCredentials(t *testing.T) {
-	t.Parallel()
-	k := keys{trio: startTrio(t)}
-	identity, err := access.LoadIdentity(k.secrets(), "127.0.0.1")
+func TestCredentials(test *testing.T) {
+	t := onThisMachine(test)
+	k := keys{trio: startTrio(t, []string{t.nodeAddress(), t.nodeAddress(), t.nodeAddress()})}
+	identity, err := access.LoadIdentity(k.secrets, "127.0.0.1")
 	require.NoError(t, err)
 	k.member = identity.Peer()
 	k.member.ServerName = "127.0.0.1"
@@ -49,13 +50,13 @@ func TestCredentials(t *testing.T) {
 	supervisor := k.supervise("a")
 	k.submit("p", "--workers", "1")
 
-	t.Run("every port", k.testPorts)
-	t.Run("a worker", k.testWorker)
-	t.Run("a monitor", k.testMonitor)
+	test.Run("every port", k.testPorts)
+	test.Run("a worker", k.testWorker)
+	test.Run("a monitor", k.testMonitor)
 
-	texts := k.gale("status", "--json") + k.gale("node", "list", "--json") + k.gale("logs", "p") + supervisor.stderr.String()
+	texts := k.gale("status", "--json") + k.gale("node", "list", "--json") + k.gale("logs", "p") + supervisor.Stderr.String()
 	for _, node := range k.nodes {
-		texts += node.stderr.String()
+		texts += node.Stderr.String()
 	}
 	worker, err := k.full.ForWorker("A")
 	require.NoError(t, err)
@@ -65,11 +66,11 @@ func TestCredentials(t *testing.T) {
 	}
 }
 
-func (k keys) dial(t *testing.T, offset uint16) net.Conn {
+func (k keys) dial(t *testing.T, offset int) net.Conn {
 	conn, err := net.Dial("tcp", k.port(0, offset))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(program.Patience)))
 	return conn
 }
 
@@ -131,9 +132,9 @@ func (k keys) testPorts(t *testing.T) {
 		f.Credential = wrong
 		path := filepath.Join(t.TempDir(), "cluster.json")
 		require.NoError(t, f.Write(path))
-		r := run(t, command(t, "gale", "list", "--cluster", path))
-		assert.Equal(t, 1, r.status)
-		assert.Contains(t, r.stderr, "the credential in the cluster file is refused")
+		r := run(machine{t}, command("gale", "list", "--cluster", path))
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "the credential in the cluster file is refused")
 	}
 }
 
@@ -151,7 +152,7 @@ func bear(t *testing.T, f access.File) bearer {
 }
 
 func (h bearer) denied(what, subject string) bool {
-	require.NoError(h.t, h.FlushTimeout(patience))
+	require.NoError(h.t, h.FlushTimeout(program.Patience))
 	return strings.Contains(fmt.Sprint(h.LastError()), fmt.Sprintf("Violation for %s to %q", what, subject))
 }
 
@@ -191,14 +192,14 @@ func (k keys) testWorker(t *testing.T) {
 }
 
 func (k keys) testMonitor(t *testing.T) {
-	c := cluster{t: t, file: filepath.Join(k.dir(0), "monitor.json")}
+	c := cluster{t: machine{t}, file: filepath.Join(k.dir(0), "monitor.json")}
 	before := c.awaitFlow("p")
 	assert.Contains(t, c.gale("list"), "running")
 	assert.Contains(t, c.gale("node", "list"), "leader")
 	for _, args := range [][]string{{"kill", "p"}, {"pause", "p"}, {"logs", "p"}, {"node", "remove", "n1"}} {
-		r := run(t, c.command("gale", args...))
-		assert.Equal(t, 1, r.status)
-		assert.Contains(t, r.stderr, "a monitor's credential, which may not do this")
+		r := run(c.t, c.command("gale", args...))
+		assert.Equal(t, 1, r.Status)
+		assert.Contains(t, r.Stderr, "a monitor's credential, which may not do this")
 	}
 	status, _ := k.http(t, http.MethodGet, "/api/v1/cluster", k.monitor.Credential)
 	assert.Equal(t, http.StatusOK, status)
@@ -217,7 +218,7 @@ func (k keys) testMonitor(t *testing.T) {
 	full := bear(t, k.full)
 	heard, err := full.SubscribeSync("*.monitor.test")
 	require.NoError(t, err)
-	await(t, "the subscription has reached the leader", func() bool {
+	program.Await(t, "the subscription has reached the leader", func() bool {
 		require.NoError(t, monitor.PublishRequest(control.ListSubject, "_INBOX.monitor.test", nil))
 		_, err := heard.NextMsg(time.Second)
 		return err == nil
@@ -225,7 +226,7 @@ func (k keys) testMonitor(t *testing.T) {
 	for _, subject := range []string{control.ListSubject, roster.ViewSubject} {
 		require.NoError(t, monitor.PublishRequest(subject, "gale.monitor.test", nil))
 		require.NoError(t, monitor.PublishRequest(subject, "_INBOX.monitor.test", nil))
-		msg, err := heard.NextMsg(patience)
+		msg, err := heard.NextMsg(program.Patience)
 		require.NoError(t, err)
 		assert.Equal(t, "_INBOX.monitor.test", msg.Subject)
 	}

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -18,7 +17,7 @@ import (
 )
 
 // tally is the command that submits that program as "p".
-func (f *farm) tally(args ...string) *exec.Cmd {
+func (f *farm) tally(args ...string) invocation {
 	return f.command("tally", append([]string{"submit", "--name", "p", "--out", filepath.Join(f.dir, "counts")}, args...)...)
 }
 
@@ -50,56 +49,59 @@ func (f *farm) requireTally(earlier uint64) {
 }
 
 func TestKeyedStateFollowsARebalanceFromTwoToFiveToThreeTasks(t *testing.T) {
-	t.Parallel()
-	f := startFarm(t, "a", "b", "c")
-	succeed(t, f.tally())
-	f.commits()
-	f.gale("rebalance", "p", "--workers", "3", "--parallelism", "count=5")
-	f.commits()
-	f.gale("rebalance", "p", "--workers", "2", "--parallelism", "count=3")
-	assert.Equal(t, 3, f.commits().Components[1].Parallelism)
-	f.requireTally(0)
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b", "c")
+		succeed(t, f.tally())
+		f.commits()
+		f.gale("rebalance", "p", "--workers", "3", "--parallelism", "count=5")
+		f.commits()
+		f.gale("rebalance", "p", "--workers", "2", "--parallelism", "count=3")
+		assert.Equal(t, 3, f.commits().Components[1].Parallelism)
+		f.requireTally(0)
+	})
 }
 
 func TestAReplacementTakesTheStateOverOrIsRefused(t *testing.T) {
-	t.Parallel()
-	f := startFarm(t, "a", "b")
-	succeed(t, f.tally())
-	first := f.commits()
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		succeed(t, f.tally())
+		first := f.commits()
 
-	renamed := run(t, f.tally("--replace", "--counter", "other"))
-	assert.Equal(t, 1, renamed.status)
-	assert.Contains(t, renamed.stderr, "give --drop-state count")
-	assert.Equal(t, first.ID, f.commits().ID, "the old version runs on")
+		renamed := run(t, f.tally("--replace", "--counter", "other"))
+		assert.Equal(t, 1, renamed.Status)
+		assert.Contains(t, renamed.Stderr, "give --drop-state count")
+		assert.Equal(t, first.ID, f.commits().ID, "the old version runs on")
 
-	succeed(t, f.tally("--replace"))
-	f.commits()
-	cluster, err := f.client.List(t.Context())
-	require.NoError(t, err)
-	f.requireTally(cluster.Topologies[0].Stats.Ledger.Emitted)
+		succeed(t, f.tally("--replace"))
+		f.commits()
+		cluster, err := f.client.List(t.Context())
+		require.NoError(t, err)
+		f.requireTally(cluster.Topologies[0].Stats.Ledger.Emitted)
 
-	succeed(t, f.tally("--replace", "--counter", "other", "--drop-state", "count", "--drop-state", "numbers"))
-	f.commits()
-	f.requireTally(0)
+		succeed(t, f.tally("--replace", "--counter", "other", "--drop-state", "count", "--drop-state", "numbers"))
+		f.commits()
+		f.requireTally(0)
+	})
 }
 
 func TestRewindOutlivesAWorkerAndThenTheWholeCluster(t *testing.T) {
-	t.Parallel()
-	f := startFarm(t, "a", "b")
-	succeed(t, f.tally("--recovery", "rewind"))
-	before := f.commits()
-	signalWorker(t, before.Workers[1].PID, syscall.SIGKILL)
-	f.until("all workers are new", func(s control.Status) bool { clear(f.ledgers); return s.Generation > before.Generation })
-	f.commits()
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		succeed(t, f.tally("--recovery", "rewind"))
+		before := f.commits()
+		t.signalWorker(before.Workers[1].PID, syscall.SIGKILL)
+		f.until("all workers are new", func(s control.Status) bool { clear(f.ledgers); return s.Generation > before.Generation })
+		f.commits()
 
-	f.nimbus.kill()
-	for _, supervisor := range f.supervisors {
-		supervisor.kill()
-	}
-	f.startNimbus()
-	f.addSupervisor("a")
-	f.addSupervisor("b")
-	f.until("all workers are new again", func(s control.Status) bool { clear(f.ledgers); return s.Generation > before.Generation+1 })
-	assert.Zero(t, f.commits().Stats.Ledger.Lost)
-	f.requireTally(0)
+		f.nimbus.Kill()
+		for _, supervisor := range f.supervisors {
+			supervisor.Kill()
+		}
+		f.startNimbus()
+		f.addSupervisor("a")
+		f.addSupervisor("b")
+		f.until("all workers are new again", func(s control.Status) bool { clear(f.ledgers); return s.Generation > before.Generation+1 })
+		assert.Zero(t, f.commits().Stats.Ledger.Lost)
+		f.requireTally(0)
+	})
 }

@@ -81,7 +81,9 @@ func (w *World) start(c Command, parent *Process) *Process {
 	w.running.Go(func() {
 		defer close(p.gone)
 		defer p.restoreDisk()
-		p.Exit(program(p))
+		status := program(p)
+		_ = p.Proceed() // a frozen process does not exit
+		p.Exit(status)
 	})
 	return p
 }
@@ -241,6 +243,7 @@ func (p *Process) Run(ctx context.Context, c *system.Child) (string, error) {
 	case <-child.ctx.Done():
 	case <-ctx.Done():
 	}
+	_ = p.Proceed() // a frozen process stops no child
 	_ = cut.Close() // which cannot fail
 	select {
 	case <-child.ctx.Done():

@@ -1,5 +1,4 @@
-// Package programtest builds this module's programs for the tests that run them.
-package programtest
+package program
 
 import (
 	"fmt"

@@ -1,11 +1,7 @@
-// Tally is the topology with keyed state that tests submit. It counts the numbers from 0 on by their
-// remainder, and writes the counts to a file when it is killed.
-//
-//	numbers ── count ── file
-package main
+package apps
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"os"
@@ -13,7 +9,6 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -21,10 +16,14 @@ const keys = 1000
 
 type count struct{ Key, N int }
 
-func main() {
+// Tally is a topology with keyed state. It counts the numbers from 0 on by their remainder, and writes
+// the counts to a file when it is killed.
+//
+//	numbers ── count ── file
+func Tally(on Process) gale.App {
 	var out, name string
 	var movable bool
-	gale.Main(gale.App{
+	return gale.App{
 		Name: "tally",
 		Flags: func(f *flag.FlagSet) {
 			f.StringVar(&out, "out", "", "write the counts to this `file`")
@@ -37,37 +36,16 @@ func main() {
 			if movable {
 				declared = append(declared, topology.Movable())
 			}
-			in := topology.AddSpout(b, "numbers", func() *numbers { return new(numbers) })
+			in := topology.AddSpout(b, "numbers", func() *sequence { return &sequence{batch: 70, pause: 10 * time.Millisecond} })
 			counts := topology.AddStateful(b, name, topology.ByKey(in, keyOf),
 				func(s *bolt.State[int, int]) counter { return counter{s} }, append(declared, topology.Parallelism(2))...)
-			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{path: out} }, append(declared, topology.Shadowed())...)
+			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{process: on, path: out} }, append(declared, topology.Shadowed())...)
 			return nil
 		},
-	})
+	}
 }
 
 func keyOf(n int) int { return n % keys }
-
-type numbers struct{ next int64 }
-
-var (
-	_ spout.Spout[int] = (*numbers)(nil)
-	_ spout.Resumer    = (*numbers)(nil)
-)
-
-func (s *numbers) Resume(_ context.Context, from spout.Positions) error {
-	s.next = from["numbers"]
-	return nil
-}
-
-func (s *numbers) Next(c *spout.Call[int]) error {
-	for range 70 {
-		c.EmitAt(int(s.next), spout.Position{Partition: "numbers", Offset: s.next}, spout.Timing{})
-		s.next++
-	}
-	time.Sleep(10 * time.Millisecond)
-	return nil
-}
 
 type counter struct{ counts *bolt.State[int, int] }
 
@@ -91,8 +69,9 @@ func (b counter) EndEpoch(c *bolt.Call[count], e bolt.Epoch) error {
 }
 
 type file struct {
-	path   string
-	counts [keys]int
+	process Process
+	path    string
+	counts  [keys]int
 }
 
 var _ bolt.Sink[count] = (*file)(nil)
@@ -107,7 +86,7 @@ func (f *file) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
 		return nil
 	}
 	data, err := json.Marshal(f.counts)
-	if err != nil {
+	if err = cmp.Or(err, f.process.Proceed()); err != nil {
 		return err
 	}
 	return os.WriteFile(f.path, data, 0o600)

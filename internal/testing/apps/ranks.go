@@ -1,5 +1,4 @@
-// Ranks is a pool that tests submit. In each application, only texts with a priority reach the sink.
-package main
+package apps
 
 import (
 	"time"
@@ -11,12 +10,13 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-func main() {
-	gale.Main(gale.App{Name: "ranks", Build: func(b *topology.Builder, _ []string) error {
+// Ranks is a pool. In each application, only texts with a priority reach the sink.
+func Ranks() gale.App {
+	return gale.App{Name: "ranks", Build: func(b *topology.Builder, _ []string) error {
 		topology.AddApplication(b, "a", application)
 		topology.AddApplication(b, "b", application)
 		return nil
-	}})
+	}}
 }
 
 func application(b *topology.Builder) {
