@@ -34,7 +34,7 @@ func writeFile(t *testing.T, name, text string) string {
 
 func TestPaper(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, program.Install(dir, "examples/mobile"))
+	require.NoError(t, program.Build(dir, "../../examples/mobile"))
 
 	// The arguments are split at spaces, so they do not name the temporary folder.
 	t.Chdir(dir)

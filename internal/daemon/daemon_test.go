@@ -71,6 +71,7 @@ func TestSweepKeepsWhatIsReferredTo(t *testing.T) {
 		conn := connect(t, d.File())
 		binary, file, stray := upload(t, conn), upload(t, conn), upload(t, conn)
 		submit(t, conn, control.Program{Binary: binary.digest, Files: map[string]string{"f": file.digest}})
+		time.Sleep(time.Second) // so that those are older than the limit
 		before := time.Now()
 		young := upload(t, conn)
 

@@ -52,7 +52,9 @@ func TestMain(m *testing.M) {
 var builds = map[string]func() error{"gale": build("cmd/gale"), "mobile": build("examples/mobile"), "probe": build("internal/e2e/probe")}
 
 func build(folder string) func() error {
-	return sync.OnceValue(func() error { return errors.Join(listSources(), program.Install(programs, folder)) })
+	return sync.OnceValue(func() error {
+		return errors.Join(listSources(), program.Build(programs, filepath.Join(checkout, folder)))
+	})
 }
 
 // listSources tells go test's cache that the results depend on the sources.

@@ -79,7 +79,12 @@ func (k keys) peer(t *testing.T, config *tls.Config, token access.Secret) string
 	conn := tls.Client(k.dial(t, 0), config)
 	hello := fmt.Sprintf(`{"protocol": 1, "token": %q}`, string(token))
 	_, _ = conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(hello))), hello...))
-	answer, _ := io.ReadAll(conn) // a refusal may come as an error at either step
+	var size uint32
+	if binary.Read(conn, binary.BigEndian, &size) != nil { // a refusal may come as an error at either step
+		return ""
+	}
+	answer, err := io.ReadAll(io.LimitReader(conn, int64(size)))
+	require.NoError(t, err)
 	return string(answer)
 }
 
@@ -121,7 +126,7 @@ func (k keys) testPorts(t *testing.T) {
 	assert.Contains(t, body, `"name":"p"`)
 
 	for _, wrong := range []access.Secret{"", access.NewCredential(), k.monitor.Credential + "0"} {
-		assert.JSONEq(t, `{"refusal": "the credential is not that of its cluster"}`, k.peer(t, k.member, wrong)[4:])
+		assert.JSONEq(t, `{"refusal": "the credential is not that of its cluster"}`, k.peer(t, k.member, wrong))
 		assert.False(t, k.route(t, k.member, wrong))
 		status, _ = k.http(t, http.MethodGet, "/api/v1/cluster", wrong)
 		assert.Equal(t, http.StatusUnauthorized, status)

@@ -15,7 +15,7 @@ import (
 func TestQueueingFiguresAndCapture(t *testing.T) {
 	simulated(t, func(t *simulation) {
 		c, _ := startDev(t, t.TempDir())
-		c.submit("p")
+		c.submit("p", "--work", "200us") // on the fake clock, calls would otherwise take no time
 		c.awaitFlow("p")
 		assert.Regexp(t, `(?s)Queueing +Model +Measured.*Roots in 2 s +Chance`, c.gale("status", "p", "--transient", "2s"))
 

@@ -80,18 +80,22 @@ func TestSubmitWaitIsLikeALocalRun(test *testing.T) {
 	})
 	c.each(test, "another module", func(t testbed, c cluster) {
 		const gale = "github.com/gale-stream/gale"
+		// The sources stay where they are, so that the build cache knows the program the next time.
 		module := t.TempDir()
-		fileWith(t, module, "main.go", textOf(t, "testdata/outside/main.go"))
 		fileWith(t, module, "go.sum", textOf(t, checkout, "go.sum"))
-		fileWith(t, module, "go.mod", strings.Replace(textOf(t, checkout, "go.mod"), gale, "example.com/words", 1)+
+		requirements := fileWith(t, module, "go.mod", strings.Replace(textOf(t, checkout, "go.mod"), gale, "example.com/words", 1)+
 			fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", gale, checkout))
-		require.NoError(t, program.Go(module, "build"))
+		require.NoError(t, program.Build(module, "testdata/outside", "-modfile", requirements))
 		words, args := filepath.Join(module, "words"), strings.Fields("-- to be or not to be --wait")
 		const want = "map[--wait:1 be:2 not:1 or:1 to:2] 7\n"
 		assert.Equal(t, want, succeed(t, c.command(words, args...)))
 		assert.Equal(t, want, succeed(t, c.command(words, append([]string{"submit", "--wait"}, args...)...)))
 	})
-	c.each(test, "an interrupt", func(t testbed, c cluster) {
+}
+
+func TestAnInterruptDrainsWhatASubmitterWaitsFor(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		c, _ := startDev(t, t.TempDir())
 		submit := t.start(c.probe("endless", "--wait", "--say", "open \x1b[2J"))
 		c.awaitFlow("endless")
 		submit.Signal(os.Interrupt)

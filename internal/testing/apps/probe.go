@@ -25,7 +25,7 @@ type probe struct {
 	count, rate                         int
 	tag, out, say, env, read, failWith  string
 	gate                                string
-	openDelay                           time.Duration
+	openDelay, work                     time.Duration
 	failOpen, crash, vary, spawn, stall bool
 
 	total total
@@ -57,6 +57,7 @@ func (p *probe) declare(f *flag.FlagSet) {
 	f.StringVar(&p.env, "show-env", "", "print this `variable` when the sink opens, and put it in the result")
 	f.StringVar(&p.read, "show-file", "", "put this `file` in the result")
 	f.DurationVar(&p.openDelay, "open-delay", 0, "take this long to open the sink")
+	f.DurationVar(&p.work, "work", 0, "take this long to relay a number")
 	f.StringVar(&p.gate, "gate", "", "when the sink opens, create \"reached\" in this `folder`, and wait for \"open\" there")
 	f.StringVar(&p.failWith, "fail-with", "", "fail every tenth number with this `text`")
 	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
@@ -73,6 +74,7 @@ func (p *probe) build(b *topology.Builder, _ []string) error {
 		name = fmt.Sprint("relay-", p.process.PID())
 	}
 	relay := bolt.Map(func(n int) (int, error) {
+		time.Sleep(p.work)
 		if p.failWith != "" && n%10 == 0 {
 			return 0, errors.New(p.failWith)
 		}

@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -95,13 +97,15 @@ func (r *router) start(s *server.Server) error {
 	for s.ClusterAddr() == nil {
 		runtime.Gosched()
 	}
-	if err := field(s, "routeListener").Interface().(*net.TCPListener).SetDeadline(time.Unix(1, 0)); err != nil {
+	lock := field(s, "mu").Addr().Interface().(sync.Locker)
+	lock.Lock()
+	defer lock.Unlock()
+	held := field(s, "routeListener")
+	socket := held.Interface().(*net.TCPListener)
+	held.Set(reflect.ValueOf(listenerPair{socket, r.listener}))
+	if err := socket.SetDeadline(time.Unix(1, 0)); err != nil {
 		return err
 	}
-	go func() {
-		s.WaitForShutdown()
-		_ = r.listener.Close() // which nobody else does
-	}()
 	go func() {
 		for conn, err := r.listener.Accept(); err == nil; conn, err = r.listener.Accept() {
 			go r.adopt(conn, nil, server.Implicit)
@@ -109,6 +113,14 @@ func (r *router) start(s *server.Server) error {
 	}()
 	return nil
 }
+
+// listenerPair is the server's real listener, which frees the simulated port too when it is closed.
+type listenerPair struct {
+	net.Listener
+	simulated net.Listener
+}
+
+func (l listenerPair) Close() error { return errors.Join(l.Listener.Close(), l.simulated.Close()) }
 
 func (r *router) adopt(conn net.Conn, to *url.URL, kind server.RouteType) {
 	if !r.server.Running() {

@@ -1,0 +1,2 @@
+// The test gives the go command a copy of Gale's requirements, with -modfile.
+module example.com/words
