@@ -42,6 +42,8 @@ type role interface {
 	// Never, that is after the task has next been woken. It also runs during a call. elapsed is how long
 	// the worker has been awake since the last patrol.
 	patrol(elapsed time.Duration) deadline.Instant
+	// progress says how far the task has come through the epochs, unless it has none left to finish.
+	progress() (p stats.TaskProgress, unfinished bool)
 	// stop closes the user's instance, if the task was cut short.
 	stop()
 }
@@ -61,6 +63,7 @@ type task struct {
 	now      deadline.Instant
 	finished bool
 	spare    mail
+	asides   asides
 	outbound
 	stats    stats.Component
 	metrics  call.Metrics
@@ -70,6 +73,9 @@ type task struct {
 	follows trace.Sampler
 	// turnBegan is 0 between turns.
 	turnBegan atomic.Int64
+
+	// awaited is set while a goroutine waits for the lock on the warden's behalf.
+	awaited atomic.Bool
 
 	timer *time.Timer
 	armed deadline.Instant
@@ -107,7 +113,9 @@ func (t *task) turn(e *executor) {
 	e.serving.Store(t)
 	more, began, end := true, t.now, t.now.Add(turnTime)
 	for steps := 0; more && steps < turnSteps && t.now < end; steps++ {
+		t.runAsides() // those of the mail
 		more = t.working() && t.role.step()
+		t.runAsides()
 		if t.full || t.now >= t.sendBy {
 			t.flush()
 			t.readClock()
@@ -116,6 +124,7 @@ func (t *task) turn(e *executor) {
 			break
 		}
 	}
+	more = more || t.asides.waiting.len() > 0
 	t.flush()
 	t.profiler.Turns += max(t.now.Sub(began), 0)
 	t.setAlarm()

@@ -117,7 +117,8 @@ func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error 
 	var refused error
 	l.fsm.read(func(s *core.State) { commands, refused = decide(s) })
 	if len(commands) > 0 {
-		return l.commit(commands...)
+		_, err := l.commit(commands)
+		return err
 	}
 	if err := l.raft.VerifyLeader().Error(); err != nil || refused == nil {
 		return err

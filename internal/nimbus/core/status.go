@@ -106,7 +106,7 @@ func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: t.Past.Ledger, Tally: t.Past.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
-		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure,
+		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure, Stall: v.stall(t),
 	}
 	if t.State == control.Running && t.Paused {
 		status.State = control.Paused
