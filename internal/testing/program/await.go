@@ -15,7 +15,7 @@ func Await(t testing.TB, what string, done func() bool) {
 	for asked := began; !done(); asked = time.Now() {
 		require.Less(t, time.Since(began), Patience, "waiting until %s", what)
 		// Some questions start a process, and asking them must not take the CPU from what is awaited.
-		time.Sleep(min(least+4*time.Since(asked)+time.Since(began)/4, most))
+		time.Sleep(min(least+4*time.Since(asked), most))
 	}
 	t.Logf("%s after %v", what, time.Since(began).Round(time.Millisecond))
 }
