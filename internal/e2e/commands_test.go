@@ -63,7 +63,8 @@ func (c cluster) replaceFrozen(pid int, args ...string) *program.Process {
 
 func TestReplaceAndRollback(t *testing.T) {
 	simulated(t, func(t *simulation) {
-		c, _ := startDev(t, t.TempDir(), "--slots", "1") // so that the versions never have slots side by side
+		// The versions never have slots side by side. Nimbus is on another machine, so a handover takes time.
+		c := startFarm(t, "a", "b")
 		out := filepath.Join(t.TempDir(), "out")
 		c.submit("p", "--out", out, "--tag", "old", "--say", "the old one")
 		old := c.awaitFlow("p")

@@ -3,13 +3,17 @@
 package e2e
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/cli"
+	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -109,14 +113,15 @@ func (s topologyStatus) pids() (pids []int) {
 	return pids
 }
 
-// tryStatus reports whether gale status succeeded.
+// tryStatus reports whether gale status succeeded. It is asked often, so it runs in the test's own process.
 func (c cluster) tryStatus(name ...string) (s clusterStatus, ok bool) {
 	c.t.Helper()
-	r := run(c.t, c.command("gale", append([]string{"status", "--json"}, name...)...))
-	if r.Status != 0 {
+	var out strings.Builder
+	args := append([]string{"status", "--json", "--cluster", c.file}, name...)
+	if cli.Run(system.With(c.t.Context(), c.t.system()), args, &out, io.Discard) != 0 {
 		return s, false
 	}
-	return fromJSON[clusterStatus](c.t, r.Stdout), true
+	return fromJSON[clusterStatus](c.t, out.String()), true
 }
 
 func (c cluster) status() (s clusterStatus) {

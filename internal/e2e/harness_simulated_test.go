@@ -29,6 +29,8 @@ const home = "127.0.0.1"
 type simulation struct {
 	testing.TB
 	world *world.World
+	// self is the process that the test acts as.
+	self *world.Process
 	// binaries holds the path of each app's.
 	binaries map[string]string
 	nodes    int
@@ -37,7 +39,7 @@ type simulation struct {
 // simulated runs a test on the fake clock. The test may not be parallel, and can have no subtests.
 func simulated(t *testing.T, test func(*simulation)) {
 	world.Run(t, 1, func(t *testing.T, w *world.World) {
-		s := &simulation{TB: t, world: w, binaries: map[string]string{}}
+		s := &simulation{TB: t, world: w, self: w.Host(home), binaries: map[string]string{}}
 		w.Install("gale", world.Gale)
 		for name, app := range map[string]func(*world.Process) gale.App{
 			"probe":  func(p *world.Process) gale.App { return apps.Probe(p, p.Stderr) },
@@ -112,7 +114,7 @@ func (s *simulation) signalWorker(pid int, signal syscall.Signal) {
 
 func (s *simulation) alive(pid int) bool { return s.world.Process(pid).Alive() }
 
-func (s *simulation) system() system.System { return s.world.Host(home) }
+func (s *simulation) system() system.System { return s.self }
 
 // nodeAddress returns an address on a new machine.
 func (s *simulation) nodeAddress() string {
