@@ -127,3 +127,33 @@ func TestAtLeastOnceEmitsLostRootsAgainWithTheirIDs(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLevelIsHonestAfterTwoDeathsInOneEpoch(t *testing.T) {
+	const roots = 1000
+	for second, name := range []string{"spout", "counter"} {
+		runOnFakeClock(t, "the spout and then the "+name, func(t *testing.T) {
+			var results journal[result]
+			c := threeWorkers(new(rig.Store), []int{0, 1, 2})
+			c.settings = append(c.settings, topology.EpochLength(time.Second))
+			r := c.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", tape{count: roots, partitions: 1, pause: 50 * ms, burst: 10}.spout, topology.Guarantee(0))
+				seen := topology.AddStateful(b, "seen", in.Global(), func(s *bolt.State[int, int]) sightings { return sightings{s} })
+				topology.AddSink(b, "out", seen.Global(), bolt.Of(func(c *bolt.SinkCall, _ count) error {
+					results.add(result{Level: c.Level()})
+					return nil
+				}), topology.Shadowed())
+			})
+			defer r.Close()
+			time.Sleep(1020 * ms)
+			require.NoError(t, r.Kill(0))
+			time.Sleep(800 * ms)
+			require.NoError(t, r.Kill(second))
+			r.finish()
+
+			all := results.all()
+			require.NotEmpty(t, all)
+			assert.LessOrEqual(t, all[0].Level, float64(len(all))/roots)
+			assert.Positive(t, all[0].Level)
+		})
+	}
+}

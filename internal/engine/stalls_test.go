@@ -14,7 +14,7 @@ import (
 
 // Worker 1 has slow tasks only, and dies with a full queue on each lane, while the spout's epochs are behind the clock.
 func TestABacklogWithPrioritiesOutlivesAWorker(t *testing.T) {
-	const roots = 600
+	const roots = 1500
 	slow := func(b *topology.Builder, name string) func(stream) stream {
 		return func(in stream) stream { return topology.AddBolt(b, name, in.Shuffle(), taking(ms)) }
 	}

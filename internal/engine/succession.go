@@ -20,8 +20,13 @@ import (
 // nobody has reached, and declares the ones before it lost. Last, it says that it has rejoined,
 // and every owner gives up all that it has in flight: which of it was in the dead worker cannot
 // be known, and a level may understate.
+//
+// After two deaths within one epoch, the first newcomer has reached the second's first epoch. That
+// one then counts as lost too. To start later still would let a crash loop outrun the clock.
 type succession struct {
 	incarnation uint64
+	// lostFirst is set if the dead worker may have held work of the newcomer's first epoch.
+	lostFirst bool
 
 	mu sync.Mutex
 	// ended holds the spout tasks that are known to have stopped reading.
@@ -30,6 +35,18 @@ type succession struct {
 	round   int
 	awaited map[int]struct{}
 	changed chan struct{}
+	// entered is the latest epoch in which a newcomer may have begun. joining holds those that have greeted
+	// this worker, and not rejoined.
+	entered uint64
+	joining map[int]bool
+}
+
+// enter notes that a newcomer has begun no later than an epoch, and reports whether another may have too.
+func (s *succession) enter(epoch uint64) (again bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	again, s.entered = s.entered >= epoch, max(s.entered, epoch)
+	return again
 }
 
 // Replaced tells the worker that the network has dropped a dead peer, and now leads to its successor.
@@ -39,6 +56,10 @@ func (w *Worker) Replaced(peer int) {
 	if _, ok := s.awaited[peer]; ok {
 		w.hello(peer)
 	}
+	if s.joining[peer] && w.clock.set.Load() { // its tuples may have come, though word of its start has not
+		s.entered = max(s.entered, w.unreachedEpoch())
+	}
+	delete(s.joining, peer)
 	s.mu.Unlock()
 	w.frontiers.forget(peer)
 	if peer == timekeeper { // a request may have gone with it, and the versions start again
@@ -85,7 +106,10 @@ func (w *Worker) welcome(newcomer int, hello *wire.Hello) {
 	s := &w.succession
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := wire.Welcome{Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: maps.Clone(s.ended), Frontiers: w.frontiers.all()}
+	s.joining[newcomer] = true
+	m := wire.Welcome{
+		Hello: *hello, Timed: w.clock.set.Load(), Now: w.Now(), Ended: maps.Clone(s.ended), Frontiers: w.frontiers.all(), Entered: s.entered,
+	}
 	w.network.Send(newcomer, true, (&wire.Control{Welcome: &m}).Encode())
 }
 
@@ -102,6 +126,7 @@ func (w *Worker) welcomed(by int, m *wire.Welcome) {
 	for id, end := range m.Ended {
 		s.ended[id] = max(s.ended[id], end)
 	}
+	s.entered = max(s.entered, m.Entered)
 	delete(s.awaited, by)
 	nudge(s.changed)
 }
@@ -139,6 +164,7 @@ func (w *Worker) begin() {
 	epoch := w.base + 1
 	if w.newcomer() {
 		epoch = w.unreachedEpoch()
+		w.succession.lostFirst = w.succession.enter(epoch)
 	}
 	for _, t := range w.local {
 		t.mu.Lock()
@@ -172,6 +198,10 @@ func (w *Worker) rejoined(newcomer int) {
 	if !w.clock.set.Load() { // this is a newcomer too, and has sent nothing yet
 		return
 	}
+	w.succession.enter(w.unreachedEpoch())
+	w.succession.mu.Lock()
+	delete(w.succession.joining, newcomer)
+	w.succession.mu.Unlock()
 	for _, t := range w.local {
 		t.mu.Lock()
 		t.collect() // or the dead worker's last words would be taken for its successor's
@@ -202,7 +232,9 @@ func (t *task) skipTo(epoch uint64, aggregates bool) {
 	if t.c.Kind != spec.Spout { // whose tallies tell
 		m.Damage = perfguard.Damage{From: t.c.lostFrom(t.w.restored), Loss: 1}
 	}
-	t.endEpoch(m, aggregates)
+	if t.endEpoch(m, aggregates); t.w.succession.lostFirst && m.Damage.Loss > 0 {
+		t.harm(epoch, m.Damage)
+	}
 }
 
 const workerDied = "a worker died"
@@ -227,6 +259,9 @@ func (s *source[T]) begin(epoch, seq uint64) {
 		gone := perfguard.Tally{Roots: s.gone, Shortfall: float64(s.gone), Uncounted: !s.c.Source.Resumes}
 		s.announceSettled(wire.Settled{Epoch: epoch - 1, Roots: gone})
 		s.announceFloor(seq)
+		if s.w.succession.lostFirst { // the sinks may have had that report from the newcomer before
+			s.accountOf(epoch).books.Tally = gone
+		}
 	}
 }
 
@@ -277,7 +312,11 @@ func (p *pair[In, Out]) begin(epoch, _ uint64) {
 		p.shadow.begin(epoch)
 	}
 	if p.w.newcomer() && !p.hadFinished {
-		p.lost = p.lost.Cover(perfguard.Span{First: p.c.lostFrom(p.w.restored), Last: epoch - 1})
+		lost := perfguard.Span{First: p.c.lostFrom(p.w.restored), Last: epoch - 1}
+		if p.w.succession.lostFirst {
+			lost.Last = epoch
+		}
+		p.lost = p.lost.Cover(lost)
 	}
 	p.tickFrom, p.endFrom = epoch, epoch
 	p.skipTo(epoch, true)

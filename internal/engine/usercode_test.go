@@ -192,6 +192,7 @@ func (t target) instance() egress.Target[int, int] { return t }
 
 func (target) Open(context.Context, bolt.Task) error   { return nil }
 func (target) Close() error                            { return nil }
+func (target) Timeout() time.Duration                  { return 0 }
 func (t target) Prepare(n int, _ float64) (int, error) { return t.prepare(n) }
 
 func (t target) Write(_ context.Context, _ egress.Key, items []egress.Item[int]) error {

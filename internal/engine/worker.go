@@ -149,7 +149,7 @@ func New(cfg Config) (*Worker, error) {
 	w.turns.executors = map[*executor]struct{}{}
 	w.pool.init(w)
 	w.ready.init(w)
-	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]wire.End{}, changed: make(chan struct{}, 1)}
+	w.succession = succession{incarnation: cfg.Incarnation, ended: map[wire.TaskID]wire.End{}, joining: map[int]bool{}, changed: make(chan struct{}, 1)}
 	w.warden.early, w.activity.resumed = make(chan struct{}, 1), make(chan struct{}, 1)
 	if w.self == timekeeper {
 		w.deadlineBolt = newDeadlineBolt(w)

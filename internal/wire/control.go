@@ -93,6 +93,8 @@ type Welcome struct {
 	// Ended holds the spout tasks that the sender knows to have stopped reading.
 	Ended     map[TaskID]End
 	Frontiers []Frontier
+	// Entered is the latest epoch in which an earlier newcomer may have begun.
+	Entered uint64
 }
 
 // End is how a spout task has stopped reading. Of two reports on one task, the greater holds.

@@ -18,7 +18,7 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
-var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 319}
 
 func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	kinds, shapes, groupings, aggregates := map[faults.Kind]bool{}, map[faults.Shape]bool{}, map[faults.Grouping]bool{}, map[faults.Aggregate]bool{}
