@@ -15,12 +15,20 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/gale-stream/gale/bolt/kafkasink"
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/connectortest"
 )
 
 func start(t *testing.T, options ...kfake.Opt) (*connectortest.Kafka, kafkasink.Config[string]) {
 	t.Parallel()
-	k := connectortest.StartKafka(t, append(options, kfake.SeedTopics(1, "out"))...)
+	return sinkTo(connectortest.StartKafka(t, append(options, kfake.SeedTopics(1, "out"))...))
+}
+
+func startInMemory(t *testing.T) (*connectortest.Kafka, kafkasink.Config[string]) {
+	return sinkTo(connectortest.StartKafkaInMemory(t, kfake.SeedTopics(1, "out")))
+}
+
+func sinkTo(k *connectortest.Kafka) (*connectortest.Kafka, kafkasink.Config[string]) {
 	return k, kafkasink.Config[string]{
 		Brokers: k.Brokers, Options: k.Options, Topic: "out",
 		Encode: func(s string) ([]byte, error) { return []byte(s), nil },
@@ -61,28 +69,32 @@ func TestRecordsHaveAKeyALevelAndAnIDThatARepeatShares(t *testing.T) {
 }
 
 func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
-	k, config := start(t)
-	w := connectortest.Write(t, kafkasink.New(config))
-	w.Send(numbers(0, 100)...)
-	connectortest.Eventually(t, "they were produced", func() bool { return k.Cluster.PartitionInfo("out", 0).HighWatermark == 100 })
-	k.Cut()
-	w.Send(numbers(100, 20_000)...)
-	w.AwaitLog(connectortest.OutageBegins)
-	k.Mend()
-	require.NoError(t, w.End())
-	_, values := produced(t, k, "out")
-	assert.Equal(t, numbers(0, 20_000), values)
-	assert.Len(t, w.Logged(connectortest.OutageBegins), 1)
+	bubble.Test(t, func(t *testing.T) {
+		k, config := startInMemory(t)
+		w := connectortest.Write(t, kafkasink.New(config))
+		w.Send(numbers(0, 100)...)
+		connectortest.Eventually(t, "they were produced", func() bool { return k.Cluster.PartitionInfo("out", 0).HighWatermark == 100 })
+		k.Cut()
+		w.Send(numbers(100, 20_000)...)
+		w.AwaitLog(connectortest.OutageBegins)
+		k.Mend()
+		require.NoError(t, w.End())
+		_, values := produced(t, k, "out")
+		assert.Equal(t, numbers(0, 20_000), values)
+		assert.Len(t, w.Logged(connectortest.OutageBegins), 1)
+	})
 }
 
 func TestARecordWhoseReplyIsLostIsThereOnce(t *testing.T) {
-	k, config := start(t)
-	config.Options = append(config.Options, kgo.ProducerBatchCompression(kgo.NoCompression()))
-	happened := k.LoseReplyTo("unsure")
-	require.NoError(t, connectortest.Write(t, kafkasink.New(config)).End("unsure", "next"))
-	assert.True(t, happened())
-	_, values := produced(t, k, "out")
-	assert.Equal(t, []string{"unsure", "next"}, values)
+	bubble.Test(t, func(t *testing.T) {
+		k, config := startInMemory(t)
+		config.Options = append(config.Options, kgo.ProducerBatchCompression(kgo.NoCompression()))
+		happened := k.LoseReplyTo("unsure")
+		require.NoError(t, connectortest.Write(t, kafkasink.New(config)).End("unsure", "next"))
+		assert.True(t, happened())
+		_, values := produced(t, k, "out")
+		assert.Equal(t, []string{"unsure", "next"}, values)
+	})
 }
 
 func TestOnlyTheRecordsThatAreTooLargeGoToDeadLetters(t *testing.T) {

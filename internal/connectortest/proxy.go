@@ -2,6 +2,7 @@ package connectortest
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -17,6 +18,7 @@ import (
 type Proxy struct {
 	Address string
 
+	network network
 	mu      sync.Mutex
 	server  string
 	conns   []net.Conn
@@ -24,11 +26,21 @@ type Proxy struct {
 	trigger []byte
 }
 
+// network is loopback, or a stand-in for it in memory.
+type network struct {
+	listen func(network, address string) (net.Listener, error)
+	dial   func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+var loopback = network{net.Listen, new(net.Dialer).DialContext}
+
 // NewProxy returns a proxy with no server yet.
-func NewProxy(t *testing.T) *Proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func NewProxy(t *testing.T) *Proxy { return newProxy(t, loopback) }
+
+func newProxy(t *testing.T, n network) *Proxy {
+	listener, err := n.listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &Proxy{Address: listener.Addr().String()}
+	p := &Proxy{Address: listener.Addr().String(), network: n}
 	t.Cleanup(func() {
 		_ = listener.Close()
 		p.Route("")
@@ -92,7 +104,7 @@ func (p *Proxy) dial(client net.Conn) net.Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.server != "" {
-		if server, err := net.Dial("tcp", p.server); err == nil {
+		if server, err := p.network.dial(context.Background(), "tcp", p.server); err == nil {
 			p.conns = append(p.conns, client, server)
 			return server
 		}
@@ -117,7 +129,9 @@ func (p *Proxy) serve(client net.Conn) {
 			_ = client.Close()
 		}
 		if _, _ = server.Write(buffer[:n]); err != nil {
-			_ = server.(*net.TCPConn).CloseWrite()
+			if tcp, ok := server.(*net.TCPConn); ok { // A pipe stays open until the next reply, or Route.
+				_ = tcp.CloseWrite()
+			}
 			return
 		}
 	}

@@ -9,22 +9,26 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/bubble"
 )
 
 func (f folder) rename(from, to string) { require.NoError(f.t, os.Rename(f.path(from), f.path(to))) }
 
 func TestARotatedFileIsReadToItsEnd(t *testing.T) {
-	f := newFolder(t)
-	f.append("app.log", "first\n")
-	reading := f.read(config{Follow: true}, setup{}, "app.log")
-	reading.Await(t, 1)
-	old := numbered("old", 50_000)
-	f.append("app.log", strings.Join(old, "\n")+"\n")
-	f.rename("app.log", "app.log.1")
-	f.append("app.log", "new\n")
-	assert.Equal(t, append(old, "new"), reading.Await(t, len(old)+2)[1:])
-	f.append("app.log.1", "late\nunfinished")
-	assert.Equal(t, []string{"late", "unfinished"}, reading.Await(t, len(old)+4)[len(old)+2:])
+	bubble.Test(t, func(t *testing.T) {
+		f := folder{t, t.TempDir()}
+		f.append("app.log", "first\n")
+		reading := f.read(config{Follow: true}, setup{}, "app.log")
+		reading.Await(t, 1)
+		old := numbered("old", 50_000)
+		f.append("app.log", strings.Join(old, "\n")+"\n")
+		f.rename("app.log", "app.log.1")
+		f.append("app.log", "new\n")
+		assert.Equal(t, append(old, "new"), reading.Await(t, len(old)+2)[1:])
+		f.append("app.log.1", "late\nunfinished")
+		assert.Equal(t, []string{"late", "unfinished"}, reading.Await(t, len(old)+4)[len(old)+2:])
+	})
 }
 
 func TestARenameWithinThePatternRepeatsNothing(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
@@ -35,7 +36,11 @@ var producing = []kgo.Opt{kgo.DefaultProduceTopic("numbers"), kgo.RecordPartitio
 
 func newRig(t *testing.T, partitions int, options ...kfake.Opt) *rig {
 	t.Parallel()
-	k := connectortest.StartKafka(t, append(options, kfake.SeedTopics(int32(partitions), "numbers"))...)
+	return rigOn(t, connectortest.StartKafka, partitions, options...)
+}
+
+func rigOn(t *testing.T, start func(*testing.T, ...kfake.Opt) *connectortest.Kafka, partitions int, options ...kfake.Opt) *rig {
+	k := start(t, append(options, kfake.SeedTopics(int32(partitions), "numbers"))...)
 	return &rig{k, t, k.Client(producing...), partitions, kafkaspout.Config[int]{Brokers: k.Brokers, Options: k.Options, Topic: "numbers", Group: "readers"}}
 }
 
@@ -109,20 +114,22 @@ func TestTheCheckpointDecidesWhereReadingResumesWithAnyNumberOfTasks(t *testing.
 }
 
 func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
-	r := newRig(t, 2)
-	r.produce(0, 100)
-	reading := r.read(setup{})
-	connectortest.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
-	r.Cut()
-	r.produce(100, 200)
-	reading.AwaitLog("cannot be read")
-	r.Mend()
-	reading.Await(t, 200)
-	reading.AwaitLog("can be read again")
-	require.NoError(t, reading.Drain())
-	assert.Equal(t, count(0, 200), sorted(reading.Values()))
-	assert.Equal(t, 200, r.committed())
-	assert.Len(t, reading.Logged("cannot be read"), 1)
+	bubble.Test(t, func(t *testing.T) {
+		r := rigOn(t, connectortest.StartKafkaInMemory, 2)
+		r.produce(0, 100)
+		reading := r.read(setup{})
+		connectortest.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
+		r.Cut()
+		r.produce(100, 200)
+		reading.AwaitLog("cannot be read")
+		r.Mend()
+		reading.Await(t, 200)
+		reading.AwaitLog("can be read again")
+		require.NoError(t, reading.Drain())
+		assert.Equal(t, count(0, 200), sorted(reading.Values()))
+		assert.Equal(t, 200, r.committed())
+		assert.Len(t, reading.Logged("cannot be read"), 1)
+	})
 }
 
 func TestPartitionsMayMoveAndBeAdded(t *testing.T) {
