@@ -80,7 +80,7 @@ type visitor struct {
 }
 
 func (v *visitor) Open(ctx context.Context, t bolt.Task) error {
-	return cmp.Or(v.paced.Open(ctx, t), v.open())
+	return cmp.Or(v.paced.Open(ctx, t), v.open(v.transport))
 }
 
 type downloader struct{ visitor }

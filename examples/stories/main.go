@@ -8,6 +8,7 @@ package main
 
 import (
 	"flag"
+	"net/http"
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/topology"
@@ -20,6 +21,7 @@ type job struct {
 	pages, top int
 	emulate    bool
 	lists      map[string][]entry
+	transport  http.RoundTripper // stands in for the site's server, in tests
 }
 
 func main() {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -41,19 +44,30 @@ func TestEachPageIsRanked(t *testing.T) {
 	assert.Contains(t, out.String(), "101 generated pages")
 }
 
+// direct answers requests without a socket, which would stop a fake clock.
+type direct struct{}
+
+func (direct) RoundTrip(request *http.Request) (*http.Response, error) {
+	response := httptest.NewRecorder()
+	routes.ServeHTTP(response, request)
+	return response.Result(), nil
+}
+
 func TestMovesLoseAndRepeatNothing(t *testing.T) {
-	ctx, drain := context.WithCancel(t.Context())
-	defer drain()
-	j, before := &job{pages: maxPages, emulate: true}, uint64(0)
-	r := j.run(ctx, t, gale.Classes(classes...), gale.Slots(2), gale.Progress(func(r *gale.Report) {
-		// The second move shows that the tasks of the first have run.
-		if r.Placement.Moves < 2 {
-			before = r.Outcomes.Emitted
-		} else if r.Outcomes.Emitted > before+200 {
-			drain()
-		}
-	}))
-	pages := r.Outcomes.Emitted
-	assert.Equal(t, map[string]uint64{"keywords": 3 * pages, "pictures": 2 * pages, "stories": pages}, j.totals())
-	assert.GreaterOrEqual(t, len(r.Placement.Rates["keywords"]), 2)
+	bubble.Test(t, func(t *testing.T) {
+		ctx, drain := context.WithCancel(t.Context())
+		defer drain()
+		j, before := &job{pages: maxPages, emulate: true, transport: direct{}}, uint64(0)
+		r := j.run(ctx, t, gale.Classes(classes...), gale.Slots(2), gale.Progress(func(r *gale.Report) {
+			// The second move shows that the tasks of the first have run.
+			if r.Placement.Moves < 2 {
+				before = r.Outcomes.Emitted
+			} else if r.Outcomes.Emitted > before+200 {
+				drain()
+			}
+		}))
+		pages := r.Outcomes.Emitted
+		assert.Equal(t, map[string]uint64{"keywords": 3 * pages, "pictures": 2 * pages, "stories": pages}, j.totals())
+		assert.GreaterOrEqual(t, len(r.Placement.Rates["keywords"]), 2)
+	})
 }

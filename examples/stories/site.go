@@ -49,19 +49,9 @@ func serveImage(w http.ResponseWriter, number uint64) {
 	_ = (&png.Encoder{CompressionLevel: png.NoCompression}).Encode(w, picture) // the client sees a short body
 }
 
-// site serves the pages and images on loopback. They follow from their numbers, so each task can
-// have a site of its own, wherever it runs.
-type site struct {
-	server *http.Server
-	client *http.Client
-	url    string
-}
+var routes = newRoutes()
 
-func (s *site) open() error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
+func newRoutes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(http.ResponseWriter, uint64){"GET /page/{n}": servePage, "GET /image/{n}": serveImage} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -72,7 +62,28 @@ func (s *site) open() error {
 			}
 		})
 	}
-	s.server, s.url = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}, "http://"+listener.Addr().String()
+	return mux
+}
+
+// site serves the pages and images on loopback. They follow from their numbers, so each task can
+// have a site of its own, wherever it runs.
+type site struct {
+	server *http.Server
+	client *http.Client
+	url    string
+}
+
+// open starts the server, unless it is given a transport to fetch through.
+func (s *site) open(transport http.RoundTripper) error {
+	if transport != nil {
+		s.client, s.url = &http.Client{Transport: transport}, "http://site.invalid"
+		return nil
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.server, s.url = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}, "http://"+listener.Addr().String()
 	s.client = &http.Client{Transport: new(http.Transport)}
 	go s.server.Serve(listener) //nolint:errcheck // It ends with Close, or else requests fail.
 	return nil
