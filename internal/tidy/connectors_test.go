@@ -11,6 +11,7 @@ import (
 )
 
 func TestAProgramLinksOnlyTheClientsOfItsConnectors(t *testing.T) {
+	t.Parallel()
 	clients := regexp.MustCompile(`franz-go|kfake|pgx|modernc|nats\.go|nats-server`)
 	for name, want := range map[string][]string{
 		"":                  {"nats-server", "nats.go"},

@@ -1,10 +1,12 @@
 package tidy_test
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,9 +20,10 @@ func read(t *testing.T, name string) string {
 	return string(text)
 }
 
-// asModule writes the Go blocks of a page into a module outside the checkout, and returns a function
-// that runs the go command there.
-func asModule(t *testing.T, page string, files ...string) func(args ...string) string {
+// asModule makes a module of the Go blocks of a page, and returns a function that runs or tests it.
+// The files are laid over a folder whose path never changes, so the build cache spares the go command
+// from linking again until the page or Gale changes.
+func asModule(t *testing.T, page string, files ...string) func(verb string, flags ...string) string {
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1)
 	require.Len(t, blocks, len(files))
 	checkout, err := filepath.Abs(root)
@@ -34,11 +37,17 @@ func asModule(t *testing.T, page string, files ...string) func(args ...string) s
 	for i, name := range files {
 		contents[name] = blocks[i][1]
 	}
-	dir := t.TempDir()
+	dir, temp, replace := filepath.Join(checkout, "internal", "tidy", "testdata", "module"), t.TempDir(), map[string]string{}
 	for name, text := range contents {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		replace[filepath.Join(dir, name)] = filepath.Join(temp, name)
+		require.NoError(t, os.WriteFile(filepath.Join(temp, name), []byte(text), 0o600))
 	}
-	return func(args ...string) string {
+	overlay := filepath.Join(temp, "overlay.json")
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(overlay, text, 0o600))
+	return func(verb string, flags ...string) string {
+		args := slices.Concat([]string{verb, "-overlay", overlay, "-buildvcs=false", "-ldflags=-s -w"}, flags, []string{"."})
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir = dir
 		out, err := cmd.CombinedOutput()
@@ -49,14 +58,14 @@ func asModule(t *testing.T, page string, files ...string) func(args ...string) s
 
 func TestTheProgramInTheReadmeRuns(t *testing.T) {
 	t.Parallel()
-	out := asModule(t, "README.md", "main.go")("run", ".")
+	out := asModule(t, "README.md", "main.go")("run")
 	assert.Contains(t, out, "42, at level 0.75\n")
 }
 
 func TestGettingStartedWorks(t *testing.T) {
 	t.Parallel()
 	goCommand := asModule(t, "docs/getting-started.md", "main.go", "main_test.go")
-	out := goCommand("run", ".")
+	out := goCommand("run")
 	assert.Contains(t, out, "be: 2 (level 0.75)\n")
 	assert.Contains(t, out, "the line is empty")
 	assert.Contains(t, goCommand("test", "-v", "-vet=off"), "--- PASS: TestCount")
