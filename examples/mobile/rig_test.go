@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -31,7 +32,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asMobile) != "" {
 		main()
 	}
-	os.Exit(m.Run())
+	os.Exit(connectortest.Overlap(m))
 }
 
 const header = "datetime,CellID,countrycode,smsin,smsout,callin,callout,internet\n"

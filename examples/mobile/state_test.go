@@ -38,31 +38,34 @@ func TestAFileThatIsNamedTwiceCountsTwice(t *testing.T) {
 func TestFollowPrintsRankingsWhileTheInputIsOpen(t *testing.T) {
 	t.Parallel()
 	for _, asJSON := range []string{"--json=false", "--json"} {
-		p := mobile(t, "-", "--follow", asJSON)
-		in, err := p.StdinPipe()
-		require.NoError(t, err)
-		var running io.Reader
-		if asJSON == "--json" {
-			p.Stderr = nil
-			running, err = p.StderrPipe()
-		} else {
-			p.Stdout = nil
-			running, err = p.StdoutPipe()
-		}
-		require.NoError(t, err)
-		require.NoError(t, p.Start())
-		lines := bufio.NewScanner(running)
-		for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
-			_, err := io.WriteString(in, step[0])
+		t.Run(asJSON, func(t *testing.T) {
+			t.Parallel()
+			p := mobile(t, "-", "--follow", asJSON)
+			in, err := p.StdinPipe()
 			require.NoError(t, err)
-			for strings.Join(strings.Fields(lines.Text()), " ") != step[1] {
-				require.True(t, lines.Scan())
+			var running io.Reader
+			if asJSON == "--json" {
+				p.Stderr = nil
+				running, err = p.StderrPipe()
+			} else {
+				p.Stdout = nil
+				running, err = p.StdoutPipe()
 			}
-		}
-		require.NoError(t, in.Close())
-		if p.exits(t, 0); asJSON == "--json" {
-			assert.EqualValues(t, 3, p.printed(t).Overall.Totals["sms"])
-		}
+			require.NoError(t, err)
+			require.NoError(t, p.Start())
+			lines := bufio.NewScanner(running)
+			for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
+				_, err := io.WriteString(in, step[0])
+				require.NoError(t, err)
+				for strings.Join(strings.Fields(lines.Text()), " ") != step[1] {
+					require.True(t, lines.Scan())
+				}
+			}
+			require.NoError(t, in.Close())
+			if p.exits(t, 0); asJSON == "--json" {
+				assert.EqualValues(t, 3, p.printed(t).Overall.Totals["sms"])
+			}
+		})
 	}
 }
 

@@ -5,9 +5,12 @@ package connectortest
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"log/slog"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +30,15 @@ const Patience = time.Minute
 
 // OutageBegins is in the line that the engine logs when a sink cannot write.
 const OutageBegins = "is tried until it works"
+
+// Overlap runs a package's tests, three to a core unless -parallel is given. It is for tests that
+// mostly wait for servers and processes, and assert no speed.
+func Overlap(m *testing.M) (status int) {
+	if err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+	return m.Run()
+}
 
 // Eventually waits for a condition, long enough for a busy machine.
 func Eventually(t *testing.T, what string, condition func() bool) {

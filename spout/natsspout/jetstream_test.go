@@ -3,6 +3,7 @@ package natsspout_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +19,8 @@ import (
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
+
+func TestMain(m *testing.M) { os.Exit(connectortest.Overlap(m)) }
 
 type setup = connectortest.Setup
 
