@@ -15,22 +15,25 @@ import (
 )
 
 func TestBudgets(t *testing.T) {
-	t.Parallel()
-	r := measured[budgetsResult](t, "budgets --roots 2 --step 40ms", "static_deadline_ms", "forking_deadline_ms")
-	for rule, found := range map[topology.BudgetRule]float64{topology.Static: r.Static, topology.Forking: r.Forking} {
-		i := slices.IndexFunc(r.Trials, func(t trial) bool { return t.Rule == rule && t.Deadline == found })
-		require.GreaterOrEqual(t, i, 0, rule)
-		assert.True(t, r.Trials[i].Held, rule)
-		assert.EqualValues(t, 2, r.Trials[i].met(), rule)
-	}
-	assert.Contains(t, r.text(), "a gain of "+percent(r.Gain))
+	onFakeClock(t, func(t *testing.T) {
+		r := measured[budgetsResult](t, "budgets --roots 2 --step 40ms", "static_deadline_ms", "forking_deadline_ms")
+		for rule, found := range map[topology.BudgetRule]float64{topology.Static: r.Static, topology.Forking: r.Forking} {
+			i := slices.IndexFunc(r.Trials, func(t trial) bool { return t.Rule == rule && t.Deadline == found })
+			require.GreaterOrEqual(t, i, 0, rule)
+			assert.True(t, r.Trials[i].Held, rule)
+			assert.EqualValues(t, 2, r.Trials[i].met(), rule)
+		}
+		assert.Contains(t, r.text(), "a gain of "+percent(r.Gain))
+	})
 }
 
 func TestADeadlineThatCannotHoldIsGivenUpEarly(t *testing.T) {
-	got, err := (&budgets{roots: 40}).try(t.Context(), topology.Forking, 20*ms)
-	require.NoError(t, err)
-	assert.False(t, got.Held)
-	assert.EqualValues(t, 3, got.Outcomes.Emitted, "two misses in 40 are allowed")
+	onFakeClock(t, func(t *testing.T) {
+		got, err := (&budgets{roots: 40}).try(t.Context(), topology.Forking, 20*ms)
+		require.NoError(t, err)
+		assert.False(t, got.Held)
+		assert.EqualValues(t, 3, got.Outcomes.Emitted, "two misses in 40 are allowed")
+	})
 }
 
 func TestStaticBudgetsDivideBySixBolts(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 type chaos struct {
 	faults, rate int
 	seed         uint64
+	epoch        time.Duration
 	gale         string
 }
 
@@ -35,13 +36,17 @@ the victim replaced. At the end, each event must have one row, with the right co
 	}
 	c.Flags().IntVar(&m.faults, "faults", 20, "send `N` signals")
 	c.Flags().IntVar(&m.rate, "rate", 2000, "publish `N` events a second")
+	c.Flags().DurationVar(&m.epoch, "epoch", time.Second, "commit an epoch at this `period`")
 	c.Flags().Uint64Var(&m.seed, "seed", 1, "the `number` that decides the events, and the order and times of the faults")
 	c.Flags().StringVar(&m.gale, "gale", "", "the gale `program` (default: the one beside this, a build of the checkout, or the one in PATH)")
 	return c
 }
 
 func (m *chaos) check([]string) error {
-	return cmp.Or(within("faults", m.faults, 0, 10_000), within("rate", m.rate, 100, 100_000))
+	return cmp.Or(
+		within("faults", m.faults, 0, 10_000), within("rate", m.rate, 100, 100_000),
+		within("epoch", m.epoch, 50*time.Millisecond, 10*time.Second),
+	)
 }
 
 type victim string
@@ -106,7 +111,7 @@ func (m *chaos) measure(ctx context.Context, progress io.Writer) (_ result, err 
 	}
 	defer table.Close() //nolint:errcheck // It is only read.
 
-	t := chaosTrial{testbed: c, feed: source, table: table, random: rand.New(rand.NewPCG(m.seed, 0))}
+	t := chaosTrial{testbed: c, feed: source, table: table, epoch: m.epoch, random: rand.New(rand.NewPCG(m.seed, 0))}
 	return t.run(ctx, m.faults, progress)
 }
 
@@ -115,11 +120,12 @@ type chaosTrial struct {
 	*testbed
 	feed   *eventFeed
 	table  countTable
+	epoch  time.Duration
 	random *rand.Rand
 }
 
 func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*chaosResult, error) {
-	if err := t.submit(ctx, t.feed.url, t.table.path); err != nil {
+	if err := t.submit(ctx, t.feed.url, t.table.path, t.epoch); err != nil {
 		return nil, err
 	}
 	if err := t.awaitRow(ctx, 1); err != nil {
@@ -153,7 +159,7 @@ func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*
 
 // strike kills one process at some point of an epoch, and returns how long recovery took.
 func (t *chaosTrial) strike(ctx context.Context, v victim) (time.Duration, error) {
-	pause, pick := time.Duration(t.random.Int64N(int64(time.Second))), t.random.IntN(chaosWorkers)
+	pause, pick := time.Duration(t.random.Int64N(int64(t.epoch))), t.random.IntN(chaosWorkers)
 	if v == theLeader {
 		if err := t.awaitWhole(ctx); err != nil {
 			return 0, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -29,16 +30,20 @@ type counted struct{ Event, Key, Count int64 }
 // playChaosRole returns only if this process was not started by the chaos benchmark.
 func playChaosRole() {
 	if os.Getenv(chaosRole) != "" {
-		gale.Main(gale.App{Name: chaosName, Usage: "URL FILE", Build: buildChaos})
+		gale.Main(gale.App{Name: chaosName, Usage: "URL FILE EPOCH", Build: buildChaos})
 	}
 }
 
 // buildChaos only inserts, since an upsert would hide a row that is written twice.
 func buildChaos(b *topology.Builder, args []string) error {
-	if len(args) != 2 {
-		return gale.Usagef("give the URL of the stream and the database's file")
+	if len(args) != 3 {
+		return gale.Usagef("give the URL of the stream, the database's file and the length of an epoch")
 	}
-	b.Set(topology.Workers(chaosWorkers))
+	epoch, err := time.ParseDuration(args[2])
+	if err != nil {
+		return gale.Usagef("the length of an epoch: %v", err)
+	}
+	b.Set(topology.Workers(chaosWorkers), topology.EpochLength(epoch))
 	events := topology.AddSpout(b, "events", natsspout.JetStream(natsspout.JetStreamConfig[event]{
 		URL: args[0], Stream: feedStream, Consumer: chaosName,
 	}))

@@ -1,22 +1,48 @@
 package main
 
 import (
+	"errors"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
+
+// asGalebench makes the test binary run main.
+const asGalebench = "GALE_TEST_AS_GALEBENCH"
 
 func TestMain(m *testing.M) {
 	playChaosRole()
+	if os.Getenv(asGalebench) != "" {
+		main()
+	}
 	os.Exit(m.Run())
 }
 
+// The benchmark mostly waits, so it starts at once and goes on beside the other tests. It needs a
+// process of its own for that, since tests on a fake clock cannot share one with its NATS client.
 func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	// Unlike a pipe, a file lets it go on to stop its cluster even if this process is gone.
+	progress, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	require.NoError(t, err)
+	var stdout strings.Builder
+	cmd := exec.Command(self, "chaos", "--faults", "3", "--rate", "500", "--epoch", "200ms", "--json")
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asGalebench+"=1"), &stdout, progress
+	require.NoError(t, errors.Join(cmd.Start(), progress.Close()))
+
 	t.Parallel()
-	r := measured[chaosResult](t, "chaos --faults 3 --rate 500", "faults", "wrong_results", "worst_recovery_s")
+	err = cmd.Wait()
+	stderr, readErr := os.ReadFile(progress.Name())
+	require.NoError(t, errors.Join(err, readErr), "%s", stderr)
+	r := decoded[chaosResult](t, stdout.String(), "faults", "wrong_results", "worst_recovery_s")
 	assert.Zero(t, r.Wrong, r.FirstWrong)
 	assert.Positive(t, r.Events)
 	var struck []victim

@@ -75,7 +75,12 @@ func findGale(ctx context.Context, dir string) (string, error) {
 		}
 	}
 	_, source, _, _ := runtime.Caller(0)
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "../gale")
+	// Unlike go build, go run keeps what it has linked in the build cache.
+	verb, args := "run", []string{"-exec", "cp", "../gale", dir}
+	if runtime.GOOS == "windows" {
+		verb, args = "build", []string{"-o", dir, "../gale"}
+	}
+	build := exec.CommandContext(ctx, "go", append([]string{verb, "-buildvcs=false", "-ldflags=-s -w"}, args...)...)
 	build.Dir = filepath.Dir(source)
 	out, buildErr := build.CombinedOutput()
 	if buildErr == nil {
@@ -160,10 +165,10 @@ func (c *testbed) close() {
 }
 
 // submit sends this program to the cluster, as the topology of [playChaosRole].
-func (c *testbed) submit(ctx context.Context, source, database string) error {
+func (c *testbed) submit(ctx context.Context, source, database string, epoch time.Duration) error {
 	self, err := os.Executable()
 	if err == nil {
-		_, err = c.command(ctx, self, "submit", "--recovery", "rewind", "--env", chaosRole+"=1", source, database)
+		_, err = c.command(ctx, self, "submit", "--recovery", "rewind", "--env", chaosRole+"=1", source, database, epoch.String())
 	}
 	return err
 }

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/bubble"
 )
 
 func galebench(ctx context.Context, args ...string) (status int, stdout, stderr string) {
@@ -21,6 +24,11 @@ func measured[R any](t *testing.T, command string, keys ...string) *R {
 	t.Helper()
 	status, stdout, stderr := galebench(t.Context(), append(strings.Fields(command), "--json")...)
 	require.Zero(t, status, stderr)
+	return decoded[R](t, stdout, keys...)
+}
+
+func decoded[R any](t *testing.T, stdout string, keys ...string) *R {
+	t.Helper()
 	var document map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(stdout), &document))
 	for _, key := range keys {
@@ -31,6 +39,14 @@ func measured[R any](t *testing.T, command string, keys ...string) *R {
 	return r
 }
 
+// onFakeClock runs a test of a benchmark whose bolts only wait, so that the machine's speed decides nothing.
+func onFakeClock(t *testing.T, test func(*testing.T)) {
+	before := passTime
+	defer func() { passTime = before }()
+	passTime = func(left time.Duration) { time.Sleep(min(left, longestNap)) }
+	bubble.Test(t, test)
+}
+
 func TestWrongUsage(t *testing.T) {
 	for command, want := range map[string]string{
 		"nothing":                       `unknown command "nothing"`,
@@ -39,6 +55,7 @@ func TestWrongUsage(t *testing.T) {
 		"overload more":                 `unknown command "more"`,
 		"budgets --roots 0":             "--roots is 0; choose from 1 to 1000000",
 		"budgets --step 0":              "--step is 0s",
+		"chaos --epoch 0":               "--epoch is 0s",
 		"timing --rate -1":              "--rate is -1",
 		"paper file":                    "--mobile is missing",
 		"paper --mobile m":              "name at least one file",

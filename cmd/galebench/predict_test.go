@@ -11,11 +11,12 @@ import (
 )
 
 func TestPredict(t *testing.T) {
-	t.Parallel()
-	r := measured[predictResult](t, "predict --capture 400ms --length 200ms", "cases", "worst_throughput_error", "median_p99_error")
-	require.Len(t, r.Runs, 9)
-	assert.Equal(t, 9, r.Cases)
-	assert.Contains(t, r.text(), "Figure 4 at 150%")
+	onFakeClock(t, func(t *testing.T) {
+		r := measured[predictResult](t, "predict --capture 400ms --length 200ms", "cases", "worst_throughput_error", "median_p99_error")
+		require.Len(t, r.Runs, 9)
+		assert.Equal(t, 9, r.Cases)
+		assert.Contains(t, r.text(), "Figure 4 at 150%")
+	})
 }
 
 func TestPerformanceLeavesOutTheWarmUpAndTheDrain(t *testing.T) {

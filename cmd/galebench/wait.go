@@ -2,13 +2,20 @@ package main
 
 import "time"
 
-// waitUntil returns within microseconds of the given time, or soon after stop reports true. It naps
-// for all but the last moment, so that many can wait at once on few cores.
+const longestNap = 500 * time.Microsecond
+
+// waitUntil returns within microseconds of the given time, or soon after stop reports true.
 func waitUntil(end time.Time, stop func() bool) {
-	const longestNap, spin = 500 * time.Microsecond, 150 * time.Microsecond
 	for left := time.Until(end); left > 0 && !stop(); left = time.Until(end) {
-		if left > spin {
-			nap(min(left-spin, longestNap))
-		}
+		passTime(left)
+	}
+}
+
+// passTime lets some of the time that is left go by. It naps for all but the last moment, so that many
+// can wait at once on few cores. Tests on a fake clock replace it, since it would never move that clock.
+var passTime = func(left time.Duration) {
+	const spin = 150 * time.Microsecond
+	if left > spin {
+		nap(min(left-spin, longestNap))
 	}
 }
