@@ -40,27 +40,30 @@ func TestAFileThatIsNamedTwiceCountsTwice(t *testing.T) {
 func TestFollowPrintsRankingsWhileTheInputIsOpen(t *testing.T) {
 	t.Parallel()
 	for _, asJSON := range []string{"--json=false", "--json"} {
-		p := mobile(t, "-", "--follow", asJSON)
-		in, err := p.StdinPipe()
-		require.NoError(t, err)
-		p.start(t)
-		running := p.stdout
-		if asJSON == "--json" {
-			running = p.stderr
-		}
-		for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
-			_, err := io.WriteString(in, step[0])
+		t.Run(asJSON, func(t *testing.T) {
+			t.Parallel()
+			p := mobile(t, "-", "--follow", asJSON)
+			in, err := p.StdinPipe()
 			require.NoError(t, err)
-			program.Await(t, "it prints "+step[1], func() bool {
-				return slices.ContainsFunc(strings.Split(running.String(), "\n"), func(line string) bool {
-					return strings.Join(strings.Fields(line), " ") == step[1]
+			p.start(t)
+			running := p.stdout
+			if asJSON == "--json" {
+				running = p.stderr
+			}
+			for _, step := range [][2]string{{header + "2013-11-01,7,39,1,,,,\n", "1 7 1.00"}, {"2013-11-01,7,39,2,,,,\n", "1 7 3.00"}} {
+				_, err := io.WriteString(in, step[0])
+				require.NoError(t, err)
+				program.Await(t, "it prints "+step[1], func() bool {
+					return slices.ContainsFunc(strings.Split(running.String(), "\n"), func(line string) bool {
+						return strings.Join(strings.Fields(line), " ") == step[1]
+					})
 				})
-			})
-		}
-		require.NoError(t, in.Close())
-		if p.exits(t, 0); asJSON == "--json" {
-			assert.EqualValues(t, 3, p.printed(t).Overall.Totals["sms"])
-		}
+			}
+			require.NoError(t, in.Close())
+			if p.exits(t, 0); asJSON == "--json" {
+				assert.EqualValues(t, 3, p.printed(t).Overall.Totals["sms"])
+			}
+		})
 	}
 }
 
