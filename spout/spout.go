@@ -76,6 +76,7 @@ type Observer[T any] interface {
 	// Observe is called once for each root, in the order of their outcomes, and before Close. Its calls
 	// do not overlap each other, but do overlap Next and Commit. A panic is reported, and changes no
 	// outcome. While it is 131,072 roots behind, a waiting spout reads no further; for a live spout,
-	// further roots are only counted, as "unobserved".
+	// further roots are only counted, as "unobserved". A worker that fails or is killed drops the
+	// outcomes that still wait.
 	Observe(r Root[T])
 }

@@ -37,9 +37,14 @@ func (s *source[T]) refill() {
 	}
 }
 
-// awaitsObserver reports whether the spout must read no further until Observe has caught up.
+// awaitsObserver reports whether the spout must read no further until Observe has caught up. The last
+// tuples of an input that ends get further room, or a hung Observe would never meet its time limit.
 func (s *source[T]) awaitsObserver() bool {
-	return s.observer != nil && !s.c.Source.Live && s.observer.full()
+	if s.observer == nil || s.c.Source.Live || !s.observer.full() {
+		return false
+	}
+	ending := s.reading().Err() != nil || s.intake.sawEOF()
+	return !ending || s.observer.behind() >= maxUnobserved+maxBacklog
 }
 
 // patience returns until when a tuple in the backlog is worth admitting.

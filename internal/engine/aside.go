@@ -15,7 +15,7 @@ type aside interface {
 type asides struct {
 	waiting fifo[aside]
 	// running is set while the lock is let go for one. watched is set by the first patrol that finds
-	// it so, and age counts from there.
+	// it so, and age counts from there to the end of the last that waits: many quick ones stall an executor too.
 	running, watched bool
 	age              time.Duration
 }
@@ -26,9 +26,10 @@ func (t *task) runAsides() {
 	if all.waiting.len() == 0 {
 		return
 	}
+	all.watched = false
 	for all.waiting.len() > 0 {
 		a := all.waiting.pop()
-		all.running, all.watched = true, false
+		all.running = true
 		e.locked, e.inCall = nil, t
 		t.mu.Unlock()
 		a.run()
@@ -39,7 +40,7 @@ func (t *task) runAsides() {
 	t.readClock()
 }
 
-// watchAside gives the other tasks a new executor, if this task's has stalled in an aside.
+// watchAside gives the other tasks a new executor, if this task's has stalled in its asides.
 func (t *task) watchAside(elapsed time.Duration) {
 	all := &t.asides
 	if !all.running {

@@ -34,8 +34,11 @@ func newObserver[T any](t *task, user spout.Observer[T]) *observer[T] {
 	return &observer[T]{t: t, user: user, changed: make(chan struct{}, 1), done: make(chan struct{})}
 }
 
+// behind returns how many outcomes wait. The task's lock must be held.
+func (o *observer[T]) behind() uint64 { return o.told - o.observed.Load() }
+
 // full reports whether the queue is at its bound. The task's lock must be held.
-func (o *observer[T]) full() bool { return o.told-o.observed.Load() >= maxUnobserved }
+func (o *observer[T]) full() bool { return o.behind() >= maxUnobserved }
 
 // tell queues an outcome. The task's lock must be held.
 func (o *observer[T]) tell(r spout.Root[T]) {

@@ -43,6 +43,9 @@ func (t *task) position() (p stats.TaskProgress, unfinished bool) {
 		return p, false
 	}
 	p, unfinished = t.role.progress()
+	if all := &t.asides; all.running && all.watched && all.age >= longCall {
+		p.Wait = max(p.Wait, stats.WaitCall)
+	}
 	p.Component, p.Task = int(t.c.id), t.index
 	return p, unfinished
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/ingress"
 	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"
@@ -534,4 +535,60 @@ func TestAnObserveThatNeverReturnsStopsTheTopologyAtItsEnd(t *testing.T) {
 		defer r.Close()
 		assert.EqualError(t, r.Wait(t.Context()), "closing in: its Observe had not returned after 30s")
 	})
+}
+
+func TestADrainGivesUpOnAnObserveWhoseQueueIsFull(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		w := &gated{count: 210_000, open: make(chan struct{}), seen: new(journal[int])}
+		r, err := play(t, new(scene), func(s *scene) {
+			topology.AddSink(s.Builder, "out", topology.AddSpout(s.Builder, "in", func() *gated { return w }).Global(), discard)
+		})
+		require.NoError(t, err)
+		defer r.Close()
+		defer close(w.open)
+		time.Sleep(time.Second)
+		r.Drain()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		assert.EqualError(t, r.Wait(ctx), "closing in: its Observe had not returned after 30s")
+	})
+}
+
+// Each key is too quick to count as stalled, but a join passes many tuples on in one turn.
+func TestARunOfSlowKeysHoldsUpNoOtherTask(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var roots journal[outcome.Outcome]
+		r, err := play(t, new(scene), func(s *scene) {
+			branch := func(name string) func(stream) stream {
+				return func(in stream) stream { return topology.AddBolt(s.Builder, name, in.Shuffle(), pass[int]()) }
+			}
+			joined := topology.Join(s.Builder, "join", s.in(), branch("a"), branch("b"))
+			slowly := topology.ByKey(joined, func(j topology.Joined[int, int, int]) int { time.Sleep(2 * ms); return j.Forked })
+			topology.AddSink(s.Builder, "out", slowly, keep(new(journal[topology.Joined[int, int, int]])))
+
+			probes := paced{count: 20, every: 200 * ms, observe: func(r spout.Root[int]) { roots.add(r.Outcome) }}
+			topology.AddSink(s.Builder, "probed", topology.AddSpout(s.Builder, "probe", probes.spout, topology.Live(), topology.Deadline(100*ms)).Shuffle(), discard)
+		})
+		require.NoError(t, err)
+		r.finish()
+		assert.Equal(t, slices.Repeat([]outcome.Outcome{outcome.Complete}, 20), roots.all())
+	})
+}
+
+func TestProgressNamesUserCodeThatHangsOutsideACall(t *testing.T) {
+	for name, component := range map[string]int{"a key after a spout": 0, "UnmarshalBinary": 1, "a key after a race": 1} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			r, err := play(t, &scene{misbehave: func() { time.Sleep(5 * time.Second) }}, entries[name].build)
+			require.NoError(t, err)
+			time.Sleep(3 * time.Second)
+			var inCall []int
+			for _, p := range r.Workers()[0].Progress().Tasks {
+				if p.Wait == stats.WaitCall {
+					inCall = append(inCall, p.Component)
+				}
+			}
+			assert.Equal(t, []int{component}, inCall)
+			r.finish()
+		})
+	}
 }
