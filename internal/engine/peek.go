@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/internal/keyed"
+	"github.com/gale-stream/gale/internal/keyhash"
 )
 
 // ReadState adds a copy of the keyed state of a component's tasks in the worker to a map. It is for
@@ -25,6 +26,22 @@ func ReadState[K comparable, V any](w *Worker, component string, into map[K]V) e
 	}
 	return nil
 }
+
+// CheckState returns an error unless a component has keyed state with the types K and V.
+func CheckState[K comparable, V any](p *Program, component string) error {
+	i := p.spec.Index(component)
+	if i < 0 || !p.spec.Components[i].Calls.Stateful {
+		return fmt.Errorf("there is no component %q with keyed state", component)
+	}
+	if err := keyed.Copy(map[K]V{}, p.parts[i].(interface{ emptyTable() any }).emptyTable()); err != nil {
+		return fmt.Errorf("the state of %q: %w", component, err)
+	}
+	return nil
+}
+
+func (b *Bolt[In, Out]) emptyTable() any { return b.State.emptyTable() }
+
+func (k *Keyed[In, Out, K, V]) emptyTable() any { return k.Kind.New(0, keyhash.Groups, 0) }
 
 func (p *pair[In, Out]) withTable(f func(table any) error) error {
 	p.mu.Lock()

@@ -15,6 +15,7 @@ import (
 // State is the keyed state of a bolt. It is a *[Keyed], and hides its types.
 type State[In, Out any] interface {
 	newMemory(t *task) memory[In, Out]
+	emptyTable() any
 }
 
 // Keyed makes the bolts that have a state of K and V.

@@ -67,14 +67,11 @@ func (h *Harness) Start(build func(*topology.Builder), settings ...topology.Sett
 		h.t.Fatal("topotest: a harness runs one topology; call Run again for another")
 	}
 	built := h.build(build, settings)
-	from, err := h.seeded(new((*engine.Program)(built).Spec()))
+	from, err := h.seeded((*engine.Program)(built))
 	if err != nil {
 		h.t.Fatalf("topotest: %v", err)
 	}
 	h.launch(built, from)
-	for _, seed := range h.seeds {
-		seed.checkTypes()
-	}
 }
 
 func (h *Harness) build(build func(*topology.Builder), settings []topology.Setting) *topology.Topology {

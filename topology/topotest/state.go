@@ -9,7 +9,6 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/keyed"
-	"github.com/gale-stream/gale/internal/spec"
 )
 
 // State is the keyed state of a component, over all its tasks.
@@ -35,7 +34,7 @@ func (s State[K, V]) Seed(values map[K]V) {
 		store: func(ttl time.Duration) ([]checkpoint.Layer, error) {
 			return keyed.StoreMap(context.Background(), &s.h.store, values, ttl, time.Now())
 		},
-		checkTypes: func() { s.All() },
+		check: func(p *engine.Program) error { return engine.CheckState[K, V](p, s.component) },
 	}
 }
 
@@ -62,19 +61,19 @@ func (s State[K, V]) All() map[K]V {
 // seed is the state that a component starts with, with its types hidden.
 type seed struct {
 	store func(ttl time.Duration) ([]checkpoint.Layer, error)
-	// checkTypes fails the test unless the running component has the same types.
-	checkTypes func()
+	// check returns an error unless the component has keyed state of the same types.
+	check func(*engine.Program) error
 }
 
 // seeded returns a checkpoint from before the first epoch, which holds the seeds.
-func (h *Harness) seeded(s *spec.Spec) (checkpoint.Record, error) {
+func (h *Harness) seeded(p *engine.Program) (checkpoint.Record, error) {
+	s := p.Spec()
 	var pieces []checkpoint.Piece
 	for name, seed := range h.seeds {
-		i := s.Index(name)
-		if i < 0 || !s.Components[i].Calls.Stateful {
-			return checkpoint.Record{}, fmt.Errorf("there is no component %q with keyed state to seed", name)
+		if err := seed.check(p); err != nil {
+			return checkpoint.Record{}, fmt.Errorf("seeding: %w", err)
 		}
-		layers, err := seed.store(s.Components[i].Calls.Expiry)
+		layers, err := seed.store(s.Components[s.Index(name)].Calls.Expiry)
 		if err != nil {
 			return checkpoint.Record{}, fmt.Errorf("seeding %q: %w", name, err)
 		}
