@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,14 +11,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-)
 
-// asGalebench makes the test binary run main.
-const asGalebench = "GALE_TEST_AS_GALEBENCH"
+	"github.com/gale-stream/gale/internal/testing/program"
+)
 
 func TestMain(m *testing.M) {
 	playChaosRole()
-	if os.Getenv(asGalebench) != "" {
+	if program.IsSelf() {
 		main()
 	}
 	os.Exit(m.Run())
@@ -28,14 +26,14 @@ func TestMain(m *testing.M) {
 // The benchmark mostly waits, so it starts at once and goes on beside the other tests. It needs a
 // process of its own for that, since tests on a fake clock cannot share one with its NATS client.
 func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
-	self, err := os.Executable()
-	require.NoError(t, err)
+	dir := t.TempDir()
+	require.NoError(t, program.Build(dir, "../gale"))
 	// Unlike a pipe, a file lets it go on to stop its cluster even if this process is gone.
-	progress, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	progress, err := os.Create(filepath.Join(dir, "stderr"))
 	require.NoError(t, err)
 	var stdout strings.Builder
-	cmd := exec.Command(self, "chaos", "--faults", "3", "--rate", "500", "--epoch", "200ms", "--json")
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asGalebench+"=1"), &stdout, progress
+	cmd := program.Self(t, "chaos", "--faults", "3", "--rate", "500", "--epoch", "200ms", "--gale", filepath.Join(dir, "gale"), "--json")
+	cmd.Stdout, cmd.Stderr = &stdout, progress
 	require.NoError(t, errors.Join(cmd.Start(), progress.Close()))
 
 	t.Parallel()

@@ -75,12 +75,7 @@ func findGale(ctx context.Context, dir string) (string, error) {
 		}
 	}
 	_, source, _, _ := runtime.Caller(0)
-	// Unlike go build, go run keeps what it has linked in the build cache.
-	verb, args := "run", []string{"-exec", "cp", "../gale", dir}
-	if runtime.GOOS == "windows" {
-		verb, args = "build", []string{"-o", dir, "../gale"}
-	}
-	build := exec.CommandContext(ctx, "go", append([]string{verb, "-buildvcs=false", "-ldflags=-s -w"}, args...)...)
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "../gale")
 	build.Dir = filepath.Dir(source)
 	out, buildErr := build.CombinedOutput()
 	if buildErr == nil {
