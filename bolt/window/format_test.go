@@ -36,5 +36,5 @@ func TestStoredWindowsOpenAndClose(t *testing.T) {
 	k.load()
 	k.advance(time.Unix(2, 0).UnixNano())
 	want := Result[int, sides]{Key: 1, Start: time.Unix(1, 0).UTC(), End: time.Unix(2, 0).UTC(), Tuples: 2, Value: storedJoin.Older[0].Value}
-	assert.Equal(t, []closing[int, sides]{{want, 5}}, k.close(false))
+	assert.Equal(t, []closing[int, sides]{{Result: want, first: 5}}, k.close(false))
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/gale-stream/gale/internal/guard"
 )
 
 // The times before and after all others. Adding a few of a shape's spans to either cannot overflow.
@@ -40,6 +42,8 @@ type keeper[K comparable, T, A any] struct {
 type closing[K comparable, A any] struct {
 	Result[K, A]
 	first uint64
+	// failed is why it has no value, if merge has panicked.
+	failed error
 }
 
 func (k *keeper[K, T, A]) load() {
@@ -248,8 +252,11 @@ func (k *keeper[K, T, A]) closeKey(results []closing[K, A], key K, o open[A], fl
 }
 
 func (k *keeper[K, T, A]) result(key K, start, end int64, panes []pane[A], flushed bool) closing[K, A] {
-	total := k.total(panes)
-	c := closing[K, A]{Result[K, A]{Key: key, Tuples: total.Tuples, Value: total.Value, Flushed: flushed}, total.First}
+	c := closing[K, A]{Result: Result[K, A]{Key: key, Flushed: flushed}, first: math.MaxUint64}
+	for i := range panes {
+		c.Tuples, c.first = c.Tuples+panes[i].Tuples, min(c.first, panes[i].First)
+	}
+	c.failed = guard.Call(func() error { c.Value = k.total(panes).Value; return nil })
 	if k.kind != byCount {
 		c.Start, c.End = time.Unix(0, start).UTC(), time.Unix(0, end).UTC()
 	}

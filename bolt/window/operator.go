@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/call"
 )
 
 // stragglersName is that of both the output and the counter.
@@ -98,12 +99,13 @@ func (w *operator[K, T, A]) EndEpoch(c *bolt.Call[Result[K, A]], e bolt.Epoch) e
 		k.advance(w.now())
 		k.timeline.note(bound{k.closed, e.Number + 1})
 	}
-	w.loaded = false // a panic in merge undoes the writes to the state, but not those to the agenda
 	for _, closed := range k.close(e.Last && !e.Resumes) {
-		c.SpeakFor(closed.first)
-		c.Emit(closed.Result)
+		if c.SpeakFor(closed.first); closed.failed == nil {
+			c.Emit(closed.Result)
+		} else {
+			(*call.Of[Result[K, A]])(c).Scope().Omit(fmt.Errorf("merging a window of the key %v: %w", closed.Key, closed.failed))
+		}
 	}
-	w.loaded = true
 	return nil
 }
 

@@ -219,23 +219,33 @@ func TestAnAddThatFailsLeavesItsWindowAsItWas(t *testing.T) {
 	})
 }
 
-func TestAMergeThatFailsOnceLosesNoWindow(t *testing.T) {
+func TestAMergeThatPanicsCostsOnlyItsWindow(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-		feed, tap, merges := topotest.NewFeed[tuple](h), topotest.NewTap[Result[int, int64]](), 0
-		merge := func(a, b int64) int64 {
-			if merges++; merges == 2 {
-				panic("once")
+		feed, tap := topotest.NewFeed[tuple](h), topotest.NewTap[Result[int, int]]()
+		add := func(sum int, v tuple) int { return sum + v.ID }
+		merge := func(a, b int) int {
+			if b < 0 {
+				panic("negative")
 			}
 			return a + b
 		}
 		h.Start(func(b *topology.Builder) {
-			in := ByKey(topology.AddSpout(b, "feed", feed.Spout), tuple.key)
-			counts, _ := Aggregate(b, "count", in, SlidingCount(2, 1), counting[tuple]().add, merge)
-			topology.AddSink(b, "tap", counts.Global(), tap.Sink)
+			in := ByKey(topology.AddSpout(b, "feed", feed.Spout, topology.Guarantee(0)), tuple.key)
+			sums, _ := Aggregate(b, "sum", in, SlidingCount(2, 1), add, merge)
+			topology.AddSink(b, "tap", sums.Global(), tap.Sink, topology.Shadowed())
 		})
-		feed.Send(tuple{Key: 1}, tuple{Key: 2}, tuple{Key: 3})
+		feed.Send(tuple{Key: 1, ID: 1}, tuple{Key: 2, ID: -1}, tuple{Key: 3, ID: 3})
 		h.Advance(2500 * time.Millisecond)
-		assert.Len(t, tap.Values(), 3)
+		feed.Send(tuple{Key: 1, ID: 10})
+		h.Advance(2500 * time.Millisecond)
+		var sums []int
+		for _, r := range tap.Values() {
+			sums = append(sums, r.Value)
+		}
+		assert.ElementsMatch(t, []int{1, 3, 11}, sums)
+		for _, got := range tap.Results() {
+			assert.Less(t, got.Level, 1.0)
+		}
 	})
 }
 

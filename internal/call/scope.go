@@ -55,6 +55,8 @@ type Scope struct {
 	// Spans holds the first epoch that each part of a gathered call speaks for, but the first part.
 	// Index counts the parts.
 	Spans []uint64
+	// Misfits holds the values that a gathered call could not make or send. The rest of it stands.
+	Misfits []Misfit
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
 	// Touched is set once a call has done more than emit, so that the next cannot use the scope as it is.
@@ -68,11 +70,17 @@ type Scope struct {
 	start  deadline.Instant // Start, as the bolt sees it
 }
 
+// Misfit is a value that was not sent, by the call or the part of a call that it is from.
+type Misfit struct {
+	Call int32
+	Err  error
+}
+
 // Begin readies the scope for a call that starts now.
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
 	s.Index, s.Achieved, s.Size, s.Cumulative = 0, 1, 0, false
-	s.Run, s.Spans, s.Gathered, s.Touched = nil, s.Spans[:0], false, s.Timed
+	s.Run, s.Spans, s.Misfits, s.Gathered, s.Touched = nil, s.Spans[:0], nil, false, s.Timed
 }
 
 func (s *Scope) seq() uint64 {
@@ -107,6 +115,9 @@ func (s *Scope) SpeakFor(first uint64) {
 		s.Spans, s.Index = append(s.Spans, first), s.Index+1
 	}
 }
+
+// Omit takes note that the latest part of a gathered call lacks a value.
+func (s *Scope) Omit(why error) { s.Misfits = append(s.Misfits, Misfit{s.Index, why}) }
 
 // SetAchieved takes note of the call's level.
 func (s *Scope) SetAchieved(level float64) { s.Achieved, s.Touched = level, s.Touched || level != 1 }

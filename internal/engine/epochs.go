@@ -154,8 +154,8 @@ func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 		inv.parts = append(inv.parts, wire.Ticket{Seq: first, Share: wire.Whole})
 		inv.header.Seq = min(inv.header.Seq, first) // for a rejection, which is of all parts
 	}
-	for _, m := range inv.misfits {
-		p.fail(&wire.Header{Ticket: inv.parts[m.call], Terms: inv.header.Terms}, inv.epoch, m.err)
+	for _, m := range scope.Misfits {
+		p.fail(&wire.Header{Ticket: inv.parts[m.Call], Terms: inv.header.Terms}, inv.epoch, m.Err)
 	}
 	before := p.stats.Emitted
 	p.conclude(inv, err)

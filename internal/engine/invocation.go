@@ -34,8 +34,6 @@ type invocation[Out any] struct {
 	current callNumber
 	// parts holds a ticket for each part of a single call that has returned. Only Tick and EndEpoch have several.
 	parts []wire.Ticket
-	// misfits holds what Tick or EndEpoch emitted that cannot be placed. The rest of such a call stands.
-	misfits []misfit
 
 	running bool
 	on      *executor // nil for a call on its own goroutine
@@ -271,12 +269,12 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	p.flush()
 	inv := p.inline
 	p.prepare(inv, &h, epoch, p.lease())
-	inv.call.Scope().Gathered = true
+	scope := inv.call.Scope()
+	scope.Gathered = true
 	p.enter(inv)
 	err := described(guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) }))
-	inv.misfits = nil
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
-		inv.misfits = append(inv.misfits, inv.outputs[i].sift()...)
+		scope.Misfits = append(scope.Misfits, inv.outputs[i].sift()...)
 	}
 	p.leave(inv)
 	p.readClock()

@@ -33,7 +33,7 @@ func (n namedOutlet[T]) newOutput() (output, call.Side) {
 type output interface {
 	// place and sift run user code, without the task's lock. One of them must come before send.
 	place() error
-	sift() []misfit
+	sift() []call.Misfit
 	// beginStride comes before a stride, and endCall after each of its calls, without the lock. That
 	// reports whether the stride may go on.
 	beginStride(calls int)

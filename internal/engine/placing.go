@@ -97,21 +97,15 @@ func (r *router[T]) marshal(p *placing, values []T) error {
 	return nil
 }
 
-// misfit is a value that could not be placed, by the call that emitted it.
-type misfit struct {
-	call int32
-	err  error
-}
-
 // sift places the values that can be placed, and removes the others.
-func (o *typedOutput[T]) sift() (misfits []misfit) {
+func (o *typedOutput[T]) sift() (misfits []call.Misfit) {
 	for {
 		err := guard.Call(o.place)
 		if err == nil {
 			return misfits
 		}
 		at := o.stoppedAt()
-		misfits = append(misfits, misfit{call: o.emits.Calls[at], err: err})
+		misfits = append(misfits, call.Misfit{Call: o.emits.Calls[at], Err: err})
 		o.emits.Delete(at)
 		for k := range o.placings {
 			p := &o.placings[k]

@@ -76,7 +76,7 @@ type relayed[T any] struct {
 	epoch   uint64
 	parents []wire.Ticket
 	emits   call.Emits[T]
-	misfits []misfit
+	misfits []call.Misfit
 }
 
 func (run *relayed[T]) run() {
@@ -87,8 +87,8 @@ func (run *relayed[T]) run() {
 func (run *relayed[T]) conclude() {
 	r := run.relay
 	for _, m := range run.misfits {
-		if parent := &run.parents[m.call]; parent.Share != 0 {
-			r.t.fail(&wire.Header{Ticket: *parent, Terms: run.terms}, run.epoch, m.err)
+		if parent := &run.parents[m.Call]; parent.Share != 0 {
+			r.t.fail(&wire.Header{Ticket: *parent, Terms: run.terms}, run.epoch, m.Err)
 			parent.Share = 0
 		}
 	}
