@@ -21,6 +21,7 @@ func (s *source[T]) refill() {
 		var n int
 		n, s.exhausted = s.intake.take(&s.backlog, room)
 		if n > 0 {
+			s.takenIn = s.epoch
 			s.w.activity.note()
 		}
 		if len(s.c.Mappings) > 0 {

@@ -20,8 +20,9 @@ type observer[T any] struct {
 	user    spout.Observer[T]
 	changed chan struct{}
 	done    chan struct{}
-	// told counts the outcomes that were queued, and dropped the others. The task's lock guards both.
+	// told counts the outcomes that were queued, and dropped the others. The task's lock guards these.
 	told, dropped uint64
+	hasFilled     bool
 	observed      atomic.Uint64
 	warned        bool // only its goroutine uses it
 
@@ -48,7 +49,10 @@ func (o *observer[T]) tell(r spout.Root[T]) {
 		}
 		return
 	}
-	o.told++
+	if o.told++; !o.hasFilled && o.full() {
+		o.hasFilled = true
+		o.t.w.log.Warn("Observe is far behind; a waiting spout reads only as fast as it goes on", "component", o.t.c.Name, "outcomes", o.behind())
+	}
 	o.mu.Lock()
 	o.queue = append(o.queue, r)
 	first := len(o.queue) == 1

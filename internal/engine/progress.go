@@ -79,6 +79,9 @@ func (s *source[T]) progress() (stats.TaskProgress, bool) {
 		p.Work = s.passed()
 		s.awaitCredit(&p)
 	}
+	if s.awaitsObserver() { // the epochs since it last read do end, but are empty
+		p.Epoch, p.Wait, p.Work = min(p.Epoch, s.takenIn), stats.WaitObserve, s.observer.observed.Load()
+	}
 	return p, true
 }
 

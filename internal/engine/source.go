@@ -61,9 +61,9 @@ type source[T any] struct {
 	intake  intake[T]
 	backlog arrivals[T]
 	overtaking[T]
-	// taken counts the tuples that have come into the backlog.
-	taken uint64
-	parts partitions
+	// taken counts the tuples that have come into the backlog, and takenIn is the epoch of the latest.
+	taken, takenIn uint64
+	parts          partitions
 	bookmark
 	// repeats holds the lost roots that are to be emitted again.
 	repeats fifo[repeat[T]]

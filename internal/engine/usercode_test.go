@@ -516,6 +516,7 @@ func TestObserveIsToldInOrderThroughABoundedQueue(t *testing.T) {
 			complete, told := r.Snapshot().Ledger.Complete, count
 			if opts == nil {
 				assert.Less(t, complete, uint64(count), "a waiting spout waits")
+				assert.Equal(t, stats.TaskProgress{Epoch: 1, Wait: stats.WaitObserve}, r.Workers()[0].Progress().Tasks[0])
 			} else {
 				assert.EqualValues(t, count, complete, "a live spout does not")
 				told = bound

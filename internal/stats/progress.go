@@ -42,6 +42,7 @@ const (
 	WaitRetry                // the next try of a failed call
 	WaitCall                 // a call to return
 	WaitOutage               // EndEpoch to stop returning ErrUnavailable
+	WaitObserve              // Observe to make room for more outcomes
 )
 
 // OnOthers reports whether the wait is for other tasks.

@@ -246,6 +246,8 @@ func nearness(a, b *stats.TaskProgress) int {
 
 func waitText(s *spec.Spec, p *stats.TaskProgress) string {
 	switch p.Wait {
+	case stats.WaitObserve:
+		return "its Observe has not returned, so it reads no further"
 	case stats.WaitOutage:
 		return "its EndEpoch fails, and is tried until it works: " + p.Error
 	case stats.WaitCall:

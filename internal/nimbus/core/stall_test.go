@@ -49,11 +49,12 @@ func waiting(waits ...stats.Wait) (r control.Report) {
 func TestTheTaskNearestToTheCauseIsNamed(t *testing.T) {
 	const input, roots, credit = stats.WaitInput, stats.WaitRoots, stats.WaitCredit
 	for want, r := range map[string]control.Report{
-		`"store" on worker 0 holds epoch 4: a call has not returned`:                  waiting(roots, stats.WaitTurn, credit, stats.WaitCall),
-		`"model" on worker 0 holds epoch 4: it waits for credit from "store"`:         waiting(credit, credit, credit, input),
-		`"parse" on worker 0 holds epoch 4: it waits to try a failed call again`:      waiting(roots, stats.WaitRetry, input, input),
-		`"parse" on worker 0 holds epoch 4: it has tuples to process, and takes none`: waiting(credit, stats.WaitTurn, input, input),
-		`"source" on worker 0 holds epoch 4: it does not end the epoch`:               waiting(input, input, input, input),
+		`"store" on worker 0 holds epoch 4: a call has not returned`:                               waiting(roots, stats.WaitTurn, credit, stats.WaitCall),
+		`"model" on worker 0 holds epoch 4: it waits for credit from "store"`:                      waiting(credit, credit, credit, input),
+		`"source" on worker 0 holds epoch 4: its Observe has not returned, so it reads no further`: waiting(stats.WaitObserve, input, input, input),
+		`"parse" on worker 0 holds epoch 4: it waits to try a failed call again`:                   waiting(roots, stats.WaitRetry, input, input),
+		`"parse" on worker 0 holds epoch 4: it has tuples to process, and takes none`:              waiting(credit, stats.WaitTurn, input, input),
+		`"source" on worker 0 holds epoch 4: it does not end the epoch`:                            waiting(input, input, input, input),
 	} {
 		stall := newChain(t).repeat(12*time.Second, r)
 		require.NotNil(t, stall, want)
