@@ -8,6 +8,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/egress"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stored"
 	"github.com/gale-stream/gale/spout"
@@ -102,9 +103,15 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	_, checks := m.typ.MethodByName("CheckOptions")
 	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
 	if constructor != nil && (checks || egress.IsConstructor(constructor)) {
-		if instance := any(constructor()); instance != nil {
-			b.faults = append(b.faults, engine.Refusals(&n.Component, instance)...)
-			m.typ = reflect.TypeOf(instance)
+		err := guard.Call(func() error {
+			if instance := any(constructor()); instance != nil {
+				b.faults = append(b.faults, engine.Refusals(&n.Component, instance)...)
+				m.typ = reflect.TypeOf(instance)
+			}
+			return nil
+		})
+		if err != nil {
+			b.fault(n.Name, "checking its options: "+err.Error(), "mend its constructor or CheckOptions")
 		}
 	}
 	_, opens := m.typ.MethodByName("Open")

@@ -77,6 +77,13 @@ func TestAComponentIsShownItsOptionsAtBuildAndAgainWhenResized(t *testing.T) {
 	}
 }
 
+func TestAConstructorThatPanicsAtBuildIsAFault(t *testing.T) {
+	_, err := topology.Build("test", func(b *topology.Builder) {
+		topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(1)).Shuffle(), func() *batcher { panic("boom") })
+	})
+	assert.ErrorContains(t, err, `"out": checking its options: panic: boom`)
+}
+
 func TestBuildCallsNoOtherConstructor(t *testing.T) {
 	_, err := topology.Build("test", func(b *topology.Builder) {
 		topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(1)).Shuffle(), func() bolt.Sink[int] {
