@@ -100,6 +100,12 @@ func (o *outside) key(id ID) int {
 	return id.Key()
 }
 
+// time is the spout's function for event times.
+func (o *outside) time(id ID) time.Time {
+	o.sabotage(PanicInTimes, "", id)
+	return id.Time()
+}
+
 // work is the part of a call that takes time, and shows the faults of a component.
 func (o *outside) work(component string, cost time.Duration, id ID) {
 	if component == stageName(0) {
@@ -117,26 +123,27 @@ func (o *outside) work(component string, cost time.Duration, id ID) {
 }
 
 // relay is a bolt of a stage.
-type relay struct {
+type relay[E event] struct {
 	*outside
 	Stage
 	component string
 	task      bolt.Task
 }
 
-func (r *relay) Open(_ context.Context, t bolt.Task) error {
+func (r *relay[E]) Open(_ context.Context, t bolt.Task) error {
 	r.task = t
 	return nil
 }
 
-func (r *relay) Execute(c *bolt.Call[ID], id ID) error {
+func (r *relay[E]) Execute(c *bolt.Call[E], e E) error {
+	id := e.id()
 	if r.Source.Ranked && c.Priority() != id.Priority() {
 		r.wrong("%s got %v with the priority %d", r.task.Component, id, c.Priority())
 	}
 	if r.Grouping == All && id.Offset%r.task.Count != r.task.Index || r.Bug == DropsUnseen && id.Offset == 9 {
 		return nil
 	}
-	c.Emit(id) // first, so that a call that fails has something to take back
+	c.Emit(e) // first, so that a call that fails has something to take back
 	r.work(r.component, r.Cost, id)
 	if r.Partial && r.Bug != HidesLevel {
 		c.Achieved(id.Achieved())

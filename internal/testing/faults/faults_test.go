@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -18,26 +19,43 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
-var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 319}
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
 
 func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
-	kinds, shapes, groupings, aggregates := map[faults.Kind]bool{}, map[faults.Shape]bool{}, map[faults.Grouping]bool{}, map[faults.Aggregate]bool{}
+	// drawn holds the values that each choice has taken.
+	drawn := map[string]map[string]bool{}
+	note := func(choices map[string]any) {
+		for name, value := range choices {
+			if drawn[name] == nil {
+				drawn[name] = map[string]bool{}
+			}
+			drawn[name][fmt.Sprint(value)] = true
+		}
+	}
 	for _, seed := range usualSeeds {
 		s := faults.Draw(seed)
+		note(map[string]any{"nodes": s.Nodes, "pool": len(s.Job.Pipelines), "recovery": s.Job.Recovery, "timing": s.Job.Timing})
+		if s.Jam != nil {
+			note(map[string]any{"jam": s.Jam.Kind})
+		}
 		for _, f := range slices.Concat(s.Rounds...) {
-			kinds[f.Kind] = true
+			note(map[string]any{"fault": f.Kind})
 		}
 		for _, p := range s.Job.Pipelines {
-			aggregates[p.Aggregate] = true
-			for _, stage := range p.Stages {
-				shapes[stage.Shape], groupings[stage.Grouping] = true, true
+			note(map[string]any{
+				"aggregate": p.Aggregate, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
+				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce,
+			})
+			for _, s := range p.Stages {
+				note(map[string]any{"shape": s.Shape, "grouping": s.Grouping, "io": s.IO, "retries": s.Retries, "partial": s.Partial, "marshals": s.Marshals})
 			}
 		}
 	}
-	assert.Len(t, kinds, 20)
-	assert.Len(t, shapes, 5)
-	assert.Len(t, groupings, 8)
-	assert.Len(t, aggregates, 4)
+	assert.Contains(t, drawn, "jam")
+	many := map[string]int{"fault": 23, "shape": 5, "grouping": 8, "aggregate": 4}
+	for name, values := range drawn {
+		assert.Len(t, values, cmp.Or(many[name], 2), name)
+	}
 }
 
 func TestSeeds(t *testing.T) {

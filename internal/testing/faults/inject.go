@@ -17,8 +17,8 @@ type injector struct {
 	down    []string // machines
 	frozen  []*world.Process
 	damaged []damage
-	// struck counts the faults that have begun, but for those that found no worker.
-	struck int
+	// struck counts the faults that have found something to strike, but for those in user code.
+	struck atomic.Int64
 	// fullStores and pauses count those faults, and pending the operator's commands that have not returned.
 	fullStores, pauses, pending atomic.Int64
 }
@@ -71,18 +71,17 @@ func (r *run) begin(f *Fault) (end func()) {
 		machine = r.leader()
 	}
 	r.note("%s %s %s for %v", f.Kind, machine, f.Peer, f.For)
-	r.struck++
 	switch f.Kind {
 	case KillWorker, FreezeWorker:
 		return r.strikeWorker(f)
 	case Kill:
-		r.daemons[machine].Kill()
+		r.strike(r.daemons[machine]).Kill()
 		return hold(&r.down, machine, func() {})
 	case Stop:
-		r.daemons[machine].Interrupt()
+		r.strike(r.daemons[machine]).Interrupt()
 		return hold(&r.down, machine, func() {})
 	case Freeze:
-		return r.freeze(r.daemons[machine])
+		return r.freeze(r.strike(r.daemons[machine]))
 	case Isolate:
 		return r.isolate(machine)
 	case CutLink:
@@ -92,9 +91,9 @@ func (r *run) begin(f *Fault) (end func()) {
 	case LossyLink:
 		return r.damage(damage{machine, f.Peer, world.Lossy}, damage{f.Peer, machine, world.Lossy})
 	case FullStore:
-		return r.toggle(&r.fullStores, func(on bool) error { return r.refuseWrites(r.ctx, on) })
+		return r.toggle(&r.fullStores, r.job.stores(), func(on bool) error { return r.refuseWrites(r.ctx, on) })
 	case Pause:
-		return r.toggle(&r.pauses, r.pause)
+		return r.toggle(&r.pauses, true, r.pause)
 	case Rebalance:
 		r.command(func() error { return r.rebalance(f.Which) })
 	case Replace:
@@ -127,13 +126,20 @@ func hold[T comparable](list *[]T, item T, changed func()) (end func()) {
 	}
 }
 
+// strike counts a fault of a process, unless that is dead already.
+func (r *run) strike(p *world.Process) *world.Process {
+	if p.Alive() {
+		r.struck.Add(1)
+	}
+	return p
+}
+
 func (r *run) strikeWorker(f *Fault) (end func()) {
 	workers := r.workers()
 	if len(workers) == 0 {
-		r.struck--
 		return func() {}
 	}
-	victim := workers[f.Which%len(workers)]
+	victim := r.strike(workers[f.Which%len(workers)])
 	r.note("which is pid %d", victim.PID())
 	if f.Kind == FreezeWorker {
 		return r.freeze(victim)
@@ -164,6 +170,7 @@ func (r *run) isolate(machine string) (end func()) {
 
 // damage gives each link the worst state that any fault asks for.
 func (r *run) damage(all ...damage) (end func()) {
+	r.struck.Add(1)
 	var ends []func()
 	for _, d := range all {
 		ends = append(ends, hold(&r.damaged, d, func() {
@@ -183,34 +190,47 @@ func (r *run) damage(all ...damage) (end func()) {
 	}
 }
 
-// command runs an operator's command beside the faults. Nimbus may refuse it.
-func (r *run) command(f func() error) {
+// beside runs f beside the faults. The cluster is not mended before it returns.
+func (r *run) beside(f func()) {
 	r.pending.Add(1)
 	r.operations.Go(func() {
 		defer r.pending.Add(-1)
+		f()
+	})
+}
+
+// command runs an operator's command, which nimbus may refuse.
+func (r *run) command(f func() error) {
+	r.beside(func() {
 		if err := f(); err != nil {
 			r.note("a command failed: %v", err)
+		} else {
+			r.struck.Add(1)
 		}
 	})
 }
 
-// toggle turns something on for as long as any fault that count counts lasts.
-func (r *run) toggle(count *atomic.Int64, set func(on bool) error) (end func()) {
-	follow := func() error {
+// toggle turns something on for as long as any fault that count counts lasts. The fault has struck if
+// it matters to the job, and that was done in time.
+func (r *run) toggle(count *atomic.Int64, matters bool, set func(on bool) error) (end func()) {
+	follow := func() (on bool) {
 		for r.ctx.Err() == nil {
-			on := count.Load() > 0
-			if set(on) == nil && on == (count.Load() > 0) {
+			if on = count.Load() > 0; set(on) == nil && on == (count.Load() > 0) {
 				break
 			}
 			sleep(r.ctx, 100*ms)
 		}
-		return nil
+		return on
 	}
 	count.Add(1)
-	r.command(follow)
+	r.beside(func() {
+		if follow() && matters {
+			r.struck.Add(1)
+		}
+	})
 	return func() {
 		count.Add(-1)
-		r.command(follow)
+		r.beside(func() { follow() })
 	}
 }
 

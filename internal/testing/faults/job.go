@@ -1,8 +1,6 @@
 package faults
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -72,83 +70,13 @@ func (c code) source(b *topology.Builder) (events stream) {
 	if s.Ranked {
 		topology.Prioritize(events, priority.Func("offset", ID.Priority))
 	}
-	if c.Aggregate == Windows {
-		topology.EventTime(events, ID.Time, topology.Watermarks{IdleAfter: time.Hour})
+	if s.Dated {
+		topology.EventTime(events, c.time, topology.Watermarks{IdleAfter: time.Hour})
 	}
 	return events
 }
 
 func discard[T any]() func() bolt.Func[T, bolt.None] { return bolt.Each(func(T) error { return nil }) }
-
-func (c code) stage(b *topology.Builder, name string, s Stage, in stream) stream {
-	branch := func(suffix string, extra time.Duration) func(stream) stream {
-		s := s
-		s.Cost += extra
-		return func(in stream) stream { return c.relay(b, name, name+suffix, s, in) }
-	}
-	race := func(in stream) stream {
-		return topology.Race(b, name+"-race", in, branch("-quick", 0), branch("-slow", ms))
-	}
-	switch s.Shape {
-	case Race:
-		return race(in)
-	case Join:
-		return c.join(b, name, in, branch("-left", 0), branch("-right", ms))
-	case Nested:
-		return c.join(b, name, in, race, branch("-right", 0))
-	case Tapped:
-		topology.AddSink(b, name+"-tap", in.RoundRobin(), discard[ID](), topology.Parallelism(s.Tasks))
-	}
-	return branch("", 0)(in)
-}
-
-func (c code) join(b *topology.Builder, name string, in stream, left, right func(stream) stream) stream {
-	joined := topology.Join(b, name+"-join", in, left, right)
-	return topology.AddBolt(b, name+"-merge", joined.Shuffle(), bolt.Map(func(j topology.Joined[ID, ID, ID]) (ID, error) {
-		if want := []ID{j.Forked}; !slices.Equal(j.Left, want) || !slices.Equal(j.Right, want) {
-			c.wrong("%s gave %v", name, j)
-		}
-		return j.Forked, nil
-	}))
-}
-
-// relay adds one bolt of a stage.
-func (c code) relay(b *topology.Builder, stage, name string, s Stage, in stream) stream {
-	opts := []topology.BoltOption{topology.Parallelism(s.Tasks), topology.HangAfter(hangAfter)}
-	if s.IO > 0 {
-		opts = append(opts, topology.WaitsOnIO(s.IO))
-	}
-	if s.Retries > 0 {
-		opts = append(opts, topology.Retry(s.Retries, 20*ms))
-	}
-	newRelay := func() *relay { return &relay{outside: c.outside, Stage: s, component: stage} }
-	return topology.AddBolt(b, name, c.group(b, name, s, in), newRelay, opts...)
-}
-
-func (c code) group(b *topology.Builder, name string, s Stage, in stream) topology.Input[ID] {
-	switch s.Grouping {
-	case Shuffle:
-		return in.Shuffle()
-	case RoundRobin:
-		return in.RoundRobin()
-	case ByKey:
-		return topology.ByKey(in, c.key)
-	case PartialKey:
-		return topology.PartialKey(in, c.key)
-	case All:
-		return in.All()
-	case Global:
-		return in.Global()
-	case Custom:
-		return in.Custom(func(id ID, tasks int) int { return c.key(id) % tasks })
-	case Direct:
-		return topology.AddBolt(b, name+"-aim", in.Shuffle(), bolt.Of(func(call *bolt.Call[ID], id ID) error {
-			call.EmitTo(id.Offset%s.Tasks, id)
-			return nil
-		})).Direct()
-	}
-	panic(fmt.Sprint("no such grouping: ", s.Grouping))
-}
 
 func (c code) aggregate(b *topology.Builder, in stream) topology.Stream[Row] {
 	opts, byKey := []topology.BoltOption{topology.Parallelism(c.Tasks), topology.HangAfter(hangAfter)}, topology.ByKey(in, c.key)

@@ -81,14 +81,21 @@ func (o *oracle) worth(id ID) float64 {
 	return math.Pow(id.Achieved(), partial)
 }
 
-// windowLevels checks that a window at level 1 lacks nothing.
+// windowLevels checks that what a window lacks has lowered its level. That is a share of all roots in its
+// epochs, so at the least by its share of all roots.
 func (o *oracle) windowLevels() string {
+	roots := float64(max(len(o.input), int(o.Ledger.Emitted)))
 	for _, row := range o.Rows {
+		var lacking float64
 		for _, id := range o.input {
-			belongs := id.Key() == row.Key && id.Time().Truncate(windowLength).Equal(row.Window)
-			if belongs && row.Level == 1 && o.Source.Resumes && (!slices.Contains(row.Events, id) || o.worth(id) < 1) {
-				return fmt.Sprintf("%+v is at level 1, though %v is not wholly in it", row, id)
+			if slices.Contains(row.Events, id) {
+				lacking += 1 - o.worth(id)
+			} else if id.Key() == row.Key && id.Time().Truncate(windowLength).Equal(row.Window) && o.Source.Resumes {
+				lacking++
 			}
+		}
+		if row.Level > 1-lacking/roots+1e-9 {
+			return fmt.Sprintf("%+v lacks the work of %.3f of %v events", row, lacking, roots)
 		}
 	}
 	return ""

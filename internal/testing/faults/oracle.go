@@ -19,7 +19,7 @@ const (
 	Once     Rule = "nothing counts twice"
 	Level    Rule = "a level never overstates"
 	Ledger   Rule = "the ledger balances, and tells of all that is missing"
-	Progress Rule = "once a fault has passed, results come again"
+	Progress Rule = "once a fault has passed, results come again, and until then the status says what is wrong"
 )
 
 // Violation is a breach of a rule.

@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"fmt"
 	"io"
 	"testing"
 	"time"
@@ -12,21 +13,26 @@ import (
 )
 
 func TestTheOracleCatchesPlantedBugs(t *testing.T) {
-	for bug, want := range map[faults.Bug][]faults.Rule{
-		"":                  nil,
-		faults.ResumesLate:  {faults.NoLoss, faults.Level, faults.Ledger},
-		faults.ResumesEarly: {faults.Once, faults.Level, faults.Ledger},
-		faults.NeverResumes: {faults.Progress},
-		faults.DropsUnseen:  {faults.NoLoss, faults.Level, faults.Ledger},
-		faults.HidesLevel:   {faults.Level},
-		faults.MixesKeys:    {faults.Sound},
+	for _, c := range []struct {
+		bug  faults.Bug
+		in   faults.Aggregate
+		want []faults.Rule
+	}{
+		{"", faults.Totals, nil},
+		{faults.ResumesLate, faults.Totals, []faults.Rule{faults.NoLoss, faults.Level, faults.Ledger}},
+		{faults.ResumesEarly, faults.Totals, []faults.Rule{faults.Once, faults.Level, faults.Ledger}},
+		{faults.NeverResumes, faults.Totals, []faults.Rule{faults.Progress}},
+		{faults.DropsUnseen, faults.Totals, []faults.Rule{faults.NoLoss, faults.Level, faults.Ledger}},
+		{faults.HidesLevel, faults.Totals, []faults.Rule{faults.Level}},
+		{faults.HidesLevel, faults.Windows, []faults.Rule{faults.Level}},
+		{faults.MixesKeys, faults.Totals, []faults.Rule{faults.Sound}},
 	} {
-		t.Run(string(bug), func(t *testing.T) {
+		t.Run(fmt.Sprint(c.in, " ", c.bug), func(t *testing.T) {
 			s := faults.Scenario{
 				Nodes: 1, Supervisors: 2, Rounds: [][]faults.Fault{{{At: 3500 * time.Millisecond, Kind: faults.KillWorker}}},
 				Job: faults.Job{Workers: 2, Slots: 1, Recovery: topology.Rewind, Timing: topology.Leased, Epoch: time.Second, Pipelines: []faults.Pipeline{{
-					Name: "a", Bug: bug, Aggregate: faults.Totals, Tasks: 1, Sink: faults.Sink{Tasks: 1, Shadow: 100},
-					Source: faults.Source{Tasks: 1, Burst: 4, Period: time.Second / 2, Resumes: true},
+					Name: "a", Bug: c.bug, Aggregate: c.in, Tasks: 1, Sink: faults.Sink{Tasks: 1, Shadow: 100},
+					Source: faults.Source{Tasks: 1, Burst: 4, Period: time.Second / 2, Resumes: true, Dated: true},
 					Stages: []faults.Stage{{Shape: faults.Single, Grouping: faults.Shuffle, Tasks: 2, Partial: true}},
 				}}},
 			}
@@ -34,7 +40,7 @@ func TestTheOracleCatchesPlantedBugs(t *testing.T) {
 			for _, v := range faults.Check(s.Job, faults.Run(t, s, io.Discard)) {
 				broken = append(broken, v.Rule)
 			}
-			assert.Equal(t, want, broken)
+			assert.Equal(t, c.want, broken)
 		})
 	}
 }

@@ -21,12 +21,14 @@ type outside struct {
 	written map[string]uint64
 	batches int
 	active  []*Fault
+	// shown holds the faults that user code has met.
+	shown map[*Fault]bool
 	// entered holds when each event last came to the first stage.
 	entered map[ID]time.Time
 }
 
 func newOutside(p Pipeline) *outside {
-	o := &outside{Pipeline: p, began: time.Now(), written: map[string]uint64{}, entered: map[ID]time.Time{}}
+	o := &outside{Pipeline: p, began: time.Now(), written: map[string]uint64{}, shown: map[*Fault]bool{}, entered: map[ID]time.Time{}}
 	o.record.Sabotaged, o.record.Stragglers = map[ID]bool{}, map[ID]bool{}
 	for i := 0; p.Source.Resumes && i < p.Source.Tasks; i++ {
 		o.newPartition()
@@ -122,7 +124,10 @@ func (o *outside) deactivate(f *Fault) {
 func (o *outside) suffers(kind Kind, component string) (yes bool) {
 	o.with(func(*Record) {
 		i := slices.IndexFunc(o.active, func(f *Fault) bool { return f.Kind == kind && f.Peer == component })
-		if yes = i >= 0; yes && kind == HungCall {
+		if yes = i >= 0; !yes {
+			return
+		}
+		if o.shown[o.active[i]] = true; kind == HungCall {
 			o.deactivate(o.active[i])
 		}
 	})

@@ -35,6 +35,7 @@ func await(done func() bool) bool {
 // run is a scenario under way.
 type run struct {
 	*cluster
+	job        Job
 	outsides   []*outside
 	submission control.Submission
 	// ctx ends with the run. operations are an operator's commands that have not returned.
@@ -57,12 +58,13 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 
-		r := &run{cluster: startCluster(t, w, &s, log), ctx: ctx, ledgers: map[control.ID][]outcome.Ledger{}}
+		r := &run{cluster: startCluster(t, w, &s, log), job: s.Job, ctx: ctx, ledgers: map[control.ID][]outcome.Ledger{}}
 		input, closeInput := context.WithCancel(ctx)
 		defer closeInput()
 		for _, p := range s.Job.Pipelines {
 			o := newOutside(p)
 			r.outsides = append(r.outsides, o)
+			outsides.Store(p.Name, o)
 			background.Go(func() { o.fill(input) })
 		}
 		r.submission = r.install(s.Job, r.outsides)
@@ -73,10 +75,12 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 			r.play(s.Rounds[i])
 			h.Stuck = r.heal()
 		}
+		if s.Jam != nil && h.Stuck == "" {
+			h.Stuck = r.jam(s.Jam)
+		}
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()
 		}
-		h.Faults = r.struck
 		r.gather(&h)
 		cancel()
 		r.operations.Wait()
@@ -132,6 +136,22 @@ func (r *run) heal() (stuck string) {
 	return ""
 }
 
+// jam keeps up a fault until the status names it, and returns what does not happen, or "".
+func (r *run) jam(f *Fault) (stuck string) {
+	names := func(s control.Status) bool {
+		if f.Kind == FullStore {
+			return s.Stall != nil && strings.Contains(s.Stall.Text, "the store of checkpoints")
+		}
+		return s.Stall != nil && strings.HasSuffix(s.Stall.Component, "sink")
+	}
+	end := r.begin(f)
+	if !r.awaitList(func(all []control.Status) bool { return slices.ContainsFunc(all, names) }) {
+		return "the status does not name what holds the topology"
+	}
+	end()
+	return r.heal()
+}
+
 // finish is heal for a topology whose input has ended.
 func (r *run) finish() (stuck string) {
 	if !r.awaitAll(func(s control.Status) bool { return s.State.Ended() }) {
@@ -142,11 +162,18 @@ func (r *run) finish() (stuck string) {
 
 // awaitAll reports whether something comes to hold for all versions.
 func (r *run) awaitAll(holds func(control.Status) bool) bool {
+	return r.awaitList(func(all []control.Status) bool {
+		return !slices.ContainsFunc(all, func(s control.Status) bool { return !holds(s) })
+	})
+}
+
+// awaitList reports whether something comes to hold for the list of versions.
+func (r *run) awaitList(holds func([]control.Status) bool) bool {
 	return await(func() bool {
 		r.mended()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return !slices.ContainsFunc(r.seen.Topologies, func(s control.Status) bool { return !holds(s) })
+		return holds(r.seen.Topologies)
 	})
 }
 
@@ -164,9 +191,9 @@ func (r *run) gather(h *History) {
 	}
 	r.mu.Unlock()
 
-	h.Records = map[string]*Record{}
+	h.Records, h.Faults = map[string]*Record{}, int(r.struck.Load())
 	for _, o := range r.outsides {
-		o.with(func(record *Record) { h.Records[o.Name] = new(*record) })
+		o.with(func(record *Record) { h.Records[o.Name], h.Faults = new(*record), h.Faults+len(o.shown) })
 	}
 	for _, id := range versions {
 		s, err := r.client.Watch(ctx, id, func(control.Status) {})

@@ -7,6 +7,7 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ type Scenario struct {
 	Job                Job
 	// Rounds holds the faults. After each round the cluster must heal, or a later fault might hide a stall by ending it.
 	Rounds [][]Fault
+	// Jam, if set, is one more fault. It comes alone, and lasts until the status tells of it.
+	Jam *Fault
 }
 
 // Job is a topology. With several pipelines it is a pool.
@@ -35,6 +38,11 @@ type Job struct {
 	// Credit, if not 0, is how many tuples one task may queue at another. Little of it fills queues at a low rate.
 	Credit    int
 	Pipelines []Pipeline
+}
+
+// stores reports whether the job writes to the store as it runs.
+func (j Job) stores() bool {
+	return slices.ContainsFunc(j.Pipelines, func(p Pipeline) bool { return p.Aggregate != Each })
 }
 
 // Pipeline passes each event through its stages and its aggregate to its sink.
@@ -74,6 +82,8 @@ type Source struct {
 	AtLeastOnce, Ranked bool
 	// Watched gives it an Observe method and a sink for its missed roots.
 	Watched bool
+	// Dated gives its events a time, as windows need.
+	Dated bool
 }
 
 // Stage passes on each event that it is given, once.
@@ -86,6 +96,8 @@ type Stage struct {
 	IO, Retries int
 	// Partial has it achieve less than level 1 for some events.
 	Partial bool
+	// Marshals has the events go through it in a type with marshalling methods.
+	Marshals bool
 }
 
 // Sink ends a pipeline.
@@ -155,7 +167,7 @@ func Draw(seed uint64) Scenario {
 	for _, name := range []string{"a", "b"}[:pick(d, 1, 1, 1, 2)] {
 		s.Job.Pipelines = append(s.Job.Pipelines, d.pipeline(name, s.Job.Recovery))
 	}
-	s.Rounds = d.schedule(&s)
+	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s
 }
 
@@ -164,12 +176,13 @@ func (d dice) pipeline(name string, recovery topology.RecoveryMode) Pipeline {
 		Name: name, Source: d.source(recovery), Aggregate: pick(d, Each, Running, Totals, Windows), Tasks: pick(d, 1, 2, 3),
 		Sink: Sink{Tasks: pick(d, 1, 1, 2), Shadow: pick(d, 0, 8, 1<<20, 1<<20)},
 	}
+	p.Source.Dated = p.Aggregate == Windows
 	for range pick(d, 1, 1, 2, 3) {
 		p.Stages = append(p.Stages, Stage{
 			Shape: pick(d, Single, Single, Single, Race, Join, Nested, Tapped), Tasks: pick(d, 1, 2, 3),
 			Grouping: pick(d, Shuffle, Shuffle, RoundRobin, ByKey, PartialKey, All, Global, Direct, Custom),
 			Cost:     pick(d, 0, 0, ms, 4*ms), IO: pick(d, 0, 0, 4), Retries: pick(d, 0, 0, 0, 2),
-			Partial: p.Source.Guarantee < 1 && d.oneIn(3),
+			Partial: p.Source.Guarantee < 1 && d.oneIn(3), Marshals: d.oneIn(4),
 		})
 	}
 	if p.Source.Backlog > 0 { // which then lasts through most of the faults
@@ -212,6 +225,9 @@ func (s Scenario) String() string {
 		for _, f := range faults {
 			fmt.Fprintln(&text, " ", f)
 		}
+	}
+	if s.Jam != nil {
+		fmt.Fprintf(&text, "at last, until the status tells of it: %s %s\n", s.Jam.Kind, s.Jam.Target)
 	}
 	return text.String()
 }

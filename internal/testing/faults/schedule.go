@@ -33,13 +33,16 @@ const (
 	LossyLink Kind = "lose packets"
 	FullStore Kind = "fill the store"
 
-	SinkOutage   Kind = "take down the sink of"
-	SlowCalls    Kind = "slow the calls of"
-	HungCall     Kind = "hang a call of"
-	PanicInCalls Kind = "panic in calls of"
-	PanicInKeys  Kind = "panic in keys of"
-	SlowObserve  Kind = "slow Observe of"
-	PanicObserve Kind = "panic in Observe of"
+	SinkOutage       Kind = "take down the sink of"
+	SlowCalls        Kind = "slow the calls of"
+	HungCall         Kind = "hang a call of"
+	PanicInCalls     Kind = "panic in calls of"
+	PanicInKeys      Kind = "panic in keys of"
+	PanicInTimes     Kind = "panic in event times of"
+	PanicInMarshal   Kind = "panic in MarshalBinary of"
+	PanicInUnmarshal Kind = "panic in UnmarshalBinary of"
+	SlowObserve      Kind = "slow Observe of"
+	PanicObserve     Kind = "panic in Observe of"
 
 	Rebalance Kind = "rebalance"
 	Replace   Kind = "replace"
@@ -52,7 +55,7 @@ const leader = "the leader"
 func nodeName(i int) string       { return fmt.Sprint("127.0.0.", i+2) } // on loopback, a node needs no TLS
 func supervisorName(i int) string { return fmt.Sprint("s", i) }
 
-// schedule draws at least ten faults. Each scenario has only some families of them, since a rare
+// schedule draws at least twelve faults. Each scenario has only some families of them, since a rare
 // interplay of two is seldom met while all others are getting in the way.
 func (d dice) schedule(s *Scenario) [][]Fault {
 	var kinds []Kind
@@ -62,7 +65,7 @@ func (d dice) schedule(s *Scenario) [][]Fault {
 			{Kill, Kill, Freeze, Stop},
 			{Isolate, CutLink, CutOneWay, LossyLink},
 			{FullStore, SinkOutage},
-			{SlowCalls, HungCall, PanicInCalls, PanicInKeys, SlowObserve, PanicObserve},
+			{SlowCalls, HungCall, PanicInCalls, PanicInKeys, PanicInTimes, PanicInMarshal, PanicInUnmarshal, SlowObserve, PanicObserve},
 			{Rebalance, Replace, Pause},
 		} {
 			if !d.oneIn(3) {
@@ -71,7 +74,7 @@ func (d dice) schedule(s *Scenario) [][]Fault {
 		}
 	}
 	first := 1 + d.IntN(2)
-	return [][]Fault{d.round(s, kinds, first), d.round(s, kinds, 4-first), d.round(s, kinds, 6+d.IntN(3))}
+	return [][]Fault{d.round(s, kinds, first), d.round(s, kinds, 4-first), d.round(s, kinds, 8+d.IntN(3))}
 }
 
 func (d dice) round(s *Scenario, kinds []Kind, n int) (faults []Fault) {
@@ -85,9 +88,20 @@ func (d dice) round(s *Scenario, kinds []Kind, n int) (faults []Fault) {
 	return faults
 }
 
+func (d dice) jam(j Job) *Fault {
+	switch p := pick(d, j.Pipelines...); {
+	case p.Sink.Shadow > 0 && d.oneIn(8):
+		return &Fault{Kind: SinkOutage, Target: p.Name}
+	case j.stores() && d.oneIn(8):
+		return &Fault{Kind: FullStore}
+	}
+	return nil
+}
+
+// aim gives a fault its target, and the target any user code that the fault needs.
 func (d dice) aim(f *Fault, s *Scenario) {
 	node, supervisor := nodeName(d.IntN(s.Nodes)), supervisorName(d.IntN(s.Supervisors))
-	p := pick(d, s.Job.Pipelines...)
+	p := &s.Job.Pipelines[d.IntN(len(s.Job.Pipelines))]
 	switch f.Kind {
 	case Kill, Freeze, Stop, Isolate:
 		f.Target = pick(d, leader, node, supervisor, supervisor)
@@ -99,8 +113,14 @@ func (d dice) aim(f *Fault, s *Scenario) {
 		if d.oneIn(2) {
 			f.Target, f.Peer = f.Peer, f.Target
 		}
-	case SinkOutage, PanicInKeys, SlowObserve, PanicObserve:
+	case SinkOutage, PanicInKeys:
 		f.Target = p.Name
+	case SlowObserve, PanicObserve:
+		f.Target, p.Source.Watched = p.Name, true
+	case PanicInTimes:
+		f.Target, p.Source.Dated = p.Name, true
+	case PanicInMarshal, PanicInUnmarshal:
+		f.Target, p.Stages[d.IntN(len(p.Stages))].Marshals = p.Name, true
 	case SlowCalls, HungCall, PanicInCalls:
 		f.Target, f.Peer = p.Name, stageName(d.IntN(len(p.Stages)))
 		if (p.Aggregate == Running || p.Aggregate == Totals) && d.oneIn(3) {
