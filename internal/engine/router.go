@@ -144,9 +144,10 @@ func (r *router[T]) dealEach(c cargo[T], places []uint64) {
 	values, tickets := c.values, c.tickets[:len(c.values)]
 	for i, place := range places[:len(values)] {
 		target := int(place)
-		if grouping == toKeyOwner {
+		switch grouping {
+		case toKeyOwner:
 			target = keyhash.Task(place, len(open))
-		} else if grouping == toLessLoadedOfTwo {
+		case toLessLoadedOfTwo:
 			target = r.lessLoadedOfTwo(place)
 		}
 		b := open[target]

@@ -56,8 +56,8 @@ func (s *scene) once() func() {
 	}
 }
 
-func (s *scene) in(opts ...topology.SpoutOption) stream {
-	return topology.AddSpout(s.Builder, "in", spout.Values(numbers(sceneRoots)...), opts...)
+func (s *scene) in() stream {
+	return topology.AddSpout(s.Builder, "in", spout.Values(numbers(sceneRoots)...))
 }
 
 func (s *scene) bolt(opts ...topology.BoltOption) stream {

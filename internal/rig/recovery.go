@@ -157,7 +157,7 @@ func (r *Rig) Checkpoint(ctx context.Context) error {
 		next = r.nextCommit()
 		if _, books := r.Committed(); books.Ledger.Emitted >= emitted {
 			cancel()
-			<-done
+			<-done //nolint:errcheck // It is the cancellation.
 			return nil
 		}
 	}

@@ -251,7 +251,7 @@ func (s *sequence) afterCommand(c Command) {
 	if s.supervisors < 10 {
 		s.checkState()
 	}
-	if s.chance(s.mix.failOver) {
+	if s.chance(s.failOver) {
 		s.kinds["fail-over"]++
 		s.view = NewView(s.state, patience)
 	}

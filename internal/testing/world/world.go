@@ -67,7 +67,7 @@ func (w *World) end() {
 
 // TempDir returns a new folder that ends with the world.
 func (w *World) TempDir() string {
-	dir, err := os.MkdirTemp(w.root, "") //nolint:usetesting // The root is not where t.TempDir would put it.
+	dir, err := os.MkdirTemp(w.root, "")
 	require.NoError(w.t, err)
 	return dir
 }
@@ -75,7 +75,7 @@ func (w *World) TempDir() string {
 // memoryDir returns a folder in memory if the machine has such a file system. On a disk, waiting for
 // the daemons' syncs would take most of the time.
 func memoryDir(t *testing.T) string {
-	dir, err := os.MkdirTemp("/dev/shm", "gale-world-") //nolint:usetesting // As above.
+	dir, err := os.MkdirTemp("/dev/shm", "gale-world-") //nolint:usetesting // t.TempDir cannot be told where.
 	if err != nil {
 		return t.TempDir()
 	}
