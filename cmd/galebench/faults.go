@@ -96,11 +96,11 @@ type playedSeed struct {
 	failed bool
 }
 
-// playSeed gives a seed a process of its own, so that a crash costs no other. On one thread and with few
-// collections it takes the least CPU.
+// playSeed gives a seed a process of its own, so that a crash costs no other. On one thread it takes
+// the least CPU.
 func playSeed(ctx context.Context, test string, seed int64) playedSeed {
 	run := exec.CommandContext(ctx, test, "-test.run=^TestSeeds$", "-test.v", fmt.Sprint("-seed=", seed))
-	run.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
+	run.Env = append(os.Environ(), "GOMAXPROCS=1")
 	output, err := run.CombinedOutput()
 	return playedSeed{seed, output, err != nil}
 }

@@ -3,6 +3,7 @@ package bubble
 
 import (
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,8 @@ const linger = time.Hour
 // nats.go keeps its timers in a global pool, and a bubble's timer works in no other place.
 func Test(t *testing.T, f func(t *testing.T)) {
 	t.Helper()
+	// With no waiting left in a test, the collector would take a third of its time.
+	defer debug.SetGCPercent(debug.SetGCPercent(600))
 	emptyPools()
 	defer emptyPools()
 	synctest.Test(t, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -23,7 +24,10 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(600) // which saves a third of the time
+	goleak.VerifyTestMain(m)
+}
 
 const ms = time.Millisecond
 
