@@ -119,6 +119,7 @@ func (m *keyedMemory[In, Out, K, V]) load(ctx context.Context, layers []checkpoi
 	if m.table = m.emptyTable(); m.call != nil {
 		m.bind(m.call)
 	}
+	m.table.SetTime(m.t.w.clock.hostTime())
 	m.chain, err = m.table.Load(ctx, m.t.w.saver.store, layers)
 	return err
 }

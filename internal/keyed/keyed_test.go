@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +32,7 @@ func load[K comparable, V any](t require.TestingT, store checkpoint.Store, layer
 	first, end := keyhash.Range(index, tasks)
 	k := &task[K, V]{Table: kind.New(first, end, ttl)}
 	k.state.Bind(k.Table, &k.call)
+	k.SetTime(time.Now())
 	k.chain, err = k.Load(context.Background(), store, layers)
 	return k, err
 }
@@ -155,6 +157,24 @@ func TestKeysExpireAlsoAcrossACheckpoint(t *testing.T) {
 		assert.Equal(t, 1, k.Len())
 		assert.Equal(t, []string{"new"}, slices.Collect(maps.Keys(maps.Collect(k.state.All))))
 	}
+}
+
+func TestWithoutATTLOnlyTheKeysThatHaveNotExpiredStay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, k := new(rig.Store), empty[string, int](t, time.Minute)
+		k.state.Set("old", 1)
+		k.SetTime(time.Now().Add(time.Minute))
+		k.state.Set("new", 2)
+		time.Sleep(90 * time.Second)
+		for range 2 { // the second time, long after both would have expired
+			var err error
+			k, err = load[string, int](t, store, k.save(t, store), 0, 1, 0)
+			require.NoError(t, err)
+			assert.Equal(t, map[string]int{"new": 2}, maps.Collect(k.state.All))
+			assert.Equal(t, 1, k.Len())
+			time.Sleep(time.Hour)
+		}
+	})
 }
 
 func TestTypesMayChangeOnlyWhereNothingIsMisread(t *testing.T) {

@@ -145,7 +145,7 @@ func (c *Cut[K, V]) Store(ctx context.Context, s checkpoint.Store, epoch uint64,
 }
 
 // Load fills an empty table with its key groups from the layers of any tasks, and returns its chain.
-// After an error the table must not be used.
+// Its time must have been set. After an error the table must not be used.
 func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []checkpoint.Layer) (chain Chain, err error) {
 	for _, layer := range layers {
 		if layer.First, layer.End = max(layer.First, t.first), min(layer.End, t.end); layer.First >= layer.End {
@@ -160,7 +160,22 @@ func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []che
 		}
 		chain.Layers = append(chain.Layers, layer)
 	}
+	t.dropExpiries()
 	return chain, nil
+}
+
+// dropExpiries leaves a table without a ttl the keys that have not expired, for good. They count as
+// changed, or their layers would have them expire at the next load.
+func (t *Table[K, V]) dropExpiries() {
+	for s := slot(0); t.ttl == 0 && s < t.used; s++ {
+		switch e := t.at(s); {
+		case e.expires == 0:
+		case t.present(e):
+			e.expires, e.dirty, t.dirty = 0, true, append(t.dirty, s)
+		default:
+			t.remove(s)
+		}
+	}
 }
 
 func (t *Table[K, V]) apply(data []byte, layer checkpoint.Layer) error {
@@ -201,7 +216,7 @@ func (t *Table[K, V]) applyGroup(group int, ch *changes[K, V]) error {
 			}
 		}
 		var expires int64
-		if t.ttl > 0 && len(ch.Expires) > 0 {
+		if len(ch.Expires) > 0 {
 			expires = ch.Expires[i]
 		}
 		t.assign(t.at(s), ch.Values[i], expires, true)

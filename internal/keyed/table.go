@@ -45,7 +45,7 @@ type Table[K comparable, V any] struct {
 	Kind[K, V]
 	first, end int
 	ttl        time.Duration
-	// now is in Unix nanoseconds, and stays 0 without a ttl.
+	// now is in Unix nanoseconds.
 	now int64
 
 	index index
