@@ -72,6 +72,11 @@ func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
 // even if that root was shed or failed. So no root of those epochs has a later one.
 func (c *Call[Out]) Horizon() time.Time { return c.scope().Horizon }
 
+// HoldWatermark declares, in EndEpoch, that the bolt keeps tuples with event times from t on, which it
+// will emit later. The watermark that it passes on stays at t until the next EndEpoch. Of several times,
+// the earliest counts.
+func (c *Call[Out]) HoldWatermark(t time.Time) { c.scope().Hold(t) }
+
 // SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on speaks for the epochs
 // since first, and gets their level.
 func (c *Call[Out]) SpeakFor(first uint64) { c.scope().SpeakFor(first) }

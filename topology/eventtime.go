@@ -16,13 +16,16 @@ type Watermarks struct {
 	// IdleAfter is how long a partition must have nothing to read before it stops holding the others
 	// back. Zero means 10 seconds.
 	IdleAfter time.Duration
+	// Leap is how far one tuple alone may move a partition's time, beyond the real time since the tuple
+	// before. A further leap counts once the next tuple bears it out. Zero means 10 minutes.
+	Leap time.Duration
 }
 
-const defaultIdleAfter = 10 * time.Second
+const defaultIdleAfter, defaultLeap = 10 * time.Second, 10 * time.Minute
 
 // EventTime gives the tuples of a spout a time of their own, and returns its stream. Each partition
 // then has a watermark, and a bolt sees the earliest upstream of it with the end of each epoch. at must
-// be quick, and safe for concurrent use. Times count from the year 1678 to 2262.
+// be quick, and safe for concurrent use. A root whose time is after the year 2262 fails.
 func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T] {
 	if s.from == nil {
 		return s
@@ -33,11 +36,12 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 		b.fault(name, "it is not a spout, so it keeps no watermarks", "call EventTime with a spout's stream")
 	case at == nil:
 		b.fault(name, "its event time's function is nil", "give a function")
-	case w.Lag < 0 || w.IdleAfter < 0:
-		b.fault(name, fmt.Sprintf("its watermarks have a lag of %v, and are idle after %v", w.Lag, w.IdleAfter), "choose times that are not negative")
+	case w.Lag < 0 || w.IdleAfter < 0 || w.Leap < 0:
+		b.fault(name, fmt.Sprintf("its watermarks have a lag of %v and a leap of %v, and are idle after %v", w.Lag, w.Leap, w.IdleAfter), "choose times that are not negative")
 	default:
 		s.from.eventTime = true
-		part.EventTime, part.Lag, part.IdleAfter = at, w.Lag, cmp.Or(w.IdleAfter, defaultIdleAfter)
+		part.EventTime = at
+		part.Watermarks = engine.Watermarks{Lag: w.Lag, IdleAfter: cmp.Or(w.IdleAfter, defaultIdleAfter), Leap: cmp.Or(w.Leap, defaultLeap)}
 	}
 	return s
 }

@@ -1,6 +1,9 @@
 package window
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
+)
 
 // agenda files keys under the times at which they have a window to close, so that the end of an
 // epoch costs nothing for the others. An entry may be out of date: the keyed state is the truth.
@@ -29,6 +32,19 @@ func (a *agenda[K]) take(until int64) (time int64, keys []K) {
 	keys = a.keys[time]
 	delete(a.keys, time)
 	return time, keys
+}
+
+// first returns the earliest time that has a key for which holds is true, and drops the entries before that.
+func (a *agenda[K]) first(holds func(key K, time int64) bool) (time int64, ok bool) {
+	for len(a.times) > 0 {
+		time = a.times[0]
+		if i := slices.IndexFunc(a.keys[time], func(key K) bool { return holds(key, time) }); i >= 0 {
+			a.keys[time] = a.keys[time][i:]
+			return time, true
+		}
+		a.take(time)
+	}
+	return 0, false
 }
 
 // times is a [heap.Interface].

@@ -11,6 +11,8 @@ type fold[T, A any] struct {
 	merge func(A, A) A
 	// inPlace is set if add may change what its argument refers to, and so must be given a copy.
 	inPlace bool
+	// keeps is set if the aggregate is the tuples themselves.
+	keeps bool
 }
 
 func counting[T any]() fold[T, int64] {
@@ -24,6 +26,7 @@ func collecting[T any]() fold[T, []T] {
 	return fold[T, []T]{
 		add:   func(all []T, v T) []T { return append(all, v) },
 		merge: func(a, b []T) []T { return append(a, b...) },
+		keeps: true,
 	}
 }
 

@@ -79,5 +79,6 @@ func joining[L, R any]() fold[Either[L, R], Joined[L, R]] {
 		merge: func(a, b Joined[L, R]) Joined[L, R] {
 			return Joined[L, R]{Left: append(a.Left, b.Left...), Right: append(a.Right, b.Right...)}
 		},
+		keeps: true,
 	}
 }

@@ -27,12 +27,14 @@ type store[K comparable, V any] interface {
 
 // keeper keeps the open windows of one task. It has no clock: times and epochs are arguments.
 //
-// All that must survive is in the state. The agenda and the timeline are derived from it by load.
+// All that must survive is in the state. The agendas and the timeline are derived from it by load.
 type keeper[K comparable, T, A any] struct {
 	Shape
 	fold[T, A]
-	state    store[K, open[A]]
-	agenda   agenda[K]
+	state  store[K, open[A]]
+	agenda agenda[K]
+	// starts files keys under the start of their oldest session, if sessions keep their tuples.
+	starts   agenda[K]
 	timeline timeline
 	// closed is the time up to which windows have closed.
 	closed int64
@@ -47,13 +49,14 @@ type closing[K comparable, A any] struct {
 }
 
 func (k *keeper[K, T, A]) load() {
-	k.agenda = agenda[K]{}
+	k.agenda, k.starts = agenda[K]{}, agenda[K]{}
 	firsts := map[int64]uint64{}
 	for _, b := range k.timeline {
 		firsts[b.time] = b.epoch
 	}
 	for key, o := range k.state.All() {
 		k.schedule(key, &o)
+		k.fileStart(key, &o, forever)
 		if k.kind != byCount {
 			for _, p := range o.detach(never) {
 				firsts[p.Start] = max(firsts[p.Start], p.First)
@@ -87,6 +90,30 @@ func (k *keeper[K, T, A]) schedule(key K, o *open[A]) {
 	}
 }
 
+func (k *keeper[K, T, A]) fileStart(key K, o *open[A], filed int64) {
+	if k.kind == bySession && k.keeps && o.start() != filed {
+		k.starts.file(key, o.start())
+	}
+}
+
+// earliest returns the earliest time that a later result may have, or a tuple in it if it keeps them.
+func (k *keeper[K, T, A]) earliest() int64 {
+	switch {
+	case !k.keeps:
+		return k.closed
+	case k.kind == byTime:
+		return k.nextEnd(k.closed) - k.size
+	}
+	start, ok := k.starts.first(func(key K, start int64) bool {
+		o, _ := k.state.Peek(key)
+		return o.start() == start
+	})
+	if !ok {
+		return k.closed
+	}
+	return min(start, k.closed)
+}
+
 // put adds a tuple that speaks for the epochs from first on, and returns false for a straggler.
 // Count windows ignore its time.
 func (k *keeper[K, T, A]) put(key K, v T, at int64, first uint64) bool {
@@ -96,7 +123,7 @@ func (k *keeper[K, T, A]) put(key K, v T, at int64, first uint64) bool {
 	} else {
 		o, _ = k.state.Peek(key)
 	}
-	filed := k.slot(&o)
+	filed, began := k.slot(&o), o.start()
 	if o.empty() {
 		o.Due, filed = forever, forever
 	}
@@ -123,6 +150,7 @@ func (k *keeper[K, T, A]) put(key K, v T, at int64, first uint64) bool {
 	if k.slot(&o) != filed {
 		k.schedule(key, &o)
 	}
+	k.fileStart(key, &o, began)
 	return true
 }
 
@@ -224,6 +252,7 @@ func (k *keeper[K, T, A]) closeKey(results []closing[K, A], key K, o open[A], fl
 	if !flush {
 		until = ended
 	}
+	began := o.start()
 	panes := o.detach(never)
 	for len(panes) > 0 {
 		start, done := panes[0].Start, 1
@@ -248,6 +277,7 @@ func (k *keeper[K, T, A]) closeKey(results []closing[K, A], key K, o open[A], fl
 	o.attach(slices.Clone(panes)) // which lets go of the closed ones
 	k.state.Set(key, o)
 	k.schedule(key, &o)
+	k.fileStart(key, &o, began)
 	return results
 }
 

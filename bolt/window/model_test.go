@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -171,6 +172,7 @@ type trial struct {
 	model  *model
 
 	now, lag, horizon int64
+	held              int64 // the watermark that the keeper has let pass
 	epoch             uint64
 	sent              []tuple // with those that were lost on the way
 	emitted           []Result[int, []int]
@@ -204,6 +206,9 @@ func (r *trial) endEpoch(flush bool) {
 		got, r.emitted = append(got, s), append(r.emitted, c.Result)
 		require.Len(r, c.Value, int(c.Tuples))
 		for _, v := range r.sent {
+			if slices.Contains(s.IDs, v.ID) && r.keeper.kind != byCount {
+				require.GreaterOrEqual(r, v.At, r.held, "%+v would be a straggler downstream", v)
+			}
 			if slices.Contains(s.IDs, v.ID) || v.Key == s.Key && v.At >= s.Start && v.At < s.End {
 				require.LessOrEqual(r, c.first, v.Epoch, "%+v must speak for the epoch of %+v", s, v)
 			}
@@ -211,6 +216,12 @@ func (r *trial) endEpoch(flush bool) {
 	}
 	require.ElementsMatch(r, r.model.close(watermark, flush), got)
 	require.True(r, slices.IsSortedFunc(got, func(a, b seen) int { return cmp.Compare(a.End, b.End) }))
+	if r.keeper.kind != byCount {
+		r.held = max(r.held, r.keeper.earliest())
+		if len(r.state.values) == 0 && r.keeper.kind == bySession {
+			require.Equal(r, r.keeper.closed, r.held, "nothing is left to hold it")
+		}
+	}
 	r.expected = append(r.expected, got...)
 	r.epoch++
 }
@@ -225,7 +236,7 @@ func TestEveryShapeAgreesWithANaiveModel(t *testing.T) {
 	for name, draw := range shapes {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			shape := draw(t)
-			r := &trial{T: t, model: newModel(shape), now: -40, horizon: never, epoch: 1}
+			r := &trial{T: t, model: newModel(shape), now: -40, horizon: never, held: math.MinInt64, epoch: 1}
 			r.lag = rapid.SampledFrom([]int64{0, 1, 5, 150}).Draw(t, "lag")
 			r.keeper, r.state = newKeeper(shape)
 			for range rapid.IntRange(1, 12).Draw(t, "epochs") {

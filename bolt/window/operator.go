@@ -99,12 +99,16 @@ func (w *operator[K, T, A]) EndEpoch(c *bolt.Call[Result[K, A]], e bolt.Epoch) e
 		k.advance(w.now())
 		k.timeline.note(bound{k.closed, e.Number + 1})
 	}
-	for _, closed := range k.close(e.Last && !e.Resumes) {
+	flush := e.Last && !e.Resumes
+	for _, closed := range k.close(flush) {
 		if c.SpeakFor(closed.first); closed.failed == nil {
 			c.Emit(closed.Result)
 		} else {
 			(*call.Of[Result[K, A]])(c).Scope().Omit(fmt.Errorf("merging a window of the key %v: %w", closed.Key, closed.failed))
 		}
+	}
+	if w.at != nil && !flush && k.closed > never {
+		c.HoldWatermark(time.Unix(0, k.earliest()))
 	}
 	return nil
 }

@@ -35,6 +35,19 @@ const recentPanes = 8
 
 func (o *open[A]) empty() bool { return o.Newest.Tuples == 0 }
 
+// start returns that of the oldest pane, or forever.
+func (o *open[A]) start() int64 {
+	switch {
+	case o.empty():
+		return forever
+	case len(o.Older) > 0:
+		return o.Older[0].Start
+	case len(o.Recent) > 0:
+		return o.Recent[0].Start
+	}
+	return o.Newest.Start
+}
+
 // detach removes some of the last panes, with all that end after the instant, and returns a copy.
 func (o *open[A]) detach(at int64) []pane[A] {
 	if o.empty() {

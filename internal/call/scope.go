@@ -47,6 +47,8 @@ type Scope struct {
 	Watermark, Horizon time.Time
 	// Gathered is set for a call of Tick or EndEpoch.
 	Gathered bool
+	// EndsEpoch is set for one of EndEpoch.
+	EndsEpoch bool
 
 	// Set by the bolt.
 	Achieved   float64
@@ -57,6 +59,8 @@ type Scope struct {
 	Spans []uint64
 	// Misfits holds the values that a gathered call could not make or send. The rest of it stands.
 	Misfits []Misfit
+	// Held, if set, is the earliest event time that the bolt may still emit.
+	Held *time.Time
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
 	// Touched is set once a call has done more than emit, so that the next cannot use the scope as it is.
@@ -79,8 +83,8 @@ type Misfit struct {
 // Begin readies the scope for a call that starts now.
 func (s *Scope) Begin(now deadline.Instant) {
 	s.Start, s.start = now, now
-	s.Index, s.Achieved, s.Size, s.Cumulative = 0, 1, 0, false
-	s.Run, s.Spans, s.Misfits, s.Gathered, s.Touched = nil, s.Spans[:0], nil, false, s.Timed
+	s.Index, s.Achieved, s.Size, s.Cumulative, s.EndsEpoch = 0, 1, 0, false, false
+	s.Run, s.Spans, s.Misfits, s.Held, s.Gathered, s.Touched = nil, s.Spans[:0], nil, nil, false, s.Timed
 }
 
 func (s *Scope) seq() uint64 {
@@ -113,6 +117,16 @@ func (s *Scope) SpeakFor(first uint64) {
 	}
 	if first = max(1, min(first, s.Epoch)); len(s.Spans) == 0 || s.Spans[len(s.Spans)-1] != first {
 		s.Spans, s.Index = append(s.Spans, first), s.Index+1
+	}
+}
+
+// Hold takes note of an event time that the bolt may still emit.
+func (s *Scope) Hold(t time.Time) {
+	if !s.EndsEpoch {
+		panic("only EndEpoch may call HoldWatermark")
+	}
+	if s.Held == nil || t.Before(*s.Held) {
+		s.Held = &t
 	}
 }
 

@@ -98,7 +98,7 @@ func (s *source[T]) shedIfHopeless(a *arrival, epoch uint64, values []T) bool {
 	if a.stale {
 		v.Component, v.Error = s.c.id, "it was emitted after its deadline"
 	}
-	s.parts.see(&s.parts.shed, a.first, len(values))
+	s.parts.see(&s.parts.shed, a.first, len(values), s.now)
 	s.account(&v, epoch, len(values))
 	if s.unseen(v.Outcome) {
 		s.keepTrace(&v, a.within, s.firstHop(a.at))
@@ -158,7 +158,7 @@ func (s *source[T]) admitOldest(most int) bool {
 
 // locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
 func (s *source[T]) locate(at stretch, values []T) {
-	s.parts.see(at.partition, at.first, len(values))
+	s.parts.see(at.partition, at.first, len(values), s.now)
 	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
 		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
@@ -25,6 +26,7 @@ type epochs struct {
 	endCalls     uint64
 	endWatermark time.Time
 	horizon      time.Time
+	holding      holding
 
 	nextTick    deadline.Instant
 	tickEmitted bool
@@ -76,8 +78,9 @@ func (p *pair[In, Out]) stepEpoch() bool {
 	case !p.w.rewinds && p.shadow.sealed.len() > 0:
 		return false
 	}
-	p.isSealed = false
-	p.passedLast = p.in.endEpoch(p.aggregates())
+	p.isSealed, p.passedLast = false, last
+	passage.Watermark = p.holdBack(passage.Watermark)
+	p.in.endEpoch(passage, last, p.aggregates())
 	p.checkpoint(e.Number, last)
 	return true
 }
@@ -106,6 +109,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	p.endFrom = e.Number + 1
 	unavailable := false
 	err := p.callRootless(p.rootless(from), e.Number, func(c *bolt.Call[Out]) error {
+		(*call.Of[Out])(c).Scope().EndsEpoch = true
 		err := ender.EndEpoch(c, e)
 		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
 		return err
@@ -116,7 +120,9 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 		p.endFrom, p.ended, p.endAgain = from, false, p.now.Add(p.outage.failed(err))
 		return
 	}
-	p.outage.ended()
+	if p.outage.ended(); err == nil {
+		p.holding.declared = p.inline.call.Scope().Held
+	}
 	p.concludeGathered(err)
 	p.endCalls, p.endWatermark = p.stats.Calls, p.told().watermark
 	if took := p.now.Sub(began); took > p.w.program.spec.Epoch/2 {
@@ -183,6 +189,7 @@ func (p *pair[In, Out]) tickHeld() bool { return p.tickEmitted && p.blocked() }
 func (p *pair[In, Out]) tick() {
 	from := p.tickFrom
 	p.tickFrom = max(p.latest, p.in.marks.open)
+	p.holding.tickCalls, p.holding.tickWatermark = p.stats.Calls, p.holding.passed
 	p.tickEmitted = p.concludeGathered(p.callRootless(p.rootless(from), p.tickFrom, p.user.ticker.Tick))
 	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick
 	// cannot starve the input.

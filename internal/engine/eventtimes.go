@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/wire"
 )
 
-// noTime is the event time of a tuple for which the user's function has panicked.
+// noTime is the event time of a tuple for which the user's function has panicked, or given an absurd time.
 const noTime = math.MinInt64
 
 // dating reads tuples' event times, on the goroutine of their spout.
@@ -34,11 +35,16 @@ func (d *dating[T]) date(values []T) (times []int64, faults []error) {
 	return d.times, d.faults
 }
 
-// dateRest goes on until all are dated, or the user's function panics.
+// dateRest goes on until all are dated, or one fails.
 func (d *dating[T]) dateRest(values []T) (err error) {
 	defer guard.Recover(&err)
 	for _, v := range values[len(d.times):] {
-		d.times = append(d.times, max(int64(d.eventTime(v).Sub(time.Unix(0, 0))), noTime+1)) // Sub saturates
+		at := d.eventTime(v)
+		nanos := wire.Nanos(at)
+		if nanos == math.MaxInt64 {
+			return fmt.Errorf("it is in the year %d, which is after 2262; is its unit right?", at.Year())
+		}
+		d.times = append(d.times, max(nanos, noTime+1))
 	}
 	return nil
 }

@@ -86,7 +86,8 @@ func (*gate[In, Acc, Out]) stop()                      {}
 
 func (g *gate[In, Acc, Out]) step() bool {
 	if g.in.complete() {
-		if g.in.endEpoch(false) {
+		passage, last := g.in.peek()
+		if g.in.endEpoch(passage, last, false); last {
 			g.retire()
 		}
 		return true

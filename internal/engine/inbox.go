@@ -136,9 +136,8 @@ func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
 	return passage, last
 }
 
-// endEpoch passes the mark of a complete epoch on, and reports whether it was the last.
-func (in *inbox[T]) endEpoch(aggregates bool) bool {
-	passage, last := in.peek()
+// endEpoch passes the mark of a complete epoch on, with what [inbox.peek] has said of it.
+func (in *inbox[T]) endEpoch(passage wire.Passage, last, aggregates bool) {
 	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes(), Passage: passage}, aggregates)
 	in.marks.pass()
 	ordinary := slices.DeleteFunc(in.parked[in.marks.open], func(p parcel) bool {
@@ -149,7 +148,6 @@ func (in *inbox[T]) endEpoch(aggregates bool) bool {
 	})
 	in.queue.pushFront(ordinary...)
 	delete(in.parked, in.marks.open)
-	return last
 }
 
 // expire gives up the queued tuples whose hard deadline has passed, and returns the next one.

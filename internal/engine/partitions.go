@@ -2,11 +2,9 @@ package engine
 
 import (
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -20,6 +18,7 @@ import (
 // counts them as they are emitted.
 type partitions struct {
 	component string
+	rules     *Watermarks
 
 	mu     sync.Mutex
 	byName map[string]*partition
@@ -43,9 +42,7 @@ type partition struct {
 	moved bool
 	// waiting counts its tuples that have not been passed, and unread those still in the source.
 	waiting, unread int64
-	heard           deadline.Instant
-	// latest is the highest event time that has been admitted.
-	latest wire.Watermark
+	clock           partitionClock
 }
 
 // stretch is a run of tuples whose offsets follow each other.
@@ -55,17 +52,17 @@ type stretch struct {
 	offset     int64
 }
 
-func (ps *partitions) init(component string) {
-	ps.component, ps.byName, ps.plain.salt = component, map[string]*partition{}, rand.Uint64()
+func (ps *partitions) init(component string, rules *Watermarks) {
+	ps.component, ps.rules, ps.byName, ps.plain.salt = component, rules, map[string]*partition{}, rand.Uint64()
 }
 
 // start is when the spout begins to read. One that never sends anything is idle a while later.
-func (ps *partitions) start(now deadline.Instant) { ps.plain.heard = now }
+func (ps *partitions) start(now deadline.Instant) { ps.plain.clock.heard = now }
 
 func (ps *partitions) named(name string, now deadline.Instant) *partition {
 	p := ps.byName[name]
 	if p == nil {
-		p = &partition{name: name, salt: xxhash.Sum64String(ps.component + "/" + name), heard: now}
+		p = &partition{name: name, salt: xxhash.Sum64String(ps.component + "/" + name), clock: partitionClock{heard: now}}
 		ps.byName[name] = p
 	}
 	return p
@@ -79,7 +76,7 @@ func (ps *partitions) add(first uint64, n int, places []call.Place, times []int6
 	done := 0
 	push := func(p *partition, end int, offset int64) {
 		if end > done {
-			p.waiting, p.heard = p.waiting+int64(end-done), now
+			p.waiting, p.clock.heard = p.waiting+int64(end-done), now
 			ps.ahead.push(stretch{partition: p, first: first + uint64(done), end: first + uint64(end), offset: offset})
 			done = end
 		}
@@ -96,7 +93,7 @@ func (ps *partitions) setLag(name string, unread int64, now deadline.Instant) {
 	defer ps.mu.Unlock()
 	p := ps.named(name, now)
 	if p.unread != 0 { // it has had nothing to read only since now
-		p.heard = now
+		p.clock.heard = now
 	}
 	p.unread = unread
 }
@@ -146,33 +143,25 @@ func (ps *partitions) lag() (unread uint64) {
 }
 
 // see moves a partition's event time past n tuples from an ordinal on, which have not been passed.
-func (ps *partitions) see(p *partition, first uint64, n int) {
+func (ps *partitions) see(p *partition, first uint64, n int, now deadline.Instant) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if ps.times.len() == 0 {
-		return
-	}
-	if t := slices.Max(ps.times.all()[first-ps.timesFrom:][:n]); t != noTime && (!p.latest.Known || t > p.latest.Time) {
-		p.latest = wire.Watermark{Time: t, Known: true}
+	if ps.times.len() > 0 {
+		p.clock.see(ps.times.all()[first-ps.timesFrom:][:n], ps.rules, now)
 	}
 }
 
-// watermark returns that of all partitions. Those last heard before idleBefore may be idle.
-func (ps *partitions) watermark(lag time.Duration, idleBefore deadline.Instant) (all wire.Watermark) {
+// endEpoch returns the watermark of all partitions.
+func (ps *partitions) endEpoch(now deadline.Instant) (all wire.Watermark) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	add := func(p *partition) {
-		w := p.latest
-		w.Active = p.waiting > 0 || p.unread != 0 || p.heard > idleBefore
-		all = all.Beside(w)
-	}
+	add := func(p *partition) { all = all.Beside(p.clock.endEpoch(p.waiting > 0 || p.unread != 0, ps.rules, now)) }
 	for _, p := range ps.byName {
 		add(p)
 	}
 	if p := &ps.plain; len(ps.byName) == 0 || p.moved || p.waiting > 0 {
 		add(p)
 	}
-	all.Time = max(all.Time, math.MinInt64+int64(lag)) - int64(lag)
 	return all
 }
 
@@ -181,7 +170,7 @@ func (ps *partitions) horizon() (h wire.Horizon) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, p := range append(slices.Collect(maps.Values(ps.byName)), &ps.plain, &ps.shed) {
-		h = h.Beside(wire.Horizon{Time: p.latest.Time, Known: p.latest.Known})
+		h = h.Beside(p.clock.highest)
 	}
 	return h
 }

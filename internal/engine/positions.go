@@ -76,10 +76,12 @@ func (s *source[T]) cut(last bool) {
 	interrupted := s.w.handsOver.Load() || s.earlier == wire.Interrupted || s.c.app != nil && s.c.app.failure.Load() != nil
 	s.resumes = last && s.w.saver.on && interrupted && s.earlier != wire.Finished && !s.intake.sawEOF()
 	m := wire.Mark{Epoch: s.epoch, Last: last, Resumes: s.resumes}
-	if part := s.part; part.EventTime != nil {
-		m.Watermark, m.Horizon = s.parts.watermark(part.Lag, s.now.Add(-part.IdleAfter)), s.parts.horizon()
-		m.Watermark.Active = m.Watermark.Active && !last
+	if s.part.EventTime != nil {
+		m.Watermark, m.Horizon = s.parts.endEpoch(s.now), s.parts.horizon()
 		s.stats.Watermark = m.Watermark.Advance(s.stats.Watermark)
+		if at := s.stats.Watermark; last { // it holds nobody back any more
+			m.Watermark = wire.Watermark{Time: wire.Nanos(at), Known: !at.IsZero()}
+		}
 	}
 	s.endEpoch(m, false)
 }

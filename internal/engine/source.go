@@ -28,10 +28,10 @@ const (
 // Spout is the [Part] of a spout.
 type Spout[T any] struct {
 	New func() spout.Spout[T]
-	// EventTime, if set, gives the time that watermarks follow, Lag behind.
-	EventTime      func(T) time.Time
-	Lag, IdleAfter time.Duration
-	Mappings       []rank.Mapping[T]
+	// EventTime, if set, gives the time that watermarks follow.
+	EventTime  func(T) time.Time
+	Watermarks Watermarks
+	Mappings   []rank.Mapping[T]
 }
 
 func (part *Spout[T]) newRole(t *task) role {
@@ -41,7 +41,7 @@ func (part *Spout[T]) newRole(t *task) role {
 		missed: newRelay[spout.Root[T]](t, spec.MissedOutput),
 	}
 	s.intake.t, s.intake.room, s.intake.taken.L = t, 1, &s.intake.mu
-	s.parts.init(t.c.Name)
+	s.parts.init(t.c.Name, &part.Watermarks)
 	s.intake.parts, s.intake.dating.eventTime = &s.parts, part.EventTime
 	s.bottleneck, s.oldest, s.ageing = t.c.id, deadline.Never, t.w.newAgeing()
 	return s

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,6 +60,7 @@ func TestTheWatermarkIsThatOfTheSlowestPartitionThatIsNotIdle(t *testing.T) {
 		emit("a", 100)
 		assert.Zero(t, after(3), "the other spout may yet send")
 		emit("a", 200)
+		emit("b", 140)
 		emit("b", 150)
 		assert.Equal(t, 149, after(3), "that has never sent, and is idle")
 		lag("b", spout.Unreachable)
@@ -68,12 +70,16 @@ func TestTheWatermarkIsThatOfTheSlowestPartitionThatIsNotIdle(t *testing.T) {
 		assert.EqualValues(t, 12, r.component("in").Lag)
 		lag("b", 0)
 		assert.Equal(t, 149, after(60), "nor is what has not been read yet")
+		emit("c", 240)
 		emit("c", 250)
-		assert.Equal(t, 249, after(1))
+		assert.Equal(t, 149, after(1), "the others may be about to wake too")
+		assert.Equal(t, 249, after(3))
 		lag("c", 0)
-		assert.Equal(t, 299, after(6), "all are idle")
+		assert.Equal(t, 249, after(60), "all are idle, so none is left behind")
 		emit("b", 160)
-		assert.Equal(t, 299, after(1), "it never falls")
+		assert.Equal(t, 249, after(6), "it never falls")
+		emit("a", 310)
+		assert.Equal(t, 309, after(6), "one goes on alone")
 		r.Drain()
 		r.finish()
 	})
@@ -167,4 +173,110 @@ func TestASinkThatWaitsForCommitsIsToldTheEventTimeOfWhatItIsGiven(t *testing.T)
 			require.Equal(t, stamp{got.Newest, got.Newest - 1, got.Newest}, got)
 		}
 	})
+}
+
+// ticking passes its tuples on at each tick, and keeping at the end of every fifth epoch.
+type (
+	ticking struct{ kept []int }
+	keeping struct{ kept ticking }
+)
+
+func (b *ticking) Execute(_ *bolt.Call[int], n int) error {
+	b.kept = append(b.kept, n)
+	return nil
+}
+
+func (b *ticking) Tick(c *bolt.Call[int]) error {
+	for _, n := range b.kept {
+		c.Emit(n)
+	}
+	b.kept = nil
+	return nil
+}
+
+func (b *keeping) Execute(c *bolt.Call[int], n int) error { return b.kept.Execute(c, n) }
+
+func (b *keeping) EndEpoch(c *bolt.Call[int], e bolt.Epoch) error {
+	if e.Number%5 == 0 || e.Last {
+		return b.kept.Tick(c)
+	}
+	for _, n := range b.kept.kept {
+		c.HoldWatermark(time.Unix(int64(n), 0))
+	}
+	return nil
+}
+
+// lingering passes its tuples on in an EndEpoch that is so slow that epochs are merged.
+type lingering struct{ keeping }
+
+func (b *lingering) EndEpoch(c *bolt.Call[int], _ bolt.Epoch) error {
+	time.Sleep(2500 * ms)
+	return b.kept.Tick(c)
+}
+
+// lateness notes how far each tuple is ahead of the watermark, in seconds.
+type lateness struct{ ahead *journal[int64] }
+
+func (s lateness) Execute(c *bolt.SinkCall, n int) error {
+	s.ahead.add(int64(n) - max(0, c.Watermark().Unix()))
+	return nil
+}
+
+func (lateness) EndEpoch(*bolt.SinkCall, bolt.Epoch) error { return nil }
+
+func TestTheWatermarkNeverOvertakesWhatABoltHolds(t *testing.T) {
+	for name, hold := range map[string]func(*topology.Builder, topology.Input[int]) stream{
+		"until a tick": func(b *topology.Builder, in topology.Input[int]) stream {
+			return topology.AddBolt(b, "hold", in, func() *ticking { return new(ticking) }, topology.TickEvery(4500*ms))
+		},
+		"as it declares": func(b *topology.Builder, in topology.Input[int]) stream {
+			return topology.AddBolt(b, "hold", in, func() *keeping { return new(keeping) })
+		},
+		"through merged epochs": func(b *topology.Builder, in topology.Input[int]) stream {
+			return topology.AddBolt(b, "hold", in, func() *lingering { return new(lingering) })
+		},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			const count = 200
+			var ahead journal[int64]
+			cluster{}.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", paced{count: count, every: 200 * ms}.spout)
+				topology.EventTime(in, func(n int) time.Time { return time.Unix(int64(n), 0) }, topology.Watermarks{})
+				topology.AddSink(b, "out", hold(b, in.Global()).Global(), func() lateness { return lateness{&ahead} })
+			}).finish()
+			require.Len(t, ahead.all(), count)
+			assert.GreaterOrEqual(t, slices.Min(ahead.all()), int64(0))
+			assert.Less(t, slices.Max(ahead.all()), int64(count/3), "it does follow")
+		})
+	}
+}
+
+func TestNoSingleTupleMovesTheWatermarkFar(t *testing.T) {
+	const day, absurd = 24 * 60 * 60, 1e12
+	for name, c := range map[string]struct {
+		seconds   []int
+		watermark int64
+		failed    uint64
+	}{
+		"small steps":           {seconds: []int{10, 20, 500}, watermark: 500},
+		"an outlier":            {seconds: []int{10, 20, day, 30}, watermark: 30},
+		"an outlier first":      {seconds: []int{day, 10, 20}, watermark: 20},
+		"an outlier last":       {seconds: []int{10, 20, day}, watermark: 20},
+		"outliers apart":        {seconds: []int{10, 20, day, 30, day + 1, 40}, watermark: 40},
+		"a true gap":            {seconds: []int{10, 20, day, day + 5}, watermark: day + 5},
+		"an outlier at a gap":   {seconds: []int{10, 20, 9 * day, day, day + 5}, watermark: day + 5},
+		"a row for each day":    {seconds: []int{day, 2 * day, 3 * day}, watermark: 2 * day},
+		"times in another unit": {seconds: []int{10, 20, absurd, absurd, 30}, watermark: 30, failed: 2},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			var seconds atomic.Int64
+			report := cluster{}.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", spout.Values(c.seconds...))
+				topology.EventTime(in, func(n int) time.Time { return time.Unix(int64(n), 0) }, topology.Watermarks{})
+				topology.AddSink(b, "out", in.Global(), func() watcher { return watcher{&seconds} })
+			}).finish()
+			assert.Equal(t, c.watermark, seconds.Load())
+			assert.Equal(t, c.failed, report.Ledger.Failed)
+		})
+	}
 }

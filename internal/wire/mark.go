@@ -33,23 +33,25 @@ func (p Passage) Beside(other Passage) Passage {
 }
 
 // flags lists the mark's bools, in the order of their bits.
-func (m *Mark) flags() [7]*bool {
-	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &m.Watermark.Known, &m.Watermark.Active, &m.Horizon.Known}
+func (m *Mark) flags() [9]*bool {
+	w := &m.Watermark
+	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &w.Known, &w.Active, &m.Horizon.Known, &w.Leads, &w.IdleKnown}
 }
 
 // Append appends the message of m. Marks need no credit, so they must be cheap: every channel has one
 // in every epoch, however little there is to do.
 func (m *Mark) Append(dst []byte) []byte {
-	var flags byte
+	var flags uint64
 	for bit, set := range m.flags() {
 		if *set {
 			flags |= 1 << bit
 		}
 	}
-	dst = append(appendChannel(append(dst, byte(KindMark)), m.Channel), flags)
+	dst = binary.AppendUvarint(appendChannel(append(dst, byte(KindMark)), m.Channel), flags)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, m.Epoch), m.Damage.From)
 	dst = binary.AppendUvarint(dst, math.Float64bits(m.Damage.Loss))
-	return binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Horizon.Time)
+	dst = binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Watermark.Idle)
+	return binary.AppendVarint(dst, m.Horizon.Time)
 }
 
 // ReadMark reads a message of KindMark.
@@ -57,12 +59,12 @@ func ReadMark(msg []byte) (m Mark, err error) {
 	r := reader{data: msg}
 	r.check(Kind(r.byte()) == KindMark)
 	m.Channel = r.channel()
-	flags := r.byte()
+	flags := r.uvarint()
 	for bit, set := range m.flags() {
 		*set = flags&(1<<bit) != 0
 	}
 	m.Epoch, m.Damage.From, m.Damage.Loss = r.uvarint(), r.uvarint(), math.Float64frombits(r.uvarint())
-	m.Watermark.Time, m.Horizon.Time = r.varint(), r.varint()
+	m.Watermark.Time, m.Watermark.Idle, m.Horizon.Time = r.varint(), r.varint(), r.varint()
 	r.check(!r.more() && m.Damage.Loss >= 0 && m.Damage.Loss <= 1)
 	return m, r.err()
 }

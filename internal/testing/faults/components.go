@@ -103,6 +103,9 @@ func (o *outside) key(id ID) int {
 // time is the spout's function for event times.
 func (o *outside) time(id ID) time.Time {
 	o.sabotage(PanicInTimes, "", id)
+	if id.Offset%7 == 1 && o.suffers(WrongTime, "") { // never two in a row, which would bear each other out
+		return id.Time().AddDate(0, 0, 1)
+	}
 	return id.Time()
 }
 

@@ -19,7 +19,7 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
-var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 31}
 
 func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	// drawn holds the values that each choice has taken.
@@ -43,7 +43,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 		for _, p := range s.Job.Pipelines {
 			note(map[string]any{
-				"aggregate": p.Aggregate, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
+				"aggregate": p.Aggregate, "collected": p.Collected, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
 				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce,
 			})
 			for _, s := range p.Stages {
@@ -52,7 +52,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 23, "shape": 5, "grouping": 8, "aggregate": 4}
+	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

@@ -86,14 +86,31 @@ func (c code) aggregate(b *topology.Builder, in stream) topology.Stream[Row] {
 	case Totals:
 		return topology.AddStateful(b, aggregateName, byKey, func(s *bolt.State[int, []ID]) totaller { return totaller{c.outside, s} }, opts...)
 	case Windows:
-		windows, stragglers := window.Collect(b, aggregateName, window.ByKey(in, c.key).EventTime(ID.Time), window.Tumbling(windowLength), opts...)
-		topology.AddSink(b, "stragglers", stragglers.Global(), bolt.Each(func(id ID) error {
-			c.with(func(r *Record) { r.Stragglers[id] = true })
-			return nil
-		}))
+		keyed := window.ByKey(in, c.key)
+		if c.Collected {
+			released := topology.AddBolt(b, "release", c.collect(b, "wait", keyed, 3*windowLength/2).Shuffle(),
+				bolt.Of(func(call *bolt.Call[ID], w window.Result[int, []ID]) error {
+					for _, id := range w.Value {
+						call.Emit(id)
+					}
+					return nil
+				}))
+			keyed = window.ByKey(released, ID.Key) // a panic here would cost a whole window
+		}
+		windows := c.collect(b, aggregateName, keyed, windowLength, opts...)
 		return topology.AddBolt(b, "rows", windows.Shuffle(), bolt.Map(func(w window.Result[int, []ID]) (Row, error) {
 			return Row{Key: w.Key, Events: w.Value, Window: w.Start}, nil
 		}))
 	}
 	return topology.AddBolt(b, aggregateName, byKey, bolt.Map(func(id ID) (Row, error) { return Row{Key: id.Key(), Events: []ID{id}}, nil }), opts...)
+}
+
+func (c code) collect(b *topology.Builder, name string, in window.Input[int, ID], length time.Duration, opts ...topology.BoltOption,
+) topology.Stream[window.Result[int, []ID]] {
+	windows, stragglers := window.Collect(b, name, in.EventTime(ID.Time), window.Tumbling(length), opts...)
+	topology.AddSink(b, name+"-stragglers", stragglers.Global(), bolt.Each(func(id ID) error {
+		c.with(func(r *Record) { r.Stragglers[id] = true })
+		return nil
+	}))
+	return windows
 }

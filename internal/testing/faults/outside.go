@@ -120,14 +120,14 @@ func (o *outside) deactivate(f *Fault) {
 	o.active = slices.DeleteFunc(o.active, func(other *Fault) bool { return other == f })
 }
 
-// suffers reports whether a component is to show a kind of fault now. A hang strikes only once.
+// suffers reports whether a component is to show a kind of fault now. A hang and a wrong time strike only once.
 func (o *outside) suffers(kind Kind, component string) (yes bool) {
 	o.with(func(*Record) {
 		i := slices.IndexFunc(o.active, func(f *Fault) bool { return f.Kind == kind && f.Peer == component })
 		if yes = i >= 0; !yes {
 			return
 		}
-		if o.shown[o.active[i]] = true; kind == HungCall {
+		if o.shown[o.active[i]] = true; kind == HungCall || kind == WrongTime {
 			o.deactivate(o.active[i])
 		}
 	})

@@ -51,6 +51,8 @@ type Pipeline struct {
 	Source    Source
 	Stages    []Stage
 	Aggregate Aggregate
+	// Collected has the events wait in longer windows before they come to the aggregate.
+	Collected bool
 	// Tasks is the aggregate's parallelism.
 	Tasks int
 	Sink  Sink
@@ -177,6 +179,7 @@ func (d dice) pipeline(name string, recovery topology.RecoveryMode) Pipeline {
 		Sink: Sink{Tasks: pick(d, 1, 1, 2), Shadow: pick(d, 0, 8, 1<<20, 1<<20)},
 	}
 	p.Source.Dated = p.Aggregate == Windows
+	p.Collected = p.Aggregate == Windows && recovery == topology.Rewind && d.oneIn(2)
 	for range pick(d, 1, 1, 2, 3) {
 		p.Stages = append(p.Stages, Stage{
 			Shape: pick(d, Single, Single, Single, Race, Join, Nested, Tapped), Tasks: pick(d, 1, 2, 3),
@@ -218,7 +221,7 @@ func (s Scenario) String() string {
 		for i, stage := range p.Stages {
 			fmt.Fprintf(&text, "  %s %+v\n", stageName(i), stage)
 		}
-		fmt.Fprintf(&text, "  %s, in %d tasks\n  sink %+v\n", p.Aggregate, p.Tasks, p.Sink)
+		fmt.Fprintf(&text, "  %s, in %d tasks, collected: %v\n  sink %+v\n", p.Aggregate, p.Tasks, p.Collected, p.Sink)
 	}
 	for i, faults := range s.Rounds {
 		fmt.Fprintln(&text, "round", i+1)

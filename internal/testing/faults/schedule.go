@@ -39,6 +39,7 @@ const (
 	PanicInCalls     Kind = "panic in calls of"
 	PanicInKeys      Kind = "panic in keys of"
 	PanicInTimes     Kind = "panic in event times of"
+	WrongTime        Kind = "put an event a day ahead in"
 	PanicInMarshal   Kind = "panic in MarshalBinary of"
 	PanicInUnmarshal Kind = "panic in UnmarshalBinary of"
 	SlowObserve      Kind = "slow Observe of"
@@ -65,7 +66,7 @@ func (d dice) schedule(s *Scenario) [][]Fault {
 			{Kill, Kill, Freeze, Stop},
 			{Isolate, CutLink, CutOneWay, LossyLink},
 			{FullStore, SinkOutage},
-			{SlowCalls, HungCall, PanicInCalls, PanicInKeys, PanicInTimes, PanicInMarshal, PanicInUnmarshal, SlowObserve, PanicObserve},
+			{SlowCalls, HungCall, PanicInCalls, PanicInKeys, PanicInTimes, WrongTime, PanicInMarshal, PanicInUnmarshal, SlowObserve, PanicObserve},
 			{Rebalance, Replace, Pause},
 		} {
 			if !d.oneIn(3) {
@@ -117,7 +118,7 @@ func (d dice) aim(f *Fault, s *Scenario) {
 		f.Target = p.Name
 	case SlowObserve, PanicObserve:
 		f.Target, p.Source.Watched = p.Name, true
-	case PanicInTimes:
+	case PanicInTimes, WrongTime:
 		f.Target, p.Source.Dated = p.Name, true
 	case PanicInMarshal, PanicInUnmarshal:
 		f.Target, p.Stages[d.IntN(len(p.Stages))].Marshals = p.Name, true
