@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/testing/world"
 )
 
 // tally is the command that submits that program as "p".
@@ -103,5 +106,40 @@ func TestRewindOutlivesAWorkerAndThenTheWholeCluster(t *testing.T) {
 		f.until("all workers are new again", func(s control.Status) bool { clear(f.ledgers); return s.Generation > before.Generation+1 })
 		assert.Zero(t, f.commits().Stats.Ledger.Lost)
 		f.requireTally(0)
+	})
+}
+
+// A sink skips an epoch whose key it has seen, so a key that came again would cost the new epoch's rows.
+func TestAfterARestoreNoEpochHasTheKeyOfAnother(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		folder, backUp, epochs := filepath.Dir(f.file), filepath.Join(t.TempDir(), "back-up"), filepath.Join(t.TempDir(), "epochs")
+		stop := func() {
+			f.nimbus.Kill()
+			for _, supervisor := range f.supervisors {
+				supervisor.Kill()
+			}
+		}
+		runOn := func(after control.Status) {
+			f.startNimbus()
+			f.addSupervisor("a")
+			f.addSupervisor("b")
+			f.until("all workers are new", func(s control.Status) bool { clear(f.ledgers); return s.Generation > after.Generation })
+			f.commits()
+			stop()
+		}
+		succeed(t, f.tally("--epochs", epochs))
+		before := f.commits()
+		stop()
+		require.NoError(t, world.CopyDir(backUp, folder))
+		require.NoError(t, os.Remove(epochs))
+
+		runOn(before)
+		require.NoError(t, errors.Join(os.RemoveAll(folder), os.Rename(backUp, folder)))
+		runOn(before)
+		keys := strings.Fields(textOf(t, epochs))
+		slices.Sort(keys)
+		require.GreaterOrEqual(t, len(keys), 6)
+		assert.Equal(t, keys, slices.Compact(slices.Clone(keys)))
 	})
 }

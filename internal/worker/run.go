@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -98,7 +99,9 @@ func Run(ctx context.Context, cfg Config) error {
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
-		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base, Run: w.id.String(),
+		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		// Nimbus gives out the same id again once it has been restored from a back-up.
+		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
 	})
 	if err != nil {
 		return err

@@ -3,7 +3,9 @@ package apps
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"time"
 
@@ -21,12 +23,13 @@ type count struct{ Key, N int }
 //
 //	numbers ── count ── file
 func Tally(on Process) gale.App {
-	var out, name string
+	var out, epochs, name string
 	var movable bool
 	return gale.App{
 		Name: "tally",
 		Flags: func(f *flag.FlagSet) {
 			f.StringVar(&out, "out", "", "write the counts to this `file`")
+			f.StringVar(&epochs, "epochs", "", "append the key of each epoch of the sink to this `file`")
 			f.StringVar(&name, "counter", "count", "give the counter this `name`")
 			f.BoolVar(&movable, "movable", false, "let nimbus move it")
 		},
@@ -39,7 +42,7 @@ func Tally(on Process) gale.App {
 			in := topology.AddSpout(b, "numbers", func() *sequence { return &sequence{batch: 70, pause: 10 * time.Millisecond} })
 			counts := topology.AddStateful(b, name, topology.ByKey(in, keyOf),
 				func(s *bolt.State[int, int]) counter { return counter{s} }, append(declared, topology.Parallelism(2))...)
-			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{process: on, path: out} }, append(declared, topology.Shadowed())...)
+			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{process: on, path: out, epochs: epochs} }, append(declared, topology.Shadowed())...)
 			return nil
 		},
 	}
@@ -69,9 +72,9 @@ func (b counter) EndEpoch(c *bolt.Call[count], e bolt.Epoch) error {
 }
 
 type file struct {
-	process Process
-	path    string
-	counts  [keys]int
+	process      Process
+	path, epochs string
+	counts       [keys]int
 }
 
 var _ bolt.Sink[count] = (*file)(nil)
@@ -82,12 +85,24 @@ func (f *file) Execute(_ *bolt.SinkCall, c count) error {
 }
 
 func (f *file) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
-	if !e.Last || e.Resumes {
-		return nil
+	if err := f.note(e); err != nil || !e.Last || e.Resumes {
+		return err
 	}
 	data, err := json.Marshal(f.counts)
 	if err = cmp.Or(err, f.process.Proceed()); err != nil {
 		return err
 	}
 	return os.WriteFile(f.path, data, 0o600)
+}
+
+func (f *file) note(e bolt.Epoch) error {
+	if f.epochs == "" {
+		return nil
+	}
+	log, err := os.OpenFile(f.epochs, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		_, err = fmt.Fprintf(log, "%s/%d\n", e.Writer, e.Number)
+		err = errors.Join(err, log.Close())
+	}
+	return err
 }

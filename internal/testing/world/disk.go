@@ -20,12 +20,12 @@ import (
 func (p *Process) imageDisk() {
 	if _, err := os.Stat(p.Disk); err == nil {
 		p.image = filepath.Join(p.w.TempDir(), "image")
-		assert.NoError(p.w.t, copyDir(p.image, p.Disk))
+		assert.NoError(p.w.t, CopyDir(p.image, p.Disk))
 	}
 }
 
-// copyDir is [os.CopyFS], but that only the owner may read the copy, as a credential demands.
-func copyDir(to, from string) error {
+// CopyDir is [os.CopyFS], but that only the owner may read the copy, as a credential demands.
+func CopyDir(to, from string) error {
 	return errors.Join(os.CopyFS(to, os.DirFS(from)), filepath.WalkDir(to, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Chmod(path, 0o700))
 	}))
