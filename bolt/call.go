@@ -69,12 +69,13 @@ func (c *Call[Out]) ID() uint64 { return c.scope().ID() }
 func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
 
 // Horizon is like [Call.Watermark], but is the latest event time that any spout upstream had emitted,
-// even if that root was shed or failed. So no root of those epochs has a later one.
+// even if that root was shed or failed. So no root of those epochs has a later one, but for a time that
+// lay far ahead and that no further tuple bore out.
 func (c *Call[Out]) Horizon() time.Time { return c.scope().Horizon }
 
 // HoldWatermark declares, in EndEpoch, that the bolt keeps tuples with event times from t on, which it
-// will emit later. The watermark that it passes on stays at t until the next EndEpoch. Of several times,
-// the earliest counts.
+// will emit later. The watermark that it passes on stays at t until the next EndEpoch, though it goes idle
+// with the bolt's input. Of several times, the earliest counts.
 func (c *Call[Out]) HoldWatermark(t time.Time) { c.scope().Hold(t) }
 
 // SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on speaks for the epochs

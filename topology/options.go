@@ -61,6 +61,12 @@ func ExpireAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Expiry = nonZero(d) })
 }
 
+// PassesWatermark has a bolt pass the watermark on as it comes, whatever it has gathered. It is for one
+// whose Tick emits nothing with an event time, or a window whose results count only by their own time.
+func PassesWatermark() BoltOption {
+	return option(func(c *spec.Component) { c.Calls.HoldsNothing = true })
+}
+
 // ShowTuples lets gale explain and the dashboard show the values of a spout's sampled roots, to anyone
 // who may read the status. If every spout has it, gale advise shows hot keys too. A value is kept
 // until its root ends, and must not be changed till then.

@@ -34,8 +34,11 @@ type keeper[K comparable, T, A any] struct {
 	state  store[K, open[A]]
 	agenda agenda[K]
 	// starts files keys under the start of their oldest session, if sessions keep their tuples.
-	starts   agenda[K]
-	timeline timeline
+	starts agenda[K]
+	// staleAfter is how many more entries it may take before it is made anew. One long session would
+	// otherwise keep those of all that have closed behind it.
+	staleAfter int
+	timeline   timeline
 	// closed is the time up to which windows have closed.
 	closed int64
 }
@@ -49,14 +52,13 @@ type closing[K comparable, A any] struct {
 }
 
 func (k *keeper[K, T, A]) load() {
-	k.agenda, k.starts = agenda[K]{}, agenda[K]{}
+	k.agenda, k.staleAfter = agenda[K]{}, 0
 	firsts := map[int64]uint64{}
 	for _, b := range k.timeline {
 		firsts[b.time] = b.epoch
 	}
 	for key, o := range k.state.All() {
 		k.schedule(key, &o)
-		k.fileStart(key, &o, forever)
 		if k.kind != byCount {
 			for _, p := range o.detach(never) {
 				firsts[p.Start] = max(firsts[p.Start], p.First)
@@ -93,6 +95,7 @@ func (k *keeper[K, T, A]) schedule(key K, o *open[A]) {
 func (k *keeper[K, T, A]) fileStart(key K, o *open[A], filed int64) {
 	if k.kind == bySession && k.keeps && o.start() != filed {
 		k.starts.file(key, o.start())
+		k.staleAfter--
 	}
 }
 
@@ -103,6 +106,13 @@ func (k *keeper[K, T, A]) earliest() int64 {
 		return k.closed
 	case k.kind == byTime:
 		return k.nextEnd(k.closed) - k.size
+	}
+	if k.staleAfter <= 0 {
+		k.starts, k.staleAfter = agenda[K]{}, 64
+		for key, o := range k.state.All() {
+			k.starts.file(key, o.start())
+			k.staleAfter += 2
+		}
 	}
 	start, ok := k.starts.first(func(key K, start int64) bool {
 		o, _ := k.state.Peek(key)

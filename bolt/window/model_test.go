@@ -295,3 +295,15 @@ func TestAFullTimelineWidensItsAnswers(t *testing.T) {
 	}
 	assert.EqualValues(t, 3*maxBounds, l.first(forever))
 }
+
+func TestClosedSessionsAreForgottenBehindOneThatNeverEnds(t *testing.T) {
+	k, _ := newKeeper(Session(10))
+	for at := range int64(5000) {
+		k.put(0, 0, at, 1)
+		k.put(int(1+at), 0, at, 1)
+		k.advance(at + 1)
+		k.close(false)
+		require.Zero(t, k.earliest())
+	}
+	assert.Less(t, len(k.starts.times), 200)
+}

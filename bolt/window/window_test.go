@@ -130,7 +130,7 @@ func TestALevelCoversTuplesThatWereLostBeforeAnyArrived(t *testing.T) {
 	for _, shape := range []Shape{Tumbling(10), Sliding(10, 5), Session(5)} {
 		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 			s := newBench(h, shape, 50)
-			s.epoch(tuple{ID: 1, At: 0})
+			s.epoch(tuple{ID: 1, At: 0}, tuple{ID: 1, At: 0}) // a first time counts once it is borne out
 			s.epoch(tuple{ID: -1, At: 101}, tuple{ID: -2, At: 102}, tuple{ID: -3, At: 103})
 			s.epoch(tuple{ID: 2, At: 104})
 			s.epoch(tuple{ID: 3, At: 200})
@@ -149,7 +149,7 @@ func TestALevelCoversTuplesThatWereLostBeforeAnyArrived(t *testing.T) {
 func TestALevelCoversTuplesThatWereShed(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		s := newBench(h, Tumbling(10), 0)
-		s.epoch(tuple{At: 0})
+		s.epoch(tuple{At: 0}, tuple{At: 0})
 		s.feed.SendTimed(spout.Timing{Arrival: time.Now().Add(-time.Second)}, tuple{ID: 1, At: 11})
 		s.epoch(tuple{At: 1})
 		s.epoch(tuple{ID: 2, At: 12})

@@ -189,7 +189,7 @@ func (p *pair[In, Out]) tickHeld() bool { return p.tickEmitted && p.blocked() }
 func (p *pair[In, Out]) tick() {
 	from := p.tickFrom
 	p.tickFrom = max(p.latest, p.in.marks.open)
-	p.holding.tickCalls, p.holding.tickWatermark = p.stats.Calls, p.holding.passed
+	p.holding.tickCalls, p.holding.tickWatermark, p.holding.restored = p.stats.Calls, p.holding.passed, false
 	p.tickEmitted = p.concludeGathered(p.callRootless(p.rootless(from), p.tickFrom, p.user.ticker.Tick))
 	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick
 	// cannot starve the input.

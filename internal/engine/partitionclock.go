@@ -12,71 +12,110 @@ import (
 // Watermarks is how a spout's partitions keep event time. Package topology describes the fields.
 type Watermarks struct{ Lag, IdleAfter, Leap time.Duration }
 
-// partitionClock is the event time of one partition. Its times are in Unix nanoseconds.
+// moment is an event time in Unix nanoseconds, if it is known.
+type moment struct {
+	at    int64
+	known bool
+}
+
+// reaches reports whether t is no more than a leap after m.
+func (m moment) reaches(t int64, leap uint64) bool {
+	return m.known && (t <= m.at || uint64(t-m.at) <= leap)
+}
+
+// partitionClock is the event time of one partition.
 //
-// One tuple may be wrong. So a time that leaps far ahead, and the very first, is believed only once the
-// next tuple bears it out.
+// One tuple may be wrong. So a time that leaps far ahead of its neighbours is only doubted, and the next
+// tuple bears it out or refutes it.
 type partitionClock struct {
-	// highest is of all tuples, and believed of those that the watermark follows.
-	highest, believed, doubted wire.Horizon
-	// heard is when the partition last had something to read, and moved when it last had a tuple admitted.
+	believed, doubted moment
+	// step is how far the latest tuple has moved what is believed. Where times lie far apart, that is no leap.
+	step uint64
+	// resumed is set if an earlier run has read the partition, up to a time that this one does not know.
+	resumed bool
+	// heard is when it last had something to read, and moved when it last had a tuple admitted.
 	heard, moved deadline.Instant
 	// woke is when it had its first after a silence. news is set if it has had any since it last led.
 	woke deadline.Instant
 	news bool
 }
 
-// see takes the times of tuples that are admitted now.
-func (c *partitionClock) see(times []int64, w *Watermarks, now deadline.Instant) {
+// see takes the times of tuples that are admitted now. neighbour, from another partition, may bear out the first.
+func (c *partitionClock) see(times []int64, neighbour moment, w *Watermarks, now deadline.Instant) {
 	highest := slices.Max(times)
 	if highest == noTime {
 		return
 	}
-	silence := now.Sub(c.moved)
-	if !c.highest.Known || silence >= w.IdleAfter {
+	silence := max(now.Sub(c.moved), 0)
+	if !c.latest().known || silence >= w.IdleAfter {
 		c.woke = now
 	}
-	c.highest = c.highest.Beside(wire.Horizon{Time: highest, Known: true})
 	c.heard, c.moved, c.news = now, now, true
 
 	// Event time may well have gone on while nothing came.
-	leap := uint64(w.Leap) + uint64(max(silence, 0))
-	if !c.doubted.Known && c.near(highest, leap) {
-		c.believed.Time = max(c.believed.Time, highest)
+	leap := uint64(w.Leap) + uint64(silence)
+	if !c.doubted.known && c.believed.reaches(highest, leap) {
+		c.believed.at, c.step = max(c.believed.at, highest), 0
 		return
 	}
 	for _, t := range times {
-		if t != noTime {
-			c.weigh(t, leap)
+		switch {
+		case t == noTime:
+		case c.believed.reaches(t, max(leap, 2*c.step)), !c.believed.known && neighbour.reaches(t, leap):
+			c.believe(t)
+		case !c.doubted.known:
+			c.doubted = moment{t, true}
+		default: // two in a row have leapt, so the lesser leap is true
+			if c.believe(min(t, c.doubted.at)); c.believed.reaches(t, max(leap, 2*c.step)) {
+				c.believe(t)
+			} else {
+				c.doubted = moment{t, true}
+			}
 		}
 	}
 }
 
-// near reports whether a time is no more than a leap ahead of what is believed.
-func (c *partitionClock) near(t int64, leap uint64) bool {
-	return c.believed.Known && (t <= c.believed.Time || uint64(t-c.believed.Time) <= leap)
+func (c *partitionClock) believe(t int64) {
+	c.step, c.doubted = 0, moment{}
+	if c.believed.known {
+		t = max(t, c.believed.at)
+		c.step = min(uint64(t-c.believed.at), math.MaxInt64)
+	}
+	c.believed = moment{t, true}
 }
 
-func (c *partitionClock) weigh(t int64, leap uint64) {
-	if c.doubted.Known && !c.near(t, leap) { // two in a row have leapt, so the lesser leap is true
-		c.believed, t = c.believed.Beside(wire.Horizon{Time: min(t, c.doubted.Time), Known: true}), max(t, c.doubted.Time)
+// latest returns what is believed, or else the partition's only time.
+func (c *partitionClock) latest() moment {
+	if c.believed.known {
+		return c.believed
 	}
-	if c.doubted = (wire.Horizon{}); c.near(t, leap) {
-		c.believed.Time = max(c.believed.Time, t)
-	} else {
-		c.doubted = wire.Horizon{Time: t, Known: true}
-	}
+	return c.doubted
 }
 
-// endEpoch returns the partition's watermark. busy says that it has tuples which have not been admitted.
+func (c *partitionClock) silent(w *Watermarks, now deadline.Instant) bool {
+	return now.Sub(c.heard) >= w.IdleAfter
+}
+
+// watermark returns the partition's at the end of an epoch. busy says that it has tuples which have not been admitted.
 //
 // One that has just woken does not lead yet, since the others may be about to wake too.
-func (c *partitionClock) endEpoch(busy bool, w *Watermarks, now deadline.Instant) wire.Watermark {
+func (c *partitionClock) watermark(busy bool, w *Watermarks, now deadline.Instant) wire.Watermark {
 	leads := c.news && now.Sub(c.woke) >= w.IdleAfter/2
 	c.news = c.news && !leads
-	at := max(c.believed.Time, math.MinInt64+int64(w.Lag)) - int64(w.Lag)
-	if busy || leads || now.Sub(c.heard) < w.IdleAfter {
-		return wire.Watermark{Time: at, Known: c.believed.Known, Active: true, Leads: leads}
+	behind := func(m moment) int64 { return max(m.at, noTime+int64(w.Lag)) - int64(w.Lag) }
+	switch {
+	case busy || leads || !c.silent(w, now):
+		return wire.Watermark{Time: behind(c.believed), Known: c.believed.known, Active: true, Leads: leads}
+	case c.believed.known:
+		return wire.Watermark{Idle: behind(c.believed), IdleKnown: true}
 	}
-	return wire.Watermark{Idle: at, IdleKnown: c.believed.Known}
+	return wire.Watermark{Idle: noTime, IdleKnown: c.resumed || c.doubted.known}
+}
+
+// horizon leaves out the times that were refuted, and one that a silent partition has not borne out.
+func (c *partitionClock) horizon(w *Watermarks, now deadline.Instant) wire.Horizon {
+	if c.doubted.known && !c.silent(w, now) {
+		return wire.Horizon{Unsure: true}
+	}
+	return wire.Horizon{Time: c.latest().at, Known: c.latest().known}
 }

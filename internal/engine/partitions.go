@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"maps"
+	"iter"
 	"math/rand/v2"
-	"slices"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -26,6 +25,8 @@ type partitions struct {
 	plain partition
 	// shed stands for the partitions of the tuples that are shed. Those move the horizon, and no watermark.
 	shed partition
+	// previous is the partition whose times were last seen.
+	previous *partition
 	// ahead holds the tuples that have not been passed, in order.
 	ahead fifo[stretch]
 	// times holds their event times, if they have any, from the ordinal timesFrom on.
@@ -56,8 +57,16 @@ func (ps *partitions) init(component string, rules *Watermarks) {
 	ps.component, ps.rules, ps.byName, ps.plain.salt = component, rules, map[string]*partition{}, rand.Uint64()
 }
 
-// start is when the spout begins to read. One that never sends anything is idle a while later.
-func (ps *partitions) start(now deadline.Instant) { ps.plain.clock.heard = now }
+// start is when the spout begins to read. One that never sends anything is idle a while later. An earlier
+// run may have read some partitions, and tuples without a position.
+func (ps *partitions) start(read iter.Seq[string], plain bool, now deadline.Instant) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.plain.clock = partitionClock{heard: now, resumed: plain}
+	for name := range read {
+		ps.named(name, now).clock.resumed = true
+	}
+}
 
 func (ps *partitions) named(name string, now deadline.Instant) *partition {
 	p := ps.byName[name]
@@ -147,30 +156,30 @@ func (ps *partitions) see(p *partition, first uint64, n int, now deadline.Instan
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.times.len() > 0 {
-		p.clock.see(ps.times.all()[first-ps.timesFrom:][:n], ps.rules, now)
+		p.clock.see(ps.times.all()[first-ps.timesFrom:][:n], ps.neighbourOf(p), ps.rules, now)
+		ps.previous = p
 	}
 }
 
-// endEpoch returns the watermark of all partitions.
-func (ps *partitions) endEpoch(now deadline.Instant) (all wire.Watermark) {
+func (ps *partitions) neighbourOf(p *partition) moment {
+	if ps.previous == nil || ps.previous == p {
+		return moment{}
+	}
+	return ps.previous.clock.latest()
+}
+
+// endEpoch returns the watermark of all partitions, and the horizon of the tuples that have been admitted or shed.
+func (ps *partitions) endEpoch(now deadline.Instant) (w wire.Watermark, h wire.Horizon) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	add := func(p *partition) { all = all.Beside(p.clock.endEpoch(p.waiting > 0 || p.unread != 0, ps.rules, now)) }
+	add := func(p *partition) {
+		w, h = w.Beside(p.clock.watermark(p.waiting > 0 || p.unread != 0, ps.rules, now)), h.Beside(p.clock.horizon(ps.rules, now))
+	}
 	for _, p := range ps.byName {
 		add(p)
 	}
 	if p := &ps.plain; len(ps.byName) == 0 || p.moved || p.waiting > 0 {
 		add(p)
 	}
-	return all
-}
-
-// horizon returns the latest event time of the tuples that have been admitted or shed.
-func (ps *partitions) horizon() (h wire.Horizon) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	for _, p := range append(slices.Collect(maps.Values(ps.byName)), &ps.plain, &ps.shed) {
-		h = h.Beside(p.clock.highest)
-	}
-	return h
+	return w, h.Beside(ps.shed.clock.horizon(ps.rules, now))
 }

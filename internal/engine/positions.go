@@ -77,7 +77,7 @@ func (s *source[T]) cut(last bool) {
 	s.resumes = last && s.w.saver.on && interrupted && s.earlier != wire.Finished && !s.intake.sawEOF()
 	m := wire.Mark{Epoch: s.epoch, Last: last, Resumes: s.resumes}
 	if s.part.EventTime != nil {
-		m.Watermark, m.Horizon = s.parts.endEpoch(s.now), s.parts.horizon()
+		m.Watermark, m.Horizon = s.parts.endEpoch(s.now)
 		s.stats.Watermark = m.Watermark.Advance(s.stats.Watermark)
 		if at := s.stats.Watermark; last { // it holds nobody back any more
 			m.Watermark = wire.Watermark{Time: wire.Nanos(at), Known: !at.IsZero()}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"time"
 
 	"github.com/gale-stream/gale/internal/admission"
@@ -123,7 +124,7 @@ func (s *source[T]) start() {
 		s.window.Pool()
 	}
 	s.leave = s.w.enlist()
-	if s.parts.start(s.now); s.acker != nil {
+	if s.parts.start(maps.Keys(s.kept), s.w.restored > 0 || s.w.newcomer(), s.now); s.acker != nil {
 		s.w.goroutines.Go(s.acker.run)
 	}
 	if s.observer != nil {

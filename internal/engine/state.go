@@ -183,6 +183,7 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stats.Keys, p.stats.Watermark, p.horizon = uint64(keys), watermark, horizon
+	p.holding.restored = keys > 0
 	p.lost, p.hadFinished = lost, hadFinished(r, pieces)
 	return err
 }

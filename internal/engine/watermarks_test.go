@@ -265,7 +265,8 @@ func TestNoSingleTupleMovesTheWatermarkFar(t *testing.T) {
 		"outliers apart":        {seconds: []int{10, 20, day, 30, day + 1, 40}, watermark: 40},
 		"a true gap":            {seconds: []int{10, 20, day, day + 5}, watermark: day + 5},
 		"an outlier at a gap":   {seconds: []int{10, 20, 9 * day, day, day + 5}, watermark: day + 5},
-		"a row for each day":    {seconds: []int{day, 2 * day, 3 * day}, watermark: 2 * day},
+		"a row for each day":    {seconds: []int{day, 2 * day, 3 * day, 4 * day}, watermark: 4 * day},
+		"outliers among days":   {seconds: []int{day, 2 * day, 3 * day, 900 * day, 4 * day, 5 * day, 800 * day, 6 * day}, watermark: 6 * day},
 		"times in another unit": {seconds: []int{10, 20, absurd, absurd, 30}, watermark: 30, failed: 2},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
@@ -277,6 +278,83 @@ func TestNoSingleTupleMovesTheWatermarkFar(t *testing.T) {
 			}).finish()
 			assert.Equal(t, c.watermark, seconds.Load())
 			assert.Equal(t, c.failed, report.Ledger.Failed)
+		})
+	}
+}
+
+// dated adds a spout that emits each number, as that many seconds of event time, when the test sends it.
+func dated(b *topology.Builder, name string, numbers chan int) stream {
+	in := topology.AddSpout(b, name, spout.Of(func(c *spout.Call[int]) error {
+		select {
+		case n := <-numbers:
+			c.Emit(n)
+		case <-c.Context().Done():
+		}
+		return nil
+	}))
+	return topology.EventTime(in, func(n int) time.Time { return time.Unix(int64(n), 0) }, topology.Watermarks{})
+}
+
+func TestAWrongTimeMovesNoHorizon(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var stamps journal[stamp]
+		numbers := make(chan int)
+		r := cluster{}.start(t, func(b *topology.Builder) {
+			topology.AddSink(b, "out", dated(b, "in", numbers).Global(), func() *stamper { return &stamper{stamps: &stamps} })
+		})
+		numbers <- 10
+		for _, n := range []int{20, 1e9, 30} {
+			numbers <- n
+			time.Sleep(time.Second + ms)
+		}
+		r.Drain()
+		r.finish()
+		assert.Equal(t, []stamp{{20, 20, 20}, {1e9, 20, 20}, {30, 30, 30}}, stamps.all())
+	})
+}
+
+func TestAQuietPartitionWithOneTupleIsNotLeftBehind(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var seconds atomic.Int64
+		behind, ahead := make(chan int), make(chan int)
+		r := cluster{}.start(t, func(b *topology.Builder) {
+			both := topology.Merge(dated(b, "behind", behind).Global(), dated(b, "ahead", ahead).Global())
+			topology.AddSink(b, "out", both, func() watcher { return watcher{&seconds} })
+		})
+		behind <- 100
+		ahead <- 3690
+		ahead <- 3700
+		time.Sleep(time.Minute)
+		assert.Zero(t, seconds.Load())
+		behind <- 110
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 110, seconds.Load())
+		r.Drain()
+		r.finish()
+	})
+}
+
+func TestATickHoldsTheWatermarkWhileItsInputIsIdleUnlessToldNotTo(t *testing.T) {
+	for want, opts := range map[int64][]topology.BoltOption{0: nil, 1029: {topology.PassesWatermark()}} {
+		onFakeClock(t, func(t *testing.T) {
+			var seconds atomic.Int64
+			quiet, busy := make(chan int), make(chan int)
+			r := cluster{}.start(t, func(b *topology.Builder) {
+				held := topology.AddBolt(b, "hold", dated(b, "quiet", quiet).Global(), func() *ticking { return new(ticking) },
+					append(opts, topology.TickEvery(time.Minute))...)
+				topology.AddSink(b, "out", topology.Merge(held.Global(), dated(b, "busy", busy).Global()), func() watcher { return watcher{&seconds} })
+			})
+			quiet <- 100
+			quiet <- 110
+			for n := range 90 {
+				busy <- 1000 + n
+				if time.Sleep(time.Second + ms); n == 29 {
+					assert.Equal(t, want, seconds.Load())
+				}
+			}
+			assert.EqualValues(t, 1089, seconds.Load(), "the tick has let it go")
+			r.Drain()
+			r.finish()
 		})
 	}
 }

@@ -116,6 +116,8 @@ type Calls struct {
 	Expiry   time.Duration `json:"expiry_ns,omitempty"`
 	// Gathers is set if it may have a Tick or EndEpoch method, and so hold what it has seen.
 	Gathers bool `json:"gathers,omitempty"`
+	// HoldsNothing has it pass the watermark on as it comes.
+	HoldsNothing bool `json:"holds_nothing,omitempty"`
 }
 
 // Branch names one branch of a gate.

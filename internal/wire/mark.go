@@ -33,9 +33,9 @@ func (p Passage) Beside(other Passage) Passage {
 }
 
 // flags lists the mark's bools, in the order of their bits.
-func (m *Mark) flags() [9]*bool {
-	w := &m.Watermark
-	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &w.Known, &w.Active, &m.Horizon.Known, &w.Leads, &w.IdleKnown}
+func (m *Mark) flags() [10]*bool {
+	w, h := &m.Watermark, &m.Horizon
+	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &w.Known, &w.Active, &h.Known, &w.Leads, &w.IdleKnown, &h.Unsure}
 }
 
 // Append appends the message of m. Marks need no credit, so they must be cheap: every channel has one

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Watermark is how far event time has come on a channel. The zero value is that of a channel that
 // has no event time.
@@ -12,7 +15,8 @@ type Watermark struct {
 	// ended. It is in Unix nanoseconds, and counts only if Known is set.
 	Time          int64
 	Known, Active bool
-	// Idle is the earliest of the idle partitions. It counts only if IdleKnown is set.
+	// Idle is the earliest of the idle partitions. It counts only if IdleKnown is set, and is math.MinInt64
+	// for one whose time is not known.
 	Idle      int64
 	IdleKnown bool
 	// Leads is set if an active partition has gone on with new tuples.
@@ -51,12 +55,20 @@ func (w Watermark) Until(t time.Time) Watermark {
 	return w
 }
 
+// Awake returns the watermark with idle partitions holding the others back, if no partition is active.
+func (w Watermark) Awake() Watermark {
+	if !w.Active && w.IdleKnown {
+		return Watermark{Time: w.Idle, Known: true, Active: true}
+	}
+	return w
+}
+
 // Advance returns the later of w and a time.
 func (w Watermark) Advance(t time.Time) time.Time {
 	if w.IdleKnown && !w.Leads {
 		w = w.Beside(Watermark{Time: w.Idle, Known: true, Active: true})
 	}
-	if at := time.Unix(0, w.Time); w.Known && at.After(t) {
+	if at := time.Unix(0, w.Time); w.Known && w.Time > math.MinInt64 && at.After(t) {
 		return at
 	}
 	return t
