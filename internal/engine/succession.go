@@ -39,6 +39,9 @@ type succession struct {
 	// this worker, and not rejoined.
 	entered uint64
 	joining map[int]bool
+	// begun is set once the tasks have their first epoch. early holds the newcomers that have rejoined before that.
+	begun bool
+	early []int
 }
 
 // enter notes that a newcomer has begun no later than an epoch, and reports whether another may have too.
@@ -171,6 +174,14 @@ func (w *Worker) begin() {
 		t.role.begin(epoch, w.succession.incarnation<<seqBits)
 		t.mu.Unlock()
 	}
+	s := &w.succession
+	s.mu.Lock()
+	early := s.early
+	s.begun, s.early = true, nil
+	s.mu.Unlock()
+	for _, newcomer := range early {
+		w.resetPeer(newcomer)
+	}
 }
 
 // unreachedEpoch returns the epoch after the current one, which no worker has marked yet, even if its clock
@@ -195,13 +206,24 @@ func (w *Worker) rejoin() {
 }
 
 func (w *Worker) rejoined(newcomer int) {
-	if !w.clock.set.Load() { // this is a newcomer too, and has sent nothing yet
-		return
+	s := &w.succession
+	if w.clock.set.Load() {
+		s.enter(w.unreachedEpoch())
 	}
-	w.succession.enter(w.unreachedEpoch())
-	w.succession.mu.Lock()
-	delete(w.succession.joining, newcomer)
-	w.succession.mu.Unlock()
+	s.mu.Lock()
+	delete(s.joining, newcomer)
+	begun := s.begun
+	if !begun { // this is a newcomer too, and a task must not read its mail before it knows its first epoch
+		s.early = append(s.early, newcomer)
+	}
+	s.mu.Unlock()
+	if begun {
+		w.resetPeer(newcomer)
+	}
+}
+
+// resetPeer has every task give up what it had counted for a worker whose place a newcomer has taken.
+func (w *Worker) resetPeer(newcomer int) {
 	for _, t := range w.local {
 		t.mu.Lock()
 		t.collect() // or the dead worker's last words would be taken for its successor's

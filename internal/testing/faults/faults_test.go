@@ -8,10 +8,12 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/testing/faults"
+	"github.com/gale-stream/gale/topology"
 )
 
 var (
@@ -80,5 +82,24 @@ func TestSeeds(t *testing.T) {
 				t.Error(v)
 			}
 		})
+	}
+}
+
+// A successor waits for a frozen worker to be replaced too. It then starts while the other is still loading.
+func TestTwoSuccessorsStartTogether(t *testing.T) {
+	for _, frozen := range []int{1, 2} {
+		s := faults.Scenario{
+			Nodes: 3, Supervisors: 3, Latency: 2 * time.Millisecond,
+			Rounds: [][]faults.Fault{{
+				{At: 2 * time.Second, For: 10 * time.Second, Kind: faults.FreezeWorker, Which: frozen},
+				{At: 7 * time.Second, Kind: faults.KillWorker},
+			}},
+			Job: faults.Job{Workers: 3, Slots: 1, Recovery: topology.Continue, Timing: topology.Leased, Epoch: time.Second, Pipelines: []faults.Pipeline{{
+				Name: "a", Aggregate: faults.Totals, Tasks: 2, Sink: faults.Sink{Tasks: 1, Shadow: 100},
+				Source: faults.Source{Tasks: 1, Burst: 4, Period: time.Second / 2, Resumes: true},
+				Stages: []faults.Stage{{Shape: faults.Single, Grouping: faults.Shuffle, Tasks: 1}},
+			}}},
+		}
+		assert.Empty(t, faults.Check(s.Job, faults.Run(t, s, io.Discard)))
 	}
 }
