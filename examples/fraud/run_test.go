@@ -32,7 +32,9 @@ func TestEveryPaymentGetsOneVerdictOverHTTP(t *testing.T) {
 	assert.Equal(t, j.payments, doc.Full.Answers+doc.Fallback.Answers)
 	assert.Positive(t, doc.Fallback.Answers, "some payments hang both replicas")
 	assert.GreaterOrEqual(t, uint64(doc.Full.Answers), doc.Outcomes.Complete+doc.Outcomes.Partial)
-	assert.Zero(t, doc.Outcomes.Failed)
+	for _, c := range doc.Components {
+		assert.Zero(t, c.Misses.Failed, "%s failed: %q", c.Name, c.Errors)
+	}
 }
 
 func TestAReplicaAnswersRefusesAndHangs(t *testing.T) {

@@ -206,3 +206,8 @@ func (s *Scope) Context() context.Context {
 	}
 	return s.ctx
 }
+
+// TimedOut reports whether the call's context has ended at its deadline.
+func (s *Scope) TimedOut() bool {
+	return s.ctx != nil && errors.Is(s.ctx.Err(), context.DeadlineExceeded)
+}

@@ -150,15 +150,18 @@ func (p *pair[In, Out]) land(inv *invocation[Out]) {
 func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *attempt[In]) {
 	scope := inv.call.Scope()
 	var err error
+	overdue := inv.leave != nil && scope.Hard && p.w.Now() >= scope.Deadline // it passed as the goroutine started
 	switch {
-	case inv.leave != nil && scope.Hard && p.w.Now() >= scope.Deadline: // it passed as the goroutine started
+	case overdue:
 	case a.withheld:
 		err = described(withhold(user.withheld, &inv.call, a.value))
 	default:
 		err = described(execute(user.Bolt, inv, a.value))
 	}
 	p.leave(inv)
-	p.readClock()
+	if p.readClock(); overdue || scope.TimedOut() { // a correction may have set the clock back since
+		p.now = max(p.now, scope.Deadline)
+	}
 	err = checkExecute(scope, err)
 
 	h, elapsed := &inv.header, p.now.Sub(scope.Start)

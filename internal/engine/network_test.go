@@ -40,6 +40,28 @@ func hostReading(t *testing.T, wall time.Time, monotonic time.Duration) time.Tim
 	return reading
 }
 
+func TestACallWhoseContextTimesOutExpiresThoughTheClockIsSetBack(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var back atomic.Int64
+		c := cluster{
+			settings: []topology.Setting{topology.Workers(1)},
+			tune: func(c *engine.Config) {
+				c.HostClock = func() time.Time { return time.Now().Add(-time.Duration(back.Load())) }
+			},
+		}
+		s := c.start(t, func(b *topology.Builder) {
+			in := topology.AddSpout(b, "in", spout.Values(1), topology.Live(), topology.Deadline(50*ms))
+			topology.AddSink(b, "ask", in.Shuffle(), bolt.Of(func(c *bolt.SinkCall, _ int) error {
+				ctx := c.Context()
+				back.Store(int64(ms))
+				<-ctx.Done()
+				return ctx.Err()
+			}), topology.WaitsOnIO(1))
+		}).finish()
+		assert.Equal(t, outcome.Ledger{Emitted: 1, Expired: 1}, s.Ledger)
+	})
+}
+
 func TestOutcomesDoNotDependOnHostClocks(t *testing.T) {
 	// Number n takes n ms in all, in three workers, and has 50.5.
 	outcomes := func(offset func(worker int, since time.Duration) (wall, monotonic time.Duration)) (all []outcome.Outcome) {
