@@ -100,9 +100,6 @@ func (p *process) run(args []string) error {
 	if p.assigned != nil {
 		return p.assigned(args)
 	}
-	if err := p.flags.checkDropping(p.flags.state != "", "--state"); err != nil {
-		return err
-	}
 	t, err := p.build(args)
 	if err != nil {
 		return err

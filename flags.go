@@ -45,10 +45,10 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs; 1 on a cluster)")
 	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
-	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind")
+	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind (default: rewind if a waiting spout can resume)")
 	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
 	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`; may be repeated")
-	shared.BoolVar(&f.fresh, "fresh", false, "go on without any of the state")
+	shared.BoolVar(&f.fresh, "fresh", false, "start without any state, and read again what it was built from")
 	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
 	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "let the bearer in this `FILE` read them; it is made if need be")
 	shared.StringVar(&f.capture, "capture", "", "after the run, write a scenario for 'gale simulate' to this `FILE`")
@@ -127,12 +127,4 @@ func (f *flags) settings() (settings []topology.Setting, err error) {
 		settings = append(settings, topology.Recovery(mode))
 	}
 	return settings, nil
-}
-
-// checkDropping refuses the flags that drop state, unless there is a source of it.
-func (f *flags) checkDropping(possible bool, needs string) error {
-	if !possible && (f.fresh || len(f.dropState) > 0) {
-		return Usagef("--fresh and --drop-state need %s; without it, no state is taken over", needs)
-	}
-	return nil
 }

@@ -63,12 +63,14 @@ func OverTCP() Option { return func(o *options) { o.tcp = true } }
 func StateIn(dir string) Option { return func(o *options) { o.stateDir = dir } }
 
 // DropState goes on without what the named components have in the folder of [StateIn]. Without it, a
-// run is refused if it has no place for some of the state.
+// run is refused if it has no place for some of the state, or if empty state would lack records that a spout
+// has acknowledged.
 func DropState(components ...string) Option {
 	return func(o *options) { o.dropped = append(o.dropped, components...) }
 }
 
-// Fresh gives up all that is in the folder of [StateIn].
+// Fresh gives up all that is in the folder of [StateIn]. With or without a folder, a spout that feeds keyed
+// state then reads its source from the start, and not from what it has acknowledged.
 func Fresh() Option { return func(o *options) { o.fresh = true } }
 
 func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
@@ -83,7 +85,8 @@ func defaultSlots(workers int) int { return max(1, runtime.NumCPU()/workers) }
 // and no report. It returns both a report and an error if the topology ended but its results cannot
 // be taken as they are: an [ErrWithheld], or one that names a component with
 // [ComponentReport.Spoiled] work, or an application of a pool that failed while the others ran on.
-// Roots that missed are in the report, and are no error.
+// Roots that missed are in the report, and are no error. A topology that stops rather than withhold a
+// result (see [topology.Guarantee]) also returns its report and an [ErrWithheld].
 func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, error) {
 	if t == nil {
 		return nil, errors.New("there is no topology to run; make one with topology.Build")
@@ -93,12 +96,12 @@ func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, er
 	for _, opt := range opts {
 		opt(&o)
 	}
-	s.Slots = o.slots
+	s.Slots, s.Fresh, s.DropState = o.slots, o.fresh, o.dropped
 	if err := errors.Join(o.steer(&s), s.Validate()); err != nil {
 		return nil, err
 	}
 	status, err := o.run(ctx, (*engine.Program)(t), s)
-	if err != nil {
+	if err != nil && !status.Failure.Withholding() {
 		return nil, err
 	}
 	r := newReport(&s.Spec, &status)
@@ -127,7 +130,7 @@ func (o *options) run(ctx context.Context, program *engine.Program, s control.Su
 	if err != nil {
 		return status, err
 	}
-	s.From, s.DropState = new(state.Checkpoint()), o.dropped
+	s.From = new(state.Checkpoint())
 	status, err = o.follow(ctx, program, s, state)
 	neverStarted := status.State.Ended() && status.Started.IsZero()
 	return status, errors.Join(err, state.Close(!neverStarted, err == nil))

@@ -49,6 +49,8 @@ type Report struct {
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Drained is set if the run was told to stop before its input ended.
 	Drained bool `json:"drained"`
+	// Halted says why the topology has stopped rather than withhold a result, if it has.
+	Halted string `json:"halted,omitempty"`
 
 	observed *queueing.Observed
 }
@@ -110,6 +112,9 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
 		Applications: applicationReports(status), Placement: newPlacementReport(status),
 	}
+	if status.Failure.Withholding() {
+		r.Halted = status.Failure.Text
+	}
 	if o := view.Observed(s, status); o.Informative() {
 		r.observed, r.Queueing = o, (*QueueingReport)(o.Figures())
 	}
@@ -145,7 +150,7 @@ func (r *Report) Component(name string) *ComponentReport {
 
 func (r *Report) spoiled() (err error) {
 	for _, c := range r.Components {
-		if c.Spoiled == 0 {
+		if c.Spoiled == 0 || r.Halted != "" {
 			continue
 		}
 		text := fmt.Sprintf("%q spoiled work that has no root, in %s of its calls", c.Name, table.Count(c.Spoiled))
@@ -158,6 +163,9 @@ func (r *Report) spoiled() (err error) {
 }
 
 func (r *Report) withheld() (err error) {
+	if r.Halted != "" {
+		return fmt.Errorf("%w: %s", ErrWithheld, r.Halted)
+	}
 	for _, c := range r.Components {
 		if c.Withheld > 0 {
 			err = errors.Join(err, fmt.Errorf("%w: %s of %s for %q missed the guarantee",

@@ -60,9 +60,6 @@ func (f *flags) program(args []string) (*control.Program, error) {
 	case s.readyWithin <= 0:
 		return nil, Usagef("--ready-within is %v; choose a positive time", s.readyWithin)
 	}
-	if err := f.checkDropping(s.replace, "--replace"); err != nil {
-		return nil, err
-	}
 	for _, variable := range s.env {
 		name, value, found := strings.Cut(variable, "=")
 		if !found || name == "" || !utf8.ValidString(value) {

@@ -60,17 +60,18 @@ func (s *submitter) wait() error {
 			s.progress(last)
 		},
 	})
-	if err == nil && status.Failure == nil {
+	failed := status.Failure != nil && !status.Failure.Withholding()
+	if err == nil && !failed {
 		last = newReport(&s.submission.Spec, &status)
 	}
 	output.note(&status)
-	finish(status.Failure == nil) // a failure has the last output in it
+	finish(!failed) // a failure has the last output in it
 	s.progress(last)
 	s.console.show("")
 	switch {
 	case err != nil:
 		return err
-	case status.Failure != nil:
+	case failed:
 		return withRemedy(status.Failure)
 	case status.Started.IsZero() && late.Load():
 		return fmt.Errorf("%w%s", s.errLate(), s.withdrawn(&status))

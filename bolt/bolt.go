@@ -1,7 +1,8 @@
 // Package bolt is the contract of the components that process tuples.
 //
 // A bolt is any type with an Execute method. It may also have the methods of [Opener], [io.Closer],
-// [Ticker], [EpochEnder] and [OptionChecker], and a shadowed sink that of [WithheldHandler].
+// [Ticker], [EpochEnder] and [OptionChecker], and a shadowed sink those of [WithheldHandler] and
+// [Accumulator].
 //
 // Each task has its own instance and runs one call at a time, so a bolt needs no locks. The
 // exception is a bolt added with topology.WaitsOnIO, whose calls overlap.
@@ -72,6 +73,13 @@ type Epoch struct {
 	// again after a crash, they have the same key and order. One Writer's numbers only rise, so a sink
 	// that stores the highest with the results writes each exactly once.
 	Writer string
+	// Missing, in a shadowed sink, is the share of all work so far, from 0 to 1, that was lost or is in
+	// a withheld result. A total that the sink has added up over all epochs has the level 1 - Missing.
+	Missing float64
+	// Repeat is set for one extra call in a dead task's successor, under topology.Continue, if the dead task
+	// has emitted since the checkpoint. What this call emits is discarded, so the bolt should emit and
+	// remove whatever it may have emitted already. Its watermark is the one that the dead task had reached.
+	Repeat bool
 }
 
 // ErrUnavailable is what EndEpoch wraps in its error if it cannot write for now. It is then called
@@ -98,4 +106,11 @@ type EpochEnder[Out any] interface {
 // here instead of to Execute, and [Call.Level] says what they reached.
 type WithheldHandler[In any] interface {
 	Withheld(c *SinkCall, in In) error
+}
+
+// Accumulator is a shadowed sink that adds results up over epochs, and so must know which totals lack one.
+// Unlike a [WithheldHandler], it does not stand for the user's consent to such a loss.
+type Accumulator[In any] interface {
+	// Omit is given each result that is withheld, unless the sink is a WithheldHandler.
+	Omit(c *SinkCall, in In) error
 }

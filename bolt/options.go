@@ -5,7 +5,7 @@ import "time"
 // OptionChecker is a bolt or spout that is wrong under some options, and refuses them.
 //
 // topology.Build calls the constructor once more for it, in the program that builds, and neither opens
-// nor closes that instance. It does so only if the type that the constructor returns has the method.
+// nor closes that instance. It does so if the type that the constructor returns has the method, or is an interface.
 // Each task asks again before Open, since a rebalance changes the parallelism.
 type OptionChecker interface {
 	// CheckOptions returns a refusal for each option that the component cannot work under.

@@ -2,6 +2,7 @@ package spout
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/gale-stream/gale/internal/call"
 )
@@ -23,6 +24,32 @@ func (c *Call[T]) EmitAt(v T, at Position, t Timing) {
 	(*call.Source[T])(c).AddAt(&v, at.Partition, at.Offset, (*call.Timing)(&t))
 }
 
+// MaxNote is the most bytes of a note.
+const MaxNote = 4 << 10
+
+// Annotate attaches a note to a partition, such as a byte offset or the source's identity. It is stored with
+// the position of each tuple that is emitted from now on, until the next note, and a [Preparer] gets it back.
+// A note of more than [MaxNote] bytes panics.
+func (c *Call[T]) Annotate(partition, note string) {
+	if len(note) > MaxNote {
+		panic(fmt.Sprintf("a partition's note has %d bytes; the limit is %d", len(note), MaxNote))
+	}
+	(*call.Source[T])(c).Annotate(partition, note)
+}
+
+// Forget declares that a partition is gone for good. It leaves the task's checkpoints once the tuples so far
+// are in one, and holds no watermark back. Each task should forget all that are gone of those that it resumed
+// from, whoever reads them now.
+func (c *Call[T]) Forget(partition string) {
+	(*call.Source[T])(c).Notify(call.Notice{Forget: true, Partition: partition})
+}
+
+// Locator is a spout that can say where a position is, as in "line 7 of a.log", for error messages.
+type Locator interface {
+	// Locate may overlap any other call.
+	Locate(at Position) string
+}
+
 // Unreachable is the lag of a partition that cannot be asked.
 const Unreachable = -1
 
@@ -37,8 +64,31 @@ type Resumer interface {
 	Resume(ctx context.Context, from Positions) error
 }
 
-// Resumable is the type for a constructor to return if it hides that of its [Resumer]. The builder
-// goes by that type, and a [Spout] would not tell it that the spout can rewind.
+// Preparer is a [Resumer] that needs more than its positions.
+type Preparer interface {
+	// Prepare is called once, just before Resume.
+	Prepare(r Resumption)
+}
+
+// Resumption describes a spout's start.
+type Resumption struct {
+	// Notes holds the note of each partition that has one. See [Call.Annotate].
+	Notes map[string]string
+
+	// These two are for a source that keeps a position of its own, as a consumer group does. One of them may
+	// be set if the spout has no checkpoint, and feeds keyed state that starts empty.
+	//
+	// StartOver asks it to ignore that position, and to read from its configured start. Refusal is what
+	// Resume or Next should wrap and return if that position is past the configured start.
+	StartOver bool
+	Refusal   error
+
+	// CommitsAtEnd is set if Commit is called only when the input ends, since the run stores no checkpoints
+	// and a bolt keeps the effect of roots in memory.
+	CommitsAtEnd bool
+}
+
+// Resumable is a [Spout] that is also a [Resumer].
 type Resumable[T any] interface {
 	Spout[T]
 	Resumer

@@ -1,7 +1,8 @@
 // Package spout is the contract of the components that bring tuples into a topology.
 //
 // A spout is any type with a Next method. It may also have the methods of [Opener], [io.Closer],
-// [Observer], [Resumer], [Committer] and [bolt.OptionChecker]. Each task has its own instance.
+// [Observer], [Resumer], [Preparer], [Committer], [Locator] and [bolt.OptionChecker]. Each task has its
+// own instance.
 package spout
 
 import (

@@ -65,19 +65,14 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	for _, n := range b.nodes {
 		b.spec.Components = append(b.spec.Components, n.Component)
 		parts = append(parts, n.part)
-		if n.unstorable != nil && b.spec.Recovery == spec.Rewind {
-			b.fault(n.Name, "its input cannot wait in a checkpoint, as rewind needs", n.unstorable.Error())
-		}
-		if n.onlyTicks && !n.Calls.Stateful && b.spec.Recovery == spec.Rewind {
-			b.fault(n.Name, "what it gathers for Tick would be lost in a rewind",
-				"keep that in keyed state, or pass it on in an EndEpoch method, which may be empty if it gathers nothing")
-		}
 		wirings = append(append(wirings, n.inputs...), n.returns...)
 	}
 	faults, _ := errors.AsType[spec.Faults](b.spec.Validate())
+	b.checkRecovery()
 	if faults = slices.Concat(faults, b.faults); len(faults) > 0 {
 		return nil, faults
 	}
+	b.spec.Recovery = recoveryOf(&b.spec)
 	return (*Topology)(engine.NewProgram(b.spec, parts, wirings, b.outboxes)), nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/spec"
@@ -15,10 +14,10 @@ import (
 )
 
 // AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the
-// worker that runs it, and once here for a [bolt.OptionChecker].
+// worker that runs it, and once here if it returns an interface or a [bolt.OptionChecker].
 func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() S, opts ...SpoutOption) Stream[T] {
 	n := b.add(name, spec.Spout)
-	n.Source.Guarantee = 1
+	n.Source.Guarantee, n.Source.Halts = 1, true
 	for _, o := range opts {
 		o.applyToSpout(&n.Component)
 	}
@@ -28,18 +27,19 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	_, named := m.typ.MethodByName("Observe")
 	m.check(named, reflect.TypeFor[spout.Observer[T]]())
 	_, n.Source.Resumes = m.typ.MethodByName("Resume")
-	_, commits := m.typ.MethodByName("Commit")
+	_, n.Source.Commits = m.typ.MethodByName("Commit")
+	n.Source.Halts = n.Source.Halts && n.Source.Resumes && !n.Source.Live
 	m.check(n.Source.Resumes, reflect.TypeFor[spout.Resumer]())
-	m.check(commits, reflect.TypeFor[spout.Committer]())
-	if commits && !n.Source.Resumes {
+	m.check(n.Source.Commits, reflect.TypeFor[spout.Committer]())
+	if n.Source.Commits && !n.Source.Resumes {
 		b.fault(name, "it has a Commit method, but no Resume", "add that too")
 	}
 	return addStream[T](b, n, spec.MainOutput)
 }
 
 // AddBolt adds a bolt, and returns the stream of its main output. newBolt is called once for each
-// task, in the worker that runs it, and once here for a [bolt.OptionChecker]. Every consumer of a
-// stream gets each of its tuples, and a root is finished when all are done with it.
+// task, in the worker that runs it, and once here if it returns an interface or a [bolt.OptionChecker].
+// Every consumer of a stream gets each of its tuples, and a root is finished when all are done with it.
 func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Input[In], newBolt func() B, opts ...BoltOption) Stream[Out] {
 	return addStream[Out](b, addPair(b, name, spec.Bolt, in, newBolt, opts), spec.MainOutput)
 }
@@ -74,7 +74,7 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
 	n.Needs.Movable = n.Needs.Movable || !remembers(m.typ)
 	n.Calls.Gathers = ticks || ends || m.typ.Kind() == reflect.Interface
-	n.onlyTicks = ticks && !ends
+	n.onlyTicks, n.Calls.HandlesWithheld = ticks && !ends, withholds
 	switch {
 	case ticks && n.Calls.Tick == 0:
 		b.fault(name, "it has a Tick method, but no period", "add TickEvery")
@@ -102,15 +102,16 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
 	_, checks := m.typ.MethodByName("CheckOptions")
 	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
-	if constructor != nil && (checks || egress.IsConstructor(constructor)) {
+	if constructor != nil && (checks || m.typ.Kind() == reflect.Interface) {
+		made := false
 		err := guard.Call(func() error {
 			if instance := any(constructor()); instance != nil {
+				m.typ, made = reflect.TypeOf(instance), true
 				b.faults = append(b.faults, engine.Refusals(&n.Component, instance)...)
-				m.typ = reflect.TypeOf(instance)
 			}
 			return nil
 		})
-		if err != nil {
+		if err != nil && (checks || made) { // any other constructor may work only in a worker
 			b.fault(n.Name, "checking its options: "+err.Error(), "mend its constructor or CheckOptions")
 		}
 	}

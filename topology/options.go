@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gale-stream/gale/internal/spec"
@@ -33,8 +34,12 @@ func Deadline(d time.Duration) SpoutOption {
 
 // Guarantee sets the least level, from 0 to 1, that a root or a shadowed result may have. The
 // default is 1.
+//
+// Giving any guarantee, even 1, accepts that results which miss it are withheld. Without one, a waiting
+// spout that can resume stops the topology instead, before the epoch commits, unless the sink has a
+// Withheld method.
 func Guarantee(level float64) SpoutOption {
-	return option(func(c *spec.Component) { c.Source.Guarantee = level })
+	return option(func(c *spec.Component) { c.Source.Guarantee, c.Source.Halts = level, false })
 }
 
 // Live declares that the source does not wait. A root's clock then starts when its tuple arrives,
@@ -51,7 +56,8 @@ func Margin(d time.Duration) SpoutOption {
 }
 
 // AtLeastOnce emits the roots that are lost with a worker again, with the same id, under
-// [Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer].
+// [Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer]. If it feeds
+// keyed state or a shadowed sink, the topology rewinds instead, whatever its [Recovery].
 func AtLeastOnce() SpoutOption {
 	return option(func(c *spec.Component) { c.Source.AtLeastOnce = true })
 }
@@ -65,6 +71,21 @@ func ExpireAfter(d time.Duration) BoltOption {
 // whose Tick emits nothing with an event time, or a window whose results count only by their own time.
 func PassesWatermark() BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HoldsNothing = true })
+}
+
+// PassesLevel declares that what a stateful bolt's Execute emits is as complete as the tuple that it was
+// given, whatever the state lacks, as for a cache or a filter of duplicates. By default it has the level of
+// all roots so far of the spouts that write to the state.
+func PassesLevel() BoltOption {
+	return option(func(c *spec.Component) { c.Calls.PassesLevel = true })
+}
+
+// Windowed declares that a bolt's keyed state holds only open windows, all of which it emits when its input
+// ends. It implies [PassesLevel]. The shape describes where windows are cut, and stored state of another
+// shape is refused. What the bolt counts under "stragglers" lowers the run's level, unless its output of
+// that name is read.
+func Windowed(shape string) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Window, c.Calls.PassesLevel = cmp.Or(shape, "windows"), true })
 }
 
 // ShowTuples lets gale explain and the dashboard show the values of a spout's sampled roots, to anyone

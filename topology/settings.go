@@ -45,18 +45,3 @@ const (
 func Timing(mode TimingMode) Setting {
 	return Setting{func(s *spec.Spec) { s.Timing = deadline.Timing(mode) }}
 }
-
-// RecoveryMode says what the death of a worker means.
-type RecoveryMode string
-
-const (
-	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
-	Continue RecoveryMode = "continue"
-	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
-	Rewind RecoveryMode = "rewind"
-)
-
-// Recovery sets what follows the death of a worker. The default is [Continue].
-func Recovery(mode RecoveryMode) Setting {
-	return Setting{func(s *spec.Spec) { s.Recovery = spec.Recovery(mode) }}
-}

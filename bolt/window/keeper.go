@@ -54,9 +54,6 @@ type closing[K comparable, A any] struct {
 func (k *keeper[K, T, A]) load() {
 	k.agenda, k.staleAfter = agenda[K]{}, 0
 	firsts := map[int64]uint64{}
-	for _, b := range k.timeline {
-		firsts[b.time] = b.epoch
-	}
 	for key, o := range k.state.All() {
 		k.schedule(key, &o)
 		if k.kind != byCount {

@@ -99,7 +99,8 @@ func (w *operator[K, T, A]) EndEpoch(c *bolt.Call[Result[K, A]], e bolt.Epoch) e
 		k.advance(w.now())
 		k.timeline.note(bound{k.closed, e.Number + 1})
 	}
-	flush := e.Last && !e.Resumes
+	// Any open count window may have been filled and emitted by the dead task.
+	flush := e.Last && !e.Resumes || e.Repeat && k.kind == byCount
 	for _, closed := range k.close(flush) {
 		if c.SpeakFor(closed.first); closed.failed == nil {
 			c.Emit(closed.Result)

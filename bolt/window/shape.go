@@ -64,6 +64,22 @@ func (s Shape) Offset(d time.Duration) Shape {
 	return s
 }
 
+// describe says where windows are cut. It is stored with their state, so its wording must not change.
+func (s Shape) describe(eventTime bool) string {
+	clock := "processing time"
+	if eventTime {
+		clock = "event time"
+	}
+	switch s.kind {
+	case byCount:
+		return fmt.Sprintf("windows of %d tuples every %d", s.size, s.slide)
+	case bySession:
+		return fmt.Sprintf("sessions with a gap of %v in %s", time.Duration(s.size), clock)
+	default:
+		return fmt.Sprintf("windows of %v every %v from %v in %s", time.Duration(s.size), time.Duration(s.slide), time.Duration(s.offset), clock)
+	}
+}
+
 // check calls refuse for each thing that is wrong with s.
 func (s Shape) check(eventTime bool, refuse func(problem, remedy string)) {
 	most, show := int64(maxSpan), func(n int64) string { return time.Duration(n).String() }

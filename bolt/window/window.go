@@ -101,6 +101,6 @@ func addWindows[K comparable, T, A any](b *topology.Builder, name string, groupe
 			keeper: keeper[K, T, A]{Shape: shape, fold: f, state: state, closed: never},
 			key:    in.key, at: in.at,
 		}
-	}, append(slices.Clip(opts), topology.Movable())...)
+	}, append(slices.Clip(opts), topology.Movable(), topology.Windowed(shape.describe(in.at != nil)))...)
 	return results, topology.Output(results, bolt.Output[T](stragglersName))
 }

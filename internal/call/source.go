@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Timing is what a spout says about one tuple's time. Its zero value means the spout's defaults.
@@ -32,6 +34,22 @@ type Intake[T any] interface {
 	// Put must copy what it keeps.
 	Put(e *Emitted[T])
 	Lag(partition string, unread int64)
+	Notify(n Notice)
+	Annotate(partition, note string)
+}
+
+// Notice is what a spout says in place of a tuple: that some records yield none, or that a partition is gone.
+type Notice struct {
+	// Forget is set if the partition is gone. The fields after Partition then mean nothing.
+	Forget    bool
+	Partition string
+	// Offset is that of the last record, if Placed is set.
+	Offset  int64
+	Placed  bool
+	Outcome outcome.Outcome
+	// Records is negative if their number is unknown.
+	Records int64
+	Cause   error
 }
 
 // handOverAt is how many tuples one call of Next gathers before they move on without it.
@@ -111,6 +129,18 @@ func (s *Source[T]) Lag(partition string, unread int64) {
 		s.Flush()
 	}
 	s.intake.Lag(partition, unread)
+}
+
+// Notify passes a notice on, after the tuples before it.
+func (s *Source[T]) Notify(n Notice) {
+	s.Flush()
+	s.intake.Notify(n)
+}
+
+// Annotate passes a partition's note on, after the tuples before it.
+func (s *Source[T]) Annotate(partition, note string) {
+	s.Flush()
+	s.intake.Annotate(partition, note)
 }
 
 // Flush hands over what has been emitted.

@@ -62,6 +62,17 @@ type Books struct {
 	Misses map[uint16]outcome.Ledger `json:"misses,omitempty"`
 	// Applications holds the ledger and tally of each in a pool, by its index.
 	Applications map[int]Books `json:"applications,omitempty"`
+	// Spouts holds the books of each spout, by its index. In a checkpoint, the other fields leave
+	// out the spouts that cannot resume.
+	Spouts map[int]Books `json:"spouts,omitempty"`
+}
+
+// In returns the books as those of an application, or as they are if its index is negative.
+func (b Books) In(application int) *Books {
+	if application >= 0 {
+		b.Applications = map[int]Books{application: {Ledger: b.Ledger, Tally: b.Tally}}
+	}
+	return &b
 }
 
 // Enter counts roots that ended in the same way. A miss is put down to the component.
@@ -89,14 +100,19 @@ func (b *Books) Add(other *Books) {
 	for component, misses := range other.Misses {
 		b.blame(component, misses)
 	}
-	for i, part := range other.Applications {
-		if b.Applications == nil {
-			b.Applications = map[int]Books{}
+	b.Applications, b.Spouts = addParts(b.Applications, other.Applications), addParts(b.Spouts, other.Spouts)
+}
+
+func addParts(sums, parts map[int]Books) map[int]Books {
+	for i, part := range parts {
+		if sums == nil {
+			sums = map[int]Books{}
 		}
-		sum := b.Applications[i]
+		sum := sums[i]
 		sum.Add(&part)
-		b.Applications[i] = sum
+		sums[i] = sum
 	}
+	return sums
 }
 
 // Agree returns the latest checkpoint after an epoch for which every worker has a save, with the sum

@@ -12,7 +12,7 @@ import (
 
 // Format is the version of the indexes, and of all that they refer to, that this code writes, and
 // the highest that it reads.
-const Format = 1
+const Format = 2
 
 // Piece is what one task keeps. The names of its fields are stored.
 type Piece struct {
@@ -31,10 +31,27 @@ type Piece struct {
 	Horizon   time.Time `cbor:",omitzero"`
 	// Lost holds epochs that the state lacks, which the sinks downstream may not have heard.
 	Lost perfguard.Span `cbor:",omitzero"`
+	// Window is the shape of the windows that the state holds, if it does.
+	Window string `cbor:",omitempty"`
+	// Unticked is the first epoch that the bolt's next Tick speaks for.
+	Unticked uint64 `cbor:",omitempty"`
+	// Recalled says that the state was built from results of other keyed state.
+	Recalled bool `cbor:",omitempty"`
 
-	// Held and History are a shadowed sink's.
-	Held    []Held             `cbor:",omitempty"`
+	// Held and Histories are a shadowed sink's. It has a history for each spout upstream, by name.
+	Held      []Held                       `cbor:",omitempty"`
+	Histories map[string]perfguard.History `cbor:",omitempty"`
+	// History is what format 1 has instead: one for all the spouts together.
 	History *perfguard.History `cbor:",omitempty"`
+}
+
+// HistoryOf returns a shadowed sink's history of a spout, if it has one.
+func (p *Piece) HistoryOf(spout string) (h perfguard.History, ok bool) {
+	if p.History != nil {
+		return *p.History, true
+	}
+	h, ok = p.Histories[spout]
+	return h, ok
 }
 
 // Position is how far a partition has been read, and in which epoch it came there. Partitions move
@@ -42,6 +59,8 @@ type Piece struct {
 type Position struct {
 	Offset int64
 	Epoch  uint64
+	// Note is what the spout has attached to the partition.
+	Note string `cbor:",omitempty"`
 }
 
 // Layer holds changes to keyed state. Only its key groups from First on, and before End, count.
@@ -57,6 +76,7 @@ type Held struct {
 	Last, Resumes bool
 	Watermark     time.Time `cbor:",omitzero"`
 	Horizon       time.Time `cbor:",omitzero"`
+	Missing       float64   `cbor:",omitempty"`
 	Results       Object
 }
 

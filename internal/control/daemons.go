@@ -103,6 +103,9 @@ type Assignment struct {
 	// From is the latest checkpoint, and Base the epoch that the generation started from, if it has.
 	From checkpoint.Record `json:"from,omitzero"`
 	Base uint64            `json:"base,omitempty"`
+	// Fresh and DropState are the submission's.
+	Fresh     bool     `json:"fresh,omitempty"`
+	DropState []string `json:"drop_state,omitempty"`
 }
 
 func (a *Assignment) validate() error {
@@ -175,8 +178,9 @@ type Report struct {
 	// Exhausted is set if its tasks have finished, and no drain has kept a spout of its own from the end of its input.
 	Exhausted bool `json:"exhausted,omitempty"`
 	// Error says why it is Broken. If that is for having built another graph, Built holds it.
-	Error string         `json:"error,omitempty"`
-	Built *spec.Spec     `json:"built,omitempty"`
+	Error string     `json:"error,omitempty"`
+	Built *spec.Spec `json:"built,omitempty"`
+	Halt
 	Stats stats.Snapshot `json:"stats"`
 	Load  stats.Load     `json:"load,omitzero"`
 	// Progress is how far it has come through the epochs.

@@ -151,7 +151,19 @@ type Failure struct {
 	Text   string   `json:"text"`
 	// Output is the last that the worker's process wrote, up to [MaxOutput] bytes.
 	Output string `json:"output,omitempty"`
+	Halt
 }
+
+// Halt describes a failure that a restart would only repeat.
+type Halt struct {
+	// Halted is set for such a failure, which ends the topology.
+	Halted bool `json:"halted,omitempty"`
+	// Withholds is set if the worker has stopped rather than have results withheld.
+	Withholds bool `json:"withholds,omitempty"`
+}
+
+// Withholding reports whether there is a failure, and it stands in for a withheld result.
+func (f *Failure) Withholding() bool { return f != nil && f.Withholds }
 
 func (f *Failure) Error() string {
 	output := strings.TrimSpace(f.Output)

@@ -2,26 +2,14 @@ package egress
 
 import (
 	"fmt"
-	"reflect"
-	"runtime"
-	"strings"
 
 	"github.com/gale-stream/gale/bolt"
 )
 
 // Constructor returns the constructor of sinks that each write to a target of their own. newTarget must
 // do no I/O. deadLetter may be nil.
-//
-//go:noinline
 func Constructor[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
 	return func() bolt.Sink[T] { return newSink(newTarget(), deadLetter) }
-}
-
-// IsConstructor reports whether a function came from [Constructor]. Its type does not show that the
-// sink is a [bolt.OptionChecker], so it is known by its name, which inlining would change.
-func IsConstructor(f any) bool {
-	name := runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()
-	return strings.HasPrefix(name, reflect.TypeFor[Key]().PkgPath()+".Constructor[")
 }
 
 func (s *sink[T, M]) CheckOptions(o bolt.Options) (refusals []bolt.Refusal) {

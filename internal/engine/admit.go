@@ -34,6 +34,9 @@ func (s *source[T]) refill() {
 		for runs := s.backlog.runs.all(); n > 0; runs = runs[:len(runs)-1] {
 			a := &runs[len(runs)-1]
 			s.sweepAt, n = min(s.sweepAt, s.patience(a)), n-a.count
+			if a.notice != nil { // whose records are counted when it is heeded
+				s.emitted--
+			}
 		}
 	}
 }
@@ -57,17 +60,20 @@ func (s *source[T]) patience(a *arrival) deadline.Instant {
 }
 
 // shed drops the tuples of the backlog that could no longer finish in time. Those are nearly always
-// at the front; the rest is swept less often, for tuples that brought their own timing.
+// at the front; the rest is swept less often, for tuples that brought their own timing. It also heeds
+// the notices at the front.
 func (s *source[T]) shed() bool {
 	before := s.backlog.len()
-	for s.backlog.len() > 0 && !s.cutDue() {
+	for s.backlog.len() > 0 && !s.cutDue() && !s.halted {
 		a, values := s.backlog.front()
-		if a.priority > 0 && !s.clearUrgent(a, values) || a.priority == 0 && !s.shedIfHopeless(a, s.epoch, values) {
+		if a.notice != nil {
+			s.heed(a, values)
+		} else if a.priority > 0 && !s.clearUrgent(a, values) || a.priority == 0 && !s.shedIfHopeless(a, s.epoch, values) {
 			break
 		}
 		s.backlog.drop(len(values))
 	}
-	if s.now >= s.sweepAt && s.w.rewinds { // a root beyond the checkpoint's position must not be in its ledger
+	if s.now >= s.sweepAt && s.rewinds() { // a root beyond the checkpoint's position must not be in its ledger
 		s.sweepAt = deadline.Never
 	} else if s.now >= s.sweepAt {
 		s.sweepAt = deadline.Never
@@ -140,7 +146,7 @@ func (s *source[T]) admitOldest(most int) bool {
 		if a.priority > 0 {
 			return s.admitUrgentFront(a) || admitted > 0
 		}
-		if s.patience(a) < s.now {
+		if a.notice != nil || s.patience(a) < s.now {
 			break
 		}
 		at := s.parts.pass(a.first)
@@ -159,8 +165,8 @@ func (s *source[T]) admitOldest(most int) bool {
 // locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
 func (s *source[T]) locate(at stretch, values []T) {
 	s.parts.see(at.partition, at.first, len(values), s.now)
-	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.partition != &s.parts.plain {
-		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.offset+int64(n))
+	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.placed {
+		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.after(n))
 	}
 }
 

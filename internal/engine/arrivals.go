@@ -27,6 +27,8 @@ type arrival struct {
 	stale bool
 	// fault, if set, fails the tuple as it is admitted. Such a tuple is a run by itself too.
 	fault error
+	// notice, if set, stands in the place of a tuple, and is also a run by itself.
+	notice *notice
 }
 
 // maxGrain is the most by which a tuple's clock may start early.
@@ -41,8 +43,10 @@ func (a *arrival) joins(next *arrival) bool {
 		grain = min(grain, a.within/1000)
 	}
 	return a.at <= next.at && next.at.Sub(a.at) <= grain &&
-		a.within == next.within && a.stale == next.stale && a.priority|next.priority == 0 && a.fault == nil && next.fault == nil
+		a.within == next.within && a.stale == next.stale && a.ordinary() && next.ordinary()
 }
+
+func (a *arrival) ordinary() bool { return a.priority == 0 && a.fault == nil && a.notice == nil }
 
 func (q *arrivals[T]) len() int { return q.values.len() }
 

@@ -20,6 +20,8 @@ type epochs struct {
 	// tickFrom and endFrom are the first epochs that the bolt's input has spoken for since it last
 	// ticked, and since it last ended an epoch.
 	tickFrom, endFrom uint64
+	// unticked is the checkpoint's tickFrom, or 0.
+	unticked uint64
 	// restUntil keeps an EndEpoch that is slow against the epoch from taking all the task's time.
 	restUntil deadline.Instant
 	// endCalls and endWatermark are the pair's figures as of the latest EndEpoch.
@@ -73,13 +75,15 @@ func (p *pair[In, Out]) stepEpoch() bool {
 			return moved
 		}
 	case !p.isSealed:
-		p.isSealed = p.shadow.settle(e, p.reached(), passage.Damage.Then(p.damage[e.Number]))
+		passage.Damage = passage.Damage.Then(p.damage[e.Number])
+		p.isSealed = p.shadow.settle(e, p.reached(), passage)
 		return p.isSealed
-	case !p.w.rewinds && p.shadow.sealed.len() > 0:
+	case !p.w.saver.durable && p.shadow.sealed.len() > 0:
 		return false
 	}
 	p.isSealed, p.passedLast = false, last
 	passage.Watermark = p.holdBack(passage.Watermark)
+	p.provenance.stamp(&passage)
 	p.in.endEpoch(passage, last, p.aggregates())
 	p.checkpoint(e.Number, last)
 	return true
@@ -114,7 +118,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
 		return err
 	})
-	if unavailable {
+	if unavailable && !e.Repeat {
 		p.undo(p.inline)
 		p.reset(p.inline)
 		p.endFrom, p.ended, p.endAgain = from, false, p.now.Add(p.outage.failed(err))
@@ -147,6 +151,9 @@ func (p *pair[In, Out]) absorb(from uint64) {
 func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 	inv := p.inline
 	scope := inv.call.Scope()
+	if p.memory == nil {
+		p.provenance.noteSpans(scope, p.w.restored)
+	}
 	// A call that failed may not have come as far as saying that it was cumulative.
 	cumulative := scope.Cumulative || err != nil
 	if cumulative {

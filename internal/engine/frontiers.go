@@ -10,7 +10,7 @@ import (
 
 // frontiers is what a worker knows of how far spouts have read. It is sent ahead of any tuple, so a
 // worker that has seen the effect of a root also knows a position past it. A dead spout's successor
-// resumes at the furthest, and so nothing counts twice.
+// resumes at the furthest, and so nothing counts twice. Bolts have frontiers too: see [replay].
 type frontiers struct {
 	on bool
 	// version rises with each change, and sent holds the one that each peer has, by either lane.
@@ -32,24 +32,47 @@ func (fs *frontiers) init(on bool, workers int) {
 
 // advance moves a task's frontier, and returns it for its positions to be changed. It returns nil if
 // the frontier is that far already. The lock must be held.
-func (fs *frontiers) advance(task wire.TaskID, roots uint64) *frontier {
+func (fs *frontiers) advance(task wire.TaskID, count uint64) *frontier {
 	f := fs.byTask[task]
 	if f == nil {
-		f = &frontier{Frontier: wire.Frontier{Task: task, Positions: map[string]int64{}}}
+		f = &frontier{Frontier: wire.Frontier{Task: task, Positions: map[string]wire.Position{}}}
 		fs.byTask[task] = f
-	} else if roots <= f.Roots {
+	} else if count <= f.Count {
 		return nil
 	}
-	f.Roots, f.version = roots, fs.version.Add(1)
+	f.Count, f.version = count, fs.version.Add(1)
 	return f
 }
 
-// move notes that a task here is about to send the tuples before an offset.
-func (fs *frontiers) move(task wire.TaskID, roots uint64, partition string, offset int64) {
+// move notes that a task here is about to send the tuples before a position.
+func (fs *frontiers) move(task wire.TaskID, roots uint64, partition string, next wire.Position) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if f := fs.advance(task, roots); f != nil {
-		f.Positions[partition] = offset
+		f.Positions[partition] = next
+	}
+}
+
+// drop removes a partition that is gone.
+func (fs *frontiers) drop(task wire.TaskID, partition string) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.byTask[task]; f != nil {
+		delete(f.Positions, partition)
+	}
+}
+
+// emit notes that a task here is about to send what a call of either Tick or EndEpoch has emitted.
+func (fs *frontiers) emit(task wire.TaskID, e wire.Emission) {
+	before := fs.of(task).Emission
+	if e.Ended == 0 {
+		e, before = before, e
+	}
+	e.Ticked = max(e.Ticked, before.Ticked)
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.advance(task, e.Ticked+e.Ended); f != nil {
+		f.Emission = e
 	}
 }
 
@@ -62,8 +85,10 @@ func (w *Worker) hearFrontiers(heard []wire.Frontier) bool {
 		if int(h.Task) >= len(w.owners) {
 			return false
 		}
-		if f := fs.advance(h.Task, h.Roots); f != nil {
+		if f := fs.advance(h.Task, h.Count); f != nil {
+			clear(f.Positions)
 			maps.Copy(f.Positions, h.Positions)
+			f.Emission = h.Emission
 		}
 	}
 	return true
@@ -77,11 +102,17 @@ func (fs *frontiers) forget(peer int) {
 	fs.sent[peer].express.Store(0)
 }
 
+func (f *frontier) clone() wire.Frontier {
+	clone := f.Frontier
+	clone.Positions = maps.Clone(f.Positions)
+	return clone
+}
+
 func (fs *frontiers) of(task wire.TaskID) wire.Frontier {
-	for _, f := range fs.all() {
-		if f.Task == task {
-			return f
-		}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.byTask[task]; f != nil {
+		return f.clone()
 	}
 	return wire.Frontier{}
 }
@@ -90,7 +121,7 @@ func (fs *frontiers) all() (all []wire.Frontier) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.byTask {
-		all = append(all, wire.Frontier{Task: f.Task, Roots: f.Roots, Positions: maps.Clone(f.Positions)})
+		all = append(all, f.clone())
 	}
 	return all
 }

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,8 +29,12 @@ type component struct {
 	// spouts are those upstream. guarantee is the strictest of theirs.
 	spouts    []*component
 	guarantee float64
-	// shadows, for a spout, are the shadowed sinks downstream.
-	shadows []*component
+	// origins is the set of its spouts, and recalled that of the spouts of the bolts upstream that recall their state.
+	origins, recalled wire.Spouts
+	// downstream, for a spout, holds all that its roots reach, and shadows the shadowed sinks among those.
+	downstream, shadows []*component
+	// unguarded holds the shadowed sinks downstream for whose sake a miss here halts the topology.
+	unguarded []*component
 	// members, for a gate, are the components directly inside its branches.
 	members []*component
 	// app is its application in a pool, and target the tightest deadline upstream, or 0.
@@ -50,9 +56,18 @@ func (c *component) lostFrom(restored uint64) uint64 {
 	return restored + 1
 }
 
+// recalls reports whether what the component's Execute emits lacks what its keyed state lacks.
+func (c *component) recalls() bool { return c.Calls.Stateful && !c.Calls.PassesLevel }
+
+// aggregated reports whether the component may be given results that rest on more than one root.
+func (c *component) aggregated() bool { return c.gathered || c.recalled != 0 }
+
 // follow takes on what follows from reading another component.
 func (c *component) follow(from *component) {
 	c.gathered = c.gathered || from.gathered || from.Calls.Gathers
+	if c.recalled |= from.recalled; from.recalls() {
+		c.recalled |= from.origins
+	}
 	own := c.Kind != spec.Sink
 	c.volatile = c.volatile || from.volatile || own && c.Calls.Gathers && !c.Calls.Stateful
 	c.stacked = c.stacked || from.stacked || own && c.gathered
@@ -111,11 +126,17 @@ func newGraph(p *Program) graph {
 			gate.members = append(gate.members, c)
 		}
 	}
+	seen := 0
 	for i, spouts := range s.Spouts() {
 		c := g.components[i]
+		if c.Kind == spec.Spout {
+			c.origins = wire.NthSpout(seen)
+			seen++
+		}
 		for _, id := range spouts {
 			source := g.components[id]
-			c.spouts = append(c.spouts, source)
+			c.spouts, c.origins = append(c.spouts, source), c.origins|source.origins
+			source.downstream = append(source.downstream, c)
 			c.guarantee = max(c.guarantee, source.Source.Guarantee)
 			if c.Calls.Shadow > 0 {
 				source.shadows = append(source.shadows, c)
@@ -141,12 +162,34 @@ func newGraph(p *Program) graph {
 		e.from.outputs = append(e.from.outputs, e)
 		g.edges = append(g.edges, e)
 	}
+	g.findUnguarded()
 	if g.ranked = s.Ranked(); g.ranked {
 		for _, c := range g.components {
 			c.senders *= 2 // one for each lane
 		}
 	}
 	return g
+}
+
+// findUnguarded finds the shadowed sinks that have no handler, for each component whose spouts all halt.
+func (g *graph) findUnguarded() {
+	for _, c := range slices.Backward(g.components) {
+		for _, e := range c.outputs {
+			switch {
+			case e.to.Calls.Shadow > 0 && !e.to.Calls.HandlesWithheld:
+				c.unguarded = append(c.unguarded, e.to)
+			case e.Grouping != spec.Return:
+				c.unguarded = append(c.unguarded, e.to.unguarded...)
+			}
+		}
+		slices.SortFunc(c.unguarded, func(a, b *component) int { return cmp.Compare(a.id, b.id) })
+		c.unguarded = slices.Compact(c.unguarded)
+	}
+	for _, c := range g.components {
+		if slices.ContainsFunc(c.spouts, func(source *component) bool { return !source.Source.Halts }) {
+			c.unguarded = nil
+		}
+	}
 }
 
 // knows reports whether all that a tuple's terms refer to exists.

@@ -101,7 +101,7 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	if !inv.decided {
 		p.fail(&h, inv.epoch, err)
 	}
-	inv.decided, inv.abandoned = true, true
+	inv.decided, inv.abandoned, p.replay.muted = true, true, false
 	inv.call.Scope().Cancel()
 
 	if inv != p.inline {

@@ -38,12 +38,15 @@ type intake[T any] struct {
 }
 
 // read resumes the spout, and calls Next until ctx ends or the input does, unless an earlier run has stopped.
-func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, earlier wire.End) {
+func (in *intake[T]) read(ctx context.Context, user spout.Spout[T], from spout.Positions, how spout.Resumption, earlier wire.End) {
 	source := in.source
 	err := guard.Call(func() (err error) {
 		if resumer, ok := user.(spout.Resumer); ok {
 			if !in.t.c.Source.Resumes {
 				return errors.New("its Resume method was not known when the topology was built; have its constructor return its own type")
+			}
+			if preparer, ok := user.(spout.Preparer); ok {
+				preparer.Prepare(how)
 			}
 			err = resumer.Resume(ctx, from)
 		}
@@ -104,14 +107,7 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	times, faults := in.dating.date(values)
 	single := max(len(timings), len(priorities), len(faults))
 	in.parts.add(in.emitted, len(values), e.Places, times, in.t.w.Now())
-	in.mu.Lock()
-	for in.arrivals.len() >= in.room && !in.ended {
-		in.blocked = true
-		in.taken.Wait()
-	}
-	in.blocked = false
-	if in.ended {
-		in.mu.Unlock()
+	if !in.lockWithRoom() {
 		return
 	}
 	idle := in.arrivals.len() == 0
@@ -145,6 +141,21 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	} else if idle {
 		in.t.wake()
 	}
+}
+
+// lockWithRoom waits for room, and takes the lock. If the intake has ended, it returns false without it.
+func (in *intake[T]) lockWithRoom() bool {
+	in.mu.Lock()
+	for in.arrivals.len() >= in.room && !in.ended {
+		in.blocked = true
+		in.taken.Wait()
+	}
+	in.blocked = false
+	if in.ended {
+		in.mu.Unlock()
+		return false
+	}
+	return true
 }
 
 // maxAge keeps sums with the most absurd arrival time from overflowing.

@@ -64,6 +64,8 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 
 func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
+	p.provenance.recalled = p.provenance.recalled || h.Recalls
+	inv.header.Recalls = h.Recalls || p.c.recalls()
 	inv.decided, inv.watched, inv.stride, inv.parts = false, false, inv.stride[:0], inv.parts[:0]
 	s := inv.call.Scope()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
@@ -219,6 +221,13 @@ func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wi
 	for _, out := range inv.outputs {
 		out.choose(first, first+int32(len(parents)))
 	}
+	if p.replay.muted {
+		p.discardRepeat(inv, parents)
+		return true
+	}
+	if terms.Source == p.c.id && p.heirs.fertile > 0 {
+		p.announceEmission(inv)
+	}
 	ended := p.finishBarren()
 	for _, out := range inv.outputs {
 		out.send()
@@ -234,7 +243,10 @@ func (p *pair[In, Out]) reset(inv *invocation[Out]) {
 	for _, out := range inv.outputs {
 		out.reset()
 	}
-	if inv.call.Scope().End(); p.memory != nil {
+	scope := inv.call.Scope()
+	scope.End()
+	if p.memory != nil {
+		p.provenance.noteUse(p.c, p.w.components[inv.header.Source].origins, scope.Gathered, p.memory.written())
 		p.stats.Keys = uint64(p.memory.confirm())
 	}
 }
@@ -273,7 +285,7 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	inv := p.inline
 	p.prepare(inv, &h, epoch, p.lease())
 	scope := inv.call.Scope()
-	scope.Gathered = true
+	scope.Gathered, inv.header.Recalls = true, p.provenance.recalled // it says itself what it speaks for
 	p.enter(inv)
 	err := described(guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) }))
 	for i := 0; err == nil && i < len(inv.outputs); i++ {

@@ -68,6 +68,9 @@ func (t *task) miss(h *wire.Header, epoch uint64, cause wire.Cause) {
 		t.stats.Spoiled++
 		t.stats.NoteError(cause.Error)
 		t.harm(epoch, perfguard.Damage{From: h.Seq, Loss: 1})
+		if t.haltsFor(cause) {
+			t.haltBeforeLoss(func() string { return "an aggregate" }, cause)
+		}
 		return
 	}
 	a := t.acksFor(h.Owner)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/trace"
 	"github.com/gale-stream/gale/internal/wire"
@@ -47,10 +48,22 @@ type epochAccount struct {
 	inFlight int
 	books    checkpoint.Books
 	// positions and passed say how far a spout that resumes had come when the epoch was cut.
-	positions map[string]int64
+	positions map[string]wire.Position
 	passed    uint64
+	// forgotten holds the partitions that have gone in the epoch.
+	forgotten []string
+	// gap is the part of the books' tally that counts only against aggregates.
+	gap perfguard.Tally
 	// reach is the ordinal after the last of its roots that left the backlog out of turn.
 	reach uint64
+}
+
+// report returns what shadowed sinks are told of the epoch.
+func (a *epochAccount) report() perfguard.Report {
+	all := a.books.Tally
+	all.Roots, all.Shortfall = all.Roots-a.gap.Roots, all.Shortfall-a.gap.Shortfall
+	all.Uncounted = all.Uncounted && !a.gap.Uncounted
+	return perfguard.Report{Roots: all, Gap: a.gap}
 }
 
 // beginEpoch opens the next epoch. Epochs end by the topology's clock, so all spouts cut together.
@@ -139,6 +152,9 @@ func finished(c *cohort, last *wire.Terms, level float64) verdict {
 // giveUp ends a root that will not be finished, unless it has its outcome already.
 func (s *source[T]) giveUp(c *cohort, seq uint64, cause wire.Cause, trail wire.Trail) {
 	if s.roots.abandon(seq) {
+		if s.haltsFor(cause) {
+			s.haltBeforeLoss(s.nameRecord(c.origin+seq), cause)
+		}
 		v, value := s.settle(c, 1, verdict{Cause: cause}, trail), s.roots.takeValue(seq)
 		if s.tell(value, &v); s.c.Source.AtLeastOnce && cause.Outcome == outcome.Lost && cause.Error == workerDied {
 			s.repeats.push(repeat[T]{value: value, id: c.origin + seq, priority: c.priority})
@@ -187,12 +203,17 @@ func (s *source[T]) afterSettling() {
 	s.reportSettled(false)
 }
 
-// account counts n outcomes.
-func (s *source[T]) account(v *verdict, epoch uint64, n int) {
+// count enters the outcome of some roots in the books.
+func (s *source[T]) count(v *verdict, epoch, roots uint64) {
 	s.w.activity.note()
-	roots := uint64(n)
 	s.total.Enter(v.Outcome, v.level, v.Component, roots)
 	s.accountOf(epoch).books.Enter(v.Outcome, v.level, v.Component, roots)
+}
+
+// account counts n outcomes, with their latency.
+func (s *source[T]) account(v *verdict, epoch uint64, n int) {
+	roots := uint64(n)
+	s.count(v, epoch, roots)
 	s.latency.Record(v.latency, roots)
 	if v.Foreseen {
 		s.foreseen += roots
@@ -222,8 +243,8 @@ func (s *source[T]) tell(value T, v *verdict) {
 // reportSettled tells the shadowed sinks of every ended epoch whose roots all have their outcomes.
 // With last, the current epoch has ended too.
 func (s *source[T]) reportSettled(last bool) {
-	for len(s.epochs) > 0 && s.epochs[0].inFlight == 0 && (last || len(s.epochs) > 1) {
-		m := wire.Settled{Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Roots: s.epochs[0].books.Tally, Alone: s.w.saver.on}
+	for !s.halted && len(s.epochs) > 0 && s.epochs[0].inFlight == 0 && (last || len(s.epochs) > 1) {
+		m := wire.Settled{Epoch: s.epoch + 1 - uint64(len(s.epochs)), Last: len(s.epochs) == 1, Report: s.epochs[0].report(), Alone: s.w.saver.on}
 		s.announceSettled(m)
 		s.checkpoint(m.Epoch, m.Last, &s.epochs[0])
 		s.epochs = s.epochs[1:]
@@ -287,8 +308,13 @@ func (s *source[T]) report(into *stats.Snapshot) {
 	into.Ledger = into.Ledger.Plus(ledger)
 	into.Tally = into.Tally.Plus(s.total.Tally)
 	into.Components[s.c.id].Lag += s.parts.lag()
+	own := stats.Roots{Ledger: ledger, Tally: s.total.Tally, Latency: s.latency.Histogram(), Misses: s.total.Misses, Tasks: 1}
+	if s.finished && s.exhausted && s.roots.inFlight == 0 {
+		own.Ended = 1
+	}
+	into.Components[s.c.id].Roots.Add(&own)
 	if a := s.c.app; a != nil {
-		into.Applications[a.index].Add(&stats.Application{Ledger: ledger, Tally: s.total.Tally, Latency: s.latency.Histogram()})
+		into.Applications[a.index].Add(&stats.Application{Ledger: ledger, Tally: own.Tally, Latency: own.Latency})
 	}
 	if s.observer != nil && s.observer.dropped > 0 {
 		into.Components[s.c.id].Add(&stats.Component{Counters: map[string]uint64{"unobserved": s.observer.dropped}})
@@ -296,7 +322,7 @@ func (s *source[T]) report(into *stats.Snapshot) {
 	into.Foreseen += s.foreseen
 	into.Traces = trace.Keep(into.Traces, s.traces)
 	into.Components[s.c.id].Queue += uint64(s.backlog.len())
-	into.Latency = into.Latency.Plus(s.latency.Histogram())
+	into.Latency = into.Latency.Plus(own.Latency)
 	for id, misses := range s.total.Misses {
 		into.Components[id].Misses = into.Components[id].Misses.Plus(misses)
 	}

@@ -170,7 +170,7 @@ func (s *source[T]) bind(ordinal uint64) uint64 {
 	}
 	if s.w.frontiers.on { // or a successor would emit this tuple a second time
 		s.parts.between(s.reach, ordinal+1, func(at stretch) {
-			s.w.frontiers.move(s.id, s.before+at.end, at.name, at.offset+int64(at.end-at.first))
+			s.w.frontiers.move(s.id, s.before+at.end, at.name, at.after(int(at.end-at.first)))
 		})
 	}
 	s.reach, s.accountOf(epoch).reach = ordinal+1, ordinal+1
@@ -211,7 +211,7 @@ func (ps *partitions) between(first, end uint64, f func(stretch)) {
 		if at.first >= end {
 			break
 		}
-		if at.end = min(at.end, end); at.partition != &ps.plain {
+		if at.end = min(at.end, end); at.placed {
 			f(at)
 		}
 	}

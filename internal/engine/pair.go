@@ -73,10 +73,12 @@ type pair[In, Out any] struct {
 	memory    memory[In, Out] // nil without keyed state
 	cancelled cancellations
 	epochs
-	asking   *questions
-	probed   deadline.Instant
-	rejected perfguard.RejectNotification
-	notified deadline.Instant
+	provenance provenance
+	replay     replay
+	asking     *questions
+	probed     deadline.Instant
+	rejected   perfguard.RejectNotification
+	notified   deadline.Instant
 }
 
 // instance is a user's bolt with its optional methods looked up.
@@ -84,7 +86,7 @@ type instance[In, Out any] struct {
 	bolt.Bolt[In, Out]
 	ticker   bolt.Ticker[Out]
 	ender    bolt.EpochEnder[Out]
-	withheld bolt.WithheldHandler[In]
+	withheld func(*bolt.SinkCall, In) error
 }
 
 // gathers reports whether the bolt may emit what it has seen later on.
@@ -98,6 +100,12 @@ func (i *instance[In, Out]) holdsWork() bool {
 	_, closes := i.Bolt.(io.Closer)
 	return closes || i.gathers()
 }
+
+// TickProblem and TickRemedy refuse a bolt that has Tick, and neither EndEpoch nor keyed state.
+const (
+	TickProblem = "what it gathers for Tick would be lost in a rewind"
+	TickRemedy  = "keep that in keyed state, or pass it on in an EndEpoch method, which may be empty if it gathers nothing"
+)
 
 func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], error) {
 	newBolt := p.part.New
@@ -113,11 +121,22 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 		return i, err
 	}
 	i.ender, _ = b.(bolt.EpochEnder[Out])
-	i.withheld, _ = b.(bolt.WithheldHandler[In])
+	switch sink := b.(type) {
+	case bolt.WithheldHandler[In]:
+		i.withheld = sink.Withheld
+	case bolt.Accumulator[In]:
+		i.withheld = sink.Omit
+	}
 	if p.c.Calls.Tick > 0 {
 		if i.ticker, _ = b.(bolt.Ticker[Out]); i.ticker == nil {
 			return i, errors.New("it has TickEvery, but no Tick method")
 		}
+	}
+	if i.ticker != nil && i.ender == nil && p.memory == nil && p.w.rewinds && p.w.saver.durable {
+		return i, errors.New(TickProblem + "; " + TickRemedy)
+	}
+	if i.ender != nil && !p.c.Calls.Gathers {
+		return i, errors.New("it has EndEpoch, which the instance that its constructor gave to Build had not")
 	}
 	if i.ender != nil && p.c.Within != (spec.Branch{}) {
 		return i, errors.New("it has EndEpoch, which a bolt inside a race or join must not")
@@ -154,6 +173,7 @@ func (p *pair[In, Out]) step() bool {
 		p.close()
 	case p.user.Bolt == nil:
 		p.reopen()
+	case p.stepReplay():
 	case p.tickDue():
 		p.tick()
 	case p.shadow != nil && p.stepSealed():
@@ -224,9 +244,9 @@ func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (er
 	return err
 }
 
-func withhold[In, Out any](h bolt.WithheldHandler[In], c *call.Of[Out], in In) (err error) {
+func withhold[In, Out any](handle func(*bolt.SinkCall, In) error, c *call.Of[Out], in In) (err error) {
 	defer guard.Recover(&err)
-	return h.Withheld(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
+	return handle(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
 }
 
 // attempt is one try at one tuple.

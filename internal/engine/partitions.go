@@ -10,6 +10,7 @@ import (
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/spout"
 )
 
 // partitions follows a spout task's tuples from Emit until they are admitted or shed: where each lay
@@ -25,6 +26,8 @@ type partitions struct {
 	plain partition
 	// shed stands for the partitions of the tuples that are shed. Those move the horizon, and no watermark.
 	shed partition
+	// nowhere takes the notices that have no position.
+	nowhere partition
 	// previous is the partition whose times were last seen.
 	previous *partition
 	// ahead holds the tuples that have not been passed, in order.
@@ -36,10 +39,16 @@ type partitions struct {
 
 type partition struct {
 	name string
+	// placed is set for the partitions that the spout has named.
+	placed bool
+	// gone is set if the spout's latest word on it was to forget it.
+	gone bool
+	// note is the one that its next tuples get.
+	note string
 	// salt plus an offset is the id of a root.
 	salt uint64
-	// next is the offset after the last tuple that was passed, if moved is set.
-	next  int64
+	// next is the position after the last tuple that was passed, if moved is set.
+	next  wire.Position
 	moved bool
 	// waiting counts its tuples that have not been passed, and unread those still in the source.
 	waiting, unread int64
@@ -51,6 +60,12 @@ type stretch struct {
 	*partition
 	first, end uint64 // ordinals
 	offset     int64
+	note       string
+}
+
+// after returns the position that follows the first n tuples.
+func (s *stretch) after(n int) wire.Position {
+	return wire.Position{Offset: s.offset + int64(n), Note: s.note}
 }
 
 func (ps *partitions) init(component string, rules *Watermarks) {
@@ -71,9 +86,10 @@ func (ps *partitions) start(read iter.Seq[string], plain bool, now deadline.Inst
 func (ps *partitions) named(name string, now deadline.Instant) *partition {
 	p := ps.byName[name]
 	if p == nil {
-		p = &partition{name: name, salt: xxhash.Sum64String(ps.component + "/" + name), clock: partitionClock{heard: now}}
+		p = &partition{name: name, placed: true, salt: xxhash.Sum64String(ps.component + "/" + name), clock: partitionClock{heard: now}}
 		ps.byName[name] = p
 	}
+	p.gone = false
 	return p
 }
 
@@ -85,8 +101,7 @@ func (ps *partitions) add(first uint64, n int, places []call.Place, times []int6
 	done := 0
 	push := func(p *partition, end int, offset int64) {
 		if end > done {
-			p.waiting, p.clock.heard = p.waiting+int64(end-done), now
-			ps.ahead.push(stretch{partition: p, first: first + uint64(done), end: first + uint64(end), offset: offset})
+			ps.push(p, first+uint64(done), end-done, offset, now)
 			done = end
 		}
 	}
@@ -95,6 +110,57 @@ func (ps *partitions) add(first uint64, n int, places []call.Place, times []int6
 		push(ps.named(place.Partition, now), place.End, place.Offset)
 	}
 	push(&ps.plain, n, int64(first)+int64(done))
+}
+
+func (ps *partitions) push(p *partition, first uint64, n int, offset int64, now deadline.Instant) {
+	p.waiting, p.clock.heard = p.waiting+int64(n), now
+	ps.ahead.push(stretch{partition: p, first: first, end: first + uint64(n), offset: offset, note: p.note})
+}
+
+// addNotice is add for a notice, which counts as one tuple.
+func (ps *partitions) addNotice(ordinal uint64, n *call.Notice, times []int64, now deadline.Instant) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.times.push(times...)
+	p := &ps.nowhere
+	if n.Placed {
+		p = ps.named(n.Partition, now)
+	}
+	ps.push(p, ordinal, 1, n.Offset, now)
+	if old := ps.byName[n.Partition]; n.Forget && old != nil {
+		old.gone, old.note, old.unread = true, "", 0
+	}
+}
+
+func (ps *partitions) annotate(name, note string, now deadline.Instant) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.named(name, now).note = note
+}
+
+// forget removes a partition, unless the spout has used it again since its notice.
+func (ps *partitions) forget(name string) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.byName[name]; p != nil && p.gone {
+		delete(ps.byName, name)
+	} else if p != nil {
+		p.moved = false
+	}
+}
+
+// find returns the position of the root with an id. Salts are far apart, so only one partition fits.
+func (ps *partitions) find(id uint64) (at spout.Position, ok bool) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	const farthest = 1 << 48
+	nearest := uint64(farthest)
+	for name, p := range ps.byName {
+		if offset := id - p.salt; offset < nearest {
+			nearest, at = offset, spout.Position{Partition: name, Offset: int64(offset)}
+		}
+	}
+	return at, nearest < farthest
 }
 
 func (ps *partitions) setLag(name string, unread int64, now deadline.Instant) {
@@ -119,7 +185,7 @@ func (ps *partitions) pass(ordinal uint64) stretch {
 		s := &ps.ahead.all()[0]
 		if n := int64(min(ordinal, s.end) - s.first); ordinal > s.first {
 			s.first, s.offset, s.waiting = s.first+uint64(n), s.offset+n, s.waiting-n
-			s.next, s.moved = s.offset, true
+			s.next, s.moved = s.after(0), true
 		}
 		if s.first < s.end {
 			return *s
@@ -130,10 +196,10 @@ func (ps *partitions) pass(ordinal uint64) stretch {
 }
 
 // positions returns those of the partitions that have moved.
-func (ps *partitions) positions() map[string]int64 {
+func (ps *partitions) positions() map[string]wire.Position {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	positions := map[string]int64{}
+	positions := map[string]wire.Position{}
 	for name, p := range ps.byName {
 		if p.moved {
 			positions[name] = p.next

@@ -11,11 +11,12 @@ import (
 
 // bookmark is a spout task's record of how far it has read.
 type bookmark struct {
-	// from is where the spout resumes, and kept what the task's next piece holds.
+	// from and how say where the spout resumes, and kept is what the task's next piece holds.
 	from spout.Positions
+	how  spout.Resumption
 	kept map[string]checkpoint.Position
 	// read holds the partitions that have moved in this generation, as of the latest settled epoch.
-	read map[string]int64
+	read map[string]wire.Position
 	// before counts the tuples that the task had got past before it started. gone is how many of
 	// those came after the checkpoint, and went with a dead worker.
 	before, gone uint64
@@ -24,13 +25,17 @@ type bookmark struct {
 	hadFinished bool
 }
 
-func (s *source[T]) restore(_ context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) error {
-	b := bookmark{from: spout.Positions{}, kept: map[string]checkpoint.Position{}, read: map[string]int64{}, hadFinished: hadFinished(r, pieces)}
+func (s *source[T]) restore(_ context.Context, r *checkpoint.Record, all map[string][]checkpoint.Piece) error {
+	pieces := all[s.c.Name]
+	b := bookmark{
+		from: spout.Positions{}, how: s.resumption(all), kept: map[string]checkpoint.Position{}, read: map[string]wire.Position{},
+		hadFinished: hadFinished(r, pieces),
+	}
 	latest := map[string]checkpoint.Position{}
 	for i := range pieces {
 		for name, at := range pieces[i].Positions {
 			if old, ok := latest[name]; !ok || at.Epoch > old.Epoch || at.Epoch == old.Epoch && at.Offset > old.Offset {
-				latest[name], b.from[name] = at, at.Offset
+				latest[name] = at
 			}
 		}
 		if pieces[i].Task == s.index {
@@ -44,11 +49,19 @@ func (s *source[T]) restore(_ context.Context, r *checkpoint.Record, pieces []ch
 			}
 		}
 	}
-	if f := s.w.frontiers.of(s.id); f.Roots > b.before {
-		b.before, b.gone = f.Roots, f.Roots-b.before
+	if f := s.w.frontiers.of(s.id); f.Count > b.before {
+		b.before, b.gone = f.Count, f.Count-b.before
 		if !s.c.Source.AtLeastOnce {
-			maps.Copy(b.from, f.Positions)
 			maps.Copy(b.read, f.Positions)
+		}
+	}
+	for name, at := range b.read {
+		latest[name] = checkpoint.Position{Offset: at.Offset, Note: at.Note}
+	}
+	b.how.Notes = map[string]string{}
+	for name, at := range latest {
+		if b.from[name] = at.Offset; at.Note != "" {
+			b.how.Notes[name] = at.Note
 		}
 	}
 	s.mu.Lock()
@@ -89,29 +102,42 @@ func (s *source[T]) cut(last bool) {
 // checkpoint hands over the task's share of an epoch that has just been settled.
 func (s *source[T]) checkpoint(epoch uint64, last bool, account *epochAccount) {
 	s.settled.Add(&account.books)
+	for _, name := range account.forgotten {
+		delete(s.read, name)
+		delete(s.kept, name)
+	}
 	if epoch >= s.heldUntil {
 		maps.Copy(s.read, account.positions)
 	}
 	s.save(epoch, last, s.resumes, func(sh *share) {
-		for name, offset := range s.read {
-			if old, ok := s.kept[name]; !ok || old.Offset != offset {
-				s.kept[name] = checkpoint.Position{Offset: offset, Epoch: epoch}
+		through := spout.Positions{}
+		for name, at := range s.read {
+			if old, ok := s.kept[name]; !ok || old.Offset != at.Offset || old.Note != at.Note {
+				s.kept[name] = checkpoint.Position{Offset: at.Offset, Note: at.Note, Epoch: epoch}
 			}
+			through[name] = at.Offset
 		}
 		sh.piece.Positions, sh.piece.Roots = maps.Clone(s.kept), s.before+account.passed
-		sh.books.Add(&s.settled)
-		if a := s.c.app; a != nil {
-			sh.books.Applications = map[int]checkpoint.Books{a.index: {Ledger: s.settled.Ledger, Tally: s.settled.Tally}}
+		sh.books.Add(&checkpoint.Books{Spouts: map[int]checkpoint.Books{int(s.c.id): s.settled}})
+		if s.c.Source.Resumes {
+			sh.books.Add(s.settled.In(s.w.program.spec.ApplicationIndex(s.c.Application)))
 		}
-		if s.acker != nil {
-			s.acker.add(epoch, last, maps.Clone(s.read))
+		switch {
+		case s.acker == nil:
+		case !s.how.CommitsAtEnd || last && !s.resumes:
+			s.acker.add(epoch, last, through)
+		case last:
+			s.acker.add(epoch, last, nil)
 		}
 	})
 }
 
+// rewinds reports whether the task will read again what has not committed, if a worker dies.
+func (s *source[T]) rewinds() bool { return s.w.rewinds && s.c.Source.Resumes }
+
 // awaitsCommit reports whether the spout must pause until more epochs have committed.
 func (s *source[T]) awaitsCommit() bool {
-	return (s.acker != nil || s.w.rewinds) && s.w.saver.overdue(s.epoch)
+	return (s.acker != nil || s.rewinds()) && s.w.saver.overdue(s.epoch)
 }
 
 func (s *source[T]) committed() {

@@ -128,17 +128,6 @@ func (p *pair[In, Out]) progress() (stats.TaskProgress, bool) {
 	return at, true
 }
 
-// releasing returns the sealed epoch whose results may leave, or nil.
-func (p *pair[In, Out]) releasing() *sealed[In] {
-	if p.shadow == nil || p.shadow.sealed.len() == 0 {
-		return nil
-	}
-	if e := p.shadow.sealed.all()[0]; !p.w.rewinds || e.Number <= p.w.saver.committed.Load() {
-		return e
-	}
-	return nil
-}
-
 // inLongCall reports whether such a call keeps an epoch from ending.
 func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
 	long := func(inv *invocation[Out]) bool { return inv.running && inv.watched && inv.age >= longCall }

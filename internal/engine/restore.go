@@ -16,8 +16,8 @@ import (
 // restorer is a role that has pieces in checkpoints.
 type restorer interface {
 	// restore replaces all that the task keeps by what the pieces of its component hold for it. It is
-	// called without the task's lock, before the worker starts.
-	restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) error
+	// given those of all components, by name, without the task's lock and before the worker starts.
+	restore(ctx context.Context, r *checkpoint.Record, all map[string][]checkpoint.Piece) error
 }
 
 // Restore makes an open worker that has not started go on from another checkpoint than that of its
@@ -66,7 +66,7 @@ func (w *Worker) restoreTasks(r *checkpoint.Record) error {
 	w.passDown(pieces)
 	for _, t := range w.local {
 		if role, ok := t.role.(restorer); ok {
-			if err := guard.Call(func() error { return role.restore(w.ctx, r, pieces[t.c.Name]) }); err != nil {
+			if err := guard.Call(func() error { return role.restore(w.ctx, r, pieces) }); err != nil {
 				return fmt.Errorf("the state of %q: %w; --drop-state %[1]s starts without it", t.c.Name, err)
 			}
 		}

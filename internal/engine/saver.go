@@ -33,6 +33,8 @@ type saver struct {
 	w     *Worker
 	on    bool
 	store checkpoint.Store // nil if nothing is to be stored
+	// durable is set if a later run can go on from the checkpoints.
+	durable bool
 	// every is the least number of epochs from one checkpoint to the next.
 	every     uint64
 	committed atomic.Uint64
@@ -65,9 +67,10 @@ type share struct {
 	store func(context.Context, checkpoint.Store, *checkpoint.Piece) error
 }
 
-func (s *saver) init(w *Worker, store checkpoint.Store) {
+func (s *saver) init(w *Worker, store checkpoint.Store, transient bool) {
 	spec := &w.program.spec
 	s.w, s.on, s.store, s.every = w, spec.Checkpoints(), store, uint64((checkpointGap+spec.Epoch-1)/spec.Epoch)
+	s.durable = s.on && store != nil && !transient
 	s.work, s.saved = make(chan struct{}, 1), make(chan struct{}, 1)
 	s.open, s.shares = map[uint64]bool{}, map[uint64][]*share{}
 	for _, t := range w.local {
@@ -98,7 +101,7 @@ func (s *saver) wants(epoch uint64) bool {
 // save hands over the task's share of an epoch, if the worker saves that. fill completes it.
 func (t *task) save(epoch uint64, last, resumes bool, fill func(*share)) {
 	s := &t.w.saver
-	if wanted := s.wants(epoch); !wanted && (!last || !s.on) {
+	if wanted := s.wants(epoch); t.halted || !wanted && (!last || !s.on) {
 		return
 	}
 	sh := &share{task: t.id, epoch: epoch, last: last, piece: checkpoint.Piece{Component: t.c.Name, Task: t.index, Finished: last && !resumes}}

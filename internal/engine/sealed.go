@@ -27,17 +27,26 @@ type storedResult[In any] struct {
 	Value In      `cbor:"Value"`
 	From  uint64  `cbor:"From"`
 	Level float64 `cbor:"Level"`
+	// Met is set if it is to be released though its level is below the strictest guarantee upstream.
+	Met bool `cbor:"Met,omitempty"`
 }
 
-// stepSealed takes one step towards releasing the oldest sealed epoch, if it can. Under rewind, that
-// waits for the epoch's commit.
-func (p *pair[In, Out]) stepSealed() bool {
-	s := p.shadow
-	if s.sealed.len() == 0 {
-		return false
+// releasing returns the sealed epoch whose results may leave, or nil. Where a later run could compute them
+// again, they wait for the epoch's commit.
+func (p *pair[In, Out]) releasing() *sealed[In] {
+	if p.shadow == nil || p.shadow.sealed.len() == 0 {
+		return nil
 	}
-	e := s.sealed.all()[0]
-	if p.w.rewinds && e.Number > p.w.saver.committed.Load() {
+	if e := p.shadow.sealed.all()[0]; !p.w.saver.durable || e.Number <= p.w.saver.committed.Load() {
+		return e
+	}
+	return nil
+}
+
+// stepSealed takes one step towards releasing the oldest sealed epoch, if it can.
+func (p *pair[In, Out]) stepSealed() bool {
+	s, e := p.shadow, p.releasing()
+	if e == nil {
 		return false
 	}
 	s.released = e.at
@@ -67,21 +76,20 @@ func (p *pair[In, Out]) releaseNext(e *sealed[In]) {
 	r := &e.results[e.next]
 	e.next++
 	p.shadow.waits.Record(p.now.Sub(r.Value.since), 1)
-	released := perfguard.Meets(r.Level, p.c.guarantee)
-	if released {
+	if r.Met {
 		p.stats.Released++
 	} else {
 		p.stats.Withheld++
 	}
-	if released || p.user.withheld != nil {
+	if r.Met || p.user.withheld != nil {
 		h := p.rootless(r.From)
 		h.Level = r.Level
-		p.launch(&attempt[In]{header: h, epoch: e.Number, value: r.Value.value, lease: p.lease(), withheld: !released, settled: true})
+		p.launch(&attempt[In]{header: h, epoch: e.Number, value: r.Value.value, lease: p.lease(), withheld: !r.Met, settled: true})
 	}
 }
 
 func (p *pair[In, Out]) committed() {
-	if p.shadow != nil && p.w.rewinds {
+	if p.shadow != nil {
 		p.wake()
 	}
 }
@@ -91,18 +99,21 @@ func (s *shadow[In]) save(sh *share) {
 	if s.t.w.saver.store == nil {
 		return
 	}
-	sh.piece.History = new(s.store.History())
+	sh.piece.Histories = map[string]perfguard.History{}
+	for i, c := range s.t.c.spouts {
+		sh.piece.Histories[c.Name] = s.store.Sources[i].History()
+	}
 	epochs := slices.Clone(s.sealed.all())
 	sh.store = func(ctx context.Context, store checkpoint.Store, p *checkpoint.Piece) error {
 		for _, e := range epochs {
 			if len(e.results) == 0 && !e.Last {
 				continue
 			}
-			if err := e.store(ctx, store, sh.epoch); err != nil {
+			if err := e.store(ctx, store, sh.epoch, s.t.c.guarantee); err != nil {
 				return err
 			}
 			p.Held = append(p.Held, checkpoint.Held{
-				Writer: e.Writer, Epoch: e.Number, Last: e.Last, Resumes: e.Resumes,
+				Writer: e.Writer, Epoch: e.Number, Last: e.Last, Resumes: e.Resumes, Missing: e.Missing,
 				Watermark: e.at.watermark, Horizon: e.at.horizon, Results: e.object,
 			})
 		}
@@ -110,13 +121,13 @@ func (s *shadow[In]) save(sh *share) {
 	}
 }
 
-func (e *sealed[In]) store(ctx context.Context, store checkpoint.Store, epoch uint64) error {
+func (e *sealed[In]) store(ctx context.Context, store checkpoint.Store, epoch uint64, strictest float64) error {
 	if e.object != nil {
 		return nil
 	}
 	results := make([]storedResult[In], len(e.results))
 	for i, r := range e.results {
-		results[i] = storedResult[In]{Value: r.Value.value, From: r.From, Level: r.Level}
+		results[i] = storedResult[In]{Value: r.Value.value, From: r.From, Level: r.Level, Met: r.Met && !perfguard.Meets(r.Level, strictest)}
 	}
 	data, err := stored.Encode(&results)
 	if err == nil {
@@ -125,7 +136,8 @@ func (e *sealed[In]) store(ctx context.Context, store checkpoint.Store, epoch ui
 	return err
 }
 
-func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece, at eventTime) error {
+func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, all map[string][]checkpoint.Piece, at eventTime) error {
+	pieces := all[s.t.c.Name]
 	var epochs []*sealed[In]
 	for i := range pieces {
 		if r.Clean || !s.t.inherits(&pieces[i]) {
@@ -151,7 +163,9 @@ func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, pieces [
 	for _, e := range epochs {
 		s.waiting += len(e.results)
 	}
-	s.store.Resume(s.history(r, pieces))
+	for i, c := range s.t.c.spouts {
+		s.store.Sources[i].Resume(s.history(r, all, c))
+	}
 	return nil
 }
 
@@ -165,34 +179,36 @@ func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held) (*sealed[In], 
 		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
 	}
 	e := &sealed[In]{
-		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer},
+		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer, Missing: h.Missing},
 		at:    eventTime{h.Watermark, h.Horizon}, object: h.Results,
 	}
 	for _, r := range results {
-		e.results = append(e.results, perfguard.Result[held[In]]{Value: held[In]{value: r.Value, since: s.t.w.Now()}, From: r.From, Level: r.Level})
+		e.results = append(e.results, perfguard.Result[held[In]]{
+			Value: held[In]{value: r.Value, since: s.t.w.Now()}, From: r.From, Level: r.Level, Met: r.Met || perfguard.Meets(r.Level, s.t.c.guarantee),
+		})
 	}
 	return e, nil
 }
 
-// history returns the lowest that any of the sink's tasks had, less what has been lost since.
-func (s *shadow[In]) history(r *checkpoint.Record, pieces []checkpoint.Piece) (h perfguard.History) {
-	found := false
+// history returns the lowest that any of the sink's tasks had of a spout, less what has been lost since.
+func (s *shadow[In]) history(r *checkpoint.Record, all map[string][]checkpoint.Piece, source *component) (h perfguard.History) {
+	pieces, found := all[s.t.c.Name], false
 	for i := range pieces {
-		if p := pieces[i].History; p != nil && (!found || p.Level() < h.Level()) {
-			h, found = *p, true
+		if p, ok := pieces[i].HistoryOf(source.Name); ok && (!found || p.Level() < h.Level()) {
+			h, found = p, true
 		}
 	}
 	if h = h.Until(r.Epoch); !found {
 		return h
 	}
-	if h = h.Without(pieces[0].Lost); s.t.w.newcomer() { // the other workers have run on
+	h = h.Without(pieces[0].Lost)
+	if s.t.w.newcomer() || r.Clean && !r.Interrupted { // the other workers have run on, or all have drained
 		return h
 	}
-	c := s.t.c
-	if c.volatile {
+	if s.t.c.volatile && !s.t.w.rewinds {
 		h = h.Without(perfguard.Span{First: 1, Last: h.Last})
 	}
-	if (!r.Clean || r.Interrupted) && slices.ContainsFunc(c.spouts, func(c *component) bool { return !c.Source.Resumes }) {
+	if !source.Source.Resumes && !h.Use.OnlyReads() && !hadFinished(r, all[source.Name]) {
 		h = h.Interrupted()
 	}
 	return h

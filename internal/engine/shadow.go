@@ -12,10 +12,14 @@ import (
 
 // shadow stands between a shadowed sink and its input.
 type shadow[In any] struct {
-	t       *task
-	store   perfguard.Store[held[In]]
-	tallies barrier[perfguard.Tally]
-	spouts  map[wire.TaskID]int // their numbers in tallies
+	t     *task
+	store perfguard.Store[held[In]]
+	// reports gathers how each epoch's roots have ended. Like the store's sources, they are parallel
+	// to the component's spouts.
+	reports barrier[reportsBySpout]
+	senders map[wire.TaskID]reporter
+	// forgotten is the latest epoch that has been counted 0 because a bolt upstream has forgotten it.
+	forgotten uint64
 	// sealed holds the settled epochs that have not been released, and waiting counts their results.
 	sealed  fifo[*sealed[In]]
 	waiting int
@@ -25,19 +29,35 @@ type shadow[In any] struct {
 	released eventTime
 }
 
+// reporter is a spout task's number in a barrier, and its spout's among the sink's.
+type reporter struct{ sender, spout int }
+
+type reportsBySpout map[int]perfguard.Report
+
+func (r reportsBySpout) plus(other reportsBySpout) reportsBySpout {
+	if r == nil {
+		r = reportsBySpout{}
+	}
+	for spout, report := range other {
+		r[spout] = r[spout].Plus(report)
+	}
+	return r
+}
+
 type held[In any] struct {
 	value In
 	since deadline.Instant
 }
 
 func newShadow[In any](t *task) *shadow[In] {
-	s := &shadow[In]{t: t, spouts: map[wire.TaskID]int{}}
-	for _, c := range t.c.spouts {
+	s := &shadow[In]{t: t, senders: map[wire.TaskID]reporter{}}
+	for n, c := range t.c.spouts {
+		s.store.Sources = append(s.store.Sources, perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.c.recalled&c.origins != 0})
 		for i := range c.Parallelism {
-			s.spouts[c.task(i)] = len(s.spouts)
+			s.senders[c.task(i)] = reporter{sender: len(s.senders), spout: n}
 		}
 	}
-	s.tallies = newBarrier(len(s.spouts), perfguard.Tally.Plus)
+	s.reports = newBarrier(len(s.senders), reportsBySpout.plus)
 	return s
 }
 
@@ -46,16 +66,19 @@ func (s *shadow[In]) begin(epoch uint64) {
 	if w := s.t.w; w.saver.on {
 		epoch = w.restored + 1
 	}
-	s.tallies.startAt(epoch)
+	s.reports.startAt(epoch)
 }
 
 // hold keeps a tuple until its epoch is settled. That finishes it, as far as its root is concerned.
 func (s *shadow[In]) hold(a *attempt[In]) {
-	r := perfguard.Result[held[In]]{Value: held[In]{value: a.value, since: s.t.now}, From: a.epoch, Level: 1}
-	if h := &a.header; h.Owner == wire.NoOwner {
-		r.From, r.Level = h.Seq, h.Level
-	} else {
+	h := &a.header
+	r := perfguard.Result[held[In]]{
+		Value: held[In]{value: a.value, since: s.t.now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
+	}
+	if r.Rooted {
 		s.t.finish(&h.Terms, a.epoch, h.Ticket)
+	} else {
+		r.From, r.Level = h.Seq, h.Level
 	}
 	if a.stray {
 		r.Level = 0
@@ -65,59 +88,71 @@ func (s *shadow[In]) hold(a *attempt[In]) {
 	s.throttle()
 }
 
+// unwritten counts the results that the sink has yet to be done with.
+func (s *shadow[In]) unwritten() int { return s.store.Len() + s.waiting }
+
 // throttle pauses the spouts while the store is full. They go on cutting epochs, so it empties.
 func (s *shadow[In]) throttle() {
 	limit := s.t.c.Calls.Shadow
 	if s.full {
 		limit = (limit + 1) / 2
 	}
-	if full := s.store.Len()+s.waiting >= limit; full != s.full {
+	if full := s.unwritten() >= limit; full != s.full {
 		s.full = full
 		s.tellSpouts()
 	}
 }
 
 func (s *shadow[In]) tellSpouts() {
-	for id := range s.spouts {
+	for id := range s.senders {
 		s.t.w.tell(id, &wire.Control{Pause: &wire.Pause{From: s.t.id, To: id, Full: s.full}})
 	}
 }
 
 func (s *shadow[In]) tally(m *wire.Settled) {
-	if sender, ok := s.spouts[m.From]; ok && (!m.Alone || m.Epoch-1 <= s.tallies.through[sender]) {
-		s.tallies.report(sender, m.Epoch, m.Last, m.Roots)
+	if from, ok := s.senders[m.From]; ok && (!m.Alone || m.Epoch-1 <= s.reports.through[from.sender]) {
+		s.reports.report(from.sender, m.Epoch, m.Last, reportsBySpout{from.spout: m.Report})
 	}
 }
 
 // settle gives the results of an epoch their levels and seals them, if all its roots have their outcomes.
-func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, damage perfguard.Damage) bool {
-	for s.tallies.open <= e.Number {
-		if !s.tallies.reached() {
+func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, passage wire.Passage) bool {
+	for s.reports.open <= e.Number {
+		if !s.reports.reached() {
 			return false
 		}
-		roots, _ := s.tallies.peek()
-		if epoch := s.tallies.open; epoch == e.Number {
-			s.store.Settle(epoch, roots, damage)
-		} else { // what befell it was known only to the task that this one replaces
-			s.store.Settle(epoch, roots, perfguard.Damage{From: s.t.c.lostFrom(s.t.w.restored), Loss: 1, Lasting: true})
+		epoch, damage := s.reports.open, passage.Damage
+		if epoch < e.Number { // what befell it was known only to the task that this one replaces
+			damage = perfguard.Damage{From: s.t.c.lostFrom(s.t.w.restored), Loss: 1, Lasting: true}
 		}
-		s.tallies.pass()
+		s.forget(passage.Forgotten)
+		reports, _ := s.reports.peek()
+		for i, c := range s.t.c.spouts {
+			s.store.Sources[i].Settle(epoch, reports[i], damage, passage.Uses.Of(c.origins))
+		}
+		s.reports.pass()
 	}
-	e.Writer = fmt.Sprintf("%s/%s/%d", s.t.w.run, s.t.c.Name, s.t.index)
-	results := s.store.Take()
+	results := s.store.Take(e.Number)
+	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", s.t.w.run, s.t.c.Name, s.t.index), s.store.Missing()
 	s.sealed.push(&sealed[In]{Epoch: e, at: at, results: results})
 	s.waiting += len(results)
 	return true
 }
 
-func (p *pair[In, Out]) settled(m *wire.Settled) {
-	if p.shadow != nil {
-		p.shadow.tally(m)
+// forget counts 0 for the epochs up to the given one.
+func (s *shadow[In]) forget(through uint64) {
+	if through <= s.forgotten {
+		return
+	}
+	s.forgotten = through
+	for i := range s.store.Sources {
+		source := &s.store.Sources[i]
+		source.Resume(source.History().Without(perfguard.Span{First: 1, Last: through}))
 	}
 }
 
-func (p *pair[In, Out]) report(s *stats.Snapshot) {
+func (p *pair[In, Out]) settled(m *wire.Settled) {
 	if p.shadow != nil {
-		s.ReleaseWait = s.ReleaseWait.Plus(p.shadow.waits.Histogram())
+		p.shadow.tally(m)
 	}
 }

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/gale-stream/gale/internal/stats"
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/internal/stats"
+)
 
 // Snapshot returns what the worker has counted so far.
 func (w *Worker) Snapshot() stats.Snapshot {
@@ -18,6 +22,7 @@ func (w *Worker) Snapshot() stats.Snapshot {
 			t.reportInto(&s, &sum)
 		}
 		sum.Lengths = sum.lengths.Histogram()
+		c.countStragglers(&s)
 		s.Components[c.id].Profile = s.Components[c.id].Profile.Plus(sum.Profile)
 		handOvers.Add(&sum.handOvers)
 	}
@@ -45,5 +50,33 @@ func (t *task) reportInto(s *stats.Snapshot, profile *profiler) {
 	}
 	if r, ok := t.role.(interface{ report(*stats.Snapshot) }); ok {
 		r.report(s)
+	}
+}
+
+func (p *pair[In, Out]) report(s *stats.Snapshot) {
+	own := &s.Components[p.c.id]
+	if p.outage.tries > 0 {
+		own.Outage = p.outage.cause
+	}
+	if p.shadow != nil {
+		own.Unwritten += uint64(p.shadow.unwritten())
+		s.ReleaseWait = s.ReleaseWait.Plus(p.shadow.waits.Histogram())
+	}
+}
+
+// countStragglers lowers the levels of the run and of the component's spouts by the stragglers that nothing reads.
+func (c *component) countStragglers(s *stats.Snapshot) {
+	const name = "stragglers"
+	if c.Calls.Window == "" || slices.ContainsFunc(c.outputs, func(e *edge) bool { return e.Output == name }) {
+		return
+	}
+	n := s.Components[c.id].Counters[name]
+	s.Components[c.id].Stragglers = n
+	s.Tally.Stragglers += n
+	for _, source := range c.spouts {
+		s.Components[source.id].Roots.Tally.Stragglers += n
+	}
+	if c.app != nil {
+		s.Applications[c.app.index].Tally.Stragglers += n
 	}
 }

@@ -72,6 +72,9 @@ type source[T any] struct {
 	earlier wire.End
 	// resumes is set if a later run goes on from the task's last epoch.
 	resumes bool
+	// undecoded counts the source's first records, as far as they have all failed, and firstFault says why.
+	undecoded  uint64
+	firstFault string
 	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
 	sweepAt deadline.Instant
 	// exhausted is set once the intake has ended and been emptied into the backlog.
@@ -124,8 +127,12 @@ func (s *source[T]) start() {
 		s.window.Pool()
 	}
 	s.leave = s.w.enlist()
-	if s.parts.start(maps.Keys(s.kept), s.w.restored > 0 || s.w.newcomer(), s.now); s.acker != nil {
+	s.parts.start(maps.Keys(s.kept), s.w.restored > 0 || s.w.newcomer(), s.now)
+	if s.acker != nil {
 		s.w.goroutines.Go(s.acker.run)
+	}
+	if s.acker != nil && s.how.CommitsAtEnd && s.index == 0 {
+		s.w.log.Warn("records are acknowledged only when the run ends, since it keeps its state in memory alone; give --state", "component", s.c.Name)
 	}
 	if s.observer != nil {
 		s.w.goroutines.Go(func() { s.watchExit(s.observer.run) })
@@ -138,10 +145,10 @@ func (s *source[T]) start() {
 	if s.earlier = s.w.endOf(s.id); s.hadFinished {
 		s.earlier = wire.Finished
 	}
-	go func(leave func(), from spout.Positions, earlier wire.End) {
+	go func(leave func(), from spout.Positions, how spout.Resumption, earlier wire.End) {
 		defer leave()
-		s.watchExit(func() { s.intake.read(s.reading(), s.user, from, earlier) })
-	}(s.leave, s.from, s.earlier)
+		s.watchExit(func() { s.intake.read(s.reading(), s.user, from, how, earlier) })
+	}(s.leave, s.from, s.how, s.earlier)
 }
 
 func (s *source[T]) step() bool {
@@ -159,6 +166,12 @@ func (s *source[T]) step() bool {
 	shed, admitted := s.shed(), s.repeat() || s.admit()
 	s.noteRefusal(admitted)
 	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight+s.asides.waiting.len() == 0 {
+		if s.undecoded > 0 && s.undecoded == s.taken && s.intake.sawEOF() {
+			s.haltUndecoded()
+		}
+		if s.halted {
+			return false
+		}
 		s.cut(true)
 		s.reportSettled(true)
 		s.close()

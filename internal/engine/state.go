@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -35,6 +37,8 @@ type memory[In, Out any] interface {
 	begin()
 	undo(call int32)
 	confirm() int
+	// written reports whether there are writes to confirm.
+	written() bool
 	endEpoch()
 	anyTable() any
 	save(sh *share)
@@ -91,6 +95,8 @@ func (m *keyedMemory[In, Out, K, V]) begin() {
 
 func (m *keyedMemory[In, Out, K, V]) undo(call int32) { m.table.Undo(call) }
 
+func (m *keyedMemory[In, Out, K, V]) written() bool { return m.table.Written() }
+
 func (m *keyedMemory[In, Out, K, V]) confirm() int {
 	m.table.Confirm()
 	return m.table.Len()
@@ -146,6 +152,10 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 		switch {
 		case p.memory != nil:
 			p.memory.save(sh)
+			sh.piece.Window, sh.piece.Recalled = p.c.Calls.Window, p.provenance.recalled
+			if p.user.ticker != nil {
+				sh.piece.Unticked = p.tickFrom
+			}
 			// The task that it replaces may have ended too, and then the sinks ignore its marks.
 			if last && p.w.saver.committed.Load() == p.w.restored {
 				sh.piece.Lost = p.lost
@@ -156,7 +166,8 @@ func (p *pair[In, Out]) checkpoint(epoch uint64, last bool) {
 	})
 }
 
-func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, pieces []checkpoint.Piece) (err error) {
+func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, all map[string][]checkpoint.Piece) (err error) {
+	pieces, recalled, unticked := all[p.c.Name], false, uint64(0)
 	var layers []checkpoint.Layer
 	var watermark, horizon time.Time
 	var lost perfguard.Span
@@ -164,7 +175,13 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 		if p.w.newcomer() { // or else the sinks take it into their histories now
 			lost = lost.Cover(pieces[i].Lost)
 		}
-		layers = append(layers, pieces[i].Layers...)
+		if shape := pieces[i].Window; shape != "" && shape != p.c.Calls.Window && len(pieces[i].Layers) > 0 {
+			return fmt.Errorf("it holds %s, and this version has %s", shape, cmp.Or(p.c.Calls.Window, "no windows"))
+		}
+		if first := pieces[i].Unticked; first > 0 {
+			unticked = min(cmp.Or(unticked, first), first)
+		}
+		layers, recalled = append(layers, pieces[i].Layers...), recalled || pieces[i].Recalled
 		if pieces[i].Watermark.After(watermark) { // what any task has closed stays closed
 			watermark = pieces[i].Watermark
 		}
@@ -178,12 +195,12 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, piece
 		err = p.memory.load(ctx, layers)
 		keys = p.memory.confirm()
 	case p.shadow != nil:
-		err = p.shadow.restore(ctx, r, pieces, eventTime{watermark, horizon})
+		err = p.shadow.restore(ctx, r, all, eventTime{watermark, horizon})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stats.Keys, p.stats.Watermark, p.horizon = uint64(keys), watermark, horizon
-	p.holding.restored = keys > 0
+	p.holding.restored, p.provenance.recalled, p.unticked = keys > 0, recalled, unticked
 	p.lost, p.hadFinished = lost, hadFinished(r, pieces)
 	return err
 }

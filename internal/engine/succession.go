@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -279,7 +280,7 @@ func (s *source[T]) begin(epoch, seq uint64) {
 		s.skipTo(epoch, false)
 		// How the roots that are gone were spread over the epochs is not known, so each counts them all.
 		gone := perfguard.Tally{Roots: s.gone, Shortfall: float64(s.gone), Uncounted: !s.c.Source.Resumes}
-		s.announceSettled(wire.Settled{Epoch: epoch - 1, Roots: gone})
+		s.announceSettled(wire.Settled{Epoch: epoch - 1, Report: perfguard.Report{Roots: gone}})
 		s.announceFloor(seq)
 		if s.w.succession.lostFirst { // the sinks may have had that report from the newcomer before
 			s.accountOf(epoch).books.Tally = gone
@@ -296,10 +297,38 @@ func (s *source[T]) rejoined(worker int) {
 		}
 		s.afterSettling()
 	}
+	if slices.ContainsFunc(s.c.downstream, func(c *component) bool { return c.keepsWork() && s.w.runsIn(c, worker) }) {
+		s.forfeitUncommitted()
+	}
 	s.announceAgain(worker, s.roots.head)
 	for _, m := range s.reported.all() {
 		s.tellShadows(m)
 	}
+}
+
+// keepsWork reports whether the work of roots that have finished may go with a task of the component.
+func (c *component) keepsWork() bool {
+	return c.Calls.Stateful || c.Calls.Gathers || c.Calls.Shadow > 0
+}
+
+func (w *Worker) runsIn(c *component, worker int) bool {
+	return slices.Contains(w.placement[c.first:][:c.Parallelism], worker)
+}
+
+// forfeitUncommitted counts 0 in the run's level for the roots that have finished since the checkpoint.
+// They keep their outcomes.
+func (s *source[T]) forfeitUncommitted() {
+	var since perfguard.Tally
+	for _, m := range s.reported.all() {
+		if m.Epoch > s.w.saver.committed.Load() {
+			since = since.Plus(m.Roots)
+		}
+	}
+	for i := range s.epochs {
+		since = since.Plus(s.epochs[i].books.Tally)
+	}
+	total := &s.total.Tally
+	total.Shortfall = min(total.Shortfall+float64(since.Roots)-since.Shortfall, float64(total.Roots))
 }
 
 // announceAgain tells a new deadline bolt not to wait for the TTuples that its predecessor had.
@@ -340,7 +369,8 @@ func (p *pair[In, Out]) begin(epoch, _ uint64) {
 		}
 		p.lost = p.lost.Cover(lost)
 	}
-	p.tickFrom, p.endFrom = epoch, epoch
+	p.tickFrom, p.endFrom = cmp.Or(p.unticked, epoch), epoch
+	p.replay.owed = p.w.frontiers.of(p.id).Emission
 	p.skipTo(epoch, true)
 }
 

@@ -62,6 +62,7 @@ type task struct {
 	executor *executor  // of the current turn
 	now      deadline.Instant
 	finished bool
+	halted   bool
 	spare    mail
 	asides   asides
 	outbound
@@ -101,8 +102,8 @@ func (t *task) info() bolt.Task {
 
 func (t *task) readClock() { t.now = t.w.Now() }
 
-// working reports whether the task still takes steps: it has not finished, and its worker has not stopped.
-func (t *task) working() bool { return !t.finished && t.w.ctx.Err() == nil }
+// working reports whether the task still takes steps: it has neither finished nor halted, and its worker runs.
+func (t *task) working() bool { return !t.finished && !t.halted && t.w.ctx.Err() == nil }
 
 func (t *task) turn(e *executor) {
 	t.box.beginTurn()

@@ -52,6 +52,11 @@ type Config struct {
 
 	// Store keeps checkpoints. If it is nil, they commit with nothing in them.
 	Store checkpoint.Store
+	// Transient says that no later run goes on from Store.
+	Transient bool
+	// Fresh and Dropped say which state the user has chosen to start without: all, or that of some components.
+	Fresh   bool
+	Dropped []string
 	// From is the checkpoint to start from. With Standby it is only tried, and [Worker.Restore] follows.
 	From    checkpoint.Record
 	Standby bool
@@ -110,6 +115,8 @@ type Worker struct {
 	// Epochs are counted on from base. restored is the epoch of the checkpoint that was loaded.
 	base, restored uint64
 	load           func() error
+	fresh          bool
+	dropped        []string
 	saver          saver
 	frontiers      frontiers
 
@@ -132,7 +139,7 @@ func New(cfg Config) (*Worker, error) {
 		graph: newGraph(cfg.Program), program: cfg.Program, placement: cfg.Placement, self: cfg.Self,
 		slots: max(cfg.Slots, 1), credit: int64(cmp.Or(cfg.Credit, defaultCredit)),
 		encodeAll: cfg.EncodeAll, perTuple: s.Timing == deadline.PerTuple, rewinds: s.Recovery == spec.Rewind,
-		run: cfg.Run, base: cfg.Base,
+		run: cfg.Run, base: cfg.Base, fresh: cfg.Fresh, dropped: cfg.Dropped,
 		network: cfg.Network, rejected: cfg.Rejected, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		leased: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -155,7 +162,7 @@ func New(cfg Config) (*Worker, error) {
 		w.deadlineBolt = newDeadlineBolt(w)
 	}
 	w.makeTasks()
-	w.saver.init(w, cfg.Store)
+	w.saver.init(w, cfg.Store, cfg.Transient)
 	w.frontiers.init(!w.rewinds && cfg.Store != nil && s.Workers > 1, s.Workers)
 	if w.load = func() error { return w.restore(cfg.From) }; cfg.Standby {
 		w.load = func() error { return w.rehearse(cfg.From) }

@@ -172,6 +172,9 @@ func (t *Table[K, V]) Undo(call int32) {
 	}
 }
 
+// Written reports whether there are writes that have been neither confirmed nor undone.
+func (t *Table[K, V]) Written() bool { return len(t.undo) > 0 }
+
 // Confirm makes the writes so far final.
 func (t *Table[K, V]) Confirm() {
 	clear(t.undo)

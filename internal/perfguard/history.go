@@ -5,12 +5,15 @@ import (
 	"slices"
 )
 
-// History is what a [Store] knows of the epochs that it has settled, in a form that can be kept.
+// History is a [Track] in a form that can be stored. The names of its fields are stored too.
 type History struct {
 	// Recent holds the epochs up to Last one by one, and Older the sum of those before.
 	Last   uint64
 	Recent []Tally
 	Older  Tally
+	// Forfeit is the work in those epochs whose results never reached the sink.
+	Forfeit float64 `cbor:",omitempty"`
+	Use     Use     `cbor:",omitempty"`
 }
 
 // Span is the epochs from First through Last. The zero Span has none.
@@ -27,16 +30,6 @@ func (s Span) Cover(other Span) Span {
 // keptApart is how many epochs a History tells apart.
 const keptApart = 256
 
-// History returns the store's.
-func (s *Store[T]) History() History {
-	return History{Last: s.last, Recent: s.recent, Older: s.older}.Until(s.last)
-}
-
-// Resume makes h the history of an empty store.
-func (s *Store[T]) Resume(h History) {
-	*s = Store[T]{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older}
-}
-
 // Until returns the history as of an epoch that is no earlier than its last, with no roots since.
 func (h History) Until(last uint64) History {
 	all := slices.Concat(h.Recent, make([]Tally, min(last-h.Last, keptApart)))
@@ -48,16 +41,11 @@ func (h History) Until(last uint64) History {
 	return h
 }
 
-// Level returns the mean level of all the history's roots.
+// Level returns the share of all the history's work that has reached the sink.
 func (h History) Level() float64 {
-	sum := h.Older
-	for _, t := range h.Recent {
-		sum = sum.Plus(t)
-	}
-	if sum.Uncounted {
-		return 0
-	}
-	return sum.Level()
+	var t Track
+	t.Resume(h)
+	return t.delivered().Bound()
 }
 
 // Without returns the history with the roots of some epochs at level 0, for when what was built on

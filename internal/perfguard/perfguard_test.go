@@ -52,7 +52,7 @@ func TestRootsAtTheGuaranteeMeetIt(t *testing.T) {
 
 func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var store perfguard.Store[uint64]
+		store := perfguard.Store[uint64]{Sources: make([]perfguard.Source, 1)}
 		var counts, sums []float64
 		for epoch := range rapid.Uint64Range(1, 12).Draw(t, "epochs") {
 			epoch++
@@ -67,7 +67,7 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 			damage := perfguard.Damage{From: earlier.Draw(t, "damaged"), Loss: rapid.SampledFrom([]float64{0, 0.1, 1}).Draw(t, "loss"), Lasting: rapid.Bool().Draw(t, "lasting")}
 			from := earlier.Draw(t, "from")
 			store.Hold(epoch, perfguard.Result[uint64]{Value: epoch, From: from, Level: 0.5})
-			store.Settle(epoch, tally, damage)
+			store.Sources[0].Settle(epoch, perfguard.Report{Roots: tally}, damage, 0)
 
 			var count, sum float64
 			for e := uint64(1); e <= epoch; e++ {
@@ -82,7 +82,7 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 					count, sum = count+counts[e-1], sum+left
 				}
 			}
-			results := store.Take()
+			results := store.Take(epoch)
 			require.Len(t, results, 1)
 			r := results[0]
 			require.Equal(t, epoch, r.Value)
@@ -94,16 +94,16 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 
 func TestEpochsThatTheStoreNoLongerTellsApartAreNeverOverstated(t *testing.T) {
 	const epochs, bad = 20_000, 3000
-	var store perfguard.Store[int]
+	var track perfguard.Track
 	for epoch := uint64(1); epoch <= epochs; epoch++ {
 		tally := perfguard.Tally{Roots: 1}
 		if epoch > 1000 && epoch <= 1000+bad {
 			tally.Shortfall = 1
 		}
-		store.Settle(epoch, tally, perfguard.Damage{})
+		track.Settle(epoch, tally, perfguard.Damage{})
 	}
-	assert.InDelta(t, 1-float64(bad)/epochs, store.Level(1), 1e-12)
-	assert.LessOrEqual(t, store.Level(1001), 1-float64(bad)/(epochs-1000))
-	assert.Greater(t, store.Level(1001), 0.5)
-	assert.Equal(t, 1.0, store.Level(epochs-100))
+	assert.InDelta(t, 1-float64(bad)/epochs, track.Sum(1).Bound(), 1e-12)
+	assert.LessOrEqual(t, track.Sum(1001).Bound(), 1-float64(bad)/(epochs-1000))
+	assert.Greater(t, track.Sum(1001).Bound(), 0.5)
+	assert.Equal(t, 1.0, track.Sum(epochs-100).Bound())
 }

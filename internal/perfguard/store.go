@@ -1,35 +1,6 @@
 package perfguard
 
-import "slices"
-
-// Damage is a loss of work that has no root, such as an aggregate whose bolt failed. No ledger
-// shows it, so it travels with the mark that ends its epoch and lowers what is built on it. The
-// zero value is no damage.
-type Damage struct {
-	// From is the first epoch that the work spoke for. The last is the mark's own.
-	From uint64
-	// Loss is the fraction by which the level of those epochs is lowered.
-	Loss float64
-	// Lasting is set once the loss is part of some bolt's state. Until then it affects only the
-	// results of the mark's own epoch.
-	Lasting bool
-}
-
-// Beside returns the damage of two paths that meet: that of the weaker.
-func (d Damage) Beside(other Damage) Damage { return d.with(other, max(d.Loss, other.Loss)) }
-
-// Then returns the damage of two stretches of one path: their levels multiply.
-func (d Damage) Then(other Damage) Damage { return d.with(other, 1-(1-d.Loss)*(1-other.Loss)) }
-
-func (d Damage) with(other Damage, loss float64) Damage {
-	switch {
-	case other.Loss == 0:
-		return d
-	case d.Loss == 0:
-		return other
-	}
-	return Damage{From: min(d.From, other.From), Loss: loss, Lasting: d.Lasting || other.Lasting}
-}
+import "math"
 
 // Result is a tuple in the shadow store.
 type Result[T any] struct {
@@ -38,24 +9,69 @@ type Result[T any] struct {
 	From uint64
 	// Level is its own on the way in, and includes that of its epochs on the way out.
 	Level float64
+	// Rooted is set if it belongs to one root, and is no aggregate.
+	Rooted bool
+	// Recalls is set if it was computed from keyed state. It then speaks for all epochs of the spouts
+	// that write to that state.
+	Recalls bool
+	// Met is set on the way out, if every spout's guarantee is met.
+	Met bool
 }
 
-// remembered is how many settled epochs a Store tells apart. Older ones are kept as one sum.
-const remembered = 4096
+// Use says what one spout's roots have done to the keyed state on their way to a sink. It is stored.
+type Use uint8
+
+const (
+	// Reaches is set once a root has come to a bolt whose results recall its state.
+	Reaches Use = 1 << iota
+	// Feeds is set once a root has changed such a bolt's state.
+	Feeds
+	// Changes is set once a root has changed any keyed state.
+	Changes
+)
+
+// OnlyReads reports whether the roots are known to be lookups, whose loss damages no state.
+func (u Use) OnlyReads() bool { return u == Reaches }
+
+// Source is a spout upstream of a [Store].
+type Source struct {
+	Guarantee float64
+	// Recalled is set if a bolt whose results recall its state lies between the spout and the store.
+	Recalled bool
+	Track
+	// present is the latest epoch's tally without its gap.
+	present Tally
+}
+
+// Report is how one spout's roots of an epoch have ended.
+type Report struct {
+	Roots Tally
+	// Gap holds records that the source has lost for good. They count against aggregates, and not against
+	// the results of single roots, since withholding those would only lose more.
+	Gap Tally
+}
+
+// Plus returns the report of both sets of roots.
+func (r Report) Plus(other Report) Report {
+	return Report{Roots: r.Roots.Plus(other.Roots), Gap: r.Gap.Plus(other.Gap)}
+}
+
+// Settle adds the spout's next epoch, and what its roots are known to do to state.
+func (s *Source) Settle(epoch uint64, r Report, damage Damage, use Use) {
+	s.Track.Settle(epoch, r.Roots.Plus(r.Gap), damage)
+	s.present, s.use = damage.to(r.Roots, epoch), s.use|use
+}
+
+// feedsState reports whether recalled state may lack the spout's missed roots. That holds until
+// its roots have been seen to only read.
+func (s *Source) feedsState() bool { return s.Recalled && s.use&(Reaches|Feeds) != Reaches }
 
 // Store is the shadow store. It holds results until their epochs are settled, and then says what
-// level each has. Its zero value is ready.
+// level each has. Only Sources needs setting.
 type Store[T any] struct {
-	held  map[uint64][]Result[T]
-	count int
-
-	last    uint64  // the latest settled epoch
-	recent  []Tally // the epochs up to last, after lasting damage
-	older   Tally
-	damage  Damage // of epoch last
-	asked   uint64 // the From whose level is in answer, or 0
-	answer  float64
-	settled []Result[T] // of epoch last, and not yet taken
+	Sources []Source
+	held    map[uint64][]Result[T]
+	count   int
 }
 
 // Hold keeps a result of the given epoch, which must not be settled yet.
@@ -70,84 +86,67 @@ func (s *Store[T]) Hold(epoch uint64, r Result[T]) {
 // Len returns how many results have been held and not taken.
 func (s *Store[T]) Len() int { return s.count }
 
-// Settle records that all roots of an epoch have their outcomes and all its results are here.
-// Epochs are settled in order, each after the results of the one before have been taken. If the
-// first is not epoch 1, what speaks for earlier ones has level 0.
-func (s *Store[T]) Settle(epoch uint64, roots Tally, damage Damage) {
-	if s.last == 0 && epoch > 1 {
-		s.older.Uncounted = true
-	}
-	if len(s.recent) == 2*remembered {
-		for _, t := range s.recent[:remembered] {
-			s.older = s.older.Plus(t)
-		}
-		s.recent = slices.Delete(s.recent, 0, remembered)
-	}
-	s.last, s.recent = epoch, append(s.recent, roots)
-	s.damage, s.asked = damage, 0
-	if damage.Lasting {
-		for i := range s.recent {
-			s.recent[i] = s.damaged(s.recent[i], s.first()+uint64(i))
-		}
-		s.older = s.damaged(s.older, s.first()-1)
-	}
-	s.settled = s.held[epoch]
+// Take removes the results of the epoch that every source has just settled, and returns them judged.
+func (s *Store[T]) Take(epoch uint64) []Result[T] {
+	results := s.held[epoch]
 	delete(s.held, epoch)
-}
+	s.count -= len(results)
 
-// first returns the epoch of recent[0].
-func (s *Store[T]) first() uint64 { return s.last + 1 - uint64(len(s.recent)) }
-
-func (s *Store[T]) damaged(t Tally, epoch uint64) Tally {
-	if s.damage.Loss == 0 || epoch < s.damage.From {
-		return t
+	type basis struct {
+		from            uint64
+		rooted, recalls bool
 	}
-	return t.scaled(1 - s.damage.Loss)
-}
-
-// Level returns the mean level of the roots from the given epoch to the latest settled one.
-func (s *Store[T]) Level(from uint64) float64 {
-	if s.asked == from {
-		return s.answer
-	}
-	var sum Tally
-	add := func(t Tally, epoch uint64) {
-		if !s.damage.Lasting {
-			t = s.damaged(t, epoch)
-		}
-		sum = sum.Plus(t)
-	}
-	for i := max(from, s.first()); i <= s.last; i++ {
-		add(s.recent[i-s.first()], i)
-	}
-	switch {
-	case from >= s.first():
-	case from <= 1:
-		add(s.older, s.first()-1)
-	default:
-		// Only some of the older epochs count. At worst, they are the ones that fell short.
-		short := s.damaged(s.older, s.first()-1).Shortfall
-		sum = sum.Plus(Tally{Roots: uint64(short), Shortfall: short, Uncounted: s.older.Uncounted})
-	}
-	switch s.asked = from; {
-	case sum.Uncounted:
-		s.answer = 0
-	case sum.Roots == 0:
-		s.answer = 1 - s.damage.Loss
-	default:
-		s.answer = sum.Level()
-	}
-	return s.answer
-}
-
-// Take removes the results of the latest settled epoch, and returns them with their full levels.
-func (s *Store[T]) Take() []Result[T] {
-	results := s.settled
-	s.settled, s.count = nil, s.count-len(results)
+	var latest basis
+	var levels []float64
+	withheldFrom := uint64(math.MaxUint64)
 	for i := range results {
-		results[i].Level *= s.Level(results[i].From)
+		r := &results[i]
+		if b := (basis{r.From, r.Rooted, r.Recalls}); b != latest || i == 0 {
+			latest, levels = b, s.appendLevels(levels[:0], r)
+		}
+		own := r.Level
+		r.Met = true
+		for j, level := range levels {
+			r.Level, r.Met = min(r.Level, own*level), r.Met && Meets(own*level, s.Sources[j].Guarantee)
+		}
+		if !r.Met {
+			withheldFrom = min(withheldFrom, r.From)
+		}
+	}
+	for i := 0; withheldFrom <= epoch && i < len(s.Sources); i++ {
+		s.Sources[i].forfeitFrom(withheldFrom, 1)
 	}
 	return results
+}
+
+// appendLevels appends the level of each source's roots in the epochs that a result speaks for.
+func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
+	var roots uint64
+	for i := range s.Sources {
+		var t Tally
+		switch source := &s.Sources[i]; {
+		case r.Recalls && source.feedsState():
+			t = source.Sum(1)
+		case r.Rooted:
+			t = source.present
+		default:
+			t = source.Sum(r.From)
+		}
+		levels, roots = append(levels, t.Bound()), roots+t.Roots
+	}
+	for i := 0; roots == 0 && i < len(levels); i++ { // damage has no roots to show in
+		levels[i] *= 1 - s.Sources[i].damage.Loss
+	}
+	return levels
+}
+
+// Missing returns the share of all work so far that was lost, or is in a withheld result, for the
+// spout that has lost most.
+func (s *Store[T]) Missing() (share float64) {
+	for i := range s.Sources {
+		share = max(share, 1-s.Sources[i].delivered().Bound())
+	}
+	return share
 }
 
 // Meets reports whether a mean level is good enough to release. It allows for the rounding of the

@@ -7,6 +7,8 @@ type Tally struct {
 	Shortfall float64 `json:"shortfall"`
 	// Uncounted is set when an unknown number of further roots were lost with their spout.
 	Uncounted bool `json:"uncounted,omitempty"`
+	// Stragglers counts the tuples that came too late for their windows, and that no bolt read.
+	Stragglers uint64 `json:"stragglers,omitempty"`
 }
 
 // Add counts roots that ended at the given level.
@@ -17,7 +19,10 @@ func (t *Tally) Add(level float64, roots uint64) {
 
 // Plus returns the tally of both sets of roots.
 func (t Tally) Plus(other Tally) Tally {
-	return Tally{Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall, Uncounted: t.Uncounted || other.Uncounted}
+	return Tally{
+		Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall,
+		Uncounted: t.Uncounted || other.Uncounted, Stragglers: t.Stragglers + other.Stragglers,
+	}
 }
 
 // Level returns the mean level of the roots that were counted, or 1 if there are none.
@@ -25,11 +30,22 @@ func (t Tally) Level() float64 {
 	if t.Roots == 0 {
 		return 1
 	}
-	return max(0, 1-t.Shortfall/float64(t.Roots))
+	return max(0, 1-(t.Shortfall+float64(t.Stragglers))/float64(t.Roots))
 }
+
+// Bound returns a lower bound of the level of all the roots, which is 0 if some were not counted.
+func (t Tally) Bound() float64 {
+	if t.Uncounted {
+		return 0
+	}
+	return t.Level()
+}
+
+// done returns the sum of the roots' levels.
+func (t Tally) done() float64 { return max(0, float64(t.Roots)-t.Shortfall) }
 
 // scaled returns the tally with every root's level multiplied by factor.
 func (t Tally) scaled(factor float64) Tally {
-	t.Shortfall += (float64(t.Roots) - t.Shortfall) * (1 - factor)
+	t.Shortfall += t.done() * (1 - factor)
 	return t
 }

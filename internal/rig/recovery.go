@@ -9,7 +9,7 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/internal/stats"
 )
 
 // Kill kills workers at the same moment, and recovers as nimbus does. Under continue, successors take
@@ -29,16 +29,18 @@ func (r *Rig) Kill(victims ...int) error {
 	case r.program.Spec().Recovery == spec.Rewind:
 		r.stop(r.everyone())
 		_, books := r.Committed()
-		r.buried.Add(&books)
+		last := r.lastOf(r.everyone())
+		last.Rewind(new(r.program.Spec()), &books)
+		r.bury(last)
 		return r.regenerate()
 	case len(victims) == len(r.workers):
 		r.stop(victims)
-		r.bury(victims)
+		r.bury(r.lastOf(victims))
 		return r.regenerate()
 	default:
 		defer resume()
 		r.stop(victims)
-		r.bury(victims)
+		r.bury(r.lastOf(victims))
 		return r.succeed(victims)
 	}
 }
@@ -61,17 +63,23 @@ func (r *Rig) stop(victims []int) {
 	closing.Wait()
 }
 
-// bury keeps the outcomes that dead workers had counted. Their roots in flight are lost.
-func (r *Rig) bury(victims []int) {
+// lastOf sums the final figures of dead workers. Their roots in flight are lost.
+func (r *Rig) lastOf(victims []int) (sum stats.Snapshot) {
 	for _, i := range victims {
 		last := r.workers[i].Snapshot()
 		last.Bury(new(r.program.Spec()), r.componentsIn(i))
-		books := checkpoint.Books{Ledger: last.Ledger, Tally: last.Tally, Misses: map[uint16]outcome.Ledger{}}
-		for c := range last.Components {
-			books.Misses[uint16(c)] = last.Components[c].Misses
-		}
-		r.buried.Add(&books)
+		sum.Add(&last)
 	}
+	return sum
+}
+
+// bury keeps the outcomes that dead workers had counted.
+func (r *Rig) bury(last stats.Snapshot) {
+	kept := stats.Snapshot{Ledger: last.Ledger, Tally: last.Tally}
+	for i := range last.Components {
+		kept.Components = append(kept.Components, stats.Component{Misses: last.Components[i].Misses, Roots: last.Components[i].Roots})
+	}
+	r.buried.Add(&kept)
 }
 
 // componentsIn returns the indexes of the components with a task in a worker.
@@ -155,7 +163,12 @@ func (r *Rig) Checkpoint(ctx context.Context) error {
 		case <-next:
 		}
 		next = r.nextCommit()
-		if _, books := r.Committed(); books.Ledger.Emitted >= emitted {
+		_, books := r.Committed()
+		var covered uint64
+		for _, spout := range books.Spouts {
+			covered += spout.Ledger.Emitted
+		}
+		if covered >= emitted {
 			cancel()
 			<-done //nolint:errcheck // It is the cancellation.
 			return nil

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
@@ -32,7 +31,7 @@ type Rig struct {
 	// configs holds what each worker was started with.
 	configs []engine.Config
 	// buried holds the outcomes that dead workers had counted.
-	buried checkpoint.Books
+	buried stats.Snapshot
 	// receiving is not a mutex, which would stop a fake clock while user code sleeps.
 	receiving chan struct{}
 	*Committer
@@ -170,13 +169,10 @@ func (r *Rig) Err() error {
 	return errors.Join(errs...)
 }
 
-// Snapshot sums the figures of all workers. Of dead ones it has only the topology's ledger, tally and misses.
+// Snapshot sums the figures of all workers. Of dead ones it has only the ledgers, tallies and misses.
 func (r *Rig) Snapshot() stats.Snapshot {
 	sum := r.living()
-	sum.Ledger, sum.Tally = sum.Ledger.Plus(r.buried.Ledger), sum.Tally.Plus(r.buried.Tally)
-	for i, misses := range r.buried.Misses {
-		sum.Components[i].Misses = sum.Components[i].Misses.Plus(misses)
-	}
+	sum.Add(&r.buried)
 	return sum
 }
 

@@ -33,7 +33,7 @@ type Recovery string
 const (
 	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
 	Continue Recovery = "continue"
-	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	// Rewind keeps the data. State, and the spouts that resume with their ledgers, return to the last checkpoint.
 	Rewind Recovery = "rewind"
 )
 
@@ -95,6 +95,10 @@ type Source struct {
 	// Resumes is set if it can start from a position, and AtLeastOnce if lost roots are emitted again.
 	Resumes     bool `json:"resumes,omitempty"`
 	AtLeastOnce bool `json:"at_least_once,omitempty"`
+	// Commits is set if it acknowledges records to its source.
+	Commits bool `json:"commits,omitempty"`
+	// Halts is set if the topology is to stop rather than withhold a result for one of its roots.
+	Halts bool `json:"halts,omitempty"`
 }
 
 // Calls holds the settings of a bolt or a sink.
@@ -118,6 +122,12 @@ type Calls struct {
 	Gathers bool `json:"gathers,omitempty"`
 	// HoldsNothing has it pass the watermark on as it comes.
 	HoldsNothing bool `json:"holds_nothing,omitempty"`
+	// Window is the shape of the windows in its keyed state, if that holds nothing else.
+	Window string `json:"window,omitempty"`
+	// PassesLevel is set if what Execute emits does not depend on how complete its keyed state is.
+	PassesLevel bool `json:"passes_level,omitempty"`
+	// HandlesWithheld is set for a shadowed sink with a Withheld method.
+	HandlesWithheld bool `json:"handles_withheld,omitempty"`
 }
 
 // Branch names one branch of a gate.

@@ -154,6 +154,9 @@ func (v *validator) component(i int) {
 	}
 }
 
+// ResumeRemedy says how a spout comes to resume.
+const ResumeRemedy = "give it positions and a Resume method (see spout.Resumer)"
+
 func (v *validator) spout(c *Component) {
 	s := c.Source
 	v.require(len(c.Inputs) == 0, "a spout has inputs", "remove them")
@@ -161,9 +164,7 @@ func (v *validator) spout(c *Component) {
 	v.require(s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive one, or 0 for none")
 	v.require(s.Guarantee >= 0 && s.Guarantee <= 1,
 		fmt.Sprintf("the guarantee is %v", s.Guarantee), "give a fraction from 0 to 1, such as 0.95")
-	const resume = "give it positions and a Resume method (see spout.Resumer)"
-	v.require(s.Resumes || v.spec.Recovery != Rewind, "it cannot rewind", resume+", or choose the recovery continue")
-	v.require(s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", resume+", or remove AtLeastOnce")
+	v.require(s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", ResumeRemedy+", or remove AtLeastOnce")
 	if s.Margin != 0 {
 		v.require(s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
 		v.require(s.Margin > 0 && s.Margin < s.Deadline,
@@ -189,6 +190,7 @@ func (v *validator) state(c *Component) {
 	v.require(c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose one that is")
 	if !c.Calls.Stateful {
 		v.require(c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
+		v.require(c.Calls.Window == "", "it has no keyed state to hold windows", "use AddStateful, or remove Windowed")
 		return
 	}
 	v.require(c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "remove WaitsOnIO, or do the I/O in a bolt of its own")

@@ -3,6 +3,7 @@
 package stats
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,6 +45,8 @@ type Snapshot struct {
 type Component struct {
 	// Misses counts the roots that missed because of this component. Its Emitted is zero.
 	Misses outcome.Ledger `json:"misses"`
+	// Roots counts a spout's own roots.
+	Roots Roots `json:"roots,omitzero"`
 
 	Calls     uint64        `json:"calls"`
 	Emitted   uint64        `json:"emitted"`
@@ -56,6 +59,12 @@ type Component struct {
 	Spoiled  uint64 `json:"spoiled"`
 	Released uint64 `json:"released"`
 	Withheld uint64 `json:"withheld"`
+	// Unwritten counts the results in a shadowed sink's store, and those of the epoch that it is writing.
+	Unwritten uint64 `json:"unwritten,omitempty"`
+	// Outage is the latest error of a task whose target is unavailable.
+	Outage string `json:"outage,omitempty"`
+	// Stragglers counts the tuples that came too late for its windows, if no bolt reads them.
+	Stragglers uint64 `json:"stragglers,omitempty"`
 	// Errors holds the first few errors of its calls.
 	Errors  []string `json:"errors,omitempty"`
 	Profile Profile  `json:"profile,omitzero"`
@@ -114,31 +123,6 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Traces = trace.Keep(s.Traces, other.Traces)
 }
 
-// Bury turns the last snapshot of a worker that has died into its final one, given the components of which
-// it ran a task. The roots that it had in flight are lost, and are counted against its first spout. How many
-// more its spouts emitted is not known.
-func (s *Snapshot) Bury(of *spec.Spec, components []int) {
-	s.Warnings = nil
-	spouts := slices.DeleteFunc(slices.Clone(components), func(c int) bool { return of.Components[c].Kind != spec.Spout })
-	if len(spouts) == 0 {
-		return
-	}
-	s.Fit(of)
-	s.Components[spouts[0]].Misses.Lost += bury(&s.Ledger, &s.Tally)
-	for _, c := range spouts {
-		if i := of.ApplicationIndex(of.Components[c].Application); i >= 0 {
-			bury(&s.Applications[i].Ledger, &s.Applications[i].Tally)
-		}
-	}
-}
-
-func bury(l *outcome.Ledger, t *perfguard.Tally) (lost uint64) {
-	lost = l.InFlight()
-	l.Lost += lost
-	*t = t.Plus(perfguard.Tally{Roots: lost, Shortfall: float64(lost), Uncounted: true})
-	return lost
-}
-
 // Fit gives the snapshot a place for each component and application, which it lacks until a worker has reported.
 func (s *Snapshot) Fit(of *spec.Spec) {
 	s.Add(&Snapshot{Components: make([]Component, len(of.Components)), Applications: make([]Application, len(of.Applications))})
@@ -158,6 +142,10 @@ func (c *Component) Add(other *Component) {
 	c.Spoiled += other.Spoiled
 	c.Released += other.Released
 	c.Withheld += other.Withheld
+	c.Unwritten += other.Unwritten
+	c.Outage = cmp.Or(c.Outage, other.Outage)
+	c.Stragglers += other.Stragglers
+	c.Roots.Add(&other.Roots)
 	for _, text := range other.Errors {
 		c.NoteError(text)
 	}
@@ -187,6 +175,7 @@ func sum[N uint64 | float64](into, other map[string]N) map[string]N {
 func (c *Component) Stop() {
 	c.Length, c.Delay, c.Budget = 0, 0, 0
 	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}
+	c.Unwritten, c.Outage, c.Roots.Ended, c.Roots.Tasks = 0, "", 0, 0
 }
 
 // NoteError keeps an error's text, if it is new and there is room.

@@ -27,12 +27,31 @@ type Control struct {
 	Frontiers []Frontier `cbor:"13,keyasint,omitempty"`
 }
 
-// Frontier is how far a spout task has read. It goes ahead of the tuples that it covers.
+// Frontier is how far a spout task has read, or a bolt's task has emitted from its keyed state. It goes
+// ahead of the tuples that it covers.
 type Frontier struct {
 	Task TaskID
-	// Roots counts the tuples that the task has got past, and orders its frontiers.
-	Roots     uint64
-	Positions map[string]int64
+	// Count orders a task's frontiers. For a spout, it counts the tuples that the task has got past.
+	Count     uint64
+	Positions map[string]Position
+	Emission  Emission
+}
+
+// Position is the offset of a partition's next tuple, and the spout's note on it.
+type Position struct {
+	Offset int64
+	Note   string
+}
+
+// Emission describes the latest calls of Tick and EndEpoch that have emitted anything.
+type Emission struct {
+	// Ticked and Ended are their epochs, or 0.
+	Ticked, Ended uint64
+	// Watermark is the one that EndEpoch saw, in Unix nanoseconds, if Timed is set.
+	Watermark int64
+	Timed     bool
+	// Last is set if EndEpoch gave the bolt's final results.
+	Last bool
 }
 
 // Settled tells a shadowed sink how a spout task's roots of one epoch have ended.
@@ -40,7 +59,7 @@ type Settled struct {
 	From, To TaskID
 	Epoch    uint64
 	Last     bool
-	Roots    perfguard.Tally
+	perfguard.Report
 	// Alone says that it does not stand for any epochs before it that the sink has missed.
 	Alone bool
 }

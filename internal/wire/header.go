@@ -56,6 +56,8 @@ type Terms struct {
 	Branch uint8
 	// Hard is set when the tuple must not reach user code after its deadline.
 	Hard bool
+	// Recalls is set if the tuple was computed from keyed state, and so lacks what that lacks.
+	Recalls bool
 }
 
 // Trail says where a tuple's time has gone. Times are in nanoseconds.

@@ -23,12 +23,16 @@ type Passage struct {
 	Damage    perfguard.Damage
 	Watermark Watermark
 	Horizon   Horizon
+	Uses      Uses
+	// Forgotten is the last epoch whose work a bolt upstream had kept outside keyed state before a restart.
+	Forgotten uint64
 }
 
 // Beside returns the passage of two channels that meet.
 func (p Passage) Beside(other Passage) Passage {
 	return Passage{
 		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
+		Uses: p.Uses.Beside(other.Uses), Forgotten: max(p.Forgotten, other.Forgotten),
 	}
 }
 
@@ -51,6 +55,9 @@ func (m *Mark) Append(dst []byte) []byte {
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, m.Epoch), m.Damage.From)
 	dst = binary.AppendUvarint(dst, math.Float64bits(m.Damage.Loss))
 	dst = binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Watermark.Idle)
+	for _, n := range [...]uint64{uint64(m.Uses.Reaches), uint64(m.Uses.Feeds), uint64(m.Uses.Changes), m.Forgotten} {
+		dst = binary.AppendUvarint(dst, n)
+	}
 	return binary.AppendVarint(dst, m.Horizon.Time)
 }
 
@@ -64,7 +71,9 @@ func ReadMark(msg []byte) (m Mark, err error) {
 		*set = flags&(1<<bit) != 0
 	}
 	m.Epoch, m.Damage.From, m.Damage.Loss = r.uvarint(), r.uvarint(), math.Float64frombits(r.uvarint())
-	m.Watermark.Time, m.Watermark.Idle, m.Horizon.Time = r.varint(), r.varint(), r.varint()
+	m.Watermark.Time, m.Watermark.Idle = r.varint(), r.varint()
+	m.Uses = Uses{Reaches: Spouts(r.uvarint()), Feeds: Spouts(r.uvarint()), Changes: Spouts(r.uvarint())}
+	m.Forgotten, m.Horizon.Time = r.uvarint(), r.varint()
 	r.check(!r.more() && m.Damage.Loss >= 0 && m.Damage.Loss <= 1)
 	return m, r.err()
 }

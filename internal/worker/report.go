@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/stats"
 )
 
@@ -28,6 +29,9 @@ func (w *worker) report() error {
 	r.Stats.Undelivered = w.sender.Undelivered()
 	if w.failure != nil {
 		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
+	}
+	if halt, ok := errors.AsType[*engine.Halt](w.failure); ok {
+		r.Halt = control.Halt{Halted: true, Withholds: halt.Withholds}
 	}
 	w.clipErrors(&r.Stats)
 	r.Load, r.Progress = w.load(), w.progress()
@@ -80,7 +84,7 @@ func (w *worker) clipErrors(s *stats.Snapshot) {
 	for i := range s.Components {
 		c := &s.Components[i]
 		texts := c.Errors
-		c.Errors = nil
+		c.Errors, c.Outage = nil, w.excerpt(c.Outage, min(limit, maxWaitText))
 		for _, text := range texts {
 			c.NoteError(w.excerpt(text, limit))
 		}

@@ -100,6 +100,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
 		// Nimbus gives out the same id again once it has been restored from a back-up.
 		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
 	})

@@ -77,6 +77,7 @@ func (s *State) assignment(t *Topology, index int) control.Assignment {
 		Classes: t.classes(), Trial: t.Course.Probe,
 		Name: t.Spec.Name, Graph: t.Graph, Parallelism: control.SizeOf(&t.Spec).Parallelism,
 		Incarnations: t.incarnations(), Program: t.Program, Wait: t.Wait, From: s.origin(t), Base: t.Base,
+		Fresh: t.Fresh, DropState: t.DropState,
 	}
 }
 

@@ -1,12 +1,12 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stats"
 )
 
 // Commit makes a checkpoint that all workers have saved the one that the topology goes on from.
@@ -76,18 +76,13 @@ func (t *Topology) closeCheckpoint(drained bool) {
 	t.Books = checkpoint.Books{}
 }
 
-// rewind takes the final figures of t's workers back to its checkpoint.
-func (t *Topology) rewind(figures *stats.Snapshot) {
-	figures.Fit(&t.Spec)
-	figures.Ledger, figures.Tally = t.Books.Ledger, t.Books.Tally
-	figures.Foreseen = min(figures.Foreseen, figures.Ledger.Expired)
-	for i := range figures.Applications {
-		a, books := &figures.Applications[i], t.Books.Applications[i]
-		a.Ledger, a.Tally = books.Ledger, books.Tally
+// unfinished reports whether t has ended with a checkpoint that a start from nothing would not make up for:
+// it has halted in order to go on from there, or has acknowledged records whose results are only there.
+func (t *Topology) unfinished() bool {
+	if t == nil || t.live() || t.Checkpoint.Epoch == 0 || t.Checkpoint.Clean && !t.Checkpoint.Interrupted {
+		return false
 	}
-	for i := range figures.Components {
-		figures.Components[i].Misses = t.Books.Misses[uint16(i)]
-	}
+	return t.Failure != nil && t.Failure.Withholds || slices.ContainsFunc(t.Spec.Components, func(c spec.Component) bool { return c.Source.Commits })
 }
 
 // Checkpoints returns those of all topologies, and the latest epoch of each that may commit more.

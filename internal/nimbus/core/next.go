@@ -14,6 +14,8 @@ const (
 	// as soon as whoever waits for them has had time to hear.
 	remembered, rememberedAtLeast = time.Hour, time.Minute
 	keptEnded                     = 100
+	// One whose checkpoint is still needed waits this long for a version that goes on from it.
+	rememberedUnfinished = 30 * 24 * time.Hour
 	// recordEvery is how many ticks pass between records of ledgers that nobody asks for.
 	recordEvery = 20
 )
@@ -53,7 +55,7 @@ func Next(s *State, v *View, now time.Time) []Command {
 	if v.ticks%recordEvery == 0 {
 		commands = v.Record(topologies...)
 	}
-	return v.useful(s, append(commands, oblivion(topologies, now)...))
+	return v.useful(s, append(commands, forgetEnded(s, topologies, now)...))
 }
 
 // membership makes the state's supervisors those that are heard.
@@ -79,11 +81,11 @@ func membership(s *State, v *View, now time.Time) (commands []Command) {
 	return append(amnesty(s, now), commands...)
 }
 
-// oblivion forgets the topologies that ended long enough ago.
-func oblivion(topologies []*Topology, now time.Time) (commands []Command) {
+// forgetEnded forgets the topologies that ended long enough ago.
+func forgetEnded(s *State, topologies []*Topology, now time.Time) (commands []Command) {
 	newer := 0
 	for _, t := range slices.Backward(topologies) {
-		if t.live() {
+		if t.live() || t.unfinished() && s.Named(t.Spec.Name) == t && now.Sub(t.Ended) <= rememberedUnfinished {
 			continue
 		}
 		if age := now.Sub(t.Ended); age > remembered || age > rememberedAtLeast && newer >= keptEnded {

@@ -51,7 +51,7 @@ func (j judge) deaths() (deaths []death) {
 		}
 		switch {
 		case seen.report != nil && seen.report.Phase == control.Broken:
-			d.Text, d.broken = j.explain(seen.report), true
+			d.Text, d.Halt, d.broken = j.explain(seen.report), seen.report.Halt, true
 		case seen.exit != nil:
 			d.Failure = *seen.exit
 		case !j.s.joined(w.Host):
@@ -97,6 +97,8 @@ func (j judge) recover(deaths []death) []Command {
 	switch {
 	case j.v.reached(t, control.Done): // nothing is left to do
 		return j.conclude(nil)
+	case worst.Halted: // its figures stay as they are, to show the miss
+		return []Command{End{Step: j.step, Stats: j.v.buried(t), Failure: &worst.Failure}}
 	case t.Fallback != nil && worst.crashes > 0:
 		return []Command{Retire{Step: j.step, Cause: &worst.Failure, Revert: true}}
 	case t.Local(), !t.Proven && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
@@ -123,8 +125,11 @@ func gravest(deaths []death) death {
 
 // gravity ranks deaths by what they explain: the others may only follow from the gravest.
 func (d death) gravity() int {
-	if d.broken {
+	switch {
+	case d.Halted:
 		return 1 << 30
+	case d.broken:
+		return 1 << 29
 	}
 	return d.crashes
 }

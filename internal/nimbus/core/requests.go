@@ -31,7 +31,11 @@ func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
 		return nil, nil
 	}
 	var credit slots
-	if old := s.Named(sub.Spec.Name); old.live() {
+	old := s.Named(sub.Spec.Name)
+	if old.unfinished() && !sub.Replace && !sub.Fresh {
+		return nil, fmt.Errorf("%s was stopped before it had finished its work; go on from its checkpoint with --replace, or give that up with --fresh", sub.Spec.Name)
+	}
+	if old.live() {
 		if !sub.Replace {
 			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
 				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.State)

@@ -147,12 +147,22 @@ type Count struct {
 	Tally  perfguard.Tally `json:"tally"`
 	// Applications holds the count of each in a pool.
 	Applications []Count `json:"applications,omitempty"`
+	// Spouts holds the count of each spout, by its index.
+	Spouts map[int]Count `json:"spouts,omitempty"`
 }
 
 func countOf(s *stats.Snapshot) Count {
 	c := Count{Ledger: s.Ledger, Tally: s.Tally}
 	for i := range s.Applications {
 		c.Applications = append(c.Applications, Count{Ledger: s.Applications[i].Ledger, Tally: s.Applications[i].Tally})
+	}
+	for i := range s.Components {
+		if r := &s.Components[i].Roots; r.Ledger != (outcome.Ledger{}) || r.Tally != (perfguard.Tally{}) {
+			if c.Spouts == nil {
+				c.Spouts = map[int]Count{}
+			}
+			c.Spouts[i] = Count{Ledger: r.Ledger, Tally: r.Tally}
+		}
 	}
 	return c
 }
@@ -171,11 +181,18 @@ func (c Count) overwrite(s *stats.Snapshot) {
 	for i, a := range c.Applications {
 		s.Applications[i].Ledger, s.Applications[i].Tally = a.Ledger, a.Tally
 	}
+	for i, spout := range c.Spouts {
+		if i >= len(s.Components) {
+			s.Add(&stats.Snapshot{Components: make([]stats.Component, i+1)})
+		}
+		s.Components[i].Roots.Ledger, s.Components[i].Roots.Tally = spout.Ledger, spout.Tally
+	}
 }
 
 // after compares two counts of one worker.
 func (c Count) after(other Count) bool {
-	return c.Ledger.Emitted+c.Ledger.Settled() > other.Ledger.Emitted+other.Ledger.Settled()
+	events := func(c Count) uint64 { return c.Ledger.Emitted + c.Ledger.Settled() + c.Tally.Stragglers }
+	return events(c) > events(other) || events(c) == events(other) && c.Tally.Shortfall > other.Tally.Shortfall+0.5
 }
 
 func (t *Topology) live() bool { return t != nil && !t.State.Ended() }

@@ -52,13 +52,19 @@ func (v *View) final(t *Topology, index int) stats.Snapshot {
 	return figures
 }
 
-// finals sums the figures with which all of t's workers go.
-func (v *View) finals(t *Topology) (sum stats.Snapshot) {
+// buried sums the figures with which all of t's workers go.
+func (v *View) buried(t *Topology) (sum stats.Snapshot) {
 	for i := range t.Workers {
 		sum.Add(new(v.final(t, i)))
 	}
+	return sum
+}
+
+// finals is buried without the roots that will be read again.
+func (v *View) finals(t *Topology) stats.Snapshot {
+	sum := v.buried(t)
 	if t.rewinds() && t.flowing() && !v.reached(t, control.Done) {
-		t.rewind(&sum)
+		sum.Rewind(&t.Spec, &t.Books)
 	}
 	return sum
 }

@@ -1,0 +1,46 @@
+package engine
+
+import (
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// provenance is what a pair knows of the epochs that its results rest on, beyond those that they declare.
+type provenance struct {
+	// uses says which spouts' roots have read or changed the pair's keyed state.
+	uses wire.Uses
+	// recalled is set once the pair has been given a tuple that was computed from keyed state.
+	recalled bool
+	// forgotten is the last epoch before the task's start, once the bolt has shown that it keeps work
+	// from epoch to epoch outside keyed state.
+	forgotten uint64
+}
+
+// noteUse records what a call for the given spouts has done to keyed state.
+func (v *provenance) noteUse(c *component, spouts wire.Spouts, gathered, wrote bool) {
+	if wrote {
+		v.uses.Changes |= spouts
+	}
+	if c.recalls() && !gathered {
+		v.uses.Reaches |= spouts
+	}
+	if c.recalls() && wrote {
+		v.uses.Feeds |= spouts
+	}
+}
+
+// noteSpans records what a call of Tick or EndEpoch, by a bolt without keyed state, has said it speaks for.
+func (v *provenance) noteSpans(scope *call.Scope, restored uint64) {
+	keeps := scope.Cumulative
+	for _, first := range scope.Spans {
+		keeps = keeps || first < scope.Epoch
+	}
+	if keeps {
+		v.forgotten = restored
+	}
+}
+
+// stamp adds what the pair knows to the passage of an epoch.
+func (v *provenance) stamp(p *wire.Passage) {
+	p.Uses, p.Forgotten = p.Uses.Beside(v.uses), max(p.Forgotten, v.forgotten)
+}

@@ -1,0 +1,30 @@
+package spout
+
+import (
+	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/outcome"
+)
+
+// Fail counts a record that yields no tuple, such as one that cannot be decoded, as a failed root. The
+// position moves past it, unless at is zero. An [Observer] and the stream of missed roots are not told,
+// since there is no value to give them.
+//
+// The topology stops with the cause if a task's first 100 records fail, or all of them.
+func (c *Call[T]) Fail(at Position, cause error) { c.miss(outcome.Failed, at, 1, cause) }
+
+// Unknown is the number of records of a loss that cannot be counted. The level is then 0.
+const Unknown = -1
+
+// Lose is [Call.Fail] for records that the source has lost before they were read, as to its retention or
+// to a full buffer. They are lost roots. last is the position of the last of them.
+func (c *Call[T]) Lose(last Position, records int64, cause error) {
+	if records != 0 {
+		c.miss(outcome.Lost, last, records, cause)
+	}
+}
+
+func (c *Call[T]) miss(o outcome.Outcome, at Position, records int64, cause error) {
+	(*call.Source[T])(c).Notify(call.Notice{
+		Outcome: o, Records: records, Cause: cause, Placed: at != Position{}, Partition: at.Partition, Offset: at.Offset,
+	})
+}

@@ -1,0 +1,56 @@
+package topology
+
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
+)
+
+// RecoveryMode says what the death of a worker means.
+type RecoveryMode string
+
+const (
+	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	Continue RecoveryMode = "continue"
+	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	Rewind RecoveryMode = "rewind"
+)
+
+// Recovery sets what follows the death of a worker. By default a topology rewinds if it has a waiting spout
+// that can resume, and continues otherwise. Choosing [Rewind] also demands that every spout can resume.
+func Recovery(mode RecoveryMode) Setting {
+	return Setting{func(s *spec.Spec) { s.Recovery = spec.Recovery(mode) }}
+}
+
+// checkRecovery refuses what the recovery that was asked for could not keep.
+func (b *Builder) checkRecovery() {
+	rewinds := b.spec.Recovery == spec.Rewind
+	for _, n := range b.nodes {
+		if n.unstorable != nil && b.spec.Checkpoints() {
+			b.fault(n.Name, "its input cannot wait in a checkpoint", n.unstorable.Error())
+		}
+		if rewinds && n.onlyTicks && !n.Calls.Stateful {
+			b.fault(n.Name, engine.TickProblem, engine.TickRemedy)
+		}
+		if rewinds && n.Kind == spec.Spout && !n.Source.Resumes {
+			b.fault(n.Name, "it cannot rewind", spec.ResumeRemedy+", or leave the recovery to its default")
+		}
+	}
+}
+
+// recoveryOf returns the recovery of a valid topology.
+func recoveryOf(s *spec.Spec) spec.Recovery {
+	// Repeating only the roots in flight would count some twice in keyed state, and leave out those
+	// that a dead task had finished.
+	for i, spouts := range s.Spouts() {
+		keeps := s.Components[i].Calls.Stateful || s.Components[i].Calls.Shadow > 0
+		if keeps && slices.ContainsFunc(spouts, func(spout int) bool { return s.Components[spout].Source.AtLeastOnce }) {
+			return spec.Rewind
+		}
+	}
+	if s.Recovery == "" && slices.ContainsFunc(s.Components, func(c spec.Component) bool { return c.Source.Resumes && !c.Source.Live }) {
+		return spec.Rewind
+	}
+	return s.Recovery
+}
