@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // mark says which epoch was last appended to a file. It is a stored format.
@@ -106,7 +106,7 @@ func (j *journal) writers() []written {
 	return append(j.last.Earlier, latest)
 }
 
-func (j *journal) append(key egress.Key, lines []line) error {
+func (j *journal) append(key connector.Key, lines []line) error {
 	writers := j.writers()
 	if slices.ContainsFunc(writers, func(w written) bool { return w.Writer == key.Writer && w.Epoch >= key.Epoch }) {
 		return nil

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // Config says where and how tuples are written.
@@ -38,10 +38,10 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return egress.Constructor(func() egress.Target[T, []byte] { return &output[T]{config: c} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, []byte] { return &output[T]{config: c} }, c.DeadLetter)
 }
 
-type line = egress.Item[[]byte]
+type line = connector.Item[[]byte]
 
 type output[T any] struct {
 	config Config[T]
@@ -93,13 +93,13 @@ func (o *output[T]) Prepare(v T, level float64) ([]byte, error) {
 	return b.Bytes(), err
 }
 
-func (o *output[T]) Write(_ context.Context, key egress.Key, lines []line) error {
+func (o *output[T]) Write(_ context.Context, key connector.Key, lines []line) error {
 	if o.config.Writer != nil {
 		return writeTo(o.config.Writer, lines)
 	}
 	err := withJournal(o.path, func(j *journal) error { return j.append(key, lines) })
 	if err == nil {
-		egress.AllWritten(lines)
+		connector.AllWritten(lines)
 	}
 	return err
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/kafkadial"
 )
 
@@ -38,7 +38,7 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return egress.Constructor(func() egress.Target[T, record] { return &topic[T]{config: c} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, record] { return &topic[T]{config: c} }, c.DeadLetter)
 }
 
 // window is the most records that the client holds.
@@ -66,7 +66,7 @@ func (s *topic[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, egress.Patience)
+	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
 	if err := s.client.Ping(ctx); kafkadial.IsRefusal(err) {
 		s.client.Close()
@@ -77,7 +77,7 @@ func (s *topic[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	return nil
 }
 
-func (s *topic[T]) Timeout() time.Duration { return egress.Patience }
+func (s *topic[T]) Timeout() time.Duration { return connector.Patience }
 
 func (s *topic[T]) Close() error {
 	s.client.Close()
@@ -88,12 +88,12 @@ func (s *topic[T]) Prepare(v T, level float64) (r record, err error) {
 	if r.level = level; s.config.Key != nil {
 		r.key = s.config.Key(v)
 	}
-	r.value, err = egress.Encode(s.config.Encode, v)
+	r.value, err = connector.Encode(s.config.Encode, v)
 	return r, err
 }
 
-func (s *topic[T]) Write(ctx context.Context, key egress.Key, items []egress.Item[record]) error {
-	ctx, cancel := context.WithTimeout(ctx, egress.Patience)
+func (s *topic[T]) Write(ctx context.Context, key connector.Key, items []connector.Item[record]) error {
+	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
 	for batch := range slices.Chunk(items, window) {
 		if err := s.produce(ctx, key, batch); err != nil {
@@ -105,7 +105,7 @@ func (s *topic[T]) Write(ctx context.Context, key egress.Key, items []egress.Ite
 
 // produce settles a batch. A broker refuses records in bulk, so each that is refused is tried again
 // alone before it is blamed.
-func (s *topic[T]) produce(ctx context.Context, key egress.Key, batch []egress.Item[record]) (failure error) {
+func (s *topic[T]) produce(ctx context.Context, key connector.Key, batch []connector.Item[record]) (failure error) {
 	for i := range batch {
 		if batch[i].Data.outcome == nil {
 			s.send(key, &batch[i])
@@ -132,14 +132,14 @@ func (s *topic[T]) produce(ctx context.Context, key egress.Key, batch []egress.I
 	return failure
 }
 
-func (s *topic[T]) send(key egress.Key, item *egress.Item[record]) {
+func (s *topic[T]) send(key connector.Key, item *connector.Item[record]) {
 	outcome := make(chan error, 1)
 	item.Data.outcome = outcome
 	s.client.TryProduce(context.Background(), &kgo.Record{
 		Topic: s.config.Topic, Key: item.Data.key, Value: item.Data.value,
 		Headers: []kgo.RecordHeader{
-			{Key: egress.LevelHeader, Value: []byte(egress.FormatLevel(item.Data.level))},
-			{Key: egress.IDHeader, Value: []byte(key.ID(item.Index))},
+			{Key: connector.LevelHeader, Value: []byte(connector.FormatLevel(item.Data.level))},
+			{Key: connector.IDHeader, Value: []byte(key.ID(item.Index))},
 		},
 	}, func(_ *kgo.Record, err error) { outcome <- err })
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/natsdial"
 )
 
@@ -44,7 +44,7 @@ func (c *client[T]) flush(ctx context.Context) (denied map[string]error, err err
 	return c.denials.take(ctx, c.conn.LastError())
 }
 
-func (c *client[T]) Timeout() time.Duration { return egress.Patience }
+func (c *client[T]) Timeout() time.Duration { return connector.Patience }
 
 func (c *client[T]) Close() error {
 	if c.conn != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/natsdial"
 )
 
@@ -16,7 +16,7 @@ import (
 // it makes sure that the server has them all, and if the connection broke it publishes them again.
 // Whether any subscriber got them, core NATS does not say.
 func Core[T any](c Config[T]) func() bolt.Sink[T] {
-	return egress.Constructor(func() egress.Target[T, publication] { return &core[T]{client[T]{config: c}} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, publication] { return &core[T]{client[T]{config: c}} }, c.DeadLetter)
 }
 
 type core[T any] struct{ client[T] }
@@ -40,11 +40,11 @@ func (s *core[T]) Prepare(v T, level float64) (publication, error) {
 	return publication{Msg: m, over: s.conn}, nil
 }
 
-func (s *core[T]) Write(ctx context.Context, _ egress.Key, items []egress.Item[publication]) error {
+func (s *core[T]) Write(ctx context.Context, _ connector.Key, items []connector.Item[publication]) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, egress.Patience)
+	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
 	if err := s.confirm(ctx, items); err != nil {
 		return errors.Join(fmt.Errorf("publishing to NATS: %w", err), s.Close())
@@ -54,7 +54,7 @@ func (s *core[T]) Write(ctx context.Context, _ egress.Key, items []egress.Item[p
 
 // confirm publishes what this connection has not carried, and waits until the server has seen it all.
 // Of a long backlog it takes a part, so that each try gets somewhere.
-func (s *core[T]) confirm(ctx context.Context, items []egress.Item[publication]) error {
+func (s *core[T]) confirm(ctx context.Context, items []connector.Item[publication]) error {
 	const most = 65536
 	sent := 0
 	for i := range items {
@@ -81,6 +81,6 @@ func (s *core[T]) confirm(ctx context.Context, items []egress.Item[publication])
 			items[i].Refused = cause
 		}
 	}
-	egress.AllWritten(items)
+	connector.AllWritten(items)
 	return nil
 }

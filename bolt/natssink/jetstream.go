@@ -11,14 +11,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // JetStream returns the constructor of a sink that publishes each epoch to the stream which takes the
 // subject, and waits until that has stored it. Each message's id is made of the epoch's key, so within
 // the stream's duplicate window a shadowed sink writes exactly once.
 func JetStream[T any](c Config[T]) func() bolt.Sink[T] {
-	return egress.Constructor(func() egress.Target[T, *nats.Msg] { return &stream[T]{client[T]{config: c}} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, *nats.Msg] { return &stream[T]{client[T]{config: c}} }, c.DeadLetter)
 }
 
 // window is the most messages that await their acknowledgement.
@@ -34,7 +34,7 @@ type stream[T any] struct{ client[T] }
 
 func (s *stream[T]) Prepare(v T, level float64) (*nats.Msg, error) { return s.config.message(v, level) }
 
-func (s *stream[T]) Write(ctx context.Context, key egress.Key, items []egress.Item[*nats.Msg]) error {
+func (s *stream[T]) Write(ctx context.Context, key connector.Key, items []connector.Item[*nats.Msg]) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (s *stream[T]) Write(ctx context.Context, key egress.Key, items []egress.It
 		return err
 	}
 	defer js.CleanupPublisher()
-	ctx, cancel := context.WithTimeout(ctx, egress.Patience)
+	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
 	for batch := range slices.Chunk(items, window) {
 		if err := s.publish(ctx, js, key, batch); err != nil {
@@ -54,11 +54,11 @@ func (s *stream[T]) Write(ctx context.Context, key egress.Key, items []egress.It
 }
 
 // publish sends a batch, and settles each message that the server answers for.
-func (s *stream[T]) publish(ctx context.Context, js jetstream.JetStream, key egress.Key, batch []egress.Item[*nats.Msg]) (failure error) {
+func (s *stream[T]) publish(ctx context.Context, js jetstream.JetStream, key connector.Key, batch []connector.Item[*nats.Msg]) (failure error) {
 	acks := make([]jetstream.PubAckFuture, len(batch))
 	for i := range batch {
 		m := *batch[i].Data // which the client changes, and goes on reading
-		m.Header = nats.Header{jetstream.MsgIDHeader: {key.ID(batch[i].Index)}, egress.LevelHeader: m.Header[egress.LevelHeader]}
+		m.Header = nats.Header{jetstream.MsgIDHeader: {key.ID(batch[i].Index)}, connector.LevelHeader: m.Header[connector.LevelHeader]}
 		// The client's own retries would put messages out of order.
 		ack, err := js.PublishMsgAsync(&m, jetstream.WithRetryAttempts(0))
 		if acks[i] = ack; blamesMessage(err) {

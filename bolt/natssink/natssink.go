@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // Config says where and how tuples are published.
@@ -32,7 +32,7 @@ type Config[T any] struct {
 }
 
 func (c *Config[T]) message(v T, level float64) (*nats.Msg, error) {
-	m := &nats.Msg{Subject: c.Subject, Header: nats.Header{egress.LevelHeader: {egress.FormatLevel(level)}}}
+	m := &nats.Msg{Subject: c.Subject, Header: nats.Header{connector.LevelHeader: {connector.FormatLevel(level)}}}
 	if c.Tokens != nil {
 		m.Subject = extend(m.Subject, c.Tokens(v))
 	}
@@ -40,7 +40,7 @@ func (c *Config[T]) message(v T, level float64) (*nats.Msg, error) {
 		return nil, fmt.Errorf("the subject has %d bytes, and the limit is %d", len(m.Subject), maxSubject)
 	}
 	var err error
-	m.Data, err = egress.Encode(c.Encode, v)
+	m.Data, err = connector.Encode(c.Encode, v)
 	return m, err
 }
 

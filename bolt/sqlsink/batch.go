@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // A statement takes at most this many rows, and this many values in all.
@@ -19,14 +19,14 @@ var errOverflow = errors.New("a sum does not fit in 64 bits")
 
 // entry is a tuple's row, with a number that it shares with those of the same key.
 type entry struct {
-	*egress.Item[row]
+	*connector.Item[row]
 	group int
 }
 
 // batches divides an epoch into statements. The rows of a key lie together and in order, so that they
 // can be combined: PostgreSQL lets no statement update a row twice, and within a transaction each
 // further update of a row is slower than the last.
-func (t *table[T]) batches(rows []egress.Item[row]) (batches [][]entry) {
+func (t *table[T]) batches(rows []connector.Item[row]) (batches [][]entry) {
 	entries := make([]entry, len(rows))
 	groups, count := map[string]int{}, 0
 	for i := range rows {

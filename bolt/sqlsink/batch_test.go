@@ -8,7 +8,7 @@ import (
 	_ "modernc.org/sqlite"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 	_ "github.com/gale-stream/gale/internal/seeded"
 )
 
@@ -41,16 +41,16 @@ func TestAnEpochHasTheEffectOfItsTuplesOneByOne(t *testing.T) {
 		}
 		combined, singly := open("combined"), open("singly")
 		text, number := rapid.SampledFrom([]string{"", " ", "a", "a ", `", "`}), rapid.Int64Range(-9, 9)
-		var items []egress.Item[row]
+		var items []connector.Item[row]
 		for i := range rapid.IntRange(0, 30).Draw(t, "tuples") {
 			r, err := singly.row(tuple{text.Draw(t, "a"), text.Draw(t, "b"), number.Draw(t, "last"), number.Draw(t, "n")}, rapid.Float64Range(0, 1).Draw(t, "level"))
 			require.NoError(t, err)
 			_, err = conn.ExecContext(t.Context(), singly.insert(1), r...)
 			require.NoError(t, err)
-			items = append(items, egress.Item[row]{Data: r, Index: i})
+			items = append(items, connector.Item[row]{Data: r, Index: i})
 		}
 		epoch++
-		require.NoError(t, writeEpoch(t.Context(), conn, combined, egress.Key{Writer: "w", Epoch: epoch}, items))
+		require.NoError(t, writeEpoch(t.Context(), conn, combined, connector.Key{Writer: "w", Epoch: epoch}, items))
 		var differing int
 		require.NoError(t, conn.QueryRowContext(t.Context(), `SELECT
 			(SELECT count(*) FROM (SELECT * FROM singly EXCEPT SELECT * FROM combined)) +

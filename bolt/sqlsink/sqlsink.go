@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // Config says where and how tuples are stored. Names are quoted, so they may hold any text, and in
@@ -46,7 +46,7 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return egress.Constructor(func() egress.Target[T, row] { return &database[T]{config: c} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, row] { return &database[T]{config: c} }, c.DeadLetter)
 }
 
 // row holds a value for each column of a table, in order.
@@ -86,7 +86,7 @@ func (d *database[T]) Close() error { return d.db.Close() }
 
 func (d *database[T]) Prepare(v T, level float64) (row, error) { return d.table.row(v, level) }
 
-func (d *database[T]) Write(ctx context.Context, key egress.Key, rows []egress.Item[row]) error {
+func (d *database[T]) Write(ctx context.Context, key connector.Key, rows []connector.Item[row]) error {
 	timeout := d.Timeout()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // transaction is one try at writing an epoch.
@@ -17,7 +17,7 @@ type transaction[T any] struct {
 
 // writeEpoch writes all the rows with their key, or none. If it finds rows that can never be written
 // it only marks them, so that they reach dead letters before the key says that the epoch is done.
-func writeEpoch[T any](ctx context.Context, conn *sql.Conn, t *table[T], key egress.Key, rows []egress.Item[row]) error {
+func writeEpoch[T any](ctx context.Context, conn *sql.Conn, t *table[T], key connector.Key, rows []connector.Item[row]) error {
 	sqlTx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func writeEpoch[T any](ctx context.Context, conn *sql.Conn, t *table[T], key egr
 		return fmt.Errorf("recording the epoch in %s: %w", t.epochs, err)
 	}
 	if !fresh {
-		egress.AllWritten(rows)
+		connector.AllWritten(rows)
 		return nil
 	}
 	for _, batch := range t.batches(rows) {
@@ -43,13 +43,13 @@ func writeEpoch[T any](ctx context.Context, conn *sql.Conn, t *table[T], key egr
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("committing to %s: %w", t.name, err)
 	}
-	egress.AllWritten(rows)
+	connector.AllWritten(rows)
 	return nil
 }
 
 // claim reports whether the epoch is still to be written. The lock that it takes makes any other
 // process with the same key wait for the outcome.
-func (tx *transaction[T]) claim(ctx context.Context, key egress.Key) (fresh bool, err error) {
+func (tx *transaction[T]) claim(ctx context.Context, key connector.Key) (fresh bool, err error) {
 	for _, statement := range tx.table.dialect.preamble() {
 		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			return false, err

@@ -17,9 +17,8 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
-	"github.com/gale-stream/gale/internal/egress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/ingress"
 	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
@@ -189,29 +188,29 @@ type target struct {
 	out     *journal[int]
 }
 
-func (t target) instance() egress.Target[int, int] { return t }
+func (t target) instance() connector.Target[int, int] { return t }
 
 func (target) Open(context.Context, bolt.Task) error   { return nil }
 func (target) Close() error                            { return nil }
 func (target) Timeout() time.Duration                  { return 0 }
 func (t target) Prepare(n int, _ float64) (int, error) { return t.prepare(n) }
 
-func (t target) Write(_ context.Context, _ egress.Key, items []egress.Item[int]) error {
+func (t target) Write(_ context.Context, _ connector.Key, items []connector.Item[int]) error {
 	for _, item := range items {
 		t.out.add(item.Data)
 	}
-	egress.AllWritten(items)
+	connector.AllWritten(items)
 	return nil
 }
 
-func (s *scene) decoding(format ingress.Format[int, int]) {
+func (s *scene) decoding(format connector.Format[int, int]) {
 	format.Locate = func(n int) string { return fmt.Sprint(n) }
 	s.sink(topology.AddSpout(s.Builder, "in", func() *decodingSpout { return &decodingSpout{format: format} }).Shuffle())
 }
 
 type decodingSpout struct {
-	format  ingress.Format[int, int]
-	decoder *ingress.Decoder[int, int]
+	format  connector.Format[int, int]
+	decoder *connector.Decoder[int, int]
 }
 
 func (d *decodingSpout) Open(_ context.Context, t spout.Task) error {
@@ -347,17 +346,17 @@ var entries = map[string]entry{
 		topology.AddSink(s.Builder, "shadowed", out.Shuffle(), func() withholder { return w }, topology.Shadowed())
 	}},
 	"a connector's Decode": {build: func(s *scene) {
-		s.decoding(ingress.Format[int, int]{Decode: func(n int) (int, error) { return s.trip(n), nil }})
+		s.decoding(connector.Format[int, int]{Decode: func(n int) (int, error) { return s.trip(n), nil }})
 	}},
 	"a spout's DeadLetter": {build: func(s *scene) {
-		s.decoding(ingress.Format[int, int]{Decode: refuseCulprit, DeadLetter: func(n int, _ error) { s.trip(n) }})
+		s.decoding(connector.Format[int, int]{Decode: refuseCulprit, DeadLetter: func(n int, _ error) { s.trip(n) }})
 	}},
 	"a connector's Encode": {notes: "out", build: func(s *scene) {
 		to := target{func(n int) (int, error) { return s.trip(n), nil }, &s.out}
-		topology.AddSink(s.Builder, "out", s.in().Shuffle(), egress.Constructor(to.instance, nil))
+		topology.AddSink(s.Builder, "out", s.in().Shuffle(), connector.NewSink(to.instance, nil))
 	}},
 	"a sink's DeadLetter": {notes: "out", build: func(s *scene) {
-		topology.AddSink(s.Builder, "out", s.in().Shuffle(), egress.Constructor(target{refuseCulprit, &s.out}.instance, func(n int, _ error) error {
+		topology.AddSink(s.Builder, "out", s.in().Shuffle(), connector.NewSink(target{refuseCulprit, &s.out}.instance, func(n int, _ error) error {
 			s.trip(n)
 			return nil
 		}))

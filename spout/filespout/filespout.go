@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -57,8 +57,8 @@ const (
 
 type fileSpout[T any] struct {
 	config  Config[T]
-	decoder *ingress.Decoder[Line, T]
-	outage  ingress.Outage
+	decoder *connector.Decoder[Line, T]
+	outage  connector.Outage
 	files   *fileSet
 }
 
@@ -69,8 +69,8 @@ func (s *fileSpout[T]) Open(_ context.Context, t spout.Task) error {
 	if s.config.MaxLine <= 0 {
 		s.config.MaxLine = defaultMaxLine
 	}
-	s.outage = ingress.Outage{Log: t.Log, Source: "a file"}
-	s.decoder = ingress.Format[Line, T]{
+	s.outage = connector.Outage{Log: t.Log, Source: "a file"}
+	s.decoder = connector.Format[Line, T]{
 		Decode: s.config.Decode, DeadLetter: s.config.DeadLetter,
 		Payload: func(l Line) []byte { return l.Text },
 		Locate:  func(l Line) string { return fmt.Sprintf("%s, line %d", l.Path, l.Number) },
@@ -144,8 +144,8 @@ func (s *fileSpout[T]) read(c *spout.Call[T], f *file) (more bool, err error) {
 	more, err = s.files.read(f, func(text []byte, tooLong bool) {
 		line := Line{Path: f.path, Number: f.lines, Text: text}
 		if tooLong {
-			s.decoder.Refuse(line, fmt.Errorf("the line is longer than MaxLine, %d bytes", s.config.MaxLine))
-		} else if v, ok := s.decoder.Decode(line); ok {
+			s.decoder.Refuse(c, line, spout.Position{}, fmt.Errorf("the line is longer than MaxLine, %d bytes", s.config.MaxLine))
+		} else if v, ok := s.decoder.Decode(c, line, spout.Position{}); ok {
 			c.EmitAt(v, spout.Position{Partition: f.partition, Offset: f.lines}, spout.Timing{})
 		}
 	})

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/kafkadial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -74,8 +74,8 @@ type topicSpout[T any] struct {
 	config  Config[T]
 	task    spout.Task
 	log     *slog.Logger
-	decoder *ingress.Decoder[*kgo.Record, T]
-	outage  ingress.Outage
+	decoder *connector.Decoder[*kgo.Record, T]
+	outage  connector.Outage
 
 	client   *kgo.Client
 	admin    *kadm.Client
@@ -103,8 +103,8 @@ func (s *topicSpout[T]) Open(ctx context.Context, t spout.Task) (err error) {
 		return errors.New("the Kafka spout's Options say what to consume; set Topic and Group instead")
 	}
 	s.task, s.log, s.partitions = t, t.Log, map[int32]*partition{}
-	s.outage = ingress.Outage{Log: t.Log, Source: "the topic " + s.config.Topic}
-	s.decoder = ingress.Format[*kgo.Record, T]{
+	s.outage = connector.Outage{Log: t.Log, Source: "the topic " + s.config.Topic}
+	s.decoder = connector.Format[*kgo.Record, T]{
 		Decode: s.config.Decode, DeadLetter: s.config.DeadLetter,
 		Payload: func(r *kgo.Record) []byte { return r.Value },
 		Locate:  func(r *kgo.Record) string { return fmt.Sprintf("%s, offset %d", s.name(r.Partition), r.Offset) },
@@ -189,7 +189,7 @@ func (s *topicSpout[T]) emit(c *spout.Call[T], fetched *kgo.FetchPartition) erro
 		if p.next = r.Offset + 1; r.Attrs.IsControl() {
 			continue
 		}
-		if v, ok := s.decoder.Decode(r); ok {
+		if v, ok := s.decoder.Decode(c, r, spout.Position{}); ok {
 			c.EmitAt(v, spout.Position{Partition: p.name, Offset: r.Offset}, spout.Timing{Arrival: r.Timestamp})
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -49,8 +49,8 @@ const (
 type coreSpout[T any] struct {
 	config  CoreConfig[T]
 	log     *slog.Logger
-	decoder *ingress.Decoder[Message, T]
-	outage  ingress.Outage
+	decoder *connector.Decoder[Message, T]
+	outage  connector.Outage
 	conn    atomic.Pointer[natsdial.Conn]
 	closed  atomic.Bool
 
@@ -69,7 +69,7 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 	}
 	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
 	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
-	s.outage = ingress.Outage{Log: t.Log, Source: "NATS"}
+	s.outage = connector.Outage{Log: t.Log, Source: "NATS"}
 	if err := s.subscribe(); natsdial.IsOutage(err) {
 		s.outage.Begin(err)
 	} else if err != nil {
@@ -156,7 +156,7 @@ func (s *coreSpout[T]) wait(c *spout.Call[T]) {
 
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	s.bytes.Add(-int64(len(m.Data)))
-	if v, ok := s.decoder.Decode(m); ok {
+	if v, ok := s.decoder.Decode(c, m, spout.Position{}); ok {
 		c.EmitTimed(v, spout.Timing{Arrival: m.Time})
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -68,8 +68,8 @@ func JetStream[T any](c JetStreamConfig[T]) func() spout.Resumable[T] {
 type streamSpout[T any] struct {
 	config  JetStreamConfig[T]
 	log     *slog.Logger
-	decoder *ingress.Decoder[Message, T]
-	outage  ingress.Outage
+	decoder *connector.Decoder[Message, T]
+	outage  connector.Outage
 	spare   bool   // this task does not read
 	next    uint64 // the least sequence that is still to be emitted; 0 leaves that to the consumer
 	emitted uint64 // the sequence after the last tuple
@@ -85,7 +85,7 @@ func (s *streamSpout[T]) Open(_ context.Context, t spout.Task) error {
 	}
 	s.log, s.spare = t.Log, t.Index > 0
 	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
-	s.outage = ingress.Outage{Log: t.Log, Source: "the stream " + s.config.Stream}
+	s.outage = connector.Outage{Log: t.Log, Source: "the stream " + s.config.Stream}
 	if t.Index == 1 {
 		t.Log.Warn("only the first task of a JetStream spout reads")
 	}
@@ -110,7 +110,7 @@ func (s *streamSpout[T]) Next(c *spout.Call[T]) error {
 			return // it was emitted before, and is not acknowledged yet
 		}
 		s.next = m.Sequence + 1
-		if v, ok := s.decoder.Decode(m); ok {
+		if v, ok := s.decoder.Decode(c, m, spout.Position{}); ok {
 			s.emitted = s.next
 			c.EmitAt(v, spout.Position{Partition: s.config.Stream, Offset: int64(m.Sequence)}, spout.Timing{Arrival: m.Time})
 		}

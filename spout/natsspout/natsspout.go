@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/ingress"
+	"github.com/gale-stream/gale/connector"
 )
 
 // Message is what a spout has read.
@@ -22,8 +22,8 @@ type Message struct {
 	Sequence uint64
 }
 
-func format[T any](decode func(Message) (T, error), deadLetter func(Message, error)) ingress.Format[Message, T] {
-	return ingress.Format[Message, T]{
+func format[T any](decode func(Message) (T, error), deadLetter func(Message, error)) connector.Format[Message, T] {
+	return connector.Format[Message, T]{
 		Decode: decode, DeadLetter: deadLetter,
 		Payload: func(m Message) []byte { return m.Data },
 		Locate: func(m Message) string {

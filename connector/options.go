@@ -1,4 +1,4 @@
-package egress
+package connector
 
 import (
 	"fmt"
@@ -6,9 +6,9 @@ import (
 	"github.com/gale-stream/gale/bolt"
 )
 
-// Constructor returns the constructor of sinks that each write to a target of their own. newTarget must
+// NewSink returns the constructor of sinks that each write to a target of their own. newTarget must
 // do no I/O. deadLetter may be nil.
-func Constructor[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
+func NewSink[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
 	return func() bolt.Sink[T] { return newSink(newTarget(), deadLetter) }
 }
 

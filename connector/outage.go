@@ -1,4 +1,4 @@
-package ingress
+package connector
 
 import (
 	"context"

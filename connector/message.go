@@ -1,4 +1,4 @@
-package egress
+package connector
 
 import (
 	"encoding/json"

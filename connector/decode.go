@@ -1,6 +1,4 @@
-// Package ingress is what the spout connectors have in common: records that cannot be decoded, and
-// brokers that cannot be reached.
-package ingress
+package connector
 
 import (
 	"encoding/json"
@@ -10,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/spout"
 )
 
 // Format says how a connector's records, of type R, become tuples.
@@ -37,11 +36,11 @@ func (f Format[R, T]) Open(t bolt.Task) *Decoder[R, T] {
 	return &Decoder[R, T]{format: f, log: t.Log, dead: t.Counter("dead_letters")}
 }
 
-// Decode returns the tuple of a record. If there is none, the record has been refused.
-func (d *Decoder[R, T]) Decode(r R) (T, bool) {
+// Decode returns the tuple of a record. If there is none, the record has been refused. at is its position, or zero.
+func (d *Decoder[R, T]) Decode(c *spout.Call[T], r R, at spout.Position) (T, bool) {
 	v, err := d.decode(r)
 	if err != nil {
-		d.Refuse(r, err)
+		d.Refuse(c, r, at, err)
 	}
 	return v, err == nil
 }
@@ -56,9 +55,9 @@ func (d *Decoder[R, T]) decode(r R) (v T, err error) {
 	return decoded, err
 }
 
-// Refuse counts a record and gives it to dead letters. If there is no handler, or it panics, Refuse
-// logs one record a minute.
-func (d *Decoder[R, T]) Refuse(r R, cause error) {
+// Refuse counts a record and gives it to dead letters. If there is no handler, or it panics, the record
+// is a failed root, and one a minute is logged.
+func (d *Decoder[R, T]) Refuse(c *spout.Call[T], r R, at spout.Position, cause error) {
 	d.dead.Add(1)
 	d.count++
 	if d.format.DeadLetter != nil {
@@ -68,8 +67,9 @@ func (d *Decoder[R, T]) Refuse(r R, cause error) {
 		}
 		cause = fmt.Errorf("%w (the handler failed: %w)", cause, err)
 	}
+	c.Fail(at, fmt.Errorf("%s: %w", d.format.Locate(r), cause))
 	if time.Since(d.logged) >= time.Minute {
 		d.logged = time.Now()
-		d.log.Warn("a record cannot be decoded, and is skipped", "record", d.format.Locate(r), "error", cause, "so_far", d.count)
+		d.log.Warn("a record cannot be decoded, and counts as failed", "record", d.format.Locate(r), "error", cause, "so_far", d.count)
 	}
 }

@@ -1,6 +1,4 @@
-// Package egress is what the sink connectors have in common: it keeps an epoch's tuples until a
-// target has taken them, and hands those that it never will to dead letters.
-package egress
+package connector
 
 import (
 	"context"
