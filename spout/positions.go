@@ -24,6 +24,12 @@ func (c *Call[T]) EmitAt(v T, at Position, t Timing) {
 	(*call.Source[T])(c).AddAt(&v, at.Partition, at.Offset, (*call.Timing)(&t))
 }
 
+// Skip moves a partition's position past offsets that hold nothing to emit, such as the markers of
+// transactions. last is the last of them. They are no roots, and lower no level.
+func (c *Call[T]) Skip(last Position) {
+	(*call.Source[T])(c).Notify(call.Notice{Placed: true, Partition: last.Partition, Offset: last.Offset})
+}
+
 // MaxNote is the most bytes of a note.
 const MaxNote = 4 << 10
 

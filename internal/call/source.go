@@ -38,7 +38,8 @@ type Intake[T any] interface {
 	Annotate(partition, note string)
 }
 
-// Notice is what a spout says in place of a tuple: that some records yield none, or that a partition is gone.
+// Notice is what a spout says in place of a tuple: that some records yield none, that a position has
+// moved, or that a partition is gone.
 type Notice struct {
 	// Forget is set if the partition is gone. The fields after Partition then mean nothing.
 	Forget    bool
@@ -47,7 +48,7 @@ type Notice struct {
 	Offset  int64
 	Placed  bool
 	Outcome outcome.Outcome
-	// Records is negative if their number is unknown.
+	// Records is negative if their number is unknown, and 0 if the notice is about no record.
 	Records int64
 	Cause   error
 }

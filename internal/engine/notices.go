@@ -51,6 +51,9 @@ func (s *source[T]) heed(a *arrival, values []T) {
 	s.locate(at, values)
 	if n.Forget {
 		s.forget(n.Partition)
+	}
+	if n.Records == 0 {
+		s.recordless++
 		return
 	}
 	v := verdict{Cause: wire.Cause{Outcome: n.Outcome, Component: s.c.id, Error: n.cause}}
@@ -68,7 +71,7 @@ func (s *source[T]) heed(a *arrival, values []T) {
 		s.haltBeforeLoss(s.nameRecord(at.salt+uint64(at.offset)), v.Cause)
 	case halts: // the records cannot come back, and no result is computed from them
 		account.gap = account.gap.Plus(perfguard.Tally{Roots: roots, Shortfall: float64(roots), Uncounted: n.Records < 0})
-	case n.Outcome == outcome.Failed && s.before == 0 && a.first == s.undecoded:
+	case n.Outcome == outcome.Failed && s.before == 0 && a.first == s.undecoded+s.recordless:
 		if s.undecoded++; s.undecoded == 1 {
 			s.firstFault = n.cause
 		} else if s.undecoded == mostUndecoded {

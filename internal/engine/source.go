@@ -75,6 +75,8 @@ type source[T any] struct {
 	// undecoded counts the source's first records, as far as they have all failed, and firstFault says why.
 	undecoded  uint64
 	firstFault string
+	// recordless counts the notices that stand for no record.
+	recordless uint64
 	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
 	sweepAt deadline.Instant
 	// exhausted is set once the intake has ended and been emptied into the backlog.
@@ -166,7 +168,7 @@ func (s *source[T]) step() bool {
 	shed, admitted := s.shed(), s.repeat() || s.admit()
 	s.noteRefusal(admitted)
 	if s.exhausted && s.backlog.len()+s.repeats.len()+s.roots.inFlight+s.asides.waiting.len() == 0 {
-		if s.undecoded > 0 && s.undecoded == s.taken && s.intake.sawEOF() {
+		if s.undecoded > 0 && s.undecoded+s.recordless == s.taken && s.intake.sawEOF() {
 			s.haltUndecoded()
 		}
 		if s.halted {
