@@ -82,7 +82,7 @@ type Resumption struct {
 	Notes map[string]string
 
 	// These two are for a source that keeps a position of its own, as a consumer group does. One of them may
-	// be set if the spout has no checkpoint, and feeds keyed state that starts empty.
+	// be set if no checkpoint holds a position of the spout, and it feeds keyed state that starts empty.
 	//
 	// StartOver asks it to ignore that position, and to read from its configured start. Refusal is what
 	// Resume or Next should wrap and return if that position is past the configured start.

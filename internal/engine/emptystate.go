@@ -16,9 +16,15 @@ import (
 // since a run that ends emits them all.
 func (s *source[T]) resumption(pieces map[string][]checkpoint.Piece) spout.Resumption {
 	r := spout.Resumption{CommitsAtEnd: s.commitsAtEnd()}
+	own := pieces[s.c.Name]
+	if slices.ContainsFunc(own, func(p checkpoint.Piece) bool { return len(p.Positions) > 0 }) {
+		return r
+	}
+	// Epochs commit while a spout still waits for its source. Such a checkpoint has settled nothing.
+	unsettled := len(own) > 0
 	var empty, unchosen []string
 	for _, c := range s.c.downstream {
-		if c.Calls.Stateful && c.Calls.Window == "" && len(pieces[c.Name]) == 0 {
+		if c.Calls.Stateful && c.Calls.Window == "" && (unsettled || len(pieces[c.Name]) == 0) {
 			empty = append(empty, c.Name)
 			if !slices.Contains(s.w.dropped, c.Name) {
 				unchosen = append(unchosen, c.Name)
@@ -26,7 +32,7 @@ func (s *source[T]) resumption(pieces map[string][]checkpoint.Piece) spout.Resum
 		}
 	}
 	switch {
-	case len(pieces[s.c.Name]) > 0 || len(empty) == 0:
+	case len(empty) == 0:
 	case s.w.fresh || slices.Contains(s.w.dropped, s.c.Name):
 		r.StartOver = true
 	case len(unchosen) > 0:
