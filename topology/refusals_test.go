@@ -86,7 +86,7 @@ func TestAConstructorThatPanicsAtBuildIsAFault(t *testing.T) {
 
 func TestBuildCallsNoOtherConstructor(t *testing.T) {
 	_, err := topology.Build("test", func(b *topology.Builder) {
-		topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(1)).Shuffle(), func() bolt.Sink[int] {
+		topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(1)).Shuffle(), func() bolt.Func[int, bolt.None] {
 			t.Error("the constructor was called")
 			return nil
 		})

@@ -25,13 +25,13 @@ func TestRewindCommitsNoEpochThatASlowBoltStillHolds(t *testing.T) {
 			rows := topology.AddBolt(b, "row", sums.Global(), bolt.Map(func(sum int) (count, error) { return count{N: sum}, nil }))
 			topology.AddSink(b, "db", rows.Global(), db.sink, topology.Shadowed())
 		}
-		first := from(store, checkpoint.Record{}, topology.Recovery(topology.Rewind)).start(t, build)
+		first := storing(store, checkpoint.Record{}, topology.Recovery(topology.Rewind)).start(t, build)
 		time.Sleep(4500 * ms)
 		first.Hold(true)
 		first.Close()
 		record, _ := first.Committed()
 		require.Positive(t, record.Epoch)
-		from(store, record, topology.Recovery(topology.Rewind)).start(t, build).finish()
+		storing(store, record, topology.Recovery(topology.Rewind)).start(t, build).finish()
 		total := 0
 		for row, times := range db.rows {
 			total += row.N * times
@@ -111,7 +111,7 @@ func TestStateThatIsLostAfterItsLastEpochLowersTheNextRunsLevel(t *testing.T) {
 		r.Hold(false)
 		r.finish()
 
-		from(store, r.Latest().Ended(true)).start(t, totals(tape{count: tapeLength, partitions: 1, burst: 500}, &after)).finish()
+		storing(store, r.Latest().Ended(true)).start(t, totals(tape{count: tapeLength, partitions: 1, burst: 500}, &after)).finish()
 		all := after.all()
 		require.Less(t, len(all), tapeLength)
 		assert.InDelta(t, float64(len(all))/tapeLength, all[0].Level, 1e-9)
@@ -123,20 +123,21 @@ func TestAnInputThatHasEndedIsReadOnOnlyByANewSubmission(t *testing.T) {
 		store := new(rig.Store)
 		released := func(r checkpoint.Record, numbers int) (int, checkpoint.Record) {
 			var results journal[result]
-			run := from(store, r).start(t, totals(tape{count: numbers, partitions: 1, burst: 1}, &results))
+			run := storing(store, r).start(t, totals(tape{count: numbers, partitions: 1, burst: 1}, &results))
 			run.finish()
 			r, _ = run.Committed()
 			return len(results.all()), r
 		}
 		_, ended := released(checkpoint.Record{}, 3)
+		const repeated = 3 // after a crash, the last epoch may not have been written
 		for name, c := range map[string]struct {
 			from checkpoint.Record
 			want int
 		}{
 			"after a rebalance":      {ended.Ended(true), 0},
-			"after a crash":          {ended.Ended(false).Without(nil), 0},
+			"after a crash":          {ended.Ended(false).Without(nil), repeated},
 			"a new version":          {ended.Ended(true).Without(nil), 5},
-			"with positions dropped": {ended.Ended(false).Without([]string{"in"}), 5},
+			"with positions dropped": {ended.Ended(false).Without([]string{"in"}), repeated + 5},
 		} {
 			got, _ := released(c.from, 5)
 			assert.Equal(t, c.want, got, name)

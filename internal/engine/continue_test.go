@@ -37,7 +37,7 @@ func (s sightings) EndEpoch(c *bolt.Call[count], e bolt.Epoch) error {
 // that takes a moment. Whenever one is killed, something is on its way.
 func threeWorkers(store checkpoint.Store, placement []int, settings ...topology.Setting) cluster {
 	return cluster{
-		settings: append(settings, topology.Workers(3), topology.EpochLength(10*ms)),
+		settings: append([]topology.Setting{topology.Recovery(topology.Continue), topology.Workers(3), topology.EpochLength(10 * ms)}, settings...),
 		networks: func(n int) []rig.Network {
 			return rig.Memory(n, func(int, int, bool) time.Duration { return 100 * time.Microsecond })
 		},

@@ -64,6 +64,9 @@ func (t *task) finish(terms *wire.Terms, epoch uint64, tickets ...wire.Ticket) {
 
 // miss ends a tuple that will not be finished.
 func (t *task) miss(h *wire.Header, epoch uint64, cause wire.Cause) {
+	if t.w.ctx.Err() != nil { // the worker's own end makes calls fail, which must not pass for the tuple's fault
+		return
+	}
 	if h.Owner == wire.NoOwner {
 		t.stats.Spoiled++
 		t.stats.NoteError(cause.Error)

@@ -358,7 +358,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 	require.EqualValues(t, s.spouts*s.roots, ledger.Emitted)
 	timeless := !s.live || s.within != 3*ms
 	seen, observed := map[int]bool{}, outcome.Ledger{Emitted: ledger.Emitted}
-	truths := map[uint64]perfguard.Tally{}
+	truths := map[[2]uint64]perfguard.Tally{} // by epoch and spout
 	for _, root := range roots.all() {
 		require.False(t, seen[root.Value], "root %d has two outcomes", root.Value)
 		seen[root.Value] = true
@@ -371,15 +371,20 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 		require.Equal(t, root.Outcome.Finished(), root.Level >= guarantee, "%+v", root)
 		require.Equal(t, root.Outcome.OnTime(), root.Component == "", "%+v", root)
 		require.False(t, root.Outcome.OnTime() && s.within > 0 && root.Latency > s.within, "%+v is not on time", root)
-		tally := truths[epochs[root.Value]]
+		key := [2]uint64{epochs[root.Value], uint64(root.Value / s.roots)}
+		tally := truths[key]
 		tally.Add(root.Level, 1)
-		truths[epochs[root.Value]] = tally
+		truths[key] = tally
 	}
 	require.Equal(t, ledger, observed)
 	if timeless {
 		require.Len(t, epochs, s.spouts*s.roots, "every root reaches the shadowed sink")
 		for epoch, level := range released {
-			require.InDelta(t, truths[epoch].Level(), level, 1e-9, "the level of epoch %d", epoch)
+			lowest := 1.0
+			for spout := range uint64(s.spouts) {
+				lowest = min(lowest, truths[[2]uint64{epoch, spout}].Level())
+			}
+			require.InDelta(t, lowest, level, 1e-9, "the level of epoch %d", epoch)
 		}
 	}
 }

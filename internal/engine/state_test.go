@@ -130,7 +130,7 @@ func (x *transaction) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) (err error) {
 }
 
 // from returns workers that go on from a checkpoint.
-func from(store checkpoint.Store, r checkpoint.Record, settings ...topology.Setting) cluster {
+func storing(store checkpoint.Store, r checkpoint.Record, settings ...topology.Setting) cluster {
 	return cluster{settings: settings, tune: func(cfg *engine.Config) { cfg.Store, cfg.From = store, r }}
 }
 
@@ -141,7 +141,7 @@ func TestCountsStayExactFromTwoToFiveToThreeTasks(t *testing.T) {
 		var record checkpoint.Record
 		var emitted uint64
 		for _, tasks := range []int{2, 5, 3} {
-			r := from(store, record).start(t, func(b *topology.Builder) {
+			r := storing(store, record).start(t, func(b *topology.Builder) {
 				in := topology.AddSpout(b, "in", tape{count: keys * each, partitions: 6, pause: 100 * ms, burst: 100}.spout, topology.Parallelism(tasks))
 				topology.AddSink(b, "db", counter(b, in, keys, tasks).Shuffle(), db.sink, topology.Shadowed())
 			})
@@ -172,7 +172,7 @@ func TestRewindWritesEachResultOnceWhereverItIsStopped(t *testing.T) {
 		onFakeClock(t, func(*testing.T) {
 			for life := range len(lives) + 1 {
 				size := sizes[4*life:]
-				workers := from(store, record, topology.Recovery(topology.Rewind), topology.EpochLength(50*ms), topology.Workers(size[0]))
+				workers := storing(store, record, topology.Recovery(topology.Rewind), topology.EpochLength(50*ms), topology.Workers(size[0]))
 				workers.networks = func(n int) []rig.Network { return rig.Memory(n, func(int, int, bool) time.Duration { return 3 * ms }) }
 				r := workers.start(rt, func(b *topology.Builder) {
 					in := topology.AddSpout(b, "in", tape{count: keys * each, partitions: 4, pause: 11 * ms, burst: 2}.spout, topology.Parallelism(size[1]))

@@ -220,7 +220,7 @@ func (d *decodingSpout) Open(_ context.Context, t spout.Task) error {
 
 func (d *decodingSpout) Next(c *spout.Call[int]) error {
 	for record := range sceneRoots {
-		if n, ok := d.decoder.Decode(record); ok {
+		if n, ok := d.decoder.Decode(c, record, spout.Position{}); ok {
 			c.Emit(n)
 		}
 	}
@@ -345,10 +345,10 @@ var entries = map[string]entry{
 		out, w := s.tapped(topology.AddBolt(s.Builder, "bolt", s.in().Shuffle(), bolt.Map(refuseCulprit))), withholder{s.once()}
 		topology.AddSink(s.Builder, "shadowed", out.Shuffle(), func() withholder { return w }, topology.Shadowed())
 	}},
-	"a connector's Decode": {build: func(s *scene) {
+	"a connector's Decode": {fails: "in", build: func(s *scene) {
 		s.decoding(connector.Format[int, int]{Decode: func(n int) (int, error) { return s.trip(n), nil }})
 	}},
-	"a spout's DeadLetter": {build: func(s *scene) {
+	"a spout's DeadLetter": {fails: "in", build: func(s *scene) {
 		s.decoding(connector.Format[int, int]{Decode: refuseCulprit, DeadLetter: func(n int, _ error) { s.trip(n) }})
 	}},
 	"a connector's Encode": {notes: "out", build: func(s *scene) {

@@ -104,7 +104,7 @@ func (w chronicler) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
 func TestAHandOverStopsTheWatermarkAtTheSameEpochInATaskThatIsBehind(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		var prompt, behind journal[int64]
-		r := from(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
+		r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
 			source := func(name string, first int64) topology.Stream[int] {
 				in := topology.AddSpout(b, name, tape{count: 1000, partitions: 1, pause: 300 * ms, burst: 1}.spout)
 				return topology.EventTime(in, func(n int) time.Time { return time.Unix(first+int64(n), 0) }, topology.Watermarks{})
@@ -153,7 +153,7 @@ func TestASinkThatWaitsForCommitsIsToldTheEventTimeOfWhatItIsGiven(t *testing.T)
 	onFakeClock(t, func(t *testing.T) {
 		store := new(rig.Store)
 		start := func(r checkpoint.Record, stamps *journal[stamp]) *run {
-			return from(store, r, topology.Recovery(topology.Rewind), topology.EpochLength(20*ms)).start(t, func(b *topology.Builder) {
+			return storing(store, r, topology.Recovery(topology.Rewind), topology.EpochLength(20*ms)).start(t, func(b *topology.Builder) {
 				in := topology.AddSpout(b, "in", tape{count: 100, partitions: 1, pause: 7 * ms, burst: 1}.spout)
 				topology.EventTime(in, func(n int) time.Time { return time.Unix(int64(n), 0) }, topology.Watermarks{Lag: time.Second})
 				topology.AddSink(b, "out", in.Global(), func() *stamper { return &stamper{stamps: stamps} }, topology.Shadowed())

@@ -123,16 +123,17 @@ func (s *Store[T]) Take(epoch uint64) []Result[T] {
 func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
 	var roots uint64
 	for i := range s.Sources {
-		var t Tally
-		switch source := &s.Sources[i]; {
-		case r.Recalls && source.feedsState():
-			t = source.Sum(1)
-		case r.Rooted:
-			t = source.present
-		default:
+		source := &s.Sources[i]
+		t := source.present
+		if !r.Rooted {
 			t = source.Sum(r.From)
 		}
-		levels, roots = append(levels, t.Bound()), roots+t.Roots
+		level := t.Bound()
+		if r.Recalls && source.feedsState() { // a long, whole past does not excuse a bad epoch
+			t = source.Sum(1)
+			level = min(level, t.Bound())
+		}
+		levels, roots = append(levels, level), roots+t.Roots
 	}
 	for i := 0; roots == 0 && i < len(levels); i++ { // damage has no roots to show in
 		levels[i] *= 1 - s.Sources[i].damage.Loss

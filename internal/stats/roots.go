@@ -83,6 +83,9 @@ func (s *Snapshot) Rewind(of *spec.Spec, committed *checkpoint.Books) {
 			roots.Misses = own.Misses
 			rewind(&roots.Ledger, &roots.Tally, own)
 		default:
+			if own.Ledger.Emitted < roots.Ledger.Emitted { // some have lost their effect, even if the spout had ended
+				roots.Tally.Uncounted = true
+			}
 			kept := checkpoint.Books{Ledger: roots.Ledger, Tally: roots.Tally, Misses: roots.Misses}
 			books.Add(kept.In(of.ApplicationIndex(c.Application)))
 		}

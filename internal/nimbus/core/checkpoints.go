@@ -77,12 +77,14 @@ func (t *Topology) closeCheckpoint(drained bool) {
 }
 
 // unfinished reports whether t has ended with a checkpoint that a start from nothing would not make up for:
-// it has halted in order to go on from there, or has acknowledged records whose results are only there.
+// it has halted in order to go on from there, has acknowledged records whose results are only there, or was
+// to go on from there and never started.
 func (t *Topology) unfinished() bool {
 	if t == nil || t.live() || t.Checkpoint.Epoch == 0 || t.Checkpoint.Clean && !t.Checkpoint.Interrupted {
 		return false
 	}
-	return t.Failure != nil && t.Failure.Withholds || slices.ContainsFunc(t.Spec.Components, func(c spec.Component) bool { return c.Source.Commits })
+	acknowledges := slices.ContainsFunc(t.Spec.Components, func(c spec.Component) bool { return c.Source.Commits })
+	return t.Failure.Withholding() || acknowledges || t.Started.IsZero()
 }
 
 // Checkpoints returns those of all topologies, and the latest epoch of each that may commit more.
