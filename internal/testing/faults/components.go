@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"strconv"
@@ -32,9 +33,11 @@ func (s *subscriber) Open(context.Context, spout.Task) error {
 	return nil
 }
 
-func (s *subscriber) Next(c *spout.Call[ID]) error { return s.emit(c, c.Emit) }
+func (s *subscriber) Next(c *spout.Call[ID]) error {
+	return s.emit(c, func(ID) spout.Position { return spout.Position{} })
+}
 
-func (s *subscriber) emit(c *spout.Call[ID], emit func(ID)) error {
+func (s *subscriber) emit(c *spout.Call[ID], position func(ID) spout.Position) error {
 	if err := s.process.Proceed(); err != nil {
 		return err
 	}
@@ -45,13 +48,34 @@ func (s *subscriber) emit(c *spout.Call[ID], emit func(ID)) error {
 		sleep(c.Context(), s.nextBurst())
 	}
 	for ; s.next < end; s.next++ {
-		emit(ID{s.partition, s.next})
+		id := ID{s.partition, s.next}
+		switch at := position(id); {
+		case s.Source.Flawed && id.Undecodable():
+			s.excuse(id)
+			c.Fail(at, errors.New("undecodable"))
+		case s.Source.Flawed && id.Removed():
+			s.excuse(id)
+			c.Lose(at, 1, errors.New("removed"))
+		case s.Source.Resumes:
+			c.EmitAt(id, at, spout.Timing{})
+		default:
+			c.Emit(id)
+		}
 	}
 	return nil
 }
 
 // reader is a spout that resumes. Each task reads the partition with its index.
-type reader struct{ subscriber }
+type reader struct {
+	subscriber
+	// note is the latest that it has given, or been given back.
+	note string
+}
+
+// noteEvery is how many events share a note.
+const noteEvery = 10
+
+func (r *reader) Prepare(how spout.Resumption) { r.note = how.Notes[strconv.Itoa(r.partition)] }
 
 func (r *reader) Open(_ context.Context, t spout.Task) error {
 	r.partition = t.Index
@@ -60,14 +84,23 @@ func (r *reader) Open(_ context.Context, t spout.Task) error {
 
 func (r *reader) Resume(_ context.Context, from spout.Positions) error {
 	if r.next = int(from[strconv.Itoa(r.partition)]); r.next > 0 {
+		if want := strconv.Itoa((r.next - 1) / noteEvery); r.note != want {
+			r.wrong("partition %d resumes at %d with the note %q, not %q", r.partition, r.next, r.note, want)
+		}
+		r.note = ""
 		r.next += map[Bug]int{ResumesLate: 1, ResumesEarly: -1, NeverResumes: math.MaxInt32}[r.Bug]
 	}
 	return nil
 }
 
 func (r *reader) Next(c *spout.Call[ID]) error {
-	return r.emit(c, func(id ID) {
-		c.EmitAt(id, spout.Position{Partition: strconv.Itoa(id.Partition), Offset: int64(id.Offset)}, spout.Timing{})
+	return r.emit(c, func(id ID) spout.Position {
+		at := spout.Position{Partition: strconv.Itoa(id.Partition), Offset: int64(id.Offset)}
+		if note := strconv.Itoa(id.Offset / noteEvery); note != r.note {
+			r.note = note
+			c.Annotate(at.Partition, note)
+		}
+		return at
 	})
 }
 

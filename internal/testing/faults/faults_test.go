@@ -21,7 +21,7 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
-var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 31}
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 17, 31}
 
 func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	// drawn holds the values that each choice has taken.
@@ -36,7 +36,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	}
 	for _, seed := range usualSeeds {
 		s := faults.Draw(seed)
-		note(map[string]any{"nodes": s.Nodes, "pool": len(s.Job.Pipelines), "recovery": s.Job.Recovery, "timing": s.Job.Timing})
+		note(map[string]any{"nodes": s.Nodes, "pool": len(s.Job.Pipelines), "recovery": s.Job.Recovery, "mixed": mixed(s.Job), "timing": s.Job.Timing})
 		if s.Jam != nil {
 			note(map[string]any{"jam": s.Jam.Kind})
 		}
@@ -46,7 +46,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		for _, p := range s.Job.Pipelines {
 			note(map[string]any{
 				"aggregate": p.Aggregate, "collected": p.Collected, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
-				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce,
+				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce, "flawed": p.Source.Flawed,
 			})
 			for _, s := range p.Stages {
 				note(map[string]any{"shape": s.Shape, "grouping": s.Grouping, "io": s.IO, "retries": s.Retries, "partial": s.Partial, "marshals": s.Marshals})
@@ -54,10 +54,17 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4}
+	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4, "recovery": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}
+}
+
+// mixed reports whether a job rewinds by default, though one of its spouts cannot.
+func mixed(j faults.Job) bool {
+	return j.Recovery == "" &&
+		slices.ContainsFunc(j.Pipelines, func(p faults.Pipeline) bool { return !p.Source.Resumes }) &&
+		slices.ContainsFunc(j.Pipelines, func(p faults.Pipeline) bool { return p.Source.Resumes && !p.Source.Live })
 }
 
 func TestSeeds(t *testing.T) {

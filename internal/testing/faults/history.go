@@ -32,6 +32,12 @@ func (id ID) Achieved() float64 {
 	return 1
 }
 
+// Undecodable reports whether a flawed source fails on the event.
+func (id ID) Undecodable() bool { return id.Offset%29 == 13 }
+
+// Removed reports whether a flawed source has lost the event before it is read.
+func (id ID) Removed() bool { return id.Offset%31 == 17 }
+
 // Row is a result.
 type Row struct {
 	Key int
@@ -63,6 +69,8 @@ type Record struct {
 	Rows                  []Written
 	// Ledger is the sum of the last ledgers of all versions.
 	Ledger outcome.Ledger
+	// Uncounted is set if nimbus says that an unknown number of its roots were lost.
+	Uncounted bool
 	// Wrong holds what user code has seen that it must never see.
 	Wrong []string
 }
@@ -72,9 +80,8 @@ type History struct {
 	Records map[string]*Record
 	// Ledgers holds those that each version's status has shown, in order.
 	Ledgers [][]outcome.Ledger
-	// Deaths is set if nimbus says that a worker has died or a drain was cut short, and Uncounted if it says
-	// that an unknown number of roots were lost.
-	Deaths, Uncounted bool
+	// Deaths is set if nimbus says that a worker has died or a drain was cut short.
+	Deaths bool
 	// Faults counts those that found something to strike.
 	Faults int
 	// Stuck says what did not happen after the last fault had ended, if anything.

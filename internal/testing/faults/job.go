@@ -53,7 +53,7 @@ func (c code) source(b *topology.Builder) (events stream) {
 		opts = append(opts, topology.AtLeastOnce())
 	}
 	newSubscriber := func() *subscriber { return &subscriber{code: c} }
-	newReader := func() *reader { return &reader{*newSubscriber()} }
+	newReader := func() *reader { return &reader{subscriber: *newSubscriber()} }
 	switch {
 	case s.Resumes && s.Watched:
 		events = topology.AddSpout(b, "source", func() watchedReader { return watchedReader{newReader(), observer{c.outside}} }, opts...)

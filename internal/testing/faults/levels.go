@@ -17,14 +17,17 @@ func (o *oracle) levels() string {
 	if o.Aggregate == Windows {
 		return o.windowLevels()
 	}
+	if o.Aggregate == Running && o.Source.Resumes {
+		if text := o.runningLevels(); text != "" {
+			return text
+		}
+	}
 	// An epoch's events need not follow each other in their partition if they have priorities and no positions,
-	// or are repeated, or were meant for a dead task and have joined its successor's first epoch.
-	ordered := (o.Source.Resumes || !o.Source.Ranked) && (o.exact || o.Aggregate == Totals && !o.Source.AtLeastOnce)
-	for rest := o.Rows; len(rest) > 0 && o.Sink.Tasks == 1 && ordered; {
-		n := slices.IndexFunc(append(slices.Clip(rest), Written{}), func(row Written) bool { return row.Batch != rest[0].Batch })
-		epoch := rest[:n]
+	// or were meant for a dead task and have joined its successor's first epoch.
+	ordered := (o.Source.Resumes || !o.Source.Ranked) && (o.exact || o.Aggregate == Totals)
+	for _, epoch := range o.epochs() {
 		// A running total whose row went with a dead worker may be whole, and says nothing against the others.
-		if rest = rest[n:]; !o.exact && len(epoch) < keys {
+		if o.Sink.Tasks > 1 || !ordered || !o.exact && len(epoch) < keys {
 			continue
 		}
 		if text := o.overstates(epoch, o.spannedBy(epoch)); text != "" {
@@ -33,6 +36,39 @@ func (o *oracle) levels() string {
 	}
 	if o.Aggregate == Totals && (o.Sink.Tasks == 1 || o.exact) {
 		return o.overstates(o.results, len(o.input))
+	}
+	return ""
+}
+
+// epochs returns the rows of each write.
+func (o *oracle) epochs() (epochs [][]Written) {
+	for rest := o.Rows; len(rest) > 0; {
+		n := slices.IndexFunc(append(slices.Clip(rest), Written{}), func(row Written) bool { return row.Batch != rest[0].Batch })
+		epochs, rest = append(epochs, rest[:n]), rest[n:]
+	}
+	return epochs
+}
+
+// runningLevels checks that what a running count lacks has lowered its level, at the least by its share of all roots.
+func (o *oracle) runningLevels() string {
+	roots := float64(max(len(o.input), int(o.Ledger.Emitted)))
+	for _, epoch := range o.epochs() {
+		for _, row := range epoch {
+			event, counted, due := row.Events[0], 0, 0
+			for _, other := range epoch {
+				if other.Key == row.Key {
+					counted = max(counted, other.Count)
+				}
+			}
+			for offset := range event.Offset + 1 {
+				if (ID{event.Partition, offset}).Key() == row.Key {
+					due++
+				}
+			}
+			if lacking := float64(due - counted); row.Level > 1-lacking/roots+1e-9 {
+				return fmt.Sprintf("%+v lacks %v of %v events", row, lacking, roots)
+			}
+		}
 	}
 	return ""
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/outcome"
-	"github.com/gale-stream/gale/topology"
 )
 
 // A Rule is one of Gale's promises.
@@ -36,7 +35,7 @@ func Check(j Job, h History) (found []Violation) {
 		return []Violation{{Progress, h.Stuck}}
 	}
 	for _, shown := range h.Ledgers {
-		if text := checkLedgers(shown, j.Recovery); text != "" {
+		if text := checkLedgers(shown, j.rewinds()); text != "" {
 			found = append(found, Violation{Ledger, text})
 		}
 	}
@@ -62,14 +61,14 @@ func finished(l outcome.Ledger) int { return int(l.Complete + l.Partial + l.Late
 func missed(l outcome.Ledger) int   { return int(l.Rejected + l.Expired + l.Shed + l.Failed + l.Lost) }
 
 // checkLedgers checks those that one version has shown while it ran.
-func checkLedgers(shown []outcome.Ledger, recovery topology.RecoveryMode) string {
+func checkLedgers(shown []outcome.Ledger, rewinds bool) string {
 	var before outcome.Ledger
 	for _, l := range shown {
 		if finished(l)+missed(l) > int(l.Emitted) {
 			return fmt.Sprintf("%+v has more outcomes than roots", l)
 		}
 		for i, n := range counts(l) {
-			if n < counts(before)[i] && recovery != topology.Rewind {
+			if n < counts(before)[i] && !rewinds {
 				return fmt.Sprintf("%+v was shown after %+v", l, before)
 			}
 		}
@@ -83,7 +82,7 @@ type oracle struct {
 	Pipeline
 	*Record
 	History
-	// exact is set if deaths have cost nothing: there were none, or the job rewinds.
+	// exact is set if deaths have cost nothing: there were none, or the job and the spout rewind.
 	exact bool
 	// input holds the events that were there to be read, and results the rows that stand at the end.
 	input   []ID
@@ -93,7 +92,7 @@ type oracle struct {
 }
 
 func newOracle(j Job, p Pipeline, h History) *oracle {
-	o := &oracle{Pipeline: p, Record: h.Records[p.Name], History: h, exact: j.Recovery == topology.Rewind || !h.Deaths}
+	o := &oracle{Pipeline: p, Record: h.Records[p.Name], History: h, exact: j.rewinds() && p.Source.Resumes || !h.Deaths}
 	for partition, events := range o.Arrived {
 		if !p.Source.Resumes { // what arrived while nobody listened is no input
 			events = o.Read[partition]
@@ -166,9 +165,6 @@ func (o *oracle) straggles(id ID) bool { return o.Stragglers[id] && !o.Source.Re
 func some(ids []ID) []ID { return ids[:min(len(ids), 12)] }
 
 func (o *oracle) once() string {
-	if o.Source.AtLeastOnce && !o.exact {
-		return ""
-	}
 	for _, row := range o.Rows { // keyed state, under either recovery
 		for id, n := range timesIn([]Written{row}) {
 			if n > 1 {
@@ -176,15 +172,22 @@ func (o *oracle) once() string {
 			}
 		}
 	}
-	if !o.exact || o.Deaths && o.Sink.Shadow == 0 { // a plain sink repeats what came after the checkpoint
+	if o.Deaths && o.Sink.Shadow == 0 { // a plain sink repeats what came after the checkpoint
 		return ""
+	}
+	finals := map[int]bool{}
+	for _, row := range o.Rows {
+		if row.Final && finals[row.Key] {
+			return fmt.Sprintf("key %d has two final totals", row.Key)
+		}
+		finals[row.Key] = finals[row.Key] || row.Final
 	}
 	for id, n := range o.times {
 		if n > 1 {
 			return fmt.Sprintf("%v is in %d results", id, n)
 		}
 	}
-	if o.Aggregate == Running {
+	if o.Aggregate == Running && o.exact {
 		return o.runningCounts()
 	}
 	return ""
@@ -213,7 +216,7 @@ func (o *oracle) ledger() string {
 	switch {
 	case finished(l)+missed(l) != int(l.Emitted):
 		return "it does not balance"
-	case o.exact && (int(l.Emitted) != len(o.input) || l.Lost > 0 || o.Uncounted):
+	case o.exact && (int(l.Emitted) != len(o.input) || l.Lost > 0 && !o.Source.Flawed || o.Uncounted):
 		return fmt.Sprintf("there were %d events, and no death can have cost one (uncounted: %v)", len(o.input), o.Uncounted)
 	case o.exact && missing > missed(l):
 		return fmt.Sprintf("%d events are in no result", missing)

@@ -204,13 +204,12 @@ func (r *run) gather(h *History) {
 			h.Stuck = cmp.Or(h.Stuck, fmt.Sprintf("version %d does not finish: %v", s.Version, err))
 		}
 		h.Deaths = h.Deaths || s.Restarts > 0 || s.Cut
-		h.Uncounted = h.Uncounted || s.Stats.Tally.Uncounted
 		for i, o := range r.outsides {
-			ledger := s.Stats.Ledger
+			ledger, tally, record := s.Stats.Ledger, s.Stats.Tally, h.Records[o.Name]
 			if len(s.Stats.Applications) > i {
-				ledger = s.Stats.Applications[i].Ledger
+				ledger, tally = s.Stats.Applications[i].Ledger, s.Stats.Applications[i].Tally
 			}
-			h.Records[o.Name].Ledger = h.Records[o.Name].Ledger.Plus(ledger)
+			record.Ledger, record.Uncounted = record.Ledger.Plus(ledger), record.Uncounted || tally.Uncounted
 		}
 	}
 }

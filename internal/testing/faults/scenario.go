@@ -5,6 +5,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -31,13 +32,22 @@ type Scenario struct {
 // Job is a topology. With several pipelines it is a pool.
 type Job struct {
 	Workers, Slots int
-	Recovery       topology.RecoveryMode
-	Timing         topology.TimingMode
-	Policy         topology.PoolPolicy
-	Epoch          time.Duration
+	// Recovery is empty for the default.
+	Recovery topology.RecoveryMode
+	Timing   topology.TimingMode
+	Policy   topology.PoolPolicy
+	Epoch    time.Duration
 	// Credit, if not 0, is how many tuples one task may queue at another. Little of it fills queues at a low rate.
 	Credit    int
 	Pipelines []Pipeline
+}
+
+// rewinds reports whether the job is promised a rewind after a death.
+func (j Job) rewinds() bool {
+	return j.Recovery == topology.Rewind || slices.ContainsFunc(j.Pipelines, func(p Pipeline) bool {
+		s := p.Source
+		return j.Recovery == "" && s.Resumes && !s.Live || s.AtLeastOnce && (p.Aggregate != Each || p.Sink.Shadow > 0)
+	})
 }
 
 // stores reports whether the job writes to the store as it runs.
@@ -86,6 +96,8 @@ type Source struct {
 	Watched bool
 	// Dated gives its events a time, as windows need.
 	Dated bool
+	// Flawed makes some of its records undecodable, and has its source remove others unread.
+	Flawed bool
 }
 
 // Stage passes on each event that it is given, once.
@@ -163,7 +175,7 @@ func Draw(seed uint64) Scenario {
 	s := Scenario{Seed: seed, Nodes: pick(d, 1, 3, 3), Supervisors: pick(d, 3, 4), Latency: pick(d, ms/10, ms/2, 2*ms)}
 	s.Job = Job{
 		Workers: pick(d, 1, 2, 2, 3, 3), Slots: pick(d, 1, 2), Epoch: pick(d, 300*ms, time.Second, time.Second), Credit: pick(d, 0, 2, 8),
-		Recovery: pick(d, topology.Continue, topology.Rewind), Timing: pick(d, topology.Leased, topology.Leased, topology.PerTuple),
+		Recovery: pick(d, "", "", topology.Continue, topology.Continue, topology.Rewind), Timing: pick(d, topology.Leased, topology.Leased, topology.PerTuple),
 		Policy: pick(d, topology.FIFO, topology.EDF, topology.Weighted, topology.Estimated),
 	}
 	for _, name := range []string{"a", "b"}[:pick(d, 1, 1, 1, 2)] {
@@ -179,7 +191,7 @@ func (d dice) pipeline(name string, recovery topology.RecoveryMode) Pipeline {
 		Sink: Sink{Tasks: pick(d, 1, 1, 2), Shadow: pick(d, 0, 8, 1<<20, 1<<20)},
 	}
 	p.Source.Dated = p.Aggregate == Windows
-	p.Collected = p.Aggregate == Windows && recovery == topology.Rewind && d.oneIn(2)
+	p.Collected = p.Aggregate == Windows && p.Source.Resumes && d.oneIn(2)
 	for range pick(d, 1, 1, 2, 3) {
 		p.Stages = append(p.Stages, Stage{
 			Shape: pick(d, Single, Single, Single, Race, Join, Nested, Tapped), Tasks: pick(d, 1, 2, 3),
@@ -197,11 +209,11 @@ func (d dice) pipeline(name string, recovery topology.RecoveryMode) Pipeline {
 func (d dice) source(recovery topology.RecoveryMode) Source {
 	s := Source{
 		Tasks: pick(d, 1, 1, 2), Burst: pick(d, 1, 4, 12), Deadline: pick(d, 0, 400*ms, 2*time.Second), Guarantee: pick(d, 0, 0, 0.5, 1),
-		Live: d.oneIn(3), Ranked: d.oneIn(2), Watched: d.oneIn(3),
+		Live: d.oneIn(3), Ranked: d.oneIn(2), Watched: d.oneIn(3), Flawed: d.oneIn(4),
 	}
 	s.Period = time.Duration(s.Burst*s.Tasks) * 125 * ms
 	s.Resumes = recovery == topology.Rewind || !d.oneIn(4)
-	s.AtLeastOnce = recovery == topology.Continue && s.Resumes && d.oneIn(5)
+	s.AtLeastOnce = recovery != topology.Rewind && s.Resumes && d.oneIn(5)
 	if s.Resumes && d.oneIn(4) {
 		s.Backlog = 400 / s.Tasks
 	}
@@ -215,7 +227,7 @@ func (s Scenario) String() string {
 	var text strings.Builder
 	j := s.Job
 	fmt.Fprintf(&text, "seed %d: %d nodes, %d supervisors, %v apart\n", s.Seed, s.Nodes, s.Supervisors, s.Latency)
-	fmt.Fprintf(&text, "%d workers of %d slots, %s, %s timing, %s, epochs of %v, credit %d\n", j.Workers, j.Slots, j.Recovery, j.Timing, j.Policy, j.Epoch, j.Credit)
+	fmt.Fprintf(&text, "%d workers of %d slots, %s, %s timing, %s, epochs of %v, credit %d\n", j.Workers, j.Slots, cmp.Or(j.Recovery, "default recovery"), j.Timing, j.Policy, j.Epoch, j.Credit)
 	for _, p := range j.Pipelines {
 		fmt.Fprintf(&text, "pipeline %s\n  source %+v\n", p.Name, p.Source)
 		for i, stage := range p.Stages {
