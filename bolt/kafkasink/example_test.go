@@ -27,7 +27,8 @@ func Example() {
 		}), topology.Shadowed())
 	}))))
 
-	consumer := must(kgo.NewClient(kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.ConsumeTopics("orders")))
+	consumer := must(kgo.NewClient(kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.ConsumeTopics("orders"),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted())))
 	defer consumer.Close()
 	for _, r := range consumer.PollFetches(ctx).Records() {
 		fmt.Printf("%s: %s\n", r.Key, r.Value)

@@ -1,7 +1,8 @@
 // Package kafkasink produces tuples to a Kafka topic, with franz-go.
 //
-// It writes at the end of each epoch, and at least once. A record has its tuple's level in the header
-// Gale-Level. Its header Gale-Id is the same if a shadowed sink produces it again after a crash.
+// It writes at the end of each epoch, in transactions that also record how far it has come. So a consumer
+// that reads only committed records gets each result of a shadowed sink exactly once, and those of a key in
+// order. A record has its tuple's level in the header Gale-Level, and a unique name in Gale-Id.
 package kafkasink
 
 import (
@@ -9,10 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale-stream/gale/bolt"
@@ -23,10 +22,14 @@ import (
 // Config says where and how tuples are produced.
 type Config[T any] struct {
 	Brokers []string
-	// Options are the client's, such as kgo.DialTLSConfig, kgo.SASL and kgo.RecordPartitioner.
+	// Options are the client's, such as kgo.DialTLSConfig, kgo.SASL and kgo.RecordPartitioner. They must
+	// not set a transactional id, nor turn off idempotence.
 	Options []kgo.Opt
 
 	Topic string
+	// TransactionPrefix begins the sink's transactional ids, and the names of the consumer groups in which
+	// it records its progress. The default is "gale-". Set it to fit the cluster's ACLs.
+	TransactionPrefix string
 	// Key, if set, gives a record's key.
 	Key func(T) []byte
 	// Encode makes a record's value. The default is JSON.
@@ -38,38 +41,55 @@ type Config[T any] struct {
 
 // New returns the constructor of the sink.
 func New[T any](c Config[T]) func() bolt.Sink[T] {
-	return connector.NewSink(func() connector.Target[T, record] { return &topic[T]{config: c} }, c.DeadLetter)
+	c.TransactionPrefix = cmp.Or(c.TransactionPrefix, "gale-")
+	return connector.NewSink(func() connector.Target[T, record] {
+		return &topic[T]{config: c, budget: largestBudget}
+	}, c.DeadLetter)
 }
 
-// window is the most records that the client holds.
-const window = 8192
+const (
+	// largestBudget is the most bytes of a transaction, unless it has only one record.
+	largestBudget = 8 << 20
+	// overhead is what a record counts besides its key and value.
+	overhead = 128
+)
 
 type topic[T any] struct {
 	config Config[T]
-	client *kgo.Client
+	// options are those of each producer, besides its id.
+	options []kgo.Opt
+	// producer is nil at first, and after any failure.
+	producer *producer
+	// budget is the bytes of the next transaction. It adapts, so that a slow link too gets some through in time.
+	budget int
 }
 
-// record is a tuple on its way. Once the client has it, it stays there however long the broker is
-// down: only the client can send it again without a duplicate.
 type record struct {
 	key, value []byte
 	level      float64
-	outcome    chan error // nil unless the client has it
 }
 
-func (s *topic[T]) Open(ctx context.Context, t bolt.Task) (err error) {
+type item = connector.Item[record]
+
+func (s *topic[T]) Open(ctx context.Context, t bolt.Task) error {
 	if s.config.Topic == "" {
 		return errors.New("the Kafka sink needs a Topic")
 	}
-	s.client, err = kafkadial.NewClient(s.config.Brokers, s.config.Options,
-		[]kgo.Opt{kgo.MaxBufferedRecords(2 * window), kgo.MaxBufferedBytes(0)})
+	// The user's options come later, so they would replace this id.
+	id := s.config.TransactionPrefix
+	client, err := kafkadial.NewClient(s.config.Brokers, []kgo.Opt{kgo.TransactionalID(id)}, s.config.Options)
 	if err != nil {
 		return err
 	}
+	defer client.Close()
+	if client.OptValue(kgo.TransactionalID) != id {
+		return errors.New("the Kafka sink's Options set a transactional id; set TransactionPrefix instead")
+	}
+	s.options = producerOptions(s.config.Options, client)
+
 	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
-	if err := s.client.Ping(ctx); kafkadial.IsRefusal(err) {
-		s.client.Close()
+	if err := client.Ping(ctx); kafkadial.IsRefusal(err) {
 		return fmt.Errorf("connecting to Kafka: %w", err)
 	} else if err != nil {
 		t.Log.Warn("Kafka cannot be reached yet", "error", err)
@@ -80,8 +100,15 @@ func (s *topic[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 func (s *topic[T]) Timeout() time.Duration { return connector.Patience }
 
 func (s *topic[T]) Close() error {
-	s.client.Close()
+	s.disconnect()
 	return nil
+}
+
+func (s *topic[T]) disconnect() {
+	if s.producer != nil {
+		s.producer.client.Close()
+		s.producer = nil
+	}
 }
 
 func (s *topic[T]) Prepare(v T, level float64) (r record, err error) {
@@ -92,58 +119,73 @@ func (s *topic[T]) Prepare(v T, level float64) (r record, err error) {
 	return r, err
 }
 
-func (s *topic[T]) Write(ctx context.Context, key connector.Key, items []connector.Item[record]) error {
+// Write has one remedy for every failure, be it an outage, a commit with no reply, a rival or a topic that
+// was made anew: the next try has a new producer, which learns from Kafka what has been written.
+func (s *topic[T]) Write(ctx context.Context, key connector.Key, items []item) error {
 	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
-	for batch := range slices.Chunk(items, window) {
-		if err := s.produce(ctx, key, batch); err != nil {
-			return fmt.Errorf("producing to the topic %s: %w", s.config.Topic, err)
-		}
+	id := s.config.TransactionPrefix + key.Writer
+	err := s.connect(ctx, id)
+	if err == nil {
+		err = s.write(ctx, key, items)
+	}
+	if err != nil {
+		s.disconnect()
+		return fmt.Errorf("producing to the topic %s, as %q: %w", s.config.Topic, id, err)
 	}
 	return nil
 }
 
-// produce settles a batch. A broker refuses records in bulk, so each that is refused is tried again
-// alone before it is blamed.
-func (s *topic[T]) produce(ctx context.Context, key connector.Key, batch []connector.Item[record]) (failure error) {
-	for i := range batch {
-		if batch[i].Data.outcome == nil {
-			s.send(key, &batch[i])
-		}
+func (s *topic[T]) connect(ctx context.Context, id string) error {
+	if s.producer != nil && s.producer.id == id {
+		return nil
 	}
-	if err := s.client.Flush(ctx); err != nil {
-		return fmt.Errorf("no broker has answered: %w", err)
+	s.disconnect()
+	client, err := kafkadial.NewClient(s.config.Brokers, s.options, []kgo.Opt{kgo.TransactionalID(id)})
+	if err != nil {
+		return err
 	}
-	for i := range batch {
-		item := &batch[i]
-		err := <-item.Data.outcome
-		item.Data.outcome = nil
-		switch {
-		case err == nil:
-			item.Written = true
-		case !blamesRecord(err):
-			failure = cmp.Or(failure, err)
-		case len(batch) == 1:
-			item.Refused = err
-		case failure == nil:
-			failure = s.produce(ctx, key, batch[i:i+1])
-		}
-	}
-	return failure
+	s.producer = &producer{client: client, id: id, topic: s.config.Topic}
+	return s.producer.takeOver(ctx)
 }
 
-func (s *topic[T]) send(key connector.Key, item *connector.Item[record]) {
-	outcome := make(chan error, 1)
-	item.Data.outcome = outcome
-	s.client.TryProduce(context.Background(), &kgo.Record{
-		Topic: s.config.Topic, Key: item.Data.key, Value: item.Data.value,
-		Headers: []kgo.RecordHeader{
-			{Key: connector.LevelHeader, Value: []byte(connector.FormatLevel(item.Data.level))},
-			{Key: connector.IDHeader, Value: []byte(key.ID(item.Index))},
-		},
-	}, func(_ *kgo.Record, err error) { outcome <- err })
+// write settles the first items: those that were written before, or else a transaction's worth.
+func (s *topic[T]) write(ctx context.Context, key connector.Key, items []item) error {
+	p := s.producer
+	if p.open == nil && !p.written.covers(key.Epoch, items[0].Index) {
+		refused, err := s.stage(ctx, key, items)
+		if err != nil {
+			return err
+		}
+		// The commit waits for the next call. By then the dead letters have been handed over, which
+		// would never happen after a crash that followed the commit.
+		if refused > 0 && p.open != nil {
+			return nil
+		}
+	}
+	if err := p.commit(ctx); err != nil {
+		return err
+	}
+	for i := 0; i < len(items) && p.written.covers(key.Epoch, items[i].Index); i++ {
+		items[i].Written = true
+	}
+	return nil
 }
 
-func blamesRecord(err error) bool {
-	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord)
+// stage opens a transaction with as many items as the budget allows, and returns how many were refused.
+func (s *topic[T]) stage(ctx context.Context, key connector.Key, items []item) (refused int, err error) {
+	n := 1
+	for size := items[0].Data.size(); n < len(items) && size+items[n].Data.size() <= s.budget; n++ {
+		size += items[n].Data.size()
+	}
+	began := time.Now()
+	refused, err = s.producer.stage(ctx, key, items[:n])
+	if took := time.Since(began); err != nil || took > connector.Patience/2 {
+		s.budget = max(s.budget/2, overhead)
+	} else if took < connector.Patience/4 {
+		s.budget = min(s.budget*2, largestBudget)
+	}
+	return refused, err
 }
+
+func (r *record) size() int { return overhead + len(r.key) + len(r.value) }

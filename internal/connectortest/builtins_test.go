@@ -199,13 +199,8 @@ func kafkaSink(t *testing.T) boltRow {
 	return connector(func(name string) func() bolt.Sink[int] {
 		return kafkasink.New(kafkasink.Config[int]{Brokers: k.Brokers, Topic: name})
 	}, func(name string) (got []int) {
-		client := k.Client(kgo.ConsumeTopics(name))
-		for len(got) < int(k.Cluster.PartitionInfo(name, 0).HighWatermark) {
-			fetches := client.PollFetches(t.Context())
-			require.NoError(t, fetches.Err())
-			for r := range fetches.RecordsAll() {
-				got = append(got, parse(t, string(r.Value))...)
-			}
+		for _, r := range k.Committed(name) {
+			got = append(got, parse(t, string(r.Value))...)
 		}
 		return got
 	})

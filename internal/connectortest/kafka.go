@@ -3,7 +3,10 @@ package connectortest
 import (
 	"context"
 	"net"
+	"os"
+	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,4 +61,54 @@ func (k *Kafka) Client(options ...kgo.Opt) *kgo.Client {
 	require.NoError(k.t, err)
 	k.t.Cleanup(client.Close)
 	return client
+}
+
+// Committed returns the records of a topic that a consumer of committed records gets, partition by partition.
+func (k *Kafka) Committed(topic string) []*kgo.Record { return k.read(topic, kgo.ReadCommitted()) }
+
+// Logged is like Committed, with the records of aborted transactions.
+func (k *Kafka) Logged(topic string) []*kgo.Record { return k.read(topic, kgo.ReadUncommitted()) }
+
+func (k *Kafka) read(topic string, level kgo.IsolationLevel) (records []*kgo.Record) {
+	unread := map[int32]int64{}
+	for _, p := range k.Cluster.PartitionInfos(topic) {
+		if p.LastStableOffset > 0 {
+			unread[p.Partition] = p.LastStableOffset
+		}
+	}
+	client := k.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords())
+	defer client.Close()
+	for len(unread) > 0 {
+		fetches := client.PollFetches(k.t.Context())
+		require.NoError(k.t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			if !r.Attrs.IsControl() {
+				records = append(records, r)
+			}
+			if r.Offset+1 >= unread[r.Partition] {
+				delete(unread, r.Partition)
+			}
+		}
+	}
+	slices.SortStableFunc(records, func(a, b *kgo.Record) int { return int(a.Partition - b.Partition) })
+	return records
+}
+
+// Kcat returns a line for each committed record of a topic, as kcat prints it in the given format. That shares
+// no code with franz-go. If kcat is not installed it skips the test, or fails it if GALE_NEED_KCAT is set.
+func (k *Kafka) Kcat(topic, format string) []string {
+	path, err := exec.LookPath("kcat")
+	if err != nil {
+		require.Empty(k.t, os.Getenv("GALE_NEED_KCAT"), "GALE_NEED_KCAT is set, but kcat is not installed")
+		k.t.Skip("kcat is not installed")
+	}
+	ctx, cancel := context.WithTimeout(k.t.Context(), Patience)
+	defer cancel()
+	kcat := exec.CommandContext(ctx, path, "-F", os.DevNull, "-C", "-b", k.Brokers[0], "-t", topic, "-e", "-q", "-f", format+`\n`,
+		"-X", "isolation.level=read_committed", "-X", "check.crcs=true", "-X", "fetch.wait.max.ms=10")
+	var complaints strings.Builder
+	kcat.Stderr = &complaints
+	out, err := kcat.Output()
+	require.NoError(k.t, err, complaints.String())
+	return strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
 }
