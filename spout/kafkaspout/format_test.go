@@ -1,9 +1,13 @@
 package kafkaspout_test
 
 import (
+	"context"
+	"encoding/base64"
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/spout"
@@ -16,4 +20,49 @@ func TestStoredPositionsResume(t *testing.T) {
 	r.produce(0, 10)
 	got := connectortest.ReadFrom(t, kafkaspout.New(r.config), spout.Positions{"numbers/0": 4, "numbers/1": 2}, 4)
 	assert.Equal(t, []int{5, 7, 8, 9}, sorted(got))
+}
+
+func TestAStoredPositionPastTheEndStops(t *testing.T) {
+	r := newRig(t, 1)
+	r.produce(0, 3)
+	assert.ErrorContains(t, r.resume(spout.Positions{"numbers/0": 4}, nil).Wait(), "numbers/0 was read up to offset 4, but is now at 3")
+}
+
+// Nor are the notes changed. The second partition has no position, since its task had not begun.
+func TestStoredNotesResume(t *testing.T) {
+	r := newRig(t, 2)
+	r.produce(0, 6)
+	id := r.Cluster.TopicInfo("numbers").TopicID
+	note := base64.RawURLEncoding.EncodeToString(id[:])
+	for suffix, want := range map[string][]int{"": {4}, " from-start": {1, 3, 4, 5}} {
+		r.readToEnd(setup{})
+		reading := r.resume(spout.Positions{"numbers/0": 2}, map[string]string{"numbers/0": note + suffix})
+		require.NoError(t, reading.Wait())
+		assert.Equal(t, want, sorted(reading.Values()), suffix)
+	}
+}
+
+// resume reads to the end, as if a checkpoint held the positions and notes.
+func (r *rig) resume(from spout.Positions, notes map[string]string) *connectortest.Reading[int] {
+	config := r.config
+	config.StopAtEnd = true
+	return connectortest.Read(r.t, func() resumed { return resumed{kafkaspout.New(config)().(source), from, notes} }, setup{})
+}
+
+type source interface {
+	spout.Resumable[int]
+	spout.Opener
+	spout.Preparer
+	io.Closer
+}
+
+type resumed struct {
+	source
+	from  spout.Positions
+	notes map[string]string
+}
+
+func (r resumed) Resume(ctx context.Context, _ spout.Positions) error {
+	r.Prepare(spout.Resumption{Notes: r.notes})
+	return r.source.Resume(ctx, r.from)
 }

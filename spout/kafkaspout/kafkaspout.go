@@ -9,13 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale-stream/gale/connector"
@@ -33,15 +31,16 @@ type Config[T any] struct {
 	Topic string
 	// Group is the consumer group whose offsets are committed as epochs commit. It must have no members.
 	Group string
-	// Start applies to a partition that neither a checkpoint nor the group has an offset for.
+	// Start applies to a partition that neither a checkpoint nor the group has an offset for. A fresh start
+	// of keyed state ignores the group's.
 	Start Start
-	// StopAtEnd ends the input once the spout has caught up.
+	// StopAtEnd ends the input once the spout has caught up. It waits for transactions that were open at the start.
 	StopAtEnd bool
 
 	// Decode makes a tuple of a record. The default reads its value as JSON. A live spout's clock
 	// starts at the record's timestamp.
 	Decode func(*kgo.Record) (T, error)
-	// DeadLetter is given each record that Decode refuses. If it is nil, they are logged.
+	// DeadLetter is given each record that Decode refuses. If it is nil, they are failed roots.
 	DeadLetter func(r *kgo.Record, cause error)
 }
 
@@ -73,17 +72,20 @@ const (
 type topicSpout[T any] struct {
 	config  Config[T]
 	task    spout.Task
-	log     *slog.Logger
 	decoder *connector.Decoder[*kgo.Record, T]
 	outage  connector.Outage
 
 	client   *kgo.Client
 	admin    *kadm.Client
+	group    *group
 	surveyor *surveyor
 
 	from       spout.Positions
+	how        spout.Resumption
 	atFirst    int32 // how many partitions the topic first had; 0 until that is known
 	partitions map[int32]*partition
+	// note is stored with each position.
+	note note
 }
 
 func (s *topicSpout[T]) Open(ctx context.Context, t spout.Task) (err error) {
@@ -93,7 +95,7 @@ func (s *topicSpout[T]) Open(ctx context.Context, t spout.Task) (err error) {
 	s.client, err = kafkadial.NewClient(s.config.Brokers,
 		[]kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(time.Second)},
 		s.config.Options,
-		// A transaction's marker takes up an offset, so without it the spout would never seem caught up.
+		// A transaction's marker takes up an offset, which the position must get past.
 		[]kgo.Opt{kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())})
 	if err != nil {
 		return err
@@ -102,41 +104,68 @@ func (s *topicSpout[T]) Open(ctx context.Context, t spout.Task) (err error) {
 		s.client.Close()
 		return errors.New("the Kafka spout's Options say what to consume; set Topic and Group instead")
 	}
-	s.task, s.log, s.partitions = t, t.Log, map[int32]*partition{}
+	s.task, s.partitions = t, map[int32]*partition{}
 	s.outage = connector.Outage{Log: t.Log, Source: "the topic " + s.config.Topic}
 	s.decoder = connector.Format[*kgo.Record, T]{
 		Decode: s.config.Decode, DeadLetter: s.config.DeadLetter,
 		Payload: func(r *kgo.Record) []byte { return r.Value },
-		Locate:  func(r *kgo.Record) string { return fmt.Sprintf("%s, offset %d", s.name(r.Partition), r.Offset) },
+		Locate: func(r *kgo.Record) string {
+			return s.Locate(spout.Position{Partition: s.name(r.Partition), Offset: r.Offset})
+		},
 	}.Open(t)
 	s.admin = kadm.NewClient(s.client)
-	s.surveyor = startSurveyor(ctx, s.admin, s.config.Topic)
+	s.group = &group{admin: s.admin, name: s.config.Group, topic: s.config.Topic}
+	s.surveyor = startSurveyor(ctx, s.client, s.config.Topic)
 	return nil
 }
 
+// name returns what a partition is called in positions.
 func (s *topicSpout[T]) name(partition int32) string {
 	return s.config.Topic + "/" + strconv.Itoa(int(partition))
 }
 
+// number undoes name. It fails for a position that is left from another topic.
+func (s *topicSpout[T]) number(name string) (partition int32, ok bool) {
+	digits, ours := strings.CutPrefix(name, s.config.Topic+"/")
+	n, err := strconv.ParseInt(digits, 10, 32)
+	return int32(n), ours && err == nil
+}
+
+func (s *topicSpout[T]) Locate(at spout.Position) string {
+	return fmt.Sprintf("offset %d of %s", at.Offset, at.Partition)
+}
+
+func (s *topicSpout[T]) Prepare(r spout.Resumption) { s.how = r }
+
 func (s *topicSpout[T]) Resume(_ context.Context, from spout.Positions) error {
-	s.from = from
+	s.from = spout.Positions{}
+	for name, offset := range from {
+		if _, ours := s.number(name); ours {
+			s.from[name] = offset
+			s.note = s.note.merge(parseNote(s.how.Notes[name]))
+		}
+	}
+	s.how.StartOver = s.how.StartOver || s.note.fromStart
+	s.note.fromStart = s.how.StartOver || s.how.Refusal != nil
 	return nil
 }
 
 func (s *topicSpout[T]) Next(c *spout.Call[T]) error {
+	own := int32(s.task.Index)
 	if s.atFirst == 0 { // and so the task knows of no partition but the one that it would have first
-		c.Lag(s.name(int32(s.task.Index)), spout.Unreachable)
+		c.Lag(s.name(own), spout.Unreachable)
 	}
 	if found, ok := s.surveyor.latest(c.Context(), s.atFirst == 0); ok {
-		if err := s.learn(c.Context(), found); err != nil {
+		if err := s.learn(c, found); err != nil {
 			return err
 		}
+		s.surveyor.next(s.stalled())
 	}
 	if s.atFirst == 0 {
 		return nil
 	}
-	if s.partitions[int32(s.task.Index)] == nil {
-		c.Lag(s.name(int32(s.task.Index)), 0)
+	if s.partitions[own] == nil {
+		c.Lag(s.name(own), 0)
 	}
 	if s.report(c) && s.config.StopAtEnd {
 		return io.EOF
@@ -149,81 +178,21 @@ func (s *topicSpout[T]) report(c *spout.Call[T]) (caughtUp bool) {
 	caughtUp = true
 	for _, p := range s.partitions {
 		c.Lag(p.name, p.lag())
-		caughtUp = caughtUp && p.lag() == 0
+		caughtUp = caughtUp && p.caughtUp()
 	}
 	return caughtUp
 }
 
-func (s *topicSpout[T]) poll(c *spout.Call[T]) (err error) {
-	ctx, cancel := context.WithTimeout(c.Context(), pollWait)
-	defer cancel()
-	s.client.PollRecords(ctx, perCall).EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if err == nil {
-			err = s.emit(c, &fetched.FetchPartition)
-		}
-	})
-	return err
-}
-
-func (s *topicSpout[T]) emit(c *spout.Call[T], fetched *kgo.FetchPartition) error {
-	if loss, ok := errors.AsType[*kgo.ErrDataLoss](fetched.Err); ok {
-		return fmt.Errorf("%w; the spout cannot go on, since new records take offsets that it has read", loss)
-	}
-	p := s.partitions[fetched.Partition]
-	if p == nil { // as when the poll has timed out
-		return nil
-	}
-	if fetched.Err != nil {
-		p.fault = fetched.Err
-		s.outage.Begin(fmt.Errorf("%s: %w", p.name, fetched.Err))
-		return nil //nolint:nilerr // The client goes on trying.
-	}
-	p.fault, p.end = nil, max(p.end, fetched.LastStableOffset)
-	if fetched.LogStartOffset > p.next && len(fetched.Records) > 0 && fetched.Records[0].Offset > p.next {
-		s.warnOfRemoval(p, fetched.Records[0].Offset)
-	}
-	for _, r := range fetched.Records {
-		if r.Offset < p.next {
-			return p.pastTheEnd(r.Offset)
-		}
-		if p.next = r.Offset + 1; r.Attrs.IsControl() {
-			continue
-		}
-		if v, ok := s.decoder.Decode(c, r, spout.Position{}); ok {
-			c.EmitAt(v, spout.Position{Partition: p.name, Offset: r.Offset}, spout.Timing{Arrival: r.Timestamp})
-		}
-	}
-	return nil
-}
-
-func (s *topicSpout[T]) warnOfRemoval(p *partition, oldest int64) {
-	s.log.Warn("records left the topic before they were read", "partition", p.name, "from", p.next, "through", oldest-1)
-}
-
 func (s *topicSpout[T]) Commit(ctx context.Context, through spout.Positions) error {
-	var offsets kadm.Offsets
+	offsets := map[int32]int64{}
 	for name, offset := range through {
-		number, ours := strings.CutPrefix(name, s.config.Topic+"/")
-		if p, err := strconv.ParseInt(number, 10, 32); ours && err == nil {
-			offsets.AddOffset(s.config.Topic, int32(p), offset, -1)
+		if id, ours := s.number(name); ours {
+			offsets[id] = offset
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return s.commit(ctx, offsets)
-}
-
-func (s *topicSpout[T]) commit(ctx context.Context, offsets kadm.Offsets) error {
-	if len(offsets) == 0 {
-		return nil
-	}
-	err := s.admin.CommitAllOffsets(ctx, s.config.Group, offsets)
-	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) {
-		return fmt.Errorf("the group %q has members, so Kafka takes no offsets from the spout; stop them, or name another group: %w", s.config.Group, err)
-	} else if err != nil {
-		return fmt.Errorf("committing offsets of the group %q: %w", s.config.Group, err)
-	}
-	return nil
+	return s.group.commit(ctx, offsets)
 }
 
 func (s *topicSpout[T]) Close() error {

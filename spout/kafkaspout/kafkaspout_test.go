@@ -1,6 +1,7 @@
 package kafkaspout_test
 
 import (
+	"crypto/tls"
 	"slices"
 	"strconv"
 	"testing"
@@ -13,8 +14,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -37,6 +40,11 @@ var producing = []kgo.Opt{kgo.DefaultProduceTopic("numbers"), kgo.RecordPartitio
 func newRig(t *testing.T, partitions int, options ...kfake.Opt) *rig {
 	t.Parallel()
 	return rigOn(t, connectortest.StartKafka, partitions, options...)
+}
+
+// inMemory runs a test on a fake clock.
+func inMemory(t *testing.T, partitions int, test func(t *testing.T, r *rig)) {
+	bubble.Test(t, func(t *testing.T) { test(t, rigOn(t, connectortest.StartKafkaInMemory, partitions)) })
 }
 
 func rigOn(t *testing.T, start func(*testing.T, ...kfake.Opt) *connectortest.Kafka, partitions int, options ...kfake.Opt) *rig {
@@ -69,6 +77,15 @@ func (r *rig) readToEnd(s setup) []int {
 	reading := connectortest.Read(r.t, kafkaspout.New(config), s)
 	require.NoError(r.t, reading.Wait())
 	return sorted(reading.Values())
+}
+
+func (r *rig) reportAtEnd(s setup) *gale.Report {
+	r.t.Helper()
+	config := r.config
+	config.StopAtEnd = true
+	reading := connectortest.Read(r.t, kafkaspout.New(config), s)
+	require.NoError(r.t, reading.Wait())
+	return reading.Report()
 }
 
 // committed returns the sum of the group's offsets.
@@ -108,14 +125,10 @@ func TestTheCheckpointDecidesWhereReadingResumesWithAnyNumberOfTasks(t *testing.
 		require.NoError(t, reading.Drain())
 		assert.Equal(t, count(i*100, (i+1)*100), sorted(reading.Values()))
 	}
-	require.NoError(t, r.Cluster.DeleteTopic("numbers"))
-	require.NoError(t, r.Cluster.CreateTopic("numbers", 5, nil))
-	assert.ErrorContains(t, r.read(setup{State: state}).Wait(), "was read up to offset 80, but is now at 0")
 }
 
 func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
-	bubble.Test(t, func(t *testing.T) {
-		r := rigOn(t, connectortest.StartKafkaInMemory, 2)
+	inMemory(t, 2, func(t *testing.T, r *rig) {
 		r.produce(0, 100)
 		reading := r.read(setup{})
 		connectortest.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
@@ -172,7 +185,12 @@ func TestAbortedRecordsAndMarkersAreNotTuples(t *testing.T) {
 		require.NoError(t, r.client.EndTransaction(t.Context(), end))
 	}
 	r.config.DeadLetter = func(record *kgo.Record, _ error) { t.Errorf("offset %d is a dead letter", record.Offset) }
-	assert.Equal(t, count(10, 20), r.readToEnd(setup{}))
+	state := t.TempDir()
+	assert.Equal(t, count(10, 20), r.readToEnd(setup{State: state}))
+	assert.Equal(t, 33, r.committed(), "the group has no lag")
+
+	require.NoError(t, r.Cluster.DeleteRecords("numbers", 0, 33))
+	assert.Zero(t, r.reportAtEnd(setup{State: state}).Outcomes.Lost, "they were no unread records")
 }
 
 func TestUndecodableAndRemovedRecordsAreReported(t *testing.T) {
@@ -189,6 +207,7 @@ func TestUndecodableAndRemovedRecordsAreReported(t *testing.T) {
 	assert.Equal(t, []int64{10, 11}, dead.Values())
 	assert.EqualValues(t, 2, reading.Connector().Counters["dead_letters"])
 	assert.Len(t, reading.Logged("from=0 through=7"), 1)
+	assert.Equal(t, outcome.Ledger{Emitted: 11, Complete: 3, Lost: 8}, reading.Report().Outcomes)
 }
 
 func TestWhatCannotBeReadIsRefused(t *testing.T) {
@@ -219,4 +238,12 @@ func TestTLSAndAuthentication(t *testing.T) {
 	assert.Equal(t, count(0, 3), r.readToEnd(setup{}))
 	r.config.Options[0] = kgo.DialTLS()
 	assert.ErrorContains(t, r.read(setup{}).Wait(), "certificate")
+}
+
+func TestAMissingClientCertificateIsRefused(t *testing.T) {
+	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS.ClientAuth = tls.RequireAnyClientCert
+	r := newRig(t, 1, kfake.TLS(serverTLS))
+	r.config.Options = []kgo.Opt{kgo.DialTLSConfig(clientTLS)}
+	assert.ErrorContains(t, r.read(setup{}).Wait(), "certificate required")
 }

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale-stream/gale/internal/kafkadial"
 )
 
 const surveyEvery = 500 * time.Millisecond
@@ -14,37 +17,58 @@ const surveyEvery = 500 * time.Millisecond
 // survey is how a topic stood. The client fetches in silence when a broker is down, so it is from
 // surveys that the spout learns of that, and of new partitions.
 type survey struct {
-	partitions int32           // 0 if unknown
-	ends       map[int32]int64 // of the partitions that answered
-	err        error
+	topic kafkadial.Topic // zero if unknown
+	// ends and probes are of the partitions that answered.
+	ends   map[int32]int64
+	probes map[int32]*probe
+	err    error
 }
 
 // surveyor takes surveys on a goroutine of its own, so that a broker which is down does not hold up
 // the records of the others.
 type surveyor struct {
+	client *kgo.Client
+	admin  *kadm.Client
+	topic  string
+
+	orders  chan map[int32]int64
 	surveys chan survey
 	cancel  context.CancelFunc
 	done    chan struct{}
 }
 
-func startSurveyor(ctx context.Context, admin *kadm.Client, topic string) *surveyor {
-	s := &surveyor{surveys: make(chan survey), done: make(chan struct{})}
+// startSurveyor begins the first survey.
+func startSurveyor(ctx context.Context, client *kgo.Client, topic string) *surveyor {
+	s := &surveyor{
+		client: client, admin: kadm.NewClient(client), topic: topic,
+		orders: make(chan map[int32]int64, 1), surveys: make(chan survey, 1), done: make(chan struct{}),
+	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	go func() {
-		defer close(s.done)
-		for ctx.Err() == nil {
-			select {
-			case s.surveys <- take(ctx, admin, topic):
-			case <-ctx.Done():
-			}
-			select {
-			case <-time.After(surveyEvery):
-			case <-ctx.Done():
-			}
-		}
-	}()
+	go s.run(ctx)
 	return s
 }
+
+func (s *surveyor) run(ctx context.Context) {
+	defer close(s.done)
+	var stalled map[int32]int64
+	for {
+		s.surveys <- s.take(ctx, stalled)
+		select {
+		case stalled = <-s.orders:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(surveyEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// next orders another survey, which probes the partitions at the given offsets. It must be called once after
+// each survey that latest returns.
+func (s *surveyor) next(stalled map[int32]int64) { s.orders <- stalled }
 
 // latest returns a survey that it has not returned before, if there is one or wait is set.
 func (s *surveyor) latest(ctx context.Context, wait bool) (survey, bool) {
@@ -68,15 +92,13 @@ func (s *surveyor) stop() {
 	<-s.done
 }
 
-func take(ctx context.Context, admin *kadm.Client, topic string) survey {
+func (s *surveyor) take(ctx context.Context, stalled map[int32]int64) (found survey) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	topics, err := admin.ListTopics(ctx, topic)
-	if err = cmp.Or(err, topics[topic].Err); err != nil {
-		return survey{err: err}
+	if found.topic, found.err = kafkadial.Describe(ctx, s.client, s.topic); found.err == nil {
+		found.ends, found.err = listed(s.admin.ListEndOffsets(ctx, s.topic))
+		found.probes = s.probeAll(ctx, found.topic, stalled)
 	}
-	found := survey{partitions: int32(len(topics[topic].Partitions))}
-	found.ends, found.err = listed(admin.ListCommittedOffsets(ctx, topic))
 	return found
 }
 
