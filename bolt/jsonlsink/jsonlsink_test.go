@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/jsonlsink"
 	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -130,6 +130,8 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		assert.ErrorContains(t, connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
 	}
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: filepath.Join(dir, "out")})
-	hidden := func() bolt.Sink[int] { return sink() } // from Build
-	assert.ErrorContains(t, connectortest.Write(t, hidden, topology.Parallelism(2)).End(), "{task}")
+	_, err := topology.Build("test", func(b *topology.Builder) {
+		topology.AddSink(b, "it", topology.AddSpout(b, "in", spout.Values(1)).Global(), sink, topology.Parallelism(2))
+	})
+	assert.ErrorContains(t, err, "{task}")
 }

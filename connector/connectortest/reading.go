@@ -1,0 +1,156 @@
+package connectortest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+// reading is one run of a spout into a list.
+type reading[R, T any] struct {
+	Source[R, T]
+	tasks      int
+	state      string // a folder for checkpoints, or empty
+	deadLetter func(R, error)
+	// crashes makes the whole run one epoch, which never commits.
+	crashes             bool
+	acknowledgesNothing bool
+
+	*run
+	got   list[int]
+	crash chan struct{}
+}
+
+// read is a whole run. It fails unless the spout emits just the wanted numbers, once fill has appended records.
+func (r *reading[R, T]) read(t *testing.T, want []int, fill func()) error {
+	if err := r.start(t, fill); err != nil {
+		return err
+	}
+	return r.finish(want)
+}
+
+// start launches the run, and calls fill as early as the place allows.
+func (r *reading[R, T]) start(t *testing.T, fill func()) error {
+	if r.AwaitReaders == nil {
+		fill()
+		return r.launch(t)
+	}
+	err := r.launch(t)
+	if err == nil {
+		r.whenRead(fill)
+	}
+	return err
+}
+
+// whenRead calls fill once its records would reach the running spout.
+func (r *reading[R, T]) whenRead(fill func()) {
+	if r.AwaitReaders != nil {
+		r.AwaitReaders(r.tasks)
+	}
+	fill()
+}
+
+func (r *reading[R, T]) launch(t *testing.T) (err error) {
+	checker, ok := r.New(nil).(bolt.OptionChecker)
+	if ok && r.tasks > 1 && len(checker.CheckOptions(bolt.Options{Parallelism: r.tasks})) > 0 {
+		return inapplicable("the spout refuses to have several tasks")
+	}
+	var options []gale.Option
+	if r.state != "" {
+		options = append(options, gale.StateIn(r.state))
+	}
+	r.crash = make(chan struct{})
+	r.run, err = start(t, func(b *topology.Builder) {
+		records := topology.AddSpout(b, "spout", r.newSpout, topology.Parallelism(r.tasks))
+		fuse := topology.AddSpout(b, "fuse", spout.Of(r.fuse))
+		topology.AddSink(b, "list", topology.Merge(records.Global(), fuse.Global()), bolt.Each(func(v T) error {
+			r.got.add(r.Number(v))
+			return nil
+		}))
+		if r.crashes {
+			b.Set(topology.EpochLength(time.Hour))
+		}
+	}, options...)
+	return err
+}
+
+func (r *reading[R, T]) newSpout() spout.Spout[T] {
+	s := r.New(r.deadLetter)
+	if r.acknowledgesNothing {
+		return unacknowledging[T]{s.(spout.Resumable[T])}
+	}
+	return s
+}
+
+// fuse is a spout that keeps the epoch of a run that crashes open, and then stops the topology by failing.
+func (r *reading[R, T]) fuse(c *spout.Call[T]) error {
+	if !r.crashes {
+		return io.EOF
+	}
+	select {
+	case <-r.crash:
+		return errCrash
+	case <-c.Context().Done():
+		return nil
+	}
+}
+
+// await returns once all the wanted numbers have come, or there is no hope of it.
+func (r *reading[R, T]) await(want []int) {
+	poll(patience, func() bool {
+		missing, _ := differences(want, r.got.all())
+		return len(missing) == 0 || r.ended()
+	})
+}
+
+// finish ends the run, and fails unless the spout has emitted just the wanted numbers.
+func (r *reading[R, T]) finish(want []int) error {
+	r.await(want)
+	if r.crashes {
+		close(r.crash)
+	} else if !r.Ends {
+		r.drain()
+	}
+	if err := r.wait(); err != nil && !errors.Is(err, errCrash) {
+		return fmt.Errorf("the run failed: %w", err)
+	}
+	if err := compare(want, r.got.all()); err != nil {
+		return fmt.Errorf("of the records, %w", err)
+	}
+	return nil
+}
+
+// unacknowledging is a spout whose Commit does nothing, as if its process died just before each.
+type unacknowledging[T any] struct{ spout.Resumable[T] }
+
+func (u unacknowledging[T]) Commit(context.Context, spout.Positions) error { return nil }
+
+func (u unacknowledging[T]) Open(ctx context.Context, t spout.Task) error {
+	if opener, ok := u.Resumable.(spout.Opener); ok {
+		return opener.Open(ctx, t)
+	}
+	return nil
+}
+
+func (u unacknowledging[T]) Prepare(r spout.Resumption) {
+	if preparer, ok := u.Resumable.(spout.Preparer); ok {
+		preparer.Prepare(r)
+	}
+}
+
+func (u unacknowledging[T]) Close() error {
+	if closer, ok := u.Resumable.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+var errCrash = errors.New("a crash")

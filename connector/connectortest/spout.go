@@ -1,0 +1,178 @@
+package connectortest
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/gale-stream/gale/spout"
+)
+
+// Source describes a spout and the place that it reads, such as a file or a topic. The spout makes a tuple T of
+// each record R. New, Number and Append are required. A check that needs another field is skipped without it, as
+// are those of restarts if the spout is no [spout.Resumer].
+type Source[R, T any] struct {
+	// New returns an instance of the spout that has not been opened, and starts at the oldest record. deadLetter
+	// is its handler, and may be nil.
+	New func(deadLetter func(R, error)) spout.Spout[T]
+	// Append adds a record for each number, which is 0 or more. Number gets it back from the record's tuple.
+	Append func(numbers []int)
+	Number func(T) int
+
+	// AppendBad adds one record that cannot be decoded.
+	AppendBad func()
+	// Cut makes the place unreachable for the spout, until Mend. No record is appended in between.
+	Cut, Mend func()
+	// AwaitReaders is for a place that keeps nothing for an absent reader. It returns once that many
+	// tasks are subscribed, and records are appended only then.
+	AwaitReaders func(tasks int)
+
+	// Ends is set if the input ends once the spout has caught up. NeededToOpen excuses a place whose absence
+	// at the start is taken for a mistake, as a missing folder is.
+	Ends, NeededToOpen bool
+}
+
+// TestSpout runs a spout through the conformance test. The checks are parallel subtests. Each calls setUp,
+// which returns a place that is empty and that check's own.
+func TestSpout[R, T any](t *testing.T, setUp func(t *testing.T) Source[R, T]) {
+	runChecks(t, spoutChecks[R, T](), setUp)
+}
+
+func spoutChecks[R, T any]() []check[Source[R, T]] {
+	return []check[Source[R, T]]{
+		{"in a topology", readsInATopology[R, T]},
+		{"several tasks", sharesTheReading[R, T]},
+		{"a restart", restarts(func(*reading[R, T]) {}, 100)},
+		{"a crash before the commit", restarts(func(r *reading[R, T]) { r.crashes = true }, 50)},
+		{"a crash before the acknowledgement", restarts(func(r *reading[R, T]) { r.acknowledgesNothing = true }, 100)},
+		{"an outage", readsAfterAnOutage[R, T]},
+		{"an outage at the start", startsInAnOutage[R, T]},
+		{"a bad record with a handler", handsOverABadRecord[R, T]},
+		{"a bad record with no handler", failsABadRecord[R, T]},
+	}
+}
+
+func (s Source[R, T]) resumes() bool {
+	_, ok := s.New(nil).(spout.Resumer)
+	return ok
+}
+
+func readsInATopology[R, T any](t *testing.T, s Source[R, T]) error {
+	r := &reading[R, T]{Source: s, tasks: 1}
+	return r.read(t, span(0, 300), func() { s.Append(span(0, 300)) })
+}
+
+// The number of tasks may change from one run to the next.
+func sharesTheReading[R, T any](t *testing.T, s Source[R, T]) error {
+	state := ""
+	if s.resumes() {
+		state = t.TempDir()
+	}
+	for i, tasks := range []int{2, 3} {
+		numbers := span(50*i, 50*i+50)
+		r := &reading[R, T]{Source: s, tasks: tasks, state: state}
+		if err := r.read(t, numbers, func() { s.Append(numbers) }); err != nil {
+			return fmt.Errorf("with %d tasks: %w", tasks, err)
+		}
+	}
+	return nil
+}
+
+// restarts returns a check of three runs, each with 50 new records. The second is varied, and the third must
+// go on from the given number.
+func restarts[R, T any](vary func(*reading[R, T]), from int) func(*testing.T, Source[R, T]) error {
+	return func(t *testing.T, s Source[R, T]) error {
+		if !s.resumes() {
+			return inapplicable("the spout cannot resume")
+		}
+		state := t.TempDir()
+		for i, first := range []int{0, 50, from} {
+			r := &reading[R, T]{Source: s, tasks: 1, state: state}
+			if i == 1 {
+				vary(r)
+			}
+			if err := r.read(t, span(first, 50*i+50), func() { s.Append(span(50*i, 50*i+50)) }); err != nil {
+				return fmt.Errorf("in run %d: %w", i+1, err)
+			}
+		}
+		return nil
+	}
+}
+
+// noticing is how long an outage lasts for a spout that logs no warning of it.
+const noticing = 2 * time.Second
+
+func readsAfterAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
+	if s.Cut == nil || s.Ends {
+		return inapplicable("there is no Cut, or the input ends")
+	}
+	r := &reading[R, T]{Source: s, tasks: 1}
+	if err := r.start(t, func() { s.Append(span(0, 50)) }); err != nil {
+		return err
+	}
+	r.await(span(0, 50))
+	warned := len(r.warnings.all())
+	s.Cut()
+	poll(noticing, func() bool { return r.ended() || len(r.warnings.all()) > warned })
+	s.Mend()
+	r.whenRead(func() { s.Append(span(50, 100)) })
+	return r.finish(span(0, 100))
+}
+
+func startsInAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
+	if s.Cut == nil || s.NeededToOpen {
+		return inapplicable("there is no Cut, or the place is needed to open")
+	}
+	fill := func() { s.Append(span(0, 50)) }
+	r := &reading[R, T]{Source: s, tasks: 1}
+	if s.AwaitReaders == nil {
+		fill()
+	}
+	s.Cut()
+	err := r.launch(t)
+	if err == nil {
+		poll(noticing, func() bool { return r.ended() || len(r.warnings.all()) > 0 })
+	}
+	s.Mend()
+	if err != nil {
+		return err
+	}
+	if s.AwaitReaders != nil {
+		r.whenRead(fill)
+	}
+	return r.finish(span(0, 50))
+}
+
+func handsOverABadRecord[R, T any](t *testing.T, s Source[R, T]) error {
+	var dead list[error]
+	r := &reading[R, T]{Source: s, tasks: 1, deadLetter: func(_ R, cause error) { dead.add(cause) }}
+	if err := readPastABadRecord(t, r); err != nil {
+		return err
+	}
+	if len(dead.all()) != 1 || r.report.Level != 1 {
+		return fmt.Errorf("the handler got %d records and the level is %v; both should be 1", len(dead.all()), r.report.Level)
+	}
+	return nil
+}
+
+func failsABadRecord[R, T any](t *testing.T, s Source[R, T]) error {
+	r := &reading[R, T]{Source: s, tasks: 1}
+	if err := readPastABadRecord(t, r); err != nil {
+		return err
+	}
+	if failed := r.report.Outcomes.Failed; failed != 1 {
+		return fmt.Errorf("%d roots have failed, and the level is %v; with no handler, a bad record must go to Call.Fail once", failed, r.report.Level)
+	}
+	return nil
+}
+
+func readPastABadRecord[R, T any](t *testing.T, r *reading[R, T]) error {
+	if r.AppendBad == nil {
+		return inapplicable("there is no AppendBad")
+	}
+	return r.read(t, span(0, 100), func() {
+		r.Append(span(0, 50))
+		r.AppendBad()
+		r.Append(span(50, 100))
+	})
+}
