@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/gale-stream/gale/bolt/kafkasink"
@@ -308,4 +309,11 @@ func TestTLSAndAuthentication(t *testing.T) {
 	assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), "SASL")
 	config.Options[0] = kgo.DialTLS()
 	assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), "certificate")
+}
+
+func TestTheOldestProtocolWillDo(t *testing.T) {
+	k, config := start(t, kfake.MaxVersions(kversion.V2_5_0()))
+	release(t, config, "w", 1, "a")
+	release(t, config, "w", 1, "a", "b")
+	assert.Equal(t, []string{"a", "b"}, values(k.Committed("out")))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
@@ -221,4 +222,14 @@ func TestRecordsThatAProbeBringsAreNotRepeated(t *testing.T) {
 		r.produce(5, 7)
 		assert.Equal(t, count(0, 7), reading.Await(t, 7))
 	})
+}
+
+func TestABrokerWithNoTopicIDsWillDo(t *testing.T) {
+	r := newRig(t, 2, kfake.MaxVersions(kversion.V2_5_0()))
+	state := t.TempDir()
+	for _, first := range []int{0, 10} {
+		r.produce(first, first+10)
+		assert.Equal(t, count(first, first+10), r.readToEnd(setup{State: state}))
+	}
+	assert.Empty(t, r.readToEnd(setup{}))
 }

@@ -159,3 +159,23 @@ func TestMarkersDoNotHideThatNothingDecodes(t *testing.T) {
 	r.config.StopAtEnd = true
 	assert.ErrorContains(t, r.read(setup{}).Wait(), "has read 1 record and could decode none")
 }
+
+func TestDroppingTheSpoutsPositionsReadsANewTopicIntoTheSameState(t *testing.T) {
+	r := newRig(t, 2)
+	r.produce(0, 4)
+	state := gale.StateIn(t.TempDir())
+	_, err := r.countToEnd(state)
+	require.NoError(t, err)
+
+	r.remake(6)
+	_, err = r.countToEnd(state)
+	assert.ErrorContains(t, err, "made anew")
+	n, err := r.countToEnd(state, gale.DropState("it"))
+	require.NoError(t, err)
+	assert.Equal(t, 10, n)
+
+	r.produce(106, 107)
+	n, err = r.countToEnd(state)
+	require.NoError(t, err)
+	assert.Equal(t, 11, n)
+}
