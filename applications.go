@@ -1,9 +1,6 @@
 package gale
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/outcome"
@@ -26,16 +23,6 @@ func applicationReports(status *control.Status) (all []ApplicationReport) {
 		})
 	}
 	return all
-}
-
-// failed names the applications that have.
-func (r *Report) failed() (err error) {
-	for _, a := range r.Applications {
-		if a.Failure != "" {
-			err = errors.Join(err, fmt.Errorf("the application %s failed: %s", a.Name, a.Failure))
-		}
-	}
-	return err
 }
 
 func (r *Report) applications() string {

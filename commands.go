@@ -115,7 +115,7 @@ func (p *process) run(args []string) error {
 // the flaw says so.
 func (p *process) conclude(r *Report, flaw error) error {
 	withheld := r.withheld()
-	if err := errors.Join(flaw, r.failed(), r.spoiled(), p.print(r), p.capture(r)); err != nil || withheld == nil {
+	if err := errors.Join(flaw, r.faults, p.print(r), p.capture(r)); err != nil || withheld == nil {
 		return errors.Join(err, withheld)
 	}
 	return onlyWithheld{withheld}

@@ -18,7 +18,7 @@ type console struct {
 	// width returns the terminal's, or 0 if that is unknown. It is nil if there is no terminal.
 	width func() int
 
-	// warned holds the spouts that have been warned about.
+	// warned holds the openings of the warnings that have been said.
 	warned sync.Map
 
 	mu   sync.Mutex
@@ -45,12 +45,12 @@ func (c *console) say(format string, args ...any) {
 	fmt.Fprintln(c, text)
 }
 
-// warn says a warning, unless there has been one about the same spout. The spout is the first thing
-// that a warning quotes; its figures change with every measurement.
+// warn says a warning, unless it has been said with other figures. Its words up to the end of the
+// first name that it quotes say what it is about.
 func (c *console) warn(warning string) {
 	about := warning
 	if parts := strings.SplitN(warning, `"`, 3); len(parts) == 3 {
-		about = parts[1]
+		about = parts[0] + parts[1]
 	}
 	if _, warned := c.warned.LoadOrStore(about, true); !warned {
 		c.say("warning: %s", table.Safe(warning))
@@ -82,6 +82,9 @@ func progressLine(r *Report) string {
 		table.Count(uint64(float64(roots)/r.Elapsed.Seconds())), table.Percent(r.Level), table.Duration(r.Latency.P99))
 	if missed := roots - r.Outcomes.Complete - r.Outcomes.Partial; missed > 0 {
 		line += "  " + table.Count(missed) + " missed"
+	}
+	if r.Withheld > 0 {
+		line += "  " + table.Count(r.Withheld) + " withheld"
 	}
 	return line
 }

@@ -105,7 +105,7 @@ func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, er
 		return nil, err
 	}
 	r := newReport(&s.Spec, &status)
-	return r, errors.Join(r.failed(), r.spoiled(), r.withheld())
+	return r, errors.Join(r.faults, r.withheld())
 }
 
 func (o *options) run(ctx context.Context, program *engine.Program, s control.Submission) (status control.Status, err error) {

@@ -14,17 +14,21 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// WriteTo prints the report for people: the level, the ledger, the latency, each component's
-// length, budget, misses and first errors, and the queueing figures.
+// WriteTo prints the report for people: the level, the ledger, the latency, those of each spout if
+// there are several, each component's length, budget, misses and first errors, and the queueing figures.
 // It leaves out what is zero throughout, and the warnings.
 // The layout may change; programs should read the fields or the JSON.
 func (r *Report) WriteTo(w io.Writer) (int64, error) {
-	sections := []string{r.headline(), r.ledger(), r.times(), r.applications(), r.components(), view.Queueing((*queueing.Figures)(r.Queueing)), r.totals(), r.errors()}
+	sections := []string{r.headline(), r.ledger(), r.times(), r.spouts(), r.applications(), r.components(), view.Queueing((*queueing.Figures)(r.Queueing)), r.totals(), r.errors()}
 	n, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
 	return int64(n), err
 }
 
 func (r *Report) headline() string {
+	if r.Halted != "" {
+		cause, _, _ := strings.Cut(r.Halted, "\n")
+		return "Halted: " + table.Safe(cause) + "\n" + view.HaltNote
+	}
 	line := "No roots"
 	if n := r.Outcomes.Emitted; n > 0 {
 		line = fmt.Sprintf("Level %s over %s", table.Percent(r.Level), table.Counted(n, "root"))
@@ -35,7 +39,10 @@ func (r *Report) headline() string {
 	if r.Uncounted {
 		line += ", and an unknown number more were lost"
 	}
-	if r.Drained {
+	switch {
+	case r.Cut:
+		line += ", stopped before it had drained"
+	case r.Drained:
 		line += ", drained before the input ended"
 	}
 	return line + "\n"
@@ -105,6 +112,7 @@ func (r *Report) components() string {
 		countColumn("Hung", func(c row) uint64 { return c.Hung }),
 		countColumn("Spoiled", func(c row) uint64 { return c.Spoiled }),
 		countColumn("Withheld", func(c row) uint64 { return c.Withheld }),
+		countColumn("Unwritten", func(c row) uint64 { return c.Unwritten }),
 	)...)
 }
 
@@ -116,8 +124,12 @@ func (r *Report) totals() (text string) {
 			}
 		}
 	}
-	if r.Released+r.Withheld > 0 {
-		text += fmt.Sprintf("Shadowed results: %s released, %s withheld\n", table.Count(r.Released), table.Count(r.Withheld))
+	if r.Released+r.Withheld+r.Unwritten > 0 {
+		text += fmt.Sprintf("Shadowed results: %s released, %s withheld", table.Count(r.Released), table.Count(r.Withheld))
+		if r.Unwritten > 0 {
+			text += ", " + table.Count(r.Unwritten) + " unwritten"
+		}
+		text += "\n"
 	}
 	if r.NATS != (Traffic{}) {
 		text += fmt.Sprintf("Tuples over NATS: %s extended, %s timing, %s performance\n",

@@ -22,20 +22,29 @@ type Report struct {
 	// Level is the mean level of the roots that have ended, from 0 to 1. It is 1 if there are none.
 	Level    float64        `json:"level"`
 	Outcomes outcome.Ledger `json:"outcomes"`
-	// Uncounted is set if a spout's worker has died, and with it an unknown number of roots besides
-	// those in Outcomes. Level is then 0.
+	// Uncounted is set if an unknown number of roots were lost besides those in Outcomes, in a source or
+	// with a spout's worker. Level is then 0.
 	Uncounted bool `json:"uncounted,omitempty"`
 	// Foreseen counts the expired roots that were given up before their deadline had passed,
 	// because it could no longer be met.
 	Foreseen uint64 `json:"foreseen"`
 	// Latency is the time from the start of a root's clock to its outcome.
 	Latency Percentiles `json:"latency_ms"`
+	// Spouts hold the level, outcomes and latency of each spout's own roots, in the order of Components.
+	Spouts []SpoutReport `json:"spouts"`
 	// ReleaseWait is the time that results then waited in shadow stores for their epochs to settle.
 	ReleaseWait Percentiles `json:"release_wait_ms"`
 	// Released and Withheld count the results that left shadow stores.
-	Released uint64  `json:"released"`
-	Withheld uint64  `json:"withheld"`
-	NATS     Traffic `json:"nats"`
+	Released uint64 `json:"released"`
+	Withheld uint64 `json:"withheld"`
+	// Unwritten counts the results that are still in shadow stores, or are being written. While the
+	// topology runs there usually are some. At its end they are an error, unless it has halted.
+	Unwritten uint64 `json:"unwritten,omitempty"`
+	// DeadLetters counts the records and results that connectors have refused, with a handler or without.
+	DeadLetters uint64 `json:"dead_letters,omitempty"`
+	// Stragglers counts the tuples that came too late for a window, and that no bolt reads. They lower Level.
+	Stragglers uint64  `json:"stragglers,omitempty"`
+	NATS       Traffic `json:"nats"`
 	// Components are in the order in which they were added.
 	Components []ComponentReport `json:"components"`
 	Placement  PlacementReport   `json:"placement"`
@@ -43,16 +52,22 @@ type Report struct {
 	Queueing *QueueingReport `json:"queueing,omitempty"`
 	// Applications are those of a pool, in the same order.
 	Applications []ApplicationReport `json:"applications,omitempty"`
-	// Warnings name the deadlines that cannot be met, by what is known now.
+	// Warnings tell of deadlines that cannot be met, records that a spout could not decode or has lost,
+	// stragglers that no bolt reads, and dead letters. Each is one line for people.
 	Warnings []string `json:"warnings,omitempty"`
 	// Elapsed counts from when all tasks were open.
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Drained is set if the run was told to stop before its input ended.
 	Drained bool `json:"drained"`
-	// Halted says why the topology has stopped rather than withhold a result, if it has.
+	// Cut is set if a cluster stopped the topology before it had drained.
+	Cut bool `json:"cut,omitempty"`
+	// Halted says why the topology has stopped rather than withhold a result, if it has. The roots that
+	// were in flight then count as lost, though a spout that resumes reads them again.
 	Halted string `json:"halted,omitempty"`
 
 	observed *queueing.Observed
+	// faults is why its results cannot be taken as they are, apart from those that were withheld.
+	faults error
 }
 
 // Traffic counts the tuples that were sent through NATS, by kind.
@@ -93,6 +108,11 @@ type ComponentReport struct {
 	Spoiled  uint64 `json:"spoiled"`
 	Released uint64 `json:"released"`
 	Withheld uint64 `json:"withheld"`
+	// Unwritten and Stragglers are its share of those in [Report].
+	Unwritten  uint64 `json:"unwritten,omitempty"`
+	Stragglers uint64 `json:"stragglers,omitempty"`
+	// Outage is the latest error of its target, while that is unavailable.
+	Outage string `json:"outage,omitempty"`
 	// Errors holds the first few different errors of its calls.
 	Errors []string `json:"errors,omitempty"`
 
@@ -105,12 +125,13 @@ type ComponentReport struct {
 }
 
 func newReport(s *spec.Spec, status *control.Status) *Report {
-	figures := &status.Stats
+	figures, troubles := &status.Stats, view.TroublesOf(status)
 	r := &Report{
-		Level: view.Level(figures.Tally), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
+		Level: figures.Tally.Bound(), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
-		NATS: Traffic(figures.Sent), Warnings: figures.Warnings, Elapsed: status.Elapsed, Drained: status.Drained,
-		Applications: applicationReports(status), Placement: newPlacementReport(status),
+		NATS: Traffic(figures.Sent), Elapsed: status.Elapsed, Drained: status.Drained, Cut: status.Cut,
+		Warnings: slices.Concat(figures.Warnings, troubles.Warnings()), faults: troubles.Err(view.Error),
+		Spouts: spoutReports(s, figures), Applications: applicationReports(status), Placement: newPlacementReport(status),
 	}
 	if status.Failure.Withholding() {
 		r.Halted = status.Failure.Text
@@ -129,11 +150,15 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		}
 		r.Released += c.Released
 		r.Withheld += c.Withheld
+		r.Unwritten += c.Unwritten
+		r.DeadLetters += view.DeadLettersOf(&c)
+		r.Stragglers += c.Stragglers
 		r.Components = append(r.Components, ComponentReport{
 			Name: s.Components[i].Name, Kind: string(s.Components[i].Kind), Tasks: tasks,
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
-			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Errors: c.Errors,
+			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Unwritten: c.Unwritten,
+			Stragglers: c.Stragglers, Outage: c.Outage, Errors: c.Errors,
 			Lag: c.Lag, Keys: c.Keys, Counters: c.Counters, Gauges: c.Gauges,
 		})
 	}
@@ -146,20 +171,6 @@ func (r *Report) Component(name string) *ComponentReport {
 		return &r.Components[i]
 	}
 	return nil
-}
-
-func (r *Report) spoiled() (err error) {
-	for _, c := range r.Components {
-		if c.Spoiled == 0 || r.Halted != "" {
-			continue
-		}
-		text := fmt.Sprintf("%q spoiled work that has no root, in %s of its calls", c.Name, table.Count(c.Spoiled))
-		if len(c.Errors) > 0 {
-			text += "; its first error: " + c.Errors[0]
-		}
-		err = errors.Join(err, errors.New(text))
-	}
-	return err
 }
 
 func (r *Report) withheld() (err error) {

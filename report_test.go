@@ -1,19 +1,27 @@
 package gale
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
 )
 
 func sampleReport() *Report {
@@ -77,6 +85,93 @@ First errors of parse
 	_, err = new(Report).WriteTo(&b)
 	require.NoError(t, err)
 	assert.Equal(t, "No roots\n", b.String())
+}
+
+// lossy has a sound spout, and one that emits 4 records, cannot decode 1 and has lost 5.
+func lossy(b *topology.Builder) {
+	sound := topology.AddSpout(b, "sound", spout.Values(upTo(90)...))
+	gappy := topology.AddSpout(b, "gappy", spout.Of(func(c *spout.Call[int]) error {
+		for n := range 4 {
+			c.Emit(n)
+		}
+		c.Fail(spout.Position{}, errors.New("not a number"))
+		c.Lose(spout.Position{}, 5, errors.New("removed"))
+		return io.EOF
+	}))
+	topology.AddSink(b, "out", topology.Merge(sound.Shuffle(), gappy.Shuffle()), bolt.Each(discard))
+}
+
+func TestEachSpoutHasItsOwnFigures(t *testing.T) {
+	r, err := Run(t.Context(), mustBuild(t, lossy))
+	require.NoError(t, err)
+	assert.InDelta(t, 0.94, r.Level, 1e-9)
+	assert.Equal(t, 1.0, r.Spout("sound").Level)
+	assert.Positive(t, r.Spout("sound").Latency.Max)
+	assert.InDelta(t, 0.4, r.Spout("gappy").Level, 1e-9)
+	assert.Equal(t, outcome.Ledger{Emitted: 10, Complete: 4, Failed: 1, Lost: 5}, r.Spout("gappy").Outcomes)
+	assert.Nil(t, r.Spout("out"))
+	assert.Equal(t, []string{
+		`failed records at "gappy": 1 could not be decoded or sent on; its first error: not a number`,
+		`lost records at "gappy": 5 went missing before they were read; its first error: not a number`,
+	}, r.Warnings)
+
+	ran := call(appOf(lossy))
+	assert.Equal(t, exitDone, ran.status)
+	assert.Regexp(t, `\nSpout +Roots +Level +Complete +Failed +Lost +p50 +p99\nsound +90 +100% +90 +- +- .*\ngappy +10 +40% +4 +1 +5 `, ran.stdout)
+	assert.Regexp(t, `^demo: warning: failed records at "gappy".*\ndemo: warning: lost records at "gappy".*\n$`, ran.stderr)
+}
+
+func TestUnreadStragglersAreAWarning(t *testing.T) {
+	released := make(chan struct{})
+	r, err := Run(t.Context(), mustBuild(t, func(b *topology.Builder) {
+		b.Set(topology.EpochLength(10 * time.Millisecond))
+		minute := 0
+		events := topology.AddSpout(b, "events", spout.Of(func(c *spout.Call[int]) error {
+			select {
+			case <-released:
+				c.Emit(0)
+				return io.EOF
+			case <-time.After(time.Millisecond):
+				c.Emit(minute)
+				minute++
+				return nil
+			}
+		}))
+		at := func(minute int) time.Time { return time.Unix(1e9, 0).Truncate(time.Hour).Add(time.Duration(minute) * time.Minute) }
+		topology.EventTime(events, at, topology.Watermarks{})
+		counts, _ := window.Count(b, "count", window.Global(events).EventTime(at), window.Tumbling(time.Minute))
+		release := sync.OnceFunc(func() { close(released) })
+		topology.AddSink(b, "out", counts.Global(), bolt.Each(func(window.Result[struct{}, int64]) error {
+			release()
+			return nil
+		}))
+	}))
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, r.Stragglers)
+	assert.Less(t, r.Level, 1.0)
+	assert.Equal(t, []string{`stragglers at "count": 1 came too late for a window, and no bolt reads them`}, r.Warnings)
+}
+
+func TestALocalHaltSaysItsCauseFirst(t *testing.T) {
+	ran := call(appOf(func(b *topology.Builder) {
+		rows := topology.AddSpout(b, "rows", func() undecodable { return undecodable{} })
+		topology.AddSink(b, "out", rows.Global(), bolt.Each(discard), topology.Shadowed())
+	}))
+	const cause = `the record of "rows" at offset 1 of partition "p": failed at "rows": not a number\n`
+	assert.Equal(t, exitWithheld, ran.status)
+	assert.Regexp(t, "^Halted: "+cause, ran.stdout)
+	assert.Regexp(t, "demo: a result was withheld: "+cause+"  The topology has stopped .*\n$", ran.stderr)
+}
+
+// undecodable can resume, and fails its second record.
+type undecodable struct{}
+
+func (undecodable) Resume(context.Context, spout.Positions) error { return nil }
+
+func (undecodable) Next(c *spout.Call[int]) error {
+	c.EmitAt(0, spout.Position{Partition: "p"}, spout.Timing{})
+	c.Fail(spout.Position{Partition: "p", Offset: 1}, errors.New("not a number"))
+	return io.EOF
 }
 
 func TestReportInAProgramsDocument(t *testing.T) {

@@ -65,12 +65,14 @@ func (s *submitter) wait() error {
 		last = newReport(&s.submission.Spec, &status)
 	}
 	output.note(&status)
-	finish(!failed) // a failure has the last output in it
+	finish(status.Failure == nil) // a failure has the last output in it, and a halt says all itself
 	s.progress(last)
 	s.console.show("")
 	switch {
 	case err != nil:
 		return err
+	case failed && status.Failure.Halted:
+		return errors.New(status.Failure.Text)
 	case failed:
 		return withRemedy(status.Failure)
 	case status.Started.IsZero() && late.Load():
@@ -80,7 +82,7 @@ func (s *submitter) wait() error {
 	case status.Started.IsZero():
 		return control.NeverStarted(status.Name)
 	}
-	s.explain(&status, first)
+	explain(s.console, &s.submission.Spec, &status, first)
 	return s.conclude(last, shortfall(&status, last))
 }
 
@@ -94,40 +96,69 @@ func tellStall(c *console, before *control.Stall, status *control.Status) {
 	}
 }
 
-// shortfall returns why results may be missing that neither the ledger nor the level accounts for.
+// shortfall returns why results may be missing that the report does not account for.
 func shortfall(status *control.Status, r *Report) (err error) {
 	if n := status.Stats.Undelivered; n > 0 {
 		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
 	}
-	if status.Cut {
-		err = errors.Join(err, errors.New("the topology was stopped before it had drained, so results may be missing"))
-	}
 	if r.withheld() != nil { // which has an exit status of its own
 		return err
 	}
+	// Only under continue is one worker replaced by itself. A rewind computes again what a sink held.
 	for _, c := range r.Components {
 		died := func(w control.WorkerStatus) bool { return w.Incarnation > 0 && slices.Contains(w.Components, c.Name) }
 		if c.Kind == string(spec.Sink) && slices.ContainsFunc(status.Workers, died) {
-			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that it held", c.Name))
+			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that no checkpoint held", c.Name))
 		}
 	}
 	return err
 }
 
-// explain says what has befallen a topology that cannot befall a local run.
-func (s *submitter) explain(status *control.Status, firstGeneration uint64) {
-	switch {
-	case firstGeneration == 0 || status.Generation == firstGeneration:
-	case s.submission.Spec.Checkpoints():
-		s.console.say("warning: all workers were started again, from the last checkpoint")
-	default:
-		s.console.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
-	}
+// explain says what has befallen a topology that cannot befall a local run. It warns only of what may
+// have changed the results.
+func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration uint64) {
+	restarted := firstGeneration != 0 && status.Generation != firstGeneration
+	rewound := status.Setback != nil && s.Recovery == spec.Rewind
 	if status.Setback != nil {
-		s.console.say("warning: %s died; the last: %s", table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text))
+		deaths, last := table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text)
+		if rewound {
+			c.say("the topology went back to its last checkpoint after %s died; the last: %s", deaths, last)
+		} else {
+			c.say("warning: %s died; the last: %s", deaths, last)
+		}
+	}
+	switch {
+	case rewound:
+		warnOfRepeats(c, s)
+		warnOfNewSpouts(c, s)
+	case !restarted:
+	case !s.Checkpoints():
+		c.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
+	default:
+		c.say("all workers were started again, from the last checkpoint")
+		warnOfNewSpouts(c, s)
 	}
 	if status.ReplacedBy != "" {
-		s.console.say("a newer version has taken over; these are the results until then")
+		c.say("a newer version has taken over; these are the results until then")
+	}
+}
+
+// warnOfRepeats names the sinks that act on a tuple before its epoch commits, and so again after a rewind.
+func warnOfRepeats(c *console, s *spec.Spec) {
+	resumes := func(spout int) bool { return s.Components[spout].Source.Resumes }
+	for i, spouts := range s.Spouts() {
+		if sink := &s.Components[i]; sink.Kind == spec.Sink && sink.Calls.Shadow == 0 && slices.ContainsFunc(spouts, resumes) {
+			c.say("warning: the sink %q is not shadowed, so it may have been given some tuples twice, and has lost what it kept in its fields", sink.Name)
+		}
+	}
+}
+
+// warnOfNewSpouts names the spouts that no checkpoint can put back where they were.
+func warnOfNewSpouts(c *console, s *spec.Spec) {
+	for i := range s.Components {
+		if spout := &s.Components[i]; spout.Kind == spec.Spout && !spout.Source.Resumes {
+			c.say("warning: the spout %q cannot resume, and was started anew; the figures hold every start", spout.Name)
+		}
 	}
 }
 

@@ -50,6 +50,7 @@ const (
 	exitDone = iota
 	exitError
 	exitUsage
+	exitWithheld
 )
 
 // globals holds the flags of every command, and the system that it runs on.
@@ -80,6 +81,9 @@ func (g *globals) log(cmd *cobra.Command) *slog.Logger {
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
+
+// withheldError tells of withheld results, where nothing else went wrong.
+type withheldError struct{ error }
 
 // usagef is [fmt.Errorf] for an error in how a command was called.
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -117,6 +121,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if _, wrong := errors.AsType[usageError](err); wrong || !began {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
+	}
+	if _, only := errors.AsType[withheldError](err); only {
+		return exitWithheld
 	}
 	return exitError
 }

@@ -51,8 +51,10 @@ func guarded[T any](ctx context.Context, c control.Client, f func(context.Contex
 // change is a command that acts on one topology.
 type change struct {
 	act func(c control.Client, ctx context.Context, name string) (control.Status, error)
-	// say returns the outcome, for people.
+	// say returns the outcome for people, or "" to leave that to judge.
 	say func(*control.Status) string
+	// judge, if set, returns the command's error once the outcome has been printed.
+	judge func(s *control.Status, stderr io.Writer) error
 }
 
 // command completes cmd with its argument, --json and what it does.
@@ -69,14 +71,25 @@ func (c change) command(g *globals, cmd *cobra.Command) *cobra.Command {
 				return fmt.Errorf("interrupted; nimbus finishes what it has begun, see 'gale status %s'", args[0])
 			case err != nil:
 				return err
-			case *asJSON:
-				return writeJSON(cmd.OutOrStdout(), view.Of(&status))
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), c.say(&status))
+			err = c.print(cmd.OutOrStdout(), &status, *asJSON)
+			if err == nil && c.judge != nil {
+				err = c.judge(&status, cmd.ErrOrStderr())
+			}
 			return err
 		})
 	}
 	return cmd
+}
+
+func (c change) print(w io.Writer, s *control.Status, asJSON bool) (err error) {
+	if asJSON {
+		return writeJSON(w, view.Of(s))
+	}
+	if line := c.say(s); line != "" {
+		_, err = fmt.Fprintln(w, line)
+	}
+	return err
 }
 
 func jsonFlag(cmd *cobra.Command) *bool {

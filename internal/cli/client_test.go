@@ -60,10 +60,11 @@ func TestWhichTopologiesAreListed(t *testing.T) {
 func TestStatusShowsUsersTextAsText(t *testing.T) {
 	const text = "\x1b[2J\nFailure: forged"
 	shown := details(&view.Topology{
+		Troubles: view.Troubles{{Kind: view.Halted, Text: text}, {Kind: view.Outage, Text: text}},
 		Name: "x", Waiting: text, Failure: text, Setback: text + ".",
 		Components: []view.Component{{Name: "sink", Errors: []string{text}}},
 	})
-	assert.Equal(t, 4, strings.Count(shown, `\x1b[2J`))
+	assert.Equal(t, 6, strings.Count(shown, `\x1b[2J`))
 	assert.NotContains(t, shown, "\x1b")
 	assert.NotContains(t, shown, "\nFailure: forged")
 }

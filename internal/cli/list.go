@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/table"
@@ -19,15 +22,14 @@ func listCommand(g *globals) *cobra.Command {
 	all, asJSON := allFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return g.withClient(g.file, func(c control.Client) error {
-			cluster, err := guarded(cmd.Context(), c, c.List)
+			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) { return askCluster(ctx, c, *all) })
 			if err != nil {
 				return err
 			}
-			topologies := listed(cluster.Topologies, *all)
 			if *asJSON {
-				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": topologies})
+				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": s.Topologies})
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), listing(topologies))
+			_, err = io.WriteString(cmd.OutOrStdout(), listing(s.Topologies))
 			return err
 		})
 	}
@@ -40,30 +42,47 @@ func allFlag(cmd *cobra.Command) *bool {
 
 // listed returns, by name, the topologies that have not ended, and those that have run and ended
 // by themselves, until their name is used again.
-func listed(oldestFirst []control.Status, all bool) []view.Topology {
-	topologies := []view.Topology{}
+func listed(oldestFirst []control.Status, all bool) (topologies []control.Status) {
 	for i := range oldestFirst {
 		s := &oldestFirst[i]
 		superseded := slices.ContainsFunc(oldestFirst[i+1:], func(later control.Status) bool { return later.Name == s.Name })
 		if all || !s.State.Ended() || !s.Started.IsZero() && !s.Drained && !superseded {
-			topologies = append(topologies, view.Of(s))
+			topologies = append(topologies, *s)
 		}
 	}
-	slices.SortStableFunc(topologies, func(a, b view.Topology) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(topologies, func(a, b control.Status) int { return cmp.Compare(a.Name, b.Name) })
 	return topologies
+}
+
+// addComponents adds the figures of their components, which nimbus leaves out of its list, to the
+// topologies that are the current version of their name.
+func addComponents(ctx context.Context, c control.Client, topologies []control.Status) error {
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(8)
+	for i := range topologies {
+		asking.Go(func() error {
+			whole, err := c.Status(ctx, topologies[i].Name)
+			switch {
+			case errors.Is(err, control.ErrUnavailable) || ctx.Err() != nil:
+				return err
+			case err == nil && whole.ID == topologies[i].ID && whole.State == topologies[i].State:
+				topologies[i].Stats.Components = whole.Stats.Components
+			}
+			return nil // a refusal, as for one that has just been forgotten, leaves what the list has
+		})
+	}
+	return asking.Wait()
 }
 
 // listing is what gale list prints.
 func listing(topologies []view.Topology) string {
-	return sections(stalls(topologies), topologyTable(topologies))
+	return sections(headlines(topologies), topologyTable(topologies))
 }
 
-// stalls returns a line for each topology that has stalled.
-func stalls(topologies []view.Topology) (lines string) {
+// headlines returns a line for each topology that is in trouble.
+func headlines(topologies []view.Topology) (lines string) {
 	for i := range topologies {
-		if t := &topologies[i]; t.Stall != nil {
-			lines += view.Stalled(t.Name, t.Stall) + "\n"
-		}
+		lines += topologies[i].Troubles.Headline(topologies[i].Name)
 	}
 	return lines
 }
@@ -74,11 +93,15 @@ func topologyTable(topologies []view.Topology) string {
 		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
 		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
 		column{Title: "State", Left: true, Cell: func(t view.Topology) string {
-			if t.Stall != nil {
+			switch {
+			case t.Halted:
+				return "halted"
+			case t.Stall != nil:
 				return string(t.State) + ", stalled"
 			}
 			return string(t.State)
 		}},
+		column{Title: "Recovery", Left: true, Cell: func(t view.Topology) string { return string(t.Recovery) }},
 		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
 		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
 		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},

@@ -42,7 +42,10 @@ func statusCommand(g *globals) *cobra.Command {
 		}
 		return g.withClient(g.file, func(c control.Client) error {
 			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
-				return askStatus(ctx, c, names, *all)
+				if len(names) == 0 {
+					return askCluster(ctx, c, *all)
+				}
+				return askTopology(ctx, c, names[0])
 			})
 			if err == nil && *after > 0 {
 				err = s.Topologies[0].LookAhead(*after)
@@ -62,18 +65,31 @@ func statusCommand(g *globals) *cobra.Command {
 	return cmd
 }
 
-func askStatus(ctx context.Context, c control.Client, names []string, all bool) (clusterStatus, error) {
+func newClusterStatus(c *control.Cluster, topologies ...control.Status) clusterStatus {
+	s := clusterStatus{Leader: c.Leader, Supervisors: append([]control.SupervisorStatus{}, c.Supervisors...), Topologies: []view.Topology{}}
+	for i := range topologies {
+		s.Topologies = append(s.Topologies, view.Of(&topologies[i]))
+	}
+	return s
+}
+
+func askCluster(ctx context.Context, c control.Client, all bool) (clusterStatus, error) {
 	cluster, err := c.List(ctx)
-	s := clusterStatus{
-		Leader: cluster.Leader, Supervisors: append([]control.SupervisorStatus{}, cluster.Supervisors...),
-		Topologies: listed(cluster.Topologies, all),
+	if err != nil {
+		return clusterStatus{}, err
 	}
-	if err != nil || len(names) == 0 {
-		return s, err
+	topologies := listed(cluster.Topologies, all)
+	err = addComponents(ctx, c, topologies)
+	return newClusterStatus(&cluster, topologies...), err
+}
+
+func askTopology(ctx context.Context, c control.Client, name string) (clusterStatus, error) {
+	cluster, err := c.List(ctx)
+	if err != nil {
+		return clusterStatus{}, err
 	}
-	status, err := c.Status(ctx, names[0])
-	s.Topologies = []view.Topology{view.Of(&status)}
-	return s, err
+	status, err := c.Status(ctx, name)
+	return newClusterStatus(&cluster, status), err
 }
 
 func (s *clusterStatus) overview() string {
@@ -95,13 +111,13 @@ func (s *clusterStatus) overview() string {
 			return ""
 		}},
 	)
-	return sections(stalls(s.Topologies), "Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
+	return sections(headlines(s.Topologies), "Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
 }
 
 func details(t *view.Topology) string {
 	type worker = table.Column[view.Worker]
 	type component = table.Column[view.Component]
-	return sections(listing([]view.Topology{*t}), ledger(t), view.ApplicationTable(t.Applications),
+	return sections(t.Troubles.Text(), topologyTable([]view.Topology{*t}), ledger(t), view.SpoutTable(t.Spouts), view.ApplicationTable(t.Applications),
 		table.Format(t.Workers,
 			worker{Title: "Worker", Cell: func(w view.Worker) string { return strconv.Itoa(w.Index) }},
 			worker{Title: "Supervisor", Left: true, Cell: func(w view.Worker) string { return w.Supervisor }},
@@ -113,8 +129,11 @@ func details(t *view.Topology) string {
 			component{Title: "Component", Left: true, Cell: func(c view.Component) string { return c.Name }},
 			component{Title: "Tasks", Cell: func(c view.Component) string { return strconv.Itoa(c.Parallelism) }},
 			component{Title: "Calls", Cell: func(c view.Component) string { return table.Count(c.Calls) }},
+			component{Title: "Released", Cell: func(c view.Component) string { return count(c.Released) }},
+			component{Title: "Withheld", Cell: func(c view.Component) string { return count(c.Withheld) }},
+			component{Title: "Unwritten", Cell: func(c view.Component) string { return count(c.Unwritten) }},
 		),
-		view.Matrix(t.Placement.Rates), view.Steering(&t.Placement), view.Queueing(t.Queueing), t.Transient.Text(), troubles(t))
+		view.Matrix(t.Placement.Rates), view.Steering(&t.Placement), view.Queueing(t.Queueing), t.Transient.Text(), errorTexts(t))
 }
 
 func ledger(t *view.Topology) string {
@@ -131,19 +150,25 @@ func ledger(t *view.Topology) string {
 		table.Column[line]{Title: "Outcome", Left: true, Cell: func(l line) string { return l.name }},
 		table.Column[line]{Title: "Roots", Cell: func(l line) string { return table.Count(l.roots) }},
 	)
-	if t.Uncounted {
-		text += "An unknown number more were lost with their spout's worker.\n"
+	switch {
+	case t.Halted:
+		text += view.HaltNote
+	case t.Uncounted:
+		text += "An unknown number more were lost, in a source or with a spout's worker.\n"
 	}
 	return text
 }
 
-func troubles(t *view.Topology) (text string) {
+// errorTexts returns the errors in full.
+func errorTexts(t *view.Topology) (text string) {
 	add := func(title, trouble string) {
 		if trouble != "" {
 			text += fmt.Sprintf("%s: %s\n", table.Safe(title), table.SafeLines(trouble, "  "))
 		}
 	}
-	add("Failure", t.Failure)
+	if !t.Halted { // which has been said in full
+		add("Failure", t.Failure)
+	}
 	if t.Setback != t.Failure {
 		add("Latest death of a worker", t.Setback)
 	}
@@ -156,6 +181,14 @@ func troubles(t *view.Topology) (text string) {
 		}
 	}
 	return text
+}
+
+// count is a cell that has nothing to show for a zero.
+func count(n uint64) string {
+	if n == 0 {
+		return ""
+	}
+	return table.Count(n)
 }
 
 // sections puts an empty line between the texts that are not empty.

@@ -172,7 +172,7 @@ func TestManagingATopology(t *testing.T) {
 
 		c.submit("stuck", "--stall")
 		stuck := c.awaitFlow("stuck")
-		assert.Contains(t, c.gale("kill", "stuck", "--within", "200ms"), "it did not drain")
+		assert.Contains(t, t.start(c.command("gale", "kill", "stuck", "--within", "200ms")).Exits(1).Stdout, "it did not drain")
 		awaitGone(t, stuck.pids()...)
 		r = run(t, c.command("gale", "kill", "nobody"))
 		assert.Equal(t, 1, r.Status)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/spec"
@@ -82,7 +83,7 @@ func Of(s *spec.Spec, figures *stats.Snapshot) Explanation {
 		}
 		return b.At.Compare(a.At)
 	})
-	x.summarise(figures.Ledger)
+	x.summarise(figures.Ledger, e.atSource())
 	return x
 }
 
@@ -110,9 +111,31 @@ var endings = map[outcome.Outcome]string{
 	outcome.Shed: "was shed", outcome.Failed: "missed", outcome.Lost: "missed",
 }
 
+// atSource returns the spout that has itself failed or lost more than half of the roots that missed, or nil.
+// Such records never become tuples, so no trace tells of them. A worker's death leaves no error.
+func (e *explainer) atSource() *finding {
+	l := e.figures.Ledger
+	for i := range min(len(e.spec.Components), len(e.figures.Components)) {
+		c, own := &e.spec.Components[i], &e.figures.Components[i]
+		if c.Kind != spec.Spout || len(own.Errors) == 0 || 2*(own.Misses.Failed+own.Misses.Lost) <= missesIn(l) {
+			continue
+		}
+		kind := Failed
+		if own.Misses.Lost > own.Misses.Failed {
+			kind = Lost
+		}
+		text, _, _ := strings.Cut(own.Errors[0], "\n")
+		return &finding{Cause{Kind: kind, Component: c.Name}, fmt.Sprintf("%s has %s records; its first error: %s", c.Name, kind, text)}
+	}
+	return nil
+}
+
+func missesIn(l outcome.Ledger) uint64 { return l.Settled() - l.Complete - l.Partial }
+
 // summarise sets the summary and the cause, and moves the root that they come from to the front.
-func (x *Explanation) summarise(l outcome.Ledger) {
-	missed := l.Settled() - l.Complete - l.Partial
+// source is the cause if no root that missed was sampled. It may be nil.
+func (x *Explanation) summarise(l outcome.Ledger, source *finding) {
+	missed := missesIn(l)
 	count := fmt.Sprintf("%s of %s missed", table.Count(missed), table.Counted(l.Settled(), "root"))
 	if missed == 0 {
 		count = "None of " + table.Counted(l.Settled(), "root") + " missed"
@@ -120,6 +143,8 @@ func (x *Explanation) summarise(l outcome.Ledger) {
 	switch {
 	case l.Settled() == 0:
 		x.Summary = "No root has ended yet."
+	case source != nil && (len(x.Roots) == 0 || x.Roots[0].Outcome.OnTime()):
+		x.Cause, x.Summary = source.Cause, fmt.Sprintf("%s, mostly because %s.", count, source.clause)
 	case len(x.Roots) == 0:
 		x.Summary = count + ", and none has been sampled."
 	case x.Roots[0].Outcome.OnTime():

@@ -73,6 +73,15 @@ func TestNoCauseIsMadeUp(t *testing.T) {
 	assert.Contains(t, explained(outcome.Ledger{Late: 1}, trace.Trace{Outcome: outcome.Late, Blamed: 999}).Summary, "(unknown)")
 }
 
+func TestWhatASourceHasLostIsNotBlamedOnAWorker(t *testing.T) {
+	x := explain.Of(&spec.Spec{Components: []spec.Component{{Name: "in", Kind: spec.Spout}}}, &stats.Snapshot{
+		Ledger: outcome.Ledger{Complete: 1, Lost: 5}, Traces: []trace.Trace{{Hops: []trace.Hop{{}}}},
+		Components: []stats.Component{{Misses: outcome.Ledger{Lost: 5}, Errors: []string{"removed unread"}}},
+	})
+	assert.Equal(t, "5 of 6 roots missed, mostly because in has lost records; its first error: removed unread.", x.Summary)
+	assert.Equal(t, explain.Cause{Kind: explain.Lost, Component: "in"}, x.Cause)
+}
+
 func TestALinkIsNotCalledSlowForARootThatWasOnTime(t *testing.T) {
 	crossed := trace.Trace{Deadline: time.Second, Hops: []trace.Hop{{}, {Component: 2, Keeper: 2, Worker: 1, Transit: ms}}}
 	assert.Contains(t, explained(outcome.Ledger{Complete: 1}, crossed).Roots[0].Sentence, "on worker 1 takes the longest: crossing it took 1 ms")

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -51,6 +53,7 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 		s.Flag("gale_topology_state", "1 for the state that a topology is in.", l.with("state", string(state)), t.State == state)
 	}
 	s.Flag("gale_topology_stalled", "1 while a topology's epochs or commits have stopped advancing.", l, t.Stall != nil)
+	s.Flag("gale_topology_halted", "1 if a topology has stopped for something that a restart would only repeat.", l, view.HasHalted(t))
 	s.Gauge("gale_topology_version", "Replacements and rollbacks of the name, from 1.", l, float64(t.Version))
 	s.Gauge("gale_topology_workers", "Workers of a topology.", l, float64(len(t.Workers)))
 	s.Counter("gale_worker_restarts_total", "Workers that have died.", l, float64(t.Restarts))
@@ -59,7 +62,8 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	s.Counter("gale_roots_emitted_total", "Roots that spouts have emitted.", l, float64(f.Ledger.Emitted))
 	s.outcomes("gale_roots_total", "Roots that have ended, by outcome.", l, f.Ledger)
 	s.Gauge("gale_roots_in_flight", "Roots that have no outcome yet.", l, float64(f.Ledger.InFlight()))
-	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, f.Tally.Shortfall)
+	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, shortfall(f.Tally))
+	s.Gauge("gale_level_ratio", "The level of all roots so far, or 0 if an unknown number were lost.", l, f.Tally.Bound())
 	s.histogram("gale_root_latency_seconds", "The time from a root's start to its outcome.", l, f.Latency)
 	s.histogram("gale_release_wait_seconds", "The time that results spent in shadow stores.", l, f.ReleaseWait)
 	for i, a := range t.Spec.Applications {
@@ -71,6 +75,9 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 		s.Gauge("gale_checkpoint_age_seconds", "The time since the latest checkpoint was committed.", l, max(now.Sub(at), 0).Seconds())
 	}
 }
+
+// shortfall counts a straggler as a whole root, as the level does.
+func shortfall(t perfguard.Tally) float64 { return t.Shortfall + float64(t.Stragglers) }
 
 func (s *Set) outcomes(name, help string, l Labels, ledger outcome.Ledger) {
 	for o := outcome.Complete; o <= outcome.Lost; o++ {
@@ -86,9 +93,7 @@ func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now tim
 		s.Counter("gale_component_misses_total", "Roots that missed because of a component.", l.with("outcome", o.String()), float64(f.Misses.Count(o)))
 	}
 	if c.Kind == spec.Spout {
-		s.Gauge("gale_source_lag_records", "Records that a spout says it has yet to read.", l, float64(f.Lag))
-		s.Gauge("gale_source_deadline_seconds", "The time that a spout's roots have, or 0.", l, c.Source.Deadline.Seconds())
-		s.Gauge("gale_source_guarantee_ratio", "The least level that is accepted.", l, c.Source.Guarantee)
+		s.source(l, c, f)
 	} else {
 		s.calls(l, c, f)
 	}
@@ -103,6 +108,20 @@ func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now tim
 	}
 }
 
+func (s *Set) source(l Labels, c *spec.Component, f *stats.Component) {
+	s.Gauge("gale_source_lag_records", "Records that a spout says it has yet to read.", l, float64(f.Lag))
+	s.Gauge("gale_source_deadline_seconds", "The time that a spout's roots have, or 0.", l, c.Source.Deadline.Seconds())
+	s.Gauge("gale_source_guarantee_ratio", "The least level that is accepted.", l, c.Source.Guarantee)
+
+	roots := &f.Roots
+	s.Counter("gale_source_roots_emitted_total", "Roots that a spout has emitted.", l, float64(roots.Ledger.Emitted))
+	s.outcomes("gale_source_roots_total", "A spout's roots that have ended, by outcome.", l, roots.Ledger)
+	s.Gauge("gale_source_roots_in_flight", "A spout's roots that have no outcome yet.", l, float64(roots.Ledger.InFlight()))
+	s.Counter("gale_source_level_shortfall_total", "The sum of 1 minus the level, over a spout's roots that have ended.", l, shortfall(roots.Tally))
+	s.Gauge("gale_source_level_ratio", "The level of a spout's roots so far, or 0 if an unknown number were lost.", l, roots.Tally.Bound())
+	s.histogram("gale_source_root_latency_seconds", "The time from the start of a spout's root to its outcome.", l, roots.Latency)
+}
+
 func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
 	s.Counter("gale_component_calls_total", "Calls that were given a tuple.", l, float64(f.Calls))
 	s.Counter("gale_component_busy_seconds_total", "The time spent in those calls.", l, f.Busy.Seconds())
@@ -113,8 +132,13 @@ func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
 	s.Gauge("gale_component_length_seconds", "The time of a call, as the deadline bolt has it.", l, f.Length.Seconds())
 	s.Gauge("gale_component_budget_seconds", "The usual budget of a call.", l, f.Budget.Seconds())
 	s.Gauge("gale_component_state_keys", "Keys in a component's state.", l, float64(f.Keys))
+	s.Flag("gale_component_outage", "1 while a component's target is unavailable.", l, f.Outage != "")
+	if c.Calls.Window != "" {
+		s.Counter("gale_component_unread_stragglers_total", "Tuples that came too late for a window, and that no bolt reads.", l, float64(f.Stragglers))
+	}
 	if c.Calls.Shadow > 0 {
 		s.Counter("gale_results_released_total", "Results that met their guarantee.", l, float64(f.Released))
 		s.Counter("gale_results_withheld_total", "Results that did not.", l, float64(f.Withheld))
+		s.Gauge("gale_results_unwritten", "Results that are in a shadow store, or are being written.", l, float64(f.Unwritten))
 	}
 }

@@ -19,10 +19,12 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/metrics"
+	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/roster"
 	_ "github.com/gale-stream/gale/internal/seeded"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/outcome"
 )
 
 func scrape(collect func(*metrics.Set)) string {
@@ -36,12 +38,15 @@ func everything(s *metrics.Set) {
 	now := time.Now()
 	t := control.Status{
 		Name: "a", State: control.Running,
-		Spec: &spec.Spec{Components: []spec.Component{{Name: "in", Kind: spec.Spout}, {Name: "out", Kind: spec.Sink, Calls: spec.Calls{Shadow: 1}}}},
+		Spec: &spec.Spec{Components: []spec.Component{{Name: "in", Kind: spec.Spout}, {Name: "out", Kind: spec.Sink, Calls: spec.Calls{Shadow: 1, Window: "w"}}}},
 		Stats: stats.Snapshot{
 			Latency: stats.Histogram{{UpTo: time.Millisecond, Count: 2}, {UpTo: 3 * time.Millisecond, Count: 1}, {UpTo: time.Hour, Count: 1}},
 			Components: []stats.Component{
-				{Lag: 7, Watermark: now.Add(-time.Minute)},
-				{Counters: map[string]uint64{"hits": 3}, Gauges: map[string]float64{"depth": math.Inf(-1)}},
+				{Lag: 7, Watermark: now.Add(-time.Minute), Roots: stats.Roots{
+					Ledger: outcome.Ledger{Emitted: 9, Complete: 7, Failed: 1}, Tally: perfguard.Tally{Roots: 8, Shortfall: 1, Stragglers: 3},
+					Latency: stats.Histogram{{UpTo: time.Millisecond, Count: 8}},
+				}},
+				{Unwritten: 5, Outage: "down", Stragglers: 3, Counters: map[string]uint64{"hits": 3}, Gauges: map[string]float64{"depth": math.Inf(-1)}},
 			},
 		},
 	}
@@ -74,6 +79,14 @@ func TestFiguresAreInBaseUnitsAndBucketsAddUp(t *testing.T) {
 		`gale_root_latency_seconds_sum{topology="a"} 3600.005`,
 		`gale_checkpoint_age_seconds{topology="a"} 2`,
 		`gale_source_lag_records{topology="a",component="in"} 7`,
+		`gale_source_roots_total{topology="a",component="in",outcome="failed"} 1`,
+		`gale_source_roots_in_flight{topology="a",component="in"} 1`,
+		`gale_source_level_shortfall_total{topology="a",component="in"} 4`,
+		`gale_source_level_ratio{topology="a",component="in"} 0.5`,
+		`gale_source_root_latency_seconds_count{topology="a",component="in"} 8`,
+		`gale_results_unwritten{topology="a",component="out"} 5`,
+		`gale_component_outage{topology="a",component="out"} 1`,
+		`gale_component_unread_stragglers_total{topology="a",component="out"} 3`,
 		`gale_watermark_age_seconds{topology="a",component="in"} 60`,
 		`gale_custom_total{topology="a",component="out",name="hits"} 3`,
 	})

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"strings"
-
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/outcome"
@@ -22,7 +20,7 @@ type Application struct {
 func Applications(s *control.Status) (all []Application) {
 	for i, a := range s.Applications {
 		figures := s.Stats.Application(i)
-		all = append(all, Application{Name: a.Name, State: a.State, Level: Level(figures.Tally), Outcomes: figures.Ledger, Failure: figures.Failure})
+		all = append(all, Application{Name: a.Name, State: a.State, Level: figures.Tally.Bound(), Outcomes: figures.Ledger, Failure: figures.Failure})
 	}
 	return all
 }
@@ -33,16 +31,6 @@ func ApplicationTable(all []Application) string {
 	columns := []column{
 		{Title: "Application", Left: true, Cell: func(a Application) string { return a.Name }},
 		{Title: "State", Left: true, Cell: func(a Application) string { return string(a.State) }},
-		{Title: "Roots", Cell: func(a Application) string { return table.Count(a.Outcomes.Emitted) }},
-		{Title: "Level", Cell: func(a Application) string { return table.Percent(a.Level) }},
 	}
-	for o := outcome.Complete; o <= outcome.Lost; o++ {
-		columns = append(columns, column{Title: strings.ToUpper(o.String()[:1]) + o.String()[1:], Cell: func(a Application) string {
-			if n := a.Outcomes.Count(o); n > 0 {
-				return table.Count(n)
-			}
-			return ""
-		}})
-	}
-	return table.Format(all, columns...)
+	return table.Format(all, append(columns, ledgerColumns(func(a Application) (outcome.Ledger, float64) { return a.Outcomes, a.Level })...)...)
 }

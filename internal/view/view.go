@@ -2,14 +2,16 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/queueing"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -20,6 +22,10 @@ type Topology struct {
 	ID      control.ID    `json:"id"`
 	Version int           `json:"version"`
 	State   control.State `json:"state"`
+	// Halted is set if it has failed for something that a restart would only repeat.
+	Halted bool `json:"halted,omitempty"`
+	// Troubles say all that is wrong with it, the gravest first.
+	Troubles Troubles `json:"troubles,omitempty"`
 	// Stall is set while its epochs, or its commits, have stopped advancing.
 	Stall *control.Stall `json:"stall,omitempty"`
 	// Waiting says why it, or one of its workers, cannot be placed.
@@ -36,7 +42,11 @@ type Topology struct {
 	Drained    bool          `json:"drained,omitempty"`
 	Cut        bool          `json:"cut,omitempty"`
 	Restarts   int           `json:"restarts"`
-	// Placement is only in the status of one topology.
+	// Results sums those of the components.
+	Results
+	// Recovery, Spouts and Placement are only in the status of one topology.
+	Recovery  spec.Recovery     `json:"recovery,omitempty"`
+	Spouts    []Spout           `json:"spouts,omitempty"`
 	Placement control.Placement `json:"placement,omitzero"`
 	// Queueing is only in the status of one topology, and Transient only if that was asked for.
 	Queueing  *queueing.Figures `json:"queueing,omitempty"`
@@ -64,13 +74,38 @@ type Component struct {
 	Parallelism int      `json:"parallelism"`
 	Calls       uint64   `json:"calls,omitempty"`
 	Errors      []string `json:"errors,omitempty"`
+	// Outage is the latest error of its target, while that is unavailable.
+	Outage string `json:"outage,omitempty"`
+	Results
 }
+
+// Results counts what has become of results and records outside the ledger.
+type Results struct {
+	// Released and Withheld have left shadow stores. Unwritten are still there, or are being written.
+	Released  uint64 `json:"released,omitempty"`
+	Withheld  uint64 `json:"withheld,omitempty"`
+	Unwritten uint64 `json:"unwritten,omitempty"`
+	// DeadLetters were refused by connectors. Stragglers came too late for a window, and no bolt reads them.
+	DeadLetters uint64 `json:"dead_letters,omitempty"`
+	Stragglers  uint64 `json:"stragglers,omitempty"`
+}
+
+func (r *Results) add(c *stats.Component) {
+	r.Released += c.Released
+	r.Withheld += c.Withheld
+	r.Unwritten += c.Unwritten
+	r.DeadLetters += DeadLettersOf(c)
+	r.Stragglers += c.Stragglers
+}
+
+// HaltNote goes with the ledger of a topology that has halted.
+const HaltNote = "Roots that were in flight at the halt count as lost, and the level as 0. A spout that resumes reads them again.\n"
 
 // Of returns the view of a status.
 func Of(s *control.Status) Topology {
 	t := Topology{
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Stall: s.Stall, Waiting: s.Waiting,
-		Level: Level(s.Stats.Tally), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
+		Halted: HasHalted(s), Troubles: TroublesOf(s), Level: s.Stats.Tally.Bound(), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
@@ -80,29 +115,29 @@ func Of(s *control.Status) Topology {
 		})
 	}
 	for i, c := range s.Components {
-		t.Components = append(t.Components, Component{Name: c.Name, Parallelism: c.Parallelism})
-		if figures := s.Stats.Components; i < len(figures) {
-			t.Components[i].Calls, t.Components[i].Errors = figures[i].Calls, figures[i].Errors
+		component := Component{Name: c.Name, Parallelism: c.Parallelism}
+		if i < len(s.Stats.Components) {
+			figures := &s.Stats.Components[i]
+			component.Calls, component.Errors, component.Outage = figures.Calls, figures.Errors, figures.Outage
+			component.add(figures)
+			t.add(figures)
 		}
+		t.Components = append(t.Components, component)
 	}
 	if s.Spec != nil {
+		t.Recovery, t.Spouts = cmp.Or(s.Spec.Recovery, spec.Continue), Spouts(s.Spec, &s.Stats)
 		t.Queueing = Observed(s.Spec, s).Figures()
 	}
 	if s.Setback != nil {
 		t.Setback = s.Setback.Error()
 	}
-	if s.Failure != nil {
+	switch {
+	case t.Halted: // the worker's output has nothing to add
+		t.Failure = s.Failure.Text
+	case s.Failure != nil:
 		t.Failure = s.Failure.Error()
 	}
 	return t
-}
-
-// Level returns the level of all roots, which is 0 if an unknown number of them were lost.
-func Level(t perfguard.Tally) float64 {
-	if t.Uncounted {
-		return 0
-	}
-	return t.Level()
 }
 
 // Supervisors returns those that have a worker of the topology, in order.
@@ -116,11 +151,6 @@ func Supervisors(s *control.Status) (names []string) {
 	return slices.Compact(names)
 }
 
-// Stalled returns the line that says that a topology has stalled.
-func Stalled(name string, stall *control.Stall) string {
-	return table.Safe(fmt.Sprintf("%s has been %v", name, stall))
-}
-
 // Started returns the line that says that a topology has started, or has started again.
 func Started(s *control.Status) string {
 	line := fmt.Sprintf("%s, version %d, is %s with %s", s.Name, s.Version, s.State, table.Counted(uint64(len(s.Workers)), "worker"))
@@ -131,7 +161,7 @@ func Started(s *control.Status) string {
 		line += ", after a gap of " + table.Duration(s.Gap)
 	}
 	if s.GapCut {
-		line += "; the drain before it was cut short, and what was unfinished is lost"
+		line += "; the drain before it was cut short, and unfinished roots that cannot be read again are lost"
 	}
 	if share := Share(&s.Placement); share != "" {
 		line += ". " + strings.TrimSuffix(share, "\n")

@@ -33,13 +33,16 @@ function between(before, now) {
     emitted: rate((t) => t.outcomes.emitted),
     onTime: rate((t) => t.outcomes.complete + t.outcomes.partial),
     ...Object.fromEntries(OUTCOMES.map((outcome) => [outcome, rate((t) => t.outcomes[outcome])])),
-    level: roots > 0 ? Math.max(0, 1 - (now.tally.shortfall - before.tally.shortfall) / roots) : null,
+    level: roots > 0 ? Math.max(0, 1 - (shortfall(now.tally) - shortfall(before.tally)) / roots) : null,
     p50: quantile(0.5),
     p90: quantile(0.9),
     p99: quantile(0.99),
     misses: now.nodes.map((_, i) => rate((t) => total(t.nodes[i].misses, MISSES))),
   };
 }
+
+// A straggler counts as a whole root, as in the level.
+const shortfall = (tally) => tally.shortfall + (tally.stragglers ?? 0);
 
 // quantiles returns those of the durations that were added to a histogram.
 function quantiles(before, now) {

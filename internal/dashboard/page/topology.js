@@ -3,7 +3,7 @@
 import { actions, profile } from "./actions.js";
 import { get } from "./api.js";
 import { charts } from "./charts.js";
-import { hasEnded } from "./cluster.js";
+import { hasEnded, stateOf } from "./cluster.js";
 import { badge, html, key, note, section, table } from "./dom.js";
 import { explain } from "./explain.js";
 import { MISSES, OUTCOMES, age, clock, count, duration, percent, total } from "./format.js";
@@ -38,10 +38,11 @@ export function topologyPage(name, redraw) {
       const mayChange = session.role === "full";
       return [
         html("div", { class: "heading" },
-          html("h1", {}, html("a", { href: "#/" }, "Cluster"), " / ", topology.name, " ", badge(topology.state)),
+          html("h1", {}, html("a", { href: "#/" }, "Cluster"), " / ", topology.name, " ", badge(stateOf(topology))),
           mayChange && actions(topology)),
         notices(topology, explanation),
         figures(topology),
+        spouts(topology),
         applications(topology),
         (!hasEnded(topology) || history.points.some((point) => point.emitted > 0)) && charts(topology, history.points, width),
         graph(topology, history.points.at(-1)?.misses, width),
@@ -63,8 +64,8 @@ export function topologyPage(name, redraw) {
 function notices(t, { summary }) {
   const notice = (kind, text) => text && html("p", { class: `notice ${kind}` }, text);
   return html("div", { id: "notices" },
-    notice("bad", t.stall && `Stalled for ${duration(t.stall.for_ns)}: ${t.stall.text}`),
-    notice("bad", t.failure),
+    // A failure's trouble is only its first line.
+    (t.troubles ?? []).map(({ kind, severity, text }) => notice(severity === "warning" ? "warn" : "bad", kind === "failed" ? t.failure : text)),
     [t.waiting, ...(t.warnings ?? [])].map((text) => notice("warn", text)),
     notice(total(t.outcomes, MISSES) > 0 ? "warn" : "", summary));
 }
@@ -76,9 +77,22 @@ function figures(t) {
     OUTCOMES.filter((o) => o === "complete" || t.outcomes[o] > 0).map((o) => figure(o, key(o, o), count(t.outcomes[o]))),
     figure("flight", "in flight", count(t.outcomes.emitted - total(t.outcomes))),
     figure("level", "level", percent(t.level), t.level < t.guarantee && "bad"),
+    t.withheld > 0 && figure("withheld", "results withheld", count(t.withheld), "bad"),
     figure("p99", "p99", duration(t.latency.p99_ns)),
     figure("time", `version ${t.version}`, duration(t.elapsed_ns)),
+    figure("recovery", "recovery", t.recovery),
     t.checkpointed && !hasEnded(t) && figure("checkpoint", "checkpoint age", age(t.checkpointed, t.at)));
+}
+
+function spouts({ spouts }) {
+  return spouts.length > 1 && section("spouts", "Spouts", table(spouts,
+    ["Name", (s) => s.name],
+    ["Roots", (s) => count(s.outcomes.emitted), "number"],
+    ...OUTCOMES.map((o) => [key(o, o), (s) => s.outcomes[o] > 0 && count(s.outcomes[o]), "number"]),
+    ["Level", (s) => html("span", { class: s.level < s.guarantee && "bad" }, percent(s.level)), "number"],
+    ["Guarantee", (s) => s.guarantee > 0 && percent(s.guarantee), "number"],
+    ["p50", (s) => s.p50_ns > 0 && duration(s.p50_ns), "number"],
+    ["p99", (s) => s.p99_ns > 0 && duration(s.p99_ns), "number"]));
 }
 
 function applications({ applications }) {
@@ -93,13 +107,14 @@ function applications({ applications }) {
 function components(t) {
   const number = (title, field, format = count) => [title, (n) => n[field] > 0 && format(n[field]), "number"];
   const chips = (entries) => entries.map(([name, value]) => html("span", { class: "chip" }, `${name} ${value.toLocaleString("en-US")}`));
-  return section("components", "Components", table(t.nodes.filter((n) => n.kind !== "merge"),
+  return section("components", "Components", table(t.components.map((c, i) => ({ ...c, ...t.nodes[i] })),
     ["Name", (n) => n.name],
     ["Kind", (n) => n.kind],
     number("Tasks", "tasks"), number("Calls", "calls"), number("Emitted", "emitted"),
     number("Length", "length_ns", duration), number("Budget", "budget_ns", duration), number("Overruns", "overruns"),
     ["Queue", (n) => count(n.queue), "number"],
     number("Lag", "lag"), number("Keys", "keys"),
+    number("Released", "released"), number("Withheld", "withheld"), number("Unwritten", "unwritten"),
     ["Watermark age", (n) => n.watermark && age(n.watermark, t.at), "number"],
     ["Misses", (n) => chips(MISSES.filter((o) => n.misses[o] > 0).map((o) => [o, n.misses[o]]))],
     ["Its own metrics", (n) => chips([...Object.entries(n.counters ?? {}), ...Object.entries(n.gauges ?? {})])]));
