@@ -137,7 +137,9 @@ func TestUnreadStragglersAreAWarning(t *testing.T) {
 				return nil
 			}
 		}))
-		at := func(minute int) time.Time { return time.Unix(1e9, 0).Truncate(time.Hour).Add(time.Duration(minute) * time.Minute) }
+		at := func(minute int) time.Time {
+			return time.Unix(1e9, 0).Truncate(time.Hour).Add(time.Duration(minute) * time.Minute)
+		}
 		topology.EventTime(events, at, topology.Watermarks{})
 		counts, _ := window.Count(b, "count", window.Global(events).EventTime(at), window.Tumbling(time.Minute))
 		release := sync.OnceFunc(func() { close(released) })

@@ -61,7 +61,7 @@ func TestStatusShowsUsersTextAsText(t *testing.T) {
 	const text = "\x1b[2J\nFailure: forged"
 	shown := details(&view.Topology{
 		Troubles: view.Troubles{{Kind: view.Halted, Text: text}, {Kind: view.Outage, Text: text}},
-		Name: "x", Waiting: text, Failure: text, Setback: text + ".",
+		Name:     "x", Waiting: text, Failure: text, Setback: text + ".",
 		Components: []view.Component{{Name: "sink", Errors: []string{text}}},
 	})
 	assert.Equal(t, 6, strings.Count(shown, `\x1b[2J`))
