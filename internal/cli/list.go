@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/table"
@@ -52,26 +50,6 @@ func listed(oldestFirst []control.Status, all bool) (topologies []control.Status
 	}
 	slices.SortStableFunc(topologies, func(a, b control.Status) int { return cmp.Compare(a.Name, b.Name) })
 	return topologies
-}
-
-// addComponents adds the figures of their components, which nimbus leaves out of its list, to the
-// topologies that are the current version of their name.
-func addComponents(ctx context.Context, c control.Client, topologies []control.Status) error {
-	asking, ctx := errgroup.WithContext(ctx)
-	asking.SetLimit(8)
-	for i := range topologies {
-		asking.Go(func() error {
-			whole, err := c.Status(ctx, topologies[i].Name)
-			switch {
-			case errors.Is(err, control.ErrUnavailable) || ctx.Err() != nil:
-				return err
-			case err == nil && whole.ID == topologies[i].ID && whole.State == topologies[i].State:
-				topologies[i].Stats.Components = whole.Stats.Components
-			}
-			return nil // a refusal, as for one that has just been forgotten, leaves what the list has
-		})
-	}
-	return asking.Wait()
 }
 
 // listing is what gale list prints.

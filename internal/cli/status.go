@@ -79,7 +79,7 @@ func askCluster(ctx context.Context, c control.Client, all bool) (clusterStatus,
 		return clusterStatus{}, err
 	}
 	topologies := listed(cluster.Topologies, all)
-	err = addComponents(ctx, c, topologies)
+	err = view.AddFigures(ctx, c, topologies)
 	return newClusterStatus(&cluster, topologies...), err
 }
 

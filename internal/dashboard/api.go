@@ -101,6 +101,9 @@ type cluster struct {
 func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
 	nodes, _ := d.nodes() // the list has its error
 	listed, err := d.list(r.Context())
+	if err == nil {
+		err = view.AddFigures(r.Context(), d.client, listed.Topologies)
+	}
 	c := cluster{Leader: listed.Leader, Nodes: nodes, Supervisors: append([]control.SupervisorStatus{}, listed.Supervisors...), Topologies: []view.Topology{}}
 	for i := range listed.Topologies {
 		c.Topologies = append(c.Topologies, view.Of(&listed.Topologies[i]))

@@ -71,7 +71,9 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	api := visitor{t, "http://" + link.Host, access.Secret(link.Query().Get("token"))}
 	program.Await(t, "it is ready", func() bool { return api.ask("GET /readyz") == "200 ok\n" })
 
-	b.do(chromedp.Navigate(link.String() + "#/topologies/p"))
+	b.do(chromedp.Navigate(link.String()))
+	b.await("#topologies", `outage at "out"`)
+	b.click("#topologies a")
 	b.await("#notices", markup)
 	assert.Contains(t, b.text("#notices .bad"), `outage at "out"`)
 	assert.Equal(t, "undefined 0", b.eval(`window.ran + " " + document.querySelectorAll("main script, main img").length`))

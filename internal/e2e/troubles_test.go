@@ -192,6 +192,23 @@ func TestAHaltSaysItsCauseAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestALostSupervisorIsTheFirstLineUntilAnotherJoins(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		t.start(t.install(f, "exact", func(b *topology.Builder) { addTarget(b, addRows(b, endless, nil), nil) })).Exits(0)
+		f.commits()
+		f.supervisors["b"].Kill()
+		for _, args := range [][]string{{"status", "p"}, {"list"}} {
+			program.Await(t, "it says what it waits for", func() bool { return strings.HasPrefix(f.gale(args...), "p cannot be placed: ") })
+		}
+		f.addSupervisor("c")
+		program.Await(t, "the trouble has passed", func() bool {
+			v := f.view("status", "p")
+			return v.State == control.Running && len(v.Troubles) == 0
+		})
+	})
+}
+
 func TestARewindThatCostNothingIsNoWarning(t *testing.T) {
 	simulated(t, func(t *simulation) {
 		f := startFarm(t, "a", "b")

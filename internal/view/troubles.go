@@ -32,6 +32,7 @@ type Kind string
 const (
 	Halted            Kind = "halted"             // the topology stopped for what a restart would repeat
 	Failed            Kind = "failed"             // it stopped for any other error
+	Down              Kind = "down"               // it waits for slots, or for a dead worker's successor
 	Stalled           Kind = "stalled"            // its epochs or commits do not advance
 	Outage            Kind = "outage"             // a component's target is unavailable
 	Unwritten         Kind = "unwritten"          // it ended with results in a shadow store
@@ -47,7 +48,7 @@ const (
 
 // gravestFirst puts a cause before its effects.
 var gravestFirst = []Kind{
-	Halted, Failed, Stalled, Outage, Unwritten, Cut, FailedApplication, Spoiled, Withheld, FailedRecords, LostRecords, Stragglers, DeadLetters,
+	Halted, Failed, Down, Stalled, Outage, Unwritten, Cut, FailedApplication, Spoiled, Withheld, FailedRecords, LostRecords, Stragglers, DeadLetters,
 }
 
 // Severity says what a trouble means for the results, and so for the exit status of a command that
@@ -88,6 +89,10 @@ func topologyTroubles(s *control.Status) (all Troubles) {
 		add(Halted, Error, "%s has halted: %s", s.Name, s.Failure.Text)
 	case s.Failure != nil:
 		add(Failed, Error, "%s has failed: %s", s.Name, firstLine(s.Failure.Text))
+	case s.Waiting != "":
+		add(Down, Error, "%s cannot be placed: %s", s.Name, s.Waiting)
+	case recovering(s):
+		add(Down, Error, "%s is starting workers again; the latest that died: %s", s.Name, firstLine(s.Setback.Text))
 	}
 	if s.Stall != nil {
 		add(Stalled, Error, "%s has been %v", s.Name, s.Stall)
@@ -105,6 +110,19 @@ func topologyTroubles(s *control.Status) (all Troubles) {
 		}
 	}
 	return all
+}
+
+// recovering reports whether a worker has died, and its successor does not run yet.
+func recovering(s *control.Status) bool {
+	switch {
+	case s.Setback == nil || s.State.Ended():
+		return false
+	case s.State == control.Submitted:
+		return s.Generation == s.Setback.Worker.Generation
+	case s.State == control.Starting:
+		return s.Generation == s.Setback.Worker.Generation+1
+	}
+	return slices.ContainsFunc(s.Workers, func(w control.WorkerStatus) bool { return w.Incarnation > 0 && w.State != control.WorkerRunning })
 }
 
 // HasHalted reports whether a topology has stopped for something that a restart would only repeat.

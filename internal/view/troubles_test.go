@@ -54,6 +54,31 @@ func TestResultsThatWaitForTheirEpochAreNoTrouble(t *testing.T) {
 	assert.Error(t, view.TroublesOf(s).Err(view.Error))
 }
 
+func TestADeathIsATroubleUntilItsSuccessorRuns(t *testing.T) {
+	const down = "p is starting workers again; the latest that died: out of memory\n"
+	for _, c := range []struct {
+		state      control.State
+		generation uint64
+		worker     control.WorkerStatus
+		want       string
+	}{
+		{control.Submitted, 2, control.WorkerStatus{}, down},
+		{control.Starting, 3, control.WorkerStatus{State: control.WorkerStarting}, down},
+		{control.Running, 3, control.WorkerStatus{State: control.WorkerRunning}, ""},
+		{control.Submitted, 3, control.WorkerStatus{}, ""}, // a later rebalance
+		{control.Starting, 4, control.WorkerStatus{State: control.WorkerStarting}, ""},
+		{control.Running, 2, control.WorkerStatus{Incarnation: 1, State: control.WorkerWaiting}, down},
+		{control.Running, 2, control.WorkerStatus{Incarnation: 1, State: control.WorkerRunning}, ""},
+		{control.Finished, 2, control.WorkerStatus{Incarnation: 1, State: control.WorkerStopped}, ""},
+	} {
+		s := &control.Status{
+			Name: "p", State: c.state, Generation: c.generation, Workers: []control.WorkerStatus{c.worker},
+			Setback: &control.Failure{Worker: control.WorkerID{Generation: 2}, Text: "out of memory\nstack"},
+		}
+		assert.Equal(t, c.want, view.TroublesOf(s).Text(), "%+v", c)
+	}
+}
+
 func TestWhatAHaltInterruptsIsNoError(t *testing.T) {
 	s := troubled(control.Failed)
 	s.Stats.Components[1].Spoiled = 1

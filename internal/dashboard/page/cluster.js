@@ -31,7 +31,7 @@ function topologies({ topologies }) {
   return section("topologies", "Topologies", rows.length === 0 ? note("None has been submitted.") : table(rows,
     ["Name", link],
     ["Version", (t) => t.version, "number"],
-    ["State", (t) => [badge(stateOf(t)), t.stall && [" ", badge("stalled")], t.troubles && ` ${t.troubles[0].text.split("\n")[0]}`, t.waiting && ` ${t.waiting}`], "wrap"],
+    ["State", (t) => [badge(stateOf(t)), t.stall && [" ", badge("stalled")], t.troubles && ` ${t.troubles[0].text.split("\n")[0]}`], "wrap"],
     ["Workers", (t) => t.workers.length, "number"],
     ["Roots", (t) => count(t.outcomes.emitted), "number"],
     ["Missed", (t) => count(total(t.outcomes, MISSES)), "number"],

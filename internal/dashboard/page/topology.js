@@ -66,7 +66,7 @@ function notices(t, { summary }) {
   return html("div", { id: "notices" },
     // A failure's trouble is only its first line.
     (t.troubles ?? []).map(({ kind, severity, text }) => notice(severity === "warning" ? "warn" : "bad", kind === "failed" ? t.failure : text)),
-    [t.waiting, ...(t.warnings ?? [])].map((text) => notice("warn", text)),
+    (t.warnings ?? []).map((text) => notice("warn", text)),
     notice(total(t.outcomes, MISSES) > 0 ? "warn" : "", summary));
 }
 

@@ -1,0 +1,36 @@
+package view
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale-stream/gale/internal/control"
+)
+
+// AddFigures adds what nimbus leaves out of its list, and [TroublesOf] needs, to the topologies that
+// are the current version of their name. It asks once for each name.
+func AddFigures(ctx context.Context, c control.Client, topologies []control.Status) error {
+	byName := map[string][]*control.Status{}
+	for i := range topologies {
+		byName[topologies[i].Name] = append(byName[topologies[i].Name], &topologies[i])
+	}
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(8)
+	for name, versions := range byName {
+		asking.Go(func() error {
+			whole, err := c.Status(ctx, name)
+			if errors.Is(err, control.ErrUnavailable) || ctx.Err() != nil {
+				return err
+			}
+			for _, s := range versions {
+				if err == nil && s.ID == whole.ID && s.State == whole.State {
+					s.Stats, s.Applications = whole.Stats, whole.Applications
+				}
+			}
+			return nil // a refusal, as for one that has just been forgotten, leaves what the list has
+		})
+	}
+	return asking.Wait()
+}
