@@ -111,7 +111,7 @@ type ComponentReport struct {
 	// Unwritten and Stragglers are its share of those in [Report].
 	Unwritten  uint64 `json:"unwritten,omitempty"`
 	Stragglers uint64 `json:"stragglers,omitempty"`
-	// Outage is the latest error of its target, while that is unavailable.
+	// Outage is the latest error of its source or target, while that is unavailable.
 	Outage string `json:"outage,omitempty"`
 	// Errors holds the first few different errors of its calls.
 	Errors []string `json:"errors,omitempty"`

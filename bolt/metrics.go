@@ -17,6 +17,16 @@ func (m Metrics) Counter(name string) *Counter { return (*Counter)(call.Metrics(
 // Gauge returns the gauge of that name.
 func (m Metrics) Gauge(name string) *Gauge { return (*Gauge)(call.Metrics(m).Gauge(name)) }
 
+// SetOutage makes the status say that the task's source cannot be read, and why, until it is called
+// with nil. It is safe for concurrent use. A sink need not call it: [ErrUnavailable] has that effect.
+func (m Metrics) SetOutage(cause error) {
+	text := ""
+	if cause != nil {
+		text = cause.Error()
+	}
+	call.Metrics(m).SetOutage(text)
+}
+
 // Counter is a count that only rises. It is safe for concurrent use.
 type Counter opaqueCounter
 

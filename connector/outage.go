@@ -2,20 +2,27 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/gale-stream/gale/bolt"
 )
 
-// Outage logs one line when a source is lost, and one when it is back.
+// Outage logs one line when a source is lost, and one when it is back. In between, the status of the
+// topology shows the latest cause.
 type Outage struct {
 	Log *slog.Logger
 	// Source names it, as in "Kafka".
 	Source string
-	since  time.Time
+	// Metrics are those of the spout's task. Without them the outage is only logged.
+	Metrics bolt.Metrics
+	since   time.Time
 }
 
 // Begin notes that the source cannot be read.
 func (o *Outage) Begin(cause error) {
+	o.Metrics.SetOutage(fmt.Errorf("%s cannot be read: %w", o.Source, cause))
 	if o.since.IsZero() {
 		o.since = time.Now()
 		o.Log.Warn(o.Source+" cannot be read; trying again until it can", "error", cause)
@@ -27,6 +34,7 @@ func (o *Outage) End() {
 	if !o.since.IsZero() {
 		o.Log.Warn(o.Source+" can be read again", "after", time.Since(o.since).Round(time.Millisecond))
 		o.since = time.Time{}
+		o.Metrics.SetOutage(nil)
 	}
 }
 

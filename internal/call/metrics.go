@@ -20,6 +20,7 @@ type registry struct {
 	mu       sync.Mutex
 	counters map[string]*Counter
 	gauges   map[string]*Gauge
+	outage   atomic.Value // a string
 }
 
 // NewMetrics returns none so far.
@@ -41,6 +42,19 @@ func (m Metrics) Gauge(name string) *Gauge {
 		m = NewMetrics()
 	}
 	return register(m.r, m.r.gauges, name)
+}
+
+// SetOutage records why the task's source or target is unavailable. "" means that it is available.
+func (m Metrics) SetOutage(cause string) {
+	if m.r != nil {
+		m.r.outage.Store(cause)
+	}
+}
+
+// Outage returns what was last given to SetOutage.
+func (m Metrics) Outage() string {
+	cause, _ := m.r.outage.Load().(string)
+	return cause
 }
 
 func register[M Counter | Gauge](r *registry, byName map[string]*M, name string) *M {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/hosted"
 	"github.com/gale-stream/gale/internal/testing/program"
@@ -112,6 +114,44 @@ func TestAnOutageIsShownAndItsUnwrittenResultsAreAnError(t *testing.T) {
 			assert.Contains(t, r.Stderr, "p was stopped before it had drained")
 		}
 		assert.Equal(t, ended.Troubles, f.view("status", "p").Troubles)
+	})
+}
+
+// unreachable is a source that cannot be read while down is set.
+type unreachable struct {
+	down   *atomic.Bool
+	outage connector.Outage
+}
+
+func (u *unreachable) Open(_ context.Context, t spout.Task) error {
+	u.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "the broker"}
+	return nil
+}
+
+func (u *unreachable) Next(c *spout.Call[int64]) error {
+	if u.down.Load() {
+		u.outage.Wait(c.Context(), errors.New("connection refused"))
+		return nil
+	}
+	u.outage.End()
+	c.Emit(1)
+	time.Sleep(20 * time.Millisecond)
+	return nil
+}
+
+func TestASourcesOutageIsShownWhileItLasts(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		var down atomic.Bool
+		t.start(t.install(f, "cut-off", func(b *topology.Builder) {
+			addTarget(b, topology.AddSpout(b, "in", func() *unreachable { return &unreachable{down: &down} }), nil)
+		})).Exits(0)
+		const outage = `outage at "in": the broker cannot be read: connection refused` + "\n"
+		for _, want := range []bool{true, false, true} {
+			down.Store(want)
+			program.Await(t, "the status follows the source", func() bool { return strings.HasPrefix(f.gale("status", "p"), outage) == want })
+		}
+		assert.Equal(t, "gale: warning: "+outage, t.start(f.command("gale", "kill", "p")).Exits(0).Stderr)
 	})
 }
 

@@ -37,6 +37,7 @@ func (t *task) reportInto(s *stats.Snapshot, profile *profiler) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stats.Counters, t.stats.Gauges = t.metrics.Read()
+	t.stats.Outage = t.metrics.Outage()
 	s.Components[t.c.id].Add(&t.stats)
 	profile.add(&t.profiler)
 	for _, f := range t.flows {

@@ -92,6 +92,7 @@ func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now tim
 	for o := outcome.Late; o <= outcome.Lost; o++ {
 		s.Counter("gale_component_misses_total", "Roots that missed because of a component.", l.with("outcome", o.String()), float64(f.Misses.Count(o)))
 	}
+	s.Flag("gale_component_outage", "1 while a component's source or target is unavailable.", l, f.Outage != "")
 	if c.Kind == spec.Spout {
 		s.source(l, c, f)
 	} else {
@@ -132,7 +133,6 @@ func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
 	s.Gauge("gale_component_length_seconds", "The time of a call, as the deadline bolt has it.", l, f.Length.Seconds())
 	s.Gauge("gale_component_budget_seconds", "The usual budget of a call.", l, f.Budget.Seconds())
 	s.Gauge("gale_component_state_keys", "Keys in a component's state.", l, float64(f.Keys))
-	s.Flag("gale_component_outage", "1 while a component's target is unavailable.", l, f.Outage != "")
 	if c.Calls.Window != "" {
 		s.Counter("gale_component_unread_stragglers_total", "Tuples that came too late for a window, and that no bolt reads.", l, float64(f.Stragglers))
 	}

@@ -61,7 +61,7 @@ type Component struct {
 	Withheld uint64 `json:"withheld"`
 	// Unwritten counts the results in a shadowed sink's store, and those of the epoch that it is writing.
 	Unwritten uint64 `json:"unwritten,omitempty"`
-	// Outage is the latest error of a task whose target is unavailable.
+	// Outage is the latest error of a task whose source or target is unavailable.
 	Outage string `json:"outage,omitempty"`
 	// Stragglers counts the tuples that came too late for its windows, if no bolt reads them.
 	Stragglers uint64 `json:"stragglers,omitempty"`

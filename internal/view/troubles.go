@@ -34,7 +34,7 @@ const (
 	Failed            Kind = "failed"             // it stopped for any other error
 	Down              Kind = "down"               // it waits for slots, or for a dead worker's successor
 	Stalled           Kind = "stalled"            // its epochs or commits do not advance
-	Outage            Kind = "outage"             // a component's target is unavailable
+	Outage            Kind = "outage"             // a component's source or target is unavailable
 	Unwritten         Kind = "unwritten"          // it ended with results in a shadow store
 	Cut               Kind = "cut"                // it ended before it had drained
 	FailedApplication Kind = "failed_application" // the spouts of a pool's application have stopped
@@ -171,7 +171,8 @@ func (c componentFigures) troubles() (all Troubles) {
 
 func (c componentFigures) outage() Trouble {
 	t := Trouble{Kind: Outage, Severity: Error, Component: c.name, Count: c.Unwritten}
-	if HasHalted(c.status) { // the halt alone decides the exit status
+	// A halt alone decides the exit status. A source's outage leaves no result missing: nothing was read.
+	if isSpout := c.Roots.Tasks > 0; HasHalted(c.status) || isSpout && c.status.State.Ended() {
 		t.Severity = Warning
 	}
 	waiting := ""

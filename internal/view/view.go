@@ -74,7 +74,7 @@ type Component struct {
 	Parallelism int      `json:"parallelism"`
 	Calls       uint64   `json:"calls,omitempty"`
 	Errors      []string `json:"errors,omitempty"`
-	// Outage is the latest error of its target, while that is unavailable.
+	// Outage is the latest error of its source or target, while that is unavailable.
 	Outage string `json:"outage,omitempty"`
 	Results
 }

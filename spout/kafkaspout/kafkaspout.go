@@ -105,7 +105,7 @@ func (s *topicSpout[T]) Open(ctx context.Context, t spout.Task) (err error) {
 		return errors.New("the Kafka spout's Options say what to consume; set Topic and Group instead")
 	}
 	s.task, s.partitions = t, map[int32]*partition{}
-	s.outage = connector.Outage{Log: t.Log, Source: "the topic " + s.config.Topic}
+	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "the topic " + s.config.Topic}
 	s.decoder = connector.Format[*kgo.Record, T]{
 		Decode: s.config.Decode, DeadLetter: s.config.DeadLetter,
 		Payload: func(r *kgo.Record) []byte { return r.Value },

@@ -69,7 +69,7 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 	}
 	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
 	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
-	s.outage = connector.Outage{Log: t.Log, Source: "NATS"}
+	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "NATS"}
 	if err := s.subscribe(); natsdial.IsOutage(err) {
 		s.outage.Begin(err)
 	} else if err != nil {

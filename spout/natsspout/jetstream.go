@@ -85,7 +85,7 @@ func (s *streamSpout[T]) Open(_ context.Context, t spout.Task) error {
 	}
 	s.log, s.spare = t.Log, t.Index > 0
 	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
-	s.outage = connector.Outage{Log: t.Log, Source: "the stream " + s.config.Stream}
+	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "the stream " + s.config.Stream}
 	if t.Index == 1 {
 		t.Log.Warn("only the first task of a JetStream spout reads")
 	}
