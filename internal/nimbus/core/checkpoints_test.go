@@ -74,3 +74,30 @@ func TestANewLeaderKeepsTheLedgersOfAPoolWhoseWorkerItNeverHeard(t *testing.T) {
 		assert.Equal(t, want, final.Application(0).Ledger, recovery)
 	}
 }
+
+func TestACheckpointThatIsStillNeededIsKeptAndGuarded(t *testing.T) {
+	ended := time.Unix(1, 0)
+	for name, c := range map[string]struct {
+		commits, drained bool
+		failure          *control.Failure
+		needed           bool
+	}{
+		"halted":                    {failure: &control.Failure{Halt: control.Halt{Halted: true, Withholds: true}}, needed: true},
+		"failed":                    {failure: &control.Failure{}},
+		"acknowledged and cut":      {commits: true, needed: true},
+		"acknowledged and finished": {commits: true, drained: true},
+	} {
+		s, sub := NewState(), submission("x", 1, 1)
+		sub.Spec.Components[0].Source.Commits = c.commits
+		require.True(t, s.Apply(Join{Offer{Host: control.Host{Name: "a"}, Slots: 1}}) && s.Apply(Submit{Submission: sub}))
+		x := s.Topologies["x"]
+		x.State, x.Started, x.Ended, x.Failure = control.Failed, ended, ended, c.failure
+		x.Checkpoint = checkpoint.Record{Epoch: 1}.Ended(c.drained)
+
+		assert.Equal(t, c.needed, len(forgetEnded(s, s.oldestFirst(), ended.Add(24*time.Hour))) == 0, name)
+		assert.Len(t, forgetEnded(s, s.oldestFirst(), ended.Add(31*24*time.Hour)), 1, name)
+		sub.ID = "y"
+		_, err := Admit(s, sub, ended)
+		assert.Equal(t, c.needed, err != nil, name)
+	}
+}
