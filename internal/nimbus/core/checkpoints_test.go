@@ -89,7 +89,7 @@ func TestACheckpointThatIsStillNeededIsKeptAndGuarded(t *testing.T) {
 	} {
 		s, sub := NewState(), submission("x", 1, 1)
 		sub.Spec.Components[0].Source.Commits = c.commits
-		require.True(t, s.Apply(Join{Offer{Host: control.Host{Name: "a"}, Slots: 1}}) && s.Apply(Submit{Submission: sub}))
+		require.True(t, s.Apply(Join{Offer{Host: control.Host{Name: "a"}, Slots: 1, Platform: platform, Protocol: control.Protocol}}) && s.Apply(Submit{Submission: sub}))
 		x := s.Topologies["x"]
 		x.State, x.Started, x.Ended, x.Failure = control.Failed, ended, ended, c.failure
 		x.Checkpoint = checkpoint.Record{Epoch: 1}.Ended(c.drained)
