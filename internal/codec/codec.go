@@ -9,6 +9,7 @@
 //	slice, map        uvarint 0 for nil or else length+1, elements (key, then value)
 //	pointer           0 for nil, or 1 and what it points to
 //	array, struct     elements or fields in order, without padding
+//	time.Time         see [AppendTime]
 //	own marshalling   uvarint length, bytes
 package codec
 
@@ -21,12 +22,13 @@ import (
 // MaxSize is the most bytes that one value may take.
 const MaxSize = 4 << 20
 
-// maxDepth bounds the nesting of pointers, slices and maps, and so stops a cycle.
-const maxDepth = 10_000
+// MaxDepth bounds the nesting of pointers, slices and maps, and so stops a cycle.
+const MaxDepth = 10_000
 
 var (
 	errTooLarge = fmt.Errorf("the value is over the size limit of %d MiB: send it in parts", MaxSize>>20)
-	errTooDeep  = fmt.Errorf("the value is cyclic, or nested more than %d deep", maxDepth)
+	// ErrTooDeep is the error of a value that is over [MaxDepth].
+	ErrTooDeep = fmt.Errorf("the value is cyclic, or nested more than %d deep", MaxDepth)
 )
 
 // Codec encodes and decodes values of type T. It is safe for concurrent use.
@@ -39,18 +41,25 @@ type Codec[T any] struct {
 
 // For compiles T. Its error lists each part of T that would not survive the trip, with the remedy.
 //
-// A type with the binary marshalling methods of package encoding is sent through them. One that
-// would otherwise be refused may bring gob's or the text methods instead.
+// A type with the binary marshalling methods of package encoding is sent through them, and a
+// protobuf message in its own encoding. A type that would otherwise be refused may bring gob's or
+// the text methods instead.
 func For[T any]() (*Codec[T], error) {
 	t := reflect.TypeFor[T]()
 	p, structure, err := compile(t)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s cannot be sent between workers: %w", shortName(t), err)
 	}
 	return &Codec[T]{plan: p, name: shortName(t), shape: shapeOf(t, structure), callsMethods: p.callsMethods(map[*plan]bool{})}, nil
 }
 
-// CallsMethods reports whether encoding and decoding may run user code: marshalling methods other than time.Time's.
+// Check returns the list of faults for which [For] would refuse a type, or nil.
+func Check(t reflect.Type) error {
+	_, _, err := compile(t)
+	return err
+}
+
+// CallsMethods reports whether encoding and decoding may run user code.
 func (c *Codec[T]) CallsMethods() bool { return c.callsMethods }
 
 // Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal

@@ -187,26 +187,26 @@ func refusesToEncode[T any](t *testing.T, v *T, want error) {
 func TestCycles(t *testing.T) {
 	l := new(list)
 	l.Next = l
-	refusesToEncode(t, l, errTooDeep)
+	refusesToEncode(t, l, ErrTooDeep)
 
 	n := make(nest, 2)
 	n[0], n[1] = n, n
-	refusesToEncode(t, &n, errTooDeep)
+	refusesToEncode(t, &n, ErrTooDeep)
 
 	m := tree{Named: map[string]*tree{}}
 	m.Named[""] = &m
-	refusesToEncode(t, &m, errTooDeep)
+	refusesToEncode(t, &m, ErrTooDeep)
 }
 
 func TestDepthLimitIsTheSameBothWays(t *testing.T) {
 	var l list
-	for range maxDepth {
+	for range MaxDepth {
 		l = list{Next: new(l)}
 	}
 	c, data := codecOf[list](t), encode(t, l)
 	require.NoError(t, c.Decode(data, new(list), nil))
-	refusesToEncode(t, &list{Next: &l}, errTooDeep)
-	require.ErrorIs(t, c.Decode(append([]byte{1}, data...), new(list), nil), errTooDeep)
+	refusesToEncode(t, &list{Next: &l}, ErrTooDeep)
+	require.ErrorIs(t, c.Decode(append([]byte{1}, data...), new(list), nil), ErrTooDeep)
 }
 
 func allocated(f func()) uint64 {
@@ -327,7 +327,7 @@ func FuzzDecode(f *testing.F) {
 			require.Zero(t, first)
 			return
 		}
-		first.At = first.At.UTC() // time.Time reads some zones that it cannot write
+		first.At = first.At.UTC() // a zone may be written at greater length than it was read
 		again, err := c.Append(nil, &first)
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(again), len(data))

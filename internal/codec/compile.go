@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -34,14 +35,16 @@ type place struct {
 	path   string
 }
 
+func newCompiler() *compiler { return &compiler{referents: map[reflect.Type]referent{}} }
+
 func compile(t reflect.Type) (p *plan, structure []byte, err error) {
-	c := compiler{referents: map[reflect.Type]referent{}}
+	c := newCompiler()
 	p = c.referent(t, rootName(t))
 	if len(c.faults) > maxFaults {
 		c.faults = append(c.faults[:maxFaults], "and more")
 	}
 	if len(c.faults) > 0 {
-		return nil, nil, fmt.Errorf("%s cannot be sent between workers: %s", shortName(t), strings.Join(c.faults, "; "))
+		return nil, nil, errors.New(strings.Join(c.faults, "; "))
 	}
 	return p, c.structure, nil
 }
@@ -84,16 +87,19 @@ func (c *compiler) referent(t reflect.Type, path string) *plan {
 
 // part plans a part of type t, by its own methods or by its kind.
 func (c *compiler) part(t reflect.Type, at place) {
-	switch m, lender := methodsOf(t); {
-	case m == nil:
+	switch methods, lender := trustedMethods(t); {
+	case t == timeType:
+		c.describe("time;")
+		at.plan.add(step{op: opTime, offset: at.offset})
+	case len(methods) == 0:
 		faults := len(c.faults)
 		if c.byKind(t, at); len(c.faults) > faults && lender != nil {
 			c.refuse(at.path, fmt.Sprintf("embeds %s, whose marshalling methods would drop the other fields", lender),
 				"to have methods of its own used, give that field a name")
 		}
-	case m.preferred || !c.tryByKind(t, at):
-		c.describe("%s %s;", m.name, t)
-		at.plan.add(step{op: opMethods, offset: at.offset, typ: t, methods: m})
+	case methods[0].Scheme.preferred() || !c.tryByKind(t, at):
+		c.describe("%s %s;", methods[0].Scheme, t)
+		at.plan.add(step{op: opMethods, offset: at.offset, methods: methods[0]})
 	}
 }
 

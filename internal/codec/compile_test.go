@@ -246,6 +246,6 @@ func TestShape(t *testing.T) {
 	assert.Len(t, codecOf[box[box[box[box[box[box[box[int]]]]]]]](t).Shape(), maxName+17)
 
 	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
-		assert.Equal(t, "codec.tree#6fd4d3a971743854", codecOf[tree](t).Shape(), "a new encoding needs a new version")
+		assert.Equal(t, "codec.tree#e8b79af5682c6e24", codecOf[tree](t).Shape(), "a new encoding needs a new version")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"time"
 	"unsafe"
 )
 
@@ -45,10 +46,12 @@ func (d *decoder) value(src []byte, pl *plan, base unsafe.Pointer) (_ []byte, er
 			src, err = d.entries(src, s, p)
 		case opPointer:
 			src, err = d.pointer(src, s, p)
+		case opTime:
+			*(*time.Time)(p), src, err = ReadTime(src)
 		case opMethods:
 			var data []byte
 			if data, src, err = d.counted(src); err == nil {
-				err = s.unmarshal(p, data) // a copy, in case the method keeps it
+				err = s.methods.Unmarshal(p, data) // a copy, in case the method keeps it
 			}
 		}
 		if err != nil {
@@ -103,8 +106,8 @@ func (d *decoder) descend(n, each int) error {
 	if !d.claim(n, each) {
 		return errShort
 	}
-	if d.depth++; d.depth > maxDepth {
-		return errTooDeep
+	if d.depth++; d.depth > MaxDepth {
+		return ErrTooDeep
 	}
 	return nil
 }

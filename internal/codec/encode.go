@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -30,6 +31,8 @@ func (e *encoder) value(dst []byte, pl *plan, base unsafe.Pointer) (_ []byte, er
 			dst, err = e.entries(dst, s, p)
 		case opPointer:
 			dst, err = e.pointer(dst, s, p)
+		case opTime:
+			dst, err = e.time(dst, *(*time.Time)(p))
 		case opMethods:
 			dst, err = e.marshalled(dst, s, p)
 		}
@@ -45,8 +48,8 @@ func (e *encoder) descend(n, each int) error {
 	if !e.claim(n, each) {
 		return errTooLarge
 	}
-	if e.depth++; e.depth > maxDepth {
-		return errTooDeep
+	if e.depth++; e.depth > MaxDepth {
+		return ErrTooDeep
 	}
 	return nil
 }
@@ -114,10 +117,18 @@ func (e *encoder) pointer(dst []byte, s *step, p unsafe.Pointer) ([]byte, error)
 	return dst, err
 }
 
+func (e *encoder) time(dst []byte, t time.Time) ([]byte, error) {
+	out := AppendTime(dst, t)
+	if !e.claim(len(out)-len(dst)-leastTime, 1) {
+		return nil, errTooLarge
+	}
+	return out, nil
+}
+
 func (e *encoder) marshalled(dst []byte, s *step, p unsafe.Pointer) ([]byte, error) {
 	// The method works in dst's spare capacity, past room for the length, and cannot harm the rest.
 	spare := min(len(dst)+binary.MaxVarintLen32, cap(dst))
-	data, err := s.marshal(p, dst[spare:spare])
+	data, err := s.methods.Marshal(p, dst[spare:spare])
 	if err != nil {
 		return nil, err
 	}

@@ -9,17 +9,38 @@ import (
 	"github.com/gale-stream/gale/internal/guard"
 )
 
-// methods is one way in which a type can marshal itself. Its functions take a pointer to the value.
-type methods struct {
-	name string
-	// preferred methods are used even for a type that could do without. The others are often meant
-	// for people or for files, and are slower than a copy.
-	preferred bool
-	writer    reflect.Type
-	reader    reflect.Type
-	// write returns the encoding, for which it may use the capacity of spare.
+// A Scheme is a way in which types can marshal themselves. Its values are stored.
+type Scheme uint8
+
+// The schemes, in order of preference. Gob precedes text because big.Float's text loses precision.
+const (
+	Binary Scheme = iota
+	Protobuf
+	Gob
+	Text
+)
+
+func (s Scheme) String() string { return [...]string{"binary", "protobuf", "gob", "text"}[s] }
+
+// preferred schemes are used even for a type that could do without. The others are often meant for
+// people or for files, and are slower than a copy.
+func (s Scheme) preferred() bool { return s < Gob }
+
+// Methods are those by which one type marshals itself in one scheme. They are the user's code.
+type Methods struct {
+	Scheme Scheme
+	typ    reflect.Type
+	// write and read take a pointer to the value.
 	write func(v any, spare []byte) ([]byte, error)
 	read  func(v any, data []byte) error
+}
+
+// A convention is a pair of methods that follows a scheme.
+type convention struct {
+	// partOf reports whether a type has either method.
+	partOf func(t reflect.Type) bool
+	// bind returns nil unless a pointer to a t has both.
+	bind func(t reflect.Type) *Methods
 }
 
 // These are the interfaces of encoding/gob, which need not be linked for their sake.
@@ -28,23 +49,30 @@ type (
 	gobDecoder interface{ GobDecode([]byte) error }
 )
 
-// allMethods is in order of preference. Gob precedes text because big.Float's text loses precision.
-var allMethods = []*methods{
-	pair("binary", encoding.BinaryAppender.AppendBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
-	pair("binary", unbuffered(encoding.BinaryMarshaler.MarshalBinary), encoding.BinaryUnmarshaler.UnmarshalBinary),
-	pair("gob", unbuffered(gobEncoder.GobEncode), gobDecoder.GobDecode),
-	pair("text", encoding.TextAppender.AppendText, encoding.TextUnmarshaler.UnmarshalText),
-	pair("text", unbuffered(encoding.TextMarshaler.MarshalText), encoding.TextUnmarshaler.UnmarshalText),
+// conventions is in order of preference.
+var conventions = []convention{
+	pair(Binary, encoding.BinaryAppender.AppendBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
+	pair(Binary, unbuffered(encoding.BinaryMarshaler.MarshalBinary), encoding.BinaryUnmarshaler.UnmarshalBinary),
+	{partOf: isMessage, bind: messageMethods},
+	pair(Gob, unbuffered(gobEncoder.GobEncode), gobDecoder.GobDecode),
+	pair(Text, encoding.TextAppender.AppendText, encoding.TextUnmarshaler.UnmarshalText),
+	pair(Text, unbuffered(encoding.TextMarshaler.MarshalText), encoding.TextUnmarshaler.UnmarshalText),
 }
 
-func pair[W, R any](name string, write func(W, []byte) ([]byte, error), read func(R, []byte) error) *methods {
-	return &methods{
-		name:      name,
-		preferred: name == "binary",
-		writer:    reflect.TypeFor[W](),
-		reader:    reflect.TypeFor[R](),
-		write:     func(v any, spare []byte) ([]byte, error) { return write(v.(W), spare) },
-		read:      func(v any, data []byte) error { return read(v.(R), data) },
+func pair[W, R any](scheme Scheme, write func(W, []byte) ([]byte, error), read func(R, []byte) error) convention {
+	writer, reader := reflect.TypeFor[W](), reflect.TypeFor[R]()
+	return convention{
+		partOf: func(t reflect.Type) bool { return t.Implements(writer) || t.Implements(reader) },
+		bind: func(t reflect.Type) *Methods {
+			if p := reflect.PointerTo(t); !p.Implements(writer) || !p.Implements(reader) {
+				return nil
+			}
+			return &Methods{
+				Scheme: scheme, typ: t,
+				write: func(v any, spare []byte) ([]byte, error) { return write(v.(W), spare) },
+				read:  func(v any, data []byte) error { return read(v.(R), data) },
+			}
+		},
 	}
 }
 
@@ -52,30 +80,38 @@ func unbuffered[W any](marshal func(W) ([]byte, error)) func(W, []byte) ([]byte,
 	return func(w W, _ []byte) ([]byte, error) { return marshal(w) }
 }
 
-// methodsOf returns the methods that can be trusted to marshal the whole of a t, or nil.
+// MethodsOf returns all that can marshal the whole of a t, and those of them that a codec uses, if any.
+func MethodsOf(t reflect.Type) (all []*Methods, used *Methods) {
+	all, _ = trustedMethods(t)
+	if len(all) == 0 || t == timeType || !all[0].Scheme.preferred() && newCompiler().tryByKind(t, place{plan: new(plan)}) {
+		return all, nil
+	}
+	return all, all[0]
+}
+
+// trustedMethods returns those that can marshal the whole of a t, in order of preference.
 //
 // Reflection cannot tell a struct's own method from one promoted from an embedded field, which
 // knows nothing of the other fields. So methods that such a field also has are passed over, and
 // lender is that field's type.
-func methodsOf(t reflect.Type) (trusted *methods, lender reflect.Type) {
-	for _, m := range allMethods {
-		if p := reflect.PointerTo(t); !p.Implements(m.writer) || !p.Implements(m.reader) {
-			continue
+func trustedMethods(t reflect.Type) (trusted []*Methods, lender reflect.Type) {
+	for _, c := range conventions {
+		switch m, embedded := c.bind(t), c.embeddedIn(t); {
+		case m == nil:
+		case embedded == nil:
+			trusted = append(trusted, m)
+		default:
+			lender = embedded
 		}
-		embedded := m.embeddedIn(t)
-		if embedded == nil {
-			return m, nil
-		}
-		lender = embedded
 	}
-	return nil, lender
+	return trusted, lender
 }
 
 // embeddedIn returns the type of an embedded field of t that has either method, or nil.
-func (m *methods) embeddedIn(t reflect.Type) reflect.Type {
+func (c convention) embeddedIn(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Struct {
 		for f := range t.Fields() {
-			if f.Anonymous && (has(f.Type, m.writer) || has(f.Type, m.reader)) {
+			if f.Anonymous && (c.partOf(f.Type) || c.partOf(reflect.PointerTo(f.Type))) {
 				return f.Type
 			}
 		}
@@ -83,25 +119,24 @@ func (m *methods) embeddedIn(t reflect.Type) reflect.Type {
 	return nil
 }
 
-func has(t, method reflect.Type) bool {
-	return t.Implements(method) || reflect.PointerTo(t).Implements(method)
+// Marshal returns the encoding of the value at p, for which it may use the capacity of spare. A panic
+// is an error.
+func (m *Methods) Marshal(p unsafe.Pointer, spare []byte) (data []byte, err error) {
+	defer m.explain("marshalling", &err)
+	defer guard.Recover(&err)
+	return m.write(reflect.NewAt(m.typ, p).Interface(), spare)
 }
 
-func (s *step) marshal(p unsafe.Pointer, spare []byte) (data []byte, err error) {
-	defer s.explain("marshalling", &err)
+// Unmarshal fills the zero value at p, which may keep data. A panic is an error.
+func (m *Methods) Unmarshal(p unsafe.Pointer, data []byte) (err error) {
+	defer m.explain("unmarshalling", &err)
 	defer guard.Recover(&err)
-	return s.methods.write(reflect.NewAt(s.typ, p).Interface(), spare)
-}
-
-func (s *step) unmarshal(p unsafe.Pointer, data []byte) (err error) {
-	defer s.explain("unmarshalling", &err)
-	defer guard.Recover(&err)
-	return s.methods.read(reflect.NewAt(s.typ, p).Interface(), data)
+	return m.read(reflect.NewAt(m.typ, p).Interface(), data)
 }
 
 // explain, when deferred, names the type in its method's error.
-func (s *step) explain(doing string, err *error) {
+func (m *Methods) explain(doing string, err *error) {
 	if *err != nil {
-		*err = fmt.Errorf("%s %s: %w", doing, s.typ, *err)
+		*err = fmt.Errorf("%s %s: %w", doing, m.typ, *err)
 	}
 }

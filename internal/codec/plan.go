@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 	"unsafe"
 )
 
@@ -27,7 +26,7 @@ type step struct {
 	n         int
 	typ       reflect.Type
 	key, elem *plan
-	methods   *methods
+	methods   *Methods
 	// entries holds the *entry values of opMap.
 	entries *sync.Pool
 }
@@ -42,6 +41,7 @@ const (
 	opSlice
 	opMap
 	opPointer
+	opTime
 	opMethods
 )
 
@@ -69,6 +69,8 @@ func (p *plan) finish(t reflect.Type) {
 			p.least += s.n
 		case opArray:
 			p.least += s.n * s.elem.least
+		case opTime:
+			p.least += leastTime
 		default:
 			p.least++
 		}
@@ -82,7 +84,7 @@ func (p *plan) callsMethods(seen map[*plan]bool) bool {
 	}
 	seen[p] = true
 	return slices.ContainsFunc(p.steps, func(s step) bool {
-		return s.op == opMethods && s.typ != reflect.TypeFor[time.Time]() || s.key.callsMethods(seen) || s.elem.callsMethods(seen)
+		return s.op == opMethods || s.key.callsMethods(seen) || s.elem.callsMethods(seen)
 	})
 }
 

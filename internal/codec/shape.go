@@ -10,7 +10,7 @@ import (
 )
 
 // version changes with the encoding.
-const version = 1
+const version = 2
 
 // maxName is the most characters in a type's short name.
 const maxName = 64
