@@ -12,8 +12,8 @@ import (
 // What a call wrote is undone if the call fails or is rejected. It is loaded after Open, and must be
 // used only in the bolt's own calls.
 //
-// Keys and values are stored by the names of their fields, so a value's struct may gain or lose a
-// field. Fields must be exported, unless the type has MarshalBinary and UnmarshalBinary methods.
+// A value may have any type that a tuple may. It is stored by the names of its fields, so its struct
+// may gain a field. A version that would lose one is refused without --drop-state COMPONENT:FIELD.
 type State[K comparable, V any] opaqueState[K, V]
 
 type opaqueState[K comparable, V any] = keyed.Handle[K, V]
@@ -35,7 +35,8 @@ func (s *State[K, V]) Lookup(key K) (V, bool) { return s.handle().Lookup(key) }
 func (s *State[K, V]) Peek(key K) (V, bool) { return s.handle().Peek(key) }
 
 // Set gives a key a value, which must not be changed afterwards. The key must be one that the bolt's
-// grouping sends to this task, or the call fails.
+// grouping sends to this task, or the call fails. It also fails if the key or the value could not be
+// stored: because a marshalling method fails, or the value is cyclic or nested more than 10,000 deep.
 func (s *State[K, V]) Set(key K, v V) { s.handle().Set(key, v) }
 
 // Delete removes a key, if it is there.

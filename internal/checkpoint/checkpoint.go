@@ -25,7 +25,7 @@ type Record struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Reopened says that components which had finished go on, since this is a new run of the job.
 	Reopened bool `json:"reopened,omitempty"`
-	// Dropped names the components whose pieces are to be left out.
+	// Dropped names the components whose pieces are to be left out, and the fields of [Record.DroppedFields].
 	Dropped []string `json:"dropped,omitempty"`
 }
 

@@ -2,6 +2,7 @@ package checkpoint_test
 
 import (
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,13 +36,46 @@ var storedPiece = checkpoint.Piece{
 	},
 }
 
-func TestAStoredIndexOpensWhole(t *testing.T) {
-	data, err := os.ReadFile("testdata/format1/index.cbor")
+// storedPiece2 is what testdata/format2/index.cbor holds, which is never rewritten either.
+func storedPiece2() checkpoint.Piece {
+	p, history := storedPiece, *storedPiece.History
+	p.Positions = map[string]checkpoint.Position{"p": {Offset: 2, Epoch: 3, Note: "note\xff"}}
+	p.Window, p.Unticked, p.Recalled = "windows", 17, true
+	p.Held = slices.Clone(p.Held)
+	p.Held[0].Missing = 0.125
+	history.Forfeit, history.Use = 1.5, perfguard.Reaches|perfguard.Changes
+	p.History, p.Histories = nil, map[string]perfguard.History{"first": history, "second": {Last: 14}}
+	return p
+}
+
+func pieceIn(t *testing.T, format string) *checkpoint.Piece {
+	data, err := os.ReadFile("testdata/" + format + "/index.cbor")
 	require.NoError(t, err)
 	store := new(rig.Store)
 	index, err := checkpoint.Write(t.Context(), store, 1, data)
 	require.NoError(t, err)
 	got, err := (&checkpoint.Record{Indexes: []checkpoint.Object{index}}).Pieces(t.Context(), store)
 	require.NoError(t, err)
-	assert.Equal(t, map[string][]checkpoint.Piece{"all": {storedPiece}}, got)
+	require.Len(t, got, 1)
+	require.Len(t, got["all"], 1)
+	return &got["all"][0]
+}
+
+func TestAStoredIndexOpensWhole(t *testing.T) {
+	assert.Equal(t, storedPiece, *pieceIn(t, "format1"))
+	assert.Equal(t, storedPiece2(), *pieceIn(t, "format2"))
+}
+
+func TestTheOneHistoryOfFormat1IsThatOfEverySpout(t *testing.T) {
+	older, newer := pieceIn(t, "format1"), pieceIn(t, "format2")
+	for _, spout := range []string{"first", "second"} {
+		h, ok := older.HistoryOf(spout)
+		assert.True(t, ok)
+		assert.Equal(t, *storedPiece.History, h)
+		h, ok = newer.HistoryOf(spout)
+		assert.True(t, ok)
+		assert.Equal(t, storedPiece2().Histories[spout], h)
+	}
+	_, ok := newer.HistoryOf("new")
+	assert.False(t, ok)
 }

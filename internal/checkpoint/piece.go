@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/perfguard"
@@ -100,6 +101,17 @@ func (r *Record) Pieces(ctx context.Context, s Store) (map[string][]Piece, error
 		}
 	}
 	return byName, err
+}
+
+// DroppedFields returns the stored fields that a component may go on without. Each is among Dropped as
+// COMPONENT:FIELD.
+func (r *Record) DroppedFields(component string) (fields []string) {
+	for _, dropped := range r.Dropped {
+		if field, ok := strings.CutPrefix(dropped, component+":"); ok {
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }
 
 func (r *Record) read(ctx context.Context, s Store) (pieces []Piece, err error) {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/stored"
 )
 
 // restorer is a role that has pieces in checkpoints.
@@ -67,11 +69,25 @@ func (w *Worker) restoreTasks(r *checkpoint.Record) error {
 	for _, t := range w.local {
 		if role, ok := t.role.(restorer); ok {
 			if err := guard.Call(func() error { return role.restore(w.ctx, r, pieces) }); err != nil {
-				return fmt.Errorf("the state of %q: %w; --drop-state %[1]s starts without it", t.c.Name, err)
+				return fmt.Errorf("the state of %q: %w; %s", t.c.Name, err, remedy(t.c.Name, err))
 			}
 		}
 	}
 	return nil
+}
+
+// remedy says how to go on although a component's state has not loaded.
+func remedy(component string, err error) string {
+	loss, ok := errors.AsType[*stored.LossError](err)
+	if !ok {
+		return fmt.Sprintf("--drop-state %s starts without it", component)
+	}
+	var flags []string
+	for _, f := range loss.Fields {
+		flags = append(flags, fmt.Sprintf("--drop-state %s:%s", component, f.Name))
+	}
+	return fmt.Sprintf("tag a renamed field with its old name, as in cbor:%q, or give up the values with %s",
+		loss.Fields[0].Name, strings.Join(flags, " "))
 }
 
 // passDown adds to each component's pieces what follows from those upstream. It lacks the epochs that

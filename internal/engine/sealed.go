@@ -144,7 +144,7 @@ func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, all map[
 			continue
 		}
 		for _, h := range pieces[i].Held {
-			e, err := s.load(ctx, h)
+			e, err := s.load(ctx, h, r.DroppedFields(s.t.c.Name))
 			if err != nil {
 				return err
 			}
@@ -169,18 +169,22 @@ func (s *shadow[In]) restore(ctx context.Context, r *checkpoint.Record, all map[
 	return nil
 }
 
-func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held) (*sealed[In], error) {
+func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held, expendable []string) (*sealed[In], error) {
 	data, err := checkpoint.Read(ctx, s.t.w.saver.store, h.Results)
 	if err != nil {
 		return nil, err
 	}
 	var results []storedResult[In]
-	if err := stored.Decode(data, &results); err != nil {
+	dropped, err := stored.DecodeWithout(data, &results, expendable)
+	if err != nil {
 		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
 	}
 	e := &sealed[In]{
 		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer, Missing: h.Missing},
 		at:    eventTime{h.Watermark, h.Horizon}, object: h.Results,
+	}
+	if dropped { // the next checkpoint stores them anew, so that no later version finds the field again
+		e.object = nil
 	}
 	for _, r := range results {
 		e.results = append(e.results, perfguard.Result[held[In]]{

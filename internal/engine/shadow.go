@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/stored"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -14,6 +15,8 @@ import (
 type shadow[In any] struct {
 	t     *task
 	store perfguard.Store[held[In]]
+	// vet is nil if every In can be stored.
+	vet stored.Vet[In]
 	// reports gathers how each epoch's roots have ended. Like the store's sources, they are parallel
 	// to the component's spouts.
 	reports barrier[reportsBySpout]
@@ -50,7 +53,7 @@ type held[In any] struct {
 }
 
 func newShadow[In any](t *task) *shadow[In] {
-	s := &shadow[In]{t: t, senders: map[wire.TaskID]reporter{}}
+	s := &shadow[In]{t: t, vet: stored.VetFor[In](), senders: map[wire.TaskID]reporter{}}
 	for n, c := range t.c.spouts {
 		s.store.Sources = append(s.store.Sources, perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.c.recalled&c.origins != 0})
 		for i := range c.Parallelism {
@@ -69,8 +72,35 @@ func (s *shadow[In]) begin(epoch uint64) {
 	s.reports.startAt(epoch)
 }
 
-// hold keeps a tuple until its epoch is settled. That finishes it, as far as its root is concerned.
+// hold keeps a tuple until its epoch is settled, or fails it if it would stop a checkpoint.
 func (s *shadow[In]) hold(a *attempt[In]) {
+	if saver := &s.t.w.saver; s.vet != nil && saver.on && saver.store != nil {
+		s.t.asides.waiting.push(&vetting[In]{shadow: s, attempt: *a})
+		return
+	}
+	s.keep(a)
+}
+
+// vetting is the aside that learns whether a tuple can be stored, since that may run the user's methods.
+type vetting[In any] struct {
+	shadow  *shadow[In]
+	attempt attempt[In]
+	err     error
+}
+
+func (v *vetting[In]) run() { v.err = v.shadow.vet(&v.attempt.value, nil) }
+
+func (v *vetting[In]) conclude() {
+	a := &v.attempt
+	if v.err != nil {
+		v.shadow.t.fail(&a.header, a.epoch, fmt.Errorf("the result cannot be stored in a checkpoint: %w", v.err))
+		return
+	}
+	v.shadow.keep(a)
+}
+
+// keep puts a tuple in the store. That finishes it, as far as its root is concerned.
+func (s *shadow[In]) keep(a *attempt[In]) {
 	h := &a.header
 	r := perfguard.Result[held[In]]{
 		Value: held[In]{value: a.value, since: s.t.now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,

@@ -42,7 +42,7 @@ type memory[In, Out any] interface {
 	endEpoch()
 	anyTable() any
 	save(sh *share)
-	load(ctx context.Context, layers []checkpoint.Layer) error
+	load(ctx context.Context, layers []checkpoint.Layer, expendable []string) error
 }
 
 func (k *Keyed[In, Out, K, V]) newMemory(t *task) memory[In, Out] {
@@ -121,12 +121,12 @@ func (m *keyedMemory[In, Out, K, V]) save(sh *share) {
 	}
 }
 
-func (m *keyedMemory[In, Out, K, V]) load(ctx context.Context, layers []checkpoint.Layer) (err error) {
+func (m *keyedMemory[In, Out, K, V]) load(ctx context.Context, layers []checkpoint.Layer, expendable []string) (err error) {
 	if m.table = m.emptyTable(); m.call != nil {
 		m.bind(m.call)
 	}
 	m.table.SetTime(m.t.w.clock.hostTime())
-	m.chain, err = m.table.Load(ctx, m.t.w.saver.store, layers)
+	m.chain, err = m.table.Load(ctx, m.t.w.saver.store, layers, expendable)
 	return err
 }
 
@@ -192,7 +192,7 @@ func (p *pair[In, Out]) restore(ctx context.Context, r *checkpoint.Record, all m
 	keys := 0
 	switch {
 	case p.memory != nil:
-		err = p.memory.load(ctx, layers)
+		err = p.memory.load(ctx, layers, r.DroppedFields(p.c.Name))
 		keys = p.memory.confirm()
 	case p.shadow != nil:
 		err = p.shadow.restore(ctx, r, all, eventTime{watermark, horizon})

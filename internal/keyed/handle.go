@@ -70,14 +70,19 @@ func (h *Handle[K, V]) Lookup(key K) (V, bool) {
 		err = t.copier.Decode(h.buffer, &h.copied, nil)
 	}
 	if err != nil {
-		panic(fmt.Errorf("copying a value of keyed state, which Peek does not: %w", err))
+		panic(fmt.Errorf("copying the value of the key %s, which Peek does not: %w", quote(key), err))
 	}
 	return h.copied, true
 }
 
-// Set gives a key a value.
+// Set gives a key a value, unless either could not be stored.
 func (h *Handle[K, V]) Set(key K, v V) {
 	t := h.lock()
+	if t.vetValue != nil || t.keysMayFail {
+		h.mu.Unlock()
+		h.vet(key, v)
+		t = h.lock()
+	}
 	e, s := h.found, h.slot
 	if e == nil || !e.live || e.key != key {
 		e, s = t.find(key)
@@ -93,6 +98,26 @@ func (h *Handle[K, V]) Set(key K, v V) {
 	h.mu.Unlock()
 }
 
+// vet panics if a key or its value would stop a checkpoint. It runs user code, so without the lock.
+func (h *Handle[K, V]) vet(key K, v V) {
+	before, known, t := h.peek(key)
+	if t.keysMayFail && !known {
+		if err := vetKey(key); err != nil {
+			panic(fmt.Errorf("the key %s cannot be stored: %w", quote(key), err))
+		}
+	}
+	if t.vetValue != nil {
+		v, before := v, before // only these copies escape
+		if err := t.vetValue(&v, &before); err != nil {
+			panic(unstorable(key, err))
+		}
+	}
+}
+
+func unstorable(key any, cause error) error {
+	return fmt.Errorf("the value of the key %s cannot be stored: %w", quote(key), cause)
+}
+
 // Delete removes a key.
 func (h *Handle[K, V]) Delete(key K) {
 	t := h.lock()
@@ -103,7 +128,7 @@ func (h *Handle[K, V]) Delete(key K) {
 	h.mu.Unlock()
 }
 
-// Len returns the table's.
+// Len returns the number of keys.
 func (h *Handle[K, V]) Len() int {
 	t := h.lock()
 	defer h.mu.Unlock()

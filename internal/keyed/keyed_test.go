@@ -26,14 +26,16 @@ type task[K comparable, V any] struct {
 	chain keyed.Chain
 }
 
-func load[K comparable, V any](t require.TestingT, store checkpoint.Store, layers []checkpoint.Layer, index, tasks int, ttl time.Duration) (*task[K, V], error) {
+func load[K comparable, V any](t require.TestingT, store checkpoint.Store, layers []checkpoint.Layer, index, tasks int, ttl time.Duration,
+	expendable ...string,
+) (*task[K, V], error) {
 	kind, err := keyed.For[K, V]()
 	require.NoError(t, err)
 	first, end := keyhash.Range(index, tasks)
 	k := &task[K, V]{Table: kind.New(first, end, ttl)}
 	k.state.Bind(k.Table, &k.call)
 	k.SetTime(time.Now())
-	k.chain, err = k.Load(context.Background(), store, layers)
+	k.chain, err = k.Load(context.Background(), store, layers, expendable)
 	return k, err
 }
 
@@ -179,14 +181,14 @@ func TestWithoutATTLOnlyTheKeysThatHaveNotExpiredStay(t *testing.T) {
 
 func TestTypesMayChangeOnlyWhereNothingIsMisread(t *testing.T) {
 	type (
-		before struct{ Count, Gone int32 }
+		before struct{ Count int32 }
 		after  struct {
 			Name  string
 			Count int64
 		}
 	)
 	store, k := new(rig.Store), empty[int32, before](t, 0)
-	k.state.Set(5, before{Count: 2, Gone: 3})
+	k.state.Set(5, before{Count: 2})
 	layers := k.save(t, store)
 
 	wider, err := load[int64, after](t, store, layers, 0, 1, 0)

@@ -98,7 +98,7 @@ func (c *Cut[K, V]) encode() ([]byte, error) {
 		}
 		data, err := stored.Encode(&ch)
 		if err != nil {
-			return nil, err
+			return nil, ch.explain(err)
 		}
 		sections = append(sections, section{Group: group, Changes: data})
 	}
@@ -115,6 +115,16 @@ func (ch *changes[K, V]) add(e *entry[K, V], expiring bool) {
 	if ch.Keys, ch.Values = append(ch.Keys, e.key), append(ch.Values, e.value); expiring {
 		ch.Expires = append(ch.Expires, e.expires)
 	}
+}
+
+// explain adds the key to an error from encoding, which a value has only if it was changed after it was set.
+func (ch *changes[K, V]) explain(err error) error {
+	for i := range ch.Values {
+		if _, cause := stored.Encode(&ch.Values[i]); cause != nil {
+			return unstorable(ch.Keys[i], cause)
+		}
+	}
+	return err
 }
 
 // Chain is the layers that make up a table.
@@ -146,14 +156,18 @@ func (c *Cut[K, V]) Store(ctx context.Context, s checkpoint.Store, epoch uint64,
 
 // Load fills an empty table with its key groups from the layers of any tasks, and returns its chain.
 // Its time must have been set. After an error the table must not be used.
-func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []checkpoint.Layer) (chain Chain, err error) {
+//
+// A stored field that the types lack is a [*stored.LossError], unless it is expendable. The next cut then
+// replaces all the layers, so that no later version finds the field again.
+func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []checkpoint.Layer, expendable []string) (chain Chain, err error) {
+	l := loader[K, V]{Table: t, expendable: expendable}
 	for _, layer := range layers {
 		if layer.First, layer.End = max(layer.First, t.first), min(layer.End, t.end); layer.First >= layer.End {
 			continue
 		}
 		data, err := checkpoint.Read(ctx, s, layer.Object)
 		if err == nil {
-			err = t.apply(data, layer)
+			err = l.apply(data, layer)
 		}
 		if err != nil {
 			return chain, err
@@ -161,7 +175,19 @@ func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []che
 		chain.Layers = append(chain.Layers, layer)
 	}
 	t.dropExpiries()
+	if l.dropped {
+		t.touchAll()
+		return Chain{}, nil
+	}
 	return chain, nil
+}
+
+func (t *Table[K, V]) touchAll() {
+	for s := range t.used {
+		if e := t.at(s); e.live {
+			t.touch(e, s)
+		}
+	}
 }
 
 // dropExpiries leaves a table without a ttl the keys that have not expired, for good. They count as
@@ -171,14 +197,22 @@ func (t *Table[K, V]) dropExpiries() {
 		switch e := t.at(s); {
 		case e.expires == 0:
 		case t.present(e):
-			e.expires, e.dirty, t.dirty = 0, true, append(t.dirty, s)
+			e.expires = 0
+			t.touch(e, s)
 		default:
 			t.remove(s)
 		}
 	}
 }
 
-func (t *Table[K, V]) apply(data []byte, layer checkpoint.Layer) error {
+// A loader applies layers to a table, and notes whether it has dropped a field.
+type loader[K comparable, V any] struct {
+	*Table[K, V]
+	expendable []string
+	dropped    bool
+}
+
+func (l *loader[K, V]) apply(data []byte, layer checkpoint.Layer) error {
 	var sections []section
 	if err := stored.Decode(data, &sections); err != nil {
 		return fmt.Errorf("it is damaged: %w", err)
@@ -188,10 +222,12 @@ func (t *Table[K, V]) apply(data []byte, layer checkpoint.Layer) error {
 			continue
 		}
 		var ch changes[K, V]
-		if err := stored.Decode(s.Changes, &ch); err != nil {
+		dropped, err := stored.DecodeWithout(s.Changes, &ch, l.expendable)
+		if err != nil {
 			return fmt.Errorf("it was stored with other types: %w", err)
 		}
-		if err := t.applyGroup(s.Group, &ch); err != nil {
+		l.dropped = l.dropped || dropped
+		if err := l.applyGroup(s.Group, &ch); err != nil {
 			return err
 		}
 	}

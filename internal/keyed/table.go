@@ -23,6 +23,9 @@ type Kind[K comparable, V any] struct {
 	hash func(K) uint64
 	// copier is nil if assigning a V copies all of it.
 	copier *codec.Codec[V]
+	// vetValue is nil if every V can be stored, and keysMayFail is false if every K can.
+	vetValue    stored.Vet[V]
+	keysMayFail bool
 }
 
 // For returns the kind of the types, or why they cannot be state.
@@ -34,11 +37,34 @@ func For[K comparable, V any]() (kind Kind[K, V], err error) {
 		return kind, err
 	}
 	shares, err := stored.Check[V]()
+	if err != nil {
+		return kind, err
+	}
+	kind.vetValue, kind.keysMayFail = stored.VetFor[V](), stored.VetFor[K]() != nil
 	if shares {
 		kind.copier, err = codec.For[V]()
 	}
 	return kind, err
 }
+
+// vetKey returns why a key would not come back from storage. It runs user code.
+func vetKey[K comparable](key K) error {
+	data, err := stored.Encode(&key)
+	if err != nil {
+		return err
+	}
+	var back K
+	if err := stored.Decode(data, &back); err != nil {
+		return err
+	}
+	if back != key {
+		return fmt.Errorf("its marshalling methods turn it into %s", quote(back))
+	}
+	return nil
+}
+
+// quote returns a key as an error shows it.
+func quote(key any) string { return fmt.Sprintf("%.80q", fmt.Sprint(key)) }
 
 // Table is the state of one task, which owns the key groups from first on and before end.
 type Table[K comparable, V any] struct {
@@ -111,7 +137,7 @@ func (t *Table[K, V]) insert(key K) (slot, error) {
 	case key != again:
 		return 0, fmt.Errorf("the key %v is not equal to itself", key)
 	case group < t.first || group >= t.end:
-		return 0, fmt.Errorf("the key %.80q belongs to another task; keep state only under the key that the input is grouped by", fmt.Sprint(key))
+		return 0, fmt.Errorf("the key %s belongs to another task; keep state only under the key that the input is grouped by", quote(key))
 	}
 	var s slot
 	if n := len(t.free); n > 0 {
@@ -133,14 +159,19 @@ func (t *Table[K, V]) insert(key K) (slot, error) {
 // change gives an entry a value, or none, in a way that can be undone.
 func (t *Table[K, V]) change(e *entry[K, V], s slot, call int32, value V, live bool) {
 	t.undo = append(t.undo, write[V]{value: e.value, expires: e.expires, slot: s, call: call, live: e.live})
-	if !e.dirty {
-		e.dirty, t.dirty = true, append(t.dirty, s)
-	}
+	t.touch(e, s)
 	var expires int64
 	if t.ttl > 0 {
 		expires = t.now + min(int64(t.ttl), math.MaxInt64-t.now)
 	}
 	t.assign(e, value, expires, live)
+}
+
+// touch has the next cut hold an entry.
+func (t *Table[K, V]) touch(e *entry[K, V], s slot) {
+	if !e.dirty {
+		e.dirty, t.dirty = true, append(t.dirty, s)
+	}
 }
 
 func (t *Table[K, V]) assign(e *entry[K, V], value V, expires int64, live bool) {

@@ -1,111 +1,86 @@
-// Package stored encodes users' values for storage. The form is CBOR with fields by name, so it
-// describes itself: a struct may gain or lose a field between writing and reading.
+// Package stored encodes values for storage. It takes every type that package codec does, and gives
+// back the same value. The form is CBOR (RFC 8949) with fields by name, so it describes itself: a type
+// may change between writing and reading, and a change that would lose something is an error.
+//
+//	the whole          tagFormat2, and the value
+//	bool, number       as CBOR has them, floats at their own width; a complex number is an array of two
+//	string             a text string, whether or not it is UTF-8
+//	slice, array       an array, or a byte string of bytes
+//	map                a map
+//	struct             a map from the fields' names; an embedded struct is a field like any other
+//	nil                null
+//	pointer            what it points to, after tagPointer if that could be taken for nil
+//	time.Time          tagTime, and a byte string from [codec.AppendTime]
+//	own marshalling    tagMethods plus the [codec.Scheme], and a byte string
+//
+// What does not start with tagFormat2 is of format 1; format1.go has the differences.
 package stored
 
 import (
-	"encoding"
 	"fmt"
-	"math"
 	"reflect"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/fxamacker/cbor/v2"
+	"github.com/gale-stream/gale/internal/codec"
 )
-
-var (
-	encoder, _ = cbor.EncOptions{Time: cbor.TimeRFC3339Nano, NaNConvert: cbor.NaNConvertNone}.EncMode()
-	// Whatever could be written must be readable, so the limits are the library's widest.
-	decoder, _ = cbor.DecOptions{
-		UTF8: cbor.UTF8DecodeInvalid, MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
-	}.DecMode()
-)
-
-// Encode returns the stored form of v, whose type has passed [Check].
-func Encode[T any](v *T) ([]byte, error) { return encoder.Marshal(v) }
-
-// Decode undoes [Encode].
-func Decode[T any](data []byte, v *T) error { return decoder.Unmarshal(data, v) }
 
 // Check returns why some part of a T would not come back from storage. If all would, it reports
 // whether a copy of a T shares memory that can be changed.
 func Check[T any]() (shares bool, err error) {
-	c := checker{seen: map[reflect.Type]bool{}}
 	t := reflect.TypeFor[T]()
-	if c.walk(t); len(c.faults) > 0 {
-		return false, fmt.Errorf("%v cannot be stored: %s", t, strings.Join(c.faults, "; "))
+	if err := codec.Check(t); err != nil {
+		return false, fmt.Errorf("%v cannot be stored: %w", t, err)
 	}
-	return c.shares, nil
+	return formOf(t).shares(), nil
 }
 
-type checker struct {
-	seen   map[reflect.Type]bool
-	shares bool
-	faults []string
+// Encode returns the stored form of v, whose type has passed [Check]. It runs the type's marshalling
+// methods, and does not fail for a value that has passed its [Vet].
+func Encode[T any](v *T) ([]byte, error) { return encode(reflect.ValueOf(v).Elem()) }
+
+func encode(v reflect.Value) ([]byte, error) {
+	e := encoder{data: appendHead(nil, majorTag, tagFormat2)}
+	if err := e.value(formOf(v.Type()), v); err != nil {
+		return nil, err
+	}
+	return e.data, nil
 }
 
-func (c *checker) fault(format string, args ...any) {
-	c.faults = append(c.faults, fmt.Sprintf(format, args...))
+// Decode undoes [Encode] into a zero value, which keeps no reference to data. If the data has fields
+// that the type lacks, the error is a [*LossError].
+func Decode[T any](data []byte, v *T) error {
+	_, err := DecodeWithout(data, v, nil)
+	return err
 }
 
-func (c *checker) walk(t reflect.Type) {
-	if c.seen[t] || t == reflect.TypeFor[time.Time]() {
-		return
+// DecodeWithout is [Decode] that may leave out fields of the given names, wherever the type lacks
+// them. It reports whether it did.
+func DecodeWithout[T any](data []byte, v *T, expendable []string) (dropped bool, err error) {
+	lost, err := decode(data, reflect.ValueOf(v).Elem())
+	if err != nil || len(lost) == 0 {
+		return false, err
 	}
-	c.seen[t] = true
-	if marshalsItself(t) {
-		c.shares = true
-		c.checkOwnMethods(t)
-		return
+	lost = slices.DeleteFunc(lost, func(f LostField) bool { return slices.Contains(expendable, f.Name) })
+	if len(lost) > 0 {
+		return false, &LossError{Fields: lost}
 	}
-	switch t.Kind() {
-	case reflect.Map:
-		c.walk(t.Key())
-		fallthrough
-	case reflect.Slice, reflect.Pointer:
-		c.shares = true
-		fallthrough
-	case reflect.Array:
-		c.walk(t.Elem())
-	case reflect.Struct:
-		c.walkFields(t)
-	case reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer, reflect.Uintptr, reflect.Complex64, reflect.Complex128:
-		c.fault("it holds a %v, which needs a type with MarshalBinary and UnmarshalBinary around it", t)
-	default:
-	}
+	return true, nil
 }
 
-func marshalsItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) && p.Implements(reflect.TypeFor[encoding.BinaryUnmarshaler]())
+// LossError lists stored fields for which a type has no place.
+type LossError struct{ Fields []LostField }
+
+// LostField is the stored name of a field, with the struct that lacks it.
+type LostField struct {
+	Name string
+	Of   reflect.Type
 }
 
-// checkOwnMethods refuses methods that may be those of an embedded field, which know nothing of the others.
-func (c *checker) checkOwnMethods(t reflect.Type) {
-	if t.Kind() != reflect.Struct || t.NumField() == 1 {
-		return
+func (e *LossError) Error() string {
+	var fields []string
+	for _, f := range e.Fields {
+		fields = append(fields, fmt.Sprintf("%v lacks the stored field %q", f.Of, f.Name))
 	}
-	for f := range t.Fields() {
-		if f.Anonymous && marshalsItself(f.Type) {
-			c.fault("%v would be stored as its embedded %v alone, so give that field a name", t, f.Type)
-		}
-	}
-}
-
-func (c *checker) walkFields(t reflect.Type) {
-	for f := range t.Fields() {
-		tag, tagged := f.Tag.Lookup("cbor")
-		if !tagged {
-			tag = f.Tag.Get("json")
-		}
-		switch {
-		case f.Name == "_":
-		case !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct):
-			c.fault("the field %s of %v is not exported, so export it or add MarshalBinary and UnmarshalBinary", f.Name, t)
-		case tag == "-":
-			c.fault("the tag of the field %s of %v leaves it out, so give it the tag cbor:%[1]q", f.Name, t)
-		default:
-			c.walk(f.Type)
-		}
-	}
+	return strings.Join(fields, ", and ")
 }
