@@ -42,8 +42,6 @@ type node struct {
 	inputs, returns []engine.Wiring
 	// addSide, for a bolt, gives it a further output.
 	addSide func(engine.Side)
-	// unstorable, for a shadowed sink, is why its input could not be kept in a checkpoint.
-	unstorable error
 	// onlyTicks is set for a bolt that has Tick, and no EndEpoch in which to pass on what it gathers.
 	onlyTicks bool
 	// eventTime is set for a spout that keeps watermarks.

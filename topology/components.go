@@ -9,7 +9,6 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stored"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -61,9 +60,6 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 		n.addSide = func(side engine.Side) { part.Sides = append(part.Sides, side) }
 	}
 	n.Inputs, n.inputs = in.connect(b, name)
-	if n.Calls.Shadow > 0 {
-		_, n.unstorable = stored.Check[In]()
-	}
 
 	m := checkInstance(b, n, newBolt)
 	_, ticks := m.typ.MethodByName("Tick")

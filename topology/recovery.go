@@ -27,9 +27,6 @@ func Recovery(mode RecoveryMode) Setting {
 func (b *Builder) checkRecovery() {
 	rewinds := b.spec.Recovery == spec.Rewind
 	for _, n := range b.nodes {
-		if n.unstorable != nil && b.spec.Checkpoints() {
-			b.fault(n.Name, "its input cannot wait in a checkpoint", n.unstorable.Error())
-		}
 		if rewinds && n.onlyTicks && !n.Calls.Stateful {
 			b.fault(n.Name, engine.TickProblem, engine.TickRemedy)
 		}
