@@ -47,7 +47,7 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
 	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind (default: rewind if a waiting spout can resume)")
 	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
-	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`; may be repeated")
+	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`, or without one field of it as COMPONENT:FIELD; may be repeated")
 	shared.BoolVar(&f.fresh, "fresh", false, "start without any state, and read again what it was built from")
 	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
 	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "let the bearer in this `FILE` read them; it is made if need be")

@@ -64,7 +64,7 @@ func StateIn(dir string) Option { return func(o *options) { o.stateDir = dir } }
 
 // DropState goes on without what the named components have in the folder of [StateIn]. Without it, a
 // run is refused if it has no place for some of the state, or if empty state would lack records that a spout
-// has acknowledged.
+// has acknowledged. A name of the form COMPONENT:FIELD gives up only a stored field that the component's types now lack.
 func DropState(components ...string) Option {
 	return func(o *options) { o.dropped = append(o.dropped, components...) }
 }

@@ -79,7 +79,7 @@ func countWords(t *testing.T, name, words string, opts ...gale.Option) (map[stri
 }
 
 // storedFolder returns a copy of a folder that has counted "to be or not to be". The files in
-// testdata/format1 are never rewritten: they stand for what is on users' disks.
+// testdata are never rewritten: they stand for what is on users' disks.
 func storedFolder(t *testing.T) string {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
@@ -113,6 +113,32 @@ func TestStateIsDroppedOnlyOnRequest(t *testing.T) {
 	counts, err = countWords(t, "count", "again", gale.StateIn(dir), gale.Fresh())
 	require.NoError(t, err)
 	assert.Equal(t, map[string]seen{"again": {1}}, counts)
+}
+
+func TestAFieldIsDroppedOnlyOnRequest(t *testing.T) {
+	type (
+		last    struct{ Last bool }
+		renamed struct {
+			Count int `cbor:"Times"`
+		}
+	)
+	for _, format := range []string{"format1", "format2"} {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/"+format)))
+		_, err := keep(t, "count", "1 2 3 4 5 6 or", func(*last) {}, gale.StateIn(dir), gale.DropState("count:Other", "other:Times"))
+		require.ErrorContains(t, err, `gale_test.last lacks the stored field "Times"; tag a renamed field with its old name, as in cbor:"Times", `+
+			"or give up the values with --drop-state count:Times")
+
+		counts, err := keep(t, "count", "1 2 3 4 5 6 or", func(r *renamed) { r.Count++ }, gale.StateIn(dir))
+		require.NoError(t, err)
+		assert.Equal(t, map[string]renamed{"to": {2}, "be": {2}, "or": {2}, "not": {1}}, counts)
+
+		_, err = keep(t, "count", "1 2 3 4 5 6 7", func(*last) {}, gale.StateIn(dir), gale.DropState("count:Times"))
+		require.NoError(t, err)
+		lasts, err := keep(t, "count", "1 2 3 4 5 6 7 be", func(l *last) { l.Last = true }, gale.StateIn(dir))
+		require.NoError(t, err, "the flag is needed once")
+		assert.Equal(t, map[string]last{"to": {}, "be": {true}, "or": {}, "not": {}}, lasts)
+	}
 }
 
 func TestDamageToAnyFileIsFoundBeforeAnythingRuns(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 type sides = Joined[string, int]
 
-// storedJoin is what testdata/format1/join.cbor holds. That file is never rewritten: it stands for
+// storedJoin is what each join.cbor in testdata holds. Those files are never rewritten: they stand for
 // what is on users' disks.
 var storedJoin = open[sides]{
 	Older:  []pane[sides]{{Start: 1e9, End: 2e9, Tuples: 2, First: 5, Value: sides{Left: []string{"a"}, Right: []int{1}}}},
@@ -24,11 +24,14 @@ var storedJoin = open[sides]{
 }
 
 func TestStoredWindowsOpenAndClose(t *testing.T) {
-	data, err := os.ReadFile("testdata/format1/join.cbor")
-	require.NoError(t, err)
 	var got open[sides]
-	require.NoError(t, stored.Decode(data, &got))
-	require.Equal(t, storedJoin, got)
+	for _, format := range []string{"format1", "format2"} {
+		data, err := os.ReadFile("testdata/" + format + "/join.cbor")
+		require.NoError(t, err)
+		got = open[sides]{}
+		require.NoError(t, stored.Decode(data, &got))
+		require.Equal(t, storedJoin, got)
+	}
 
 	k := keeper[int, Either[string, int], sides]{
 		Shape: Tumbling(time.Second), fold: joining[string, int](), state: &memory[open[sides]]{values: map[int]open[sides]{1: got}},

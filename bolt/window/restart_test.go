@@ -119,3 +119,27 @@ func idsIn(t *testing.T, source *replay, shape Shape, tasks int, tap *topotest.T
 	require.NoError(t, err)
 	return built
 }
+
+func TestOpenWindowsOfAnotherShapeAreDroppedOnlyOnRequest(t *testing.T) {
+	dir, tap := t.TempDir(), topotest.NewTap[Result[int, []int]]()
+	var tuples []tuple
+	for id := range 21 {
+		tuples = append(tuples, tuple{ID: id, At: int64(id)})
+	}
+	ctx, drain := context.WithCancel(t.Context())
+	defer drain()
+	_, err := gale.Run(ctx, idsIn(t, &replay{tuples: tuples[:20], drain: drain}, Tumbling(30), 1, tap), gale.StateIn(dir))
+	require.NoError(t, err)
+
+	for _, shape := range []Shape{Tumbling(60), Sliding(30, 10), Session(30), TumblingCount(30)} {
+		_, err = gale.Run(t.Context(), idsIn(t, &replay{tuples: tuples}, shape, 2, tap), gale.StateIn(dir))
+		require.ErrorContains(t, err, "it holds windows of 30ns every 30ns from 0s in event time, and this version has ")
+		require.ErrorContains(t, err, "--drop-state window starts without it")
+	}
+	require.Empty(t, tap.Results())
+
+	_, err = gale.Run(t.Context(), idsIn(t, &replay{tuples: tuples}, Tumbling(60), 2, tap), gale.StateIn(dir), gale.DropState("window"))
+	require.NoError(t, err)
+	require.Len(t, tap.Values(), 1)
+	assert.Equal(t, []int{20}, tap.Values()[0].Value)
+}
