@@ -64,8 +64,9 @@ func (c Client) Rebalance(ctx context.Context, name string, to Resize) (Status, 
 }
 
 // Rollback replaces a topology by the version that it replaced, and returns as [Client.Ready] does.
-func (c Client) Rollback(ctx context.Context, name string) (Status, error) {
-	status, err := c.change(ctx, name, Change{Action: ActRollback})
+// dropState is as in a [Submission].
+func (c Client) Rollback(ctx context.Context, name string, dropState []string) (Status, error) {
+	status, err := c.change(ctx, name, Change{Action: ActRollback, DropState: dropState})
 	if err != nil {
 		return status, err
 	}

@@ -95,6 +95,8 @@ type Change struct {
 	Application string        `json:"application,omitempty"`
 	// Force has a benchmark move a topology even if that may lose or repeat data.
 	Force bool `json:"force,omitempty"`
+	// DropState is that of a rollback's submission.
+	DropState []string `json:"drop_state,omitempty"`
 }
 
 // Validate checks the ids and the time.

@@ -87,6 +87,24 @@ func TestAReplacementTakesTheStateOverOrIsRefused(t *testing.T) {
 	})
 }
 
+func TestARollbackDropsAFieldOnlyOnRequest(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		f := startFarm(t, "a", "b")
+		succeed(t, f.tally("--notes", "short"))
+		f.commits()
+		succeed(t, f.tally("--replace", "--notes", "long"))
+		newer := f.commits()
+
+		refused := run(t, f.command("gale", "rollback", "p"))
+		assert.Equal(t, 1, refused.Status)
+		assert.Contains(t, refused.Stderr, "--drop-state notes:Added")
+		assert.Equal(t, newer.ID, f.commits().ID, "the newer version runs on")
+
+		f.gale("rollback", "p", "--drop-state", "notes:Added")
+		assert.NotEqual(t, newer.ID, f.commits().ID)
+	})
+}
+
 func TestRewindOutlivesAWorkerAndThenTheWholeCluster(t *testing.T) {
 	simulated(t, func(t *simulation) {
 		f := startFarm(t, "a", "b")

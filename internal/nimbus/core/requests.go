@@ -101,7 +101,7 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 	case control.ActBenchmark:
 		return s.benchmark(t, c)
 	case control.ActRollback:
-		return s.rollback(t, c.ID, now)
+		return s.rollback(t, c, now)
 	}
 	return nil, fmt.Errorf("the action %.40q is unknown; upgrade nimbus", c.Action)
 }
@@ -143,9 +143,9 @@ func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
 	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size, Policy: c.Resize.Policy, Workers: c.Resize.Workers}}, nil
 }
 
-func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, error) {
+func (s *State) rollback(t *Topology, c control.Change, now time.Time) ([]Command, error) {
 	switch {
-	case s.Topologies[id] != nil:
+	case s.Topologies[c.ID] != nil:
 		return nil, nil
 	case s.Named(t.Spec.Name) != t:
 		return nil, fmt.Errorf("%s has just been replaced; see 'gale status %[1]s'", t.Spec.Name)
@@ -155,8 +155,8 @@ func (s *State) rollback(t *Topology, id control.ID, now time.Time) ([]Command, 
 		return nil, fmt.Errorf("%s has no earlier version to go back to; one is kept by 'submit --replace'", t.Spec.Name)
 	}
 	previous := *t.Previous
-	previous.ID, previous.Replace, previous.Wait = id, true, false
-	previous.DropState, previous.Fresh, previous.Steering.Benchmark = nil, false, false
+	previous.ID, previous.Replace, previous.Wait = c.ID, true, false
+	previous.DropState, previous.Fresh, previous.Steering.Benchmark = c.DropState, false, false
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}

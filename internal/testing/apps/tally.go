@@ -23,7 +23,7 @@ type count struct{ Key, N int }
 //
 //	numbers ── count ── file
 func Tally(on Process) gale.App {
-	var out, epochs, name string
+	var out, epochs, name, notes string
 	var movable bool
 	return gale.App{
 		Name: "tally",
@@ -31,6 +31,7 @@ func Tally(on Process) gale.App {
 			f.StringVar(&out, "out", "", "write the counts to this `file`")
 			f.StringVar(&epochs, "epochs", "", "append the key of each epoch of the sink to this `file`")
 			f.StringVar(&name, "counter", "count", "give the counter this `name`")
+			f.StringVar(&notes, "notes", "", "also keep a struct for each key, which is `short` or long")
 			f.BoolVar(&movable, "movable", false, "let nimbus move it")
 		},
 		Build: func(b *topology.Builder, _ []string) error {
@@ -43,9 +44,24 @@ func Tally(on Process) gale.App {
 			counts := topology.AddStateful(b, name, topology.ByKey(in, keyOf),
 				func(s *bolt.State[int, int]) counter { return counter{s} }, append(declared, topology.Parallelism(2))...)
 			topology.AddSink(b, "file", counts.Global(), func() *file { return &file{process: on, path: out, epochs: epochs} }, append(declared, topology.Shadowed())...)
+			switch notes {
+			case "short":
+				addNotes[struct{ Kept int }](b, in)
+			case "long":
+				addNotes[struct{ Kept, Added int }](b, in)
+			}
 			return nil
 		},
 	}
+}
+
+func addNotes[V any](b *topology.Builder, in topology.Stream[int]) {
+	topology.AddStateful(b, "notes", topology.ByKey(in, keyOf), func(s *bolt.State[int, V]) bolt.Func[int, bolt.None] {
+		return func(_ *bolt.SinkCall, n int) error {
+			s.Set(keyOf(n), s.Get(keyOf(n)))
+			return nil
+		}
+	})
 }
 
 func keyOf(n int) int { return n % keys }
