@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt/jsonlsink"
@@ -20,12 +18,7 @@ func Example() {
 	}
 	t, err := topology.Build("convert", func(b *topology.Builder) {
 		rows := topology.AddSpout(b, "rows", filespout.New(filespout.Config[usage]{
-			Paths: []string{"testdata/*.csv"}, Header: 1,
-			Decode: func(l filespout.Line) (usage, error) {
-				city, calls, _ := strings.Cut(string(l.Text), ";")
-				n, err := strconv.Atoi(calls)
-				return usage{city, n}, err
-			},
+			Paths: []string{"testdata/*.csv"}, CSV: &filespout.CSV{},
 		}))
 		topology.AddSink(b, "print", rows.Global(), jsonlsink.New(jsonlsink.Config[usage]{Writer: os.Stdout}), topology.Shadowed())
 	})

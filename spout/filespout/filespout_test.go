@@ -1,15 +1,19 @@
 package filespout_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/spout/filespout"
 	"github.com/gale-stream/gale/topology"
@@ -65,6 +69,15 @@ func numbered(prefix string, n int) (lines []string) {
 	return lines
 }
 
+func zipped(t require.TestingT, text string) string {
+	var b strings.Builder
+	z, err := gzip.NewWriterLevel(&b, gzip.BestSpeed)
+	require.NoError(t, err)
+	_, err = io.WriteString(z, text)
+	require.NoError(t, errors.Join(err, z.Close()))
+	return b.String()
+}
+
 func tasks(n int) []topology.SpoutOption { return []topology.SpoutOption{topology.Parallelism(n)} }
 
 func TestFilesAreReadInTurnAndOnce(t *testing.T) {
@@ -101,7 +114,7 @@ func TestBadLinesGoToDeadLettersWithTheirPlace(t *testing.T) {
 func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	f := newFolder(t)
 	f.append("in.gz", "\x1f\x8b\x08")
-	for name, want := range map[string]string{"missing": "no file matches", "": "not a regular file", "in.gz": "in.gz: the file is compressed", "[": "syntax error in pattern"} {
+	for name, want := range map[string]string{"missing": "no file matches", "": "not a regular file", "in.gz": "in.gz: the gzip data is cut off", "[": "syntax error in pattern"} {
 		assert.ErrorContains(t, f.read(config{}, setup{}, name).Wait(), want)
 	}
 	assert.ErrorContains(t, f.read(config{}, setup{}).Wait(), "set Paths")
@@ -116,8 +129,10 @@ func (f folder) followUntil(s setup, pattern string, want ...string) {
 	assert.ElementsMatch(f.t, want, reading.Values())
 }
 
-func TestAPositionIsOnlyAppliedToItsOwnText(t *testing.T) {
-	f := newFolder(t)
+func TestAPositionIsOnlyAppliedToItsOwnText(t *testing.T) { bubble.Test(t, testRewrites) }
+
+func testRewrites(t *testing.T) {
+	f := folder{t, t.TempDir()}
 	saved := setup{State: t.TempDir()}
 	f.append("in", "name\na\nb\nhalf")
 	f.followUntil(saved, "in", "a", "b")
@@ -165,19 +180,4 @@ func TestARunThatEndedGoesOnWithWhatWasAdded(t *testing.T) {
 	f.append("2", "a\n")
 	assert.Equal(t, []string{"b", "a"}, f.readToEnd(config{}, saved, "*"))
 	assert.Empty(t, f.readToEnd(config{}, saved, "*"))
-}
-
-func TestFollowWaitsForFilesAndWholeLinesAndSeesTruncation(t *testing.T) {
-	f := newFolder(t)
-	reading := f.read(config{Follow: true}, setup{}, "*.log")
-	f.append("a.log", "one\r")
-	reading.Await(t, 1)
-	f.append("a.log", "\ntw")
-	f.append("b.log", "b\n")
-	reading.Await(t, 2)
-	f.append("a.log", "o\n")
-	reading.Await(t, 3)
-	f.rewrite("a.log", "one\nand more than before\n")
-	assert.Equal(t, []string{"one", "b", "two", "one", "and more than before"}, reading.Await(t, 5))
-	assert.Len(t, reading.Logged("truncated"), 1)
 }

@@ -2,7 +2,13 @@
 
 package filespout
 
-import "io/fs"
+import (
+	"io/fs"
 
-// identity returns a file's path. On Windows, a file cannot be renamed while the spout has it open.
-func identity(path string, _ fs.FileInfo) string { return path }
+	"github.com/cespare/xxhash/v2"
+)
+
+// fileID stands for a file's path. A file that is renamed is then found again as a copy is, by its text.
+type fileID struct{ inode uint64 }
+
+func identify(path string, _ fs.FileInfo) fileID { return fileID{inode: xxhash.Sum64String(path)} }

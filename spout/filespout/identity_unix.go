@@ -3,13 +3,14 @@
 package filespout
 
 import (
-	"fmt"
 	"io/fs"
 	"syscall"
 )
 
-// identity returns what a file keeps when it is renamed. Its device is left out, since that may have
-// another number after a reboot, and on another host.
-func identity(_ string, info fs.FileInfo) string {
-	return fmt.Sprintf("inode-%d", info.Sys().(*syscall.Stat_t).Ino)
+// fileID is what a file keeps when it is renamed. Another file may get it once that one is deleted.
+type fileID struct{ device, inode uint64 }
+
+func identify(_ string, info fs.FileInfo) fileID {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fileID{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // Dev's type depends on the system.
 }

@@ -38,7 +38,7 @@ func TestARenameWithinThePatternRepeatsNothing(t *testing.T) {
 	reading.Await(t, 1)
 	f.rename("app.log", "app.log.1")
 	f.append("app.log", "b\n")
-	f.append("app.log.2.gz", "\x1f\x8b\x08\n")
+	f.append("app.log.2.zst", "\x28\xb5\x2f\xfd\n")
 	reading.Await(t, 2)
 	reading.AwaitLog("compressed")
 	f.append("app.log.1", "c\n")
@@ -59,4 +59,21 @@ func TestAFileThatWasRotatedWhileNothingRanIsFound(t *testing.T) {
 	f.append("app.log", "name\nc\n")
 	saved.Spout = tasks(2)
 	f.followUntil(saved, "app.log", "b", "c")
+}
+
+func TestFollowWaitsForFilesAndWholeLinesAndSeesTruncation(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		f := folder{t, t.TempDir()}
+		reading := f.read(config{Follow: true}, setup{}, "*.log")
+		f.append("a.log", "one\r")
+		reading.Await(t, 1)
+		f.append("a.log", "\ntw")
+		f.append("b.log", "b\n")
+		reading.Await(t, 2)
+		f.append("a.log", "o\n")
+		reading.Await(t, 3)
+		f.rewrite("a.log", "one\nand more than before\n")
+		assert.Equal(t, []string{"one", "b", "two", "one", "and more than before"}, reading.Await(t, 5))
+		reading.AwaitLog("truncated")
+	})
 }
