@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/gale-stream/gale/examples/mobile/internal/milan"
+	"github.com/gale-stream/gale/spout/filespout/textfile"
 )
 
 const (
@@ -28,7 +29,7 @@ type input struct {
 	// size is unknownSize for a stream, which can be read only once.
 	size func() (int64, error)
 	// open's reader stops waiting when ctx ends.
-	open func(ctx context.Context) (io.ReadCloser, error)
+	open func(ctx context.Context) (*textfile.Reader, error)
 }
 
 func inputsOf(paths []string) []input {
@@ -53,7 +54,7 @@ func memoryInput(name string, text []byte) input {
 	return input{
 		name: name, partition: name,
 		size: func() (int64, error) { return int64(len(text)), nil },
-		open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil },
+		open: func(context.Context) (*textfile.Reader, error) { return textfile.NewReader(bytes.NewReader(text)), nil },
 	}
 }
 
@@ -61,7 +62,7 @@ func stdinInput() input {
 	return input{
 		name: "standard input",
 		size: func() (int64, error) { return unknownSize, nil },
-		open: func(ctx context.Context) (io.ReadCloser, error) {
+		open: func(ctx context.Context) (*textfile.Reader, error) {
 			return stream(ctx, func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }), nil
 		},
 	}
@@ -80,15 +81,15 @@ func fileInput(path string) input {
 		}
 		return unknownSize, nil
 	}
-	open := func() (io.ReadCloser, error) {
-		file, err := os.Open(path)
-		return file, withoutPath(err)
-	}
-	return input{name: name, size: size, open: func(ctx context.Context) (io.ReadCloser, error) {
-		if n, _ := size(); n == unknownSize {
-			return stream(ctx, open), nil
+	return input{name: name, size: size, open: func(ctx context.Context) (*textfile.Reader, error) {
+		if n, _ := size(); n != unknownSize {
+			text, err := textfile.Open(path)
+			return text, withoutPath(err)
 		}
-		return open()
+		return stream(ctx, func() (io.ReadCloser, error) {
+			file, err := os.Open(path)
+			return file, withoutPath(err)
+		}), nil
 	}}
 }
 
@@ -102,7 +103,7 @@ func withoutPath(err error) error {
 
 // stream reads from a pipe or a terminal until ctx ends. Opening and reading those cannot be
 // interrupted everywhere, so both are left to a goroutine that nothing waits for.
-func stream(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadCloser {
+func stream(ctx context.Context, open func() (io.ReadCloser, error)) *textfile.Reader {
 	r, w := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	go func() {
@@ -114,5 +115,5 @@ func stream(ctx context.Context, open func() (io.ReadCloser, error)) io.ReadClos
 		}
 		w.CloseWithError(err)
 	}()
-	return r
+	return textfile.NewReader(r)
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"io"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,8 +72,7 @@ func TestTheProgressLine(t *testing.T) {
 	assert.Equal(t, "3,000 rows  1,500/s  2 missing", p.line(r))
 
 	p.total.Store(20)
-	_, err := io.ReadAll(p.count(strings.NewReader("12345")))
-	require.NoError(t, err)
+	p.read.Store(5)
 	assert.Equal(t, "[=====               ]  25%  3,000 rows  1,500/s  2 missing", p.line(r))
 }
 

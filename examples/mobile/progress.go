@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -19,16 +18,6 @@ type progress struct {
 	// fromStart is set if the spout runs in this process, and has no checkpoint to go on from.
 	fromStart atomic.Bool
 	shown     int // the length of the line
-}
-
-// count returns a reader of r that adds what it reads to the progress.
-func (p *progress) count(r io.Reader) io.Reader { return io.TeeReader(r, (*byteCounter)(&p.read)) }
-
-type byteCounter atomic.Int64
-
-func (c *byteCounter) Write(b []byte) (int, error) {
-	(*atomic.Int64)(c).Add(int64(len(b)))
-	return len(b), nil
 }
 
 func (j *job) showProgress(r *gale.Report) {

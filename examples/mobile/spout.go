@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 
@@ -14,10 +13,12 @@ import (
 // maxWarnings is how many skipped lines are logged.
 const maxWarnings = 10
 
-var _ spout.Resumer = (*fileSpout)(nil)
+var (
+	_ spout.Resumer  = (*fileSpout)(nil)
+	_ spout.Preparer = (*fileSpout)(nil)
+)
 
-// fileSpout emits the data rows of the inputs, one input after the other. Each is a partition, whose
-// offsets count its rows.
+// fileSpout emits the data rows of the inputs, one input after the other.
 type fileSpout struct {
 	inputs   []input
 	calendar milan.Calendar
@@ -26,13 +27,11 @@ type fileSpout struct {
 	log      *slog.Logger
 	warnings int
 	from     spout.Positions
+	notes    map[string]string
 
-	next   int // the index of the input after the open one
-	file   io.Closer
-	reader *milan.Reader
-	lines  []milan.Line   // read, and not yet emitted
-	at     spout.Position // of lines[0]
-	skip   int64          // how many more rows an earlier start has dealt with
+	open *reading // nil between two inputs
+	next int      // the index of the input after it
+	done int64    // the bytes of those before it
 }
 
 func (j *job) newFileSpout() *fileSpout {
@@ -66,19 +65,17 @@ func (s *fileSpout) Open(ctx context.Context, t spout.Task) error {
 }
 
 func (s *fileSpout) sample(ctx context.Context, in input) error {
-	file, err := in.open(ctx)
+	r, err := in.begin(ctx, milan.Source{Name: in.name, Calendar: s.calendar}, 0, "")
 	if err != nil {
-		return fmt.Errorf("%s: %w", in.name, err)
+		return err
 	}
-	reader, err := milan.NewReader(file, milan.Source{Name: in.name, Calendar: s.calendar})
-	if err == nil {
-		_, err = reader.Next()
-	}
-	if errors.Is(err, io.EOF) {
+	if _, err = r.reader.Next(ctx); errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, r.text.Close())
 }
+
+func (s *fileSpout) Prepare(r spout.Resumption) { s.notes = r.Notes }
 
 func (s *fileSpout) Resume(_ context.Context, from spout.Positions) error {
 	s.from = from
@@ -88,64 +85,45 @@ func (s *fileSpout) Resume(_ context.Context, from spout.Positions) error {
 
 // Next emits the rows that one read brings, or those of them that are due.
 func (s *fileSpout) Next(c *spout.Call[milan.Line]) error {
-	if len(s.lines) == 0 {
-		if err := s.read(c.Context()); err != nil || len(s.lines) == 0 {
+	r := s.open
+	if r == nil {
+		return s.openNext(c.Context())
+	}
+	if len(r.lines) == 0 {
+		err := r.read(c)
+		s.progress.read.Store(s.done + r.text.Progress())
+		if errors.Is(err, io.EOF) {
+			s.done += r.text.Progress()
+			return s.Close()
+		} else if err != nil || len(r.lines) == 0 {
 			return err
 		}
 	}
 	if s.pacer == nil {
-		for i := range s.lines {
-			c.EmitAt(s.lines[i], s.at, spout.Timing{})
-			s.at.Offset++
+		for i := range r.lines {
+			c.EmitAt(r.lines[i], r.at, spout.Timing{})
+			r.at.Offset++
 		}
-		s.lines = nil
+		r.lines = nil
 		return nil
 	}
-	due := s.pacer.wait(c.Context(), len(s.lines))
-	for _, line := range s.lines[:due] {
-		c.EmitAt(line, s.at, spout.Timing{Arrival: s.pacer.take()})
-		s.at.Offset++
+	due := s.pacer.wait(c.Context(), len(r.lines))
+	for _, line := range r.lines[:due] {
+		c.EmitAt(line, r.at, spout.Timing{Arrival: s.pacer.take()})
+		r.at.Offset++
 	}
-	s.lines = s.lines[due:]
+	r.lines = r.lines[due:]
 	return nil
 }
 
-// read fills s.lines, or leaves it empty at the end of an input, and while it skips rows.
-func (s *fileSpout) read(ctx context.Context) (err error) {
-	if s.file == nil {
-		if err := s.openNext(ctx); err != nil {
-			return err
-		}
-	}
-	switch s.lines, err = s.reader.Next(); {
-	case !errors.Is(err, io.EOF):
-		skipped := min(s.skip, int64(len(s.lines)))
-		s.lines, s.skip = s.lines[skipped:], s.skip-skipped
-		return err
-	case s.skip > 0:
-		return fmt.Errorf("%s: it has %d rows, and %d have been counted already; it is not the file that the state was built on",
-			s.inputs[s.next-1].name, s.at.Offset-s.skip, s.at.Offset)
-	}
-	return s.Close()
-}
-
-func (s *fileSpout) openNext(ctx context.Context) error {
+func (s *fileSpout) openNext(ctx context.Context) (err error) {
 	if s.next == len(s.inputs) {
 		return io.EOF
 	}
 	in := s.inputs[s.next]
-	file, err := in.open(ctx)
-	if err != nil {
-		return fmt.Errorf("%s: %w", in.name, err)
-	}
 	source := milan.Source{Name: in.name, Index: uint32(s.next), Calendar: s.calendar, Skipped: s.warn}
-	s.file, s.next = file, s.next+1
-	// A file is read from its start, for its header and in case it is compressed. A stream brings new rows.
-	s.at = spout.Position{Partition: in.partition, Offset: s.from[in.partition]}
-	if size, _ := in.size(); size != unknownSize {
-		s.skip = s.at.Offset
-	}
-	s.reader, err = milan.NewReader(s.progress.count(file), source)
+	s.next++
+	s.open, err = in.begin(ctx, source, s.from[in.partition], s.notes[in.partition])
 	return err
 }
 
@@ -157,9 +135,9 @@ func (s *fileSpout) warn(skipped error) {
 
 // Close closes the open input, if there is one.
 func (s *fileSpout) Close() error {
-	file := s.file
-	if s.file = nil; file == nil {
+	r := s.open
+	if s.open = nil; r == nil {
 		return nil
 	}
-	return file.Close()
+	return r.text.Close()
 }

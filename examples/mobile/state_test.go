@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/examples/mobile/internal/milan"
+	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/spout"
 )
 
 func TestARunGoesOnFromItsState(t *testing.T) {
@@ -29,6 +33,55 @@ func TestARunGoesOnFromItsState(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(growing, []byte(text(0, 10)), 0o600))
 	assert.Contains(t, mobile(t, growing, "--state", state).exits(t, 1).stderr.String(), "it has 10 rows, and 5000 have been counted")
+}
+
+// finished writes a file that was last changed long ago, so that no run waits for its writer.
+func finished(t *testing.T, path, text string) {
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+}
+
+func TestARowThatWasHalfWrittenIsReadWholeAndLowersTheLevel(t *testing.T) {
+	t.Parallel()
+	state, file := t.TempDir(), filepath.Join(t.TempDir(), "rows.csv")
+	text := header + "2013-11-01,7,39,,,,,1\n2013-11-01,8,39,,,,,25"
+	run := func(more string) printed {
+		text += more
+		finished(t, file, text)
+		return mobile(t, file, "--state", state, "--json", "--guarantee", "0").exits(t, 0).printed(t)
+	}
+	run("")
+	got := run("\n2013-11-01,9,39,,,,,3")
+	assert.Equal(t, 1.0, got.Level, "a last line that only gets its ending was whole")
+	assert.EqualValues(t, 29, got.Overall.Totals["internet"])
+	for _, more := range []string{"00\n", ""} {
+		got = run(more)
+		assert.InDelta(t, 0.8, got.Level, 1e-9)
+		assert.EqualValues(t, 329, got.Overall.Totals["internet"])
+	}
+}
+
+func TestAFileWhoseCountedRowsHaveChangedIsRefused(t *testing.T) {
+	t.Parallel()
+	state, file := t.TempDir(), filepath.Join(t.TempDir(), "rows.csv")
+	row := func(sms string) string { return "2013-11-01,7,39," + sms + ",,,,\n" }
+	finished(t, file, header+row("1")+"Total,,,1,,,,\n")
+	mobile(t, file, "--state", state).exits(t, 0)
+	finished(t, file, header+row("1")+row("2")+"Total,,,3,,,,\n")
+	assert.EqualValues(t, 3, mobile(t, file, "--state", state, "--json").exits(t, 0).printed(t).Overall.Totals["sms"])
+	finished(t, file, header+row("1")+row("5")+row("4"))
+	assert.Contains(t, mobile(t, file, "--state", state).exits(t, 1).stderr.String(), "rows that have been counted have changed")
+}
+
+// The position is never changed: it stands for what is in users' checkpoints.
+func TestAPositionWithNoMarkResumes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	finished(t, "rows.csv", header+"2013-11-01,7,39,1,,,,\n\n2013-11-01,8,39,1,,,,\n2013-11-01,9,39,1,,,,\n")
+	j := job{inputs: inputsOf([]string{"./rows.csv"}), calendar: milan.Calendar{Zone: time.UTC}}
+	newSpout := func() spout.Resumable[milan.Line] { return j.newFileSpout() }
+	lines := connectortest.ReadFrom(t, newSpout, spout.Positions{"rows.csv#1": 2}, 1)
+	require.Len(t, lines, 1)
+	assert.EqualValues(t, 5, lines[0].Number)
 }
 
 func TestAFileThatIsNamedTwiceCountsTwice(t *testing.T) {

@@ -2,6 +2,7 @@ package milan
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/spout/filespout/textfile"
 )
 
 const header = "datetime,CellID,countrycode,smsin,smsout,callin,callout,internet\n"
@@ -40,11 +43,11 @@ type reading struct {
 
 func read(r io.Reader, calendar Calendar) (got reading) {
 	skipped := func(err error) { got.skipped = append(got.skipped, err.Error()) }
-	reader, err := NewReader(r, Source{Name: "f", Calendar: calendar, Skipped: skipped})
+	reader, err := NewReader(textfile.NewReader(r), Source{Name: "f", Calendar: calendar, Skipped: skipped})
 	parser := NewParser([]string{"f"}, calendar)
 	for err == nil {
 		var lines []Line
-		lines, err = reader.Next()
+		lines, err = reader.Next(context.Background())
 		for _, line := range lines {
 			var row Row
 			if err := parser.Parse(&line, &row); err != nil {
@@ -99,10 +102,10 @@ func TestSyntheticRowsAreGoodAndFollowTheirSeed(t *testing.T) {
 }
 
 func linesOf(t testing.TB, text []byte) (all []Line) {
-	reader, err := NewReader(bytes.NewReader(text), Source{Name: "f", Calendar: rome})
+	reader, err := NewReader(textfile.NewReader(bytes.NewReader(text)), Source{Name: "f", Calendar: rome})
 	for err == nil {
 		var lines []Line
-		lines, err = reader.Next()
+		lines, err = reader.Next(t.Context())
 		all = append(all, lines...)
 	}
 	require.ErrorIs(t, err, io.EOF)

@@ -1,11 +1,14 @@
 package milan
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/gale-stream/gale/spout/filespout/textfile"
 )
 
 const byteOrderMark = "\ufeff"
@@ -36,21 +39,24 @@ type Reader struct {
 	goodStamp string // the last that examine had to parse
 }
 
-// NewReader reads the first bytes of r, and refuses a file of another kind.
-func NewReader(r io.Reader, source Source) (*Reader, error) {
-	text, err := decode(r)
+// NewReader reads the first bytes of a text, and refuses a file of another kind.
+func NewReader(text *textfile.Reader, source Source) (*Reader, error) {
+	err := text.Fill()
+	if err == nil || errors.Is(err, io.EOF) {
+		err = checkKind(text.Head())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
-	return &Reader{source: source, chunks: chunker{r: text}}, nil
+	return &Reader{source: source, chunks: chunker{text: text}}, nil
 }
 
 // Next returns the rows that are at hand, and waits only if there is none. The slice is valid until
 // the next call. The error is io.EOF at the end; after any other, the rest cannot be trusted.
-func (r *Reader) Next() ([]Line, error) {
+func (r *Reader) Next(ctx context.Context) ([]Line, error) {
 	for r.rows = r.rows[:0]; len(r.rows) == 0; {
 		var err error
-		if r.rest, err = r.chunks.next(); err != nil {
+		if r.rest, err = r.chunks.next(ctx); err != nil {
 			return nil, r.end(err)
 		}
 		if err := r.scan(); err != nil {
@@ -60,10 +66,14 @@ func (r *Reader) Next() ([]Line, error) {
 	return r.rows, nil
 }
 
+// Mark returns the place after the rows that Next has just returned. If it is open, they end with the file's last
+// line, which has no ending.
+func (r *Reader) Mark() textfile.Mark { return r.chunks.mark(r.number - r.rows[len(r.rows)-1].Number) }
+
 func (r *Reader) end(err error) error {
 	switch {
 	case errors.Is(err, errLongLine):
-		return r.errorAt(r.number+1, string(r.chunks.buf), err)
+		return r.errorAt(r.number+1, string(r.chunks.text.Window()), err)
 	case !errors.Is(err, io.EOF):
 		return fmt.Errorf("%s: %w", r.source.Name, err)
 	case r.layout.Fields == 0:

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/gale-stream/gale/spout/filespout/textfile"
 )
 
 const (
@@ -56,10 +58,6 @@ func forms(t testing.TB) map[string]string {
 		"mark before a row":    byteOrderMark + original,
 		"UTF-16LE":             encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16BE":             encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16LE, no mark":    encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-16BE, no mark":    encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
-		"UTF-32LE":             encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
-		"UTF-32BE":             encode(utf32.UTF32(utf32.BigEndian, utf32.UseBOM)),
 		"CRLF":                 replace(clean, "\n", "\r\n"),
 		"CR":                   replace(clean, "\n", "\r"),
 		"CRCRLF":               replace(clean, "\n", "\r\r\n"),
@@ -213,6 +211,17 @@ func TestFilesThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestNoEncodingIsGuessed(t *testing.T) {
+	for _, e := range []encoding.Encoding{
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+	} {
+		text, err := e.NewEncoder().String(clean)
+		require.NoError(t, err)
+		assert.ErrorContains(t, readText(text).fatal, "save it as UTF-8", e)
+	}
+}
+
 func TestTheLongestLineIsRead(t *testing.T) {
 	row := "2013-11-01,7,39,,,,,5"
 	got := readText(header + row + strings.Repeat(" ", maxLine-len(row)) + "\r\n")
@@ -229,7 +238,7 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestAnEndlessLineIsRefusedAtTheLimit(t *testing.T) {
 	var line endless
 	assert.ErrorIs(t, read(&line, rome).fatal, errLongLine)
-	assert.LessOrEqual(t, line.read, maxLine+2*chunkSize)
+	assert.LessOrEqual(t, line.read, maxLine+128<<10)
 }
 
 // lastWords fails the test if it is read.
@@ -242,9 +251,9 @@ func (l lastWords) Read([]byte) (int, error) {
 
 func TestRowsAtHandAreNotHeldBack(t *testing.T) {
 	for _, name := range []string{"Kaggle", "original", "CR", "decimal commas", "UTF-16LE"} {
-		reader, err := NewReader(io.MultiReader(strings.NewReader(forms(t)[name]), lastWords{t}), Source{Calendar: rome})
+		reader, err := NewReader(textfile.NewReader(io.MultiReader(strings.NewReader(forms(t)[name]), lastWords{t})), Source{Calendar: rome})
 		require.NoError(t, err)
-		lines, err := reader.Next()
+		lines, err := reader.Next(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, lines, 2, name)
 	}
@@ -273,16 +282,15 @@ func FuzzReader(f *testing.F) {
 			require.Less(t, len(message), 700)
 		}
 
-		decoded, err := decode(source())
-		if err != nil {
-			return
+		var plain []byte
+		for decoded := textfile.NewReader(source()); decoded.Fill() == nil; {
+			plain = slices.Clone(decoded.Window())
 		}
-		plain, _ := io.ReadAll(decoded)
 		written := strings.Split(replace(string(plain), "\r\n", "\n", "\r", "\n"), "\n")
-		reader, err := NewReader(source(), Source{Calendar: rome})
+		reader, err := NewReader(textfile.NewReader(source()), Source{Calendar: rome})
 		for last := uint64(0); err == nil; {
 			var lines []Line
-			lines, err = reader.Next()
+			lines, err = reader.Next(t.Context())
 			for _, line := range lines {
 				require.Greater(t, line.Number, last)
 				require.Equal(t, strings.TrimPrefix(written[line.Number-1], byteOrderMark), line.Text)
@@ -296,10 +304,10 @@ func BenchmarkReader(b *testing.B) {
 	text := Synthetic(1)
 	rows := 0
 	for b.Loop() {
-		reader, err := NewReader(bytes.NewReader(text), Source{Calendar: rome})
+		reader, err := NewReader(textfile.NewReader(bytes.NewReader(text)), Source{Calendar: rome})
 		for err == nil {
 			var lines []Line
-			lines, err = reader.Next()
+			lines, err = reader.Next(b.Context())
 			rows += len(lines)
 		}
 	}
