@@ -16,7 +16,7 @@ func main() {
 	gale.Main(gale.App{
 		Name:    "sentiment",
 		Usage:   "[FILE]",
-		Summary: "Learns from a file of 'text TAB label' lines, and classifies its texts in bursts: urgent ones first, and in order of arrival.",
+		Summary: "Learns from a table of texts and labels, and classifies its texts in bursts: urgent ones first, and in order of arrival.",
 		Flags:   j.declare,
 		Build:   j.build,
 		Print:   j.print,

@@ -68,26 +68,38 @@ func TestWrongArgumentsAreRefused(t *testing.T) {
 }
 
 func TestSamplesAsPeopleSaveThem(t *testing.T) {
-	samples, err := readSamples(strings.NewReader("\ufeffText\tLabel\r\n\"Good\tvalue\t1\r\n\r\n Bad \t 0\t\t"))
+	samples, err := readSamples(strings.NewReader("\ufeffText\tLabel\r\n\"Good value\t1\r\n\r\n Bad \t 0\t\t"))
 	require.NoError(t, err)
-	assert.Equal(t, []sample{{"\"Good\tvalue", "1"}, {"Bad", "0"}}, samples)
+	assert.Equal(t, []sample{{"\"Good value", "1"}, {"Bad", "0"}}, samples)
 
 	samples, err = readSamples(strings.NewReader("a\tr\u00e9ussi\rb\tre\u0301ussi\rc\t\uff4e\uff4f\r"))
 	require.NoError(t, err)
 	assert.Equal(t, []sample{{"a", "réussi"}, {"b", "réussi"}, {"c", "no"}}, samples)
+
+	for _, file := range []string{
+		"good\t1\nbad, sad\t0\nTotal\t1\n",
+		"phrase\tclass\ngood\t1\nbad, sad\t0\nTOTAL:\t\n",
+		"Reviews,,\n\nid,Sentiment,Review\n1,1,good\n,,\n2,0,\"bad, sad\"\nTotal,7,\n",
+		"label;text\n1.;good\n0;bad, sad\nTotal;2\n",
+	} {
+		samples, err = readSamples(strings.NewReader(file))
+		require.NoError(t, err, file)
+		assert.Equal(t, []sample{{"good", "1"}, {"bad, sad", "0"}}, samples, file)
+	}
 
 	var labelFirst strings.Builder
 	for i := range 40 {
 		labelFirst.WriteString("1\ttext " + strconv.Itoa(i) + "\n")
 	}
 	for want, file := range map[string]string{
-		`line 2 is not a text, a tab and a label: "bad,0"`: "good\t1\nbad,0\n",
-		"two labels to learn from, and there are 0":        "",
-		"the label must come last":                         labelFirst.String(),
-		"3 labels and only 2 different texts":              "1\tgood\n0\tbad\n1\tfine\n",
-		"more than two columns":                            "good\t1\tchecked\nbad\t0\tunchecked\n",
-		"line 2 is not UTF-8":                              "good\t1\r\ncaf\xe9\t0\r\n",
-		"line 1 is longer than 1 MiB":                      strings.Repeat("a", maxLine+1),
+		"line 2: expected 2 fields, found 1":        "good\t1\nbad,0\n",
+		"two labels to learn from, and there are 0": "",
+		"the label must come last":                  labelFirst.String(),
+		"3 labels and only 2 different texts":       "1\tgood\n0\tbad\n1\tfine\n",
+		`"bad" has no label`:                        "good\t1\nbad\t\n",
+		"a text, a tab and a label":                 "good\t1\tchecked\nbad\t0\tunchecked\n",
+		"line 2: the text is not UTF-8":             "good\t1\r\ncaf\xe9\t0\r\n",
+		"line 1: the line is longer":                strings.Repeat("a", 1<<20+1),
 	} {
 		_, err := readSamples(strings.NewReader(file))
 		assert.ErrorContains(t, err, want)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -8,11 +9,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/gale-stream/gale/spout/filespout"
 )
 
 // builtIn is a few made-up, model-labelled reviews.
@@ -21,13 +21,25 @@ import (
 var builtIn string
 
 const (
-	maxLine   = 1 << 20
 	maxFile   = 64 << 20
 	maxLabels = 32
 )
 
 // sample is a text with its label.
 type sample struct{ text, label string }
+
+// sampleRow is a sample as a table has it.
+type sampleRow struct {
+	Text  string `csv:"text|review|sentence|comment|tweet|message"`
+	Label string `csv:"label|sentiment|class|score"`
+}
+
+// formats are tried in turn, until one finds its header or needs none. Between tabs, quotes are part of the text.
+var formats = []filespout.CSV{
+	{Separator: '\t', NoQuotes: true},
+	{},
+	{Separator: '\t', NoQuotes: true, Columns: []string{"text", "label"}},
+}
 
 func loadSamples(path string) ([]sample, error) {
 	f, err := os.Open(path)
@@ -42,30 +54,46 @@ func loadSamples(path string) ([]sample, error) {
 	return samples, nil
 }
 
-// readSamples reads lines of a text, a tab and a label. Quotes are part of the text. Blank lines
-// and a header are skipped.
+// readSamples reads a table with a header, or lines of a text, a tab and a label.
 func readSamples(r io.Reader) (samples []sample, err error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFile+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
 	if err != nil {
 		return nil, err
 	} else if len(data) > maxFile {
-		return nil, fmt.Errorf("it is longer than %d MiB; learn from a part of it", maxFile>>20)
+		return nil, errTooLong
 	}
-	labels, number := map[string]bool{}, 0
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
-		number++
-		if line = strings.TrimSpace(line); line == "" {
-			continue
+	for _, format := range formats {
+		if samples, err = readTable(data, format); !errors.Is(err, filespout.ErrNoHeader) {
+			break
 		}
-		s, err := parseSample(line)
+	}
+	return samples, err
+}
+
+var errTooLong = fmt.Errorf("it is longer than %d MiB; learn from a part of it", maxFile>>20)
+
+func readTable(data []byte, format filespout.CSV) (samples []sample, err error) {
+	labels, size := map[string]bool{}, 0
+	for r, err := range filespout.ReadCSV[sampleRow](bytes.NewReader(data), format) {
+		if err != nil && format.Columns != nil {
+			return nil, fmt.Errorf("%w; with no header like text,label each line must be a text, a tab and a label", err)
+		} else if err != nil {
+			return nil, err
+		}
+		s := sample{text: strings.TrimSpace(r.Text), label: plain(r.Label)}
+		size += len(r.Text) + len(r.Label)
 		switch {
-		case err != nil:
-			return nil, fmt.Errorf("line %d %w", number, err)
-		case len(samples) == 0 && slices.Contains([]string{"label", "sentiment", "class", "score"}, s.label):
+		case size > maxFile: // once it is unpacked
+			return nil, errTooLong
+		case s.text == "", isTotal(plain(s.text)), isTotal(s.label):
 			continue
+		case len(samples) == 0 && slices.Contains([]string{"label", "sentiment", "class", "score"}, s.label):
+			continue // a header with an unusual name for the text
+		case s.label == "":
+			return nil, fmt.Errorf("the text %.60q has no label", s.text)
 		}
 		if labels[s.label] = true; len(labels) > maxLabels {
-			return nil, fmt.Errorf("by line %d there are more than %d labels; the label must come last on its line", number, maxLabels)
+			return nil, fmt.Errorf("there are more than %d labels; with no header, the label must come last on its line", maxLabels)
 		}
 		samples = append(samples, s)
 	}
@@ -75,18 +103,13 @@ func readSamples(r io.Reader) (samples []sample, err error) {
 	return samples, nil
 }
 
-func parseSample(line string) (sample, error) {
-	at := strings.LastIndexByte(line, '\t')
-	switch {
-	case len(line) > maxLine:
-		return sample{}, fmt.Errorf("is longer than %d MiB", maxLine>>20)
-	case !utf8.ValidString(line):
-		return sample{}, errors.New("is not UTF-8; save the file as UTF-8")
-	case at < 0:
-		return sample{}, fmt.Errorf("is not a text, a tab and a label: %.60q", line)
-	}
-	label := strings.ToLower(strings.Trim(norm.NFKC.String(line[at+1:]), ` "`))
-	return sample{text: strings.TrimSpace(line[:at]), label: label}, nil
+func plain(field string) string {
+	return strings.ToLower(strings.TrimRight(strings.Trim(norm.NFKC.String(field), ` "`), ".:"))
+}
+
+// isTotal reports whether a field names the row of sums under a spreadsheet.
+func isTotal(field string) bool {
+	return slices.Contains([]string{"total", "totals", "subtotal", "grand total", "sum"}, field)
 }
 
 // checkColumns refuses a file whose last column does not look like the labels of its first.
@@ -98,8 +121,6 @@ func checkColumns(samples []sample, labels int) error {
 		}
 	}
 	switch {
-	case len(samples) > 0 && !slices.ContainsFunc(samples, func(s sample) bool { return !strings.Contains(s.text, "\t") }):
-		return errors.New("it has more than two columns; keep only the text and the label")
 	case labels < 2:
 		return fmt.Errorf("it takes two labels to learn from, and there are %d", labels)
 	case len(texts) < labels:
