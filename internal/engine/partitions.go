@@ -126,6 +126,9 @@ func (ps *partitions) addNotice(ordinal uint64, n *call.Notice, times []int64, n
 	if n.Placed {
 		p = ps.named(n.Partition, now)
 	}
+	if n.Records == 0 { // a partition that is only skipped along is as silent as before
+		now = p.clock.heard
+	}
 	ps.push(p, ordinal, 1, n.Offset, now)
 	if old := ps.byName[n.Partition]; n.Forget && old != nil {
 		old.gone, old.note, old.unread = true, "", 0
