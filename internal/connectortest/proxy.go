@@ -8,7 +8,9 @@ import (
 	"io"
 	"net"
 	"net/http/httptest"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +26,9 @@ type Proxy struct {
 	conns   []net.Conn
 	refused int
 	trigger []byte
+	// react is called with the client whose request holds the trigger, before that is passed on.
+	react func(client net.Conn)
+	deaf  atomic.Bool
 }
 
 // network is loopback, or a stand-in for it in memory.
@@ -65,7 +70,11 @@ func (p *Proxy) Route(server string) {
 		_ = conn.Close()
 	}
 	p.server, p.conns, p.refused = server, nil, 0
+	p.deaf.Store(false)
 }
+
+// Deafen drops all replies, until Route.
+func (p *Proxy) Deafen() { p.deaf.Store(true) }
 
 // AwaitRetries waits until several connections have been turned away.
 func (p *Proxy) AwaitRetries(t *testing.T) {
@@ -82,7 +91,7 @@ func (p *Proxy) AwaitRetries(t *testing.T) {
 func (p *Proxy) LoseReplyTo(text string) (happened func() bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trigger = []byte(text)
+	p.trigger, p.react = []byte(text), func(client net.Conn) { _ = client.Close() }
 	return func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -90,14 +99,40 @@ func (p *Proxy) LoseReplyTo(text string) (happened func() bool) {
 	}
 }
 
-func (p *Proxy) triggers(request []byte) bool {
+// HoldRequest keeps back the next request that holds the text, until release is called.
+func (p *Proxy) HoldRequest(text string) (held <-chan struct{}, release func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	hit := p.trigger != nil && bytes.Contains(request, p.trigger)
-	if hit {
-		p.trigger = nil
+	reached, released := make(chan struct{}), make(chan struct{})
+	p.trigger, p.react = []byte(text), func(net.Conn) {
+		close(reached)
+		<-released
 	}
-	return hit
+	return reached, func() { close(released) }
+}
+
+// reaction returns what is to be done about the latest bytes of a client, or nil. before are those just ahead of them.
+func (p *Proxy) reaction(before, latest []byte) func(net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.trigger == nil || !bytes.Contains(slices.Concat(before[max(0, len(before)-len(p.trigger)+1):], latest), p.trigger) {
+		return nil
+	}
+	p.trigger = nil
+	return p.react
+}
+
+// ear passes replies on to a client, unless the proxy is deaf.
+type ear struct {
+	proxy  *Proxy
+	client net.Conn
+}
+
+func (e ear) Write(reply []byte) (int, error) {
+	if e.proxy.deaf.Load() {
+		return len(reply), nil
+	}
+	return e.client.Write(reply)
 }
 
 func (p *Proxy) dial(client net.Conn) net.Conn {
@@ -120,14 +155,16 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(client, server)
+		_, _ = io.Copy(ear{p, client}, server)
 		_, _ = client.Close(), server.Close()
 	}()
+	var before []byte
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := client.Read(buffer)
-		if p.triggers(buffer[:n]) {
-			_ = client.Close()
+		if react := p.reaction(before, buffer[:n]); react != nil {
+			react(client)
 		}
+		before = append(before[:0], buffer[max(0, n-64):n]...)
 		if _, _ = server.Write(buffer[:n]); err != nil {
 			if tcp, ok := server.(*net.TCPConn); ok { // A pipe stays open until the next reply, or Route.
 				_ = tcp.CloseWrite()
