@@ -23,7 +23,8 @@ type denials struct {
 func (d *denials) listen(o *nats.Options) error {
 	users := o.AsyncErrorCB
 	o.AsyncErrorCB = func(nc *nats.Conn, s *nats.Subscription, err error) {
-		if d.note(err); users != nil {
+		d.note(err)
+		if users != nil {
 			users(nc, s, err)
 		}
 	}

@@ -15,10 +15,11 @@ import (
 )
 
 // JetStream returns the constructor of a sink that publishes each epoch to the stream which takes the
-// subject, and waits until that has stored it. Each message's id is made of the epoch's key, so within
-// the stream's duplicate window a shadowed sink writes exactly once.
+// subject, and waits until that has stored it. A shadowed sink writes exactly once: the stream drops a
+// repeat within its duplicate window, and after that the sink looks for what it has written before it writes again.
+// For that it records its epochs in the stream GALE_EPOCHS_V1, which it creates.
 func JetStream[T any](c Config[T]) func() bolt.Sink[T] {
-	return connector.NewSink(func() connector.Target[T, *nats.Msg] { return &stream[T]{client[T]{config: c}} }, c.DeadLetter)
+	return connector.NewSink(func() connector.Target[T, *nats.Msg] { return &stream[T]{client: client[T]{config: c}} }, c.DeadLetter)
 }
 
 // window is the most messages that await their acknowledgement.
@@ -30,7 +31,18 @@ const (
 	headerTooLarge  jetstream.ErrorCode = 10097
 )
 
-type stream[T any] struct{ client[T] }
+type stream[T any] struct {
+	client[T]
+	journal journal
+}
+
+func (s *stream[T]) Open(ctx context.Context, t bolt.Task) error {
+	s.journal = journal{log: t.Log, subjects: []string{s.config.Subject}}
+	if s.config.Tokens != nil {
+		s.journal.subjects = append(s.journal.subjects, s.config.Subject+".>")
+	}
+	return s.client.Open(ctx, t)
+}
 
 func (s *stream[T]) Prepare(v T, level float64) (*nats.Msg, error) { return s.config.message(v, level) }
 
@@ -45,23 +57,35 @@ func (s *stream[T]) Write(ctx context.Context, key connector.Key, items []connec
 	defer js.CleanupPublisher()
 	ctx, cancel := context.WithTimeout(ctx, connector.Patience)
 	defer cancel()
+	if !s.config.PublishOnly {
+		if err := s.journal.prepare(ctx, js, key, items); err != nil {
+			return fmt.Errorf("keeping the record of what is published under %s (PublishOnly does without it): %w", s.config.Subject, s.conn.Explain(err))
+		}
+	}
 	for batch := range slices.Chunk(items, window) {
 		if err := s.publish(ctx, js, key, batch); err != nil {
 			return fmt.Errorf("publishing to JetStream under %s: %w", s.config.Subject, err)
 		}
 	}
-	return nil
+	if s.config.PublishOnly {
+		return nil
+	}
+	return s.journal.finish(ctx, js, key.Epoch)
 }
 
 // publish sends a batch, and settles each message that the server answers for.
 func (s *stream[T]) publish(ctx context.Context, js jetstream.JetStream, key connector.Key, batch []connector.Item[*nats.Msg]) (failure error) {
 	acks := make([]jetstream.PubAckFuture, len(batch))
 	for i := range batch {
+		if batch[i].Written {
+			continue
+		}
 		m := *batch[i].Data // which the client changes, and goes on reading
 		m.Header = nats.Header{jetstream.MsgIDHeader: {key.ID(batch[i].Index)}, connector.LevelHeader: m.Header[connector.LevelHeader]}
 		// The client's own retries would put messages out of order.
 		ack, err := js.PublishMsgAsync(&m, jetstream.WithRetryAttempts(0))
-		if acks[i] = ack; blamesMessage(err) {
+		acks[i] = ack
+		if blamesMessage(err) {
 			batch[i].Refused = err
 		} else if err != nil {
 			return err
@@ -73,7 +97,11 @@ func (s *stream[T]) publish(ctx context.Context, js jetstream.JetStream, key con
 	}
 	for i, ack := range acks {
 		item := &batch[i]
-		if item.Refused = cmp.Or(item.Refused, denied[item.Data.Subject]); item.Refused != nil {
+		if item.Written {
+			continue
+		}
+		item.Refused = cmp.Or(item.Refused, denied[item.Data.Subject])
+		if item.Refused != nil {
 			continue
 		}
 		select {

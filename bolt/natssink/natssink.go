@@ -29,6 +29,10 @@ type Config[T any] struct {
 	// DeadLetter is given each tuple that can never be published, such as one that is too large. If it
 	// is nil or fails, the epoch is spoiled once its other tuples are published.
 	DeadLetter func(v T, cause error) error
+
+	// PublishOnly is for a [JetStream] sink that may publish, but not use JetStream's API. It then keeps no
+	// record of its epochs, and repeats messages after an outage that outlasts the stream's duplicate window.
+	PublishOnly bool
 }
 
 func (c *Config[T]) message(v T, level float64) (*nats.Msg, error) {

@@ -2,6 +2,7 @@ package natssink_test
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,17 +22,21 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
+func TestMain(m *testing.M) { os.Exit(connectortest.Overlap(m)) }
+
 var count = connectortest.Count
 
-func createStream(t *testing.T, n *connectortest.NATS) {
-	_, err := n.JetStream.CreateStream(t.Context(), jetstream.StreamConfig{Name: "out", Subjects: []string{"out", "out.>"}, MaxMsgSize: 4096})
+func createStream(t *testing.T, n *connectortest.NATS, config jetstream.StreamConfig) jetstream.Stream {
+	config.Name, config.Subjects, config.MaxMsgSize = "out", []string{"out", "out.>"}, 4096
+	stream, err := n.JetStream.CreateStream(t.Context(), config)
 	require.NoError(t, err)
+	return stream
 }
 
 func start(t *testing.T, options server.Options, client ...nats.Option) *connectortest.NATS {
 	t.Parallel()
 	n := connectortest.StartNATS(t, options, client...)
-	createStream(t, n)
+	createStream(t, n, jetstream.StreamConfig{})
 	return n
 }
 
@@ -44,10 +49,11 @@ func stored(t *testing.T, n *connectortest.NATS, least int) (messages []*jetstre
 		stream, err = n.JetStream.Stream(t.Context(), "out")
 		return err == nil && stream.CachedInfo().State.Msgs >= uint64(least)
 	})
-	for i := range stream.CachedInfo().State.Msgs {
-		m, err := stream.GetMsg(t.Context(), i+1)
+	next := uint64(1)
+	for range stream.CachedInfo().State.Msgs {
+		m, err := stream.GetMsg(t.Context(), next, jetstream.WithGetMsgSubject(">"))
 		require.NoError(t, err)
-		messages = append(messages, m)
+		messages, next = append(messages, m), m.Sequence+1
 	}
 	return messages
 }
@@ -151,8 +157,8 @@ func TestJetStreamWaitsForItsStream(t *testing.T) {
 	n := connectortest.StartNATS(t, server.Options{})
 	w := connectortest.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(1, 2)
-	w.AwaitLog("no response from stream")
-	createStream(t, n)
+	w.AwaitLog("no stream takes the subject")
+	createStream(t, n, jetstream.StreamConfig{})
 	require.NoError(t, w.End(3))
 	assert.ElementsMatch(t, []int{1, 2, 3}, decoded[int](t, stored(t, n, 0)))
 }

@@ -41,7 +41,8 @@ func Dial(url string, options []nats.Option) (*Conn, error) {
 		o.AllowReconnect, o.RetryOnFailedConnect, o.NoCallbacksAfterClientClose = false, false, false
 		users := o.ClosedCB
 		o.ClosedCB = func(nc *nats.Conn) {
-			if close(lost); users != nil {
+			close(lost)
+			if users != nil {
 				users(nc)
 			}
 		}
@@ -60,6 +61,14 @@ func (c *Conn) Cause() error {
 		return fmt.Errorf("%w: %w", nats.ErrConnectionClosed, err)
 	}
 	return nats.ErrConnectionClosed
+}
+
+// Explain adds the server's latest denial to an error. A request that permissions deny only times out.
+func (c *Conn) Explain(err error) error {
+	if last := c.LastError(); err != nil && errors.Is(last, nats.ErrPermissionViolation) {
+		return fmt.Errorf("%w (%w)", err, last)
+	}
+	return err
 }
 
 // JetStream returns the connection's JetStream, in a domain if that is not empty.
