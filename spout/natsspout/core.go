@@ -35,15 +35,21 @@ type CoreConfig[T any] struct {
 }
 
 // Core returns the constructor of a spout that subscribes to a subject. Core NATS keeps nothing, so
-// the spout cannot rewind, and misses what is published while it is not connected. It is usually live.
+// the spout cannot rewind, and misses what is published while it is not connected: a lost connection
+// is a loss of unknown size. It is usually live.
 func Core[T any](c CoreConfig[T]) func() spout.Spout[T] {
 	return func() spout.Spout[T] { return &coreSpout[T]{config: c} }
 }
 
-// Beyond these, a task drops and counts the messages that arrive.
+// Beyond these, a task drops the messages that arrive, and they are lost roots.
 const (
 	maxWaiting      = 65536
 	maxWaitingBytes = 64 << 20
+)
+
+var (
+	errNoRoom = errors.New("messages arrived faster than the topology took them, and were dropped")
+	errAway   = errors.New("the connection to NATS was lost, and with it any messages until it was back")
 )
 
 type coreSpout[T any] struct {
@@ -53,11 +59,15 @@ type coreSpout[T any] struct {
 	outage  connector.Outage
 	conn    atomic.Pointer[natsdial.Conn]
 	closed  atomic.Bool
+	// away is set from the loss of a connection until there is another.
+	away bool
 
 	waiting chan Message
 	bytes   atomic.Int64
 	dropped *bolt.Counter
-	warn    sync.Once
+	// unreported counts the dropped messages that the topology has not been told of.
+	unreported atomic.Int64
+	warn       sync.Once
 }
 
 func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
@@ -92,7 +102,8 @@ func (s *coreSpout[T]) subscribe() error {
 		conn.Close()
 		return fmt.Errorf("subscribing to %q: %w", s.config.Subject, err)
 	}
-	if s.conn.Store(conn); s.closed.Load() {
+	s.conn.Store(conn)
+	if s.closed.Load() {
 		conn.Close()
 	}
 	return nil
@@ -108,12 +119,13 @@ func (s *coreSpout[T]) receive(m *nats.Msg) {
 		}
 	}
 	s.bytes.Add(-size)
+	s.unreported.Add(1)
 	s.dropped.Add(1)
 	s.warn.Do(func() { s.log.Warn("messages arrive faster than the topology takes them, and some are dropped") })
 }
 
 func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
-	if len(s.waiting) == 0 {
+	if len(s.waiting) == 0 && s.unreported.Load() == 0 {
 		s.wait(c)
 	}
 	for range min(len(s.waiting), perCall) {
@@ -125,6 +137,7 @@ func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
 			s.emit(c, <-s.waiting)
 		}
 	}
+	c.Lose(spout.Position{}, s.unreported.Swap(0), errNoRoom)
 	if conn := s.conn.Load(); conn == nil || conn.IsClosed() {
 		c.Lag(s.config.Subject, spout.Unreachable)
 	} else {
@@ -137,11 +150,7 @@ func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
 func (s *coreSpout[T]) wait(c *spout.Call[T]) {
 	conn := s.conn.Load()
 	if conn == nil {
-		if err := s.subscribe(); err != nil {
-			s.outage.Wait(c.Context(), err)
-		} else {
-			s.outage.End()
-		}
+		s.reconnect(c)
 		return
 	}
 	select {
@@ -149,9 +158,26 @@ func (s *coreSpout[T]) wait(c *spout.Call[T]) {
 		s.emit(c, m)
 	case <-conn.Lost:
 		s.conn.Store(nil)
+		s.away = true
+		c.Lose(spout.Position{}, spout.Unknown, errAway)
 		s.outage.Wait(c.Context(), conn.Cause())
 	case <-c.Context().Done():
 	}
+}
+
+// reconnect tries to subscribe again. The server drops a subscriber whose buffer there is full, and counts nothing
+// for an absent one, so every try adds a loss of unknown size to its epoch.
+func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
+	err := s.subscribe()
+	if s.away {
+		c.Lose(spout.Position{}, spout.Unknown, errAway)
+	}
+	if err != nil {
+		s.outage.Wait(c.Context(), err)
+		return
+	}
+	s.away = false
+	s.outage.End()
 }
 
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {

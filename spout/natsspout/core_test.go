@@ -38,6 +38,7 @@ func TestTasksShareASubjectAndSubscribeAgainAfterARestart(t *testing.T) {
 	require.NoError(t, reading.Drain())
 	assert.ElementsMatch(t, count(0, 1000), reading.Values())
 	assert.EqualValues(t, 1, reading.Connector().Counters["dead_letters"])
+	assert.True(t, reading.Report().Uncounted, "nobody knows what was published in between")
 	assert.Len(t, reading.Logged("NATS cannot be read"), 2, "one for each task")
 }
 
@@ -63,6 +64,9 @@ func TestMessagesThatFindNoRoomAreCounted(t *testing.T) {
 	close(hold)
 	assert.Len(t, reading.Await(t, 1+65536), 1+65536)
 	assert.Len(t, reading.Logged("some are dropped"), 1)
+	require.NoError(t, reading.Drain())
+	assert.EqualValues(t, 10, reading.Report().Outcomes.Lost)
+	assert.InDelta(t, 65537.0/65547, reading.Report().Level, 1e-9)
 }
 
 func TestASubjectThatIsNotAllowedIsRefused(t *testing.T) {

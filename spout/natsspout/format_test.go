@@ -17,3 +17,11 @@ func TestStoredPositionsResume(t *testing.T) {
 	r.publish(1, 10) // so each number is its own sequence
 	assert.Equal(t, []int{7, 8, 9}, connectortest.ReadFrom(t, natsspout.JetStream(r.config), spout.Positions{"numbers": 7}, 3))
 }
+
+// Neither are these: the partitions of shares, and which messages each has.
+func TestStoredPositionsOfSeveralTasksResume(t *testing.T) {
+	r := newRig(t, jetstream.LimitsPolicy)
+	r.publish(1, 10)
+	from := spout.Positions{"numbers-gale-1of2-unordered": 7, "numbers-gale-2of2-unordered": 4}
+	assert.Equal(t, []int{5, 7, 8, 9}, connectortest.ReadFrom(t, natsspout.JetStream(r.config), from, 4))
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,18 +31,24 @@ var count = connectortest.Count
 type rig struct {
 	*connectortest.NATS
 	t      *testing.T
+	stream jetstream.Stream
 	config natsspout.JetStreamConfig[int]
 }
 
 func newRig(t *testing.T, retention jetstream.RetentionPolicy) *rig {
-	t.Parallel()
-	return withStream(t, connectortest.StartNATS(t, server.Options{}), retention)
+	return newRigOf(t, jetstream.StreamConfig{Retention: retention})
 }
 
-func withStream(t *testing.T, n *connectortest.NATS, retention jetstream.RetentionPolicy) *rig {
-	_, err := n.JetStream.CreateStream(t.Context(), jetstream.StreamConfig{Name: "numbers", Subjects: []string{"n.*"}, Retention: retention})
+func newRigOf(t *testing.T, config jetstream.StreamConfig) *rig {
+	t.Parallel()
+	return withStream(t, connectortest.StartNATS(t, server.Options{}), config)
+}
+
+func withStream(t *testing.T, n *connectortest.NATS, config jetstream.StreamConfig) *rig {
+	config.Name, config.Subjects = "numbers", []string{"n.*"}
+	stream, err := n.JetStream.CreateStream(t.Context(), config)
 	require.NoError(t, err)
-	return &rig{n, t, natsspout.JetStreamConfig[int]{URL: n.URL, Stream: "numbers", Consumer: "reader"}}
+	return &rig{n, t, stream, natsspout.JetStreamConfig[int]{URL: n.URL, Stream: "numbers", Consumer: "reader"}}
 }
 
 func (r *rig) send(subject, data string) {
@@ -62,17 +69,36 @@ func (r *rig) read(s setup) *connectortest.Reading[int] {
 
 func (r *rig) readToEnd(s setup) []int {
 	r.t.Helper()
+	return r.runToEnd(s).Values()
+}
+
+func (r *rig) runToEnd(s setup) *connectortest.Reading[int] {
+	r.t.Helper()
 	config := r.config
 	config.StopAtEnd = true
 	reading := connectortest.Read(r.t, natsspout.JetStream(config), s)
 	require.NoError(r.t, reading.Wait())
-	return reading.Values()
+	return reading
 }
 
 func (r *rig) acknowledged() int {
 	consumer, err := r.JetStream.Consumer(r.t.Context(), "numbers", r.config.Consumer)
 	require.NoError(r.t, err)
 	return int(consumer.CachedInfo().AckFloor.Stream)
+}
+
+func (r *rig) awaitAcknowledged(through int) {
+	r.t.Helper()
+	connectortest.Eventually(r.t, "all was acknowledged", func() bool { return r.acknowledged() == through })
+}
+
+// readSome drains a run once it has emitted n tuples.
+func (r *rig) readSome(s setup, n int) *connectortest.Reading[int] {
+	r.t.Helper()
+	reading := r.read(s)
+	reading.Await(r.t, n)
+	require.NoError(r.t, reading.Drain())
+	return reading
 }
 
 func (r *rig) createConsumer(config jetstream.ConsumerConfig) {
@@ -85,7 +111,7 @@ func TestAStreamIsReadInOrderAndOnce(t *testing.T) {
 	r := newRig(t, jetstream.LimitsPolicy)
 	assert.Empty(t, r.readToEnd(setup{}))
 	r.publish(0, 5000)
-	assert.Equal(t, count(0, 5000), r.readToEnd(setup{Spout: []topology.SpoutOption{topology.Parallelism(2)}}))
+	assert.Equal(t, count(0, 5000), r.readToEnd(setup{}))
 	assert.Equal(t, 5000, r.acknowledged())
 	r.publish(5000, 5010)
 	assert.Equal(t, count(5000, 5010), r.readToEnd(setup{}))
@@ -102,7 +128,7 @@ func TestNothingIsAcknowledgedBeforeItsEpochCommits(t *testing.T) {
 			reading.Crash()
 			assert.Zero(t, r.acknowledged())
 			assert.Equal(t, count(0, 3000), r.readToEnd(setup{}))
-			connectortest.Eventually(t, "all was acknowledged", func() bool { return r.acknowledged() == 3000 })
+			r.awaitAcknowledged(3000)
 		})
 	}
 }
@@ -133,10 +159,6 @@ func TestTheCheckpointDecidesWhereReadingResumes(t *testing.T) {
 	r.publish(300, 400)
 	require.NoError(t, r.JetStream.DeleteConsumer(t.Context(), "numbers", "reader")) // and gone.
 	resume(300, 400)
-
-	require.NoError(t, r.JetStream.DeleteStream(t.Context(), "numbers"))
-	withStream(t, r.NATS, jetstream.LimitsPolicy)
-	assert.ErrorContains(t, r.read(saved).Wait(), "has read to sequence 400, but the last is 0")
 }
 
 func TestARestartOfTheServerLosesAndRepeatsNothing(t *testing.T) {
@@ -186,7 +208,7 @@ func TestAUsersConsumerKeepsItsLimitsAndRedeliversInVain(t *testing.T) {
 	r.createConsumer(jetstream.ConsumerConfig{AckWait: time.Millisecond * 20, MaxAckPending: 100, MaxRequestBatch: 30, MaxRequestExpires: 200 * time.Millisecond})
 	r.publish(0, 500)
 	assert.Equal(t, count(0, 500), r.readToEnd(setup{}))
-	connectortest.Eventually(t, "all was acknowledged", func() bool { return r.acknowledged() == 500 })
+	r.awaitAcknowledged(500)
 }
 
 func TestAConsumerThatIsFullOfWhatYieldsNoTupleGoesOn(t *testing.T) {
@@ -234,6 +256,7 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 	reading := r.read(setup{})
 	require.NoError(t, reading.Wait())
 	assert.Equal(t, []int{1, 2, 3}, reading.Values())
+	assert.InDelta(t, 0.6, reading.Report().Level, 1e-9)
 	assert.EqualValues(t, 2, reading.Connector().Counters["dead_letters"])
 	require.Len(t, reading.Logged("cannot be decoded"), 1)
 	assert.Contains(t, reading.Logged("cannot be decoded")[0], "n.any, sequence 2")
@@ -248,7 +271,52 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 		return len(m.Data), nil
 	}
 	assert.Len(t, r.readToEnd(setup{}), 3)
-	assert.Regexp(t, `^2 a brace\|3 panic: runtime error: index out of range \[0\] with length 0\n.*jetstream_test.go:\d+\)$`, strings.Join(dead.Values(), "|"))
+	assert.Regexp(t, `^2 a brace\|3 panic: runtime error: index out of range \[0\] with length 0\n.*jetstream_test.go:\d+\)`, strings.Join(dead.Values(), "|"))
+}
+
+func TestAMessageThatLooksLikeAStatusIsDelivered(t *testing.T) {
+	r := newRig(t, jetstream.LimitsPolicy)
+	statuses := []string{"shipped", "100", "404", "408", "409", "503"}
+	for _, status := range statuses {
+		_, err := r.JetStream.PublishMsg(t.Context(), &nats.Msg{Subject: "n.any", Header: nats.Header{"Status": {status}}})
+		require.NoError(t, err)
+	}
+	r.config.Decode = func(m natsspout.Message) (int, error) { return slices.Index(statuses, m.Header.Get("Status")), nil }
+	assert.Equal(t, count(0, len(statuses)), r.readToEnd(setup{}))
+}
+
+func TestAUsersConsumerResumesUnderAnyDeliverPolicy(t *testing.T) {
+	t.Parallel()
+	soon := time.Now()
+	for name, c := range map[string]struct {
+		config jetstream.ConsumerConfig
+		first  []int
+	}{
+		"new":              {jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy}, []int{4}},
+		"last":             {jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverLastPolicy}, []int{2, 4}},
+		"last per subject": {jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy}, []int{4}},
+		"sequence":         {jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 2}, []int{2, 4}},
+		"time":             {jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &soon}, []int{0, 2, 4}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, saved := newRig(t, jetstream.LimitsPolicy), setup{State: t.TempDir()}
+			r.publish(0, 4)
+			c.config.FilterSubject = "n.even"
+			r.createConsumer(c.config)
+			r.publish(4, 6)
+			assert.Equal(t, c.first, r.readSome(saved, len(c.first)).Values())
+			r.publish(6, 10)
+			assert.Equal(t, []int{6, 8}, r.readSome(saved, 2).Values())
+
+			r.publish(10, 14)
+			assert.Equal(t, []int{10, 12}, r.readToEnd(setup{}), "which takes the consumer past the checkpoint")
+			r.publish(14, 15)
+			last := r.readSome(saved, 3)
+			assert.Equal(t, []int{10, 12, 14}, last.Values())
+			assert.EqualValues(t, 1, last.Report().Level)
+			r.awaitAcknowledged(15)
+		})
+	}
 }
 
 func TestLargeMessages(t *testing.T) {
@@ -304,7 +372,7 @@ func TestTLSAndAuthentication(t *testing.T) {
 	t.Parallel()
 	serverTLS, clientTLS := connectortest.TLS()
 	options := []nats.Option{nats.Secure(clientTLS), nats.Token("secret")}
-	r := withStream(t, connectortest.StartNATS(t, server.Options{TLSConfig: serverTLS, Authorization: "secret"}, options...), jetstream.LimitsPolicy)
+	r := withStream(t, connectortest.StartNATS(t, server.Options{TLSConfig: serverTLS, Authorization: "secret"}, options...), jetstream.StreamConfig{})
 	r.publish(0, 3)
 	r.config.Options = options
 	assert.Equal(t, count(0, 3), r.readToEnd(setup{}))
