@@ -1,7 +1,6 @@
 package connector
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -13,10 +12,11 @@ import (
 
 // Format says how a connector's records, of type R, become tuples.
 type Format[R, T any] struct {
-	// Decode and DeadLetter are the user's, and may be nil.
-	Decode     func(R) (T, error)
+	// Decode makes the tuple. An error or a panic makes the record a dead letter. It may be nil.
+	Decode func(R) (T, error)
+	// DeadLetter sets a record aside, so that it lowers no level. If it is nil, the record is a failed root.
 	DeadLetter func(R, error)
-	// Payload returns what is read as JSON when there is no Decode.
+	// Payload returns what [DecodeJSON] reads when there is no Decode.
 	Payload func(R) []byte
 	// Locate says where a record is, for the log.
 	Locate func(R) string
@@ -50,9 +50,7 @@ func (d *Decoder[R, T]) decode(r R) (v T, err error) {
 	if d.format.Decode != nil {
 		return d.format.Decode(r)
 	}
-	var decoded T // apart from v, which would otherwise escape for every Decode
-	err = json.Unmarshal(d.format.Payload(r), &decoded)
-	return decoded, err
+	return DecodeJSON[T](d.format.Payload(r))
 }
 
 // Refuse counts a record and gives it to dead letters. If there is no handler, or it panics, the record
