@@ -6,12 +6,6 @@ import (
 	"github.com/gale-stream/gale/bolt"
 )
 
-// NewSink returns the constructor of sinks that each write to a target of their own. newTarget must
-// do no I/O. deadLetter may be nil.
-func NewSink[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
-	return func() bolt.Sink[T] { return newSink(newTarget(), deadLetter) }
-}
-
 func (s *sink[T, M]) CheckOptions(o bolt.Options) (refusals []bolt.Refusal) {
 	if o.WaitsOnIO > 0 {
 		refusals = append(refusals, bolt.Refusal{

@@ -11,6 +11,7 @@ import (
 
 // Outage logs one line when a source is lost, and one when it is back. In between, the status of the
 // topology shows the latest cause.
+// It is for one goroutine of a spout. A sink needs none: it returns an error from [Target.Write].
 type Outage struct {
 	Log *slog.Logger
 	// Source names it, as in "Kafka".

@@ -4,125 +4,135 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/guard"
 )
 
-// Patience is how long a try at an epoch waits for a broker.
-const Patience = 5 * time.Second
-
-// Target is a file, broker or database that takes each T in the form M. It may also be a
-// [bolt.OptionChecker].
-type Target[T, M any] interface {
-	// Open fails for what waiting will not mend. A target that is merely down is no failure.
-	Open(ctx context.Context, t bolt.Task) error
-	// Prepare is called as a tuple arrives. An error or a panic makes the tuple a dead letter.
-	Prepare(v T, level float64) (M, error)
-	// Write settles as many of the items as it can, and is then called again with the rest: at
-	// once if it returned nil, in which case it must have settled some, and later if not.
-	Write(ctx context.Context, key Key, items []Item[M]) error
-	// Timeout returns how long one Write may wait. It is called before Open.
-	Timeout() time.Duration
-	Close() error
-}
-
-// Key names an epoch. The epochs of one writer only rise.
-type Key struct {
-	Writer string
-	Epoch  uint64
-}
-
-// ID names the item of an index in the epoch. It is the same whenever that is released again.
-func (k Key) ID(index int) string {
-	return k.Writer + "/" + strconv.FormatUint(k.Epoch, 10) + "/" + strconv.Itoa(index)
-}
-
-// Item is a tuple that waits to be written. A target settles it by setting Written or Refused.
-type Item[M any] struct {
-	Data M
-	// Index is its place in the epoch.
-	Index   int
-	Written bool
-	// Refused says why it can never be written.
-	Refused error
-}
-
-// AllWritten settles the items as written.
-func AllWritten[M any](items []Item[M]) {
-	for i := range items {
-		items[i].Written = true
+// NewSink returns the constructor of sinks that each write to a target of their own. newTarget must
+// do no I/O.
+//
+// deadLetter is given each tuple that can never be written. If it is nil or fails, the cause is logged,
+// and the epoch fails once its other tuples are written.
+func NewSink[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
+	return func() bolt.Sink[T] {
+		s := &sink[T, M]{Target: newTarget(), deadLetter: deadLetter, writer: "plain-" + rand.Text()}
+		if s.totals, _ = s.Target.(Totals[T]); s.totals != nil {
+			return accumulator[T, M]{s}
+		}
+		return s
 	}
-}
-
-func newSink[T, M any](target Target[T, M], deadLetter func(T, error) error) bolt.Sink[T] {
-	return &sink[T, M]{Target: target, deadLetter: deadLetter, writer: "plain-" + rand.Text()}
 }
 
 type sink[T, M any] struct {
 	Target[T, M]
+	totals     Totals[T] // the target, or nil
 	deadLetter func(T, error) error
 	writer     string // for a plain sink, whose epochs have none
+	log        *slog.Logger
 	dead       *bolt.Counter
 
-	values    []T // by index
-	pending   []Item[M]
-	unhandled int // dead letters that no handler took
-	cause     error
+	epoch gathered[T, M]
+	// given counts the tuples of all epochs, and lost the dead letters among them that no handler took.
+	given, lost int
+}
+
+// gathered is what a sink keeps of the epoch that it has yet to write.
+type gathered[T, M any] struct {
+	values  []T // by index
+	pending []Item[M]
+	// lost counts the dead letters that no handler took, and cause is the first one's.
+	lost  int
+	cause error
+	// lacking holds those and the withheld tuples. shortfall is 1 less the lowest level of the latter.
+	lacking   []T
+	shortfall float64
+}
+
+// accumulator is the sink of a target that keeps totals.
+type accumulator[T, M any] struct{ *sink[T, M] }
+
+func (a accumulator[T, M]) Omit(c *bolt.SinkCall, v T) error {
+	a.epoch.lacking, a.epoch.shortfall = append(a.epoch.lacking, v), max(a.epoch.shortfall, 1-c.Level())
+	return nil
 }
 
 func (s *sink[T, M]) Open(ctx context.Context, t bolt.Task) error {
-	s.dead = t.Counter("dead_letters")
+	s.log, s.dead = t.Log, t.Counter("dead_letters")
 	return s.Target.Open(ctx, t)
 }
 
 func (s *sink[T, M]) Execute(c *bolt.SinkCall, v T) error {
-	item := Item[M]{Index: len(s.values)}
-	s.values = append(s.values, v)
+	item := Item[M]{Index: len(s.epoch.values)}
+	s.epoch.values = append(s.epoch.values, v)
+	s.given++
 	if err := guard.Call(func() (err error) {
 		item.Data, err = s.Prepare(v, c.Level())
 		return err
 	}); err != nil {
-		s.bury(v, err)
+		s.refuse(v, err)
 	} else {
-		s.pending = append(s.pending, item)
+		s.epoch.pending = append(s.epoch.pending, item)
 	}
 	return nil
 }
 
 func (s *sink[T, M]) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
-	key := Key{Writer: e.Writer, Epoch: e.Number}
-	if key.Writer == "" {
-		key.Writer = s.writer
+	if err := s.writeAll(c.Context(), e); err != nil {
+		return fmt.Errorf("%w: %w", bolt.ErrUnavailable, err)
 	}
-	for began := time.Now(); len(s.pending) > 0; {
-		if time.Since(began) > Patience { // or the call might be taken for hung
-			return fmt.Errorf("%w: writing is slow, and %d tuples are left", bolt.ErrUnavailable, len(s.pending))
-		}
-		err := s.Write(c.Context(), key, s.pending)
-		s.pending = slices.DeleteFunc(s.pending, func(item Item[M]) bool {
-			if item.Refused != nil {
-				s.bury(s.values[item.Index], item.Refused)
-			}
-			return item.Written || item.Refused != nil
-		})
-		if err != nil && len(s.pending) > 0 {
-			return fmt.Errorf("%w: %w", bolt.ErrUnavailable, err)
-		}
-	}
-	total, unhandled, cause := len(s.values), s.unhandled, s.cause
-	s.values, s.pending, s.unhandled, s.cause = nil, nil, 0, nil
-	if unhandled > 0 {
+	ended := s.epoch
+	s.epoch = gathered[T, M]{}
+	if ended.lost > 0 {
 		// The cause is not wrapped: were it an ErrUnavailable, the epoch would be tried again and pass.
-		return fmt.Errorf("%d of %d tuples can never be written, and no DeadLetter handler took them; the first: %s", unhandled, total, cause.Error())
+		return fmt.Errorf("%d of %d tuples can never be written, and no DeadLetter handler took them; the first: %s",
+			ended.lost, len(ended.values), ended.cause.Error())
 	}
 	return nil
 }
 
-func (s *sink[T, M]) bury(v T, cause error) {
+// writeAll calls Write until the epoch's items are settled, and what it lacks has been recorded.
+func (s *sink[T, M]) writeAll(ctx context.Context, e bolt.Epoch) error {
+	key := Key{Writer: e.Writer, Epoch: e.Number}
+	if key.Writer == "" {
+		key.Writer = s.writer
+	}
+	unrecorded := len(s.epoch.lacking) > 0
+	for began := time.Now(); len(s.epoch.pending) > 0 || unrecorded; {
+		if time.Since(began) > Patience { // or the call might be taken for hung
+			return fmt.Errorf("writing is slow, and %d tuples are left", len(s.epoch.pending))
+		}
+		if s.totals != nil {
+			written := 1 - float64(s.lost)/float64(max(s.given, 1))
+			s.totals.Lack(s.epoch.lacking, (1-max(e.Missing, s.epoch.shortfall))*written)
+		}
+		err := s.Write(ctx, key, s.epoch.pending)
+		refused := s.removeSettled()
+		unrecorded = len(s.epoch.lacking) > 0 && (refused || err != nil)
+		if err != nil && (len(s.epoch.pending) > 0 || unrecorded) {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeSettled reports whether any of the settled items was refused.
+func (s *sink[T, M]) removeSettled() (refused bool) {
+	s.epoch.pending = slices.DeleteFunc(s.epoch.pending, func(item Item[M]) bool {
+		if item.Refused != nil {
+			refused = true
+			s.refuse(s.epoch.values[item.Index], item.Refused)
+		}
+		return item.Written || item.Refused != nil
+	})
+	return refused
+}
+
+// refuse makes a dead letter of a tuple. Of those that no handler takes, each epoch's first is logged.
+func (s *sink[T, M]) refuse(v T, cause error) {
 	s.dead.Add(1)
 	if s.deadLetter != nil {
 		err := guard.Call(func() error { return s.deadLetter(v, cause) })
@@ -131,7 +141,13 @@ func (s *sink[T, M]) bury(v T, cause error) {
 		}
 		cause = fmt.Errorf("%w (the handler failed: %w)", cause, err)
 	}
-	if s.unhandled++; s.cause == nil {
-		s.cause = cause
+	s.lost++
+	s.epoch.lost++
+	if s.totals != nil {
+		s.epoch.lacking = append(s.epoch.lacking, v)
+	}
+	if s.epoch.cause == nil {
+		s.epoch.cause = cause
+		s.log.Warn("a tuple can never be written, and no DeadLetter handler took it", "error", cause, "so_far", s.lost)
 	}
 }

@@ -32,7 +32,7 @@ type Config[T any] struct {
 	// WithLevel writes each tuple as {"level":1,"value":...}.
 	WithLevel bool
 	// DeadLetter is given each tuple that has no JSON form, such as one with a NaN. If it is nil or
-	// fails, the epoch is spoiled once its other tuples are written.
+	// fails, the cause is logged, and the epoch fails once its other tuples are written.
 	DeadLetter func(v T, cause error) error
 }
 
