@@ -1,12 +1,9 @@
 package sqlsink
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/gale-stream/gale/connector"
+	"strings"
 )
 
 // A statement takes at most this many rows, and this many values in all.
@@ -15,66 +12,78 @@ const (
 	batchValues = 8192
 )
 
-var errOverflow = errors.New("a sum does not fit in 64 bits")
+func (t *table[T]) batchSize() int { return min(batchRows, batchValues/len(t.names)) }
 
-// entry is a tuple's row, with a number that it shares with those of the same key.
-type entry struct {
-	*connector.Item[row]
-	group int
-}
+var uuidMarks = strings.NewReplacer("-", "", "{", "", "}", "")
 
-// batches divides an epoch into statements. The rows of a key lie together and in order, so that they
-// can be combined: PostgreSQL lets no statement update a row twice, and within a transaction each
-// further update of a row is slower than the last.
-func (t *table[T]) batches(rows []connector.Item[row]) (batches [][]entry) {
-	entries := make([]entry, len(rows))
-	groups, count := map[string]int{}, 0
-	for i := range rows {
-		group := count
-		// In SQL, no NULL equals another.
-		if key := rows[i].Data[:t.keys]; len(key) > 0 && !slices.Contains(key, nil) {
-			text := fmt.Sprintf("%#v", key)
-			if earlier, ok := groups[text]; ok {
-				group = earlier
+// identity returns a text for a key that has been fitted. Keys with the same text are the same row, unless
+// they hold a NULL. The database may take others for the same too.
+func (l *layout) identity(key row) string {
+	var text []byte
+	for i, v := range key {
+		switch value := v.(type) {
+		case string:
+			if l.types[i].is(uuid) {
+				v = strings.ToLower(uuidMarks.Replace(value))
 			}
-			groups[text] = group
+		case decimal:
+			v = value.String()
 		}
-		entries[i], count = entry{&rows[i], group}, max(count, group+1)
+		text = fmt.Appendf(text, "%T %#[1]v,", v)
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(a.group-b.group, a.Index-b.Index) })
-	for each := min(batchRows, batchValues/len(t.names)); len(entries) > 0; {
-		n, _ := slices.BinarySearchFunc(entries, entries[0].group+each, func(e entry, group int) int { return e.group - group })
-		batches, entries = append(batches, entries[:n]), entries[n:]
-	}
-	return batches
+	return string(text)
 }
 
-// combine returns the values of a batch, with one row for each key.
-func (t *table[T]) combine(batch []entry) (values []any, err error) {
-	for i, e := range batch {
-		if i == 0 || e.group != batch[i-1].group {
-			values = append(values, e.Data...)
-		} else if err := t.update(values[len(values)-len(t.names):], e.Data); err != nil {
+// combine returns one row for each key. PostgreSQL lets no statement update a row twice, and within a
+// transaction each further update of a row is slower than the last.
+//
+// The rows are in the order of their last tuples, so the last update wins whichever keys the database
+// takes for the same. If it is known to agree with identity they are sorted instead, so that all tasks
+// lock rows in one order.
+func (t *table[T]) combine(l *layout, rows []row) ([]row, error) {
+	if t.keys == 0 {
+		return rows, nil
+	}
+	type group struct {
+		key  string
+		last int
+		row  row
+	}
+	var groups []*group
+	byKey := map[string]*group{}
+	for i, r := range rows {
+		key := l.identity(r[:t.keys])
+		g := byKey[key]
+		if g == nil || slices.Contains(r[:t.keys], nil) { // In SQL, no NULL equals another.
+			g = &group{key: key, row: slices.Clone(r)}
+			byKey[key], groups = g, append(groups, g)
+		} else if err := t.update(g.row, r); err != nil {
 			return nil, err
 		}
+		g.last = i
 	}
-	return values, nil
+	slices.SortFunc(groups, func(a, b *group) int {
+		if l.plainKeys {
+			return strings.Compare(a.key, b.key)
+		}
+		return a.last - b.last
+	})
+	combined := make([]row, len(groups))
+	for i, g := range groups {
+		combined[i] = g.row
+	}
+	return combined, nil
 }
 
 // update does to a row what the clause of upsert would.
-func (t *table[T]) update(stored, next row) error {
-	copy(stored[:t.firstAdded], next)
+func (t *table[T]) update(stored, next row) (err error) {
+	copy(stored[t.keys:t.firstAdded], next[t.keys:])
 	for i := t.firstAdded; i < len(t.columns); i++ {
-		if t.columns[i].kind == float {
-			stored[i] = stored[i].(float64) + next[i].(float64)
-			continue
-		}
-		a, b := stored[i].(int64), next[i].(int64)
-		if stored[i] = a + b; (a+b > a) != (b > 0) {
-			return errOverflow
+		if stored[i], err = add(stored[i], next[i]); err != nil {
+			return err
 		}
 	}
-	if level := len(t.columns); t.hasLevel && t.firstAdded < level {
+	if level := len(t.columns); t.hasLevel && t.adds() {
 		stored[level] = min(stored[level].(float64), next[level].(float64))
 	} else if t.hasLevel {
 		stored[level] = next[level]

@@ -2,11 +2,14 @@ package sqlsink
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,14 +25,99 @@ type (
 	}
 )
 
-// SQLite's primary result codes.
+// SQLite's result codes. An extended code has its primary one in the low byte.
 const (
+	sqliteGeneric    = 1
 	sqliteBusy       = 5
 	sqliteLocked     = 6
 	sqliteTooBig     = 18
 	sqliteConstraint = 19
 	sqliteMismatch   = 20
+	sqliteNotNull    = 1299
+	sqliteRaised     = 1811
 )
+
+// Refusals that the sink finds itself.
+var (
+	errOverflow   = errors.New("a sum is too large for its column")
+	errForeignKey = errors.New("a deferred FOREIGN KEY constraint failed")
+)
+
+// A topic is what an error says that it is about. That alone never blames a row: see [search].
+type topic int
+
+const (
+	// circumstances are such as a lock, a full disk or a missing partition. They may hit some rows and spare
+	// others, so trying would blame the rows.
+	circumstances topic = iota
+	// schema is a missing object or right.
+	schema
+	// data is all else.
+	data
+)
+
+func (d Dialect) topicOf(err error) topic {
+	if e, ok := errors.AsType[postgresError](err); ok {
+		switch {
+		case raised(e), routine(e) == "ExecWithCheckOptions": // a row-level policy
+			return data
+		case inClass(e, "08", "25", "40", "53", "55P03", "55006", "57", "58", "HV", "XX"), routine(e) == "ExecFindPartition":
+			return circumstances
+		case inClass(e, "0A", "28", "3D", "3F", "42", "55"):
+			return schema
+		}
+		return data
+	}
+	if e, ok := errors.AsType[sqliteError](err); ok {
+		if hasCode(e, sqliteGeneric, sqliteTooBig, sqliteConstraint, sqliteMismatch) {
+			return data
+		}
+		return circumstances
+	}
+	switch {
+	case errors.Is(err, errOverflow), errors.Is(err, errForeignKey):
+		return data
+	case errors.Is(err, sql.ErrConnDone), errors.Is(err, sql.ErrTxDone), errors.Is(err, context.Canceled):
+		return circumstances
+	case d == PostgreSQL && !isOutage(err): // the driver has refused a value before sending it
+		return data
+	case d == SQLite && mentions(err, "constraint failed", "datatype mismatch", "too big"): // a driver without codes
+		return data
+	}
+	return circumstances
+}
+
+// routine names the function of the server that reported an error. A code cannot tell a missing partition
+// from a broken CHECK, nor a deadlock from a trigger that uses its code. Both drivers have the field.
+func routine(err postgresError) string {
+	if v := reflect.Indirect(reflect.ValueOf(err)); v.Kind() == reflect.Struct {
+		return v.FieldByName("Routine").String()
+	}
+	return ""
+}
+
+// raised reports whether err comes from a RAISE in a trigger.
+func raised(err error) bool {
+	if e, ok := errors.AsType[postgresError](err); ok {
+		return routine(e) == "exec_stmt_raise"
+	}
+	return codeOf(err) == strconv.Itoa(sqliteRaised)
+}
+
+// codeOf returns the database's code for an error, or nothing.
+func codeOf(err error) string {
+	if e, ok := errors.AsType[postgresError](err); ok {
+		return e.SQLState()
+	}
+	if e, ok := errors.AsType[sqliteError](err); ok {
+		return strconv.Itoa(e.Code())
+	}
+	return ""
+}
+
+func forbidsNull(err error) bool {
+	return codeOf(err) == "23502" || codeOf(err) == strconv.Itoa(sqliteNotNull)
+}
 
 func inClass(err postgresError, classes ...string) bool {
 	return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(err.SQLState(), class) })
@@ -53,20 +141,4 @@ func isOutage(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, driver.ErrBadConn) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || mentions(err, "database is locked")
-}
-
-// blamesRow reports whether an INSERT failed for the values that it was given. In doubt it does not,
-// since rows that are held can still be written once the cause is mended.
-func (d Dialect) blamesRow(err error) bool {
-	if e, ok := errors.AsType[postgresError](err); ok {
-		// One row hit twice, bad data, a constraint, a view's check, a limit on size, and a trigger's RAISE.
-		return inClass(e, "21", "22", "23", "44", "54000", "P0001")
-	}
-	if e, ok := errors.AsType[sqliteError](err); ok {
-		return hasCode(e, sqliteTooBig, sqliteConstraint, sqliteMismatch)
-	}
-	if d == SQLite {
-		return mentions(err, "constraint failed", "datatype mismatch", "too big")
-	}
-	return mentions(err, "failed to encode") // pgx refuses a value that does not fit before it sends it
 }

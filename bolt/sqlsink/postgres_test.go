@@ -3,6 +3,9 @@
 package sqlsink_test
 
 import (
+	"crypto/rand"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt/sqlsink"
+	conformance "github.com/gale-stream/gale/connector/connectortest"
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/topology"
 )
@@ -19,9 +23,22 @@ func TestPostgreSQL(t *testing.T) {
 	t.Parallel()
 	server := connectortest.StartPostgres(t)
 	d := database{sqlsink.PostgreSQL, "pgx", server.URL()}
-	for name, test := range eitherDialect {
-		t.Run(name, func(t *testing.T) { test(t, d) })
-	}
+	d.run(t, eitherDialect, blameTests, valueTests, levelTests, postgresBlameTests, postgresValueTests)
+	t.Run("conformance", func(t *testing.T) { conformsInPostgres(t, server) })
+
+	t.Run("tasks that share keys never deadlock", func(t *testing.T) {
+		d.rows(t, "CREATE TABLE locked_numeric (word NUMERIC PRIMARY KEY, n BIGINT)")
+		for _, table := range []string{"locked_text", "locked_numeric"} {
+			var counts []count
+			for i := range 1000 { // One task gets the keys rising, and the other falling.
+				counts = append(counts, count{fmt.Sprint(i), 1}, count{fmt.Sprint(999 - i), 1})
+			}
+			w := connectortest.Write(t, sqlsink.New(d.sums(table)), topology.Parallelism(2))
+			require.NoError(t, w.End(slices.Repeat(counts, 3)...))
+			assert.Empty(t, w.Logged("40P01"))
+			assert.Equal(t, []string{"1000 6 6"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM "+table))
+		}
+	})
 
 	t.Run("a crash of the server costs no data", func(t *testing.T) {
 		w := connectortest.Write(t, sqlsink.New(d.sums("crashed")), topology.ShadowedUpTo(50))
@@ -77,5 +94,19 @@ func TestPostgreSQL(t *testing.T) {
 		err := connectortest.Write(t, sqlsink.New(secure.sums("secure"))).End()
 		assert.ErrorContains(t, err, "password authentication failed")
 		assert.NotContains(t, err.Error(), "mistyped")
+	})
+}
+
+// conformsInPostgres gives each check a schema and a proxy of its own.
+func conformsInPostgres(t *testing.T, server *connectortest.Postgres) {
+	direct := database{sqlsink.PostgreSQL, "pgx", server.URL()}
+	conformance.TestSink(t, func(t *testing.T) conformance.Destination[int64] {
+		schema, proxy := "s"+strings.ToLower(rand.Text()), connectortest.NewProxy(t)
+		direct.rows(t, "CREATE SCHEMA "+schema)
+		proxy.Route(server.Address)
+		proxied := database{sqlsink.PostgreSQL, "pgx", strings.Replace(server.URL(), server.Address, proxy.Address, 1)}
+		d := destination(t, direct, proxied, schema, "SERIAL")
+		d.Cut, d.Mend = func() { proxy.Route("") }, func() { proxy.Route(server.Address) }
+		return d
 	})
 }

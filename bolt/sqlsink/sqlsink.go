@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -33,11 +34,12 @@ type Config[T any] struct {
 	// Set replaces what the row holds, and Add, whose columns are Int or Float, is added to it.
 	Set, Add []Column[T]
 	// Level, if not empty, names a column for the tuple's level. In a row that is added to, it holds
-	// the lowest so far.
+	// the lowest so far, and allows for all that the topology has lost or withheld until then.
 	Level string
 
 	// DeadLetter is given each tuple that can never be written, such as one that breaks a
-	// constraint. If it is nil or fails, the epoch is spoiled once its other rows are written.
+	// constraint, or that its column's type would change. If it is nil or fails, the cause is logged,
+	// and the epoch fails once its other rows are written.
 	DeadLetter func(v T, cause error) error
 	// Timeout bounds one try at an epoch. The default is 20 seconds. The sink's topology.HangAfter
 	// must be more than 5 seconds longer.
@@ -57,6 +59,10 @@ type database[T any] struct {
 	table  *table[T]
 	db     *sql.DB
 	ready  bool // the tables are known to fit
+	// lacking and level are what [connector.Totals] was last told.
+	lacking []T
+	level   float64
+	witness row // the last that was written
 }
 
 func (d *database[T]) Open(ctx context.Context, t bolt.Task) (err error) {
@@ -71,7 +77,7 @@ func (d *database[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	err = d.connected(ctx, func(*sql.Conn) error { return nil })
+	err = d.connected(ctx, func(*sql.Conn, *layout) error { return nil })
 	if err != nil && !isOutage(err) {
 		return errors.Join(err, d.db.Close())
 	} else if err != nil {
@@ -86,23 +92,78 @@ func (d *database[T]) Close() error { return d.db.Close() }
 
 func (d *database[T]) Prepare(v T, level float64) (row, error) { return d.table.row(v, level) }
 
-func (d *database[T]) Write(ctx context.Context, key connector.Key, rows []connector.Item[row]) error {
+func (d *database[T]) Lack(tuples []T, level float64) { d.lacking, d.level = tuples, level }
+
+func (d *database[T]) Write(ctx context.Context, key connector.Key, items []connector.Item[row]) error {
+	if d.table.keys == 0 || !d.table.hasLevel { // no row claims to have those tuples
+		d.lacking = nil
+	}
+	if len(items)+len(d.lacking) == 0 {
+		return nil
+	}
 	timeout := d.Timeout()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := d.connected(ctx, func(conn *sql.Conn) error { return writeEpoch(ctx, conn, d.table, key, rows) })
+	err := d.connected(ctx, func(conn *sql.Conn, l *layout) error {
+		return d.write(ctx, &epoch[T]{conn: conn, table: d.table, layout: l, key: key, level: d.level, witness: d.witness, searchFor: timeout / 4}, items)
+	})
 	if err == nil {
 		return nil
 	}
 	d.ready = false
 	if ctx.Err() != nil {
-		return fmt.Errorf("%d rows were not written within the Timeout of %v: %w", len(rows), timeout, err)
+		return fmt.Errorf("%d rows were not written within the Timeout of %v: %w", len(items), timeout, err)
 	}
 	return err
 }
 
-// connected calls f with a connection to a database that has both tables.
-func (d *database[T]) connected(ctx context.Context, f func(*sql.Conn) error) error {
+// write fills in the epoch's rows and keys, and settles either all items as written or some as refused.
+func (d *database[T]) write(ctx context.Context, e *epoch[T], items []connector.Item[row]) error {
+	level := 1.0
+	if d.table.adds() {
+		level = d.level
+	}
+	e.rows = make([]row, len(items))
+	for i := range items {
+		e.rows[i], items[i].Refused = d.table.fit(e.layout, items[i].Data, level)
+	}
+	if slices.ContainsFunc(items, func(item connector.Item[row]) bool { return item.Refused != nil }) {
+		return nil
+	}
+	e.lacking = d.lackingKeys(e.layout)
+	refused, err := e.write(ctx)
+	for i, refusal := range refused {
+		items[i].Refused = refusal
+	}
+	if err == nil && len(refused) == 0 && len(items) > 0 {
+		connector.AllWritten(items)
+		d.witness = e.rows[len(items)-1]
+	}
+	return err
+}
+
+// lackingKeys returns each key of the tuples that will never be written, once.
+func (d *database[T]) lackingKeys(l *layout) (keys []row) {
+	seen := map[string]bool{}
+	for _, v := range d.lacking {
+		if key := d.keyOf(l, v); key != nil && !seen[l.identity(key)] {
+			seen[l.identity(key)], keys = true, append(keys, key)
+		}
+	}
+	return keys
+}
+
+// keyOf returns nil for a tuple that has no key that a row could have.
+func (d *database[T]) keyOf(l *layout, v T) (key row) {
+	defer func() { _ = recover() }() // A column's function may panic for it.
+	if values, err := d.table.values(v, d.table.keys); err == nil {
+		key, _ = d.table.fit(l, values, 1)
+	}
+	return key
+}
+
+// connected calls f with a connection to a database that has both tables, and the layout of the sink's.
+func (d *database[T]) connected(ctx context.Context, f func(*sql.Conn, *layout) error) error {
 	conn, err := d.db.Conn(ctx)
 	if err != nil {
 		return fmt.Errorf("connecting to the database: %w", err)
@@ -117,5 +178,9 @@ func (d *database[T]) connected(ctx context.Context, f func(*sql.Conn) error) er
 		}
 		d.ready = true
 	}
-	return f(conn)
+	l, err := d.table.inspect(ctx, conn)
+	if err != nil {
+		return err
+	}
+	return f(conn, l)
 }

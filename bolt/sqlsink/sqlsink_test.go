@@ -16,7 +16,6 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/internal/connectortest"
-	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -65,6 +64,17 @@ func (d database) rows(t *testing.T, query string) (lines []string) {
 	return lines
 }
 
+// A suite holds tests by name. Each uses tables of its own.
+type suite map[string]func(*testing.T, database)
+
+func (d database) run(t *testing.T, suites ...suite) {
+	for _, s := range suites {
+		for name, test := range s {
+			t.Run(name, func(t *testing.T) { test(t, d) })
+		}
+	}
+}
+
 // ones returns n counts of 1, for a number of words in turn.
 func ones(n, words int) (counts []count) {
 	for i := range n {
@@ -74,7 +84,7 @@ func ones(n, words int) (counts []count) {
 }
 
 // eitherDialect holds the tests that SQLite and PostgreSQL both pass.
-var eitherDialect = map[string]func(*testing.T, database){
+var eitherDialect = suite{
 	"rows are appended, replaced or added to": func(t *testing.T, d database) {
 		for table, c := range map[string]struct {
 			key, set, add []sqlsink.Column[count]
@@ -119,22 +129,6 @@ var eitherDialect = map[string]func(*testing.T, database){
 		require.NoError(t, connectortest.Release(t, sqlsink.New(config), "capped", 1, count{"a", 1}, huge, count{"b", 5}, huge, count{"a", 2}))
 		assert.Equal(t, []count{huge, huge}, dead.Values())
 		assert.Equal(t, []string{"a 3", "b 5"}, d.rows(t, "SELECT * FROM capped ORDER BY word"))
-	},
-	"a sum keeps the lowest level": func(t *testing.T, d database) {
-		config := d.sums("levels")
-		config.Level = "level"
-		for _, level := range []float64{0.75, 0.5, 1} {
-			require.NoError(t, connectortest.Start(t, func(b *topology.Builder) {
-				counts := topology.AddSpout(b, "counts", spout.Values(count{"a", 1}), topology.Guarantee(0.5))
-				partial := topology.AddBolt(b, "partial", counts.Shuffle(), bolt.Of(func(c *bolt.Call[count], in count) error {
-					c.Achieved(level)
-					c.Emit(in)
-					return nil
-				}))
-				topology.AddSink(b, "it", partial.Global(), sqlsink.New(config), topology.Shadowed())
-			}).Wait())
-		}
-		assert.Equal(t, []string{"a 3 0.5"}, d.rows(t, "SELECT * FROM levels"))
 	},
 	"names and values stay text": func(t *testing.T, d database) {
 		config := d.sums(`O'Neil's "best"; -- ?`)
@@ -207,14 +201,12 @@ var eitherDialect = map[string]func(*testing.T, database){
 }
 
 func newSQLite(t *testing.T, busyMillis int) database {
-	return database{sqlsink.SQLite, "sqlite", fmt.Sprintf("%s?_pragma=busy_timeout(%d)", filepath.Join(t.TempDir(), "test.db"), busyMillis)}
+	return database{sqlsink.SQLite, "sqlite", fmt.Sprintf("%s?_pragma=busy_timeout(%d)&_pragma=foreign_keys(1)&_pragma=synchronous(off)", filepath.Join(t.TempDir(), "test.db"), busyMillis)}
 }
 
 func TestSQLite(t *testing.T) {
 	t.Parallel()
-	for name, test := range eitherDialect {
-		t.Run(name, func(t *testing.T) { test(t, newSQLite(t, 30_000)) })
-	}
+	newSQLite(t, 30_000).run(t, eitherDialect, blameTests, valueTests, levelTests, sqliteBlameTests, sqliteValueTests)
 }
 
 func TestALockedSQLiteFileCostsNoData(t *testing.T) {

@@ -21,8 +21,9 @@ var typeName = regexp.MustCompile(`^\w[\w .]*(\([\d, ]+\)[\w ]*)?(\[\])*$`)
 
 // table makes the statements and rows of a Config.
 type table[T any] struct {
-	dialect Dialect
-	// Names are quoted.
+	dialect          Dialect
+	schema, unquoted string
+	// The other names are quoted.
 	name, epochs     string
 	names            []string    // of the columns, then of the level
 	columns          []Column[T] // those of Key, Set and Add
@@ -33,7 +34,7 @@ type table[T any] struct {
 
 func newTable[T any](c *Config[T]) (*table[T], error) {
 	t := &table[T]{
-		dialect: c.Dialect, name: quote(c.Table), epochs: epochsTable,
+		dialect: c.Dialect, schema: c.Schema, unquoted: c.Table, name: quote(c.Table), epochs: epochsTable,
 		columns: slices.Concat(c.Key, c.Set, c.Add), keys: len(c.Key), firstAdded: len(c.Key) + len(c.Set), hasLevel: c.Level != "",
 	}
 	switch {
@@ -86,6 +87,8 @@ func (t *table[T]) addName(name string) error {
 	return t.checkName("column", name)
 }
 
+func (t *table[T]) adds() bool { return t.firstAdded < len(t.columns) }
+
 // upsert returns the clause that updates a row whose key exists.
 func (t *table[T]) upsert() string {
 	if t.keys == 0 {
@@ -94,7 +97,7 @@ func (t *table[T]) upsert() string {
 	var updates []string
 	for i := t.keys; i < len(t.names); i++ {
 		format := "%[1]s = excluded.%[1]s"
-		if i == len(t.columns) && t.firstAdded < i {
+		if i == len(t.columns) && t.adds() {
 			format = "%[1]s = " + t.dialect.least() + "(COALESCE(stored.%[1]s, 1), excluded.%[1]s)"
 		} else if i >= t.firstAdded && i < len(t.columns) {
 			format = "%[1]s = COALESCE(stored.%[1]s, 0) + excluded.%[1]s"
@@ -108,22 +111,45 @@ func (t *table[T]) upsert() string {
 	return clause + "UPDATE SET " + strings.Join(updates, ", ")
 }
 
+// overflows returns a condition that holds for a row whose sum SQLite has made inexact or infinite, or
+// nothing if there is no such risk. PostgreSQL refuses such a sum itself.
+func (t *table[T]) overflows() string {
+	var conditions []string
+	for i := t.firstAdded; i < len(t.columns) && t.dialect == SQLite; i++ {
+		format := "%[1]s IN (9e999, -9e999)"
+		if t.columns[i].kind == integer {
+			format = "typeof(%[1]s) = 'real' AND %[1]s NOT BETWEEN -9007199254740991 AND 9007199254740991"
+		}
+		conditions = append(conditions, fmt.Sprintf("WHEN "+format+" THEN 1", t.names[i]))
+	}
+	if len(conditions) == 0 {
+		return ""
+	}
+	return "CASE " + strings.Join(conditions, " ") + " ELSE 0 END"
+}
+
 func (t *table[T]) row(v T, level float64) (row, error) {
-	r := make(row, 0, len(t.names))
-	for i, column := range t.columns {
+	r, err := t.values(v, len(t.columns))
+	if err == nil && t.hasLevel {
+		r = append(r, level)
+	}
+	return r, err
+}
+
+// values returns those of a tuple's first n columns.
+func (t *table[T]) values(v T, n int) (row, error) {
+	r := make(row, 0, n+1)
+	for i, column := range t.columns[:n] {
 		value, err := column.value(v)
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", t.names[i], err)
 		}
 		r = append(r, t.dialect.store(value))
 	}
-	if t.hasLevel {
-		r = append(r, level)
-	}
 	return r, nil
 }
 
-// insert returns the statement that writes a number of rows.
+// insert returns the statement that writes a number of rows, but for its ON CONFLICT clause.
 func (t *table[T]) insert(rows int) string {
 	var b strings.Builder
 	b.WriteString("INSERT INTO " + t.name + " AS stored (" + strings.Join(t.names, ", ") + ") VALUES (")
@@ -135,7 +161,21 @@ func (t *table[T]) insert(rows int) string {
 		}
 		b.WriteString(t.dialect.parameter(n + 1))
 	}
-	return b.String() + ")" + t.onConflict
+	return b.String() + ")"
+}
+
+// lower returns the statement that lowers the level of a number of rows. It takes the level twice, then the keys.
+func (t *table[T]) lower(rows int) string {
+	matches := make([]string, rows)
+	for r := range matches {
+		values := make([]string, t.keys)
+		for k := range values {
+			values[k] = t.dialect.parameter(3 + r*t.keys + k)
+		}
+		matches[r] = "(" + strings.Join(t.names[:t.keys], ", ") + ") = (" + strings.Join(values, ", ") + ")"
+	}
+	return fmt.Sprintf("UPDATE %[1]s SET %[2]s = %[3]s WHERE COALESCE(%[2]s, 1) > %[4]s AND (%[5]s)",
+		t.name, t.names[len(t.columns)], t.dialect.parameter(1), t.dialect.parameter(2), strings.Join(matches, " OR "))
 }
 
 // claim returns the statement that records an epoch's key. It affects no row if that is known.
@@ -165,7 +205,7 @@ func (t *table[T]) definition() string {
 
 // ensure creates the tables that are missing, and checks that the sink can write to both.
 func (t *table[T]) ensure(ctx context.Context, conn *sql.Conn) error {
-	if err := ensure(ctx, conn, t.name, t.definition(), t.insert(1), len(t.names)); err != nil {
+	if err := ensure(ctx, conn, t.name, t.definition(), t.insert(1)+t.onConflict, len(t.names)); err != nil {
 		return err
 	}
 	return ensure(ctx, conn, t.epochs, "writer TEXT NOT NULL PRIMARY KEY, epoch BIGINT NOT NULL", t.claim(), 2)

@@ -266,9 +266,18 @@ func (w *Writing[T]) End(values ...T) error {
 // sink sees when an epoch is released again after a crash.
 func Release[T any](t *testing.T, newSink func() bolt.Sink[T], writer string, epoch uint64, values ...T) error {
 	t.Helper()
-	return Write(t, func() bolt.Sink[T] {
+	return WriteEpoch(t, newSink, writer, epoch, values...).Wait()
+}
+
+// WriteEpoch is [Release] without waiting.
+func WriteEpoch[T any](t *testing.T, newSink func() bolt.Sink[T], writer string, epoch uint64, values ...T) *Run {
+	t.Helper()
+	w := Write(t, func() bolt.Sink[T] {
 		return &rekeyed[T]{newSink().(connector[T]), bolt.Epoch{Writer: writer, Number: epoch, Last: true}}
-	}).End(values...)
+	})
+	w.Send(values...)
+	close(w.feed)
+	return w.Run
 }
 
 type connector[T any] interface {
