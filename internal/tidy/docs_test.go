@@ -76,6 +76,15 @@ func TestTheTestingPageWorks(t *testing.T) {
 	assert.Contains(t, asModule(t, "docs/testing.md", "count_test.go")("test", "-v", "-vet=off"), "--- PASS: TestCountsSurviveAKill")
 }
 
+func TestTheSinkOnTheConnectorsPageIsShortAndConforms(t *testing.T) {
+	t.Parallel()
+	out := asModule(t, "docs/connectors.md", "folder.go", "folder_test.go")("test", "-v", "-vet=off")
+	assert.Contains(t, out, "--- PASS: TestConformance")
+	assert.NotContains(t, out, "--- SKIP")
+	sink := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read(t, "docs/connectors.md"))[1]
+	assert.Less(t, strings.Count(sink, "\n"), 60)
+}
+
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	require.NoError(t, err)
