@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/nimbus/advisor"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 )
@@ -72,6 +73,8 @@ type Status struct {
 	Placement Placement `json:"placement,omitzero"`
 	// Checkpoint is the latest that has committed.
 	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
+	// Rewinds is not in a [Cluster].
+	Rewinds outbox.Rewinds `json:"rewinds,omitzero"`
 
 	// Stats sums all its workers, dead ones included. The ledger goes backwards only in a rewind. If
 	// Tally.Uncounted is set, an unknown number of roots were lost besides those in it.

@@ -50,7 +50,7 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	packages := sources(t)
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
 	for _, name := range []string{
-		"forking", "deadline", "perfguard", "spec", "admission", "queueing", "explain",
+		"forking", "deadline", "perfguard", "spec", "admission", "queueing", "explain", "outbox",
 		"nimbus/scheduler", "nimbus/advisor", "nimbus/profile", "nimbus/core",
 	} {
 		name = "internal/" + name

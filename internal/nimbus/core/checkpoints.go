@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -72,6 +73,9 @@ func (s *State) origin(t *Topology) checkpoint.Record {
 func (t *Topology) closeCheckpoint(drained bool) {
 	if t.flowing() {
 		t.Checkpoint = t.Checkpoint.Ended(drained)
+	}
+	if t.flowing() && t.rewinds() && !drained {
+		t.Rewinds = t.Rewinds.With(outbox.Rewind{Generation: t.Generation, Epoch: t.Checkpoint.Epoch})
 	}
 	t.Books = checkpoint.Books{}
 }

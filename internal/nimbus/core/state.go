@@ -17,6 +17,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
@@ -101,6 +102,8 @@ type Topology struct {
 	Checkpoint checkpoint.Record `json:"checkpoint,omitzero"`
 	Base       uint64            `json:"base,omitempty"`
 	Books      checkpoint.Books  `json:"books,omitzero"`
+	// Rewinds is for the readers of its outboxes.
+	Rewinds outbox.Rewinds `json:"rewinds,omitzero"`
 
 	// Predecessor and Successor link two versions. While both are live, the newer stands by.
 	Predecessor control.ID `json:"predecessor,omitempty"`

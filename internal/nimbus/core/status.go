@@ -107,7 +107,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 		t.count().overwrite(&figures)
 	}
 	status.Stats, status.Applications = figures, t.applications(status.State, &figures)
-	status.Placement = s.placementStatus(t)
+	status.Placement, status.Rewinds = s.placementStatus(t), t.Rewinds
 	return status
 }
 
