@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/call"
 	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -111,9 +112,10 @@ func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
 func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	ender, from, began := p.user.ender, min(p.endFrom, e.Number), p.now
 	p.endFrom = e.Number + 1
-	unavailable := false
+	unavailable, mailer := false, p.inline.mailer
 	err := p.callRootless(p.rootless(from), e.Number, func(c *bolt.Call[Out]) error {
 		(*call.Of[Out])(c).Scope().EndsEpoch = true
+		mailer.releases(outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: outbox.EndEpoch})
 		err := ender.EndEpoch(c, e)
 		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
 		return err

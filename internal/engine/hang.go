@@ -46,8 +46,11 @@ func (p *pair[In, Out]) patrol(elapsed time.Duration) deadline.Instant {
 
 // watch looks at a running call, and returns its hard deadline if that is still to come.
 func (p *pair[In, Out]) watch(inv *invocation[Out], elapsed time.Duration) deadline.Instant {
+	if inv.mailer.waits() { // to give it up would only lose its values
+		inv.excused += elapsed
+	}
 	if inv.age += elapsed; !inv.watched {
-		inv.watched, inv.age = true, 0
+		inv.watched, inv.age, inv.excused = true, 0, 0
 		inv.hurry.Store(true)
 	}
 	h := &inv.header
@@ -59,7 +62,7 @@ func (p *pair[In, Out]) watch(inv *invocation[Out], elapsed time.Duration) deadl
 	if inv == p.inline && inv.age >= p.stallAfter(inv) {
 		p.w.replace(p.executor)
 	}
-	if inv.age >= p.c.Calls.HangAfter || (inv.age >= lastWait && p.dispensable(inv)) {
+	if inv.age-inv.excused >= p.c.Calls.HangAfter || (inv.age >= lastWait && p.dispensable(inv)) {
 		p.abandon(inv)
 	}
 	if h.Hard && !inv.decided {

@@ -25,6 +25,7 @@ type invocation[Out any] struct {
 	readers readers
 	header  wire.Header
 	epoch   uint64
+	mailer  *mailer
 
 	// stride holds the tickets of a run of calls, which all have the header's terms. It is empty
 	// for a single call. hurry asks the run to stop after the call that it is in, and current
@@ -43,6 +44,8 @@ type invocation[Out any] struct {
 	// watched is set by the first patrol that finds the call running, and age counts from there.
 	watched bool
 	age     time.Duration
+	// excused is the part of its age for which it has waited in an outbox.
+	excused time.Duration
 	// orphan is the bolt that was given up with the call, to be closed if that ever returns.
 	orphan io.Closer
 	// leave, for a call on its own goroutine, tells the worker not to wait for it.
@@ -53,6 +56,10 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := &invocation[Out]{readers: p.readers()}
 	scope := inv.call.Scope()
 	scope.Host, scope.Header = p.w, &inv.header
+	if p.w.stamps {
+		inv.mailer = &mailer{Worker: p.w}
+		scope.Host = inv.mailer
+	}
 	inv.main = newTypedOutput(p.out, inv.call.Emits())
 	inv.outputs = []output{&inv.main}
 	for _, side := range p.sides {
@@ -64,6 +71,7 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 
 func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
+	inv.mailer.begin(p.task, h, epoch, p.replay.muted)
 	p.provenance.recalled = p.provenance.recalled || h.Recalls
 	inv.header.Recalls = h.Recalls || p.c.recalls()
 	inv.decided, inv.watched, inv.stride, inv.parts = false, false, inv.stride[:0], inv.parts[:0]
@@ -82,6 +90,7 @@ func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 	inv.call.Scope().Exact = true
 	if a.settled { // the shadow store has judged it
 		inv.call.Scope().PTuple.Guarantee = 0
+		inv.mailer.releases(p.shadow.call(a.result))
 	}
 }
 
@@ -160,6 +169,7 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	default:
 		err = described(execute(user.Bolt, inv, a.value))
 	}
+	err = inv.mailer.end(err)
 	p.leave(inv)
 	if p.readClock(); overdue || scope.TimedOut() { // a correction may have set the clock back since
 		p.now = max(p.now, scope.Deadline)
@@ -291,6 +301,7 @@ func (p *pair[In, Out]) callRootless(h wire.Header, epoch uint64, f func(*bolt.C
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
 		scope.Misfits = append(scope.Misfits, inv.outputs[i].sift()...)
 	}
+	err = inv.mailer.end(err)
 	p.leave(inv)
 	p.readClock()
 	return err

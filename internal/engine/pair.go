@@ -261,6 +261,8 @@ type attempt[In any] struct {
 	// settled is set for a result from the shadow store, and withheld if it missed its guarantee.
 	settled, withheld bool
 	stray             bool
+	// result is the index of a settled one in its epoch.
+	result int
 }
 
 // beforeCall sees to it that what earlier calls emitted does not wait too long behind the next.

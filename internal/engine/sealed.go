@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/stored"
 )
@@ -84,8 +85,14 @@ func (p *pair[In, Out]) releaseNext(e *sealed[In]) {
 	if r.Met || p.user.withheld != nil {
 		h := p.rootless(r.From)
 		h.Level = r.Level
-		p.launch(&attempt[In]{header: h, epoch: e.Number, value: r.Value.value, lease: p.lease(), withheld: !r.Met, settled: true})
+		p.launch(&attempt[In]{header: h, epoch: e.Number, value: r.Value.value, lease: p.lease(), withheld: !r.Met, settled: true, result: e.next - 1})
 	}
+}
+
+// call names a call in the release of the oldest sealed epoch, by the index of its result.
+func (s *shadow[In]) call(index int) outbox.Call {
+	e := s.sealed.all()[0]
+	return outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: index}
 }
 
 func (p *pair[In, Out]) committed() {

@@ -15,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/deadline"
 	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -40,8 +41,10 @@ type Config struct {
 	// Slots is the number of executors.
 	Slots   int
 	Network Network
-	// Deliver passes an outbox's value to the submitter.
-	Deliver func(ctx context.Context, outbox string, data []byte) error
+	// Deliver passes an outbox's value to the submitter. Stamps says that a worker's death does not end
+	// the run, so that the values must be stamped for an [outbox.Sieve].
+	Deliver func(context.Context, outbox.Value) error
+	Stamps  bool
 	// Rejected hears of rejected calls, a few times a second for each task. It must not block.
 	Rejected func(perfguard.RejectNotification)
 	Log      *slog.Logger
@@ -88,6 +91,8 @@ type Worker struct {
 	rewinds   bool
 	run       string
 	network   Network
+	deliver   deliverFunc
+	stamps    bool
 	rejected  func(perfguard.RejectNotification)
 	log       *slog.Logger
 
@@ -141,6 +146,7 @@ func New(cfg Config) (*Worker, error) {
 		encodeAll: cfg.EncodeAll, perTuple: s.Timing == deadline.PerTuple, rewinds: s.Recovery == spec.Rewind,
 		run: cfg.Run, base: cfg.Base, fresh: cfg.Fresh, dropped: cfg.Dropped,
 		network: cfg.Network, rejected: cfg.Rejected, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
+		deliver: cfg.Deliver, stamps: cfg.Stamps && cfg.Program.HasOutboxes(),
 		leased: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	outside := func(worker int) bool { return worker < 0 || worker >= s.Workers }

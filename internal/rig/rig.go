@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/stats"
 )
@@ -90,10 +91,10 @@ func (r *Rig) launch(indexes []int, adjust func(*engine.Config)) error {
 	return nil
 }
 
-func (r *Rig) deliver(_ context.Context, outbox string, data []byte) error {
+func (r *Rig) deliver(_ context.Context, v outbox.Value) error {
 	r.receiving <- struct{}{}
 	defer func() { <-r.receiving }()
-	return r.program.Receive(outbox, data)
+	return r.program.Receive(v.Outbox, v.Data)
 }
 
 // Workers returns the living workers, by index.

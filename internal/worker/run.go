@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
+	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/profile"
 	"github.com/gale-stream/gale/internal/store"
 )
@@ -98,8 +99,9 @@ func Run(ctx context.Context, cfg Config) error {
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
-		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Rejected: w.rejections.add, Log: w.log,
-		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		Incarnation: w.id.Incarnation, Rejected: w.rejections.add, Log: w.log,
+		Deliver: func(ctx context.Context, v outbox.Value) error { return w.sender.Send(ctx, v.Outbox, v.Data) },
+		Store:   cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
 		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
 		// Nimbus gives out the same id again once it has been restored from a back-up.
 		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),

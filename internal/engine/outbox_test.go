@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/outbox"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+func TestValuesAreStampedByTheirCall(t *testing.T) {
+	const fromFile, fromRequest = 0, 1
+	newComponent := func() *component { return &component{Component: new(spec.Component)} }
+	release, failure := outbox.Call{Writer: "w", Epoch: 6, Index: 2}, errors.New("failed")
+	for name, c := range map[string]struct {
+		source                     uint16
+		continues, shadowed, muted bool
+		err                        error
+		want                       []outbox.Value
+	}{
+		"a root that is read again":       {source: fromFile, want: []outbox.Value{{Epoch: 7}, {Epoch: 7}}},
+		"a root that is not":              {source: fromRequest, want: []outbox.Value{{}, {}}},
+		"under continue":                  {continues: true, want: []outbox.Value{{}, {}}},
+		"a successor's repeat":            {continues: true, muted: true},
+		"a release":                       {shadowed: true, want: []outbox.Value{{Call: release, More: true}, {Call: release, Part: 1}}},
+		"a release that fails has no end": {shadowed: true, err: failure, want: []outbox.Value{{Call: release, More: true}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got []outbox.Value
+			w := &Worker{ctx: t.Context(), rewinds: !c.continues}
+			w.deliver = func(_ context.Context, v outbox.Value) error { got = append(got, v); return nil }
+			file, request, sink := newComponent(), newComponent(), newComponent()
+			file.Source.Resumes, file.spouts, request.spouts = true, []*component{file}, []*component{request}
+			w.components, w.saver.durable = []*component{fromFile: file, fromRequest: request}, true
+
+			if c.shadowed {
+				sink.Calls.Shadow = 1
+			}
+			m := &mailer{Worker: w}
+			m.begin(&task{c: sink}, &wire.Header{Terms: wire.Terms{Source: c.source}}, 7, c.muted)
+			if c.shadowed {
+				m.releases(release)
+			}
+			ctx := m.Context()
+			require.NoError(t, Deliver(ctx, "", nil))
+			require.NoError(t, Deliver(ctx, "", nil))
+			assert.Equal(t, c.err, m.end(c.err))
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
