@@ -68,6 +68,7 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 //	NAME [run] [ARGS]    runs the topology as [Run] does, and prints the results
 //	NAME graph [ARGS]    prints its fork graph, with delays and budgets
 //	NAME submit [ARGS]   sends it to a cluster; with --wait, prints the results as run does
+//	NAME results         prints the results of an earlier submit, once its topology has ended
 //
 // Submit uploads the program itself. Each worker is a run of it that parses the same arguments and
 // calls Build, which must arrive at the same graph.

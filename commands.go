@@ -30,7 +30,7 @@ func (p *process) execute(args []string) (string, error) {
 	root := command(app.Name, app.Summary, p.run)
 	graph := command("graph", "Print the fork graph, with lengths, delays and budgets", p.graph)
 	submit := command("submit", "Send the topology, with this program, to a cluster", p.submit)
-	root.AddCommand(command("run", "Run the topology on a cluster inside this process (the default)", p.run), graph, submit)
+	root.AddCommand(command("run", "Run the topology on a cluster inside this process (the default)", p.run), graph, submit, p.resultsCommand())
 	if err := p.flags.define(root, graph, submit, app.Flags); err != nil {
 		return "", err
 	}

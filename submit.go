@@ -17,6 +17,7 @@ import (
 	"github.com/gale-stream/gale/internal/roster"
 	"github.com/gale-stream/gale/internal/table"
 	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/topology"
 )
 
 // submitter sends one topology to a cluster.
@@ -39,9 +40,6 @@ func (p *process) submit(args []string) error {
 		return err
 	}
 	defer s.client.Conn.Close()
-	if p.connected != nil {
-		p.connected(s.client.Conn)
-	}
 	follow, onInterrupt := s.start, "withdrawing the topology"
 	if p.flags.submit.wait {
 		follow, onInterrupt = s.wait, sayDraining
@@ -67,13 +65,8 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 	if err != nil {
 		return packed, err
 	}
-	f.cluster = cmp.Or(f.cluster, os.Getenv(access.Env))
-	for name, value := range program.Env { // which Build is to see here as on the workers
-		if err := os.Setenv(name, value); err != nil {
-			return packed, err
-		}
-	}
-	t, err := s.build(args)
+	f.findCluster()
+	t, err := s.buildAs(program, args)
 	if err != nil {
 		return packed, err
 	}
@@ -84,6 +77,16 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 	}
 	s.submission.Spec.Name = f.name
 	return packed, f.placement.apply(&s.submission)
+}
+
+// buildAs builds the topology with the variables that a program's workers have.
+func (p *process) buildAs(program *control.Program, args []string) (*topology.Topology, error) {
+	for name, value := range program.Env {
+		if err := os.Setenv(name, value); err != nil {
+			return nil, err
+		}
+	}
+	return p.build(args)
 }
 
 func (p *process) connect() (*nats.Conn, error) {
@@ -97,7 +100,11 @@ func (p *process) connect() (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Connect(p.system, "submitter")
+	conn, err := cluster.Connect(p.system, "submitter")
+	if err == nil && p.connected != nil {
+		p.connected(conn)
+	}
+	return conn, err
 }
 
 // send uploads the parcel, if the cluster can use it.
@@ -136,6 +143,11 @@ func (s *submitter) start() error {
 		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, s.submission.Spec.Name)
 	case err != nil:
 		return withRemedy(err)
+	}
+	if s.program.HasOutboxes() {
+		defer s.console.say("for its results, run: %s", s.resultsLine())
+	}
+	switch {
 	case s.flags.json:
 		return writeJSON(s.stdout, view.Of(&status))
 	case s.submission.Steering.Benchmark:
@@ -143,6 +155,16 @@ func (s *submitter) start() error {
 	}
 	_, err = fmt.Fprintln(s.stdout, view.Started(&status))
 	return err
+}
+
+// resultsLine returns the command that prints the submission's results.
+func (s *submitter) resultsLine() string {
+	f := &s.flags.submit
+	line := s.app.Name + " results --name " + f.name
+	if f.set.Changed("cluster") {
+		line += " --cluster " + shellWord(f.cluster)
+	}
+	return table.Safe(line)
 }
 
 func (s *submitter) showStart(status control.Status) {

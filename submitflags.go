@@ -1,9 +1,11 @@
 package gale
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,8 +32,7 @@ type submitFlags struct {
 func (f *submitFlags) define(name string) *pflag.FlagSet {
 	f.set = pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.set.SortFlags = false
-	f.set.StringVar(&f.cluster, "cluster", "", "the cluster `FILE` (default $"+access.Env+")")
-	f.set.StringVar(&f.name, "name", name, "the topology's `NAME` in the cluster")
+	f.defineTarget(f.set, name)
 	f.set.BoolVar(&f.wait, "wait", false, "wait for the end, and print the results as a local run does")
 	f.set.BoolVar(&f.replace, "replace", false, "take over from the topology of that name, with its state, once this one is ready")
 	f.set.StringVar(&f.binary, "binary", "", "upload this `FILE`, a build for the supervisors' platform (default: this program)")
@@ -42,6 +43,15 @@ func (f *submitFlags) define(name string) *pflag.FlagSet {
 	f.placement.define(f.set)
 	return f.set
 }
+
+// defineTarget defines the flags that submit shares with results.
+func (f *submitFlags) defineTarget(set *pflag.FlagSet, name string) {
+	set.StringVar(&f.cluster, "cluster", "", "the cluster `FILE` (default $"+access.Env+")")
+	set.StringVar(&f.name, "name", name, "the topology's `NAME` in the cluster")
+}
+
+// findCluster settles the cluster file, before a program's variables can change the environment.
+func (f *submitFlags) findCluster() { f.cluster = cmp.Or(f.cluster, os.Getenv(access.Env)) }
 
 // program checks the flags, and returns the program that they and the arguments describe, with no
 // binary, and with each file's path in the place of its SHA-256.
@@ -117,4 +127,40 @@ func (f *flags) forWorkers(args []string) (line []string, err error) {
 		add("", arg)
 	}
 	return line, err
+}
+
+// adopt takes on the flags that a program was submitted with, and returns its arguments. If this
+// command has any, they must be the same, and are kept: they name the sent files where those are here.
+func (f *flags) adopt(program *control.Program, args []string) ([]string, error) {
+	values := slices.Clone(args)
+	for _, given := range f.given {
+		values = append(values, given.value)
+	}
+	f.submit.files = slices.DeleteFunc(values, func(value string) bool { return program.Files[filepath.Base(value)] == "" })
+	given, err := f.forWorkers(args)
+	if err != nil {
+		return nil, err
+	}
+	verbose := func(word string) bool { return strings.HasPrefix(word, "--verbose=") }
+	given, submitted := slices.DeleteFunc(given, verbose), slices.DeleteFunc(slices.Clone(program.Args), verbose)
+	switch {
+	case slices.Equal(given, submitted):
+		return args, nil
+	case !slices.Equal(given, []string{"--"}):
+		return nil, Usagef("the topology was submitted with other arguments, %.200q; leave them out, and those are used", submitted)
+	}
+	if err := f.set.Parse(program.Args); err != nil {
+		return nil, fmt.Errorf("the topology was submitted with a flag that this program does not take; use the one that was submitted: %w", err)
+	}
+	return f.set.Args(), nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@%+=,-]+$`)
+
+// shellWord quotes a text for a POSIX shell, if it needs that.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -12,12 +12,16 @@ import (
 
 // Outbox carries results from a topology's tasks, wherever they run, to the program that ran or
 // submitted it. It is meant for answers, not for a stream of tuples: each is a round trip.
+//
+// A cluster also stores the values, for the program's results command: the latest 10,000 of a
+// submission, up to 64 MiB, until 7 days after its end.
 type Outbox[T any] struct {
 	name  string
 	codec *codec.Codec[T]
 }
 
-// AddOutbox adds an outbox. receive is called in the submitting program, for one value at a time.
+// AddOutbox adds an outbox. receive is called for one value at a time, in the program that runs the
+// topology, waits for it or fetches its results.
 func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
 	c, err := codec.For[T]()
 	own, name := name, spec.Qualify(b.application, name)
@@ -42,7 +46,12 @@ func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
 	return Outbox[T]{name: name, codec: c}
 }
 
-// Send delivers v, and returns when it has been received. ctx is the call's.
+// Send delivers v. ctx is the call's. In a local run it returns when v has been received.
+//
+// On a cluster v is on disk by the end of the call, and is received once even if a worker's death has
+// the call made again. So under [Rewind], a value that stems from a spout that can resume is received
+// when its epoch has committed. If the topology has checkpoints, the values of a shadowed sink's call
+// are received when that call has succeeded.
 func (o Outbox[T]) Send(ctx context.Context, v T) error {
 	if o.codec == nil {
 		return errors.New("the outbox was not made by AddOutbox")

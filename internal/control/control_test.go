@@ -17,6 +17,7 @@ import (
 	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
+	"github.com/gale-stream/gale/internal/outbox"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,6 +27,7 @@ var sender = control.WorkerID{Submission: "job", Generation: 2}
 func TestWorkersSubjectsBelongToTheirSubmission(t *testing.T) {
 	for _, subject := range []string{
 		sender.ReportSubject(), sender.GoalSubject(), sender.RejectedSubject(), sender.LinkSubject(), sender.Submission.OutboxSubject(),
+		sender.Submission.KeepSubject(),
 	} {
 		assert.True(t, strings.HasPrefix(subject, "gale.run.job."), subject)
 	}
@@ -36,7 +38,7 @@ func TestWorkersSubjectsBelongToTheirSubmission(t *testing.T) {
 }
 
 func TestMessagesHaveALimit(t *testing.T) {
-	_, err := control.Encode(control.Letter{Value: make([]byte, control.MaxMessage)})
+	_, err := control.Encode(control.Letter{Value: outbox.Value{Data: make([]byte, control.MaxMessage)}})
 	assert.ErrorContains(t, err, "the limit is 6 MiB")
 	_, err = control.Decode[control.Letter](make([]byte, control.MaxMessage+1))
 	assert.ErrorContains(t, err, "the limit is 6 MiB")
@@ -62,8 +64,8 @@ func TestClip(t *testing.T) {
 // collect receives the letters of the submission "job".
 func collect(t *testing.T, n *controltest.Network) <-chan string {
 	values := make(chan string, 1000)
-	r, err := n.Client().Receive("job", func(outbox string, value []byte) error {
-		if outbox == "refuses" {
+	r, err := n.Client().Receive("job", func(name string, value []byte) error {
+		if name == "refuses" {
 			return errors.New("not today")
 		}
 		values <- string(value)
@@ -81,14 +83,14 @@ func TestLettersComeOnceAndInOrder(t *testing.T) {
 		values := collect(t, n)
 		const senders, each = 4, 50
 		workers := []*control.Sender{
-			control.NewSender(n.Conn(), sender, 0),
-			control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}, 0),
+			control.NewSender(n.Conn(), sender, control.Route{Submitter: true}),
+			control.NewSender(n.Conn(), control.WorkerID{Submission: "job", Generation: 2, Index: 1}, control.Route{Submitter: true}),
 		}
 		var sending sync.WaitGroup
 		for s := range senders {
 			sending.Go(func() {
 				for i := range each {
-					assert.NoError(t, workers[s%2].Send(t.Context(), "out", fmt.Append(nil, s, i)))
+					assert.NoError(t, workers[s%2].Send(t.Context(), outbox.Value{Outbox: "out", Data: fmt.Append(nil, s, i)}))
 				}
 			})
 		}
@@ -112,13 +114,13 @@ func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
 		older, other := sender, sender
 		older.Generation, other.Submission = 1, "other"
 		for _, l := range []control.Letter{
-			{From: sender, Number: 1, Value: []byte("a")},
-			{From: sender, Number: 1, Value: []byte("repeated")},
-			{From: sender, Number: 3, Value: []byte("b")},
-			{From: sender, Number: 2, Value: []byte("given up")},
-			{From: older, Number: 9, Value: []byte("stale")},
-			{From: other, Number: 9, Value: []byte("foreign")},
-			{From: sender, Number: 4, Value: []byte("c")},
+			{From: sender, Number: 1, Value: outbox.Value{Data: []byte("a")}},
+			{From: sender, Number: 1, Value: outbox.Value{Data: []byte("repeated")}},
+			{From: sender, Number: 3, Value: outbox.Value{Data: []byte("b")}},
+			{From: sender, Number: 2, Value: outbox.Value{Data: []byte("given up")}},
+			{From: older, Number: 9, Value: outbox.Value{Data: []byte("stale")}},
+			{From: other, Number: 9, Value: outbox.Value{Data: []byte("foreign")}},
+			{From: sender, Number: 4, Value: outbox.Value{Data: []byte("c")}},
 		} {
 			controltest.Send(n, sender.Submission.OutboxSubject(), l)
 		}
@@ -137,7 +139,7 @@ func TestLettersAreFencedByIncarnation(t *testing.T) {
 		send := func(incarnation, number uint64, value string) {
 			from := sender
 			from.Incarnation = incarnation
-			controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: []byte(value)})
+			controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: outbox.Value{Data: []byte(value)}})
 		}
 		send(0, 1, "known from the status to be stale")
 		send(1, 5, "a")
@@ -151,10 +153,10 @@ func TestLettersAreFencedByIncarnation(t *testing.T) {
 func TestLettersToASubmitterThatLeftAreCounted(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
-		s := control.NewSender(n.Conn(), sender, control.Period)
-		require.NoError(t, s.Send(t.Context(), "out", nil))
+		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true, Patience: control.Period})
+		require.NoError(t, s.Send(t.Context(), outbox.Value{Outbox: "out"}))
 		values := collect(t, n)
-		require.NoError(t, s.Send(t.Context(), "out", nil))
+		require.NoError(t, s.Send(t.Context(), outbox.Value{Outbox: "out"}))
 		assert.EqualValues(t, 2, s.Undelivered())
 		assert.Empty(t, values, "nobody gets a result with a hole in it")
 	})
@@ -172,8 +174,8 @@ func TestASlowSubmitterHasNotLeft(t *testing.T) {
 		})
 		require.NoError(t, err)
 		defer r.Close()
-		s := control.NewSender(n.Conn(), sender, 1700*time.Millisecond)
-		require.NoError(t, s.Send(t.Context(), "out", nil))
+		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true, Patience: 1700 * time.Millisecond})
+		require.NoError(t, s.Send(t.Context(), outbox.Value{Outbox: "out"}))
 		assert.Zero(t, s.Undelivered())
 	})
 }
@@ -182,9 +184,9 @@ func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
-		s := control.NewSender(n.Conn(), sender, 0)
+		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true})
 		sent := make(chan error)
-		go func() { sent <- s.Send(t.Context(), "out", []byte("a")) }()
+		go func() { sent <- s.Send(t.Context(), outbox.Value{Outbox: "out", Data: []byte("a")}) }()
 		tries.Next() // nobody received that one
 
 		var received []string
@@ -197,7 +199,7 @@ func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 		})
 		require.NoError(t, err)
 		require.NoError(t, <-sent)
-		require.NoError(t, s.Send(t.Context(), "out", []byte("b")))
+		require.NoError(t, s.Send(t.Context(), outbox.Value{Outbox: "out", Data: []byte("b")}))
 		r.Close()
 		assert.Equal(t, []string{"a", "b"}, received)
 	})
@@ -206,15 +208,15 @@ func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 func TestSenderLearnsWhatWentWrong(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
-		s := control.NewSender(n.Conn(), sender, 0)
+		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true})
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		assert.ErrorIs(t, s.Send(ctx, "refuses", nil), context.Canceled)
+		assert.ErrorIs(t, s.Send(ctx, outbox.Value{Outbox: "refuses"}), context.Canceled)
 
 		values := collect(t, n)
-		assert.EqualError(t, s.Send(t.Context(), "refuses", nil), "not today")
+		assert.EqualError(t, s.Send(t.Context(), outbox.Value{Outbox: "refuses"}), "not today")
 		largest := bytes.Repeat([]byte{0xff}, 4<<20)
-		require.NoError(t, s.Send(t.Context(), "out", largest))
+		require.NoError(t, s.Send(t.Context(), outbox.Value{Outbox: "out", Data: largest}))
 		assert.True(t, bytes.Equal(largest, []byte(<-values)))
 	})
 }

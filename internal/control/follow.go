@@ -46,8 +46,14 @@ func (c Client) Follow(ctx context.Context, s Submission, by Submitter) (Status,
 			}
 		}
 	})
-	return c.Watch(ctx, s.ID, func(status Status) {
+	status, err := c.Watch(ctx, s.ID, func(status Status) {
 		receiver.Fence(&status)
+		receiver.Settle(&status)
 		by.Seen(status)
 	})
+	if err != nil {
+		return status, err
+	}
+	receiver.Settle(&status)
+	return status, receiver.Err()
 }

@@ -1,27 +1,39 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/outbox"
 )
 
-// Letter carries one value of an outbox from a worker to the submitter.
+// Letter carries one value of an outbox from a worker to the cluster's store, and to the submitter.
 type Letter struct {
 	From WorkerID `json:"from"`
-	// Number counts the worker's letters from 1.
+	// Sender tells apart the processes that have had one id, as they do once nimbus is restored from a back-up.
+	Sender uint64 `json:"sender,omitempty"`
+	// Number counts the sender's letters from 1.
 	Number uint64 `json:"number"`
-	Outbox string `json:"outbox"`
-	Value  []byte `json:"value"`
+	outbox.Value
 }
 
 // Validate checks the sender, whose id becomes the subject of the receipt.
 func (l *Letter) Validate() error { return l.From.Submission.Validate() }
+
+// ConfirmKept tells the letter's sender that the store has it.
+func (l *Letter) ConfirmKept(conn *nats.Conn) error {
+	return Publish(conn, l.From.keptSubject(), receipt{Number: l.Number})
+}
 
 type receipt struct {
 	Number uint64 `json:"number"`
@@ -30,35 +42,45 @@ type receipt struct {
 
 func (w WorkerID) receiptSubject() string { return w.subject("receipt") }
 
+func (w WorkerID) keptSubject() string { return w.subject("kept") }
+
+// Route says where a worker's letters go.
+type Route struct {
+	// Store has nimbus keep each letter, before any submitter gets it. Log hears when that takes long.
+	Store bool
+	Log   *slog.Logger
+	// Submitter is set if one waits. It is taken to have left once it has shown no sign of life for the
+	// time of Patience, unless that is 0.
+	Submitter bool
+	Patience  time.Duration
+}
+
 // Sender sends one worker's letters, one at a time. It is safe for concurrent use.
 type Sender struct {
-	conn     *nats.Conn
-	from     WorkerID
-	patience time.Duration
+	conn  *nats.Conn
+	from  WorkerID
+	nonce uint64
+	route Route
 	// turn holds the number of the latest letter, while none is on its way.
 	turn        chan uint64
-	abandoned   atomic.Bool
 	undelivered atomic.Uint64
 }
 
-// NewSender returns the sender of a worker, which must have no other. It takes the submitter to
-// have left once that has shown no sign of life for the time of patience, unless that is 0.
-func NewSender(conn *nats.Conn, from WorkerID, patience time.Duration) *Sender {
-	s := &Sender{conn: conn, from: from, patience: patience, turn: make(chan uint64, 1)}
+// NewSender returns the sender of a worker, which must have no other.
+func NewSender(conn *nats.Conn, from WorkerID, route Route) *Sender {
+	s := &Sender{conn: conn, from: from, nonce: rand.Uint64(), route: route, turn: make(chan uint64, 1)}
 	s.turn <- 0
 	return s
 }
 
-// Abandon says that nobody reads the letters. From now on they are counted and discarded.
-func (s *Sender) Abandon() { s.abandoned.Store(true) }
-
-// Undelivered returns how many letters were discarded.
+// Undelivered returns how many letters the submitter has missed, because it was taken to have left.
 func (s *Sender) Undelivered() uint64 { return s.undelivered.Load() }
 
-// Send returns once the submitter has received the value, exactly once, or has left. If it has left
-// or ctx ends first, the value is received at most once, and never after a later one.
-func (s *Sender) Send(ctx context.Context, outbox string, value []byte) error {
-	letter := Letter{From: s.from, Outbox: outbox, Value: value}
+// Send returns once the store and the submitter of its route each have the value, exactly once. It
+// waits for the store for as long as that takes, and for the submitter until that has left. If it has
+// left or ctx ends first, the value arrives at most once, and never after a later one.
+func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
+	letter := Letter{From: s.from, Sender: s.nonce, Value: v}
 	select {
 	case latest := <-s.turn:
 		letter.Number = latest + 1
@@ -67,25 +89,40 @@ func (s *Sender) Send(ctx context.Context, outbox string, value []byte) error {
 	}
 	defer func() { s.turn <- letter.Number }()
 
-	if !s.abandoned.Load() {
-		if err := s.deliver(ctx, letter); !errors.Is(err, errSilence) {
+	if s.route.Store {
+		if err := s.keep(ctx, letter); err != nil {
 			return err
 		}
-		s.Abandon()
+	}
+	if !s.route.Submitter {
+		return nil
+	}
+	if s.undelivered.Load() == 0 { // or the submitter would get a result with a hole in it
+		e := exchange{subject: s.from.Submission.OutboxSubject(), reply: s.from.receiptSubject(), patience: s.route.Patience, outlastsBroker: true}
+		if err := s.post(ctx, e, letter); !errors.Is(err, errSilence) {
+			return err
+		}
 	}
 	s.undelivered.Add(1)
 	return nil
 }
 
-func (s *Sender) deliver(ctx context.Context, letter Letter) error {
+func (s *Sender) keep(ctx context.Context, letter Letter) error {
+	late := time.AfterFunc(AnswerTimeout, func() {
+		s.route.Log.Warn("a value of an outbox waits for the cluster's store; that needs most nimbus nodes up, with room on their disks and a Gale no older than the program's",
+			"outbox", letter.Outbox)
+	})
+	defer late.Stop()
+	return s.post(ctx, exchange{subject: s.from.Submission.KeepSubject(), reply: s.from.keptSubject()}, letter)
+}
+
+// post repeats a letter until its receipt has come.
+func (s *Sender) post(ctx context.Context, e exchange, letter Letter) error {
 	request, err := Encode(letter)
 	if err != nil {
 		return err
 	}
-	e := exchange{
-		subject: s.from.Submission.OutboxSubject(), reply: s.from.receiptSubject(), request: request,
-		longest: 2 * time.Second, patience: s.patience, outlastsBroker: true,
-	}
+	e.request, e.longest = request, 2*time.Second
 	return e.run(ctx, s.conn, func(data []byte) (progress, error) {
 		r, err := Decode[receipt](data)
 		switch {
@@ -102,17 +139,21 @@ func (s *Sender) deliver(ctx context.Context, letter Letter) error {
 
 // Receiver takes the letters of one submission.
 type Receiver struct {
-	conn    *nats.Conn
-	id      ID
-	subs    []*nats.Subscription
-	receive func(outbox string, value []byte) error
+	conn *nats.Conn
+	id   ID
+	subs []*nats.Subscription
 
-	// turn guards closed and latest, and is held while receive runs. A mutex would stop a fake clock
+	// turn guards closed, latest, sieve and err, and is held while receive runs. A mutex would stop a fake clock
 	// while that sleeps.
 	turn   chan struct{}
 	closed bool
 	latest map[int]delivery // by worker's index
+	sieve  *outbox.Sieve
+	// err is the first error for a value that was held, whose sender could not be told.
+	err error
 
+	// holds is set while the sieve waits for a commit.
+	holds atomic.Bool
 	fence fence
 }
 
@@ -142,13 +183,13 @@ func (f *fence) admit(w WorkerID) bool {
 	return true
 }
 
-// Receive calls receive, one call at a time, for each value that a submission's workers send. The
-// sender gets its error.
+// Receive calls receive, one call at a time, for each value of a submission's workers that counts, as an
+// [outbox.Sieve] decides. The sender gets its error, unless the value has waited for [Receiver.Settle].
 func (c Client) Receive(id ID, receive func(outbox string, value []byte) error) (*Receiver, error) {
 	if err := id.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Receiver{conn: c.Conn, id: id, receive: receive, turn: make(chan struct{}, 1), latest: map[int]delivery{}}
+	r := &Receiver{conn: c.Conn, id: id, sieve: outbox.NewSieve(receive), turn: make(chan struct{}, 1), latest: map[int]delivery{}}
 	for _, handle := range []nats.MsgHandler{r.take, r.reassure} {
 		sub, err := c.Conn.Subscribe(id.OutboxSubject(), handle)
 		if err != nil {
@@ -166,6 +207,25 @@ func (r *Receiver) Fence(s *Status) {
 	for i, w := range s.Workers {
 		r.fence.admit(WorkerID{Generation: s.Generation, Index: i, Incarnation: w.Incarnation})
 	}
+}
+
+// Settle passes on the values whose epochs the status shows to have committed. Its calls must not overlap.
+func (r *Receiver) Settle(s *Status) {
+	if !r.holds.Load() { // so it does not wait for a slow receive
+		return
+	}
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
+	r.err = cmp.Or(r.err, r.sieve.Settle(s.Checkpoint.Epoch, s.Rewinds))
+	r.holds.Store(r.sieve.Holds())
+}
+
+// Err returns the first error of a value that Settle has passed on. It must not overlap with Settle.
+func (r *Receiver) Err() error {
+	if r.err != nil {
+		return fmt.Errorf("the results lack a value that this program could not receive: %w", r.err)
+	}
+	return nil
 }
 
 // reassure shows a sender that the submitter is there, however long receive takes.
@@ -188,10 +248,11 @@ func (r *Receiver) take(msg *nats.Msg) {
 	latest := r.latest[letter.From.Index]
 	if letter.From != latest.from || letter.Number > latest.Number {
 		latest = delivery{letter.From, receipt{Number: letter.Number}}
-		if err := r.receive(letter.Outbox, letter.Value); err != nil {
+		if err := r.sieve.Take(letter.From.Generation, letter.Value); err != nil {
 			latest.Error = Clip(err.Error(), MaxText)
 		}
 		r.latest[letter.From.Index] = latest
+		r.holds.Store(r.sieve.Holds())
 	}
 	// Without its receipt the sender tries again.
 	_ = Publish(r.conn, letter.From.receiptSubject(), latest.receipt)

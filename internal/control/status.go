@@ -203,5 +203,6 @@ type Answer struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 	// Survey comes with the status of a running topology, if the query asks for it.
 	Survey  *advisor.Survey `json:"survey,omitempty"`
+	Results *Results        `json:"results,omitempty"`
 	Refusal string          `json:"refusal,omitempty"`
 }

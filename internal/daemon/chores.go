@@ -28,6 +28,9 @@ func (d *Daemon) startChores(ctx context.Context) error {
 	d.chores.Go(func() { d.tendStore(ctx) })
 	d.chores.Go(func() { d.tendBlobs(ctx) })
 	d.chores.Go(func() { d.tendCheckpoints(ctx) })
+	keeper := &keeper{Daemon: d}
+	d.chores.Go(func() { keeper.tend(ctx) })
+	d.chores.Go(func() { d.halt(keeper.serve(ctx)) })
 	d.chores.Go(func() {
 		if err := d.store.Relay(ctx, d.conn); err != nil {
 			d.halt(err)

@@ -44,6 +44,8 @@ type Daemon struct {
 	// up holds the members that answered last time, and holders is as in [store.Store.Holders].
 	up      atomic.Pointer[map[nodeID]bool]
 	holders atomic.Pointer[map[string]bool]
+	// carried is set if none of them has a store left from when it was alone.
+	carried atomic.Bool
 	// followed is the members that JetStream was last seen to agree with.
 	followed atomic.Pointer[[]member]
 	// membership is full while the members change. That waits for raft, and a fake clock would stand

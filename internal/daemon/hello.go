@@ -38,6 +38,8 @@ type greeting struct {
 	Peers   []address `json:"peers,omitempty"`
 	Leads   bool      `json:"leads,omitempty"`
 	Members []member  `json:"members,omitempty"`
+	// Lone is set while it has the store that it kept as a cluster's only node.
+	Lone bool `json:"lone,omitempty"`
 }
 
 // refusal is what a peer said, and will say again.

@@ -142,6 +142,7 @@ func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 		}
 	}
 	d.up.Store(&up)
+	d.carried.Store(!slices.ContainsFunc(probes, func(p probe) bool { return up[p.From.ID] && p.Lone }))
 
 	self := d.peering.self
 	// It has caught up once its own log tells of its admission.

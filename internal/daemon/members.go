@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -71,7 +72,7 @@ func (d *Daemon) greet(h hello) greeting {
 	}
 	return greeting{
 		Removed: errors.Is(err, ErrRemoved), From: d.peering.self, Cluster: d.record().Cluster, Peers: d.peers,
-		Leads: err == nil && d.leads(), Members: d.members(),
+		Leads: err == nil && d.leads(), Members: d.members(), Lone: exists(filepath.Join(d.cfg.Dir, loneDir)),
 	}
 }
 

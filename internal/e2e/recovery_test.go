@@ -44,7 +44,7 @@ func TestEachWorkerDiesAndThenASupervisor(t *testing.T) {
 		s = f.end()
 		assert.Equal(t, 4, s.Restarts)
 		assert.Positive(t, s.Stats.Ledger.Lost)
-		assert.EqualValues(t, 1, s.Stats.Undelivered, "nobody waits for the sink's total")
+		assert.Zero(t, s.Stats.Undelivered, "nobody waits for the sink's total")
 	})
 }
 

@@ -42,11 +42,9 @@ func (c Chunks) Get(ctx context.Context, ref checkpoint.Ref) ([]byte, error) {
 
 // ListChunks returns the names of all chunks of checkpoints.
 func (s *Store) ListChunks(ctx context.Context) (refs []checkpoint.Ref, err error) {
-	subjects, err := s.subjects(ctx)
-	for subject := range subjects {
-		if name, ok := strings.CutPrefix(subject, chunkPrefix); ok {
-			refs = append(refs, checkpoint.Ref(name))
-		}
+	subjects, err := s.subjects(ctx, chunkPrefix+">")
+	for _, subject := range subjects {
+		refs = append(refs, checkpoint.Ref(strings.TrimPrefix(subject, chunkPrefix)))
 	}
 	return refs, err
 }

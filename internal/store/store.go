@@ -1,5 +1,5 @@
-// Package store keeps the binaries and files of submissions in JetStream, by their SHA-256, and the
-// chunks of their checkpoints.
+// Package store keeps the binaries and files of submissions in JetStream, by their SHA-256, the
+// chunks of their checkpoints, and their results.
 //
 // A blob is a run of messages on the subjects gale.blob.DIGEST.N. What a subject holds follows from
 // its name, so any write may be repeated, and any replica may be read, with no leader or quorum.
@@ -157,6 +157,17 @@ func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
 	return msg.Data, nil
 }
 
+// create writes a subject unless it holds something, which is errTaken. It tries only once.
+func (s *Store) create(ctx context.Context, subject string, data []byte) error {
+	_, err := s.js.Publish(subject, data, nats.ExpectLastSequencePerSubject(0), nats.RetryAttempts(0), nats.Context(ctx))
+	if refused, ok := errors.AsType[*nats.APIError](err); ok && refused.ErrorCode == nats.JSErrCodeStreamWrongLastSequence {
+		return errTaken
+	}
+	return err
+}
+
+var errTaken = errors.New("another write came first")
+
 // persist tries a step until it succeeds, fails for good, or has taken [Patience].
 func persist(ctx context.Context, step func(context.Context) error) error {
 	for end := time.Now().Add(Patience); ; {
@@ -167,7 +178,7 @@ func persist(ctx context.Context, step func(context.Context) error) error {
 		case err == nil, errors.Is(err, nats.ErrMsgNotFound), errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case time.Now().After(end):
-			return fmt.Errorf("the store of binaries and checkpoints has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
+			return fmt.Errorf("the store of binaries, checkpoints and results has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
 		}
 		select {
 		case <-ctx.Done():

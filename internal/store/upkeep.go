@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,26 +50,26 @@ func (s *Store) Holders(ctx context.Context) (map[string]bool, error) {
 	return holders, nil
 }
 
-// subjects returns those that hold a chunk.
-func (s *Store) subjects(ctx context.Context) (map[string]uint64, error) {
-	info, err := s.js.StreamInfo(Stream, &nats.StreamInfoRequest{SubjectsFilter: prefix + ">"}, nats.Context(ctx))
+// subjects returns, sorted, those that match a filter and hold something.
+func (s *Store) subjects(ctx context.Context, filter string) ([]string, error) {
+	info, err := s.js.StreamInfo(Stream, &nats.StreamInfoRequest{SubjectsFilter: filter}, nats.Context(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return info.State.Subjects, nil
+	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
 }
 
 // Sweep deletes the blobs, whole or not, that were last written before a time and are not to be
 // kept. It returns their digests. A Put that runs beside it loses nothing.
 func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Time) (deleted []string, err error) {
-	subjects, err := s.subjects(ctx)
+	subjects, err := s.subjects(ctx, prefix+"*.*")
 	if err != nil {
 		return nil, err
 	}
 	seen := map[string]bool{}
-	for subject := range subjects {
+	for _, subject := range subjects {
 		digest, _, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
-		if seen[digest] || keep[digest] || strings.HasPrefix(subject, chunkPrefix) {
+		if seen[digest] || keep[digest] {
 			continue
 		}
 		seen[digest] = true
@@ -87,15 +89,15 @@ func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Tim
 	return deleted, nil
 }
 
-// CopyTo writes all that s holds to another store.
+// CopyTo writes all that s holds to another store. The values of outboxes keep their order.
 func (s *Store) CopyTo(ctx context.Context, to *Store) error {
-	subjects, err := s.subjects(ctx)
+	subjects, err := s.subjects(ctx, prefix+">")
 	if errors.Is(err, nats.ErrStreamNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	for subject := range subjects {
+	for _, subject := range subjects {
 		data, err := s.read(ctx, subject)
 		if err == nil {
 			err = to.write(ctx, subject, data)

@@ -16,7 +16,6 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/link"
-	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/profile"
 	"github.com/gale-stream/gale/internal/store"
 )
@@ -62,7 +61,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	w := &worker{
 		id: cfg.Worker, conn: conn, log: cfg.Log.With("worker", cfg.Worker.Index), redact: cfg.Redact,
-		sender: newSender(conn, &cfg.Assignment), rejections: rejections{conn: conn, worker: cfg.Worker},
+		sender: control.NewSender(conn, cfg.Worker, cfg.route()), rejections: rejections{conn: conn, worker: cfg.Worker},
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
 	copy(w.incarnations, cfg.Incarnations)
@@ -99,9 +98,9 @@ func Run(ctx context.Context, cfg Config) error {
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
-		Incarnation: w.id.Incarnation, Rejected: w.rejections.add, Log: w.log,
-		Deliver: func(ctx context.Context, v outbox.Value) error { return w.sender.Send(ctx, v.Outbox, v.Data) },
-		Store:   cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Stamps: cfg.Assignment.Program != nil,
+		Rejected: w.rejections.add, Log: w.log,
+		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
 		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
 		// Nimbus gives out the same id again once it has been restored from a back-up.
 		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
@@ -145,13 +144,10 @@ func fit(program *engine.Program, a *control.Assignment) (*engine.Program, error
 	return program.Resized(control.Size{Workers: a.Workers, Parallelism: a.Parallelism}.Of(built)), nil
 }
 
-func newSender(conn *nats.Conn, a *control.Assignment) *control.Sender {
-	if a.Program == nil { // the submitter is this process
-		return control.NewSender(conn, a.Worker, 0)
+// route returns where the values of outboxes go.
+func (cfg *Config) route() control.Route {
+	if cfg.Assignment.Program == nil { // the submitter is this process
+		return control.Route{Submitter: true}
 	}
-	sender := control.NewSender(conn, a.Worker, control.AnswerTimeout)
-	if !a.Wait {
-		sender.Abandon()
-	}
-	return sender
+	return control.Route{Store: true, Log: cfg.Log, Submitter: cfg.Wait, Patience: control.AnswerTimeout}
 }
