@@ -11,9 +11,11 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-func main() {
+func main() { gale.Main(app()) }
+
+func app() gale.App {
 	var j job
-	gale.Main(gale.App{
+	return gale.App{
 		Name:     "mobile",
 		Usage:    "[FILE...]",
 		Summary:  "Ranks Milan's cells by mobile activity. - is standard input; with no file, the rows are synthetic.",
@@ -22,7 +24,7 @@ func main() {
 		Progress: j.showProgress,
 		Running:  j.printRunningTo,
 		Print:    j.print,
-	})
+	}
 }
 
 // build wires the topology. One data row is one root.
