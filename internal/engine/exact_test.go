@@ -111,6 +111,40 @@ func TestWhatIsComputedFromStateCarriesWhatItLacks(t *testing.T) {
 	})
 }
 
+func TestUpdatesThatFailAreNotTakenForLookups(t *testing.T) {
+	for name, c := range map[string]struct {
+		updates []int
+		writes  bool
+		want    float64
+	}{
+		"before they write": {updates: []int{5, 5}},
+		"after they write":  {updates: []int{0, 5}, writes: true, want: 0.5},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			var results journal[result]
+			cluster{}.start(t, func(b *topology.Builder) {
+				updates := topology.AddSpout(b, "updates", spout.Values(c.updates...), topology.Guarantee(0))
+				lookups := topology.AddSpout(b, "lookups", playlist{records: make([]int, 30)}.spout)
+				sums := topology.AddStateful(b, "sum", topology.Merge(updates.Global(), lookups.Global()), func(s *bolt.State[int, int]) bolt.Func[int, int] {
+					return func(call *bolt.Call[int], n int) error {
+						if n == 0 {
+							call.Emit(s.Get(0))
+							return nil
+						}
+						if c.writes {
+							s.Set(0, n)
+						}
+						return assert.AnError
+					}
+				})
+				addResults(b, sums, &results)
+			}).finish()
+			require.NotEmpty(t, results.all())
+			assert.Equal(t, result{Level: c.want}, last(&results))
+		})
+	}
+}
+
 // epochSum adds up each epoch in a field, and may say that it speaks for all.
 type epochSum struct {
 	n          int

@@ -226,6 +226,9 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 // release sends what confirmed calls emitted: those of the parents, numbered from first. It reports
 // whether any of their tuples ended here.
 func (p *pair[In, Out]) release(inv *invocation[Out], first int32, parents ...wire.Ticket) bool {
+	if len(parents) > 0 {
+		p.noteReach(inv)
+	}
 	terms := &inv.header.Terms
 	p.beginHeirs(terms, inv.epoch, parents...)
 	for _, out := range inv.outputs {
@@ -253,10 +256,9 @@ func (p *pair[In, Out]) reset(inv *invocation[Out]) {
 	for _, out := range inv.outputs {
 		out.reset()
 	}
-	scope := inv.call.Scope()
-	scope.End()
+	inv.call.Scope().End()
 	if p.memory != nil {
-		p.provenance.noteUse(p.c, p.w.components[inv.header.Source].origins, scope.Gathered, p.memory.written())
+		p.noteWrites(inv)
 		p.stats.Keys = uint64(p.memory.confirm())
 	}
 }

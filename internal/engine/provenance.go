@@ -16,16 +16,23 @@ type provenance struct {
 	forgotten uint64
 }
 
-// noteUse records what a call for the given spouts has done to keyed state.
-func (v *provenance) noteUse(c *component, spouts wire.Spouts, gathered, wrote bool) {
-	if wrote {
-		v.uses.Changes |= spouts
+// noteReach records that calls of Execute have been confirmed. A call that fails may not have come as far as
+// its write, so it is no sign that its spout only reads.
+func (p *pair[In, Out]) noteReach(inv *invocation[Out]) {
+	if p.c.recalls() && !inv.call.Scope().Gathered {
+		p.provenance.uses.Reaches |= p.w.components[inv.header.Source].origins
 	}
-	if c.recalls() && !gathered {
-		v.uses.Reaches |= spouts
+}
+
+// noteWrites records the writes to keyed state that are about to be confirmed or undone.
+func (p *pair[In, Out]) noteWrites(inv *invocation[Out]) {
+	if !p.memory.written() {
+		return
 	}
-	if c.recalls() && wrote {
-		v.uses.Feeds |= spouts
+	uses, spouts := &p.provenance.uses, p.w.components[inv.header.Source].origins
+	uses.Changes |= spouts
+	if p.c.recalls() {
+		uses.Feeds |= spouts
 	}
 }
 

@@ -132,11 +132,13 @@ func (m *keyedMemory[In, Out, K, V]) load(ctx context.Context, layers []checkpoi
 
 // undo takes back what the latest call of an invocation wrote to keyed state.
 func (p *pair[In, Out]) undo(inv *invocation[Out]) {
-	switch {
-	case p.memory == nil:
-	case len(inv.stride) > 0:
+	if p.memory == nil {
+		return
+	}
+	p.noteWrites(inv)
+	if len(inv.stride) > 0 {
 		p.memory.undo(inv.call.Scope().Index)
-	default:
+	} else {
 		p.memory.undo(0)
 	}
 }

@@ -22,11 +22,11 @@ type Result[T any] struct {
 type Use uint8
 
 const (
-	// Reaches is set once a root has come to a bolt whose results recall its state.
+	// Reaches is set once a bolt whose results recall its state has confirmed a root.
 	Reaches Use = 1 << iota
-	// Feeds is set once a root has changed such a bolt's state.
+	// Feeds is set once a root has written to such a bolt's state, even if that was undone.
 	Feeds
-	// Changes is set once a root has changed any keyed state.
+	// Changes is set once a root has written to any keyed state.
 	Changes
 )
 
