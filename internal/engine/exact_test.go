@@ -56,6 +56,48 @@ func TestStateFedBesideLiveLookupsIsExactWhicheverWorkerDies(t *testing.T) {
 	}
 }
 
+// addRequests adds a live spout that emits each value at its time, if it runs then, and ends after 4 s.
+func addRequests(b *topology.Builder, values map[time.Duration]int, opts ...topology.SpoutOption) topology.Stream[int] {
+	const step = 100 * ms
+	began := time.Now()
+	return topology.AddSpout(b, "requests", spout.Of(func(c *spout.Call[int]) error {
+		next := time.Since(began).Truncate(step) + step
+		if next > 4*time.Second {
+			return io.EOF
+		}
+		select {
+		case <-time.After(time.Until(began.Add(next))):
+			if v, ok := values[next]; ok {
+				c.Emit(v)
+			}
+		case <-c.Context().Done():
+		}
+		return nil
+	}), append(opts, topology.Live(), topology.Deadline(time.Second))...)
+}
+
+func TestRequestsLostInARewindCountByAllThatTheirSpoutIsSeenToDo(t *testing.T) {
+	for name, c := range map[string]struct {
+		requests map[time.Duration]int
+		want     result
+	}{
+		"its first lookup comes afterwards": {map[time.Duration]int{3500 * ms: 0}, result{Value: 50, Level: 1}},
+		"its first write was lost":          {map[time.Duration]int{500 * ms: 0, 2200 * ms: 100, 3500 * ms: 1000}, result{Value: 1050}},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			var results journal[result]
+			r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
+				updates := topology.AddSpout(b, "updates", playlist{records: ones(50, nil)}.spout)
+				addResults(b, addSum(b, topology.Merge(updates.Global(), addRequests(b, c.requests, topology.Guarantee(0)).Global())), &results)
+			})
+			time.Sleep(2550 * ms)
+			require.NoError(t, r.Kill(0))
+			r.finish()
+			assert.Equal(t, []result{c.want}, results.all())
+		})
+	}
+}
+
 func TestEachSpoutMustMeetItsOwnGuarantee(t *testing.T) {
 	for guarantee, want := range map[float64][]result{0.5: {{Value: 1001, Level: 0.5}}, 0.6: nil} {
 		runOnFakeClock(t, fmt.Sprint(guarantee), func(t *testing.T) {

@@ -219,7 +219,7 @@ func (s *shadow[In]) history(r *checkpoint.Record, all map[string][]checkpoint.P
 	if s.t.c.volatile && !s.t.w.rewinds {
 		h = h.Without(perfguard.Span{First: 1, Last: h.Last})
 	}
-	if !source.Source.Resumes && !h.Use.OnlyReads() && !hadFinished(r, all[source.Name]) {
+	if !source.Source.Resumes && !hadFinished(r, all[source.Name]) {
 		h = h.Interrupted()
 	}
 	return h

@@ -14,6 +14,8 @@ type History struct {
 	// Forfeit is the work in those epochs whose results never reached the sink.
 	Forfeit float64 `cbor:",omitempty"`
 	Use     Use     `cbor:",omitempty"`
+	// InterruptedAt is the latest epoch after which a restart has lost an unknown number of roots, or 0.
+	InterruptedAt uint64 `cbor:",omitempty"`
 }
 
 // Span is the epochs from First through Last. The zero Span has none.
@@ -62,12 +64,9 @@ func (h History) Without(lost Span) History {
 	return h
 }
 
-// Interrupted returns the history with an unknown number of roots lost at its end.
+// Interrupted returns the history with an unknown number of roots lost at its end. They do not count
+// while the spout is known to only read, which its later roots may yet show or disprove.
 func (h History) Interrupted() History {
-	if h.Recent = slices.Clone(h.Recent); len(h.Recent) == 0 {
-		h.Older.Uncounted = true
-	} else {
-		h.Recent[len(h.Recent)-1].Uncounted = true
-	}
+	h.InterruptedAt = h.Last
 	return h
 }

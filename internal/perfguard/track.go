@@ -15,6 +15,8 @@ type Track struct {
 	// forfeit is the work that the tallies count as done, but whose results never reached the sink.
 	forfeit float64
 	use     Use
+	// interruptedAt is as in a [History].
+	interruptedAt uint64
 	// sums caches Sum until the next change.
 	sums map[uint64]Tally
 }
@@ -61,6 +63,7 @@ func (t *Track) Sum(from uint64) Tally {
 }
 
 func (t *Track) sum(from uint64, damage Damage) (sum Tally) {
+	sum.Uncounted = t.interruptedAt >= max(from, 1) && !t.use.OnlyReads()
 	for epoch := max(from, t.first()); epoch <= t.last; epoch++ {
 		sum = sum.Plus(damage.to(t.recent[epoch-t.first()], epoch))
 	}
@@ -92,10 +95,10 @@ func (t *Track) delivered() Tally {
 
 // History returns the track in a form that can be stored.
 func (t *Track) History() History {
-	return History{Last: t.last, Recent: t.recent, Older: t.older, Forfeit: t.forfeit, Use: t.use}.Until(t.last)
+	return History{Last: t.last, Recent: t.recent, Older: t.older, Forfeit: t.forfeit, Use: t.use, InterruptedAt: t.interruptedAt}.Until(t.last)
 }
 
 // Resume replaces all that the track holds.
 func (t *Track) Resume(h History) {
-	*t = Track{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older, forfeit: h.Forfeit, use: h.Use}
+	*t = Track{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older, forfeit: h.Forfeit, use: h.Use, interruptedAt: h.InterruptedAt}
 }
