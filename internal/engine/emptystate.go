@@ -12,8 +12,8 @@ import (
 // resumption returns what a spout is told of its start, beside its positions and notes.
 //
 // A source such as a consumer group remembers a position of its own. Going on from there would leave
-// keyed state that starts empty without the records before it, for good. Windows are no such state,
-// since a run that ends emits them all.
+// keyed state that starts empty without the records before it, for good. Windows are no reason to refuse,
+// since a run that ends emits them all. A run that is told to start over may have given up open ones.
 func (s *source[T]) resumption(pieces map[string][]checkpoint.Piece) spout.Resumption {
 	r := spout.Resumption{CommitsAtEnd: s.commitsAtEnd()}
 	own := pieces[s.c.Name]
@@ -24,9 +24,9 @@ func (s *source[T]) resumption(pieces map[string][]checkpoint.Piece) spout.Resum
 	unsettled := len(own) > 0
 	var empty, unchosen []string
 	for _, c := range s.c.downstream {
-		if c.Calls.Stateful && c.Calls.Window == "" && (unsettled || len(pieces[c.Name]) == 0) {
+		if c.Calls.Stateful && (unsettled || len(pieces[c.Name]) == 0) {
 			empty = append(empty, c.Name)
-			if !slices.Contains(s.w.dropped, c.Name) {
+			if c.Calls.Window == "" && !slices.Contains(s.w.dropped, c.Name) {
 				unchosen = append(unchosen, c.Name)
 			}
 		}

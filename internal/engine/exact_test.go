@@ -392,6 +392,20 @@ func TestASpoutIsToldIfItsStateStartsEmpty(t *testing.T) {
 	})
 }
 
+func TestEmptyWindowsRefuseNoStartButAFreshOneReadsAgain(t *testing.T) {
+	for _, fresh := range []bool{false, true} {
+		runOnFakeClock(t, fmt.Sprint(fresh), func(t *testing.T) {
+			var prepared journal[spout.Resumption]
+			cluster{tune: func(cfg *engine.Config) { cfg.Fresh = fresh }}.start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", playlist{records: ones(3, nil), prepared: &prepared}.spout)
+				window.Count(b, "count", window.Global(in), window.Tumbling(time.Hour))
+			}).finish()
+			assert.NoError(t, last(&prepared).Refusal)
+			assert.Equal(t, fresh, last(&prepared).StartOver)
+		})
+	}
+}
+
 // annotating emits one tuple from each of two partitions, and forgets the first.
 type annotating struct {
 	from  *journal[spout.Positions]
