@@ -49,7 +49,7 @@ func TestFaultsOfStateAndRecovery(t *testing.T) {
 		`"waiting": a bolt that waits on I/O cannot have keyed state`,
 		`"plain": it has no keyed state to expire`,
 		`"plain": it is not a spout, so it keeps no watermarks`,
-		`"ticks": what it gathers for Tick would be lost in a rewind`,
+		`"ticks": what it gathers for Tick would be lost in a restart`,
 		`"left": it has keyed state inside a race or join`,
 	} {
 		assert.Contains(t, err.Error(), want)

@@ -31,17 +31,16 @@ type Record struct {
 
 // Without returns the record as a new submission takes it over, with further components dropped.
 func (r Record) Without(components []string) Record {
-	if r.Epoch > 0 {
-		r.Dropped, r.Reopened = slices.Concat(r.Dropped, components), r.Reopened || r.Clean
+	if r.Epoch == 0 {
+		return Record{}
 	}
+	r.Dropped, r.Reopened = slices.Concat(r.Dropped, components), r.Reopened || r.Clean
 	return r
 }
 
 // Ended returns the record as it stands once the workers that ran on from it have ended.
 func (r Record) Ended(drained bool) Record {
-	if r.Epoch > 0 {
-		r.Clean, r.Interrupted = r.Clean || drained, !drained
-	}
+	r.Clean, r.Interrupted = r.Epoch > 0 && (r.Clean || drained), !drained
 	return r
 }
 

@@ -1,9 +1,7 @@
 package engine_test
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"testing"
 	"time"
 
@@ -15,102 +13,9 @@ import (
 	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/rig"
-	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
-
-// addLookups adds a live spout of zeros, which ends at a time.
-func addLookups(b *topology.Builder, end time.Time) topology.Stream[int] {
-	return topology.AddSpout(b, "lookups", spout.Of(func(c *spout.Call[int]) error {
-		if time.Now().After(end) {
-			return io.EOF
-		}
-		time.Sleep(70 * ms)
-		c.Emit(0)
-		return nil
-	}), topology.Live(), topology.Deadline(time.Second))
-}
-
-func TestStateFedBesideLiveLookupsIsExactWhicheverWorkerDies(t *testing.T) {
-	for victim := range 2 {
-		runOnFakeClock(t, fmt.Sprint("worker ", victim), func(t *testing.T) {
-			var results journal[result]
-			r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
-				updates := topology.AddSpout(b, "updates", playlist{records: ones(50, nil)}.spout)
-				addResults(b, addSum(b, topology.Merge(updates.Global(), addLookups(b, time.Now().Add(4*time.Second)).Global())), &results)
-			})
-			time.Sleep(2500 * ms)
-			lookups := r.component("lookups").Roots.Ledger.Complete
-			require.NoError(t, r.Kill(victim))
-			assert.GreaterOrEqual(t, r.component("lookups").Roots.Ledger.Complete, lookups, "their ledger does not rewind")
-			s := r.finish()
-
-			assert.Equal(t, []result{{Value: 50, Level: 1}}, results.all())
-			updates, live := s.Components[0].Roots, s.Components[1].Roots
-			assert.Equal(t, outcome.Ledger{Emitted: 50, Complete: 50}, updates.Ledger)
-			assert.Equal(t, 1.0, updates.Tally.Bound())
-			assert.True(t, live.Tally.Uncounted)
-			assert.Equal(t, updates.Ledger.Plus(live.Ledger), s.Ledger)
-		})
-	}
-}
-
-// addRequests adds a live spout that emits each value at its time, if it runs then, and ends after 4 s.
-func addRequests(b *topology.Builder, values map[time.Duration]int, opts ...topology.SpoutOption) topology.Stream[int] {
-	const step = 100 * ms
-	began := time.Now()
-	return topology.AddSpout(b, "requests", spout.Of(func(c *spout.Call[int]) error {
-		next := time.Since(began).Truncate(step) + step
-		if next > 4*time.Second {
-			return io.EOF
-		}
-		select {
-		case <-time.After(time.Until(began.Add(next))):
-			if v, ok := values[next]; ok {
-				c.Emit(v)
-			}
-		case <-c.Context().Done():
-		}
-		return nil
-	}), append(opts, topology.Live(), topology.Deadline(time.Second))...)
-}
-
-func TestRequestsLostInARewindCountByAllThatTheirSpoutIsSeenToDo(t *testing.T) {
-	for name, c := range map[string]struct {
-		requests map[time.Duration]int
-		want     result
-	}{
-		"its first lookup comes afterwards": {map[time.Duration]int{3500 * ms: 0}, result{Value: 50, Level: 1}},
-		"its first write was lost":          {map[time.Duration]int{500 * ms: 0, 2200 * ms: 100, 3500 * ms: 1000}, result{Value: 1050}},
-	} {
-		runOnFakeClock(t, name, func(t *testing.T) {
-			var results journal[result]
-			r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
-				updates := topology.AddSpout(b, "updates", playlist{records: ones(50, nil)}.spout)
-				addResults(b, addSum(b, topology.Merge(updates.Global(), addRequests(b, c.requests, topology.Guarantee(0)).Global())), &results)
-			})
-			time.Sleep(2550 * ms)
-			require.NoError(t, r.Kill(0))
-			r.finish()
-			assert.Equal(t, []result{c.want}, results.all())
-		})
-	}
-}
-
-func TestEachSpoutMustMeetItsOwnGuarantee(t *testing.T) {
-	for guarantee, want := range map[float64][]result{0.5: {{Value: 1001, Level: 0.5}}, 0.6: nil} {
-		runOnFakeClock(t, fmt.Sprint(guarantee), func(t *testing.T) {
-			var results journal[result]
-			cluster{}.start(t, func(b *topology.Builder) {
-				few := topology.AddSpout(b, "few", spout.Values(1, 13), topology.Guarantee(guarantee))
-				many := topology.AddSpout(b, "many", spout.Values(ones(1000, nil)...))
-				addResults(b, addSum(b, addCheck(b, topology.Merge(few.Shuffle(), many.Shuffle())).Global()), &results)
-			}).finish()
-			assert.Equal(t, want, results.all())
-		})
-	}
-}
 
 func TestWhatIsComputedFromStateCarriesWhatItLacks(t *testing.T) {
 	records := ones(40, map[int]int{3: 13})
@@ -325,123 +230,41 @@ func TestStragglersThatNothingReadsLowerOnlyTheRunsLevel(t *testing.T) {
 	}
 }
 
-func TestWithNoStoreNothingIsAcknowledgedWhileItIsOnlyInMemory(t *testing.T) {
-	runOnFakeClock(t, "in a sink", func(t *testing.T) {
-		var committed journal[int64]
-		up := time.Now().Add(10 * time.Second)
-		r := cluster{}.start(t, func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", playlist{records: ones(30, nil), committed: &committed}.spout)
-			topology.AddSink(b, "out", in.Global(), func() downUntil { return downUntil(up) }, topology.Shadowed())
-		})
-		time.Sleep(9 * time.Second)
-		assert.Empty(t, committed.all())
-		out := r.component("out")
-		assert.EqualValues(t, 30, out.Unwritten)
-		assert.Equal(t, "unavailable", out.Outage)
-		r.finish()
-		assert.EqualValues(t, 30, last(&committed))
-	})
-	runOnFakeClock(t, "in state", func(t *testing.T) {
-		var committed journal[int64]
-		cluster{}.start(t, func(b *topology.Builder) {
-			addSum(b, topology.AddSpout(b, "in", playlist{records: ones(30, nil), committed: &committed}.spout).Global())
+// superstitious is a totalling sink that fails on 13.
+type superstitious struct{ totalling }
+
+func (superstitious) Execute(_ *bolt.SinkCall, n int) error {
+	if n == 13 {
+		return assert.AnError
+	}
+	return nil
+}
+
+func TestASinkLacksTheEpochOfAResultThatItFailedOn(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		sink := superstitious{totalling{new(journal[int]), new(journal[float64])}}
+		storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
+			in := topology.AddSpout(b, "in", playlist{records: ones(39, map[int]int{12: 13})}.spout)
+			topology.AddSink(b, "out", in.Global(), func() superstitious { return sink }, topology.Shadowed())
 		}).finish()
-		assert.Equal(t, []int64{30}, committed.all())
+		assert.InDeltaSlice(t, []float64{0, 10.0 / 19, 10.0 / 29, 10.0 / 39}, sink.missing.all(), 1e-9)
 	})
 }
 
-type downUntil time.Time
-
-func (downUntil) Execute(*bolt.SinkCall, int) error { return nil }
-
-func (d downUntil) EndEpoch(*bolt.SinkCall, bolt.Epoch) error {
-	if time.Now().Before(time.Time(d)) {
-		return bolt.ErrUnavailable
-	}
-	return nil
-}
-
-func TestASpoutIsToldIfItsStateStartsEmpty(t *testing.T) {
-	start := func(t *testing.T, tune func(*engine.Config)) (spout.Resumption, checkpoint.Record) {
-		var prepared journal[spout.Resumption]
-		r := cluster{tune: tune}.start(t, func(b *topology.Builder) {
-			addSum(b, topology.AddSpout(b, "in", playlist{records: ones(3, nil), prepared: &prepared}.spout).Global())
-		})
-		r.finish()
-		return last(&prepared), r.Latest().Ended(true)
-	}
+func TestARenamedSinkKnowsWhatTheStateLacks(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
-		store := new(rig.Store)
-		first, from := start(t, func(cfg *engine.Config) { cfg.Store = store })
-		assert.ErrorContains(t, first.Refusal, "--fresh, or do without it with --drop-state sum")
-		assert.False(t, first.StartOver || first.CommitsAtEnd)
-
-		for name, c := range map[string]struct {
-			tune      func(*engine.Config)
-			startOver bool
-		}{
-			"resumed":       {func(cfg *engine.Config) { cfg.Store, cfg.From = store, from }, false},
-			"fresh":         {func(cfg *engine.Config) { cfg.Fresh = true }, true},
-			"spout dropped": {func(cfg *engine.Config) { cfg.Dropped = []string{"in"} }, true},
-			"bolt dropped":  {func(cfg *engine.Config) { cfg.Dropped = []string{"sum"} }, false},
-		} {
-			got, _ := start(t, c.tune)
-			assert.NoError(t, got.Refusal, name)
-			assert.Equal(t, c.startOver, got.StartOver, name)
-		}
-	})
-}
-
-func TestEmptyWindowsRefuseNoStartButAFreshOneReadsAgain(t *testing.T) {
-	for _, fresh := range []bool{false, true} {
-		runOnFakeClock(t, fmt.Sprint(fresh), func(t *testing.T) {
-			var prepared journal[spout.Resumption]
-			cluster{tune: func(cfg *engine.Config) { cfg.Fresh = fresh }}.start(t, func(b *topology.Builder) {
-				in := topology.AddSpout(b, "in", playlist{records: ones(3, nil), prepared: &prepared}.spout)
-				window.Count(b, "count", window.Global(in), window.Tumbling(time.Hour))
-			}).finish()
-			assert.NoError(t, last(&prepared).Refusal)
-			assert.Equal(t, fresh, last(&prepared).StartOver)
-		})
-	}
-}
-
-// annotating emits one tuple from each of two partitions, and forgets the first.
-type annotating struct {
-	from  *journal[spout.Positions]
-	notes *journal[map[string]string]
-}
-
-func (a annotating) Prepare(r spout.Resumption) { a.notes.add(r.Notes) }
-
-func (a annotating) Resume(_ context.Context, from spout.Positions) error {
-	a.from.add(from)
-	return nil
-}
-
-func (annotating) Next(c *spout.Call[int]) error {
-	for _, partition := range []string{"gone", "kept"} {
-		c.Annotate(partition, "at \xff"+partition)
-		c.EmitAt(1, spout.Position{Partition: partition, Offset: 7}, spout.Timing{})
-		c.Annotate(partition, "for tuples that never come")
-	}
-	time.Sleep(1500 * ms)
-	c.Forget("gone")
-	return io.EOF
-}
-
-func TestNotesAreStoredWithTheirPositionsUntilThoseAreForgotten(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
-		a, store := annotating{new(journal[spout.Positions]), new(journal[map[string]string])}, new(rig.Store)
-		var from checkpoint.Record
-		for range 2 {
+		store, from, level := new(rig.Store), checkpoint.Record{}, 0.0
+		for i, sink := range []string{"old", "new"} {
 			r := storing(store, from).start(t, func(b *topology.Builder) {
-				topology.AddSink(b, "out", topology.AddSpout(b, "in", func() annotating { return a }).Shuffle(), discard)
+				in := topology.AddSpout(b, "in", playlist{records: ones(20*(i+1), map[int]int{3: 13})}.spout, topology.Guarantee(0))
+				topology.AddSink(b, sink, addSum(b, addCheck(b, in.Shuffle()).Global()).Global(), bolt.Of(func(c *bolt.SinkCall, _ int) error {
+					level = c.Level()
+					return nil
+				}), topology.Shadowed())
 			})
-			assert.Equal(t, outcome.Ledger{Emitted: 2, Complete: 2}, r.finish().Ledger)
+			r.finish()
 			from = r.Latest().Ended(true).Without(nil)
 		}
-		assert.Equal(t, spout.Positions{"kept": 8}, last(a.from))
-		assert.Equal(t, map[string]string{"kept": "at \xffkept"}, last(a.notes))
+		assert.InDelta(t, 39.0/40, level, 1e-9)
 	})
 }

@@ -59,6 +59,9 @@ func (c *component) lostFrom(restored uint64) uint64 {
 // recalls reports whether what the component's Execute emits lacks what its keyed state lacks.
 func (c *component) recalls() bool { return c.Calls.Stateful && !c.Calls.PassesLevel }
 
+// rereadable reports whether the component is a spout that waits and can resume.
+func (c *component) rereadable() bool { return c.Source.Resumes && !c.Source.Live }
+
 // aggregated reports whether the component may be given results that rest on more than one root.
 func (c *component) aggregated() bool { return c.gathered || c.recalled != 0 }
 
@@ -171,7 +174,7 @@ func newGraph(p *Program) graph {
 	return g
 }
 
-// findUnguarded finds the shadowed sinks that have no handler, for each component whose spouts all halt.
+// findUnguarded finds the shadowed sinks that have no handler, for each component that has a spout which halts.
 func (g *graph) findUnguarded() {
 	for _, c := range slices.Backward(g.components) {
 		for _, e := range c.outputs {
@@ -186,7 +189,7 @@ func (g *graph) findUnguarded() {
 		c.unguarded = slices.Compact(c.unguarded)
 	}
 	for _, c := range g.components {
-		if slices.ContainsFunc(c.spouts, func(source *component) bool { return !source.Source.Halts }) {
+		if !slices.ContainsFunc(c.spouts, func(source *component) bool { return source.Source.Halts }) {
 			c.unguarded = nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,11 +119,26 @@ func TestASourceWhoseFirstRecordsAllFailStops(t *testing.T) {
 	}
 	onFakeClock(t, func(t *testing.T) {
 		halt, _ := cluster{}.start(t, job(undecodable, undecodable)).halt(t)
-		assert.Equal(t, &engine.Halt{Text: `"in" has read 2 records and could decode none; the first: not a number`}, halt)
+		assert.Contains(t, halt.Text, `"in" has read 2 records and could decode none; the first: not a number`)
+		assert.False(t, halt.Withholds)
 
 		halt, _ = cluster{}.start(t, job(append(slices.Repeat([]int{undecodable}, 100), 1)...)).halt(t)
 		assert.Contains(t, halt.Text, "100 records")
 
 		assert.Equal(t, outcome.Ledger{Emitted: 3, Complete: 1, Failed: 2}, cluster{}.start(t, job(undecodable, undecodable, 1)).finish().Ledger)
+	})
+}
+
+func TestATotalThatARestartHasLostHaltsRatherThanFallSilent(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
+			in := topology.AddSpout(b, "in", playlist{records: ones(50, nil)}.spout)
+			addResults(b, topology.AddBolt(b, "epochs", in.Global(), func() *epochSum { return &epochSum{cumulative: true} }), new(journal[result]))
+		})
+		time.Sleep(2500 * ms)
+		require.NoError(t, r.Kill(0))
+		halt, from := r.halt(t)
+		assert.Contains(t, halt.Text, "a bolt kept them outside keyed state")
+		assert.EqualValues(t, 2, from.Epoch)
 	})
 }

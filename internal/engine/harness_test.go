@@ -46,6 +46,13 @@ type cluster struct {
 }
 
 func (c cluster) start(t require.TestingT, build func(*topology.Builder)) *run {
+	r, err := c.open(t, build)
+	require.NoError(t, err)
+	return r
+}
+
+// open is start for a valid topology whose workers may fail to open.
+func (c cluster) open(t require.TestingT, build func(*topology.Builder)) (*run, error) {
 	built, err := topology.Build("test", build, c.settings...)
 	require.NoError(t, err)
 	if c.networks == nil {
@@ -55,8 +62,7 @@ func (c cluster) start(t require.TestingT, build func(*topology.Builder)) *run {
 		c.tune = func(*engine.Config) {}
 	}
 	r, err := rig.Start((*engine.Program)(built), c.networks((*engine.Program)(built).Spec().Workers), c.tune)
-	require.NoError(t, err)
-	return &run{Rig: r, t: t, built: built}
+	return &run{Rig: r, t: t, built: built}, err
 }
 
 // finish waits for the end of the input, and stops the workers.

@@ -82,7 +82,8 @@ func (s *source[T]) heed(a *arrival, values []T) {
 
 // haltUndecoded stops a spout whose first records have all failed, since it is most likely reading the wrong format.
 func (s *source[T]) haltUndecoded() {
-	h := &Halt{Text: fmt.Sprintf("%q has read %s and could decode none; the first: %s", s.c.Name, table.Counted(s.undecoded, "record"), s.firstFault)}
+	h := &Halt{Text: fmt.Sprintf("%q has read %s and could decode none; the first: %s\n"+
+		"Check its source and its Decode, or give it a DeadLetter handler.", s.c.Name, table.Counted(s.undecoded, "record"), s.firstFault)}
 	s.halt(func() *Halt { return h })
 }
 

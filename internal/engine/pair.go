@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -101,9 +102,14 @@ func (i *instance[In, Out]) holdsWork() bool {
 	return closes || i.gathers()
 }
 
+// acknowledgedByDefault reports whether a spout upstream acknowledges at each commit, and the user has not chosen to lose roots.
+func (p *pair[In, Out]) acknowledgedByDefault() bool {
+	return p.w.program.spec.Recovery == "" && slices.ContainsFunc(p.c.spouts, func(c *component) bool { return c.Source.Commits })
+}
+
 // TickProblem and TickRemedy refuse a bolt that has Tick, and neither EndEpoch nor keyed state.
 const (
-	TickProblem = "what it gathers for Tick would be lost in a rewind"
+	TickProblem = "what it gathers for Tick would be lost in a restart"
 	TickRemedy  = "keep that in keyed state, or pass it on in an EndEpoch method, which may be empty if it gathers nothing"
 )
 
@@ -132,7 +138,7 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 			return i, errors.New("it has TickEvery, but no Tick method")
 		}
 	}
-	if i.ticker != nil && i.ender == nil && p.memory == nil && p.w.rewinds && p.w.saver.durable {
+	if i.ticker != nil && i.ender == nil && p.memory == nil && p.w.saver.durable && (p.w.rewinds || p.acknowledgedByDefault()) {
 		return i, errors.New(TickProblem + "; " + TickRemedy)
 	}
 	if i.ender != nil && !p.c.Calls.Gathers {

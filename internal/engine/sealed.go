@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
@@ -60,8 +61,9 @@ func (p *pair[In, Out]) stepSealed() bool {
 	case len(p.flying)+p.retries.Len() > 0:
 		return false
 	default:
-		done, moved := p.stepEnd(e.Epoch)
+		done, moved := p.stepEnd(s.ending(e))
 		if done {
+			s.spoiled = p.stats.Spoiled
 			delete(p.damage, e.Number)
 			s.sealed.drop(1)
 			s.waiting -= len(e.results)
@@ -70,6 +72,20 @@ func (p *pair[In, Out]) stepSealed() bool {
 		return moved
 	}
 	return true
+}
+
+// ending returns what EndEpoch is told of an epoch, once the sink has been given its results. Those
+// on which it has failed are missing too.
+func (s *shadow[In]) ending(e *sealed[In]) bolt.Epoch {
+	if s.spoiled < s.t.stats.Spoiled {
+		s.store.Forfeit(e.Number)
+		s.spoiled, s.dropped = s.t.stats.Spoiled, true
+	}
+	ending := e.Epoch
+	if s.dropped { // perhaps since this epoch was sealed
+		ending.Missing = max(ending.Missing, s.store.Missing())
+	}
+	return ending
 }
 
 // releaseNext hands a result to the sink, or to its handler if it has missed the guarantee.
@@ -202,17 +218,25 @@ func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held, expendable []s
 }
 
 // history returns the lowest that any of the sink's tasks had of a spout, less what has been lost since.
-func (s *shadow[In]) history(r *checkpoint.Record, all map[string][]checkpoint.Piece, source *component) (h perfguard.History) {
-	pieces, found := all[s.t.c.Name], false
-	for i := range pieces {
-		if p, ok := pieces[i].HistoryOf(source.Name); ok && (!found || p.Level() < h.Level()) {
-			h, found = p, true
+// A sink that is new goes by the others, since the state upstream may lack what they know to be missing.
+func (s *shadow[In]) history(r *checkpoint.Record, all map[string][]checkpoint.Piece, source *component) perfguard.History {
+	pieces := all[s.t.c.Name]
+	if len(pieces) == 0 && !slices.Contains(r.Dropped, s.t.c.Name) {
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			pieces = append(pieces, all[name]...)
 		}
 	}
-	if h = h.Until(r.Epoch); !found {
+	var h perfguard.History
+	found := false
+	for i := range pieces {
+		if p, ok := pieces[i].HistoryOf(source.Name); ok && (!found || p.Without(pieces[i].Lost).Level() < h.Level()) {
+			h, found = p.Until(r.Epoch).Without(pieces[i].Lost), true
+		}
+	}
+	// With no checkpoint yet, the roots that were lost are the first of this topology.
+	if h = h.Until(r.Epoch); !found && (r.Epoch > 0 || !r.Interrupted || !s.t.w.saver.on) {
 		return h
 	}
-	h = h.Without(pieces[0].Lost)
 	if s.t.w.newcomer() || r.Clean && !r.Interrupted { // the other workers have run on, or all have drained
 		return h
 	}

@@ -28,6 +28,9 @@ type shadow[In any] struct {
 	waiting int
 	full    bool
 	waits   stats.Recorder
+	// spoiled is the task's count as of the latest release, and dropped is set once it has failed on a result.
+	spoiled uint64
+	dropped bool
 	// released is the event time of the latest epoch whose release has begun.
 	released eventTime
 }
@@ -55,11 +58,12 @@ type held[In any] struct {
 func newShadow[In any](t *task) *shadow[In] {
 	s := &shadow[In]{t: t, vet: stored.VetFor[In](), senders: map[wire.TaskID]reporter{}}
 	for n, c := range t.c.spouts {
-		s.store.Sources = append(s.store.Sources, perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.c.recalled&c.origins != 0})
+		s.store.Sources = append(s.store.Sources, perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.c.recalled&c.origins != 0, Rereadable: c.rereadable()})
 		for i := range c.Parallelism {
 			s.senders[c.task(i)] = reporter{sender: len(s.senders), spout: n}
 		}
 	}
+	s.store.Volatile = t.c.volatile
 	s.reports = newBarrier(len(s.senders), reportsBySpout.plus)
 	return s
 }
@@ -106,6 +110,7 @@ func (s *shadow[In]) keep(a *attempt[In]) {
 		Value: held[In]{value: a.value, since: s.t.now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
 	}
 	if r.Rooted {
+		r.Rereadable = s.t.w.components[h.Source].rereadable()
 		s.t.finish(&h.Terms, a.epoch, h.Ticket)
 	} else {
 		r.From, r.Level = h.Seq, h.Level
@@ -163,6 +168,9 @@ func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, passage wire.Passage) bo
 		s.reports.pass()
 	}
 	results := s.store.Take(e.Number)
+	if s.haltIfShort() {
+		return false
+	}
 	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", s.t.w.run, s.t.c.Name, s.t.index), s.store.Missing()
 	s.sealed.push(&sealed[In]{Epoch: e, at: at, results: results})
 	s.waiting += len(results)

@@ -19,7 +19,6 @@ import (
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/rig"
 	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
@@ -376,10 +375,8 @@ var entries = map[string]entry{
 
 // play starts a scene in one worker with one executor, which encodes every tuple.
 func play(t *testing.T, s *scene, build func(*scene)) (*run, error) {
-	built, err := topology.Build("test", func(b *topology.Builder) { s.Builder = b; build(s) }, topology.Workers(1))
-	require.NoError(t, err)
-	r, err := rig.Start((*engine.Program)(built), rig.Memory(1, nil), func(c *engine.Config) { c.EncodeAll = true })
-	return &run{Rig: r, t: t, built: built}, err
+	c := cluster{settings: []topology.Setting{topology.Workers(1)}, tune: func(c *engine.Config) { c.EncodeAll = true }}
+	return c.open(t, func(b *topology.Builder) { s.Builder = b; build(s) })
 }
 
 func TestAPanicInUserCodeCostsAtMostItsTuple(t *testing.T) {

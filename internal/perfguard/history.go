@@ -67,6 +67,6 @@ func (h History) Without(lost Span) History {
 // Interrupted returns the history with an unknown number of roots lost at its end. They do not count
 // while the spout is known to only read, which its later roots may yet show or disprove.
 func (h History) Interrupted() History {
-	h.InterruptedAt = h.Last
+	h.InterruptedAt = max(h.Last, 1)
 	return h
 }

@@ -1,6 +1,9 @@
 package perfguard
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Result is a tuple in the shadow store.
 type Result[T any] struct {
@@ -11,6 +14,8 @@ type Result[T any] struct {
 	Level float64
 	// Rooted is set if it belongs to one root, and is no aggregate.
 	Rooted bool
+	// Rereadable is set if that root's spout is. See [Source].
+	Rereadable bool
 	// Recalls is set if it was computed from keyed state. It then speaks for all epochs of the spouts
 	// that write to that state.
 	Recalls bool
@@ -38,6 +43,10 @@ type Source struct {
 	Guarantee float64
 	// Recalled is set if a bolt whose results recall its state lies between the spout and the store.
 	Recalled bool
+	// Rereadable is set if the spout waits and can resume, so that its results are never to be lost.
+	Rereadable bool
+	// Short is set by [Store.Take] if the spout's roots have made a result miss the guarantee.
+	Short bool
 	Track
 	// present is the latest epoch's tally without its gap.
 	present Tally
@@ -67,11 +76,13 @@ func (s *Source) Settle(epoch uint64, r Report, damage Damage, use Use) {
 func (s *Source) feedsState() bool { return s.Recalled && s.use&(Reaches|Feeds) != Reaches }
 
 // Store is the shadow store. It holds results until their epochs are settled, and then says what
-// level each has. Only Sources needs setting.
+// level each has. Only the exported fields need setting.
 type Store[T any] struct {
 	Sources []Source
-	held    map[uint64][]Result[T]
-	count   int
+	// Volatile is set if a bolt upstream gathers outside keyed state, where even a lookup may count.
+	Volatile bool
+	held     map[uint64][]Result[T]
+	count    int
 }
 
 // Hold keeps a result of the given epoch, which must not be settled yet.
@@ -93,28 +104,34 @@ func (s *Store[T]) Take(epoch uint64) []Result[T] {
 	s.count -= len(results)
 
 	type basis struct {
-		from            uint64
-		rooted, recalls bool
+		from                        uint64
+		rooted, rereadable, recalls bool
+	}
+	for i := range s.Sources {
+		s.Sources[i].Short = false
 	}
 	var latest basis
 	var levels []float64
 	withheldFrom := uint64(math.MaxUint64)
 	for i := range results {
 		r := &results[i]
-		if b := (basis{r.From, r.Rooted, r.Recalls}); b != latest || i == 0 {
+		if b := (basis{r.From, r.Rooted, r.Rereadable, r.Recalls}); b != latest || i == 0 {
 			latest, levels = b, s.appendLevels(levels[:0], r)
 		}
 		own := r.Level
 		r.Met = true
 		for j, level := range levels {
-			r.Level, r.Met = min(r.Level, own*level), r.Met && Meets(own*level, s.Sources[j].Guarantee)
+			r.Level = min(r.Level, own*level)
+			if source := &s.Sources[j]; !Meets(own*level, source.Guarantee) {
+				r.Met, source.Short = false, true
+			}
 		}
 		if !r.Met {
 			withheldFrom = min(withheldFrom, r.From)
 		}
 	}
-	for i := 0; withheldFrom <= epoch && i < len(s.Sources); i++ {
-		s.Sources[i].forfeitFrom(withheldFrom, 1)
+	if withheldFrom <= epoch {
+		s.Forfeit(withheldFrom)
 	}
 	return results
 }
@@ -124,6 +141,10 @@ func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
 	var roots uint64
 	for i := range s.Sources {
 		source := &s.Sources[i]
+		if !s.restsOn(r, source) {
+			levels = append(levels, 1)
+			continue
+		}
 		t := source.present
 		if !r.Rooted {
 			t = source.Sum(r.From)
@@ -139,6 +160,25 @@ func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
 		levels[i] *= 1 - s.Sources[i].damage.Loss
 	}
 	return levels
+}
+
+// restsOn reports whether a result may lack a spout's missed roots. A failed request must not cost
+// the rows or the total of another spout, to which it would have added nothing.
+func (s *Store[T]) restsOn(r *Result[T], source *Source) bool {
+	switch {
+	case r.Rooted:
+		return source.Rereadable || !r.Rereadable || r.Recalls && source.feedsState()
+	case r.From > 1 || s.Volatile || !source.use.OnlyReads():
+		return true
+	}
+	return !slices.ContainsFunc(s.Sources, func(other Source) bool { return other.use&Feeds != 0 })
+}
+
+// Forfeit gives up the work since an epoch, since results that rest on it have not reached the sink.
+func (s *Store[T]) Forfeit(from uint64) {
+	for i := range s.Sources {
+		s.Sources[i].forfeitFrom(from, 1)
+	}
 }
 
 // Missing returns the share of all work so far that was lost, or is in a withheld result, for the

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	_ "github.com/gale-stream/gale/internal/seeded"
 	"github.com/gale-stream/gale/internal/testing/anyvalue"
 )
 
