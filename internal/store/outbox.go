@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 
@@ -21,6 +22,9 @@ type Bound struct{ Values, Bytes uint64 }
 
 // OutboxBound is the bound of every submission.
 var OutboxBound = Bound{Values: 10_000, Bytes: 64 << 20}
+
+// A purge visits the whole log, so dropped entries wait for it until they make up one of so many steps of the bound.
+const purgeSteps = 16
 
 // Kept is a value, with the generation that has sent it.
 type Kept struct {
@@ -62,7 +66,7 @@ func entrySubjects(id control.ID) string { return outboxPrefix + string(id) + ".
 // So a worker that admit has come to refuse adds nothing after its successor.
 func (s *Store) Append(ctx context.Context, l *control.Letter, within Bound, admit func() error) error {
 	id := l.From.Submission
-	e, _, err := s.last(ctx, entrySubjects(id))
+	e, err := s.end(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -78,6 +82,7 @@ func (s *Store) Append(ctx context.Context, l *control.Letter, within Bound, adm
 	e.Kept, e.Latest[l.From.Index] = Kept{l.Value, l.From.Generation}, postmark{l.Sender, l.Number}
 	e.Sent, e.SentBytes = e.Sent+1, e.SentBytes+uint64(len(l.Data))
 
+	before := e
 	var purge uint64 // the stream's sequence number of the latest entry that is dropped
 	for e.exceeds(within) && e.Dropped+1 < e.Sent {
 		e.Dropped++
@@ -91,11 +96,61 @@ func (s *Store) Append(ctx context.Context, l *control.Letter, within Bound, adm
 	if err == nil {
 		err = s.create(ctx, entrySubject(id, e.Sent), data)
 	}
-	if err != nil || purge == 0 {
+	if err != nil {
 		return err
+	}
+	s.ends.note(id, e.Sent)
+	if !passesStep(before.Dropped, e.Dropped, within.Values) && !passesStep(before.DroppedBytes, e.DroppedBytes, within.Bytes) || purge == 0 {
+		return nil
 	}
 	// Should this fail, the next purge takes these entries too.
 	return s.js.PurgeStream(Stream, &nats.StreamPurgeRequest{Subject: entrySubjects(id), Sequence: purge + 1}, nats.Context(ctx))
+}
+
+// passesStep reports whether a count has passed a multiple of one step of its bound.
+func passesStep(from, to, bound uint64) bool {
+	step := max(bound/purgeSteps, 1)
+	return from/step != to/step
+}
+
+// end returns the latest entry of a submission's log, or a zero one. The server's search for that visits
+// every entry, so the place where the log last ended is tried first.
+func (s *Store) end(ctx context.Context, id control.ID) (entry, error) {
+	if position := s.ends.of(id); position > 0 {
+		// Entries are purged oldest first. So if this one is there afterwards, the next was not missed for that.
+		_, next, err := s.last(ctx, entrySubject(id, position+1))
+		if err != nil {
+			return entry{}, err
+		}
+		if next == 0 {
+			if e, sequence, err := s.last(ctx, entrySubject(id, position)); sequence > 0 || err != nil {
+				return e, err
+			}
+		}
+	}
+	e, _, err := s.last(ctx, entrySubjects(id))
+	return e, err
+}
+
+// ends holds the position at which a client has last appended to each log. Others may have appended since.
+type ends struct {
+	mu        sync.Mutex
+	positions map[control.ID]uint64
+}
+
+func (e *ends) of(id control.ID) uint64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.positions[id]
+}
+
+func (e *ends) note(id control.ID, position uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.positions == nil || len(e.positions) > resultsInAll {
+		e.positions = map[control.ID]uint64{}
+	}
+	e.positions[id] = position
 }
 
 // last returns the latest entry on the matching subjects and its sequence number in the stream, or
@@ -113,7 +168,7 @@ func (s *Store) last(ctx context.Context, filter string) (entry, uint64, error) 
 
 // Span says which of a submission's values the store has. It tries only once.
 func (s *Store) Span(ctx context.Context, id control.ID) (control.Span, error) {
-	e, _, err := s.last(ctx, entrySubjects(id))
+	e, err := s.end(ctx, id)
 	return e.Span, err
 }
 

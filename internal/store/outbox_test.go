@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,61 @@ func TestTheLogHoldsTheLatestValuesOnceAndCountsTheRest(t *testing.T) {
 		gotSpan, got := values(t, s, id)
 		require.Equal(t, span, gotSpan)
 		require.Equal(t, want, got)
+	})
+}
+
+// searching counts the requests for which the server visits a whole log.
+type searching struct {
+	nats.JetStreamContext
+	searches, purges int
+}
+
+func (s *searching) GetLastMsg(stream, subject string, opts ...nats.JSOpt) (*nats.RawStreamMsg, error) {
+	s.searches += strings.Count(subject, "*")
+	return s.JetStreamContext.GetLastMsg(stream, subject, opts...)
+}
+
+func (s *searching) PurgeStream(stream string, opts ...nats.JSOpt) error {
+	s.purges++
+	return s.JetStreamContext.PurgeStream(stream, opts...)
+}
+
+func TestALongLogIsRarelyVisitedWhole(t *testing.T) {
+	const step, sent = 5, 3*purgeSteps*5 - 1
+	for name, within := range map[string]Bound{
+		"values": {Values: purgeSteps * step, Bytes: 1 << 20},
+		"bytes":  {Values: 1 << 20, Bytes: purgeSteps * step},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, _ := serve(t, t.TempDir())
+			inMemory(t, s)
+			js := &searching{JetStreamContext: s.js}
+			s.js = js
+			for n := range uint64(sent) {
+				require.NoError(t, s.Append(t.Context(), letter("a", n+1, "v"), within, admitAll))
+			}
+			span, got := values(t, s, "a")
+			assert.Equal(t, control.Span{Sent: sent, Dropped: sent - purgeSteps*step}, span)
+			assert.Len(t, got, purgeSteps*step+step-1)
+			assert.Equal(t, 1, js.searches)
+			assert.EqualValues(t, span.Dropped/step, js.purges)
+		})
+	}
+}
+
+func TestAFormerLeaderGoesOnFromWhatOthersHaveAppended(t *testing.T) {
+	s, _ := serve(t, t.TempDir())
+	inMemory(t, s)
+	rapid.Check(t, func(t *rapid.T) {
+		id, leaders := control.NewID(), []*Store{s, {js: s.js}}
+		var want []string
+		for n, leader := range rapid.SliceOfN(rapid.IntRange(0, 1), 2, 10).Draw(t, "leaders") {
+			want = append(want, fmt.Sprint(n))
+			require.NoError(t, leaders[leader].Append(context.Background(), letter(id, uint64(n+1), want[n]), Bound{Values: 2, Bytes: 99}, admitAll))
+		}
+		span, got := values(t, s, id)
+		require.EqualValues(t, len(want), span.Sent)
+		require.Equal(t, want[len(want)-2:], got)
 	})
 }
 

@@ -41,12 +41,15 @@ var ErrNotFound = errors.New("the cluster does not hold it")
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Store is a client of the store. It is safe for concurrent use.
-type Store struct{ js nats.JetStreamContext }
+type Store struct {
+	js   nats.JetStreamContext
+	ends ends
+}
 
 // Open returns a client. It sends nothing.
 func Open(conn *nats.Conn) (*Store, error) {
 	js, err := conn.JetStream()
-	return &Store{js}, err
+	return &Store{js: js}, err
 }
 
 func subject(digest string, chunk int) string { return prefix + digest + "." + strconv.Itoa(chunk) }
