@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,10 @@ type Outbox[T any] struct {
 	codec *codec.Codec[T]
 }
 
+// A value starts with its type's shape and afterShape. Its encoding does not describe itself, and a later
+// build of the program may fetch it.
+const afterShape = "\x00"
+
 // AddOutbox adds an outbox. receive is called for one value at a time, in the program that runs the
 // topology, waits for it or fetches its results.
 func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
@@ -36,6 +41,10 @@ func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
 		b.fault(name, "the outbox's function is nil", "give one")
 	}
 	b.outboxes[name] = func(data []byte) error {
+		shape, data, _ := bytes.Cut(data, []byte(afterShape))
+		if string(shape) != c.Shape() {
+			return fmt.Errorf("outbox %s: its values were sent as %.100q, and this program has %q; use the one that was submitted", name, shape, c.Shape())
+		}
 		var v T
 		if err := c.Decode(data, &v, nil); err != nil {
 			return fmt.Errorf("outbox %s: %w", name, err)
@@ -56,7 +65,7 @@ func (o Outbox[T]) Send(ctx context.Context, v T) error {
 	if o.codec == nil {
 		return errors.New("the outbox was not made by AddOutbox")
 	}
-	data, err := o.codec.Append(nil, &v)
+	data, err := o.codec.Append([]byte(o.codec.Shape()+afterShape), &v)
 	if err == nil {
 		err = engine.Deliver(ctx, o.name, data)
 	}

@@ -333,7 +333,7 @@ func TestResultsThatLackValuesAreNotPrinted(t *testing.T) {
 		assert.Contains(t, r.Stderr, `the results lack 1 value that this program could not receive: the topology has no outbox "unknown"`)
 		assert.Empty(t, r.Stdout)
 
-		add(2, "out", store.Bound{Values: 4, Bytes: 100})
+		add(2, "out", store.Bound{Values: 4, Bytes: store.OutboxBound.Bytes})
 		r = p.results().Exits(1)
 		assert.Contains(t, r.Stderr, "the results lack 3 values, since the cluster keeps only a topology's latest 10,000, up to 64 MiB")
 		assert.Empty(t, r.Stdout)
