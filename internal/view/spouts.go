@@ -25,7 +25,8 @@ type Spout struct {
 	Latency stats.Histogram `json:"-"`
 }
 
-// Spouts returns the figures of each spout, which are zero until a worker has reported.
+// Spouts returns the figures of each spout, which are zero until a worker has reported. It returns none
+// if roots were counted only in total, as in what the first release has stored.
 func Spouts(s *spec.Spec, figures *stats.Snapshot) (all []Spout) {
 	for i := range s.Components {
 		c := &s.Components[i]
@@ -40,6 +41,9 @@ func Spouts(s *spec.Spec, figures *stats.Snapshot) (all []Spout) {
 			Name: c.Name, Level: roots.Tally.Bound(), Guarantee: c.Source.Guarantee, Outcomes: roots.Ledger, Uncounted: roots.Tally.Uncounted,
 			P50: roots.Latency.Quantile(0.5), P99: roots.Latency.Quantile(0.99), Latency: roots.Latency,
 		})
+	}
+	if figures.Ledger.Emitted > 0 && !slices.ContainsFunc(all, func(s Spout) bool { return s.Outcomes.Emitted > 0 }) {
+		return nil
 	}
 	return all
 }
