@@ -34,11 +34,11 @@ func TestStoredNotesResume(t *testing.T) {
 	r.produce(0, 6)
 	id := r.Cluster.TopicInfo("numbers").TopicID
 	note := base64.RawURLEncoding.EncodeToString(id[:])
-	for suffix, want := range map[string][]int{"": {4}, " from-start": {1, 3, 4, 5}} {
+	for stored, want := range map[string][]int{note: {4}, note + " from-start": {1, 3, 4, 5}} {
 		r.readToEnd(setup{})
-		reading := r.resume(spout.Positions{"numbers/0": 2}, map[string]string{"numbers/0": note + suffix})
+		reading := r.resume(spout.Positions{"numbers/0": 2}, map[string]string{"numbers/0": stored})
 		require.NoError(t, reading.Wait())
-		assert.Equal(t, want, sorted(reading.Values()), suffix)
+		assert.Equal(t, want, sorted(reading.Values()), stored)
 	}
 }
 
