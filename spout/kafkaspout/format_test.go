@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/gale-stream/gale/internal/connectortest"
 	"github.com/gale-stream/gale/spout"
@@ -40,6 +41,26 @@ func TestStoredNotesResume(t *testing.T) {
 		require.NoError(t, reading.Wait())
 		assert.Equal(t, want, sorted(reading.Values()), stored)
 	}
+}
+
+// Nor is the metadata of a group's offsets changed. An offset that names another topic counts for nothing.
+func TestStoredGroupMetadataIsHonoured(t *testing.T) {
+	r := newRig(t, 3)
+	r.produce(0, 6)
+	id := r.Cluster.TopicInfo("numbers").TopicID
+	own := "gale topic-id " + base64.RawURLEncoding.EncodeToString(id[:])
+	var offsets kadm.Offsets
+	for partition, metadata := range []string{own, "gale topic-id AAAAAAAAAAAAAAAAAAAAAQ", "of another consumer"} {
+		offsets.Add(kadm.Offset{Topic: "numbers", Partition: int32(partition), At: 1, LeaderEpoch: -1, Metadata: metadata})
+	}
+	admin := kadm.NewClient(r.client)
+	require.NoError(t, admin.CommitAllOffsets(t.Context(), r.config.Group, offsets))
+	assert.Equal(t, []int{1, 3, 4, 5}, r.readToEnd(setup{}))
+
+	committed, err := admin.FetchOffsets(t.Context(), r.config.Group)
+	require.NoError(t, err)
+	require.Len(t, committed["numbers"], 3)
+	committed.Each(func(o kadm.OffsetResponse) { assert.Equal(t, own, o.Metadata) })
 }
 
 // resume reads to the end, as if a checkpoint held the positions and notes.
