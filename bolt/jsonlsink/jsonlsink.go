@@ -3,9 +3,7 @@ package jsonlsink
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -78,19 +76,17 @@ func (o *output[T]) Open(_ context.Context, t bolt.Task) error {
 func (o *output[T]) Close() error { return nil }
 
 func (o *output[T]) Prepare(v T, level float64) ([]byte, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
+	var text []byte
 	var err error
 	if o.config.WithLevel {
-		err = encoder.Encode(struct {
+		text, err = connector.EncodeJSON(struct {
 			Level float64 `json:"level"`
-			Value *T      `json:"value"`
-		}{level, &v})
+			Value T       `json:"value"`
+		}{level, v})
 	} else {
-		err = encoder.Encode(&v)
+		text, err = connector.EncodeJSON(v)
 	}
-	return b.Bytes(), err
+	return append(text, '\n'), err
 }
 
 func (o *output[T]) Write(_ context.Context, key connector.Key, lines []line) error {

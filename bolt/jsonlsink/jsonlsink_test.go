@@ -116,6 +116,17 @@ func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 	assert.Equal(t, []float64{math.Inf(1)}, dead.Values())
 }
 
+func TestTextThatIsNotUTF8IsADeadLetter(t *testing.T) {
+	for withLevel, want := range map[bool]string{false: `"tea"`, true: `{"level":1,"value":"tea"}`} {
+		var w strings.Builder
+		var dead connectortest.List[string]
+		sink := jsonlsink.New(jsonlsink.Config[string]{Writer: &w, WithLevel: withLevel, DeadLetter: dead.DeadLetter})
+		require.NoError(t, connectortest.Write(t, sink).End("caf\xe9", "tea"))
+		assert.Equal(t, want+"\n", w.String())
+		assert.Equal(t, []string{"caf\xe9"}, dead.Values())
+	}
+}
+
 func TestBadConfigsAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "later.epoch"), `{"version":2,"epoch":"of another type"}`)
