@@ -121,6 +121,23 @@ func TestFieldsOfEveryType(t *testing.T) {
 	}, rows)
 }
 
+func TestAZoneOfUnknownOffsetIsNotTakenForUTC(t *testing.T) {
+	type event struct{ At time.Time }
+	format := filespout.CSV{TimeLayout: "2006-01-02 15:04 MST", Zone: time.FixedZone("CET", 3600)}
+	rows, faults := readCSV[event]("at\n2026-01-31 11:00 CET\n2026-01-31 10:00 UTC\n2026-01-31 10:00 GMT\n2026-01-31 05:00 EST\n", format)
+	require.Len(t, faults, 1)
+	assert.Contains(t, faults[0], "is in the zone EST, whose offset is not known")
+
+	format.TimeLayout = "2006-01-02 15:04 -0700 MST"
+	more, faults := readCSV[event]("at\n2026-01-31 05:00 -0500 EST\n", format)
+	assert.Empty(t, faults)
+	rows = append(rows, more...)
+	require.Len(t, rows, 4)
+	for _, row := range rows {
+		assert.Equal(t, time.Date(2026, 1, 31, 10, 0, 0, 0, time.UTC), row.At.UTC())
+	}
+}
+
 type pair struct{ A, B string }
 
 func TestWhatEncodingCSVWritesIsReadBack(t *testing.T) {

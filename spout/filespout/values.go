@@ -139,10 +139,23 @@ func (f CSV) parseTime(v reflect.Value, field string) error {
 		zone = f.Zone
 	}
 	for _, layout := range layouts {
-		if t, err := time.ParseInLocation(layout, field, zone); err == nil {
-			v.Set(reflect.ValueOf(t))
-			return nil
+		t, err := time.ParseInLocation(layout, field, zone)
+		if err != nil {
+			continue
 		}
+		if hasUnknownZone(t, layout, zone) {
+			return fmt.Errorf("is in the zone %v, whose offset is not known; set Zone to a location that has that name", t.Location())
+		}
+		v.Set(reflect.ValueOf(t))
+		return nil
 	}
 	return fmt.Errorf("is not a time like %s; for another form, set TimeLayout", layouts[0])
+}
+
+// hasUnknownZone reports whether a time was written with no offset, and with an abbreviation that zone lacks.
+// [time.ParseInLocation] takes such a time for UTC.
+func hasUnknownZone(t time.Time, layout string, zone *time.Location) bool {
+	hasOffset := strings.Contains(layout, "-07") || strings.Contains(layout, "Z07")
+	parsed := t.Location()
+	return !hasOffset && parsed != zone && parsed != time.UTC && parsed.String() != "GMT"
 }
