@@ -24,7 +24,7 @@ import (
 // pointer to one of these, which an empty value leaves nil.
 //
 // The header is the first line that names all the columns. Titles above it, empty rows, repeats of it and other
-// columns are skipped.
+// columns are skipped. A row above it, or a later header with other columns, is an error.
 type CSV struct {
 	// Separator parts the fields. The default is whichever of comma, semicolon, tab and | the header has.
 	Separator rune
@@ -85,9 +85,12 @@ type csvSyntax struct {
 	table *table
 	// header is nil until it is found. nearest says why the line that came nearest is none, for lacking so many columns.
 	header  *header
-	titles  int
+	titles  []string
 	nearest error
 	lacking int
+
+	// rival is set once a header of other columns has been met.
+	rival error
 
 	splitter *splitter
 	// fields are those of the last record.
@@ -112,11 +115,16 @@ func (s *csvSyntax) cut(text []byte, final bool) record {
 	case r.size == 0 || r.fault != nil:
 	case !slices.ContainsFunc(s.fields, hasText), s.header.repeats(s.fields):
 		r.blank = true
+	case !r.open && s.table.rivals(s.header, s.fields):
+		s.rival = fmt.Errorf("%.80q is a header with other columns than the first; put its table in a file of its own", r.text)
+		return record{}
 	case !utf8.Valid(r.text):
 		r.fault = errNotUTF8
 	}
 	return r
 }
+
+func (s *csvSyntax) obstacle() error { return s.rival }
 
 func hasText(field string) bool { return strings.TrimSpace(field) != "" }
 
@@ -137,10 +145,30 @@ func (s *csvSyntax) heading(r record) (bool, error) {
 			s.header, s.splitter = h, splitter
 		}
 	}
-	if s.titles++; s.titles > maxTitle {
+	if s.header != nil {
+		return true, s.checkTitles()
+	}
+	if s.titles = append(s.titles, string(r.text)); len(s.titles) > maxTitle {
 		return true, s.headless()
 	}
 	return true, nil
+}
+
+// checkTitles refuses lines above the header that read as rows, as in a file that was sorted. Where all
+// fields are text, any title would.
+func (s *csvSyntax) checkTitles() error {
+	titles, row := s.titles, reflect.New(s.table.typ).Elem()
+	s.titles = nil
+	for _, title := range titles {
+		_, fields := s.splitter.split([]byte(title), true)
+		typed := func(c column) bool {
+			return row.FieldByIndex(c.index).Kind() != reflect.String && hasText(fields[c.at])
+		}
+		if len(s.header.columns) > 1 && s.header.fill(row, fields) == nil && slices.ContainsFunc(s.header.columns, typed) {
+			return fmt.Errorf("%.80q stands above the header, and may be a row or a title; move it, or skip it with Header", title)
+		}
+	}
+	return nil
 }
 
 func (s *csvSyntax) headless() error {

@@ -89,6 +89,8 @@ func TestATableOrAStructThatCannotBeReadIsRefused(t *testing.T) {
 	refusal := func(_ any, faults []string) string { return strings.Join(faults, "\n") }
 	var plain filespout.CSV
 	assert.Equal(t, `no header is found: the line "city,count" has no column for UnitPrice`, refusal(readCSV[sale]("Sales\ncity,count\na,1\n", plain)))
+	assert.Equal(t, `"a,1,2" stands above the header, and may be a row or a title; move it, or skip it with Header`,
+		refusal(readCSV[sale]("a,1,2\ncity,unitprice,count\nz,3,4\n", plain)))
 	assert.Equal(t, "the header has two columns for City", refusal(readCSV[sale]("city,City,unitprice,count\n", plain)))
 	assert.Contains(t, refusal(readCSV[sale]("", filespout.CSV{Columns: []string{"city"}})), "CSV.Columns: has no column for UnitPrice, count")
 	assert.Contains(t, refusal(readCSV[sale]("", filespout.CSV{Separator: '"'})), "cannot be the Separator")
@@ -203,4 +205,20 @@ func TestTheSpoutGoesOnInATableWhoseRowsSpanLines(t *testing.T) {
 	f.append("in.csv", "a row\";4\nbad\n5;6\n")
 	assert.Equal(t, []pair{{"4", "half\na row"}, {"6", "5"}}, follow(2))
 	assert.Equal(t, []string{"20005 bad: expected 2 fields, found 1"}, dead.Values())
+}
+
+func TestATableWithOtherColumnsIsNotReadByTheHeaderBeforeIt(t *testing.T) {
+	f := newFolder(t)
+	for _, second := range []string{"city,count,unit price", "id,city,unit price,count", "quantity,unit price,city"} {
+		text := "city,unit price,count\na,30,2\n" + second + "\nb,2,30\n"
+		refusal := fmt.Sprintf("line 3: %q is a header with other columns than the first", second)
+		rows, faults := readCSV[sale](text, filespout.CSV{})
+		assert.Equal(t, []sale{{"a", 30, 2}}, rows)
+		require.Len(t, faults, 1)
+		assert.Contains(t, faults[0], refusal)
+
+		f.rewrite("in.csv", text)
+		reading := connectortest.Read(t, filespout.New(filespout.Config[sale]{Paths: []string{f.path("in.csv")}, CSV: &filespout.CSV{}}), setup{})
+		require.ErrorContains(t, reading.Wait(), "in.csv: "+refusal)
+	}
 }

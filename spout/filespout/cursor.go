@@ -2,6 +2,7 @@ package filespout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type syntax interface {
 	heading(r record) (bool, error)
 	// headless is the error of a file that ends here, with no data.
 	headless() error
+	// obstacle says why cut will return no further record, or is nil.
+	obstacle() error
 }
 
 // lineSyntax makes a record of each line.
@@ -50,6 +53,7 @@ func (lineSyntax) cut(text []byte, final bool) record {
 
 func (lineSyntax) heading(record) (bool, error) { return false, nil }
 func (lineSyntax) headless() error              { return nil }
+func (lineSyntax) obstacle() error              { return nil }
 
 func isBlank(text []byte) bool {
 	return !slices.ContainsFunc(text, func(b byte) bool { return b != ' ' && b != '\t' })
@@ -114,6 +118,9 @@ func (c *cursor) await() (record, error) {
 		if r := c.peek(false); r.size > 0 {
 			return r, nil
 		}
+		if err := c.obstacle(); err != nil {
+			return record{}, err
+		}
 		err := c.Fill()
 		if errors.Is(err, io.EOF) {
 			if r := c.peek(true); r.size > 0 {
@@ -121,9 +128,17 @@ func (c *cursor) await() (record, error) {
 			}
 		}
 		if err != nil {
-			return record{}, err
+			return record{}, cmp.Or(c.obstacle(), err)
 		}
 	}
+}
+
+// obstacle returns what keeps the cursor from its next record for good, or nil.
+func (c *cursor) obstacle() error {
+	if err := c.syntax.obstacle(); err != nil {
+		return fmt.Errorf("line %d: %w", c.line+1, err)
+	}
+	return nil
 }
 
 var errOtherCompression = errors.New("the file is compressed, but not with gzip; unpack it first")

@@ -193,6 +193,8 @@ func (s *fileSpout[T]) read(c *spout.Call[T], t *text) error {
 	t.saw(info, failure == nil)
 	s.emit(c, t, false, failure != nil || !cur.Compressed() && cur.Progress() >= info.Size())
 	switch {
+	case cur.obstacle() != nil:
+		return cur.obstacle()
 	case failure == nil:
 		return nil
 	case !t.hasFragment():

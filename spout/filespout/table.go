@@ -15,6 +15,7 @@ import (
 // table is what a struct asks of CSV files.
 type table struct {
 	CSV
+	typ    reflect.Type
 	fields []field
 	// given is the header that Columns stands for, or nil.
 	given *header
@@ -31,7 +32,8 @@ type field struct {
 }
 
 func newTable[T any](format CSV) (*table, error) {
-	t, typ := &table{CSV: format}, reflect.TypeFor[T]()
+	typ := reflect.TypeFor[T]()
+	t := &table{CSV: format, typ: typ}
 	if typ.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("CSV is read into a struct, and %v is none", typ)
 	}
@@ -161,6 +163,18 @@ func trimEmpty(row []string) []string {
 // be a value too, and is taken for that.
 func (h *header) repeats(row []string) bool {
 	return len(h.names) > 1 && slices.EqualFunc(trimEmpty(row), h.names, func(field, name string) bool { return fold(field) == name })
+}
+
+// rivals reports whether a row is the header of another table, whose rows h would misread. A row that names a
+// single field could be data, unless it has all of h's names.
+func (t *table) rivals(h *header, row []string) bool {
+	row = trimEmpty(row)
+	known := func(name string) bool { return slices.Contains(h.names, fold(name)) }
+	if len(h.names) < 2 || len(row) == len(h.names) && !known(row[0]) && !known(row[len(row)-1]) { // the quick way out, for most rows
+		return false
+	}
+	other, _, err := t.bind(row)
+	return err == nil && (len(other.columns) > 1 || slices.Equal(slices.Sorted(slices.Values(other.names)), slices.Sorted(slices.Values(h.names))))
 }
 
 // fill sets a struct to a row.
