@@ -67,7 +67,8 @@ func (s *stream[T]) Write(ctx context.Context, key connector.Key, items []connec
 			return fmt.Errorf("publishing to JetStream under %s: %w", s.config.Subject, err)
 		}
 	}
-	if s.config.PublishOnly {
+	// Were an epoch with dead letters recorded as done, a crash before they are handed over would lose them.
+	if s.config.PublishOnly || slices.ContainsFunc(items, func(item connector.Item[*nats.Msg]) bool { return item.Refused != nil }) {
 		return nil
 	}
 	return s.journal.finish(ctx, js, key.Epoch)

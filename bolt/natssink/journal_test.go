@@ -3,6 +3,7 @@ package natssink_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,4 +110,14 @@ func TestASinkThatMayOnlyPublish(t *testing.T) {
 		require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
 	}
 	assert.Equal(t, []int{0, 1}, decoded[int](t, stored(t, n, 0)))
+}
+
+func TestAnEpochThatComesAgainHasItsDeadLettersAgain(t *testing.T) {
+	n, stream := forgetful(t, jetstream.StreamConfig{})
+	sink := natssink.JetStream(natssink.Config[string]{URL: n.URL, Subject: "out"})
+	for range 2 {
+		require.ErrorContains(t, connectortest.Release(t, sink, "w", 1, "a", strings.Repeat("b", 5000)), "can never be written")
+		awaitForgetting(t, n, stream)
+	}
+	assert.Equal(t, []string{"a"}, decoded[string](t, stored(t, n, 0)))
 }
