@@ -1,10 +1,8 @@
 package broker
 
 import (
-	"bytes"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/gale-stream/gale/internal/testing/program"
 )
 
 const (
@@ -115,25 +115,8 @@ func TestReconnectsAndDeliversNothingLate(t *testing.T) {
 	assert.Equal(t, "fresh", string(next(t, sub)))
 }
 
-type lockedBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.String()
-}
-
 func TestLogHasOnlyTroubleAndNoToken(t *testing.T) {
-	var log lockedBuffer
+	var log program.Output
 	s := start(t, Options{Listen: "127.0.0.1:0", Token: token, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	dial(t, s)
 	assert.Empty(t, log.String())

@@ -33,6 +33,7 @@ func (s *Set) Cluster(c *control.Cluster, now time.Time) {
 		t := &c.Topologies[i]
 		l := Labels{"topology", t.Name}
 		s.topology(l, t, now)
+		bySpout := len(view.Spouts(t.Spec, &t.Stats)) > 0
 		for i := range t.Spec.Components {
 			var figures stats.Component
 			if i < len(t.Stats.Components) {
@@ -40,6 +41,9 @@ func (s *Set) Cluster(c *control.Cluster, now time.Time) {
 			}
 			c := &t.Spec.Components[i]
 			s.component(l.with("component", c.Name), c, &figures, now)
+			if c.Kind == spec.Spout && bySpout {
+				s.roots(l.with("component", c.Name), &figures.Roots)
+			}
 		}
 	}
 }
@@ -113,8 +117,9 @@ func (s *Set) source(l Labels, c *spec.Component, f *stats.Component) {
 	s.Gauge("gale_source_lag_records", "Records that a spout says it has yet to read.", l, float64(f.Lag))
 	s.Gauge("gale_source_deadline_seconds", "The time that a spout's roots have, or 0.", l, c.Source.Deadline.Seconds())
 	s.Gauge("gale_source_guarantee_ratio", "The least level that is accepted.", l, c.Source.Guarantee)
+}
 
-	roots := &f.Roots
+func (s *Set) roots(l Labels, roots *stats.Roots) {
 	s.Counter("gale_source_roots_emitted_total", "Roots that a spout has emitted.", l, float64(roots.Ledger.Emitted))
 	s.outcomes("gale_source_roots_total", "A spout's roots that have ended, by outcome.", l, roots.Ledger)
 	s.Gauge("gale_source_roots_in_flight", "A spout's roots that have no outcome yet.", l, float64(roots.Ledger.InFlight()))

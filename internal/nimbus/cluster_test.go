@@ -22,6 +22,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/store"
 	"github.com/gale-stream/gale/internal/supervisor"
+	"github.com/gale-stream/gale/internal/testing/program"
 	realworker "github.com/gale-stream/gale/internal/worker"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -38,24 +39,7 @@ type cluster struct {
 	stopRelay func()
 	// programs holds an [*engine.Program] for each submission.
 	programs sync.Map
-	log      lockedText
-}
-
-type lockedText struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedText) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedText) count(text string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), text)
+	log      program.Output
 }
 
 // onCluster runs a test on the fake clock, with a cluster that has no supervisors yet.
@@ -205,6 +189,6 @@ func TestATopologyRunsIsRebalancedAndDrains(t *testing.T) {
 		assert.Equal(t, control.Finished, ended.State)
 		assert.Positive(t, ended.Stats.Ledger.Complete)
 		assert.Equal(t, ended.Stats.Ledger.Emitted, ended.Stats.Ledger.Complete)
-		assert.Zero(t, c.log.count("changed nothing"))
+		assert.Zero(t, strings.Count(c.log.String(), "changed nothing"))
 	})
 }

@@ -1,6 +1,7 @@
 package nimbus
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func TestACommandThatChangesNothingIsNotRepeated(t *testing.T) {
 		})
 		time.Sleep(10 * time.Second)
 		assert.Equal(t, entries+1, c.raft.LastIndex())
-		assert.Equal(t, 1, c.log.count("command=assign subject=first"))
+		assert.Equal(t, 1, strings.Count(c.log.String(), "command=assign subject=first"))
 
 		_, err := c.client.Submit(t.Context(), c.submission("second", plain, topology.Workers(1)))
 		require.NoError(t, err)
@@ -44,6 +45,6 @@ func TestACommandThatChangesNothingIsNotRepeated(t *testing.T) {
 
 		c.tamper(func(s *core.State) { refile(s, "elsewhere", "first") })
 		c.await("first", running)
-		assert.Equal(t, 1, c.log.count("command=assign subject=first"))
+		assert.Equal(t, 1, strings.Count(c.log.String(), "command=assign subject=first"))
 	})
 }
