@@ -2,6 +2,7 @@ package natsspout
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -36,21 +37,23 @@ func TestEachMessageIsEmittedOnceHoweverTheStreamIsDivided(t *testing.T) {
 				}
 				next = next.add(p.cursor)
 			}
-			forgotten := map[share]bool{}
-			for _, s := range stored.overtaken(next[0].share) {
-				forgotten[s] = true
-			}
-			for _, c := range stored {
-				if !forgotten[c.share] {
-					next = next.add(c)
-				}
-			}
-			stored = next
+			stored = checkpointAfter(stored, next)
 		}
 		for sequence := uint64(1); sequence < end; sequence++ {
 			require.Equal(t, 1, emitted[sequence], "seed %d, sequence %d", seed, sequence)
 		}
 	}
+}
+
+// checkpointAfter returns a run's cursors, and those of earlier runs that it has not overtaken.
+func checkpointAfter(earlier, run cursors) cursors {
+	overtaken := earlier.overtaken(run[0].share)
+	for _, c := range earlier {
+		if !slices.Contains(overtaken, c.share) {
+			run = run.add(c)
+		}
+	}
+	return run
 }
 
 // Checkpoints depend on these, so they are never changed.
