@@ -35,9 +35,9 @@ type output interface {
 	place() error
 	sift() []call.Misfit
 	// beginStride comes before a stride, and endCall after each of its calls, without the lock. That
-	// reports whether the stride may go on.
+	// places what the call has emitted, and reports whether the stride may go on.
 	beginStride(calls int)
-	endCall(i int) bool
+	endCall(i int) (more bool, err error)
 	// salvage returns what a stride's first calls have emitted, while the next is still running.
 	salvage(calls int) output
 	// choose picks the calls from first on, and before end, and endows what they emitted.
@@ -54,12 +54,18 @@ type typedOutput[T any] struct {
 	placings     []placing // by router
 	from, to     int       // the chosen values
 	pinned       pinned[T]
+	// soleKeyed and hash are set if the only reader is by key, and does not marshal.
+	soleKeyed *placing
+	hash      func(T) uint64
 }
 
 func newTypedOutput[T any](out outlet[T], emits *call.Emits[T]) typedOutput[T] {
 	o := typedOutput[T]{out: out, emits: emits, needsPlacing: out.needsPlacing(), placings: make([]placing, len(out))}
 	for k := range o.placings {
 		o.placings[k].sample = keyPicker{stride: firstStride, skip: firstStride}
+	}
+	if out.soleKeyed() {
+		o.soleKeyed, o.hash = &o.placings[0], out[0].Hash
 	}
 	return o
 }

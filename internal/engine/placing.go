@@ -33,6 +33,9 @@ func (o outlet[T]) needsPlacing() bool {
 	return slices.ContainsFunc(o, func(r *router[T]) bool { return r.marshals || r.grouping.chooses() })
 }
 
+// soleKeyed reports whether there is one reader, by key, and no marshalling.
+func (o outlet[T]) soleKeyed() bool { return len(o) == 1 && o[0].Hash != nil && !o[0].marshals }
+
 // place extends each router's placing to all the values, and stops at the first that fails. It runs
 // user code, so it must be called under the guard.
 func (o *typedOutput[T]) place() error {

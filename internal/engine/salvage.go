@@ -33,10 +33,20 @@ func (o *typedOutput[T]) beginStride(calls int) {
 	}
 }
 
-func (o *typedOutput[T]) endCall(i int) bool {
-	n := len(o.emits.Values)
-	o.pinned.ends[i] = int32(n)
-	return n <= o.pinned.room
+func (o *typedOutput[T]) endCall(i int) (more bool, err error) {
+	values := o.emits.Values
+	switch p := o.soleKeyed; { // the first two cases are what place would do, without its loops
+	case p != nil && len(values) == len(p.places):
+	case p != nil && len(values) == len(p.places)+1 && p.sample.skip > 0:
+		hash := o.hash(values[len(values)-1])
+		p.places, p.sample.skip = append(p.places, hash), p.sample.skip-1
+	case o.needsPlacing:
+		if err := o.place(); err != nil {
+			return false, err
+		}
+	}
+	o.pinned.ends[i] = int32(len(values))
+	return len(values) <= o.pinned.room, nil
 }
 
 func (o *typedOutput[T]) salvage(calls int) output {

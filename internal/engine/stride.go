@@ -72,6 +72,10 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values []In) (err error) {
 	defer guard.Recover(&err)
 	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
+	read := inv.outputs
+	if len(main.out) == 0 {
+		read = read[1:]
+	}
 	for i := range values {
 		scope.Index = int32(i)
 		inv.current.set(int32(i))
@@ -81,8 +85,8 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 		// The cases but the last are what endCall would do, without its loops and calls of methods.
 		switch emitted := inv.call.Emits().Values; {
 		case inv.readers == noReaders:
-		case inv.readers == oneByKey && len(emitted) == len(main.placings[0].places)+1 && main.placings[0].sample.skip > 0:
-			hash, p := main.out[0].Hash(emitted[len(emitted)-1]), &main.placings[0]
+		case inv.readers == oneByKey && len(emitted) == len(main.soleKeyed.places)+1 && main.soleKeyed.sample.skip > 0:
+			hash, p := main.hash(emitted[len(emitted)-1]), main.soleKeyed
 			p.places, p.sample.skip = append(p.places, hash), p.sample.skip-1
 			fallthrough
 		case inv.readers == plainReaders:
@@ -90,8 +94,16 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 				return nil
 			}
 		default:
-			if more, err := endCall(inv.outputs, i); !more {
-				return err
+			full := false
+			for _, out := range read {
+				more, err := out.endCall(i)
+				if err != nil {
+					return err
+				}
+				full = full || !more
+			}
+			if full {
+				return nil
 			}
 		}
 		if scope.Touched || inv.hurry.Load() {
@@ -99,18 +111,6 @@ func executeRun[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], values 
 		}
 	}
 	return nil
-}
-
-// endCall places what a stride's call has emitted, and reports whether the stride may go on.
-func endCall(outputs []output, i int) (more bool, err error) {
-	more = true
-	for _, out := range outputs {
-		if err := out.place(); err != nil {
-			return false, err
-		}
-		more = more && out.endCall(i)
-	}
-	return more, nil
 }
 
 // readers says who reads a bolt's outputs, for the common cases that a stride has short cuts for.
@@ -130,7 +130,7 @@ func (p *pair[In, Out]) readers() readers {
 		return noReaders
 	case !p.out.needsPlacing():
 		return plainReaders
-	case len(p.out) == 1 && p.out[0].Hash != nil && !p.out[0].marshals:
+	case p.out.soleKeyed():
 		return oneByKey
 	}
 	return anyReaders
