@@ -17,10 +17,12 @@
 package stored
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gale-stream/gale/internal/codec"
 )
@@ -40,12 +42,17 @@ func Check[T any]() (shares bool, err error) {
 func Encode[T any](v *T) ([]byte, error) { return encode(reflect.ValueOf(v).Elem()) }
 
 func encode(v reflect.Value) ([]byte, error) {
-	e := encoder{data: appendHead(nil, majorTag, tagFormat2)}
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	e.data, e.depth = appendHead(e.data[:0], majorTag, tagFormat2), 0
 	if err := e.value(formOf(v.Type()), v); err != nil {
 		return nil, err
 	}
-	return e.data, nil
+	return bytes.Clone(e.data), nil
 }
+
+// encoders keep their buffers. Growing one anew makes garbage of several times a checkpoint's size.
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 // Decode undoes [Encode] into a zero value, which keeps no reference to data. If the data has fields
 // that the type lacks, the error is a [*LossError].
