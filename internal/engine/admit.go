@@ -165,7 +165,11 @@ func (s *source[T]) admitOldest(most int) bool {
 // locate moves event time and the frontier past the first tuples of a stretch, which are admitted next.
 func (s *source[T]) locate(at stretch, values []T) {
 	s.parts.see(at.partition, at.first, len(values), s.now)
-	if n := len(values); s.w.frontiers.on && s.c.Source.Resumes && at.placed {
+	s.moveFrontier(at, len(values))
+}
+
+func (s *source[T]) moveFrontier(at stretch, n int) {
+	if s.w.frontiers.on && s.c.Source.Resumes && at.placed {
 		s.w.frontiers.move(s.id, s.before+at.first+uint64(n), at.name, at.after(n))
 	}
 }

@@ -268,3 +268,18 @@ func TestARenamedSinkKnowsWhatTheStateLacks(t *testing.T) {
 		assert.InDelta(t, 39.0/40, level, 1e-9)
 	})
 }
+
+func TestARecordWithNoTimeCountsAgainstTheWindowThatMayFollowIt(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		var results journal[result]
+		at := func(n int) time.Time { return time.Unix(int64(n), 0) }
+		records := numbers(16)
+		records[8] = undecodable // the last of the first epoch, and the first of the second window
+		cluster{}.start(t, func(b *topology.Builder) {
+			in := topology.EventTime(topology.AddSpout(b, "in", playlist{records: records}.spout, topology.Guarantee(0)), at, topology.Watermarks{})
+			windows, _ := window.Count(b, "count", window.Global(in).EventTime(at), window.Tumbling(8*time.Second))
+			addResults(b, topology.AddBolt(b, "counts", windows.Global(), bolt.Map(func(w window.Result[struct{}, int64]) (int, error) { return int(w.Value), nil })), &results)
+		}).finish()
+		assert.Equal(t, result{Value: 7, Level: 15.0 / 16}, last(&results))
+	})
+}

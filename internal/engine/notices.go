@@ -48,7 +48,11 @@ func (in *intake[T]) Annotate(partition, note string) {
 // heed deals with the notice at the backlog's front.
 func (s *source[T]) heed(a *arrival, values []T) {
 	n, at := a.notice, s.parts.pass(a.first)
-	s.locate(at, values)
+	if n.Records == 0 {
+		s.moveFrontier(at, len(values))
+	} else {
+		s.locate(at, values)
+	}
 	if n.Forget {
 		s.forget(n.Partition)
 	}

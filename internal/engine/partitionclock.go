@@ -38,10 +38,14 @@ type partitionClock struct {
 	// woke is when it had its first after a silence. news is set if it has had any since it last led.
 	woke deadline.Instant
 	news bool
+	// undated is set while its latest record is one without a time, and undatedAt is when that came.
+	undated   bool
+	undatedAt deadline.Instant
 }
 
 // see takes the times of tuples that are admitted now. neighbour, from another partition, may bear out the first.
 func (c *partitionClock) see(times []int64, neighbour moment, w *Watermarks, now deadline.Instant) {
+	c.undated, c.undatedAt = times[len(times)-1] == noTime, now
 	highest := slices.Max(times)
 	if highest == noTime {
 		return
@@ -113,8 +117,14 @@ func (c *partitionClock) watermark(busy bool, w *Watermarks, now deadline.Instan
 }
 
 // horizon leaves out the times that were refuted, and one that a silent partition has not borne out.
+//
+// A record that was missed before its time was known may belong to the next window. So the horizon
+// waits for the record after it, and that window then speaks for this epoch too.
 func (c *partitionClock) horizon(w *Watermarks, now deadline.Instant) wire.Horizon {
-	if c.doubted.known && !c.silent(w, now) {
+	switch {
+	case c.undated:
+		return wire.Horizon{Unsure: now.Sub(c.undatedAt) < w.IdleAfter}
+	case c.doubted.known && !c.silent(w, now):
 		return wire.Horizon{Unsure: true}
 	}
 	return wire.Horizon{Time: c.latest().at, Known: c.latest().known}

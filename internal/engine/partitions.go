@@ -250,5 +250,5 @@ func (ps *partitions) endEpoch(now deadline.Instant) (w wire.Watermark, h wire.H
 	if p := &ps.plain; len(ps.byName) == 0 || p.moved || p.waiting > 0 {
 		add(p)
 	}
-	return w, h.Beside(ps.shed.clock.horizon(ps.rules, now))
+	return w, h.Beside(ps.shed.clock.horizon(ps.rules, now)).Beside(ps.nowhere.clock.horizon(ps.rules, now))
 }
