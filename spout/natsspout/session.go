@@ -294,6 +294,9 @@ func (s *session) retire(log *slog.Logger) {
 func (s *session) close(committed uint64) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	// Until the server knows that nobody listens, it serves an open pull, and counts those messages as delivered.
+	s.feed.close()
+	_ = s.stream.conn.FlushWithContext(ctx)
 	switch {
 	case s.aside:
 		_ = s.stream.DeleteConsumer(ctx, s.feed.name)
