@@ -30,11 +30,9 @@ type session struct {
 	// info is the latest of the stream, and settled is the latest from before the current pull.
 	info, settled *jetstream.StreamInfo
 	// end was the stream's last sequence when the session began.
-	end  uint64
-	gaps gaps
-	// atEdge is set if the current pull began at the stream's oldest message.
-	atEdge bool
-	batch  []delivery
+	end   uint64
+	gaps  gaps
+	batch []delivery
 }
 
 // sessionPlan says which consumer a session is for, and how it is used.
@@ -162,7 +160,7 @@ func (p sessionPlan) directFeed(ctx context.Context, st *stream, durable jetstre
 func (s *session) read(ctx context.Context, p *progress) (batch []delivery, passed *jetstream.StreamInfo, err error) {
 	f, ambiguous := s.feed, s.gaps.ambiguous(p.next, p.note)
 	if f.pull.state != open {
-		if err := s.ask(ctx, p.next, ambiguous); err != nil {
+		if err := s.ask(ctx, ambiguous); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -171,8 +169,9 @@ func (s *session) read(ctx context.Context, p *progress) (batch []delivery, pass
 	if s.batch, err = f.receive(ctx, s.batch[:0]); err != nil {
 		return nil, nil, err
 	}
-	// Retention can overtake an open pull too, if the consumer is at its heels or waits for acknowledgements.
-	if ambiguous && len(s.batch) > 0 && (behind || s.batch[0].pending > 0) && (s.atEdge || f.config.MaxAckPending > 0) {
+	// Retention can overtake an open pull too, whenever the consumer falls behind. Its count of pending
+	// messages may lag then, so several deliveries at once are a sign as well.
+	if ambiguous && len(s.batch) > 0 && (behind || len(s.batch) > 1 || s.batch[0].pending > 0) {
 		if err := s.look(ctx); err != nil {
 			return nil, nil, err
 		}
@@ -196,9 +195,9 @@ func (s *session) passed(ctx context.Context, next uint64) (*jetstream.StreamInf
 	return s.settled, nil
 }
 
-// ask sends the next pull. What the stream removes while one is waiting has been delivered first, so
-// the stream's start matters only as of now, and only if the reader has been away.
-func (s *session) ask(ctx context.Context, next uint64, ambiguous bool) error {
+// ask sends the next pull. What the stream removes while one waits idly was of other subjects, so
+// the stream's start matters here only if the reader has been away.
+func (s *session) ask(ctx context.Context, ambiguous bool) error {
 	f := s.feed
 	away, busy := !f.justExpired(), f.pull.state == filled && f.deliveries > 0
 	s.settled = s.info
@@ -208,7 +207,6 @@ func (s *session) ask(ctx context.Context, next uint64, ambiguous bool) error {
 	if err := s.look(ctx); err != nil {
 		return err
 	}
-	s.atEdge = away && s.info.State.FirstSeq >= next
 	if away {
 		s.gaps.oldest = s.info.State.FirstSeq
 	}
