@@ -92,34 +92,13 @@ func TestUpdatesThatFailAreNotTakenForLookups(t *testing.T) {
 	}
 }
 
-// epochSum adds up each epoch in a field, and may say that it speaks for all.
-type epochSum struct {
-	n          int
-	cumulative bool
-}
-
-func (s *epochSum) Execute(_ *bolt.Call[int], n int) error {
-	s.n += n
-	return nil
-}
-
-func (s *epochSum) EndEpoch(c *bolt.Call[int], _ bolt.Epoch) error {
-	c.Emit(s.n)
-	if s.cumulative {
-		c.Cumulative()
-	} else {
-		s.n = 0
-	}
-	return nil
-}
-
 func TestARewindCostsABoltOnlyWhatItKeptInFieldsAcrossEpochs(t *testing.T) {
 	for cumulative, want := range map[bool]result{false: {Value: 50, Level: 1}, true: {Value: 31, Level: 0.62}} {
 		runOnFakeClock(t, fmt.Sprint(cumulative), func(t *testing.T) {
 			var results journal[result]
 			r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
 				in := topology.AddSpout(b, "in", playlist{records: ones(50, nil)}.spout, topology.Guarantee(0))
-				sums := topology.AddBolt(b, "epochs", in.Global(), func() *epochSum { return &epochSum{cumulative: cumulative} })
+				sums := topology.AddBolt(b, "epochs", in.Global(), func() *summer { return &summer{running: cumulative} })
 				if !cumulative {
 					sums = addSum(b, sums.Global())
 				}

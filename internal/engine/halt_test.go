@@ -133,7 +133,7 @@ func TestATotalThatARestartHasLostHaltsRatherThanFallSilent(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		r := storing(new(rig.Store), checkpoint.Record{}).start(t, func(b *topology.Builder) {
 			in := topology.AddSpout(b, "in", playlist{records: ones(50, nil)}.spout)
-			addResults(b, topology.AddBolt(b, "epochs", in.Global(), func() *epochSum { return &epochSum{cumulative: true} }), new(journal[result]))
+			addResults(b, topology.AddBolt(b, "epochs", in.Global(), func() *summer { return &summer{running: true} }), new(journal[result]))
 		})
 		time.Sleep(2500 * ms)
 		require.NoError(t, r.Kill(0))
