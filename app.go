@@ -12,11 +12,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/term"
 
-	"github.com/gale-stream/gale/internal/launch"
+	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control/launch"
+	"github.com/gale-stream/gale/internal/engine/tuning"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/system"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/tuning"
 	"github.com/gale-stream/gale/topology"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/system"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )

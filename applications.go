@@ -2,7 +2,7 @@ package gale
 
 import (
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/base/table"
 )
 
 // console is standard error. On a terminal it keeps a progress line below all that is written.

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/dashboard"
-	"github.com/gale-stream/gale/internal/system"
-	"github.com/gale-stream/gale/internal/web"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/observe/dashboard"
+	"github.com/gale-stream/gale/internal/observe/web"
 )
 
 // UI describes the dashboard of a local run.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/local"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/local"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/topology"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/forking"
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/table"
 )
 
 // graph is a topology's fork graph, with the times that follow from its declared lengths.

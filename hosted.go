@@ -6,8 +6,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/hosted"
-	"github.com/gale-stream/gale/internal/launch"
+	"github.com/gale-stream/gale/internal/cli/hosted"
+	"github.com/gale-stream/gale/internal/control/launch"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

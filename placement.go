@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Classes gives a local run a supervisor of each class, and has nimbus measure and move the topology

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/queueing"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/observe/queueing"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 	"github.com/gale-stream/gale/internal/sim/stream"
-	"github.com/gale-stream/gale/internal/yamlfile"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/queueing"
+	"github.com/gale-stream/gale/internal/observe/queueing"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/outcome"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/outbox"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/store"
-	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/state/outbox"
+	"github.com/gale-stream/gale/internal/state/store"
 )
 
 // fetcher prints the results of an earlier submission, as if it had been its submitter and had waited.

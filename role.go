@@ -7,10 +7,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/control/launch"
+	"github.com/gale-stream/gale/internal/control/worker"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/launch"
-	"github.com/gale-stream/gale/internal/worker"
-	"github.com/gale-stream/gale/internal/worklog"
+	"github.com/gale-stream/gale/internal/observe/worklog"
 )
 
 // work plays the worker's role, and returns the exit status. It parses the submitter's arguments

@@ -3,9 +3,9 @@ package gale
 import (
 	"slices"
 
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/internal/view"
 	"github.com/gale-stream/gale/outcome"
 )
 

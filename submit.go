@@ -11,12 +11,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/roster"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/topology"
 )
 

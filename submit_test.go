@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/launch"
-	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/launch"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/topology"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/cli/executable"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/executable"
-	"github.com/gale-stream/gale/internal/store"
+	"github.com/gale-stream/gale/internal/state/store"
 )
 
 // parcel is a program whose binary and files are yet to be uploaded.

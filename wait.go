@@ -13,11 +13,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/view"
+	"github.com/gale-stream/gale/internal/observe/worklog"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/internal/worklog"
 )
 
 // wait runs the topology to its end, and prints and returns what a local run would.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // Call is a bolt's handle on one call. It must not be kept, nor used by two goroutines at once.

@@ -1,6 +1,6 @@
 package bolt
 
-import "github.com/gale-stream/gale/internal/call"
+import "github.com/gale-stream/gale/internal/engine/call"
 
 // Metrics makes the figures that a component reports of itself. They appear in the report of a run
 // and in its status, summed over its tasks.

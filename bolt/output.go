@@ -1,6 +1,6 @@
 package bolt
 
-import "github.com/gale-stream/gale/internal/call"
+import "github.com/gale-stream/gale/internal/engine/call"
 
 // Caller is any *[Call].
 type Caller interface {

@@ -3,7 +3,7 @@ package bolt
 import (
 	"iter"
 
-	"github.com/gale-stream/gale/internal/keyed"
+	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
 // State is a task's share of a bolt's keyed state. topology.AddStateful gives it to the constructor.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 )
 
 // NewSink returns the constructor of sinks that each write to a target of their own. newTarget must

@@ -5,7 +5,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // Chan returns the constructor of a spout that emits what it receives, and ends when the channel is

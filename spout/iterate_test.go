@@ -10,22 +10,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
-var threeTasks = connectortest.Setup{Spout: []topology.SpoutOption{topology.Parallelism(3)}}
+var threeTasks = connectors.Setup{Spout: []topology.SpoutOption{topology.Parallelism(3)}}
 
 func TestSeqEmitsEachValueOnce(t *testing.T) {
-	want := connectortest.Count(0, 5000)
-	reading := connectortest.Read(t, spout.Seq(slices.Values(want)), threeTasks)
+	want := connectors.Count(0, 5000)
+	reading := connectors.Read(t, spout.Seq(slices.Values(want)), threeTasks)
 	require.NoError(t, reading.Wait())
 	assert.Equal(t, want, reading.Values())
 }
 
 func TestAnIteratorThatBlocksHoldsNothingBackAndDrains(t *testing.T) {
-	reading := connectortest.Read(t, spout.Iterate(func(ctx context.Context, task spout.Task) iter.Seq2[int, error] {
+	reading := connectors.Read(t, spout.Iterate(func(ctx context.Context, task spout.Task) iter.Seq2[int, error] {
 		return func(yield func(int, error) bool) {
 			if yield(task.Index, nil) {
 				<-ctx.Done()
@@ -39,14 +39,14 @@ func TestAnIteratorThatBlocksHoldsNothingBackAndDrains(t *testing.T) {
 
 func TestAnIteratorsErrorStopsTheTopology(t *testing.T) {
 	broken := errors.New("broken")
-	assert.ErrorIs(t, connectortest.Read(t, spout.Iterate(func(context.Context, spout.Task) iter.Seq2[int, error] {
+	assert.ErrorIs(t, connectors.Read(t, spout.Iterate(func(context.Context, spout.Task) iter.Seq2[int, error] {
 		return func(yield func(int, error) bool) { yield(0, broken) }
-	}), connectortest.Setup{}).Wait(), broken)
+	}), connectors.Setup{}).Wait(), broken)
 }
 
 func TestTasksShareAChannelUntilItIsClosed(t *testing.T) {
 	values := make(chan int, 100)
-	reading := connectortest.Read(t, spout.Chan(values), threeTasks)
+	reading := connectors.Read(t, spout.Chan(values), threeTasks)
 	values <- 0
 	reading.Await(t, 1)
 	for n := 1; n < 500; n++ {
@@ -54,5 +54,5 @@ func TestTasksShareAChannelUntilItIsClosed(t *testing.T) {
 	}
 	close(values)
 	require.NoError(t, reading.Wait())
-	assert.ElementsMatch(t, connectortest.Count(0, 500), reading.Values())
+	assert.ElementsMatch(t, connectors.Count(0, 500), reading.Values())
 }

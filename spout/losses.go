@@ -1,7 +1,7 @@
 package spout
 
 import (
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/outcome"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // Position is where a tuple lies in its source.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 )

@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/guard"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 )

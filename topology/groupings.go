@@ -5,8 +5,8 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/keyhash"
 )
 
 // Input is one or more streams, each with a grouping that says which of the consumer's tasks get a

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire/codec"
 )
 
 // Outbox carries results from a topology's tasks, wherever they run, to the program that ran or

@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/wire/codec"
 	"github.com/gale-stream/gale/topology"
 )
 

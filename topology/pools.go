@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/rank"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/spec/rank"
 	"github.com/gale-stream/gale/spout/priority"
 )
 

@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

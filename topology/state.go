@@ -6,8 +6,8 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/keyed"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
 // AddStateful is [AddBolt] for a bolt with keyed state, or [AddSink] if it emits [bolt.None]. Its

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire/codec"
 	"github.com/gale-stream/gale/spout"
 )
 

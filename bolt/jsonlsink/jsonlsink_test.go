@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt/jsonlsink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -31,7 +31,7 @@ func TestEachTaskAppendsToItsOwnFile(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "0.jsonl"), "unfinished")
 	sink := jsonlsink.New(jsonlsink.Config[string]{Path: filepath.Join(dir, "{task}.jsonl"), WithLevel: true})
-	require.NoError(t, connectortest.Write(t, sink, topology.Parallelism(2)).End("<a>\n", "<a>\n"))
+	require.NoError(t, connectors.Write(t, sink, topology.Parallelism(2)).End("<a>\n", "<a>\n"))
 	const line = `{"level":1,"value":"<a>\n"}` + "\n"
 	assert.Equal(t, []string{"unfinished\n" + line, line}, []string{read(t, filepath.Join(dir, "0.jsonl")), read(t, filepath.Join(dir, "1.jsonl"))})
 }
@@ -40,11 +40,11 @@ func TestAnEpochThatIsReleasedAgainIsSkipped(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out")
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
 	for _, epoch := range []int{1, 2, 1, 2, 3} {
-		require.NoError(t, connectortest.Release(t, sink, "w", uint64(epoch), epoch))
+		require.NoError(t, connectors.Release(t, sink, "w", uint64(epoch), epoch))
 	}
 	require.NoError(t, os.Rename(path, path+".1"))
-	require.NoError(t, connectortest.Release(t, sink, "w", 3, 3))
-	require.NoError(t, connectortest.Release(t, sink, "next", 1, 4))
+	require.NoError(t, connectors.Release(t, sink, "w", 3, 3))
+	require.NoError(t, connectors.Release(t, sink, "next", 1, 4))
 	assert.Equal(t, []string{"1\n2\n3\n", "4\n"}, []string{read(t, path+".1"), read(t, path)})
 }
 
@@ -53,7 +53,7 @@ func TestACheckpointMayHoldTheEpochsOfSeveralWriters(t *testing.T) {
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
 	for range 2 {
 		for i, writer := range []string{"first", "second", "first", "third"} {
-			require.NoError(t, connectortest.Release(t, sink, writer, uint64(i+1), i))
+			require.NoError(t, connectors.Release(t, sink, writer, uint64(i+1), i))
 		}
 	}
 	assert.Equal(t, "0\n1\n2\n3\n", read(t, path))
@@ -65,7 +65,7 @@ func TestACrashAtAnyByteOfAnEpochLeavesItThereOnce(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "out")
 		write(t, path, whole[:size])
 		write(t, path+".epoch", `{"version":1,"writer":"w","epoch":2,"done":false,"start":2,"end":7}`)
-		require.NoError(t, connectortest.Release(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}), "w", 2, 22, 3))
+		require.NoError(t, connectors.Release(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}), "w", 2, 22, 3))
 		assert.Equal(t, whole, read(t, path), size)
 	}
 }
@@ -75,9 +75,9 @@ func TestAStoredMarkOfVersion1SkipsTheEpochsOfAllItsWriters(t *testing.T) {
 	write(t, path, "") // as after a rotation, so that only "done" vouches for the last epoch
 	write(t, path+".epoch", `{"version":1,"writer":"w","epoch":2,"done":true,"start":2,"end":7,"earlier":[{"writer":"v","epoch":5}]}`)
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: path})
-	require.NoError(t, connectortest.Release(t, sink, "w", 2, 2))
-	require.NoError(t, connectortest.Release(t, sink, "v", 5, 5))
-	require.NoError(t, connectortest.Release(t, sink, "v", 6, 6))
+	require.NoError(t, connectors.Release(t, sink, "w", 2, 2))
+	require.NoError(t, connectors.Release(t, sink, "v", 5, 5))
+	require.NoError(t, connectors.Release(t, sink, "v", 6, 6))
 	assert.Equal(t, "6\n", read(t, path))
 }
 
@@ -85,12 +85,12 @@ func TestAFolderThatIsGoneForAWhileCostsNoData(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "mount")
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	path := filepath.Join(dir, "out")
-	w := connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}))
+	w := connectors.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}))
 	w.Send(1)
-	connectortest.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+	connectors.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
 	require.NoError(t, os.Rename(dir, dir+".away"))
 	w.Send(2)
-	w.AwaitLog(connectortest.OutageBegins)
+	w.AwaitLog(connectors.OutageBegins)
 	require.NoError(t, os.Rename(dir+".away", dir))
 	require.NoError(t, w.End(3))
 	assert.Equal(t, "1\n2\n3\n", read(t, path))
@@ -109,9 +109,9 @@ func (w *choking) Write(p []byte) (int, error) {
 
 func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 	var w choking
-	var dead connectortest.List[float64]
+	var dead connectors.List[float64]
 	sink := jsonlsink.New(jsonlsink.Config[float64]{Writer: &w, DeadLetter: dead.DeadLetter})
-	require.NoError(t, connectortest.Write(t, sink).End(0.25, math.Inf(1), 7))
+	require.NoError(t, connectors.Write(t, sink).End(0.25, math.Inf(1), 7))
 	assert.Equal(t, "0.25\n7\n", w.taken.String())
 	assert.Equal(t, []float64{math.Inf(1)}, dead.Values())
 }
@@ -119,9 +119,9 @@ func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 func TestTextThatIsNotUTF8IsADeadLetter(t *testing.T) {
 	for withLevel, want := range map[bool]string{false: `"tea"`, true: `{"level":1,"value":"tea"}`} {
 		var w strings.Builder
-		var dead connectortest.List[string]
+		var dead connectors.List[string]
 		sink := jsonlsink.New(jsonlsink.Config[string]{Writer: &w, WithLevel: withLevel, DeadLetter: dead.DeadLetter})
-		require.NoError(t, connectortest.Write(t, sink).End("caf\xe9", "tea"))
+		require.NoError(t, connectors.Write(t, sink).End("caf\xe9", "tea"))
 		assert.Equal(t, want+"\n", w.String())
 		assert.Equal(t, []string{"caf\xe9"}, dead.Values())
 	}
@@ -138,7 +138,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		filepath.Join(dir, "later"):     "has version 2, and this program reads up to 1; upgrade",
 		filepath.Join(dir, "damaged"):   "is damaged; remove it",
 	} {
-		assert.ErrorContains(t, connectortest.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
+		assert.ErrorContains(t, connectors.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path})).End(), want)
 	}
 	sink := jsonlsink.New(jsonlsink.Config[int]{Path: filepath.Join(dir, "out")})
 	_, err := topology.Build("test", func(b *topology.Builder) {

@@ -11,13 +11,13 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/kafkasink"
 	conformance "github.com/gale-stream/gale/connector/connectortest"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	conformance.TestSink(t, func(t *testing.T) conformance.Destination[string] {
-		k, config := sinkTo(connectortest.StartKafka(t, kfake.SeedTopics(1, "out")))
+		k, config := sinkTo(connectors.StartKafka(t, kfake.SeedTopics(1, "out")))
 		return conformance.Destination[string]{
 			New: func(deadLetter func(string, error) error) bolt.Sink[string] {
 				c := config

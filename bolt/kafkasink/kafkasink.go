@@ -16,7 +16,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/kafkadial"
+	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
 // Config says where and how tuples are produced.

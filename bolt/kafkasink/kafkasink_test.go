@@ -22,20 +22,20 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/gale-stream/gale/bolt/kafkasink"
-	"github.com/gale-stream/gale/internal/bubble"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/bubble"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
-func start(t *testing.T, options ...kfake.Opt) (*connectortest.Kafka, kafkasink.Config[string]) {
+func start(t *testing.T, options ...kfake.Opt) (*connectors.Kafka, kafkasink.Config[string]) {
 	t.Parallel()
-	return sinkTo(connectortest.StartKafka(t, append(options, kfake.SeedTopics(1, "out"))...))
+	return sinkTo(connectors.StartKafka(t, append(options, kfake.SeedTopics(1, "out"))...))
 }
 
-func startInMemory(t *testing.T) (*connectortest.Kafka, kafkasink.Config[string]) {
-	return sinkTo(connectortest.StartKafkaInMemory(t, kfake.SeedTopics(1, "out")))
+func startInMemory(t *testing.T) (*connectors.Kafka, kafkasink.Config[string]) {
+	return sinkTo(connectors.StartKafkaInMemory(t, kfake.SeedTopics(1, "out")))
 }
 
-func sinkTo(k *connectortest.Kafka) (*connectortest.Kafka, kafkasink.Config[string]) {
+func sinkTo(k *connectors.Kafka) (*connectors.Kafka, kafkasink.Config[string]) {
 	return k, kafkasink.Config[string]{
 		Brokers: k.Brokers, Options: k.Options, Topic: "out",
 		Encode: func(s string) ([]byte, error) { return []byte(s), nil },
@@ -51,11 +51,11 @@ func values(records []*kgo.Record) (texts []string) {
 
 func release(t *testing.T, config kafkasink.Config[string], writer string, epoch uint64, texts ...string) {
 	t.Helper()
-	require.NoError(t, connectortest.Release(t, kafkasink.New(config), writer, epoch, texts...))
+	require.NoError(t, connectors.Release(t, kafkasink.New(config), writer, epoch, texts...))
 }
 
 // beforeFirstCommit calls f when the broker has got that request, and has yet to act on it.
-func beforeFirstCommit(k *connectortest.Kafka, f func()) {
+func beforeFirstCommit(k *connectors.Kafka, f func()) {
 	var seen atomic.Bool
 	k.Cluster.ControlKey(kmsg.EndTxn.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		if !seen.Swap(true) {
@@ -122,7 +122,7 @@ func TestAZombieIsFenced(t *testing.T) {
 			close(stuck)
 			k.Cluster.SleepControl(func() { <-replaced })
 		})
-		go func() { ended <- connectortest.Release(t, kafkasink.New(config), "w", 3, "zombie's a", "zombie's b") }()
+		go func() { ended <- connectors.Release(t, kafkasink.New(config), "w", 3, "zombie's a", "zombie's b") }()
 		<-stuck
 		release(t, config, "w", 3, "a", "b")
 		close(replaced)
@@ -135,16 +135,16 @@ func TestAZombieIsFenced(t *testing.T) {
 func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		k, config := startInMemory(t)
-		w := connectortest.Write(t, kafkasink.New(config))
+		w := connectors.Write(t, kafkasink.New(config))
 		w.Send(numbers(0, 100)...)
-		connectortest.Eventually(t, "they were produced", func() bool { return len(k.Committed("out")) == 100 })
+		connectors.Eventually(t, "they were produced", func() bool { return len(k.Committed("out")) == 100 })
 		k.Cut()
 		w.Send(numbers(100, 20_000)...)
-		w.AwaitLog(connectortest.OutageBegins)
+		w.AwaitLog(connectors.OutageBegins)
 		k.Mend()
 		require.NoError(t, w.End())
 		assert.Equal(t, numbers(0, 20_000), values(k.Committed("out")))
-		assert.Len(t, w.Logged(connectortest.OutageBegins), 1)
+		assert.Len(t, w.Logged(connectors.OutageBegins), 1)
 	})
 }
 
@@ -153,7 +153,7 @@ func TestARecordWhoseReplyIsLostIsThereOnce(t *testing.T) {
 		k, config := startInMemory(t)
 		config.Options = append(config.Options, kgo.ProducerBatchCompression(kgo.NoCompression()))
 		happened := k.LoseReplyTo("unsure")
-		require.NoError(t, connectortest.Write(t, kafkasink.New(config)).End("unsure", "next"))
+		require.NoError(t, connectors.Write(t, kafkasink.New(config)).End("unsure", "next"))
 		assert.True(t, happened())
 		assert.Equal(t, []string{"unsure", "next"}, values(k.Committed("out")))
 	})
@@ -163,7 +163,7 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		k, config := startInMemory(t)
 		beforeFirstCommit(k, k.Cut)
-		w := connectortest.Write(t, kafkasink.New(config))
+		w := connectors.Write(t, kafkasink.New(config))
 		w.Send("a", "b")
 		w.AwaitLog("committing")
 		k.Mend()
@@ -175,7 +175,7 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 func TestOnlyTheRecordsThatAreTooLargeGoToDeadLetters(t *testing.T) {
 	k, config := start(t)
 	require.NoError(t, k.Cluster.CreateTopic("small", 1, map[string]string{"max.message.bytes": "1000"}))
-	var dead connectortest.List[string]
+	var dead connectors.List[string]
 	config.Topic, config.DeadLetter = "small", func(v string, cause error) error {
 		assert.Zero(t, k.Cluster.PartitionInfo("small", 0).LastStableOffset, "a dead letter comes before the commit that would skip it")
 		return dead.DeadLetter(v, cause)
@@ -204,7 +204,7 @@ func TestEachKeyKeepsItsOrderThroughRefusalsAndFaults(t *testing.T) {
 func checkOrder(t *testing.T, random *mathrand.Rand) {
 	k, config := startInMemory(t)
 	require.NoError(t, k.Cluster.CreateTopic("small", 3, map[string]string{"max.message.bytes": "1000"}))
-	var dead connectortest.List[string]
+	var dead connectors.List[string]
 	config.Topic, config.DeadLetter, config.Key = "small", dead.DeadLetter, func(s string) []byte { return []byte(s[:1]) }
 	config.Options = append(config.Options, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4000))
 
@@ -243,17 +243,17 @@ func TestRecordsWaitForTheirTopicAlsoWhenItIsMadeAnew(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		k, config := startInMemory(t)
 		config.Topic = "later"
-		w := connectortest.Write(t, kafkasink.New(config))
+		w := connectors.Write(t, kafkasink.New(config))
 		w.Send("a", "b")
 		w.AwaitLog("UNKNOWN_TOPIC")
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
-		connectortest.Eventually(t, "they were produced", func() bool { return len(k.Committed("later")) == 2 })
+		connectors.Eventually(t, "they were produced", func() bool { return len(k.Committed("later")) == 2 })
 
 		require.NoError(t, k.Cluster.DeleteTopic("later"))
 		w.Send("c")
-		connectortest.Eventually(t, "it waits again", func() bool { return len(w.Logged(connectortest.OutageBegins)) == 2 })
+		connectors.Eventually(t, "it waits again", func() bool { return len(w.Logged(connectors.OutageBegins)) == 2 })
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
-		connectortest.Eventually(t, "it was produced", func() bool { return len(k.Committed("later")) == 1 })
+		connectors.Eventually(t, "it was produced", func() bool { return len(k.Committed("later")) == 1 })
 
 		require.NoError(t, k.Cluster.DeleteTopic("later")) // and this time the sink sees no gap
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
@@ -282,33 +282,33 @@ func TestOptionsThatRuleOutTransactionsAreRefused(t *testing.T) {
 		"idempotent":                    kgo.DisableIdempotentWrite(),
 	} {
 		config.Options = []kgo.Opt{option}
-		assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), want)
+		assert.ErrorContains(t, connectors.Write(t, kafkasink.New(config)).End(), want)
 	}
 }
 
 func TestAMissingClientCertificateIsRefused(t *testing.T) {
-	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS, clientTLS := connectors.TLS()
 	serverTLS.ClientAuth = tls.RequireAnyClientCert
 	serverTLS.MaxVersion = tls.VersionTLS12 // in which the alert is sure to be read, as part of the handshake
 	_, config := start(t, kfake.TLS(serverTLS))
 	config.Options = []kgo.Opt{kgo.DialTLSConfig(clientTLS)}
-	assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), "remote error: tls")
+	assert.ErrorContains(t, connectors.Write(t, kafkasink.New(config)).End(), "remote error: tls")
 }
 
 func TestTLSAndAuthentication(t *testing.T) {
-	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS, clientTLS := connectors.TLS()
 	k, config := start(t, kfake.TLS(serverTLS), kfake.EnableSASL(), kfake.Superuser("PLAIN", "u", "p"))
 	config.Options = []kgo.Opt{kgo.DialTLSConfig(clientTLS), kgo.SASL(plain.Auth{User: "u", Pass: "p"}.AsMechanism())}
-	require.NoError(t, connectortest.Write(t, kafkasink.New(config)).End("a"))
+	require.NoError(t, connectors.Write(t, kafkasink.New(config)).End("a"))
 	assert.EqualValues(t, 2, k.Cluster.PartitionInfo("out", 0).LastStableOffset, "a record and its marker")
 	// kfake hangs up on a wrong password, where a broker sends this.
 	k.Cluster.ControlKey(kmsg.SASLAuthenticate.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		k.Cluster.KeepControl()
 		return &kmsg.SASLAuthenticateResponse{Version: request.GetVersion(), ErrorCode: kerr.SaslAuthenticationFailed.Code}, nil, true
 	})
-	assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), "SASL")
+	assert.ErrorContains(t, connectors.Write(t, kafkasink.New(config)).End(), "SASL")
 	config.Options[0] = kgo.DialTLS()
-	assert.ErrorContains(t, connectortest.Write(t, kafkasink.New(config)).End(), "certificate")
+	assert.ErrorContains(t, connectors.Write(t, kafkasink.New(config)).End(), "certificate")
 }
 
 func TestTheOldestProtocolWillDo(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/kafkadial"
+	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
 // producer writes the epochs of one writer. After any error it must be closed, and not used again.

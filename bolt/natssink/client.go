@@ -7,7 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
 // client is a sink's connection.

@@ -13,11 +13,11 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/natssink"
 	conformance "github.com/gale-stream/gale/connector/connectortest"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
-func destination(t *testing.T, sink func(natssink.Config[string]) func() bolt.Sink[string]) (*connectortest.NATS, conformance.Destination[string]) {
-	n := connectortest.StartNATS(t, server.Options{MaxPayload: 8000})
+func destination(t *testing.T, sink func(natssink.Config[string]) func() bolt.Sink[string]) (*connectors.NATS, conformance.Destination[string]) {
+	n := connectors.StartNATS(t, server.Options{MaxPayload: 8000})
 	return n, conformance.Destination[string]{
 		New: func(deadLetter func(string, error) error) bolt.Sink[string] {
 			return sink(natssink.Config[string]{

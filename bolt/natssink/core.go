@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
 // Core returns the constructor of a sink that publishes each tuple as it comes. At the end of an epoch

@@ -14,24 +14,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt/natssink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
 // shortWindow is the shortest duplicate window that the server allows.
 const shortWindow = 100 * time.Millisecond
 
-func forgetful(t *testing.T, config jetstream.StreamConfig) (*connectortest.NATS, jetstream.Stream) {
+func forgetful(t *testing.T, config jetstream.StreamConfig) (*connectors.NATS, jetstream.Stream) {
 	t.Parallel()
-	n := connectortest.StartNATS(t, server.Options{})
+	n := connectors.StartNATS(t, server.Options{})
 	config.Duplicates = shortWindow
 	return n, createStream(t, n, config)
 }
 
 // awaitForgetting returns once the stream no longer knows the ids of what it has stored so far. It leaves no message.
-func awaitForgetting(t *testing.T, n *connectortest.NATS, stream jetstream.Stream) {
+func awaitForgetting(t *testing.T, n *connectors.NATS, stream jetstream.Stream) {
 	t.Helper()
 	id, taken := nats.NewInbox(), 0
-	connectortest.Eventually(t, "the duplicate window was over", func() bool {
+	connectors.Eventually(t, "the duplicate window was over", func() bool {
 		ack, err := n.JetStream.Publish(t.Context(), "out.probe", nil, jetstream.WithMsgID(id))
 		require.NoError(t, err)
 		if !ack.Duplicate {
@@ -45,7 +45,7 @@ func awaitForgetting(t *testing.T, n *connectortest.NATS, stream jetstream.Strea
 func TestAnOutageLongerThanTheDuplicateWindowRepeatsNothing(t *testing.T) {
 	n, stream := forgetful(t, jetstream.StreamConfig{})
 	held, release := n.HoldRequest("\r\n1200\r\n")
-	w := connectortest.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
+	w := connectors.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(count(0, 1500)...)
 	<-held
 	n.Deafen() // so the server stores what the sink never hears of
@@ -62,7 +62,7 @@ func TestAnOutageLongerThanTheDuplicateWindowRepeatsNothing(t *testing.T) {
 func TestAnEpochThatACrashLeftHalfWrittenIsCompleted(t *testing.T) {
 	n, stream := forgetful(t, jetstream.StreamConfig{})
 	sink := natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out", Tokens: func(n int) []string { return []string{strconv.Itoa(n)} }})
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, 0, 1))
 	entry := fmt.Sprintf(`{"epoch":2,"marks":[{"stream":"out","created":%q,"subject":"out.>","through":2}]}`, stream.CachedInfo().Created.Format(time.RFC3339Nano))
 	_, err := n.JetStream.Publish(t.Context(), "_gale.epochs.v1.w", []byte(entry))
 	require.NoError(t, err)
@@ -71,28 +71,28 @@ func TestAnEpochThatACrashLeftHalfWrittenIsCompleted(t *testing.T) {
 		require.NoError(t, err)
 	}
 	awaitForgetting(t, n, stream)
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
-	require.NoError(t, connectortest.Release(t, sink, "w", 2, 2, 3, 4, 5))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, 0, 1))
+	require.NoError(t, connectors.Release(t, sink, "w", 2, 2, 3, 4, 5))
 	assert.ElementsMatch(t, count(-1, 6), decoded[int](t, stored(t, n, 0)))
 }
 
 func TestAWrittenEpochIsNotRepeatedOnceItHasBeenConsumed(t *testing.T) {
 	n, stream := forgetful(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})
 	sink := natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"})
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, 0, 1))
 	require.NoError(t, stream.Purge(t.Context()))
 	awaitForgetting(t, n, stream)
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
-	require.NoError(t, connectortest.Release(t, sink, "w", 2, 2))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, 0, 1))
+	require.NoError(t, connectors.Release(t, sink, "w", 2, 2))
 	assert.Equal(t, []int{2}, decoded[int](t, stored(t, n, 0)))
 }
 
 func TestTheSinkGoesOnWhenItsStreamsAreMadeAnew(t *testing.T) {
 	n, _ := forgetful(t, jetstream.StreamConfig{})
-	w := connectortest.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
+	w := connectors.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(1)
 	stored(t, n, 1)
-	connectortest.Eventually(t, "the epoch was done", func() bool { return w.Report() != nil && w.Report().Released == 1 })
+	connectors.Eventually(t, "the epoch was done", func() bool { return w.Report() != nil && w.Report().Released == 1 })
 	require.NoError(t, n.JetStream.DeleteStream(t.Context(), "GALE_EPOCHS_V1"))
 	require.NoError(t, n.JetStream.DeleteStream(t.Context(), "out"))
 	createStream(t, n, jetstream.StreamConfig{})
@@ -107,7 +107,7 @@ func TestASinkThatMayOnlyPublish(t *testing.T) {
 	}}, nats.UserInfo("admin", "p"))
 	sink := natssink.JetStream(natssink.Config[int]{URL: n.URL, Options: []nats.Option{nats.UserInfo("u", "p")}, Subject: "out", PublishOnly: true})
 	for range 2 {
-		require.NoError(t, connectortest.Release(t, sink, "w", 1, 0, 1))
+		require.NoError(t, connectors.Release(t, sink, "w", 1, 0, 1))
 	}
 	assert.Equal(t, []int{0, 1}, decoded[int](t, stored(t, n, 0)))
 }
@@ -116,7 +116,7 @@ func TestAnEpochThatComesAgainHasItsDeadLettersAgain(t *testing.T) {
 	n, stream := forgetful(t, jetstream.StreamConfig{})
 	sink := natssink.JetStream(natssink.Config[string]{URL: n.URL, Subject: "out"})
 	for range 2 {
-		require.ErrorContains(t, connectortest.Release(t, sink, "w", 1, "a", strings.Repeat("b", 5000)), "can never be written")
+		require.ErrorContains(t, connectors.Release(t, sink, "w", 1, "a", strings.Repeat("b", 5000)), "can never be written")
 		awaitForgetting(t, n, stream)
 	}
 	assert.Equal(t, []string{"a"}, decoded[string](t, stored(t, n, 0)))

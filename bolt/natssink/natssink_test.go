@@ -17,34 +17,34 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/natssink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
-func TestMain(m *testing.M) { os.Exit(connectortest.Overlap(m)) }
+func TestMain(m *testing.M) { os.Exit(connectors.Overlap(m)) }
 
-var count = connectortest.Count
+var count = connectors.Count
 
-func createStream(t *testing.T, n *connectortest.NATS, config jetstream.StreamConfig) jetstream.Stream {
+func createStream(t *testing.T, n *connectors.NATS, config jetstream.StreamConfig) jetstream.Stream {
 	config.Name, config.Subjects, config.MaxMsgSize = "out", []string{"out", "out.>"}, 4096
 	stream, err := n.JetStream.CreateStream(t.Context(), config)
 	require.NoError(t, err)
 	return stream
 }
 
-func start(t *testing.T, options server.Options, client ...nats.Option) *connectortest.NATS {
+func start(t *testing.T, options server.Options, client ...nats.Option) *connectors.NATS {
 	t.Parallel()
-	n := connectortest.StartNATS(t, options, client...)
+	n := connectors.StartNATS(t, options, client...)
 	createStream(t, n, jetstream.StreamConfig{})
 	return n
 }
 
 // stored returns the stream's messages, once there are at least some number.
-func stored(t *testing.T, n *connectortest.NATS, least int) (messages []*jetstream.RawStreamMsg) {
+func stored(t *testing.T, n *connectors.NATS, least int) (messages []*jetstream.RawStreamMsg) {
 	t.Helper()
 	var stream jetstream.Stream
-	connectortest.Eventually(t, "the messages were stored", func() bool {
+	connectors.Eventually(t, "the messages were stored", func() bool {
 		var err error
 		stream, err = n.JetStream.Stream(t.Context(), "out")
 		return err == nil && stream.CachedInfo().State.Msgs >= uint64(least)
@@ -74,12 +74,12 @@ func eitherSink[T any](t *testing.T, test func(*testing.T, func(natssink.Config[
 
 func TestMessagesHaveASubjectAndALevel(t *testing.T) {
 	eitherSink(t, func(t *testing.T, sink func(natssink.Config[string]) func() bolt.Sink[string]) {
-		serverTLS, clientTLS := connectortest.TLS()
+		serverTLS, clientTLS := connectors.TLS()
 		options := []nats.Option{nats.Secure(clientTLS), nats.Token("secret")}
 		n := start(t, server.Options{TLSConfig: serverTLS, Authorization: "secret"}, options...)
 		config := natssink.Config[string]{URL: n.URL, Options: options, Subject: "out", Tokens: func(s string) []string { return []string{s} }}
 		words := []string{"plain", "St. Mary's", "*", ""}
-		require.NoError(t, connectortest.Write(t, sink(config)).End(words...))
+		require.NoError(t, connectors.Write(t, sink(config)).End(words...))
 		messages := stored(t, n, len(words))
 		assert.Equal(t, words, decoded[string](t, messages))
 		for i, want := range []string{"out.plain", "out.St%2E%20Mary's", "out.%2A", "out.%"} {
@@ -88,9 +88,9 @@ func TestMessagesHaveASubjectAndALevel(t *testing.T) {
 		}
 
 		config.Options = options[:1]
-		assert.ErrorContains(t, connectortest.Write(t, sink(config)).End(), "Authorization Violation")
+		assert.ErrorContains(t, connectors.Write(t, sink(config)).End(), "Authorization Violation")
 		config.Subject = "out.*"
-		assert.ErrorContains(t, connectortest.Write(t, sink(config)).End(), "no spaces or wildcards")
+		assert.ErrorContains(t, connectors.Write(t, sink(config)).End(), "no spaces or wildcards")
 	})
 }
 
@@ -100,9 +100,9 @@ func TestWhatCanNeverBePublishedGoesToDeadLetters(t *testing.T) {
 		n := start(t, server.Options{MaxPayload: 2000, Users: []*server.User{{
 			Username: "u", Password: "p", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"out.x", "out.Y"}}},
 		}}}, login)
-		var dead connectortest.List[string]
+		var dead connectors.List[string]
 		bad := []string{"x", "Y", strings.Repeat("a", 2001), "long"}
-		require.NoError(t, connectortest.Write(t, sink(natssink.Config[string]{
+		require.NoError(t, connectors.Write(t, sink(natssink.Config[string]{
 			URL: n.URL, Options: []nats.Option{login}, Subject: "out", DeadLetter: dead.DeadLetter,
 			Tokens: func(s string) []string {
 				if s == "long" {
@@ -119,14 +119,14 @@ func TestWhatCanNeverBePublishedGoesToDeadLetters(t *testing.T) {
 func TestAMessageTooLargeForTheStreamIsAnErrorAfterTheRest(t *testing.T) {
 	n := start(t, server.Options{})
 	sink := natssink.JetStream(natssink.Config[string]{URL: n.URL, Subject: "out"})
-	assert.ErrorContains(t, connectortest.Write(t, sink).End("a", strings.Repeat("b", 5000), "c"), "message size exceeds maximum")
+	assert.ErrorContains(t, connectors.Write(t, sink).End("a", strings.Repeat("b", 5000), "c"), "message size exceeds maximum")
 	assert.Equal(t, []string{"a", "c"}, decoded[string](t, stored(t, n, 0)))
 }
 
 func TestARestartOfTheServerCostsNoData(t *testing.T) {
 	eitherSink(t, func(t *testing.T, sink func(natssink.Config[int]) func() bolt.Sink[int]) {
 		n := start(t, server.Options{})
-		w := connectortest.Write(t, sink(natssink.Config[int]{URL: n.URL, Subject: "out"}))
+		w := connectors.Write(t, sink(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 		w.Send(count(0, 100)...)
 		stored(t, n, 100)
 		n.Stop()
@@ -137,7 +137,7 @@ func TestARestartOfTheServerCostsNoData(t *testing.T) {
 		got := decoded[int](t, stored(t, n, 1501))
 		assert.Equal(t, count(100, 1501), got[len(got)-1401:])
 		assert.Equal(t, count(0, 100), got[:100])
-		assert.Len(t, w.Logged(connectortest.OutageBegins), 1)
+		assert.Len(t, w.Logged(connectors.OutageBegins), 1)
 	})
 }
 
@@ -145,17 +145,17 @@ func TestJetStreamStoresEachTupleOnce(t *testing.T) {
 	n := start(t, server.Options{})
 	sink := natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"})
 	happened := n.LoseReplyTo("\r\n1000\r\n")
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, count(0, 1500)...))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, count(0, 1500)...))
 	assert.True(t, happened())
-	require.NoError(t, connectortest.Release(t, sink, "w", 1, count(0, 1500)...))
-	require.NoError(t, connectortest.Release(t, sink, "w", 2, 1500))
+	require.NoError(t, connectors.Release(t, sink, "w", 1, count(0, 1500)...))
+	require.NoError(t, connectors.Release(t, sink, "w", 2, 1500))
 	assert.Equal(t, count(0, 1501), decoded[int](t, stored(t, n, 0)))
 }
 
 func TestJetStreamWaitsForItsStream(t *testing.T) {
 	t.Parallel()
-	n := connectortest.StartNATS(t, server.Options{})
-	w := connectortest.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
+	n := connectors.StartNATS(t, server.Options{})
+	w := connectors.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(1, 2)
 	w.AwaitLog("no stream takes the subject")
 	createStream(t, n, jetstream.StreamConfig{})
@@ -167,7 +167,7 @@ func TestAPlainCoreSinkDoesNotWaitForTheEpochsEnd(t *testing.T) {
 	n := start(t, server.Options{})
 	feed := make(chan int, 1)
 	feed <- 7
-	connectortest.Start(t, func(b *topology.Builder) {
+	connectors.Start(t, func(b *topology.Builder) {
 		b.Set(topology.EpochLength(time.Hour))
 		topology.AddSink(b, "it", topology.AddSpout(b, "feed", spout.Chan(feed)).Global(), natssink.Core(natssink.Config[int]{
 			URL: n.URL, Subject: "out", Encode: func(n int) ([]byte, error) { return []byte("#" + strconv.Itoa(n)), nil },

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/connector"
-	_ "github.com/gale-stream/gale/internal/seeded"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 func TestAnEpochHasTheEffectOfItsTuplesOneByOne(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt/sqlsink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
 func itself[T any](v T) T { return v }
@@ -51,7 +51,7 @@ func (d database) lastWins(t *testing.T, table, one, other string, between ...co
 	config := sqlsink.Config[count]{Dialect: d.dialect, Open: d.open, Table: table, Key: word, Set: number}
 	for i, spellings := range [][2]string{{one, other}, {other, one}} {
 		counts := append([]count{{spellings[0], 2}, {spellings[1], 3}}, between...)
-		require.NoError(t, connectortest.Release(t, sqlsink.New(config), table, uint64(i+1), append(counts, count{spellings[0], 4})...))
+		require.NoError(t, connectors.Release(t, sqlsink.New(config), table, uint64(i+1), append(counts, count{spellings[0], 4})...))
 		assert.Equal(t, []string{"4"}, d.rows(t, "SELECT n FROM "+table+" WHERE n > 1"), table)
 	}
 }
@@ -68,7 +68,7 @@ var valueTests = suite{
 	},
 	"a total is not kept as text": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE text_total (k TEXT PRIMARY KEY, v TEXT)")
-		assert.ErrorContains(t, connectortest.Write(t, sqlsink.New(total(d, "text_total", floats))).End(), "does not fit the sink")
+		assert.ErrorContains(t, connectors.Write(t, sqlsink.New(total(d, "text_total", floats))).End(), "does not fit the sink")
 	},
 }
 
@@ -115,13 +115,13 @@ var postgresValueTests = suite{
 	},
 	"a total is not kept in 32 bits": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE real_total (k TEXT PRIMARY KEY, v REAL)")
-		assert.ErrorContains(t, connectortest.Write(t, sqlsink.New(total(d, "real_total", floats))).End(), `the column "v" is real`)
+		assert.ErrorContains(t, connectors.Write(t, sqlsink.New(total(d, "real_total", floats))).End(), `the column "v" is real`)
 	},
 	"a column's type may be altered while the sink runs": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE retyped (k TEXT PRIMARY KEY, v BIGINT)")
-		w := connectortest.Write(t, sqlsink.New(total(d, "retyped", floats)))
+		w := connectors.Write(t, sqlsink.New(total(d, "retyped", floats)))
 		w.Send(1)
-		connectortest.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM retyped")) == 1 })
+		connectors.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM retyped")) == 1 })
 		d.rows(t, "ALTER TABLE retyped ALTER v TYPE float8")
 		require.NoError(t, w.End(0.5))
 		assert.Equal(t, []string{"k 1.5"}, d.rows(t, "SELECT * FROM retyped"))

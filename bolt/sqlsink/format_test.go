@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt/sqlsink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
 // epochsV1 is never changed: it stands for what is in users' databases.
@@ -30,8 +30,8 @@ func TestAStoredTableOfEpochsIsHonoured(t *testing.T) {
 	config := d.sums("sums")
 	config.Level = "level"
 	sink := sqlsink.New(config)
-	require.NoError(t, connectortest.Release(t, sink, "w", 7, count{"repeated", 1}))
-	require.NoError(t, connectortest.Release(t, sink, "w", 8, count{"new", 1}))
+	require.NoError(t, connectors.Release(t, sink, "w", 7, count{"repeated", 1}))
+	require.NoError(t, connectors.Release(t, sink, "w", 8, count{"new", 1}))
 	assert.Equal(t, []string{"new 6 0.5"}, d.rows(t, "SELECT * FROM sums"))
 	assert.Equal(t, []string{"w 8"}, d.rows(t, "SELECT * FROM gale_epochs_v1"))
 }

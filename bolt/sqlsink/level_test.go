@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -19,7 +19,7 @@ import (
 func (d database) writeAtLevel(t *testing.T, table string, level float64) {
 	config := d.sums(table)
 	config.Level = "level"
-	require.NoError(t, connectortest.Start(t, func(b *topology.Builder) {
+	require.NoError(t, connectors.Start(t, func(b *topology.Builder) {
 		counts := topology.AddSpout(b, "counts", spout.Values(count{"a", 1}), topology.Guarantee(0.5))
 		partial := topology.AddBolt(b, "partial", counts.Shuffle(), bolt.Of(func(c *bolt.Call[count], in count) error {
 			c.Achieved(level)
@@ -35,7 +35,7 @@ func (d database) writeAtLevel(t *testing.T, table string, level float64) {
 func (d database) withAWithheldEpoch(t *testing.T, config sqlsink.Config[count]) {
 	config.Level = "level"
 	feed := make(chan []count, 1)
-	run := connectortest.Start(t, func(b *topology.Builder) {
+	run := connectors.Start(t, func(b *topology.Builder) {
 		lists := topology.AddSpout(b, "lists", spout.Of(func(c *spout.Call[[]count]) error {
 			select {
 			case list, open := <-feed:
@@ -58,9 +58,9 @@ func (d database) withAWithheldEpoch(t *testing.T, config sqlsink.Config[count])
 		topology.AddSink(b, "it", checked.Global(), sqlsink.New(config), topology.Shadowed())
 	})
 	feed <- []count{{"whole", 1}, {"lacking", 1}}
-	connectortest.Eventually(t, "the first epoch was released", func() bool { return run.Connector().Released == 2 })
+	connectors.Eventually(t, "the first epoch was released", func() bool { return run.Connector().Released == 2 })
 	feed <- []count{{"lacking", 2}, {"absent", 2}, {"no\x00key", 2}, {}}
-	connectortest.Eventually(t, "the second was withheld", func() bool { return run.Connector().Withheld == 3 })
+	connectors.Eventually(t, "the second was withheld", func() bool { return run.Connector().Withheld == 3 })
 	feed <- []count{{"absent", 4}}
 	close(feed)
 	require.ErrorContains(t, run.Wait(), "withheld")
@@ -88,7 +88,7 @@ var levelTests = suite{
 		config.Level = "level"
 		assert.Len(t, release(t, config, []count{{"a", 1}, {"a", 10}}), 1)
 		assert.Equal(t, []string{"a 1 1"}, d.rows(t, "SELECT * FROM short"))
-		require.Error(t, connectortest.Release(t, sqlsink.New(config), "short", 2, count{"a", 10}, count{"b", 1}))
+		require.Error(t, connectors.Release(t, sqlsink.New(config), "short", 2, count{"a", 10}, count{"b", 1}))
 		assert.Equal(t, []string{"a 1 0.5", "b 1 0.5"}, d.rows(t, "SELECT * FROM short ORDER BY word"))
 	},
 }

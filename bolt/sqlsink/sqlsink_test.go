@@ -15,7 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -96,7 +96,7 @@ var eitherDialect = suite{
 			"only_key": {key: append(word, number...), want: []string{"a 1", "a 3", "b 2"}},
 		} {
 			sink := sqlsink.New(sqlsink.Config[count]{Dialect: d.dialect, Open: d.open, Table: table, Key: c.key, Set: c.set, Add: c.add})
-			require.NoError(t, connectortest.Write(t, sink).End(count{"a", 1}, count{"b", 2}, count{"a", 3}))
+			require.NoError(t, connectors.Write(t, sink).End(count{"a", 1}, count{"b", 2}, count{"a", 3}))
 			assert.Equal(t, c.want, d.rows(t, "SELECT word, n FROM "+table+" ORDER BY word, n"), table)
 		}
 	},
@@ -107,26 +107,26 @@ var eitherDialect = suite{
 			epoch  uint64
 			n      int64
 		}{{"x", 4, 1}, {"x", 7, 10}, {"x", 4, 1}, {"x", 7, 10}, {"y", 4, 100}} {
-			require.NoError(t, connectortest.Release(t, sink, release.writer, release.epoch, count{"a", release.n}))
+			require.NoError(t, connectors.Release(t, sink, release.writer, release.epoch, count{"a", release.n}))
 		}
 		assert.Equal(t, []string{"a 111"}, d.rows(t, "SELECT * FROM once"))
 		assert.Equal(t, []string{"x 7", "y 4"}, d.rows(t, "SELECT * FROM gale_epochs_v1 WHERE writer IN ('x', 'y') ORDER BY writer"))
 	},
 	"several tasks create and share a table": func(t *testing.T, d database) {
-		require.NoError(t, connectortest.Write(t, sqlsink.New(d.sums("shared")), topology.Parallelism(3)).End(ones(3000, 1000)...))
+		require.NoError(t, connectors.Write(t, sqlsink.New(d.sums("shared")), topology.Parallelism(3)).End(ones(3000, 1000)...))
 		assert.Equal(t, []string{"1000 3 3"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM shared"))
 	},
 	"a large epoch of few keys is combined": func(t *testing.T, d database) {
-		require.NoError(t, connectortest.Release(t, sqlsink.New(d.sums("hot")), "hot", 1, ones(30_000, 3)...))
+		require.NoError(t, connectors.Release(t, sqlsink.New(d.sums("hot")), "hot", 1, ones(30_000, 3)...))
 		assert.Equal(t, []string{"3 10000 10000"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM hot"))
 	},
 	"a bad tuple does not take the others of its key with it": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE capped (word TEXT PRIMARY KEY, n BIGINT CHECK (n BETWEEN 0 AND 100))")
-		var dead connectortest.List[count]
+		var dead connectors.List[count]
 		config := d.sums("capped")
 		config.DeadLetter = dead.DeadLetter
 		huge := count{"a", math.MaxInt64}
-		require.NoError(t, connectortest.Release(t, sqlsink.New(config), "capped", 1, count{"a", 1}, huge, count{"b", 5}, huge, count{"a", 2}))
+		require.NoError(t, connectors.Release(t, sqlsink.New(config), "capped", 1, count{"a", 1}, huge, count{"b", 5}, huge, count{"a", 2}))
 		assert.Equal(t, []count{huge, huge}, dead.Values())
 		assert.Equal(t, []string{"a 3", "b 5"}, d.rows(t, "SELECT * FROM capped ORDER BY word"))
 	},
@@ -135,12 +135,12 @@ var eitherDialect = suite{
 		config.Key = []sqlsink.Column[count]{sqlsink.Text(`100% "wörd" $1 %s`, func(c count) string { return c.Word })}
 		config.Level = "order"
 		text := `it's "here"; -- $1 ? \ 語`
-		require.NoError(t, connectortest.Write(t, sqlsink.New(config)).End(count{text, 1}, count{text, 2}))
+		require.NoError(t, connectors.Write(t, sqlsink.New(config)).End(count{text, 1}, count{text, 2}))
 		assert.Equal(t, []string{text + " 3 1"}, d.rows(t, `SELECT "100% ""wörd"" $1 %s", n, "order" FROM "O'Neil's ""best""; -- ?"`))
 	},
 	"each kind of column": func(t *testing.T, d database) {
 		at := time.Date(2013, 11, 1, 1, 0, 0, 0, time.FixedZone("", 3600))
-		require.NoError(t, connectortest.Write(t, sqlsink.New(sqlsink.Config[int]{
+		require.NoError(t, connectors.Write(t, sqlsink.New(sqlsink.Config[int]{
 			Dialect: d.dialect, Open: d.open, Table: "kinds",
 			Set: []sqlsink.Column[int]{
 				sqlsink.Int("i", func(int) int64 { return math.MinInt64 }),
@@ -158,13 +158,13 @@ var eitherDialect = suite{
 	},
 	"bad rows go to dead letters": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE checked (word TEXT PRIMARY KEY, n BIGINT CHECK (n > 0))")
-		var dead connectortest.List[count]
+		var dead connectors.List[count]
 		config := d.sums("checked")
 		config.DeadLetter = dead.DeadLetter
 		config.Add = []sqlsink.Column[count]{sqlsink.Int("n", func(c count) int64 { return 1 / c.N })}
 		counts := ones(1000, 1000)
 		counts[0].N, counts[1].N, counts[500].N, counts[999].N = -1, -1, 0, -1
-		w := connectortest.Write(t, sqlsink.New(config))
+		w := connectors.Write(t, sqlsink.New(config))
 		require.NoError(t, w.End(counts...))
 		assert.ElementsMatch(t, []count{counts[0], counts[1], counts[500], counts[999]}, dead.Values())
 		assert.EqualValues(t, 4, w.Connector().Counters["dead_letters"])
@@ -173,27 +173,27 @@ var eitherDialect = suite{
 	"bad rows with no handler are an error, after the good ones": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE strict (word TEXT PRIMARY KEY, n BIGINT CONSTRAINT positive CHECK (n > 0))")
 		config := d.sums("strict")
-		err := connectortest.Release(t, sqlsink.New(config), "strict", 1, count{"a", 1}, count{"b", -1}, count{"c", 1})
+		err := connectors.Release(t, sqlsink.New(config), "strict", 1, count{"a", 1}, count{"b", -1}, count{"c", 1})
 		assert.ErrorContains(t, err, "1 of 3 tuples can never be written")
 		assert.ErrorContains(t, err, "positive")
 		config.DeadLetter = func(count, error) error { return fmt.Errorf("its file is full: %w", bolt.ErrUnavailable) }
-		assert.ErrorContains(t, connectortest.Write(t, sqlsink.New(config)).End(count{"d", -1}, count{"e", 1}), "its file is full")
+		assert.ErrorContains(t, connectors.Write(t, sqlsink.New(config)).End(count{"d", -1}, count{"e", 1}), "its file is full")
 		assert.Equal(t, []string{"a", "c", "e"}, d.rows(t, "SELECT word FROM strict ORDER BY word"))
 	},
 	"a table that does not fit is refused at the start": func(t *testing.T, d database) {
 		for table, columns := range map[string]string{"no_key": "word TEXT, n BIGINT", "no_column": "word TEXT PRIMARY KEY"} {
 			d.rows(t, "CREATE TABLE "+table+" ("+columns+")")
-			assert.ErrorContains(t, connectortest.Write(t, sqlsink.New(d.sums(table))).End(), `the table "`+table+`" does not fit the sink`)
+			assert.ErrorContains(t, connectors.Write(t, sqlsink.New(d.sums(table))).End(), `the table "`+table+`" does not fit the sink`)
 		}
 	},
 	"rows wait while a table does not fit": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE altered (word TEXT PRIMARY KEY, n BIGINT)")
-		w := connectortest.Write(t, sqlsink.New(d.sums("altered")))
+		w := connectors.Write(t, sqlsink.New(d.sums("altered")))
 		w.Send(count{"a", 1})
-		connectortest.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM altered")) == 1 })
+		connectors.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM altered")) == 1 })
 		d.rows(t, "ALTER TABLE altered RENAME COLUMN n TO m")
 		w.Send(count{"a", 2})
-		w.AwaitLog(connectortest.OutageBegins)
+		w.AwaitLog(connectors.OutageBegins)
 		d.rows(t, "ALTER TABLE altered RENAME COLUMN m TO n")
 		require.NoError(t, w.End())
 		assert.Equal(t, []string{"a 3"}, d.rows(t, "SELECT * FROM altered"))
@@ -212,13 +212,13 @@ func TestSQLite(t *testing.T) {
 func TestALockedSQLiteFileCostsNoData(t *testing.T) {
 	t.Parallel()
 	d := newSQLite(t, 10)
-	w := connectortest.Write(t, sqlsink.New(d.sums("sums")))
+	w := connectors.Write(t, sqlsink.New(d.sums("sums")))
 	w.Send(ones(100, 10)...)
-	connectortest.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+	connectors.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
 	db, err := d.open()
 	require.NoError(t, err)
 	db.SetMaxOpenConns(1)
-	connectortest.Eventually(t, "the file was locked", func() bool {
+	connectors.Eventually(t, "the file was locked", func() bool {
 		_, err := db.ExecContext(t.Context(), "BEGIN EXCLUSIVE")
 		return err == nil
 	})
@@ -227,7 +227,7 @@ func TestALockedSQLiteFileCostsNoData(t *testing.T) {
 	require.NoError(t, db.Close())
 	require.NoError(t, w.End(ones(100, 10)...))
 	assert.Equal(t, []string{"10 30 30"}, d.rows(t, "SELECT count(*), min(n), max(n) FROM sums"))
-	assert.Len(t, w.Logged(connectortest.OutageBegins), 1)
+	assert.Len(t, w.Logged(connectors.OutageBegins), 1)
 }
 
 func TestBadConfigsAreRefused(t *testing.T) {
@@ -253,6 +253,6 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	} {
 		c := newSQLite(t, 0).sums("sums")
 		spoil(&c)
-		assert.ErrorContains(t, connectortest.Write(t, sqlsink.New(c)).End(), want)
+		assert.ErrorContains(t, connectors.Write(t, sqlsink.New(c)).End(), want)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/internal/state/stored"
 )
 
 type sides = Joined[string, int]

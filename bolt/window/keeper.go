@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 )
 
 // The times before and after all others. Adding a few of a shape's spans to either cannot overflow.

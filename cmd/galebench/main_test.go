@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/bubble"
+	"github.com/gale-stream/gale/internal/testing/bubble"
 )
 
 func galebench(ctx context.Context, args ...string) (status int, stdout, stderr string) {

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/cli/hosted"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/hosted"
+	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/internal/testing/world"
 )

@@ -5,10 +5,10 @@ package main
 import (
 	"testing"
 
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 )
 
 func TestResultsAreStoredInPostgreSQL(t *testing.T) {
 	t.Parallel()
-	testStoring(t, connectortest.StartPostgres(t).URL())
+	testStoring(t, connectors.StartPostgres(t).URL())
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	if program.IsSelf() {
 		main()
 	}
-	os.Exit(connectortest.Overlap(m))
+	os.Exit(connectors.Overlap(m))
 }
 
 const header = "datetime,CellID,countrycode,smsin,smsout,callin,callout,internet\n"

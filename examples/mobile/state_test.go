@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/examples/mobile/internal/milan"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/spout"
 )
@@ -79,7 +79,7 @@ func TestAPositionWithNoMarkResumes(t *testing.T) {
 	finished(t, "rows.csv", header+"2013-11-01,7,39,1,,,,\n\n2013-11-01,8,39,1,,,,\n2013-11-01,9,39,1,,,,\n")
 	j := job{inputs: inputsOf([]string{"./rows.csv"}), calendar: milan.Calendar{Zone: time.UTC}}
 	newSpout := func() spout.Resumable[milan.Line] { return j.newFileSpout() }
-	lines := connectortest.ReadFrom(t, newSpout, spout.Positions{"rows.csv#1": 2}, 1)
+	lines := connectors.ReadFrom(t, newSpout, spout.Positions{"rows.csv#1": 2}, 1)
 	require.Len(t, lines, 1)
 	assert.EqualValues(t, 5, lines[0].Number)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/internal/bubble"
+	"github.com/gale-stream/gale/internal/testing/bubble"
 	"github.com/gale-stream/gale/topology"
 )
 

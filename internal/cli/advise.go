@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/nimbus/advisor"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/observe/view"
 )
 
 func adviseCommand(g *globals) *cobra.Command {

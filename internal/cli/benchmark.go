@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/observe/view"
 )
 
 func benchmarkCommand(g *globals) *cobra.Command {

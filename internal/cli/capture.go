@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/sim/stream"
-	"github.com/gale-stream/gale/internal/view"
 )
 
 func captureCommand(g *globals) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/access"
+	"github.com/gale-stream/gale/internal/control/access"
 )
 
 func certsCommand(*globals) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/internal/system"
-	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control/access"
 )
 
 // commands makes the commands, in the order of the help.

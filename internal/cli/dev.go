@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/daemon"
-	"github.com/gale-stream/gale/internal/runner"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/nimbus/daemon"
+	"github.com/gale-stream/gale/supervisor/runner"
 )
 
 // dev is a whole cluster in one process, but for the workers.

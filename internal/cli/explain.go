@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/explain"
+	"github.com/gale-stream/gale/internal/observe/explain"
 )
 
 func explainCommand(g *globals) *cobra.Command {

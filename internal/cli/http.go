@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/internal/runner"
-	"github.com/gale-stream/gale/internal/web"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/observe/web"
+	"github.com/gale-stream/gale/supervisor/runner"
 )
 
 // httpFlags say where a supervisor serves HTTP.

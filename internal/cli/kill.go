@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
+	"github.com/gale-stream/gale/internal/observe/view"
 )
 
 func killCommand(g *globals) *cobra.Command {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/worklog"
+	"github.com/gale-stream/gale/internal/observe/worklog"
 )
 
 // logs prints the log of one topology.

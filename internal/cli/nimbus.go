@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/internal/daemon"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/nimbus/daemon"
 )
 
 func nimbusCommand(g *globals) *cobra.Command {

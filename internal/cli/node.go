@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/roster"
-	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control/roster"
 )
 
 func nodeCommand(g *globals) *cobra.Command {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/nimbus/advisor"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
-	"github.com/gale-stream/gale/internal/planfile"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
+	"github.com/gale-stream/gale/internal/cli/planfile"
+	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/view"
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // dryRun is what gale plan prints.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/table"
 )
 
 // spoutMapping is the JSON of a mapping.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/profile"
+	"github.com/gale-stream/gale/internal/observe/profile"
 )
 
 func profileCommand(g *globals) *cobra.Command {

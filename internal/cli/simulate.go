@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/sim/stream"
 	"github.com/gale-stream/gale/internal/sim/study"
-	"github.com/gale-stream/gale/internal/table"
 )
 
 // maxSweep is the most values that a sweep has.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/bytesize"
+	"github.com/gale-stream/gale/internal/base/bytesize"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/runner"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/supervisor/runner"
 )
 
 func supervisorCommand(g *globals) *cobra.Command {

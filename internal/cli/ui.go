@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/access"
-	"github.com/gale-stream/gale/internal/web"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/observe/web"
 )
 
 // linkLife is how long a link signs in.

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/gale-stream/gale/internal/bubble"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/controltest"
-	"github.com/gale-stream/gale/internal/outbox"
+	"github.com/gale-stream/gale/internal/state/outbox"
+	"github.com/gale-stream/gale/internal/testing/bubble"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

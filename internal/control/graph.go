@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Size is the part of a spec that a rebalance changes.

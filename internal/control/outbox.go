@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/outbox"
+	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
 // Letter carries one value of an outbox from a worker to the cluster's store, and to the submitter.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/bytesize"
-	"github.com/gale-stream/gale/internal/nimbus/advisor"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/internal/base/bytesize"
+	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Hardware is what a supervisor has besides slots.

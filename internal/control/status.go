@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/nimbus/advisor"
-	"github.com/gale-stream/gale/internal/outbox"
+	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
 // State is where a submission is in its life. Each generation goes through the states in the order

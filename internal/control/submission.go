@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 )
 
 // Submission asks nimbus to run one version of the topology that Spec.Name names.

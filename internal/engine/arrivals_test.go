@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/deadline"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 func TestLiveTuplesThatArriveCloseTogetherShareARun(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/internal/state/keyhash"
 )
 
 // dealToLeastLoaded deals for a shuffle. It does not split what a receiver would do in one stride: every

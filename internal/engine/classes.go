@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

@@ -3,9 +3,9 @@ package engine
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/internal/wire/codec"
 )
 
 // decoding fills in the values of a batch from another worker. If that calls the user's methods, it is

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/spout"
 )
 

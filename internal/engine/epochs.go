@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/outbox"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // epochs is a pair's progress through ticks and the ends of epochs. Each flag is set before the

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

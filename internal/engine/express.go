@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/gale-stream/gale/internal/deadline"
+import "github.com/gale-stream/gale/deadline"
 
 // In a topology with priorities, each channel has two lanes. A batch holds tuples of one priority,
 // and takes the express lane unless that is 0. It may overtake marks there, and keeps its own epoch.

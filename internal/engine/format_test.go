@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/internal/state/stored"
 )
 
 // The files in testdata are never rewritten: they stand for what is on users' disks.

@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 const (

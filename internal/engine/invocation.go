@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // invocation is the engine's side of a call. It is reused for the next.

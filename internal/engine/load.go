@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
 // flow counts what one task sends down one edge. It is guarded by the task's lock.

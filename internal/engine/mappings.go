@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/spec/rank"
 )
 
 // Remap gives the spouts' mappings other values, for the tuples that they emit from now on. They are

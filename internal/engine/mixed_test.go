@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

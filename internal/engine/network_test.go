@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/link"
-	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/wire/broker"
+	"github.com/gale-stream/gale/internal/wire/link"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/table"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // mostUndecoded is how many of a source's first records may fail in a row before it stops.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/spout"
 )
 

@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // outbound is what a task has yet to send, and the means to send it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gale-stream/gale/internal/outbox"
+	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

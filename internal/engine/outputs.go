@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/gale-stream/gale/internal/call"
+import "github.com/gale-stream/gale/internal/engine/call"
 
 // Side is the code of a bolt's further output. It is a [SideOutput] of the output's type.
 type Side interface {

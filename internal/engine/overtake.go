@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // overtaking is how a spout's tuples with a priority get ahead of its backlog.

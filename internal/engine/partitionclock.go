@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/keyed"
-	"github.com/gale-stream/gale/internal/keyhash"
+	"github.com/gale-stream/gale/internal/state/keyed"
+	"github.com/gale-stream/gale/internal/state/keyhash"
 )
 
 // ReadState adds a copy of the keyed state of a component's tasks in the worker to a map. It is for

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // placing is what one router needs to know of some emitted values before it can deal them: whatever

@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
 )

@@ -14,10 +14,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/rig"
-	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"

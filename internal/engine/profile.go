@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
 // leastLevel is the lowest level from which a call's length is extrapolated.

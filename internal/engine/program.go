@@ -17,7 +17,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

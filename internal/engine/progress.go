@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
 // longCall is the age from which a call is reported as what its task waits for.

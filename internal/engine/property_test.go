@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )

@@ -3,7 +3,7 @@ package engine
 import (
 	"container/heap"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // ranked is a queue of things that have a priority. It gives both the first by rank and the oldest,

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/admission"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

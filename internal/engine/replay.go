@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // replay keeps a dead task's successor from emitting a window or a total a second time, under continue.

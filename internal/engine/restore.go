@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/stored"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // restorer is a role that has pieces in checkpoints.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
-	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"

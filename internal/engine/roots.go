@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/trace"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

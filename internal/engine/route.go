@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/codec"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/internal/wire/codec"
 )
 
 // Wiring is the code of one edge. It is a *[Route] of the edge's type.

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/gale-stream/gale/internal/keyhash"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/keyhash"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

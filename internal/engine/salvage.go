@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // pinned is the warden's view of an output during a stride. A call that hangs may go on appending to

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/trace"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/outcome"
 )
 

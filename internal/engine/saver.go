@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/guard"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/outbox"
-	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/outbox"
+	"github.com/gale-stream/gale/internal/state/stored"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // sealed is a settled epoch of a shadowed sink. Its results have their levels, and are on their way out.

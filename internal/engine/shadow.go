@@ -4,11 +4,11 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/stats"
-	"github.com/gale-stream/gale/internal/stored"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/state/stored"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // shadow stands between a shadowed sink and its input.

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
 // Snapshot returns what the worker has counted so far.

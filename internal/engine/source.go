@@ -7,12 +7,12 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/rank"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/spec/rank"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/spout"
 )

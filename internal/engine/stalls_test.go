@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/rig"
+	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/topology"
 )
 

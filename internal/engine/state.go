@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/keyed"
-	"github.com/gale-stream/gale/internal/keyhash"
-	"github.com/gale-stream/gale/internal/perfguard"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/keyed"
+	"github.com/gale-stream/gale/internal/state/keyhash"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // State is the keyed state of a bolt. It is a *[Keyed], and hides its types.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

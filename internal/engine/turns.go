@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // longTurn is the length from which a turn is remembered, as one that others may have waited for.

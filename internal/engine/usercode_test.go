@@ -19,7 +19,7 @@ import (
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/priority"

@@ -12,13 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/guard"
-	"github.com/gale-stream/gale/internal/outbox"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
 // Never is the time of an arrival that does not come.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
 const maxMistakes = 10

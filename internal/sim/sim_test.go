@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/gale-stream/gale/internal/seeded"
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 func TestAQueueIsAStableSort(t *testing.T) {

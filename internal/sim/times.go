@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
 // MaxTime is the longest time that a scenario may give.

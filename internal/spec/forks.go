@@ -1,8 +1,8 @@
 package spec
 
 import (
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/forking"
 )
 
 // Forks returns the fork graph, with the declared lengths. Node i is component i, and edge i is

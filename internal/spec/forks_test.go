@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/forking"
 	"github.com/gale-stream/gale/internal/spec"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/gale-stream/gale/internal/keywords"
+	"github.com/gale-stream/gale/internal/spec/keywords"
 )
 
 // The limits of priority mappings.

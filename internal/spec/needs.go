@@ -3,7 +3,7 @@ package spec
 import (
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/bytesize"
+	"github.com/gale-stream/gale/internal/base/bytesize"
 )
 
 // MaxTags is the most that a component requires, or a supervisor has.

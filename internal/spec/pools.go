@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // The limits of a pool.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // Spec is a whole topology. Its components are in an order in which each one's inputs come before

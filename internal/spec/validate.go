@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // The limits of a topology.

@@ -9,8 +9,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/trace"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
 // TaskID is a task's place in the spec's list of tasks.

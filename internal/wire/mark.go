@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // Mark says that a channel has carried all its tuples up to and including an epoch.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/gale-stream/gale/internal/seeded"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/trace"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
 // appendPath encodes the hops of a sampled tuple, the last first. For any other it is one byte.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // A run of headers is its terms, encoded against those of the run before, and then its tickets:

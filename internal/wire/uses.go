@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/gale-stream/gale/internal/perfguard"
+import "github.com/gale-stream/gale/perfguard"
 
 // Spouts is a set of a topology's spouts, by their order in it. Those from the 64th on count as one.
 type Spouts uint64

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gale-stream/gale/internal/connectortest"
-	_ "github.com/gale-stream/gale/internal/seeded"
+	"github.com/gale-stream/gale/internal/testing/connectors"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/spout/filespout"
 )
 
@@ -189,10 +189,10 @@ func FuzzCSV(f *testing.F) {
 
 func TestTheSpoutGoesOnInATableWhoseRowsSpanLines(t *testing.T) {
 	f := newFolder(t)
-	var dead connectortest.List[string]
+	var dead connectors.List[string]
 	saved := setup{State: t.TempDir()}
 	follow := func(n int) []pair {
-		reading := connectortest.Read(t, filespout.New(filespout.Config[pair]{
+		reading := connectors.Read(t, filespout.New(filespout.Config[pair]{
 			Paths: []string{f.path("in.csv")}, Follow: true, CSV: &filespout.CSV{},
 			DeadLetter: func(l filespout.Line, cause error) { dead.Add(fmt.Sprintf("%d %s: %v", l.Number, l.Text, cause)) },
 		}), saved)
@@ -218,7 +218,7 @@ func TestATableWithOtherColumnsIsNotReadByTheHeaderBeforeIt(t *testing.T) {
 		assert.Contains(t, faults[0], refusal)
 
 		f.rewrite("in.csv", text)
-		reading := connectortest.Read(t, filespout.New(filespout.Config[sale]{Paths: []string{f.path("in.csv")}, CSV: &filespout.CSV{}}), setup{})
+		reading := connectors.Read(t, filespout.New(filespout.Config[sale]{Paths: []string{f.path("in.csv")}, CSV: &filespout.CSV{}}), setup{})
 		require.ErrorContains(t, reading.Wait(), "in.csv: "+refusal)
 	}
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/bubble"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/bubble"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout/filespout"
 	"github.com/gale-stream/gale/topology"
 )
 
 type (
-	setup  = connectortest.Setup
+	setup  = connectors.Setup
 	config = filespout.Config[string]
 )
 
@@ -47,12 +47,12 @@ func (f folder) put(name, text string, flag int) {
 func (f folder) append(name, text string)  { f.put(name, text, os.O_APPEND) }
 func (f folder) rewrite(name, text string) { f.put(name, text, os.O_TRUNC) }
 
-func (f folder) read(c config, s setup, names ...string) *connectortest.Reading[string] {
+func (f folder) read(c config, s setup, names ...string) *connectors.Reading[string] {
 	for _, name := range names {
 		c.Paths = append(c.Paths, f.path(name))
 	}
 	c.Decode = filespout.Text
-	return connectortest.Read(f.t, filespout.New(c), s)
+	return connectors.Read(f.t, filespout.New(c), s)
 }
 
 func (f folder) readToEnd(c config, s setup, names ...string) []string {
@@ -98,8 +98,8 @@ func TestFilesAreReadInTurnAndOnce(t *testing.T) {
 func TestBadLinesGoToDeadLettersWithTheirPlace(t *testing.T) {
 	f := newFolder(t)
 	f.append("in", "1\n\n{\n"+strings.Repeat("2", 200_000)+"\n3\n")
-	var dead connectortest.List[string]
-	reading := connectortest.Read(t, filespout.New(filespout.Config[int]{
+	var dead connectors.List[string]
+	reading := connectors.Read(t, filespout.New(filespout.Config[int]{
 		Paths: []string{f.path("in")}, MaxLine: 4,
 		DeadLetter: func(l filespout.Line, cause error) {
 			dead.Add(fmt.Sprintf("%s:%d: %s: %v", filepath.Base(l.Path), l.Number, l.Text, cause))
@@ -153,7 +153,7 @@ func TestADrainedRunResumesWithAnyNumberOfTasks(t *testing.T) {
 	f.append("b", strings.Join(want[150_000:], "\n"))
 	state := t.TempDir()
 	reached, hold := make(chan struct{}), make(chan struct{})
-	first := connectortest.Read(t, filespout.New(config{Paths: []string{f.path("*")}, Decode: func(l filespout.Line) (string, error) {
+	first := connectors.Read(t, filespout.New(config{Paths: []string{f.path("*")}, Decode: func(l filespout.Line) (string, error) {
 		if string(l.Text) == "a1000" {
 			close(reached)
 			<-hold

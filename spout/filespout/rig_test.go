@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/call"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/filespout"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale-stream/gale/internal/kafkadial"
+	"github.com/gale-stream/gale/internal/wire/kafkadial"
 	"github.com/gale-stream/gale/spout"
 )
 

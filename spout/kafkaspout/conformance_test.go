@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	conformance "github.com/gale-stream/gale/connector/connectortest"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 )
@@ -14,7 +14,7 @@ import (
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	conformance.TestSpout(t, func(t *testing.T) conformance.Source[*kgo.Record, int] {
-		r := rigOn(t, connectortest.StartKafka, 3)
+		r := rigOn(t, connectors.StartKafka, 3)
 		return conformance.Source[*kgo.Record, int]{
 			New: func(deadLetter func(*kgo.Record, error)) spout.Spout[int] {
 				c := r.config

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 )
@@ -19,7 +19,7 @@ import (
 func TestStoredPositionsResume(t *testing.T) {
 	r := newRig(t, 2)
 	r.produce(0, 10)
-	got := connectortest.ReadFrom(t, kafkaspout.New(r.config), spout.Positions{"numbers/0": 4, "numbers/1": 2}, 4)
+	got := connectors.ReadFrom(t, kafkaspout.New(r.config), spout.Positions{"numbers/0": 4, "numbers/1": 2}, 4)
 	assert.Equal(t, []int{5, 7, 8, 9}, sorted(got))
 }
 
@@ -64,10 +64,10 @@ func TestStoredGroupMetadataIsHonoured(t *testing.T) {
 }
 
 // resume reads to the end, as if a checkpoint held the positions and notes.
-func (r *rig) resume(from spout.Positions, notes map[string]string) *connectortest.Reading[int] {
+func (r *rig) resume(from spout.Positions, notes map[string]string) *connectors.Reading[int] {
 	config := r.config
 	config.StopAtEnd = true
-	return connectortest.Read(r.t, func() resumed { return resumed{kafkaspout.New(config)().(source), from, notes} }, setup{})
+	return connectors.Read(r.t, func() resumed { return resumed{kafkaspout.New(config)().(source), from, notes} }, setup{})
 }
 
 type source interface {

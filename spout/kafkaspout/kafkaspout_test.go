@@ -15,20 +15,20 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/internal/bubble"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/bubble"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
 )
 
-type setup = connectortest.Setup
+type setup = connectors.Setup
 
-var count = connectortest.Count
+var count = connectors.Count
 
 // rig is a broker with the topic "numbers".
 type rig struct {
-	*connectortest.Kafka
+	*connectors.Kafka
 	t          *testing.T
 	client     *kgo.Client
 	partitions int
@@ -39,15 +39,15 @@ var producing = []kgo.Opt{kgo.DefaultProduceTopic("numbers"), kgo.RecordPartitio
 
 func newRig(t *testing.T, partitions int, options ...kfake.Opt) *rig {
 	t.Parallel()
-	return rigOn(t, connectortest.StartKafka, partitions, options...)
+	return rigOn(t, connectors.StartKafka, partitions, options...)
 }
 
 // inMemory runs a test on a fake clock.
 func inMemory(t *testing.T, partitions int, test func(t *testing.T, r *rig)) {
-	bubble.Test(t, func(t *testing.T) { test(t, rigOn(t, connectortest.StartKafkaInMemory, partitions)) })
+	bubble.Test(t, func(t *testing.T) { test(t, rigOn(t, connectors.StartKafkaInMemory, partitions)) })
 }
 
-func rigOn(t *testing.T, start func(*testing.T, ...kfake.Opt) *connectortest.Kafka, partitions int, options ...kfake.Opt) *rig {
+func rigOn(t *testing.T, start func(*testing.T, ...kfake.Opt) *connectors.Kafka, partitions int, options ...kfake.Opt) *rig {
 	k := start(t, append(options, kfake.SeedTopics(int32(partitions), "numbers"))...)
 	return &rig{k, t, k.Client(producing...), partitions, kafkaspout.Config[int]{Brokers: k.Brokers, Options: k.Options, Topic: "numbers", Group: "readers"}}
 }
@@ -64,8 +64,8 @@ func (r *rig) produce(first, end int) {
 	r.send(records...)
 }
 
-func (r *rig) read(s setup) *connectortest.Reading[int] {
-	return connectortest.Read(r.t, kafkaspout.New(r.config), s)
+func (r *rig) read(s setup) *connectors.Reading[int] {
+	return connectors.Read(r.t, kafkaspout.New(r.config), s)
 }
 
 func sorted(numbers []int) []int { return slices.Sorted(slices.Values(numbers)) }
@@ -74,7 +74,7 @@ func (r *rig) readToEnd(s setup) []int {
 	r.t.Helper()
 	config := r.config
 	config.StopAtEnd = true
-	reading := connectortest.Read(r.t, kafkaspout.New(config), s)
+	reading := connectors.Read(r.t, kafkaspout.New(config), s)
 	require.NoError(r.t, reading.Wait())
 	return sorted(reading.Values())
 }
@@ -83,7 +83,7 @@ func (r *rig) reportAtEnd(s setup) *gale.Report {
 	r.t.Helper()
 	config := r.config
 	config.StopAtEnd = true
-	reading := connectortest.Read(r.t, kafkaspout.New(config), s)
+	reading := connectors.Read(r.t, kafkaspout.New(config), s)
 	require.NoError(r.t, reading.Wait())
 	return reading.Report()
 }
@@ -131,7 +131,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 	inMemory(t, 2, func(t *testing.T, r *rig) {
 		r.produce(0, 100)
 		reading := r.read(setup{})
-		connectortest.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
+		connectors.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
 		r.Cut()
 		r.produce(100, 200)
 		reading.AwaitLog("cannot be read")
@@ -153,7 +153,7 @@ func TestPartitionsMayMoveAndBeAdded(t *testing.T) {
 	r.produce(1, 10) // The start was committed, so these are not skipped.
 	reading := r.read(setup{Spout: tasks(2)})
 	reading.Await(t, 9)
-	connectortest.Eventually(t, "all was committed", func() bool { return r.committed() == 10 })
+	connectors.Eventually(t, "all was committed", func() bool { return r.committed() == 10 })
 
 	node, _, err := r.Cluster.AddNode(-1, 0)
 	require.NoError(t, err)
@@ -199,7 +199,7 @@ func TestUndecodableAndRemovedRecordsAreReported(t *testing.T) {
 	r.produce(0, 10)
 	require.NoError(t, r.Cluster.DeleteRecords("numbers", 0, 8))
 	r.send(kgo.StringRecord("{"), &kgo.Record{}, kgo.StringRecord("10"))
-	var dead connectortest.List[int64]
+	var dead connectors.List[int64]
 	r.config.StopAtEnd, r.config.DeadLetter = true, func(record *kgo.Record, _ error) { dead.Add(record.Offset) }
 	reading := r.read(setup{})
 	require.NoError(t, reading.Wait())
@@ -225,12 +225,12 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	} {
 		c := r.config
 		spoil(&c)
-		assert.ErrorContains(t, connectortest.Read(t, kafkaspout.New(c), setup{}).Wait(), want)
+		assert.ErrorContains(t, connectors.Read(t, kafkaspout.New(c), setup{}).Wait(), want)
 	}
 }
 
 func TestTLSAndAuthentication(t *testing.T) {
-	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS, clientTLS := connectors.TLS()
 	r := newRig(t, 1, kfake.TLS(serverTLS), kfake.EnableSASL(), kfake.Superuser("PLAIN", "u", "p"))
 	r.config.Options = []kgo.Opt{kgo.DialTLSConfig(clientTLS), kgo.SASL(plain.Auth{User: "u", Pass: "p"}.AsMechanism())}
 	r.client = r.Client(slices.Concat(producing, r.config.Options)...)
@@ -241,7 +241,7 @@ func TestTLSAndAuthentication(t *testing.T) {
 }
 
 func TestAMissingClientCertificateIsRefused(t *testing.T) {
-	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS, clientTLS := connectors.TLS()
 	serverTLS.ClientAuth = tls.RequireAnyClientCert
 	r := newRig(t, 1, kfake.TLS(serverTLS))
 	r.config.Options = []kgo.Opt{kgo.DialTLSConfig(clientTLS)}

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gale-stream/gale/internal/kafkadial"
+	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
@@ -30,9 +30,9 @@ func (c counter) Execute(*bolt.SinkCall, int) error {
 	return nil
 }
 
-func (r *rig) count(options ...gale.Option) (*connectortest.Run, *atomic.Int64) {
+func (r *rig) count(options ...gale.Option) (*connectors.Run, *atomic.Int64) {
 	shown := new(atomic.Int64)
-	return connectortest.Start(r.t, func(b *topology.Builder) {
+	return connectors.Start(r.t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "it", kafkaspout.New(r.config))
 		topology.AddStateful(b, "count", in.Global(), func(s *bolt.State[int, int]) counter { return counter{s, shown} })
 	}, options...), shown
@@ -119,8 +119,8 @@ func TestNoOffsetIsCommittedForWhatExistsOnlyInMemory(t *testing.T) {
 			inMemory(t, 1, func(t *testing.T, r *rig) {
 				r.produce(0, 10)
 				var open atomic.Bool
-				run := connectortest.Start(t, func(b *topology.Builder) { keep(b, topology.AddSpout(b, "it", kafkaspout.New(r.config)), &open) })
-				connectortest.Eventually(t, "all was read", func() bool { return run.Connector().Emitted == 10 })
+				run := connectors.Start(t, func(b *topology.Builder) { keep(b, topology.AddSpout(b, "it", kafkaspout.New(r.config)), &open) })
+				connectors.Eventually(t, "all was read", func() bool { return run.Connector().Emitted == 10 })
 				time.Sleep(2 * time.Second) // 40 epochs, on the fake clock
 				assert.Zero(t, r.committed())
 				open.Store(true)
@@ -138,7 +138,7 @@ func TestARecordThatDoesNotDecodeIsAFailedRoot(t *testing.T) {
 
 	var open atomic.Bool
 	open.Store(true)
-	err := connectortest.Start(t, func(b *topology.Builder) {
+	err := connectors.Start(t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "it", kafkaspout.New(r.config))
 		topology.AddSink(b, "out", in.Global(), func() gated { return gated{&open} }, topology.Shadowed())
 	}).Wait()

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale-stream/gale/internal/kafkadial"
+	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
 const surveyEvery = 500 * time.Millisecond

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	conformance "github.com/gale-stream/gale/connector/connectortest"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/natsspout"
 )
@@ -23,7 +23,7 @@ func TestJetStreamConforms(t *testing.T) {
 		t.Run(retention.String(), func(t *testing.T) {
 			t.Parallel()
 			conformance.TestSpout(t, func(t *testing.T) source {
-				r := withStream(t, connectortest.StartNATS(t, server.Options{}), jetstream.StreamConfig{Retention: retention})
+				r := withStream(t, connectors.StartNATS(t, server.Options{}), jetstream.StreamConfig{Retention: retention})
 				return source{
 					New: func(deadLetter func(natsspout.Message, error)) spout.Spout[int] {
 						config := r.config
@@ -42,7 +42,7 @@ func TestJetStreamConforms(t *testing.T) {
 func TestCoreConforms(t *testing.T) {
 	t.Parallel()
 	conformance.TestSpout(t, func(t *testing.T) source {
-		n := connectortest.StartNATS(t, server.Options{})
+		n := connectors.StartNATS(t, server.Options{})
 		return source{
 			New: func(deadLetter func(natsspout.Message, error)) spout.Spout[int] {
 				return natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.any", DeadLetter: deadLetter})()

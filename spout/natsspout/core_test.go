@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
 
-func broadcast(t *testing.T, n *connectortest.NATS, first, end int) {
+func broadcast(t *testing.T, n *connectors.NATS, first, end int) {
 	for i := first; i < end; i++ {
 		require.NoError(t, n.Conn.Publish("n.any", []byte(strconv.Itoa(i))))
 	}
@@ -22,8 +22,8 @@ func broadcast(t *testing.T, n *connectortest.NATS, first, end int) {
 
 func TestTasksShareASubjectAndSubscribeAgainAfterARestart(t *testing.T) {
 	t.Parallel()
-	n := connectortest.StartNATS(t, server.Options{})
-	reading := connectortest.Read(t, natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.*"}),
+	n := connectors.StartNATS(t, server.Options{})
+	reading := connectors.Read(t, natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.*"}),
 		setup{Spout: []topology.SpoutOption{topology.Parallelism(2)}})
 	n.AwaitSubscribers("n.any", 2)
 	require.NoError(t, n.Conn.Publish("n.any", []byte("no number")))
@@ -44,9 +44,9 @@ func TestTasksShareASubjectAndSubscribeAgainAfterARestart(t *testing.T) {
 
 func TestMessagesThatFindNoRoomAreCounted(t *testing.T) {
 	t.Parallel()
-	n := connectortest.StartNATS(t, server.Options{})
+	n := connectors.StartNATS(t, server.Options{})
 	held, hold := make(chan struct{}), make(chan struct{})
-	reading := connectortest.Read(t, natsspout.Core(natsspout.CoreConfig[int]{
+	reading := connectors.Read(t, natsspout.Core(natsspout.CoreConfig[int]{
 		URL: n.URL, Subject: "n.any",
 		Decode: func(m natsspout.Message) (int, error) {
 			if string(m.Data) == "0" {
@@ -60,7 +60,7 @@ func TestMessagesThatFindNoRoomAreCounted(t *testing.T) {
 	broadcast(t, n, 0, 1)
 	<-held
 	broadcast(t, n, 1, 1+65536+10)
-	connectortest.Eventually(t, "ten were dropped", func() bool { return reading.Connector().Counters["dropped"] == 10 })
+	connectors.Eventually(t, "ten were dropped", func() bool { return reading.Connector().Counters["dropped"] == 10 })
 	close(hold)
 	assert.Len(t, reading.Await(t, 1+65536), 1+65536)
 	assert.Len(t, reading.Logged("some are dropped"), 1)
@@ -73,9 +73,9 @@ func TestASubjectThatIsNotAllowedIsRefused(t *testing.T) {
 	t.Parallel()
 	user := &server.User{Username: "u", Password: "p", Permissions: &server.Permissions{Subscribe: &server.SubjectPermission{Deny: []string{"secret"}}}}
 	login := nats.UserInfo("u", "p")
-	n := connectortest.StartNATS(t, server.Options{Users: []*server.User{user}}, login)
+	n := connectors.StartNATS(t, server.Options{Users: []*server.User{user}}, login)
 	for subject, want := range map[string]string{"secret": "Permissions Violation", "a b": "invalid subject", "": "needs a Subject"} {
 		core := natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Options: []nats.Option{login}, Subject: subject})
-		assert.ErrorContains(t, connectortest.Read(t, core, setup{}).Wait(), want)
+		assert.ErrorContains(t, connectors.Read(t, core, setup{}).Wait(), want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
 // A pull waits for messages this long, or briefly if the spout is to stop at the end.

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/internal/wire/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
 

@@ -16,20 +16,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
 
-func TestMain(m *testing.M) { os.Exit(connectortest.Overlap(m)) }
+func TestMain(m *testing.M) { os.Exit(connectors.Overlap(m)) }
 
-type setup = connectortest.Setup
+type setup = connectors.Setup
 
-var count = connectortest.Count
+var count = connectors.Count
 
 // rig is a server with the stream "numbers".
 type rig struct {
-	*connectortest.NATS
+	*connectors.NATS
 	t      *testing.T
 	stream jetstream.Stream
 	config natsspout.JetStreamConfig[int]
@@ -41,10 +41,10 @@ func newRig(t *testing.T, retention jetstream.RetentionPolicy) *rig {
 
 func newRigOf(t *testing.T, config jetstream.StreamConfig) *rig {
 	t.Parallel()
-	return withStream(t, connectortest.StartNATS(t, server.Options{}), config)
+	return withStream(t, connectors.StartNATS(t, server.Options{}), config)
 }
 
-func withStream(t *testing.T, n *connectortest.NATS, config jetstream.StreamConfig) *rig {
+func withStream(t *testing.T, n *connectors.NATS, config jetstream.StreamConfig) *rig {
 	config.Name, config.Subjects = "numbers", []string{"n.*"}
 	stream, err := n.JetStream.CreateStream(t.Context(), config)
 	require.NoError(t, err)
@@ -63,8 +63,8 @@ func (r *rig) publish(first, end int) {
 	<-r.JetStream.PublishAsyncComplete()
 }
 
-func (r *rig) read(s setup) *connectortest.Reading[int] {
-	return connectortest.Read(r.t, natsspout.JetStream(r.config), s)
+func (r *rig) read(s setup) *connectors.Reading[int] {
+	return connectors.Read(r.t, natsspout.JetStream(r.config), s)
 }
 
 func (r *rig) readToEnd(s setup) []int {
@@ -72,11 +72,11 @@ func (r *rig) readToEnd(s setup) []int {
 	return r.runToEnd(s).Values()
 }
 
-func (r *rig) runToEnd(s setup) *connectortest.Reading[int] {
+func (r *rig) runToEnd(s setup) *connectors.Reading[int] {
 	r.t.Helper()
 	config := r.config
 	config.StopAtEnd = true
-	reading := connectortest.Read(r.t, natsspout.JetStream(config), s)
+	reading := connectors.Read(r.t, natsspout.JetStream(config), s)
 	require.NoError(r.t, reading.Wait())
 	return reading
 }
@@ -89,11 +89,11 @@ func (r *rig) acknowledged() int {
 
 func (r *rig) awaitAcknowledged(through int) {
 	r.t.Helper()
-	connectortest.Eventually(r.t, "all was acknowledged", func() bool { return r.acknowledged() == through })
+	connectors.Eventually(r.t, "all was acknowledged", func() bool { return r.acknowledged() == through })
 }
 
 // readSome drains a run once it has emitted n tuples.
-func (r *rig) readSome(s setup, n int) *connectortest.Reading[int] {
+func (r *rig) readSome(s setup, n int) *connectors.Reading[int] {
 	r.t.Helper()
 	reading := r.read(s)
 	reading.Await(r.t, n)
@@ -261,7 +261,7 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 	require.Len(t, reading.Logged("cannot be decoded"), 1)
 	assert.Contains(t, reading.Logged("cannot be decoded")[0], "n.any, sequence 2")
 
-	var dead connectortest.List[string]
+	var dead connectors.List[string]
 	r.config.Consumer = "second"
 	r.config.DeadLetter = func(m natsspout.Message, cause error) { dead.Add(fmt.Sprint(m.Sequence, " ", cause)) }
 	r.config.Decode = func(m natsspout.Message) (int, error) {
@@ -333,7 +333,7 @@ func TestALiveSpoutsClockStartsWhenTheMessageWasStored(t *testing.T) {
 	r := newRig(t, jetstream.LimitsPolicy)
 	r.publish(0, 10)
 	stored := time.Now()
-	connectortest.Eventually(t, "they were old", func() bool { return time.Since(stored) > 300*time.Millisecond })
+	connectors.Eventually(t, "they were old", func() bool { return time.Since(stored) > 300*time.Millisecond })
 	assert.Empty(t, r.readToEnd(setup{Spout: []topology.SpoutOption{topology.Live(), topology.Deadline(250 * time.Millisecond)}}))
 	assert.Equal(t, 10, r.acknowledged())
 	r.config.Consumer = "waiting"
@@ -345,7 +345,7 @@ func TestLagIsReported(t *testing.T) {
 	r.createConsumer(jetstream.ConsumerConfig{MaxAckPending: 100})
 	r.publish(0, 350)
 	reading := r.read(setup{Uncommitted: true})
-	connectortest.Eventually(t, "the lag was known", func() bool { return reading.Connector().Lag == 250 })
+	connectors.Eventually(t, "the lag was known", func() bool { return reading.Connector().Lag == 250 })
 	assert.Len(t, reading.Logged("MaxAckPending"), 1)
 }
 
@@ -364,22 +364,22 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	} {
 		c := r.config
 		spoil(&c)
-		assert.ErrorContains(t, connectortest.Read(t, natsspout.JetStream(c), setup{}).Wait(), want)
+		assert.ErrorContains(t, connectors.Read(t, natsspout.JetStream(c), setup{}).Wait(), want)
 	}
 }
 
 func TestTLSAndAuthentication(t *testing.T) {
 	t.Parallel()
-	serverTLS, clientTLS := connectortest.TLS()
+	serverTLS, clientTLS := connectors.TLS()
 	options := []nats.Option{nats.Secure(clientTLS), nats.Token("secret")}
-	r := withStream(t, connectortest.StartNATS(t, server.Options{TLSConfig: serverTLS, Authorization: "secret"}, options...), jetstream.StreamConfig{})
+	r := withStream(t, connectors.StartNATS(t, server.Options{TLSConfig: serverTLS, Authorization: "secret"}, options...), jetstream.StreamConfig{})
 	r.publish(0, 3)
 	r.config.Options = options
 	assert.Equal(t, count(0, 3), r.readToEnd(setup{}))
 	for want, options := range map[string][]nats.Option{"Authorization Violation": {options[0], nats.Token("mistyped")}, "certificate": options[1:]} {
 		r.config.Options = options
 		core := natsspout.Core(natsspout.CoreConfig[int]{URL: r.URL, Options: options, Subject: "n.*"})
-		assert.ErrorContains(t, connectortest.Read(t, core, setup{}).Wait(), want)
+		assert.ErrorContains(t, connectors.Read(t, core, setup{}).Wait(), want)
 		assert.ErrorContains(t, r.read(setup{}).Wait(), want)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout/natsspout"
 )
 
@@ -26,9 +26,9 @@ func (r *rig) stallAt(number int) (stalled <-chan struct{}, resume func()) {
 	return reached, func() { close(hold) }
 }
 
-func awaitNumber(t *testing.T, reading *connectortest.Reading[int], last int) {
+func awaitNumber(t *testing.T, reading *connectors.Reading[int], last int) {
 	t.Helper()
-	connectortest.Eventually(t, "the last number came", func() bool {
+	connectors.Eventually(t, "the last number came", func() bool {
 		got := reading.Values()
 		return len(got) > 0 && got[len(got)-1] == last
 	})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/connectortest"
+	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -27,14 +27,14 @@ func (k *counter) Execute(c *bolt.Call[int], _ int) error {
 
 // totalling is a run that counts the stream's messages. Its list holds the counts that were released.
 type totalling struct {
-	*connectortest.Run
-	connectortest.List[int]
+	*connectors.Run
+	connectors.List[int]
 	t *testing.T
 }
 
 func (r *rig) total(options ...gale.Option) *totalling {
 	run := &totalling{t: r.t}
-	run.Run = connectortest.Start(r.t, func(b *topology.Builder) {
+	run.Run = connectors.Start(r.t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "it", natsspout.JetStream(r.config))
 		counts := topology.AddStateful(b, "total", topology.ByKey(in, func(int) int { return 0 }), func(s *bolt.State[int, int]) *counter { return &counter{s} })
 		topology.AddSink(b, "list", counts.Global(), bolt.Each(func(n int) error { return run.DeadLetter(n, nil) }), topology.Shadowed())
@@ -44,7 +44,7 @@ func (r *rig) total(options ...gale.Option) *totalling {
 
 func (run *totalling) await(total int) {
 	run.t.Helper()
-	connectortest.Eventually(run.t, "the total was reached", func() bool { return slices.Contains(run.Values(), total) })
+	connectors.Eventually(run.t, "the total was reached", func() bool { return slices.Contains(run.Values(), total) })
 }
 
 func TestNothingIsAcknowledgedWhileStateIsOnlyInMemory(t *testing.T) {

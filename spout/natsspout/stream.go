@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/gale-stream/gale/internal/natsdial"
+	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
 // stream is a stream over one connection, with what the spout does to its consumers.

@@ -9,9 +9,9 @@
 package priority
 
 import (
-	"github.com/gale-stream/gale/internal/keywords"
-	"github.com/gale-stream/gale/internal/rank"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/spec/keywords"
+	"github.com/gale-stream/gale/internal/spec/rank"
 )
 
 // Mapping gives tuples of type T a part of their priority.

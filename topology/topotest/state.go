@@ -6,9 +6,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale-stream/gale/internal/checkpoint"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/keyed"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
 // State is the keyed state of a component, over all its tasks.

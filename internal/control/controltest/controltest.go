@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/broker"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/wire/broker"
 )
 
 // Patience is how long a test waits for something that must happen.

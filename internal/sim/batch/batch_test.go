@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
 func simulate(t *testing.T, text string) (*Result, error) {

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/forking"
+	"github.com/gale-stream/gale/forking"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 	"github.com/gale-stream/gale/internal/sim"
-	"github.com/gale-stream/gale/internal/yamlfile"
 )
 
 // The limits of a scenario.

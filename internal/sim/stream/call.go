@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/call"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // probeEvery is how often a task runs a tuple that seems to have too little time left.

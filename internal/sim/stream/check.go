@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // The limits of a scenario, besides those of a topology.

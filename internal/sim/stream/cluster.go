@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // host is a supervisor in a run.

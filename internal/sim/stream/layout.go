@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // spec returns the topology as nimbus would see it. It may be invalid.

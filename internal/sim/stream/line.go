@@ -3,7 +3,7 @@ package stream
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
 )
 
 // line is a queue of tuples that is served by rank, with ageing.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/gale-stream/gale/internal/seeded"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 // sketch writes a random scenario.

@@ -3,8 +3,8 @@ package stream
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/internal/deadline"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/admission"
 )
 
 // choosy reports whether an arbiter gives out the turns. Otherwise they go in order.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/internal/perfguard"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/stats"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // Result is what a run came to, after its warm-up. Scripts rely on its JSON.

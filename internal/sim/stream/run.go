@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/gale-stream/gale/internal/admission"
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/admission"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 const (

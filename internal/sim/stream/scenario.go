@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/nimbus/scheduler"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 // Scenario is a file of the kind topology.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/queueing"
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
+	"github.com/gale-stream/gale/internal/observe/queueing"
 )
 
 // load reads a scenario, after replacing each of some texts with the next.

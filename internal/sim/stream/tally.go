@@ -3,10 +3,10 @@ package stream
 import (
 	"time"
 
-	"github.com/gale-stream/gale/internal/deadline"
-	"github.com/gale-stream/gale/internal/perfguard"
-	"github.com/gale-stream/gale/internal/stats"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // moments is how many parts the timeline has.

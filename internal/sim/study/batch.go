@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/sim/batch"
 	"github.com/gale-stream/gale/internal/sim/chart"
-	"github.com/gale-stream/gale/internal/table"
 )
 
 type batchOutcome struct{ *batch.Result }

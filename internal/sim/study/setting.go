@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/yamlfile"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
 // Setting replaces one value of a scenario. Its path is keys joined by dots, in which an item of a

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/base/yamlfile"
 	"github.com/gale-stream/gale/internal/sim/batch"
 	"github.com/gale-stream/gale/internal/sim/chart"
 	"github.com/gale-stream/gale/internal/sim/stream"
-	"github.com/gale-stream/gale/internal/table"
-	"github.com/gale-stream/gale/internal/yamlfile"
 )
 
 // Report is what a study found. It is also its JSON document.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/sim/chart"
 	"github.com/gale-stream/gale/internal/sim/stream"
-	"github.com/gale-stream/gale/internal/table"
 )
 
 // measure is one figure of a run. It is charted in its panel, if it has one.

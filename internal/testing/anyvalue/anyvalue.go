@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/gale-stream/gale/internal/seeded" // so that a failure can be repeated
+	_ "github.com/gale-stream/gale/internal/testing/seeded" // so that a failure can be repeated
 )
 
 // Types says what the generated types are made of.

@@ -16,13 +16,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/access"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/launch"
+	"github.com/gale-stream/gale/internal/control/worker"
 	"github.com/gale-stream/gale/internal/engine"
-	"github.com/gale-stream/gale/internal/launch"
-	"github.com/gale-stream/gale/internal/store"
+	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/testing/world"
-	"github.com/gale-stream/gale/internal/worker"
 )
 
 // cluster is a scenario's machines, each with one daemon, and an operator's client.

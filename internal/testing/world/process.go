@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale-stream/gale/internal/system"
+	"github.com/gale-stream/gale/internal/base/system"
 )
 
 // A Program is the main function of a process. It returns the exit status, and must return soon after

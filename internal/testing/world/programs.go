@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/gale-stream/gale/internal/cli"
-	"github.com/gale-stream/gale/internal/launch"
+	"github.com/gale-stream/gale/internal/control/launch"
 )
 
 // Gale is the gale command.

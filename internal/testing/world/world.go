@@ -21,7 +21,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/bubble"
+	"github.com/gale-stream/gale/internal/testing/bubble"
 )
 
 // World is a set of machines. A machine is a host name or an IP address, and exists once it is named.

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	_ "github.com/gale-stream/gale/internal/seeded"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 var (

@@ -1,0 +1,153 @@
+// Package worker runs one assignment: it gives an engine its links, steers it toward the goal that
+// nimbus sets, and reports how far it has come. It knows the rest of the cluster only through NATS.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/observe/profile"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/store"
+	"github.com/gale-stream/gale/internal/wire/link"
+)
+
+// Config is all that a worker needs. All but Redact, Store, Transient and Credit are required.
+type Config struct {
+	control.Assignment
+	// Program is what the worker's own code has built. It takes the assignment's name and size.
+	Program *engine.Program
+	// Redact is applied to each error text that goes to nimbus.
+	Redact func(string) string
+	// Store keeps a local run's checkpoints, and may be nil. On a cluster, nimbus does.
+	Store checkpoint.Store
+	// Transient says that no later run goes on from Store.
+	Transient bool
+	// Credit is as in [engine.Config].
+	Credit int
+	// Connect returns a new connection, which the worker closes.
+	Connect func(name string) (*nats.Conn, error)
+	Log     *slog.Logger
+}
+
+// Run runs a worker until ctx ends or nimbus dismisses it, even if it has finished or failed by
+// then: the other workers may need it, and nimbus may not have heard it yet. It returns why it
+// failed, if it did.
+func Run(ctx context.Context, cfg Config) error {
+	// Each kind of traffic has a connection of its own, so that none waits behind another.
+	var conn, urgent, data *nats.Conn
+	for name, c := range map[string]**nats.Conn{"control": &conn, "urgent": &urgent, "data": &data} {
+		var err error
+		if *c, err = cfg.connect(ctx, name); err != nil {
+			return err
+		}
+		defer (*c).Close()
+	}
+	var express *nats.Conn
+	if built := cfg.Program.Spec(); built.Ranked() {
+		var err error
+		if express, err = cfg.connect(ctx, "express"); err != nil {
+			return err
+		}
+		defer express.Close()
+	}
+	w := &worker{
+		id: cfg.Worker, conn: conn, log: cfg.Log.With("worker", cfg.Worker.Index), redact: cfg.Redact,
+		sender: control.NewSender(conn, cfg.Worker, cfg.route()), rejections: rejections{conn: conn, worker: cfg.Worker},
+		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
+	}
+	copy(w.incarnations, cfg.Incarnations)
+	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil && !cfg.Transient
+	if cfg.Assignment.Program != nil {
+		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log, Retrying: w.store.retrying}
+	}
+	if cfg.Store != nil {
+		w.store.Store, cfg.Store = cfg.Store, &w.store
+	}
+	sub, err := conn.ChanSubscribe(w.id.GoalSubject(), w.directives)
+	if err != nil {
+		return err
+	}
+	defer control.Unsubscribe(sub)
+	stopProfiles, err := profile.Serve(conn, w.id)
+	if err != nil {
+		return err
+	}
+	defer stopProfiles()
+
+	program, err := fit(cfg.Program, &cfg.Assignment)
+	if err != nil {
+		return w.refuse(ctx, err, cfg.Program.Spec())
+	}
+	w.mesh, err = link.Open(link.Config{
+		Data: data, Control: urgent, Express: express, Subject: w.id.LinkSubject(), Self: w.id.Index, Peers: cfg.Workers,
+		Incarnation: w.id.Incarnation, Incarnations: w.incarnations, Log: w.log,
+	})
+	if err != nil {
+		return err
+	}
+	defer w.mesh.Close()
+	w.engine, err = engine.New(engine.Config{
+		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
+		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
+		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Stamps: cfg.Assignment.Program != nil,
+		Rejected: w.rejections.add, Log: w.log,
+		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
+		// Nimbus gives out the same id again once it has been restored from a back-up.
+		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
+	})
+	if err != nil {
+		return err
+	}
+	defer w.engine.Close()
+	if err := w.mesh.Listen(w.receive); err != nil {
+		return err
+	}
+	return w.run(ctx)
+}
+
+// connect outlasts a broker's restart, unless the run is local. Nimbus bounds that, as it does for
+// any worker that does not report.
+func (cfg *Config) connect(ctx context.Context, purpose string) (*nats.Conn, error) {
+	for first := true; ; first = false {
+		conn, err := cfg.Connect(fmt.Sprintf("worker %v %s", cfg.Worker, purpose))
+		if err == nil || cfg.Assignment.Program == nil {
+			return conn, err
+		}
+		if first {
+			cfg.Log.Warn("the worker cannot reach NATS, and keeps trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(control.Period):
+		}
+	}
+}
+
+// fit gives a program the name and size of its assignment, unless it is of another graph.
+func fit(program *engine.Program, a *control.Assignment) (*engine.Program, error) {
+	built := program.Spec()
+	if control.Fingerprint(&built) != a.Graph || len(built.Components) != len(a.Parallelism) {
+		return nil, errors.New("the worker built another graph than the one submitted")
+	}
+	built.Name = a.Name
+	return program.Resized(control.Size{Workers: a.Workers, Parallelism: a.Parallelism}.Of(built)), nil
+}
+
+// route returns where the values of outboxes go.
+func (cfg *Config) route() control.Route {
+	if cfg.Assignment.Program == nil { // the submitter is this process
+		return control.Route{Submitter: true}
+	}
+	return control.Route{Store: true, Log: cfg.Log, Submitter: cfg.Wait, Patience: control.AnswerTimeout}
+}

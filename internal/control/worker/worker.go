@@ -1,0 +1,207 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/wire/link"
+)
+
+type worker struct {
+	id         control.WorkerID
+	conn       *nats.Conn
+	log        *slog.Logger
+	redact     func(string) string
+	mesh       *link.Mesh
+	engine     *engine.Worker
+	store      watchedStore
+	sender     *control.Sender
+	rejections rejections
+	directives chan *nats.Msg
+	// garbled holds the error of the first message that the engine could not take.
+	garbled chan error
+
+	// The rest belongs to the goroutine in run.
+	revision                           uint64
+	goal, obeyed                       control.Goal
+	incarnations                       []uint64
+	opened, done, exhausted, dismissed bool
+	failure                            error
+
+	// skips is how many more periods may pass without a report, if nothing happens.
+	skips int
+
+	// mapped is the revision of the priority mappings that it has.
+	mapped uint64
+	// from is the checkpoint to start from, and loaded the epoch of the one that it opened with.
+	from                          checkpoint.Record
+	loaded, committed             uint64
+	standby, restoring, handsOver bool
+	// busy runs what takes long, and opening hears when that has ended.
+	busy    sync.WaitGroup
+	opening chan error
+}
+
+func (w *worker) receive(from int, msg []byte) {
+	if err := w.engine.Receive(from, msg); err != nil {
+		select {
+		case w.garbled <- fmt.Errorf("a message from worker %d: %w", from, err):
+		default:
+		}
+	}
+}
+
+// refuse shows nimbus the graph that the worker has built, so that it can tell what differs.
+func (w *worker) refuse(ctx context.Context, cause error, built spec.Spec) error {
+	report := control.Report{Worker: w.id, Phase: control.Broken, Error: cause.Error(), Built: &built}
+	for {
+		if err := control.Publish(w.conn, w.id.ReportSubject(), report); err != nil {
+			return errors.Join(cause, err)
+		}
+		select {
+		case <-ctx.Done():
+			return cause
+		case <-time.After(control.Period):
+		case msg := <-w.directives:
+			if d, _ := control.Decode[control.Directive](msg.Data); d.Dismissed {
+				return cause
+			}
+		}
+	}
+}
+
+func (w *worker) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	w.opening = make(chan error, 1)
+	w.busy.Go(func() { w.opening <- w.engine.Open(ctx) })
+	defer w.busy.Wait()
+	defer cancel()
+
+	// A newcomer's first report gets it the incarnations of those who came after its orders.
+	if err := w.report(); err != nil {
+		return err
+	}
+	ticker := time.NewTicker(control.Period)
+	defer ticker.Stop()
+	for done := w.engine.Done(); ; {
+		var err error
+		before, beat := w.phase(), false
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			beat = w.hasNews()
+		case <-w.engine.Saved():
+			beat = true
+		case err = <-w.opening:
+			w.opened, w.restoring = true, false
+		case <-done:
+			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
+		case err = <-w.garbled:
+		case msg := <-w.directives:
+			err, w.skips = w.hear(msg.Data), 0
+		}
+		if ctx.Err() != nil || w.dismissed { // what fails now only follows from that
+			return w.failure
+		}
+		w.failure = cmp.Or(w.failure, w.engine.Err(), err)
+		w.obey(ctx)
+		if beat || w.phase() != before {
+			if err := w.report(); err != nil {
+				return errors.Join(w.failure, err)
+			}
+		}
+	}
+}
+
+// hear takes what is new in a directive.
+func (w *worker) hear(data []byte) error {
+	d, err := control.Decode[control.Directive](data)
+	if err != nil {
+		return err
+	}
+	w.goal, w.dismissed = max(w.goal, d.Goal), d.Dismissed
+	w.committed, w.handsOver = max(w.committed, d.Committed), w.handsOver || d.HandOver
+	if d.Goal >= control.Run && w.obeyed == control.Open && w.id.Incarnation == 0 {
+		w.from = d.From
+	}
+	if d.Revision > w.revision {
+		w.revision = d.Revision
+		w.engine.Pause(d.Paused)
+		w.engine.PauseApplications(d.PausedApplications)
+	}
+	if d.Mapped > w.mapped {
+		w.mapped = d.Mapped
+		if err := w.engine.Remap(d.Mappings); err != nil {
+			return err
+		}
+	}
+	for peer, incarnation := range d.Incarnations[:min(len(d.Incarnations), len(w.incarnations))] {
+		if peer != w.id.Index && incarnation > w.incarnations[peer] {
+			w.log.Info("another worker has died", "peer", peer)
+			w.incarnations[peer] = incarnation
+			w.mesh.Replace(peer, incarnation)
+			w.engine.Replaced(peer)
+		}
+	}
+	return nil
+}
+
+// obey takes the engine through each goal up to the latest, also those that were never heard.
+func (w *worker) obey(ctx context.Context) {
+	if !w.opened || w.restoring || w.failure != nil {
+		return
+	}
+	if from := w.from; w.goal >= control.Run && (w.standby || from.Epoch != w.loaded) { // the version before has drained
+		w.standby, w.loaded, w.restoring = false, from.Epoch, true
+		w.busy.Go(func() { w.opening <- w.engine.Restore(ctx, from) })
+		return
+	}
+	for w.obeyed < min(w.goal, control.Conclude) {
+		switch w.obeyed++; w.obeyed {
+		case control.Run:
+			if w.goal > control.Run { // or a newcomer would begin its input only to stop
+				w.drain()
+			}
+			w.engine.Start()
+		case control.Drain:
+			w.drain()
+		}
+	}
+	if w.obeyed >= control.Run {
+		w.engine.Commit(w.committed)
+	}
+}
+
+func (w *worker) drain() {
+	if w.handsOver {
+		w.engine.HandOver()
+	} else {
+		w.engine.Drain()
+	}
+}
+
+func (w *worker) phase() control.Phase {
+	switch {
+	case w.failure != nil:
+		return control.Broken
+	case !w.opened:
+		return control.Opening
+	case !w.done || w.obeyed == control.Open:
+		return control.Opened
+	case w.obeyed < control.Conclude:
+		return control.Done
+	default:
+		return control.Concluded
+	}
+}

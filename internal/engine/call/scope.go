@@ -1,0 +1,213 @@
+// Package call holds the state of one call of user code. Packages bolt and spout show users one
+// side of it, and the engine drives the other.
+package call
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// errMoot is the cause with which a call's context ends when its result is no longer wanted.
+var errMoot = errors.New("the result is no longer wanted")
+
+// Host is the worker that a call runs in.
+type Host interface {
+	Now() deadline.Instant
+	// Context ends when the worker stops.
+	Context() context.Context
+}
+
+// Scope is the part of a bolt's call that does not depend on its types. While the call runs it
+// belongs to the bolt, and the engine may only read what it set itself, and call Cancel.
+type Scope struct {
+	// Set by the engine.
+	Host  Host
+	Lease *deadline.Lease
+	Start deadline.Instant
+	// Exact is false when Start is that of a run of quick calls. A budget then counts from when the
+	// bolt first looks at it.
+	Exact    bool
+	Deadline deadline.Instant
+	Hard     bool
+	PTuple   perfguard.PTuple
+	Epoch    uint64
+	Sides    []Side
+	// Index counts the calls of a run that shares the scope.
+	Index int32
+	// Header is the tuple's. Run, unless it is empty, holds the tickets of a run in place of its one.
+	Header             *wire.Header
+	Run                []wire.Ticket
+	Watermark, Horizon time.Time
+	// Gathered is set for a call of Tick or EndEpoch.
+	Gathered bool
+	// EndsEpoch is set for one of EndEpoch.
+	EndsEpoch bool
+
+	// Set by the bolt.
+	Achieved   float64
+	Size       float64
+	Cumulative bool
+	// Spans holds the first epoch that each part of a gathered call speaks for, but the first part.
+	// Index counts the parts.
+	Spans []uint64
+	// Misfits holds the values that a gathered call could not make or send. The rest of it stands.
+	Misfits []Misfit
+	// Held, if set, is the earliest event time that the bolt may still emit.
+	Held *time.Time
+	// Timed stays set once a call has looked at its budget.
+	Timed bool
+	// Touched is set once a call has done more than emit, so that the next cannot use the scope as it is.
+	Touched bool
+
+	moot   atomic.Bool
+	mu     sync.Mutex // guards cancel
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	stop   context.CancelFunc
+	start  deadline.Instant // Start, as the bolt sees it
+}
+
+// Misfit is a value that was not sent, by the call or the part of a call that it is from.
+type Misfit struct {
+	Call int32
+	Err  error
+}
+
+// Begin readies the scope for a call that starts now.
+func (s *Scope) Begin(now deadline.Instant) {
+	s.Start, s.start = now, now
+	s.Index, s.Achieved, s.Size, s.Cumulative, s.EndsEpoch = 0, 1, 0, false, false
+	s.Run, s.Spans, s.Misfits, s.Held, s.Gathered, s.Touched = nil, s.Spans[:0], nil, nil, false, s.Timed
+}
+
+func (s *Scope) seq() uint64 {
+	if len(s.Run) > 0 {
+		return s.Run[s.Index].Seq
+	}
+	return s.Header.Seq
+}
+
+// ID returns that of the tuple's root, or 0.
+func (s *Scope) ID() uint64 {
+	if s.Header.Owner == wire.NoOwner {
+		return 0
+	}
+	return s.Header.Origin + s.seq()
+}
+
+// FirstEpoch returns the first that the tuple speaks for.
+func (s *Scope) FirstEpoch() uint64 {
+	if s.Header.Owner == wire.NoOwner {
+		return max(1, s.seq())
+	}
+	return s.Epoch
+}
+
+// SpeakFor begins a part of the call whose emits speak for the epochs from first on.
+func (s *Scope) SpeakFor(first uint64) {
+	if !s.Gathered {
+		panic("only Tick and EndEpoch may call SpeakFor")
+	}
+	if first = max(1, min(first, s.Epoch)); len(s.Spans) == 0 || s.Spans[len(s.Spans)-1] != first {
+		s.Spans, s.Index = append(s.Spans, first), s.Index+1
+	}
+}
+
+// Hold takes note of an event time that the bolt may still emit.
+func (s *Scope) Hold(t time.Time) {
+	if !s.EndsEpoch {
+		panic("only EndEpoch may call HoldWatermark")
+	}
+	if s.Held == nil || t.Before(*s.Held) {
+		s.Held = &t
+	}
+}
+
+// Omit takes note that the latest part of a gathered call lacks a value.
+func (s *Scope) Omit(why error) { s.Misfits = append(s.Misfits, Misfit{s.Index, why}) }
+
+// SetAchieved takes note of the call's level.
+func (s *Scope) SetAchieved(level float64) { s.Achieved, s.Touched = level, s.Touched || level != 1 }
+
+// SetSize takes note of the size of the call's input.
+func (s *Scope) SetSize(size float64) { s.Size, s.Touched = size, true }
+
+// SetCumulative takes note that the call emits running state.
+func (s *Scope) SetCumulative() { s.Cumulative, s.Touched = true, true }
+
+// End frees what the call used. Cancel must not run at the same time.
+func (s *Scope) End() {
+	if s.ctx != nil {
+		s.stop()
+		s.cancel(nil)
+		s.ctx, s.cancel, s.stop = nil, nil, nil
+	}
+	if s.moot.Load() {
+		s.moot.Store(false)
+	}
+}
+
+// Cancel tells the running call that its result is no longer wanted.
+func (s *Scope) Cancel() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.moot.Store(true)
+	if s.cancel != nil {
+		s.cancel(errMoot)
+	}
+}
+
+// Budget returns the call's budget. A bolt that notices its end needs a moment more to hand its
+// result over, so that much is kept back from the time that the root has left.
+func (s *Scope) Budget() (budget, handOver time.Duration) {
+	remaining := s.Deadline.Sub(s.start)
+	handOver = max(0, min(remaining/2, 2*time.Millisecond))
+	return s.Lease.Budget(remaining-handOver, s.Size, s.Hard), handOver
+}
+
+// Left returns how much of the budget is left, and false if there is no limit.
+func (s *Scope) Left() (time.Duration, bool) {
+	if s.moot.Load() {
+		return 0, true
+	}
+	if s.Deadline == deadline.Never {
+		return 0, false
+	}
+	now := s.Host.Now()
+	if !s.Timed && !s.Exact {
+		s.start = now
+	}
+	s.Timed, s.Touched = true, true
+	budget, _ := s.Budget()
+	return max(0, budget-now.Sub(s.start)), true
+}
+
+// Context returns the call's context, which is made on first use.
+func (s *Scope) Context() context.Context {
+	if s.ctx != nil {
+		return s.ctx
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ctx, s.cancel = context.WithCancelCause(s.Host.Context())
+	s.stop, s.Touched = func() {}, true
+	if s.Hard {
+		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
+	}
+	if s.moot.Load() {
+		s.cancel(errMoot)
+	}
+	return s.ctx
+}
+
+// TimedOut reports whether the call's context has ended at its deadline.
+func (s *Scope) TimedOut() bool {
+	return s.ctx != nil && errors.Is(s.ctx.Err(), context.DeadlineExceeded)
+}

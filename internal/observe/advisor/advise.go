@@ -1,0 +1,135 @@
+package advisor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gale-stream/gale/nimbus/scheduler"
+)
+
+const (
+	// A task is hot if it gets so many times its even share of a keyed component's tuples, and idle
+	// if it gets so few times.
+	hot, idle = 1.5, 0.05
+	// Shares mean little in fewer calls than this for each task.
+	leastCalls = 20
+	// Calls do not explain why more than a trace of the roots is shed, if nothing is even so busy.
+	trace, halfBusy = 0.01, 0.5
+)
+
+// Advice is what a survey shows.
+type Advice struct {
+	// PerSecond is how many roots it admits a second, and Shed how many it turns away.
+	PerSecond float64 `json:"roots_per_s"`
+	Shed      float64 `json:"shed_per_s"`
+	// Bottleneck is nil if no bolt has been called lately.
+	Bottleneck *Bottleneck `json:"bottleneck"`
+	HotTasks   []Task      `json:"hot_tasks"`
+	HotKeys    []Key       `json:"hot_keys"`
+	IdleTasks  []Task      `json:"idle_tasks"`
+	// Proposal is nil if there are no rates, or no roots to plan for.
+	Proposal *Proposal `json:"proposal"`
+}
+
+// Bottleneck is the busiest task, or the busiest worker if its slots are busier still.
+type Bottleneck struct {
+	Supervisor string `json:"supervisor"`
+	// Component is the task's, or the one that takes most of the worker's slots.
+	Component string `json:"component"`
+	Slots     bool   `json:"slots"`
+	// Busy is the share of its time that it works.
+	Busy float64 `json:"busy"`
+}
+
+// Task is one task, with its part of its component's tuples.
+type Task struct {
+	Component  string  `json:"component"`
+	Index      int     `json:"task"`
+	Supervisor string  `json:"supervisor"`
+	Share      float64 `json:"share"`
+}
+
+// Advise reads a survey. It proposes a size for the given roots a second, or with 0 for as many as
+// are offered now.
+func Advise(s *Survey, rate float64) Advice {
+	a := Advice{PerSecond: s.Usage.Admitted, Shed: s.Usage.Shed, HotTasks: []Task{}, HotKeys: []Key{}, IdleTasks: []Task{}}
+	if s.Usage.Span > 0 {
+		a.Bottleneck = s.bottleneck()
+		a.findSkew(s)
+	}
+	if rate = cmp.Or(rate, s.Usage.Admitted+s.Usage.Shed); rate > 0 && s.Job.Rated() {
+		a.Proposal = s.propose(rate)
+		if rate > a.PerSecond && a.Unexplained() {
+			a.Proposal.Shortfall, a.Proposal.Tail = "it sheds roots already, and its bolts' calls are not the cause", 0
+		}
+	}
+	return a
+}
+
+// Unexplained reports whether roots are shed though the bolts have time to spare. The limit is then one
+// that the rates do not show.
+func (a *Advice) Unexplained() bool {
+	return a.Shed > trace*(a.PerSecond+a.Shed) && (a.Bottleneck == nil || a.Bottleneck.Busy < halfBusy)
+}
+
+func (s *Survey) bottleneck() *Bottleneck {
+	var worst Bottleneck
+	workers, heaviest := make([]Bottleneck, len(s.Placement.Workers)), make([]float64, len(s.Placement.Workers))
+	id := 0
+	for _, c := range s.Job.Components {
+		for range c.Parallelism {
+			w, busy := s.Placement.Tasks[id], s.Usage.Tasks[id].Busy/float64(max(c.Waits, 1))
+			if id++; busy > worst.Busy {
+				worst = Bottleneck{Supervisor: s.Placement.Workers[w], Component: c.Name, Busy: busy}
+			}
+			if c.Waits > 0 {
+				continue
+			}
+			if workers[w].Busy += busy / float64(s.Job.Slots); busy > heaviest[w] {
+				heaviest[w], workers[w].Component = busy, c.Name
+			}
+		}
+	}
+	for w, worker := range workers {
+		if worker.Busy > worst.Busy {
+			worst = Bottleneck{Supervisor: s.Placement.Workers[w], Component: worker.Component, Slots: true, Busy: worker.Busy}
+		}
+	}
+	if worst.Busy == 0 {
+		return nil
+	}
+	worst.Busy = min(worst.Busy, 1)
+	return &worst
+}
+
+func (a *Advice) findSkew(s *Survey) {
+	supervisors, usage := s.Placement.Supervisors(), s.Usage.Tasks
+	for i, c := range s.Job.Components {
+		total, even := 0.0, 1/float64(c.Parallelism)
+		for _, t := range usage[:c.Parallelism] {
+			total += t.PerSecond
+		}
+		for index := 0; index < c.Parallelism && total*even*s.Usage.Span.Seconds() >= leastCalls; index++ {
+			switch t := (Task{c.Name, index, supervisors[index], usage[index].PerSecond / total}); {
+			case t.Share > hot*even && s.Splits[i] == Keyed:
+				a.HotTasks = append(a.HotTasks, t)
+			case t.Share < idle*even:
+				a.IdleTasks = append(a.IdleTasks, t)
+			}
+		}
+		supervisors, usage = supervisors[c.Parallelism:], usage[c.Parallelism:]
+	}
+	for _, key := range s.Usage.Keys {
+		// A key is hot if it is half the work of a task, or of one of the two that there could be.
+		if c := s.component(key.Component); c != nil && key.Share >= 0.5/float64(max(c.Parallelism, 2)) {
+			a.HotKeys = append(a.HotKeys, key)
+		}
+	}
+}
+
+func (s *Survey) component(name string) *scheduler.Component {
+	if i := slices.IndexFunc(s.Job.Components, func(c scheduler.Component) bool { return c.Name == name }); i >= 0 {
+		return &s.Job.Components[i]
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package metrics
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/roster"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/view"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Nodes adds what a node of nimbus knows of the others.
+func (s *Set) Nodes(v roster.View) {
+	s.Flag("gale_nimbus_leader", "Whether this node leads.", nil, v.Leader == v.From)
+	for _, n := range v.Nodes {
+		s.Flag("gale_nimbus_node_up", "Whether a node answers this one.", Labels{"node", n.Name}, n.Up)
+	}
+}
+
+// Cluster adds a cluster's figures. It must have each name once, with its spec and all its figures.
+func (s *Set) Cluster(c *control.Cluster, now time.Time) {
+	for _, o := range c.Supervisors {
+		l := Labels{"supervisor", o.Name}
+		s.Gauge("gale_slots", "Slots that a supervisor offers.", l, float64(o.Slots))
+		s.Gauge("gale_slots_free", "Slots that no worker has.", l, float64(o.Free))
+	}
+	for i := range c.Topologies {
+		t := &c.Topologies[i]
+		l := Labels{"topology", t.Name}
+		s.topology(l, t, now)
+		bySpout := len(view.Spouts(t.Spec, &t.Stats)) > 0
+		for i := range t.Spec.Components {
+			var figures stats.Component
+			if i < len(t.Stats.Components) {
+				figures = t.Stats.Components[i]
+			}
+			c := &t.Spec.Components[i]
+			s.component(l.with("component", c.Name), c, &figures, now)
+			if c.Kind == spec.Spout && bySpout {
+				s.roots(l.with("component", c.Name), &figures.Roots)
+			}
+		}
+	}
+}
+
+var states = [...]control.State{
+	control.Submitted, control.Starting, control.Running, control.Paused, control.Draining, control.Finished, control.Failed,
+}
+
+func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
+	for _, state := range states {
+		s.Flag("gale_topology_state", "1 for the state that a topology is in.", l.with("state", string(state)), t.State == state)
+	}
+	s.Flag("gale_topology_stalled", "1 while a topology's epochs or commits have stopped advancing.", l, t.Stall != nil)
+	s.Flag("gale_topology_halted", "1 if a topology has stopped for something that a restart would only repeat.", l, view.HasHalted(t))
+	s.Gauge("gale_topology_version", "Replacements and rollbacks of the name, from 1.", l, float64(t.Version))
+	s.Gauge("gale_topology_workers", "Workers of a topology.", l, float64(len(t.Workers)))
+	s.Counter("gale_worker_restarts_total", "Workers that have died.", l, float64(t.Restarts))
+
+	f := &t.Stats
+	s.Counter("gale_roots_emitted_total", "Roots that spouts have emitted.", l, float64(f.Ledger.Emitted))
+	s.outcomes("gale_roots_total", "Roots that have ended, by outcome.", l, f.Ledger)
+	s.Gauge("gale_roots_in_flight", "Roots that have no outcome yet.", l, float64(f.Ledger.InFlight()))
+	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, shortfall(f.Tally))
+	s.Gauge("gale_level_ratio", "The level of all roots so far, or 0 if an unknown number were lost.", l, f.Tally.Bound())
+	s.histogram("gale_root_latency_seconds", "The time from a root's start to its outcome.", l, f.Latency)
+	s.histogram("gale_release_wait_seconds", "The time that results spent in shadow stores.", l, f.ReleaseWait)
+	for i, a := range t.Spec.Applications {
+		figures, l := f.Application(i), l.with("application", a.Name)
+		s.outcomes("gale_application_roots_total", "Roots of a pool's application that have ended.", l, figures.Ledger)
+		s.histogram("gale_application_root_latency_seconds", "The latency of those roots.", l, figures.Latency)
+	}
+	if at := t.Checkpoint.At; !at.IsZero() && !t.State.Ended() {
+		s.Gauge("gale_checkpoint_age_seconds", "The time since the latest checkpoint was committed.", l, max(now.Sub(at), 0).Seconds())
+	}
+}
+
+// shortfall counts a straggler as a whole root, as the level does.
+func shortfall(t perfguard.Tally) float64 { return t.Shortfall + float64(t.Stragglers) }
+
+func (s *Set) outcomes(name, help string, l Labels, ledger outcome.Ledger) {
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
+		s.Counter(name, help, l.with("outcome", o.String()), float64(ledger.Count(o)))
+	}
+}
+
+func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now time.Time) {
+	s.Gauge("gale_component_tasks", "Tasks of a component.", l, float64(c.Parallelism))
+	s.Gauge("gale_component_queue_tuples", "Tuples that wait for a component; at a spout, for admission.", l, float64(f.Queue))
+	s.Counter("gale_component_emitted_total", "Tuples that a component has sent on.", l, float64(f.Emitted))
+	for o := outcome.Late; o <= outcome.Lost; o++ {
+		s.Counter("gale_component_misses_total", "Roots that missed because of a component.", l.with("outcome", o.String()), float64(f.Misses.Count(o)))
+	}
+	s.Flag("gale_component_outage", "1 while a component's source or target is unavailable.", l, f.Outage != "")
+	if c.Kind == spec.Spout {
+		s.source(l, c, f)
+	} else {
+		s.calls(l, c, f)
+	}
+	if !f.Watermark.IsZero() {
+		s.Gauge("gale_watermark_age_seconds", "How far the watermark is behind the clock.", l, now.Sub(f.Watermark).Seconds())
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
+		s.Counter("gale_custom_total", "A counter that a component defines.", l.with("name", name), float64(f.Counters[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Gauges)) {
+		s.Gauge("gale_custom_value", "A gauge that a component defines, summed over its tasks.", l.with("name", name), f.Gauges[name])
+	}
+}
+
+func (s *Set) source(l Labels, c *spec.Component, f *stats.Component) {
+	s.Gauge("gale_source_lag_records", "Records that a spout says it has yet to read.", l, float64(f.Lag))
+	s.Gauge("gale_source_deadline_seconds", "The time that a spout's roots have, or 0.", l, c.Source.Deadline.Seconds())
+	s.Gauge("gale_source_guarantee_ratio", "The least level that is accepted.", l, c.Source.Guarantee)
+}
+
+func (s *Set) roots(l Labels, roots *stats.Roots) {
+	s.Counter("gale_source_roots_emitted_total", "Roots that a spout has emitted.", l, float64(roots.Ledger.Emitted))
+	s.outcomes("gale_source_roots_total", "A spout's roots that have ended, by outcome.", l, roots.Ledger)
+	s.Gauge("gale_source_roots_in_flight", "A spout's roots that have no outcome yet.", l, float64(roots.Ledger.InFlight()))
+	s.Counter("gale_source_level_shortfall_total", "The sum of 1 minus the level, over a spout's roots that have ended.", l, shortfall(roots.Tally))
+	s.Gauge("gale_source_level_ratio", "The level of a spout's roots so far, or 0 if an unknown number were lost.", l, roots.Tally.Bound())
+	s.histogram("gale_source_root_latency_seconds", "The time from the start of a spout's root to its outcome.", l, roots.Latency)
+}
+
+func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
+	s.Counter("gale_component_calls_total", "Calls that were given a tuple.", l, float64(f.Calls))
+	s.Counter("gale_component_busy_seconds_total", "The time spent in those calls.", l, f.Busy.Seconds())
+	s.Counter("gale_component_overruns_total", "Calls, or runs of quick ones, that overran their budget.", l, float64(f.Overruns))
+	s.Counter("gale_component_retries_total", "Calls that were made again after an error.", l, float64(f.Retries))
+	s.Counter("gale_component_hung_total", "Calls that were given up as hung.", l, float64(f.Hung))
+	s.Counter("gale_component_spoiled_total", "Failed or rejected work that had no root.", l, float64(f.Spoiled))
+	s.Gauge("gale_component_length_seconds", "The time of a call, as the deadline bolt has it.", l, f.Length.Seconds())
+	s.Gauge("gale_component_budget_seconds", "The usual budget of a call.", l, f.Budget.Seconds())
+	s.Gauge("gale_component_state_keys", "Keys in a component's state.", l, float64(f.Keys))
+	if c.Calls.Window != "" {
+		s.Counter("gale_component_unread_stragglers_total", "Tuples that came too late for a window, and that no bolt reads.", l, float64(f.Stragglers))
+	}
+	if c.Calls.Shadow > 0 {
+		s.Counter("gale_results_released_total", "Results that met their guarantee.", l, float64(f.Released))
+		s.Counter("gale_results_withheld_total", "Results that did not.", l, float64(f.Withheld))
+		s.Gauge("gale_results_unwritten", "Results that are in a shadow store, or are being written.", l, float64(f.Unwritten))
+	}
+}

@@ -1,0 +1,186 @@
+// Package stats holds the figures that a worker reports, as plain data that can be sent as JSON
+// and summed over workers.
+package stats
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/observe/trace"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// MaxErrors is how many error texts are kept for one component.
+const MaxErrors = 5
+
+// Snapshot is what one worker, or several, have counted since they started.
+type Snapshot struct {
+	Ledger outcome.Ledger  `json:"ledger"`
+	Tally  perfguard.Tally `json:"tally"`
+	// Foreseen counts the expired roots that were given up before their deadline had passed.
+	Foreseen uint64    `json:"foreseen"`
+	Latency  Histogram `json:"latency"`
+	// ReleaseWait is the time that results spent in shadow stores.
+	ReleaseWait Histogram `json:"release_wait"`
+	// Components is parallel to the spec's.
+	Components []Component `json:"components"`
+	Sent       Traffic     `json:"sent"`
+	// Edges counts the tuples that were sent down each of the spec's edges.
+	Edges []uint64 `json:"edges,omitempty"`
+	// Applications is parallel to a pool's.
+	Applications []Application `json:"applications,omitempty"`
+	Hops         Hops          `json:"hops,omitzero"`
+	// Undelivered counts the values of outboxes that no submitter was there to read.
+	Undelivered uint64 `json:"undelivered,omitempty"`
+	// Warnings come from the deadline bolt: the deadlines that it has found cannot be met.
+	Warnings []string `json:"warnings,omitempty"`
+	// Traces are of a few missed and slow roots.
+	Traces []trace.Trace `json:"traces,omitempty"`
+}
+
+// Component is what has been counted for one component.
+type Component struct {
+	// Misses counts the roots that missed because of this component. Its Emitted is zero.
+	Misses outcome.Ledger `json:"misses"`
+	// Roots counts a spout's own roots.
+	Roots Roots `json:"roots,omitzero"`
+
+	Calls     uint64        `json:"calls"`
+	Emitted   uint64        `json:"emitted"`
+	Busy      time.Duration `json:"busy_ns"`
+	Overruns  uint64        `json:"overruns"`
+	Retries   uint64        `json:"retries"`
+	Cancelled uint64        `json:"cancelled"`
+	Hung      uint64        `json:"hung"`
+	// Spoiled counts failed or rejected work that has no root, and so no line in the ledger.
+	Spoiled  uint64 `json:"spoiled"`
+	Released uint64 `json:"released"`
+	Withheld uint64 `json:"withheld"`
+	// Unwritten counts the results in a shadowed sink's store, and those of the epoch that it is writing.
+	Unwritten uint64 `json:"unwritten,omitempty"`
+	// Outage is the latest error of a task whose source or target is unavailable.
+	Outage string `json:"outage,omitempty"`
+	// Stragglers counts the tuples that came too late for its windows, if no bolt reads them.
+	Stragglers uint64 `json:"stragglers,omitempty"`
+	// Errors holds the first few errors of its calls.
+	Errors  []string `json:"errors,omitempty"`
+	Profile Profile  `json:"profile,omitzero"`
+
+	// Counters and Gauges are those that the component defines.
+	Counters map[string]uint64  `json:"counters,omitempty"`
+	Gauges   map[string]float64 `json:"gauges,omitempty"`
+	// Keys counts those in its keyed state, and Lag the records that a spout has yet to read.
+	Keys uint64 `json:"keys,omitempty"`
+	Lag  uint64 `json:"lag,omitempty"`
+	// Queue counts the tuples that were sent to it and that it has yet to take; at a spout, to admit.
+	Queue uint64 `json:"queue,omitempty"`
+	// Watermark is the earliest of its tasks that have one.
+	Watermark time.Time `json:"watermark,omitzero"`
+
+	// Length, Delay and Budget are from the latest lease. Only the worker that runs the deadline
+	// bolt sets them.
+	Length time.Duration `json:"length_ns"`
+	Delay  time.Duration `json:"delay_ns"`
+	Budget time.Duration `json:"budget_ns"`
+}
+
+// Traffic counts tuples that were handed to the network, by kind.
+type Traffic struct {
+	Extended    uint64 `json:"extended"`
+	Timing      uint64 `json:"timing"`
+	Performance uint64 `json:"performance"`
+}
+
+// Add adds the figures of other, which must be of the same topology.
+func (s *Snapshot) Add(other *Snapshot) {
+	s.Ledger = s.Ledger.Plus(other.Ledger)
+	s.Tally = s.Tally.Plus(other.Tally)
+	s.Foreseen += other.Foreseen
+	s.Undelivered += other.Undelivered
+	s.Latency = s.Latency.Plus(other.Latency)
+	s.Hops = s.Hops.Plus(other.Hops)
+	s.ReleaseWait = s.ReleaseWait.Plus(other.ReleaseWait)
+	for i := range other.Components {
+		if i == len(s.Components) {
+			s.Components = append(s.Components, Component{})
+		}
+		s.Components[i].Add(&other.Components[i])
+	}
+	s.addApplications(other.Applications)
+	for i, tuples := range other.Edges {
+		if i == len(s.Edges) {
+			s.Edges = append(s.Edges, 0)
+		}
+		s.Edges[i] += tuples
+	}
+	s.Sent.Extended += other.Sent.Extended
+	s.Sent.Timing += other.Sent.Timing
+	s.Sent.Performance += other.Sent.Performance
+	s.Warnings = slices.Concat(s.Warnings, other.Warnings)
+	s.Traces = trace.Keep(s.Traces, other.Traces)
+}
+
+// Fit gives the snapshot a place for each component and application, which it lacks until a worker has reported.
+func (s *Snapshot) Fit(of *spec.Spec) {
+	s.Add(&Snapshot{Components: make([]Component, len(of.Components)), Applications: make([]Application, len(of.Applications))})
+}
+
+// Add adds the figures of other tasks of the same component.
+func (c *Component) Add(other *Component) {
+	c.Misses = c.Misses.Plus(other.Misses)
+	c.Calls += other.Calls
+	c.Emitted += other.Emitted
+	c.Busy += other.Busy
+	c.Profile = c.Profile.Plus(other.Profile)
+	c.Overruns += other.Overruns
+	c.Retries += other.Retries
+	c.Cancelled += other.Cancelled
+	c.Hung += other.Hung
+	c.Spoiled += other.Spoiled
+	c.Released += other.Released
+	c.Withheld += other.Withheld
+	c.Unwritten += other.Unwritten
+	c.Outage = cmp.Or(c.Outage, other.Outage)
+	c.Stragglers += other.Stragglers
+	c.Roots.Add(&other.Roots)
+	for _, text := range other.Errors {
+		c.NoteError(text)
+	}
+	c.Counters, c.Gauges = sum(c.Counters, other.Counters), sum(c.Gauges, other.Gauges)
+	c.Keys += other.Keys
+	c.Lag += other.Lag
+	c.Queue += other.Queue
+	if c.Watermark.IsZero() || !other.Watermark.IsZero() && other.Watermark.Before(c.Watermark) {
+		c.Watermark = other.Watermark
+	}
+	c.Length = max(c.Length, other.Length)
+	c.Delay = max(c.Delay, other.Delay)
+	c.Budget = max(c.Budget, other.Budget)
+}
+
+func sum[N uint64 | float64](into, other map[string]N) map[string]N {
+	if into == nil && len(other) > 0 {
+		into = map[string]N{}
+	}
+	for name, n := range other {
+		into[name] += n
+	}
+	return into
+}
+
+// Stop leaves out what describes only tasks that run.
+func (c *Component) Stop() {
+	c.Length, c.Delay, c.Budget = 0, 0, 0
+	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}
+	c.Unwritten, c.Outage, c.Roots.Ended, c.Roots.Tasks = 0, "", 0, 0
+}
+
+// NoteError keeps an error's text, if it is new and there is room.
+func (c *Component) NoteError(text string) {
+	if len(c.Errors) < MaxErrors && !slices.Contains(c.Errors, text) {
+		c.Errors = append(c.Errors, text)
+	}
+}

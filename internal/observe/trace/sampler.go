@@ -1,0 +1,43 @@
+package trace
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+)
+
+// Period is how often a [Sampler] starts afresh.
+const Period = 250 * time.Millisecond
+
+// Sampler picks the 1st, 2nd, 4th, 8th and so on of the things that it is shown in each [Period].
+// So it picks most of a trickle, about 100 a second of the fastest stream, and from both the front
+// and the back of a burst. The zero Sampler is ready.
+type Sampler struct {
+	// Free is how many more it picks at the start of each period.
+	Free int
+
+	until      deadline.Instant
+	seen, next int
+}
+
+// Take is shown n things, at least one. It picks the first, or else passes over as many as it can,
+// and returns how many it has dealt with.
+func (s *Sampler) Take(now deadline.Instant, n int) (taken int, picked bool) {
+	if now >= s.until {
+		s.until, s.seen, s.next = now.Add(Period), -s.Free, 0
+	}
+	if s.seen >= 0 && s.seen < s.next {
+		n = min(n, s.next-s.seen)
+		s.seen += n
+		return n, false
+	}
+	s.seen++
+	s.next = 2*s.seen - 1
+	return 1, true
+}
+
+// Pick is [Sampler.Take] for one thing.
+func (s *Sampler) Pick(now deadline.Instant) bool {
+	_, picked := s.Take(now, 1)
+	return picked
+}

@@ -1,0 +1,128 @@
+// Package trace follows single roots through a topology. It says which roots to follow, what is
+// recorded on the way, and which of the finished traces are kept. It is pure.
+package trace
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/outcome"
+)
+
+// Reason is what a tuple waited for.
+type Reason uint8
+
+// The reasons.
+const (
+	Queue    Reason = iota // the tuples before it; at a spout, nothing that the topology did
+	Room                   // room downstream; at a spout, admission
+	Executor               // an executor, which another component had
+	Pause                  // the end of a pause
+)
+
+// Hop is a tuple's stay at one component: it travelled, waited, and was worked on, in that order.
+type Hop struct {
+	Component uint16 `json:"c"`
+	Worker    uint16 `json:"w,omitempty"`
+	// Keeper is the component that the wait was due to.
+	Keeper uint16 `json:"k"`
+	Reason Reason `json:"r,omitempty"`
+
+	Transit time.Duration `json:"transit,omitempty"`
+	Wait    time.Duration `json:"wait,omitempty"`
+	Run     time.Duration `json:"run,omitempty"`
+	Budget  time.Duration `json:"budget,omitempty"`
+}
+
+// MaxHops is the length at which a path is no longer followed.
+const MaxHops = 64
+
+// Path is the hops that led to a tuple, the last first. It never changes, so the tuples of a fork
+// share what is behind them.
+type Path struct {
+	Hop
+	Before *Path
+	// End is when the hop was over.
+	End deadline.Instant
+}
+
+// Len returns the number of hops.
+func (p *Path) Len() (n int) {
+	for ; p != nil; p = p.Before {
+		n++
+	}
+	return n
+}
+
+// Hops returns the hops, the first first.
+func (p *Path) Hops() (hops []Hop) {
+	for ; p != nil; p = p.Before {
+		hops = append(hops, p.Hop)
+	}
+	slices.Reverse(hops)
+	return hops
+}
+
+// Later returns the path that ended later, which is the one that was waited for. Either may be nil.
+func Later(a, b *Path) *Path {
+	if a == nil || (b != nil && b.End >= a.End) {
+		return b
+	}
+	return a
+}
+
+// Trace is how one root went.
+type Trace struct {
+	// At is when it ended, by its spout's host.
+	At      time.Time       `json:"at"`
+	Spout   uint16          `json:"spout"`
+	Outcome outcome.Outcome `json:"outcome"`
+	Latency time.Duration   `json:"latency"`
+	// Deadline is the time that it had, or 0.
+	Deadline time.Duration `json:"deadline,omitempty"`
+	// Blamed and Error are those of a miss. Silent is set if its spout gave it up for want of news.
+	Blamed uint16 `json:"blamed,omitempty"`
+	Error  string `json:"error,omitempty"`
+	Silent bool   `json:"silent,omitempty"`
+	// Hops is the path that decided it, from the spout on. It is empty if the root was not followed.
+	Hops []Hop `json:"hops,omitempty"`
+	// Contents is its value, if the topology shows them.
+	Contents string `json:"contents,omitempty"`
+}
+
+// Of each kind of miss, and of the roots that were on time, [Keep] keeps so many, from so long a time.
+const (
+	kept   = 4
+	Recent = 10 * time.Second
+)
+
+// kind is the outcome, with those that are on time as one.
+func (t *Trace) kind() outcome.Outcome { return max(t.Outcome, outcome.Partial) }
+
+// Keep returns a new list of the traces that are worth keeping: the latest misses of each outcome,
+// followed ones first, and the slowest of the roots that were lately on time.
+func Keep(lists ...[]Trace) (best []Trace) {
+	all := slices.Concat(lists...)
+	var newest [outcome.Lost + 1]time.Time
+	for i := range all {
+		if t := &all[i]; t.At.After(newest[t.kind()]) {
+			newest[t.kind()] = t.At
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Trace) int {
+		if a.kind() != b.kind() || a.Outcome.OnTime() {
+			return cmp.Or(cmp.Compare(b.kind(), a.kind()), cmp.Compare(b.Latency, a.Latency))
+		}
+		return cmp.Or(min(len(b.Hops), 1)-min(len(a.Hops), 1), b.At.Compare(a.At))
+	})
+	var taken [len(newest)]int
+	for _, t := range all {
+		if k := t.kind(); taken[k] < kept && newest[k].Sub(t.At) <= Recent {
+			best = append(best, t)
+			taken[k]++
+		}
+	}
+	return best
+}

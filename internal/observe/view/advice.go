@@ -1,0 +1,81 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/observe/advisor"
+)
+
+// Advice returns what the advisor makes of a survey, for people.
+func Advice(s *advisor.Survey, a *advisor.Advice) string {
+	if a.Proposal == nil {
+		return findings(a) + "\n" + noProposal(s)
+	}
+	return findings(a) + "\n" + proposal(s, a.Proposal)
+}
+
+func noProposal(s *advisor.Survey) string {
+	if s.Job.Rated() {
+		return "No roots are offered now. To plan for some, give --rate.\n"
+	}
+	return "No size can be worked out yet, since too few calls have been measured.\n"
+}
+
+func findings(a *advisor.Advice) string {
+	var b strings.Builder
+	say := func(format string, args ...any) { b.WriteString(table.Safe(fmt.Sprintf(format, args...)) + "\n") }
+	switch limit := a.Bottleneck; {
+	case limit == nil:
+		say("No bolt has been called lately, so there is no bottleneck to name.")
+	case limit.Slots:
+		say("Bottleneck: the slots on %s, mostly taken by %s, are %s busy at %s roots a second.",
+			limit.Supervisor, limit.Component, table.Share(limit.Busy), table.Figure(a.PerSecond))
+	default:
+		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Share(limit.Busy), table.Figure(a.PerSecond))
+	}
+	if a.Shed > 0 {
+		say("It sheds %s roots a second.", table.Figure(a.Shed))
+	}
+	if a.Unexplained() {
+		say("Its bolts have time to spare, so the limit is a spout that reads too slowly, the cost of sending tuples, or a busy machine. " +
+			"'gale profile' shows where the time goes.")
+	}
+	for _, key := range a.HotKeys {
+		say("Hot key: %s is about %.0f%% of the tuples of %s.", key.Quoted(), 100*key.Share, key.Component)
+	}
+	if len(a.HotKeys) > 0 && a.HotKeys[0].Text == advisor.Hidden {
+		say("Keys are shown if every spout has the option topology.ShowTuples.")
+	}
+	const mostTasks = 10
+	for kind, tasks := range [][]advisor.Task{a.HotTasks, a.IdleTasks} {
+		for i, t := range tasks {
+			if i == mostTasks {
+				say("  and %d more", len(tasks)-i)
+				break
+			}
+			say("%s task: %s %d on %s gets %s of its tuples.", [...]string{"Hot", "Idle"}[kind], t.Component, t.Index, t.Supervisor, table.Share(t.Share))
+		}
+	}
+	return b.String()
+}
+
+func proposal(s *advisor.Survey, p *advisor.Proposal) string {
+	verdict := fmt.Sprintf("At %s roots a second", table.Figure(p.Rate))
+	switch {
+	case p.Shortfall != "":
+		verdict += " it would fall short, or have no room to spare: " + table.Safe(p.Shortfall) + "."
+	case p.Command == "":
+		verdict += " it keeps up as it is."
+	default:
+		verdict += " it would keep up like this."
+	}
+	if p.Tail > 0 {
+		verdict += " 99% of roots should take less than " + table.Duration(p.Tail) + "."
+	}
+	if p.Command == "" {
+		return verdict + "\n"
+	}
+	return verdict + "\n\n" + Plan(&s.Job, &p.Plan, nil) + "\n  " + p.Command + "\n"
+}

@@ -1,0 +1,67 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control"
+)
+
+// Matrix returns the rates as a table, with a row for each component and a column for each class.
+func Matrix(rates []control.Rate) string {
+	var components, classes []string
+	cells, note := map[[2]string]string{}, ""
+	for _, r := range rates {
+		components, classes = append(components, r.Component), append(classes, r.Class)
+		cell := table.Figure(r.PerSecond)
+		switch r.Source {
+		case "failed":
+			cell = "failed"
+		case "inferred":
+			cell, note = "~"+cell, "~ is an older rate, scaled by a change that was seen elsewhere.\n"
+		}
+		cells[[2]string{r.Component, r.Class}] = cell
+	}
+	slices.Sort(classes)
+	columns := []table.Column[string]{{Title: "Calls/s on one slot", Left: true, Cell: func(component string) string { return component }}}
+	for _, class := range slices.Compact(classes) {
+		columns = append(columns, table.Column[string]{Title: table.Safe(class), Cell: func(component string) string { return cells[[2]string{component, class}] }})
+	}
+	return table.Format(slices.Compact(components), columns...) + note
+}
+
+// Trial returns the line that says how far the measuring of a topology has come.
+func Trial(s *control.Status) string {
+	switch trial := s.Placement.Trial; {
+	case !trial.Active:
+		return "moving to the placement that was chosen"
+	case trial.Rounds == 0:
+		return "measuring where it runs now; this needs tuples to flow"
+	default:
+		return fmt.Sprintf("round %d, with %s of component and class still to come", trial.Rounds, table.Counted(uint64(trial.Left), "pair"))
+	}
+}
+
+// Steering returns the line that says whether nimbus moves a topology, and why it last did.
+func Steering(p *control.Placement) string {
+	line := "Nimbus moves it when that pays."
+	if p.Anchor != "" {
+		line = "Nimbus does not move it unasked: " + p.Anchor + "."
+	}
+	if p.Moves > 0 {
+		line += fmt.Sprintf(" It has made %s; the reason for the latest: %s.", table.Counted(uint64(p.Moves), "move"), p.Reason)
+	}
+	return table.Safe(line) + "\n" + Share(p)
+}
+
+// Share returns the line that says that a topology has fewer slots than it asked for, if it has.
+func Share(p *control.Placement) string {
+	if p.Asked == p.Has {
+		return ""
+	}
+	width := func(w control.Width) string {
+		return table.Counted(uint64(w.Workers), "worker") + " of " + table.Counted(uint64(w.Slots), "slot")
+	}
+	return fmt.Sprintf("Its share of the slots is %s. It asked for %s, and grows when there is room.\n", width(p.Has), width(p.Asked))
+}

@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale-stream/gale/internal/state/stored"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// Format is the version of the indexes, and of all that they refer to, that this code writes, and
+// the highest that it reads.
+const Format = 2
+
+// Piece is what one task keeps. The names of its fields are stored.
+type Piece struct {
+	Component string
+	Task      int
+	// Finished says that the task's input had ended for good.
+	Finished bool `cbor:",omitempty"`
+
+	// Positions are a spout's, by partition, and Roots counts the tuples that it has got past.
+	Positions map[string]Position `cbor:",omitempty"`
+	Roots     uint64              `cbor:",omitempty"`
+
+	// Layers are a bolt's keyed state, oldest first.
+	Layers    []Layer   `cbor:",omitempty"`
+	Watermark time.Time `cbor:",omitzero"`
+	Horizon   time.Time `cbor:",omitzero"`
+	// Lost holds epochs that the state lacks, which the sinks downstream may not have heard.
+	Lost perfguard.Span `cbor:",omitzero"`
+	// Window is the shape of the windows that the state holds, if it does.
+	Window string `cbor:",omitempty"`
+	// Unticked is the first epoch that the bolt's next Tick speaks for.
+	Unticked uint64 `cbor:",omitempty"`
+	// Recalled says that the state was built from results of other keyed state.
+	Recalled bool `cbor:",omitempty"`
+
+	// Held and Histories are a shadowed sink's. It has a history for each spout upstream, by name.
+	Held      []Held                       `cbor:",omitempty"`
+	Histories map[string]perfguard.History `cbor:",omitempty"`
+	// History is what format 1 has instead: one for all the spouts together.
+	History *perfguard.History `cbor:",omitempty"`
+}
+
+// HistoryOf returns a shadowed sink's history of a spout, if it has one.
+func (p *Piece) HistoryOf(spout string) (h perfguard.History, ok bool) {
+	if p.History != nil {
+		return *p.History, true
+	}
+	h, ok = p.Histories[spout]
+	return h, ok
+}
+
+// Position is how far a partition has been read, and in which epoch it came there. Partitions move
+// between tasks, so of two positions the later counts.
+type Position struct {
+	Offset int64
+	Epoch  uint64
+	// Note is what the spout has attached to the partition.
+	Note string `cbor:",omitempty"`
+}
+
+// Layer holds changes to keyed state. Only its key groups from First on, and before End, count.
+type Layer struct {
+	Object     Object
+	First, End int
+}
+
+// Held is an epoch whose results wait for its commit, or may not have been released since.
+type Held struct {
+	Writer        string
+	Epoch         uint64
+	Last, Resumes bool
+	Watermark     time.Time `cbor:",omitzero"`
+	Horizon       time.Time `cbor:",omitzero"`
+	Missing       float64   `cbor:",omitempty"`
+	Results       Object
+}
+
+type index struct {
+	Format int
+	Pieces []Piece
+}
+
+// EncodeIndex returns the stored form of a worker's pieces.
+func EncodeIndex(pieces []Piece) ([]byte, error) {
+	return stored.Encode(&index{Format: Format, Pieces: pieces})
+}
+
+// Pieces returns those of the components that have not been dropped, by the component's name.
+func (r *Record) Pieces(ctx context.Context, s Store) (map[string][]Piece, error) {
+	pieces, err := r.read(ctx, s)
+	byName := map[string][]Piece{}
+	for _, p := range pieces {
+		if !slices.Contains(r.Dropped, p.Component) {
+			byName[p.Component] = append(byName[p.Component], p)
+		}
+	}
+	return byName, err
+}
+
+// DroppedFields returns the stored fields that a component may go on without. Each is among Dropped as
+// COMPONENT:FIELD.
+func (r *Record) DroppedFields(component string) (fields []string) {
+	for _, dropped := range r.Dropped {
+		if field, ok := strings.CutPrefix(dropped, component+":"); ok {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+func (r *Record) read(ctx context.Context, s Store) (pieces []Piece, err error) {
+	for _, o := range r.Indexes {
+		data, err := Read(ctx, s, o)
+		if err != nil {
+			return nil, err
+		}
+		var in index
+		if err := stored.Decode(data, &in); in.Format > Format {
+			return nil, fmt.Errorf("its format is %d, and this program reads up to %d; build it with a newer Gale", in.Format, Format)
+		} else if err != nil {
+			return nil, fmt.Errorf("it is damaged: %w", err)
+		}
+		pieces = append(pieces, in.Pieces...)
+	}
+	return pieces, nil
+}

@@ -1,0 +1,94 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+// flaky is a sink whose target is down for as long as the test says.
+type flaky struct {
+	target
+	down *atomic.Bool
+}
+
+func (f flaky) EndEpoch(*bolt.SinkCall, bolt.Epoch) error {
+	if f.down.Load() {
+		return fmt.Errorf("%w: %s", bolt.ErrUnavailable, markup)
+	}
+	return nil
+}
+
+func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
+	t := onThisMachine(test)
+	b := startBrowser(t)
+	var down atomic.Bool
+	down.Store(true)
+	topo, err := topology.Build("p", func(b *topology.Builder) {
+		requests := topology.AddSpout(b, "requests", spout.Values[int64](-1, 1, -2, 2), topology.Guarantee(0.9))
+		in := topology.Merge(requests.Global(), addRows(b, endless, nil, topology.Guarantee(0.9)).Global())
+		checked := topology.AddBolt(b, "check", in, bolt.Map(func(n int64) (int64, error) {
+			if n < 0 {
+				return 0, errors.New("negative")
+			}
+			return n, nil
+		}))
+		topology.AddSink(b, "out", checked.Global(), func() flaky { return flaky{down: &down} }, topology.Shadowed())
+	}, topology.Workers(1), topology.EpochLength(100*time.Millisecond))
+	require.NoError(t, err)
+
+	ctx, drain := context.WithCancel(t.Context())
+	links, ended := make(chan string, 1), make(chan error, 1)
+	go func() {
+		_, err := gale.Run(ctx, topo, gale.Dashboard(gale.UI{Address: "127.0.0.1:0", Started: func(link string) { links <- link }}))
+		close(links)
+		ended <- err
+	}()
+	defer func() {
+		down.Store(false)
+		drain()
+		assert.ErrorIs(t, <-ended, gale.ErrWithheld)
+	}()
+	link, err := url.Parse(<-links)
+	require.NoError(t, err)
+	api := visitor{t, "http://" + link.Host, access.Secret(link.Query().Get("token"))}
+	program.Await(t, "it is ready", func() bool { return api.ask("GET /readyz") == "200 ok\n" })
+
+	b.do(chromedp.Navigate(link.String()))
+	b.await("#topologies", `outage at "out"`)
+	b.click("#topologies a")
+	b.await("#notices", markup)
+	assert.Contains(t, b.text("#notices .bad"), `outage at "out"`)
+	assert.Equal(t, "undefined 0", b.eval(`window.ran + " " + document.querySelectorAll("main script, main img").length`))
+	assert.Equal(t, "rewind", b.text("#figure-recovery"))
+	b.await("#spouts .bad", "50%")
+	assert.Regexp(t, "^Name\nRoots\ncomplete\nfailed\nLevel\nGuarantee\n", b.text("#spouts th"))
+	assert.Regexp(t, "^requests\n4\n2\n2\n50%\n90%\n", b.text("#spouts td"))
+	b.await("#components thead", "Unwritten")
+	metrics := api.scrape()
+	assert.Contains(t, metrics, `gale_component_outage{topology="p",component="out"} 1`+"\n")
+	assert.Contains(t, metrics, `gale_source_level_ratio{topology="p",component="requests"} 0.5`+"\n")
+	assert.Contains(t, api.ask("GET /api/v1/topologies/p"), `"spouts":[{"name":"requests","level":0.5,`)
+
+	down.Store(false)
+	program.Await(t, "the outage is over", func() bool { return b.eval(`/outage/.test(document.querySelector("#notices").textContent)`) == "false" })
+	b.await("#notices .bad", `withheld results at "out"`)
+	assert.NotEmpty(t, b.text("#figure-withheld"))
+}

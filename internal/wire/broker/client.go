@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/base/system"
+)
+
+const (
+	// These two are long enough to outlast a process that is stopped for a few seconds.
+	connectTimeout = 10 * time.Second
+	writeTimeout   = 10 * time.Second
+
+	// choiceTimeout is what a silent server may cost, if there is another to try.
+	choiceTimeout = 2 * time.Second
+	reconnectWait = 50 * time.Millisecond
+	// A server is given up for dead when it has left maxPingsOut pings unanswered.
+	pingInterval = time.Second
+	maxPingsOut  = 4
+)
+
+// Dial connects to a server over TCP, and fails if it cannot do so now. From then on the connection
+// reconnects until it is closed. While it is down, publishing fails: nothing is kept to arrive late.
+//
+// The URL may be several, with commas between them.
+func Dial(url, token, name string, more ...nats.Option) (*nats.Conn, error) {
+	if url == "" { // which to NATS means port 4222 of this host
+		return nil, fmt.Errorf("connect %q to NATS: no URL was given", name)
+	}
+	if strings.Contains(url, ",") {
+		more = append(more, nats.Timeout(choiceTimeout))
+	}
+	return connect(url, token, name, slog.New(slog.DiscardHandler), more...)
+}
+
+func connect(url, token, name string, log *slog.Logger, more ...nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(url, append([]nats.Option{
+		nats.Name(name),
+		nats.Token(token),
+		nats.Timeout(connectTimeout),
+		nats.FlusherTimeout(writeTimeout),
+		nats.ReconnectOnFlusherError(),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(reconnectWait),
+		nats.ReconnectJitter(reconnectWait, reconnectWait),
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(pingInterval),
+		nats.MaxPingsOutstanding(maxPingsOut),
+		// The default handler writes to stderr.
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS connection reported an error", "connection", name, "error", err)
+		}),
+	}, more...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect %q to NATS: %w", name, err)
+	}
+	return conn, nil
+}
+
+// From has a connection dial on a system.
+func From(s system.System) nats.Option {
+	return func(o *nats.Options) error {
+		// On the real one, the client looks names up itself, to spread over their addresses.
+		o.CustomDialer, o.SkipHostLookup = dialer{s, o}, s != system.Real
+		return nil
+	}
+}
+
+type dialer struct {
+	system  system.System
+	options *nats.Options
+}
+
+func (d dialer) Dial(_, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), d.options.Timeout)
+	defer cancel()
+	return d.system.Dial(ctx, address)
+}

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/outcome"
+)
+
+func TestAKillDuringAHandOverWaitsForALastGeneration(t *testing.T) {
+	host, at := control.Host{Name: "a"}, time.Unix(1, 0)
+	assign := func(after uint64) Command {
+		return Assign{Step: Step{ID: "x", Generation: after}, Hosts: []control.Host{host}}
+	}
+	handOver := []Command{Turn{Step{"x", 1, at}}, Retire{Step: Step{"x", 1, at}}, assign(1)}
+	for done := 1; done <= len(handOver); done++ {
+		s, sub := NewState(), submission("x", 1, 1)
+		sub.Spec.Components[0].Source.Resumes = true
+		apply := func(commands ...Command) {
+			for _, c := range commands {
+				require.True(t, s.Apply(c), "%T after %d steps", c, done)
+			}
+		}
+		apply(Join{Offer{Host: host, Slots: 1}}, Submit{Submission: sub}, assign(0), Start{Step{"x", 1, at}})
+		apply(handOver[:done]...)
+		apply(Drain{ID: "x", At: at, Kill: true})
+		x := s.Topologies["x"]
+		if done == 1 {
+			assert.IsType(t, Retire{}, judge{s: s, v: opened(s, x), t: x}.conclude(nil)[0])
+		}
+		apply(handOver[done:]...)
+		apply(Start{Step{"x", 2, at}})
+
+		v := opened(s, x)
+		d := v.directives(x)[0]
+		assert.Equal(t, control.Drain, d.Goal)
+		assert.False(t, d.HandOver)
+		assert.IsType(t, End{}, judge{s: s, v: v, t: x}.conclude(nil)[0])
+	}
+}
+
+// opened returns a view in which the topology's one worker is open.
+func opened(s *State, t *Topology) *View {
+	v := NewView(s, 0)
+	v.Note(s, control.Report{Worker: t.worker(0), Phase: control.Opened})
+	return v
+}
+
+func TestANewLeaderKeepsTheLedgersOfAPoolWhoseWorkerItNeverHeard(t *testing.T) {
+	host, step := control.Host{Name: "a"}, Step{ID: "x", Generation: 1}
+	committed, recorded := outcome.Ledger{Emitted: 3, Complete: 3}, outcome.Ledger{Emitted: 7, Complete: 5}
+	for recovery, want := range map[spec.Recovery]outcome.Ledger{spec.Rewind: committed, spec.Continue: {Emitted: 7, Complete: 5, Lost: 2}} {
+		s, sub := NewState(), submission("x", 1, 1)
+		sub.Spec.Recovery, sub.Spec.Applications, sub.Spec.Components[0].Application = recovery, []spec.Application{{Name: "app"}}, "app"
+		books := checkpoint.Books{Ledger: committed, Applications: map[int]checkpoint.Books{0: {Ledger: committed}}}
+		count := WorkerCount{control.WorkerID{Submission: "x", Generation: 1}, Count{Ledger: recorded, Applications: []Count{{Ledger: recorded}}}}
+		for _, c := range []Command{
+			Join{Offer{Host: host, Slots: 1}}, Submit{Submission: sub},
+			Assign{Step: Step{ID: "x"}, Hosts: []control.Host{host}, Placement: make([]int, len(sub.Spec.Tasks()))}, Start{step},
+			Commit{Step: step, Record: checkpoint.Record{Epoch: 1}, Books: books}, Record{[]WorkerCount{count}},
+		} {
+			require.True(t, s.Apply(c), "%T", c)
+		}
+		v, x := NewView(s, 0), s.Topologies["x"]
+		shown, final := v.Status(s, x, time.Time{}).Stats, v.finals(x)
+		assert.Equal(t, recorded, shown.Application(0).Ledger, recovery)
+		assert.Equal(t, want, final.Ledger, recovery)
+		assert.Equal(t, want, final.Application(0).Ledger, recovery)
+	}
+}
+
+func TestACheckpointThatIsStillNeededIsKeptAndGuarded(t *testing.T) {
+	ended := time.Unix(1, 0)
+	for name, c := range map[string]struct {
+		commits, drained bool
+		failure          *control.Failure
+		needed           bool
+	}{
+		"halted":                    {failure: &control.Failure{Halt: control.Halt{Halted: true, Withholds: true}}, needed: true},
+		"failed":                    {failure: &control.Failure{}},
+		"acknowledged and cut":      {commits: true, needed: true},
+		"acknowledged and finished": {commits: true, drained: true},
+	} {
+		s, sub := NewState(), submission("x", 1, 1)
+		sub.Spec.Components[0].Source.Commits = c.commits
+		require.True(t, s.Apply(Join{Offer{Host: control.Host{Name: "a"}, Slots: 1, Platform: platform, Protocol: control.Protocol}}) && s.Apply(Submit{Submission: sub}))
+		x := s.Topologies["x"]
+		x.State, x.Started, x.Ended, x.Failure = control.Failed, ended, ended, c.failure
+		x.Checkpoint = checkpoint.Record{Epoch: 1}.Ended(c.drained)
+
+		assert.Equal(t, c.needed, len(forgetEnded(s, s.oldestFirst(), ended.Add(24*time.Hour))) == 0, name)
+		assert.Len(t, forgetEnded(s, s.oldestFirst(), ended.Add(31*24*time.Hour)), 1, name)
+		sub.ID = "y"
+		_, err := Admit(s, sub, ended)
+		assert.Equal(t, c.needed, err != nil, name)
+	}
+}

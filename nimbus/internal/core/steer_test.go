@@ -1,0 +1,483 @@
+package core
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
+)
+
+// farm plays supervisors and workers around a leader. Its workers run as fast as true rates allow,
+// and report that with some noise.
+type farm struct {
+	*node
+	random *rand.Rand
+	alive  map[string]control.Heartbeat
+	// rates is the truth, by component and class. offered bounds the roots a second.
+	rates   map[string]map[string]float64
+	offered float64
+	// fatal is a pair whose worker of job cannot open, and stuck keeps drains from ending.
+	fatal scheduler.Pair
+	stuck bool
+	// late lets that worker open, and break only once tuples flow.
+	late bool
+	// badHost is a supervisor on which the workers of job break.
+	badHost string
+	// hostile is a class on which every call of parse fails, so that nothing gets past it.
+	hostile string
+	reports map[control.WorkerID]*control.Report
+	moves   []string
+}
+
+func newFarm(t require.TestingT, classes ...string) *farm {
+	f := &farm{
+		random: rand.New(rand.NewPCG(6, 6)), offered: 1e9,
+		alive: map[string]control.Heartbeat{}, reports: map[control.WorkerID]*control.Report{},
+		rates: map[string]map[string]float64{
+			"parse": {"cpu": 400, "gpu": 200, "old": 180, "new": 900},
+			"model": {"cpu": 100, "gpu": 800, "old": 50, "new": 100},
+			"store": {"cpu": 1500, "gpu": 700, "old": 900, "new": 900},
+		},
+	}
+	f.node = newNode(t, func(c Command) {
+		switch c := c.(type) {
+		case Move:
+			f.moves = append(f.moves, c.Reason)
+		case Allot:
+			if f.state.Topologies[c.ID].active() {
+				f.moves = append(f.moves, c.Reason)
+			}
+		}
+	})
+	for _, class := range classes {
+		f.join(class, class)
+	}
+	return f
+}
+
+func (f *farm) join(name, class string) {
+	h := heartbeatOf(name, 1)
+	h.Host.Boot, h.Class, h.Memory = f.now.UnixNano(), class, 8<<30
+	f.alive[name] = h
+	f.run(control.Period)
+}
+
+// pipeline returns a movable chain of a spout and the bolts that the farm has rates for.
+func pipeline(id string, workers int) control.Submission {
+	sub := submission(id, workers, 1)
+	sub.Spec.Components = sub.Spec.Components[:1]
+	sub.Spec.Components[0].Source.Resumes = true
+	for i, name := range []string{"parse", "model", "store"} {
+		sub.Spec.Components = append(sub.Spec.Components, spec.Component{
+			Name: name, Kind: spec.Bolt, Parallelism: 1, Calls: spec.Calls{HangAfter: time.Minute}, Needs: spec.Needs{Movable: true},
+			Inputs: []spec.Input{{From: sub.Spec.Components[i].Name, Grouping: spec.Shuffle}}, Outputs: []spec.Output{{Type: "int"}},
+		})
+	}
+	return sub
+}
+
+func (f *farm) submit(sub control.Submission) {
+	require.NoError(f.t, sub.Validate())
+	require.NoError(f.t, f.request(Admit(f.state, sub, f.now)))
+}
+
+func (f *farm) change(c control.Change) error {
+	c.ID, c.Target = control.NewID(), f.job().ID
+	return f.request(Decide(f.state, c, f.now))
+}
+
+func (f *farm) job() *Topology { return f.state.Named("job") }
+
+func (f *farm) status() control.Placement { return f.view.Status(f.state, f.job(), f.now).Placement }
+
+// classes returns that of each bolt.
+func (f *farm) classes() (classes []string) {
+	for _, worker := range f.job().Placement[1:] {
+		classes = append(classes, f.job().Workers[worker].Class)
+	}
+	return classes
+}
+
+func (f *farm) run(d time.Duration) {
+	for range Ticks(d) {
+		for _, h := range f.alive {
+			f.view.Hear(f.state, h)
+		}
+		for _, t := range f.state.oldestFirst() {
+			if t.active() {
+				f.work(t)
+			}
+		}
+		f.tick()
+		f.reconcile()
+	}
+}
+
+func (f *farm) work(t *Topology) {
+	call := func(task int) float64 {
+		return 1 / f.rates[t.Spec.Components[task].Name][t.Workers[t.Placement[task]].Class]
+	}
+	loads := make([]float64, len(t.Workers))
+	for task := 1; task < len(t.Placement); task++ {
+		loads[t.Placement[task]] += call(task)
+	}
+	roots := uint64(min(f.offered, 1/slices.Max(loads)) * control.Period.Seconds())
+	for i := range t.Workers {
+		id := t.worker(i)
+		if _, alive := f.alive[t.Workers[i].Host.Name]; !alive || t.Workers[i].Vacant {
+			continue
+		}
+		r := control.Report{Worker: id, Phase: control.Opened}
+		if old := f.reports[id]; old != nil {
+			r.Load, r.Stats.Ledger = stats.Load{At: old.Load.At + control.Period, Tasks: slices.Clone(old.Load.Tasks)}, old.Stats.Ledger
+			r.Stats.Edges = slices.Clone(old.Stats.Edges)
+		} else {
+			r.Stats.Edges = make([]uint64, 3)
+			for task, worker := range t.Placement {
+				if worker == i {
+					r.Load.Tasks = append(r.Load.Tasks, stats.Task{ID: task})
+				}
+			}
+		}
+		for k := range r.Load.Tasks {
+			task := &r.Load.Tasks[k]
+			if f.breaks(t, task.ID) {
+				r.Phase, r.Error = control.Broken, "it cannot open here"
+			}
+			if t.State == control.Running {
+				f.count(t, &r, task, roots, call(task.ID))
+			}
+		}
+		if t.State == control.Draining && !f.stuck {
+			r.Phase = control.Concluded
+		}
+		f.reports[id] = &r
+		f.view.Note(f.state, r)
+	}
+}
+
+// breaks reports whether a task breaks its worker now.
+func (f *farm) breaks(t *Topology, task int) bool {
+	i := t.Placement[task]
+	fatal := f.fatal == scheduler.Pair{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
+	due := !f.late || f.reports[t.worker(i)] != nil && t.flowing()
+	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost)
+}
+
+func (f *farm) count(t *Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
+	fails := f.hostile != "" && t.Workers[t.Placement[1]].Class == f.hostile
+	if fails && task.ID > 1 {
+		return
+	}
+	if task.ID < len(r.Stats.Edges) {
+		r.Stats.Edges[task.ID] += roots
+	}
+	if task.ID == 0 {
+		r.Stats.Ledger.Emitted += roots
+		r.Stats.Ledger.Complete += roots
+		return
+	}
+	if task.Calls += roots; fails {
+		task.Failed += roots
+	}
+	task.Busy += time.Duration(float64(roots) * call * (0.85 + 0.3*f.random.Float64()) * float64(time.Second))
+}
+
+// settled returns a farm whose job has explored, and stays at the optimum.
+func settled(t *testing.T) *farm {
+	f := newFarm(t, "cpu", "gpu", "old")
+	f.submit(pipeline("job", 3))
+	f.run(20 * time.Second)
+	require.Equal(t, []string{"cpu", "gpu", "old"}, f.classes())
+	require.True(t, f.status().Settled)
+	require.LessOrEqual(t, len(f.moves), 3)
+	f.moves = nil
+	return f
+}
+
+func TestATopologyExploresAndThenStaysPut(t *testing.T) {
+	f := settled(t)
+	f.run(5 * time.Minute)
+	assert.Empty(t, f.moves)
+	require.Len(t, f.status().Rates, 9)
+	for _, rate := range f.status().Rates {
+		assert.InEpsilon(t, f.rates[rate.Component][rate.Class], rate.PerSecond, 0.1)
+	}
+}
+
+func TestWhenAClassSlowsDownTheWorkMovesOnce(t *testing.T) {
+	for offset := range 4 {
+		f := settled(t)
+		f.run(time.Duration(offset) * 2750 * time.Millisecond)
+		for _, rates := range f.rates {
+			rates["cpu"] /= 3
+		}
+		f.run(2 * time.Minute)
+		assert.Len(t, f.moves, 1, offset)
+		assert.Equal(t, []string{"old", "gpu", "gpu"}, f.classes(), offset)
+	}
+}
+
+func TestNothingMovesForAGainThatNobodyNeeds(t *testing.T) {
+	f := settled(t)
+	f.offered = 60
+	for _, rates := range f.rates {
+		rates["cpu"] /= 3
+	}
+	f.run(2 * time.Minute)
+	assert.Empty(t, f.moves)
+	require.NoError(t, f.change(control.Change{Action: control.ActRebalance}))
+	f.run(time.Second)
+	assert.Equal(t, []string{"old", "gpu", "gpu"}, f.classes(), "unless it is asked for")
+}
+
+func TestSupervisorsComeAndGo(t *testing.T) {
+	f := settled(t)
+	f.join("another", "new")
+	f.run(time.Minute)
+	assert.Equal(t, []string{"new", "gpu", "cpu"}, f.classes())
+
+	delete(f.alive, "gpu")
+	f.moves = nil
+	f.run(2 * time.Second)
+	assert.Equal(t, []string{"new", "old", "cpu"}, f.classes(), "the lost worker takes what is free")
+	f.run(time.Minute)
+	assert.Len(t, f.moves, 1)
+	assert.Contains(t, []string{"cpu", "new"}, f.classes()[1])
+}
+
+func TestRatesOutliveTheLeaderAndTheTopology(t *testing.T) {
+	f := settled(t)
+	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
+	f.run(time.Second)
+	f.now = f.now.Add(2 * time.Hour)
+	f.run(time.Second)
+	require.Nil(t, f.job())
+	f.failOver()
+	f.submit(pipeline("job_again", 3))
+	f.run(time.Second)
+	assert.Equal(t, []string{"cpu", "gpu", "old"}, f.classes())
+	f.run(time.Minute)
+	assert.Empty(t, f.moves)
+}
+
+func TestWhatIsNotMovedUnasked(t *testing.T) {
+	for anchor, edit := range map[string]func(*control.Submission){
+		"the spout source cannot resume": func(s *control.Submission) { s.Spec.Components[0].Source.Resumes = false },
+		"the bolt store may hold memory": func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
+		"to stay where it is":            func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
+		"its placement is round-robin":   func(s *control.Submission) { s.Steering.Policy = scheduler.RoundRobin },
+	} {
+		f, sub := newFarm(t, "cpu", "gpu", "old"), pipeline("job", 3)
+		edit(&sub)
+		f.submit(sub)
+		f.run(time.Minute)
+		assert.Empty(t, f.moves)
+		assert.Contains(t, f.status().Anchor, anchor)
+		assert.Len(t, f.status().Rates, 3, "it is measured all the same")
+
+		if sub.Spec.Anchor() != "" {
+			assert.ErrorContains(t, f.change(control.Change{Action: control.ActBenchmark}), anchor)
+		}
+		require.NoError(t, f.change(control.Change{Action: control.ActBenchmark, Force: true}))
+		f.run(time.Minute)
+		assert.Len(t, f.status().Rates, 9)
+		assert.True(t, f.status().Settled)
+	}
+}
+
+func TestALiveDeadlineExploresOnlyOnRequest(t *testing.T) {
+	for moves, rates := range map[control.Moves]int{control.MovesAuto: 3, control.MovesExplore: 9} {
+		f, sub := newFarm(t, "cpu", "gpu", "old"), pipeline("job", 3)
+		f.offered, sub.Steering.Moves = 20, moves
+		sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second
+		f.submit(sub)
+		f.run(time.Minute)
+		assert.Len(t, f.status().Rates, rates)
+	}
+}
+
+func TestABenchmarkTakesARoundForEachClassWhoeverLeads(t *testing.T) {
+	f, sub := newFarm(t, "cpu", "gpu", "old", "new"), pipeline("job", 4)
+	sub.Steering.Benchmark = true
+	f.submit(sub)
+	for i := 0; !f.status().Settled; i++ {
+		require.Less(t, i, 10)
+		f.run(4 * time.Second)
+		f.failOver()
+	}
+	assert.Equal(t, 4, f.status().Trial.Rounds)
+	assert.Len(t, f.status().Rates, 12)
+	assert.True(t, slices.ContainsFunc(f.status().Rates, func(r control.Rate) bool { return r.Source == "benchmark" }))
+	assert.Equal(t, []string{"new", "gpu", "cpu"}, f.classes())
+}
+
+func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
+	f := newFarm(t, "cpu", "gpu", "old")
+	f.fatal = scheduler.Pair{Component: "store", Class: "gpu"}
+	f.submit(pipeline("job", 3))
+	f.run(time.Minute)
+	assert.Equal(t, control.Running, f.job().State)
+	assert.True(t, f.status().Settled)
+	assert.Equal(t, 1, f.job().Restarts)
+}
+
+func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
+	for _, late := range []bool{false, true} {
+		f := newFarm(t, "cpu", "gpu", "old", "new")
+		f.fatal, f.late = scheduler.Pair{Component: "store", Class: "gpu"}, late
+		f.submit(pipeline("job", 3))
+		f.run(2 * time.Minute)
+		require.Equal(t, 1, f.job().Restarts, late)
+		f.kill("job")
+		f.run(time.Second)
+
+		f.submit(pipeline("job_again", 3))
+		f.join("another", "old")
+		f.run(2 * time.Minute)
+		assert.Zero(t, f.job().Restarts, late)
+
+		f.fatal = scheduler.Pair{}
+		require.NoError(t, f.change(control.Change{Action: control.ActBenchmark}))
+		f.run(time.Minute)
+		assert.False(t, slices.ContainsFunc(f.status().Rates, func(r control.Rate) bool { return r.Source == "failed" }), "a benchmark tries again")
+	}
+}
+
+func TestATopologyLeavesAClassThatKeepsCrashingIt(t *testing.T) {
+	f, sub := newFarm(t, "cpu"), pipeline("job", 1)
+	sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second // so that it explores nothing
+	f.join("second", "cpu")
+	sub.Spec.Workers, f.offered, f.late = 2, 20, true
+	f.submit(sub)
+	f.run(time.Minute)
+	f.join("gpu", "gpu")
+	f.fatal = scheduler.Pair{Component: "model", Class: "gpu"}
+	delete(f.alive, f.job().Workers[f.job().Placement[2]].Host.Name)
+	f.run(time.Minute)
+	restarts := f.job().Restarts
+	f.run(time.Minute)
+	assert.Equal(t, restarts, f.job().Restarts)
+	assert.Equal(t, "cpu", f.classes()[1])
+}
+
+func TestATopologyDoesNotStayWhereItsCallsFail(t *testing.T) {
+	f := newFarm(t, "cpu", "gpu", "old")
+	f.hostile = "old"
+	f.rates["store"]["old"], f.rates["model"]["old"] = 20, 20 // so that parse is the one that could go there
+	f.rates["parse"]["cpu"], f.rates["parse"]["gpu"] = 400, 400
+	f.submit(pipeline("job", 3))
+	f.run(time.Second)
+	require.NotEqual(t, "old", f.classes()[0])
+	f.run(2 * time.Minute)
+	assert.True(t, f.status().Settled)
+	assert.NotEqual(t, "old", f.classes()[0])
+}
+
+func TestABenchmarkEndsThoughItGivesNoRate(t *testing.T) {
+	f, sub := newFarm(t, "cpu"), pipeline("job", 1)
+	f.hostile, sub.Steering.Benchmark = "cpu", true
+	f.submit(sub)
+	f.run(time.Minute)
+	assert.True(t, f.status().Settled)
+	assert.Empty(t, f.status().Rates)
+}
+
+func TestTheSmallestClaimGetsFreeSlotsFirstAfterAMove(t *testing.T) {
+	wide, narrow := &Topology{Submission: pipeline("wide", 3)}, &Topology{Submission: pipeline("narrow", 1)}
+	moving := &Topology{Submission: pipeline("moving", 3), Course: Course{Moving: true}}
+	assert.Equal(t, []*Topology{moving, narrow, wide}, NewState().byClaim([]*Topology{wide, narrow, moving}))
+}
+
+func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
+	f := newFarm(t, "cpu", "gpu")
+	f.stuck = true
+	f.submit(pipeline("job", 2))
+	f.run(10 * control.DrainTimeout)
+	require.Equal(t, control.Draining, f.job().State)
+	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
+	f.run(2 * control.DrainTimeout)
+	assert.True(t, f.job().Cut, "unless it is killed")
+}
+
+func TestAFlappingSupervisorGetsNoWork(t *testing.T) {
+	f := newFarm(t, "cpu")
+	for range flaps + 1 {
+		f.join("shaky", "gpu")
+	}
+	assert.True(t, f.view.Cluster(f.state, f.now).Supervisors[1].Flapping)
+	_, err := Admit(f.state, pipeline("job", 2), f.now)
+	assert.ErrorContains(t, err, "shaky is flapping")
+	f.submit(pipeline("job", 1))
+	f.run(probation - time.Second)
+	assert.Empty(t, f.moves)
+	f.run(30 * time.Second)
+	assert.Equal(t, "shaky", f.job().Workers[0].Host.Name, "once it has stayed")
+}
+
+func TestNeedsAreMetAcrossTopologies(t *testing.T) {
+	f := newFarm(t, "cpu", "gpu")
+	h := f.alive["gpu"]
+	h.Host.Boot, h.Slots, h.Tags = h.Host.Boot+1, 4, []string{"cuda"}
+	f.alive["gpu"] = h
+	f.run(time.Second)
+	hungry := func(name string) control.Submission {
+		sub := pipeline(name, 1)
+		sub.Spec.Components[2].Needs = spec.Needs{Tags: []string{"cuda"}, Memory: 5 << 30}
+		return sub
+	}
+	f.submit(hungry("job"))
+	f.run(time.Second)
+	assert.Equal(t, "gpu", f.classes()[1])
+	_, err := Admit(f.state, hungry("second"), f.now)
+	assert.ErrorContains(t, err, "model cannot be placed: no supervisor that suits it has 5 GiB of memory free")
+
+	delete(f.alive, "gpu")
+	f.run(5 * time.Second)
+	assert.Contains(t, f.job().Waiting, "no supervisor has the tags it requires (cuda)")
+}
+
+func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
+	t.Parallel()
+	classes := []string{"cpu", "gpu", "old", "new"}
+	rapid.Check(t, func(t *rapid.T) {
+		f := newFarm(t, classes...)
+		f.submit(pipeline("job", 2))
+		for step, event := range rapid.SliceOfN(rapid.IntRange(0, 6), 1, 6).Draw(t, "events") {
+			f.run(time.Duration(rapid.IntRange(1, 16).Draw(t, "ticks")) * control.Period)
+			switch class := rapid.SampledFrom(classes).Draw(t, "class"); event { // any request may be refused
+			case 0:
+				f.failOver()
+			case 1:
+				f.join(class, class)
+			case 2:
+				f.rates["model"][class] /= 2
+			case 3:
+				_ = f.change(control.Change{Action: control.ActBenchmark})
+			case 4:
+				_ = f.change(control.Change{Action: control.ActRebalance, Resize: control.Resize{Workers: 1 + step%3}})
+			case 5:
+				_ = f.change(control.Change{Action: control.ActPause})
+			case 6:
+				sub := pipeline(fmt.Sprint("job_", step), 3)
+				sub.Replace = true
+				_ = f.request(Admit(f.state, sub, f.now))
+			}
+		}
+		f.run(time.Second)
+		require.NoError(t, f.change(control.Change{Action: control.ActResume}))
+		f.run(45 * time.Second)
+		require.Equal(t, control.Running, f.job().State)
+		require.True(t, f.status().Settled)
+	})
+}

@@ -1,0 +1,202 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/core"
+)
+
+// backlog is how many messages wait for the leader. More are dropped, and their senders repeat them.
+const backlog = 4096
+
+// leader is a node for as long as it leads. One goroutine runs it.
+type leader struct {
+	*Node
+	view *core.View
+}
+
+// lead serves the cluster until the node stops or raft fails a command. It calls serving once
+// requests reach it.
+func (n *Node) lead(serving func()) error {
+	// After the barrier, the state holds all that earlier leaders committed.
+	if err := errors.Join(n.raft.Barrier(0).Error(), context.Cause(n.ctx)); err != nil {
+		return err
+	}
+	l := leader{Node: n}
+	n.fsm.read(func(s *core.State) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
+	l.view.Beacon(core.OwnBeacon)
+
+	messages := make(chan *nats.Msg, backlog)
+	for _, subject := range []string{control.NimbusSubjects, control.ReportSubjects} {
+		sub, err := n.cfg.Conn.ChanSubscribe(subject, messages)
+		if err != nil {
+			return err
+		}
+		defer control.Unsubscribe(sub)
+	}
+	// Waiting for the server to know of the subscriptions only spares the first senders a retry.
+	_ = n.cfg.Conn.FlushTimeout(time.Second)
+	serving()
+	return l.serve(messages)
+}
+
+func (l leader) serve(messages <-chan *nats.Msg) error {
+	ticker := time.NewTicker(control.Period)
+	defer ticker.Stop()
+	for {
+		if err := l.reconcile(); err != nil {
+			return err
+		}
+		select {
+		case <-l.ctx.Done():
+			return context.Cause(l.ctx)
+		case <-ticker.C:
+			if l.raft.State() != raft.Leader {
+				return raft.ErrNotLeader
+			}
+			l.fsm.read(l.view.Tick)
+			l.beacon(core.OwnBeacon)
+		case msg := <-messages:
+			if err := l.handle(msg); err != nil {
+				return err
+			}
+		}
+		// Nobody is judged while a message of theirs waits here.
+		for range len(messages) {
+			if err := l.handle(<-messages); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// reconcile commits all that follows from the view, and then tells whoever it concerns.
+func (l leader) reconcile() error {
+	for l.ctx.Err() == nil {
+		var commands []core.Command
+		l.fsm.read(func(s *core.State) { commands = core.Next(s, l.view, time.Now()) })
+		if len(commands) == 0 {
+			return l.announce()
+		}
+		futile, err := l.commit(commands)
+		if err != nil {
+			return err
+		}
+		for _, c := range futile {
+			p := core.PurposeOf(c)
+			if l.view.Futile(p) {
+				l.cfg.Log.Error("a command of nimbus changed nothing, and is held back until it would; this is a bug in Gale",
+					"command", p.Kind, "subject", p.Subject)
+			}
+		}
+	}
+	return context.Cause(l.ctx)
+}
+
+// commit returns once the commands are in the log, and applied. It returns those that changed nothing.
+func (l leader) commit(commands []core.Command) (futile []core.Command, err error) {
+	futures := make([]raft.ApplyFuture, len(commands))
+	for i, c := range commands {
+		data, err := core.EncodeCommand(c)
+		if err != nil {
+			return nil, err
+		}
+		futures[i] = l.raft.Apply(data, 0)
+	}
+	for i, future := range futures {
+		if err := future.Error(); err != nil {
+			return nil, fmt.Errorf("writing the raft log: %w", err)
+		}
+		if changed, _ := future.Response().(bool); !changed {
+			futile = append(futile, commands[i])
+			continue
+		}
+		l.log(commands[i])
+		if c, ok := commands[i].(core.Commit); ok && l.cfg.Committed != nil {
+			if err := l.cfg.Committed(c.ID, c.Record); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return futile, nil
+}
+
+func (l leader) log(c core.Command) {
+	log := l.cfg.Log
+	switch c := c.(type) {
+	case core.Join:
+		if c.Leaving {
+			log.Info("a supervisor is leaving", "supervisor", c.Host.Name)
+		} else {
+			log.Info("a supervisor has joined", "supervisor", c.Host.Name, "slots", c.Slots)
+		}
+	case core.Leave:
+		log.Warn("a supervisor is gone", "supervisor", c.Host.Name)
+	case core.Move:
+		log.Info("a topology is moved", "submission", c.ID, "reason", c.Reason)
+	case core.Allot:
+		log.Info("a topology's share of the slots changes", "submission", c.ID, "workers", c.Width.Workers, "slots", c.Width.Slots, "reason", c.Reason)
+	case core.Vacate:
+		log.Warn("a worker is restarted", "worker", c.Cause.Worker, "cause", c.Cause.Text)
+	case core.Retire:
+		if c.Cause != nil {
+			log.Warn("all workers are restarted", "submission", c.ID, "cause", c.Cause.Text)
+		}
+	}
+}
+
+func (l leader) announce() error {
+	var news core.News
+	l.fsm.read(func(s *core.State) { news = l.view.Announce(s, time.Now()) })
+	conn := l.cfg.Conn
+	for _, orders := range news.Orders {
+		l.sent(control.Publish(conn, control.OrdersSubject(orders.Host.Name), orders))
+	}
+	for _, d := range news.Directives {
+		l.sent(control.Publish(conn, d.Worker.GoalSubject(), d.Directive))
+	}
+	for _, status := range news.Statuses {
+		l.cfg.Log.Info("a submission is "+string(status.State), "topology", status.Name, "submission", status.ID)
+		l.sent(control.Publish(conn, status.ID.StatusSubject(), control.Answer{Status: status}))
+	}
+	if len(news.Dismissed) == 0 {
+		return nil
+	}
+	if err := l.raft.VerifyLeader().Error(); err != nil {
+		return err
+	}
+	for _, w := range news.Dismissed {
+		l.sent(control.Publish(conn, w.GoalSubject(), control.Directive{Dismissed: true}))
+	}
+	return nil
+}
+
+// shine shows the leader, whichever node that is, that this node's broker works, until it stops.
+func (n *Node) shine() {
+	ticker := time.NewTicker(control.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			n.beacon(string(n.cfg.ID))
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+// beacon sends one. That it fails is just what a beacon is there to show.
+func (n *Node) beacon(name string) { _ = n.cfg.Conn.Publish(control.BeaconSubject, []byte(name)) }
+
+func (l leader) sent(err error) {
+	if err != nil {
+		l.cfg.Log.Error("nimbus cannot send a message", "error", err)
+	}
+}

@@ -1,0 +1,141 @@
+// Package master is the master of a cluster. It takes submissions, places their workers on
+// supervisors, and follows them until they end.
+//
+// What it decides is in a raft log on disk before anyone is told. No tuple passes through it, so
+// topologies run on while it restarts.
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/nimbus/internal/core"
+)
+
+// Config holds the settings of a node. Dir and Conn are required.
+type Config struct {
+	// Name is the node's name for people. Empty means "nimbus".
+	Name string
+	// Transport reaches the other nodes, and ID is this one's among them. Without the two, the node
+	// is alone for ever.
+	Transport raft.Transport
+	ID        raft.ServerID
+	// Join makes a node with an empty Dir wait to be added to a cluster, and not found one.
+	Join bool
+	// Dir holds the raft log and its snapshots. It is made if need be.
+	Dir string
+	// NoSync does not wait for the disk. It is for a Dir that need not outlive the process.
+	NoSync bool
+	// Conn carries the control traffic. It must stay open until the node is closed.
+	Conn *nats.Conn
+	// SupervisorTimeout is how long a supervisor may be silent before it is given up, and its
+	// work is moved. Time in which the node itself stands still does not count. Zero means never.
+	SupervisorTimeout time.Duration
+	// Committed, if set, is given each checkpoint before any worker hears that it has committed. An
+	// error stops the node.
+	Committed func(control.ID, checkpoint.Record) error
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Node is a running nimbus.
+type Node struct {
+	cfg   Config
+	store *raftboltdb.BoltStore
+	raft  *raft.Raft
+	fsm   *fsm
+
+	// ctx ends, with the reason as its cause, when the node is to stop.
+	ctx  context.Context
+	halt context.CancelCauseFunc
+	done chan struct{}
+	err  error // set before done is closed
+}
+
+var errClosed = errors.New("nimbus is closed")
+
+// Start returns a node that has read its folder. One without a transport also answers requests by
+// then, and any other once it is elected.
+func Start(cfg Config) (*Node, error) {
+	if cfg.Dir == "" || cfg.Conn == nil {
+		return nil, errors.New("nimbus needs a folder and a NATS connection")
+	}
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	cfg.Name, cfg.ID = cmp.Or(cfg.Name, loneID), cmp.Or(cfg.ID, loneID)
+	n := &Node{cfg: cfg, done: make(chan struct{})}
+	n.ctx, n.halt = context.WithCancelCause(context.Background())
+	n.fsm = &fsm{state: core.NewState(), halt: n.halt}
+	if err := n.start(); err != nil {
+		return nil, fmt.Errorf("starting nimbus in %s: %w", cfg.Dir, err)
+	}
+	return n, nil
+}
+
+func (n *Node) start() (err error) {
+	if n.store, err = openLog(&n.cfg); err != nil {
+		return err
+	}
+	if n.raft, err = startRaft(&n.cfg, n.store, n.fsm); err != nil {
+		n.halt(err) // unless the state machine has given a better reason
+		return errors.Join(context.Cause(n.ctx), n.store.Close())
+	}
+	serving := make(chan struct{})
+	go n.run(sync.OnceFunc(func() { close(serving) }))
+	if n.cfg.Transport != nil {
+		go n.shine()
+		return nil
+	}
+	select {
+	case <-serving:
+		return nil
+	case <-n.done:
+		return n.err
+	}
+}
+
+// run leads whenever raft lets it, until the node stops.
+func (n *Node) run(serving func()) {
+	for n.ctx.Err() == nil {
+		if n.raft.State() != raft.Leader {
+			select {
+			case <-n.raft.LeaderCh():
+			case <-n.ctx.Done():
+			}
+		} else if err := n.lead(serving); errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			time.Sleep(electionTimeout / 50) // and lead on, should the transfer fail
+		} else if !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
+			n.halt(err)
+		}
+	}
+	if cause := context.Cause(n.ctx); !errors.Is(cause, errClosed) {
+		n.err = cause
+	}
+	n.err = errors.Join(n.err, n.raft.Shutdown().Error(), n.store.Close())
+	close(n.done)
+}
+
+// Raft returns the node's raft, to read and change who its members are.
+func (n *Node) Raft() *raft.Raft { return n.raft }
+
+// Done is closed when the node has stopped, because it was closed or could not go on.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Close stops the node, and returns the reason if it had stopped by itself. It may be called again.
+func (n *Node) Close() error {
+	n.halt(errClosed)
+	<-n.done
+	return n.err
+}

@@ -1,0 +1,40 @@
+package master
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/core"
+)
+
+// These methods read the state as this node has it. A caller that needs it to be current must make
+// sure that the node leads, and has applied what earlier leaders committed.
+
+// Current reports whether a worker has not been given up or replaced, and its submission still runs.
+func (n *Node) Current(w control.WorkerID) (current bool) {
+	n.fsm.read(func(s *core.State) { current = s.Current(w) })
+	return current
+}
+
+// Remembered returns the submissions of programs that nimbus has not forgotten, and whether each has ended.
+func (n *Node) Remembered() map[control.ID]bool {
+	ended := map[control.ID]bool{}
+	n.fsm.read(func(s *core.State) {
+		for id, t := range s.Topologies {
+			if !t.Local() {
+				ended[id] = t.State.Ended()
+			}
+		}
+	})
+	return ended
+}
+
+// Results returns those of a remembered submission, without their Values, or nil.
+func (n *Node) Results(q control.Query) (r *control.Results, err error) {
+	n.fsm.read(func(s *core.State) {
+		if t, _ := s.Find(q); t != nil && !t.Local() {
+			r, err = s.Results(t, time.Now())
+		}
+	})
+	return r, err
+}

@@ -1,0 +1,202 @@
+// Package rates learns what a topology's components cost on each class of hardware.
+//
+// The package is pure: it starts no goroutine, reads no clock and does no I/O.
+package rates
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gale-stream/gale/nimbus/scheduler"
+)
+
+// Source says where a rate comes from.
+type Source string
+
+// The sources.
+const (
+	Benchmark  Source = "benchmark"
+	Production Source = "production"
+	// Inferred is an older rate, scaled by a change that was seen elsewhere.
+	Inferred Source = "inferred"
+	// Failed is a token rate, for a class on which a component's calls failed or its worker crashed.
+	Failed Source = "failed"
+)
+
+func (s Source) measured() bool { return s == Benchmark || s == Production }
+
+// Rate is how many calls one slot makes in a second.
+type Rate struct {
+	PerSecond float64 `json:"per_s"`
+	Source    Source  `json:"source"`
+}
+
+// Profile is what has been measured of a topology, or in one stretch of its run. It is never
+// changed once it is made. It goes by names, so it outlives a version.
+type Profile struct {
+	// Rates is by component and class.
+	Rates map[string]map[string]Rate `json:"rates,omitempty"`
+	// Flows holds the tuples for each root, by the name of a component or an edge.
+	Flows map[string]float64 `json:"flows,omitempty"`
+	// Shares holds each task's part of a component's tuples, where the grouping decides that.
+	Shares map[string][]float64 `json:"shares,omitempty"`
+}
+
+const (
+	// recent is the weight of a sample against all that came before.
+	recent = 0.3
+	// A rate that differs by this factor has changed, and is not just noisy.
+	shift = 1.25
+	// A difference below this factor is not worth recording.
+	trifle = 1.05
+)
+
+func apart(a, b, factor float64) bool { return a > b*factor || b > a*factor }
+
+// Shifted reports whether a rate in sample is far from that in p.
+func (p *Profile) Shifted(sample *Profile) bool {
+	for component, rates := range sample.Rates {
+		for class, rate := range rates {
+			if old, known := p.Rates[component][class]; known && apart(old.PerSecond, rate.PerSecond, shift) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Adds reports whether sample has anything that is worth learning.
+func (p *Profile) Adds(sample *Profile) bool {
+	for component, rates := range sample.Rates {
+		for class, rate := range rates {
+			if old := p.Rates[component][class]; old.Source != rate.Source || apart(old.PerSecond, rate.PerSecond, trifle) {
+				return true
+			}
+		}
+	}
+	for name, flow := range sample.Flows {
+		if apart(p.Flows[name], flow, trifle) {
+			return true
+		}
+	}
+	for name, shares := range sample.Shares {
+		if !slices.EqualFunc(p.Shares[name], shares, func(a, b float64) bool { return math.Abs(a-b) < trifle-1 }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Lacks returns the rates and flows of sample for which p has none.
+func (p *Profile) Lacks(sample *Profile) *Profile {
+	news := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}}
+	for component, rates := range sample.Rates {
+		for class, rate := range rates {
+			if _, known := p.Rates[component][class]; !known {
+				news.set(scheduler.Pair{Component: component, Class: class}, rate)
+			}
+		}
+	}
+	for name, flow := range sample.Flows {
+		if p.Flows[name] == 0 && flow > 0 {
+			news.Flows[name] = flow
+		}
+	}
+	return news
+}
+
+// Learn returns p with a sample taken in. A benchmark's figure, or one that has shifted, takes the
+// place of the old one. Any other draws the old one towards it.
+func (p *Profile) Learn(sample *Profile) *Profile {
+	next := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
+	for component, rates := range p.Rates {
+		next.Rates[component] = maps.Clone(rates)
+	}
+	next.infer(sample)
+	for component, rates := range sample.Rates {
+		if next.Rates[component] == nil {
+			next.Rates[component] = map[string]Rate{}
+		}
+		for class, rate := range rates {
+			if old := p.Rates[component][class]; rate.Source == Production && old.Source.measured() {
+				rate.PerSecond = follow(old.PerSecond, rate.PerSecond)
+			}
+			next.Rates[component][class] = rate
+		}
+	}
+	maps.Copy(next.Flows, p.Flows)
+	for name, flow := range sample.Flows {
+		next.Flows[name] = follow(p.Flows[name], flow)
+	}
+	maps.Copy(next.Shares, p.Shares)
+	maps.Copy(next.Shares, sample.Shares)
+	return next
+}
+
+func follow(old, sample float64) float64 {
+	if apart(old, sample, shift) {
+		return sample
+	}
+	return old + recent*(sample-old)
+}
+
+// infer carries a shift over to the rates that cannot be seen now. If all the components on a class
+// have shifted, so has the class, and its other rates go with it. Otherwise a component has, on
+// every class. Without this, work would flee a slow class only for other work to take its place.
+func (p *Profile) infer(sample *Profile) {
+	ratios := func(visit func(component, class string, ratio float64)) {
+		for component, rates := range sample.Rates {
+			for class, rate := range rates {
+				if old := p.Rates[component][class]; old.Source.measured() && rate.Source == Production {
+					visit(component, class, rate.PerSecond/old.PerSecond)
+				}
+			}
+		}
+	}
+	byClass, byComponent := map[string][]float64{}, map[string][]float64{}
+	ratios(func(_, class string, ratio float64) { byClass[class] = append(byClass[class], ratio) })
+	ratios(func(component, class string, ratio float64) {
+		byComponent[component] = append(byComponent[component], ratio/common(byClass[class]))
+	})
+	for component, rates := range p.Rates {
+		for class, rate := range rates {
+			if factor := common(byClass[class]) * common(byComponent[component]); factor != 1 && rate.Source != Failed {
+				rates[class] = Rate{rate.PerSecond * factor, Inferred}
+			}
+		}
+	}
+}
+
+// common returns the shift that all the ratios show, or 1.
+func common(ratios []float64) float64 {
+	switch {
+	case len(ratios) > 0 && slices.Min(ratios) > shift:
+		return slices.Min(ratios)
+	case len(ratios) > 0 && slices.Max(ratios) < 1/shift:
+		return slices.Max(ratios)
+	}
+	return 1
+}
+
+// Estimate returns a component's rate on each of the classes, or nil if it has none at all. On a class
+// where it has not run, it is taken to be a little slower than on the slowest where it works.
+func (p *Profile) Estimate(component string, classes []string) map[string]float64 {
+	known := p.Rates[component]
+	if len(known) == 0 {
+		return nil
+	}
+	slowest := math.Inf(1)
+	for _, rate := range known {
+		if rate.Source == Failed { // which stands for its best
+			rate.PerSecond /= shunned
+		}
+		slowest = min(slowest, rate.PerSecond)
+	}
+	rates := make(map[string]float64, len(classes))
+	for _, class := range classes {
+		rates[class] = cmp.Or(known[class].PerSecond, slowest/shift)
+	}
+	return rates
+}

@@ -1,0 +1,221 @@
+package rates
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/scheduler"
+)
+
+// Work is what a task, or several, did.
+type Work struct {
+	Calls, Failed uint64
+	Busy          time.Duration
+}
+
+// failing reports whether most calls failed. That is often quick, and must not make a class look fast.
+func (w Work) failing() bool { return 2*w.Failed > w.Calls }
+
+// Stretch is what a topology did between two readings of its counters.
+type Stretch struct {
+	Spec *spec.Spec
+	// Classes and Tasks are by task, and Edges holds the tuples on each of the spec's edges.
+	Classes []string
+	Tasks   []Work
+	Edges   []uint64
+	// Roots is how many were admitted.
+	Roots uint64
+}
+
+const (
+	// A rate is sound once it rests on so many calls, and worthless below so few.
+	soundCalls, leastCalls = 20, 3
+	// shunned is the part of its best rate that a component is given on a class where it fails.
+	shunned = 0.001
+)
+
+// pairs sums the work of each component on each class.
+func (s *Stretch) pairs() map[scheduler.Pair]Work {
+	pairs := map[scheduler.Pair]Work{}
+	for id, task := range s.Spec.Tasks() {
+		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; Timed(c) && work.Calls > 0 {
+			pair := scheduler.Pair{Component: c.Name, Class: s.Classes[id]}
+			sum := pairs[pair]
+			pairs[pair] = Work{sum.Calls + work.Calls, sum.Failed + work.Failed, sum.Busy + work.Busy}
+		}
+	}
+	return pairs
+}
+
+// Timed reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
+func Timed(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
+
+// Sound reports whether there were calls, and enough wherever there were any.
+func (s *Stretch) Sound() bool {
+	pairs := slices.Collect(maps.Values(s.pairs()))
+	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < soundCalls })
+}
+
+// Sample returns the figures of the stretch.
+func (s *Stretch) Sample(source Source) *Profile {
+	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
+	for pair, work := range s.pairs() {
+		if work.Calls >= leastCalls && work.Busy > 0 && !work.failing() {
+			sample.set(pair, Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source})
+		}
+	}
+	calls, tasks := make([]float64, len(s.Spec.Components)), s.Tasks
+	for i := range s.Spec.Components {
+		c := &s.Spec.Components[i]
+		for _, work := range tasks[:c.Parallelism] {
+			calls[i] += float64(work.Calls)
+		}
+		if c.Parallelism > 1 && Split(c) != advisor.Even && calls[i] >= soundCalls*float64(c.Parallelism) {
+			for _, work := range tasks[:c.Parallelism] {
+				sample.Shares[c.Name] = append(sample.Shares[c.Name], float64(work.Calls)/calls[i])
+			}
+		}
+		tasks = tasks[c.Parallelism:]
+	}
+	if s.Roots > 0 {
+		s.addFlows(sample.Flows, calls)
+	}
+	return sample
+}
+
+// Failing returns the pairs on which most calls failed.
+func (s *Stretch) Failing() (pairs []scheduler.Pair) {
+	for pair, work := range s.pairs() {
+		if work.Calls >= leastCalls && work.failing() {
+			pairs = append(pairs, pair)
+		}
+	}
+	return pairs
+}
+
+// Shun adds to sample a very low rate for each pair whose component is known to work on some class,
+// so that no plan sends it back there while there is another place.
+func (p *Profile) Shun(sample *Profile, pairs []scheduler.Pair) {
+	for _, pair := range pairs {
+		best := 0.0
+		for _, rate := range p.Rates[pair.Component] {
+			if rate.Source != Failed {
+				best = max(best, rate.PerSecond)
+			}
+		}
+		if best > 0 {
+			sample.set(pair, Rate{shunned * best, Failed})
+		}
+	}
+}
+
+// Shuns reports whether a component has failed on a class.
+func (p *Profile) Shuns(pair scheduler.Pair) bool {
+	return p.Rates[pair.Component][pair.Class].Source == Failed
+}
+
+// Bar keeps each of a job's components off the classes that it shuns, even if it has no other, except
+// for some pairs.
+func (p *Profile) Bar(job *scheduler.Job, except []scheduler.Pair) {
+	for _, c := range job.Components {
+		for class := range c.Rates {
+			if pair := (scheduler.Pair{Component: c.Name, Class: class}); p.Shuns(pair) && !slices.Contains(except, pair) {
+				c.Rates[class] = 0 // without any rate, it would run anywhere
+			}
+		}
+	}
+}
+
+func (p *Profile) set(pair scheduler.Pair, rate Rate) {
+	if p.Rates[pair.Component] == nil {
+		p.Rates[pair.Component] = map[string]Rate{}
+	}
+	p.Rates[pair.Component][pair.Class] = rate
+}
+
+// addFlows follows the tuples from the spouts down. Each component's output is set against its own
+// calls, and not against the roots, which run ahead of it while queues fill.
+func (s *Stretch) addFlows(flows map[string]float64, calls []float64) {
+	edges := s.Spec.Edges()
+	// served holds how many roots' worth each component has worked on.
+	served := slices.Repeat([]float64{float64(s.Roots)}, len(calls))
+	flow := func(i int) float64 {
+		flows[edgeName(s.Spec, edges[i])] = float64(s.Edges[i]) / served[edges[i].From]
+		return float64(s.Edges[i]) / served[edges[i].From]
+	}
+	next := 0
+	for i := range s.Spec.Components {
+		c, perRoot := &s.Spec.Components[i], 0.0
+		for range c.Inputs {
+			perRoot, served[i] = perRoot+flow(next), served[edges[next].From]
+			next++
+		}
+		next += len(c.Returns)
+		if flows[c.Name] = perRoot; Timed(c) && perRoot > 0 && calls[i] > 0 {
+			served[i] = calls[i] / perRoot
+		}
+	}
+	for i, e := range edges {
+		if e.Grouping == spec.Return {
+			flow(i)
+		}
+	}
+}
+
+func edgeName(s *spec.Spec, e spec.Edge) string {
+	return s.Components[e.From].Name + "." + e.Output + ">" + s.Components[e.To].Name
+}
+
+// Split returns how a component's tuples are divided between its tasks.
+func Split(c *spec.Component) advisor.Split {
+	split := advisor.Even
+	for _, in := range c.Inputs {
+		switch in.Grouping {
+		case spec.Shuffle, spec.RoundRobin, spec.PartialKey:
+		case spec.ByKey:
+			split = advisor.Keyed
+		default:
+			return advisor.Fixed
+		}
+	}
+	return split
+}
+
+// Job returns the job of a valid spec, with p's figures for the given classes.
+func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
+	job := scheduler.JobOf(s)
+	job.Noisy = true
+	for i := range job.Components {
+		if c := &job.Components[i]; Timed(&s.Components[i]) {
+			c.PerRoot, c.Rates = p.Flows[c.Name], p.Estimate(c.Name, classes)
+			if shares := p.Shares[c.Name]; len(shares) == c.Parallelism && Split(&s.Components[i]) != advisor.Even {
+				c.Shares = shares
+			}
+		}
+	}
+	for i, e := range s.Edges() {
+		job.Edges[i].PerRoot = p.Flows[edgeName(s, e)]
+	}
+	return job
+}
+
+// Of returns p without what a valid spec has no use for.
+func (p *Profile) Of(s *spec.Spec) *Profile {
+	names := map[string]bool{}
+	for i := range s.Components {
+		names[s.Components[i].Name] = true
+	}
+	for _, e := range s.Edges() {
+		names[edgeName(s, e)] = true
+	}
+	return &Profile{Rates: only(p.Rates, names), Flows: only(p.Flows, names), Shares: only(p.Shares, names)}
+}
+
+func only[V any](m map[string]V, names map[string]bool) map[string]V {
+	m = maps.Clone(m)
+	maps.DeleteFunc(m, func(name string, _ V) bool { return !names[name] })
+	return m
+}

@@ -1,0 +1,166 @@
+package local
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+)
+
+// The files of a state folder.
+const (
+	recordFile = "checkpoint.json"
+	chunksDir  = "parts"
+	lockFile   = "lock"
+)
+
+// StateFolder keeps the checkpoints of local runs.
+type StateFolder struct {
+	path string
+	lock *flock.Flock
+
+	mu     sync.Mutex
+	record checkpoint.Record
+}
+
+// envelope is the form of the record's file. Nothing else vouches for that, so it has its own checksum.
+type envelope struct {
+	Format int             `json:"format"`
+	Record json.RawMessage `json:"record"`
+	SHA256 string          `json:"sha256"`
+}
+
+// OpenState makes or opens a folder, and keeps other runs out of it until it is closed. With fresh,
+// what it holds is given up.
+func OpenState(path string, fresh bool) (*StateFolder, error) {
+	f := &StateFolder{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	if err := f.open(fresh); err != nil {
+		return nil, errors.Join(fmt.Errorf("the state in %s: %w", path, err), f.lock.Close())
+	}
+	return f, nil
+}
+
+func (f *StateFolder) open(fresh bool) error {
+	if err := os.MkdirAll(filepath.Join(f.path, chunksDir), 0o700); err != nil {
+		return err
+	}
+	switch locked, err := f.lock.TryLock(); {
+	case err != nil:
+		return err
+	case !locked:
+		return errors.New("another run is using it")
+	case fresh:
+		return f.write(f.record)
+	}
+	data, err := os.ReadFile(filepath.Join(f.path, recordFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return f.found()
+	} else if err != nil {
+		return err
+	}
+	var e envelope
+	switch err := json.Unmarshal(data, &e); {
+	case e.Format > checkpoint.Format:
+		return fmt.Errorf("its format is %d, and this program reads up to %d; build it with a newer Gale", e.Format, checkpoint.Format)
+	case err != nil || e.SHA256 != digest(e.Record) || json.Unmarshal(e.Record, &f.record) != nil:
+		return fmt.Errorf("%s is damaged; --fresh starts without it", recordFile)
+	}
+	return f.write(f.record.Ended(false)) // as it will stand if this process dies
+}
+
+// found gives a folder that has no record an empty one, so that none has chunks without.
+func (f *StateFolder) found() error {
+	switch chunks, err := os.ReadDir(filepath.Join(f.path, chunksDir)); {
+	case err != nil:
+		return err
+	case len(chunks) > 0:
+		return fmt.Errorf("%s is missing, though %s is not empty; --fresh starts without them", recordFile, chunksDir)
+	}
+	return f.write(f.record)
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// Checkpoint returns the latest.
+func (f *StateFolder) Checkpoint() checkpoint.Record {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.record
+}
+
+// Close notes how the run has ended, if it started, and lets go of the folder.
+func (f *StateFolder) Close(started, drained bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if started {
+		f.record = f.record.Ended(drained)
+	}
+	return errors.Join(f.write(f.record), f.lock.Close())
+}
+
+func (f *StateFolder) write(r checkpoint.Record) error {
+	record, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(envelope{Format: checkpoint.Format, Record: record, SHA256: digest(record)})
+	if err != nil {
+		return err
+	}
+	return access.WritePrivate(filepath.Join(f.path, recordFile), append(data, '\n'))
+}
+
+// commit makes a checkpoint the folder's, durably, and deletes what is then needed no more.
+func (f *StateFolder) commit(r checkpoint.Record, writer string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.write(r); err != nil {
+		return fmt.Errorf("the state in %s: %w", f.path, err)
+	}
+	f.record = r
+	needed := map[checkpoint.Ref]bool{}
+	if err := r.Mark(context.Background(), folderStore{f, writer}, needed); err != nil {
+		return fmt.Errorf("the state in %s: %w", f.path, err)
+	}
+	files, err := os.ReadDir(filepath.Join(f.path, chunksDir))
+	for _, file := range files {
+		ref := checkpoint.Ref(file.Name())
+		if by, epoch := ref.Origin(); ref.Validate() == nil && !needed[ref] && (by != writer || epoch <= r.Epoch) {
+			err = errors.Join(err, os.Remove(f.chunkPath(ref)))
+		}
+	}
+	return err
+}
+
+func (f *StateFolder) chunkPath(ref checkpoint.Ref) string {
+	return filepath.Join(f.path, chunksDir, string(ref))
+}
+
+// folderStore is the [checkpoint.Store] of one run.
+type folderStore struct {
+	*StateFolder
+	writer string
+}
+
+func (s folderStore) Put(_ context.Context, epoch uint64, chunk []byte) (checkpoint.Ref, error) {
+	ref := checkpoint.NewRef(s.writer, epoch, chunk)
+	return ref, access.WritePrivate(s.chunkPath(ref), chunk)
+}
+
+func (s folderStore) Get(_ context.Context, ref checkpoint.Ref) ([]byte, error) {
+	chunk, err := os.ReadFile(s.chunkPath(ref))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, checkpoint.ErrMissing
+	}
+	return chunk, err
+}

@@ -1,0 +1,120 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/forking"
+)
+
+// Job is a topology as the scheduler sees it. Its tasks are numbered component by component.
+type Job struct {
+	Components []Component `json:"components"`
+	Edges      []Edge      `json:"edges,omitempty"`
+	// Forks gives the order of the calls, for predicting a root's delay. Node i is component i. It
+	// must be valid, or empty.
+	Forks forking.Graph `json:"forks,omitzero"`
+
+	// Workers is how many supervisors it takes. Zero means as many as help.
+	Workers int `json:"workers,omitempty"`
+	// Slots is how many each worker takes. Zero means all that its supervisor has free.
+	Slots int `json:"slots,omitempty"`
+	// Crowd lets a supervisor have several of its workers, if there are too few for one each.
+	Crowd  bool   `json:"crowd,omitempty"`
+	Policy Policy `json:"policy,omitempty"`
+	// Noisy says that the rates are measurements. A difference of 2% then counts for nothing, and a
+	// tenth of each slot is left for the work between calls.
+	Noisy bool `json:"noisy,omitempty"`
+	// Current holds the supervisor that each task is on, or is nil.
+	Current []string `json:"current,omitempty"`
+}
+
+// Policy is a way to place tasks. The empty one is [Fastest].
+type Policy string
+
+// The policies. Without rates, all are RoundRobin.
+const (
+	// Fastest keeps the deadline if it can. It then seeks the most roots a second, the least loss
+	// against each component's best class, the least traffic between workers, and the fewest moves.
+	Fastest Policy = "fastest"
+	// RoundRobin deals the tasks out in turn.
+	RoundRobin Policy = "round-robin"
+	// Worst gives each worker as many tasks as RoundRobin does, and seeks the slowest such plan.
+	Worst Policy = "worst"
+)
+
+// Validate checks that p is one of the policies.
+func (p Policy) Validate() error {
+	if !slices.Contains([]Policy{"", Fastest, RoundRobin, Worst}, p) {
+		return fmt.Errorf("the placement %.40q is unknown; choose %s, %s or %s", p, Fastest, RoundRobin, Worst)
+	}
+	return nil
+}
+
+// Component is what is known of one spout or bolt.
+type Component struct {
+	Name        string `json:"name"`
+	Parallelism int    `json:"parallelism"`
+	// PerRoot is how many tuples it gets for each root.
+	PerRoot float64 `json:"tuples_per_root,omitempty"`
+	// Rates holds, by class, the number of calls that one slot makes in a second. A class that is
+	// missing, or has 0, cannot run it. Without any, it runs anywhere and costs nothing.
+	Rates map[string]float64 `json:"rates,omitempty"`
+	// Shares holds each task's part of its tuples. Nil means equal parts.
+	Shares []float64 `json:"shares,omitempty"`
+	// Waits is how many calls a task runs at once without holding a slot, or 0.
+	Waits int `json:"waits,omitempty"`
+	// Deadline is the time that roots have from here on, or 0.
+	Deadline time.Duration `json:"deadline_ns,omitempty"`
+
+	// Tags must all be among its supervisors'.
+	Tags []string `json:"tags,omitempty"`
+	// Memory is what each task needs, in bytes.
+	Memory int64 `json:"memory,omitempty"`
+	// Pins names the supervisors over which its tasks are dealt in turn, or is empty.
+	Pins []string `json:"pins,omitempty"`
+	// Beside names an earlier component of the same parallelism, whose task i takes this one's task i
+	// with it. Such a component has no rates and no needs.
+	Beside string `json:"beside,omitempty"`
+}
+
+// Edge is the traffic between two components, given as indexes into [Job.Components].
+type Edge struct {
+	From    int     `json:"from"`
+	To      int     `json:"to"`
+	PerRoot float64 `json:"tuples_per_root"`
+}
+
+// Tasks returns how many the job has.
+func (j *Job) Tasks() (n int) {
+	for i := range j.Components {
+		n += j.Components[i].Parallelism
+	}
+	return n
+}
+
+// Rated reports whether any of its components has a cost.
+func (j *Job) Rated() bool {
+	return slices.ContainsFunc(j.Components, func(c Component) bool { return c.PerRoot > 0 && len(c.Rates) > 0 })
+}
+
+// Share returns the part of the component's tuples that one of its tasks gets.
+func (c *Component) Share(task int) float64 {
+	if c.Shares == nil {
+		return 1 / float64(c.Parallelism)
+	}
+	return c.Shares[task]
+}
+
+// Accepts reports whether s could take one of the component's tasks, if it had no other.
+func (c *Component) Accepts(s *Supervisor) bool {
+	return (len(c.Rates) == 0 || c.Rates[s.Class] > 0) && c.Memory <= s.Memory && hasAll(s.Tags, c.Tags) &&
+		(len(c.Pins) == 0 || slices.Contains(c.Pins[:min(len(c.Pins), c.Parallelism)], s.Name))
+}
+
+func (c *Component) demanding() bool { return len(c.Tags) > 0 || c.Memory > 0 || len(c.Pins) > 0 }
+
+func hasAll(tags, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(tag string) bool { return !slices.Contains(tags, tag) })
+}
