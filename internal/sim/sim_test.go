@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -10,31 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/base/yamlfile"
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
-
-func TestAQueueIsAStableSort(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var q Queue[int64, int]
-		var want [][2]int
-		for i, key := range rapid.SliceOf(rapid.IntRange(-3, 5)).Draw(t, "steps") {
-			if key >= 0 {
-				q.Push(int64(key), i)
-				want = append(want, [2]int{key, i})
-			} else if len(want) > 0 {
-				slices.SortStableFunc(want, func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) })
-				key, value := q.Pop()
-				got := [2]int{int(key), value}
-				require.Equal(t, want[0], got)
-				want = want[1:]
-			}
-		}
-		require.Equal(t, len(want), q.Len())
-	})
-}
 
 // moments returns the mean and the standard deviation of many draws, in seconds.
 func moments(draw func() time.Duration) (mean, sd float64) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/heap"
 	"github.com/gale-stream/gale/internal/sim"
 )
 
@@ -42,9 +43,9 @@ type run struct {
 	dice         *rand.Rand
 
 	now    time.Duration
-	agenda sim.Queue[time.Duration, step]
+	agenda heap.Heap[time.Duration, step]
 	// ready holds the jobs of started batches that could run, by batch and then by job.
-	ready sim.Queue[int64, step]
+	ready heap.Heap[int64, step]
 	// Batches that wait to start are only counted, so an unstable run needs no memory for them.
 	made, started int
 	free          int

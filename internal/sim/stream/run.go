@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/heap"
 	"github.com/gale-stream/gale/internal/engine/admission"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
@@ -39,7 +40,7 @@ type run struct {
 	*Scenario
 	topology *spec.Spec
 	now      deadline.Instant
-	agenda   sim.Queue[deadline.Instant, event]
+	agenda   heap.Heap[deadline.Instant, event]
 	events   uint64
 	// Figures cover what happens from start to end.
 	start, end deadline.Instant
