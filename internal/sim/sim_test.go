@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/base/yamlfile"
-	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 // moments returns the mean and the standard deviation of many draws, in seconds.
