@@ -27,7 +27,7 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	m.check(named, reflect.TypeFor[spout.Observer[T]]())
 	_, n.Source.Resumes = m.typ.MethodByName("Resume")
 	_, n.Source.Commits = m.typ.MethodByName("Commit")
-	n.Source.Halts = n.Source.Halts && n.Source.Resumes && !n.Source.Live
+	n.Source.Halts = n.Source.Halts && n.Source.Rereadable()
 	m.check(n.Source.Resumes, reflect.TypeFor[spout.Resumer]())
 	m.check(n.Source.Commits, reflect.TypeFor[spout.Committer]())
 	if n.Source.Commits && !n.Source.Resumes {

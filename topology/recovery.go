@@ -46,7 +46,7 @@ func recoveryOf(s *spec.Spec) spec.Recovery {
 			return spec.Rewind
 		}
 	}
-	if s.Recovery == "" && slices.ContainsFunc(s.Components, func(c spec.Component) bool { return c.Source.Resumes && !c.Source.Live }) {
+	if s.Recovery == "" && slices.ContainsFunc(s.Components, func(c spec.Component) bool { return c.Source.Rereadable() }) {
 		return spec.Rewind
 	}
 	return s.Recovery

@@ -101,6 +101,9 @@ type Source struct {
 	Halts bool `json:"halts,omitempty"`
 }
 
+// Rereadable reports whether the spout waits and can resume, so that no record of it need be lost.
+func (s Source) Rereadable() bool { return s.Resumes && !s.Live }
+
 // Calls holds the settings of a bolt or a sink.
 type Calls struct {
 	// Length is the expected time of one call, used until it has been measured.
