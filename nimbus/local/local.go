@@ -15,12 +15,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/worker"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/nimbus/internal/master"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 // Config describes a cluster.
@@ -120,7 +120,7 @@ func (c *Cluster) startNimbus() error {
 }
 
 func (c *Cluster) startSupervisors() error {
-	var supervisors []*supervisor.Supervisor
+	var supervisors []*agent.Agent
 	c.onClose(func() {
 		var closing sync.WaitGroup
 		for _, s := range supervisors {
@@ -134,11 +134,11 @@ func (c *Cluster) startSupervisors() error {
 		if err != nil {
 			return err
 		}
-		cfg := supervisor.Config{Name: name, Slots: c.cfg.Slots, Conn: conn, RunWorker: c.runWorker, Log: c.cfg.Log}
+		cfg := agent.Config{Name: name, Slots: c.cfg.Slots, Conn: conn, RunWorker: c.runWorker, Log: c.cfg.Log}
 		if n := len(c.cfg.Classes); n > 0 {
 			cfg.Hardware.Class = c.cfg.Classes[i%n]
 		}
-		s, err := supervisor.Start(cfg)
+		s, err := agent.Start(cfg)
 		if err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func (c *Cluster) startSupervisors() error {
 	return nil
 }
 
-func (c *Cluster) runWorker(ctx context.Context, a control.Assignment, _ func(supervisor.Process)) error {
+func (c *Cluster) runWorker(ctx context.Context, a control.Assignment, _ func(agent.Process)) error {
 	dial := c.server.Connect
 	if c.cfg.TCP {
 		dial = func(name string) (*nats.Conn, error) { return broker.Dial(c.server.URL(), c.token, name) }

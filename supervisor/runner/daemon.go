@@ -14,10 +14,10 @@ import (
 	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/observe/worklog"
 	"github.com/gale-stream/gale/internal/state/store"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 const sweepPeriod = time.Minute
@@ -68,7 +68,7 @@ func Run(ctx context.Context, cfg Config) error {
 	r.fetch = blobs.Get
 	r.current = func() access.File { return r.cluster.Current(conn) }
 
-	s, err := supervisor.Start(supervisor.Config{Name: cfg.Name, Slots: cfg.Slots, Hardware: cfg.Hardware, Conn: conn, RunWorker: r.run, Log: cfg.Log})
+	s, err := agent.Start(agent.Config{Name: cfg.Name, Slots: cfg.Slots, Hardware: cfg.Hardware, Conn: conn, RunWorker: r.run, Log: cfg.Log})
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func Run(ctx context.Context, cfg Config) error {
 }
 
 // serve keeps the folder clean until the supervisor is to end.
-func (r *runner) serve(ctx context.Context, s *supervisor.Supervisor, conn *nats.Conn, onJoined func()) error {
+func (r *runner) serve(ctx context.Context, s *agent.Agent, conn *nats.Conn, onJoined func()) error {
 	sweeps := time.NewTicker(sweepPeriod)
 	defer sweeps.Stop()
 	for joining := s.Joined(); ; {
@@ -113,7 +113,7 @@ func (r *runner) serve(ctx context.Context, s *supervisor.Supervisor, conn *nats
 	}
 }
 
-func (r *runner) leave(s *supervisor.Supervisor, conn *nats.Conn) {
+func (r *runner) leave(s *agent.Agent, conn *nats.Conn) {
 	r.log.Info("handing the work over")
 	ctx, cancel := context.WithTimeout(context.Background(), control.DrainTimeout+5*time.Second)
 	defer cancel()

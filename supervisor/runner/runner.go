@@ -16,9 +16,9 @@ import (
 	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/launch"
 	"github.com/gale-stream/gale/internal/observe/worklog"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 // runner starts the processes of one supervisor. It is safe for concurrent use.
@@ -37,8 +37,8 @@ type runner struct {
 	log     *slog.Logger
 }
 
-// run is [supervisor.Config.RunWorker].
-func (r *runner) run(ctx context.Context, a control.Assignment, started func(supervisor.Process)) error {
+// run is [agent.Config.RunWorker].
+func (r *runner) run(ctx context.Context, a control.Assignment, started func(agent.Process)) error {
 	if a.Program == nil {
 		return errors.New("the submission has no binary")
 	}
@@ -54,7 +54,7 @@ func (r *runner) run(ctx context.Context, a control.Assignment, started func(sup
 		err = r.execute(ctx, a, secrets, output, func(pid int) {
 			log.Info("a worker has started", "pid", pid)
 			output.Note(fmt.Sprintf("started on %s with pid %d", r.name, pid))
-			started(supervisor.Process{PID: pid, Output: output.Tail})
+			started(agent.Process{PID: pid, Output: output.Tail})
 		})
 	}
 	if lost := output.Flush(); lost != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/controltest"
 	realworker "github.com/gale-stream/gale/internal/control/worker"
 	"github.com/gale-stream/gale/internal/engine"
@@ -24,7 +25,6 @@ import (
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/spout"
-	"github.com/gale-stream/gale/supervisor"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -86,10 +86,10 @@ func (c *cluster) startRelay() {
 }
 
 // supervise starts a supervisor with one slot, and waits until it has joined.
-func (c *cluster) supervise(name string) *supervisor.Supervisor {
-	s, err := supervisor.Start(supervisor.Config{
+func (c *cluster) supervise(name string) *agent.Agent {
+	s, err := agent.Start(agent.Config{
 		Name: name, Slots: 1, Conn: c.conn(),
-		RunWorker: func(ctx context.Context, a supervisor.Assignment, _ func(supervisor.Process)) error {
+		RunWorker: func(ctx context.Context, a control.Assignment, _ func(agent.Process)) error {
 			program, _ := c.programs.Load(a.Worker.Submission)
 			return realworker.Run(ctx, realworker.Config{
 				Assignment: a, Program: program.(*engine.Program), Connect: c.connect, Log: slog.New(slog.DiscardHandler),
@@ -103,8 +103,8 @@ func (c *cluster) supervise(name string) *supervisor.Supervisor {
 }
 
 // start submits the topology "job", with a supervisor for each of its workers, and returns those.
-func (c *cluster) start(workers int, build func(*topology.Builder), settings ...topology.Setting) map[string]*supervisor.Supervisor {
-	supervisors := map[string]*supervisor.Supervisor{}
+func (c *cluster) start(workers int, build func(*topology.Builder), settings ...topology.Setting) map[string]*agent.Agent {
+	supervisors := map[string]*agent.Agent{}
 	for i := range workers {
 		name := fmt.Sprint("s", i)
 		supervisors[name] = c.supervise(name)

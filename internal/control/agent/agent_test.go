@@ -1,4 +1,4 @@
-package supervisor_test
+package agent_test
 
 import (
 	"context"
@@ -14,16 +14,16 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/controltest"
 	"github.com/gale-stream/gale/internal/testing/bubble"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // rig is a supervisor of two slots, whose nimbus and workers the test plays.
 type rig struct {
-	*supervisor.Supervisor
+	*agent.Agent
 	network    *controltest.Network
 	host       control.Host
 	heartbeats controltest.Inbox[control.Heartbeat]
@@ -32,19 +32,19 @@ type rig struct {
 }
 
 type worker struct {
-	supervisor.Assignment
+	control.Assignment
 	stopped <-chan struct{}
 	exit    chan<- error
-	started func(supervisor.Process)
+	started func(agent.Process)
 }
 
 func start(t *testing.T) *rig {
 	r := &rig{network: controltest.NewNetwork(t), started: make(chan worker, 10)}
 	r.heartbeats = controltest.Listen[control.Heartbeat](r.network, control.HeartbeatSubject)
 	var err error
-	r.Supervisor, err = supervisor.Start(supervisor.Config{
+	r.Agent, err = agent.Start(agent.Config{
 		Name: "a", Slots: 2, Conn: r.network.Conn(), Log: slog.New(slog.NewTextHandler(&r.log, nil)),
-		RunWorker: func(ctx context.Context, a supervisor.Assignment, started func(supervisor.Process)) error {
+		RunWorker: func(ctx context.Context, a control.Assignment, started func(agent.Process)) error {
 			exit := make(chan error)
 			r.started <- worker{Assignment: a, stopped: ctx.Done(), exit: exit, started: started}
 			select {
@@ -137,7 +137,7 @@ func TestProcessesAreReportedWithTheirOutput(t *testing.T) {
 		r := start(t)
 		r.order(1, assignment("x", 1))
 		x := <-r.started
-		x.started(supervisor.Process{PID: 42, Output: func() string { return "last words" }})
+		x.started(agent.Process{PID: 42, Output: func() string { return "last words" }})
 		h := r.heartbeats.Until(func(h control.Heartbeat) bool { return h.Processes != nil })
 		assert.Equal(t, []control.Process{{Worker: x.Worker, PID: 42, Output: "last words"}}, h.Processes)
 
@@ -228,13 +228,13 @@ func TestCloseWaitsForWorkers(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		conn := controltest.NewNetwork(t).Conn()
-		run := func(context.Context, supervisor.Assignment, func(supervisor.Process)) error { return nil }
-		for want, cfg := range map[string]supervisor.Config{
+		run := func(context.Context, control.Assignment, func(agent.Process)) error { return nil }
+		for want, cfg := range map[string]agent.Config{
 			`name "a.>" is not allowed`: {Name: "a.>", Slots: 1, Conn: conn, RunWorker: run},
 			"the number of slots is 0":  {Name: "a", Conn: conn, RunWorker: run},
 			"a way to run workers":      {Name: "a", Slots: 1, Conn: conn},
 		} {
-			_, err := supervisor.Start(cfg)
+			_, err := agent.Start(cfg)
 			assert.ErrorContains(t, err, want)
 		}
 	})

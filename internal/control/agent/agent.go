@@ -1,8 +1,9 @@
-// Package supervisor offers a machine's slots to nimbus, and runs the workers that it is assigned.
+// Package agent is a supervisor's side of the protocol: it offers slots to nimbus, and starts and stops
+// the workers that it is assigned. The workers are processes on a cluster, and goroutines in a local run.
 //
-// A supervisor remembers nothing of its own. Nimbus tells it all that it should be running, and it
-// starts and stops workers until that is so. While nimbus is silent, it keeps to its last orders.
-package supervisor
+// An agent stores nothing. Nimbus tells it all that it should be running, and it starts and stops
+// workers until that is so. While nimbus is silent, it keeps to its last orders.
+package agent
 
 import (
 	"context"
@@ -18,12 +19,6 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 )
 
-// Assignment is one worker's share of a submission.
-type Assignment = control.Assignment
-
-// Hardware is what a supervisor has besides slots.
-type Hardware = control.Hardware
-
 // Process is the process of a worker.
 type Process struct {
 	PID int
@@ -37,19 +32,19 @@ type Config struct {
 	Name string
 	// Slots is how many executors its workers may have in all.
 	Slots    int
-	Hardware Hardware
+	Hardware control.Hardware
 	// Conn carries the control traffic. It must stay open until the supervisor is closed.
 	Conn *nats.Conn
 	// RunWorker runs a worker until ctx ends, and returns when nothing is left of it. To return
 	// sooner is to fail. Each call has a goroutine of its own. If the worker is a process, it calls
 	// started once there is one.
-	RunWorker func(ctx context.Context, a Assignment, started func(Process)) error
+	RunWorker func(ctx context.Context, a control.Assignment, started func(Process)) error
 	// Log gets, at the level Info, the calls that performance bolts reject.
 	Log *slog.Logger
 }
 
-// Supervisor is a running supervisor.
-type Supervisor struct {
+// Agent speaks to nimbus for one supervisor.
+type Agent struct {
 	cfg      Config
 	host     control.Host
 	rejected atomic.Uint64
@@ -73,12 +68,12 @@ type Supervisor struct {
 // backlog is how many messages wait for a supervisor. More are dropped, and their senders repeat them.
 const backlog = 1024
 
-// Start returns a supervisor that joins the cluster as soon as nimbus hears it.
-func Start(cfg Config) (*Supervisor, error) {
+// Start returns an agent that joins the cluster as soon as nimbus hears it.
+func Start(cfg Config) (*Agent, error) {
 	if cfg.Conn == nil || cfg.RunWorker == nil {
 		return nil, errors.New("a supervisor needs a NATS connection and a way to run workers")
 	}
-	s := &Supervisor{
+	s := &Agent{
 		cfg: cfg, host: control.Host{Name: cfg.Name, Boot: time.Now().UnixNano()}, done: make(chan struct{}),
 		joined: make(chan struct{}), released: make(chan struct{}), starts: make(chan start),
 		messages: make(chan *nats.Msg, backlog), exits: make(chan exit), workers: map[control.WorkerID]*worker{},
@@ -107,17 +102,17 @@ func Start(cfg Config) (*Supervisor, error) {
 }
 
 // Rejected returns how many calls of its workers' bolts have been rejected since it started.
-func (s *Supervisor) Rejected() uint64 { return s.rejected.Load() }
+func (s *Agent) Rejected() uint64 { return s.rejected.Load() }
 
 // Joined is closed once nimbus knows the supervisor.
-func (s *Supervisor) Joined() <-chan struct{} { return s.joined }
+func (s *Agent) Joined() <-chan struct{} { return s.joined }
 
 // Superseded is closed once another supervisor has taken its place. It will get no more orders.
-func (s *Supervisor) Superseded() <-chan struct{} { return s.superseded }
+func (s *Agent) Superseded() <-chan struct{} { return s.superseded }
 
 // Leave asks nimbus to move the supervisor's work elsewhere, and waits until it has, or ctx ends.
 // All that is left to do then is to close the supervisor.
-func (s *Supervisor) Leave(ctx context.Context) error {
+func (s *Agent) Leave(ctx context.Context) error {
 	s.leaving.Store(true)
 	select {
 	case <-s.released:
@@ -128,12 +123,12 @@ func (s *Supervisor) Leave(ctx context.Context) error {
 }
 
 // Close stops the workers, without draining them, and waits until they are gone.
-func (s *Supervisor) Close() {
+func (s *Agent) Close() {
 	s.stop()
 	<-s.done
 }
 
-func (s *Supervisor) run(ctx context.Context) {
+func (s *Agent) run(ctx context.Context) {
 	ticker := time.NewTicker(control.Period)
 	defer ticker.Stop()
 	s.beat()
@@ -163,7 +158,7 @@ func (s *Supervisor) run(ctx context.Context) {
 	s.converge(ctx)
 }
 
-func (s *Supervisor) handle(ctx context.Context, msg *nats.Msg) {
+func (s *Agent) handle(ctx context.Context, msg *nats.Msg) {
 	var err error
 	if msg.Subject == control.OrdersSubject(s.cfg.Name) {
 		err = s.obey(ctx, msg.Data)
@@ -176,7 +171,7 @@ func (s *Supervisor) handle(ctx context.Context, msg *nats.Msg) {
 }
 
 // obey follows orders, unless they are old or for another supervisor of the same name.
-func (s *Supervisor) obey(ctx context.Context, data []byte) error {
+func (s *Agent) obey(ctx context.Context, data []byte) error {
 	orders, err := control.Decode[control.Orders](data)
 	if err == nil && orders.Host.Boot > s.host.Boot {
 		s.supersede()
@@ -195,7 +190,7 @@ func (s *Supervisor) obey(ctx context.Context, data []byte) error {
 	return err
 }
 
-func (s *Supervisor) heartbeat() *control.Heartbeat {
+func (s *Agent) heartbeat() *control.Heartbeat {
 	h := &control.Heartbeat{
 		Host: s.host, Slots: s.cfg.Slots, Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Protocol,
 		Hardware: s.cfg.Hardware, Leaving: s.leaving.Load(), Revision: s.orders.Revision,
@@ -217,7 +212,7 @@ func (s *Supervisor) heartbeat() *control.Heartbeat {
 	return h
 }
 
-func (s *Supervisor) beat() {
+func (s *Agent) beat() {
 	if err := control.Publish(s.cfg.Conn, control.HeartbeatSubject, s.heartbeat()); err != nil {
 		s.cfg.Log.Error("a supervisor cannot send its heartbeat", "error", err)
 	}

@@ -1,4 +1,4 @@
-package supervisor
+package agent
 
 import (
 	"context"
@@ -47,9 +47,9 @@ type exit struct {
 
 // converge stops the workers that are not in the orders, and starts those that are. A worker waits
 // until the ones that had its slots are gone.
-func (s *Supervisor) converge(ctx context.Context) {
+func (s *Agent) converge(ctx context.Context) {
 	for id, w := range s.workers {
-		if slices.ContainsFunc(s.orders.Assignments, func(a Assignment) bool { return a.Worker == id }) {
+		if slices.ContainsFunc(s.orders.Assignments, func(a control.Assignment) bool { return a.Worker == id }) {
 			continue
 		}
 		w.stop()
@@ -70,7 +70,7 @@ func (s *Supervisor) converge(ctx context.Context) {
 	}
 }
 
-func slotsOf(a Assignment) int {
+func slotsOf(a control.Assignment) int {
 	if a.Standby {
 		return 0
 	}
@@ -78,7 +78,7 @@ func slotsOf(a Assignment) int {
 }
 
 // running reports whether any worker is not gone.
-func (s *Supervisor) running() bool {
+func (s *Agent) running() bool {
 	for _, w := range s.workers {
 		if w.exit == nil {
 			return true
@@ -88,7 +88,7 @@ func (s *Supervisor) running() bool {
 }
 
 // busy returns the slots of the workers that are not gone.
-func (s *Supervisor) busy() (slots int) {
+func (s *Agent) busy() (slots int) {
 	for _, w := range s.workers {
 		if w.exit == nil {
 			slots += w.slots
@@ -97,7 +97,7 @@ func (s *Supervisor) busy() (slots int) {
 	return slots
 }
 
-func (s *Supervisor) launch(ctx context.Context, a Assignment) {
+func (s *Agent) launch(ctx context.Context, a control.Assignment) {
 	s.cfg.Log.Debug("starting a worker", "worker", a.Worker, "slots", a.Slots)
 	w := &worker{slots: slotsOf(a), rejected: map[string]uint64{}}
 	s.workers[a.Worker] = w
@@ -117,7 +117,7 @@ func (s *Supervisor) launch(ctx context.Context, a Assignment) {
 	}()
 }
 
-func (s *Supervisor) exited(e exit) {
+func (s *Agent) exited(e exit) {
 	s.cfg.Log.Debug("a worker is gone", "worker", e.worker, "error", e.err)
 	if e.err == nil {
 		e.err = errors.New("the worker ended before its topology did")
@@ -126,7 +126,7 @@ func (s *Supervisor) exited(e exit) {
 }
 
 // noteRejections logs and counts what is new in a worker's totals.
-func (s *Supervisor) noteRejections(msg *nats.Msg) error {
+func (s *Agent) noteRejections(msg *nats.Msg) error {
 	rejections, err := control.Decode[control.Rejections](msg.Data)
 	if err != nil {
 		return err
