@@ -13,6 +13,15 @@ import (
 // ErrUnavailable is the error of a request that no leader answered within [AnswerTimeout].
 var ErrUnavailable = errors.New("nimbus is unavailable")
 
+// Refusal is the error of a request that nimbus has turned down.
+type Refusal struct {
+	Reason string
+	// NotFound is set if the request names a topology or a submission that nimbus does not know.
+	NotFound bool
+}
+
+func (r *Refusal) Error() string { return "nimbus refused: " + r.Reason }
+
 // Client talks to nimbus. Its methods try until they have an answer, their context ends, or they
 // fail with [ErrUnavailable], and are safe to call again after any of these.
 type Client struct {
@@ -126,7 +135,7 @@ func (c Client) exchange(ctx context.Context, e exchange, take func(Answer) (eno
 		case err != nil:
 			return answered, err
 		case answer.Refusal != "":
-			return answered, errors.New("nimbus refused: " + answer.Refusal)
+			return answered, &Refusal{Reason: answer.Refusal, NotFound: answer.NotFound}
 		case take(answer):
 			return answered, nil
 		}

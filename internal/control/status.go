@@ -205,4 +205,6 @@ type Answer struct {
 	Survey  *advisor.Survey `json:"survey,omitempty"`
 	Results *Results        `json:"results,omitempty"`
 	Refusal string          `json:"refusal,omitempty"`
+	// NotFound goes with a refusal, as in [Refusal].
+	NotFound bool `json:"not_found,omitempty"`
 }

@@ -11,18 +11,21 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
+// NotFound is the error of a request for a topology that the state does not have.
+type NotFound struct{ error }
+
 // Find returns the topology that a client asks about.
 func (s *State) Find(q control.Query) (*Topology, error) {
 	if q.ID == "" {
 		if t := s.Named(q.Name); t != nil {
 			return t, nil
 		}
-		return nil, fmt.Errorf("there is no topology %.80q; see 'gale list'", q.Name)
+		return nil, NotFound{fmt.Errorf("there is no topology %.80q; see 'gale list'", q.Name)}
 	}
 	if t := s.Topologies[q.ID]; t != nil {
 		return t, nil
 	}
-	return nil, fmt.Errorf("there is no submission %.80s", q.ID)
+	return nil, NotFound{fmt.Errorf("there is no submission %.80s", q.ID)}
 }
 
 // Admit returns the command for a valid submission, or none for a repeat, or why it is refused.

@@ -21,7 +21,8 @@ type refusal struct{ error }
 func (l leader) handle(msg *nats.Msg) error {
 	answer, err := l.dispatch(msg)
 	if refused, ok := errors.AsType[refusal](err); ok {
-		answer = control.Answer{Refusal: control.Clip(refused.Error(), control.MaxText)}
+		_, notFound := errors.AsType[core.NotFound](refused.error)
+		answer = control.Answer{Refusal: control.Clip(refused.Error(), control.MaxText), NotFound: notFound}
 		level := slog.LevelWarn
 		if control.IsRequest(msg.Subject) { // whose sender is told
 			level = slog.LevelDebug
