@@ -163,9 +163,9 @@ func (o *options) follow(ctx context.Context, program *engine.Program, s control
 	}
 	defer stopUI()
 	return client.Follow(alive, s, control.Submitter{
-		Receive:   program.Receive,
-		Drain:     ctx.Done(),
-		Incurious: o.progress == nil,
+		Receive:        program.Receive,
+		Drain:          ctx.Done(),
+		FinalStatsOnly: o.progress == nil,
 		Seen: func(status control.Status) {
 			running.Store(status.State == control.Running || status.State == control.Paused)
 			if o.progress != nil {

@@ -38,9 +38,9 @@ func TestWorkersSubjectsBelongToTheirSubmission(t *testing.T) {
 }
 
 func TestMessagesHaveALimit(t *testing.T) {
-	_, err := control.Encode(control.Letter{Value: outbox.Value{Data: make([]byte, control.MaxMessage)}})
+	_, err := control.Encode(control.OutboxMessage{Value: outbox.Value{Data: make([]byte, control.MaxMessage)}})
 	assert.ErrorContains(t, err, "the limit is 6 MiB")
-	_, err = control.Decode[control.Letter](make([]byte, control.MaxMessage+1))
+	_, err = control.Decode[control.OutboxMessage](make([]byte, control.MaxMessage+1))
 	assert.ErrorContains(t, err, "the limit is 6 MiB")
 }
 
@@ -113,7 +113,7 @@ func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
 		values := collect(t, n)
 		older, other := sender, sender
 		older.Generation, other.Submission = 1, "other"
-		for _, l := range []control.Letter{
+		for _, l := range []control.OutboxMessage{
 			{From: sender, Number: 1, Value: outbox.Value{Data: []byte("a")}},
 			{From: sender, Number: 1, Value: outbox.Value{Data: []byte("repeated")}},
 			{From: sender, Number: 3, Value: outbox.Value{Data: []byte("b")}},
@@ -139,7 +139,7 @@ func TestLettersAreFencedByIncarnation(t *testing.T) {
 		send := func(incarnation, number uint64, value string) {
 			from := sender
 			from.Incarnation = incarnation
-			controltest.Send(n, from.Submission.OutboxSubject(), control.Letter{From: from, Number: number, Value: outbox.Value{Data: []byte(value)}})
+			controltest.Send(n, from.Submission.OutboxSubject(), control.OutboxMessage{From: from, Number: number, Value: outbox.Value{Data: []byte(value)}})
 		}
 		send(0, 1, "known from the status to be stale")
 		send(1, 5, "a")
@@ -165,7 +165,7 @@ func TestLettersToASubmitterThatLeftAreCounted(t *testing.T) {
 func TestASlowSubmitterHasNotLeft(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
-		tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+		tries := controltest.Listen[control.OutboxMessage](n, sender.Submission.OutboxSubject())
 		r, err := n.Client().Receive("job", func(string, []byte) error {
 			for range 4 { // the waits between them add up to 1.75 s
 				tries.Next()
@@ -183,7 +183,7 @@ func TestASlowSubmitterHasNotLeft(t *testing.T) {
 func TestLetterIsRepeatedUntilReceived(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
-		tries := controltest.Listen[control.Letter](n, sender.Submission.OutboxSubject())
+		tries := controltest.Listen[control.OutboxMessage](n, sender.Submission.OutboxSubject())
 		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true})
 		sent := make(chan error)
 		go func() { sent <- s.Send(t.Context(), outbox.Value{Outbox: "out", Data: []byte("a")}) }()
@@ -242,7 +242,7 @@ func FuzzDecode(f *testing.F) {
 		if h, err := control.Decode[control.Heartbeat](data); err == nil {
 			plain(control.OrdersSubject(h.Host.Name), 3)
 		}
-		if l, err := control.Decode[control.Letter](data); err == nil {
+		if l, err := control.Decode[control.OutboxMessage](data); err == nil {
 			plain(l.From.ReportSubject(), 6)
 		}
 		if o, err := control.Decode[control.Orders](data); err == nil {

@@ -11,9 +11,9 @@ type Submitter struct {
 	Receive func(outbox string, value []byte) error
 	// Seen takes its statuses, as in [Client.Watch].
 	Seen func(Status)
-	// Incurious says that it needs no figures until the end. Seen is then called at changes of state,
+	// FinalStatsOnly says that it needs no figures until the end. Seen is then called at changes of state,
 	// and only now and then between them.
-	Incurious bool
+	FinalStatsOnly bool
 	// Drain is closed to drain it.
 	Drain <-chan struct{}
 }
@@ -21,7 +21,7 @@ type Submitter struct {
 // Follow submits s, and returns the status with which it ends. By then no function of the
 // submitter is running. If ctx ends first, the submission is left as it is.
 func (c Client) Follow(ctx context.Context, s Submission, by Submitter) (Status, error) {
-	if s.Wait = true; by.Incurious {
+	if s.Wait = true; by.FinalStatsOnly {
 		c.poll = 16 * Period
 	}
 	receiver, err := c.Receive(s.ID, by.Receive)

@@ -17,8 +17,8 @@ import (
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
-// Letter carries one value of an outbox from a worker to the cluster's store, and to the submitter.
-type Letter struct {
+// OutboxMessage carries one value of an outbox from a worker to the cluster's store, and to the submitter.
+type OutboxMessage struct {
 	From WorkerID `json:"from"`
 	// Sender tells apart the processes that have had one id, as they do once nimbus is restored from a back-up.
 	Sender uint64 `json:"sender,omitempty"`
@@ -28,10 +28,10 @@ type Letter struct {
 }
 
 // Validate checks the sender, whose id becomes the subject of the receipt.
-func (l *Letter) Validate() error { return l.From.Submission.Validate() }
+func (l *OutboxMessage) Validate() error { return l.From.Submission.Validate() }
 
 // ConfirmKept tells the letter's sender that the store has it.
-func (l *Letter) ConfirmKept(conn *nats.Conn) error {
+func (l *OutboxMessage) ConfirmKept(conn *nats.Conn) error {
 	return Publish(conn, l.From.keptSubject(), receipt{Number: l.Number})
 }
 
@@ -80,7 +80,7 @@ func (s *Sender) Undelivered() uint64 { return s.undelivered.Load() }
 // waits for the store for as long as that takes, and for the submitter until that has left. If it has
 // left or ctx ends first, the value arrives at most once, and never after a later one.
 func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
-	letter := Letter{From: s.from, Sender: s.nonce, Value: v}
+	letter := OutboxMessage{From: s.from, Sender: s.nonce, Value: v}
 	select {
 	case latest := <-s.turn:
 		letter.Number = latest + 1
@@ -107,7 +107,7 @@ func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
 	return nil
 }
 
-func (s *Sender) keep(ctx context.Context, letter Letter) error {
+func (s *Sender) keep(ctx context.Context, letter OutboxMessage) error {
 	late := time.AfterFunc(AnswerTimeout, func() {
 		s.route.Log.Warn("a value of an outbox waits for the cluster's store; that needs most nimbus nodes up, with room on their disks and a Gale no older than the program's",
 			"outbox", letter.Outbox)
@@ -117,7 +117,7 @@ func (s *Sender) keep(ctx context.Context, letter Letter) error {
 }
 
 // post repeats a letter until its receipt has come.
-func (s *Sender) post(ctx context.Context, e exchange, letter Letter) error {
+func (s *Sender) post(ctx context.Context, e exchange, letter OutboxMessage) error {
 	request, err := Encode(letter)
 	if err != nil {
 		return err
@@ -241,7 +241,7 @@ func (r *Receiver) take(msg *nats.Msg) {
 	if r.closed {
 		return
 	}
-	letter, err := Decode[Letter](msg.Data)
+	letter, err := Decode[OutboxMessage](msg.Data)
 	if err != nil || letter.From.Submission != r.id || !r.fence.admit(letter.From) {
 		return
 	}

@@ -10,7 +10,7 @@
 //	gale.results                           a client's [Query] for [Results]
 //	gale.supervisor.NAME                   its [Orders]
 //	gale.run.ID.status                     a submission's [Status], to whoever watches it
-//	gale.run.ID.keep, .outbox              a [Letter], from a worker to the store and to the submitter
+//	gale.run.ID.keep, .outbox              a [OutboxMessage], from a worker to the store and to the submitter
 //	gale.run.ID.state.put, .get            the parts of checkpoints, between workers and package store
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus

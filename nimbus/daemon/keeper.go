@@ -119,7 +119,7 @@ func (k *keeper) attempt(ctx context.Context, within time.Duration, trouble stri
 
 // keep stores a letter, if it is from a current worker of the submission whose subject it came on.
 func (k *keeper) keep(ctx context.Context, msg *nats.Msg) error {
-	letter, err := control.Decode[control.Letter](msg.Data)
+	letter, err := control.Decode[control.OutboxMessage](msg.Data)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func entrySubjects(id control.ID) string { return outboxPrefix + string(id) + ".
 //
 // An error from admit refuses the letter. If any other is added after admit was called, Append fails.
 // So a worker that admit has come to refuse adds nothing after its successor.
-func (s *Store) Append(ctx context.Context, l *control.Letter, within Bound, admit func() error) error {
+func (s *Store) Append(ctx context.Context, l *control.OutboxMessage, within Bound, admit func() error) error {
 	id := l.From.Submission
 	e, err := s.end(ctx, id)
 	if err != nil {

@@ -20,8 +20,8 @@ import (
 
 func admitAll() error { return nil }
 
-func letter(id control.ID, number uint64, value string) *control.Letter {
-	return &control.Letter{From: control.WorkerID{Submission: id}, Number: number, Value: outbox.Value{Outbox: "out", Data: []byte(value)}}
+func letter(id control.ID, number uint64, value string) *control.OutboxMessage {
+	return &control.OutboxMessage{From: control.WorkerID{Submission: id}, Number: number, Value: outbox.Value{Outbox: "out", Data: []byte(value)}}
 }
 
 // values returns a submission's span, and all of its values that can be read.
@@ -232,7 +232,7 @@ func TestStoredResultsOpen(t *testing.T) {
 
 	repeat, next := letter("ID", 3, "third"), letter("ID", 4, "fourth")
 	repeat.Sender, next.Sender = 77, 77
-	for _, l := range []*control.Letter{repeat, next} {
+	for _, l := range []*control.OutboxMessage{repeat, next} {
 		require.NoError(t, s.Append(t.Context(), l, Bound{Values: 2, Bytes: 11}, admitAll))
 	}
 	span, got := values(t, s, "ID")

@@ -307,7 +307,7 @@ func TestOnlyASubmissionsCurrentWorkersAddToItsResults(t *testing.T) {
 			conn, err := file.Connect(t.system(), "stray")
 			require.NoError(t, err)
 			t.Cleanup(conn.Close)
-			stray := control.Letter{From: control.WorkerID{Submission: old.ID, Generation: generation}, Number: 1000, Value: outbox.Value{Outbox: "stray"}}
+			stray := control.OutboxMessage{From: control.WorkerID{Submission: old.ID, Generation: generation}, Number: 1000, Value: outbox.Value{Outbox: "stray"}}
 			require.NoError(t, control.Publish(conn, id.KeepSubject(), stray))
 		}
 		assert.Equal(t, upTo(20), p.values(p.results(), 0)) // which has no such outbox
@@ -324,7 +324,7 @@ func TestResultsThatLackValuesAreNotPrinted(t *testing.T) {
 		add := func(number uint64, name string, within store.Bound) {
 			five, err := blobs.Value(t.Context(), id, 5)
 			require.NoError(t, err)
-			l := control.Letter{From: control.WorkerID{Submission: id}, Number: number, Value: outbox.Value{Outbox: name, Data: five.Data}}
+			l := control.OutboxMessage{From: control.WorkerID{Submission: id}, Number: number, Value: outbox.Value{Outbox: name, Data: five.Data}}
 			require.NoError(t, blobs.Append(t.Context(), &l, within, func() error { return nil }))
 		}
 
