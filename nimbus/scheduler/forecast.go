@@ -45,10 +45,10 @@ func Predict(supervisors []Supervisor, job *Job, p Placement) Forecast {
 			task := len(f.Tasks)
 			worker, call := p.Tasks[task], 0.0
 			s := byName[p.Workers[worker]]
-			if rate := c.Rates[s.Class]; rate > 0 && c.Share(index) > 0 {
+			if rate := c.Rates[s.Class]; rate > 0 && c.Fraction(index) > 0 {
 				call = 1 / rate
 			}
-			load := c.PerRoot * c.Share(index) * call / float64(max(c.Waits, 1))
+			load := c.PerRoot * c.Fraction(index) * call / float64(max(c.Waits, 1))
 			if c.Waits == 0 {
 				f.Workers[worker] += load
 			}
@@ -75,23 +75,4 @@ func Predict(supervisors []Supervisor, job *Job, p Placement) Forecast {
 	}
 	f.Delay, f.Late = job.Delay(slowest)
 	return f
-}
-
-// A move must pay for itself within payback, and gain at least leastGain, which noise does not explain.
-const (
-	payback   = time.Minute
-	leastGain = 0.1
-	// A bottleneck that is busy for less than this share of its time holds nothing up.
-	saturated = 0.75
-)
-
-// Pays reports whether to move a job that takes roots at the given rate from one placement to
-// another, if that stops it for the length of gap.
-func Pays(from, to Forecast, rootsPerSecond float64, gap time.Duration) bool {
-	if from.Late != to.Late {
-		return from.Late
-	}
-	gain := to.PerSecond/from.PerSecond - 1
-	return from.PerSecond > 0 && rootsPerSecond >= saturated*from.PerSecond && gain >= leastGain &&
-		gain*payback.Seconds() > (1+gain)*gap.Seconds()
 }

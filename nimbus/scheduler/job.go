@@ -20,9 +20,9 @@ type Job struct {
 	Workers int `json:"workers,omitempty"`
 	// Slots is how many each worker takes. Zero means all that its supervisor has free.
 	Slots int `json:"slots,omitempty"`
-	// Crowd lets a supervisor have several of its workers, if there are too few for one each.
-	Crowd  bool   `json:"crowd,omitempty"`
-	Policy Policy `json:"policy,omitempty"`
+	// Colocate lets a supervisor have several of its workers, if there are too few for one each.
+	Colocate bool   `json:"crowd,omitempty"`
+	Policy   Policy `json:"policy,omitempty"`
 	// Noisy says that the rates are measurements. A difference of 2% then counts for nothing, and a
 	// tenth of each slot is left for the work between calls.
 	Noisy bool `json:"noisy,omitempty"`
@@ -61,8 +61,8 @@ type Component struct {
 	// Rates holds, by class, the number of calls that one slot makes in a second. A class that is
 	// missing, or has 0, cannot run it. Without any, it runs anywhere and costs nothing.
 	Rates map[string]float64 `json:"rates,omitempty"`
-	// Shares holds each task's part of its tuples. Nil means equal parts.
-	Shares []float64 `json:"shares,omitempty"`
+	// Fractions holds each task's part of its tuples. Nil means equal parts.
+	Fractions []float64 `json:"shares,omitempty"`
 	// Waits is how many calls a task runs at once without holding a slot, or 0.
 	Waits int `json:"waits,omitempty"`
 	// Deadline is the time that roots have from here on, or 0.
@@ -99,12 +99,12 @@ func (j *Job) Rated() bool {
 	return slices.ContainsFunc(j.Components, func(c Component) bool { return c.PerRoot > 0 && len(c.Rates) > 0 })
 }
 
-// Share returns the part of the component's tuples that one of its tasks gets.
-func (c *Component) Share(task int) float64 {
-	if c.Shares == nil {
+// Fraction returns the part of the component's tuples that one of its tasks gets.
+func (c *Component) Fraction(task int) float64 {
+	if c.Fractions == nil {
 		return 1 / float64(c.Parallelism)
 	}
-	return c.Shares[task]
+	return c.Fractions[task]
 }
 
 // Accepts reports whether s could take one of the component's tasks, if it had no other.

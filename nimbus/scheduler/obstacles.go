@@ -12,7 +12,7 @@ import (
 // shortage says why there is room for too few of a job's workers.
 func shortage(job *Job, roomy, all int) string {
 	workers, slots := max(job.Workers, 1), max(job.Slots, 1)
-	if job.Crowd {
+	if job.Colocate {
 		return fmt.Sprintf("too few slots: each worker needs %d, and there is room for %d of %d; "+
 			"add a supervisor, stop a topology, or rebalance to fewer workers", slots, roomy, workers)
 	}

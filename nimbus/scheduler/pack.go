@@ -122,10 +122,10 @@ func (l *layout) bids(limit float64) (bids []bid) {
 }
 
 func (p *problem) leastShare(component int) float64 {
-	if shares := p.parts[component].Shares; shares != nil {
+	if shares := p.parts[component].Fractions; shares != nil {
 		return slices.Min(shares)
 	}
-	return p.parts[component].Share(0)
+	return p.parts[component].Fraction(0)
 }
 
 // prices returns what a second of each class is worth. Each component buys where its work is

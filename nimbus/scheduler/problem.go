@@ -87,14 +87,14 @@ func (p *problem) addTasks() {
 			p.first[c] = p.first[index[component.Beside]]
 		}
 		for i := 0; i < component.Parallelism && component.Beside == ""; i++ {
-			t := task{component: c, share: component.Share(i), tuples: component.PerRoot * component.Share(i)}
+			t := task{component: c, share: component.Fraction(i), tuples: component.PerRoot * component.Fraction(i)}
 			if len(component.Pins) > 0 {
 				t.pin = component.Pins[i%len(component.Pins)]
 			}
 			if p.job.Current != nil {
 				t.current = p.job.Current[id+i]
 			}
-			t.twin = i > 0 && t.share == component.Share(i-1) && t.pin == ""
+			t.twin = i > 0 && t.share == component.Fraction(i-1) && t.pin == ""
 			p.tasks = append(p.tasks, t)
 		}
 		id += component.Parallelism

@@ -88,7 +88,7 @@ func seatsFor(supervisors []Supervisor, job *Job) (seats []seat, obstacle string
 	})
 	needed, taken := max(job.Workers, 1), map[string]int64{}
 	// No supervisor gets a further worker while another could get as many.
-	for round := 1; round == 1 || job.Crowd && job.Slots > 0 && len(seats) < needed; round++ {
+	for round := 1; round == 1 || job.Colocate && job.Slots > 0 && len(seats) < needed; round++ {
 		before := len(seats)
 		for _, s := range roomiest {
 			if s.Free >= round*max(job.Slots, 1) && (round == 1 || len(seats) < needed) {

@@ -33,7 +33,7 @@ func chain(workers int, parallelism ...int) *spec.Spec {
 }
 
 func job(s *spec.Spec, slots int) *scheduler.Job {
-	j := scheduler.JobOf(s)
+	j := s.Job()
 	j.Slots = slots
 	return &j
 }
@@ -51,17 +51,17 @@ func TestRoomiestSupervisorsGoFirst(t *testing.T) {
 func TestWorkersAreCrowdedNoMoreThanNeeded(t *testing.T) {
 	crowd := func(workers int) scheduler.Placement {
 		j := job(chain(workers, 1), 2)
-		j.Crowd = true
+		j.Colocate = true
 		return scheduler.Place([]scheduler.Supervisor{{Name: "a", Free: 9}, {Name: "b", Free: 4}, {Name: "c", Free: 1}}, j)
 	}
 	assert.Contains(t, crowd(7).Obstacle, "there is room for 6 of 7")
 	assert.Equal(t, []string{"a", "b", "a", "b", "a"}, crowd(5).Workers)
 }
 
-func TestRefuge(t *testing.T) {
+func TestRelocate(t *testing.T) {
 	supervisors := []scheduler.Supervisor{{Name: "a", Free: 9}, {Name: "b", Class: "quick", Free: 2, Tags: []string{"gpu"}}, {Name: "c", Free: 1}}
 	refuge := func(j *scheduler.Job, peer string) string {
-		name, obstacle := scheduler.Refuge(supervisors, j, scheduler.Placement{Workers: []string{"lost", peer}, Tasks: []int{0, 1}}, 0)
+		name, obstacle := scheduler.Relocate(supervisors, j, scheduler.Placement{Workers: []string{"lost", peer}, Tasks: []int{0, 1}}, 0)
 		return name + obstacle
 	}
 	j := job(chain(2, 2), 2)
@@ -129,15 +129,6 @@ func TestAPlanThatKeepsTheDeadlineBeatsAFasterOne(t *testing.T) {
 		assert.InDelta(t, want, forecast(deadline).PerSecond, 1e-6, deadline)
 		assert.Equal(t, deadline == time.Millisecond, forecast(deadline).Late)
 	}
-}
-
-func TestAMoveMustPay(t *testing.T) {
-	at := func(perSecond float64) scheduler.Forecast { return scheduler.Forecast{PerSecond: perSecond} }
-	assert.True(t, scheduler.Pays(at(100), at(120), 100, time.Second))
-	assert.False(t, scheduler.Pays(at(100), at(105), 100, time.Second), "noise")
-	assert.False(t, scheduler.Pays(at(100), at(120), 100, 20*time.Second), "a long gap")
-	assert.False(t, scheduler.Pays(at(100), at(900), 30, time.Second), "nothing is held up")
-	assert.True(t, scheduler.Pays(scheduler.Forecast{PerSecond: 100, Late: true}, at(90), 30, time.Second))
 }
 
 func TestTrialsCoverEveryPairInFewRounds(t *testing.T) {

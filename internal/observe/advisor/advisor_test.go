@@ -18,11 +18,11 @@ import (
 func survey(deadline time.Duration) *advisor.Survey {
 	s := &advisor.Survey{
 		Name: "news",
-		Job: scheduler.JobOf(&spec.Spec{Workers: 2, Components: []spec.Component{
+		Job: (&spec.Spec{Workers: 2, Components: []spec.Component{
 			{Name: "feed", Kind: spec.Spout, Parallelism: 1, Source: spec.Source{Deadline: deadline}},
 			{Name: "parse", Kind: spec.Bolt, Parallelism: 1, Inputs: []spec.Input{{From: "feed"}}},
 			{Name: "count", Kind: spec.Sink, Parallelism: 3, Inputs: []spec.Input{{From: "parse"}}},
-		}}),
+		}}).Job(),
 		Placement: scheduler.Placement{Workers: []string{"a", "b"}, Tasks: []int{0, 0, 1, 1, 1}},
 		Splits:    []advisor.Split{advisor.Fixed, advisor.Even, advisor.Keyed},
 		Usage: advisor.Usage{
@@ -37,7 +37,7 @@ func survey(deadline time.Duration) *advisor.Survey {
 	s.Job.Slots = 2
 	parse, count := &s.Job.Components[1], &s.Job.Components[2]
 	parse.PerRoot, parse.Rates = 1, map[string]float64{"k": 100}
-	count.PerRoot, count.Rates, count.Shares = 1, map[string]float64{"k": 1000}, []float64{0.8, 0.2, 0}
+	count.PerRoot, count.Rates, count.Fractions = 1, map[string]float64{"k": 1000}, []float64{0.8, 0.2, 0}
 	return s
 }
 

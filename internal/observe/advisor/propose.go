@@ -154,10 +154,10 @@ func (s *Survey) hottest(component string) (hottest Key) {
 // resize changes a component's parallelism. One task keeps a lump of its tuples, and all share the rest.
 func resize(job *scheduler.Job, i, parallelism int, lump float64) {
 	c := &job.Components[i]
-	c.Parallelism, c.Shares, job.Current = parallelism, nil, nil
+	c.Parallelism, c.Fractions, job.Current = parallelism, nil, nil
 	if lump > 0 {
-		c.Shares = slices.Repeat([]float64{(1 - lump) / float64(parallelism)}, parallelism)
-		c.Shares[0] += lump
+		c.Fractions = slices.Repeat([]float64{(1 - lump) / float64(parallelism)}, parallelism)
+		c.Fractions[0] += lump
 	}
 	for gate := range job.Components {
 		if job.Components[gate].Beside == c.Name {

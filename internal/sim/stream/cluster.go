@@ -92,7 +92,7 @@ func (r *run) rehouse() {
 				at.Workers[i] = peer.host.Name
 			}
 		}
-		name, _ := scheduler.Refuge(offers, &r.job, at, index)
+		name, _ := scheduler.Relocate(offers, &r.job, at, index)
 		h := byName[name]
 		if h == nil {
 			return

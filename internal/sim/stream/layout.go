@@ -79,7 +79,7 @@ func (s *Scenario) place(t *spec.Spec) (scheduler.Job, scheduler.Placement, erro
 	for _, v := range s.supervisors() {
 		offers, classes[v.Class] = append(offers, v.offer(v.Slots)), true
 	}
-	job := scheduler.JobOf(t)
+	job := t.Job()
 	job.Slots, job.Policy = s.Slots, s.Placement
 	// Like nimbus before a benchmark, it deals the tasks out in turn while it knows of no speeds.
 	if s.Placement != "" || slices.ContainsFunc(s.Components, func(c Component) bool { return len(c.Speeds) > 0 }) {

@@ -144,7 +144,7 @@ func (p planner) makeRoom(t *Topology, width control.Width, credit slots, others
 // sketch returns any placement of a submission on some supervisors, with no component where it has failed.
 func (p planner) sketch(sub *control.Submission, supervisors []scheduler.Supervisor, crowd bool) scheduler.Placement {
 	job := p.job(sub, supervisors)
-	job.Policy, job.Crowd = scheduler.RoundRobin, crowd
+	job.Policy, job.Colocate = scheduler.RoundRobin, crowd
 	p.s.profile(sub.Spec.Name).Bar(&job, nil)
 	return scheduler.Place(supervisors, &job)
 }

@@ -72,7 +72,7 @@ func (p planner) plan(sub *control.Submission, credit slots, crowd bool, current
 
 func (p planner) place(sub *control.Submission, supervisors []scheduler.Supervisor, crowd bool, current []string) scheduler.Placement {
 	job := p.job(sub, supervisors)
-	if job.Crowd = crowd; len(current) == job.Tasks() {
+	if job.Colocate = crowd; len(current) == job.Tasks() {
 		job.Current = current
 	}
 	return scheduler.Place(supervisors, &job)
@@ -231,7 +231,7 @@ func (p planner) next(t *Topology, credit slots) round {
 func (p planner) refuge(t *Topology, credit slots, at scheduler.Placement, worker int) (name, obstacle string) {
 	for _, p.desperate = range []bool{false, true} {
 		candidates := p.candidates(&t.Submission, credit)
-		if name, obstacle = scheduler.Refuge(candidates, new(p.job(&t.Submission, candidates)), at, worker); name != "" {
+		if name, obstacle = scheduler.Relocate(candidates, new(p.job(&t.Submission, candidates)), at, worker); name != "" {
 			break
 		}
 	}

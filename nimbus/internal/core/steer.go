@@ -137,7 +137,7 @@ func (j judge) hasWayOut() bool {
 		return false
 	}
 	now, best := j.s.forecasts(j.t)
-	return scheduler.Pays(now, best, now.PerSecond, 0)
+	return pays(now, best, now.PerSecond, 0)
 }
 
 // record returns the command that takes a sample into the topology's profile.
@@ -152,7 +152,7 @@ func (j judge) nextRound() []Command {
 		return j.move("to measure its components on other classes", 0)
 	}
 	commands := []Command{Settle{j.step}}
-	if now, best := j.s.forecasts(j.t); j.t.Course.Probe || !j.t.vacant() && scheduler.Pays(now, best, now.PerSecond, j.t.gap()) {
+	if now, best := j.s.forecasts(j.t); j.t.Course.Probe || !j.t.vacant() && pays(now, best, now.PerSecond, j.t.gap()) {
 		commands = append(commands, j.move("it has been measured", 0)...)
 	}
 	return commands
@@ -168,11 +168,11 @@ func (j judge) improve(g *gauge) []Command {
 	// Planning takes time, so first ask whether any plan could pay.
 	survey := j.s.survey(t)
 	now := scheduler.Predict(survey.Supervisors, &survey.Job, survey.Placement)
-	if !scheduler.Pays(now, scheduler.Forecast{PerSecond: 1e3 * now.PerSecond}, g.usage.Admitted+g.usage.Shed, 0) {
+	if !pays(now, scheduler.Forecast{PerSecond: 1e3 * now.PerSecond}, g.usage.Admitted+g.usage.Shed, 0) {
 		return nil
 	}
 	switch now, best := j.s.forecasts(t); {
-	case !scheduler.Pays(now, best, g.usage.Admitted+g.usage.Shed, t.gap()):
+	case !pays(now, best, g.usage.Admitted+g.usage.Shed, t.gap()):
 		return nil
 	case now.Late && !best.Late:
 		return j.move("another placement is predicted to keep the deadline", streak+1)
@@ -267,4 +267,23 @@ func (s *State) benchmark(t *Topology, c control.Change) ([]Command, error) {
 		return nil, fmt.Errorf("a benchmark moves %s, and %s. With --force it is moved all the same", t.Spec.Name, anchor)
 	}
 	return []Command{Try{ID: t.ID, Request: c.ID}}, nil
+}
+
+// A move must pay for itself within payback, and gain at least leastGain, which noise does not explain.
+const (
+	payback   = time.Minute
+	leastGain = 0.1
+	// A bottleneck that is busy for less than this share of its time holds nothing up.
+	saturated = 0.75
+)
+
+// pays reports whether to move a job that takes roots at the given rate from one placement to
+// another, if that stops it for the length of gap.
+func pays(from, to scheduler.Forecast, rootsPerSecond float64, gap time.Duration) bool {
+	if from.Late != to.Late {
+		return from.Late
+	}
+	gain := to.PerSecond/from.PerSecond - 1
+	return from.PerSecond > 0 && rootsPerSecond >= saturated*from.PerSecond && gain >= leastGain &&
+		gain*payback.Seconds() > (1+gain)*gap.Seconds()
 }

@@ -481,3 +481,12 @@ func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
 		require.True(t, f.status().Settled)
 	})
 }
+
+func TestAMoveMustPay(t *testing.T) {
+	at := func(perSecond float64) scheduler.Forecast { return scheduler.Forecast{PerSecond: perSecond} }
+	assert.True(t, pays(at(100), at(120), 100, time.Second))
+	assert.False(t, pays(at(100), at(105), 100, time.Second), "noise")
+	assert.False(t, pays(at(100), at(120), 100, 20*time.Second), "a long gap")
+	assert.False(t, pays(at(100), at(900), 30, time.Second), "nothing is held up")
+	assert.True(t, pays(scheduler.Forecast{PerSecond: 100, Late: true}, at(90), 30, time.Second))
+}

@@ -32,7 +32,7 @@ func (s *State) survey(t *Topology) *advisor.Survey {
 		}
 	}
 	survey.Job = p.job(&t.Submission, survey.Supervisors)
-	survey.Job.Current, survey.Job.Crowd = survey.Placement.Supervisors(), true
+	survey.Job.Current, survey.Job.Colocate = survey.Placement.Supervisors(), true
 	for i := range t.Spec.Components {
 		survey.Splits = append(survey.Splits, rates.Split(&t.Spec.Components[i]))
 	}

@@ -25,7 +25,7 @@ func (p planner) trial(t *Topology, credit slots, begun bool) (r round) {
 		return round{}
 	}
 	job := p.job(&t.Submission, candidates)
-	job.Crowd = t.Proven
+	job.Colocate = t.Proven
 	p.s.profile(t.Spec.Name).Bar(&job, wanted)
 	if r.Placement = scheduler.Trial(candidates, &job, wanted); r.Obstacle != "" {
 		return round{}
@@ -33,7 +33,7 @@ func (p planner) trial(t *Topology, credit slots, begun bool) (r round) {
 	var placed []scheduler.Pair
 	supervisors := r.Supervisors()
 	for id, task := range t.Spec.Tasks() {
-		if c := &job.Components[task.Component]; c.Share(task.Index) > 0 {
+		if c := &job.Components[task.Component]; c.Fraction(task.Index) > 0 {
 			placed = append(placed, scheduler.Pair{Component: c.Name, Class: p.s.Supervisors[supervisors[id]].Class})
 		}
 	}
@@ -46,7 +46,7 @@ func (p planner) trial(t *Topology, credit slots, begun bool) (r round) {
 // untried returns the pairs that t could be measured on. A benchmark wants them all, and an exploration
 // only those that have tuples and no rate.
 func (p planner) untried(t *Topology, candidates []scheduler.Supervisor) (pairs []scheduler.Pair) {
-	known, job := p.s.profile(t.Spec.Name), scheduler.JobOf(&t.Spec)
+	known, job := p.s.profile(t.Spec.Name), t.Spec.Job()
 	benchmark := t.Course.Trial.Active && t.Course.Trial.ID != ""
 	for i := range job.Components {
 		c, classes := &job.Components[i], map[string]bool{}

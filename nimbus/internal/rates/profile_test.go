@@ -73,7 +73,7 @@ func TestFlowsAreRightWhileQueuesFill(t *testing.T) {
 	assert.Nil(t, job.Components[0].Rates)
 	assert.Equal(t, []float64{1, 5}, []float64{job.Components[1].PerRoot, job.Components[2].PerRoot})
 	assert.Equal(t, map[string]float64{"x": 300, "y": 50}, job.Components[2].Rates)
-	assert.Equal(t, []float64{0.75, 0.25}, job.Components[2].Shares)
+	assert.Equal(t, []float64{0.75, 0.25}, job.Components[2].Fractions)
 	assert.Equal(t, 5.0, job.Edges[1].PerRoot)
 
 	stretch.Tasks[3].Failed = 40

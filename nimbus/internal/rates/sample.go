@@ -186,13 +186,13 @@ func Split(c *spec.Component) advisor.Split {
 
 // Job returns the job of a valid spec, with p's figures for the given classes.
 func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
-	job := scheduler.JobOf(s)
+	job := s.Job()
 	job.Noisy = true
 	for i := range job.Components {
 		if c := &job.Components[i]; Timed(&s.Components[i]) {
 			c.PerRoot, c.Rates = p.Flows[c.Name], p.Estimate(c.Name, classes)
 			if shares := p.Shares[c.Name]; len(shares) == c.Parallelism && Split(&s.Components[i]) != advisor.Even {
-				c.Shares = shares
+				c.Fractions = shares
 			}
 		}
 	}

@@ -6,17 +6,17 @@ import (
 	"slices"
 )
 
-// Refuge returns a supervisor for one worker of a placement, which has lost its own, or else why
+// Relocate returns a supervisor for one worker of a placement, which has lost its own, or else why
 // there is none. It prefers one with the fewest of the job's other workers, then the quickest for the
 // worker's tasks, and then the roomiest.
-func Refuge(supervisors []Supervisor, job *Job, p Placement, worker int) (name, obstacle string) {
+func Relocate(supervisors []Supervisor, job *Job, p Placement, worker int) (name, obstacle string) {
 	var own []Component // each with the one task that the worker has of it
 	peers, memory, id := map[string]float64{}, map[int]int64{}, 0
 	for _, c := range job.Components {
 		for i := range c.Parallelism {
 			if memory[p.Tasks[id]] += c.Memory; p.Tasks[id] == worker {
 				task := c
-				if task.PerRoot *= c.Share(i); len(c.Pins) > 0 {
+				if task.PerRoot *= c.Fraction(i); len(c.Pins) > 0 {
 					task.Pins = c.Pins[i%len(c.Pins):][:1]
 				}
 				own = append(own, task)

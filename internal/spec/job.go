@@ -1,13 +1,14 @@
-package scheduler
+package spec
 
-import "github.com/gale-stream/gale/internal/spec"
+import "github.com/gale-stream/gale/nimbus/scheduler"
 
-// JobOf returns the job of a valid spec, with nothing measured. Edge i is that of [spec.Spec.Edges].
-func JobOf(s *spec.Spec) Job {
-	job := Job{Workers: s.Workers, Forks: s.Forks()}
+// Job returns a valid spec as the scheduler sees it, with nothing measured. Its edges are in the order of
+// [Spec.Edges].
+func (s *Spec) Job() scheduler.Job {
+	job := scheduler.Job{Workers: s.Workers, Forks: s.Forks()}
 	for i := range s.Components {
 		c := &s.Components[i]
-		component := Component{
+		component := scheduler.Component{
 			Name: c.Name, Parallelism: c.Parallelism, Waits: c.Calls.Waits, Deadline: c.Source.Deadline - c.Source.Margin,
 			Tags: c.Needs.Tags, Memory: c.Needs.Memory, Pins: c.Needs.Pins,
 		}
@@ -17,7 +18,7 @@ func JobOf(s *spec.Spec) Job {
 		job.Components = append(job.Components, component)
 	}
 	for _, e := range s.Edges() {
-		job.Edges = append(job.Edges, Edge{From: e.From, To: e.To})
+		job.Edges = append(job.Edges, scheduler.Edge{From: e.From, To: e.To})
 	}
 	return job
 }
