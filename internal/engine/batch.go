@@ -110,7 +110,7 @@ func (b *batch[T]) addEvery(first, n int, c *cargo[T]) {
 }
 
 // void marks a tuple as given up.
-func (e *envelope) void(i int) { e.headers.Tickets[i].Share, e.voids = 0, true }
+func (e *envelope) void(i int) { e.headers.Tickets[i].Token, e.voids = 0, true }
 
 func (b *batch[T]) recycle() {
 	clear(b.values)

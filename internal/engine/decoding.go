@@ -50,7 +50,7 @@ func (d *decoding[T]) giveUp() (fail func()) {
 	}
 	return func() {
 		for i := range headers {
-			if headers[i].Share != 0 {
+			if headers[i].Token != 0 {
 				to.fail(&headers[i], epoch, failed[i].err)
 			}
 		}

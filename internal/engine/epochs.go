@@ -166,7 +166,7 @@ func (p *pair[In, Out]) concludeGathered(err error) (emitted bool) {
 		if cumulative {
 			first = 1
 		}
-		inv.parts = append(inv.parts, wire.Ticket{Seq: first, Share: wire.Whole})
+		inv.parts = append(inv.parts, wire.Ticket{Seq: first, Token: wire.FullToken})
 		inv.header.Seq = min(inv.header.Seq, first) // for a rejection, which is of all parts
 	}
 	for _, m := range scope.Misfits {

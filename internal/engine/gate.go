@@ -107,7 +107,7 @@ func (g *gate[In, Acc, Out]) step() bool {
 	g.credit(&b.envelope, b.next)
 	g.dequeue(&h, &b.envelope)
 	switch {
-	case h.Share == 0:
+	case h.Token == 0:
 	case g.cancelled.has(&h):
 		g.stats.Cancelled++
 	case h.Hard && h.Deadline <= g.now:
@@ -138,7 +138,7 @@ func (g *gate[In, Acc, Out]) fork(h *wire.Header, epoch uint64, v In) {
 	g.w.activity.note()
 	g.record(h.Deadline, g.floor, wire.Ticket{Seq: seq})
 	for i, out := range g.branches {
-		f.branches[i] = branch{pending: wire.Whole, level: h.Level, trail: h.Trail}
+		f.branches[i] = branch{pending: wire.FullToken, level: h.Level, trail: h.Trail}
 		if g.c.Kind == spec.Race && out.congested(g.w.credit, h.Priority > 0) {
 			g.held[i].push(seq)
 		} else {
@@ -169,7 +169,7 @@ func (g *gate[In, Acc, Out]) catchUp() bool {
 func (g *gate[In, Acc, Out]) startBranch(seq uint64, f *fork[In, Acc], i int) {
 	inner := f.header
 	inner.Origin += inner.Seq - seq
-	inner.Owner, inner.Seq, inner.Branch, inner.Share = g.id, seq, uint8(i), wire.Whole
+	inner.Owner, inner.Seq, inner.Branch, inner.Token = g.id, seq, uint8(i), wire.FullToken
 	g.branches[i].passOne(&inner, f.epoch, f.value)
 }
 
@@ -233,7 +233,7 @@ func (g *gate[In, Acc, Out]) returned(h *wire.Header) {
 	}
 	b.level = min(b.level, h.Level)
 	b.trail.Merge(h.Trail)
-	if b.pending ^= h.Share; b.pending != 0 {
+	if b.pending ^= h.Token; b.pending != 0 {
 		return
 	}
 	f.header.Level = min(f.header.Level, b.level)

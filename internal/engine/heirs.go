@@ -59,9 +59,9 @@ func (b *brood) endow(calls []int32, first int32) {
 		random += 0xa0761d6478bd642f // wyrand
 		hi, lo := bits.Mul64(random, random^0xe7037ed1a0b428db)
 		share, eldest, ticket := hi^lo, eldests[parent], parents[parent]
-		heirs[eldest].Share ^= share
+		heirs[eldest].Token ^= share
 		if eldest == 0 {
-			share = ticket.Share
+			share = ticket.Token
 		}
 		if eldest == 0 {
 			fertile++
@@ -69,7 +69,7 @@ func (b *brood) endow(calls []int32, first int32) {
 		if eldest == 0 {
 			eldest = int32(at + i)
 		}
-		heirs[at+i], eldests[parent] = wire.Ticket{Seq: ticket.Seq, Share: share}, eldest
+		heirs[at+i], eldests[parent] = wire.Ticket{Seq: ticket.Seq, Token: share}, eldest
 	}
 	b.random, b.fertile = random, fertile
 }

@@ -12,7 +12,7 @@ import (
 type inbox[T any] struct {
 	t     *task
 	queue fifo[parcel]
-	marks barrier[wire.Passage]
+	marks barrier[wire.Summary]
 	// urgent holds the batches with a priority, and serving is the one that front last chose.
 	urgent  ranked[*batch[T]]
 	serving *place[*batch[T]]
@@ -35,7 +35,7 @@ type inbox[T any] struct {
 
 func newInbox[T any](t *task) inbox[T] {
 	return inbox[T]{
-		t: t, marks: newBarrier(t.c.senders, wire.Passage.Beside), ageing: t.w.newAgeing(),
+		t: t, marks: newBarrier(t.c.senders, wire.Summary.Beside), ageing: t.w.newAgeing(),
 		busy: map[uint64]int{}, ended: map[int]struct{}{}, parked: map[uint64][]parcel{},
 	}
 }
@@ -129,7 +129,7 @@ func (in *inbox[T]) resumes() bool { return in.stoppedAt > 0 }
 
 // peek returns what the marks say of a complete epoch, and whether it is the last. Input that is left
 // for a later run holds event time still, but not in the epochs before its sender stopped.
-func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
+func (in *inbox[T]) peek() (passage wire.Summary, last bool) {
 	if passage, last = in.marks.peek(); in.resumes() && in.marks.open >= in.stoppedAt {
 		passage.Watermark = wire.Watermark{Active: true}
 	}
@@ -137,8 +137,8 @@ func (in *inbox[T]) peek() (passage wire.Passage, last bool) {
 }
 
 // endEpoch passes the mark of a complete epoch on, with what [inbox.peek] has said of it.
-func (in *inbox[T]) endEpoch(passage wire.Passage, last, aggregates bool) {
-	in.t.endEpoch(wire.Mark{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes(), Passage: passage}, aggregates)
+func (in *inbox[T]) endEpoch(passage wire.Summary, last, aggregates bool) {
+	in.t.endEpoch(wire.Marker{Epoch: in.marks.open, Last: last, Resumes: last && in.resumes(), Summary: passage}, aggregates)
 	in.marks.pass()
 	ordinary := slices.DeleteFunc(in.parked[in.marks.open], func(p parcel) bool {
 		if p.head().priority > 0 {

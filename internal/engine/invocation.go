@@ -286,7 +286,7 @@ func (p *pair[In, Out]) notify() {
 // rootless returns the header of work that speaks for the epochs from the given one on.
 func (t *task) rootless(from uint64) wire.Header {
 	return wire.Header{
-		Ticket: wire.Ticket{Seq: from, Share: wire.Whole},
+		Ticket: wire.Ticket{Seq: from, Token: wire.FullToken},
 		Terms:  wire.Terms{Deadline: deadline.Never, Level: 1, Owner: wire.NoOwner, Source: t.c.id},
 	}
 }

@@ -12,12 +12,12 @@ type mark struct {
 	envelope
 	last, resumes bool
 	express       bool
-	passage       wire.Passage
+	passage       wire.Summary
 }
 
-func newMark(e *edge, m *wire.Mark) *mark {
+func newMark(e *edge, m *wire.Marker) *mark {
 	head := envelope{Envelope: wire.Envelope{Channel: m.Channel, Epoch: m.Epoch}, edge: e, due: deadline.Never}
-	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, express: m.Express, passage: m.Passage}
+	return &mark{envelope: head, last: m.Last, resumes: m.Resumes, express: m.Express, passage: m.Summary}
 }
 
 // sender numbers the mark's lane among those into its receiver.
@@ -29,7 +29,7 @@ func (m *mark) sender() int {
 }
 
 // endEpoch sends an epoch's mark on every channel, after its tuples, and adds the task's own damage.
-func (t *task) endEpoch(m wire.Mark, aggregates bool) {
+func (t *task) endEpoch(m wire.Marker, aggregates bool) {
 	t.flush()
 	m.Damage = m.Damage.Then(t.damage[m.Epoch])
 	m.Damage.Lasting = m.Damage.Loss > 0 && (m.Damage.Lasting || aggregates)
@@ -73,7 +73,7 @@ func (t *task) sendMark(e *edge, to wire.TaskID) {
 }
 
 // postMark gives a mark to all in this worker that it is for.
-func (w *Worker) postMark(e *edge, m *wire.Mark) {
+func (w *Worker) postMark(e *edge, m *wire.Marker) {
 	shared := newMark(e, m)
 	if e.Grouping == spec.Forward {
 		w.tasks[m.To].post(shared)
@@ -85,7 +85,7 @@ func (w *Worker) postMark(e *edge, m *wire.Mark) {
 }
 
 func (w *Worker) receiveMark(msg []byte) error {
-	m, err := wire.ReadMark(msg)
+	m, err := wire.ReadMarker(msg)
 	if err != nil {
 		return err
 	}

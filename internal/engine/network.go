@@ -81,7 +81,7 @@ func (w *Worker) receive(from int, msg []byte) error {
 		return w.receiveAcks(msg)
 	case wire.KindCredit:
 		return w.receiveCredit(msg)
-	case wire.KindMark:
+	case wire.KindMarker:
 		return w.receiveMark(msg)
 	default:
 		c, err := wire.ReadControl(msg)

@@ -19,8 +19,8 @@ type outbound struct {
 	// damage is to the task's open epochs, by work of its own.
 	damage map[uint64]perfguard.Damage
 
-	marked wire.Mark // the latest
-	failed uint64    // tuples
+	marked wire.Marker // the latest
+	failed uint64      // tuples
 
 	full bool // a batch is full or urgent, so a flush is due
 	// sendBy is when what has been gathered must leave, for its hard deadlines.

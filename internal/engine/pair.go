@@ -222,7 +222,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	h := b.headers.At(b.next)
 	if h.Owner == wire.NoOwner && p.aggregates() {
 		p.absorb(h.Seq)
-	} else if p.plain && p.stride > 1 && !h.Hard && h.Share != 0 {
+	} else if p.plain && p.stride > 1 && !h.Hard && h.Token != 0 {
 		p.runStride(b, &h)
 		return true
 	}
@@ -232,7 +232,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	}
 	a := attempt[In]{header: h, epoch: b.Epoch, value: b.values[b.next], lease: lease, stray: b.stray}
 	b.next++
-	if h.Share != 0 {
+	if h.Token != 0 {
 		p.dequeue(&a.header, &b.envelope)
 		p.consider(&a)
 	}

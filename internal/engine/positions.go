@@ -88,7 +88,7 @@ func (s *source[T]) cut(last bool) {
 	}
 	interrupted := s.w.handsOver.Load() || s.earlier == wire.Interrupted || s.c.app != nil && s.c.app.failure.Load() != nil
 	s.resumes = last && s.w.saver.on && interrupted && s.earlier != wire.Finished && !s.intake.sawEOF()
-	m := wire.Mark{Epoch: s.epoch, Last: last, Resumes: s.resumes}
+	m := wire.Marker{Epoch: s.epoch, Last: last, Resumes: s.resumes}
 	if s.part.EventTime != nil {
 		m.Watermark, m.Horizon = s.parts.endEpoch(s.now)
 		s.stats.Watermark = m.Watermark.Advance(s.stats.Watermark)

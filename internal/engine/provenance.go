@@ -48,6 +48,6 @@ func (v *provenance) noteSpans(scope *call.Scope, restored uint64) {
 }
 
 // stamp adds what the pair knows to the passage of an epoch.
-func (v *provenance) stamp(p *wire.Passage) {
+func (v *provenance) stamp(p *wire.Summary) {
 	p.Uses, p.Forgotten = p.Uses.Beside(v.uses), max(p.Forgotten, v.forgotten)
 }

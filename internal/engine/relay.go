@@ -87,13 +87,13 @@ func (run *relayed[T]) run() {
 func (run *relayed[T]) conclude() {
 	r := run.relay
 	for _, m := range run.misfits {
-		if parent := &run.parents[m.Call]; parent.Share != 0 {
+		if parent := &run.parents[m.Call]; parent.Token != 0 {
 			r.t.fail(&wire.Header{Ticket: *parent, Terms: run.terms}, run.epoch, m.Err)
-			parent.Share = 0
+			parent.Token = 0
 		}
 	}
 	if len(run.misfits) > 0 {
-		run.parents = slices.DeleteFunc(run.parents, func(t wire.Ticket) bool { return t.Share == 0 })
+		run.parents = slices.DeleteFunc(run.parents, func(t wire.Ticket) bool { return t.Token == 0 })
 	}
 	if len(run.parents) > 0 {
 		r.deliver(&run.terms, run.epoch, run.emits.Values, run.parents)

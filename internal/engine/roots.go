@@ -56,7 +56,7 @@ func (r *roots[T]) add(c cohort, values []T) {
 		}
 	}
 	c.first, c.end, c.inFlight = r.head, r.head+uint64(len(values)), len(values)
-	fill(r.pending, c.first, c.end, wire.Whole)
+	fill(r.pending, c.first, c.end, wire.FullToken)
 	if r.keepValues {
 		fitted := copy(r.values[r.slot(c.first):], values)
 		copy(r.values, values[fitted:]) // the ring wraps around
@@ -69,7 +69,7 @@ func (r *roots[T]) add(c cohort, values []T) {
 func (r *roots[T]) nextTickets(scratch []wire.Ticket, n int) []wire.Ticket {
 	tickets, head := slices.Grow(scratch[:0], n)[:n], r.head
 	for i := range tickets {
-		tickets[i] = wire.Ticket{Seq: head + uint64(i), Share: wire.Whole}
+		tickets[i] = wire.Ticket{Seq: head + uint64(i), Token: wire.FullToken}
 	}
 	return tickets
 }
@@ -106,7 +106,7 @@ func (r *roots[T]) takeWhole(c *cohort, tickets []wire.Ticket) (finished int, re
 			return finished, tickets[i:]
 		}
 		if pending := &ring[t.Seq&uint64(len(ring)-1)]; *pending != 0 {
-			if *pending ^= t.Share; *pending == 0 {
+			if *pending ^= t.Token; *pending == 0 {
 				finished++
 			}
 		}
@@ -124,7 +124,7 @@ func (r *roots[T]) take(c *cohort, t wire.Ticket, level float64) (lowest float64
 	if r.pending[slot] == 0 {
 		return 0, false
 	}
-	r.pending[slot] ^= t.Share
+	r.pending[slot] ^= t.Token
 	r.levels[slot] = min(r.levels[slot], level)
 	return r.levels[slot], r.pending[slot] == 0
 }

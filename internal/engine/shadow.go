@@ -151,7 +151,7 @@ func (s *shadow[In]) tally(m *wire.Settled) {
 }
 
 // settle gives the results of an epoch their levels and seals them, if all its roots have their outcomes.
-func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, passage wire.Passage) bool {
+func (s *shadow[In]) settle(e bolt.Epoch, at eventTime, passage wire.Summary) bool {
 	for s.reports.open <= e.Number {
 		if !s.reports.reached() {
 			return false

@@ -24,7 +24,7 @@ func (p *pair[In, Out]) runStride(b *batch[In], first *wire.Header) {
 	_, end := b.headers.Run(b.next)
 	tickets := b.headers.Tickets[b.next:min(end, b.next+p.stride)]
 	if b.voids {
-		if void := slices.IndexFunc(tickets, func(t wire.Ticket) bool { return t.Share == 0 }); void >= 0 {
+		if void := slices.IndexFunc(tickets, func(t wire.Ticket) bool { return t.Token == 0 }); void >= 0 {
 			tickets = tickets[:void]
 		}
 	}

@@ -251,7 +251,7 @@ func (t *task) skipTo(epoch uint64, aggregates bool) {
 	if !t.w.newcomer() {
 		return
 	}
-	m := wire.Mark{Epoch: epoch - 1, Passage: wire.Passage{Watermark: wire.Watermark{Active: true}}}
+	m := wire.Marker{Epoch: epoch - 1, Summary: wire.Summary{Watermark: wire.Watermark{Active: true}}}
 	if t.c.Kind != spec.Spout { // whose tallies tell
 		m.Damage = perfguard.Damage{From: t.c.lostFrom(t.w.restored), Loss: 1}
 	}

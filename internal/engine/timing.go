@@ -168,7 +168,7 @@ func (p *pair[In, Out]) leaseFor(e *envelope, h *wire.Header) (*deadline.Lease, 
 			h.Deadline = reply.Deadline
 		}
 		return &reply.Lease, true
-	case !p.w.perTuple || h.Deadline == deadline.Never || h.Share == 0:
+	case !p.w.perTuple || h.Deadline == deadline.Never || h.Token == 0:
 		return p.lease(), true
 	case p.asking == nil:
 		p.ask(e)

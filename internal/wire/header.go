@@ -28,18 +28,18 @@ type Header struct {
 // Ticket is the part of a header that differs from tuple to tuple.
 //
 // A tuple's owner, a spout or the innermost gate, learns that all is done from the shares. A new
-// tuple has the share [Whole]. A call splits its input's share among its emits, at random but so
+// tuple has the share [FullToken]. A call splits its input's share among its emits, at random but so
 // that their XOR is unchanged, and a tuple that ends returns its share in an ack. The XOR of the
-// acks is Whole again when the last one is in, and sooner only with a chance of 2^-64.
+// acks is FullToken again when the last one is in, and sooner only with a chance of 2^-64.
 type Ticket struct {
 	// Seq numbers the owner's roots or forks. With NoOwner, it is the first epoch spoken for.
 	Seq uint64
-	// Share is 0 for a tuple that has been given up where it stood.
-	Share uint64
+	// Token is 0 for a tuple that has been given up where it stood.
+	Token uint64
 }
 
-// Whole is the share of a tuple that has not been split.
-const Whole = 1
+// FullToken is the share of a tuple that has not been split.
+const FullToken = 1
 
 // Terms is the part of a header that tuples admitted together have in common.
 type Terms struct {

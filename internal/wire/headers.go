@@ -63,7 +63,7 @@ func (hs *Headers) From(i int) iter.Seq2[int, Header] {
 		for i < len(hs.Tickets) {
 			terms, end := hs.Run(i)
 			for ; i < end; i++ {
-				if hs.Tickets[i].Share != 0 && !yield(i, Header{Ticket: hs.Tickets[i], Terms: *terms}) {
+				if hs.Tickets[i].Token != 0 && !yield(i, Header{Ticket: hs.Tickets[i], Terms: *terms}) {
 					return
 				}
 			}

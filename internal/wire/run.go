@@ -40,7 +40,7 @@ func appendRun(dst []byte, terms, prev *Terms, tickets []Ticket) []byte {
 	first := tickets[0]
 	var spread, differences uint64
 	for _, t := range tickets {
-		spread, differences = spread|(t.Seq-first.Seq+1<<15), differences|(t.Share^first.Share)
+		spread, differences = spread|(t.Seq-first.Seq+1<<15), differences|(t.Token^first.Token)
 	}
 	var form byte
 	if spread > math.MaxUint16 {
@@ -65,7 +65,7 @@ func appendRun(dst []byte, terms, prev *Terms, tickets []Ticket) []byte {
 		tickets = tickets[:1]
 	}
 	for _, t := range tickets {
-		dst = le.AppendUint64(dst, t.Share)
+		dst = le.AppendUint64(dst, t.Token)
 	}
 	return dst
 }
@@ -93,15 +93,15 @@ func (r *reader) run(terms *Terms, into *Headers) int {
 	tickets, share := into.Tickets[at:], le.Uint64(shares)
 	if form&wideSeqs != 0 {
 		for i := range tickets {
-			tickets[i] = Ticket{Seq: le.Uint64(seqs[8*i:]), Share: share}
+			tickets[i] = Ticket{Seq: le.Uint64(seqs[8*i:]), Token: share}
 		}
 	} else {
 		for i := range tickets {
-			tickets[i] = Ticket{Seq: first + uint64(int16(le.Uint16(seqs[2*i:]))), Share: share}
+			tickets[i] = Ticket{Seq: first + uint64(int16(le.Uint16(seqs[2*i:]))), Token: share}
 		}
 	}
 	for i := range len(shares) / 8 {
-		tickets[i].Share = le.Uint64(shares[8*i:])
+		tickets[i].Token = le.Uint64(shares[8*i:])
 	}
 	return len(tickets)
 }

@@ -15,7 +15,7 @@ const (
 	KindAcks
 	KindCredit
 	KindControl
-	KindMark
+	KindMarker
 )
 
 // KindOf returns the kind of a message, or 0 if it is empty.

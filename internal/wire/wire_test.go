@@ -24,7 +24,7 @@ var (
 var headers = rapid.Custom(func(t *rapid.T) wire.Header {
 	few := func(name string) int { return rapid.IntRange(0, 2).Draw(t, name) }
 	return wire.Header{
-		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Share: []uint64{wire.Whole, 7, 1 << 63}[few("share")]},
+		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Token: []uint64{wire.FullToken, 7, 1 << 63}[few("share")]},
 		Terms: wire.Terms{
 			Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
 			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest")), Path: paths[few("path")]},
@@ -50,7 +50,7 @@ var tickets = rapid.Custom(func(t *rapid.T) (all []wire.Ticket) {
 	first := rapid.Uint64().Draw(t, "first")
 	steps := rapid.SampledFrom([]int64{0, 1, -1, 1<<15 - 1, 1 << 15, -1 << 15, -1<<15 - 1, 1 << 40})
 	for _, step := range append([]int64{0}, rapid.SliceOfN(steps, 0, 3).Draw(t, "steps")...) {
-		all = append(all, wire.Ticket{Seq: first + uint64(step), Share: rapid.SampledFrom([]uint64{wire.Whole, 1 << 63}).Draw(t, "share")})
+		all = append(all, wire.Ticket{Seq: first + uint64(step), Token: rapid.SampledFrom([]uint64{wire.FullToken, 1 << 63}).Draw(t, "share")})
 	}
 	return all
 })
@@ -128,7 +128,7 @@ func TestAcksRoundTripInMessagesOfBoundedSize(t *testing.T) {
 
 // FuzzDecode checks that whatever decodes says the same once it has been encoded again.
 func FuzzDecode(f *testing.F) {
-	h := wire.Header{Ticket: wire.Ticket{Seq: 5, Share: wire.Whole}, Terms: wire.Terms{Deadline: 1e9, Level: 1, Hard: true}}
+	h := wire.Header{Ticket: wire.Ticket{Seq: 5, Token: wire.FullToken}, Terms: wire.Terms{Deadline: 1e9, Level: 1, Hard: true}}
 	f.Add(writeTuples(wire.Envelope{Epoch: 1}, []tupleRun{{Terms: h.Terms, Tickets: []wire.Ticket{h.Ticket}, Values: []byte("value")}}))
 	f.Add(wire.Credit{Tuples: 300}.Append(nil))
 	f.Add((&wire.Control{Settled: &wire.Settled{Epoch: 2, Last: true}}).Encode())

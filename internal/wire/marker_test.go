@@ -12,13 +12,13 @@ import (
 
 func TestAMarkComesBackWholeOrNotAtAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := rapid.Make[wire.Mark]().Draw(t, "mark")
+		m := rapid.Make[wire.Marker]().Draw(t, "mark")
 		m.Damage.Loss = rapid.Float64Range(0, 1).Draw(t, "loss")
 		msg := m.Append(nil)
-		again, err := wire.ReadMark(msg)
+		again, err := wire.ReadMarker(msg)
 		require.NoError(t, err)
 		require.Equal(t, m, again)
-		_, err = wire.ReadMark(msg[:len(msg)-1])
+		_, err = wire.ReadMarker(msg[:len(msg)-1])
 		require.ErrorIs(t, err, wire.ErrMalformed)
 	})
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// Mark says that a channel has carried all its tuples up to and including an epoch.
-type Mark struct {
+// Marker says that a channel has carried all its tuples up to and including an epoch.
+type Marker struct {
 	Channel
 	Epoch uint64
 	// Last says that it will carry no more, and Resumes that a later run goes on from there.
 	Last, Resumes bool
 	// Express is set for the copy that follows the tuples with a priority.
 	Express bool
-	Passage
+	Summary
 }
 
-// Passage is what marks say of their epoch.
-type Passage struct {
+// Summary is what marks say of their epoch.
+type Summary struct {
 	Damage    perfguard.Damage
 	Watermark Watermark
 	Horizon   Horizon
@@ -29,29 +29,29 @@ type Passage struct {
 }
 
 // Beside returns the passage of two channels that meet.
-func (p Passage) Beside(other Passage) Passage {
-	return Passage{
+func (p Summary) Beside(other Summary) Summary {
+	return Summary{
 		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
 		Uses: p.Uses.Beside(other.Uses), Forgotten: max(p.Forgotten, other.Forgotten),
 	}
 }
 
 // flags lists the mark's bools, in the order of their bits.
-func (m *Mark) flags() [10]*bool {
+func (m *Marker) flags() [10]*bool {
 	w, h := &m.Watermark, &m.Horizon
 	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &w.Known, &w.Active, &h.Known, &w.Leads, &w.IdleKnown, &h.Unsure}
 }
 
 // Append appends the message of m. Marks need no credit, so they must be cheap: every channel has one
 // in every epoch, however little there is to do.
-func (m *Mark) Append(dst []byte) []byte {
+func (m *Marker) Append(dst []byte) []byte {
 	var flags uint64
 	for bit, set := range m.flags() {
 		if *set {
 			flags |= 1 << bit
 		}
 	}
-	dst = binary.AppendUvarint(appendChannel(append(dst, byte(KindMark)), m.Channel), flags)
+	dst = binary.AppendUvarint(appendChannel(append(dst, byte(KindMarker)), m.Channel), flags)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, m.Epoch), m.Damage.From)
 	dst = binary.AppendUvarint(dst, math.Float64bits(m.Damage.Loss))
 	dst = binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Watermark.Idle)
@@ -61,10 +61,10 @@ func (m *Mark) Append(dst []byte) []byte {
 	return binary.AppendVarint(dst, m.Horizon.Time)
 }
 
-// ReadMark reads a message of KindMark.
-func ReadMark(msg []byte) (m Mark, err error) {
+// ReadMarker reads a message of KindMarker.
+func ReadMarker(msg []byte) (m Marker, err error) {
 	r := reader{data: msg}
-	r.check(Kind(r.byte()) == KindMark)
+	r.check(Kind(r.byte()) == KindMarker)
 	m.Channel = r.channel()
 	flags := r.uvarint()
 	for bit, set := range m.flags() {
