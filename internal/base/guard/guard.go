@@ -39,7 +39,10 @@ func Recover(err *error) {
 }
 
 // callers are the packages at which the user's frames end.
-var callers = []string{"codec", "egress", "engine", "guard", "ingress", "keyhash", "rank"}
+var callers = []string{
+	"base/guard", "spec/rank", "state/keyhash", "wire/codec",
+	"engine", "engine/exchange", "engine/operator", "engine/source",
+}
 
 func entersUserCode(f *runtime.Frame) bool {
 	_, inside, _ := strings.Cut(f.Function, "gale/internal/")
