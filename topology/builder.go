@@ -9,9 +9,6 @@
 package topology
 
 import (
-	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -30,7 +27,7 @@ type Builder struct {
 	nodes    []*node
 	outboxes map[string]func([]byte) error
 	within   spec.Branch // the branch that is being built
-	faults   spec.Faults
+	faults   Faults
 	// application is the one that is being built, in a pool.
 	application string
 }
@@ -65,9 +62,8 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 		parts = append(parts, n.part)
 		wirings = append(append(wirings, n.inputs...), n.returns...)
 	}
-	faults, _ := errors.AsType[spec.Faults](b.spec.Validate())
 	b.checkRecovery()
-	if faults = slices.Concat(faults, b.faults); len(faults) > 0 {
+	if faults := append(validate(&b.spec), b.faults...); len(faults) > 0 {
 		return nil, faults
 	}
 	b.spec.Recovery = recoveryOf(&b.spec)
@@ -78,15 +74,6 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 func (b *Builder) Set(settings ...Setting) {
 	for _, s := range settings {
 		s.apply(&b.spec)
-	}
-}
-
-func (b *Builder) fault(component, problem, remedy string) {
-	if !strings.Contains(component, ".") {
-		component = spec.Qualify(b.application, component)
-	}
-	if f := (spec.Fault{Component: component, Problem: problem, Remedy: remedy}); !slices.Contains(b.faults, f) {
-		b.faults = append(b.faults, f)
 	}
 }
 

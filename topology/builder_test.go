@@ -74,6 +74,9 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		outputs := topology.AddBolt(b, "outputs", in.Shuffle(), pass)
 		topology.Output(outputs, bolt.Output[int]("side"))
 		topology.Output(outputs, bolt.Output[string]("side"))
+		topology.AddSpout(b, "no-resume", spout.Values(1), topology.AtLeastOnce())
+		topology.AddSink(b, "batch", in.Shuffle(), func() *batcher { return new(batcher) }, topology.WaitsOnIO(8))
+		b.Refuse("composite", "it has no parts", "give it some")
 		topology.Race(b, "alone", in, same)
 
 		var leaked stream
@@ -91,13 +94,27 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		})
 	}, topology.Workers(0))
 
-	var faults spec.Faults
+	var faults topology.Faults
 	require.ErrorAs(t, err, &faults)
-	got := map[string]string{}
+	got, byKind := map[string]string{}, map[topology.FaultKind][]string{}
 	for _, f := range faults {
 		assert.NotEmpty(t, f.Remedy, "%v", f)
 		got[f.Component] += f.Problem + "; " + f.Remedy + "\n"
+		byKind[f.Kind] = append(byKind[f.Kind], f.Component)
 	}
+	assert.Equal(t, map[topology.FaultKind][]string{
+		topology.InvalidName:   {"", "two words"},
+		topology.DuplicateName: {"in"},
+		topology.InvalidValue:  {"", "percent", "no-tasks", "no-calls", "alone"},
+		topology.InvalidOption: {"margin", "shadowed"},
+		topology.InvalidWiring: {"no-input", "twice", "direct", "foreign", "not-a-spout"},
+		topology.InvalidBranch: {"racing-sink", "reaches-out", "reaches-in", "shadow-inside", "join", "aggregates"},
+		topology.InvalidType:   {"hidden", "pointer-key", "outputs"},
+		topology.InvalidMethod: {"no-period", "no-tick", "wrong-open", "by-value"},
+		topology.NilFunction:   {"nil"},
+		topology.Unrecoverable: {"no-resume"},
+		topology.Refused:       {"batch", "composite"},
+	}, byKind)
 	want := map[string]string{
 		"": `"a.b" is not allowed(?s:.*)number of workers is 0`, "percent": "guarantee is 95; give a fraction", "margin": "only a live spout",
 		"hidden": "secret", "in": "two components", "two words": "not allowed", "no-tasks": "parallelism is 0", "no-calls": "calls at once",
@@ -106,6 +123,7 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		"by-value": "need a pointer", "shadowed": "only a sink", "not-a-spout": "no missed roots", "outputs": "different types",
 		"alone": "branches is 1", "racing-sink": "after the race", "reaches-out": "border of a branch", "reaches-in": "border of a branch",
 		"aggregates": "epoch's end", "shadow-inside": "after the join", "join": "border of a branch",
+		"no-resume": "Resume method", "batch": "refuses WaitsOnIO", "composite": "no parts",
 	}
 	assert.Len(t, got, len(want), err.Error())
 	for component, pattern := range want {

@@ -31,7 +31,7 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	m.check(n.Source.Resumes, reflect.TypeFor[spout.Resumer]())
 	m.check(n.Source.Commits, reflect.TypeFor[spout.Committer]())
 	if n.Source.Commits && !n.Source.Resumes {
-		b.fault(name, "it has a Commit method, but no Resume", "add that too")
+		b.fault(InvalidMethod, name, "it has a Commit method, but no Resume", "add that too")
 	}
 	return addStream[T](b, n, spec.MainOutput)
 }
@@ -73,12 +73,12 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	n.onlyTicks, n.Calls.HandlesWithheld = ticks && !ends, withholds
 	switch {
 	case ticks && n.Calls.Tick == 0:
-		b.fault(name, "it has a Tick method, but no period", "add TickEvery")
+		b.fault(InvalidMethod, name, "it has a Tick method, but no period", "add TickEvery")
 	case !ticks && n.Calls.Tick != 0 && m.typ.Kind() != reflect.Interface:
-		b.fault(name, "it has TickEvery, but no Tick method", "add the method, or remove the option")
+		b.fault(InvalidMethod, name, "it has TickEvery, but no Tick method", "add the method, or remove the option")
 	}
 	if ends && b.within != (spec.Branch{}) {
-		b.fault(name, "what it emits at an epoch's end belongs to no forked tuple", "move it out of the branch")
+		b.fault(InvalidBranch, name, "what it emits at an epoch's end belongs to no forked tuple", "move it out of the branch")
 	}
 	return n
 }
@@ -93,7 +93,7 @@ type methods struct {
 
 func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	if constructor == nil {
-		b.fault(n.Name, "its constructor is nil", "give a function that makes one instance")
+		b.fault(NilFunction, n.Name, "its constructor is nil", "give a function that makes one instance")
 	}
 	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
 	_, checks := m.typ.MethodByName("CheckOptions")
@@ -103,12 +103,14 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 		err := guard.Call(func() error {
 			if instance := any(constructor()); instance != nil {
 				m.typ, made = reflect.TypeOf(instance), true
-				b.faults = append(b.faults, engine.Refusals(&n.Component, instance)...)
+				for _, f := range engine.Refusals(&n.Component, instance) {
+					b.fault(Refused, f.Component, f.Problem, f.Remedy)
+				}
 			}
 			return nil
 		})
 		if err != nil && (checks || made) { // any other constructor may work only in a worker
-			b.fault(n.Name, "checking its options: "+err.Error(), "mend its constructor or CheckOptions")
+			b.fault(Refused, n.Name, "checking its options: "+err.Error(), "mend its constructor or CheckOptions")
 		}
 	}
 	_, opens := m.typ.MethodByName("Open")
@@ -117,7 +119,7 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	m.check(closes, reflect.TypeFor[io.Closer]())
 	if pointer := reflect.PointerTo(m.typ); pointer.NumMethod() > m.typ.NumMethod() {
 		if optionalMethods(pointer) > optionalMethods(m.typ) {
-			b.fault(n.Name, fmt.Sprintf("some methods of %v need a pointer, and would never be called", m.typ),
+			b.fault(InvalidMethod, n.Name, fmt.Sprintf("some methods of %v need a pointer, and would never be called", m.typ),
 				fmt.Sprintf("have the constructor return %v", pointer))
 		}
 	}
@@ -146,6 +148,6 @@ func optionalMethods(t reflect.Type) (n int) {
 
 func (m methods) check(named bool, want reflect.Type) {
 	if named && !m.typ.Implements(want) {
-		m.b.fault(m.name, fmt.Sprintf("a method of %v has the wrong signature for %v", m.typ, want), "give it that interface's signature")
+		m.b.fault(InvalidMethod, m.name, fmt.Sprintf("a method of %v has the wrong signature for %v", m.typ, want), "give it that interface's signature")
 	}
 }

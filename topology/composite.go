@@ -6,10 +6,6 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// Refuse makes [Build] fail with a fault of the named component. It is for functions that add
-// components of their own, as those of package window do.
-func (b *Builder) Refuse(component, problem, remedy string) { b.fault(component, problem, remedy) }
-
 // Parallelism returns the number of tasks that the stream's component was added with.
 func (s Stream[T]) Parallelism() int {
 	if s.from == nil {

@@ -33,11 +33,11 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 	b, name := s.b, s.from.Name
 	switch part, isSpout := s.from.part.(*engine.Spout[T]); {
 	case !isSpout:
-		b.fault(name, "it is not a spout, so it keeps no watermarks", "call EventTime with a spout's stream")
+		b.fault(InvalidWiring, name, "it is not a spout, so it keeps no watermarks", "call EventTime with a spout's stream")
 	case at == nil:
-		b.fault(name, "its event time's function is nil", "give a function")
+		b.fault(NilFunction, name, "its event time's function is nil", "give a function")
 	case w.Lag < 0 || w.IdleAfter < 0 || w.Leap < 0:
-		b.fault(name, fmt.Sprintf("its watermarks have a lag of %v and a leap of %v, and are idle after %v", w.Lag, w.Leap, w.IdleAfter), "choose times that are not negative")
+		b.fault(InvalidValue, name, fmt.Sprintf("its watermarks have a lag of %v and a leap of %v, and are idle after %v", w.Lag, w.Leap, w.IdleAfter), "choose times that are not negative")
 	default:
 		s.from.eventTime = true
 		part.EventTime = at

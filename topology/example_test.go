@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -39,6 +40,20 @@ func ExampleBuild() {
 	// the topology is invalid:
 	//   - "in": the guarantee is 95; give a fraction from 0 to 1, such as 0.95
 	//   - "print": parallelism is 0; choose from 1 to 1024
+}
+
+func ExampleFaults() {
+	_, err := topology.Build("example", func(b *topology.Builder) {
+		in := topology.AddSpout(b, "in", spout.Values(1, 2), topology.Guarantee(95))
+		topology.AddSink(b, "in", in.Shuffle(), printer[int])
+	})
+	faults, _ := errors.AsType[topology.Faults](err)
+	for _, f := range faults {
+		fmt.Println(f.Component, f.Kind, "-", f.Remedy)
+	}
+	// Output:
+	// in invalid-value - give a fraction from 0 to 1, such as 0.95
+	// in duplicate-name - rename one
 }
 
 func ExampleOutput() {

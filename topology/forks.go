@@ -95,7 +95,7 @@ func addGate[In any](b *Builder, name string, kind spec.Kind, in Stream[In]) *no
 
 func addBranch[In, T any](b *Builder, gate *node, branch func(Stream[In]) Stream[T]) {
 	if branch == nil {
-		b.fault(gate.Name, "a branch is nil", "give a function")
+		b.fault(NilFunction, gate.Name, "a branch is nil", "give a function")
 		return
 	}
 	index := len(gate.Returns)

@@ -20,8 +20,8 @@ type feed[T any] struct {
 	grouping spec.Grouping
 	route    engine.Route[T]
 	key      reflect.Type // of a grouping by key
-	// problem and remedy, if set, are a fault of the consumer.
-	problem, remedy string
+	// fault, if set, is reported against the consumer, whose name is not known yet.
+	fault Fault
 }
 
 func (s Stream[T]) grouped(f feed[T]) Input[T] {
@@ -49,7 +49,7 @@ func (s Stream[T]) Direct() Input[T] { return s.grouped(feed[T]{grouping: spec.D
 func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
 	f := feed[T]{grouping: spec.Custom, route: engine.Route[T]{Pick: pick}}
 	if pick == nil {
-		f.problem, f.remedy = "its custom grouping is nil", "give a function"
+		f.fault = Fault{Kind: NilFunction, Problem: "its custom grouping is nil", Remedy: "give a function"}
 	}
 	return s.grouped(f)
 }
@@ -71,9 +71,9 @@ func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T
 	hash, err := keyhash.By(key)
 	switch {
 	case key == nil:
-		f.problem, f.remedy = "its key function is nil", "give a function"
+		f.fault = Fault{Kind: NilFunction, Problem: "its key function is nil", Remedy: "give a function"}
 	case err != nil:
-		f.problem, f.remedy = "its key would not be the same in every worker", err.Error()
+		f.fault = Fault{Kind: InvalidType, Problem: "its key would not be the same in every worker", Remedy: err.Error()}
 	}
 	f.route.Hash = hash
 	f.route.Key = func(v T) string { return fmt.Sprint(key(v)) }
@@ -93,11 +93,11 @@ func Merge[T any](inputs ...Input[T]) Input[T] {
 func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wirings []engine.Wiring) {
 	for _, f := range in.feeds {
 		if f.stream.b != b {
-			b.fault(consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")
+			b.fault(InvalidWiring, consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")
 			continue
 		}
-		if f.problem != "" {
-			b.fault(consumer, f.problem, f.remedy)
+		if f.fault != (Fault{}) {
+			b.fault(f.fault.Kind, consumer, f.fault.Problem, f.fault.Remedy)
 		}
 		inputs = append(inputs, spec.Input{From: f.stream.from.Name, Output: f.stream.output, Grouping: f.grouping})
 		wirings = append(wirings, &f.route)

@@ -32,13 +32,13 @@ func AddOutbox[T any](b *Builder, name string, receive func(T)) Outbox[T] {
 	own, name := name, spec.Qualify(b.application, name)
 	switch {
 	case err != nil:
-		b.fault(name, "the outbox's values would not survive the trip", err.Error())
+		b.fault(InvalidType, name, "the outbox's values would not survive the trip", err.Error())
 	case !spec.ValidName(own):
-		b.fault(name, "the outbox's name is not allowed", spec.NameRule)
+		b.fault(InvalidName, name, "the outbox's name is not allowed", spec.NameRule)
 	case b.outboxes[name] != nil:
-		b.fault(name, "two outboxes have this name", "rename one")
+		b.fault(DuplicateName, name, "two outboxes have this name", "rename one")
 	case receive == nil:
-		b.fault(name, "the outbox's function is nil", "give one")
+		b.fault(NilFunction, name, "the outbox's function is nil", "give one")
 	}
 	b.outboxes[name] = func(data []byte) error {
 		shape, data, _ := bytes.Cut(data, []byte(afterShape))

@@ -13,11 +13,11 @@ import (
 // can be paused alone, and fails alone. Its latency target is the [Deadline] of its spouts.
 func AddApplication(b *Builder, name string, build func(*Builder), opts ...ApplicationOption) {
 	if build == nil {
-		b.fault(name, "the application's function is nil", "give one that adds its components")
+		b.fault(NilFunction, name, "the application's function is nil", "give one that adds its components")
 		return
 	}
 	if b.application != "" {
-		b.fault(name, "an application is inside another", "add it beside that")
+		b.fault(InvalidWiring, name, "an application is inside another", "add it beside that")
 		return
 	}
 	a := spec.Application{Name: name, Weight: 1}

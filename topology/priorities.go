@@ -21,13 +21,13 @@ func Prioritize[T any](of Stream[T], mappings ...priority.Mapping[T]) {
 	}
 	part, ok := n.part.(*engine.Spout[T])
 	if !ok || of.output != spec.MainOutput {
-		of.b.fault(n.Name, "only the tuples that a spout emits can be given priorities", "call Prioritize with the stream that AddSpout returned")
+		of.b.fault(InvalidWiring, n.Name, "only the tuples that a spout emits can be given priorities", "call Prioritize with the stream that AddSpout returned")
 		return
 	}
 	for _, given := range mappings {
 		m := rank.Mapping[T](given)
 		if _, err := rank.NewRanker(m.With(nil)); err != nil && spec.ValidName(m.Spec().Name) { // the spec checks the rest
-			of.b.fault(n.Name, err.Error(), "give one")
+			of.b.fault(NilFunction, n.Name, err.Error(), "give one")
 		}
 		part.Mappings, n.Mappings = append(part.Mappings, m), append(n.Mappings, m.Spec())
 	}

@@ -28,10 +28,10 @@ func (b *Builder) checkRecovery() {
 	rewinds := b.spec.Recovery == spec.Rewind
 	for _, n := range b.nodes {
 		if rewinds && n.onlyTicks && !n.Calls.Stateful {
-			b.fault(n.Name, engine.TickProblem, engine.TickRemedy)
+			b.fault(Unrecoverable, n.Name, engine.TickProblem, engine.TickRemedy)
 		}
 		if rewinds && n.Kind == spec.Spout && !n.Source.Resumes {
-			b.fault(n.Name, "it cannot rewind", spec.ResumeRemedy+", or leave the recovery to its default")
+			b.fault(Unrecoverable, n.Name, "it cannot rewind", spec.ResumeRemedy+", or leave the recovery to its default")
 		}
 	}
 }

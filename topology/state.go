@@ -30,11 +30,11 @@ func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 
 	types, err := keyed.For[K, V]()
 	if err != nil {
-		b.fault(name, "its state would not survive a checkpoint", err.Error())
+		b.fault(InvalidType, name, "its state would not survive a checkpoint", err.Error())
 	}
 	for _, f := range in.feeds {
 		if want := reflect.TypeFor[K](); f.grouping == spec.ByKey && f.key != want {
-			b.fault(name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", want, f.key), "use one type for both")
+			b.fault(InvalidType, name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", want, f.key), "use one type for both")
 		}
 	}
 	n.part.(*engine.Bolt[In, Out]).State = &engine.Keyed[In, Out, K, V]{

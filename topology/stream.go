@@ -25,7 +25,7 @@ func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 	declared := spec.Output{Name: output}
 	var err error
 	if s.codec, err = codec.For[T](); err != nil {
-		b.fault(n.Name, "its tuples would not survive the trip to another worker", err.Error())
+		b.fault(InvalidType, n.Name, "its tuples would not survive the trip to another worker", err.Error())
 	} else {
 		declared.Type = s.codec.Shape()
 	}
@@ -33,7 +33,7 @@ func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 	case i < 0:
 		n.Outputs = append(n.Outputs, declared)
 	case n.Outputs[i] != declared:
-		b.fault(n.Name, fmt.Sprintf("two outputs of different types are named %q", output), "rename one")
+		b.fault(InvalidType, n.Name, fmt.Sprintf("two outputs of different types are named %q", output), "rename one")
 	}
 	return s
 }
@@ -45,9 +45,9 @@ func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
 	case n == nil:
 		return Stream[T]{}
 	case n.addSide == nil:
-		b.fault(n.Name, fmt.Sprintf("it is not a bolt, so it has no output %q", name), "emit to it from a bolt")
+		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is not a bolt, so it has no output %q", name), "emit to it from a bolt")
 	case !spec.ValidName(name):
-		b.fault(n.Name, fmt.Sprintf("the output's name %.80q is not allowed", name), spec.NameRule)
+		b.fault(InvalidName, n.Name, fmt.Sprintf("the output's name %.80q is not allowed", name), spec.NameRule)
 	case !slices.ContainsFunc(n.Outputs, func(o spec.Output) bool { return o.Name == name }):
 		n.addSide(engine.SideOutput[T](name))
 	}
@@ -64,7 +64,7 @@ func Missed[T any](of Stream[T]) Stream[spout.Root[T]] {
 		return Stream[spout.Root[T]]{}
 	}
 	if of.from.Kind != spec.Spout {
-		of.b.fault(of.from.Name, "it is not a spout, so it has no missed roots", "call Missed with a spout's stream")
+		of.b.fault(InvalidWiring, of.from.Name, "it is not a spout, so it has no missed roots", "call Missed with a spout's stream")
 	}
 	return addStream[spout.Root[T]](of.b, of.from, spec.MissedOutput)
 }

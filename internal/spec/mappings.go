@@ -112,20 +112,24 @@ func (s *Spec) Mappings() (bySpout map[string][]Mapping) {
 }
 
 func (v *validator) priorities() {
-	v.require(v.spec.Ageing >= 0, "the ageing is not positive", "choose a time above 0")
+	v.require(InvalidValue, v.spec.Ageing >= 0, "the ageing is not positive", "choose a time above 0")
 	size := 0
 	for i := range v.spec.Components {
 		c := &v.spec.Components[i]
 		v.about = c.Name
-		v.require(len(c.Mappings) == 0 || c.Kind == Spout, "only a spout can have priority mappings", "remove them")
-		if !v.require(len(c.Mappings) <= MaxMappings, fmt.Sprintf("it has %d mappings", len(c.Mappings)), fmt.Sprintf("use at most %d", MaxMappings)) {
+		v.require(InvalidOption, len(c.Mappings) == 0 || c.Kind == Spout, "only a spout can have priority mappings", "remove them")
+		if !v.require(InvalidValue, len(c.Mappings) <= MaxMappings, fmt.Sprintf("it has %d mappings", len(c.Mappings)), fmt.Sprintf("use at most %d", MaxMappings)) {
 			continue
 		}
 		for j, m := range c.Mappings {
 			if err := m.Validate(); err != nil {
-				v.require(false, err.Error(), "change the mapping")
+				kind := InvalidValue
+				if !ValidName(m.Name) {
+					kind = InvalidName
+				}
+				v.require(kind, false, err.Error(), "change the mapping")
 			}
-			v.require(!slices.ContainsFunc(c.Mappings[:j], func(o Mapping) bool { return o.Name == m.Name }),
+			v.require(DuplicateName, !slices.ContainsFunc(c.Mappings[:j], func(o Mapping) bool { return o.Name == m.Name }),
 				fmt.Sprintf("two mappings are named %.80q", m.Name), "rename one")
 			for key := range m.Values {
 				size += len(key)
@@ -133,5 +137,5 @@ func (v *validator) priorities() {
 		}
 	}
 	v.about = ""
-	v.require(size <= MaxMappedBytes, fmt.Sprintf("the keys of all mappings take %d KiB", size>>10), fmt.Sprintf("keep them within %d KiB", MaxMappedBytes>>10))
+	v.require(InvalidValue, size <= MaxMappedBytes, fmt.Sprintf("the keys of all mappings take %d KiB", size>>10), fmt.Sprintf("keep them within %d KiB", MaxMappedBytes>>10))
 }

@@ -41,12 +41,12 @@ func (v *validator) needs(c *Component) {
 	n := &c.Needs
 	v.within("the number of tags", len(n.Tags), 0, MaxTags)
 	v.within("the number of pins", len(n.Pins), 0, MaxParallelism)
-	v.require(n.Memory >= 0 && n.Memory <= int64(bytesize.Max), fmt.Sprintf("the memory is %d bytes", n.Memory), fmt.Sprintf("choose from 0 to %v", bytesize.Max))
-	v.require(!c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race or join runs beside its input", "give the needs to that")
+	v.require(InvalidValue, n.Memory >= 0 && n.Memory <= int64(bytesize.Max), fmt.Sprintf("the memory is %d bytes", n.Memory), fmt.Sprintf("choose from 0 to %v", bytesize.Max))
+	v.require(InvalidOption, !c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race or join runs beside its input", "give the needs to that")
 	for _, tag := range n.Tags[:min(len(n.Tags), MaxTags)] {
-		v.require(ValidName(tag), fmt.Sprintf("the tag %.80q is not allowed", tag), NameRule)
+		v.require(InvalidName, ValidName(tag), fmt.Sprintf("the tag %.80q is not allowed", tag), NameRule)
 	}
 	for _, pin := range n.Pins[:min(len(n.Pins), MaxParallelism)] {
-		v.require(ValidName(pin), fmt.Sprintf("it is pinned to %.80q, which no supervisor can be named", pin), NameRule)
+		v.require(InvalidName, ValidName(pin), fmt.Sprintf("it is pinned to %.80q, which no supervisor can be named", pin), NameRule)
 	}
 }

@@ -43,18 +43,18 @@ func (v *validator) pool() {
 	s := v.spec
 	if s.Policy != "" {
 		_, err := deadline.ParsePolicy(string(s.Policy))
-		v.require(err == nil, fmt.Sprintf("the policy is %.80q", s.Policy), "choose fifo, edf, weighted or estimated")
-		v.require(len(s.Applications) > 0, "there is a policy, but no pool", "add applications with AddApplication")
+		v.require(InvalidValue, err == nil, fmt.Sprintf("the policy is %.80q", s.Policy), "choose fifo, edf, weighted or estimated")
+		v.require(InvalidOption, len(s.Applications) > 0, "there is a policy, but no pool", "add applications with AddApplication")
 	}
-	if !v.require(len(s.Applications) <= MaxApplications, fmt.Sprintf("there are %d applications", len(s.Applications)), fmt.Sprintf("use at most %d", MaxApplications)) {
+	if !v.require(InvalidValue, len(s.Applications) <= MaxApplications, fmt.Sprintf("there are %d applications", len(s.Applications)), fmt.Sprintf("use at most %d", MaxApplications)) {
 		return
 	}
 	for i, a := range s.Applications {
 		v.about = a.Name
-		v.require(ValidName(a.Name), fmt.Sprintf("the application's name %.80q is not allowed", a.Name), NameRule)
-		v.require(s.ApplicationIndex(a.Name) == i, "two applications have this name", "rename one")
-		v.require(a.Weight >= MinWeight && a.Weight <= MaxWeight, fmt.Sprintf("its weight is %v", a.Weight), fmt.Sprintf("choose from %v to %v", MinWeight, MaxWeight))
-		v.require(slices.ContainsFunc(s.Components, func(c Component) bool { return c.Application == a.Name && c.Kind == Spout }),
+		v.require(InvalidName, ValidName(a.Name), fmt.Sprintf("the application's name %.80q is not allowed", a.Name), NameRule)
+		v.require(DuplicateName, s.ApplicationIndex(a.Name) == i, "two applications have this name", "rename one")
+		v.require(InvalidValue, a.Weight >= MinWeight && a.Weight <= MaxWeight, fmt.Sprintf("its weight is %v", a.Weight), fmt.Sprintf("choose from %v to %v", MinWeight, MaxWeight))
+		v.require(InvalidWiring, slices.ContainsFunc(s.Components, func(c Component) bool { return c.Application == a.Name && c.Kind == Spout }),
 			"the application has no spout", "add one with AddSpout")
 	}
 }
@@ -62,13 +62,13 @@ func (v *validator) pool() {
 // membership checks a component's name, and that it keeps to its application.
 func (v *validator) membership(c *Component) {
 	own, qualified := strings.CutPrefix(c.Name, Qualify(c.Application, ""))
-	v.require(qualified && ValidName(own), fmt.Sprintf("the name %.80q is not allowed", own), NameRule)
+	v.require(InvalidName, qualified && ValidName(own), fmt.Sprintf("the name %.80q is not allowed", own), NameRule)
 	if c.Application != "" || len(v.spec.Applications) > 0 {
-		v.require(v.spec.ApplicationIndex(c.Application) >= 0, "it is in none of the pool's applications", "add it within AddApplication")
+		v.require(InvalidWiring, v.spec.ApplicationIndex(c.Application) >= 0, "it is in none of the pool's applications", "add it within AddApplication")
 	}
 	for _, in := range c.Inputs {
 		if i, known := v.index[in.From]; known {
-			v.require(v.spec.Components[i].Application == c.Application,
+			v.require(InvalidWiring, v.spec.Components[i].Application == c.Application,
 				fmt.Sprintf("it reads %q, which is in another application", in.From), "give each application its own spouts")
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -25,33 +24,6 @@ const (
 	MinPeriod = time.Millisecond
 	MaxEpoch  = 24 * time.Hour
 )
-
-// Fault is one thing wrong with a topology.
-type Fault struct {
-	// Component is empty for a fault of the whole topology.
-	Component string
-	Problem   string
-	Remedy    string
-}
-
-func (f Fault) String() string {
-	if f.Component == "" {
-		return f.Problem + "; " + f.Remedy
-	}
-	return fmt.Sprintf("%q: %s; %s", f.Component, f.Problem, f.Remedy)
-}
-
-// Faults is the error of an invalid topology. It lists all that is wrong.
-type Faults []Fault
-
-func (fs Faults) Error() string {
-	var b strings.Builder
-	b.WriteString("the topology is invalid:")
-	for _, f := range fs {
-		b.WriteString("\n  - " + f.String())
-	}
-	return b.String()
-}
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
@@ -88,41 +60,41 @@ type validator struct {
 	faults Faults
 }
 
-func (v *validator) require(ok bool, problem, remedy string) bool {
+func (v *validator) require(kind FaultKind, ok bool, problem, remedy string) bool {
 	if !ok {
-		v.faults = append(v.faults, Fault{Component: v.about, Problem: problem, Remedy: remedy})
+		v.faults = append(v.faults, Fault{Component: v.about, Kind: kind, Problem: problem, Remedy: remedy})
 	}
 	return ok
 }
 
 func (v *validator) within(what string, n, least, most int) {
-	v.require(n >= least && n <= most, fmt.Sprintf("%s is %d", what, n), fmt.Sprintf("choose from %d to %d", least, most))
+	v.require(InvalidValue, n >= least && n <= most, fmt.Sprintf("%s is %d", what, n), fmt.Sprintf("choose from %d to %d", least, most))
 }
 
 func (v *validator) atLeast(what string, d, least time.Duration) {
-	v.require(d >= least, fmt.Sprintf("%s is %v", what, d), fmt.Sprintf("choose %v or more", least))
+	v.require(InvalidValue, d >= least, fmt.Sprintf("%s is %v", what, d), fmt.Sprintf("choose %v or more", least))
 }
 
 func (v *validator) whole() {
 	s := v.spec
-	v.require(ValidName(s.Name), fmt.Sprintf("the topology's name %.80q is not allowed", s.Name), NameRule)
+	v.require(InvalidName, ValidName(s.Name), fmt.Sprintf("the topology's name %.80q is not allowed", s.Name), NameRule)
 	v.within("the number of workers", s.Workers, 1, MaxWorkers)
-	v.require(s.Budgets == deadline.Forking || s.Budgets == deadline.Static,
+	v.require(InvalidValue, s.Budgets == deadline.Forking || s.Budgets == deadline.Static,
 		fmt.Sprintf("budgets are %.80q", s.Budgets), "choose forking or static")
-	v.require(s.Timing == deadline.Leased || s.Timing == deadline.PerTuple,
+	v.require(InvalidValue, s.Timing == deadline.Leased || s.Timing == deadline.PerTuple,
 		fmt.Sprintf("timing is %.80q", s.Timing), "choose leased or per-tuple")
-	v.require(s.Recovery == "" || s.Recovery == Continue || s.Recovery == Rewind,
+	v.require(InvalidValue, s.Recovery == "" || s.Recovery == Continue || s.Recovery == Rewind,
 		fmt.Sprintf("recovery is %.80q", s.Recovery), "choose continue or rewind")
-	v.require(s.Epoch >= MinPeriod && s.Epoch <= MaxEpoch, fmt.Sprintf("the epoch is %v", s.Epoch), fmt.Sprintf("choose from %v to %v", MinPeriod, MaxEpoch))
-	v.require(slices.ContainsFunc(s.Components, func(c Component) bool { return c.Kind == Spout }),
+	v.require(InvalidValue, s.Epoch >= MinPeriod && s.Epoch <= MaxEpoch, fmt.Sprintf("the epoch is %v", s.Epoch), fmt.Sprintf("choose from %v to %v", MinPeriod, MaxEpoch))
+	v.require(InvalidWiring, slices.ContainsFunc(s.Components, func(c Component) bool { return c.Kind == Spout }),
 		"there is no spout", "add one with AddSpout")
-	v.require(len(s.Components) <= MaxComponents,
+	v.require(InvalidValue, len(s.Components) <= MaxComponents,
 		fmt.Sprintf("there are %d components", len(s.Components)), fmt.Sprintf("use at most %d", MaxComponents))
 	tasks := 0
 	for i := range s.Components {
 		tasks += min(s.Components[i].Parallelism, MaxParallelism)
 	}
-	v.require(tasks <= MaxTasks, fmt.Sprintf("there are %d tasks", tasks), fmt.Sprintf("use at most %d", MaxTasks))
+	v.require(InvalidValue, tasks <= MaxTasks, fmt.Sprintf("there are %d tasks", tasks), fmt.Sprintf("use at most %d", MaxTasks))
 }
 
 func (v *validator) component(i int) {
@@ -130,7 +102,7 @@ func (v *validator) component(i int) {
 	v.about = c.Name
 	v.membership(c)
 	_, taken := v.index[c.Name]
-	v.require(!taken, "two components have this name", "rename one")
+	v.require(DuplicateName, !taken, "two components have this name", "rename one")
 	v.within("parallelism", c.Parallelism, 1, MaxParallelism)
 
 	switch c.Kind {
@@ -140,9 +112,9 @@ func (v *validator) component(i int) {
 		v.calls(c)
 	case Race, Join:
 		v.within("the number of branches", len(c.Returns), 2, MaxBranches)
-		v.require(len(c.Inputs) == 1, "a gate needs exactly one input", "give it one stream")
+		v.require(InvalidWiring, len(c.Inputs) == 1, "a gate needs exactly one input", "give it one stream")
 	default:
-		v.require(false, fmt.Sprintf("the kind %.80q is unknown", c.Kind), "build the spec with package topology")
+		v.require(InvalidValue, false, fmt.Sprintf("the kind %.80q is unknown", c.Kind), "build the spec with package topology")
 	}
 	if c.Kind != Spout {
 		v.inputs(c)
@@ -159,52 +131,52 @@ const ResumeRemedy = "give it positions and a Resume method (see spout.Resumer)"
 
 func (v *validator) spout(c *Component) {
 	s := c.Source
-	v.require(len(c.Inputs) == 0, "a spout has inputs", "remove them")
-	v.require(c.Within == Branch{}, "a spout is inside a branch", "add it before the race or join")
-	v.require(s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive one, or 0 for none")
-	v.require(s.Guarantee >= 0 && s.Guarantee <= 1,
+	v.require(InvalidWiring, len(c.Inputs) == 0, "a spout has inputs", "remove them")
+	v.require(InvalidBranch, c.Within == Branch{}, "a spout is inside a branch", "add it before the race or join")
+	v.require(InvalidValue, s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive one, or 0 for none")
+	v.require(InvalidValue, s.Guarantee >= 0 && s.Guarantee <= 1,
 		fmt.Sprintf("the guarantee is %v", s.Guarantee), "give a fraction from 0 to 1, such as 0.95")
-	v.require(s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", ResumeRemedy+", or remove AtLeastOnce")
+	v.require(Unrecoverable, s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", ResumeRemedy+", or remove AtLeastOnce")
 	if s.Margin != 0 {
-		v.require(s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
-		v.require(s.Margin > 0 && s.Margin < s.Deadline,
+		v.require(InvalidOption, s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
+		v.require(InvalidValue, s.Margin > 0 && s.Margin < s.Deadline,
 			fmt.Sprintf("the margin is %v of a %v deadline", s.Margin, s.Deadline), "choose a positive one, shorter than the deadline")
 	}
 }
 
 func (v *validator) calls(c *Component) {
 	v.atLeast("the length", c.Calls.Length, 0)
-	v.require(c.Calls.Backoff >= 0 && c.Calls.Backoff <= MaxBackoff, fmt.Sprintf("the back-off is %v", c.Calls.Backoff), fmt.Sprintf("choose from 0 to %v", MaxBackoff))
+	v.require(InvalidValue, c.Calls.Backoff >= 0 && c.Calls.Backoff <= MaxBackoff, fmt.Sprintf("the back-off is %v", c.Calls.Backoff), fmt.Sprintf("choose from 0 to %v", MaxBackoff))
 	v.atLeast("the time after which a call has hung", c.Calls.HangAfter, MinPeriod)
 	if c.Calls.Tick != 0 {
 		v.atLeast("the tick", c.Calls.Tick, MinPeriod)
 	}
 	v.within("the limit of calls at once", c.Calls.Waits, 0, MaxWaits)
 	v.within("the number of retries", c.Calls.Retries, 0, MaxRetries)
-	v.require(c.Calls.Shadow >= 0, "the shadow store's limit is negative", "choose a positive one")
-	v.require(c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be Shadowed", "use AddSink, or remove the option")
+	v.require(InvalidValue, c.Calls.Shadow >= 0, "the shadow store's limit is negative", "choose a positive one")
+	v.require(InvalidOption, c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be Shadowed", "use AddSink, or remove the option")
 	v.state(c)
 }
 
 func (v *validator) state(c *Component) {
-	v.require(c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose one that is")
+	v.require(InvalidValue, c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose one that is")
 	if !c.Calls.Stateful {
-		v.require(c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
-		v.require(c.Calls.Window == "", "it has no keyed state to hold windows", "use AddStateful, or remove Windowed")
+		v.require(InvalidOption, c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
+		v.require(InvalidOption, c.Calls.Window == "", "it has no keyed state to hold windows", "use AddStateful, or remove Windowed")
 		return
 	}
-	v.require(c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "remove WaitsOnIO, or do the I/O in a bolt of its own")
-	v.require(c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "remove Shadowed, or keep the state in a bolt before it")
-	v.require(c.Within == Branch{}, "it has keyed state inside a race or join", "move it out of the branch")
+	v.require(InvalidOption, c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "remove WaitsOnIO, or do the I/O in a bolt of its own")
+	v.require(InvalidOption, c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "remove Shadowed, or keep the state in a bolt before it")
+	v.require(InvalidBranch, c.Within == Branch{}, "it has keyed state inside a race or join", "move it out of the branch")
 	all := func(g Grouping) bool {
 		return !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Grouping != g })
 	}
-	v.require(all(ByKey) || all(Global), "its keys would not stay with their state", "group all its inputs with ByKey, or all with Global")
+	v.require(InvalidWiring, all(ByKey) || all(Global), "its keys would not stay with their state", "group all its inputs with ByKey, or all with Global")
 }
 
 func (v *validator) inputs(c *Component) {
-	v.require(len(c.Inputs) > 0, "it has no input", "give it a grouped stream, such as s.Shuffle()")
-	if !v.require(len(c.Inputs) <= MaxInputs, "it has too many inputs", fmt.Sprintf("merge at most %d", MaxInputs)) {
+	v.require(InvalidWiring, len(c.Inputs) > 0, "it has no input", "give it a grouped stream, such as s.Shuffle()")
+	if !v.require(InvalidValue, len(c.Inputs) <= MaxInputs, "it has too many inputs", fmt.Sprintf("merge at most %d", MaxInputs)) {
 		return
 	}
 	for i, in := range c.Inputs {
@@ -212,16 +184,16 @@ func (v *validator) inputs(c *Component) {
 		if from == nil {
 			continue
 		}
-		v.require(!slices.ContainsFunc(c.Inputs[:i], func(o Input) bool { return o.From == in.From && o.Output == in.Output }),
+		v.require(InvalidWiring, !slices.ContainsFunc(c.Inputs[:i], func(o Input) bool { return o.From == in.From && o.Output == in.Output }),
 			fmt.Sprintf("it reads %q twice", in.From), "merge each stream once")
 		switch in.Grouping {
 		case Shuffle, RoundRobin, ByKey, PartialKey, All, Global, Custom:
 		case Direct:
-			v.require(from.Kind == Bolt, fmt.Sprintf("%q is not a bolt, so it cannot name a task", in.From), "use Custom")
+			v.require(InvalidWiring, from.Kind == Bolt, fmt.Sprintf("%q is not a bolt, so it cannot name a task", in.From), "use Custom")
 		case Forward:
-			v.require(from.Parallelism == c.Parallelism, fmt.Sprintf("its parallelism differs from that of %q", in.From), "make them equal")
+			v.require(InvalidWiring, from.Parallelism == c.Parallelism, fmt.Sprintf("its parallelism differs from that of %q", in.From), "make them equal")
 		default:
-			v.require(false, fmt.Sprintf("the grouping %.80q is not one for an input", in.Grouping), "build the spec with package topology")
+			v.require(InvalidWiring, false, fmt.Sprintf("the grouping %.80q is not one for an input", in.Grouping), "build the spec with package topology")
 		}
 	}
 }
@@ -230,11 +202,11 @@ func (v *validator) inputs(c *Component) {
 // returns its component.
 func (v *validator) stream(in Input, within Branch) *Component {
 	i, known := v.index[in.From]
-	if !v.require(known, fmt.Sprintf("it reads %.80q, which is not an earlier component", in.From), "use a stream from the same builder") {
+	if !v.require(InvalidWiring, known, fmt.Sprintf("it reads %.80q, which is not an earlier component", in.From), "use a stream from the same builder") {
 		return nil
 	}
 	from := &v.spec.Components[i]
-	v.require(slices.ContainsFunc(from.Outputs, func(o Output) bool { return o.Name == in.Output }),
+	v.require(InvalidWiring, slices.ContainsFunc(from.Outputs, func(o Output) bool { return o.Name == in.Output }),
 		fmt.Sprintf("%q has no output %.80q", in.From, in.Output), "use one that it declares")
 	home := from.Within
 	for b := range min(len(from.Returns), MaxBranches) {
@@ -242,7 +214,7 @@ func (v *validator) stream(in Input, within Branch) *Component {
 			home = Branch{Gate: from.Name, Index: b}
 		}
 	}
-	v.require(home == within, fmt.Sprintf("the stream of %q crosses the border of a branch", in.From),
+	v.require(InvalidBranch, home == within, fmt.Sprintf("the stream of %q crosses the border of a branch", in.From),
 		"a branch may use only the stream that it is given, and only the stream that it returns leaves it")
 	return from
 }
@@ -252,16 +224,16 @@ func (v *validator) branch(c *Component) {
 	if c.Within == (Branch{}) {
 		return
 	}
-	v.require(c.Calls.Tick == 0, "what it emits at a tick belongs to no forked tuple", "move it out of the branch")
-	v.require(c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
+	v.require(InvalidBranch, c.Calls.Tick == 0, "what it emits at a tick belongs to no forked tuple", "move it out of the branch")
+	v.require(InvalidBranch, c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
 	for in, depth := c.Within, 0; in != (Branch{}) && depth < MaxComponents; depth++ {
 		i, known := v.index[in.Gate]
-		if !v.require(known && in.Index >= 0 && in.Index < len(v.spec.Components[i].Returns),
+		if !v.require(InvalidBranch, known && in.Index >= 0 && in.Index < len(v.spec.Components[i].Returns),
 			fmt.Sprintf("it is in branch %d of %.80q, which does not exist", in.Index, in.Gate), "build the spec with package topology") {
 			return
 		}
 		gate := &v.spec.Components[i]
-		if !v.require(c.Kind != Sink || gate.Kind != Race,
+		if !v.require(InvalidBranch, c.Kind != Sink || gate.Kind != Race,
 			fmt.Sprintf("a sink inside the race %q would act for a branch that loses", gate.Name), "add it after the race") {
 			return
 		}
@@ -272,11 +244,11 @@ func (v *validator) branch(c *Component) {
 func (v *validator) returns(i int) {
 	c := &v.spec.Components[i]
 	v.about = c.Name
-	if !v.require(c.Kind.IsGate() || len(c.Returns) == 0, "only a race or join has branches", "remove them") {
+	if !v.require(InvalidBranch, c.Kind.IsGate() || len(c.Returns) == 0, "only a race or join has branches", "remove them") {
 		return
 	}
 	for b, in := range c.Returns[:min(len(c.Returns), MaxBranches)] {
 		v.stream(in, Branch{Gate: c.Name, Index: b})
-		v.require(in.Grouping == Return, "a branch does not return to its gate", "build the spec with package topology")
+		v.require(InvalidBranch, in.Grouping == Return, "a branch does not return to its gate", "build the spec with package topology")
 	}
 }
