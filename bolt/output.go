@@ -1,31 +1,41 @@
 package bolt
 
-import "github.com/gale-stream/gale/internal/engine/call"
+import (
+	"reflect"
 
-// Caller is any *[Call].
+	"github.com/gale-stream/gale/internal/engine/call"
+)
+
+// Caller is any *[Call], whatever the type of its main output.
 type Caller interface {
 	scope() *call.Scope
 }
 
-// Output names a further output of a bolt, beside the main one:
+// Output names a side output: a stream that a bolt emits besides its main output.
 //
 //	const invalid bolt.Output[string] = "invalid"
 //
-// topology.Output gives its stream. What is emitted to an output that nothing reads is dropped.
+// The topology must declare it with topology.Output, which returns its stream. If no bolt reads that
+// stream, the values are dropped.
 type Output[T any] string
 
-// Emit is [Call.Emit] for this output.
+// Emit is [Call.Emit] for this output. If the topology has not declared the output for this bolt, or has
+// declared it with another type, Emit panics. The call then fails with an error that names the output.
 func (o Output[T]) Emit(c Caller, v T) {
 	s := c.scope()
-	if emits := call.SideOf[T](s, string(o)); emits != nil {
-		emits.Add(s, v)
+	emits := call.SideOf[T](s, string(o))
+	if emits == nil {
+		panic(call.SideError(s, string(o), reflect.TypeFor[T]()))
 	}
+	emits.Add(s, v)
 }
 
-// EmitTo is [Call.EmitTo] for this output.
+// EmitTo is [Call.EmitTo] for this output. It fails the call in the same cases as [Output.Emit].
 func (o Output[T]) EmitTo(c Caller, task int, v T) {
 	s := c.scope()
-	if emits := call.SideOf[T](s, string(o)); emits != nil {
-		emits.AddTo(s, task, v)
+	emits := call.SideOf[T](s, string(o))
+	if emits == nil {
+		panic(call.SideError(s, string(o), reflect.TypeFor[T]()))
 	}
+	emits.AddTo(s, task, v)
 }

@@ -9,6 +9,7 @@
 package topology
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -37,8 +38,10 @@ type node struct {
 	spec.Component
 	part            engine.Part
 	inputs, returns []engine.Wiring
-	// addSide, for a bolt, gives it a further output.
+	// addSide gives a bolt a side output. It is nil for any other kind of component.
 	addSide func(engine.Side)
+	// outputTypes holds the type of each output's tuples, by the output's name.
+	outputTypes map[string]reflect.Type
 	// onlyTicks is set for a bolt that has Tick, and no EndEpoch in which to pass on what it gathers.
 	onlyTicks bool
 	// eventTime is set for a spout that keeps watermarks.
@@ -81,6 +84,7 @@ func (b *Builder) add(name string, kind spec.Kind) *node {
 	n := &node{Component: spec.Component{
 		Name: spec.Qualify(b.application, name), Application: b.application, Kind: kind, Parallelism: 1, Within: b.within,
 	}}
+	n.outputTypes = map[string]reflect.Type{}
 	b.nodes = append(b.nodes, n)
 	return n
 }

@@ -96,6 +96,10 @@ func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wi
 			b.fault(InvalidWiring, consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")
 			continue
 		}
+		if f.stream.from.Kind == spec.Sink {
+			b.fault(InvalidWiring, consumer, fmt.Sprintf("it reads %q, which is a sink", f.stream.from.Name), notASinkRemedy)
+			continue
+		}
 		if f.fault != (Fault{}) {
 			b.fault(f.fault.Kind, consumer, f.fault.Problem, f.fault.Remedy)
 		}

@@ -41,7 +41,10 @@ func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 		Kind: types, New: func(s *bolt.State[K, V]) bolt.Bolt[In, Out] { return newBolt(s) },
 	}
 	if kind == spec.Sink {
-		return Stream[Out]{}
+		return Stream[Out]{b: b, from: n} // so that any use of it is a fault that names the sink
 	}
 	return addStream[Out](b, n, spec.MainOutput)
 }
+
+// notASinkRemedy is for a use of the stream that [AddStateful] returns for a sink.
+const notASinkRemedy = "give the stateful bolt an output type other than bolt.None"

@@ -2,7 +2,7 @@ package topology
 
 import (
 	"fmt"
-	"slices"
+	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
@@ -29,26 +29,32 @@ func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 	} else {
 		declared.Type = s.codec.Shape()
 	}
-	switch i := slices.IndexFunc(n.Outputs, func(o spec.Output) bool { return o.Name == output }); {
-	case i < 0:
-		n.Outputs = append(n.Outputs, declared)
-	case n.Outputs[i] != declared:
-		b.fault(InvalidType, n.Name, fmt.Sprintf("two outputs of different types are named %q", output), "rename one")
+	// Compare Go types, since two of them can have the same encoding.
+	switch earlier, typ := n.outputTypes[output], reflect.TypeFor[T](); {
+	case earlier == nil:
+		n.Outputs, n.outputTypes[output] = append(n.Outputs, declared), typ
+	case earlier != typ:
+		b.fault(InvalidType, n.Name, fmt.Sprintf("its output %q is declared with different types, %v and %v", output, earlier, typ), "use one type, or rename one output")
 	}
 	return s
 }
 
-// Output returns the stream of a further output of the bolt whose main stream is of.
+// Output declares a side output of a bolt, and returns the output's stream. of is the bolt's main stream.
+//
+// Declare every output that the bolt emits to, because a call that emits to any other fails. To discard
+// an output's values, declare it and ignore the stream.
 func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
 	b, n, name := of.b, of.from, string(o)
 	switch {
 	case n == nil:
 		return Stream[T]{}
+	case n.Kind == spec.Sink:
+		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is a sink, so it has no output %q", name), notASinkRemedy)
 	case n.addSide == nil:
 		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is not a bolt, so it has no output %q", name), "emit to it from a bolt")
 	case !spec.ValidName(name):
 		b.fault(InvalidName, n.Name, fmt.Sprintf("the output's name %.80q is not allowed", name), spec.NameRule)
-	case !slices.ContainsFunc(n.Outputs, func(o spec.Output) bool { return o.Name == name }):
+	case n.outputTypes[name] == nil:
 		n.addSide(engine.SideOutput[T](name))
 	}
 	return addStream[T](b, n, name)

@@ -173,6 +173,7 @@ func TestSeveralOutputsAndSpouts(t *testing.T) {
 				}
 				return nil
 			}))
+			topology.Output(signs, unread)
 			topology.AddSink(b, "main", signs.Shuffle(), main.Sink)
 			topology.AddSink(b, "side", topology.Output(signs, negative).Shuffle(), side.Sink)
 		})

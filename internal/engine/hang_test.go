@@ -81,14 +81,18 @@ func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
 func TestAHungCallInAStrideFailsAlone(t *testing.T) {
 	const count, culprit = 20_000, 15_500
 	const copies = bolt.Output[[2]int]("copies")
-	hang := func(c *bolt.Call[[2]int]) { // it goes on emitting after it has been given up
+	hang := func(c *bolt.Call[[2]int], emitCopy func(bolt.Caller, [2]int)) { // it goes on emitting after it has been given up
 		for range 3000 {
 			c.Emit([2]int{})
-			copies.Emit(c, [2]int{})
+			emitCopy(c, [2]int{})
 			time.Sleep(ms)
 		}
 	}
 	for _, name := range []string{"shuffled", "by key", "with a side output"} {
+		emitCopy := func(bolt.Caller, [2]int) {}
+		if name == "with a side output" {
+			emitCopy = copies.Emit
+		}
 		onFakeClock(t, func(t *testing.T) {
 			var main, side journal[[2]int]
 			var instances journal[int] // of each call
@@ -102,8 +106,8 @@ func TestAHungCallInAStrideFailsAlone(t *testing.T) {
 						instances.add(instance)
 						sum.Set(0, sum.Get(0)+n)
 						c.Emit([2]int{n, sum.Get(0)})
-						if copies.Emit(c, [2]int{n, sum.Get(0)}); n == culprit {
-							hang(c)
+						if emitCopy(c, [2]int{n, sum.Get(0)}); n == culprit {
+							hang(c, emitCopy)
 						}
 						return nil
 					}

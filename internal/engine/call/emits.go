@@ -76,21 +76,3 @@ func (e *Emits[T]) Reset() {
 	clear(e.Values)
 	e.Values, e.Calls, e.targets = e.Values[:0], e.Calls[:0], e.targets[:0]
 }
-
-// Side is a further output of a call.
-type Side struct {
-	Name string
-	// Emits is an *Emits of the output's type.
-	Emits interface{ Reset() }
-}
-
-// SideOf returns the call's output of that name and type, or nil if nothing reads it.
-func SideOf[T any](s *Scope, name string) *Emits[T] {
-	for i := range s.Sides {
-		if side := &s.Sides[i]; side.Name == name {
-			emits, _ := side.Emits.(*Emits[T])
-			return emits
-		}
-	}
-	return nil
-}
