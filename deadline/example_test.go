@@ -51,5 +51,5 @@ func ExampleBolt() {
 	// Output:
 	// declared: 20ms budget: 40ms
 	// measured: 60ms
-	// the roots of "payments" have 50ms but need 65ms, on the path payments -> parse -> score; lengthen the deadline, or make these bolts faster or more parallel
+	// the roots of "payments" have 50ms but need 65ms, on the path payments -> parse -> score; that is 15ms too long, so lengthen the deadline, or make these bolts faster or more parallel
 }

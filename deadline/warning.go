@@ -7,20 +7,28 @@ import (
 	"time"
 )
 
-// Warning says that a spout's roots need more time than they have.
+// Warning says that a spout's deadline cannot be met, because one path through the topology is too long.
+// It can be used as an error.
 type Warning struct {
 	Spout string
-	// Deadline is the time that a root has, and Delay the time that it needs.
+	// Deadline is the time that a root has, and Delay is the time that it needs.
 	Deadline, Delay time.Duration
 	// Path names the nodes of the critical path, starting with the spout.
 	Path []string
 }
 
+// Excess returns by how much the path is too long.
+func (w Warning) Excess() time.Duration { return w.Delay - w.Deadline }
+
+// String says which path is too long, by how much, and what to do about it.
 func (w Warning) String() string {
 	return fmt.Sprintf("the roots of %q have %v but need %v, on the path %s; "+
-		"lengthen the deadline, or make these bolts faster or more parallel",
-		w.Spout, w.Deadline, roundUp(w.Delay), strings.Join(w.Path, " -> "))
+		"that is %v too long, so lengthen the deadline, or make these bolts faster or more parallel",
+		w.Spout, w.Deadline, roundUp(w.Delay), strings.Join(w.Path, " -> "), roundUp(w.Excess()))
 }
+
+// Error returns the same text as [Warning.String].
+func (w Warning) Error() string { return w.String() }
 
 // roundUp keeps three digits. It rounds up so that a delay never looks as if it fits.
 func roundUp(d time.Duration) time.Duration {

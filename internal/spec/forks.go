@@ -54,9 +54,9 @@ func (c *Component) node() forking.Node {
 	return n
 }
 
-// NewDeadlineBolt returns the topology's deadline bolt, whose nodes and edges are those of
-// [Spec.Forks]. The spec must be valid.
-func (s *Spec) NewDeadlineBolt() *deadline.Bolt {
+// DeadlineConfig describes the topology to its deadline bolt, with the nodes and edges of [Spec.Forks].
+// The spec must be valid.
+func (s *Spec) DeadlineConfig() deadline.Config {
 	config := deadline.Config{Rule: s.Budgets, Graph: s.Forks()}
 	for i := range s.Components {
 		switch c := &s.Components[i]; {
@@ -68,7 +68,12 @@ func (s *Spec) NewDeadlineBolt() *deadline.Bolt {
 			config.Routers = append(config.Routers, i)
 		}
 	}
-	b, err := deadline.NewBolt(config)
+	return config
+}
+
+// NewDeadlineBolt returns the topology's deadline bolt. The spec must be valid.
+func (s *Spec) NewDeadlineBolt() *deadline.Bolt {
+	b, err := deadline.NewBolt(s.DeadlineConfig())
 	if err != nil {
 		panic("spec: NewDeadlineBolt of an invalid spec: " + err.Error())
 	}
