@@ -53,3 +53,41 @@ func ExampleBolt() {
 	// measured: 60ms
 	// the roots of "payments" have 50ms but need 65ms, on the path payments -> parse -> score; that is 15ms too long, so lengthen the deadline, or make these bolts faster or more parallel
 }
+
+// A check of feasibility needs no measurements. For a built topology, Topology.CheckDeadlines makes the graph.
+func ExampleBolt_Warnings() {
+	b, err := deadline.NewBolt(deadline.Config{
+		Rule: deadline.Forking,
+		Graph: forking.Graph{
+			Nodes: []forking.Node{
+				{Name: "requests", Passive: true, Fork: forking.Concurrent},
+				{Name: "search", Length: 30 * time.Millisecond},
+				{Name: "adverts", Length: 45 * time.Millisecond},
+			},
+			Edges: []forking.Edge{{From: 0, To: 1}, {From: 0, To: 2, Transit: 8 * time.Millisecond}},
+		},
+		Sources: []deadline.Source{{Node: 0, Deadline: 50 * time.Millisecond, Guarantee: 1}},
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	for _, w := range b.Warnings() {
+		fmt.Println(w.Path, "is too long by", w.Excess())
+	}
+	// Output: [requests adverts] is too long by 3ms
+}
+
+func ExampleClock() {
+	// A worker asks at 100 ms by its own clock, and has the answer at 102 ms. The answer says 5 s.
+	var clock deadline.Clock
+	clock.Observe(100*time.Millisecond, 102*time.Millisecond, deadline.Instant(5*time.Second))
+	fmt.Println("add", clock.Offset(), "give or take", clock.Error(102*time.Millisecond))
+	// Output: add 4.899s give or take 1.001ms
+}
+
+func ExampleFairShares() {
+	// The first application may use 2 of the 8 slots, but needs only half of one. The others divide the rest.
+	fmt.Println(deadline.FairShares(8, []deadline.Claim{{Demand: 0.5, Weight: 1}, {Demand: 100, Weight: 1}, {Demand: 100, Weight: 2}}))
+	// Output: [2 2.5 5]
+}

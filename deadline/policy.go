@@ -29,15 +29,15 @@ func ParsePolicy(name string) (Policy, error) {
 	return "", fmt.Errorf("unknown policy %q: use %s, %s, %s or %s", name, FIFO, EDF, Weighted, Estimated)
 }
 
-// NoTarget stands in for the target of an application that has none, so that its work yields to
+// noTarget stands in for the target of an application that has none, so that its work yields to
 // that of others, but not for ever.
-const NoTarget = 10 * time.Second
+const noTarget = 10 * time.Second
 
 // Work describes the most urgent thing that an application has waiting.
 type Work struct {
 	// Age is A: the time since its root arrived.
 	Age time.Duration
-	// Target is L: the latency that the root is allowed. Zero means [NoTarget].
+	// Target is L: the latency that the root is allowed. Zero means 10 seconds.
 	Target time.Duration
 	// Weight is w: the application's. Zero means 1.
 	Weight float64
@@ -48,7 +48,7 @@ type Work struct {
 // Urgency returns P. The work with the largest goes first. Only values of one policy compare.
 func (p Policy) Urgency(w Work) float64 {
 	if w.Target <= 0 {
-		w.Target = NoTarget
+		w.Target = noTarget
 	}
 	if w.Weight == 0 {
 		w.Weight = 1

@@ -38,7 +38,7 @@ func TestWorkWithNoTargetYieldsButNotForEver(t *testing.T) {
 	timed := deadline.Work{Age: 50 * time.Millisecond, Target: 100 * time.Millisecond}
 	for _, p := range []deadline.Policy{deadline.EDF, deadline.Weighted, deadline.Estimated} {
 		assert.Less(t, p.Urgency(deadline.Work{Age: time.Second}), p.Urgency(timed), p)
-		assert.Greater(t, p.Urgency(deadline.Work{Age: deadline.NoTarget}), p.Urgency(timed), p)
+		assert.Greater(t, p.Urgency(deadline.Work{Age: 10 * time.Second}), p.Urgency(timed), p)
 	}
 }
 

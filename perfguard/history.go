@@ -45,9 +45,12 @@ func (h History) Until(last uint64) History {
 
 // Level returns the share of all the history's work that has reached the sink.
 func (h History) Level() float64 {
-	var t Track
-	t.Resume(h)
+	t := h.track()
 	return t.delivered().Bound()
+}
+
+func (h History) track() track {
+	return track{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older, forfeit: h.Forfeit, use: h.Use, interruptedAt: h.InterruptedAt}
 }
 
 // Without returns the history with the roots of some epochs at level 0, for when what was built on

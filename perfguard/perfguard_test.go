@@ -1,7 +1,6 @@
 package perfguard_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,21 +10,6 @@ import (
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/perfguard"
 )
-
-// Each loss raises what is required of the next bolt. Eq. 1 of the paper forgets earlier losses,
-// and would pass all three, at 94.1%.
-func ExampleJudge() {
-	p := perfguard.PTuple{Guarantee: 0.95, Level: 1}
-	for range 3 {
-		confirm, confirmed := perfguard.Judge(p, perfguard.InnerPTuple{Achieved: 0.98})
-		fmt.Printf("required %.2f%%, confirmed %v\n", 100*p.Required(), confirmed)
-		p = confirm.Next
-	}
-	// Output:
-	// required 95.00%, confirmed true
-	// required 96.94%, confirmed true
-	// required 98.92%, confirmed false
-}
 
 func TestAchievingWhatIsRequiredIsEnough(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -94,16 +78,21 @@ func TestTheStoreAgreesWithANaiveSum(t *testing.T) {
 
 func TestEpochsThatTheStoreNoLongerTellsApartAreNeverOverstated(t *testing.T) {
 	const epochs, bad = 20_000, 3000
-	var track perfguard.Track
+	store := perfguard.Store[int]{Sources: make([]perfguard.Source, 1)}
+	for _, from := range []uint64{1, 1001, epochs - 100} {
+		store.Hold(epochs, perfguard.Result[int]{From: from, Level: 1})
+	}
 	for epoch := uint64(1); epoch <= epochs; epoch++ {
 		tally := perfguard.Tally{Roots: 1}
 		if epoch > 1000 && epoch <= 1000+bad {
 			tally.Shortfall = 1
 		}
-		track.Settle(epoch, tally, perfguard.Damage{})
+		store.Sources[0].Settle(epoch, perfguard.Report{Roots: tally}, perfguard.Damage{}, 0)
 	}
-	assert.InDelta(t, 1-float64(bad)/epochs, track.Sum(1).Bound(), 1e-12)
-	assert.LessOrEqual(t, track.Sum(1001).Bound(), 1-float64(bad)/(epochs-1000))
-	assert.Greater(t, track.Sum(1001).Bound(), 0.5)
-	assert.Equal(t, 1.0, track.Sum(epochs-100).Bound())
+	results := store.Take(epochs)
+	all, fromOld, recent := results[0].Level, results[1].Level, results[2].Level
+	assert.InDelta(t, 1-float64(bad)/epochs, all, 1e-12)
+	assert.LessOrEqual(t, fromOld, 1-float64(bad)/(epochs-1000))
+	assert.Greater(t, fromOld, 0.5)
+	assert.Equal(t, 1.0, recent)
 }

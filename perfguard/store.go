@@ -23,58 +23,6 @@ type Result[T any] struct {
 	Met bool
 }
 
-// Use says what one spout's roots have done to the keyed state on their way to a sink. It is stored.
-type Use uint8
-
-const (
-	// Reaches is set once a bolt whose results recall its state has confirmed a root.
-	Reaches Use = 1 << iota
-	// Feeds is set once a root has written to such a bolt's state, even if that was undone.
-	Feeds
-	// Changes is set once a root has written to any keyed state.
-	Changes
-)
-
-// OnlyReads reports whether the roots are known to be lookups, whose loss damages no state.
-func (u Use) OnlyReads() bool { return u == Reaches }
-
-// Source is a spout upstream of a [Store].
-type Source struct {
-	Guarantee float64
-	// Recalled is set if a bolt whose results recall its state lies between the spout and the store.
-	Recalled bool
-	// Rereadable is set if the spout waits and can resume, so that its results are never to be lost.
-	Rereadable bool
-	// Short is set by [Store.Take] if the spout's roots have made a result miss the guarantee.
-	Short bool
-	Track
-	// present is the latest epoch's tally without its gap.
-	present Tally
-}
-
-// Report is how one spout's roots of an epoch have ended.
-type Report struct {
-	Roots Tally
-	// Gap holds records that the source has lost for good. They count against aggregates, and not against
-	// the results of single roots, since withholding those would only lose more.
-	Gap Tally
-}
-
-// Plus returns the report of both sets of roots.
-func (r Report) Plus(other Report) Report {
-	return Report{Roots: r.Roots.Plus(other.Roots), Gap: r.Gap.Plus(other.Gap)}
-}
-
-// Settle adds the spout's next epoch, and what its roots are known to do to state.
-func (s *Source) Settle(epoch uint64, r Report, damage Damage, use Use) {
-	s.Track.Settle(epoch, r.Roots.Plus(r.Gap), damage)
-	s.present, s.use = damage.to(r.Roots, epoch), s.use|use
-}
-
-// feedsState reports whether recalled state may lack the spout's missed roots. That holds until
-// its roots have been seen to only read.
-func (s *Source) feedsState() bool { return s.Recalled && s.use&(Reaches|Feeds) != Reaches }
-
 // Store is the shadow store. It holds results until their epochs are settled, and then says what
 // level each has. Only the exported fields need setting.
 type Store[T any] struct {
@@ -147,11 +95,11 @@ func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
 		}
 		t := source.present
 		if !r.Rooted {
-			t = source.Sum(r.From)
+			t = source.since(r.From)
 		}
 		level := t.Bound()
 		if r.Recalls && source.feedsState() { // a long, whole past does not excuse a bad epoch
-			t = source.Sum(1)
+			t = source.since(1)
 			level = min(level, t.Bound())
 		}
 		levels, roots = append(levels, level), roots+t.Roots
@@ -168,7 +116,7 @@ func (s *Store[T]) restsOn(r *Result[T], source *Source) bool {
 	switch {
 	case r.Rooted:
 		return source.Rereadable || !r.Rereadable || r.Recalls && source.feedsState()
-	case r.From > 1 || s.Volatile || !source.use.OnlyReads():
+	case r.From > 1 || s.Volatile || !source.use.onlyReads():
 		return true
 	}
 	return !slices.ContainsFunc(s.Sources, func(other Source) bool { return other.use&Feeds != 0 })

@@ -2,12 +2,12 @@ package perfguard
 
 import "slices"
 
-// remembered is how many settled epochs a Track tells apart. Older ones are kept as one sum.
+// remembered is how many settled epochs a track tells apart. Older ones are kept as one sum.
 const remembered = 4096
 
-// Track records how one spout's roots have ended, epoch by epoch, as far as one sink is concerned.
+// track records how one spout's roots have ended, epoch by epoch, as far as one sink is concerned.
 // Its zero value is ready.
-type Track struct {
+type track struct {
 	last   uint64  // the latest settled epoch
 	recent []Tally // the epochs up to last, after lasting damage
 	older  Tally
@@ -17,12 +17,12 @@ type Track struct {
 	use     Use
 	// interruptedAt is as in a [History].
 	interruptedAt uint64
-	// sums caches Sum until the next change.
+	// sums caches since until the next change.
 	sums map[uint64]Tally
 }
 
-// Settle adds the next epoch. If the first is not epoch 1, the earlier ones are unknown.
-func (t *Track) Settle(epoch uint64, roots Tally, damage Damage) {
+// settle adds the next epoch. If the first is not epoch 1, the earlier ones are unknown.
+func (t *track) settle(epoch uint64, roots Tally, damage Damage) {
 	if t.last == 0 && epoch > 1 {
 		t.older.Uncounted = true
 	}
@@ -47,10 +47,10 @@ func (t *Track) Settle(epoch uint64, roots Tally, damage Damage) {
 }
 
 // first returns the epoch of recent[0].
-func (t *Track) first() uint64 { return t.last + 1 - uint64(len(t.recent)) }
+func (t *track) first() uint64 { return t.last + 1 - uint64(len(t.recent)) }
 
-// Sum returns the tally from the given epoch through the latest, as the latest epoch's results see it.
-func (t *Track) Sum(from uint64) Tally {
+// since returns the tally from the given epoch through the latest, as the latest epoch's results see it.
+func (t *track) since(from uint64) Tally {
 	sum, cached := t.sums[from]
 	if !cached {
 		if t.sums == nil {
@@ -62,8 +62,8 @@ func (t *Track) Sum(from uint64) Tally {
 	return sum
 }
 
-func (t *Track) sum(from uint64, damage Damage) (sum Tally) {
-	sum.Uncounted = t.interruptedAt >= max(from, 1) && !t.use.OnlyReads()
+func (t *track) sum(from uint64, damage Damage) (sum Tally) {
+	sum.Uncounted = t.interruptedAt >= max(from, 1) && !t.use.onlyReads()
 	for epoch := max(from, t.first()); epoch <= t.last; epoch++ {
 		sum = sum.Plus(damage.to(t.recent[epoch-t.first()], epoch))
 	}
@@ -79,7 +79,7 @@ func (t *Track) sum(from uint64, damage Damage) (sum Tally) {
 }
 
 // forfeitFrom gives up a fraction of the work since an epoch. Spans that overlap count twice, which understates.
-func (t *Track) forfeitFrom(from uint64, fraction float64) {
+func (t *track) forfeitFrom(from uint64, fraction float64) {
 	if from < t.first() {
 		from = 1
 	}
@@ -87,18 +87,8 @@ func (t *Track) forfeitFrom(from uint64, fraction float64) {
 }
 
 // delivered returns the tally of all epochs, with forfeited work as not done.
-func (t *Track) delivered() Tally {
+func (t *track) delivered() Tally {
 	all := t.sum(1, Damage{})
 	all.Shortfall += t.forfeit
 	return all
-}
-
-// History returns the track in a form that can be stored.
-func (t *Track) History() History {
-	return History{Last: t.last, Recent: t.recent, Older: t.older, Forfeit: t.forfeit, Use: t.use, InterruptedAt: t.interruptedAt}.Until(t.last)
-}
-
-// Resume replaces all that the track holds.
-func (t *Track) Resume(h History) {
-	*t = Track{last: h.Last, recent: slices.Clone(h.Recent), older: h.Older, forfeit: h.Forfeit, use: h.Use, interruptedAt: h.InterruptedAt}
 }
