@@ -2,8 +2,12 @@ package tidy_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,12 +24,33 @@ func read(t *testing.T, name string) string {
 	return string(text)
 }
 
-// asModule makes a module of the Go blocks of a page, and returns a function that runs or tests it.
-// The files are laid over a folder whose path never changes, so the build cache spares the go command
-// from linking again until the page or Gale changes.
-func asModule(t *testing.T, page string, files ...string) func(verb string, flags ...string) string {
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1)
-	require.Len(t, blocks, len(files))
+// fenced returns the text of a page's code blocks in one language.
+func fenced(t *testing.T, page, language string) []string {
+	var blocks []string
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
+		blocks = append(blocks, match[1])
+	}
+	require.NotEmpty(t, blocks, "%s has no %s block", page, language)
+	return blocks
+}
+
+// goCommand runs or tests a module, and returns its output.
+type goCommand func(verb string, flags ...string) string
+
+// asModule makes a module with one file for each Go block of a page.
+func asModule(t *testing.T, page string, names ...string) goCommand {
+	blocks := fenced(t, page, "go")
+	require.Len(t, blocks, len(names))
+	files := map[string]string{}
+	for i, name := range names {
+		files[name] = blocks[i]
+	}
+	return newModule(t, files)
+}
+
+// newModule makes a module of the files. They are laid over a folder whose path never changes, so the
+// build cache spares the go command from linking again until they or Gale change.
+func newModule(t *testing.T, files map[string]string) goCommand {
 	checkout, err := filepath.Abs(root)
 	require.NoError(t, err)
 	// It has Gale's own requirements, so that nothing needs to be fetched.
@@ -34,13 +59,12 @@ func asModule(t *testing.T, page string, files ...string) func(verb string, flag
 		"go.mod": strings.Replace(read(t, "go.mod"), module, "example.com/docs", 1) +
 			"\nrequire " + module + " v0.0.0\nreplace " + module + ` => "` + filepath.ToSlash(checkout) + "\"\n",
 	}
-	for i, name := range files {
-		contents[name] = blocks[i][1]
-	}
+	maps.Copy(contents, files)
 	dir, temp, replace := filepath.Join(checkout, "internal", "testing", "tidy", "testdata", "module"), t.TempDir(), map[string]string{}
 	for name, text := range contents {
-		replace[filepath.Join(dir, name)] = filepath.Join(temp, name)
-		require.NoError(t, os.WriteFile(filepath.Join(temp, name), []byte(text), 0o600))
+		file := filepath.Join(temp, strings.ReplaceAll(name, "/", "-"))
+		replace[filepath.Join(dir, name)] = file
+		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 	}
 	overlay := filepath.Join(temp, "overlay.json")
 	text, err := json.Marshal(map[string]any{"Replace": replace})
@@ -56,19 +80,26 @@ func asModule(t *testing.T, page string, files ...string) func(verb string, flag
 	}
 }
 
+// assertShown checks that out has each line of a page's first text block, in any order.
+func assertShown(t *testing.T, page, out string) {
+	lines := slices.Collect(strings.Lines(out))
+	for shown := range strings.Lines(fenced(t, page, "text")[0]) {
+		assert.Contains(t, lines, shown, page)
+	}
+}
+
 func TestTheProgramInTheReadmeRuns(t *testing.T) {
 	t.Parallel()
-	out := asModule(t, "README.md", "main.go")("run")
-	assert.Contains(t, out, "42, at level 0.75\n")
+	assertShown(t, "README.md", asModule(t, "README.md", "main.go")("run"))
 }
 
 func TestGettingStartedWorks(t *testing.T) {
 	t.Parallel()
-	goCommand := asModule(t, "docs/getting-started.md", "main.go", "main_test.go")
-	out := goCommand("run")
-	assert.Contains(t, out, "be: 2 (level 0.75)\n")
+	command := asModule(t, "docs/getting-started.md", "main.go", "main_test.go")
+	out := command("run")
+	assertShown(t, "docs/getting-started.md", out)
 	assert.Contains(t, out, "the line is empty")
-	assert.Contains(t, goCommand("test", "-v", "-vet=off"), "--- PASS: TestCount")
+	assert.Contains(t, command("test", "-v", "-vet=off"), "--- PASS: TestCount")
 }
 
 func TestTheTestingPageWorks(t *testing.T) {
@@ -78,26 +109,121 @@ func TestTheTestingPageWorks(t *testing.T) {
 
 func TestTheSinkOnTheConnectorsPageIsShortAndConforms(t *testing.T) {
 	t.Parallel()
-	out := asModule(t, "docs/connectors.md", "folder.go", "folder_test.go")("test", "-v", "-vet=off")
+	blocks := fenced(t, "docs/connectors.md", "go")
+	require.Len(t, blocks, 3)
+	sink, test := blocks[1], blocks[2]
+	out := newModule(t, map[string]string{"folder.go": sink, "folder_test.go": test})("test", "-v", "-vet=off")
 	assert.Contains(t, out, "--- PASS: TestConformance")
 	assert.NotContains(t, out, "--- SKIP")
-	sink := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read(t, "docs/connectors.md"))[1]
 	assert.Less(t, strings.Count(sink, "\n"), 60)
 }
 
-func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	require.NoError(t, err)
-	readme := read(t, "README.md")
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
-		name, _ := filepath.Rel(root, page)
-		if name != "README.md" {
-			assert.Contains(t, readme, "("+filepath.ToSlash(name)+")", "the README lists every page")
+// asPackage makes a package of an example that defines a function build and shows no imports.
+func asPackage(example string) string {
+	source := "package example\n"
+	for _, imported := range []string{
+		"errors", "fmt", "strings", "time",
+		module + "/bolt", module + "/bolt/jsonlsink", module + "/bolt/window",
+		module + "/spout", module + "/spout/filespout", module + "/spout/priority", module + "/topology",
+	} {
+		if regexp.MustCompile(`\b` + path.Base(imported) + `\.[A-Z]`).MatchString(example) {
+			source += fmt.Sprintf("import %q\n", imported)
 		}
-		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, name), "")
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(prose, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
-			assert.NoError(t, err, name)
+	}
+	return source + example + "var Build = build\n"
+}
+
+// examplesMain is the program that checks the opening examples. It takes their imports and their calls of check.
+const examplesMain = `package main
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/topology"
+%s)
+
+func main() {
+%s}
+
+func check(page string, build func(*topology.Builder), run bool) {
+	t, err := topology.Build(page, build)
+	if err != nil {
+		log.Fatal(page, ": ", err)
+	}
+	if !run {
+		return
+	}
+	report, err := gale.Run(context.Background(), t)
+	if err != nil {
+		log.Fatal(page, ": ", err)
+	}
+	report.WriteTo(os.Stdout)
+}
+`
+
+// The examples are one program, since linking costs far more than running them. Those that read files are only built.
+func TestTheOpeningExamplesBuildAndPrintWhatThePagesShow(t *testing.T) {
+	t.Parallel()
+	run := []string{"concepts", "pools", "priority", "storm", "windows"}
+	files := map[string]string{}
+	var imports, calls strings.Builder
+	for _, name := range append([]string{"connectors", "recovery", "state"}, run...) {
+		files[name+"/example.go"] = asPackage(fenced(t, "docs/"+name+".md", "go")[0])
+		fmt.Fprintf(&imports, "%s %q\n", name, "example.com/docs/"+name)
+		fmt.Fprintf(&calls, "check(%q, %s.Build, %t)\n", name, name, slices.Contains(run, name))
+	}
+	files["main.go"] = fmt.Sprintf(examplesMain, &imports, &calls)
+	out := newModule(t, files)("run")
+	for _, name := range run {
+		assertShown(t, "docs/"+name+".md", out)
+	}
+}
+
+// pages returns the names of the pages under docs, relative to the repository's root.
+func pages(t *testing.T) []string {
+	names, err := fs.Glob(os.DirFS(root), "docs/*.md")
+	require.NoError(t, err)
+	return names
+}
+
+// prose returns a page without its code blocks.
+func prose(t *testing.T, page string) string {
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, page), "")
+}
+
+// anchors returns the link targets that GitHub makes of a page's headings.
+func anchors(t *testing.T, page string) []string {
+	punctuation := regexp.MustCompile(`[^\pL\pN _-]`)
+	var found []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(prose(t, page), -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		found = append(found, strings.ReplaceAll(words, " ", "-"))
+	}
+	return found
+}
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	readme := read(t, "README.md")
+	for _, page := range pages(t) {
+		assert.Contains(t, readme, "("+page+")")
+	}
+}
+
+func TestLinksLeadToAFileAndAHeading(t *testing.T) {
+	for _, page := range append(pages(t), "README.md", "CHANGELOG.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):]+)\)`).FindAllStringSubmatch(prose(t, page), -1) {
+			file, anchor, _ := strings.Cut(link[1], "#")
+			target := page
+			if file != "" {
+				target = path.Join(path.Dir(page), file)
+			}
+			_, err := os.Stat(filepath.Join(root, target))
+			if assert.NoError(t, err, page) && anchor != "" {
+				assert.Contains(t, anchors(t, target), anchor, "%s links to %s", page, link[1])
+			}
 		}
 	}
 }
