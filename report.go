@@ -192,6 +192,16 @@ type Percentiles struct {
 	P50, P90, P99, P999, Max time.Duration
 }
 
+// NewPercentiles returns the exact percentiles of times, by nearest rank. They are zero if there are no times.
+func NewPercentiles(times []time.Duration) Percentiles {
+	if len(times) == 0 {
+		return Percentiles{}
+	}
+	sorted := slices.Sorted(slices.Values(times))
+	at := func(q float64) time.Duration { return sorted[int(math.Ceil(q*float64(len(sorted))))-1] }
+	return Percentiles{P50: at(0.5), P90: at(0.9), P99: at(0.99), P999: at(0.999), Max: at(1)}
+}
+
 func percentilesOf(h stats.Histogram) Percentiles {
 	return Percentiles{P50: h.Quantile(0.5), P90: h.Quantile(0.9), P99: h.Quantile(0.99), P999: h.Quantile(0.999), Max: h.Quantile(1)}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/observe/worklog"
@@ -212,13 +213,8 @@ func (r *relay) start(c *console) (finish func(rest bool)) {
 	ctx, stop := context.WithCancel(context.Background())
 	var passing sync.WaitGroup
 	passing.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(control.Period):
-				pass(ctx)
-			}
+		for wait.For(ctx, control.Period) {
+			pass(ctx)
 		}
 	})
 	return func(rest bool) {

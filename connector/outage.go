@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 // Outage logs one line when a source is lost, and one when it is back. In between, the status of the
@@ -45,11 +46,12 @@ func (o *Outage) Wait(ctx context.Context, cause error) {
 		return
 	}
 	o.Begin(cause)
-	select {
-	case <-ctx.Done():
-	case <-time.After(min(50*time.Millisecond+time.Since(o.since)/4, time.Second)):
-	}
+	Sleep(ctx, min(50*time.Millisecond+time.Since(o.since)/4, time.Second))
 }
 
 // Begun reports whether there is an outage.
 func (o *Outage) Begun() bool { return !o.since.IsZero() }
+
+// Sleep pauses for d, or until ctx ends. It reports whether ctx is still live, so it suits a loop that
+// polls or retries.
+func Sleep(ctx context.Context, d time.Duration) bool { return wait.For(ctx, d) }

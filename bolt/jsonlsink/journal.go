@@ -84,14 +84,11 @@ func (j *journal) load() error {
 }
 
 func (j *journal) save(m mark) error {
-	temporary, err := os.Create(j.markPath() + ".new")
+	text, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(temporary).Encode(m), temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), j.markPath())
+	return connector.ReplaceFile(j.markPath(), append(text, '\n'))
 }
 
 // writers returns how far each has been written, the latest last.

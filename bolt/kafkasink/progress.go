@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // progress says how far a writer has come: through all earlier epochs, and so many items of this one.
@@ -99,10 +101,8 @@ func whileUnsettled(ctx context.Context, request func() error) error {
 		if !errors.Is(err, kerr.ConcurrentTransactions) && !errors.Is(err, kerr.UnstableOffsetCommit) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !connector.Sleep(ctx, 20*time.Millisecond) {
 			return err
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

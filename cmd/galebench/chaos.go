@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // chaos kills the processes of a cluster of its own while that counts events.
@@ -165,8 +167,8 @@ func (t *chaosTrial) strike(ctx context.Context, v victim) (time.Duration, error
 			return 0, err
 		}
 	}
-	if err := rest(ctx, pause); err != nil {
-		return 0, err
+	if !connector.Sleep(ctx, pause) {
+		return 0, ctx.Err()
 	}
 	before, err := t.awaitStatus(ctx, "the topology runs", clusterStatus.running)
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 const (
@@ -79,7 +81,7 @@ func startFeed(ctx context.Context, dir string, seed uint64, rate int) (_ *event
 func (f *eventFeed) publish(ctx context.Context, js jetstream.JetStream, rate int) error {
 	const maxBatch = 2048
 	var acks []jetstream.PubAckFuture
-	for began := time.Now(); rest(ctx, 10*time.Millisecond) == nil; acks = acks[:0] {
+	for began := time.Now(); connector.Sleep(ctx, 10*time.Millisecond); acks = acks[:0] {
 		done := f.published.Load()
 		due := min(int64(time.Since(began).Seconds()*float64(rate)), done+maxBatch)
 		for n := done + 1; n <= due; n++ {

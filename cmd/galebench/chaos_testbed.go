@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // testbed is a cluster of child processes, whose files and logs are all in one folder.
@@ -246,16 +248,8 @@ func poll(ctx context.Context, what string, try func() error) error {
 		if time.Since(began) > patience {
 			return fmt.Errorf("waited %v until %s: %w", patience, what, err)
 		}
-		if err := rest(ctx, 100*time.Millisecond); err != nil {
-			return err
+		if !connector.Sleep(ctx, 100*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
-}
-
-func rest(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

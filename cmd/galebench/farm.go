@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -87,18 +88,11 @@ func (f *farm) throughput(ctx context.Context, window time.Duration) float64 {
 		defer f.mu.Unlock()
 		return f.finished, time.Now()
 	}
-	pause(ctx, window/3)
+	connector.Sleep(ctx, window/3)
 	before, start := count()
-	pause(ctx, window)
+	connector.Sleep(ctx, window)
 	after, end := count()
 	return float64(after-before) / end.Sub(start).Seconds()
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 func (f *farm) build(b *topology.Builder) {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -48,15 +49,10 @@ func (m *idle) measure(ctx context.Context, _ io.Writer) (result, error) {
 	var watching sync.Once
 	watch := func(c *spout.Call[int64]) error {
 		watching.Do(func() {
-			pause := func(d time.Duration) time.Duration {
-				select {
-				case <-time.After(d):
-				case <-c.Context().Done():
-				}
-				return processorTime()
-			}
-			before := pause(time.Second)
-			r.Core = float64(pause(m.length)-before) / float64(m.length)
+			connector.Sleep(c.Context(), time.Second)
+			before := processorTime()
+			connector.Sleep(c.Context(), m.length)
+			r.Core = float64(processorTime()-before) / float64(m.length)
 		})
 		return io.EOF
 	}

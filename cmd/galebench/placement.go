@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // placement compares where Gale puts a topology that it knows nothing of with the best that can be done.
@@ -78,7 +80,7 @@ func (p *placement) watch(ctx context.Context, f *farm, r *placementResult) {
 	const patience = 2 * time.Minute
 	start := time.Now()
 	for ctx.Err() == nil && time.Since(start) < patience && (f.moves.Load() == 0 || !f.settled.Load()) {
-		pause(ctx, 20*time.Millisecond)
+		connector.Sleep(ctx, 20*time.Millisecond)
 	}
 	r.Moves, r.Learning = int(f.moves.Load()), time.Since(start).Seconds()
 	if r.Gale = f.throughput(ctx, p.window); p.drift == 0 {
@@ -87,7 +89,7 @@ func (p *placement) watch(ctx context.Context, f *farm, r *placementResult) {
 	r.Drift = new(driftedResult)
 	before, start := int(f.moves.Load()), time.Now()
 	f.drifted.Store(true)
-	for ; ctx.Err() == nil && time.Since(start) < p.drift; pause(ctx, 20*time.Millisecond) {
+	for ; ctx.Err() == nil && time.Since(start) < p.drift; connector.Sleep(ctx, 20*time.Millisecond) {
 		if moves := int(f.moves.Load()) - before; moves > r.Drift.Moves {
 			r.Drift.Moves, r.Drift.LastMove = moves, time.Since(start).Seconds()
 		}

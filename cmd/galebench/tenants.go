@@ -85,21 +85,18 @@ type tenantSpout struct {
 	// worked is set for the items whose call ended within the target of their scheduled time.
 	worked []atomic.Bool
 
-	start        time.Time
+	pacer        spout.Pacer
 	sent, missed int
 }
 
 func (s *tenantSpout) Next(c *spout.Call[int]) error {
-	if s.start.IsZero() {
-		s.start = time.Now().Add(s.leadIn)
-	}
 	if s.sent == len(s.due) {
 		return io.EOF
 	}
-	arrival := s.start.Add(s.due[s.sent])
-	time.Sleep(time.Until(arrival))
-	c.EmitTimed(s.sent, spout.Timing{Arrival: arrival})
-	s.sent++
+	if arrival, ok := s.pacer.Wait(c.Context(), s.leadIn+s.due[s.sent]); ok {
+		c.EmitTimed(s.sent, spout.Timing{Arrival: arrival})
+		s.sent++
+	}
 	return nil
 }
 
@@ -127,6 +124,6 @@ func (w *waiter) Execute(_ *bolt.SinkCall, seq int) error {
 	s, began := w.tenantSpout, time.Now()
 	time.Sleep(s.call - w.excess)
 	w.excess = min(w.excess+time.Since(began)-s.call, s.call/2)
-	s.worked[seq].Store(time.Since(s.start)-s.due[seq] <= s.target+clockTolerance)
+	s.worked[seq].Store(time.Since(s.pacer.Start)-s.leadIn-s.due[seq] <= s.target+clockTolerance)
 	return nil
 }

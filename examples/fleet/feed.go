@@ -58,7 +58,7 @@ type feed[T any] struct {
 	form   func(reading) T
 	random *rand.Rand
 
-	start time.Time
+	pacer spout.Pacer
 	// next is when the next reading is due, and burst when the current cycle's starts.
 	next, burst time.Duration
 }
@@ -67,24 +67,22 @@ type feed[T any] struct {
 func newFeed[T any](j *job, name string, form func(reading) T) func() *feed[T] {
 	return func() *feed[T] {
 		stream := crc64.Checksum([]byte(name), crc64.MakeTable(crc64.ECMA))
-		return &feed[T]{job: j, form: form, random: rand.New(rand.NewPCG(j.seed, stream)), burst: -burstCycle}
+		// What arrives within a few milliseconds is read at once, as it would be from a socket.
+		pacer := spout.Pacer{MinSleep: 5 * time.Millisecond}
+		return &feed[T]{job: j, form: form, pacer: pacer, random: rand.New(rand.NewPCG(j.seed, stream)), burst: -burstCycle}
 	}
 }
 
 func (f *feed[T]) Next(c *spout.Call[T]) error {
-	if f.start.IsZero() {
-		f.start = time.Now()
-	}
 	if f.next >= f.job.length {
 		return io.EOF
 	}
-	// What arrives within a few milliseconds is read at once, as it would be from a socket.
-	const readEvery, perRead = 5 * time.Millisecond, 1024
-	if wait := time.Until(f.start.Add(f.next)); wait > 0 {
-		time.Sleep(min(max(wait, readEvery), 100*readEvery))
+	if _, ok := f.pacer.Wait(c.Context(), f.next); !ok {
+		return nil
 	}
-	for n, now := 0, time.Since(f.start); n < perRead && f.next <= now && f.next < f.job.length; n++ {
-		c.EmitTimed(f.form(drawReading(f.random)), spout.Timing{Arrival: f.start.Add(f.next)})
+	const perRead = 1024
+	for n, now := 0, time.Since(f.pacer.Start); n < perRead && f.next <= now && f.next < f.job.length; n++ {
+		c.EmitTimed(f.form(drawReading(f.random)), spout.Timing{Arrival: f.pacer.Start.Add(f.next)})
 		f.advance()
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -34,21 +33,17 @@ type summary struct {
 
 func summarize(answers []answer) summary {
 	s := summary{Answers: len(answers)}
-	if len(answers) == 0 {
-		return s
-	}
 	times := make([]time.Duration, len(answers))
 	for i, a := range answers {
-		if times[i] = a.After; a.After > deadline {
+		times[i] = a.After
+		if a.After > deadline {
 			s.Overdue++
 		}
 		if !a.Verdict.Approved {
 			s.Declined++
 		}
 	}
-	slices.Sort(times)
-	at := func(share float64) time.Duration { return times[int(math.Ceil(share*float64(len(times))))-1] }
-	s.After = gale.Percentiles{P50: at(0.5), P90: at(0.9), P99: at(0.99), P999: at(0.999), Max: at(1)}
+	s.After = gale.NewPercentiles(times)
 	return s
 }
 

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // replica is a [model] that is reached over HTTP, with the server that it talks to. Each is started
@@ -79,7 +81,7 @@ func (s service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the body must be a payment of a cent or more, in JSON", http.StatusBadRequest)
 		return
 	}
-	if wait(r.Context(), s.delay(p.ID)) == nil {
+	if connector.Sleep(r.Context(), s.delay(p.ID)) {
 		const evenOdds = 50_00
 		fmt.Fprintln(w, float64(p.Cents)/(float64(p.Cents)+evenOdds))
 	}

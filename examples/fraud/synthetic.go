@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -16,7 +17,7 @@ type terminal struct {
 	random     *rand.Rand
 	sent, most int
 	period     time.Duration
-	next       time.Time
+	pacer      spout.Pacer
 }
 
 func newTerminal(seed uint64, payments, rate int) *terminal {
@@ -27,17 +28,14 @@ func (t *terminal) Next(c *spout.Call[payment]) error {
 	if t.sent == t.most {
 		return io.EOF
 	}
-	if t.next.IsZero() {
-		t.next = time.Now()
-	}
-	if err := wait(c.Context(), time.Until(t.next)); err != nil {
-		return err
+	arrival, ok := t.pacer.Wait(c.Context(), time.Duration(t.sent)*t.period)
+	if !ok {
+		return nil
 	}
 	t.sent++
 	const cards = 10_000
-	p := payment{ID: uint64(t.sent), Card: t.random.Uint64N(cards), Cents: drawCents(t.random), Arrival: t.next}
+	p := payment{ID: uint64(t.sent), Card: t.random.Uint64N(cards), Cents: drawCents(t.random), Arrival: arrival}
 	c.EmitTimed(p, spout.Timing{Arrival: p.Arrival})
-	t.next = t.next.Add(t.period)
 	return nil
 }
 
@@ -49,8 +47,8 @@ func (syntheticHistory) Pages(card uint64) int { return 1 + int(card%10) }
 
 func (syntheticHistory) Page(ctx context.Context, card uint64, page int) ([]int, error) {
 	const pageTime, pageSize = 4 * time.Millisecond, 20
-	if err := wait(ctx, pageTime); err != nil {
-		return nil, err
+	if !connector.Sleep(ctx, pageTime) {
+		return nil, ctx.Err()
 	}
 	random, amounts := rand.New(rand.NewPCG(card, uint64(page))), make([]int, pageSize)
 	for i := range amounts {
@@ -60,16 +58,3 @@ func (syntheticHistory) Page(ctx context.Context, card uint64, page int) ([]int,
 }
 
 func drawCents(random *rand.Rand) int { return 1 + int(30_00*math.Exp(random.NormFloat64())) }
-
-// wait returns after d, or with an error when ctx ends.
-func wait(ctx context.Context, d time.Duration) error {
-	if d <= 0 { // with -race on a fake clock, Go 1.26 can crash on a timer that is due already
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"time"
+
+	"github.com/gale-stream/gale/spout"
 )
 
 const (
@@ -16,33 +18,26 @@ const (
 // when the topology falls behind, so that time counts against the rows' deadlines.
 type pacer struct {
 	rate  float64 // in rows a second
-	start time.Time
+	clock spout.Pacer
 	taken float64
 }
 
 // wait returns how many of n rows are due, once one is or ctx has ended.
 func (p *pacer) wait(ctx context.Context, n int) int {
-	if p.start.IsZero() {
-		p.start = time.Now()
+	p.clock.MinSleep = minNap
+	if _, ok := p.clock.Wait(ctx, p.next()); !ok {
+		return 0
 	}
-	if early := time.Until(p.arrival()); early > 0 {
-		select {
-		case <-time.After(max(early, minNap)):
-		case <-ctx.Done():
-			return 0
-		}
-	}
-	due := 1 + max(0, time.Since(p.start).Seconds()*p.rate-p.taken)
+	due := 1 + max(0, time.Since(p.clock.Start).Seconds()*p.rate-p.taken)
 	return int(min(due, float64(n)))
 }
 
 // take returns the time of the next row, and moves on.
 func (p *pacer) take() time.Time {
-	arrival := p.arrival()
+	arrival := p.clock.Start.Add(p.next())
 	p.taken++
 	return arrival
 }
 
-func (p *pacer) arrival() time.Time {
-	return p.start.Add(time.Duration(p.taken * float64(time.Second) / p.rate))
-}
+// next returns when the next row is due.
+func (p *pacer) next() time.Duration { return time.Duration(p.taken * float64(time.Second) / p.rate) }

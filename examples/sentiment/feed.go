@@ -31,7 +31,7 @@ type feed struct {
 	ranker *priority.Ranker[string]
 	random *rand.Rand
 
-	next    time.Time
+	pacer   spout.Pacer
 	sent    int
 	timings []timing
 }
@@ -52,21 +52,14 @@ func (f *feed) Next(c *spout.Call[string]) error {
 	if f.sent == f.job.bursts {
 		return io.EOF
 	}
-	if f.next.IsZero() {
-		f.next = time.Now()
-	}
-	// With -race on a fake clock, Go 1.26 can crash on a timer that is due already.
-	if early := time.Until(f.next); early > 0 {
-		select {
-		case <-time.After(early):
-		case <-c.Context().Done():
-			return nil
-		}
+	arrival, ok := f.pacer.Wait(c.Context(), time.Duration(f.sent)*f.job.every)
+	if !ok {
+		return nil
 	}
 	for range f.job.burst {
-		c.EmitTimed(f.samples[f.random.IntN(len(f.samples))].text, spout.Timing{Arrival: f.next})
+		c.EmitTimed(f.samples[f.random.IntN(len(f.samples))].text, spout.Timing{Arrival: arrival})
 	}
-	f.sent, f.next = f.sent+1, f.next.Add(f.job.every)
+	f.sent++
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"text/tabwriter"
 	"time"
@@ -35,14 +34,7 @@ func (r *results) addCounts(counts map[string]int) {
 	}
 }
 
-// quantile returns milliseconds, or 0 if there was no text of that priority.
-func (r *results) quantile(priority int, share float64) float64 {
-	sorted := slices.Sorted(slices.Values(r.latencies[priority]))
-	if len(sorted) == 0 {
-		return 0
-	}
-	return 1000 * sorted[int(math.Ceil(share*float64(len(sorted))))-1].Seconds()
-}
+func millis(d time.Duration) float64 { return 1000 * d.Seconds() }
 
 // document is all that a run prints.
 type document struct {
@@ -64,9 +56,10 @@ func (j *job) document(r *gale.Report) document {
 	ranked, fifo := j.results[byPriority], j.results[byArrival]
 	doc := document{Labels: ranked.counts, Priorities: []row{}, Report: r}
 	for _, p := range slices.Backward(slices.Sorted(maps.Keys(ranked.latencies))) {
+		with, without := gale.NewPercentiles(ranked.latencies[p]), gale.NewPercentiles(fifo.latencies[p])
 		doc.Priorities = append(doc.Priorities, row{
 			Priority: p, Texts: len(ranked.latencies[p]),
-			P50: ranked.quantile(p, 0.5), P99: ranked.quantile(p, 0.99), FIFOP50: fifo.quantile(p, 0.5), FIFOP99: fifo.quantile(p, 0.99),
+			P50: millis(with.P50), P99: millis(with.P99), FIFOP50: millis(without.P50), FIFOP99: millis(without.P99),
 		})
 	}
 	return doc

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/worklog"
 )
@@ -71,10 +72,8 @@ func (l *logs) run(ctx context.Context) error {
 		return errors.Join(err, unread)
 	}
 	for !l.ended {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, control.Period) {
 			return nil
-		case <-time.After(control.Period):
 		}
 		// Without nimbus, the supervisors that are known are read on.
 		asking, cancel := context.WithTimeout(ctx, time.Second)

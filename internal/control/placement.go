@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/bytesize"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -146,18 +147,9 @@ func (c Client) AwaitSurvey(ctx context.Context, name string) (Status, *advisor.
 		if !soon || waited >= patience || survey != nil && survey.Usage.Span > 0 {
 			return status, survey, err
 		}
-		if err := pause(ctx); err != nil {
-			return status, nil, err
+		if !wait.For(ctx, Period) {
+			return status, nil, context.Cause(ctx)
 		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(Period):
-		return nil
 	}
 }
 
@@ -186,8 +178,8 @@ func (c Client) Settle(ctx context.Context, id ID, seen func(Status)) (Status, e
 			return status, errors.New(status.Name + " ended before it was measured on every class; its rates so far are kept")
 		}
 		seen(answer.Status)
-		if err := pause(ctx); err != nil {
-			return answer.Status, err
+		if !wait.For(ctx, Period) {
+			return answer.Status, context.Cause(ctx)
 		}
 	}
 }

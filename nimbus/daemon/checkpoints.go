@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/state/store"
@@ -16,7 +17,7 @@ const chunkSweepPeriod = 15 * time.Second
 // has just been told of a checkpoint the time to begin loading it.
 func (d *Daemon) tendCheckpoints(ctx context.Context) {
 	var spent map[checkpoint.Ref]bool
-	for sleep(ctx, chunkSweepPeriod) {
+	for wait.For(ctx, chunkSweepPeriod) {
 		var err error
 		if !d.leads() {
 			spent = nil

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/state/store"
 )
@@ -72,7 +73,7 @@ func (d *Daemon) tendMembership(ctx context.Context, ready chan<- struct{}) erro
 			// On machines that are too busy to hold an election, hurrying would prolong it.
 			calm = true
 		}
-		if !sleep(ctx, pace(calm)) {
+		if !wait.For(ctx, pace(calm)) {
 			return context.Cause(ctx)
 		}
 	}
@@ -95,14 +96,14 @@ func (d *Daemon) tendStore(ctx context.Context) {
 		} else if time.Since(failing) > store.Patience/2 {
 			d.note("the store of binaries is not in order", err)
 		}
-		if !sleep(ctx, pace(err == nil && d.copies() > 0 && !d.changing())) {
+		if !wait.For(ctx, pace(err == nil && d.copies() > 0 && !d.changing())) {
 			return
 		}
 	}
 }
 
 func (d *Daemon) tendBlobs(ctx context.Context) {
-	for sleep(ctx, sweepPeriod) {
+	for wait.For(ctx, sweepPeriod) {
 		if !d.leads() {
 			continue
 		}
@@ -117,13 +118,4 @@ func pace(calm bool) time.Duration {
 		return period
 	}
 	return hurry
-}
-
-// sleep reports whether ctx outlasts a wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
 }

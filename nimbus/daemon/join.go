@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 // ErrRemoved is why a node stops when it finds that it is a member no longer.
@@ -66,7 +68,7 @@ func (d *Daemon) enter(ctx context.Context) error {
 		}
 		if waiting != nil {
 			d.note("the node is waiting to join a cluster", waiting)
-			if !sleep(ctx, hurry) {
+			if !wait.For(ctx, hurry) {
 				return context.Cause(ctx)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/store"
@@ -174,7 +175,7 @@ func (k *keeper) remembered(ctx context.Context, q control.Query) (*control.Resu
 // tend files the results of submissions that have begun or ended, and now and then deletes old ones.
 func (k *keeper) tend(ctx context.Context) {
 	filed := map[control.ID]bool{} // whether each had ended by then
-	for swept := time.Now(); sleep(ctx, period); {
+	for swept := time.Now(); wait.For(ctx, period); {
 		remembered := k.node.Remembered()
 		maps.DeleteFunc(filed, func(id control.ID, ended bool) bool {
 			now, known := remembered[id]

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control/roster"
 )
 
@@ -135,7 +136,7 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 	ctx, cancel := context.WithTimeout(ctx, 2*period)
 	defer cancel()
 	for d.changing() {
-		if !sleep(ctx, hurry) {
+		if !wait.For(ctx, hurry) {
 			return answer, ctx.Err()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control/access"
 )
 
@@ -60,7 +61,7 @@ func (p *peering) listen(at address) (err error) {
 		for turns := make(chan struct{}, maxHellos); p.ctx.Err() == nil; {
 			conn, err := p.listener.Accept()
 			if err != nil { // such as for want of file descriptors
-				sleep(p.ctx, hurry)
+				wait.For(p.ctx, hurry)
 				continue
 			}
 			turns <- struct{}{}

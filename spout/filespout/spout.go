@@ -93,10 +93,8 @@ func (s *fileSpout[T]) Next(c *spout.Call[T]) error {
 	case !s.config.Follow && !first && !s.catalog.unsettled():
 		return io.EOF
 	case wait > 0:
-		select {
-		case <-c.Context().Done():
+		if !connector.Sleep(c.Context(), wait) {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 	err := s.catalog.scan(c.Context())

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
@@ -58,9 +59,7 @@ func (s *surveyor) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(surveyEvery):
-		case <-ctx.Done():
+		if !connector.Sleep(ctx, surveyEvery) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/control/agent"
@@ -133,10 +134,8 @@ func (r *runner) connect(ctx context.Context, purpose string) (*nats.Conn, error
 			return conn, err
 		}
 		warn.Do(func() { r.log.Warn("waiting for the cluster", "error", err) })
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, control.Period) {
 			return nil, nil
-		case <-time.After(control.Period):
 		}
 	}
 }

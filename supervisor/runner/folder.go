@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gale-stream/gale/internal/base/atomicfile"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 )
@@ -117,11 +118,8 @@ func (f *Folder) blob(ctx context.Context, digest string, fetch fetcher) (string
 	if err != nil {
 		return "", err
 	}
-	if err = errors.Join(fetch(ctx, digest, part), part.Chmod(0o700), part.Close()); err == nil {
-		err = os.Rename(part.Name(), path)
-	}
-	if err != nil {
-		return "", errors.Join(err, os.Remove(part.Name()))
+	if err := atomicfile.Finish(part, path, errors.Join(fetch(ctx, digest, part), part.Chmod(0o700))); err != nil {
+		return "", err
 	}
 	return path, nil
 }

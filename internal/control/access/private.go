@@ -1,13 +1,14 @@
 package access
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/gale-stream/gale/internal/base/atomicfile"
 )
 
 // MaxFile is the most bytes in a cluster file, a credential, a key or a certificate.
@@ -49,12 +50,8 @@ func WritePrivate(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
+	if err := atomicfile.Save(f, path, data); err != nil {
+		return err
 	}
 	if dir, err := os.Open(filepath.Dir(path)); err == nil {
 		_, _ = dir.Sync(), dir.Close() // not every system can sync a folder

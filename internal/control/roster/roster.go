@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 // The subjects that nodes listen on. All answer on the first, and the leader on the second.
@@ -115,7 +117,7 @@ func Guard(parent context.Context, conn *nats.Conn) (context.Context, context.Ca
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		// Tries are counted as well as time, in case this process was stopped meanwhile.
-		for led, tries := time.Now(), 0; sleep(ctx); {
+		for led, tries := time.Now(), 0; wait.For(ctx, pause); {
 			v, err := Ask(ctx, conn)
 			if err == nil {
 				err = v.Err()
@@ -140,7 +142,7 @@ type Removal struct {
 func Remove(ctx context.Context, conn *nats.Conn, name string) error {
 	v, err := Ask(ctx, conn)
 	for ; err != nil || v.From != v.Leader; v, err = Ask(ctx, conn) {
-		if !sleep(ctx) {
+		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)
 		}
 	}
@@ -158,18 +160,8 @@ func Remove(ctx context.Context, conn *nats.Conn, name string) error {
 			}
 			return nil
 		}
-		if !sleep(ctx) {
+		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// sleep reports whether ctx outlasts a pause.
-func sleep(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }

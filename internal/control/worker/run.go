@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/observe/profile"
@@ -126,10 +126,8 @@ func (cfg *Config) connect(ctx context.Context, purpose string) (*nats.Conn, err
 		if first {
 			cfg.Log.Warn("the worker cannot reach NATS, and keeps trying", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, control.Period) {
 			return nil, err
-		case <-time.After(control.Period):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 )
 
@@ -105,10 +106,7 @@ func (r *Request) write(ctx context.Context, to *bytes.Buffer) error {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	select {
-	case <-time.After(time.Duration(r.Seconds) * time.Second):
-	case <-ctx.Done(): // what there is will do
-	}
+	wait.For(ctx, time.Duration(r.Seconds)*time.Second) // if ctx ends sooner, the profile is shorter
 	return nil
 }
 

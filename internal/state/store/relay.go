@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 )
@@ -129,10 +130,8 @@ func (r Remote) ask(ctx context.Context, request *nats.Msg) ([]byte, error) {
 			warned = true
 			r.Log.Warn("the store of checkpoints does not serve, and is tried until it does; it needs most nimbus nodes up, with room on their disks", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 100*time.Millisecond) {
 			return nil, fmt.Errorf("%w (the store of checkpoints: %w)", context.Cause(ctx), err)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 const (
@@ -183,10 +185,8 @@ func persist(ctx context.Context, step func(context.Context) error) error {
 		case time.Now().After(end):
 			return fmt.Errorf("the store of binaries, checkpoints and results has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 100*time.Millisecond) {
 			return context.Cause(ctx)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

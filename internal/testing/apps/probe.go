@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -166,7 +167,8 @@ func (s *sum) Open(ctx context.Context, _ bolt.Task) error {
 	if s.gate != "" {
 		return passGate(ctx, s.gate)
 	}
-	return sleep(ctx, s.openDelay)
+	wait.For(ctx, s.openDelay)
+	return ctx.Err()
 }
 
 func passGate(ctx context.Context, dir string) error {
@@ -175,18 +177,10 @@ func passGate(ctx context.Context, dir string) error {
 		if _, err := os.Stat(filepath.Join(dir, "open")); err == nil {
 			return nil
 		}
-		err = sleep(ctx, 10*time.Millisecond)
+		wait.For(ctx, 10*time.Millisecond)
+		err = ctx.Err()
 	}
 	return err
-}
-
-func sleep(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (s *sum) Execute(_ *bolt.SinkCall, n int) error {
@@ -204,7 +198,9 @@ func (s *sum) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 
 func (s *sum) Close() error {
 	if s.stall {
-		return errors.Join(sleep(s.process.Context(), time.Hour), errors.New("the sink has stalled"))
+		ctx := s.process.Context()
+		wait.For(ctx, time.Hour)
+		return errors.Join(ctx.Err(), errors.New("the sink has stalled"))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/testing/world"
 	"github.com/gale-stream/gale/spout"
 )
@@ -45,7 +46,7 @@ func (s *subscriber) emit(c *spout.Call[ID], position func(ID) spout.Position) e
 	if s.next >= end && closed {
 		return io.EOF
 	} else if s.next >= end {
-		sleep(c.Context(), s.nextBurst())
+		wait.For(c.Context(), s.nextBurst())
 	}
 	for ; s.next < end; s.next++ {
 		id := ID{s.partition, s.next}

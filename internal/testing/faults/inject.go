@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/testing/world"
 )
@@ -218,7 +219,7 @@ func (r *run) toggle(count *atomic.Int64, matters bool, set func(on bool) error)
 			if on = count.Load() > 0; set(on) == nil && on == (count.Load() > 0) {
 				break
 			}
-			sleep(r.ctx, 100*ms)
+			wait.For(r.ctx, 100*ms)
 		}
 		return on
 	}

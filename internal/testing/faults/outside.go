@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 // outside is the world around one pipeline: the log that it reads, the table that it writes, and the faults
@@ -65,7 +67,7 @@ func (o *outside) arrive(events int) {
 
 // fill adds a burst to every partition in each period, until ctx ends. Then it closes the input.
 func (o *outside) fill(ctx context.Context) {
-	for sleep(ctx, o.Source.Period) {
+	for wait.For(ctx, o.Source.Period) {
 		o.arrive(o.Source.Burst)
 	}
 	o.with(func(*Record) { o.closed = true })
@@ -143,12 +145,3 @@ func (o *outside) sabotage(kind Kind, component string, id ID) {
 }
 
 func (o *outside) excuse(id ID) { o.with(func(r *Record) { r.Sabotaged[id] = true }) }
-
-// sleep reports whether ctx outlasts a wait.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

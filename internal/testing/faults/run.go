@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/testing/world"
 	"github.com/gale-stream/gale/outcome"
@@ -104,7 +105,7 @@ func (r *run) submit() error {
 
 // watch looks at the cluster as a dashboard would.
 func (r *run) watch() {
-	for sleep(r.ctx, time.Second) {
+	for wait.For(r.ctx, time.Second) {
 		cluster, err := r.client.List(r.ctx)
 		if err != nil {
 			continue

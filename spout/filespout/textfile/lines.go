@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/gale-stream/gale/connector"
 )
 
 // CutLine returns the first line of text, and its size with its ending: LF, CRLF or CR. If it has none, the size is 0.
@@ -73,10 +75,8 @@ func (r *Reader) Settle(ctx context.Context) (Ending, error) {
 		case !time.Now().Before(until):
 			return Whole, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !connector.Sleep(ctx, Patience/50) {
 			return 0, ctx.Err()
-		case <-time.After(Patience / 50):
 		}
 	}
 }
