@@ -107,6 +107,13 @@ func TestTheTestingPageWorks(t *testing.T) {
 	assert.Contains(t, asModule(t, "docs/testing.md", "count_test.go")("test", "-v", "-vet=off"), "--- PASS: TestCountsSurviveAKill")
 }
 
+func TestTheDeadlinesPageWorks(t *testing.T) {
+	t.Parallel()
+	out := asModule(t, "docs/deadlines.md", "search.go", "search_test.go")("test", "-v", "-vet=off")
+	assert.Contains(t, out, "--- PASS: TestTheDeadlineIsFeasible")
+	assert.Contains(t, out, "--- PASS: Example_slowReplica")
+}
+
 func TestTheSinkOnTheConnectorsPageIsShortAndConforms(t *testing.T) {
 	t.Parallel()
 	blocks := fenced(t, "docs/connectors.md", "go")
