@@ -15,20 +15,19 @@ type opaqueCall[Out any] = call.Of[Out]
 
 func (c *Call[Out]) scope() *call.Scope { return (*call.Of[Out])(c).Scope() }
 
-// Emit sends v on the main output. It leaves when the call has returned and been confirmed.
+// Emit sends v on the main output. The value leaves when the call has returned and been confirmed.
 func (c *Call[Out]) Emit(v Out) { (*call.Of[Out])(c).Emit(v) }
 
-// EmitTo is Emit for a stream with a direct grouping: v goes to the consumer's task of that index.
+// EmitTo is [Call.Emit] for a stream with a direct grouping: v goes to the consumer's task with the given index.
 // Consumers with other groupings ignore the index.
 func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(c.scope(), task, v) }
 
-// Expired reports whether the call's budget is used up, or its result is no longer wanted. A bolt
-// that can stop early polls it, and then reports what it has [Call.Achieved]. It reads the clock,
-// so it is exact even when timers are late.
+// Expired reports whether the call's budget is used up, or its result is no longer wanted. A bolt that can stop
+// early polls Expired, and then reports its level with [Call.Achieved]. Expired reads the clock, so it is exact
+// even when timers are late.
 func (c *Call[Out]) Expired() bool { return c.Budget() == 0 }
 
-// Budget returns how much of the call's budget is left. Without a deadline, that is the longest
-// Duration.
+// Budget returns how much of the call's budget is left. Without a deadline, it returns the longest Duration.
 func (c *Call[Out]) Budget() time.Duration {
 	if left, limited := c.scope().Left(); limited {
 		return left
@@ -40,50 +39,54 @@ func (c *Call[Out]) Budget() time.Duration {
 // length to it, and gives larger tuples larger budgets. Call it before Expired or Budget.
 func (c *Call[Out]) Size(n int) { c.scope().SetSize(float64(max(n, 0))) }
 
-// Achieved reports the fraction of the call's work that was done, from 0 to 1. It is 1 unless
-// reported. Below [Call.Required] the call is rejected, and what it emitted is discarded. Any
-// number outside the range fails the call.
+// Achieved reports the fraction of the call's work that was done, from 0 to 1. The default is 1. A call that
+// achieves less than [Call.Required] is rejected, and what it emitted is discarded. A number outside the range
+// fails the call.
 func (c *Call[Out]) Achieved(level float64) { c.scope().SetAchieved(level) }
 
 // Required returns the least level that this call must achieve.
 func (c *Call[Out]) Required() float64 { return c.scope().PTuple.Required() }
 
-// Level returns the level of the tuple. In a shadowed sink that is the level of the epochs that
-// the result speaks for; elsewhere, the product of what the bolts on its path achieved.
+// Level returns the level of the tuple: the product of what the bolts on its path achieved. In a shadowed sink,
+// it includes the level of the epochs that the result covers.
 func (c *Call[Out]) Level() float64 { return c.scope().PTuple.Level }
 
 // Epoch returns the number of the tuple's epoch.
 func (c *Call[Out]) Epoch() uint64 { return c.scope().Epoch }
 
-// FirstEpoch returns the first epoch that the tuple speaks for. That is its own, unless it is an
-// aggregate of earlier ones.
+// FirstEpoch returns the first epoch that the tuple covers. That is the tuple's own epoch, unless it is an
+// aggregate of earlier epochs.
 func (c *Call[Out]) FirstEpoch() uint64 { return c.scope().FirstEpoch() }
 
-// ID returns a number for the tuple's root, or 0 if it has none. If the spout gives positions, a root
-// that is emitted again has the same id. All tuples of one root share it.
+// ID returns the id of the tuple's root, or 0 if it has no root. All tuples of one root have the same id. If the
+// spout gives positions, a root that is emitted again keeps its id.
 func (c *Call[Out]) ID() uint64 { return c.scope().ID() }
 
-// Watermark returns the event time that the bolt's input had reached at the end of the latest epoch,
-// which in EndEpoch is the one that ends. It never falls, and is zero until there is one. A shadowed
-// sink sees that of the epoch whose results it is being given.
+// Priority returns the tuple's priority. Emitted tuples inherit it. It is 0 in Tick and EndEpoch, and for the
+// tuples that they emit.
+func (c *Call[Out]) Priority() int { return int(c.scope().Header.Priority) }
+
+// Watermark returns the event time that the bolt's input had reached at the end of the latest epoch. In
+// EndEpoch, that is the epoch that is ending. In a shadowed sink, it is the epoch whose results are being
+// released. The watermark never falls, and is the zero time until the input has one.
 func (c *Call[Out]) Watermark() time.Time { return c.scope().Watermark }
 
-// Horizon is like [Call.Watermark], but is the latest event time that any spout upstream had emitted,
-// even if that root was shed or failed. So no root of those epochs has a later one, but for a time that
-// lay far ahead and that no further tuple bore out.
+// Horizon returns the latest event time that any spout upstream had emitted, as of the same epoch as
+// [Call.Watermark]. Roots that were shed or failed count too. So no root up to that epoch has a later time,
+// except for an outlier that lay far ahead and that no further tuple confirmed.
 func (c *Call[Out]) Horizon() time.Time { return c.scope().Horizon }
 
-// HoldWatermark declares, in EndEpoch, that the bolt keeps tuples with event times from t on, which it
-// will emit later. The watermark that it passes on stays at t until the next EndEpoch, though it goes idle
-// with the bolt's input. Of several times, the earliest counts.
+// HoldWatermark declares, in EndEpoch, that the bolt keeps tuples with event times from t on, and will emit them
+// later. The watermark that the bolt passes on stays at t until the next EndEpoch, but still goes idle when the
+// bolt's input does. If it is called several times, the earliest time counts.
 func (c *Call[Out]) HoldWatermark(t time.Time) { c.scope().Hold(t) }
 
-// SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on speaks for the epochs
-// since first, and gets their level.
+// SpeakFor declares, in Tick or EndEpoch, that what the call emits from now on covers the epochs from first on,
+// and gets their level.
 func (c *Call[Out]) SpeakFor(first uint64) { c.scope().SpeakFor(first) }
 
-// Cumulative declares, in Tick or EndEpoch, that what the call emits is running state: it speaks
-// for all epochs so far, and gets their level.
+// Cumulative declares, in Tick or EndEpoch, that what the call emits is running state: it covers all epochs so
+// far, and gets their level.
 func (c *Call[Out]) Cumulative() { c.scope().SetCumulative() }
 
 // Context returns a context for the call's I/O. It ends at a live root's deadline, when the call's

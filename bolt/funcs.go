@@ -12,7 +12,7 @@ func Of[In, Out any](f func(c *Call[Out], in In) error) func() Func[In, Out] {
 	return func() Func[In, Out] { return f }
 }
 
-// Map returns the constructor of a bolt that emits f of each tuple.
+// Map returns the constructor of a bolt that calls f with each tuple, and emits the result.
 func Map[In, Out any](f func(In) (Out, error)) func() Func[In, Out] {
 	return Of(func(c *Call[Out], in In) error {
 		out, err := f(in)
@@ -31,7 +31,7 @@ func Filter[T any](keep func(T) bool) func() Func[T, T] {
 	})
 }
 
-// FlatMap returns the constructor of a bolt that emits every element of f of each tuple.
+// FlatMap returns the constructor of a bolt that calls f with each tuple, and emits every element of the result.
 func FlatMap[In, Out any](f func(In) ([]Out, error)) func() Func[In, Out] {
 	return Of(func(c *Call[Out], in In) error {
 		outs, err := f(in)

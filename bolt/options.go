@@ -2,18 +2,18 @@ package bolt
 
 import "time"
 
-// OptionChecker is a bolt or spout that is wrong under some options, and refuses them.
+// OptionChecker is a bolt or spout that would work wrongly under some options, and refuses them.
 //
-// topology.Build calls the constructor once more for it, in the program that builds, and neither opens
-// nor closes that instance. It does so if the type that the constructor returns has the method, or is an interface.
-// Each task asks again before Open, since a rebalance changes the parallelism.
+// topology.Build makes one extra instance to ask, in the program that builds the topology, and neither opens nor
+// closes it. It does so if the constructor's result type has the method, or is an interface. Each task asks
+// again before Open, since a rebalance changes the parallelism.
 type OptionChecker interface {
 	// CheckOptions returns a refusal for each option that the component cannot work under.
 	CheckOptions(o Options) []Refusal
 }
 
-// Options says how a component was added. Each field is named after an option of package topology, and
-// holds its value or its default. Those that do not apply to the kind of component are zero.
+// Options says how a component was added. Each field is named after an option of package topology, and holds its
+// value or its default. Fields that do not apply to the kind of component are zero.
 type Options struct {
 	Parallelism int
 

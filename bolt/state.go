@@ -6,45 +6,46 @@ import (
 	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
-// State is a task's share of a bolt's keyed state. topology.AddStateful gives it to the constructor.
+// State holds the keys of a bolt's keyed state that belong to one task. topology.AddStateful gives it to the
+// bolt's constructor.
 //
-// It is checkpointed with every epoch, and follows its keys when the bolt gets more or fewer tasks.
-// What a call wrote is undone if the call fails or is rejected. It is loaded after Open, and must be
-// used only in the bolt's own calls.
+// It is checkpointed with every epoch, and keys move between tasks when the bolt's parallelism changes. A call's
+// writes are undone if the call fails or is rejected. The state is loaded after Open, and must be used only in
+// the bolt's own calls.
 //
-// A value may have any type that a tuple may. It is stored by the names of its fields, so its struct
-// may gain a field. A version that would lose one is refused without --drop-state COMPONENT:FIELD.
+// A value may have any type that a tuple may have. A struct is stored by the names of its fields, so a later
+// version may add a field. A version that would lose a field is refused without --drop-state COMPONENT:FIELD.
 type State[K comparable, V any] opaqueState[K, V]
 
 type opaqueState[K comparable, V any] = keyed.Handle[K, V]
 
 func (s *State[K, V]) handle() *keyed.Handle[K, V] { return (*keyed.Handle[K, V])(s) }
 
-// Get is [State.Lookup] that returns the zero value for a key that has none.
+// Get is like [State.Lookup], but returns only the value. That is the zero value if the key is absent.
 func (s *State[K, V]) Get(key K) V {
 	v, _ := s.handle().Lookup(key)
 	return v
 }
 
-// Lookup returns a copy of a key's value, and whether it has one. The copy includes what the value's
-// slices, maps and pointers refer to, up to 4 MiB, so changing it changes nothing until it is Set.
+// Lookup returns a copy of a key's value, and whether the key is present. The copy includes what the value's
+// slices, maps and pointers refer to, up to 4 MiB, so changing it has no effect until you Set it.
 func (s *State[K, V]) Lookup(key K) (V, bool) { return s.handle().Lookup(key) }
 
 // Peek is [State.Lookup] without the copy. Do not change what the value refers to. Appending to its
 // slices is safe.
 func (s *State[K, V]) Peek(key K) (V, bool) { return s.handle().Peek(key) }
 
-// Set gives a key a value, which must not be changed afterwards. The key must be one that the bolt's
-// grouping sends to this task, or the call fails. It also fails if the key or the value could not be
-// stored: because a marshalling method fails, or the value is cyclic or nested more than 10,000 deep.
+// Set stores a key's value, which must not be changed afterwards. The call fails if the bolt's grouping does not
+// send the key to this task. It also fails if the key or the value could not be stored: because a marshalling
+// method fails, or the value is cyclic or nested more than 10,000 deep.
 func (s *State[K, V]) Set(key K, v V) { s.handle().Set(key, v) }
 
 // Delete removes a key, if it is there.
 func (s *State[K, V]) Delete(key K) { s.handle().Delete(key) }
 
-// Len returns the number of the task's keys. One that has expired may count for up to 32 epochs more.
+// Len returns the number of the task's keys. An expired key may still be counted for up to 32 epochs.
 func (s *State[K, V]) Len() int { return s.handle().Len() }
 
-// All yields the task's keys with their values, as [State.Peek] returns them, in no fixed order. Keys
-// may be set and deleted meanwhile; a new one may or may not be yielded.
+// All yields the task's keys with their values, as [State.Peek] returns them, in no fixed order. Keys may be set
+// and deleted during the iteration. A new key may or may not be yielded.
 func (s *State[K, V]) All() iter.Seq2[K, V] { return s.handle().All }

@@ -10,20 +10,25 @@ import (
 
 // Config describes a topology to its deadline bolt.
 type Config struct {
+	// Rule says how deadlines are split. It must be set.
 	Rule Rule
-	// Graph's lengths and transit times are hints, used until they have been measured. A length of
-	// zero is unknown.
-	Graph   forking.Graph
+	// Graph is the topology. Its lengths and transit times are hints, which are used until they have been
+	// measured. A length of zero means unknown.
+	Graph forking.Graph
+	// Sources lists the spouts.
 	Sources []Source
-	// Routers lists the nodes that may send a tuple down only some of their edges.
+	// Routers lists the nodes that may send a tuple down only some of their edges. A tuple is given up only if
+	// it has too little time for the quickest of those edges. Budgets and warnings allow for the slowest.
 	Routers []int
 }
 
 // Source describes a spout.
 type Source struct {
+	// Node is the spout's index in the graph's nodes.
 	Node int
 	// Deadline is the time that each root has, or 0 for no limit.
-	Deadline  time.Duration
+	Deadline time.Duration
+	// Guarantee is the least level, from 0 to 1, that a root may end with.
 	Guarantee float64
 }
 
@@ -48,7 +53,8 @@ type Bolt struct {
 	owners  map[uint16]*owner
 }
 
-// NewBolt returns a deadline bolt that has measured nothing yet. It keeps no part of c.
+// NewBolt returns a deadline bolt that has measured nothing yet, or an error if c is invalid. It copies what it
+// needs from c.
 func NewBolt(c Config) (*Bolt, error) {
 	shape, err := c.Graph.Delays()
 	if err != nil {
@@ -93,9 +99,9 @@ func (c *Config) check() error {
 	return nil
 }
 
-// Answer learns from a request, and answers with the leases unless the asker has them. Their
-// version changes only when some figure has moved by a sixteenth, or a floor has fallen.
-// Measurements of unknown nodes and edges, and impossible numbers, are ignored.
+// Answer learns from the request's measurements, and returns the leases, unless the worker already has their
+// current version. The version changes only when some figure has moved by a sixteenth, or a floor has fallen.
+// Answer ignores impossible numbers, and measurements of unknown nodes and edges.
 //
 // Each worker should ask about ten times a second, under either [Timing].
 func (b *Bolt) Answer(now Instant, r TTupleRequest) ReverseTTuple {
@@ -117,5 +123,6 @@ func (b *Bolt) Answer(now Instant, r TTupleRequest) ReverseTTuple {
 	return answer
 }
 
-// Leases returns a copy of the current lease of each node, on all classes together.
+// Leases returns a copy of the current leases, indexed by node. They are based on the measurements from all
+// classes of hardware together.
 func (b *Bolt) Leases() []Lease { return slices.Clone(b.leases) }

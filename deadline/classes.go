@@ -11,7 +11,7 @@ type classLength struct {
 	fit    Fit
 }
 
-// on returns the window of a class, or nil if that is not told apart.
+// on returns the window of a class, or nil if the class is empty or there are too many classes.
 func (p *pair) on(class string) *window {
 	if p.byClass[class] == nil && class != "" && len(p.byClass) < maxClasses {
 		if p.byClass == nil {
@@ -22,7 +22,7 @@ func (p *pair) on(class string) *window {
 	return p.byClass[class]
 }
 
-// classesMoved reports whether a length on some class differs materially from the one that was leased.
+// classesMoved reports whether a length on some class differs materially from the length in the current leases.
 func (b *Bolt) classesMoved() bool {
 	for n := range b.pairs {
 		for class, w := range b.pairs[n].byClass {
@@ -58,13 +58,13 @@ func (b *Bolt) leaseOn(node int, class string) Lease {
 		return l
 	}
 	if l.Static == 0 && l.Usual > 0 {
-		l.Usual = l.share(l.Left, own.length)
+		l.Usual = l.portion(l.Left, own.length)
 	}
 	l.Length, l.Delay, l.Fit = own.length, l.Delay-l.Length+own.length, own.fit
 	return l
 }
 
-// grant gives an answer the leases for a class, and the lengths on all.
+// grant adds to an answer the leases for one class, and the lengths on every class.
 func (b *Bolt) grant(answer *ReverseTTuple, class string) {
 	for n := range b.leases {
 		answer.Leases = append(answer.Leases, b.leaseOn(n, class))

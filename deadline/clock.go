@@ -18,9 +18,9 @@ type Clock struct {
 	set    bool
 }
 
-// Observe takes in an exchange with the deadline bolt: the local times of the request and of the
-// answer, and the answer's Now. It is kept if its error is the smaller, or if it shows the
-// estimate to be wrong, as after a host has been suspended.
+// Observe records one exchange with the deadline bolt. asked and answered are the local times of the request and
+// the answer, and now is [ReverseTTuple.Now]. The exchange replaces the current estimate if its error is no
+// larger, or if it shows that the estimate is wrong, as after a host has been suspended.
 func (c *Clock) Observe(asked, answered time.Duration, now Instant) {
 	trip := answered - asked
 	if answered < asked || trip < 0 {
@@ -38,11 +38,11 @@ func (c *Clock) Observe(asked, answered time.Duration, now Instant) {
 	}
 }
 
-// Offset returns what to add to a local time to get the topology's.
+// Offset returns what to add to a local time to get the topology's time.
 func (c *Clock) Offset() time.Duration { return c.offset }
 
-// Error returns how far off [Clock.Offset] can be at the given local time. Before the first
-// exchange, that is the longest Duration.
+// Error returns how far off [Clock.Offset] can be at the given local time. Before the first exchange, it returns
+// the longest Duration.
 func (c *Clock) Error(local time.Duration) time.Duration {
 	if !c.set {
 		return math.MaxInt64

@@ -7,13 +7,14 @@ import (
 
 // Claim is what one application of a pool asks for.
 type Claim struct {
-	// Demand is the number of slots that it would keep busy, and Weight is above zero.
+	// Demand is the number of slots that the application would keep busy. Weight must be above zero.
 	Demand, Weight float64
 }
 
-// FairShares divides slots by weighted max-min fairness, and returns how many each claim may use.
-// What one leaves unused goes to the others, so a share exceeds its demand if there is room to
-// spare. Whatever the others demand, a share is at least its weight's part of all the slots.
+// FairShares divides slots by weighted max-min fairness, and returns how many slots each claim may use. Slots
+// that one claim leaves unused go to the others, so a share can exceed its demand, and the shares can add up to
+// more than slots. Whatever the others demand, a claim gets at least slots times its fraction of the total
+// weight.
 func FairShares(slots float64, claims []Claim) []float64 {
 	order := make([]int, len(claims))
 	weights := 0.0

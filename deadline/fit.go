@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Fit is a line through a bolt's lengths: most calls take at most Base + PerUnit * size. The zero
-// Fit says that length does not depend on size.
+// Fit predicts a call's length from the size of its input: most calls take at most Base + PerUnit * size. The
+// zero Fit says that length does not depend on size.
 type Fit struct {
 	Base time.Duration
-	// PerUnit is in nanoseconds.
+	// PerUnit is in nanoseconds for each unit of size.
 	PerUnit float64
 }
 
@@ -20,8 +20,8 @@ func (f Fit) length(size float64) time.Duration {
 // minRise is how much longer large inputs must take than small ones for size to matter.
 const minRise = 1.25
 
-// fit draws a line through the medians of the samples of less and of more than the mean size,
-// which unlike least squares is not moved by a stall, and scales it to the high quantile.
+// fit draws a line through two points: the median of the samples below the mean size, and the median of those
+// above. Unlike least squares, that is not moved by a stall. It then scales the line to the high quantile.
 func fit(samples []Sample) Fit {
 	var sized, small, large []Sample
 	var total float64

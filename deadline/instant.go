@@ -12,7 +12,7 @@ type Instant int64
 // Never is the deadline of a tuple that has none.
 const Never Instant = math.MaxInt64
 
-// Add returns the instant d after i. Never stays Never, and a sum too large to hold becomes it.
+// Add returns the instant d after i. It returns [Never] if i is Never, or if the sum would overflow.
 func (i Instant) Add(d time.Duration) Instant {
 	if i == Never || (d > 0 && i > Never-Instant(d)) {
 		return Never

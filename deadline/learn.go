@@ -15,7 +15,8 @@ const (
 // pair is what the deadline bolt has learned of one bolt.
 type pair struct {
 	lengths window
-	// byClass holds the same samples apart, and leased what they came to in the current leases.
+	// byClass holds the same samples by class of hardware, and leased holds each class's length in the current
+	// leases.
 	byClass map[string]*window
 	leased  map[string]classLength
 	elastic bool

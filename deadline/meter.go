@@ -5,20 +5,21 @@ import (
 	"time"
 )
 
-// Sample describes one call, or the mean of a run of quick ones.
+// Sample describes one call, or the mean of several quick calls in a row.
 type Sample struct {
+	// Elapsed is how long the call took.
 	Elapsed time.Duration
-	// Level is what the call achieved.
+	// Level is the fraction of its work that the call did, from 0 to 1.
 	Level float64
-	// Size is that of the call's input, or 0 if the bolt gave none.
+	// Size is the size of the call's input, or 0 if the bolt gave none.
 	Size float64
 	// Elastic says that the bolt looks at its budget, and so may have stopped early. Its length is
 	// then taken to be Elapsed / Level.
 	Elastic bool
-	// Budget is what an elastic call was given, or 0 if unknown. It exposes a bolt that runs for
-	// as long as it may and always reports level 1. Such a bolt keeps its hint.
+	// Budget is the budget that an elastic call was given, or 0 if unknown. It reveals a bolt that runs for as
+	// long as it may and always reports level 1. Such a bolt keeps its hint as its length.
 	Budget time.Duration
-	// Silent says that the call sent no tuple on, so that its root did not need the later bolts.
+	// Silent is set if the call emitted no tuple, so that its root did not need the later bolts.
 	Silent bool
 }
 
@@ -29,15 +30,15 @@ func (s *Sample) filledBudget() bool {
 
 const maxSamples = 32
 
-// Meter keeps a small, even selection of the samples that it is shown. The same samples give the
-// same selection. The zero Meter is ready to use.
+// Meter keeps a small, uniform selection of the samples that it is given. The selection is deterministic. The
+// zero Meter is ready to use.
 type Meter struct {
 	kept []Sample
 	seen uint64
 	dice uint64
 }
 
-// Observe shows the meter a sample.
+// Observe offers the meter a sample, which it may keep.
 func (m *Meter) Observe(s Sample) {
 	m.seen++
 	if len(m.kept) < maxSamples {
@@ -52,8 +53,8 @@ func (m *Meter) Observe(s Sample) {
 	}
 }
 
-// Take returns at most 32 of the samples shown since the last Take, or nil if there were none. The
-// caller owns them.
+// Take returns at most 32 of the samples offered since the last Take, or nil if there were none. The caller owns
+// the slice.
 func (m *Meter) Take() []Sample {
 	kept := m.kept
 	m.kept, m.seen = nil, 0

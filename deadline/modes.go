@@ -4,18 +4,18 @@ package deadline
 type Rule string
 
 const (
-	// Forking gives a bolt the part of the remaining time that its length is of its delay.
+	// Forking gives a bolt the remaining time, multiplied by its length and divided by its delay.
 	Forking Rule = "forking"
 	// Static gives every bolt the deadline divided by the number of bolts on the longest path.
 	Static Rule = "static"
 )
 
-// Timing says how pairs learn their budgets from the deadline bolt.
+// Timing says how workers learn their budgets from the deadline bolt.
 type Timing string
 
 const (
-	// Leased pairs hold a [Lease] that is valid for all tuples until it is replaced.
+	// Leased workers hold a [Lease] for each bolt, which is valid for all tuples until it is replaced.
 	Leased Timing = "leased"
-	// PerTuple pairs ask about every tuple and wait for the answer.
+	// PerTuple workers ask about every tuple at every bolt, and wait for [Bolt.AnswerTuple].
 	PerTuple Timing = "per-tuple"
 )

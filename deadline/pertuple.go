@@ -22,8 +22,8 @@ func (b *Bolt) owner(id uint16) *owner {
 	return b.owners[id]
 }
 
-// Record notes a root's deadline until [Bolt.Forget]. An owner's roots come in order of Seq, which
-// may have gaps. A root that is already recorded or forgotten is ignored.
+// Record keeps a root's deadline until [Bolt.Forget], for [PerTuple] timing. Each owner must record its roots in
+// order of Seq, and may leave gaps. Record ignores a root that is already recorded or forgotten.
 func (b *Bolt) Record(t TTuple) {
 	o := b.owner(t.Root.Owner)
 	if i, found := o.find(t.Root.Seq); !found && t.Root.Seq >= o.ended {
@@ -31,21 +31,22 @@ func (b *Bolt) Record(t TTuple) {
 	}
 }
 
-// Forget drops the roots of an owner whose Seq is below the given one, because they have ended.
+// Forget drops an owner's roots whose Seq is less than below. Call it when those roots have ended.
 func (b *Bolt) Forget(owner uint16, below uint64) {
 	o := b.owner(owner)
 	o.ended = max(o.ended, below)
 	i, _ := o.find(below)
-	if o.roots = o.roots[i:]; len(o.roots) == 0 {
+	o.roots = o.roots[i:]
+	if len(o.roots) == 0 {
 		o.roots = nil
 	}
 }
 
-// AnswerTuple answers with the deadline of r.Root and the lease of r.Node. It returns false if the
-// root's [TTuple] may still come, and the caller then asks again. If the root is forgotten, or its
-// owner has passed it over, the answer's Deadline is zero.
+// AnswerTuple returns the deadline of r.Root and the lease of r.Node. It returns false if the root's [TTuple]
+// may still come, and the caller should then ask again later. If the root has been forgotten, or its owner has
+// skipped its number, the answer's Deadline is zero.
 //
-// It learns nothing: measurements go to [Bolt.Answer].
+// AnswerTuple ignores the request's measurements. Give those to [Bolt.Answer].
 func (b *Bolt) AnswerTuple(r TTupleRequest) (ReverseTTuple, bool) {
 	o := b.owners[r.Root.Owner]
 	if o == nil {

@@ -117,7 +117,7 @@ func (b *Bolt) useUp(leases []Lease, edges []forking.Edge, delays *forking.Delay
 		}
 		l.Left = a.left
 		if !node.Passive {
-			l.Usual = l.share(a.left, l.Length)
+			l.Usual = l.portion(a.left, l.Length)
 		}
 		for _, i := range delays.Edges(n) {
 			e, lost := edges[i], a.lost

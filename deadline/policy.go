@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Policy says which application of a pool a free executor serves next. All but [FIFO] are those
-// of Morisawa, Suzuki and Kitahara.
+// Policy says which application of a pool a free executor serves next. Each policy is a formula for the urgency
+// P of an application's [Work]. All but [FIFO] are from Morisawa, Suzuki and Kitahara.
 type Policy string
 
 const (
@@ -20,7 +20,7 @@ const (
 	Estimated Policy = "estimated"
 )
 
-// ParsePolicy returns the policy of that name.
+// ParsePolicy returns the policy with the given name, or an error that lists the names.
 func ParsePolicy(name string) (Policy, error) {
 	switch p := Policy(name); p {
 	case FIFO, EDF, Weighted, Estimated:
@@ -29,8 +29,8 @@ func ParsePolicy(name string) (Policy, error) {
 	return "", fmt.Errorf("unknown policy %q: use %s, %s, %s or %s", name, FIFO, EDF, Weighted, Estimated)
 }
 
-// noTarget stands in for the target of an application that has none, so that its work yields to
-// that of others, but not for ever.
+// noTarget stands in for the target of an application that has none, so that its work yields to other
+// applications' work, but not for ever.
 const noTarget = 10 * time.Second
 
 // Work describes the most urgent thing that an application has waiting.
@@ -39,13 +39,13 @@ type Work struct {
 	Age time.Duration
 	// Target is L: the latency that the root is allowed. Zero means 10 seconds.
 	Target time.Duration
-	// Weight is w: the application's. Zero means 1.
+	// Weight is w: the application's weight. Zero means 1.
 	Weight float64
 	// Processing is F: how long the work will take once it is served, as lately measured.
 	Processing time.Duration
 }
 
-// Urgency returns P. The work with the largest goes first. Only values of one policy compare.
+// Urgency returns P. The work with the largest P goes first. Values from different policies cannot be compared.
 func (p Policy) Urgency(w Work) float64 {
 	if w.Target <= 0 {
 		w.Target = noTarget

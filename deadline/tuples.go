@@ -4,9 +4,10 @@ import "time"
 
 // RootID identifies a root.
 type RootID struct {
-	// Owner is whoever numbered the root and will learn its outcome.
+	// Owner identifies the task that numbered the root, and that will learn its outcome.
 	Owner uint16
-	Seq   uint64
+	// Seq is the root's number among its owner's roots.
+	Seq uint64
 }
 
 // TTuple tells the deadline bolt a root's deadline, under [PerTuple] timing.
@@ -15,35 +16,37 @@ type TTuple struct {
 	Deadline Instant
 }
 
-// Measurement holds samples of one node's calls.
+// Measurement holds samples of one node's calls. Node is an index into the graph's nodes.
 type Measurement struct {
 	Node    int
 	Samples []Sample
 }
 
-// Transit is the time that a tuple spent on an edge.
+// Transit is the time that a tuple spent on an edge. Edge is an index into the graph's edges.
 type Transit struct {
 	Edge int
 	Time time.Duration
 }
 
-// TTupleRequest asks the deadline bolt for leases, and tells it what has been measured.
+// TTupleRequest is a worker's message to the deadline bolt. It reports measurements, and asks for leases.
 type TTupleRequest struct {
-	// Asked is a reading of the asker's own monotonic clock. The answer repeats it.
+	// Asked is a reading of the worker's own monotonic clock. The answer repeats it.
 	Asked time.Duration
-	// Version is that of the leases that the asker holds, or 0.
-	Version      uint64
+	// Version is the version of the leases that the worker holds, or 0 if it has none.
+	Version uint64
+	// Measurements and Transits hold what the worker has measured since its last request.
 	Measurements []Measurement
 	Transits     []Transit
-	// Class is that of the asker's hardware, if it is to have lengths of its own.
+	// Class names the worker's kind of hardware. If it is set, lengths are also learned for that class alone,
+	// and the worker's leases use them.
 	Class string
 
-	// Node and Root say which pair asks about which tuple, under [PerTuple] timing.
+	// Node and Root say which bolt asks about which root, under [PerTuple] timing.
 	Node int
 	Root RootID
 }
 
-// ClassLengths holds the length of a node's calls by class.
+// ClassLengths holds the length of one node's calls on each class of hardware.
 type ClassLengths struct {
 	Node    int
 	Lengths map[string]time.Duration
@@ -51,17 +54,19 @@ type ClassLengths struct {
 
 // ReverseTTuple answers a [TTupleRequest].
 type ReverseTTuple struct {
+	// Asked repeats [TTupleRequest.Asked].
 	Asked time.Duration
 	// Now is when the deadline bolt answered. [Bolt.AnswerTuple] leaves it zero.
-	Now     Instant
+	Now Instant
+	// Version is the current version of the leases.
 	Version uint64
-	// Leases holds a lease for each node, or is nil if the asker has this version.
+	// Leases holds a lease for each node, or is nil if the worker already has this version.
 	Leases []Lease
 	// ByClass comes with Leases. It lists the nodes that have been measured on any class.
 	ByClass []ClassLengths
 
-	// Root, Deadline and Lease answer for one tuple, under [PerTuple] timing. A Deadline of zero
-	// means that the asker keeps the one it has.
+	// Root, Deadline and Lease answer for one tuple, under [PerTuple] timing. A Deadline of zero means that the
+	// worker keeps the deadline that came with the tuple.
 	Root     RootID
 	Deadline Instant
 	Lease    Lease

@@ -39,8 +39,9 @@ func roundUp(d time.Duration) time.Duration {
 	return max(d, (d + unit - 1).Truncate(unit))
 }
 
-// Warnings lists the sources whose deadline cannot be met, as far as is known now. Only hints and
-// repeated measurements count, and an elastic bolt need only reach the source's guarantee.
+// Warnings lists the sources whose deadline cannot be met, as far as is known now. Only hints and repeated
+// measurements count, so a bolt that has neither is taken to need no time. A bolt that has been seen to watch
+// its budget need only reach the source's guarantee.
 func (b *Bolt) Warnings() []Warning {
 	g := b.graph.Clone()
 	for e := range g.Edges {

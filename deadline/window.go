@@ -38,7 +38,7 @@ type slot struct {
 	least time.Duration
 }
 
-// summary is what a window's samples come to. It is zero for an empty window.
+// summary holds the statistics of a window's samples. It is zero for an empty window.
 type summary struct {
 	samples int
 	high    time.Duration
@@ -120,8 +120,8 @@ func (w *window) forgetIfSilent(since Instant) {
 	}
 }
 
-// high sorts values and returns their 90th percentile. Of two or more it never picks the last, so
-// one outlier does not move it.
+// high sorts values and returns their 90th percentile. It never picks the largest of two or more values, so one
+// outlier does not move it.
 func high[T cmp.Ordered](values []T) T {
 	slices.Sort(values)
 	n := len(values)

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Delays is a solved [Graph]. Its methods take indexes into the graph's nodes, and like a slice
-// they panic on one that is out of range.
+// Delays holds the delay and the critical path of every node of a [Graph]. Its methods take indexes into
+// [Graph.Nodes], and panic if an index is out of range. It is safe for concurrent use.
 type Delays struct {
 	nodes []solved
 	order []int
@@ -20,8 +20,9 @@ type solved struct {
 	bolts int
 }
 
-// Delays solves the graph, in time linear in its size. It fails on a cycle, an edge to nowhere, a
-// negative time, or a node that contradicts its own kind.
+// Delays computes the delay of every node, in time linear in the graph's size. It returns an error for a cycle,
+// an edge to a node that does not exist, a negative time, an unknown fork, a passive node with a length, or a
+// serial node with several edges.
 func (g Graph) Delays() (*Delays, error) {
 	out, err := g.outgoing()
 	if err != nil {
@@ -55,8 +56,8 @@ func (g Graph) Delays() (*Delays, error) {
 	return &Delays{nodes: nodes, order: order, out: out}, nil
 }
 
-// Of returns the time from the start of the node's call to the end. A delay too long for a
-// Duration is the longest one.
+// Of returns the node's delay: the time from the start of its call to the end of the topology. A delay that
+// would overflow is the longest Duration.
 func (d *Delays) Of(node int) time.Duration { return d.nodes[node].delay }
 
 // Path returns the critical path from the node, starting with it: the nodes whose lengths and
@@ -70,19 +71,18 @@ func (d *Delays) Path(node int) []int {
 	return path
 }
 
-// Next returns the node that follows this one on its critical path, or -1.
+// Next returns the node that follows the given node on its critical path, or -1 at the end of the path.
 func (d *Delays) Next(node int) int { return d.nodes[node].next }
 
-// Bolts returns the most bolts that any path from the node has, itself included. It does not
-// depend on lengths.
+// Bolts returns the largest number of bolts on any path from the node, including the node itself. Passive nodes
+// do not count, and lengths do not matter.
 func (d *Delays) Bolts(node int) int { return d.nodes[node].bolts }
 
-// Order lists the nodes so that every attached edge leads to a later one. The caller must not
-// change the list.
+// Order lists the nodes in topological order, ignoring detached edges. The caller must not change the list.
 func (d *Delays) Order() []int { return d.order }
 
-// Edges lists the attached edges that leave the node, as indexes into [Graph.Edges]. The caller
-// must not change the list.
+// Edges lists the edges that leave the node and are not detached, as indexes into [Graph.Edges]. The caller must
+// not change the list.
 func (d *Delays) Edges(node int) []int { return d.out[node] }
 
 // sum adds two times that are not negative, without overflow.

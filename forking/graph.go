@@ -1,11 +1,18 @@
-// Package forking works out how long a tuple needs to get from any node of a topology to the end.
+// Package forking computes how long a tuple needs to get from any node of a stream topology to the end. It needs
+// nothing else of Gale.
 //
-// With execution length l, a node's delay is l plus the delay of the next node (a serial fork), of
-// the slowest next node (concurrent), or of the quickest (conditional). Transit time adds to its
-// edge. A spout's delay is the shortest deadline that can be met.
+// Describe the topology as a [Graph], and call [Graph.Delays]. A node's length is the time of one call. Its
+// delay is its length plus the delay of what follows it:
 //
-// The model is that of Munshi, Saha and Goswami. Unlike the text under their Algorithm 3, a node
-// that forks counts its own length.
+//   - the next node, for a [Serial] node;
+//   - the slowest next node, for a [Concurrent] fork, such as a join;
+//   - the quickest next node, for a [Conditional] fork, such as a race.
+//
+// An edge's transit time adds to the delay of the node that it leads to. A spout's delay is the shortest
+// deadline that can be met, and [Delays.Path] names the nodes that account for it.
+//
+// The model is from Munshi, Saha and Goswami, "Theories of Real Time Stream Processing Architecture Using Task
+// Forking Model". Unlike the text under their Algorithm 3, a node that forks counts its own length.
 package forking
 
 import (
@@ -20,7 +27,7 @@ import (
 type Fork string
 
 const (
-	// Serial nodes have at most one edge. The empty Fork means Serial.
+	// Serial nodes have at most one outgoing edge, not counting detached edges. The empty Fork means Serial.
 	Serial Fork = "serial"
 	// Concurrent nodes are finished when all their branches are.
 	Concurrent Fork = "concurrent"
@@ -30,11 +37,12 @@ const (
 
 // Node is a bolt, or a place where tuples start, fork, merge or end.
 type Node struct {
+	// Name identifies the node in errors.
 	Name string
 	// Length is the time of one call.
 	Length time.Duration
 	Fork   Fork
-	// Passive marks a node that is not a bolt. It has no length.
+	// Passive is set for a node that is not a bolt, such as a spout. Its Length must be 0.
 	Passive bool
 }
 
@@ -43,11 +51,12 @@ type Edge struct {
 	From, To int
 	// Transit is the time from the end of one call to the start of the next.
 	Transit time.Duration
-	// Detached marks an edge whose tuples do not inherit a deadline. It is on no path.
+	// Detached is set for an edge whose tuples do not inherit a deadline. No path follows it.
 	Detached bool
 }
 
-// Graph is a fork graph. Its nodes and edges may be in any order.
+// Graph is a fork graph: a topology reduced to its times and its forks. Its nodes and edges may be in any order.
+// Its edges must not form a cycle, unless a detached edge breaks it.
 type Graph struct {
 	Nodes []Node
 	Edges []Edge
@@ -112,7 +121,8 @@ func (g Graph) order(out [][]int) ([]int, error) {
 	for i := 0; i < len(order); i++ {
 		for _, e := range out[order[i]] {
 			to := g.Edges[e].To
-			if waiting[to]--; waiting[to] == 0 {
+			waiting[to]--
+			if waiting[to] == 0 {
 				order = append(order, to)
 			}
 		}
@@ -123,8 +133,8 @@ func (g Graph) order(out [][]int) ([]int, error) {
 	return order, nil
 }
 
-// cycle names one cycle, from its lowest node. Every node that still waits does so for another
-// one, so a walk against the edges must come round.
+// cycle names one cycle, starting from its lowest node. Every node that is still waiting waits for another such
+// node, so a walk against the edges must come round.
 func (g Graph) cycle(waiting []int) string {
 	before := make([]int, len(g.Nodes))
 	start := 0

@@ -35,10 +35,10 @@ func (l *Ledger) line(o Outcome) *uint64 {
 	}
 }
 
-// Add counts roots that ended in o.
+// Add counts roots that ended with the outcome o. It does not change Emitted.
 func (l *Ledger) Add(o Outcome, roots uint64) { *l.line(o) += roots }
 
-// Count returns how many roots ended in o.
+// Count returns how many roots ended with the outcome o.
 func (l Ledger) Count(o Outcome) uint64 { return *l.line(o) }
 
 // Settled returns how many roots have an outcome.

@@ -1,4 +1,5 @@
-// Package outcome names the ways in which a root can end, and counts them.
+// Package outcome names the ways in which a root can end, and counts them. A root is a tuple that a spout
+// emitted, with all the tuples that derive from it.
 package outcome
 
 import (
@@ -14,15 +15,16 @@ const (
 	Complete Outcome = iota // on time, at level 1
 	Partial                 // on time, at the guarantee or above
 	Late                    // from a waiting source, and finished after its deadline
-	Rejected                // a pair could not reach the required level
+	Rejected                // a bolt did not reach the required level
 	Expired                 // the deadline passed, or could no longer be met
-	Shed                    // not admitted
+	Shed                    // dropped at the spout, because it could not have finished in time
 	Failed                  // a bolt returned an error, panicked or hung
 	Lost                    // a worker that held it died
 )
 
 var outcomeNames = []string{"complete", "partial", "late", "rejected", "expired", "shed", "failed", "lost"}
 
+// String returns the outcome's name in lower case.
 func (o Outcome) String() string {
 	if int(o) < len(outcomeNames) {
 		return outcomeNames[o]

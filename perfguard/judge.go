@@ -2,7 +2,8 @@ package perfguard
 
 import "math"
 
-// PTuple travels with a tuple and says what level is still required of it.
+// PTuple is the performance tuple. It travels with a tuple, and says what level is still required of it. A new
+// root has Level 1.
 type PTuple struct {
 	// Guarantee is the least level that the root may end with.
 	Guarantee float64
@@ -29,7 +30,7 @@ type InnerPTuple struct {
 	Achieved float64
 }
 
-// SuccessConfirm releases what a call emitted.
+// SuccessConfirm is the performance bolt's answer to a call whose tuples may be sent on.
 type SuccessConfirm struct {
 	// Next is the PTuple of the emitted tuples.
 	Next PTuple
@@ -37,16 +38,17 @@ type SuccessConfirm struct {
 
 // RejectNotification tells a supervisor of calls whose results were discarded.
 type RejectNotification struct {
+	// Component and Task identify the task that made the calls.
 	Component string
 	Task      int
-	// Calls is how many were rejected since the task's last notification.
+	// Calls is the number of calls that were rejected since the task's last notification.
 	Calls uint64
-	// Required and Achieved are those of the latest.
+	// Required and Achieved are the levels of the latest rejected call.
 	Required, Achieved float64
 }
 
-// Judge is the performance bolt. It confirms a call if the tuple's level stays at its guarantee
-// or above.
+// Judge is the performance bolt. It multiplies the tuple's level by what the call achieved, and confirms the
+// call if the product is at least the guarantee. The caller must discard what a rejected call emitted.
 func Judge(p PTuple, inner InnerPTuple) (confirm SuccessConfirm, confirmed bool) {
 	p.Level *= inner.Achieved
 	return SuccessConfirm{Next: p}, p.Level >= p.Guarantee

@@ -8,26 +8,30 @@ import (
 // Result is a tuple in the shadow store.
 type Result[T any] struct {
 	Value T
-	// From is the first epoch that it speaks for. The last is the one that it is held under.
+	// From is the first epoch that the result covers. The last is the epoch that is given to [Store.Hold].
 	From uint64
-	// Level is its own on the way in, and includes that of its epochs on the way out.
+	// Level is the result's own level when it is held. [Store.Take] multiplies it by the level of the epochs
+	// that it covers, for the spout whose level is lowest.
 	Level float64
-	// Rooted is set if it belongs to one root, and is no aggregate.
+	// Rooted is set if the result belongs to one root, and is not an aggregate.
 	Rooted bool
-	// Rereadable is set if that root's spout is. See [Source].
+	// Rereadable is set if that root's spout is rereadable, as [Source] defines it.
 	Rereadable bool
-	// Recalls is set if it was computed from keyed state. It then speaks for all epochs of the spouts
-	// that write to that state.
+	// Recalls is set if the result was computed from keyed state. It then covers all epochs of the spouts that
+	// write to that state.
 	Recalls bool
-	// Met is set on the way out, if every spout's guarantee is met.
+	// Met is set by [Store.Take] if the result meets every spout's guarantee, and so may be released.
 	Met bool
 }
 
-// Store is the shadow store. It holds results until their epochs are settled, and then says what
-// level each has. Only the exported fields need setting.
+// Store is the shadow store. It holds results until their epochs are settled, and then says what level each has.
+// Set its Sources. Then, for each epoch in order, call [Store.Hold] for each result, [Source.Settle] for each
+// source, and [Store.Take].
 type Store[T any] struct {
+	// Sources holds the spouts upstream of the store.
 	Sources []Source
-	// Volatile is set if a bolt upstream gathers outside keyed state, where even a lookup may count.
+	// Volatile is set if a bolt upstream aggregates outside keyed state. Even a root that only reads keyed state
+	// may then contribute to a result.
 	Volatile bool
 	held     map[uint64][]Result[T]
 	count    int
@@ -45,7 +49,9 @@ func (s *Store[T]) Hold(epoch uint64, r Result[T]) {
 // Len returns how many results have been held and not taken.
 func (s *Store[T]) Len() int { return s.count }
 
-// Take removes the results of the epoch that every source has just settled, and returns them judged.
+// Take removes and returns the results of an epoch, in the order in which they were held, with Level and Met
+// set. Call it when every source has settled that epoch, and before any settles the next. The work behind a
+// result that misses its guarantee is forfeited, as by [Store.Forfeit].
 func (s *Store[T]) Take(epoch uint64) []Result[T] {
 	results := s.held[epoch]
 	delete(s.held, epoch)
@@ -84,7 +90,7 @@ func (s *Store[T]) Take(epoch uint64) []Result[T] {
 	return results
 }
 
-// appendLevels appends the level of each source's roots in the epochs that a result speaks for.
+// appendLevels appends the level of each source's roots in the epochs that a result covers.
 func (s *Store[T]) appendLevels(levels []float64, r *Result[T]) []float64 {
 	var roots uint64
 	for i := range s.Sources {
@@ -122,20 +128,21 @@ func (s *Store[T]) restsOn(r *Result[T], source *Source) bool {
 	return !slices.ContainsFunc(s.Sources, func(other Source) bool { return other.use&Feeds != 0 })
 }
 
-// Forfeit gives up the work since an epoch, since results that rest on it have not reached the sink.
+// Forfeit counts all work from the given epoch on as missing, because results that depend on it have not reached
+// the sink. It raises [Store.Missing], and does not lower the level of later results.
 func (s *Store[T]) Forfeit(from uint64) {
 	for i := range s.Sources {
 		s.Sources[i].forfeitFrom(from, 1)
 	}
 }
 
-// Missing returns the share of all work so far that was lost, or is in a withheld result, for the
-// spout that has lost most.
-func (s *Store[T]) Missing() (share float64) {
+// Missing returns the fraction of all work so far that was lost, or is in a withheld result. With several
+// spouts, it returns the largest such fraction.
+func (s *Store[T]) Missing() (fraction float64) {
 	for i := range s.Sources {
-		share = max(share, 1-s.Sources[i].delivered().Bound())
+		fraction = max(fraction, 1-s.Sources[i].delivered().Bound())
 	}
-	return share
+	return fraction
 }
 
 // Meets reports whether a mean level is good enough to release. It allows for the rounding of the

@@ -1,8 +1,9 @@
 package perfguard
 
-// Tally sums the levels of some roots. It keeps what they fell short by, so that a million
-// complete roots have a level of exactly 1.
+// Tally sums the levels of some roots. It stores their shortfall, and not their sum, so that a million complete
+// roots have a level of exactly 1. The zero Tally is ready to use. Checkpoints store the names of its fields.
 type Tally struct {
+	// Roots is the number of roots, and Shortfall is the sum over them of 1 minus the level.
 	Roots     uint64  `json:"roots"`
 	Shortfall float64 `json:"shortfall"`
 	// Uncounted is set when an unknown number of further roots were lost with their spout.
@@ -17,7 +18,7 @@ func (t *Tally) Add(level float64, roots uint64) {
 	t.Shortfall += float64(roots) * (1 - level)
 }
 
-// Plus returns the tally of both sets of roots.
+// Plus returns the sum of two tallies.
 func (t Tally) Plus(other Tally) Tally {
 	return Tally{
 		Roots: t.Roots + other.Roots, Shortfall: t.Shortfall + other.Shortfall,
@@ -25,7 +26,8 @@ func (t Tally) Plus(other Tally) Tally {
 	}
 }
 
-// Level returns the mean level of the roots that were counted, or 1 if there are none.
+// Level returns the mean level of the roots that were counted, or 1 if there are none. Each straggler costs as
+// much as a missed root.
 func (t Tally) Level() float64 {
 	if t.Roots == 0 {
 		return 1
@@ -33,7 +35,8 @@ func (t Tally) Level() float64 {
 	return max(0, 1-(t.Shortfall+float64(t.Stragglers))/float64(t.Roots))
 }
 
-// Bound returns a lower bound of the level of all the roots, which is 0 if some were not counted.
+// Bound returns a lower bound on the level of all the roots. That is [Tally.Level], or 0 if some roots were not
+// counted.
 func (t Tally) Bound() float64 {
 	if t.Uncounted {
 		return 0

@@ -15,7 +15,7 @@ type track struct {
 	// forfeit is the work that the tallies count as done, but whose results never reached the sink.
 	forfeit float64
 	use     Use
-	// interruptedAt is as in a [History].
+	// interruptedAt is described at [History].
 	interruptedAt uint64
 	// sums caches since until the next change.
 	sums map[uint64]Tally

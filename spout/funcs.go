@@ -16,8 +16,8 @@ func Of[T any](f func(c *Call[T]) error) func() Func[T] {
 	return func() Func[T] { return f }
 }
 
-// Values returns the constructor of a spout that emits the values and ends. Several tasks share
-// the values out between them.
+// Values returns the constructor of a spout that emits the values and ends. If the spout has several tasks, they
+// divide the values between them.
 func Values[T any](values ...T) func() Spout[T] {
 	return func() Spout[T] { return &slice[T]{values: values, step: 1} }
 }

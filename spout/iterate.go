@@ -45,8 +45,8 @@ func Seq[T any](values iter.Seq[T]) func() Spout[T] {
 	})
 }
 
-// Iterate is [Seq] with an iterator for each task, which may fail: an error stops the topology. One
-// that blocks should return when ctx ends.
+// Iterate is like [Seq], but each task has its own iterator, which may fail. An error stops the topology. An
+// iterator that blocks should return when ctx ends.
 func Iterate[T any](values func(ctx context.Context, t Task) iter.Seq2[T, error]) func() Spout[T] {
 	return func() Spout[T] { return &iterator[T]{values: values} }
 }

@@ -12,11 +12,11 @@ import (
 // The topology stops with the cause if a task's first 100 records fail, or all of them.
 func (c *Call[T]) Fail(at Position, cause error) { c.miss(outcome.Failed, at, 1, cause) }
 
-// Unknown is the number of records of a loss that cannot be counted. The level is then 0.
+// Unknown tells [Call.Lose] that the number of lost records is not known. The level is then 0.
 const Unknown = -1
 
-// Lose is [Call.Fail] for records that the source has lost before they were read, as to its retention or
-// to a full buffer. They are lost roots. last is the position of the last of them.
+// Lose is like [Call.Fail] for records that the source dropped before they were read, for example through its
+// retention limit or a full buffer. They count as lost roots. last is the position of the last of them.
 func (c *Call[T]) Lose(last Position, records int64, cause error) {
 	if records != 0 {
 		c.miss(outcome.Lost, last, records, cause)

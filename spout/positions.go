@@ -11,26 +11,26 @@ import (
 type Position struct {
 	// Partition names a part of the source that one task reads in order, such as a file.
 	Partition string
-	// Offset rises from tuple to tuple. Steps of one cost least.
+	// Offset rises from tuple to tuple. Consecutive offsets are the cheapest to track.
 	Offset int64
 }
 
-// Positions holds, by partition, the offset that follows the last tuple that is accounted for.
+// Positions holds, for each partition, the offset of the next record to read.
 type Positions = map[string]int64
 
-// EmitAt is [Call.EmitTimed] for a tuple with a position. The position is checkpointed, gives the
-// root an id that is the same on a repeat, and tells whose watermark the tuple moves.
+// EmitAt is [Call.EmitTimed] for a tuple with a position. The position is checkpointed, gives the root an id
+// that stays the same if it is emitted again, and says which partition's watermark the tuple moves.
 func (c *Call[T]) EmitAt(v T, at Position, t Timing) {
 	(*call.Source[T])(c).AddAt(&v, at.Partition, at.Offset, (*call.Timing)(&t))
 }
 
-// Skip moves a partition's position past offsets that hold nothing to emit, such as the markers of
-// transactions. last is the last of them. They are no roots, and lower no level.
+// Skip moves a partition's position past offsets that hold nothing to emit, such as a broker's transaction
+// records. last is the last of those offsets. They are not roots, and do not lower any level.
 func (c *Call[T]) Skip(last Position) {
 	(*call.Source[T])(c).Notify(call.Notice{Placed: true, Partition: last.Partition, Offset: last.Offset})
 }
 
-// MaxNote is the most bytes of a note.
+// MaxNote is the size limit of a note for [Call.Annotate], in bytes.
 const MaxNote = 4 << 10
 
 // Annotate attaches a note to a partition, such as a byte offset or the source's identity. It is stored with
@@ -43,24 +43,24 @@ func (c *Call[T]) Annotate(partition, note string) {
 	(*call.Source[T])(c).Annotate(partition, note)
 }
 
-// Forget declares that a partition is gone for good. It leaves the task's checkpoints once the tuples so far
-// are in one, and holds no watermark back. Each task should forget all that are gone of those that it resumed
-// from, whoever reads them now.
+// Forget declares that a partition is gone for good. It no longer holds the watermark back, and is dropped from
+// the task's checkpoints once all tuples so far have been checkpointed. Each task should forget every vanished
+// partition that it was given in Resume, even if another task was to read it.
 func (c *Call[T]) Forget(partition string) {
 	(*call.Source[T])(c).Notify(call.Notice{Forget: true, Partition: partition})
 }
 
 // Locator is a spout that can say where a position is, as in "line 7 of a.log", for error messages.
 type Locator interface {
-	// Locate may overlap any other call.
+	// Locate describes a position. It may be called at the same time as any other method.
 	Locate(at Position) string
 }
 
-// Unreachable is the lag of a partition that cannot be asked.
+// Unreachable tells [Call.Lag] that the partition's source cannot be reached.
 const Unreachable = -1
 
-// Lag says how many records of a partition are still unread. Until it is given as 0, the partition
-// is not idle and holds the watermark back, even if it has sent nothing.
+// Lag reports how many records of a partition are still unread. Until a lag of 0 is reported, the partition is
+// not idle and holds the watermark back, even if it has sent nothing.
 func (c *Call[T]) Lag(partition string, unread int64) { (*call.Source[T])(c).Lag(partition, unread) }
 
 // Resumer is a spout that can start from a checkpoint. It emits with [Call.EmitAt].
@@ -81,11 +81,13 @@ type Resumption struct {
 	// Notes holds the note of each partition that has one. See [Call.Annotate].
 	Notes map[string]string
 
-	// These two are for a source that keeps a position of its own, as a consumer group does. One of them may
-	// be set if no checkpoint holds a position of the spout, and it feeds keyed state that starts empty.
+	// StartOver and Refusal are for a source that keeps a position of its own, as a consumer group does. One of
+	// them may be set if no checkpoint holds a position of the spout, and the spout feeds keyed state that
+	// starts empty.
 	//
-	// StartOver asks it to ignore that position, and to read from its configured start. Refusal is what
-	// Resume or Next should wrap and return if that position is past the configured start.
+	// StartOver asks the spout to ignore the source's position, and to read from its configured start. Refusal
+	// is the error that Resume or Next should wrap and return if the source's position is past the configured
+	// start.
 	StartOver bool
 	Refusal   error
 
@@ -100,11 +102,11 @@ type Resumable[T any] interface {
 	Resumer
 }
 
-// Committer is a [Resumer] that tells its source what has been dealt with, as by an acknowledgement.
-// It pauses while too many epochs are uncommitted.
+// Committer is a [Resumer] that tells its source which records have been processed, for example by acknowledging
+// them. The spout is paused while too many epochs are uncommitted.
 type Committer interface {
-	// Commit is given the partitions that the task has read, as of a checkpoint that has committed.
-	// Its calls overlap Next, but not each other, and the last comes before Close. After an error it
+	// Commit is given the positions of the partitions that the task has read, as of a checkpoint that has
+	// committed. Its calls overlap Next, but not each other, and the last comes before Close. After an error it
 	// is called again, perhaps with later positions.
 	Commit(ctx context.Context, through Positions) error
 }

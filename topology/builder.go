@@ -1,11 +1,14 @@
 // Package topology builds a graph of spouts and bolts.
 //
-// Streams are typed, so a wrong wire does not compile. Everything else that can be wrong is
-// reported by [Build], all at once.
+// Call [Build] with a function that adds the components, with [AddSpout], [AddBolt], [AddStateful] and
+// [AddSink]. A component's output is a [Stream], and a grouping such as [Stream.Shuffle] or [ByKey] makes it the
+// input of the next component.
 //
-// A tuple is an ordinary Go value of at most 4 MiB when encoded. Its fields must be exported, and
-// none may be a channel, function or interface, unless its type has MarshalBinary and
-// UnmarshalBinary methods.
+// Streams are typed, so connecting two different types does not compile. Build reports the other mistakes all at
+// once, as [Faults]. [Topology.CheckDeadlines] tells a test whether the deadlines can be met.
+//
+// A tuple is an ordinary Go value of at most 4 MiB when encoded. Its fields must be exported, and none may be a
+// channel, function or interface, unless its type has MarshalBinary and UnmarshalBinary methods.
 package topology
 
 import (
@@ -22,14 +25,14 @@ type Topology opaqueTopology
 
 type opaqueTopology = engine.Program
 
-// Builder gathers the components of a topology.
+// Builder collects the components of a topology. [Build] makes it.
 type Builder struct {
 	spec     spec.Spec
 	nodes    []*node
 	outboxes map[string]func([]byte) error
 	within   spec.Branch // the branch that is being built
 	faults   Faults
-	// application is the one that is being built, in a pool.
+	// application names the application that is being built, in a pool.
 	application string
 }
 
@@ -48,8 +51,8 @@ type node struct {
 	eventTime bool
 }
 
-// Build calls build to add the components. The settings override those that build makes. If the
-// topology is invalid, the error lists all that is wrong, each with its remedy.
+// Build calls build to add the components, and returns the topology. The settings override those that build
+// gives to [Builder.Set]. If the topology is invalid, the error is a [Faults].
 func Build(name string, build func(*Builder), settings ...Setting) (*Topology, error) {
 	b := &Builder{
 		spec:     spec.Spec{Name: name, Workers: 2, Budgets: deadline.Forking, Timing: deadline.Leased, Epoch: time.Second},

@@ -122,7 +122,7 @@ func TestBuildReportsEveryFaultAtOnce(t *testing.T) {
 		"nil": "constructor is nil", "no-period": "add TickEvery", "no-tick": "no Tick method", "wrong-open": "bolt.Opener",
 		"by-value": "need a pointer", "shadowed": "only a sink", "not-a-spout": "no missed roots", "outputs": "different types",
 		"alone": "branches is 1", "racing-sink": "after the race", "reaches-out": "border of a branch", "reaches-in": "border of a branch",
-		"aggregates": "epoch's end", "shadow-inside": "after the join", "join": "border of a branch",
+		"aggregates": "has EndEpoch inside", "shadow-inside": "after the join", "join": "border of a branch",
 		"no-resume": "Resume method", "batch": "refuses WaitsOnIO", "composite": "no parts",
 	}
 	assert.Len(t, got, len(want), err.Error())

@@ -12,8 +12,8 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the
-// worker that runs it, and once here if it returns an interface or a [bolt.OptionChecker].
+// AddSpout adds a source, and returns its stream. newSpout is called once for each task, in the worker that runs
+// the task. If its result type is an interface or a [bolt.OptionChecker], AddSpout also calls it once.
 func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() S, opts ...SpoutOption) Stream[T] {
 	n := b.add(name, spec.Spout)
 	n.Source.Guarantee, n.Source.Halts = 1, true
@@ -31,14 +31,17 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	m.check(n.Source.Resumes, reflect.TypeFor[spout.Resumer]())
 	m.check(n.Source.Commits, reflect.TypeFor[spout.Committer]())
 	if n.Source.Commits && !n.Source.Resumes {
-		b.fault(InvalidMethod, name, "it has a Commit method, but no Resume", "add that too")
+		b.fault(InvalidMethod, name, "it has a Commit method, but no Resume", "add a Resume method")
 	}
 	return addStream[T](b, n, spec.MainOutput)
 }
 
-// AddBolt adds a bolt, and returns the stream of its main output. newBolt is called once for each
-// task, in the worker that runs it, and once here if it returns an interface or a [bolt.OptionChecker].
-// Every consumer of a stream gets each of its tuples, and a root is finished when all are done with it.
+// AddBolt adds a bolt, and returns the stream of its main output. newBolt is called once for each task, in the
+// worker that runs the task. If its result type is an interface or a [bolt.OptionChecker], AddBolt also calls it
+// once.
+//
+// Every consumer of a stream gets each of its tuples, and a root is finished when all consumers are done with
+// it.
 func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Input[In], newBolt func() B, opts ...BoltOption) Stream[Out] {
 	return addStream[Out](b, addPair(b, name, spec.Bolt, in, newBolt, opts), spec.MainOutput)
 }
@@ -78,12 +81,12 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 		b.fault(InvalidMethod, name, "it has TickEvery, but no Tick method", "add the method, or remove the option")
 	}
 	if ends && b.within != (spec.Branch{}) {
-		b.fault(InvalidBranch, name, "what it emits at an epoch's end belongs to no forked tuple", "move it out of the branch")
+		b.fault(InvalidBranch, name, "it has EndEpoch inside a race or join, where every result must come from one input tuple", "move it out of the branch")
 	}
 	return n
 }
 
-// methods checks the optional methods of a component's type. One with the right name and the wrong
+// methods checks the optional methods of a component's type. A method with the right name and the wrong
 // signature would otherwise never be called.
 type methods struct {
 	b    *Builder
@@ -110,7 +113,7 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 			return nil
 		})
 		if err != nil && (checks || made) { // any other constructor may work only in a worker
-			b.fault(Refused, n.Name, "checking its options: "+err.Error(), "mend its constructor or CheckOptions")
+			b.fault(Refused, n.Name, "checking its options: "+err.Error(), "fix its constructor or CheckOptions")
 		}
 	}
 	_, opens := m.typ.MethodByName("Open")

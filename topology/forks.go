@@ -5,30 +5,29 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// Race sends each tuple down all the branches, and emits the values of the first to end with every
-// call confirmed. The others are cancelled and count for nothing. The root misses only if all
-// branches do. A branch whose queue is full does not hold up the others: it gets the tuple when
-// it has room, if the race is still open. No branch may hold a sink.
+// Race sends each tuple down all the branches, and emits the values of the first branch that ends with every
+// call confirmed. The other branches are cancelled, and do not affect the root. The root misses only if all
+// branches miss. A branch whose queue is full does not hold up the others: it gets the tuple when it has room,
+// if the race is still open. No branch may hold a sink.
 //
 // See [Join] for what a branch is.
 func Race[In, Out any](b *Builder, name string, in Stream[In], branches ...func(Stream[In]) Stream[Out]) Stream[Out] {
 	return gather(b, name, spec.Race, in, branches, func(_ In, values [][]Out, winner int) []Out { return values[winner] })
 }
 
-// Joined is what [Join] makes of one forked tuple.
+// Joined is what [Join] emits for one input tuple: that tuple, and the values that each branch yielded for it.
 type Joined[In, L, R any] struct {
 	Forked In
 	Left   []L
 	Right  []R
 }
 
-// Join sends each tuple down both branches, and emits it with their values once both have ended.
-// Its level is the lower of theirs. If one misses, the other is cancelled.
+// Join sends each tuple down both branches, and emits it with their values once both have ended. The result has
+// the lower of the branches' levels. If one branch misses, the other is cancelled.
 //
-// A branch is a function that adds bolts. It is given the stream of forked tuples, and returns the
-// stream of its results. For one forked tuple it yields any number of values, none included, and
-// it ends when its bolts are done with all that derives from that tuple. It may hold further races
-// and joins, but no bolt that ticks or ends epochs.
+// A branch is a function that adds bolts. It is given the stream of forked tuples, and returns the stream of its
+// results. For one forked tuple it yields zero or more values, and it ends when its bolts are done with all that
+// derives from that tuple. It may hold further races and joins, but no bolt with Tick or EndEpoch.
 func Join[In, L, R any](b *Builder, name string, in Stream[In], left func(Stream[In]) Stream[L], right func(Stream[In]) Stream[R]) Stream[Joined[In, L, R]] {
 	type joined = Joined[In, L, R]
 	n := addGate(b, name, spec.Join, in)
@@ -46,10 +45,11 @@ func Join[In, L, R any](b *Builder, name string, in Stream[In], left func(Stream
 	return addStream[joined](b, n, spec.MainOutput)
 }
 
-// Gathered is what [JoinAll] makes of one forked tuple.
+// Gathered is what [JoinAll] emits for one input tuple: that tuple, and the values that each branch yielded for
+// it.
 type Gathered[In, T any] struct {
 	Forked In
-	// Values holds those of each branch, in the order of the branches.
+	// Values holds each branch's values, in the order of the branches.
 	Values [][]T
 }
 

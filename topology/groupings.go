@@ -29,7 +29,7 @@ func (s Stream[T]) grouped(f feed[T]) Input[T] {
 	return Input[T]{feeds: []feed[T]{f}}
 }
 
-// Shuffle sends each tuple to any one task, preferring those that are near, quick and have least to do.
+// Shuffle sends each tuple to any one task. It prefers tasks that are nearby and quick, and have short queues.
 func (s Stream[T]) Shuffle() Input[T] { return s.grouped(feed[T]{grouping: spec.Shuffle}) }
 
 // RoundRobin sends tuples to the tasks in strict turn.
@@ -60,8 +60,8 @@ func ByKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
 	return hashed(s, spec.ByKey, key)
 }
 
-// PartialKey sends a tuple to the less loaded of two tasks that its key chooses. That spreads hot
-// keys, and leaves a later bolt two partial results to combine for each.
+// PartialKey sends a tuple to the less loaded of two tasks that its key chooses. That spreads hot keys, but a
+// later bolt must combine two partial results for each key.
 func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
 	return hashed(s, spec.PartialKey, key)
 }
@@ -80,7 +80,7 @@ func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T
 	return s.grouped(f)
 }
 
-// Merge makes one input of several. The consumer gets the tuples of all, as they come.
+// Merge combines several inputs into one. The consumer gets the tuples of all of them, as they arrive.
 func Merge[T any](inputs ...Input[T]) Input[T] {
 	var merged Input[T]
 	for _, in := range inputs {

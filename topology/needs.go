@@ -8,34 +8,32 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// Requires places a component only on supervisors that have all the tags. A local run ignores it, as
-// it does [Memory].
+// Requires places a component only on supervisors that have all the tags. A local run ignores it.
 func Requires(tags ...string) Option {
 	return option(func(c *spec.Component) { c.Needs.Tags = append(c.Needs.Tags, tags...) })
 }
 
-// Memory reserves so many bytes of a supervisor's memory for each task. It steers placement, and
-// is not enforced.
+// Memory reserves the given number of bytes of a supervisor's memory for each task. It steers placement, and is
+// not enforced. A local run ignores it.
 func Memory(bytes int64) Option { return option(func(c *spec.Component) { c.Needs.Memory = bytes }) }
 
-// PinTo deals a component's tasks over the named supervisors in turn, and places them nowhere else.
-// A local run ignores it, unless it has classes. Its supervisors are local-0, local-1 and so on.
+// PinTo assigns a component's tasks to the named supervisors in turn, and places them nowhere else. A local run
+// ignores it, unless the run has classes. The supervisors of a local run are named local-0, local-1 and so on.
 func PinTo(supervisors ...string) Option {
 	return option(func(c *spec.Component) { c.Needs.Pins = slices.Clone(supervisors) })
 }
 
-// Movable declares that nothing is lost or repeated if, after a drain, a component's tasks are
-// closed and new ones opened elsewhere. Nimbus moves a topology by itself only if that holds for
-// all its components.
+// Movable declares that nothing is lost or repeated if, after a drain, a component's tasks are closed and new
+// tasks are opened elsewhere. Nimbus moves a topology by itself only if all its components are movable.
 //
-// It goes without saying for a [spout.Resumer], and for a bolt that is a struct with no fields but its
-// keyed state. A bolt that is a function, or has one as a field, must be declared, since Gale cannot see
-// what that captures. So must a [bolt.EpochEnder], since a move's drain ends in a last epoch, and it
-// might emit its results then and again at the end.
+// A [spout.Resumer] is movable without the option, and so is a bolt that is a struct with no fields but its
+// keyed state. A bolt that is a function, or has a function as a field, needs the option, since Gale cannot see
+// what the function captures. A [bolt.EpochEnder] needs it too: the drain before a move ends with a last epoch,
+// so the bolt might emit its final results both then and at the real end of its input.
 func Movable() Option { return option(func(c *spec.Component) { c.Needs.Movable = true }) }
 
-// remembers reports whether a bolt's type has anywhere to keep what a checkpoint would not, or could
-// take a move for the end of its input.
+// remembers reports whether a bolt's type could hold data that no checkpoint has, or could mistake a move for
+// the end of its input.
 func remembers(t reflect.Type) bool {
 	if _, ends := t.MethodByName("EndEpoch"); ends {
 		return true

@@ -27,16 +27,15 @@ func (o option) applyToBolt(c *spec.Component)  { o(c) }
 // Parallelism gives a component n tasks. The default is 1.
 func Parallelism(n int) Option { return option(func(c *spec.Component) { c.Parallelism = n }) }
 
-// Deadline gives each root d to finish in. By default, and with 0, there is none.
+// Deadline sets the time that each root has to finish in. The default, 0, means no deadline.
 func Deadline(d time.Duration) SpoutOption {
 	return option(func(c *spec.Component) { c.Source.Deadline = d })
 }
 
-// Guarantee sets the least level, from 0 to 1, that a root or a shadowed result may have. The
-// default is 1.
+// Guarantee sets the least level, from 0 to 1, that a root or a shadowed result may have. The default is 1.
 //
-// Giving any guarantee, even 1, accepts that results which miss it are withheld. Without one, a waiting
-// spout that can resume stops the topology instead, before the epoch commits, unless the sink has a
+// By setting any guarantee, even 1, you accept that results which miss it are withheld. Without this option, a
+// waiting spout that can resume halts the topology instead, before the epoch commits, unless the sink has a
 // Withheld method.
 func Guarantee(level float64) SpoutOption {
 	return option(func(c *spec.Component) { c.Source.Guarantee, c.Source.Halts = level, false })
@@ -49,14 +48,14 @@ func Guarantee(level float64) SpoutOption {
 // root that misses its deadline is still finished, and counted as late.
 func Live() SpoutOption { return option(func(c *spec.Component) { c.Source.Live = true }) }
 
-// Margin gives up a live spout's unfinished roots d before their deadline, which leaves that long
-// for a fallback that reads [Missed]. Bolts see the earlier deadline.
+// Margin gives up a live spout's unfinished roots d before their deadline, so that a fallback that reads
+// [Missed] has d in which to answer. Bolts see the earlier deadline.
 func Margin(d time.Duration) SpoutOption {
 	return option(func(c *spec.Component) { c.Source.Margin = d })
 }
 
-// AtLeastOnce emits the roots that are lost with a worker again, with the same id, under
-// [Continue]. Some may have been dealt with already. The spout must be a [spout.Resumer]. If it feeds
+// AtLeastOnce makes a spout emit the roots that were lost with a worker again, with the same ids, under
+// [Continue]. Some of them may have been processed already. The spout must be a [spout.Resumer]. If it feeds
 // keyed state or a shadowed sink, the topology rewinds instead, whatever its [Recovery].
 func AtLeastOnce() SpoutOption {
 	return option(func(c *spec.Component) { c.Source.AtLeastOnce = true })
@@ -67,23 +66,24 @@ func ExpireAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Expiry = nonZero(d) })
 }
 
-// PassesWatermark has a bolt pass the watermark on as it comes, whatever it has gathered. It is for one
-// whose Tick emits nothing with an event time, or a window whose results count only by their own time.
+// PassesWatermark makes a bolt pass the watermark on as it arrives, even while the bolt holds earlier tuples.
+// Use it for a bolt whose Tick emits nothing with an event time, or for a window whose results are read only by
+// their own time.
 func PassesWatermark() BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HoldsNothing = true })
 }
 
-// PassesLevel declares that what a stateful bolt's Execute emits is as complete as the tuple that it was
-// given, whatever the state lacks, as for a cache or a filter of duplicates. By default it has the level of
-// all roots so far of the spouts that write to the state.
+// PassesLevel declares that what a stateful bolt's Execute emits is as complete as its input tuple, whatever the
+// state lacks. That is true of a cache or a filter of duplicates. By default, the output has the level of all
+// roots so far of the spouts that write to the state.
 func PassesLevel() BoltOption {
 	return option(func(c *spec.Component) { c.Calls.PassesLevel = true })
 }
 
-// Windowed declares that a bolt's keyed state holds only open windows, all of which it emits when its input
-// ends. It implies [PassesLevel]. The shape describes where windows are cut, and stored state of another
-// shape is refused. What the bolt counts under "stragglers" lowers the run's level, unless its output of
-// that name is read.
+// Windowed declares that a bolt's keyed state holds only open windows, and that the bolt emits them all when its
+// input ends. It implies [PassesLevel]. shape describes where the windows start and end, and stored state of
+// another shape is refused. The bolt's counter "stragglers" lowers the run's level, unless some bolt reads its
+// side output "stragglers".
 func Windowed(shape string) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Window, c.Calls.PassesLevel = cmp.Or(shape, "windows"), true })
 }
@@ -93,44 +93,45 @@ func Windowed(shape string) BoltOption {
 // until its root ends, and must not be changed till then.
 func ShowTuples() SpoutOption { return option(func(c *spec.Component) { c.Source.Shown = true }) }
 
-// Length says how long one call is expected to take. Budgets rest on it until calls have been measured.
+// Length says how long one call is expected to take. Budgets are based on it until calls have been measured.
+// [Topology.CheckDeadlines] uses it too.
 func Length(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Length = d })
 }
 
-// TickEvery has the bolt's Tick method called at the given period.
+// TickEvery sets the period at which the bolt's Tick method is called.
 func TickEvery(period time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Tick = nonZero(period) })
 }
 
-// WaitsOnIO declares that the bolt's calls mostly wait. Each task then runs up to limit of them at
-// once, on goroutines of their own that hold no executor. The bolt must be safe for concurrent
-// use, and its tuples may pass each other. The built-in sinks and windows refuse it.
+// WaitsOnIO declares that the bolt's calls mostly wait. Each task then runs up to limit calls at once, on
+// goroutines of their own that hold no executor. The bolt must be safe for concurrent use, and its tuples may be
+// reordered. The built-in sinks and windows refuse this option.
 func WaitsOnIO(limit int) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Waits = nonZero(limit) })
 }
 
-// Retry tries a tuple whose Execute returned an error or panicked up to times more. The pause
-// starts at backoff and doubles, up to 64 times that; other tuples go on meanwhile. A live root is
-// tried only while it has time left.
+// Retry calls Execute again for a tuple, up to the given number of times, if it returns an error or panics. The
+// pause starts at backoff and doubles, up to 64 times backoff. Other tuples go on meanwhile. A live root is
+// retried only while it has time left.
 func Retry(times int, backoff time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Retries, c.Calls.Backoff = times, backoff })
 }
 
 const defaultHangAfter = 30 * time.Second
 
-// HangAfter sets how long a call may run before it is given up. The default is 30 seconds. Its
-// root then fails, and no other. The task goes on with a new instance of the bolt; only an I/O bolt
-// whose Execute hung is kept.
+// HangAfter sets how long a call may run before it is given up. The default is 30 seconds. Only that call's root
+// fails. The task goes on with a new instance of the bolt, except that a [WaitsOnIO] bolt whose Execute hung
+// keeps its instance.
 func HangAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HangAfter = d })
 }
 
 const defaultShadowLimit = 1 << 20
 
-// Shadowed keeps a sink's input in the shadow store until the epochs that it speaks for are
-// settled. A result whose level then meets the guarantee is released to the sink; any other is
-// withheld. A task that holds about a million results pauses the spouts.
+// Shadowed keeps each of a sink's input tuples in the shadow store until the epochs that it covers are settled.
+// A result whose level then meets the guarantee is released to the sink, and any other is withheld. A task that
+// holds about a million results pauses the spouts.
 func Shadowed() BoltOption { return ShadowedUpTo(defaultShadowLimit) }
 
 // ShadowedUpTo is [Shadowed] with the number of results at which a task pauses the spouts.
@@ -138,8 +139,8 @@ func ShadowedUpTo(results int) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Shadow = nonZero(results) })
 }
 
-// nonZero keeps an option that was given as 0 from reading as one that was not given, so that
-// validation refuses it.
+// nonZero turns 0 into -1, so that validation refuses an option that was given as 0, and does not take it for an
+// option that was left out.
 func nonZero[N int | time.Duration](n N) N {
 	if n == 0 {
 		return -1

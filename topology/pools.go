@@ -5,19 +5,19 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// AddApplication makes the topology a pool, and adds an application to it: the components and
-// outboxes that build adds. Their names get the application's and a dot before them, so the function
-// that builds a whole topology can build an application, and can do so several times.
+// AddApplication makes the topology a pool, and adds an application to it: the components and outboxes that
+// build adds. Their names are prefixed with the application's name and a dot. So a function that builds a whole
+// topology can also build an application, and can do so several times.
 //
-// Applications share workers, slots, epochs and all [Setting]s. Each has its own ledger and status,
-// can be paused alone, and fails alone. Its latency target is the [Deadline] of its spouts.
+// Applications share workers, slots, epochs and all [Setting]s. Each has its own ledger and status, can be
+// paused alone, and fails alone. Its latency target is the [Deadline] of its spouts.
 func AddApplication(b *Builder, name string, build func(*Builder), opts ...ApplicationOption) {
 	if build == nil {
-		b.fault(NilFunction, name, "the application's function is nil", "give one that adds its components")
+		b.fault(NilFunction, name, "the application's function is nil", "give a function that adds its components")
 		return
 	}
 	if b.application != "" {
-		b.fault(InvalidWiring, name, "an application is inside another", "add it beside that")
+		b.fault(InvalidWiring, name, "an application is inside another", "call AddApplication outside the other application")
 		return
 	}
 	a := spec.Application{Name: name, Weight: 1}
@@ -32,8 +32,8 @@ func AddApplication(b *Builder, name string, build func(*Builder), opts ...Appli
 // ApplicationOption configures an application of a pool.
 type ApplicationOption struct{ apply func(*spec.Application) }
 
-// Weight sets an application's fair share of the slots, in proportion to the others'. It also scales
-// its urgency under [Weighted] and [Estimated]. The default is 1.
+// Weight sets an application's share of the slots, in proportion to the other applications' weights. It also
+// scales the application's urgency under [Weighted] and [Estimated]. The default is 1.
 func Weight(w float64) ApplicationOption {
 	return ApplicationOption{func(a *spec.Application) { a.Weight = w }}
 }
@@ -48,7 +48,7 @@ const (
 	EDF PoolPolicy = "edf"
 	// Weighted serves the work that has used most of its deadline, scaled by its [Weight].
 	Weighted PoolPolicy = "weighted"
-	// Estimated is Weighted, by how much the work would have used when it is done.
+	// Estimated is like Weighted, but also counts the time that the work is expected to take.
 	Estimated PoolPolicy = "estimated"
 )
 

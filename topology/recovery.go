@@ -7,23 +7,23 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// RecoveryMode says what the death of a worker means.
+// RecoveryMode says how a topology recovers from the death of a worker.
 type RecoveryMode string
 
 const (
-	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	// Continue puts deadlines first. The other workers run on, and what the dead worker held is lost.
 	Continue RecoveryMode = "continue"
-	// Rewind keeps the data. State, spouts and the ledger return to the last checkpoint.
+	// Rewind puts data first. State, spouts and the ledger return to the last checkpoint.
 	Rewind RecoveryMode = "rewind"
 )
 
-// Recovery sets what follows the death of a worker. By default a topology rewinds if it has a waiting spout
-// that can resume, and continues otherwise. Choosing [Rewind] also demands that every spout can resume.
+// Recovery sets how the topology recovers from the death of a worker. By default it rewinds if it has a waiting
+// spout that can resume, and continues otherwise. If you choose [Rewind], every spout must be able to resume.
 func Recovery(mode RecoveryMode) Setting {
 	return Setting{func(s *spec.Spec) { s.Recovery = spec.Recovery(mode) }}
 }
 
-// checkRecovery refuses what the recovery that was asked for could not keep.
+// checkRecovery records a fault for each component that would lose data under the chosen recovery.
 func (b *Builder) checkRecovery() {
 	rewinds := b.spec.Recovery == spec.Rewind
 	for _, n := range b.nodes {

@@ -13,14 +13,15 @@ type Setting struct{ apply func(*spec.Spec) }
 // Workers spreads the tasks over n supervisors. The default is 2.
 func Workers(n int) Setting { return Setting{func(s *spec.Spec) { s.Workers = n }} }
 
-// EpochLength sets how often spouts cut an epoch. The default is a second.
+// EpochLength sets how often spouts end an epoch and start the next. The default is a second.
 func EpochLength(d time.Duration) Setting { return Setting{func(s *spec.Spec) { s.Epoch = d }} }
 
 // BudgetRule says how a deadline is split into the budgets of bolts.
 type BudgetRule string
 
 const (
-	// Forking gives a bolt the part of the remaining time that its length is of its delay.
+	// Forking gives a bolt the remaining time, multiplied by its length and divided by its delay: the time from
+	// its start to the end of the topology.
 	Forking BudgetRule = "forking"
 	// Static gives every bolt the deadline divided by the number of bolts on the longest path.
 	Static BudgetRule = "static"

@@ -10,10 +10,11 @@ import (
 	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
-// AddStateful is [AddBolt] for a bolt with keyed state, or [AddSink] if it emits [bolt.None]. Its
-// inputs must all be grouped by a key of the state's type, or all be Global.
+// AddStateful is [AddBolt] for a bolt with keyed state. Its inputs must all be grouped by a key of the state's
+// key type, or all be Global. If the bolt's output type is [bolt.None], it is a sink, and the stream that is
+// returned must not be used.
 //
-// State is found again by the component's name, so keep that when you replace a topology.
+// Stored state is found by the component's name, so keep the name when you replace a topology.
 func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 	b *Builder, name string, in Input[In], newBolt func(*bolt.State[K, V]) B, opts ...BoltOption,
 ) Stream[Out] {

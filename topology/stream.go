@@ -11,7 +11,7 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// Stream is an output of a component. A grouping makes it the [Input] of another.
+// Stream is an output of a component. A grouping makes it the [Input] of another component.
 type Stream[T any] struct {
 	b      *Builder
 	from   *node
@@ -25,7 +25,7 @@ func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 	declared := spec.Output{Name: output}
 	var err error
 	if s.codec, err = codec.For[T](); err != nil {
-		b.fault(InvalidType, n.Name, "its tuples would not survive the trip to another worker", err.Error())
+		b.fault(InvalidType, n.Name, "its tuples cannot be encoded for another worker", err.Error())
 	} else {
 		declared.Type = s.codec.Shape()
 	}
@@ -60,11 +60,11 @@ func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
 	return addStream[T](b, n, name)
 }
 
-// Missed returns the roots of a spout that were not finished: those that were rejected, expired,
-// shed, failed or lost. It serves for dead letters and, with [Margin], for fallback answers. Its
-// tuples have no root and no deadline.
+// Missed returns the stream of a spout's roots that were not finished: those that were rejected, expired, shed,
+// failed or lost. Use it for dead letters and, with [Margin], for fallback answers. Its tuples have no root and
+// no deadline.
 //
-// A root that expires while its last call is running is missed, although that call may yet act.
+// A root that expires while its last call is running is missed, although that call may still take effect.
 func Missed[T any](of Stream[T]) Stream[spout.Root[T]] {
 	if of.from == nil {
 		return Stream[spout.Root[T]]{}

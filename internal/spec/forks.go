@@ -5,9 +5,9 @@ import (
 	"github.com/gale-stream/gale/forking"
 )
 
-// Forks returns the fork graph, with the declared lengths. Node i is component i, and edge i is
-// that of [Spec.Edges]. After the components comes one node for each gate, where its branches
-// merge and its results leave. The spec must be valid.
+// Forks returns the fork graph, with the declared lengths. Node i is component i, and edge i is element i of
+// [Spec.Edges]. After the components comes one node for each gate, where its branches merge and its results
+// leave. The spec must be valid.
 func (s *Spec) Forks() forking.Graph {
 	g := forking.Graph{Nodes: make([]forking.Node, len(s.Components))}
 	merges := map[int]int{} // by gate

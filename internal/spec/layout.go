@@ -13,7 +13,7 @@ type Task struct {
 	Index int
 }
 
-// Tasks lists all tasks, component by component. A task's place in the list is its id.
+// Tasks lists all tasks, component by component. A task's index in the list is its id.
 func (s *Spec) Tasks() []Task {
 	var tasks []Task
 	for c := range s.Components {
@@ -24,7 +24,7 @@ func (s *Spec) Tasks() []Task {
 	return tasks
 }
 
-// Index returns the place of the named component, or -1.
+// Index returns the index of the named component, or -1.
 func (s *Spec) Index(name string) int {
 	for i := range s.Components {
 		if s.Components[i].Name == name {
@@ -43,8 +43,8 @@ type Edge struct {
 	Branch int
 }
 
-// Edges lists, component by component, its inputs and then its returns. An edge's place in the
-// list is its id. The spec must be valid.
+// Edges lists the inputs and then the returns of each component in turn. An edge's index in the list is its id.
+// The spec must be valid.
 func (s *Spec) Edges() []Edge {
 	index := make(map[string]int, len(s.Components))
 	for i := range s.Components {

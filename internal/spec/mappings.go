@@ -11,14 +11,14 @@ import (
 
 // The limits of priority mappings.
 const (
-	// MaxMappings is the most on one spout.
+	// MaxMappings is the most mappings on one spout.
 	MaxMappings = 16
-	// MaxMappingKeys is the most keywords or field values in one mapping, MaxKeyBytes the length of
-	// the longest, and MaxMappingBytes that of all together.
+	// MaxMappingKeys is the most keywords or field values in one mapping. MaxKeyBytes limits the length of each
+	// key, and MaxMappingBytes limits their total length.
 	MaxMappingKeys  = 10_000
 	MaxKeyBytes     = 256
 	MaxMappingBytes = 128 << 10
-	// MaxMappedBytes is the length of all the keys in a topology.
+	// MaxMappedBytes limits the total length of the keys of all mappings in a topology.
 	MaxMappedBytes = 512 << 10
 	// MaxPriority is the highest priority, and the largest value of a key.
 	MaxPriority = 1_000_000_000
@@ -65,7 +65,8 @@ func (m *Mapping) Validate() error {
 	}
 	seen, size := map[string]string{}, 0
 	for _, key := range slices.Sorted(maps.Keys(m.Values)) {
-		if size += len(key); size > MaxMappingBytes {
+		size += len(key)
+		if size > MaxMappingBytes {
 			return fmt.Errorf("the keys of the mapping %s take more than %d KiB", m.Name, MaxMappingBytes>>10)
 		}
 		if err := m.checkKey(key, seen); err != nil {
@@ -75,7 +76,8 @@ func (m *Mapping) Validate() error {
 	return nil
 }
 
-// checkKey returns the end of a sentence about a key. seen holds the earlier ones, by folded form.
+// checkKey returns an error whose text completes a sentence about the key. seen holds the earlier keys, by
+// folded form.
 func (m *Mapping) checkKey(key string, seen map[string]string) error {
 	if len(key) > MaxKeyBytes || !utf8.ValidString(key) {
 		return fmt.Errorf("is not UTF-8 of at most %d bytes", MaxKeyBytes)
@@ -98,7 +100,7 @@ func (s *Spec) Ranked() bool {
 	return slices.ContainsFunc(s.Components, func(c Component) bool { return len(c.Mappings) > 0 })
 }
 
-// Mappings returns those of the spouts that have any, by the spout's name.
+// Mappings returns each spout's priority mappings, by the spout's name. It leaves out spouts that have none.
 func (s *Spec) Mappings() (bySpout map[string][]Mapping) {
 	for i := range s.Components {
 		if c := &s.Components[i]; len(c.Mappings) > 0 {

@@ -6,23 +6,22 @@ import (
 	"github.com/gale-stream/gale/internal/base/bytesize"
 )
 
-// MaxTags is the most that a component requires, or a supervisor has.
+// MaxTags is the most tags that a component may require, or a supervisor may have.
 const MaxTags = 64
 
-// Needs is what a component asks of its placement. It is no part of the graph.
+// Needs is what a component asks of its placement. It is not part of the graph.
 type Needs struct {
-	// Tags must all be among a supervisor's, and Memory is the bytes that each task takes.
+	// A supervisor must have all the Tags. Memory is the number of bytes that each task takes.
 	Tags   []string `json:"tags,omitempty"`
 	Memory int64    `json:"memory,omitempty"`
-	// Pins names the supervisors over which its tasks are dealt in turn.
+	// Pins names the supervisors to which the tasks are assigned in turn.
 	Pins []string `json:"pins,omitempty"`
-	// Movable is set if a new instance can take an old one's place after a drain, and nothing is
-	// lost or repeated.
+	// Movable is set if a new instance can replace the old instance after a drain, with nothing lost or
+	// repeated.
 	Movable bool `json:"movable,omitempty"`
 }
 
-// Anchor says why closing the topology's tasks and opening new ones might lose or repeat data. It
-// is empty if that is safe.
+// Anchor says why moving the topology might lose or repeat data. It returns "" if a move is safe.
 func (s *Spec) Anchor() string {
 	for i := range s.Components {
 		switch c := &s.Components[i]; {
@@ -42,7 +41,7 @@ func (v *validator) needs(c *Component) {
 	v.within("the number of tags", len(n.Tags), 0, MaxTags)
 	v.within("the number of pins", len(n.Pins), 0, MaxParallelism)
 	v.require(InvalidValue, n.Memory >= 0 && n.Memory <= int64(bytesize.Max), fmt.Sprintf("the memory is %d bytes", n.Memory), fmt.Sprintf("choose from 0 to %v", bytesize.Max))
-	v.require(InvalidOption, !c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race or join runs beside its input", "give the needs to that")
+	v.require(InvalidOption, !c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race or join runs beside its input", "give the placement options to that input")
 	for _, tag := range n.Tags[:min(len(n.Tags), MaxTags)] {
 		v.require(InvalidName, ValidName(tag), fmt.Sprintf("the tag %.80q is not allowed", tag), NameRule)
 	}

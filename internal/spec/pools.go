@@ -15,23 +15,22 @@ const (
 	MaxWeight       = 1000.0
 )
 
-// DefaultPolicy is that of a pool that names none.
+// DefaultPolicy is the policy of a pool that does not set one.
 const DefaultPolicy = deadline.EDF
 
-// Application is one of the topologies in a pool. The names of its components are its own, a dot,
-// and theirs.
+// Application is one of the topologies in a pool. Its components are named as [Qualify] says.
 type Application struct {
 	Name string `json:"name"`
 	// Weight sets its fair share of the slots, and is w in the weighted policies.
 	Weight float64 `json:"weight"`
 }
 
-// ApplicationIndex returns the place of the named application, or -1.
+// ApplicationIndex returns the index of the named application, or -1.
 func (s *Spec) ApplicationIndex(name string) int {
 	return slices.IndexFunc(s.Applications, func(a Application) bool { return a.Name == name })
 }
 
-// Qualify returns the full name of something in an application, if there is one.
+// Qualify returns "application.name", or name alone if application is empty.
 func Qualify(application, name string) string {
 	if application == "" {
 		return name
@@ -59,7 +58,7 @@ func (v *validator) pool() {
 	}
 }
 
-// membership checks a component's name, and that it keeps to its application.
+// membership checks a component's name, and that the component reads only from its own application.
 func (v *validator) membership(c *Component) {
 	own, qualified := strings.CutPrefix(c.Name, Qualify(c.Application, ""))
 	v.require(InvalidName, qualified && ValidName(own), fmt.Sprintf("the name %.80q is not allowed", own), NameRule)

@@ -27,13 +27,14 @@ type Spec struct {
 	Policy       deadline.Policy `json:"policy,omitempty"`
 }
 
-// Recovery says what the death of a worker means. Empty means [Continue].
+// Recovery says how a topology recovers from the death of a worker. Empty means [Continue].
 type Recovery string
 
 const (
-	// Continue keeps the deadlines. The other workers run on, and what the dead one held is lost.
+	// Continue puts deadlines first. The other workers run on, and what the dead worker held is lost.
 	Continue Recovery = "continue"
-	// Rewind keeps the data. State, and the spouts that resume with their ledgers, return to the last checkpoint.
+	// Rewind puts data first. State returns to the last checkpoint, as do the spouts that can resume, with their
+	// ledgers.
 	Rewind Recovery = "rewind"
 )
 
@@ -66,7 +67,7 @@ type Component struct {
 	Inputs      []Input  `json:"inputs,omitempty"`
 	Outputs     []Output `json:"outputs,omitempty"`
 
-	// Application is the one that it belongs to, in a pool.
+	// Application names the application that the component belongs to, in a pool.
 	Application string `json:"application,omitempty"`
 	// Mappings give a spout's tuples their priority.
 	Mappings []Mapping `json:"mappings,omitempty"`
@@ -92,12 +93,12 @@ type Source struct {
 	Margin time.Duration `json:"margin_ns,omitempty"`
 	// Shown puts the values of sampled roots in their traces.
 	Shown bool `json:"shown,omitempty"`
-	// Resumes is set if it can start from a position, and AtLeastOnce if lost roots are emitted again.
+	// Resumes is set if the spout can start from a position, and AtLeastOnce if it emits lost roots again.
 	Resumes     bool `json:"resumes,omitempty"`
 	AtLeastOnce bool `json:"at_least_once,omitempty"`
-	// Commits is set if it acknowledges records to its source.
+	// Commits is set if the spout acknowledges records to its source.
 	Commits bool `json:"commits,omitempty"`
-	// Halts is set if the topology is to stop rather than withhold a result for one of its roots.
+	// Halts is set if the topology must halt rather than withhold a result because of this spout's roots.
 	Halts bool `json:"halts,omitempty"`
 }
 
@@ -118,14 +119,14 @@ type Calls struct {
 	// Shadow is how many results a task of a shadowed sink holds before it pauses the spouts.
 	// Zero for any other component.
 	Shadow int `json:"shadow,omitempty"`
-	// Stateful is set if it has keyed state, whose keys are gone after Expiry unless that is zero.
+	// Stateful is set if the bolt has keyed state. Keys are removed after Expiry, unless that is zero.
 	Stateful bool          `json:"stateful,omitempty"`
 	Expiry   time.Duration `json:"expiry_ns,omitempty"`
-	// Gathers is set if it may have a Tick or EndEpoch method, and so hold what it has seen.
+	// Gathers is set if the bolt may have a Tick or EndEpoch method, and so may hold tuples that it has seen.
 	Gathers bool `json:"gathers,omitempty"`
-	// HoldsNothing has it pass the watermark on as it comes.
+	// HoldsNothing makes the bolt pass the watermark on as it arrives.
 	HoldsNothing bool `json:"holds_nothing,omitempty"`
-	// Window is the shape of the windows in its keyed state, if that holds nothing else.
+	// Window is the shape of the bolt's windows, if its keyed state holds only windows.
 	Window string `json:"window,omitempty"`
 	// PassesLevel is set if what Execute emits does not depend on how complete its keyed state is.
 	PassesLevel bool `json:"passes_level,omitempty"`
@@ -146,9 +147,9 @@ type Output struct {
 	Type string `json:"type"`
 }
 
-// The names of outputs that Gale makes. A user's output cannot have one of them.
+// The names of the outputs that Gale makes. A side output cannot have either name.
 const (
-	// MainOutput is the stream that Emit writes to.
+	// MainOutput is the stream that Call.Emit writes to.
 	MainOutput = ""
 	// MissedOutput is a spout's stream of missed roots.
 	MissedOutput = "(missed)"

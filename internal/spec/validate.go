@@ -112,7 +112,7 @@ func (v *validator) component(i int) {
 		v.calls(c)
 	case Race, Join:
 		v.within("the number of branches", len(c.Returns), 2, MaxBranches)
-		v.require(InvalidWiring, len(c.Inputs) == 1, "a gate needs exactly one input", "give it one stream")
+		v.require(InvalidWiring, len(c.Inputs) == 1, "a race or join needs exactly one input", "give it one stream")
 	default:
 		v.require(InvalidValue, false, fmt.Sprintf("the kind %.80q is unknown", c.Kind), "build the spec with package topology")
 	}
@@ -126,21 +126,21 @@ func (v *validator) component(i int) {
 	}
 }
 
-// ResumeRemedy says how a spout comes to resume.
+// ResumeRemedy tells a user how to make a spout able to resume.
 const ResumeRemedy = "give it positions and a Resume method (see spout.Resumer)"
 
 func (v *validator) spout(c *Component) {
 	s := c.Source
 	v.require(InvalidWiring, len(c.Inputs) == 0, "a spout has inputs", "remove them")
 	v.require(InvalidBranch, c.Within == Branch{}, "a spout is inside a branch", "add it before the race or join")
-	v.require(InvalidValue, s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive one, or 0 for none")
+	v.require(InvalidValue, s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive deadline, or 0 for none")
 	v.require(InvalidValue, s.Guarantee >= 0 && s.Guarantee <= 1,
 		fmt.Sprintf("the guarantee is %v", s.Guarantee), "give a fraction from 0 to 1, such as 0.95")
 	v.require(Unrecoverable, s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", ResumeRemedy+", or remove AtLeastOnce")
 	if s.Margin != 0 {
 		v.require(InvalidOption, s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
 		v.require(InvalidValue, s.Margin > 0 && s.Margin < s.Deadline,
-			fmt.Sprintf("the margin is %v of a %v deadline", s.Margin, s.Deadline), "choose a positive one, shorter than the deadline")
+			fmt.Sprintf("the margin is %v of a %v deadline", s.Margin, s.Deadline), "choose a positive margin that is shorter than the deadline")
 	}
 }
 
@@ -148,18 +148,17 @@ func (v *validator) calls(c *Component) {
 	v.atLeast("the length", c.Calls.Length, 0)
 	v.require(InvalidValue, c.Calls.Backoff >= 0 && c.Calls.Backoff <= MaxBackoff, fmt.Sprintf("the back-off is %v", c.Calls.Backoff), fmt.Sprintf("choose from 0 to %v", MaxBackoff))
 	v.atLeast("the time after which a call has hung", c.Calls.HangAfter, MinPeriod)
-	if c.Calls.Tick != 0 {
-		v.atLeast("the tick", c.Calls.Tick, MinPeriod)
-	}
-	v.within("the limit of calls at once", c.Calls.Waits, 0, MaxWaits)
+	// Package topology stores -1 for an option that was given as 0, so these messages show no value.
+	v.require(InvalidValue, c.Calls.Tick == 0 || c.Calls.Tick >= MinPeriod, "the period of its ticks is too short", fmt.Sprintf("choose %v or more", MinPeriod))
+	v.require(InvalidValue, c.Calls.Waits >= 0 && c.Calls.Waits <= MaxWaits, "the limit of calls at once is out of range", fmt.Sprintf("choose from 1 to %d", MaxWaits))
 	v.within("the number of retries", c.Calls.Retries, 0, MaxRetries)
-	v.require(InvalidValue, c.Calls.Shadow >= 0, "the shadow store's limit is negative", "choose a positive one")
+	v.require(InvalidValue, c.Calls.Shadow >= 0, "the shadow store's limit is not positive", "choose 1 or more")
 	v.require(InvalidOption, c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be Shadowed", "use AddSink, or remove the option")
 	v.state(c)
 }
 
 func (v *validator) state(c *Component) {
-	v.require(InvalidValue, c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose one that is")
+	v.require(InvalidValue, c.Calls.Expiry >= 0, "the time after which keys expire is not positive", "choose a time above 0")
 	if !c.Calls.Stateful {
 		v.require(InvalidOption, c.Calls.Expiry == 0, "it has no keyed state to expire", "use AddStateful, or remove ExpireAfter")
 		v.require(InvalidOption, c.Calls.Window == "", "it has no keyed state to hold windows", "use AddStateful, or remove Windowed")
@@ -189,11 +188,11 @@ func (v *validator) inputs(c *Component) {
 		switch in.Grouping {
 		case Shuffle, RoundRobin, ByKey, PartialKey, All, Global, Custom:
 		case Direct:
-			v.require(InvalidWiring, from.Kind == Bolt, fmt.Sprintf("%q is not a bolt, so it cannot name a task", in.From), "use Custom")
+			v.require(InvalidWiring, from.Kind == Bolt, fmt.Sprintf("%q is not a bolt, so it cannot choose a task with EmitTo", in.From), "use Custom instead of Direct")
 		case Forward:
 			v.require(InvalidWiring, from.Parallelism == c.Parallelism, fmt.Sprintf("its parallelism differs from that of %q", in.From), "make them equal")
 		default:
-			v.require(InvalidWiring, false, fmt.Sprintf("the grouping %.80q is not one for an input", in.Grouping), "build the spec with package topology")
+			v.require(InvalidWiring, false, fmt.Sprintf("the grouping %.80q cannot be used for an input", in.Grouping), "build the spec with package topology")
 		}
 	}
 }
@@ -207,7 +206,7 @@ func (v *validator) stream(in Input, within Branch) *Component {
 	}
 	from := &v.spec.Components[i]
 	v.require(InvalidWiring, slices.ContainsFunc(from.Outputs, func(o Output) bool { return o.Name == in.Output }),
-		fmt.Sprintf("%q has no output %.80q", in.From, in.Output), "use one that it declares")
+		fmt.Sprintf("%q has no output %.80q", in.From, in.Output), "read an output that it declares")
 	home := from.Within
 	for b := range min(len(from.Returns), MaxBranches) {
 		if in.Output == BranchOutput(b) {
@@ -219,12 +218,12 @@ func (v *validator) stream(in Input, within Branch) *Component {
 	return from
 }
 
-// branch checks what c may not be or do inside the gates around it.
+// branch checks the rules for a component inside a race or join.
 func (v *validator) branch(c *Component) {
 	if c.Within == (Branch{}) {
 		return
 	}
-	v.require(InvalidBranch, c.Calls.Tick == 0, "what it emits at a tick belongs to no forked tuple", "move it out of the branch")
+	v.require(InvalidBranch, c.Calls.Tick == 0, "it has Tick inside a race or join, where every result must come from one input tuple", "move it out of the branch")
 	v.require(InvalidBranch, c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
 	for in, depth := c.Within, 0; in != (Branch{}) && depth < MaxComponents; depth++ {
 		i, known := v.index[in.Gate]

@@ -30,8 +30,8 @@ func NewFeed[T any](h *Harness) *Feed[T] { return &Feed[T]{h: h, offers: make(ch
 // Spout is the constructor of the feed's tasks.
 func (f *Feed[T]) Spout() spout.Spout[T] { return feedTask[T]{f} }
 
-// Send has one task emit the values, and returns when all that can follow without time passing has
-// happened. Time passes only if the spout is held back by earlier tuples that wait for it.
+// Send makes one task emit the values, and returns when nothing more can happen without time passing. The clock
+// moves only if the spout is held back by earlier tuples that are waiting for time to pass.
 func (f *Feed[T]) Send(values ...T) {
 	f.h.t.Helper()
 	f.SendTimed(spout.Timing{}, values...)

@@ -1,18 +1,20 @@
 // Package topotest tests bolts and topologies on a fake clock, with no sleeps and no ports.
 //
-// It runs the real engine inside a [testing/synctest] bubble. There, time stands still until
-// everything is blocked: time.Sleep, timers and contexts in a bolt all follow the fake clock, and
-// work takes no time. Two things follow. A loop that polls Call.Expired must sleep, or end by
-// itself. And a bolt must not use real sockets; give it a fake client instead. No
-// goroutine may outlive the test, so a bolt that is meant to hang sleeps, or waits on its context.
+// It runs the real engine inside a [testing/synctest] bubble. There, time stands still until everything is
+// blocked: time.Sleep, timers and contexts in a bolt all follow the fake clock, and work takes no time. That
+// puts three rules on a bolt:
 //
-// A test can seed and read keyed state with [StateOf], kill a worker with [Harness.Kill], and go on from
-// a checkpoint with [Harness.Restart].
+//   - A loop that polls Call.Expired must sleep, or end by itself.
+//   - The bolt must not use real sockets. Give it a fake client instead.
+//   - No goroutine may outlive the test, so a bolt that is meant to hang must sleep, or wait on its context.
 //
-// Every tuple is encoded and decoded on every edge, so what passes here also crosses a cluster.
+// A test can seed and read keyed state with [StateOf], kill a worker with [Harness.Kill], and go on from a
+// checkpoint with [Harness.Restart].
 //
-// With -race, Go 1.26 can crash when two goroutines on a fake clock run timers that are due already,
-// such as time.After(0). A component under test should skip a wait that is not positive.
+// Every tuple is encoded and decoded on every edge, so a tuple that passes here can also travel between workers.
+//
+// With -race, Go 1.26 can crash when two goroutines on a fake clock run timers that are due already, such as
+// time.After(0). A component under test should skip a wait that is not positive.
 package topotest
 
 import (
@@ -44,7 +46,7 @@ type Harness struct {
 	seeds map[string]seed // by component
 }
 
-// Run calls test in a bubble, and stops the topology afterwards. Use the t that it is given.
+// Run calls test in a synctest bubble, and stops the topology afterwards. test must use the t that it is given.
 func Run(t *testing.T, test func(t *testing.T, h *Harness)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -97,8 +99,8 @@ func (h *Harness) launch(built *topology.Topology, from checkpoint.Record) {
 	synctest.Wait()
 }
 
-// Bolt starts a topology of one bolt, named "bolt", between a feed and a tap. The options are those
-// of the spout, named "feed", and of the bolt.
+// Bolt starts a topology of one bolt, named "bolt", between a feed named "feed" and a tap named "tap". source
+// holds the feed's options, and opts holds the bolt's options.
 func Bolt[In, Out any, B bolt.Bolt[In, Out]](h *Harness, newBolt func() B, source []topology.SpoutOption, opts ...topology.BoltOption) (*Feed[In], *Tap[Out]) {
 	h.t.Helper()
 	feed, tap := NewFeed[In](h), NewTap[Out]()
@@ -137,7 +139,7 @@ func (h *Harness) settle() {
 	}
 }
 
-// Advance moves the clock on, and returns when all that falls due by then has happened.
+// Advance moves the clock forward by d, and returns when everything that falls due by then has happened.
 func (h *Harness) Advance(d time.Duration) {
 	h.t.Helper()
 	time.Sleep(d)
@@ -151,8 +153,8 @@ func (h *Harness) Drain() {
 	h.Wait()
 }
 
-// Wait moves the clock on until the input has ended and the topology has finished. It fails the
-// test if the topology fails, or is still running after ten minutes on the fake clock.
+// Wait moves the clock forward until the input has ended and the topology has finished. It fails the test if the
+// topology fails, or is still running after ten minutes on the fake clock.
 func (h *Harness) Wait() {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("it is still running; does its input end?"))
@@ -169,7 +171,7 @@ func (h *Harness) Ledger() outcome.Ledger {
 	return h.running().Snapshot().Ledger
 }
 
-// Level returns the mean level of the roots that have their outcomes.
+// Level returns the mean level of the roots that have ended.
 func (h *Harness) Level() float64 {
 	h.t.Helper()
 	return h.running().Snapshot().Tally.Level()

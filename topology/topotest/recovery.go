@@ -9,7 +9,7 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-// Checkpoint moves the clock on until a checkpoint has committed that covers all roots so far. Checkpoints
+// Checkpoint moves the clock forward until a checkpoint that covers all roots so far has committed. Checkpoints
 // also commit by themselves, whenever time passes the end of an epoch.
 func (h *Harness) Checkpoint() {
 	h.t.Helper()
@@ -25,8 +25,8 @@ func (h *Harness) Checkpoint() {
 	h.settle()
 }
 
-// WorkerOf returns the index of the worker that runs a task of a component. Tasks are dealt to the
-// workers in turn, in the order in which their components were added.
+// WorkerOf returns the index of the worker that runs a task of a component. Tasks are assigned to the workers in
+// turn, in the order in which their components were added.
 func (h *Harness) WorkerOf(component string, task int) int {
 	h.t.Helper()
 	id := slices.Index(h.spec.Tasks(), spec.Task{Component: h.index(component), Index: task})
@@ -36,11 +36,11 @@ func (h *Harness) WorkerOf(component string, task int) int {
 	return h.rig.Placement()[id]
 }
 
-// Kill kills a worker, and returns once the topology has recovered as it would on a cluster: by
-// [topology.Continue] or [topology.Rewind], whichever it has.
+// Kill kills a worker, and returns once the topology has recovered as it would on a cluster, by
+// [topology.Continue] or [topology.Rewind].
 //
-// Nothing more from the dead worker reaches the others. Its tasks are still closed, so that their
-// goroutines end, and up to two seconds pass if one is in a call that ignores its context.
+// Nothing more from the dead worker reaches the others. Its tasks are still closed, so that their goroutines
+// end. Up to two seconds pass if a task is in a call that ignores its context.
 func (h *Harness) Kill(worker int) {
 	h.t.Helper()
 	h.settle()

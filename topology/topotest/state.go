@@ -17,7 +17,7 @@ type State[K comparable, V any] struct {
 	component string
 }
 
-// StateOf returns the state of the named component. K and V are those of its bolt.State.
+// StateOf returns the state of the named component. K and V must be the key and value types of its bolt.State.
 func StateOf[K comparable, V any](h *Harness, component string) State[K, V] {
 	return State[K, V]{h: h, component: component}
 }

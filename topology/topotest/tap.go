@@ -18,7 +18,7 @@ type Tap[T any] struct {
 type Result[T any] struct {
 	Value T
 	Level float64
-	// Task is the index of the tap's task that got it.
+	// Task is the index of the tap's task that received the tuple.
 	Task int
 	// Withheld is set, in a shadowed tap, for a result that missed its guarantee.
 	Withheld bool

@@ -18,19 +18,19 @@ func (c *Of[T]) Emit(v T) { c.emits.Add(&c.scope, v) }
 // Emits returns the main output.
 func (c *Of[T]) Emits() *Emits[T] { return &c.emits }
 
-// AnyTask is the target of a value that was emitted without naming one.
+// AnyTask is the target of a value that was emitted without naming a task.
 const AnyTask = -1 << 31
 
 // Emits holds what calls have emitted to one output, until they are confirmed or rejected.
 type Emits[T any] struct {
 	Values []T
-	// Calls is parallel to Values, and says which of a run of calls emitted each.
+	// Calls is parallel to Values, and says which call of a stride emitted each value.
 	Calls []int32
 	// targets is parallel to a prefix of Values, and empty unless AddTo was used.
 	targets []int
 }
 
-// Add emits v from the call that s is in.
+// Add emits v from the scope's current call.
 func (e *Emits[T]) Add(s *Scope, v T) {
 	e.Values = append(e.Values, v)
 	e.Calls = append(e.Calls, s.Index)
@@ -53,7 +53,7 @@ func (e *Emits[T]) Target(i int) int {
 	return AnyTask
 }
 
-// Span returns the bounds of the values that the calls from first on, and before end, emitted.
+// Span returns the bounds in Values of what the calls in [first, end) emitted.
 func (e *Emits[T]) Span(first, end int32) (i, j int) {
 	if n := len(e.Calls); n == 0 || first == 0 && e.Calls[n-1] < end {
 		return 0, n

@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 )
 
-// maxMetrics is how many one task may have.
+// maxMetrics is how many metrics one task may have.
 const maxMetrics = 64
 
 var metricName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
-// Metrics holds those of one task. With its zero value, nobody reads them.
+// Metrics is the registry of one task's metrics. The zero value makes metrics that nobody reads.
 type Metrics struct{ r *registry }
 
 type registry struct {
@@ -23,12 +23,12 @@ type registry struct {
 	outage   atomic.Value // a string
 }
 
-// NewMetrics returns none so far.
+// NewMetrics returns an empty registry.
 func NewMetrics() Metrics {
 	return Metrics{&registry{counters: map[string]*Counter{}, gauges: map[string]*Gauge{}}}
 }
 
-// Counter returns the one of that name.
+// Counter returns the counter with the given name, and creates it on first use.
 func (m Metrics) Counter(name string) *Counter {
 	if m.r == nil {
 		m = NewMetrics()
@@ -36,7 +36,7 @@ func (m Metrics) Counter(name string) *Counter {
 	return register(m.r, m.r.counters, name)
 }
 
-// Gauge returns the one of that name.
+// Gauge returns the gauge with the given name, and creates it on first use.
 func (m Metrics) Gauge(name string) *Gauge {
 	if m.r == nil {
 		m = NewMetrics()
@@ -72,7 +72,7 @@ func register[M Counter | Gauge](r *registry, byName map[string]*M, name string)
 	return byName[name]
 }
 
-// Read returns the figures by name. A map that would be empty is nil.
+// Read returns the metrics' values by name. A map that would be empty is nil.
 func (m Metrics) Read() (counters map[string]uint64, gauges map[string]float64) {
 	m.r.mu.Lock()
 	defer m.r.mu.Unlock()
@@ -91,19 +91,19 @@ func read[M Counter | Gauge, N uint64 | float64](byName map[string]*M, value fun
 	return values
 }
 
-// Counter is a count. bolt.Counter has the same underlying type.
+// Counter is a count that only rises. bolt.Counter has the same underlying type.
 type Counter struct{ n atomic.Uint64 }
 
-// Add raises it.
+// Add raises the count by n.
 func (c *Counter) Add(n uint64) { c.n.Add(n) }
 
-// Gauge is a figure. bolt.Gauge has the same underlying type.
+// Gauge is a value that rises and falls. bolt.Gauge has the same underlying type.
 type Gauge struct{ bits atomic.Uint64 }
 
 // maxGauge leaves room to sum the gauges of all tasks.
 const maxGauge = 1e300
 
-// Set sets it, unless JSON could not carry the value.
+// Set sets the gauge. It ignores NaN, and values so large that JSON might not be able to carry their sum.
 func (g *Gauge) Set(value float64) {
 	if math.Abs(value) <= maxGauge {
 		g.bits.Store(math.Float64bits(value))

@@ -14,8 +14,8 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// errMoot is the cause with which a call's context ends when its result is no longer wanted.
-var errMoot = errors.New("the result is no longer wanted")
+// errUnwanted is the cause with which a call's context ends when its result is no longer wanted.
+var errUnwanted = errors.New("the result is no longer wanted")
 
 // Host is the worker that a call runs in.
 type Host interface {
@@ -31,50 +31,50 @@ type Scope struct {
 	Host  Host
 	Lease *deadline.Lease
 	Start deadline.Instant
-	// Exact is false when Start is that of a run of quick calls. A budget then counts from when the
-	// bolt first looks at it.
+	// Exact is false when Start is the start of a whole stride. A budget then counts from when the bolt first
+	// looks at it.
 	Exact    bool
 	Deadline deadline.Instant
 	Hard     bool
 	PTuple   perfguard.PTuple
 	Epoch    uint64
 	Sides    []Side
-	// Index counts the calls of a run that shares the scope.
+	// Index counts the calls of a stride, which all use this scope.
 	Index int32
-	// Header is the tuple's. Run, unless it is empty, holds the tickets of a run in place of its one.
+	// Header is the tuple's header. In a stride, Run holds each call's ticket in place of the header's ticket.
 	Header             *wire.Header
 	Run                []wire.Ticket
 	Watermark, Horizon time.Time
-	// Gathered is set for a call of Tick or EndEpoch.
+	// Gathered is set for a call of Tick or EndEpoch, which emits aggregates.
 	Gathered bool
-	// EndsEpoch is set for one of EndEpoch.
+	// EndsEpoch is set for a call of EndEpoch.
 	EndsEpoch bool
 
 	// Set by the bolt.
 	Achieved   float64
 	Size       float64
 	Cumulative bool
-	// Spans holds the first epoch that each part of a gathered call speaks for, but the first part.
-	// Index counts the parts.
+	// Each SpeakFor starts a new part of a Tick or EndEpoch call. Spans holds the first epoch that each such
+	// part covers, and Index counts the parts.
 	Spans []uint64
-	// Misfits holds the values that a gathered call could not make or send. The rest of it stands.
+	// Misfits holds the values that Tick or EndEpoch could not make or send. The call's other values are sent.
 	Misfits []Misfit
 	// Held, if set, is the earliest event time that the bolt may still emit.
 	Held *time.Time
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
-	// Touched is set once a call has done more than emit, so that the next cannot use the scope as it is.
+	// Touched is set once a call has done more than emit, so that the scope must be reset before the next call.
 	Touched bool
 
-	moot   atomic.Bool
-	mu     sync.Mutex // guards cancel
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	stop   context.CancelFunc
-	start  deadline.Instant // Start, as the bolt sees it
+	unwanted atomic.Bool
+	mu       sync.Mutex // guards cancel
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	stop     context.CancelFunc
+	start    deadline.Instant // Start, as the bolt sees it
 }
 
-// Misfit is a value that was not sent, by the call or the part of a call that it is from.
+// Misfit says why a value was not sent. Call is the index of the call, or the part of a call, that it came from.
 type Misfit struct {
 	Call int32
 	Err  error
@@ -94,7 +94,7 @@ func (s *Scope) seq() uint64 {
 	return s.Header.Seq
 }
 
-// ID returns that of the tuple's root, or 0.
+// ID returns the id of the tuple's root, or 0 if it has no root.
 func (s *Scope) ID() uint64 {
 	if s.Header.Owner == wire.NoOwner {
 		return 0
@@ -102,7 +102,7 @@ func (s *Scope) ID() uint64 {
 	return s.Header.Origin + s.seq()
 }
 
-// FirstEpoch returns the first that the tuple speaks for.
+// FirstEpoch returns the first epoch that the tuple covers.
 func (s *Scope) FirstEpoch() uint64 {
 	if s.Header.Owner == wire.NoOwner {
 		return max(1, s.seq())
@@ -110,17 +110,18 @@ func (s *Scope) FirstEpoch() uint64 {
 	return s.Epoch
 }
 
-// SpeakFor begins a part of the call whose emits speak for the epochs from first on.
+// SpeakFor begins a part of the call whose values cover the epochs from first on.
 func (s *Scope) SpeakFor(first uint64) {
 	if !s.Gathered {
 		panic("only Tick and EndEpoch may call SpeakFor")
 	}
-	if first = max(1, min(first, s.Epoch)); len(s.Spans) == 0 || s.Spans[len(s.Spans)-1] != first {
+	first = max(1, min(first, s.Epoch))
+	if len(s.Spans) == 0 || s.Spans[len(s.Spans)-1] != first {
 		s.Spans, s.Index = append(s.Spans, first), s.Index+1
 	}
 }
 
-// Hold takes note of an event time that the bolt may still emit.
+// Hold records an event time that the bolt may still emit.
 func (s *Scope) Hold(t time.Time) {
 	if !s.EndsEpoch {
 		panic("only EndEpoch may call HoldWatermark")
@@ -130,16 +131,16 @@ func (s *Scope) Hold(t time.Time) {
 	}
 }
 
-// Omit takes note that the latest part of a gathered call lacks a value.
+// Omit records that the current part of a Tick or EndEpoch call lacks a value.
 func (s *Scope) Omit(why error) { s.Misfits = append(s.Misfits, Misfit{s.Index, why}) }
 
-// SetAchieved takes note of the call's level.
+// SetAchieved records the call's level.
 func (s *Scope) SetAchieved(level float64) { s.Achieved, s.Touched = level, s.Touched || level != 1 }
 
-// SetSize takes note of the size of the call's input.
+// SetSize records the size of the call's input.
 func (s *Scope) SetSize(size float64) { s.Size, s.Touched = size, true }
 
-// SetCumulative takes note that the call emits running state.
+// SetCumulative records that the call emits running state.
 func (s *Scope) SetCumulative() { s.Cumulative, s.Touched = true, true }
 
 // End frees what the call used. Cancel must not run at the same time.
@@ -149,8 +150,8 @@ func (s *Scope) End() {
 		s.cancel(nil)
 		s.ctx, s.cancel, s.stop = nil, nil, nil
 	}
-	if s.moot.Load() {
-		s.moot.Store(false)
+	if s.unwanted.Load() {
+		s.unwanted.Store(false)
 	}
 }
 
@@ -158,14 +159,14 @@ func (s *Scope) End() {
 func (s *Scope) Cancel() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.moot.Store(true)
+	s.unwanted.Store(true)
 	if s.cancel != nil {
-		s.cancel(errMoot)
+		s.cancel(errUnwanted)
 	}
 }
 
-// Budget returns the call's budget. A bolt that notices its end needs a moment more to hand its
-// result over, so that much is kept back from the time that the root has left.
+// Budget returns the call's budget. A bolt that stops at the end of its budget needs a moment more to hand its
+// result over, so handOver is kept back from the time that the root has left.
 func (s *Scope) Budget() (budget, handOver time.Duration) {
 	remaining := s.Deadline.Sub(s.start)
 	handOver = max(0, min(remaining/2, 2*time.Millisecond))
@@ -174,7 +175,7 @@ func (s *Scope) Budget() (budget, handOver time.Duration) {
 
 // Left returns how much of the budget is left, and false if there is no limit.
 func (s *Scope) Left() (time.Duration, bool) {
-	if s.moot.Load() {
+	if s.unwanted.Load() {
 		return 0, true
 	}
 	if s.Deadline == deadline.Never {
@@ -201,8 +202,8 @@ func (s *Scope) Context() context.Context {
 	if s.Hard {
 		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
 	}
-	if s.moot.Load() {
-		s.cancel(errMoot)
+	if s.unwanted.Load() {
+		s.cancel(errUnwanted)
 	}
 	return s.ctx
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// Timing is what a spout says about one tuple's time. Its zero value means the spout's defaults.
+// Timing is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
 type Timing struct {
 	Arrival  time.Time
 	Deadline time.Duration
@@ -29,7 +29,7 @@ type Emitted[T any] struct {
 	Places  []Place
 }
 
-// Intake takes what a spout emits and says.
+// Intake receives a spout's tuples and notices.
 type Intake[T any] interface {
 	// Put must copy what it keeps.
 	Put(e *Emitted[T])
@@ -38,13 +38,13 @@ type Intake[T any] interface {
 	Annotate(partition, note string)
 }
 
-// Notice is what a spout says in place of a tuple: that some records yield none, that a position has
+// Notice is what a spout reports in place of a tuple: that some records yield no tuple, that a position has
 // moved, or that a partition is gone.
 type Notice struct {
 	// Forget is set if the partition is gone. The fields after Partition then mean nothing.
 	Forget    bool
 	Partition string
-	// Offset is that of the last record, if Placed is set.
+	// Offset is the offset of the last record, if Placed is set.
 	Offset  int64
 	Placed  bool
 	Outcome outcome.Outcome
@@ -53,7 +53,7 @@ type Notice struct {
 	Cause   error
 }
 
-// handOverAt is how many tuples one call of Next gathers before they move on without it.
+// handOverAt is how many tuples one call of Next may collect before they are handed to the intake.
 const handOverAt = 1024
 
 // Source is one call of a spout that emits T. spout.Call has the same underlying type.
@@ -65,8 +65,8 @@ type Source[T any] struct {
 	out     Emitted[T]
 }
 
-// NewSource returns a Source that passes what is emitted to an intake. clock, for a live source,
-// gives the arrival of a tuple that brings none.
+// NewSource returns a Source that passes emitted tuples to the intake. For a live source, clock gives the
+// arrival time of a tuple that has none. For a waiting source, clock is nil.
 func NewSource[T any](ctx context.Context, clock func() time.Time, intake Intake[T]) *Source[T] {
 	return &Source[T]{ctx: ctx, clock: clock, intake: intake}
 }
@@ -81,7 +81,10 @@ func (s *Source[T]) Context() context.Context { return s.ctx }
 func (s *Source[T]) Add(v T) {
 	if s.clock != nil {
 		s.AddTimed(v, Timing{})
-	} else if s.out.Values = append(s.out.Values, v); len(s.out.Values)%handOverAt <= 1 {
+		return
+	}
+	s.out.Values = append(s.out.Values, v)
+	if len(s.out.Values)%handOverAt <= 1 {
 		s.added()
 	}
 }
@@ -119,12 +122,15 @@ func (s *Source[T]) AddAt(v *T, partition string, offset int64, t *Timing) {
 	}
 	if t.Deadline != 0 || s.clock != nil {
 		s.AddTimed(*v, *t)
-	} else if s.out.Values = append(s.out.Values, *v); i == 0 || i == handOverAt-1 {
+		return
+	}
+	s.out.Values = append(s.out.Values, *v)
+	if i == 0 || i == handOverAt-1 {
 		s.added()
 	}
 }
 
-// Lag passes a partition's lag on. One that has caught up says so after its tuples.
+// Lag passes a partition's lag on. A lag of 0 is passed on after the tuples before it.
 func (s *Source[T]) Lag(partition string, unread int64) {
 	if unread == 0 {
 		s.Flush()
