@@ -104,7 +104,9 @@ func TestGettingStartedWorks(t *testing.T) {
 
 func TestTheTestingPageWorks(t *testing.T) {
 	t.Parallel()
-	assert.Contains(t, asModule(t, "docs/testing.md", "count_test.go")("test", "-v", "-vet=off"), "--- PASS: TestCountsSurviveAKill")
+	out := asModule(t, "docs/testing.md", "count_test.go", "faults_test.go")("test", "-v", "-vet=off")
+	assert.Contains(t, out, "--- PASS: TestCountsSurviveAKill")
+	assert.Contains(t, out, "--- PASS: TestCountingNeedsAKey")
 }
 
 func TestTheDeadlinesPageWorks(t *testing.T) {
