@@ -32,7 +32,7 @@ func TestAKillDuringAHandOverWaitsForALastGeneration(t *testing.T) {
 		apply(Drain{ID: "x", At: at, Kill: true})
 		x := s.Topologies["x"]
 		if done == 1 {
-			assert.IsType(t, Retire{}, judge{s: s, v: opened(s, x), t: x}.conclude(nil)[0])
+			assert.IsType(t, Retire{}, judge{pass: pass{s: s, v: opened(s, x)}, t: x}.conclude(nil)[0])
 		}
 		apply(handOver[done:]...)
 		apply(Start{Step{"x", 2, at}})
@@ -41,7 +41,7 @@ func TestAKillDuringAHandOverWaitsForALastGeneration(t *testing.T) {
 		d := v.directives(x)[0]
 		assert.Equal(t, control.Drain, d.Goal)
 		assert.False(t, d.HandOver)
-		assert.IsType(t, End{}, judge{s: s, v: v, t: x}.conclude(nil)[0])
+		assert.IsType(t, End{}, judge{pass: pass{s: s, v: v}, t: x}.conclude(nil)[0])
 	}
 }
 

@@ -19,7 +19,7 @@ func steadyBeat(t testing.TB, supervisors int) (beat func(), n *node) {
 		r.Stats.Ledger.Emitted++
 		s.view.Hear(s.state, h)
 		s.view.Note(s.state, r)
-		Next(s.state, s.view, s.now)
+		s.view.Accept(Next(s.state, s.view, s.now))
 		s.view.Announce(s.state, s.now)
 	}, s.node
 }

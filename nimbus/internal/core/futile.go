@@ -50,12 +50,12 @@ func (v *View) Futile(p Purpose) (news bool) {
 }
 
 // useful returns the commands that are not held back as futile, or nil if there are none.
-func (v *View) useful(s *State, commands []Command) (kept []Command) {
-	if len(v.futile) == 0 {
+func (p pass) useful(commands []Command) (kept []Command) {
+	if len(p.v.futile) == 0 {
 		return commands
 	}
 	for _, c := range commands {
-		if !v.holdsBack(s, kept, c) {
+		if !p.holdsBack(kept, c) {
 			kept = append(kept, c)
 		}
 	}
@@ -63,18 +63,16 @@ func (v *View) useful(s *State, commands []Command) (kept []Command) {
 }
 
 // holdsBack reports whether c is still taken to be futile, when it comes after the given commands.
-func (v *View) holdsBack(s *State, before []Command, c Command) bool {
-	purpose := PurposeOf(c)
-	tried, futile := v.futile[purpose]
-	if !futile || v.ticks-tried < retrialEvery {
+func (p pass) holdsBack(before []Command, c Command) bool {
+	key := PurposeOf(c)
+	tried, futile := p.v.futile[key]
+	if !futile || p.v.ticks-tried < retrialEvery {
 		return futile
 	}
-	if !s.wouldChange(append(slices.Clip(before), c)) {
-		v.futile[purpose] = v.ticks
-		return true
+	if _, done := p.plan.retried[key]; !done {
+		p.plan.retried[key] = p.s.wouldChange(append(slices.Clip(before), c))
 	}
-	delete(v.futile, purpose)
-	return false
+	return !p.plan.retried[key]
 }
 
 // wouldChange applies commands to a copy of s, and reports whether the last one changed it.

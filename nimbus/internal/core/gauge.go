@@ -25,19 +25,24 @@ type gauge struct {
 	// start holds their reports as of the tick since.
 	start []*control.Report
 	since uint64
-	// stretches counts those that have ended. fresh is the latest, until it has been learned from.
+	// stretches counts those that have ended.
 	stretches int
-	fresh     *rates.Stretch
-	// usage is that of the latest stretch, or of one that is taking long. thin is set when that has too
-	// few calls or roots, until the gaps in the profile have been seen to.
-	usage advisor.Usage
-	thin  bool
+	// usage is that of the latest stretch, or of one that is taking long.
+	usage  advisor.Usage
+	review review
+}
 
+// review is how far [Next] has come with one gauge's measurements.
+type review struct {
+	// fresh is the latest stretch, until it has been learned from.
+	fresh *rates.Stretch
+	// thin is set when a stretch has too few calls or roots, until the gaps in the profile have been filled.
+	thin bool
 	// doubted is a sample in which rates have shifted, and doubts how many in a row were so.
 	doubted *rates.Profile
 	doubts  int
-	// review is set when the placement is due to be looked at.
-	review bool
+	// due is set when the placement is to be looked at.
+	due bool
 	// weighed is set once a move has been considered for the crash that brought these workers together.
 	weighed bool
 }
@@ -74,10 +79,10 @@ func (g *gauge) read(t *Topology, reports []*control.Report, tick uint64) {
 			return
 		}
 		sound := stretch.Sound()
-		if g.usage, g.thin = usage, age%shortestStretch == 0 && !sound || stretch.Roots == 0 && sound; age < longestStretch && !sound {
+		if g.usage, g.review.thin = usage, age%shortestStretch == 0 && !sound || stretch.Roots == 0 && sound; age < longestStretch && !sound {
 			return
 		}
-		g.fresh, g.stretches = stretch, g.stretches+1
+		g.review.fresh, g.stretches = stretch, g.stretches+1
 	}
 	g.start, g.since = reports, tick
 }

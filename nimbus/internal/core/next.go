@@ -20,14 +20,60 @@ const (
 	recordEvery = 20
 )
 
-// Next returns the commands that bring s a step closer to what v has seen. Applied to s in order,
-// each of them changes it. The leader applies them and asks again, until there are none. Should one
-// change nothing after all, the leader calls [View.Futile].
-func Next(s *State, v *View, now time.Time) []Command {
+// Plan is all that [Next] has decided: commands for the state, and notes for the view.
+type Plan struct {
+	// Commands are to be applied in order. Each of them changes the state.
+	Commands []Command
+
+	// started holds the timers that start in this tick.
+	started map[stage]bool
+	// reviews holds the new review of each topology whose measurements were looked at.
+	reviews map[control.ID]review
+	// retried says, for each suppressed command that was tried on a copy of the state, whether it works now.
+	retried map[Purpose]bool
+}
+
+// Next returns the plan that brings s a step closer to what v has heard. It changes neither of them.
+//
+// The leader passes the plan to [View.Accept], commits its commands, and asks again until there are none.
+// Should a command change nothing after all, the leader calls [View.Futile].
+func Next(s *State, v *View, now time.Time) Plan {
 	if v.calm(s) {
-		return nil
+		return Plan{}
 	}
-	if commands := v.useful(s, membership(s, v, now)); len(commands) > 0 {
+	plan := &Plan{started: map[stage]bool{}, reviews: map[control.ID]review{}, retried: map[Purpose]bool{}}
+	plan.Commands = pass{s, v, now, plan}.commands()
+	return *plan
+}
+
+// Accept takes a plan's notes into the view. Nothing may have changed the view since [Next] made the plan.
+func (v *View) Accept(plan Plan) {
+	for key := range plan.started {
+		v.stages[key] = v.ticks
+	}
+	for id, r := range plan.reviews {
+		v.gauges[id].review = r
+	}
+	for key, works := range plan.retried {
+		if works {
+			delete(v.futile, key)
+		} else {
+			v.futile[key] = v.ticks
+		}
+	}
+}
+
+// pass is one call of [Next]. It reads s and v, and writes only to plan.
+type pass struct {
+	s    *State
+	v    *View
+	now  time.Time
+	plan *Plan
+}
+
+func (p pass) commands() []Command {
+	s, v, now := p.s, p.v, p.now
+	if commands := p.useful(membership(s, v, now)); len(commands) > 0 {
 		return commands
 	}
 	topologies := s.oldestFirst()
@@ -36,7 +82,7 @@ func Next(s *State, v *View, now time.Time) []Command {
 	for _, t := range topologies {
 		// Two versions move in turn, since what either does depends on the other.
 		if t.live() && !moved[t.Predecessor] {
-			if steps := v.useful(s, judge{s, v, t, Step{t.ID, t.Generation, now}}.steps()); steps != nil {
+			if steps := p.useful(judge{p, t, Step{t.ID, t.Generation, now}}.steps()); steps != nil {
 				commands, moved[t.ID] = append(commands, steps...), true
 			}
 		}
@@ -44,18 +90,33 @@ func Next(s *State, v *View, now time.Time) []Command {
 	if len(commands) > 0 {
 		return commands
 	}
-	if commands := placements(s, v, topologies, now); len(commands) > 0 {
+	if commands := placements(p, topologies); len(commands) > 0 {
 		return commands
 	}
 	if v.ticks%shareEvery == 0 {
-		if commands := regrowth(s, v, topologies, now); len(commands) > 0 {
+		if commands := regrowth(p, topologies); len(commands) > 0 {
 			return commands
 		}
 	}
 	if v.ticks%recordEvery == 0 {
 		commands = v.Record(topologies...)
 	}
-	return v.useful(s, append(commands, forgetEnded(s, topologies, now)...))
+	return p.useful(append(commands, forgetEnded(s, topologies, now)...))
+}
+
+// since returns the tick in which a timer started. One that has not started does so now.
+func (p pass) since(of control.WorkerID, state control.State) uint64 {
+	key := stage{of, state}
+	if tick, running := p.v.stages[key]; running {
+		return tick
+	}
+	p.plan.started[key] = true
+	return p.v.ticks
+}
+
+// age returns for how many ticks this leader has seen t in its state.
+func (p pass) age(t *Topology) uint64 {
+	return p.v.ticks - p.since(control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: wholeGeneration}, t.State)
 }
 
 // membership makes the state's supervisors those that are heard.
@@ -98,8 +159,7 @@ func forgetEnded(s *State, topologies []*Topology, now time.Time) (commands []Co
 
 // judge decides the next step of one live topology.
 type judge struct {
-	s    *State
-	v    *View
+	pass
 	t    *Topology
 	step Step
 }
@@ -144,13 +204,13 @@ func (j judge) steps() []Command {
 // superseded reports whether a newer version is ready to take over.
 func (j judge) superseded() bool {
 	next := j.s.Topologies[j.t.Successor]
-	return j.v.reached(next, control.Opened) && (judge{s: j.s, v: j.v, t: next}).deaths() == nil
+	return j.v.reached(next, control.Opened) && (judge{pass: j.pass, t: next}).deaths() == nil
 }
 
 // stuck reports whether a last generation cannot start, or has not in the time that the drain has.
 func (j judge) stuck() bool {
 	t := j.t
-	return t.Waiting != "" || t.active() && j.deaths() != nil || !t.Local() && j.v.age(t) > Ticks(t.Within)
+	return t.Waiting != "" || t.active() && j.deaths() != nil || !t.Local() && j.age(t) > Ticks(t.Within)
 }
 
 // evicted reports whether a worker's supervisor is leaving.
@@ -168,7 +228,7 @@ func (j judge) boundDrain() []Command {
 		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
 	case j.t.Course.Moving && j.t.Restarts == j.t.Course.Restarts && !j.t.Drained && !j.evicted() && !j.superseded():
 		return nil // nobody is waiting for it, so it is not worth a tuple
-	case j.v.age(j.t) > Ticks(within):
+	case j.age(j.t) > Ticks(within):
 		return j.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", within)})
 	}
 	return nil

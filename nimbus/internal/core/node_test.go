@@ -25,11 +25,13 @@ type node struct {
 	log   [][]byte
 	// committed is told of each command that changed the state. It may fail over.
 	committed func(Command)
+	// next is [Next], or a wrapper that checks it.
+	next func(*State, *View, time.Time) Plan
 }
 
 func newNode(t require.TestingT, committed func(Command)) *node {
 	s := NewState()
-	return &node{t: t, state: s, view: NewView(s, patience), now: time.Unix(1e9, 0).UTC(), committed: committed}
+	return &node{t: t, state: s, view: NewView(s, patience), now: time.Unix(1e9, 0).UTC(), committed: committed, next: Next}
 }
 
 func (n *node) commit(c Command) bool {
@@ -64,11 +66,12 @@ func (n *node) decode(data []byte) Command {
 func (n *node) reconcile() News {
 	for round := 0; ; round++ {
 		require.Less(n.t, round, 1000, "the commands never end")
-		view, commands := n.view, Next(n.state, n.view, n.now)
-		if len(commands) == 0 {
+		view, plan := n.view, n.next(n.state, n.view, n.now)
+		view.Accept(plan)
+		if len(plan.Commands) == 0 {
 			return n.view.Announce(n.state, n.now)
 		}
-		for _, c := range commands {
+		for _, c := range plan.Commands {
 			if n.view == view && !n.commit(c) {
 				require.Fail(n.t, "a command changes nothing", "%s", n.log[len(n.log)-1])
 			}

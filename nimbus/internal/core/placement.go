@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -113,12 +112,13 @@ func (p planner) take(t *Topology, supervisor string, credit slots) control.Host
 }
 
 // placements finds slots for the generations and workers that wait.
-func placements(s *State, v *View, topologies []*Topology, now time.Time) (commands []Command) {
+func placements(in pass, topologies []*Topology) (commands []Command) {
+	s, now := in.s, in.now
 	p := planner{s: s}
 	moved := map[control.ID]bool{}
 	for _, t := range s.byClaim(topologies) {
-		due := t.State == control.Submitted && v.age(t) >= backoff(t.Crashes)
-		vacancies := v.vacancies(t)
+		due := t.State == control.Submitted && in.age(t) >= backoff(t.Crashes)
+		vacancies := in.vacancies(t)
 		if !due && vacancies == nil || moved[t.Predecessor] {
 			continue
 		}
@@ -132,7 +132,7 @@ func placements(s *State, v *View, topologies []*Topology, now time.Time) (comma
 		} else {
 			planned = p.fill(t, step, vacancies)
 		}
-		steps := v.useful(s, planned)
+		steps := in.useful(planned)
 		if len(steps) < len(planned) && steps == nil { // what is held back takes no slots
 			p.free = free
 		}
@@ -161,9 +161,9 @@ func (s *State) byClaim(oldestFirst []*Topology) []*Topology {
 }
 
 // vacancies returns t's vacant places whose back-off is over.
-func (v *View) vacancies(t *Topology) (indexes []int) {
+func (p pass) vacancies(t *Topology) (indexes []int) {
 	for i := range t.Workers {
-		if w := &t.Workers[i]; t.active() && w.Vacant && v.ticks-v.since(t.worker(i), control.Submitted) >= backoff(w.Crashes) {
+		if w := &t.Workers[i]; t.active() && w.Vacant && p.v.ticks-p.since(t.worker(i), control.Submitted) >= backoff(w.Crashes) {
 			indexes = append(indexes, i)
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,7 +45,7 @@ func (j judge) deaths() (deaths []death) {
 		if w.Vacant {
 			continue
 		}
-		seen, launched := j.v.sight(id), j.v.since(id, control.Running)
+		seen, launched := cmp.Or(j.v.workers[id], &sighting{}), j.since(id, control.Running)
 		d := death{Failure: control.Failure{Worker: id, Output: seen.process.Output}, crashes: w.Crashes + 1}
 		if j.v.ticks-launched >= steady {
 			d.crashes = 1

@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"math/rand/v2"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +22,8 @@ type mix struct {
 	fault, failOver float64
 	// movable topologies share their slots.
 	movable bool
+	// pure checks that Next changes neither of its arguments.
+	pure bool
 }
 
 // sequence feeds a leader random heartbeats, reports and requests. They are drawn from its state, and
@@ -44,11 +45,14 @@ type sequence struct {
 const slotsEach = 3
 
 // play runs a sequence, and then demands that the leader comes to rest once all news is good.
-func play(t testing.TB, m mix, seed uint64) *sequence {
+func play(t require.TestingT, m mix, seed uint64) *sequence {
 	s := &sequence{mix: m, random: rand.New(rand.NewPCG(seed, 0)), silentUntil: map[string]int{}, kinds: map[string]int{}}
 	s.audit = audit{
 		node: newNode(t, s.afterCommand), ledgers: map[control.ID]outcome.Ledger{}, kept: map[string]bool{},
 		orders: map[control.Host]control.Orders{},
+	}
+	if m.pure {
+		s.checkPurity()
 	}
 	for i := range m.supervisors {
 		s.offers = append(s.offers, heartbeatOf(fmt.Sprint("s", i), slotsEach))

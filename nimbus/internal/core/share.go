@@ -131,7 +131,8 @@ func (s *State) shrink(d division, t *Topology, now time.Time) (commands []Comma
 }
 
 // regrowth takes one step towards more slots for the poorest topology that is short of them, and can have more.
-func regrowth(s *State, v *View, topologies []*Topology, now time.Time) []Command {
+func regrowth(p pass, topologies []*Topology) []Command {
+	s, now := p.s, p.now
 	if slices.ContainsFunc(topologies, func(t *Topology) bool { return t.State == control.Submitted && t.Waiting == "" }) {
 		return nil // it is between two generations, so its slots only look free
 	}
@@ -150,7 +151,7 @@ func regrowth(s *State, v *View, topologies []*Topology, now time.Time) []Comman
 		default:
 			continue
 		}
-		if kept := v.useful(s, commands); kept != nil || len(commands) == 0 {
+		if kept := p.useful(commands); kept != nil || len(commands) == 0 {
 			return kept
 		}
 	}

@@ -25,39 +25,49 @@ const (
 
 // steer learns from a running topology's figures, and moves it to measure it or to speed it up.
 func (j judge) steer() []Command {
-	g, course := j.v.gauges[j.t.ID], &j.t.Course
-	switch {
-	case g == nil || g.workers[0].Generation != j.t.Generation || j.s.partner(j.t) != nil:
+	known := j.v.gauges[j.t.ID]
+	if known == nil || known.workers[0].Generation != j.t.Generation || j.s.partner(j.t) != nil {
 		return nil
+	}
+	g := *known
+	commands := j.steerBy(&g)
+	j.plan.reviews[j.t.ID] = g.review
+	return commands
+}
+
+// steerBy is given a copy of the topology's gauge, and updates its review.
+func (j judge) steerBy(g *gauge) []Command {
+	course := &j.t.Course
+	switch {
 	case course.Probe && !course.Trial.Active:
 		return j.move("it has been measured", 0)
 	case course.Probe && j.t.troubled():
 		return j.nextRound()
-	case j.t.troubled() && !g.weighed && !j.t.vacant():
-		if g.weighed = true; j.hasWayOut() {
+	case j.t.troubled() && !g.review.weighed && !j.t.vacant():
+		if g.review.weighed = true; j.hasWayOut() {
 			return j.move("its workers crash on a class", course.Streak+1)
 		}
 	}
 	if learn := j.learn(g); learn != nil {
 		return learn
 	}
-	if g.thin && j.v.reached(j.t, control.Opened) {
-		g.thin = false
+	if g.review.thin && j.v.reached(j.t, control.Opened) {
+		g.review.thin = false
 		if learn := j.glean(); learn != nil {
 			return learn
 		}
 	}
-	if !g.review || g.usage.Admitted == 0 || j.t.vacant() {
+	if !g.review.due || g.usage.Admitted == 0 || j.t.vacant() {
 		return nil
 	}
-	g.review = false
+	g.review.due = false
 	switch {
 	case course.Trial.Active:
 		return j.nextRound()
 	case j.t.anchor() != "":
 		return nil
 	case j.t.explores() && j.s.planner().trial(j.t, j.t.held(), false).tried != nil:
-		g.review = true
+		g.review.due = true
 		return []Command{Try{ID: j.t.ID}}
 	}
 	return j.improve(g)
@@ -65,28 +75,28 @@ func (j judge) steer() []Command {
 
 // learn takes in the latest stretch, if it is news.
 func (j judge) learn(g *gauge) []Command {
-	if g.fresh == nil {
+	if g.review.fresh == nil {
 		return nil
 	}
 	trial, source := j.t.Course.Trial, rates.Production
 	if trial.Active && trial.ID != "" {
 		source = rates.Benchmark
 	}
-	known, sample := j.s.profile(j.t.Spec.Name), g.fresh.Sample(source)
+	known, sample := j.s.profile(j.t.Spec.Name), g.review.fresh.Sample(source)
 	if j.t.Course.Probe {
-		known.Shun(sample, g.fresh.Failing())
+		known.Shun(sample, g.review.fresh.Failing())
 	}
-	if g.fresh = nil; len(sample.Rates) == 0 {
-		g.review = g.review || trial.Active // a round that gives no rate must end too
+	if g.review.fresh = nil; len(sample.Rates) == 0 {
+		g.review.due = g.review.due || trial.Active // a round that gives no rate must end too
 		return nil
 	}
 	shifted := known.Shifted(sample)
-	if shifted && !trial.Active && g.doubts < mostDoubts && (g.doubted == nil || g.doubted.Shifted(sample)) {
-		g.doubted, g.doubts, g.review = sample, g.doubts+1, false
+	if shifted && !trial.Active && g.review.doubts < mostDoubts && (g.review.doubted == nil || g.review.doubted.Shifted(sample)) {
+		g.review.doubted, g.review.doubts, g.review.due = sample, g.review.doubts+1, false
 		return nil
 	}
-	g.review = trial.Active || shifted || g.doubted != nil || g.stretches%reviewEvery == 1 || len(known.Rates) == 0
-	if g.doubted, g.doubts = nil, 0; !g.review || !trial.Active && !known.Adds(sample) {
+	g.review.due = trial.Active || shifted || g.review.doubted != nil || g.stretches%reviewEvery == 1 || len(known.Rates) == 0
+	if g.review.doubted, g.review.doubts = nil, 0; !g.review.due || !trial.Active && !known.Adds(sample) {
 		return nil
 	}
 	learn := j.record(sample)
@@ -162,7 +172,7 @@ func (j judge) nextRound() []Command {
 func (j judge) improve(g *gauge) []Command {
 	t, streak := j.t, j.t.streak(j.step.At)
 	if !t.rested(j.step.At) {
-		g.review = g.stretches > 1 && t.stillFor(j.step.At) < rest // so that an early shift is not passed over
+		g.review.due = g.stretches > 1 && t.stillFor(j.step.At) < rest // so that an early shift is not passed over
 		return nil
 	}
 	// Planning takes time, so first ask whether any plan could pay.

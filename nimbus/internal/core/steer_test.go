@@ -447,33 +447,39 @@ func TestNeedsAreMetAcrossTopologies(t *testing.T) {
 	assert.Contains(t, f.job().Waiting, "no supervisor has the tags it requires (cuda)")
 }
 
+var allClasses = []string{"cpu", "gpu", "old", "new"}
+
+// disturb draws some failures, changes of rate and requests, and lets a little time pass before each.
+func (f *farm) disturb(t *rapid.T) {
+	for step, event := range rapid.SliceOfN(rapid.IntRange(0, 6), 1, 6).Draw(t, "events") {
+		f.run(time.Duration(rapid.IntRange(1, 16).Draw(t, "ticks")) * control.Period)
+		switch class := rapid.SampledFrom(allClasses).Draw(t, "class"); event { // any request may be refused
+		case 0:
+			f.failOver()
+		case 1:
+			f.join(class, class)
+		case 2:
+			f.rates["model"][class] /= 2
+		case 3:
+			_ = f.change(control.Change{Action: control.ActBenchmark})
+		case 4:
+			_ = f.change(control.Change{Action: control.ActRebalance, Resize: control.Resize{Workers: 1 + step%3}})
+		case 5:
+			_ = f.change(control.Change{Action: control.ActPause})
+		case 6:
+			sub := pipeline(fmt.Sprint("job_", step), 3)
+			sub.Replace = true
+			_ = f.request(Admit(f.state, sub, f.now))
+		}
+	}
+}
+
 func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
 	t.Parallel()
-	classes := []string{"cpu", "gpu", "old", "new"}
 	rapid.Check(t, func(t *rapid.T) {
-		f := newFarm(t, classes...)
+		f := newFarm(t, allClasses...)
 		f.submit(pipeline("job", 2))
-		for step, event := range rapid.SliceOfN(rapid.IntRange(0, 6), 1, 6).Draw(t, "events") {
-			f.run(time.Duration(rapid.IntRange(1, 16).Draw(t, "ticks")) * control.Period)
-			switch class := rapid.SampledFrom(classes).Draw(t, "class"); event { // any request may be refused
-			case 0:
-				f.failOver()
-			case 1:
-				f.join(class, class)
-			case 2:
-				f.rates["model"][class] /= 2
-			case 3:
-				_ = f.change(control.Change{Action: control.ActBenchmark})
-			case 4:
-				_ = f.change(control.Change{Action: control.ActRebalance, Resize: control.Resize{Workers: 1 + step%3}})
-			case 5:
-				_ = f.change(control.Change{Action: control.ActPause})
-			case 6:
-				sub := pipeline(fmt.Sprint("job_", step), 3)
-				sub.Replace = true
-				_ = f.request(Admit(f.state, sub, f.now))
-			}
-		}
+		f.disturb(t)
 		f.run(time.Second)
 		require.NoError(t, f.change(control.Change{Action: control.ActResume}))
 		f.run(45 * time.Second)

@@ -186,20 +186,6 @@ func (v *View) reached(t *Topology, phase control.Phase) bool {
 	return true
 }
 
-// since returns the tick in which a stage was first asked about.
-func (v *View) since(of control.WorkerID, state control.State) uint64 {
-	st := stage{of, state}
-	if _, known := v.stages[st]; !known {
-		v.stages[st] = v.ticks
-	}
-	return v.stages[st]
-}
-
-// age returns for how many ticks this leader has seen t in its state.
-func (v *View) age(t *Topology) uint64 {
-	return v.ticks - v.since(control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: wholeGeneration}, t.State)
-}
-
 // Ticks returns the least number of ticks that cover d, which must not be negative.
 func Ticks(d time.Duration) uint64 {
 	return (uint64(d) + uint64(control.Period) - 1) / uint64(control.Period)

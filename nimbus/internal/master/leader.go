@@ -80,12 +80,13 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 // reconcile commits all that follows from the view, and then tells whoever it concerns.
 func (l leader) reconcile() error {
 	for l.ctx.Err() == nil {
-		var commands []core.Command
-		l.fsm.read(func(s *core.State) { commands = core.Next(s, l.view, time.Now()) })
-		if len(commands) == 0 {
+		var plan core.Plan
+		l.fsm.read(func(s *core.State) { plan = core.Next(s, l.view, time.Now()) })
+		l.view.Accept(plan)
+		if len(plan.Commands) == 0 {
 			return l.announce()
 		}
-		futile, err := l.commit(commands)
+		futile, err := l.commit(plan.Commands)
 		if err != nil {
 			return err
 		}
