@@ -210,19 +210,19 @@ func (j judge) superseded() bool {
 // stuck reports whether a last generation cannot start, or has not in the time that the drain has.
 func (j judge) stuck() bool {
 	t := j.t
-	return t.Waiting != "" || t.active() && j.deaths() != nil || !t.Local() && j.age(t) > Ticks(t.Within)
+	return t.Waiting != "" || t.active() && j.deaths() != nil || t.Policy().TimesOut && j.age(t) > Ticks(t.Within)
 }
 
 // evicted reports whether a worker's supervisor is leaving.
 func (j judge) evicted() bool {
-	return !j.t.Local() && slices.ContainsFunc(j.t.Workers, func(w Worker) bool { return !w.Vacant && j.s.leaving(w.Host) })
+	return j.t.Policy().ChoosesSupervisors && slices.ContainsFunc(j.t.Workers, func(w Worker) bool { return !w.Vacant && j.s.leaving(w.Host) })
 }
 
 // boundDrain cuts a drain short that is out of time, or lacks a worker for which there is no room.
 func (j judge) boundDrain() []Command {
 	within := cmp.Or(j.t.Within, control.DrainTimeout)
 	switch {
-	case j.t.Local():
+	case !j.t.Policy().TimesOut:
 		return nil
 	case j.t.Waiting != "":
 		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})

@@ -29,7 +29,7 @@ func (p planner) candidates(sub *control.Submission, credit slots) []scheduler.S
 	candidates, reserved := make([]scheduler.Supervisor, 0, len(p.s.Supervisors)), p.s.reserved(sub.Spec.Name)
 	for _, name := range slices.Sorted(maps.Keys(p.s.Supervisors)) {
 		o := p.s.Supervisors[name]
-		if sub.Local() || !o.Leaving && o.Platform == sub.Program.Platform && o.Protocol == sub.Program.Protocol && (p.desperate || !p.s.flapping(name)) {
+		if !PolicyOf(sub).ChoosesSupervisors || !o.Leaving && o.Platform == sub.Program.Platform && o.Protocol == sub.Program.Protocol && (p.desperate || !p.s.flapping(name)) {
 			candidates = append(candidates, scheduler.Supervisor{
 				Name: name, Class: o.Class, Tags: o.Tags, Free: p.free[o.Host] + credit[o.Host], Memory: max(0, o.Memory-reserved[o.Host]),
 			})
@@ -54,7 +54,7 @@ func (p planner) job(sub *control.Submission, supervisors []scheduler.Supervisor
 func (p planner) plan(sub *control.Submission, credit slots, crowd bool, current []string) scheduler.Placement {
 	candidates := p.candidates(sub, credit)
 	placement := p.place(sub, candidates, crowd, current)
-	if placement.Obstacle == "" || sub.Local() {
+	if placement.Obstacle == "" || !PolicyOf(sub).ChoosesSupervisors {
 		return placement
 	}
 	if misfit := p.misfit(sub.Program); misfit != "" && len(candidates) < sub.Spec.Workers {
@@ -197,7 +197,7 @@ func (p planner) wait(t *Topology, step Step, obstacle string) []Command {
 		return nil
 	}
 	commands, why, ok := p.relieve(t, step, obstacle)
-	if !ok && !t.Proven && !t.Local() {
+	if !ok && !t.Proven && t.Policy().NeedsRoom {
 		return []Command{End{Step: step, Failure: &control.Failure{Text: why}}}
 	}
 	return append(commands, hold(t, step, why)...)

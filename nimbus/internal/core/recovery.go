@@ -86,7 +86,7 @@ func (j judge) silence(index int, seen *sighting, launched uint64) string {
 			limit, lapse = fetchPatience*limit, "was not started within"
 		}
 	}
-	if j.t.Local() || !j.v.silent(max(seen.tick, launched), limit) {
+	if !j.t.Policy().TimesOut || !j.v.silent(max(seen.tick, launched), limit) {
 		return ""
 	}
 	return fmt.Sprintf("worker %d on %s %s %v", index, j.t.Workers[index].Host.Name, lapse, span(limit))
@@ -102,7 +102,7 @@ func (j judge) recover(deaths []death) []Command {
 		return []Command{End{Step: j.step, Stats: j.v.buried(t), Failure: &worst.Failure}}
 	case t.Fallback != nil && worst.crashes > 0:
 		return []Command{Retire{Step: j.step, Cause: &worst.Failure, Revert: true}}
-	case t.Local(), !t.Proven && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
+	case !t.Policy().Restarts, !t.Proven && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
 		return []Command{End{Step: j.step, Stats: j.v.finals(t), Failure: &worst.Failure}}
 	}
 	switch sure, possible := j.survivors(deaths); {

@@ -50,7 +50,7 @@ func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
 			}
 		}
 	}
-	if err := s.fit(&sub, credit); err != nil && !sub.Local() {
+	if err := s.fit(&sub, credit); err != nil && PolicyOf(&sub).NeedsRoom {
 		t := &Topology{Submission: sub, State: control.Submitted}
 		if !s.fitsAlone(&sub) {
 			return nil, err

@@ -85,7 +85,7 @@ func (t *Topology) short() bool { return t.Width().Total() < t.asked().Total() }
 func (t *Topology) rigid() string {
 	pinned := slices.IndexFunc(t.Spec.Components, func(c spec.Component) bool { return len(c.Needs.Pins) > 0 })
 	switch anchor := t.anchor(); {
-	case t.Local():
+	case !t.Policy().SharesSlots:
 		return "it is a local run"
 	case anchor != "":
 		return anchor

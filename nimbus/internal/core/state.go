@@ -259,7 +259,7 @@ func (s *State) Blobs() map[string]bool {
 	blobs := map[string]bool{}
 	for _, t := range s.Topologies {
 		for _, submission := range []*control.Submission{&t.Submission, t.Previous} {
-			if submission != nil && !submission.Local() {
+			if submission != nil && PolicyOf(submission).StoresResults {
 				for _, blob := range submission.Program.Blobs() {
 					blobs[blob] = true
 				}

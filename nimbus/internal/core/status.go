@@ -14,7 +14,7 @@ import (
 func (v *View) Record(topologies ...*Topology) []Command {
 	var record Record
 	for _, t := range topologies {
-		if !t.flowing() || t.Local() {
+		if !t.flowing() || !t.Policy().LogsCounts {
 			continue
 		}
 		for i := range t.Workers {
@@ -103,7 +103,7 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 			status.Workers[i].Components = append(status.Workers[i].Components, t.Spec.Components[c].Name)
 		}
 	}
-	if !t.Local() {
+	if t.Policy().LogsCounts {
 		t.count().overwrite(&figures)
 	}
 	status.Stats, status.Applications = figures, t.applications(status.State, &figures)

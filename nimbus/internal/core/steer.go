@@ -113,7 +113,7 @@ func (j judge) learn(g *gauge) []Command {
 // glean fills the gaps in a profile from all that the workers have done, warming up included. There is no
 // better figure for a short run, or for one whose bolts have had nothing to do since its first moments.
 func (j judge) glean() []Command {
-	if j.t.Course.Trial.Active || j.t.Local() {
+	if j.t.Course.Trial.Active || !j.t.Policy().LearnsForLaterRuns {
 		return nil
 	}
 	stretch, known := j.v.lifetime(j.t), j.s.profile(j.t.Spec.Name)
@@ -130,7 +130,7 @@ func (j judge) glean() []Command {
 // blame shuns the components of a worker that has crashed, on its class, if they have never been seen
 // to work there. Otherwise, or if the program has yet to run anywhere, the class is not the likely cause.
 func (j judge) blame(d death) []Command {
-	if d.crashes == 0 || !j.t.Proven || j.t.Local() {
+	if d.crashes == 0 || !j.t.Proven || !j.t.Policy().LearnsForLaterRuns {
 		return nil
 	}
 	known, sample := j.s.profile(j.t.Spec.Name), &rates.Profile{Rates: map[string]map[string]rates.Rate{}}

@@ -21,7 +21,7 @@ func (n *Node) Remembered() map[control.ID]bool {
 	ended := map[control.ID]bool{}
 	n.fsm.read(func(s *core.State) {
 		for id, t := range s.Topologies {
-			if !t.Local() {
+			if t.Policy().StoresResults {
 				ended[id] = t.State.Ended()
 			}
 		}
@@ -32,7 +32,7 @@ func (n *Node) Remembered() map[control.ID]bool {
 // Results returns those of a remembered submission, without their Values, or nil.
 func (n *Node) Results(q control.Query) (r *control.Results, err error) {
 	n.fsm.read(func(s *core.State) {
-		if t, _ := s.Find(q); t != nil && !t.Local() {
+		if t, _ := s.Find(q); t != nil && t.Policy().StoresResults {
 			r, err = s.Results(t, time.Now())
 		}
 	})
