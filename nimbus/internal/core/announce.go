@@ -82,7 +82,7 @@ func (s *State) assignment(t *Topology, index int) control.Assignment {
 }
 
 func (v *View) directives(t *Topology) (directives []Directive) {
-	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.State == control.Draining && (!t.Drained || t.Encore)}
+	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.Stage == HandingOver || t.Stage == FinalHandOver}
 	d.PausedApplications = t.PausedApplications
 	if t.flowing() {
 		d.Committed = t.Checkpoint.Epoch
@@ -108,11 +108,11 @@ func (v *View) directives(t *Topology) (directives []Directive) {
 
 func (v *View) goal(t *Topology) control.Goal {
 	switch {
-	case t.State == control.Starting:
+	case t.Stage.Public() == control.Starting:
 		return control.Open
 	case v.reached(t, control.Done):
 		return control.Conclude
-	case t.State == control.Draining:
+	case t.Draining():
 		return control.Drain
 	default:
 		return control.Run

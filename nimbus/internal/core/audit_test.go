@@ -48,7 +48,7 @@ func (a *audit) checkState() {
 			require.False(a.t, flowing[name], "two versions of %s run at once", name)
 			flowing[name] = true
 		}
-		kept[t.Spec.Name] = kept[t.Spec.Name] || t.live() && t.Proven
+		kept[t.Spec.Name] = kept[t.Spec.Name] || t.live() && t.Stage.Established()
 	}
 	for name := range a.kept {
 		require.True(a.t, kept[name], "%s has ended, and nobody killed it", name)
@@ -106,8 +106,8 @@ func (a *audit) unsettled(news News) string {
 		if !t.live() {
 			continue
 		}
-		if t.State != control.Running || t.Rebalance.Pending {
-			return fmt.Sprintf("%s is %s %s", t.ID, t.State, t.Waiting)
+		if t.Stage != Running || t.Rebalance.Pending {
+			return fmt.Sprintf("%s is %s %s", t.ID, t.Stage.Public(), t.Waiting)
 		}
 		for i, w := range t.Workers {
 			id := t.worker(i)

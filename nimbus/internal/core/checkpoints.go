@@ -57,7 +57,7 @@ func (t *Topology) inheritance(old *Topology) checkpoint.Record {
 		return checkpoint.Record{}
 	}
 	r := old.Checkpoint.Without(t.DropState)
-	r.Reopened = r.Reopened || old.Drained && r.Epoch > 0 // its spouts were stopped, however far the drain came
+	r.Reopened = r.Reopened || old.Stage.StopRequested() && r.Epoch > 0 // its spouts were stopped, however far the drain came
 	return r
 }
 

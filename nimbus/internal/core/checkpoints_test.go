@@ -91,7 +91,7 @@ func TestACheckpointThatIsStillNeededIsKeptAndGuarded(t *testing.T) {
 		sub.Spec.Components[0].Source.Commits = c.commits
 		require.True(t, s.Apply(Join{Offer{Host: control.Host{Name: "a"}, Slots: 1, Platform: platform, Protocol: control.Protocol}}) && s.Apply(Submit{Submission: sub}))
 		x := s.Topologies["x"]
-		x.State, x.Started, x.Ended, x.Failure = control.Failed, ended, ended, c.failure
+		x.Stage, x.Started, x.Ended, x.Failure = Failed, ended, ended, c.failure
 		x.Checkpoint = checkpoint.Record{Epoch: 1}.Ended(c.drained)
 
 		assert.Equal(t, c.needed, len(forgetEnded(s, s.oldestFirst(), ended.Add(24*time.Hour))) == 0, name)

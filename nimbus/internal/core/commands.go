@@ -77,7 +77,7 @@ func (c Submit) apply(s *State) bool {
 	if s.Topologies[c.Submission.ID] != nil || old.live() && !c.Submission.Replace {
 		return false
 	}
-	t := &Topology{Submission: c.Submission, Graph: control.Fingerprint(&c.Submission.Spec), Version: 1, Created: s.Revision}
+	t := &Topology{Submission: c.Submission, Graph: control.Fingerprint(&c.Submission.Spec), Version: 1, Created: s.Revision, Revision: s.Revision}
 	if t.From != nil {
 		t.Checkpoint = t.From.Without(t.DropState)
 	}
@@ -86,7 +86,7 @@ func (c Submit) apply(s *State) bool {
 	}
 	if old != nil && t.Replace {
 		t.Version, t.Previous = old.Version+1, old.Previous
-		if old.Proven {
+		if old.Stage.Established() {
 			t.Previous = new(old.At(old.asked()))
 		}
 	}
@@ -100,7 +100,6 @@ func (c Submit) apply(s *State) bool {
 		t.Course.Trial = control.Trial{ID: t.ID, Active: true}
 	}
 	s.Topologies[t.ID] = t
-	s.enter(t, control.Submitted)
 	return true
 }
 
@@ -128,18 +127,17 @@ func (c Drain) apply(s *State) bool {
 
 func (c Drain) drain(s *State, t *Topology) bool {
 	within := cmp.Or(c.Within, control.DrainTimeout)
-	if !t.live() || t.Drained && t.Within <= within {
+	if !t.live() || t.Stage.StopRequested() && t.Within <= within {
 		return false
 	}
-	t.Encore = t.Encore || !t.Drained && !t.Stopped.IsZero() && t.Spec.Checkpoints() && t.Successor == ""
-	t.Drained, t.Within = true, within
-	switch {
-	case t.flowing():
-		s.enter(t, control.Draining)
-	case t.Encore:
-		s.enter(t, t.State)
-	default:
-		s.end(t, control.Finished, c.At)
+	t.Within, t.Revision = within, s.Revision
+	if !t.Stopped.IsZero() && t.Spec.Checkpoints() && t.Successor == "" {
+		s.advance(t, toldMidway)
+	} else {
+		s.advance(t, toldToStop)
+	}
+	if !t.live() {
+		s.release(t, c.At)
 	}
 	return true
 }
@@ -216,11 +214,9 @@ func (c Forget) apply(s *State) bool {
 	return true
 }
 
-func (s *State) enter(t *Topology, state control.State) { t.State, t.Revision = state, s.Revision }
-
-func (s *State) end(t *Topology, state control.State, at time.Time) {
+// release frees the slots of t, which has just ended, and passes its checkpoint on.
+func (s *State) release(t *Topology, at time.Time) {
 	t.Ended, t.Waiting = at, ""
-	s.enter(t, state)
 	s.reviseOrders(t)
 	if next := s.Topologies[t.Successor]; next.live() { // which stands by no longer
 		next.Checkpoint = next.inheritance(t)

@@ -115,7 +115,7 @@ func (p planner) makeRoom(t *Topology, width control.Width, credit slots, others
 	}
 	sub := t.At(width)
 	suited := func(supervisors []scheduler.Supervisor) scheduler.Placement {
-		return p.sketch(&sub, supervisors, t.Proven && !t.active())
+		return p.sketch(&sub, supervisors, t.Stage.Established() && !t.active())
 	}
 	candidates := p.candidates(&sub, reach)
 	anywhere := suited(candidates)

@@ -28,7 +28,7 @@ func TestStoredFieldsKeepTheirNamesAndKinds(t *testing.T) {
 		listed = append(listed, strings.Split(strings.TrimSpace(string(data)), "\n")...)
 	}
 
-	stored := fieldsOf(snapshotKind, reflect.TypeFor[State]())
+	stored := fieldsOf(snapshotKind, reflect.TypeFor[snapshot]())
 	for _, kind := range slices.Sorted(maps.Keys(decoders)) {
 		c, err := decoders[kind]([]byte("{}"))
 		require.NoError(t, err)

@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/control"
 )
 
 // Format is the version of the commands and snapshots that this code writes, and the highest that
@@ -73,8 +76,35 @@ func DecodeCommand(data []byte) (Command, error) {
 	return decode(r.Body)
 }
 
+// snapshot is the stored form of the state.
+type snapshot struct {
+	State
+	Topologies map[control.ID]*storedTopology `json:"topologies"`
+}
+
+type storedTopology struct {
+	Topology
+	traits
+}
+
+// stage returns the stage that has the stored traits, if there is one.
+func (t traits) stage() (Stage, bool) {
+	if t.Public.Ended() { // earlier releases left these two as they were, where they no longer mattered
+		t.FinalDrain = false
+		t.Established = t.Established || t.Public == control.Finished && !t.StopRequested
+	}
+	i := slices.Index(stages[:], t)
+	return Stage(i), i >= 0
+}
+
 // EncodeState returns a snapshot of s.
-func EncodeState(s *State) ([]byte, error) { return seal(snapshotKind, s) }
+func EncodeState(s *State) ([]byte, error) {
+	stored := snapshot{*s, make(map[control.ID]*storedTopology, len(s.Topologies))}
+	for id, t := range s.Topologies {
+		stored.Topologies[id] = &storedTopology{*t, stages[t.Stage]}
+	}
+	return seal(snapshotKind, &stored)
+}
 
 // DecodeState undoes [EncodeState].
 func DecodeState(data []byte) (*State, error) {
@@ -85,29 +115,40 @@ func DecodeState(data []byte) (*State, error) {
 	if r.Kind != snapshotKind {
 		return nil, fmt.Errorf("it is a %.40q, not a snapshot", r.Kind)
 	}
-	var s State
-	if err := json.Unmarshal(r.Body, &s); err != nil {
+	var stored snapshot
+	if err := json.Unmarshal(r.Body, &stored); err != nil {
 		return nil, err
 	}
-	if !s.whole() {
+	s := stored.restore()
+	if s == nil {
 		return nil, errors.New("it is damaged")
 	}
-	return &s, nil
+	return s, nil
 }
 
-// whole reports whether s has all that it points to.
-func (s *State) whole() bool {
+// restore returns the state that was stored, or nil if a part of it is missing or makes no sense.
+func (stored *snapshot) restore() *State {
+	s := stored.State
+	if s.Supervisors == nil || stored.Topologies == nil {
+		return nil
+	}
 	for name, supervisor := range s.Supervisors {
 		if supervisor == nil || supervisor.Host.Name != name {
-			return false
+			return nil
 		}
 	}
-	for id, t := range s.Topologies {
+	s.Topologies = make(map[control.ID]*Topology, len(stored.Topologies))
+	for id, t := range stored.Topologies {
 		if t == nil || t.ID != id || !t.fits(t.Wanted) || !t.fits(t.Fallback) {
-			return false
+			return nil
 		}
+		stage, known := t.stage()
+		if !known {
+			return nil
+		}
+		t.Stage, s.Topologies[id] = stage, &t.Topology
 	}
-	return s.Supervisors != nil && s.Topologies != nil
+	return &s
 }
 
 func seal[B any](kind string, body B) ([]byte, error) {

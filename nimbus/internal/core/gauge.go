@@ -51,7 +51,7 @@ type review struct {
 func (v *View) measure(s *State) {
 	gauges := map[control.ID]*gauge{}
 	for id, t := range s.Topologies {
-		if t.State != control.Running || t.Paused || !v.reached(t, control.Opened) {
+		if t.Stage != Running || t.Paused || !v.reached(t, control.Opened) {
 			continue
 		}
 		var workers []control.WorkerID

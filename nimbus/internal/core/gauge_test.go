@@ -26,7 +26,7 @@ func TestARunThatIsShorterThanAStretchLeavesRates(t *testing.T) {
 	f.run(time.Second)
 	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
 	f.run(time.Second)
-	require.Equal(t, control.Finished, f.job().State)
+	require.Equal(t, control.Finished, f.job().Stage.Public())
 	require.Len(t, f.status().Rates, 3)
 	assert.InEpsilon(t, f.rates["parse"]["cpu"], f.status().Rates[0].PerSecond, 0.15)
 }

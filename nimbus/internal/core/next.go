@@ -116,7 +116,7 @@ func (p pass) since(of control.WorkerID, state control.State) uint64 {
 
 // age returns for how many ticks this leader has seen t in its state.
 func (p pass) age(t *Topology) uint64 {
-	return p.v.ticks - p.since(control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: wholeGeneration}, t.State)
+	return p.v.ticks - p.since(control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: wholeGeneration}, t.Stage.Public())
 }
 
 // membership makes the state's supervisors those that are heard.
@@ -169,7 +169,7 @@ func (j judge) steps() []Command {
 	switch {
 	case !t.flowing() && j.superseded():
 		return []Command{End{Step: j.step, Yield: true}}
-	case t.Encore && !t.flowing() && j.stuck():
+	case (t.Stage == FinalPending || t.Stage == FinalStarting) && j.stuck():
 		return []Command{End{Step: j.step, Cut: true}}
 	case !t.active():
 		return nil
@@ -182,7 +182,7 @@ func (j judge) steps() []Command {
 	if deaths := j.deaths(); deaths != nil {
 		return append(j.blame(gravest(deaths)), j.recover(deaths)...)
 	}
-	switch t.State {
+	switch t.Stage.Public() {
 	case control.Starting:
 		if j.evicted() {
 			return []Command{Retire{Step: j.step}}
@@ -226,7 +226,7 @@ func (j judge) boundDrain() []Command {
 		return nil
 	case j.t.Waiting != "":
 		return j.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
-	case j.t.Course.Moving && j.t.Restarts == j.t.Course.Restarts && !j.t.Drained && !j.evicted() && !j.superseded():
+	case j.t.Course.Moving && j.t.Restarts == j.t.Course.Restarts && !j.t.Stage.StopRequested() && !j.evicted() && !j.superseded():
 		return nil // nobody is waiting for it, so it is not worth a tuple
 	case j.age(j.t) > Ticks(within):
 		return j.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", within)})
@@ -237,8 +237,8 @@ func (j judge) boundDrain() []Command {
 // conclude closes a generation that has finished, or else is cut short for a cause.
 func (j judge) conclude(cause *control.Failure) []Command {
 	t, final := j.t, j.v.finals(j.t)
-	yield := t.State == control.Draining && j.superseded()
-	if yield || t.Drained && (!t.Encore || cause != nil) || cause == nil && (t.State == control.Running || j.exhausted()) {
+	yield := t.Draining() && j.superseded()
+	if yield || t.Stage == Stopping || t.Stage.StopRequested() && cause != nil || cause == nil && (t.Stage == Running || j.exhausted()) {
 		return []Command{End{Step: j.step, Stats: final, Cut: cause != nil, Yield: yield}}
 	}
 	return []Command{Retire{Step: j.step, Stats: final, Cause: cause}}

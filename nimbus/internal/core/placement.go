@@ -117,7 +117,7 @@ func placements(in pass, topologies []*Topology) (commands []Command) {
 	p := planner{s: s}
 	moved := map[control.ID]bool{}
 	for _, t := range s.byClaim(topologies) {
-		due := t.State == control.Submitted && in.age(t) >= backoff(t.Crashes)
+		due := t.Stage.Public() == control.Submitted && in.age(t) >= backoff(t.Crashes)
 		vacancies := in.vacancies(t)
 		if !due && vacancies == nil || moved[t.Predecessor] {
 			continue
@@ -197,7 +197,7 @@ func (p planner) wait(t *Topology, step Step, obstacle string) []Command {
 		return nil
 	}
 	commands, why, ok := p.relieve(t, step, obstacle)
-	if !ok && !t.Proven && t.Policy().NeedsRoom {
+	if !ok && !t.Stage.Established() && t.Policy().NeedsRoom {
 		return []Command{End{Step: step, Failure: &control.Failure{Text: why}}}
 	}
 	return append(commands, hold(t, step, why)...)
@@ -220,8 +220,8 @@ func (p planner) next(t *Topology, credit slots) round {
 			return r
 		}
 	}
-	placement := p.plan(&t.Submission, credit, t.Proven, origin.Supervisors())
-	if p.desperate = true; placement.Obstacle != "" && t.Proven {
+	placement := p.plan(&t.Submission, credit, t.Stage.Established(), origin.Supervisors())
+	if p.desperate = true; placement.Obstacle != "" && t.Stage.Established() {
 		placement = p.plan(&t.Submission, credit, true, origin.Supervisors())
 	}
 	return round{Placement: placement}

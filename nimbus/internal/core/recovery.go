@@ -102,7 +102,7 @@ func (j judge) recover(deaths []death) []Command {
 		return []Command{End{Step: j.step, Stats: j.v.buried(t), Failure: &worst.Failure}}
 	case t.Fallback != nil && worst.crashes > 0:
 		return []Command{Retire{Step: j.step, Cause: &worst.Failure, Revert: true}}
-	case !t.Policy().Restarts, !t.Proven && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
+	case !t.Policy().Restarts, !t.Stage.Established() && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
 		return []Command{End{Step: j.step, Stats: j.v.finals(t), Failure: &worst.Failure}}
 	}
 	switch sure, possible := j.survivors(deaths); {
@@ -114,7 +114,7 @@ func (j judge) recover(deaths []death) []Command {
 		return commands
 	case possible:
 		return nil // its next report will tell
-	case t.State == control.Draining:
+	case t.Draining():
 		return j.conclude(&worst.Failure)
 	}
 	return []Command{Retire{Step: j.step, Stats: j.v.finals(t), Cause: &worst.Failure, Crashes: worst.crashes}}

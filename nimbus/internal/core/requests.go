@@ -41,7 +41,7 @@ func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
 	if old.live() {
 		if !sub.Replace {
 			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
-				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.State)
+				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.Stage.Public())
 		}
 		credit = slots{}
 		for _, held := range []slots{old.held(), spare(old, s.partner(old))} {
@@ -51,7 +51,7 @@ func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
 		}
 	}
 	if err := s.fit(&sub, credit); err != nil && PolicyOf(&sub).NeedsRoom {
-		t := &Topology{Submission: sub, State: control.Submitted}
+		t := &Topology{Submission: sub}
 		if !s.fitsAlone(&sub) {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 	case control.ActDrain, control.ActKill:
 		return []Command{Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
 	case control.ActWithdraw:
-		if t.Proven {
+		if t.Stage.Established() {
 			return nil, nil
 		}
 		return []Command{Drain{ID: t.ID, At: now}}, nil
@@ -110,7 +110,7 @@ func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
 }
 
 func errEnded(t *Topology) error {
-	return fmt.Errorf("%s has %s; submit it again", t.Spec.Name, t.State)
+	return fmt.Errorf("%s has %s; submit it again", t.Spec.Name, t.Stage.Public())
 }
 
 func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
@@ -129,8 +129,8 @@ func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
 		return nil, nil
 	case s.partner(t) != nil:
 		return nil, errBeingReplaced(t)
-	case t.Rebalance.Pending, !t.Proven, t.active() && t.State != control.Running:
-		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.State)
+	case t.Rebalance.Pending, !t.Stage.Established(), t.active() && t.Stage != Running:
+		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.Stage.Public())
 	case t.short() && cmp.Or(c.Resize.Policy, scheduler.Fastest) != scheduler.Fastest:
 		return nil, fmt.Errorf("%s has %d of the %d slots that it asked for, and would never get the rest with --placement %s; "+
 			"try again once 'gale status %[1]s' shows them all, or submit it with --replace and fewer workers or slots",

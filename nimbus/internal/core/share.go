@@ -99,7 +99,7 @@ func (t *Topology) rigid() string {
 
 // steady reports whether t runs, with nothing else under way.
 func (s *State) steady(t *Topology) bool {
-	return t.State == control.Running && t.Wanted == nil && !t.vacant() && s.partner(t) == nil
+	return t.Stage == Running && t.Wanted == nil && !t.vacant() && s.partner(t) == nil
 }
 
 // relieve finds slots for a generation or a worker that has none. It returns the commands that lead
@@ -133,7 +133,7 @@ func (s *State) shrink(d division, t *Topology, now time.Time) (commands []Comma
 // regrowth takes one step towards more slots for the poorest topology that is short of them, and can have more.
 func regrowth(p pass, topologies []*Topology) []Command {
 	s, now := p.s, p.now
-	if slices.ContainsFunc(topologies, func(t *Topology) bool { return t.State == control.Submitted && t.Waiting == "" }) {
+	if slices.ContainsFunc(topologies, func(t *Topology) bool { return t.Stage.Public() == control.Submitted && t.Waiting == "" }) {
 		return nil // it is between two generations, so its slots only look free
 	}
 	short := slices.DeleteFunc(slices.Clone(topologies), func(t *Topology) bool {

@@ -264,7 +264,7 @@ func TestOnlyADeathDuringAMoveBoundsItsDrain(t *testing.T) {
 	f.run(time.Second)
 	f.failOver()
 	f.run(2 * control.DrainTimeout)
-	require.Equal(t, control.Draining, f.job().State)
+	require.Equal(t, control.Draining, f.job().Stage.Public())
 
 	crash()
 	f.run(control.DrainTimeout + time.Second)
@@ -375,7 +375,7 @@ func (f *farm) checkShares(oneByOne bool) {
 			continue
 		}
 		has, asked := t.Width(), t.asked()
-		require.True(f.t, f.state.steady(t) && !t.GapCut && t.Restarts == 0, "%s is %s: %s", t.ID, t.State, t.Waiting)
+		require.True(f.t, f.state.steady(t) && !t.GapCut && t.Restarts == 0, "%s is %s: %s", t.ID, t.Stage.Public(), t.Waiting)
 		require.True(f.t, has.Workers <= asked.Workers && has.Slots <= asked.Slots)
 		require.True(f.t, t.rigid() == "" || has == asked && t.Generation == 1)
 		for _, wider := range within(asked) {

@@ -64,7 +64,7 @@ type watchedWorker struct {
 
 // mustAdvance reports whether t's epochs are expected to end. A drain overrides a pause.
 func (t *Topology) mustAdvance() bool {
-	return t.flowing() && (!t.Paused || t.State == control.Draining)
+	return t.flowing() && (!t.Paused || t.Draining())
 }
 
 // watch brings the watchdogs of all topologies that must advance up to date.

@@ -28,7 +28,7 @@ type State struct {
 	// Revision counts the commands that changed anything.
 	Revision    uint64                   `json:"revision"`
 	Supervisors map[string]*Supervisor   `json:"supervisors"`
-	Topologies  map[control.ID]*Topology `json:"topologies"`
+	Topologies  map[control.ID]*Topology `json:"-"`
 	// Knowledge is by a topology's name, and Losses by a supervisor's.
 	Knowledge map[string]Knowledge `json:"knowledge,omitempty"`
 	Losses    map[string]Losses    `json:"losses,omitempty"`
@@ -67,25 +67,16 @@ type Topology struct {
 	Created  uint64 `json:"created"`
 	Revision uint64 `json:"revision"`
 
-	// State is never Paused, which only clients see.
-	State   control.State `json:"state"`
-	Paused  bool          `json:"paused,omitempty"`
-	Waiting string        `json:"waiting,omitempty"`
+	// Stage is stored as its traits.
+	Stage   Stage  `json:"-"`
+	Paused  bool   `json:"paused,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
 	// PausedApplications names those of a pool that are paused alone.
 	PausedApplications []string `json:"paused_applications,omitempty"`
 	// Mapped is the state's revision when its priority mappings last changed, or 0 if it has none.
 	Mapped uint64 `json:"mapped,omitempty"`
-	// Proven is set once it has run, or an older version has made way for it. Until then a failure
-	// ends it, and from then on it is kept going.
-	Proven bool `json:"proven,omitempty"`
-	// Drained says that it is to end, within a time. A drain without it ends only the generation.
-	Drained bool          `json:"drained,omitempty"`
-	Within  time.Duration `json:"within_ns,omitempty"`
-	Cut     bool          `json:"cut,omitempty"`
-
-	// Encore is set if it was told to end while it was handing its state over. Its bolts were told that
-	// more would follow, so one more generation starts, only to drain and give their last results.
-	Encore bool `json:"encore,omitempty"`
+	// Within bounds the drain, once it has been told to stop.
+	Within time.Duration `json:"within_ns,omitempty"`
 
 	// Generation counts its assignments. Workers are those of the latest, and Placement holds the
 	// worker of each task.
@@ -197,14 +188,6 @@ func (c Count) after(other Count) bool {
 	events := func(c Count) uint64 { return c.Ledger.Emitted + c.Ledger.Settled() + c.Tally.Stragglers }
 	return events(c) > events(other) || events(c) == events(other) && c.Tally.Shortfall > other.Tally.Shortfall+0.5
 }
-
-func (t *Topology) live() bool { return t != nil && !t.State.Ended() }
-
-// active reports whether t has workers, which hold slots.
-func (t *Topology) active() bool { return t.live() && t.State != control.Submitted }
-
-// flowing reports whether t's workers have been told to start.
-func (t *Topology) flowing() bool { return t.active() && t.State != control.Starting }
 
 func (t *Topology) worker(index int) control.WorkerID {
 	return control.WorkerID{Submission: t.ID, Generation: t.Generation, Index: index, Incarnation: t.Workers[index].Incarnation}

@@ -114,20 +114,20 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 	count := t.count()
 	status := control.Status{
-		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.State, Revision: s.Revision, Waiting: t.Waiting,
-		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Drained, Cut: t.Cut,
+		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.Stage.Public(), Revision: s.Revision, Waiting: t.Waiting,
+		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Stage.StopRequested(), Cut: t.Stage == CutShort,
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
 		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure, Stall: v.stall(t),
 	}
-	if t.State == control.Running && t.Paused {
+	if t.Stage == Running && t.Paused {
 		status.State = control.Paused
 	}
-	if next := s.Topologies[t.Successor]; next != nil && next.Proven {
+	if next := s.Topologies[t.Successor]; next != nil && next.Stage.Established() {
 		status.ReplacedBy = next.ID
 	}
-	if t.State.Ended() {
+	if t.Stage.Public().Ended() {
 		now = t.Ended
 	}
 	if !t.Started.IsZero() {

@@ -130,7 +130,7 @@ func (j judge) glean() []Command {
 // blame shuns the components of a worker that has crashed, on its class, if they have never been seen
 // to work there. Otherwise, or if the program has yet to run anywhere, the class is not the likely cause.
 func (j judge) blame(d death) []Command {
-	if d.crashes == 0 || !j.t.Proven || !j.t.Policy().LearnsForLaterRuns {
+	if d.crashes == 0 || !j.t.Stage.Established() || !j.t.Policy().LearnsForLaterRuns {
 		return nil
 	}
 	known, sample := j.s.profile(j.t.Spec.Name), &rates.Profile{Rates: map[string]map[string]rates.Rate{}}

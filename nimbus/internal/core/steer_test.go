@@ -154,11 +154,11 @@ func (f *farm) work(t *Topology) {
 			if f.breaks(t, task.ID) {
 				r.Phase, r.Error = control.Broken, "it cannot open here"
 			}
-			if t.State == control.Running {
+			if t.Stage == Running {
 				f.count(t, &r, task, roots, call(task.ID))
 			}
 		}
-		if t.State == control.Draining && !f.stuck {
+		if t.Draining() && !f.stuck {
 			r.Phase = control.Concluded
 		}
 		f.reports[id] = &r
@@ -327,7 +327,7 @@ func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
 	f.fatal = scheduler.Pair{Component: "store", Class: "gpu"}
 	f.submit(pipeline("job", 3))
 	f.run(time.Minute)
-	assert.Equal(t, control.Running, f.job().State)
+	assert.Equal(t, control.Running, f.job().Stage.Public())
 	assert.True(t, f.status().Settled)
 	assert.Equal(t, 1, f.job().Restarts)
 }
@@ -404,10 +404,10 @@ func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
 	f.stuck = true
 	f.submit(pipeline("job", 2))
 	f.run(10 * control.DrainTimeout)
-	require.Equal(t, control.Draining, f.job().State)
+	require.Equal(t, control.Draining, f.job().Stage.Public())
 	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
 	f.run(2 * control.DrainTimeout)
-	assert.True(t, f.job().Cut, "unless it is killed")
+	assert.Equal(t, CutShort, f.job().Stage, "unless it is killed")
 }
 
 func TestAFlappingSupervisorGetsNoWork(t *testing.T) {
@@ -483,7 +483,7 @@ func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
 		f.run(time.Second)
 		require.NoError(t, f.change(control.Change{Action: control.ActResume}))
 		f.run(45 * time.Second)
-		require.Equal(t, control.Running, f.job().State)
+		require.Equal(t, control.Running, f.job().Stage.Public())
 		require.True(t, f.status().Settled)
 	})
 }

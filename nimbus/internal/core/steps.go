@@ -54,7 +54,7 @@ func (Assign) kind() string { return "assign" }
 
 func (c Assign) apply(s *State) bool {
 	t := c.of(s)
-	if t == nil || t.active() || len(c.Hosts) != t.Spec.Workers || !s.hasRoom(t, c.Hosts...) {
+	if t == nil || !t.Stage.allows(assigned) || len(c.Hosts) != t.Spec.Workers || !s.hasRoom(t, c.Hosts...) {
 		return false
 	}
 	t.Generation, t.Workers, t.Placement, t.Waiting = t.Generation+1, nil, c.Placement, ""
@@ -66,7 +66,7 @@ func (c Assign) apply(s *State) bool {
 		t.Course.Trial.Rounds++
 		t.Course.try(c.Tried)
 	}
-	s.enter(t, control.Starting)
+	s.advance(t, assigned)
 	s.reviseOrders(t)
 	return true
 }
@@ -78,19 +78,16 @@ func (Start) kind() string { return "start" }
 
 func (c Start) apply(s *State) bool {
 	t := c.of(s)
-	if t == nil || t.State != control.Starting || s.standsBy(t) {
+	if t == nil || !t.Stage.allows(started) || s.standsBy(t) {
 		return false
 	}
 	if !t.Stopped.IsZero() {
 		t.Gap = max(0, c.At.Sub(t.Stopped))
 	}
-	t.Started, t.Stopped, t.Proven = cmp.Or(t.Started, c.At), time.Time{}, true
+	t.Started, t.Stopped = cmp.Or(t.Started, c.At), time.Time{}
 	t.Fallback, t.Rebalance.Pending, t.Base = nil, t.Wanted != nil, t.Checkpoint.Epoch
 	t.Course.Moving, t.Course.Origin, t.Course.OriginSlots = false, scheduler.Placement{}, 0
-	if s.enter(t, control.Running); t.Encore {
-		t.Encore = false
-		s.enter(t, control.Draining)
-	}
+	s.advance(t, started)
 	return true
 }
 
@@ -101,11 +98,11 @@ func (Turn) kind() string { return "turn" }
 
 func (c Turn) apply(s *State) bool {
 	t := c.of(s)
-	if t == nil || t.State != control.Running {
+	if t == nil || !t.Stage.allows(handOverBegun) {
 		return false
 	}
 	t.Stopped = c.At
-	s.enter(t, control.Draining)
+	s.advance(t, handOverBegun)
 	return true
 }
 
@@ -124,14 +121,17 @@ type Retire struct {
 func (Retire) kind() string { return "retire" }
 
 func (c Retire) apply(s *State) bool {
-	t := c.of(s)
-	if t == nil || c.Revert && t.Fallback == nil || !c.Revert && !t.active() {
+	t, e := c.of(s), retired
+	if c.Revert {
+		e = reverted
+	}
+	if t == nil || !t.Stage.allows(e) || c.Revert && t.Fallback == nil {
 		return false
 	}
 	if c.Cause != nil && t.active() {
 		t.Restarts, t.Setback = t.Restarts+1, c.Cause
 	}
-	if t.State == control.Draining {
+	if t.Draining() {
 		t.GapCut = c.Cause != nil
 	}
 	if c.Revert {
@@ -147,7 +147,7 @@ func (c Retire) apply(s *State) bool {
 	t.reshare()
 	s.reviseOrders(t)
 	t.Workers, t.Placement, t.Crashes, t.Waiting = nil, nil, c.Crashes, ""
-	s.enter(t, control.Submitted)
+	s.advance(t, e)
 	return true
 }
 
@@ -183,19 +183,28 @@ func (c End) apply(s *State) bool {
 		return false
 	}
 	if next := s.Topologies[t.Successor]; c.Yield {
-		next.Proven, next.Paused, next.Stopped, next.Revision = true, t.Paused, cmp.Or(t.Stopped, c.At), s.Revision
-		t.Drained, next.GapCut = true, c.Cut
+		next.Paused, next.Stopped, next.GapCut = t.Paused, cmp.Or(t.Stopped, c.At), c.Cut
+		s.advance(next, tookOver)
 		next.inheritPauses(t)
 	}
 	t.closeCheckpoint(!c.Cut && c.Failure == nil)
 	t.Past.Add(&c.Stats)
-	t.Cut, t.Failure = c.Cut, c.Failure
-	if c.Failure != nil {
-		s.end(t, control.Failed, c.At)
-	} else {
-		s.end(t, control.Finished, c.At)
-	}
+	t.Failure = c.Failure
+	s.advance(t, c.event())
+	s.release(t, c.At)
 	return true
+}
+
+func (c End) event() event {
+	switch {
+	case c.Failure != nil:
+		return failed
+	case c.Cut:
+		return drainAbandoned
+	case c.Yield:
+		return yielded
+	}
+	return finished
 }
 
 // Vacate gives up one worker of a generation that runs on. From then on its place belongs to the

@@ -25,7 +25,7 @@ func (p planner) trial(t *Topology, credit slots, begun bool) (r round) {
 		return round{}
 	}
 	job := p.job(&t.Submission, candidates)
-	job.Colocate = t.Proven
+	job.Colocate = t.Stage.Established()
 	p.s.profile(t.Spec.Name).Bar(&job, wanted)
 	if r.Placement = scheduler.Trial(candidates, &job, wanted); r.Obstacle != "" {
 		return round{}

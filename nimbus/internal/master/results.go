@@ -22,7 +22,7 @@ func (n *Node) Remembered() map[control.ID]bool {
 	n.fsm.read(func(s *core.State) {
 		for id, t := range s.Topologies {
 			if t.Policy().StoresResults {
-				ended[id] = t.State.Ended()
+				ended[id] = t.Stage.Public().Ended()
 			}
 		}
 	})
