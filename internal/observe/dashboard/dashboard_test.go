@@ -50,7 +50,7 @@ func TestATopologyWithoutAStatusCostsOnlyItsOwnMetrics(t *testing.T) {
 	assert.Contains(t, text, "\ngale_nimbus_available 1\n")
 	assert.Contains(t, text, `gale_topology_available{topology="broken"} 0`)
 	assert.Contains(t, text, `gale_topology_available{topology="sound"} 1`)
-	assert.Equal(t, 1, strings.Count(text, `gale_topology_state{topology="sound",state="running"} 1`))
+	assert.Equal(t, 1, strings.Count(text, `gale_topology_state{state="running",topology="sound"} 1`))
 	assert.Equal(t, 1, strings.Count(text, "broken"))
 }
 

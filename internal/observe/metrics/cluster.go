@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
@@ -22,7 +20,7 @@ func (s *Set) Nodes(v roster.View) {
 	}
 }
 
-// Cluster adds a cluster's figures. It must have each name once, with its spec and all its figures.
+// Cluster adds a cluster's figures. c must list each topology name once, with its spec and full figures.
 func (s *Set) Cluster(c *control.Cluster, now time.Time) {
 	for _, o := range c.Supervisors {
 		l := Labels{"supervisor", o.Name}
@@ -80,7 +78,7 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	}
 }
 
-// shortfall counts a straggler as a whole root, as the level does.
+// shortfall returns the work that is missing. It counts a straggler as a whole root, as the level does.
 func shortfall(t perfguard.Tally) float64 { return t.Shortfall + float64(t.Stragglers) }
 
 func (s *Set) outcomes(name, help string, l Labels, ledger outcome.Ledger) {
@@ -105,12 +103,21 @@ func (s *Set) component(l Labels, c *spec.Component, f *stats.Component, now tim
 	if !f.Watermark.IsZero() {
 		s.Gauge("gale_watermark_age_seconds", "How far the watermark is behind the clock.", l, now.Sub(f.Watermark).Seconds())
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
-		s.Counter("gale_custom_total", "A counter that a component defines.", l.with("name", name), float64(f.Counters[name]))
+	for name, value := range byLabel(f.Counters) {
+		s.Counter("gale_custom_total", "A counter that a component defines.", l.with("name", name), value)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.Gauges)) {
-		s.Gauge("gale_custom_value", "A gauge that a component defines, summed over its tasks.", l.with("name", name), f.Gauges[name])
+	for name, value := range byLabel(f.Gauges) {
+		s.Gauge("gale_custom_value", "A gauge that a component defines, summed over its tasks.", l.with("name", name), value)
 	}
+}
+
+// byLabel sums a component's own figures whose names become the same label value.
+func byLabel[N uint64 | float64](figures map[string]N) map[string]float64 {
+	sums := make(map[string]float64, len(figures))
+	for name, value := range figures {
+		sums[validUTF8(name)] += float64(value)
+	}
+	return sums
 }
 
 func (s *Set) source(l Labels, c *spec.Component, f *stats.Component) {

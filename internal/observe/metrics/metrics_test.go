@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -29,7 +30,7 @@ import (
 
 func scrape(collect func(*metrics.Set)) string {
 	w := httptest.NewRecorder()
-	metrics.Handler(func(_ *http.Request, s *metrics.Set) { collect(s) })(w, nil)
+	metrics.Handler(func(_ *http.Request, s *metrics.Set) { collect(s) })(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return w.Body.String()
 }
 
@@ -65,7 +66,7 @@ func TestEveryMetricPassesTheLinterAndIsDocumented(t *testing.T) {
 
 	manual, err := os.ReadFile("../../../docs/metrics.md")
 	require.NoError(t, err)
-	for _, name := range regexp.MustCompile(`# TYPE (\S+)`).FindAllStringSubmatch(text, -1) {
+	for _, name := range regexp.MustCompile(`# TYPE (gale_\S+)`).FindAllStringSubmatch(text, -1) {
 		assert.Contains(t, string(manual), "`"+name[1]+"`", "%s is not documented", name[1])
 	}
 }
@@ -78,17 +79,17 @@ func TestFiguresAreInBaseUnitsAndBucketsAddUp(t *testing.T) {
 		`gale_root_latency_seconds_bucket{topology="a",le="+Inf"} 4`,
 		`gale_root_latency_seconds_sum{topology="a"} 3600.005`,
 		`gale_checkpoint_age_seconds{topology="a"} 2`,
-		`gale_source_lag_records{topology="a",component="in"} 7`,
-		`gale_source_roots_total{topology="a",component="in",outcome="failed"} 1`,
-		`gale_source_roots_in_flight{topology="a",component="in"} 1`,
-		`gale_source_level_shortfall_total{topology="a",component="in"} 4`,
-		`gale_source_level_ratio{topology="a",component="in"} 0.5`,
-		`gale_source_root_latency_seconds_count{topology="a",component="in"} 8`,
-		`gale_results_unwritten{topology="a",component="out"} 5`,
-		`gale_component_outage{topology="a",component="out"} 1`,
-		`gale_component_unread_stragglers_total{topology="a",component="out"} 3`,
-		`gale_watermark_age_seconds{topology="a",component="in"} 60`,
-		`gale_custom_total{topology="a",component="out",name="hits"} 3`,
+		`gale_source_lag_records{component="in",topology="a"} 7`,
+		`gale_source_roots_total{component="in",outcome="failed",topology="a"} 1`,
+		`gale_source_roots_in_flight{component="in",topology="a"} 1`,
+		`gale_source_level_shortfall_total{component="in",topology="a"} 4`,
+		`gale_source_level_ratio{component="in",topology="a"} 0.5`,
+		`gale_source_root_latency_seconds_count{component="in",topology="a"} 8`,
+		`gale_results_unwritten{component="out",topology="a"} 5`,
+		`gale_component_outage{component="out",topology="a"} 1`,
+		`gale_component_unread_stragglers_total{component="out",topology="a"} 3`,
+		`gale_watermark_age_seconds{component="in",topology="a"} 60`,
+		`gale_custom_total{component="out",name="hits",topology="a"} 3`,
 	})
 }
 
@@ -104,4 +105,44 @@ func TestPrometheusReadsBackAnyLabelAndValue(t *testing.T) {
 		require.Equal(t, label, got.GetLabel()[0].GetValue())
 		require.Equal(t, value, got.GetGauge().GetValue())
 	})
+}
+
+func TestTheDocumentedProcessMetricsAreServed(t *testing.T) {
+	text := scrape(func(*metrics.Set) {})
+	for _, name := range []string{
+		"go_goroutines", "go_info", "go_memstats_heap_alloc_bytes", "go_memstats_sys_bytes",
+		"go_gc_cycles_total_gc_cycles_total", "process_start_time_seconds",
+	} {
+		assert.Contains(t, text, "# TYPE "+name+" ")
+	}
+}
+
+func TestNoNameOfAUsersCostsAScrapeOrACount(t *testing.T) {
+	status := control.Status{
+		Name: "a", Spec: &spec.Spec{Components: []spec.Component{{Name: "c\xff", Kind: spec.Sink}}},
+		Stats: stats.Snapshot{Components: []stats.Component{{
+			Counters: map[string]uint64{"x\xfe": 1, "x\xff": 2, "x\ufffd": 4, "": 8, "same": 16},
+			Gauges:   map[string]float64{"same": 32},
+		}}},
+	}
+	text := scrape(func(s *metrics.Set) {
+		s.Gauge("twice", "Help.", nil, 1)
+		s.Gauge("twice", "Help.", nil, 1)
+		s.Cluster(&control.Cluster{Topologies: []control.Status{status}}, time.Now())
+	})
+	assert.Subset(t, strings.Split(text, "\n"), []string{
+		`gale_custom_total{component="c�",name="x�",topology="a"} 7`,
+		`gale_custom_total{component="c�",name="",topology="a"} 8`,
+		`gale_custom_total{component="c�",name="same",topology="a"} 16`,
+		`gale_custom_value{component="c�",name="same",topology="a"} 32`,
+	})
+	assert.Equal(t, 1, strings.Count(text, "\ntwice 1\n"))
+}
+
+func TestACollectorFitsAnyRegistry(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	require.NoError(t, registry.Register(metrics.Collector(everything)))
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	assert.Len(t, families, strings.Count(scrape(everything), "# TYPE gale_"))
 }

@@ -119,7 +119,7 @@ func TestAClusterCanBeMonitored(test *testing.T) {
 
 	assert.Regexp(t, `^200 .*"state":"finished"`, full.ask("POST "+p+"/kill"))
 	final := c.awaitState("p", "finished").Outcomes
-	assert.Contains(t, monitor.scrape(), fmt.Sprintf("gale_roots_total{topology=\"p\",outcome=\"failed\"} %d\n", final.Failed))
+	assert.Contains(t, monitor.scrape(), fmt.Sprintf("gale_roots_total{outcome=\"failed\",topology=\"p\"} %d\n", final.Failed))
 	text := c.gale("explain", "p")
 	assert.Contains(t, text, `because relay failed: red \x1b[31m`, "the traces outlast the workers")
 	assert.NotContains(t, text, "\x1b")
@@ -136,7 +136,7 @@ func TestALocalRunCanBeMonitored(test *testing.T) {
 	owner, reader := visitor{t, link[0], access.Secret(link[1])}, visitor{t, link[0], credential}
 
 	program.Await(t, "it is ready", func() bool { return reader.ask("GET /readyz") == "200 ok\n" })
-	assert.Contains(t, reader.scrape(), `gale_topology_state{topology="probe",state="running"} 1`)
+	assert.Contains(t, reader.scrape(), `gale_topology_state{state="running",topology="probe"} 1`)
 	assert.Regexp(t, "^403", reader.ask("POST /api/v1/topologies/probe/kill"))
 
 	taken := run(t, command("probe", "--ui", strings.TrimPrefix(link[0], "http://")))

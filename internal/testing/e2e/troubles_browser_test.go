@@ -83,8 +83,8 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	assert.Regexp(t, "^requests\n4\n2\n2\n50%\n90%\n", b.text("#spouts td"))
 	b.await("#components thead", "Unwritten")
 	metrics := api.scrape()
-	assert.Contains(t, metrics, `gale_component_outage{topology="p",component="out"} 1`+"\n")
-	assert.Contains(t, metrics, `gale_source_level_ratio{topology="p",component="requests"} 0.5`+"\n")
+	assert.Contains(t, metrics, `gale_component_outage{component="out",topology="p"} 1`+"\n")
+	assert.Contains(t, metrics, `gale_source_level_ratio{component="requests",topology="p"} 0.5`+"\n")
 	assert.Contains(t, api.ask("GET /api/v1/topologies/p"), `"spouts":[{"name":"requests","level":0.5,`)
 
 	down.Store(false)
