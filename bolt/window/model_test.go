@@ -305,5 +305,5 @@ func TestClosedSessionsAreForgottenBehindOneThatNeverEnds(t *testing.T) {
 		k.close(false)
 		require.Zero(t, k.earliest())
 	}
-	assert.Less(t, len(k.starts.times), 200)
+	assert.Less(t, k.starts.times.Len(), 200)
 }

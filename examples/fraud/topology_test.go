@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -24,7 +25,7 @@ func (f fakeModel) Risk(ctx context.Context, p payment) (risk, error) { return f
 func (fakeModel) Close() error                                        { return nil }
 
 func answering(r risk, after time.Duration) fakeModel {
-	return func(ctx context.Context, _ payment) (risk, error) { return r, wait(ctx, after) }
+	return func(ctx context.Context, _ payment) (risk, error) { return r, takes(ctx, after) }
 }
 
 var (
@@ -43,7 +44,7 @@ type fakeHistory struct {
 func (f fakeHistory) Pages(uint64) int { return f.pages }
 
 func (f fakeHistory) Page(ctx context.Context, _ uint64, _ int) ([]int, error) {
-	return []int{1_00, 2_00, 3_00, 4_00}, errors.Join(f.err, wait(ctx, 5*ms))
+	return []int{1_00, 2_00, 3_00, 4_00}, errors.Join(f.err, takes(ctx, 5*ms))
 }
 
 func TestAPaymentGetsOneVerdictInTime(t *testing.T) {
@@ -114,7 +115,7 @@ func TestOnlyPaymentsThatNoModelAnswersFallBack(t *testing.T) {
 		j.payments, j.rate, j.seed = 500, 250, 1
 		j.openModel = func(replica string) (model, error) {
 			return fakeModel(func(ctx context.Context, p payment) (risk, error) {
-				return 0, wait(ctx, service{seed: j.seed, name: replica}.delay(p.ID))
+				return 0, takes(ctx, service{seed: j.seed, name: replica}.delay(p.ID))
 			}), nil
 		}
 		h.Start(j.wire)
@@ -176,4 +177,10 @@ func TestTheFirstVerdictWins(t *testing.T) {
 		send(1, "anew")
 		assert.Equal(t, []string{"", "first", "anew"}, given(), "and forgotten at the next")
 	})
+}
+
+// takes stands for a request that is answered after d. It fails if ctx ends sooner.
+func takes(ctx context.Context, d time.Duration) error {
+	connector.Sleep(ctx, d)
+	return ctx.Err()
 }
