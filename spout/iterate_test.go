@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -18,7 +19,7 @@ import (
 var threeTasks = connectors.Setup{Spout: []topology.SpoutOption{topology.Parallelism(3)}}
 
 func TestSeqEmitsEachValueOnce(t *testing.T) {
-	want := connectors.Count(0, 5000)
+	want := localrun.Count(0, 5000)
 	reading := connectors.Read(t, spout.Seq(slices.Values(want)), threeTasks)
 	require.NoError(t, reading.Wait())
 	assert.Equal(t, want, reading.Values())
@@ -54,5 +55,5 @@ func TestTasksShareAChannelUntilItIsClosed(t *testing.T) {
 	}
 	close(values)
 	require.NoError(t, reading.Wait())
-	assert.ElementsMatch(t, connectors.Count(0, 500), reading.Values())
+	assert.ElementsMatch(t, localrun.Count(0, 500), reading.Values())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt/jsonlsink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -87,7 +88,7 @@ func TestAFolderThatIsGoneForAWhileCostsNoData(t *testing.T) {
 	path := filepath.Join(dir, "out")
 	w := connectors.Write(t, jsonlsink.New(jsonlsink.Config[int]{Path: path}))
 	w.Send(1)
-	connectors.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+	localrun.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
 	require.NoError(t, os.Rename(dir, dir+".away"))
 	w.Send(2)
 	w.AwaitLog(connectors.OutageBegins)
@@ -109,7 +110,7 @@ func (w *choking) Write(p []byte) (int, error) {
 
 func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 	var w choking
-	var dead connectors.List[float64]
+	var dead localrun.List[float64]
 	sink := jsonlsink.New(jsonlsink.Config[float64]{Writer: &w, DeadLetter: dead.DeadLetter})
 	require.NoError(t, connectors.Write(t, sink).End(0.25, math.Inf(1), 7))
 	assert.Equal(t, "0.25\n7\n", w.taken.String())
@@ -119,7 +120,7 @@ func TestAWriterGetsEachByteOnceAndNoNaN(t *testing.T) {
 func TestTextThatIsNotUTF8IsADeadLetter(t *testing.T) {
 	for withLevel, want := range map[bool]string{false: `"tea"`, true: `{"level":1,"value":"tea"}`} {
 		var w strings.Builder
-		var dead connectors.List[string]
+		var dead localrun.List[string]
 		sink := jsonlsink.New(jsonlsink.Config[string]{Writer: &w, WithLevel: withLevel, DeadLetter: dead.DeadLetter})
 		require.NoError(t, connectors.Write(t, sink).End("caf\xe9", "tea"))
 		assert.Equal(t, want+"\n", w.String())

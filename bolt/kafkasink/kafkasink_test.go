@@ -24,6 +24,7 @@ import (
 	"github.com/gale-stream/gale/bolt/kafkasink"
 	"github.com/gale-stream/gale/internal/testing/bubble"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 func start(t *testing.T, options ...kfake.Opt) (*connectors.Kafka, kafkasink.Config[string]) {
@@ -137,7 +138,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 		k, config := startInMemory(t)
 		w := connectors.Write(t, kafkasink.New(config))
 		w.Send(numbers(0, 100)...)
-		connectors.Eventually(t, "they were produced", func() bool { return len(k.Committed("out")) == 100 })
+		localrun.Eventually(t, "they were produced", func() bool { return len(k.Committed("out")) == 100 })
 		k.Cut()
 		w.Send(numbers(100, 20_000)...)
 		w.AwaitLog(connectors.OutageBegins)
@@ -175,7 +176,7 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 func TestOnlyTheRecordsThatAreTooLargeGoToDeadLetters(t *testing.T) {
 	k, config := start(t)
 	require.NoError(t, k.Cluster.CreateTopic("small", 1, map[string]string{"max.message.bytes": "1000"}))
-	var dead connectors.List[string]
+	var dead localrun.List[string]
 	config.Topic, config.DeadLetter = "small", func(v string, cause error) error {
 		assert.Zero(t, k.Cluster.PartitionInfo("small", 0).LastStableOffset, "a dead letter comes before the commit that would skip it")
 		return dead.DeadLetter(v, cause)
@@ -204,7 +205,7 @@ func TestEachKeyKeepsItsOrderThroughRefusalsAndFaults(t *testing.T) {
 func checkOrder(t *testing.T, random *mathrand.Rand) {
 	k, config := startInMemory(t)
 	require.NoError(t, k.Cluster.CreateTopic("small", 3, map[string]string{"max.message.bytes": "1000"}))
-	var dead connectors.List[string]
+	var dead localrun.List[string]
 	config.Topic, config.DeadLetter, config.Key = "small", dead.DeadLetter, func(s string) []byte { return []byte(s[:1]) }
 	config.Options = append(config.Options, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4000))
 
@@ -247,13 +248,13 @@ func TestRecordsWaitForTheirTopicAlsoWhenItIsMadeAnew(t *testing.T) {
 		w.Send("a", "b")
 		w.AwaitLog("UNKNOWN_TOPIC")
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
-		connectors.Eventually(t, "they were produced", func() bool { return len(k.Committed("later")) == 2 })
+		localrun.Eventually(t, "they were produced", func() bool { return len(k.Committed("later")) == 2 })
 
 		require.NoError(t, k.Cluster.DeleteTopic("later"))
 		w.Send("c")
-		connectors.Eventually(t, "it waits again", func() bool { return len(w.Logged(connectors.OutageBegins)) == 2 })
+		localrun.Eventually(t, "it waits again", func() bool { return len(w.Logged(connectors.OutageBegins)) == 2 })
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))
-		connectors.Eventually(t, "it was produced", func() bool { return len(k.Committed("later")) == 1 })
+		localrun.Eventually(t, "it was produced", func() bool { return len(k.Committed("later")) == 1 })
 
 		require.NoError(t, k.Cluster.DeleteTopic("later")) // and this time the sink sees no gap
 		require.NoError(t, k.Cluster.CreateTopic("later", 1, nil))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt/natssink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // shortWindow is the shortest duplicate window that the server allows.
@@ -31,7 +32,7 @@ func forgetful(t *testing.T, config jetstream.StreamConfig) (*connectors.NATS, j
 func awaitForgetting(t *testing.T, n *connectors.NATS, stream jetstream.Stream) {
 	t.Helper()
 	id, taken := nats.NewInbox(), 0
-	connectors.Eventually(t, "the duplicate window was over", func() bool {
+	localrun.Eventually(t, "the duplicate window was over", func() bool {
 		ack, err := n.JetStream.Publish(t.Context(), "out.probe", nil, jetstream.WithMsgID(id))
 		require.NoError(t, err)
 		if !ack.Duplicate {
@@ -92,7 +93,7 @@ func TestTheSinkGoesOnWhenItsStreamsAreMadeAnew(t *testing.T) {
 	w := connectors.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(1)
 	stored(t, n, 1)
-	connectors.Eventually(t, "the epoch was done", func() bool { return w.Report() != nil && w.Report().Released == 1 })
+	localrun.Eventually(t, "the epoch was done", func() bool { return w.Report() != nil && w.Report().Released == 1 })
 	require.NoError(t, n.JetStream.DeleteStream(t.Context(), "GALE_EPOCHS_V1"))
 	require.NoError(t, n.JetStream.DeleteStream(t.Context(), "out"))
 	createStream(t, n, jetstream.StreamConfig{})

@@ -18,13 +18,14 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/natssink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
 func TestMain(m *testing.M) { os.Exit(connectors.Overlap(m)) }
 
-var count = connectors.Count
+var count = localrun.Count
 
 func createStream(t *testing.T, n *connectors.NATS, config jetstream.StreamConfig) jetstream.Stream {
 	config.Name, config.Subjects, config.MaxMsgSize = "out", []string{"out", "out.>"}, 4096
@@ -44,7 +45,7 @@ func start(t *testing.T, options server.Options, client ...nats.Option) *connect
 func stored(t *testing.T, n *connectors.NATS, least int) (messages []*jetstream.RawStreamMsg) {
 	t.Helper()
 	var stream jetstream.Stream
-	connectors.Eventually(t, "the messages were stored", func() bool {
+	localrun.Eventually(t, "the messages were stored", func() bool {
 		var err error
 		stream, err = n.JetStream.Stream(t.Context(), "out")
 		return err == nil && stream.CachedInfo().State.Msgs >= uint64(least)
@@ -100,7 +101,7 @@ func TestWhatCanNeverBePublishedGoesToDeadLetters(t *testing.T) {
 		n := start(t, server.Options{MaxPayload: 2000, Users: []*server.User{{
 			Username: "u", Password: "p", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"out.x", "out.Y"}}},
 		}}}, login)
-		var dead connectors.List[string]
+		var dead localrun.List[string]
 		bad := []string{"x", "Y", strings.Repeat("a", 2001), "long"}
 		require.NoError(t, connectors.Write(t, sink(natssink.Config[string]{
 			URL: n.URL, Options: []nats.Option{login}, Subject: "out", DeadLetter: dead.DeadLetter,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 func itself[T any](v T) T { return v }
@@ -121,7 +122,7 @@ var postgresValueTests = suite{
 		d.rows(t, "CREATE TABLE retyped (k TEXT PRIMARY KEY, v BIGINT)")
 		w := connectors.Write(t, sqlsink.New(total(d, "retyped", floats)))
 		w.Send(1)
-		connectors.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM retyped")) == 1 })
+		localrun.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM retyped")) == 1 })
 		d.rows(t, "ALTER TABLE retyped ALTER v TYPE float8")
 		require.NoError(t, w.End(0.5))
 		assert.Equal(t, []string{"k 1.5"}, d.rows(t, "SELECT * FROM retyped"))

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -58,9 +59,9 @@ func (d database) withAWithheldEpoch(t *testing.T, config sqlsink.Config[count])
 		topology.AddSink(b, "it", checked.Global(), sqlsink.New(config), topology.Shadowed())
 	})
 	feed <- []count{{"whole", 1}, {"lacking", 1}}
-	connectors.Eventually(t, "the first epoch was released", func() bool { return run.Connector().Released == 2 })
+	localrun.Eventually(t, "the first epoch was released", func() bool { return run.Connector().Released == 2 })
 	feed <- []count{{"lacking", 2}, {"absent", 2}, {"no\x00key", 2}, {}}
-	connectors.Eventually(t, "the second was withheld", func() bool { return run.Connector().Withheld == 3 })
+	localrun.Eventually(t, "the second was withheld", func() bool { return run.Connector().Withheld == 3 })
 	feed <- []count{{"absent", 4}}
 	close(feed)
 	require.ErrorContains(t, run.Wait(), "withheld")

@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	conformance "github.com/gale-stream/gale/connector/connectortest"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -43,7 +44,7 @@ func TestPostgreSQL(t *testing.T) {
 	t.Run("a crash of the server costs no data", func(t *testing.T) {
 		w := connectors.Write(t, sqlsink.New(d.sums("crashed")), topology.ShadowedUpTo(50))
 		w.Send(ones(1000, 100)...)
-		connectors.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+		localrun.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
 		server.Stop()
 		w.Send(ones(1000, 100)...)
 		server.AwaitRetries(t)
@@ -75,7 +76,7 @@ func TestPostgreSQL(t *testing.T) {
 		d.rows(t, "CREATE TABLE other.known AS SELECT 1::smallint AS n")
 		d.rows(t, "ALTER TABLE other.known ADD PRIMARY KEY (n)")
 		d.rows(t, "CREATE TABLE other.narrow (word VARCHAR(4) PRIMARY KEY, n SMALLINT REFERENCES other.known DEFERRABLE INITIALLY DEFERRED)")
-		var dead connectors.List[count]
+		var dead localrun.List[count]
 		config := d.sums("narrow")
 		config.Schema, config.DeadLetter = "other", dead.DeadLetter
 		bad := []count{{"longer", 1}, {"a\x00", 1}, {"\xff", 1}, {"big", 1 << 20}, {"fk", 2}}

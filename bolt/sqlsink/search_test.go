@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // trigger has a table run statements for each row that meets a condition, and returns what drops the trigger.
@@ -33,7 +34,7 @@ func (d database) raise() string {
 // release writes each list as an epoch of a new sink, and returns the dead letters.
 func release[T any](t *testing.T, config sqlsink.Config[T], epochs ...[]T) []T {
 	t.Helper()
-	var dead connectors.List[T]
+	var dead localrun.List[T]
 	config.DeadLetter = dead.DeadLetter
 	for i, values := range epochs {
 		require.NoError(t, connectors.Release(t, sqlsink.New(config), config.Table, uint64(i+1), values...))
@@ -52,14 +53,14 @@ func (d database) refusesOnlyTheBadRow(t *testing.T, table string) {
 // waits checks that an epoch is held until a statement mends the table, and is then written whole.
 func (d database) waits(t *testing.T, table, mend string, counts ...count) {
 	t.Helper()
-	var dead connectors.List[count]
+	var dead localrun.List[count]
 	config := d.sums(table)
 	config.DeadLetter = dead.DeadLetter
 	var before int
 	_, err := fmt.Sscan(d.rows(t, "SELECT COALESCE(sum(n), 0) FROM "+table)[0], &before)
 	require.NoError(t, err)
 	w := connectors.WriteEpoch(t, sqlsink.New(config), table, 1, counts...)
-	connectors.Eventually(t, "the sink had tried", func() bool { return len(w.Logged(connectors.OutageBegins))+len(dead.Values()) > 0 })
+	localrun.Eventually(t, "the sink had tried", func() bool { return len(w.Logged(connectors.OutageBegins))+len(dead.Values()) > 0 })
 	d.rows(t, mend)
 	require.NoError(t, w.Wait())
 	assert.Empty(t, dead.Values(), table)
@@ -104,7 +105,7 @@ var blameTests = suite{
 			Dialect: d.dialect, Open: d.open, Table: "chain",
 			Key: []sqlsink.Column[int]{sqlsink.Int("id", func(n int) int64 { return int64(n) })},
 			Set: []sqlsink.Column[int]{sqlsink.Int("parent", func(n int) int64 { return int64(max(n-1, 0)) })},
-		}, append(connectors.Count(0, 600), 0)))
+		}, append(localrun.Count(0, 600), 0)))
 		assert.Equal(t, []string{"600"}, d.rows(t, "SELECT count(*) FROM chain"))
 	},
 	"a dead letter with no handler is logged while the topology runs": func(t *testing.T, d database) {

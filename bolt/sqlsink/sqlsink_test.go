@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -122,7 +123,7 @@ var eitherDialect = suite{
 	},
 	"a bad tuple does not take the others of its key with it": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE capped (word TEXT PRIMARY KEY, n BIGINT CHECK (n BETWEEN 0 AND 100))")
-		var dead connectors.List[count]
+		var dead localrun.List[count]
 		config := d.sums("capped")
 		config.DeadLetter = dead.DeadLetter
 		huge := count{"a", math.MaxInt64}
@@ -158,7 +159,7 @@ var eitherDialect = suite{
 	},
 	"bad rows go to dead letters": func(t *testing.T, d database) {
 		d.rows(t, "CREATE TABLE checked (word TEXT PRIMARY KEY, n BIGINT CHECK (n > 0))")
-		var dead connectors.List[count]
+		var dead localrun.List[count]
 		config := d.sums("checked")
 		config.DeadLetter = dead.DeadLetter
 		config.Add = []sqlsink.Column[count]{sqlsink.Int("n", func(c count) int64 { return 1 / c.N })}
@@ -190,7 +191,7 @@ var eitherDialect = suite{
 		d.rows(t, "CREATE TABLE altered (word TEXT PRIMARY KEY, n BIGINT)")
 		w := connectors.Write(t, sqlsink.New(d.sums("altered")))
 		w.Send(count{"a", 1})
-		connectors.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM altered")) == 1 })
+		localrun.Eventually(t, "a row was written", func() bool { return len(d.rows(t, "SELECT * FROM altered")) == 1 })
 		d.rows(t, "ALTER TABLE altered RENAME COLUMN n TO m")
 		w.Send(count{"a", 2})
 		w.AwaitLog(connectors.OutageBegins)
@@ -214,11 +215,11 @@ func TestALockedSQLiteFileCostsNoData(t *testing.T) {
 	d := newSQLite(t, 10)
 	w := connectors.Write(t, sqlsink.New(d.sums("sums")))
 	w.Send(ones(100, 10)...)
-	connectors.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
+	localrun.Eventually(t, "the sink was open", func() bool { return w.Connector().Released > 0 })
 	db, err := d.open()
 	require.NoError(t, err)
 	db.SetMaxOpenConns(1)
-	connectors.Eventually(t, "the file was locked", func() bool {
+	localrun.Eventually(t, "the file was locked", func() bool {
 		_, err := db.ExecContext(t.Context(), "BEGIN EXCLUSIVE")
 		return err == nil
 	})

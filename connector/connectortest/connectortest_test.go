@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -23,7 +24,7 @@ type fault string
 
 // place is a server in memory.
 type place struct {
-	list[int]
+	localrun.List[int]
 	down         atomic.Bool
 	epochs       map[string]uint64
 	acknowledged atomic.Int64
@@ -57,7 +58,7 @@ func (w *writer) Execute(_ *bolt.SinkCall, n int) error {
 	case n < 0:
 		return errors.New("negative")
 	case w.fault == "writes before the epoch ends":
-		w.add(n)
+		w.Add(n)
 	case w.fault == "reverses an epoch":
 		w.held = slices.Insert(w.held, 0, n)
 	default:
@@ -83,7 +84,7 @@ func (w *writer) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
 	if e.Number > last || w.fault == "knows only the last epoch" && e.Number != last {
 		w.epochs[e.Writer] = e.Number
 		for _, n := range w.held {
-			w.add(n)
+			w.Add(n)
 		}
 	}
 	w.held = nil
@@ -96,7 +97,7 @@ func destination(f fault) Destination[int] {
 		New: func(deadLetter func(int, error) error) bolt.Sink[int] {
 			return &writer{place: p, fault: f, deadLetter: deadLetter}
 		},
-		Tuple: func(n int) int { return n }, Read: p.all, Bad: []int{-1, -2}, Cut: p.cut, Mend: p.mend,
+		Tuple: func(n int) int { return n }, Read: p.Values, Bad: []int{-1, -2}, Cut: p.cut, Mend: p.mend,
 	}
 }
 
@@ -146,7 +147,7 @@ func (r *reader) Next(c *spout.Call[int]) error {
 		return nil
 	}
 	r.outage.End()
-	for records := r.all(); r.next < int64(len(records)); r.next++ {
+	for records := r.Values(); r.next < int64(len(records)); r.next++ {
 		at := spout.Position{Partition: "all", Offset: r.next}
 		if records[r.next] < 0 && r.fault == "drops bad records" {
 			continue
@@ -180,10 +181,10 @@ func source(f fault, ends bool) Source[int, int] {
 		},
 		Append: func(numbers []int) {
 			for _, n := range numbers {
-				p.add(n)
+				p.Add(n)
 			}
 		},
-		Number: func(n int) int { return n }, AppendBad: func() { p.add(-1) }, Cut: p.cut, Mend: p.mend, Ends: ends,
+		Number: func(n int) int { return n }, AppendBad: func() { p.Add(-1) }, Cut: p.cut, Mend: p.mend, Ends: ends,
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"testing"
-	"time"
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -24,8 +24,8 @@ type reading[R, T any] struct {
 	crashes             bool
 	acknowledgesNothing bool
 
-	*run
-	got   list[int]
+	*localrun.Run
+	got   localrun.List[int]
 	crash chan struct{}
 }
 
@@ -58,7 +58,7 @@ func (r *reading[R, T]) whenRead(fill func()) {
 	fill()
 }
 
-func (r *reading[R, T]) launch(t *testing.T) (err error) {
+func (r *reading[R, T]) launch(t *testing.T) error {
 	checker, ok := r.New(nil).(bolt.OptionChecker)
 	if ok && r.tasks > 1 && len(checker.CheckOptions(bolt.Options{Parallelism: r.tasks})) > 0 {
 		return inapplicable("the spout refuses to have several tasks")
@@ -67,19 +67,14 @@ func (r *reading[R, T]) launch(t *testing.T) (err error) {
 	if r.state != "" {
 		options = append(options, gale.StateIn(r.state))
 	}
-	r.crash = make(chan struct{})
-	r.run, err = start(t, func(b *topology.Builder) {
+	if r.crashes {
+		r.crash = make(chan struct{})
+	}
+	r.Run = localrun.Start(t, localrun.Patience, func(b *topology.Builder) {
 		records := topology.AddSpout(b, "spout", r.newSpout, topology.Parallelism(r.tasks))
-		fuse := topology.AddSpout(b, "fuse", spout.Of(r.fuse))
-		topology.AddSink(b, "list", topology.Merge(records.Global(), fuse.Global()), bolt.Each(func(v T) error {
-			r.got.add(r.Number(v))
-			return nil
-		}))
-		if r.crashes {
-			b.Set(topology.EpochLength(time.Hour))
-		}
+		localrun.Collect(b, records, r.crash, func(v T) { r.got.Add(r.Number(v)) })
 	}, options...)
-	return err
+	return nil
 }
 
 func (r *reading[R, T]) newSpout() spout.Spout[T] {
@@ -90,39 +85,27 @@ func (r *reading[R, T]) newSpout() spout.Spout[T] {
 	return s
 }
 
-// fuse is a spout that keeps the epoch of a run that crashes open, and then stops the topology by failing.
-func (r *reading[R, T]) fuse(c *spout.Call[T]) error {
-	if !r.crashes {
-		return io.EOF
-	}
-	select {
-	case <-r.crash:
-		return errCrash
-	case <-c.Context().Done():
-		return nil
-	}
-}
-
 // await returns once all the wanted numbers have come, or there is no hope of it.
 func (r *reading[R, T]) await(want []int) {
-	poll(patience, func() bool {
-		missing, _ := differences(want, r.got.all())
-		return len(missing) == 0 || r.ended()
+	localrun.Poll(localrun.Patience, func() bool {
+		missing, _ := differences(want, r.got.Values())
+		return len(missing) == 0 || r.Ended()
 	})
 }
 
 // finish ends the run, and fails unless the spout has emitted just the wanted numbers.
 func (r *reading[R, T]) finish(want []int) error {
 	r.await(want)
+	end := r.Wait
 	if r.crashes {
 		close(r.crash)
 	} else if !r.Ends {
-		r.drain()
+		end = r.Drain
 	}
-	if err := r.wait(); err != nil && !errors.Is(err, errCrash) {
+	if err := end(); err != nil && !errors.Is(err, localrun.ErrCrash) {
 		return fmt.Errorf("the run failed: %w", err)
 	}
-	if err := compare(want, r.got.all()); err != nil {
+	if err := compare(want, r.got.Values()); err != nil {
 		return fmt.Errorf("of the records, %w", err)
 	}
 	return nil
@@ -152,5 +135,3 @@ func (u unacknowledging[T]) Close() error {
 	}
 	return nil
 }
-
-var errCrash = errors.New("a crash")

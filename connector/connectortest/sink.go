@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -67,7 +68,7 @@ func (d Destination[T]) holds(end int) error {
 			return again
 		})
 	}
-	if err := compare(span(0, end), got); err != nil {
+	if err := compare(localrun.Count(0, end), got); err != nil {
 		return fmt.Errorf("of the tuples, %w", err)
 	}
 	if !d.Unordered && !slices.IsSorted(got) {
@@ -77,14 +78,11 @@ func (d Destination[T]) holds(end int) error {
 }
 
 func writesInATopology[T any](t *testing.T, d Destination[T]) error {
-	r, err := start(t, func(b *topology.Builder) {
+	r := localrun.Start(t, localrun.Patience, func(b *topology.Builder) {
 		tuples := topology.AddSpout(b, "tuples", spout.Values(d.tuples(0, 300)...))
 		topology.AddSink(b, "sink", tuples.Global(), func() bolt.Sink[T] { return d.New(nil) }, topology.Shadowed())
 	})
-	if err == nil {
-		err = r.wait()
-	}
-	if err != nil {
+	if err := r.Wait(); err != nil {
 		return err
 	}
 	return d.holds(300)
@@ -149,9 +147,9 @@ func handsOverBadTuples[T any](s *task[T]) error {
 	if len(s.Bad) == 0 {
 		return inapplicable("there are no Bad tuples")
 	}
-	var dead list[string]
+	var dead localrun.List[string]
 	s.restart(func(v T, _ error) error {
-		dead.add(fmt.Sprint(v))
+		dead.Add(fmt.Sprint(v))
 		return nil
 	})
 	s.release("w", 1, slices.Concat(s.tuples(0, 5), s.Bad, s.tuples(5, 10)))
@@ -164,7 +162,7 @@ func handsOverBadTuples[T any](s *task[T]) error {
 	for _, v := range s.Bad {
 		want = append(want, fmt.Sprint(v), fmt.Sprint(v))
 	}
-	got := dead.all()
+	got := dead.Values()
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, want) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -59,7 +60,7 @@ func (s Source[R, T]) resumes() bool {
 
 func readsInATopology[R, T any](t *testing.T, s Source[R, T]) error {
 	r := &reading[R, T]{Source: s, tasks: 1}
-	return r.read(t, span(0, 300), func() { s.Append(span(0, 300)) })
+	return r.read(t, localrun.Count(0, 300), func() { s.Append(localrun.Count(0, 300)) })
 }
 
 // The number of tasks may change from one run to the next.
@@ -69,7 +70,7 @@ func sharesTheReading[R, T any](t *testing.T, s Source[R, T]) error {
 		state = t.TempDir()
 	}
 	for i, tasks := range []int{2, 3} {
-		numbers := span(50*i, 50*i+50)
+		numbers := localrun.Count(50*i, 50*i+50)
 		r := &reading[R, T]{Source: s, tasks: tasks, state: state}
 		if err := r.read(t, numbers, func() { s.Append(numbers) }); err != nil {
 			return fmt.Errorf("with %d tasks: %w", tasks, err)
@@ -91,7 +92,7 @@ func restarts[R, T any](vary func(*reading[R, T]), from int) func(*testing.T, So
 			if i == 1 {
 				vary(r)
 			}
-			if err := r.read(t, span(first, 50*i+50), func() { s.Append(span(50*i, 50*i+50)) }); err != nil {
+			if err := r.read(t, localrun.Count(first, 50*i+50), func() { s.Append(localrun.Count(50*i, 50*i+50)) }); err != nil {
 				return fmt.Errorf("in run %d: %w", i+1, err)
 			}
 		}
@@ -107,23 +108,23 @@ func readsAfterAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
 		return inapplicable("there is no Cut, or the input ends")
 	}
 	r := &reading[R, T]{Source: s, tasks: 1}
-	if err := r.start(t, func() { s.Append(span(0, 50)) }); err != nil {
+	if err := r.start(t, func() { s.Append(localrun.Count(0, 50)) }); err != nil {
 		return err
 	}
-	r.await(span(0, 50))
-	warned := len(r.warnings.all())
+	r.await(localrun.Count(0, 50))
+	warned := r.Warnings()
 	s.Cut()
-	poll(noticing, func() bool { return r.ended() || len(r.warnings.all()) > warned })
+	localrun.Poll(noticing, func() bool { return r.Ended() || r.Warnings() > warned })
 	s.Mend()
-	r.whenRead(func() { s.Append(span(50, 100)) })
-	return r.finish(span(0, 100))
+	r.whenRead(func() { s.Append(localrun.Count(50, 100)) })
+	return r.finish(localrun.Count(0, 100))
 }
 
 func startsInAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
 	if s.Cut == nil || s.NeededToOpen {
 		return inapplicable("there is no Cut, or the place is needed to open")
 	}
-	fill := func() { s.Append(span(0, 50)) }
+	fill := func() { s.Append(localrun.Count(0, 50)) }
 	r := &reading[R, T]{Source: s, tasks: 1}
 	if s.AwaitReaders == nil {
 		fill()
@@ -131,7 +132,7 @@ func startsInAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
 	s.Cut()
 	err := r.launch(t)
 	if err == nil {
-		poll(noticing, func() bool { return r.ended() || len(r.warnings.all()) > 0 })
+		localrun.Poll(noticing, func() bool { return r.Ended() || r.Warnings() > 0 })
 	}
 	s.Mend()
 	if err != nil {
@@ -140,17 +141,17 @@ func startsInAnOutage[R, T any](t *testing.T, s Source[R, T]) error {
 	if s.AwaitReaders != nil {
 		r.whenRead(fill)
 	}
-	return r.finish(span(0, 50))
+	return r.finish(localrun.Count(0, 50))
 }
 
 func handsOverABadRecord[R, T any](t *testing.T, s Source[R, T]) error {
-	var dead list[error]
-	r := &reading[R, T]{Source: s, tasks: 1, deadLetter: func(_ R, cause error) { dead.add(cause) }}
+	var dead localrun.List[error]
+	r := &reading[R, T]{Source: s, tasks: 1, deadLetter: func(_ R, cause error) { dead.Add(cause) }}
 	if err := readPastABadRecord(t, r); err != nil {
 		return err
 	}
-	if len(dead.all()) != 1 || r.report.Level != 1 {
-		return fmt.Errorf("the handler got %d records and the level is %v; both should be 1", len(dead.all()), r.report.Level)
+	if len(dead.Values()) != 1 || r.Report().Level != 1 {
+		return fmt.Errorf("the handler got %d records and the level is %v; both should be 1", len(dead.Values()), r.Report().Level)
 	}
 	return nil
 }
@@ -160,8 +161,8 @@ func failsABadRecord[R, T any](t *testing.T, s Source[R, T]) error {
 	if err := readPastABadRecord(t, r); err != nil {
 		return err
 	}
-	if failed := r.report.Outcomes.Failed; failed != 1 {
-		return fmt.Errorf("%d roots have failed, and the level is %v; with no handler, a bad record must go to Call.Fail once", failed, r.report.Level)
+	if failed := r.Report().Outcomes.Failed; failed != 1 {
+		return fmt.Errorf("%d roots have failed, and the level is %v; with no handler, a bad record must go to Call.Fail once", failed, r.Report().Level)
 	}
 	return nil
 }
@@ -170,9 +171,9 @@ func readPastABadRecord[R, T any](t *testing.T, r *reading[R, T]) error {
 	if r.AppendBad == nil {
 		return inapplicable("there is no AppendBad")
 	}
-	return r.read(t, span(0, 100), func() {
-		r.Append(span(0, 50))
+	return r.read(t, localrun.Count(0, 100), func() {
+		r.Append(localrun.Count(0, 50))
 		r.AppendBad()
-		r.Append(span(50, 100))
+		r.Append(localrun.Count(50, 100))
 	})
 }

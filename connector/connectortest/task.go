@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -57,17 +58,14 @@ func (l *lender) Execute(c *bolt.SinkCall, _ int) error {
 func byHand[T any](script func(*task[T]) error) func(*testing.T, Destination[T]) error {
 	return func(t *testing.T, d Destination[T]) error {
 		loans := make(chan loan, 1)
-		r, err := start(t, func(b *topology.Builder) {
+		r := localrun.Start(t, localrun.Patience, func(b *topology.Builder) {
 			one := topology.AddSpout(b, "one", spout.Values(1))
 			topology.AddSink(b, "sink", one.Global(), func() *lender { return &lender{loan{ctx: t.Context()}, loans} },
 				topology.Shadowed(), topology.HangAfter(time.Hour))
 		})
-		if err != nil {
-			return err
-		}
 		select {
-		case <-r.done:
-			return fmt.Errorf("the topology ended early: %w", r.err)
+		case <-r.Done:
+			return fmt.Errorf("the topology ended early: %w", r.Wait())
 		case l := <-loans:
 			s := &task[T]{Destination: d, loan: l}
 			defer s.close()
@@ -116,14 +114,14 @@ func (s *task[T]) release(writer string, epoch uint64, tuples []T) {
 		return
 	}
 	var err error
-	if !poll(patience, func() bool {
+	if !localrun.Poll(localrun.Patience, func() bool {
 		err = ender.EndEpoch(s.call, bolt.Epoch{Writer: writer, Number: epoch})
 		if s.mend != nil {
 			s.mend()
 		}
 		return !errors.Is(err, bolt.ErrUnavailable)
 	}) {
-		s.broken = fmt.Errorf("epoch %d was still not written after %v: %w", epoch, patience, err)
+		s.broken = fmt.Errorf("epoch %d was still not written after %v: %w", epoch, localrun.Patience, err)
 		return
 	}
 	s.note("EndEpoch", err)

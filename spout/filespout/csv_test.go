@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/spout/filespout"
 )
@@ -189,7 +190,7 @@ func FuzzCSV(f *testing.F) {
 
 func TestTheSpoutGoesOnInATableWhoseRowsSpanLines(t *testing.T) {
 	f := newFolder(t)
-	var dead connectors.List[string]
+	var dead localrun.List[string]
 	saved := setup{State: t.TempDir()}
 	follow := func(n int) []pair {
 		reading := connectors.Read(t, filespout.New(filespout.Config[pair]{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/testing/bubble"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout/filespout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -98,7 +99,7 @@ func TestFilesAreReadInTurnAndOnce(t *testing.T) {
 func TestBadLinesGoToDeadLettersWithTheirPlace(t *testing.T) {
 	f := newFolder(t)
 	f.append("in", "1\n\n{\n"+strings.Repeat("2", 200_000)+"\n3\n")
-	var dead connectors.List[string]
+	var dead localrun.List[string]
 	reading := connectors.Read(t, filespout.New(filespout.Config[int]{
 		Paths: []string{f.path("in")}, MaxLine: 4,
 		DeadLetter: func(l filespout.Line, cause error) {

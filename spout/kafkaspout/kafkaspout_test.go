@@ -17,6 +17,7 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/internal/testing/bubble"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
@@ -24,7 +25,7 @@ import (
 
 type setup = connectors.Setup
 
-var count = connectors.Count
+var count = localrun.Count
 
 // rig is a broker with the topic "numbers".
 type rig struct {
@@ -131,7 +132,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 	inMemory(t, 2, func(t *testing.T, r *rig) {
 		r.produce(0, 100)
 		reading := r.read(setup{})
-		connectors.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
+		localrun.Eventually(t, "all was committed", func() bool { return len(reading.Values()) == 100 && r.committed() == 100 })
 		r.Cut()
 		r.produce(100, 200)
 		reading.AwaitLog("cannot be read")
@@ -153,7 +154,7 @@ func TestPartitionsMayMoveAndBeAdded(t *testing.T) {
 	r.produce(1, 10) // The start was committed, so these are not skipped.
 	reading := r.read(setup{Spout: tasks(2)})
 	reading.Await(t, 9)
-	connectors.Eventually(t, "all was committed", func() bool { return r.committed() == 10 })
+	localrun.Eventually(t, "all was committed", func() bool { return r.committed() == 10 })
 
 	node, _, err := r.Cluster.AddNode(-1, 0)
 	require.NoError(t, err)
@@ -199,7 +200,7 @@ func TestUndecodableAndRemovedRecordsAreReported(t *testing.T) {
 	r.produce(0, 10)
 	require.NoError(t, r.Cluster.DeleteRecords("numbers", 0, 8))
 	r.send(kgo.StringRecord("{"), &kgo.Record{}, kgo.StringRecord("10"))
-	var dead connectors.List[int64]
+	var dead localrun.List[int64]
 	r.config.StopAtEnd, r.config.DeadLetter = true, func(record *kgo.Record, _ error) { dead.Add(record.Offset) }
 	reading := r.read(setup{})
 	require.NoError(t, reading.Wait())

@@ -19,6 +19,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
@@ -41,7 +42,7 @@ func TestAnOpenTransactionHoldsTheWatermarkAndTheEnd(t *testing.T) {
 		commit := r.transact(record(0, 1), record(0, 2))
 		r.send(record(1, 3))
 		at := func(n int) time.Time { return time.Unix(1_800_000_000+int64(n), 0) }
-		var counts connectors.List[int]
+		var counts localrun.List[int]
 		r.config.StopAtEnd = true
 		run := connectors.Start(t, func(b *topology.Builder) {
 			b.Set(topology.EpochLength(250 * time.Millisecond))
@@ -56,7 +57,7 @@ func TestAnOpenTransactionHoldsTheWatermarkAndTheEnd(t *testing.T) {
 			r.send(record(1, n))
 			time.Sleep(500 * time.Millisecond)
 		}
-		connectors.Eventually(t, "the lag is the transaction's", func() bool { return run.Connector().Lag == 2 })
+		localrun.Eventually(t, "the lag is the transaction's", func() bool { return run.Connector().Lag == 2 })
 		assert.Empty(t, counts.Values())
 		commit()
 		require.NoError(t, run.Wait())
@@ -147,7 +148,7 @@ func TestWhatRetentionRemovesWhileTheSpoutRunsIsLost(t *testing.T) {
 				r.produce(2, 10)
 				require.NoError(t, r.Cluster.DeleteRecords("numbers", 0, int64(10-left)))
 				r.Mend()
-				connectors.Eventually(t, "all is accounted for", func() bool { return r.committed() == 10 })
+				localrun.Eventually(t, "all is accounted for", func() bool { return r.committed() == 10 })
 				require.NoError(t, reading.Drain())
 				assert.Equal(t, append(count(0, 2), count(10-left, 10)...), reading.Values())
 				assert.Equal(t, outcome.Ledger{Emitted: 10, Complete: uint64(2 + left), Lost: uint64(8 - left)}, reading.Report().Outcomes)
@@ -218,7 +219,7 @@ func TestRecordsThatAProbeBringsAreNotRepeated(t *testing.T) {
 			return fetch.MaxWaitMillis > 0 && len(fetch.Topics) > 0 && fetch.Topics[0].Partitions[0].FetchOffset == 5
 		}})
 		clients.Remove()
-		connectors.Eventually(t, "the client has got past them", func() bool { return fetched.Hits() > 0 })
+		localrun.Eventually(t, "the client has got past them", func() bool { return fetched.Hits() > 0 })
 		r.produce(5, 7)
 		assert.Equal(t, count(0, 7), reading.Await(t, 7))
 	})

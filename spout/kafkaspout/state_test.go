@@ -13,6 +13,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout/kafkaspout"
 	"github.com/gale-stream/gale/topology"
@@ -30,7 +31,7 @@ func (c counter) Execute(*bolt.SinkCall, int) error {
 	return nil
 }
 
-func (r *rig) count(options ...gale.Option) (*connectors.Run, *atomic.Int64) {
+func (r *rig) count(options ...gale.Option) (*localrun.Run, *atomic.Int64) {
 	shown := new(atomic.Int64)
 	return connectors.Start(r.t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "it", kafkaspout.New(r.config))
@@ -120,7 +121,7 @@ func TestNoOffsetIsCommittedForWhatExistsOnlyInMemory(t *testing.T) {
 				r.produce(0, 10)
 				var open atomic.Bool
 				run := connectors.Start(t, func(b *topology.Builder) { keep(b, topology.AddSpout(b, "it", kafkaspout.New(r.config)), &open) })
-				connectors.Eventually(t, "all was read", func() bool { return run.Connector().Emitted == 10 })
+				localrun.Eventually(t, "all was read", func() bool { return run.Connector().Emitted == 10 })
 				time.Sleep(2 * time.Second) // 40 epochs, on the fake clock
 				assert.Zero(t, r.committed())
 				open.Store(true)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -60,7 +61,7 @@ func TestMessagesThatFindNoRoomAreCounted(t *testing.T) {
 	broadcast(t, n, 0, 1)
 	<-held
 	broadcast(t, n, 1, 1+65536+10)
-	connectors.Eventually(t, "ten were dropped", func() bool { return reading.Connector().Counters["dropped"] == 10 })
+	localrun.Eventually(t, "ten were dropped", func() bool { return reading.Connector().Counters["dropped"] == 10 })
 	close(hold)
 	assert.Len(t, reading.Await(t, 1+65536), 1+65536)
 	assert.Len(t, reading.Logged("some are dropped"), 1)

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) { os.Exit(connectors.Overlap(m)) }
 
 type setup = connectors.Setup
 
-var count = connectors.Count
+var count = localrun.Count
 
 // rig is a server with the stream "numbers".
 type rig struct {
@@ -89,7 +90,7 @@ func (r *rig) acknowledged() int {
 
 func (r *rig) awaitAcknowledged(through int) {
 	r.t.Helper()
-	connectors.Eventually(r.t, "all was acknowledged", func() bool { return r.acknowledged() == through })
+	localrun.Eventually(r.t, "all was acknowledged", func() bool { return r.acknowledged() == through })
 }
 
 // readSome drains a run once it has emitted n tuples.
@@ -261,7 +262,7 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 	require.Len(t, reading.Logged("cannot be decoded"), 1)
 	assert.Contains(t, reading.Logged("cannot be decoded")[0], "n.any, sequence 2")
 
-	var dead connectors.List[string]
+	var dead localrun.List[string]
 	r.config.Consumer = "second"
 	r.config.DeadLetter = func(m natsspout.Message, cause error) { dead.Add(fmt.Sprint(m.Sequence, " ", cause)) }
 	r.config.Decode = func(m natsspout.Message) (int, error) {
@@ -333,7 +334,7 @@ func TestALiveSpoutsClockStartsWhenTheMessageWasStored(t *testing.T) {
 	r := newRig(t, jetstream.LimitsPolicy)
 	r.publish(0, 10)
 	stored := time.Now()
-	connectors.Eventually(t, "they were old", func() bool { return time.Since(stored) > 300*time.Millisecond })
+	localrun.Eventually(t, "they were old", func() bool { return time.Since(stored) > 300*time.Millisecond })
 	assert.Empty(t, r.readToEnd(setup{Spout: []topology.SpoutOption{topology.Live(), topology.Deadline(250 * time.Millisecond)}}))
 	assert.Equal(t, 10, r.acknowledged())
 	r.config.Consumer = "waiting"
@@ -345,7 +346,7 @@ func TestLagIsReported(t *testing.T) {
 	r.createConsumer(jetstream.ConsumerConfig{MaxAckPending: 100})
 	r.publish(0, 350)
 	reading := r.read(setup{Uncommitted: true})
-	connectors.Eventually(t, "the lag was known", func() bool { return reading.Connector().Lag == 250 })
+	localrun.Eventually(t, "the lag was known", func() bool { return reading.Connector().Lag == 250 })
 	assert.Len(t, reading.Logged("MaxAckPending"), 1)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout/natsspout"
 )
 
@@ -28,7 +29,7 @@ func (r *rig) stallAt(number int) (stalled <-chan struct{}, resume func()) {
 
 func awaitNumber(t *testing.T, reading *connectors.Reading[int], last int) {
 	t.Helper()
-	connectors.Eventually(t, "the last number came", func() bool {
+	localrun.Eventually(t, "the last number came", func() bool {
 		got := reading.Values()
 		return len(got) > 0 && got[len(got)-1] == last
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -27,8 +28,8 @@ func (k *counter) Execute(c *bolt.Call[int], _ int) error {
 
 // totalling is a run that counts the stream's messages. Its list holds the counts that were released.
 type totalling struct {
-	*connectors.Run
-	connectors.List[int]
+	*localrun.Run
+	localrun.List[int]
 	t *testing.T
 }
 
@@ -44,7 +45,7 @@ func (r *rig) total(options ...gale.Option) *totalling {
 
 func (run *totalling) await(total int) {
 	run.t.Helper()
-	connectors.Eventually(run.t, "the total was reached", func() bool { return slices.Contains(run.Values(), total) })
+	localrun.Eventually(run.t, "the total was reached", func() bool { return slices.Contains(run.Values(), total) })
 }
 
 func TestNothingIsAcknowledgedWhileStateIsOnlyInMemory(t *testing.T) {

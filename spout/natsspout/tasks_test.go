@@ -14,6 +14,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
@@ -46,9 +47,9 @@ func TestTasksShareTheMessages(t *testing.T) {
 		t.Run("unordered "+strconv.FormatBool(unordered), func(t *testing.T) {
 			r := newRig(t, jetstream.LimitsPolicy)
 			r.scatter(0, 1600)
-			var decoded connectors.List[*connectors.List[int]]
+			var decoded localrun.List[*localrun.List[int]]
 			reading := connectors.Read(t, func() spout.Resumable[int] {
-				config, own := r.config, new(connectors.List[int])
+				config, own := r.config, new(localrun.List[int])
 				config.StopAtEnd, config.Unordered = true, unordered
 				config.Decode = func(m natsspout.Message) (int, error) {
 					if len(own.Values()) == 0 {
@@ -85,7 +86,7 @@ func TestTheNumberOfTasksMayChange(t *testing.T) {
 					r.scatter(100*i, 100*i+100)
 					reading := r.read(tasks(n, state))
 					reading.Await(t, 100)
-					connectors.Eventually(t, "only the consumers in use were left", func() bool {
+					localrun.Eventually(t, "only the consumers in use were left", func() bool {
 						return len(r.consumers()) == 1+n || n == 1 && len(r.consumers()) == 1
 					})
 					r.awaitAcknowledged(100*i + 100)
@@ -128,7 +129,7 @@ func TestATaskThatComesLateStartsWhereTheOthersDid(t *testing.T) {
 	r.config.Start = natsspout.Newest()
 	goOn := make(chan struct{})
 	reading := connectors.Read(t, func() *delayed { return &delayed{Resumable: natsspout.JetStream(r.config)(), goOn: goOn} }, tasks(2, ""))
-	connectors.Eventually(t, "the first task had begun", func() bool { return len(r.consumers()) == 1 })
+	localrun.Eventually(t, "the first task had begun", func() bool { return len(r.consumers()) == 1 })
 	r.scatter(10, 100)
 	close(goOn)
 	assert.ElementsMatch(t, count(10, 100), reading.Await(t, 90))
@@ -137,7 +138,7 @@ func TestATaskThatComesLateStartsWhereTheOthersDid(t *testing.T) {
 // The task that has no subject keeps passing over the other's messages. That must not count as activity.
 func TestATaskWithNoShareOfABusyStreamGoesIdle(t *testing.T) {
 	r := newRig(t, jetstream.LimitsPolicy)
-	var closed connectors.List[window.Result[struct{}, int64]]
+	var closed localrun.List[window.Result[struct{}, int64]]
 	connectors.Start(t, func(b *topology.Builder) {
 		in := topology.AddSpout(b, "it", natsspout.JetStream(r.config), topology.Parallelism(2))
 		at := func(n int) time.Time { return time.Unix(int64(n), 0) }
@@ -146,7 +147,7 @@ func TestATaskWithNoShareOfABusyStreamGoesIdle(t *testing.T) {
 		topology.AddSink(b, "list", counts.Global(), bolt.Each(func(w window.Result[struct{}, int64]) error { return closed.DeadLetter(w, nil) }))
 	})
 	n := 0
-	connectors.Eventually(t, "a window closed", func() bool {
+	localrun.Eventually(t, "a window closed", func() bool {
 		n++
 		r.send("n.any", strconv.Itoa(n))
 		return len(closed.Values()) > 0

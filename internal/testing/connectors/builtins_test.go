@@ -28,6 +28,7 @@ import (
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/filespout"
 	"github.com/gale-stream/gale/spout/kafkaspout"
@@ -77,7 +78,7 @@ func source(b *topology.Builder, name string) topology.Stream[int] {
 
 // gather keeps the numbers in a stream's tuples.
 func gather[T any](b *topology.Builder, name string, s topology.Stream[T], within func(T) []int) func() []int {
-	var got connectors.List[[]int]
+	var got localrun.List[[]int]
 	topology.AddSink(b, name+"_out", s.Global(), bolt.Each(func(v T) error { return got.DeadLetter(within(v), nil) }))
 	return func() []int { return slices.Concat(got.Values()...) }
 }
@@ -106,7 +107,7 @@ func function(newBolt func() bolt.Func[int, int]) func(*testing.T) boltRow {
 
 func eachSink(*testing.T) boltRow {
 	return boltRow{refuses: []string{"TickEvery", "ExpireAfter"}, add: func(b *topology.Builder, name string, opts []topology.BoltOption) func() []int {
-		var got connectors.List[int]
+		var got localrun.List[int]
 		topology.AddSink(b, name, source(b, name).RoundRobin(), bolt.Each(func(n int) error { return got.DeadLetter(n, nil) }), opts...)
 		return got.Values
 	}}
@@ -307,13 +308,13 @@ func coreSpout(t *testing.T) spoutRow {
 	row := reading(func(string) func() spout.Spout[int] {
 		return natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n"})
 	}, "AtLeastOnce")
-	row.drive = func(run *connectors.Run, reads map[string]func() []int) {
+	row.drive = func(run *localrun.Run, reads map[string]func() []int) {
 		n.AwaitSubscribers("n", len(reads)+1) // one case has two tasks
 		for _, number := range numbers {
 			require.NoError(t, n.Conn.Publish("n", []byte(strconv.Itoa(number))))
 		}
 		for _, read := range reads {
-			connectors.Eventually(t, "all numbers came", func() bool { return len(read()) >= len(numbers) })
+			localrun.Eventually(t, "all numbers came", func() bool { return len(read()) >= len(numbers) })
 		}
 		require.NoError(t, run.Drain())
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // Kafka is franz-go's fake of a broker, behind a proxy.
@@ -102,7 +104,7 @@ func (k *Kafka) Kcat(topic, format string) []string {
 		require.Empty(k.t, os.Getenv("GALE_NEED_KCAT"), "GALE_NEED_KCAT is set, but kcat is not installed")
 		k.t.Skip("kcat is not installed")
 	}
-	ctx, cancel := context.WithTimeout(k.t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(k.t.Context(), localrun.Patience)
 	defer cancel()
 	kcat := exec.CommandContext(ctx, path, "-F", os.DevNull, "-C", "-b", k.Brokers[0], "-t", topic, "-e", "-q", "-f", format+`\n`,
 		"-X", "isolation.level=read_committed", "-X", "check.crcs=true", "-X", "fetch.wait.max.ms=10")

@@ -8,6 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // NATS is a server with JetStream, behind a proxy.
@@ -66,5 +68,5 @@ func (n *NATS) Stop() {
 // AwaitSubscribers waits until a subject has a number of subscriptions.
 func (n *NATS) AwaitSubscribers(subject string, count int) {
 	n.t.Helper()
-	Eventually(n.t, "the spout subscribed", func() bool { return n.server.GlobalAccount().Interest(subject) == count })
+	localrun.Eventually(n.t, "the spout subscribed", func() bool { return n.server.GlobalAccount().Interest(subject) == count })
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/topology"
 )
 
 // numbers is what every built-in must pass on, each once.
-var numbers = connectors.Count(0, 40)
+var numbers = localrun.Count(0, 40)
 
 // A case's name lists the options that it is about, and then any variant.
 var (
@@ -50,7 +51,7 @@ type builtIn[O any] struct {
 	// add adds it under a name, and returns a function that reads what it has passed on.
 	add func(b *topology.Builder, name string, opts []O) (read func() []int)
 	// drive, if set, feeds it and ends the run.
-	drive func(run *connectors.Run, reads map[string]func() []int)
+	drive func(run *localrun.Run, reads map[string]func() []int)
 }
 
 // check tries each case. Those that are accepted run side by side, in one topology.

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // Postgres is a PostgreSQL server of the test's own, behind a proxy. It asks for a password, and
@@ -101,7 +103,7 @@ func (p *Postgres) Start() {
 	p.server = p.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-l", "-F", "-c", "log_min_messages=fatal")
 	p.server.Stderr = p.t.Output()
 	require.NoError(p.t, p.server.Start())
-	Eventually(p.t, "PostgreSQL started", func() bool {
+	localrun.Eventually(p.t, "PostgreSQL started", func() bool {
 		return p.command("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "gale").Run() == nil
 	})
 	p.Route(free.Addr().String())

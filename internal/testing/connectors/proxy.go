@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/testing/localrun"
 )
 
 // Proxy stands in front of a server. It keeps its address while that restarts, and can fail.
@@ -79,7 +81,7 @@ func (p *Proxy) Deafen() { p.deaf.Store(true) }
 // AwaitRetries waits until several connections have been turned away.
 func (p *Proxy) AwaitRetries(t *testing.T) {
 	t.Helper()
-	Eventually(t, "the client tried again", func() bool {
+	localrun.Eventually(t, "the client tried again", func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return p.refused >= 3

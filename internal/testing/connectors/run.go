@@ -3,17 +3,10 @@
 package connectors
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"io"
-	"log/slog"
 	"runtime"
-	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,12 +14,10 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/testing/localrun"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
-
-// Patience is how long a test waits for anything.
-const Patience = time.Minute
 
 // OutageBegins is in the line that the engine logs when a sink cannot write.
 const OutageBegins = "is tried until it works"
@@ -40,146 +31,17 @@ func Overlap(m *testing.M) (status int) {
 	return m.Run()
 }
 
-// Eventually waits for a condition, long enough for a busy machine.
-func Eventually(t *testing.T, what string, condition func() bool) {
+// Start is [localrun.Start] for a built-in connector, which must drain promptly.
+func Start(t *testing.T, build func(*topology.Builder), options ...gale.Option) *localrun.Run {
 	t.Helper()
-	for end := time.Now().Add(Patience); !condition(); time.Sleep(10 * time.Millisecond) {
-		require.True(t, time.Now().Before(end), "waited in vain until %s", what)
-	}
-}
-
-// Count returns the numbers from first up to end.
-func Count(first, end int) (numbers []int) {
-	for n := first; n < end; n++ {
-		numbers = append(numbers, n)
-	}
-	return numbers
-}
-
-// List is a slice that goroutines share.
-type List[T any] struct {
-	mu     sync.Mutex
-	values []T
-}
-
-// Add appends a value.
-func (l *List[T]) Add(v T) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.values = append(l.values, v)
-}
-
-// Values returns a copy.
-func (l *List[T]) Values() []T {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.values)
-}
-
-// Await returns the values once there are at least n.
-func (l *List[T]) Await(t *testing.T, n int) []T {
-	t.Helper()
-	Eventually(t, "enough values came", func() bool { return len(l.Values()) >= n })
-	return l.Values()
-}
-
-// DeadLetter is a sink's handler that adds to the list.
-func (l *List[T]) DeadLetter(v T, _ error) error {
-	l.Add(v)
-	return nil
-}
-
-type logLines struct{ List[string] }
-
-func (l *logLines) Write(line []byte) (int, error) {
-	l.Add(string(line))
-	return len(line), nil
-}
-
-// Run is a topology that is running. Its connector is named "it".
-type Run struct {
-	t      *testing.T
-	drain  context.CancelFunc
-	done   chan struct{}
-	log    logLines
-	latest atomic.Pointer[gale.Report]
-	err    error
-}
-
-// Start runs a topology, on one worker and with short epochs unless build says otherwise.
-func Start(t *testing.T, build func(*topology.Builder), options ...gale.Option) *Run {
-	t.Helper()
-	built, err := topology.Build("test", func(b *topology.Builder) {
-		b.Set(topology.Workers(1), topology.EpochLength(50*time.Millisecond))
-		build(b)
-	})
-	require.NoError(t, err)
-	ctx, drain := context.WithCancel(t.Context())
-	r := &Run{t: t, drain: drain, done: make(chan struct{})}
-	options = append(options, gale.Logger(slog.New(slog.NewTextHandler(&r.log, nil))), gale.Progress(r.latest.Store))
-	go func() {
-		defer close(r.done)
-		report, err := gale.Run(ctx, built, options...)
-		r.latest.Store(report)
-		r.err = err
-	}()
-	t.Cleanup(func() {
-		select {
-		case <-r.done:
-		case <-time.After(10 * time.Second):
-			t.Error("the topology did not drain")
-		}
-		if t.Failed() {
-			t.Log(strings.Join(r.log.Values(), ""))
-		}
-	})
-	return r
-}
-
-// Wait returns the error of the run, once it has ended.
-func (r *Run) Wait() error {
-	r.t.Helper()
-	select {
-	case <-r.done:
-	case <-time.After(Patience):
-		require.Fail(r.t, "the topology did not end")
-	}
-	return r.err
-}
-
-// Drain stops the spouts, and waits.
-func (r *Run) Drain() error {
-	r.t.Helper()
-	r.drain()
-	return r.Wait()
-}
-
-// Report returns the latest figures, or nil.
-func (r *Run) Report() *gale.Report { return r.latest.Load() }
-
-// Connector returns the latest figures of the connector.
-func (r *Run) Connector() gale.ComponentReport {
-	if report := r.Report(); report != nil {
-		return *report.Component("it")
-	}
-	return gale.ComponentReport{}
-}
-
-// Logged returns the lines of the log that hold the text.
-func (r *Run) Logged(text string) []string {
-	return slices.DeleteFunc(r.log.Values(), func(line string) bool { return !strings.Contains(line, text) })
-}
-
-// AwaitLog waits for a line that holds the text.
-func (r *Run) AwaitLog(text string) {
-	r.t.Helper()
-	Eventually(r.t, "the log said "+text, func() bool { return len(r.Logged(text)) > 0 })
+	return localrun.Start(t, 10*time.Second, build, options...)
 }
 
 // Reading is a run of a spout into a list.
 type Reading[T any] struct {
-	*Run
-	List[T]
+	*localrun.Run
+	localrun.List[T]
+	t     *testing.T
 	crash chan struct{}
 }
 
@@ -195,44 +57,30 @@ type Setup struct {
 // Read runs a spout.
 func Read[T any, S spout.Spout[T]](t *testing.T, newSpout func() S, s Setup) *Reading[T] {
 	t.Helper()
-	r := &Reading[T]{crash: make(chan struct{})}
+	r := &Reading[T]{t: t}
+	if s.Uncommitted {
+		r.crash = make(chan struct{})
+	}
 	var options []gale.Option
 	if s.State != "" {
 		options = append(options, gale.StateIn(s.State))
 	}
 	r.Run = Start(t, func(b *topology.Builder) {
-		in := topology.AddSpout(b, "it", newSpout, s.Spout...).Global()
-		fuse := topology.AddSpout(b, "fuse", spout.Of(func(c *spout.Call[T]) error {
-			if !s.Uncommitted {
-				return io.EOF
-			}
-			select {
-			case <-r.crash:
-				return errCrash
-			case <-c.Context().Done():
-				return nil
-			}
-		}))
-		topology.AddSink(b, "list", topology.Merge(in, fuse.Global()), bolt.Each(func(v T) error { return r.DeadLetter(v, nil) }))
-		if s.Uncommitted {
-			b.Set(topology.EpochLength(time.Hour))
-		}
+		localrun.Collect(b, topology.AddSpout(b, "it", newSpout, s.Spout...), r.crash, r.Add)
 	}, options...)
 	return r
 }
-
-var errCrash = errors.New("a crash")
 
 // Crash stops an uncommitted run at once.
 func (r *Reading[T]) Crash() {
 	r.t.Helper()
 	close(r.crash)
-	require.ErrorIs(r.t, r.Wait(), errCrash)
+	require.ErrorIs(r.t, r.Wait(), localrun.ErrCrash)
 }
 
 // Writing is a run of a channel into a shadowed sink.
 type Writing[T any] struct {
-	*Run
+	*localrun.Run
 	feed chan T
 }
 
@@ -256,7 +104,6 @@ func (w *Writing[T]) Send(values ...T) {
 
 // End emits the last values, and waits.
 func (w *Writing[T]) End(values ...T) error {
-	w.t.Helper()
 	w.Send(values...)
 	close(w.feed)
 	return w.Wait()
@@ -270,7 +117,7 @@ func Release[T any](t *testing.T, newSink func() bolt.Sink[T], writer string, ep
 }
 
 // WriteEpoch is [Release] without waiting.
-func WriteEpoch[T any](t *testing.T, newSink func() bolt.Sink[T], writer string, epoch uint64, values ...T) *Run {
+func WriteEpoch[T any](t *testing.T, newSink func() bolt.Sink[T], writer string, epoch uint64, values ...T) *localrun.Run {
 	t.Helper()
 	w := Write(t, func() bolt.Sink[T] {
 		return &rekeyed[T]{newSink().(connector[T]), bolt.Epoch{Writer: writer, Number: epoch, Last: true}}
