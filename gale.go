@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/local"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/nimbus/local"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 	"github.com/gale-stream/gale/topology"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
-	"github.com/gale-stream/gale/nimbus/daemon"
-	"github.com/gale-stream/gale/supervisor/runner"
+	"github.com/gale-stream/gale/nimbus/internal/node"
+	"github.com/gale-stream/gale/supervisor/internal/runner"
 )
 
 // dev is a whole cluster in one process, but for the workers.

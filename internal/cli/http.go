@@ -5,7 +5,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/observe/web"
-	"github.com/gale-stream/gale/supervisor/runner"
+	"github.com/gale-stream/gale/supervisor/internal/runner"
 )
 
 // httpFlags say where a supervisor serves HTTP.

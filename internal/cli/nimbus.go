@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/control/access"
-	"github.com/gale-stream/gale/nimbus/daemon"
+	"github.com/gale-stream/gale/nimbus/internal/node"
 )
 
 func nimbusCommand(g *globals) *cobra.Command {

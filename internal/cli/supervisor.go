@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/bytesize"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/supervisor/runner"
+	"github.com/gale-stream/gale/supervisor/internal/runner"
 )
 
 func supervisorCommand(g *globals) *cobra.Command {

@@ -19,7 +19,7 @@ import (
 	"github.com/gale-stream/gale/internal/testing/apps"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/internal/testing/world"
-	"github.com/gale-stream/gale/nimbus/daemon"
+	"github.com/gale-stream/gale/nimbus/internal/node"
 )
 
 // home is the machine of every simulated process that advertises no address.

@@ -1,0 +1,229 @@
+package appcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/base/wait"
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/view"
+	"github.com/gale-stream/gale/internal/observe/worklog"
+	"github.com/gale-stream/gale/internal/spec"
+)
+
+// wait runs the topology to its end, and prints and returns what a local run would.
+func (s *submitter) wait() error {
+	draining, drain := context.WithCancel(s.interrupted)
+	defer drain()
+	var late atomic.Bool
+	timer := time.AfterFunc(s.flags.submit.readyWithin, func() {
+		late.Store(true)
+		if _, err := s.client.Withdraw(draining, s.submission.ID); err != nil { // nimbus may not have it yet
+			drain()
+		}
+	})
+	defer timer.Stop()
+	s.client.Conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
+		if err != nil {
+			s.console.say("warning: the connection to the cluster is lost; waiting for it to come back")
+		}
+	})
+	output := newRelay(s.client.Conn, s.submission.ID)
+	finish := output.start(s.console)
+
+	last := &Report{Level: 1}
+	var first uint64 // the generation in which tuples first flowed
+	var stall *control.Stall
+	status, err := s.client.Follow(context.Background(), s.submission, control.Submitter{
+		Receive: s.program.Receive, Drain: draining.Done(),
+		Seen: func(status control.Status) {
+			output.note(&status)
+			if status.Started.IsZero() {
+				return
+			}
+			if first == 0 && status.Replaces != "" {
+				s.console.say("%s", view.Started(&status))
+			}
+			timer.Stop()
+			tellStall(s.console, stall, &status)
+			stall = status.Stall
+			last, first = newReport(&s.submission.Spec, &status), cmp.Or(first, status.Generation)
+			s.progress(last)
+		},
+	})
+	failed := status.Failure != nil && !status.Failure.Withholding()
+	if err == nil && !failed {
+		last = newReport(&s.submission.Spec, &status)
+	}
+	output.note(&status)
+	finish(status.Failure == nil) // a failure has the last output in it, and a halt says all itself
+	s.progress(last)
+	s.console.show("")
+	switch {
+	case err != nil:
+		return err
+	case failed && status.Failure.Halted:
+		return errors.New(status.Failure.Text)
+	case failed:
+		return withRemedy(status.Failure)
+	case status.Started.IsZero() && late.Load():
+		return fmt.Errorf("%w%s", s.errLate(), s.withdrawn(&status))
+	case status.Started.IsZero() && s.interrupted.Err() != nil:
+		return fmt.Errorf("%w%s", context.Cause(s.interrupted), s.withdrawn(&status))
+	case status.Started.IsZero():
+		return control.NeverStarted(status.Name)
+	}
+	explain(s.console, &s.submission.Spec, &status, first)
+	return s.conclude(last, shortfall(&status, last))
+}
+
+// tellStall says when a stall begins, when something else comes to hold it, and when it is over.
+func tellStall(c *console, before *control.Stall, status *control.Status) {
+	switch now := status.Stall; {
+	case now != nil && (before == nil || before.Component != now.Component || before.Epoch != now.Epoch):
+		c.say("warning: %s", table.Safe(now.String()))
+	case now == nil && before != nil && !status.State.Ended():
+		c.say("no longer reported as stalled")
+	}
+}
+
+// shortfall returns why results may be missing that the report does not account for.
+func shortfall(status *control.Status, r *Report) (err error) {
+	if n := status.Stats.Undelivered; n > 0 {
+		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
+	}
+	if r.withheld() != nil { // which has an exit status of its own
+		return err
+	}
+	// Only under continue is one worker replaced by itself. A rewind computes again what a sink held.
+	for _, c := range r.Components {
+		died := func(w control.WorkerStatus) bool { return w.Incarnation > 0 && slices.Contains(w.Components, c.Name) }
+		if c.Kind == string(spec.Sink) && slices.ContainsFunc(status.Workers, died) {
+			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that no checkpoint held", c.Name))
+		}
+	}
+	return err
+}
+
+// explain says what has befallen a topology that cannot befall a local run. It warns only of what may
+// have changed the results.
+func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration uint64) {
+	restarted := firstGeneration != 0 && status.Generation != firstGeneration
+	rewound := status.Setback != nil && s.Recovery == spec.Rewind
+	if status.Setback != nil {
+		deaths, last := table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text)
+		if rewound {
+			c.say("the topology went back to its last checkpoint after %s died; the last: %s", deaths, last)
+		} else {
+			c.say("warning: %s died; the last: %s", deaths, last)
+		}
+	}
+	switch {
+	case rewound:
+		warnOfRepeats(c, s)
+		warnOfNewSpouts(c, s)
+	case !restarted:
+	case !s.Checkpoints():
+		c.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
+	default:
+		c.say("all workers were started again, from the last checkpoint")
+		warnOfNewSpouts(c, s)
+	}
+	if status.ReplacedBy != "" {
+		c.say("a newer version has taken over; these are the results until then")
+	}
+}
+
+// warnOfRepeats names the sinks that act on a tuple before its epoch commits, and so again after a rewind.
+func warnOfRepeats(c *console, s *spec.Spec) {
+	resumes := func(spout int) bool { return s.Components[spout].Source.Resumes }
+	for i, spouts := range s.Spouts() {
+		if sink := &s.Components[i]; sink.Kind == spec.Sink && sink.Calls.Shadow == 0 && slices.ContainsFunc(spouts, resumes) {
+			c.say("warning: the sink %q is not shadowed, so it may have been given some tuples twice, and has lost what it kept in its fields", sink.Name)
+		}
+	}
+}
+
+// warnOfNewSpouts names the spouts that no checkpoint can put back where they were.
+func warnOfNewSpouts(c *console, s *spec.Spec) {
+	for i := range s.Components {
+		if spout := &s.Components[i]; spout.Kind == spec.Spout && !spout.Source.Resumes {
+			c.say("warning: the spout %q cannot resume, and was started anew; the figures hold every start", spout.Name)
+		}
+	}
+}
+
+// relay reads what a submission's workers print.
+type relay struct {
+	reader worklog.Reader
+
+	mu          sync.Mutex
+	supervisors []string
+}
+
+func newRelay(conn *nats.Conn, id control.ID) *relay {
+	return &relay{reader: worklog.Reader{Conn: conn, Submission: id}}
+}
+
+// note learns where the workers are. Those that have moved are read no further.
+func (r *relay) note(status *control.Status) {
+	if names := view.Supervisors(status); len(names) > 0 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.supervisors = names
+	}
+}
+
+// read returns the new lines. Those of a supervisor that does not answer stay in its log.
+func (r *relay) read(ctx context.Context) []worklog.Line {
+	r.mu.Lock()
+	supervisors := r.supervisors
+	r.mu.Unlock()
+	lines, _ := r.reader.Read(ctx, supervisors...)
+	return slices.DeleteFunc(lines, worklog.Line.IsNote)
+}
+
+func (r *relay) tail(ctx context.Context) string {
+	const most = 20
+	lines := r.read(ctx)
+	var texts []string
+	for _, l := range lines[max(0, len(lines)-most):] {
+		texts = append(texts, l.Text)
+	}
+	return strings.Join(texts, "\n")
+}
+
+// start copies the lines to the console until finish is called, which may copy the rest.
+func (r *relay) start(c *console) (finish func(rest bool)) {
+	pass := func(ctx context.Context) {
+		for _, l := range r.read(ctx) {
+			fmt.Fprintf(c, "worker %d: %s\n", l.Worker, table.SafeLines(l.Text, ""))
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var passing sync.WaitGroup
+	passing.Go(func() {
+		for wait.For(ctx, control.Period) {
+			pass(ctx)
+		}
+	})
+	return func(rest bool) {
+		stop()
+		passing.Wait()
+		if rest {
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			defer cancel()
+			pass(ctx)
+		}
+	}
+}

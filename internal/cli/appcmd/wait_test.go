@@ -1,0 +1,76 @@
+package appcmd
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
+)
+
+func TestResultsThatMayBeMissingAreAnError(t *testing.T) {
+	r := &Report{Components: []ComponentReport{{Name: "rows", Kind: "spout"}, {Name: "sum", Kind: "sink"}}}
+	died := func(component string) *control.Status {
+		return &control.Status{Workers: []control.WorkerStatus{
+			{Components: []string{"rows", "sum"}}, {Incarnation: 1, Components: []string{component}},
+		}}
+	}
+	assert.ErrorContains(t, shortfall(died("sum"), r), `the sink "sum" died`)
+	assert.NoError(t, shortfall(died("rows"), r), "the ledger accounts for that")
+
+	r.Components[1].Withheld = 1
+	assert.NoError(t, shortfall(died("sum"), r), "the exit status is that of a withheld result")
+}
+
+func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {
+	chain := func(recovery spec.Recovery, shadow int, more ...spec.Component) *spec.Spec {
+		return &spec.Spec{Recovery: recovery, Components: append([]spec.Component{
+			{Name: "rows", Kind: spec.Spout, Source: spec.Source{Resumes: true}, Outputs: []spec.Output{{}}},
+			{Name: "out", Kind: spec.Sink, Calls: spec.Calls{Shadow: shadow}, Inputs: []spec.Input{{From: "rows"}}},
+		}, more...)}
+	}
+	live := spec.Component{Name: "clicks", Kind: spec.Spout}
+	moved := &control.Status{Generation: 2}
+	died := &control.Status{Generation: 2, Restarts: 1, Setback: &control.Failure{Text: "killed"}}
+	const back, again = "the topology went back .*: killed\n", "all workers were started again, from the last checkpoint\n"
+	for _, c := range []struct {
+		spec   *spec.Spec
+		status *control.Status
+		want   string
+	}{
+		{chain(spec.Rewind, 1), &control.Status{Generation: 1}, ""},
+		{chain(spec.Rewind, 1), moved, again},
+		{chain(spec.Rewind, 1), died, back},
+		{chain(spec.Rewind, 0), died, back + `warning: the sink "out" is not shadowed.*\n`},
+		{chain(spec.Rewind, 1, live), died, back + `warning: the spout "clicks" cannot resume.*\n`},
+		{chain(spec.Continue, 1), died, "warning: 1 worker died; the last: killed\n" + again},
+		{&spec.Spec{Components: []spec.Component{live}}, moved, "warning: the topology was started anew.*\n"},
+	} {
+		var out strings.Builder
+		explain(&console{out: &out}, c.spec, c.status, 1)
+		assert.Regexp(t, "^"+c.want+"$", out.String())
+	}
+}
+
+func TestAStallIsToldOnceForEachCause(t *testing.T) {
+	var out strings.Builder
+	c := &console{name: "demo", out: &out}
+	var before *control.Stall
+	for _, stall := range []*control.Stall{
+		nil,
+		{Component: "a", Epoch: 3, For: 11 * time.Second, Text: "a holds it"},
+		{Component: "a", Epoch: 3, For: 12 * time.Second, Text: "a holds it"},
+		{Component: "b", Epoch: 3, For: 13 * time.Second, Text: "b holds it\x1b"},
+		nil, nil,
+	} {
+		tellStall(c, before, &control.Status{State: control.Running, Stall: stall})
+		before = stall
+	}
+	assert.Equal(t, `demo: warning: stalled for 11s: a holds it
+demo: warning: stalled for 13s: b holds it\x1b
+demo: no longer reported as stalled
+`, out.String())
+}

@@ -1,0 +1,53 @@
+package hardware
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+)
+
+// Machine is what this process finds itself on.
+type Machine struct {
+	// Class is made of the CPU's model, the cores and the memory, so like machines have the same.
+	Class string
+	// Memory is in bytes, within the cgroup's limit. It is 0 if unknown, as it is except on Linux.
+	Memory int64
+}
+
+// ThisMachine looks the machine over.
+func ThisMachine() Machine { return machine(os.DirFS("/"), runtime.GOARCH, DefaultSlots()) }
+
+var (
+	cpuModel    = regexp.MustCompile(`(?m)^(?:model name|CPU part)\s*:\s*(.+)$`)
+	memoryTotal = regexp.MustCompile(`(?m)^MemTotal:\s*(\d+) kB`)
+	// padding is what a model's name has that does not tell it from another.
+	padding = regexp.MustCompile(`\((r|tm)\)|\b(cpu|processor|\d+-core)\b|@.*`)
+	word    = regexp.MustCompile(`[a-z0-9]+`)
+)
+
+func machine(root fs.FS, arch string, cores int) (m Machine) {
+	find := func(pattern *regexp.Regexp, file string) string {
+		return append(pattern.FindStringSubmatch(readText(root, file)), "", "")[1]
+	}
+	kilobytes, _ := strconv.ParseInt(find(memoryTotal, "proc/meminfo"), 10, 64)
+	m.Memory = kilobytes << 10
+	for version, dir := range cgroups(root, "memory") {
+		file := [...]string{1: "memory.limit_in_bytes", 2: "memory.max"}[version]
+		if limit, err := strconv.ParseInt(strings.TrimSpace(readText(root, path.Join(dir, file))), 10, 64); err == nil {
+			m.Memory = min(m.Memory, limit)
+		}
+	}
+	model := strings.Join(word.FindAllString(padding.ReplaceAllString(strings.ToLower(find(cpuModel, "proc/cpuinfo")), " "), -1), "-")
+	m.Class = fmt.Sprintf("%.40s-%dc", cmp.Or(model, arch), cores)
+	if m.Memory > 0 { // to a power of two, since kernels keep different amounts back
+		m.Class += fmt.Sprintf("-%.0fg", max(1, math.Exp2(math.Round(math.Log2(float64(m.Memory)/(1<<30))))))
+	}
+	return m
+}
