@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/cli/appcmd"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -31,12 +31,9 @@ type result struct {
 func call(app App, args ...string) result {
 	var r result
 	var stdout, stderr strings.Builder
-	p := &process{
-		app: app, system: system.Real, stdout: &stdout, console: &console{name: app.Name, out: &stderr},
-		signals: func() <-chan os.Signal { return nil },
-		tune:    func(_ *spec.Spec, executors int) { r.executors = executors },
-	}
-	r.status = p.main(args)
+	commands := app.commands()
+	commands.Tune = func(_ *spec.Spec, executors int) { r.executors = executors }
+	r.status = appcmd.Run(context.Background(), commands, args, &stdout, &stderr)
 	r.stdout, r.stderr = stdout.String(), stderr.String()
 	return r
 }
@@ -95,19 +92,19 @@ func TestWrongUsage(t *testing.T) {
 		"--\x1b[2J":          `unknown flag: --\x1b[2J`,
 	} {
 		r := call(echo(), strings.Fields(args)...)
-		assert.Equal(t, exitUsage, r.status, args)
+		assert.Equal(t, exit.Usage, r.status, args)
 		assert.Empty(t, r.stdout, args)
 		assert.Contains(t, r.stderr, "demo: "+want)
 		assert.Contains(t, r.stderr, " --help' for usage.\n")
 	}
 	r := call(appOf(hooks{}.fedBy(one)), "grpah")
-	assert.Equal(t, exitUsage, r.status)
+	assert.Equal(t, exit.Usage, r.status)
 	assert.Contains(t, r.stderr, `"grpah" is not a command`)
 }
 
 func TestHelp(t *testing.T) {
 	r := call(echo(), "--help")
-	assert.Equal(t, exitDone, r.status)
+	assert.Equal(t, exit.Done, r.status)
 	assert.Empty(t, r.stderr)
 	for _, want := range []string{"Demo repeats words.", "demo [WORD...]", "graph ", "--top N ", "(default 10)", "--workers N "} {
 		assert.Contains(t, r.stdout, want)
@@ -124,14 +121,14 @@ func TestExitStatuses(t *testing.T) {
 		status         int
 		stdout, stderr string
 	}{
-		"done":     {appOf(hooks{}.fedBy(one)), exitDone, "^Level 100% over 1 root", "^$"},
-		"withheld": {appOf(func(b *topology.Builder) { halfRejected(b, new(int)) }), exitWithheld, "^Level 50% ", "^demo: a result was withheld"},
-		"spoiled":  {appOf(hooks{endEpoch: errCause}.fedBy(one)), exitError, "^Level", `^demo: "sink" spoiled`},
-		"failed":   {appOf(hooks{open: func(context.Context) error { return errCause }}.fedBy(one)), exitError, "^$", "^demo: .*the cause\n$"},
-		"invalid":  {appOf(func(*topology.Builder) {}), exitError, "^$", "there is no spout"},
-		"no app":   {App{}, exitError, "^$", "needs a Name and a Build"},
-		"clash":    {clashing, exitError, "^$", "defines the flag --json"},
-		"print":    {unprintable, exitError, "^$", "^demo: the cause\n$"},
+		"done":     {appOf(hooks{}.fedBy(one)), exit.Done, "^Level 100% over 1 root", "^$"},
+		"withheld": {appOf(func(b *topology.Builder) { halfRejected(b, new(int)) }), exit.Withheld, "^Level 50% ", "^demo: a result was withheld"},
+		"spoiled":  {appOf(hooks{endEpoch: errCause}.fedBy(one)), exit.Error, "^Level", `^demo: "sink" spoiled`},
+		"failed":   {appOf(hooks{open: func(context.Context) error { return errCause }}.fedBy(one)), exit.Error, "^$", "^demo: .*the cause\n$"},
+		"invalid":  {appOf(func(*topology.Builder) {}), exit.Error, "^$", "there is no spout"},
+		"no app":   {App{}, exit.Error, "^$", "needs a Name and a Build"},
+		"clash":    {clashing, exit.Error, "^$", "defines the flag --json"},
+		"print":    {unprintable, exit.Error, "^$", "^demo: the cause\n$"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := call(c.app)
@@ -168,30 +165,22 @@ func TestWarningIsPrintedOnce(t *testing.T) {
 	})
 	app.Progress = func(r *Report) { last = r }
 	r := call(app)
-	assert.Equal(t, exitDone, r.status)
+	assert.Equal(t, exit.Done, r.status)
 	assert.Regexp(t, `^demo: warning: the roots of "numbers" have 1ms but need 1s, on the path numbers -> slow; .*\n$`, r.stderr)
 	assert.Len(t, last.Warnings, 1)
 	assert.EqualValues(t, 1, last.Outcomes.Settled())
 }
 
-func TestConsole(t *testing.T) {
-	var out strings.Builder
-	c := &console{name: "demo", out: &out}
-	c.show("no terminal, no progress")
-	for _, w := range []deadline.Warning{{Spout: "a", Delay: 1}, {Spout: "a", Delay: 2}, {Spout: "b", Delay: 2}} {
-		c.warn(w.String())
-	}
-	assert.Regexp(t, `^demo: warning: .*"a".*\ndemo: warning: .*"b".*\n$`, out.String())
-
-	out.Reset()
-	c.width = func() int { return 6 }
-	c.show("12 µs and more")
-	c.say("hello")
-	c.show("")
-	const erase = "\r     \r"
-	assert.Equal(t, erase+"12 µs"+erase+"demo: hello\n"+erase+"12 µs"+erase, out.String())
-
-	assert.Equal(t, "1,000,000 roots  426,439/s  level 99.9996%  p99 15 ms  4 missed", progressLine(sampleReport()))
+func TestTheEndOfAContextDrainsACommand(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	app := appOf(func(b *topology.Builder) {
+		numbers := topology.AddSpout(b, "numbers", spout.Of(endless))
+		topology.AddSink(b, "sink", numbers.Shuffle(), bolt.Each(func(int) error { cancel(); return nil }))
+	})
+	var stdout, stderr strings.Builder
+	assert.Equal(t, exit.Done, app.Run(ctx, nil, &stdout, &stderr))
+	assert.Contains(t, stdout.String(), "drained before the input ended")
+	assert.Empty(t, stderr.String())
 }
 
 // stubborn says when tuples flow. With --stuck, its sink then never returns, so it cannot drain.

@@ -41,7 +41,7 @@ func mustBuild(t testing.TB, build func(*topology.Builder), settings ...topology
 func runClean(ctx context.Context, t *testing.T, topo *topology.Topology, opts ...Option) (*Report, error) {
 	dir := t.TempDir()
 	defer func() { assert.Empty(t, filesIn(t, dir)) }()
-	return Run(ctx, topo, append(opts, func(o *options) { o.tempDir = dir })...)
+	return Run(ctx, topo, append(opts, func(o *options) { o.TempDir = dir })...)
 }
 
 func filesIn(t *testing.T, dir string) []os.DirEntry {
@@ -264,7 +264,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 	assert.EqualError(t, err, "the number of slots is 0; choose from 1 to 4096")
 	_, err = Run(t.Context(), nil)
 	assert.ErrorContains(t, err, "topology.Build")
-	_, err = Run(t.Context(), topo, func(o *options) { o.tempDir = t.TempDir() + "/missing" })
+	_, err = Run(t.Context(), topo, func(o *options) { o.TempDir = t.TempDir() + "/missing" })
 	assert.ErrorIs(t, err, os.ErrNotExist)
 	assert.ErrorContains(t, err, "nimbus needs a temporary folder")
 }

@@ -67,11 +67,14 @@ func TestGraphAsDot(t *testing.T) {
 	"first (merge)" -> "answer" [label="global"]
 }
 `}, call(appOf(forks), "graph", "--format", "dot"))
-	assert.Equal(t, `"a\"b\\\n\\x1b"`, dotText(`a"b\`, "\x1b"))
 }
 
 func TestGraphAsJSON(t *testing.T) {
-	var g graph
+	var g struct {
+		Nodes []struct {
+			Delay time.Duration `json:"delay_ns"`
+		}
+	}
 	require.NoError(t, json.Unmarshal([]byte(call(appOf(forks), "graph", "--json").stdout), &g))
 	require.Len(t, g.Nodes, 8)
 	assert.Equal(t, 10*time.Millisecond, g.Nodes[0].Delay)

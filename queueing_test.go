@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/base/yamlfile"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/sim/stream"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -79,7 +80,7 @@ func TestACapturedRunCanBeSimulated(t *testing.T) {
 
 func TestAFailedCaptureKeepsTheResults(t *testing.T) {
 	r := call(appOf(varied), "--capture", filepath.Join(t.TempDir(), "absent", "demo.yaml"))
-	assert.Equal(t, exitError, r.status)
+	assert.Equal(t, exit.Error, r.status)
 	assert.Contains(t, r.stdout, "400 roots")
 	assert.Contains(t, r.stderr, "--capture: ")
 

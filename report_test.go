@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
@@ -116,7 +117,7 @@ func TestEachSpoutHasItsOwnFigures(t *testing.T) {
 	}, r.Warnings)
 
 	ran := call(appOf(lossy))
-	assert.Equal(t, exitDone, ran.status)
+	assert.Equal(t, exit.Done, ran.status)
 	assert.Regexp(t, `\nSpout +Roots +Level +Complete +Failed +Lost +p50 +p99\nsound +90 +100% +90 +- +- .*\ngappy +10 +40% +4 +1 +5 `, ran.stdout)
 	assert.Regexp(t, `^demo: warning: failed records at "gappy".*\ndemo: warning: lost records at "gappy".*\n$`, ran.stderr)
 }
@@ -160,7 +161,7 @@ func TestALocalHaltSaysItsCauseFirst(t *testing.T) {
 		topology.AddSink(b, "out", rows.Global(), bolt.Each(discard), topology.Shadowed())
 	}))
 	const cause = `the record of "rows" at offset 1 of partition "p": failed at "rows": not a number\n`
-	assert.Equal(t, exitWithheld, ran.status)
+	assert.Equal(t, exit.Withheld, ran.status)
 	assert.Regexp(t, "^Halted: "+cause, ran.stdout)
 	assert.Regexp(t, "demo: a result was withheld: "+cause+"  The topology has stopped .*\n$", ran.stderr)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/testing/program"
 )
 
@@ -55,7 +56,7 @@ func TestFirstSignalDrains(t *testing.T) {
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		c := startChild(t, "--json")
 		c.signal(s, "demo: draining")
-		c.exits(exitDone)
+		c.exits(exit.Done)
 		var r Report
 		require.NoError(t, json.Unmarshal([]byte(c.Stdout.String()), &r))
 		assert.True(t, r.Drained)
@@ -68,6 +69,6 @@ func TestSecondSignalExits(t *testing.T) {
 	c := startChild(t, "--stuck")
 	c.signal(os.Interrupt, "demo: draining")
 	c.signal(os.Interrupt, "demo: interrupted")
-	c.exits(exitError)
+	c.exits(exit.Error)
 	assert.Empty(t, c.Stdout.String())
 }

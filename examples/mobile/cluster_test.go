@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/cli/hosted"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/testing/program"
@@ -36,7 +35,7 @@ func simulate(t *testing.T, w *world.World) *simulation {
 	s.binary = w.Install("mobile", func(p *world.Process) int {
 		// A connection has no latency in the instant that it opens. Workers that start together could finish in it.
 		time.Sleep(time.Duration(p.PID()) * time.Microsecond)
-		return hosted.Main(app(), p, p.Args[1:], p.Stdout, p.Stderr)
+		return app().Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr)
 	})
 	w.Start(world.Command{Machine: "127.0.0.2", Args: []string{"gale", "nimbus", "--dir", dir, "--listen", "127.0.0.2:7420"}, Stdout: io.Discard, Stderr: io.Discard})
 	program.Await(t, "the cluster is ready", func() bool { _, err := os.Stat(s.file); return err == nil })

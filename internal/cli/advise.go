@@ -7,7 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/view"
 )
@@ -25,7 +29,7 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if positive := *rate > 0 && !math.IsInf(*rate, 1); cmd.Flags().Changed("rate") && !positive {
-			return usagef("--rate is %v; choose a positive number", *rate)
+			return exit.Usagef("--rate is %v; choose a positive number", *rate)
 		}
 		status, survey, err := g.survey(cmd.Context(), args[0])
 		if err != nil {
@@ -33,7 +37,7 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 		}
 		advice := advisor.Advise(survey, *rate)
 		if *asJSON {
-			return writeJSON(cmd.OutOrStdout(), advice)
+			return table.WriteJSON(cmd.OutOrStdout(), advice)
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), sections(view.Advice(survey, &advice), view.Steering(&status.Placement)))
 		return err
@@ -44,8 +48,8 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 // survey returns what nimbus knows of a running topology. It waits out a move, and the first stretch of
 // measuring, unless nothing flows.
 func (g *globals) survey(ctx context.Context, name string) (status control.Status, survey *advisor.Survey, err error) {
-	err = g.withClient(g.file, func(c control.Client) (err error) {
-		survey, err = guarded(ctx, c, func(ctx context.Context) (s *advisor.Survey, err error) {
+	err = g.withSession(ctx, access.Monitor, func(c remote.Session) (err error) {
+		survey, err = remote.Ask(ctx, c, func(ctx context.Context) (s *advisor.Survey, err error) {
 			status, s, err = c.AwaitSurvey(ctx, name)
 			return s, err
 		})

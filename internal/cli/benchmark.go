@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
+	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/view"
 )
 
@@ -17,18 +20,30 @@ func benchmarkCommand(g *globals) *cobra.Command {
 		Short: "Measure each component of a topology on each class of hardware",
 		Long: `Move each component of a running topology over each class of hardware, place it by what was measured,
 and print the rates. The topology works on its real input throughout, and stops briefly for each move.`,
+		Args: topologyName, ValidArgsFunction: g.completeTopology,
 	}
 	force := cmd.Flags().Bool("force", false, "move it even if a spout would start again, or a bolt forget what it holds")
-	return change{
-		act: func(c control.Client, ctx context.Context, name string) (control.Status, error) {
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return g.withSession(cmd.Context(), access.Full, func(c remote.Session) error {
 			said := ""
-			return c.Benchmark(ctx, name, *force, func(s control.Status) {
-				if line := view.Trial(&s); line != said {
-					fmt.Fprintln(cmd.ErrOrStderr(), line)
-					said = line
-				}
+			status, err := remote.Ask(cmd.Context(), c, func(ctx context.Context) (control.Status, error) {
+				return c.Benchmark(ctx, args[0], *force, func(s control.Status) {
+					if line := view.Trial(&s); line != said {
+						fmt.Fprintln(cmd.ErrOrStderr(), line)
+						said = line
+					}
+				})
 			})
-		},
-		say: func(s *control.Status) string { return strings.TrimSuffix(view.Matrix(s.Placement.Rates), "\n") },
-	}.command(g, cmd)
+			switch {
+			case err != nil:
+				return orInterrupted(cmd.Context(), err, args[0])
+			case *asJSON:
+				return table.WriteJSON(cmd.OutOrStdout(), view.Of(&status))
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), view.Matrix(status.Placement.Rates))
+			return err
+		})
+	}
+	return cmd
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control/access"
 )
 
@@ -25,11 +26,11 @@ The CA and the credential are made once, so run it again to add a node or to ren
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			if days < 1 || days > maxDays {
-				return usagef("--days must be from 1 to %d", maxDays)
+				return exit.Usagef("--days must be from 1 to %d", maxDays)
 			}
 			for host := range strings.SplitSeq(strings.Join(nodes, ","), ",") {
 				if err := access.CheckHost(host); err != nil {
-					return usageError{err}
+					return exit.With(exit.Usage, err)
 				}
 			}
 			authority, err := access.OpenAuthority(out)

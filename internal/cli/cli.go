@@ -13,9 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/nimbus"
+	"github.com/gale-stream/gale/supervisor"
 )
 
 // commands makes the commands, in the order of the help.
@@ -45,28 +47,10 @@ var commands = []func(*globals) *cobra.Command{
 	versionCommand,
 }
 
-// The exit statuses.
-const (
-	exitDone = iota
-	exitError
-	exitUsage
-	exitWithheld
-)
-
-// globals holds the flags of every command, and the system that it runs on.
+// globals holds the flags that every command has.
 type globals struct {
-	system  system.System
 	cluster string
 	verbose bool
-}
-
-// file reads the cluster file.
-func (g *globals) file() (access.File, error) {
-	f, err := access.Load(g.cluster)
-	if errors.Is(err, access.ErrNoCluster) {
-		err = usageError{err}
-	}
-	return f, err
 }
 
 // log returns the log of a daemon.
@@ -78,19 +62,9 @@ func (g *globals) log(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }
 
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-// withheldError tells of withheld results, where nothing else went wrong.
-type withheldError struct{ error }
-
-// usagef is [fmt.Errorf] for an error in how a command was called.
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // Run runs a command line until it is done or ctx ends, and returns the exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	g := &globals{system: system.From(ctx)}
+	g := new(globals)
 	began := false // any error before that is one of usage
 	root := &cobra.Command{
 		Use:   "gale",
@@ -115,17 +89,17 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
-		return exitDone
+		return exit.Done
 	}
 	fmt.Fprintf(stderr, "gale: %s\n", table.SafeLines(strings.TrimSpace(err.Error()), "  "))
-	if _, wrong := errors.AsType[usageError](err); wrong || !began {
+	status := exit.Status(err)
+	if !began || errors.Is(err, access.ErrNoCluster) || errors.Is(err, nimbus.ErrInvalid) || errors.Is(err, supervisor.ErrInvalid) {
+		status = exit.Usage
+	}
+	if status == exit.Usage {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
-		return exitUsage
 	}
-	if _, only := errors.AsType[withheldError](err); only {
-		return exitWithheld
-	}
-	return exitError
+	return status
 }
 
 func init() { cobra.EnableCommandSorting = false }

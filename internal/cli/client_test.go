@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/observe/view"
@@ -32,29 +33,10 @@ func TestWrongUsageOfTopologyCommands(t *testing.T) {
 		"supervisor --name a/b":         `--name is "a/b"`,
 	} {
 		var stdout, stderr strings.Builder
-		assert.Equal(t, exitUsage, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
+		assert.Equal(t, exit.Usage, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
 		assert.Contains(t, stderr.String(), want)
 		assert.Empty(t, stdout.String())
 	}
-}
-
-func TestWhichTopologiesAreListed(t *testing.T) {
-	ran := time.Unix(1, 0)
-	statuses := []control.Status{
-		{ID: "resubmitted", Name: "z", State: control.Finished, Started: ran},
-		{ID: "running", Name: "z", State: control.Running, Started: ran},
-		{ID: "standby", Name: "z", State: control.Starting},
-		{ID: "killed", Name: "a", State: control.Finished, Started: ran, Drained: true},
-		{ID: "stillborn", Name: "b", State: control.Failed},
-		{ID: "failed", Name: "c", State: control.Failed, Started: ran},
-		{ID: "done", Name: "d", State: control.Finished, Started: ran},
-	}
-	var ids []control.ID
-	for _, topology := range listed(statuses, false) {
-		ids = append(ids, topology.ID)
-	}
-	assert.Equal(t, []control.ID{"failed", "done", "running", "standby"}, ids)
-	assert.Len(t, listed(statuses, true), len(statuses))
 }
 
 func TestStatusShowsUsersTextAsText(t *testing.T) {

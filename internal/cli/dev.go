@@ -9,21 +9,22 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control/access"
-	"github.com/gale-stream/gale/nimbus/internal/node"
-	"github.com/gale-stream/gale/supervisor/internal/runner"
+	"github.com/gale-stream/gale/nimbus"
+	"github.com/gale-stream/gale/supervisor"
 )
 
-// dev is a whole cluster in one process, but for the workers.
+// dev is a whole cluster in one process, except for the workers.
 type dev struct {
 	dir                string
 	supervisors, slots int
 	classes, tags      []string
-	secrets            runner.Secrets
+	secrets            supervisor.Secrets
 	log                *slog.Logger
 }
 
@@ -45,10 +46,15 @@ Started again on the same folder, it brings its topologies back.`,
 				d.supervisors = max(d.supervisors, len(d.classes))
 			}
 			if d.supervisors < 1 || d.supervisors > maxDevSupervisors {
-				return usagef("--supervisors is %d; choose from 1 to %d", d.supervisors, maxDevSupervisors)
+				return exit.Usagef("--supervisors is %d; choose from 1 to %d", d.supervisors, maxDevSupervisors)
 			}
-			if err := errors.Join(checkDir(d.dir), checkSlots(d.slots), d.checkHardware(), d.secrets.Validate()); err != nil {
-				return usageError{err}
+			if d.dir == "" {
+				return exit.Usagef("--dir is needed: name a folder for all that the cluster keeps")
+			}
+			for i := range d.supervisors {
+				if err := d.supervisor(i).Validate(); err != nil {
+					return err
+				}
 			}
 			d.log = g.log(cmd)
 			return d.run(cmd.Context(), func(path string) {
@@ -60,48 +66,50 @@ Started again on the same folder, it brings its topologies back.`,
 	f.SortFlags = false
 	f.StringVar(&d.dir, "dir", "", "the `folder` for all that the cluster keeps")
 	f.IntVar(&d.supervisors, "supervisors", 2, "run `N` supervisors")
-	f.IntVar(&d.slots, "slots", max(4, runner.DefaultSlots()), "give each supervisor `N` slots")
-	f.StringSliceVar(&d.classes, "classes", nil, "deal these `names` of classes out to the supervisors, to emulate mixed hardware")
-	f.StringSliceVar(&d.tags, "tags", nil, "give each supervisor the tags of these `names`")
+	f.IntVar(&d.slots, "slots", max(4, supervisor.ThisMachine().Slots), "give each supervisor `N` slots")
+	f.StringSliceVar(&d.classes, "classes", nil, "give the supervisors these class `names` in turn, to emulate mixed hardware")
+	f.StringSliceVar(&d.tags, "tags", nil, "give each supervisor the tags with these `names`")
 	secretFlags(cmd, &d.secrets)
 	return cmd
 }
 
-func devName(i int) string { return fmt.Sprint("dev-", i+1) }
-
-// hardware returns that of a supervisor, which has its share of the machine's memory.
-func (d *dev) hardware(i int) control.Hardware {
-	machine := runner.ThisMachine()
+// supervisor returns the settings of one supervisor, which has an equal part of the machine's memory.
+func (d *dev) supervisor(i int) *supervisor.Config {
+	name, hardware := fmt.Sprint("dev-", i+1), supervisor.ThisMachine()
+	hardware.Slots, hardware.Tags, hardware.Memory = d.slots, d.tags, hardware.Memory/int64(d.supervisors)
 	if len(d.classes) > 0 {
-		machine.Class = d.classes[i%len(d.classes)]
+		hardware.Class = d.classes[i%len(d.classes)]
 	}
-	return control.Hardware{Class: machine.Class, Tags: d.tags, Memory: machine.Memory / int64(d.supervisors)}
+	return &supervisor.Config{Dir: filepath.Join(d.dir, name), Name: name, Hardware: hardware, Secrets: d.secrets, Log: d.log}
 }
 
-func (d *dev) checkHardware() (err error) {
-	for i := 0; i < d.supervisors && err == nil; i++ {
-		err = new(d.hardware(i)).Validate()
+// lock keeps a second cluster from touching the folder of the first.
+func (d *dev) lock() (unlock func() error, err error) {
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return nil, err
 	}
-	return err
+	lock := flock.New(filepath.Join(d.dir, "dev.lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("another gale dev is using %s; stop it, or give this one its own --dir", d.dir)
+	}
+	return lock.Unlock, err
 }
 
 func (d *dev) run(ctx context.Context, ready func(clusterFile string)) (err error) {
-	path, err := filepath.Abs(filepath.Join(d.dir, daemon.ClusterFile))
+	path, err := filepath.Abs(filepath.Join(d.dir, "cluster.json"))
 	if err != nil {
 		return err
 	}
-	// The folders' locks come first, so that a second cluster touches nothing of the first.
-	folders := make([]*runner.Folder, d.supervisors)
-	for i := range folders {
-		if folders[i], err = runner.OpenFolder(filepath.Join(d.dir, devName(i))); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, folders[i].Close()) }()
+	unlock, err := d.lock()
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, unlock()) }()
 	if err := removeFile(path); err != nil {
 		return err
 	}
-	node, err := daemon.Start(ctx, daemon.Config{Dir: filepath.Join(d.dir, "nimbus"), Log: d.log})
+	node, err := nimbus.Start(ctx, nimbus.Config{Dir: filepath.Join(d.dir, "nimbus"), Log: d.log})
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // it was told to stop
@@ -111,26 +119,28 @@ func (d *dev) run(ctx context.Context, ready func(clusterFile string)) (err erro
 	defer func() { err = errors.Join(err, removeFile(path), node.Close()) }()
 
 	group, ctx := errgroup.WithContext(ctx)
-	joined := make(chan struct{}, len(folders))
-	for i, folder := range folders {
-		group.Go(func() error {
-			return runner.Run(ctx, runner.Config{
-				Name: devName(i), Slots: d.slots, Hardware: d.hardware(i), Folder: folder, Cluster: node.File(), Secrets: d.secrets, Log: d.log,
-				Joined: func() { joined <- struct{}{} },
-			})
-		})
+	joined := make(chan struct{}, d.supervisors)
+	for i := range d.supervisors {
+		cfg := d.supervisor(i)
+		cfg.ClusterFile, cfg.Ready = node.ClusterFile(), func() { joined <- struct{}{} }
+		group.Go(func() error { return supervisor.Run(ctx, *cfg) })
 	}
 	group.Go(func() error {
-		for missing := len(folders); ; {
+		for missing := d.supervisors; ; {
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-node.Done():
 				return errors.New("nimbus has stopped")
 			case <-joined:
+				missing--
 			}
-			if missing--; missing == 0 {
-				if err := node.File().Write(path); err != nil {
+			if missing == 0 {
+				file, err := access.Load(node.ClusterFile())
+				if err == nil {
+					err = file.Write(path)
+				}
+				if err != nil {
 					return err
 				}
 				ready(path)

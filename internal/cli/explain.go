@@ -1,13 +1,15 @@
 package cli
 
 import (
-	"context"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/explain"
 )
 
@@ -23,16 +25,16 @@ travelled, waited and ran at each component, against its budget.`,
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if roots < 0 {
-			return usagef("--roots is %d; choose 0 or more", roots)
+			return exit.Usagef("--roots is %d; choose 0 or more", roots)
 		}
-		return g.withClient(g.file, func(c control.Client) error {
-			status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
+		return g.withSession(cmd.Context(), access.Monitor, func(c remote.Session) error {
+			status, err := askStatus(cmd.Context(), c, args[0])
 			if err != nil {
 				return err
 			}
 			x := explain.Of(status.Spec, &status.Stats)
 			if *asJSON {
-				return writeJSON(cmd.OutOrStdout(), x)
+				return table.WriteJSON(cmd.OutOrStdout(), x)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), x.Text(roots, time.Now()))
 			return err

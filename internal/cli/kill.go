@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/observe/view"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 func killCommand(g *globals) *cobra.Command {
@@ -25,18 +27,18 @@ The exit status is 1 if results may be missing, as when the drain was cut short 
 write them. Otherwise it is 3 if the topology has withheld results.`,
 		PreRunE: func(*cobra.Command, []string) error {
 			if within <= 0 {
-				return usagef("--within is %v; choose a positive time", within)
+				return exit.Usagef("--within is %v; choose a positive time", within)
 			}
 			return nil
 		},
 	}
 	cmd.Flags().DurationVar(&within, "within", control.DrainTimeout, "give up what is unfinished after this `time`")
 	return change{
-		act: func(c control.Client, ctx context.Context, name string) (control.Status, error) {
+		act: func(c *nimbus.Client, ctx context.Context, name string) (*nimbus.Status, error) {
 			return c.Kill(ctx, name, within)
 		},
-		say: func(s *control.Status) string {
-			roots := table.Counted(s.Stats.Ledger.Emitted, "root")
+		say: func(s *nimbus.Status) string {
+			roots := table.Counted(s.Outcomes.Emitted, "root")
 			switch {
 			case s.Cut:
 				return fmt.Sprintf("%s was stopped after %s; it did not drain", s.Name, roots)
@@ -51,16 +53,23 @@ write them. Otherwise it is 3 if the topology has withheld results.`,
 
 // verdict returns why the results of a topology that has ended cannot be taken as they are, or nil,
 // and warns of what else they lack.
-func verdict(s *control.Status, stderr io.Writer) error {
-	troubles := view.TroublesOf(s)
-	if s.Failure == nil { // which is to come first
-		for _, warning := range troubles.Warnings() {
-			fmt.Fprintf(stderr, "gale: warning: %s\n", table.Safe(warning))
+func verdict(s *nimbus.Status, stderr io.Writer) error {
+	var faults, withheld error
+	for _, t := range s.Troubles {
+		switch t.Severity {
+		case nimbus.Error:
+			faults = errors.Join(faults, errors.New(t.Text))
+		case nimbus.Withholding:
+			withheld = errors.Join(withheld, errors.New(t.Text))
+		case nimbus.Warning:
+			if s.Failure == nil { // or the warning would come before the failure
+				warning, _, _ := strings.Cut(t.Text, "\n")
+				fmt.Fprintf(stderr, "gale: warning: %s\n", table.Safe(warning))
+			}
 		}
 	}
-	faults, withheld := troubles.Err(view.Error), troubles.Err(view.Withholding)
-	if faults == nil && withheld != nil {
-		return withheldError{withheld}
+	if faults != nil {
+		return errors.Join(faults, withheld)
 	}
-	return errors.Join(faults, withheld)
+	return exit.With(exit.Withheld, withheld)
 }

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
-	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/view"
 )
 
@@ -19,13 +19,13 @@ func listCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the topologies", Args: cobra.NoArgs}
 	all, asJSON := allFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return g.withClient(g.file, func(c control.Client) error {
-			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) { return askCluster(ctx, c, *all) })
+		return g.withSession(cmd.Context(), access.Monitor, func(c remote.Session) error {
+			s, err := remote.Ask(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) { return askCluster(ctx, c, *all) })
 			if err != nil {
 				return err
 			}
 			if *asJSON {
-				return writeJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": s.Topologies})
+				return table.WriteJSON(cmd.OutOrStdout(), map[string][]view.Topology{"topologies": s.Topologies})
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), listing(s.Topologies))
 			return err
@@ -36,20 +36,6 @@ func listCommand(g *globals) *cobra.Command {
 
 func allFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("all", false, "also show the topologies that were killed, replaced or never started")
-}
-
-// listed returns, by name, the topologies that have not ended, and those that have run and ended
-// by themselves, until their name is used again.
-func listed(oldestFirst []control.Status, all bool) (topologies []control.Status) {
-	for i := range oldestFirst {
-		s := &oldestFirst[i]
-		superseded := slices.ContainsFunc(oldestFirst[i+1:], func(later control.Status) bool { return later.Name == s.Name })
-		if all || !s.State.Ended() || !s.Started.IsZero() && !s.Drained && !superseded {
-			topologies = append(topologies, *s)
-		}
-	}
-	slices.SortStableFunc(topologies, func(a, b control.Status) int { return cmp.Compare(a.Name, b.Name) })
-	return topologies
 }
 
 // listing is what gale list prints.

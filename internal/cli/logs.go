@@ -14,7 +14,10 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/base/wait"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/worklog"
 )
 
@@ -24,7 +27,7 @@ type logs struct {
 	follow, asJSON bool
 	tail           int
 	out, warnings  io.Writer
-	client         control.Client
+	client         remote.Session
 
 	reader      worklog.Reader
 	supervisors []string
@@ -42,14 +45,14 @@ Each line has its time and its worker. Control characters are shown as escapes.`
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case l.follow && l.asJSON:
-				return usagef("--json prints one document, so it cannot go with --follow")
+				return exit.Usagef("--json prints one document, so it cannot go with --follow")
 			case cmd.Flags().Changed("tail") && l.tail < 0:
-				return usagef("--tail is %d; choose 0 or more", l.tail)
+				return exit.Usagef("--tail is %d; choose 0 or more", l.tail)
 			case !cmd.Flags().Changed("tail"):
 				l.tail = math.MaxInt
 			}
 			l.name, l.out, l.warnings = args[0], cmd.OutOrStdout(), cmd.ErrOrStderr()
-			return g.withClient(g.fullFile, func(c control.Client) error {
+			return g.withSession(cmd.Context(), access.Full, func(c remote.Session) error {
 				l.client = c
 				return l.run(cmd.Context())
 			})
@@ -62,7 +65,7 @@ Each line has its time and its worker. Control characters are shown as escapes.`
 }
 
 func (l *logs) run(ctx context.Context) error {
-	id, err := guarded(ctx, l.client, l.locate)
+	id, err := remote.Ask(ctx, l.client, l.locate)
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (l *logs) locate(ctx context.Context) (control.ID, error) {
 
 func (l *logs) print(lines []worklog.Line) error {
 	if l.asJSON {
-		return writeJSON(l.out, map[string][]worklog.Line{"lines": append([]worklog.Line{}, lines...)})
+		return table.WriteJSON(l.out, map[string][]worklog.Line{"lines": append([]worklog.Line{}, lines...)})
 	}
 	w := bufio.NewWriter(l.out)
 	for _, line := range lines {

@@ -2,34 +2,45 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 func pauseCommand(g *globals) *cobra.Command {
-	return pausing(g, true, control.Client.Pause, &cobra.Command{
+	return pausing(g, (*nimbus.Client).Pause, (*nimbus.Client).PauseApplication, &cobra.Command{
 		Use:   "pause NAME",
 		Short: "Stop a topology's spouts from admitting roots",
 		Long:  "Stop a topology's spouts from admitting roots. Those in flight finish, and the workers keep their slots and state.",
 	})
 }
 
-// pausing completes pause or resume. whole does that to a whole topology.
-func pausing(g *globals, paused bool, whole func(control.Client, context.Context, string) (control.Status, error), cmd *cobra.Command) *cobra.Command {
+func resumeCommand(g *globals) *cobra.Command {
+	return pausing(g, (*nimbus.Client).Resume, (*nimbus.Client).ResumeApplication, &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Let a paused topology go on",
+	})
+}
+
+// pausing completes pause or resume, from what it does to a whole topology and to one application of a pool.
+func pausing(
+	g *globals,
+	whole func(c *nimbus.Client, ctx context.Context, name string) (*nimbus.Status, error),
+	one func(c *nimbus.Client, ctx context.Context, pool, application string) (*nimbus.Status, error),
+	cmd *cobra.Command,
+) *cobra.Command {
 	application := cmd.Flags().String("application", "", "only the application of this `name` in a pool")
 	return change{
-		act: func(c control.Client, ctx context.Context, name string) (control.Status, error) {
+		act: func(c *nimbus.Client, ctx context.Context, name string) (*nimbus.Status, error) {
 			if cmd.Flags().Changed("application") {
-				return c.PauseApplication(ctx, name, *application, paused)
+				return one(c, ctx, name, *application)
 			}
 			return whole(c, ctx, name)
 		},
-		say: func(s *control.Status) string {
-			if i := slices.IndexFunc(s.Applications, func(a control.Application) bool { return a.Name == *application }); i >= 0 {
-				return *application + " in " + s.Name + " is " + string(s.Applications[i].State)
+		say: func(s *nimbus.Status) string {
+			if state, ok := s.Applications[*application]; ok {
+				return *application + " in " + s.Name + " is " + string(state)
 			}
 			return s.Name + " is " + string(s.State)
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/base/yamlfile"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/cli/planfile"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/view"
@@ -43,7 +44,7 @@ NAME is a running topology, which is planned by its measured rates over the supe
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := policy.Validate(); err != nil {
-			return usageError{err}
+			return exit.With(exit.Usage, err)
 		}
 		var run *dryRun
 		if g.namesTopology(args[0]) {
@@ -54,7 +55,7 @@ NAME is a running topology, which is planned by its measured rates over the supe
 		switch {
 		case err != nil:
 		case *asJSON:
-			err = writeJSON(cmd.OutOrStdout(), run)
+			err = table.WriteJSON(cmd.OutOrStdout(), run)
 		default:
 			_, err = io.WriteString(cmd.OutOrStdout(), view.Plan(run.job, run.Plan, run.Present))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 )
@@ -16,7 +17,7 @@ import (
 func TestPlanOfAFile(t *testing.T) {
 	plan := func(args ...string) (p advisor.Plan) {
 		var stdout, stderr strings.Builder
-		require.Equal(t, exitDone, Run(t.Context(), append([]string{"plan", "../../examples/stories/plan.yaml", "--json"}, args...), &stdout, &stderr), &stderr)
+		require.Equal(t, exit.Done, Run(t.Context(), append([]string{"plan", "../../examples/stories/plan.yaml", "--json"}, args...), &stdout, &stderr), &stderr)
 		require.NoError(t, json.Unmarshal([]byte(stdout.String()), &p))
 		return p
 	}
@@ -41,7 +42,7 @@ func TestWhatPlanAndAdviseRefuse(t *testing.T) {
 		"advise stories --rate NaN":  "choose a positive number",
 	} {
 		var stdout, stderr strings.Builder
-		assert.NotEqual(t, exitDone, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
+		assert.NotEqual(t, exit.Done, Run(t.Context(), strings.Fields(args), &stdout, &stderr), args)
 		assert.Contains(t, stderr.String(), want)
 		assert.Empty(t, stdout.String())
 	}

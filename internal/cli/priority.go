@@ -14,7 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -52,12 +55,12 @@ restarts and rebalances. A new version starts from the values in its program.`,
 	cmd.Flags().BoolVar(&change.Clear, "clear", false, "remove all keys before any are set")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file := g.file
+		need := access.Monitor
 		if changes(&change) {
-			file = g.fullFile
+			need = access.Full
 		}
-		return g.withClient(file, func(c control.Client) error {
-			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (*spec.Spec, error) { return remap(ctx, c, args[0], &change) })
+		return g.withSession(cmd.Context(), need, func(c remote.Session) error {
+			s, err := remote.Ask(cmd.Context(), c, func(ctx context.Context) (*spec.Spec, error) { return remap(ctx, c, args[0], &change) })
 			if err != nil {
 				return err
 			}
@@ -65,7 +68,7 @@ restarts and rebalances. A new version starts from the values in its program.`,
 			switch {
 			case err != nil:
 			case *asJSON:
-				err = writeJSON(cmd.OutOrStdout(), list)
+				err = table.WriteJSON(cmd.OutOrStdout(), list)
 			default:
 				_, err = io.WriteString(cmd.OutOrStdout(), list.text())
 			}
@@ -84,10 +87,10 @@ func parseValues(args []string) (map[string]int, error) {
 		at := strings.LastIndexByte(arg, '=')
 		value, err := strconv.Atoi(strings.TrimSpace(arg[at+1:]))
 		if at < 0 || err != nil || !utf8.ValidString(arg) {
-			return nil, usagef("%.80q is not KEY=VALUE with a whole number, such as fire=10 or 'gas leak=100'", arg)
+			return nil, exit.Usagef("%.80q is not KEY=VALUE with a whole number, such as fire=10 or 'gas leak=100'", arg)
 		}
 		if _, twice := values[arg[:at]]; twice {
-			return nil, usagef("%.80q is given twice", arg[:at])
+			return nil, exit.Usagef("%.80q is given twice", arg[:at])
 		}
 		values[arg[:at]] = value
 	}
@@ -95,7 +98,7 @@ func parseValues(args []string) (map[string]int, error) {
 }
 
 // remap makes the change, if it is one, and returns the topology's spec.
-func remap(ctx context.Context, c control.Client, name string, change *control.Remap) (*spec.Spec, error) {
+func remap(ctx context.Context, c remote.Session, name string, change *control.Remap) (*spec.Spec, error) {
 	status, err := c.Status(ctx, name)
 	if err != nil || !changes(change) {
 		return status.Spec, err

@@ -2,14 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/cli/exit"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/profile"
 )
 
@@ -30,10 +31,10 @@ func profileCommand(g *globals) *cobra.Command {
 	f.StringVarP(&output, "output", "o", "", "the `file` to write (default: NAME-WORKER-KIND.pprof)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := request.Validate(); err != nil {
-			return usageError{err}
+			return exit.With(exit.Usage, err)
 		}
-		return g.withClient(g.fullFile, func(c control.Client) error {
-			status, err := guarded(cmd.Context(), c, func(ctx context.Context) (control.Status, error) { return c.Status(ctx, args[0]) })
+		return g.withSession(cmd.Context(), access.Full, func(c remote.Session) error {
+			status, err := askStatus(cmd.Context(), c, args[0])
 			if err != nil {
 				return err
 			}

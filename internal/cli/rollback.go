@@ -5,8 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/observe/view"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 func rollbackCommand(g *globals) *cobra.Command {
@@ -18,9 +17,9 @@ func rollbackCommand(g *globals) *cobra.Command {
 	dropState := cmd.Flags().StringArray("drop-state", nil,
 		"go on without the state of this `COMPONENT`, or without one field of it as COMPONENT:FIELD; may be repeated")
 	return change{
-		act: func(c control.Client, ctx context.Context, name string) (control.Status, error) {
-			return c.Rollback(ctx, name, *dropState)
+		act: func(c *nimbus.Client, ctx context.Context, name string) (*nimbus.Status, error) {
+			return c.Rollback(ctx, name, *dropState...)
 		},
-		say: view.Started,
+		say: (*nimbus.Status).String,
 	}.command(g, cmd)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 )
@@ -32,7 +33,7 @@ func TestFlagsComeFromTheEnvironment(t *testing.T) {
 
 	t.Setenv("GALE_DAYS", "many")
 	status, _, said := invoke(t, "certs", "n1")
-	assert.Equal(t, exitUsage, status)
+	assert.Equal(t, exit.Usage, status)
 	assert.Contains(t, said, "GALE_DAYS")
 }
 
@@ -51,7 +52,7 @@ func TestWrongSetUpWritesNothing(t *testing.T) {
 		"--cluster or GALE_CLUSTER": {"node", "list"},
 	} {
 		status, out, said := invoke(t, args...)
-		assert.Equal(t, exitUsage, status, args)
+		assert.Equal(t, exit.Usage, status, args)
 		assert.Empty(t, out)
 		assert.Contains(t, said, want)
 	}

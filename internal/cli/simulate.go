@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/sim/stream"
 	"github.com/gale-stream/gale/internal/sim/study"
 )
@@ -39,7 +40,7 @@ func simulateCommand(*globals) *cobra.Command {
   gale simulate orders.yaml --set load=3 --fewest-slots --on-time 99.9`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return usagef("give one scenario file")
+				return exit.Usagef("give one scenario file")
 			}
 			return nil
 		},
@@ -66,7 +67,7 @@ func simulateCommand(*globals) *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			err = writeJSON(cmd.OutOrStdout(), report)
+			err = table.WriteJSON(cmd.OutOrStdout(), report)
 		default:
 			_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
 		}
@@ -78,17 +79,17 @@ func simulateCommand(*globals) *cobra.Command {
 func (s *simulation) check(given func(flag string) bool) error {
 	switch {
 	case !s.fewest && slices.ContainsFunc([]string{"on-time", "p99", "throughput"}, given):
-		return usagef("--on-time, --p99 and --throughput are the target of --fewest-slots; add that")
+		return exit.Usagef("--on-time, --p99 and --throughput are the target of --fewest-slots; add that")
 	case !(s.onTime >= 0 && s.onTime <= 100):
-		return usagef("--on-time is %v; give a percentage from 0 to 100", s.onTime)
+		return exit.Usagef("--on-time is %v; give a percentage from 0 to 100", s.onTime)
 	case s.target.P99 < 0 || !(s.target.Throughput >= 0):
-		return usagef("--p99 and --throughput cannot be negative")
+		return exit.Usagef("--p99 and --throughput cannot be negative")
 	case given("chart") && s.format() != ".svg" && s.format() != ".html":
-		return usagef("--chart is %.80q; give a file that ends in .svg or .html", s.chart)
+		return exit.Usagef("--chart is %.80q; give a file that ends in .svg or .html", s.chart)
 	case given("sweep") && !strings.Contains(s.sweep, "="):
-		return usagef("--sweep is %.80q; write PATH=A,B,C, such as load=1,2,3", s.sweep)
+		return exit.Usagef("--sweep is %.80q; write PATH=A,B,C, such as load=1,2,3", s.sweep)
 	case len(splitValues(s.sweep)) > maxSweep:
-		return usagef("--sweep may have at most %d values", maxSweep)
+		return exit.Usagef("--sweep may have at most %d values", maxSweep)
 	}
 	return nil
 }
@@ -100,7 +101,7 @@ func (s *simulation) run(ctx context.Context, file string) (study.Report, error)
 	for _, text := range s.settings {
 		path, value, ok := strings.Cut(text, "=")
 		if !ok {
-			return nil, usagef("--set is %.80q; write PATH=VALUE, such as load=3", text)
+			return nil, exit.Usagef("--set is %.80q; write PATH=VALUE, such as load=3", text)
 		}
 		settings = append(settings, study.Setting{Path: path, Value: value})
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/cli/exit"
 )
 
 // simulateExample runs gale simulate on a file of examples/scenarios, which is the first word.
@@ -85,16 +87,16 @@ func TestSimulateRefuses(t *testing.T) {
 		status int
 		text   string
 	}{
-		"orders.yaml --set load":                           {exitUsage, "write PATH=VALUE"},
-		"orders.yaml --p99 1s":                             {exitUsage, "the target of --fewest-slots"},
-		"orders.yaml --chart a.png":                        {exitUsage, "ends in .svg or .html"},
-		"orders.yaml --sweep load=1 --fewest-slots":        {exitUsage, "none of the others can be"},
-		"absent.yaml":                                      {exitError, "absent.yaml"},
-		"orders.yaml --set components.prase.cost.mean=1s":  {exitError, `there is no "prase"; choose from orders, parse,`},
-		"orders.yaml --set duration=5":                     {exitError, "duration=5: it must be a duration with its unit"},
-		"orders.yaml --sweep slots=1,0":                    {exitError, "slots is 0; choose from 1 to 4096"},
-		"report.yaml --fewest-slots":                       {exitError, "a batch scenario has no slots"},
-		"orders.yaml --fewest-slots --p99 100us" + briefly: {exitError, "no size meets the target"},
+		"orders.yaml --set load":                           {exit.Usage, "write PATH=VALUE"},
+		"orders.yaml --p99 1s":                             {exit.Usage, "the target of --fewest-slots"},
+		"orders.yaml --chart a.png":                        {exit.Usage, "ends in .svg or .html"},
+		"orders.yaml --sweep load=1 --fewest-slots":        {exit.Usage, "none of the others can be"},
+		"absent.yaml":                                      {exit.Error, "absent.yaml"},
+		"orders.yaml --set components.prase.cost.mean=1s":  {exit.Error, `there is no "prase"; choose from orders, parse,`},
+		"orders.yaml --set duration=5":                     {exit.Error, "duration=5: it must be a duration with its unit"},
+		"orders.yaml --sweep slots=1,0":                    {exit.Error, "slots is 0; choose from 1 to 4096"},
+		"report.yaml --fewest-slots":                       {exit.Error, "a batch scenario has no slots"},
+		"orders.yaml --fewest-slots --p99 100us" + briefly: {exit.Error, "no size meets the target"},
 	} {
 		status, stdout, stderr := simulateExample(t, words)
 		assert.Equal(t, want.status, status, words)

@@ -12,7 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -38,10 +41,10 @@ func statusCommand(g *globals) *cobra.Command {
 	after := cmd.Flags().Duration("transient", 0, "also show the queueing model's distribution of the roots in the system after this `time`")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if cmd.Flags().Changed("transient") && (*after <= 0 || len(names) == 0) {
-			return usagef("--transient needs a positive time, and the name of a topology")
+			return exit.Usagef("--transient needs a positive time, and the name of a topology")
 		}
-		return g.withClient(g.file, func(c control.Client) error {
-			s, err := guarded(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
+		return g.withSession(cmd.Context(), access.Monitor, func(c remote.Session) error {
+			s, err := remote.Ask(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
 				if len(names) == 0 {
 					return askCluster(ctx, c, *all)
 				}
@@ -53,7 +56,7 @@ func statusCommand(g *globals) *cobra.Command {
 			switch out := cmd.OutOrStdout(); {
 			case err != nil:
 			case *asJSON:
-				err = writeJSON(out, s)
+				err = table.WriteJSON(out, s)
 			case len(names) > 0:
 				_, err = io.WriteString(out, details(&s.Topologies[0]))
 			default:
@@ -73,17 +76,12 @@ func newClusterStatus(c *control.Cluster, topologies ...control.Status) clusterS
 	return s
 }
 
-func askCluster(ctx context.Context, c control.Client, all bool) (clusterStatus, error) {
-	cluster, err := c.List(ctx)
-	if err != nil {
-		return clusterStatus{}, err
-	}
-	topologies := listed(cluster.Topologies, all)
-	err = view.AddFigures(ctx, c, topologies)
-	return newClusterStatus(&cluster, topologies...), err
+func askCluster(ctx context.Context, c remote.Session, all bool) (clusterStatus, error) {
+	cluster, err := c.Overview(ctx, all)
+	return newClusterStatus(&cluster, cluster.Topologies...), err
 }
 
-func askTopology(ctx context.Context, c control.Client, name string) (clusterStatus, error) {
+func askTopology(ctx context.Context, c remote.Session, name string) (clusterStatus, error) {
 	cluster, err := c.List(ctx)
 	if err != nil {
 		return clusterStatus{}, err

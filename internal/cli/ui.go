@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/observe/web"
 )
@@ -29,7 +31,7 @@ The link works for 15 minutes, and does not hold the credential.`,
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "sign in as a monitor, who can change nothing")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		file, err := g.file()
+		file, err := access.Load(g.cluster)
 		if err == nil && readOnly && file.Role() != access.Monitor {
 			file, err = file.ForMonitor()
 		}
@@ -46,7 +48,7 @@ The link works for 15 minutes, and does not hold the credential.`,
 		expires := time.Now().Add(linkLife).Truncate(time.Second)
 		link := web.Link(base, file.Credential, expires)
 		if *asJSON {
-			return writeJSON(cmd.OutOrStdout(), map[string]string{"url": link, "expires": expires.UTC().Format(time.RFC3339)})
+			return table.WriteJSON(cmd.OutOrStdout(), map[string]string{"url": link, "expires": expires.UTC().Format(time.RFC3339)})
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
 		return err
@@ -58,11 +60,11 @@ func checkBase(base string) error {
 	u, err := url.Parse(base)
 	switch {
 	case base == "":
-		return usagef(`the cluster file has no "http" address; give a node's with --url`)
+		return exit.Usagef(`the cluster file has no "http" address; give a node's with --url`)
 	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.TrimRight(base, "/") != u.Scheme+"://"+u.Host:
-		return usagef("%.80q is not of the form https://HOST:PORT", base)
+		return exit.Usagef("%.80q is not of the form https://HOST:PORT", base)
 	case u.Scheme == "http" && !access.IsLoopback(u.Hostname()):
-		return usagef("%.80q is not on loopback, so it needs https", base)
+		return exit.Usagef("%.80q is not on loopback, so it needs https", base)
 	}
 	return nil
 }

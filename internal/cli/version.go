@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
 )
 
@@ -25,7 +26,7 @@ func versionCommand(*globals) *cobra.Command {
 				v.Version = info.Main.Version
 			}
 			if asJSON {
-				return writeJSON(cmd.OutOrStdout(), v)
+				return table.WriteJSON(cmd.OutOrStdout(), v)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "gale %s, protocol %d, %s, %s\n", v.Version, v.Protocol, v.Go, v.Platform)
 			return err

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control"
 )
 
 // console is standard error. On a terminal it keeps a progress line below all that is written.
@@ -15,7 +16,7 @@ import (
 type console struct {
 	name string
 	out  io.Writer
-	// width returns the terminal's, or 0 if that is unknown. It is nil if there is no terminal.
+	// width returns the terminal's width, or 0 if that is unknown. It is nil if there is no terminal.
 	width func() int
 
 	// warned holds the openings of the warnings that have been said.
@@ -73,18 +74,23 @@ func (c *console) draw(line string) {
 	fmt.Fprintf(c.out, "\r%*s\r%.*s", room, "", room, line)
 }
 
-func progressLine(r *Report) string {
-	roots := r.Outcomes.Settled()
-	if roots == 0 || r.Elapsed == 0 {
+func progressLine(status *control.Status) string {
+	figures := &status.Stats
+	roots := figures.Ledger.Settled()
+	if roots == 0 || status.Elapsed == 0 {
 		return ""
 	}
 	line := fmt.Sprintf("%s  %s/s  level %s  p99 %s", table.Counted(roots, "root"),
-		table.Count(uint64(float64(roots)/r.Elapsed.Seconds())), table.Percent(r.Level), table.Duration(r.Latency.P99))
-	if missed := roots - r.Outcomes.Complete - r.Outcomes.Partial; missed > 0 {
+		table.Count(uint64(float64(roots)/status.Elapsed.Seconds())), table.Percent(figures.Tally.Bound()), table.Duration(figures.Latency.Quantile(0.99)))
+	if missed := roots - figures.Ledger.Complete - figures.Ledger.Partial; missed > 0 {
 		line += "  " + table.Count(missed) + " missed"
 	}
-	if r.Withheld > 0 {
-		line += "  " + table.Count(r.Withheld) + " withheld"
+	var withheld uint64
+	for i := range figures.Components {
+		withheld += figures.Components[i].Withheld
+	}
+	if withheld > 0 {
+		line += "  " + table.Count(withheld) + " withheld"
 	}
 	return line
 }

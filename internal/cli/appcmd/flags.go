@@ -8,18 +8,20 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/local"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/topology"
 )
 
-// flags holds the flags that [Main] owns.
+// flags holds the flags that gale.Main defines.
 type flags struct {
 	workers, slots          int
 	budgets, timing, format string
 	capture                 string
 	recovery, state         string
-	ui                      UI
+	ui                      local.UI
 	dropState               []string
 	json, verbose, fresh    bool
 	submit                  submitFlags
@@ -42,15 +44,15 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	}
 	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
 	shared.IntVar(&f.workers, "workers", 0, "run `N` workers (default 2, unless the program sets it)")
-	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: its share of the CPUs; 1 on a cluster)")
+	shared.IntVar(&f.slots, "slots", 0, "give each worker `N` executors (default: the CPUs, divided between the workers; 1 on a cluster)")
 	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
 	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind (default: rewind if a waiting spout can resume)")
 	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
 	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`, or without one field of it as COMPONENT:FIELD; may be repeated")
-	shared.BoolVar(&f.fresh, "fresh", false, "start without any state, and read again what it was built from")
+	shared.BoolVar(&f.fresh, "fresh", false, "discard all stored state, and read its records again")
 	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
-	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "let the bearer in this `FILE` read them; it is made if need be")
+	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "accept the read-only bearer token in this `FILE` there; it is made if it does not exist")
 	shared.StringVar(&f.capture, "capture", "", "after the run, write a scenario for 'gale simulate' to this `FILE`")
 	shared.BoolVar(&f.json, "json", false, "print one JSON document")
 	shared.BoolVar(&f.verbose, "verbose", false, "log what the cluster does, on standard error")
@@ -93,36 +95,36 @@ func (v ownValue) Set(text string) error {
 // settings checks the flags that were given, and returns the settings for them alone.
 func (f *flags) settings() (settings []topology.Setting, err error) {
 	given := f.set.Changed
-	if _, err := f.ui.address(); given("ui") && err != nil {
-		return nil, Usagef("--ui: %w", err)
+	if _, err := f.ui.ListenAddress(); given("ui") && err != nil {
+		return nil, exit.Usagef("--ui: %w", err)
 	}
 	if given("ui-credential") && !given("ui") {
-		return nil, Usagef("--ui-credential needs --ui")
+		return nil, exit.Usagef("--ui-credential needs --ui")
 	}
 	if given("slots") && control.ValidSlots(f.slots) != nil {
-		return nil, Usagef("--slots is %d; choose from 1 to %d", f.slots, control.MaxSlots)
+		return nil, exit.Usagef("--slots is %d; choose from 1 to %d", f.slots, control.MaxSlots)
 	}
 	if given("workers") {
 		if f.workers < 1 || f.workers > spec.MaxWorkers {
-			return nil, Usagef("--workers is %d; choose from 1 to %d", f.workers, spec.MaxWorkers)
+			return nil, exit.Usagef("--workers is %d; choose from 1 to %d", f.workers, spec.MaxWorkers)
 		}
 		settings = append(settings, topology.Workers(f.workers))
 	}
 	if rule := topology.BudgetRule(f.budgets); given("budgets") {
 		if rule != topology.Forking && rule != topology.Static {
-			return nil, Usagef("--budgets is %.80q; choose forking or static", rule)
+			return nil, exit.Usagef("--budgets is %.80q; choose forking or static", rule)
 		}
 		settings = append(settings, topology.Budgets(rule))
 	}
 	if timing := topology.TimingMode(f.timing); given("timing") {
 		if timing != topology.Leased && timing != topology.PerTuple {
-			return nil, Usagef("--timing is %.80q; choose leased or per-tuple", timing)
+			return nil, exit.Usagef("--timing is %.80q; choose leased or per-tuple", timing)
 		}
 		settings = append(settings, topology.Timing(timing))
 	}
 	if mode := topology.RecoveryMode(f.recovery); given("recovery") {
 		if mode != topology.Continue && mode != topology.Rewind {
-			return nil, Usagef("--recovery is %.80q; choose continue or rewind", mode)
+			return nil, exit.Usagef("--recovery is %.80q; choose continue or rewind", mode)
 		}
 		settings = append(settings, topology.Recovery(mode))
 	}

@@ -1,7 +1,6 @@
 package appcmd
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -73,7 +72,7 @@ func newGraph(s *spec.Spec) graph {
 var graphFormats = map[string]func(graph, io.Writer) error{
 	"text": graph.writeText,
 	"dot":  graph.writeDot,
-	"json": func(g graph, w io.Writer) error { return writeJSON(w, g) },
+	"json": func(g graph, w io.Writer) error { return table.WriteJSON(w, g) },
 }
 
 func (g graph) writeText(w io.Writer) error {
@@ -88,10 +87,10 @@ func (g graph) writeText(w io.Writer) error {
 	b.WriteString("\n" + table.Format(g.Nodes,
 		table.Column[row]{Title: "Component", Left: true, Cell: func(n row) string { return n.Name }},
 		table.Column[row]{Title: "Kind", Left: true, Cell: func(n row) string { return n.Kind }},
-		countColumn("Tasks", func(n row) uint64 { return uint64(n.Tasks) }),
-		durationColumn("Length", func(n row) time.Duration { return n.Length }),
-		durationColumn("Delay", func(n row) time.Duration { return n.Delay }),
-		durationColumn("Budget", func(n row) time.Duration { return n.Budget }),
+		table.CountColumn("Tasks", func(n row) uint64 { return uint64(n.Tasks) }),
+		table.DurationColumn("Length", func(n row) time.Duration { return n.Length }),
+		table.DurationColumn("Delay", func(n row) time.Duration { return n.Delay }),
+		table.DurationColumn("Budget", func(n row) time.Duration { return n.Budget }),
 		table.Column[row]{Title: "Fork", Left: true, Cell: row.fork},
 		table.Column[row]{Title: "Next", Left: true, Cell: row.next},
 	))
@@ -190,10 +189,4 @@ func dotText(lines ...string) string {
 		escaped[i] = dotEscaper.Replace(table.Safe(line))
 	}
 	return `"` + strings.Join(escaped, `\n`) + `"`
-}
-
-func writeJSON[V any](w io.Writer, v V) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	return e.Encode(v)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/state/store"
@@ -41,7 +41,7 @@ func (p *process) resultsCommand() *cobra.Command {
 	set := command.Flags()
 	set.SortFlags = false
 	p.flags.submit.defineTarget(set, p.app.Name)
-	set.StringVar(&f.id, "id", "", "print those of the submission with this `ID` (default: the latest of the name)")
+	set.StringVar(&f.id, "id", "", "print the results of the submission with this `ID` (default: the latest of the name)")
 	set.BoolVar(&f.partial, "partial", false, "print what there is now, even if it still runs, has failed or lacks values")
 	return command
 }
@@ -52,15 +52,15 @@ func (f *fetcher) fetch(args []string) (err error) {
 		return err
 	}
 	f.flags.submit.findCluster()
-	if f.client.Conn, err = f.connect(); err != nil {
+	if f.cluster, err = f.connect(); err != nil {
 		return err
 	}
-	defer f.client.Conn.Close()
-	if f.store, err = store.Open(f.client.Conn); err != nil {
+	defer f.cluster.Close()
+	if f.store, err = store.Open(f.cluster.Conn); err != nil {
 		return err
 	}
-	ctx := context.Background()
-	r, err := f.client.Results(ctx, query)
+	ctx := f.ctx
+	r, err := f.cluster.Results(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -77,14 +77,14 @@ func (f *fetcher) fetch(args []string) (err error) {
 func (f *fetcher) query() (control.Query, error) {
 	for _, name := range []string{"state", "drop-state", "fresh", "ui"} {
 		if f.flags.set.Changed(name) {
-			return control.Query{}, Usagef("--%s is for starting a topology, and results starts none", name)
+			return control.Query{}, exit.Usagef("--%s is for starting a topology, and results starts none", name)
 		}
 	}
 	switch name := f.flags.submit.name; {
 	case !spec.ValidName(name):
-		return control.Query{}, Usagef("--name is %.80q; %s", name, spec.NameRule)
+		return control.Query{}, exit.Usagef("--name is %.80q; %s", name, spec.NameRule)
 	case f.id != "" && !spec.ValidName(f.id):
-		return control.Query{}, Usagef("--id is %.80q; 'gale list --all --json' shows the ids", f.id)
+		return control.Query{}, exit.Usagef("--id is %.80q; 'gale list --all --json' shows the ids", f.id)
 	default:
 		return control.Query{ID: control.ID(f.id), Name: name}, nil
 	}
@@ -98,7 +98,7 @@ func (f *fetcher) rebuild(r *control.Results, args []string) error {
 	}
 	t, err := f.buildAs(&r.Program, args)
 	if err == nil {
-		if built := specOf(t); control.Fingerprint(&built) != r.Graph {
+		if built := t.Spec(); control.Fingerprint(&built) != r.Graph {
 			err = fmt.Errorf("this program builds another graph than %s has; use the one that was submitted. In this one:%s",
 				r.Status.Name, control.Difference(&r.Spec, &built))
 		}
@@ -106,7 +106,7 @@ func (f *fetcher) rebuild(r *control.Results, args []string) error {
 	if err != nil && len(r.Program.Files) > 0 {
 		return fmt.Errorf("%w\nif Build reads a file that was sent along, give the arguments as they were given to submit", err)
 	}
-	f.program, f.submission.Spec = (*engine.Program)(t), r.Spec
+	f.program, f.submission.Spec = t, r.Spec
 	return err
 }
 
@@ -117,12 +117,12 @@ func (f *fetcher) follow(ctx context.Context, r *control.Results) (*control.Resu
 		f.noteUnread(f.program.Receive(name, data))
 		return nil
 	})
-	f.client.Patient = true // like the topology, it outlasts nimbus
+	f.cluster.Patient = true // like the topology, it outlasts nimbus
 	for first := true; ; first = false {
 		if err := f.catchUp(ctx, r); err != nil {
 			return nil, err
 		}
-		f.progress(newReport(&r.Spec, &r.Status))
+		f.progress(&r.Spec, &r.Status)
 		if r.Status.State.Ended() || f.partial || f.holes() != nil {
 			return r, nil
 		}
@@ -131,7 +131,7 @@ func (f *fetcher) follow(ctx context.Context, r *control.Results) (*control.Resu
 		}
 		time.Sleep(control.Period)
 		var err error
-		if r, err = f.client.Results(ctx, control.Query{ID: r.Status.ID}); err != nil {
+		if r, err = f.cluster.Results(ctx, control.Query{ID: r.Status.ID}); err != nil {
 			return nil, err
 		}
 	}
@@ -197,9 +197,9 @@ func (f *fetcher) finish(r *control.Results) error {
 	case flaw != nil && !f.partial:
 		return flaw
 	case status.Replaces != "":
-		f.console.say("these are the results of version %d; --id %s prints those of the version that it replaced", status.Version, status.Replaces)
+		f.console.say("these are the results of version %d; --id %s prints the results of the version that it replaced", status.Version, status.Replaces)
 	}
 	explain(f.console, &r.Spec, &status, 1)
-	report := newReport(&r.Spec, &status)
-	return f.conclude(report, errors.Join(flaw, shortfall(&status, report)))
+	report := f.app.Report(&r.Spec, &status)
+	return f.conclude(report, errors.Join(flaw, shortfall(&r.Spec, &status, report)))
 }

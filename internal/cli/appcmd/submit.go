@@ -7,17 +7,14 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
-	"github.com/gale-stream/gale/internal/control/roster"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/observe/view"
-	"github.com/gale-stream/gale/topology"
 )
 
 // submitter sends one topology to a cluster.
@@ -25,21 +22,21 @@ type submitter struct {
 	*process
 	submission control.Submission
 	program    *engine.Program
-	client     control.Client
+	cluster    remote.Session
 	// interrupted ends on the first signal.
 	interrupted context.Context
 }
 
 func (p *process) submit(args []string) error {
 	s := &submitter{process: p}
-	parcel, err := s.prepare(args)
+	packed, err := s.prepare(args)
 	if err != nil {
 		return err
 	}
-	if s.client.Conn, err = p.connect(); err != nil {
+	if s.cluster, err = p.connect(); err != nil {
 		return err
 	}
-	defer s.client.Conn.Close()
+	defer s.cluster.Close()
 	follow, onInterrupt := s.start, "withdrawing the topology"
 	if p.flags.submit.wait {
 		follow, onInterrupt = s.wait, sayDraining
@@ -47,32 +44,34 @@ func (p *process) submit(args []string) error {
 	var stop func()
 	s.interrupted, stop = p.onSignal(p.signals(), onInterrupt, func() {})
 	defer stop()
-
-	if err := s.send(parcel); err != nil {
+	p.console.show("uploading")
+	err = s.cluster.Upload(s.interrupted, packed)
+	p.console.show("")
+	if err != nil {
 		return err
 	}
 	return follow()
 }
 
 // prepare builds the topology and its submission.
-func (s *submitter) prepare(args []string) (parcel, error) {
+func (s *submitter) prepare(args []string) (packed remote.Package, err error) {
 	f := &s.flags.submit
 	program, err := s.flags.program(args)
-	if err != nil {
-		return parcel{}, err
+	if err == nil {
+		packed, err = remote.Pack(program)
 	}
-	packed, err := pack(program, f.binary)
+	if _, invalid := errors.AsType[remote.Invalid](err); invalid {
+		err = exit.With(exit.Usage, err)
+	}
 	if err != nil {
 		return packed, err
 	}
 	f.findCluster()
-	t, err := s.buildAs(program, args)
-	if err != nil {
+	if s.program, err = s.buildAs(packed.Program, args); err != nil {
 		return packed, err
 	}
-	s.program = (*engine.Program)(t)
 	s.submission = control.Submission{
-		ID: control.NewID(), Spec: specOf(t), Slots: cmp.Or(s.flags.slots, 1), Program: program, Replace: f.replace,
+		ID: control.NewID(), Spec: s.program.Spec(), Slots: cmp.Or(s.flags.slots, 1), Program: packed.Program, Replace: f.replace,
 		DropState: s.flags.dropState, Fresh: s.flags.fresh,
 	}
 	s.submission.Spec.Name = f.name
@@ -80,7 +79,7 @@ func (s *submitter) prepare(args []string) (parcel, error) {
 }
 
 // buildAs builds the topology with the variables that a program's workers have.
-func (p *process) buildAs(program *control.Program, args []string) (*topology.Topology, error) {
+func (p *process) buildAs(program *control.Program, args []string) (*engine.Program, error) {
 	for name, value := range program.Env {
 		if err := os.Setenv(name, value); err != nil {
 			return nil, err
@@ -89,58 +88,39 @@ func (p *process) buildAs(program *control.Program, args []string) (*topology.To
 	return p.build(args)
 }
 
-func (p *process) connect() (*nats.Conn, error) {
-	cluster, err := access.Load(p.flags.submit.cluster)
+func (p *process) connect() (session remote.Session, err error) {
+	file, err := access.Load(p.flags.submit.cluster)
 	if errors.Is(err, access.ErrNoCluster) {
-		return nil, Usagef("%w; 'gale dev --dir DIR' starts one on this machine", err)
+		return session, exit.Usagef("%w; 'gale dev --dir DIR' starts one on this machine", err)
 	}
+	if err := cmp.Or(err, file.Require()); err != nil {
+		return session, err
+	}
+	session, err = remote.Dial(p.ctx, file, "submitter")
 	if err == nil {
-		err = cluster.Require()
+		context.AfterFunc(p.alive, session.Close) // or a dead process's goroutines would wait for the cluster for ever
 	}
-	if err != nil {
-		return nil, err
-	}
-	conn, err := cluster.Connect(p.system, "submitter")
-	if err == nil && p.connected != nil {
-		p.connected(conn)
-	}
-	return conn, err
-}
-
-// send uploads the parcel, if the cluster can use it.
-func (s *submitter) send(p parcel) error {
-	ctx, stop := roster.Guard(s.interrupted, s.client.Conn)
-	defer stop()
-	cluster, err := s.client.List(ctx)
-	if err == nil {
-		err = p.checkPlatform(cluster.Supervisors)
-	}
-	if err != nil {
-		return err
-	}
-	s.console.show("uploading")
-	defer s.console.show("")
-	return p.upload(ctx, s.client.Conn)
+	return session, err
 }
 
 // start returns once the topology runs, and leaves it running.
 func (s *submitter) start() error {
-	if _, err := s.client.Submit(context.Background(), s.submission); err != nil {
+	name := s.submission.Spec.Name
+	if _, err := s.cluster.Submit(context.Background(), s.submission); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(s.interrupted, s.flags.submit.readyWithin, s.errLate())
 	defer cancel()
-	status, err := s.client.Ready(ctx, s.submission.ID, s.showStart)
+	status, err := s.cluster.AwaitStart(ctx, s.submission.ID, s.showStart, func() {
+		s.console.say("it is too late to withdraw %s; 'gale kill' stops it, and 'gale rollback' undoes a replacement", name)
+	})
 	s.console.show("")
-	if err != nil && ctx.Err() != nil {
-		status, err = s.withdraw(err, &status)
-	}
 	if err == nil && s.submission.Steering.Benchmark {
 		status, err = s.benchmark()
 	}
 	switch {
 	case errors.Is(err, control.ErrUnavailable):
-		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, s.submission.Spec.Name)
+		return fmt.Errorf("%w\n%s is submitted, and may yet start; see 'gale status %[2]s'", err, name)
 	case err != nil:
 		return withRemedy(err)
 	}
@@ -149,7 +129,7 @@ func (s *submitter) start() error {
 	}
 	switch {
 	case s.flags.json:
-		return writeJSON(s.stdout, view.Of(&status))
+		return table.WriteJSON(s.stdout, view.Of(&status))
 	case s.submission.Steering.Benchmark:
 		fmt.Fprintln(s.stdout, view.Matrix(status.Placement.Rates))
 	}
@@ -176,44 +156,19 @@ func (s *submitter) errLate() error {
 		s.submission.Spec.Name, s.flags.submit.readyWithin)
 }
 
-// withdraw takes back a submission that was last seen starting, and returns why, with its last
-// output. One that has taken over meanwhile is kept, since nothing else would run.
-func (s *submitter) withdraw(why error, seen *control.Status) (control.Status, error) {
-	if seen.Waiting != "" {
-		why = fmt.Errorf("%w\nit was waiting: %s", why, seen.Waiting)
+// benchmark waits for the benchmark that a submission begins with.
+func (s *submitter) benchmark() (control.Status, error) {
+	said := ""
+	status, err := s.cluster.Settle(s.interrupted, s.submission.ID, func(status control.Status) {
+		if line := view.Trial(&status); line != said {
+			s.console.say("%s", line)
+			said = line
+		}
+	})
+	if err != nil && s.interrupted.Err() != nil {
+		err = fmt.Errorf("interrupted; %s runs on, and nimbus finishes the benchmark", s.submission.Spec.Name)
 	}
-	status, err := s.client.Withdraw(context.Background(), s.submission.ID)
-	switch {
-	case err != nil:
-		return status, fmt.Errorf("%w\nit could not be withdrawn: %w", why, err)
-	case status.Failure != nil:
-		return status, status.Failure
-	case !status.Drained || !status.Started.IsZero():
-		s.console.say("it is too late to withdraw %s; 'gale kill' stops it, and 'gale rollback' undoes a replacement", status.Name)
-		return s.client.Ready(context.Background(), s.submission.ID, nil)
-	}
-	text := why.Error() + s.withdrawn(&status)
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	output := newRelay(s.client.Conn, s.submission.ID)
-	output.note(seen)
-	return status, &control.Failure{Text: text, Output: output.tail(ctx)}
-}
-
-// withdrawn says so, and what that has cost the version that the submission was to replace.
-func (s *submitter) withdrawn(status *control.Status) string {
-	const text = "\nit has been withdrawn"
-	if status.Replaces == "" {
-		return text
-	}
-	switch old, err := s.client.Status(context.Background(), status.Name); {
-	case err != nil || old.ID != status.Replaces || old.Drained || old.State.Ended():
-		return text
-	case old.State == control.Running || old.State == control.Paused:
-		return fmt.Sprintf("%s, and version %d runs on", text, old.Version)
-	default:
-		return fmt.Sprintf("%s; version %d is %s, and will then start again", text, old.Version, old.State)
-	}
+	return status, err
 }
 
 var unseenFile = regexp.MustCompile(`no such file or directory|cannot find the (file|path)|file does not exist|permission denied`)

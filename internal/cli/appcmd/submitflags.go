@@ -2,6 +2,7 @@ package appcmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,12 +10,13 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
+	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -53,49 +55,29 @@ func (f *submitFlags) defineTarget(set *pflag.FlagSet, name string) {
 // findCluster settles the cluster file, before a program's variables can change the environment.
 func (f *submitFlags) findCluster() { f.cluster = cmp.Or(f.cluster, os.Getenv(access.Env)) }
 
-// program checks the flags, and returns the program that they and the arguments describe, with no
-// binary, and with each file's path in the place of its SHA-256.
-func (f *flags) program(args []string) (*control.Program, error) {
+// program checks the flags, and returns the program that they and the arguments describe.
+func (f *flags) program(args []string) (p remote.Program, err error) {
 	s := &f.submit
-	p := &control.Program{Protocol: control.Protocol, Env: map[string]string{}, Files: map[string]string{}, Secrets: s.secrets}
+	p = remote.Program{Binary: s.binary, Env: map[string]string{}, Files: s.files, Secrets: s.secrets}
 	switch {
 	case f.hidden != "":
-		return nil, fmt.Errorf("the program defines the flag --%s, which is submit's; rename it", f.hidden)
+		return p, fmt.Errorf("the program defines the flag --%s, which is submit's; rename it", f.hidden)
 	case !spec.ValidName(s.name):
-		return nil, Usagef("--name is %.80q; %s", s.name, spec.NameRule)
+		return p, exit.Usagef("--name is %.80q; %s", s.name, spec.NameRule)
 	case f.state != "":
-		return nil, Usagef("--state is for a local run; a cluster keeps the checkpoints itself")
+		return p, exit.Usagef("--state is for a local run; a cluster keeps the checkpoints itself")
 	case f.set.Changed("ui"):
-		return nil, Usagef("--ui is for a local run; a cluster has its own dashboard, see 'gale ui'")
+		return p, exit.Usagef("--ui is for a local run; a cluster has its own dashboard, see 'gale ui'")
 	case s.readyWithin <= 0:
-		return nil, Usagef("--ready-within is %v; choose a positive time", s.readyWithin)
+		return p, exit.Usagef("--ready-within is %v; choose a positive time", s.readyWithin)
 	}
 	for _, variable := range s.env {
 		name, value, found := strings.Cut(variable, "=")
-		if !found || name == "" || !utf8.ValidString(value) {
-			return nil, Usagef("--env takes NAME=VALUE, in UTF-8, not %.80q", variable)
+		if !found || name == "" {
+			return p, exit.Usagef("--env takes NAME=VALUE, not %.80q", variable)
 		}
 		p.Env[name] = value
 	}
-	for _, name := range s.secrets {
-		if name, _, valued := strings.Cut(name, "="); valued {
-			return nil, Usagef("--secret takes only a name, such as %.80q: the value is kept on the supervisors", name)
-		}
-		if _, both := p.Env[name]; both {
-			return nil, Usagef("%.80q is given to both --env and --secret; choose one", name)
-		}
-	}
-	for _, path := range s.files {
-		name := filepath.Base(path)
-		if other, taken := p.Files[name]; taken && filepath.Clean(other) != filepath.Clean(path) {
-			return nil, Usagef("--file %.80q and %.80q would have the same name on the workers; rename one", other, path)
-		}
-		p.Files[name] = path
-	}
-	if dir, err := os.Getwd(); err == nil && utf8.ValidString(dir) { // else the workers do without
-		p.Dir = dir
-	}
-	var err error
 	p.Args, err = f.forWorkers(args)
 	return p, err
 }
@@ -108,9 +90,7 @@ func (f *flags) forWorkers(args []string) (line []string, err error) {
 		case slices.ContainsFunc(f.submit.files, sent):
 			value = filepath.Base(value)
 		case prefix+value == "-", value == "/dev/stdin", strings.HasPrefix(value, "/dev/fd/"), strings.HasPrefix(value, "/proc/self/fd/"):
-			err = Usagef("workers cannot read this process's standard input or pipes (%.80q); save it to a file, and name that", value)
-		case !utf8.ValidString(value):
-			err = Usagef("the argument %.80q is not UTF-8, and cannot be sent to the workers", value)
+			err = exit.Usagef("workers cannot read this process's standard input or pipes (%.80q); save it to a file, and name that", value)
 		}
 		line = append(line, prefix+value)
 	}
@@ -147,7 +127,7 @@ func (f *flags) adopt(program *control.Program, args []string) ([]string, error)
 	case slices.Equal(given, submitted):
 		return args, nil
 	case !slices.Equal(given, []string{"--"}):
-		return nil, Usagef("the topology was submitted with other arguments, %.200q; leave them out, and those are used", submitted)
+		return nil, exit.Usagef("the topology was submitted with other arguments, %.200q; leave them out, and those are used", submitted)
 	}
 	if err := f.set.Parse(program.Args); err != nil {
 		return nil, fmt.Errorf("the topology was submitted with a flag that this program does not take; use the one that was submitted: %w", err)
@@ -163,4 +143,33 @@ func shellWord(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// placementFlags holds the flags of submit that steer placement.
+type placementFlags struct {
+	control.Steering
+	pins []string
+}
+
+func (f *placementFlags) define(set *pflag.FlagSet) {
+	set.StringVar((*string)(&f.Policy), "placement", "", "place by this `POLICY`: fastest (the default), round-robin or worst")
+	set.StringVar((*string)(&f.Moves), "moves", "", "`WHEN` nimbus may move it: auto (the default), explore (even with a live deadline) or never")
+	set.BoolVar(&f.Benchmark, "benchmark", false, "begin by measuring each component on each class, and print the rates")
+	set.StringArrayVar(&f.pins, "pin", nil, "keep a component on some supervisors, as `COMPONENT=NAME,...`; may be repeated")
+}
+
+func (f *placementFlags) apply(s *control.Submission) error {
+	s.Steering, s.Spec.Components = f.Steering, slices.Clone(s.Spec.Components)
+	for _, pin := range f.pins {
+		component, supervisors, found := strings.Cut(pin, "=")
+		i := s.Spec.Index(component)
+		if !found || i < 0 {
+			return exit.Usagef("--pin takes COMPONENT=SUPERVISOR for one of the topology's components, not %.80q", pin)
+		}
+		s.Spec.Components[i].Needs.Pins = strings.Split(supervisors, ",")
+	}
+	if err := errors.Join(s.Spec.Validate(), s.Steering.Validate(&s.Spec)); err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,8 +15,8 @@ import (
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/remote"
 	"github.com/gale-stream/gale/internal/observe/view"
-	"github.com/gale-stream/gale/internal/observe/worklog"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -28,26 +27,26 @@ func (s *submitter) wait() error {
 	var late atomic.Bool
 	timer := time.AfterFunc(s.flags.submit.readyWithin, func() {
 		late.Store(true)
-		if _, err := s.client.Withdraw(draining, s.submission.ID); err != nil { // nimbus may not have it yet
+		if _, err := s.cluster.Withdraw(draining, s.submission.ID); err != nil { // nimbus may not have it yet
 			drain()
 		}
 	})
 	defer timer.Stop()
-	s.client.Conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
+	s.cluster.Conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
 		if err != nil {
 			s.console.say("warning: the connection to the cluster is lost; waiting for it to come back")
 		}
 	})
-	output := newRelay(s.client.Conn, s.submission.ID)
-	finish := output.start(s.console)
+	output := s.cluster.Output(s.submission.ID)
+	finish := relay(output, s.console)
 
-	last := &Report{Level: 1}
+	built, last := &s.submission.Spec, new(control.Status)
 	var first uint64 // the generation in which tuples first flowed
 	var stall *control.Stall
-	status, err := s.client.Follow(context.Background(), s.submission, control.Submitter{
+	status, err := s.cluster.Follow(context.Background(), s.submission, control.Submitter{
 		Receive: s.program.Receive, Drain: draining.Done(),
 		Seen: func(status control.Status) {
-			output.note(&status)
+			output.Locate(&status)
 			if status.Started.IsZero() {
 				return
 			}
@@ -57,17 +56,17 @@ func (s *submitter) wait() error {
 			timer.Stop()
 			tellStall(s.console, stall, &status)
 			stall = status.Stall
-			last, first = newReport(&s.submission.Spec, &status), cmp.Or(first, status.Generation)
-			s.progress(last)
+			last, first = &status, cmp.Or(first, status.Generation)
+			s.progress(built, last)
 		},
 	})
 	failed := status.Failure != nil && !status.Failure.Withholding()
 	if err == nil && !failed {
-		last = newReport(&s.submission.Spec, &status)
+		last = &status
 	}
-	output.note(&status)
+	output.Locate(&status)
 	finish(status.Failure == nil) // a failure has the last output in it, and a halt says all itself
-	s.progress(last)
+	s.progress(built, last)
 	s.console.show("")
 	switch {
 	case err != nil:
@@ -77,14 +76,15 @@ func (s *submitter) wait() error {
 	case failed:
 		return withRemedy(status.Failure)
 	case status.Started.IsZero() && late.Load():
-		return fmt.Errorf("%w%s", s.errLate(), s.withdrawn(&status))
+		return fmt.Errorf("%w%s", s.errLate(), s.cluster.Withdrawn(context.Background(), &status))
 	case status.Started.IsZero() && s.interrupted.Err() != nil:
-		return fmt.Errorf("%w%s", context.Cause(s.interrupted), s.withdrawn(&status))
+		return fmt.Errorf("%w%s", context.Cause(s.interrupted), s.cluster.Withdrawn(context.Background(), &status))
 	case status.Started.IsZero():
 		return control.NeverStarted(status.Name)
 	}
-	explain(s.console, &s.submission.Spec, &status, first)
-	return s.conclude(last, shortfall(&status, last))
+	explain(s.console, built, &status, first)
+	r := s.app.Report(built, &status)
+	return s.conclude(r, shortfall(built, &status, r))
 }
 
 // tellStall says when a stall begins, when something else comes to hold it, and when it is over.
@@ -98,24 +98,25 @@ func tellStall(c *console, before *control.Stall, status *control.Status) {
 }
 
 // shortfall returns why results may be missing that the report does not account for.
-func shortfall(status *control.Status, r *Report) (err error) {
+func shortfall(s *spec.Spec, status *control.Status, r Report) (err error) {
 	if n := status.Stats.Undelivered; n > 0 {
 		err = fmt.Errorf("the results lack %s, which workers gave up sending while this program did not answer", table.Counted(n, "value"))
 	}
-	if r.withheld() != nil { // which has an exit status of its own
+	if r.Withheld != nil { // which has an exit status of its own
 		return err
 	}
 	// Only under continue is one worker replaced by itself. A rewind computes again what a sink held.
-	for _, c := range r.Components {
+	for i := range s.Components {
+		c := &s.Components[i]
 		died := func(w control.WorkerStatus) bool { return w.Incarnation > 0 && slices.Contains(w.Components, c.Name) }
-		if c.Kind == string(spec.Sink) && slices.ContainsFunc(status.Workers, died) {
+		if c.Kind == spec.Sink && slices.ContainsFunc(status.Workers, died) {
 			err = errors.Join(err, fmt.Errorf("results may be missing, since the sink %q died with all that no checkpoint held", c.Name))
 		}
 	}
 	return err
 }
 
-// explain says what has befallen a topology that cannot befall a local run. It warns only of what may
+// explain reports the restarts and replacements that a topology has been through. It warns only of what may
 // have changed the results.
 func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration uint64) {
 	restarted := firstGeneration != 0 && status.Generation != firstGeneration
@@ -163,50 +164,10 @@ func warnOfNewSpouts(c *console, s *spec.Spec) {
 	}
 }
 
-// relay reads what a submission's workers print.
-type relay struct {
-	reader worklog.Reader
-
-	mu          sync.Mutex
-	supervisors []string
-}
-
-func newRelay(conn *nats.Conn, id control.ID) *relay {
-	return &relay{reader: worklog.Reader{Conn: conn, Submission: id}}
-}
-
-// note learns where the workers are. Those that have moved are read no further.
-func (r *relay) note(status *control.Status) {
-	if names := view.Supervisors(status); len(names) > 0 {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.supervisors = names
-	}
-}
-
-// read returns the new lines. Those of a supervisor that does not answer stay in its log.
-func (r *relay) read(ctx context.Context) []worklog.Line {
-	r.mu.Lock()
-	supervisors := r.supervisors
-	r.mu.Unlock()
-	lines, _ := r.reader.Read(ctx, supervisors...)
-	return slices.DeleteFunc(lines, worklog.Line.IsNote)
-}
-
-func (r *relay) tail(ctx context.Context) string {
-	const most = 20
-	lines := r.read(ctx)
-	var texts []string
-	for _, l := range lines[max(0, len(lines)-most):] {
-		texts = append(texts, l.Text)
-	}
-	return strings.Join(texts, "\n")
-}
-
-// start copies the lines to the console until finish is called, which may copy the rest.
-func (r *relay) start(c *console) (finish func(rest bool)) {
+// relay copies the workers' output to the console until finish is called, which may copy the rest.
+func relay(output *remote.Output, c *console) (finish func(rest bool)) {
 	pass := func(ctx context.Context) {
-		for _, l := range r.read(ctx) {
+		for _, l := range output.Read(ctx) {
 			fmt.Fprintf(c, "worker %d: %s\n", l.Worker, table.SafeLines(l.Text, ""))
 		}
 	}

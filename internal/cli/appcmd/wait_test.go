@@ -1,6 +1,7 @@
 package appcmd
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -12,17 +13,18 @@ import (
 )
 
 func TestResultsThatMayBeMissingAreAnError(t *testing.T) {
-	r := &Report{Components: []ComponentReport{{Name: "rows", Kind: "spout"}, {Name: "sum", Kind: "sink"}}}
+	s := &spec.Spec{Components: []spec.Component{{Name: "rows", Kind: spec.Spout}, {Name: "sum", Kind: spec.Sink}}}
+	var r Report
 	died := func(component string) *control.Status {
 		return &control.Status{Workers: []control.WorkerStatus{
 			{Components: []string{"rows", "sum"}}, {Incarnation: 1, Components: []string{component}},
 		}}
 	}
-	assert.ErrorContains(t, shortfall(died("sum"), r), `the sink "sum" died`)
-	assert.NoError(t, shortfall(died("rows"), r), "the ledger accounts for that")
+	assert.ErrorContains(t, shortfall(s, died("sum"), r), `the sink "sum" died`)
+	assert.NoError(t, shortfall(s, died("rows"), r), "the ledger accounts for that")
 
-	r.Components[1].Withheld = 1
-	assert.NoError(t, shortfall(died("sum"), r), "the exit status is that of a withheld result")
+	r.Withheld = errors.New("a result was withheld")
+	assert.NoError(t, shortfall(s, died("sum"), r), "the exit status is that of a withheld result")
 }
 
 func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {

@@ -16,6 +16,11 @@ import (
 // ErrRefused is the error of a credential that a server does not accept.
 var ErrRefused = errors.New("the credential in the cluster file is refused; take a new copy of the file from a node")
 
+// Unreachable is the error of a cluster none of whose servers answers.
+type Unreachable struct{ error }
+
+func (e Unreachable) Unwrap() error { return e.error }
+
 // Connect connects to one of the cluster's NATS servers, and fails if none can be reached now.
 // From then on the connection moves between the servers as they come and go, as in [broker.Dial].
 func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
@@ -48,7 +53,7 @@ func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("%s: %w", servers, ErrRefused)
 	case err != nil:
-		return nil, fmt.Errorf("cannot reach the cluster at %s: %w", servers, errors.Unwrap(err))
+		return nil, Unreachable{fmt.Errorf("cannot reach the cluster at %s: %w", servers, errors.Unwrap(err))}
 	}
 	return conn, nil
 }

@@ -22,7 +22,7 @@ import (
 // Role is the first argument of a worker's process.
 const Role = "--gale-worker"
 
-// Grace is how long a worker has to exit. It is short, because its successor waits for its slots.
+// Grace is how long a worker has to exit. It is short, because its replacement waits for its slots.
 const Grace = 400 * time.Millisecond
 
 // Ticket is all that a worker is told.
@@ -63,10 +63,13 @@ func Read(lifeline io.Reader) (t Ticket, err error) {
 	return t, err
 }
 
-// Work makes this process a worker, and does not return. It calls work, whose context ends with the
-// lifeline or on a signal, and exits with the status that work returns. A worker that was stopped
-// so does not outlast [Grace], and takes its children with it.
-func Work(work func(context.Context, Ticket) (status int)) {
+// RunIfWorker returns at once, unless a supervisor has started this process. Then it calls work, whose
+// context ends with the lifeline or on a signal, and exits with the status that work returns. A worker
+// that was stopped in one of these ways does not outlast [Grace], and takes its children with it.
+func RunIfWorker(work func(context.Context, Ticket) (status int)) {
+	if len(os.Args) < 2 || os.Args[1] != Role {
+		return
+	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // to log with no supervisor must not be fatal
 	ctx, cut := context.WithCancel(context.Background())
 	ctx, _ = signal.NotifyContext(ctx, stopSignals...) // which are caught until the end

@@ -24,8 +24,8 @@ const (
 	lockFile   = "lock"
 )
 
-// StateFolder keeps the checkpoints of local runs.
-type StateFolder struct {
+// stateFolder keeps the checkpoints of local runs.
+type stateFolder struct {
 	path string
 	lock *flock.Flock
 
@@ -40,17 +40,17 @@ type envelope struct {
 	SHA256 string          `json:"sha256"`
 }
 
-// OpenState makes or opens a folder, and keeps other runs out of it until it is closed. With fresh,
+// openState makes or opens a folder, and keeps other runs out of it until it is closed. With fresh,
 // what it holds is given up.
-func OpenState(path string, fresh bool) (*StateFolder, error) {
-	f := &StateFolder{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+func openState(path string, fresh bool) (*stateFolder, error) {
+	f := &stateFolder{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	if err := f.open(fresh); err != nil {
 		return nil, errors.Join(fmt.Errorf("the state in %s: %w", path, err), f.lock.Close())
 	}
 	return f, nil
 }
 
-func (f *StateFolder) open(fresh bool) error {
+func (f *stateFolder) open(fresh bool) error {
 	if err := os.MkdirAll(filepath.Join(f.path, chunksDir), 0o700); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (f *StateFolder) open(fresh bool) error {
 }
 
 // found gives a folder that has no record an empty one, so that none has chunks without.
-func (f *StateFolder) found() error {
+func (f *stateFolder) found() error {
 	switch chunks, err := os.ReadDir(filepath.Join(f.path, chunksDir)); {
 	case err != nil:
 		return err
@@ -92,14 +92,14 @@ func (f *StateFolder) found() error {
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // Checkpoint returns the latest.
-func (f *StateFolder) Checkpoint() checkpoint.Record {
+func (f *stateFolder) Checkpoint() checkpoint.Record {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.record
 }
 
 // Close notes how the run has ended, if it started, and lets go of the folder.
-func (f *StateFolder) Close(started, drained bool) error {
+func (f *stateFolder) Close(started, drained bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if started {
@@ -108,7 +108,7 @@ func (f *StateFolder) Close(started, drained bool) error {
 	return errors.Join(f.write(f.record), f.lock.Close())
 }
 
-func (f *StateFolder) write(r checkpoint.Record) error {
+func (f *stateFolder) write(r checkpoint.Record) error {
 	record, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (f *StateFolder) write(r checkpoint.Record) error {
 }
 
 // commit makes a checkpoint the folder's, durably, and deletes what is then needed no more.
-func (f *StateFolder) commit(r checkpoint.Record, writer string) error {
+func (f *stateFolder) commit(r checkpoint.Record, writer string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.write(r); err != nil {
@@ -142,13 +142,13 @@ func (f *StateFolder) commit(r checkpoint.Record, writer string) error {
 	return err
 }
 
-func (f *StateFolder) chunkPath(ref checkpoint.Ref) string {
+func (f *stateFolder) chunkPath(ref checkpoint.Ref) string {
 	return filepath.Join(f.path, chunksDir, string(ref))
 }
 
 // folderStore is the [checkpoint.Store] of one run.
 type folderStore struct {
-	*StateFolder
+	*stateFolder
 	writer string
 }
 

@@ -1,4 +1,3 @@
-// Package executable tells from a program's file where it can run.
 package remote
 
 import (
@@ -10,8 +9,8 @@ import (
 	"slices"
 )
 
-// Platform returns the GOOS/GOARCH that a Go program was built for.
-func Platform(program io.ReaderAt) (string, error) {
+// platformOf returns the GOOS/GOARCH that a Go program was built for.
+func platformOf(program io.ReaderAt) (string, error) {
 	info, err := buildinfo.Read(program)
 	if err != nil {
 		return "", fmt.Errorf("it is not a Go program (%w)", err)

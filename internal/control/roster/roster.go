@@ -138,6 +138,14 @@ type Removal struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
+// The errors of a removal that cannot be made.
+type (
+	// UnknownNode means that no member has the name.
+	UnknownNode struct{ error }
+	// Refused means that the cluster cannot do without the node.
+	Refused struct{ error }
+)
+
 // Remove takes a node out of the cluster. It tries until it has an answer or ctx ends.
 func Remove(ctx context.Context, conn *nats.Conn, name string) error {
 	v, err := Ask(ctx, conn)
@@ -147,7 +155,7 @@ func Remove(ctx context.Context, conn *nats.Conn, name string) error {
 		}
 	}
 	if !slices.ContainsFunc(v.Nodes, func(n Node) bool { return n.Name == name }) {
-		return fmt.Errorf("there is no node %.80q; see 'gale node list'", name)
+		return UnknownNode{fmt.Errorf("there is no node %.80q; see 'gale node list'", name)}
 	}
 	for {
 		try, cancel := context.WithTimeout(ctx, 3*attempt)
@@ -156,7 +164,7 @@ func Remove(ctx context.Context, conn *nats.Conn, name string) error {
 		var r Removal
 		if err == nil && json.Unmarshal(msg.Data, &r) == nil {
 			if r.Refusal != "" {
-				return errors.New(r.Refusal)
+				return Refused{errors.New(r.Refusal)}
 			}
 			return nil
 		}

@@ -6,15 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/launch"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/observe/profile"
+	"github.com/gale-stream/gale/internal/observe/worklog"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/wire/link"
@@ -36,6 +41,24 @@ type Config struct {
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
 	Log     *slog.Logger
+}
+
+// RunTicket is [Run] in a process that a supervisor has started, on the system in ctx. It logs to stderr.
+func RunTicket(ctx context.Context, ticket launch.Ticket, program *engine.Program, stderr io.Writer, verbose bool) error {
+	a := ticket.Assignment
+	var secrets []string
+	for _, name := range a.Program.Secrets {
+		secrets = append(secrets, os.Getenv(name))
+	}
+	level := slog.LevelInfo
+	if a.Wait && !verbose { // a waiting submitter prints the log
+		level = slog.LevelWarn
+	}
+	return Run(ctx, Config{
+		Assignment: a, Program: program, Redact: worklog.Redactor(secrets),
+		Connect: func(name string) (*nats.Conn, error) { return ticket.Cluster.Connect(system.From(ctx), name) },
+		Log:     slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level})),
+	})
 }
 
 // Run runs a worker until ctx ends or nimbus dismisses it, even if it has finished or failed by

@@ -1,3 +1,5 @@
+// Package capture writes a scenario for gale simulate from what a topology has measured. Users' programs
+// link it, so it does not import the simulator.
 package capture
 
 import (
@@ -16,12 +18,11 @@ import (
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/observe/queueing"
 	"github.com/gale-stream/gale/internal/observe/stats"
-	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
 const (
-	// capturedEvents is about how many the run of a captured scenario takes.
+	// capturedEvents is about how many events the simulation of a captured scenario takes.
 	capturedEvents = 3e6
 	// assumedRemote is the time between workers, if no tuple was seen to make that trip.
 	assumedRemote = 200 * time.Microsecond
@@ -35,8 +36,8 @@ type capture struct {
 	notes []string
 }
 
-// Capture returns the file of a scenario in which a topology runs as it was observed to.
-func Capture(o *queueing.Observed) ([]byte, error) {
+// Scenario returns the file of a scenario in which a topology runs as it was observed to.
+func Scenario(o *queueing.Observed) ([]byte, error) {
 	if !o.Informative() {
 		return nil, errors.New("no root has ended yet, so there is nothing to capture")
 	}
@@ -45,17 +46,17 @@ func Capture(o *queueing.Observed) ([]byte, error) {
 		"Arrivals have the measured rate, and are taken to be Poisson. Keys are taken to be even.",
 	}}
 	c.handled, c.fanOut = o.Flows()
-	s := &Scenario{Kind: "topology", Seed: 1, Load: 1, Workers: o.Spec.Workers, Slots: o.Slots, Budgets: o.Spec.Budgets, Links: c.links()}
-	s.Policy, s.Ageing = o.Spec.Policy, min(o.Spec.Ageing, sim.MaxTime)
+	s := &scenario{Kind: "topology", Seed: 1, Load: 1, Workers: o.Spec.Workers, Slots: o.Slots, Budgets: o.Spec.Budgets, Links: c.links()}
+	s.Policy, s.Ageing = o.Spec.Policy, min(o.Spec.Ageing, maxTime)
 	for _, a := range o.Spec.Applications {
-		s.Applications = append(s.Applications, Application(a))
+		s.Applications = append(s.Applications, application(a))
 	}
 	edge := 0
 	for i := range o.Spec.Components {
 		from := &o.Spec.Components[i]
 		own := c.component(i)
 		for j, in := range slices.Concat(from.Inputs, from.Returns) {
-			switch kept := slices.ContainsFunc(s.Components, func(k Component) bool { return k.Name == in.From }); {
+			switch kept := slices.ContainsFunc(s.Components, func(k component) bool { return k.Name == in.From }); {
 			case j >= len(from.Inputs):
 				own.Returns = append(own.Returns, c.input(in, 1))
 			case kept && in.Output != spec.MissedOutput:
@@ -69,26 +70,26 @@ func Capture(o *queueing.Observed) ([]byte, error) {
 			c.notes = append(c.notes, from.Name+" is left out: it reads only missed roots.")
 		}
 	}
-	seconds := capturedEvents / s.eventRate(s.spec())
+	seconds := capturedEvents / s.eventRate()
 	s.Duration = roundTime(min(max(time.Duration(min(seconds, 600)*float64(time.Second)), 10*time.Millisecond), time.Minute), 1)
 	s.Warmup = s.Duration / 10
 	return c.encode(s)
 }
 
-func (c *capture) links() Links {
+func (c *capture) links() links {
 	// The quicker hand-overs are those that did not also wait for an executor.
 	local, network := roundTime(c.Stats.Hops.HandOver.Quantile(0.25), 2), c.Stats.Hops.Network
-	links := Links{Local: sim.Times{Mean: local}, Remote: timesOf(network, network.Mean()+local)}
+	l := links{Local: times{Mean: local}, Remote: timesOf(network, network.Mean()+local)}
 	if len(network) == 0 {
-		links.Remote = sim.Times{Mean: assumedRemote}
+		l.Remote = times{Mean: assumedRemote}
 		c.notes = append(c.notes, "No tuple went from one worker to another, so links.remote is a guess.")
 	}
-	return links
+	return l
 }
 
-func (c *capture) component(i int) Component {
+func (c *capture) component(i int) component {
 	from, counted := &c.Spec.Components[i], &c.Stats.Components[i]
-	own, handled := Component{Name: from.Name, Kind: from.Kind, Parallelism: from.Parallelism}, max(c.handled[i], 1)
+	own, handled := component{Name: from.Name, Kind: from.Kind, Parallelism: from.Parallelism}, max(c.handled[i], 1)
 	between := counted.Profile.Turns
 	switch {
 	case from.Kind.IsGate():
@@ -97,13 +98,13 @@ func (c *capture) component(i int) Component {
 		own.Source = c.source(i)
 	default:
 		tries := 1 + float64(counted.Retries)/handled
-		own.Calls = Calls{
+		own.Calls = calls{
 			Cost: timesOf(counted.Profile.Lengths, time.Duration(tries*float64(counted.Profile.Mean()))), Elastic: counted.Profile.Elastic,
 			Fails:  round(min(1, float64(counted.Misses.Failed)/handled), 3),
-			Length: min(from.Calls.Length, sim.MaxTime), Waits: from.Calls.Waits, Shadowed: from.Calls.Shadow > 0,
+			Length: min(from.Calls.Length, maxTime), Waits: from.Calls.Waits, Shadowed: from.Calls.Shadow > 0,
 		}
 		if counted.Calls == 0 {
-			own.Cost.Mean = own.Length
+			own.Calls.Cost.Mean = own.Calls.Length
 			c.notes = append(c.notes, from.Name+" was never called, so its cost is not known.")
 		}
 		if from.Calls.Waits == 0 {
@@ -114,7 +115,7 @@ func (c *capture) component(i int) Component {
 	return own
 }
 
-func (c *capture) source(i int) Source {
+func (c *capture) source(i int) source {
 	from, emitted := &c.Spec.Components[i], c.Stats.Ledger.Emitted
 	if a := c.Spec.ApplicationIndex(from.Application); a >= 0 && a < len(c.Stats.Applications) {
 		emitted = c.Stats.Applications[a].Ledger.Emitted
@@ -125,33 +126,33 @@ func (c *capture) source(i int) Source {
 			admitted += c.handled[j]
 		}
 	}
-	// What was shed is not counted by spout, so each gets its share of its application's.
+	// What was shed is not counted by spout, so each gets its fraction of its application's roots.
 	rate := c.handled[i] / max(admitted, 1) * float64(emitted) / c.Elapsed.Seconds()
 	if !from.Source.Live {
 		c.notes = append(c.notes, from.Name+" is a waiting source. If it reads a backlog, remove its arrivals.")
 	}
-	return Source{
-		Live: from.Source.Live, Deadline: min(from.Source.Deadline, sim.MaxTime), Margin: from.Source.Margin, Guarantee: from.Source.Guarantee,
-		Arrivals: &sim.Arrivals{Rate: max(round(rate, 4), 1e-5)}, Classes: classesOf(c.Stats.Components[i].Profile.Priorities),
+	return source{
+		Live: from.Source.Live, Deadline: min(from.Source.Deadline, maxTime), Margin: from.Source.Margin, Guarantee: from.Source.Guarantee,
+		Arrivals: arrivals{Rate: max(round(rate, 4), 1e-5)}, Classes: classesOf(c.Stats.Components[i].Profile.Priorities),
 	}
 }
 
 // classesOf returns a class for each band of priorities that had tuples, the most urgent first.
-func classesOf(counts stats.Priorities) (classes []Class) {
+func classesOf(counts stats.Priorities) (classes []class) {
 	var total float64
 	for _, n := range counts {
 		total += float64(n)
 	}
 	for band, n := range slices.Backward(counts) {
 		if least := uint32(uint64(1) << band >> 1); n > 0 {
-			classes = append(classes, Class{Name: fmt.Sprint("from-", least), Share: max(round(float64(n)/total, 3), 1e-9), Priority: least})
+			classes = append(classes, class{Name: fmt.Sprint("from-", least), Share: max(round(float64(n)/total, 3), 1e-9), Priority: least})
 		}
 	}
 	return classes
 }
 
-func (c *capture) input(from spec.Input, tuples float64) Input {
-	in := Input{From: from.From, Output: from.Output, Grouping: from.Grouping}
+func (c *capture) input(from spec.Input, tuples float64) input {
+	in := input{From: from.From, Output: from.Output, Grouping: from.Grouping}
 	for b := range c.Spec.Components[c.Spec.Index(from.From)].Returns {
 		if from.Output == spec.BranchOutput(b) {
 			in.Output, in.Branch = "", &b
@@ -171,11 +172,11 @@ func (c *capture) input(from spec.Input, tuples float64) Input {
 
 // timesOf keeps the percentiles that have some samples beyond them, so that one stall does not pass
 // for a tail.
-func timesOf(h stats.Histogram, mean time.Duration) sim.Times {
-	t := sim.Times{Mean: roundTime(min(mean, sim.MaxTime), 4), Percentiles: map[string]time.Duration{}}
+func timesOf(h stats.Histogram, mean time.Duration) times {
+	t := times{Mean: roundTime(min(mean, maxTime), 4), Percentiles: map[string]time.Duration{}}
 	for _, p := range []float64{1, 10, 25, 50, 75, 90, 95, 99, 99.9, 99.99} {
 		if float64(h.Count())*min(p, 100-p)/100 >= 2 {
-			t.Percentiles[fmt.Sprint("p", p)] = min(roundTime(h.Quantile(p/100), 3), sim.MaxTime)
+			t.Percentiles[fmt.Sprint("p", p)] = min(roundTime(h.Quantile(p/100), 3), maxTime)
 		}
 	}
 	return t
@@ -191,7 +192,7 @@ func roundTime(d time.Duration, digits int) time.Duration {
 	return time.Duration(math.Round(round(float64(d), digits)))
 }
 
-func (c *capture) encode(s *Scenario) ([]byte, error) {
+func (c *capture) encode(s *scenario) ([]byte, error) {
 	var document yaml.Node
 	if err := document.Encode(s); err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -106,7 +107,7 @@ func TestTheDashboardInABrowser(test *testing.T) {
 	// Nothing happens without confirmation, and at rest the numbers are those of gale status.
 	b.click("#kill", "#cancel", "#pause", "#confirm")
 	b.await("h1", "paused")
-	paused := c.awaitTopology("p", "is at rest", func(s topologyStatus) bool { return s.State == "paused" && s.Outcomes.InFlight() == 0 })
+	paused := c.awaitTopology("p", "is at rest", func(s *nimbus.Status) bool { return s.State == "paused" && s.Outcomes.InFlight() == 0 })
 	require.NotZero(t, paused.Outcomes.Failed)
 	program.Await(t, "the figures match", func() bool { return b.showsLedger(c.awaitState("p", "paused").Outcomes) })
 

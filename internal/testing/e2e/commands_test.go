@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // journal returns the numbers of each event and tag in the file of probe's --out, in order.
@@ -74,13 +75,13 @@ func TestReplaceAndRollback(t *testing.T) {
 		r := run(t, c.probe("p", "--replace", "--fail-open", "--out", out, "--tag", "broken"))
 		assert.Equal(t, 1, r.Status)
 		assert.Contains(t, r.Stderr, "the sink will not open")
-		assert.Equal(t, old.pids(), c.awaitFlow("p").pids())
+		assert.Equal(t, workerPIDs(old), workerPIDs(c.awaitFlow("p")))
 
 		said := succeed(t, c.probe("p", "--replace", "--out", out, "--tag", "new", "--say", "the new one"))
 		assert.Regexp(t, `^p, version \d, is running with 2 workers, after a gap of \d`, said)
 		t.Log(said)
 		assert.NotEqual(t, old.ID, c.awaitFlow("p").ID)
-		awaitGone(t, old.pids()...)
+		awaitGone(t, workerPIDs(old)...)
 		program.Await(t, "the log follows the new version", func() bool { return strings.Contains(logs.Stdout.String(), "the new one") })
 
 		assert.Contains(t, c.gale("rollback", "p"), "after a gap of")
@@ -108,7 +109,7 @@ func TestAnInterruptedReplacementLeavesTheOldVersion(t *testing.T) {
 		assert.Contains(t, r.Stderr, "version 1 is draining, and will then start again")
 
 		t.signalWorker(old.Workers[1].PID, syscall.SIGCONT)
-		awaitGone(t, old.pids()...)
+		awaitGone(t, workerPIDs(old)...)
 		assert.Equal(t, old.ID, c.awaitFlow("p").ID)
 	})
 }
@@ -152,7 +153,7 @@ func TestManagingATopology(t *testing.T) {
 			return still == 10
 		})
 		assert.Equal(t, "p is running\n", c.gale("resume", "p"))
-		assert.Equal(t, first.pids(), c.awaitFlow("p").pids())
+		assert.Equal(t, workerPIDs(first), workerPIDs(c.awaitFlow("p")))
 
 		r := run(t, c.command("gale", "rebalance", "p", "--parallelism", "nobody=2"))
 		assert.Equal(t, 1, r.Status)
@@ -161,19 +162,19 @@ func TestManagingATopology(t *testing.T) {
 		second := c.awaitFlow("p")
 		assert.Regexp(t, `\nrelay +5 `, c.gale("status", "p"))
 
-		ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
-		assert.Equal(t, "finished", ended.State)
+		ended := c.kill("p")
+		assert.Equal(t, nimbus.Finished, ended.State)
 		assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
 		assert.Len(t, journal(t, out)["received -"], int(ended.Outcomes.Complete))
 		assertAllReceived(t, out, "-")
-		awaitGone(t, append(first.pids(), second.pids()...)...)
+		awaitGone(t, append(workerPIDs(first), workerPIDs(second)...)...)
 		assert.Equal(t, "No topologies\n", c.gale("list"))
 		assert.Contains(t, c.gale("list", "--all"), "finished")
 
 		c.submit("stuck", "--stall")
 		stuck := c.awaitFlow("stuck")
 		assert.Contains(t, t.start(c.command("gale", "kill", "stuck", "--within", "200ms")).Exits(1).Stdout, "it did not drain")
-		awaitGone(t, stuck.pids()...)
+		awaitGone(t, workerPIDs(stuck)...)
 		r = run(t, c.command("gale", "kill", "nobody"))
 		assert.Equal(t, 1, r.Status)
 		assert.Contains(t, r.Stderr, "nobody")
@@ -194,14 +195,14 @@ func TestNoOrphans(test *testing.T) {
 	t := onThisMachine(test)
 	c, dev := startDev(t, t.TempDir())
 	c.submit("crashes", "--spawn", "--workers", "1")
-	child, worker := c.childOf("crashes"), c.awaitFlow("crashes").pids()[0]
+	child, worker := c.childOf("crashes"), workerPIDs(c.awaitFlow("crashes"))[0]
 	t.signalWorker(worker, syscall.SIGKILL)
 	awaitGone(t, child)
 	c.gale("kill", "crashes")
 
 	// One of its tasks never closes, so only its own time-out ends that worker.
 	c.submit("hangs", "--spawn", "--stall")
-	all := append(c.awaitFlow("hangs").pids(), c.childOf("hangs"))
+	all := append(workerPIDs(c.awaitFlow("hangs")), c.childOf("hangs"))
 	dev.Kill()
 	awaitGone(t, all...)
 }
@@ -217,13 +218,13 @@ func TestSupervisorHandsItsWorkOver(t *testing.T) {
 
 		c.submit("p", "--out", out)
 		before := c.awaitFlow("p")
-		i := slices.IndexFunc(before.Workers, func(w workerStatus) bool { return w.Supervisor == "leaving" })
+		i := slices.IndexFunc(before.Workers, func(w nimbus.Worker) bool { return w.Supervisor == "leaving" })
 		require.GreaterOrEqual(t, i, 0)
 		heir := c.startSupervisor("heir", t.TempDir(), 1)
 		assert.Zero(t, leaving.Stop().Status)
 		assert.False(t, t.alive(before.Workers[i].PID))
 		c.awaitFlow("p")
-		ended := fromJSON[topologyStatus](t, c.gale("kill", "p", "--json"))
+		ended := c.kill("p")
 		assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
 		assertAllReceived(t, out, "-")
 
@@ -242,7 +243,7 @@ func TestDevBringsTopologiesBack(test *testing.T) {
 	assert.FileExists(t, c.file)
 
 	assert.Zero(t, dev.Stop().Status)
-	assert.False(t, slices.ContainsFunc(before.pids(), t.alive))
+	assert.False(t, slices.ContainsFunc(workerPIDs(before), t.alive))
 	assert.NoFileExists(t, c.file)
 	assertAllReceived(t, out, "-")
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "dev-1")))

@@ -3,19 +3,18 @@
 package e2e
 
 import (
-	"io"
+	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/base/system"
-	"github.com/gale-stream/gale/internal/cli"
 	"github.com/gale-stream/gale/internal/testing/program"
-	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // cluster is a client of the cluster that a file describes.
@@ -54,8 +53,7 @@ func (c cluster) startSupervisor(name, dir string, slots int) *program.Process {
 func (c cluster) awaitSupervisor(name string) {
 	c.t.Helper()
 	program.Await(c.t, name+" has joined", func() bool {
-		s, _ := c.tryStatus()
-		return slices.ContainsFunc(s.Supervisors, func(s supervisorStatus) bool { return s.Name == name })
+		return slices.ContainsFunc(c.status().Supervisors, func(s nimbus.Supervisor) bool { return s.Name == name })
 	})
 }
 
@@ -81,87 +79,74 @@ func (c cluster) probe(name string, args ...string) invocation {
 	return c.command("probe", append([]string{"submit", "--name", name, "--slots", "1"}, args...)...)
 }
 
-// clusterStatus is what gale status --json prints.
-type clusterStatus struct {
-	Leader      string             `json:"leader"`
-	Supervisors []supervisorStatus `json:"supervisors"`
-	Topologies  []topologyStatus   `json:"topologies"`
-}
-
-type supervisorStatus struct {
-	Name  string `json:"name"`
-	Slots int    `json:"slots"`
-}
-
-type topologyStatus struct {
-	Name     string         `json:"name"`
-	ID       string         `json:"id"`
-	State    string         `json:"state"`
-	Outcomes outcome.Ledger `json:"outcomes"`
-	Workers  []workerStatus `json:"workers"`
-}
-
-type workerStatus struct {
-	Supervisor string `json:"supervisor"`
-	PID        int    `json:"pid"`
-}
-
-func (s topologyStatus) pids() (pids []int) {
+func workerPIDs(s *nimbus.Status) (pids []int) {
 	for _, w := range s.Workers {
 		pids = append(pids, w.PID)
 	}
 	return pids
 }
 
-// tryStatus reports whether gale status succeeded. It is asked often, so it runs in the test's own process.
-func (c cluster) tryStatus(name ...string) (s clusterStatus, ok bool) {
-	c.t.Helper()
-	var out strings.Builder
-	args := append([]string{"status", "--json", "--cluster", c.file}, name...)
-	if cli.Run(system.With(c.t.Context(), c.t.system()), args, &out, io.Discard) != 0 {
-		return s, false
+// context carries the test's own way to the network.
+func (c cluster) context() context.Context { return system.With(c.t.Context(), c.t.system()) }
+
+// try asks with a new client, since the cluster may have been restarted on other ports. It returns nil on an error.
+func try[T any](c cluster, ask func(*nimbus.Client, context.Context) (*T, error)) *T {
+	client, err := nimbus.Dial(c.context(), c.file)
+	if err != nil {
+		return nil
 	}
-	return fromJSON[clusterStatus](c.t, out.String()), true
+	defer client.Close()
+	answer, _ := ask(client, c.context())
+	return answer
 }
 
-func (c cluster) status() (s clusterStatus) {
+func (c cluster) status() (s *nimbus.Cluster) {
 	c.t.Helper()
-	program.Await(c.t, "nimbus answers", func() (ok bool) {
-		s, ok = c.tryStatus()
-		return ok
+	program.Await(c.t, "nimbus answers", func() bool {
+		s = try(c, (*nimbus.Client).List)
+		return s != nil
 	})
 	return s
 }
 
+// kill runs gale kill, and returns what it prints with --json.
+func (c cluster) kill(name string) nimbus.Status {
+	c.t.Helper()
+	return fromJSON[nimbus.Status](c.t, c.gale("kill", name, "--json"))
+}
+
 // awaitTopology returns the first status of a topology that is wanted.
-func (c cluster) awaitTopology(name, what string, wanted func(topologyStatus) bool) (last topologyStatus) {
+func (c cluster) awaitTopology(name, what string, wanted func(*nimbus.Status) bool) (last *nimbus.Status) {
 	c.t.Helper()
 	defer func() {
 		if c.t.Failed() {
-			c.t.Logf("the last status of %s: %+v", name, last)
+			document, _ := json.Marshal(last)
+			c.t.Logf("the last status of %s: %s", name, document)
 		}
 	}()
 	program.Await(c.t, name+" "+what, func() bool {
-		s, _ := c.tryStatus(name)
-		if len(s.Topologies) == 0 {
+		s := try(c, func(client *nimbus.Client, ctx context.Context) (*nimbus.Status, error) {
+			return client.Status(ctx, name)
+		})
+		if s == nil {
 			return false
 		}
-		last = s.Topologies[0]
+		last = s
 		return wanted(last)
 	})
 	return last
 }
 
-func (c cluster) awaitState(name, state string) topologyStatus {
+func (c cluster) awaitState(name string, state nimbus.State) *nimbus.Status {
 	c.t.Helper()
-	return c.awaitTopology(name, "is "+state, func(s topologyStatus) bool { return s.State == state })
+	return c.awaitTopology(name, "is "+string(state), func(s *nimbus.Status) bool { return s.State == state })
 }
 
 // awaitFlow waits until a topology runs, with all pids known, and has completed more roots.
-func (c cluster) awaitFlow(name string) topologyStatus {
+func (c cluster) awaitFlow(name string) *nimbus.Status {
 	c.t.Helper()
 	before := c.awaitState(name, "running")
-	return c.awaitTopology(name, "completes roots", func(s topologyStatus) bool {
-		return s.State == "running" && s.Outcomes.Complete > before.Outcomes.Complete && !slices.Contains(s.pids(), 0)
+	return c.awaitTopology(name, "completes roots", func(s *nimbus.Status) bool {
+		return s.State == "running" && s.Outcomes.Complete > before.Outcomes.Complete && !slices.Contains(workerPIDs(s), 0)
 	})
 }

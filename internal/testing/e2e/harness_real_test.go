@@ -84,13 +84,18 @@ func (c cluster) each(t *testing.T, name string, test func(testbed, cluster)) {
 	})
 }
 
+func (m machine) binary(name string) string {
+	m.Helper()
+	require.NoError(m, builds[name]())
+	return filepath.Join(programs, name)
+}
+
 // start takes one of the built programs, or the program at an absolute path.
 func (m machine) start(c invocation) *program.Process {
 	m.Helper()
 	path := c.program
 	if !filepath.IsAbs(path) {
-		require.NoError(m, builds[path]())
-		path = filepath.Join(programs, path)
+		path = m.binary(path)
 	}
 	cmd := exec.Command(path, c.args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GALE_") }), c.env...)

@@ -15,11 +15,10 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/internal/base/system"
-	"github.com/gale-stream/gale/internal/cli/hosted"
 	"github.com/gale-stream/gale/internal/testing/apps"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/internal/testing/world"
-	"github.com/gale-stream/gale/nimbus/internal/node"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // home is the machine of every simulated process that advertises no address.
@@ -47,13 +46,15 @@ func simulated(t *testing.T, test func(*simulation)) {
 			"ranks":  func(*world.Process) gale.App { return apps.Ranks() },
 			"stages": func(*world.Process) gale.App { return apps.Stages() },
 		} {
-			s.binaries[name] = w.Install(name, func(p *world.Process) int { return hosted.Main(app(p), p, p.Args[1:], p.Stdout, p.Stderr) })
+			s.binaries[name] = w.Install(name, func(p *world.Process) int { return app(p).Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr) })
 		}
 		test(s)
 	})
 }
 
 func (s *simulation) TempDir() string { return s.world.TempDir() }
+
+func (s *simulation) binary(name string) string { return s.binaries[name] }
 
 // start passes as flags what a real process finds by itself: its own binary, and the GALE_ variables.
 // They go before the test's own flags, which so override them.
@@ -119,5 +120,5 @@ func (s *simulation) system() system.System { return s.self }
 // nodeAddress returns an address on a new machine.
 func (s *simulation) nodeAddress() string {
 	s.nodes++
-	return fmt.Sprintf("127.0.0.%d:%d", 1+s.nodes, daemon.DefaultPort)
+	return fmt.Sprintf("127.0.0.%d:%d", 1+s.nodes, nimbus.DefaultPort)
 }

@@ -22,6 +22,8 @@ type testbed interface {
 	testing.TB
 	// start starts a process, which ends with the test at the latest.
 	start(c invocation) *program.Process
+	// binary returns the path of a program's binary.
+	binary(name string) string
 	// signalWorker signals a worker of the test's own cluster.
 	signalWorker(pid int, s syscall.Signal)
 	alive(pid int) bool

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -64,7 +65,7 @@ func TestMobileLosesEachWorkerInTurn(test *testing.T) {
 			submit := c.t.start(c.command("mobile", append([]string{
 				"submit", "--wait", "--json", "--name", name, file, "--deadline=0", fmt.Sprint("--rate=", rate), fmt.Sprint("--top=", mobileRows),
 			}, args...)...))
-			s := c.awaitTopology(name, "is past its first epoch", func(s topologyStatus) bool { return s.Outcomes.Complete > 1.2*mobileRate })
+			s := c.awaitTopology(name, "is past its first epoch", func(s *nimbus.Status) bool { return s.Outcomes.Complete > 1.2*mobileRate })
 			if pid := s.Workers[worker].PID; s.Outcomes.Emitted <= mobileRows-mobileRate && pid > 1 {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // the restarts show whether it was still there
 			}

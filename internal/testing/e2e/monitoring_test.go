@@ -19,6 +19,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // visitor makes requests of one listener, with one credential.
@@ -76,7 +77,7 @@ func TestAClusterCanBeMonitored(test *testing.T) {
 	extra := t.start(c.command("gale", "supervisor", "--name", "s", "--dir", t.TempDir(), "--slots", "1", "--http", ":0"))
 	c.awaitSupervisor("s")
 	c.submit("p", "--fail-with", "red \x1b[31m", "--say", "hello")
-	c.awaitTopology("p", "has failures", func(s topologyStatus) bool { return s.Outcomes.Failed > 0 })
+	c.awaitTopology("p", "has failures", func(s *nimbus.Status) bool { return s.Outcomes.Failed > 0 })
 	full, monitor := visit(t, c.file), visit(t, filepath.Join(dir, "nimbus", "monitor.json"))
 
 	assert.Contains(t, monitor.scrape(), "\ngale_nimbus_leader 1\n")

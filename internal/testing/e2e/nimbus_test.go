@@ -18,6 +18,7 @@ import (
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // trio is a nimbus of three nodes, n0 to n2, with TLS.
@@ -127,7 +128,7 @@ func TestTheLeaderDiesWithItsDisk(t *testing.T) {
 		before := c.awaitFlow("p")
 		assert.NotEqual(t, fmt.Sprint("n", leader), c.status().Leader)
 		awaitReceived(t, out, 5000) // which takes longer than a supervisor may be silent
-		assert.Equal(t, before.pids(), c.awaitFlow("p").pids())
+		assert.Equal(t, workerPIDs(before), workerPIDs(c.awaitFlow("p")))
 		assert.Equal(t, 1, strings.Count(textOf(t, out), "emitted - 1\n"), "the spout has started once")
 		assert.Zero(t, fromJSON[struct{ Topologies []struct{ Restarts int } }](t, c.gale("status", "p", "--json")).Topologies[0].Restarts)
 		assert.Regexp(t, fmt.Sprintf(`n%d +\S+ +down`, leader), c.gale("node", "list"))
@@ -174,12 +175,12 @@ func TestWithoutAQuorumAndAfterAFullStop(t *testing.T) {
 		awaitReceived(t, out, 100)
 
 		c.startNodes(other)
-		assert.Equal(t, before.pids(), c.awaitFlow("p").pids())
+		assert.Equal(t, workerPIDs(before), workerPIDs(c.awaitFlow("p")))
 
 		for _, p := range append(supervisors, c.nodes[:]...) {
 			p.Kill()
 		}
-		awaitGone(t, before.pids()...)
+		awaitGone(t, workerPIDs(before)...)
 		r := run(t, c.command("gale", "list"))
 		assert.Regexp(t, `cannot reach the cluster at tls://n\d\.test:`, r.Stderr)
 
@@ -187,8 +188,8 @@ func TestWithoutAQuorumAndAfterAFullStop(t *testing.T) {
 		c.awaitWhole()
 		c.supervise("c") // whose folders are empty
 		c.supervise("d")
-		after := c.awaitTopology("p", "has new workers", func(s topologyStatus) bool {
-			return !slices.ContainsFunc(s.pids(), func(pid int) bool { return slices.Contains(before.pids(), pid) })
+		after := c.awaitTopology("p", "has new workers", func(s *nimbus.Status) bool {
+			return !slices.ContainsFunc(workerPIDs(s), func(pid int) bool { return slices.Contains(workerPIDs(before), pid) })
 		})
 		assert.Equal(t, before.ID, after.ID)
 		c.awaitFlow("p")

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // poolStatus is the part of gale status NAME --json that is about a pool.
@@ -46,11 +47,11 @@ func TestMappingsAndPausesOfAPoolOutlastItsWorkers(t *testing.T) {
 		program.Await(t, "the new keyword is in use", func() bool { return urgentCalls() > 0 })
 		assert.Equal(t, "b in ranks is paused\n", c.gale("pause", "ranks", "--application", "b"))
 
-		for _, pid := range running.pids() {
+		for _, pid := range workerPIDs(running) {
 			t.signalWorker(pid, syscall.SIGKILL)
 		}
-		c.awaitTopology("ranks", "running again", func(s topologyStatus) bool {
-			return s.State == "running" && len(s.pids()) == 2 && s.pids()[0] != running.pids()[0] && s.pids()[1] != running.pids()[1]
+		c.awaitTopology("ranks", "running again", func(s *nimbus.Status) bool {
+			return s.State == "running" && len(workerPIDs(s)) == 2 && workerPIDs(s)[0] != workerPIDs(running)[0] && workerPIDs(s)[1] != workerPIDs(running)[1]
 		})
 		before, calls := status().Topologies[0].Applications, urgentCalls()
 		program.Await(t, "the new workers use it too", func() bool { return urgentCalls() > calls+50 })

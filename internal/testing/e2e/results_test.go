@@ -20,7 +20,6 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/cli/hosted"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/state/outbox"
@@ -136,7 +135,7 @@ type poster struct {
 
 func newPoster(t *simulation, f *farm) poster {
 	install := func(name, sink string) string {
-		return t.world.Install(name, func(p *world.Process) int { return hosted.Main(posterApp(sink), p, p.Args[1:], p.Stdout, p.Stderr) })
+		return t.world.Install(name, func(p *world.Process) int { return posterApp(sink).Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr) })
 	}
 	install("another", "renamed")
 	return poster{f, install("poster", "post")}
@@ -205,7 +204,7 @@ func TestResultsAreFetchedWhileItRunsAndAfterNimbusHasForgottenIt(t *testing.T) 
 		p.nimbus.Stop()
 		time.Sleep(store.ResultsLifetime - time.Hour)
 		p.startNimbus()
-		program.Await(t, "nimbus has forgotten it", func() bool { s, ok := p.tryStatus(); return ok && len(s.Topologies) == 0 })
+		program.Await(t, "nimbus has forgotten it", func() bool { return len(p.status().Topologies) == 0 })
 		assert.Equal(t, want, fromJSON[posted](t, p.results().Exits(0).Stdout))
 	})
 }
@@ -349,7 +348,7 @@ func TestEachVersionHasItsOwnResults(t *testing.T) {
 		latest := p.results()
 		assert.Equal(t, upTo(2), p.values(latest, 0))
 
-		id := regexp.MustCompile(`--id (\w+) prints those of the version that it replaced`).FindStringSubmatch(latest.Stderr.String())
+		id := regexp.MustCompile(`--id (\w+) prints the results of the version that it replaced`).FindStringSubmatch(latest.Stderr.String())
 		require.NotNil(t, id, latest.Stderr.String())
 		replaced := p.results("--id", id[1])
 		assert.Equal(t, upTo(20), p.values(replaced, 0))

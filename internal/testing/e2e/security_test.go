@@ -235,5 +235,5 @@ func (k keys) testMonitor(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "_INBOX.monitor.test", msg.Subject)
 	}
-	assert.Equal(t, before.pids(), c.awaitFlow("p").pids())
+	assert.Equal(t, workerPIDs(before), workerPIDs(c.awaitFlow("p")))
 }

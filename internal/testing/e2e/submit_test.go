@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -67,7 +68,7 @@ func TestSubmitWaitIsLikeALocalRun(test *testing.T) {
 	c.each(test, "a second start", func(t testbed, c cluster) {
 		args := []string{"--json", "--deadline=0", "--rate=1000", filepath.Join(dir, "some/rows.csv")}
 		submit := t.start(c.command("mobile", append([]string{"submit", "--wait", "--name", "twice"}, args...)...))
-		c.awaitTopology("twice", "has read rows", func(s topologyStatus) bool { return s.Outcomes.Complete > 0 })
+		c.awaitTopology("twice", "has read rows", func(s *nimbus.Status) bool { return s.Outcomes.Complete > 0 })
 		// Only a machine that stalls for seconds lets it finish first.
 		rebalanced := run(t, c.command("gale", "rebalance", "twice", "--parallelism", "sms=3")).Status == 0
 		there := submit.Wait()
@@ -139,7 +140,7 @@ func TestSubmitSaysWhatToDo(t *testing.T) {
 			for _, want := range f.want {
 				assert.Contains(t, r.Stderr, want, name)
 			}
-			assert.Equal(t, name == "taken", slices.ContainsFunc(c.status().Topologies, func(s topologyStatus) bool { return s.Name == name }), name)
+			assert.Equal(t, name == "taken", slices.ContainsFunc(c.status().Topologies, func(s *nimbus.Status) bool { return s.Name == name }), name)
 		}
 	})
 }
@@ -185,7 +186,7 @@ func TestWorkersGetOnlyWhatTheyAreGiven(test *testing.T) {
 	seen := c.gale("status", "--json", "--all") + c.gale("status", "leaky") + c.gale("logs", "leaky") + c.gale("logs", "running")
 	credential := fromJSON[struct{ Credential string }](t, textOf(t, c.file)).Credential
 	if runtime.GOOS == "linux" {
-		for _, pid := range c.awaitFlow("running").pids() {
+		for _, pid := range workerPIDs(c.awaitFlow("running")) {
 			args, env := textOf(t, fmt.Sprintf("/proc/%d/cmdline", pid)), textOf(t, fmt.Sprintf("/proc/%d/environ", pid))
 			assert.Contains(t, env, "PASSWORD="+inEnv)
 			assert.NotContains(t, args+env, credential)

@@ -19,7 +19,6 @@ import (
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/cli/hosted"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/testing/program"
@@ -36,7 +35,7 @@ func (s *simulation) install(f *farm, name string, build func(*topology.Builder)
 		build(b)
 		return nil
 	}}
-	s.binaries[name] = s.world.Install(name, func(p *world.Process) int { return hosted.Main(app, p, p.Args[1:], p.Stdout, p.Stderr) })
+	s.binaries[name] = s.world.Install(name, func(p *world.Process) int { return app.Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr) })
 	return f.command(name, append([]string{"submit", "--name", "p"}, args...)...)
 }
 

@@ -16,7 +16,7 @@ func Gale(p *Process) int {
 	return cli.Run(ctx, p.Args[1:], p.Stdout, p.Stderr)
 }
 
-// Work is [launch.Work] for a simulated process, and returns the exit status.
+// Work is [launch.RunIfWorker] for a simulated process, and returns the exit status.
 func (p *Process) Work(work func(context.Context, launch.Ticket) int) int {
 	ticket, err := launch.Read(p.Stdin)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package daemon is one node of a nimbus: its NATS server, its raft and its HTTP listener, and how
+// Package node is one node of a nimbus: its NATS server, its raft and its HTTP listener, and how
 // it finds, joins and leaves the other nodes.
 package node
 

@@ -1,3 +1,4 @@
+// Package hardware finds out what CPUs and memory this process may use.
 package hardware
 
 import (
@@ -13,16 +14,21 @@ import (
 	"strings"
 )
 
-// Machine is what this process finds itself on.
+// Machine describes the machine that this process runs on.
 type Machine struct {
-	// Class is made of the CPU's model, the cores and the memory, so like machines have the same.
+	// CPUs is how many whole CPUs the process may use, and at least 1.
+	CPUs int
+	// Class is made of the CPU's model, the cores and the memory, so machines of one kind have the same class.
 	Class string
 	// Memory is in bytes, within the cgroup's limit. It is 0 if unknown, as it is except on Linux.
 	Memory int64
 }
 
-// ThisMachine looks the machine over.
-func ThisMachine() Machine { return machine(os.DirFS("/"), runtime.GOARCH, DefaultSlots()) }
+// ThisMachine reads /proc and the cgroups.
+func ThisMachine() Machine {
+	root := os.DirFS("/")
+	return machine(root, runtime.GOARCH, slots(root, runtime.NumCPU()))
+}
 
 var (
 	cpuModel    = regexp.MustCompile(`(?m)^(?:model name|CPU part)\s*:\s*(.+)$`)
@@ -33,6 +39,7 @@ var (
 )
 
 func machine(root fs.FS, arch string, cores int) (m Machine) {
+	m.CPUs = cores
 	find := func(pattern *regexp.Regexp, file string) string {
 		return append(pattern.FindStringSubmatch(readText(root, file)), "", "")[1]
 	}

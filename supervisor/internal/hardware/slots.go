@@ -3,16 +3,11 @@ package hardware
 import (
 	"io/fs"
 	"iter"
-	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 )
-
-// DefaultSlots returns how many whole CPUs this process may use, and at least 1.
-func DefaultSlots() int { return slots(os.DirFS("/"), runtime.NumCPU()) }
 
 // slots lowers cpus to the tightest quota of the process's cgroup and those above it. It does not
 // ask GOMAXPROCS, which rounds a quota up, and to at least 2.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -22,6 +21,9 @@ import (
 )
 
 const sweepPeriod = time.Minute
+
+// ErrSuperseded is why [Run] returns when a later supervisor has taken its name.
+var ErrSuperseded = errors.New("the supervisor is superseded")
 
 // Config holds the settings of a supervisor whose workers are processes.
 type Config struct {
@@ -96,7 +98,7 @@ func (r *runner) serve(ctx context.Context, s *agent.Agent, conn *nats.Conn, onJ
 				onJoined()
 			}
 		case <-s.Superseded():
-			return fmt.Errorf("another supervisor has taken the name %s; give each its own --name", r.name)
+			return ErrSuperseded
 		case <-sweeps.C:
 			cluster, err := control.Client{Conn: conn}.List(ctx)
 			if err == nil {

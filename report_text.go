@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/queueing"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
@@ -64,7 +65,7 @@ func (r *Report) ledger() string {
 	lines = append(lines, line{"in flight", r.Outcomes.InFlight()})
 	return table.Format(slices.DeleteFunc(lines, func(l line) bool { return l.roots == 0 }),
 		table.Column[line]{Title: "Outcome", Left: true, Cell: func(l line) string { return l.name }},
-		countColumn("Roots", func(l line) uint64 { return l.roots }),
+		table.CountColumn("Roots", func(l line) uint64 { return l.roots }),
 		table.Column[line]{Title: "Share", Cell: func(l line) string {
 			return table.Percent(float64(l.roots) / float64(r.Outcomes.Emitted))
 		}},
@@ -94,25 +95,25 @@ func (r *Report) components() string {
 	type row = ComponentReport
 	columns := []table.Column[row]{
 		{Title: "Component", Left: true, Cell: func(c row) string { return c.Name }},
-		countColumn("Tasks", func(c row) uint64 { return uint64(c.Tasks) }),
-		countColumn("Calls", func(c row) uint64 { return c.Calls }),
-		countColumn("Emitted", func(c row) uint64 { return c.Emitted }),
-		countColumn("Keys", func(c row) uint64 { return c.Keys }),
-		durationColumn("Length", func(c row) time.Duration { return c.Length }),
-		durationColumn("Budget", func(c row) time.Duration { return c.Budget }),
-		countColumn("Overruns", func(c row) uint64 { return c.Overruns }),
+		table.CountColumn("Tasks", func(c row) uint64 { return uint64(c.Tasks) }),
+		table.CountColumn("Calls", func(c row) uint64 { return c.Calls }),
+		table.CountColumn("Emitted", func(c row) uint64 { return c.Emitted }),
+		table.CountColumn("Keys", func(c row) uint64 { return c.Keys }),
+		table.DurationColumn("Length", func(c row) time.Duration { return c.Length }),
+		table.DurationColumn("Budget", func(c row) time.Duration { return c.Budget }),
+		table.CountColumn("Overruns", func(c row) uint64 { return c.Overruns }),
 	}
 	for o := outcome.Late; o <= outcome.Lost; o++ {
 		title := strings.ToUpper(o.String()[:1]) + o.String()[1:]
-		columns = append(columns, countColumn(title, func(c row) uint64 { return c.Misses.Count(o) }))
+		columns = append(columns, table.CountColumn(title, func(c row) uint64 { return c.Misses.Count(o) }))
 	}
 	return table.Format(r.Components, append(columns,
-		countColumn("Retries", func(c row) uint64 { return c.Retries }),
-		countColumn("Cancelled", func(c row) uint64 { return c.Cancelled }),
-		countColumn("Hung", func(c row) uint64 { return c.Hung }),
-		countColumn("Spoiled", func(c row) uint64 { return c.Spoiled }),
-		countColumn("Withheld", func(c row) uint64 { return c.Withheld }),
-		countColumn("Unwritten", func(c row) uint64 { return c.Unwritten }),
+		table.CountColumn("Retries", func(c row) uint64 { return c.Retries }),
+		table.CountColumn("Cancelled", func(c row) uint64 { return c.Cancelled }),
+		table.CountColumn("Hung", func(c row) uint64 { return c.Hung }),
+		table.CountColumn("Spoiled", func(c row) uint64 { return c.Spoiled }),
+		table.CountColumn("Withheld", func(c row) uint64 { return c.Withheld }),
+		table.CountColumn("Unwritten", func(c row) uint64 { return c.Unwritten }),
 	)...)
 }
 
@@ -150,20 +151,26 @@ func (r *Report) errors() (text string) {
 	return text
 }
 
-func countColumn[Row any](title string, of func(Row) uint64) table.Column[Row] {
-	return figureColumn(title, of, table.Count)
-}
-
-func durationColumn[Row any](title string, of func(Row) time.Duration) table.Column[Row] {
-	return figureColumn(title, of, table.Duration)
-}
-
-// figureColumn is a column that has nothing to show for a zero.
-func figureColumn[Row any, F uint64 | time.Duration](title string, of func(Row) F, format func(F) string) table.Column[Row] {
-	return table.Column[Row]{Title: title, Cell: func(row Row) string {
-		if figure := of(row); figure != 0 {
-			return format(figure)
-		}
+// spouts returns the table of the spouts, unless that would only repeat the totals.
+func (r *Report) spouts() string {
+	if len(r.Spouts) < 2 {
 		return ""
-	}}
+	}
+	var rows []view.Spout
+	for _, s := range r.Spouts {
+		rows = append(rows, view.Spout{Name: s.Name, Level: s.Level, Outcomes: s.Outcomes, P50: s.Latency.P50, P99: s.Latency.P99})
+	}
+	return view.SpoutTable(rows)
+}
+
+func (r *Report) applications() string {
+	var rows []view.Application
+	for _, a := range r.Applications {
+		row := view.Application{Name: a.Name, Level: a.Level, Outcomes: a.Outcomes}
+		if a.Failure != "" {
+			row.State = control.Failed
+		}
+		rows = append(rows, row)
+	}
+	return view.ApplicationTable(rows)
 }
