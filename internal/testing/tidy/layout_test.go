@@ -51,6 +51,7 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
 	for _, name := range []string{
 		"forking", "deadline", "perfguard", "nimbus/scheduler", "nimbus/internal/rates", "nimbus/internal/core",
+		"nimbus/internal/state", "nimbus/internal/planner",
 		"internal/spec", "internal/engine/admission", "internal/state/outbox",
 		"internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
 	} {

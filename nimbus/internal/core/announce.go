@@ -6,51 +6,53 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
-// News is what the leader has to send.
-type News struct {
+// Messages is what the leader has to send.
+type Messages struct {
 	Orders     []control.Orders
 	Directives []Directive
 	Statuses   []control.Status
-	// Dismissed lists workers that have no place. Only a node that is sure to lead may tell them
-	// so: a deposed one does not know the workers of its successor.
+	// Dismissed lists workers that are no longer part of their topology. Only a node that is sure to lead may
+	// tell them so: a deposed leader does not know the workers that the new leader has started.
 	Dismissed []control.WorkerID
 }
 
-// Directive is one with its addressee.
+// Directive is a directive with the worker that it is for.
 type Directive struct {
 	Worker control.WorkerID
 	control.Directive
 }
 
-// Announce returns a message for everyone who is behind s, and takes them to have arrived. If one
-// is lost, its addressee's next heartbeat shows that, and it is announced again. [Next] must have
-// no command left.
-func (v *View) Announce(s *State, now time.Time) News {
-	news := News{Dismissed: slices.DeleteFunc(v.dismissed, func(w control.WorkerID) bool { return s.place(w) != nil })}
+// Announce returns a message for everyone who is behind s, and takes the messages to have arrived. If one is
+// lost, its receiver's next heartbeat or report shows that, and it is announced again. [Next] must have no
+// command left.
+func (v *View) Announce(s *state.Cluster, now time.Time) Messages {
+	out := Messages{Dismissed: slices.DeleteFunc(v.dismissed, func(w control.WorkerID) bool { return s.Worker(w) != nil })}
 	v.dismissed = nil
-	if v.calm(s) {
-		return news
+	if v.upToDate(s) {
+		return out
 	}
-	topologies := s.oldestFirst()
-	news.Orders = v.orders(s, topologies)
+	topologies := s.OldestFirst()
+	out.Orders = v.orders(s, topologies)
 	for _, t := range topologies {
 		if t.Revision > v.announced {
-			news.Statuses = append(news.Statuses, v.Status(s, t, now))
+			out.Statuses = append(out.Statuses, v.Status(s, t, now))
 		}
-		if t.active() {
-			news.Directives = append(news.Directives, v.directives(t)...)
+		if t.Placed() {
+			out.Directives = append(out.Directives, v.directives(t)...)
 		}
 	}
-	v.announced, v.stirred = s.Revision, false
-	return news
+	v.announced, v.dirty = s.Revision, false
+	return out
 }
 
-// calm reports whether nothing has happened since the latest announcement.
-func (v *View) calm(s *State) bool { return !v.stirred && v.announced == s.Revision }
+// upToDate reports whether nothing has happened since the latest announcement.
+func (v *View) upToDate(s *state.Cluster) bool { return !v.dirty && v.announced == s.Revision }
 
-func (v *View) orders(s *State, topologies []*Topology) (all []control.Orders) {
+// orders returns the orders for each supervisor that is behind.
+func (v *View) orders(s *state.Cluster, topologies []*state.Topology) (all []control.Orders) {
 	behind := map[string]*control.Orders{}
 	for name, supervisor := range s.Supervisors {
 		if h := v.heartbeats[name]; h != nil && h.Host == supervisor.Host && h.revision < supervisor.Revision {
@@ -60,8 +62,9 @@ func (v *View) orders(s *State, topologies []*Topology) (all []control.Orders) {
 	}
 	for _, t := range topologies {
 		for i := range t.Workers {
-			if w, o := &t.Workers[i], behind[t.Workers[i].Host.Name]; o != nil && o.Host == w.Host && t.active() && !w.Vacant {
-				o.Assignments, o.Released = append(o.Assignments, s.assignment(t, i)), false
+			w := &t.Workers[i]
+			if o := behind[w.Host.Name]; o != nil && o.Host == w.Host && t.Placed() && !w.Vacant {
+				o.Assignments, o.Released = append(o.Assignments, assignment(s, t, i)), false
 			}
 		}
 	}
@@ -71,46 +74,71 @@ func (v *View) orders(s *State, topologies []*Topology) (all []control.Orders) {
 	return all
 }
 
-func (s *State) assignment(t *Topology, index int) control.Assignment {
+func assignment(s *state.Cluster, t *state.Topology, index int) control.Assignment {
 	return control.Assignment{
-		Worker: t.worker(index), Slots: t.Slots, Workers: len(t.Workers), Placement: t.Placement, Standby: s.standsBy(t),
-		Classes: t.classes(), Trial: t.Course.Probe,
+		Worker: t.WorkerID(index), Slots: t.Slots, Workers: len(t.Workers), Placement: t.Placement, Standby: s.IsStandby(t),
+		Classes: classes(t), Trial: t.Movement.TrialRound,
 		Name: t.Spec.Name, Graph: t.Graph, Parallelism: control.SizeOf(&t.Spec).Parallelism,
-		Incarnations: t.incarnations(), Program: t.Program, Wait: t.Wait, From: s.origin(t), Base: t.Base,
+		Incarnations: incarnations(t), Program: t.Program, Wait: t.Wait, From: s.CheckpointToLoad(t), Base: t.BaseEpoch,
 		Fresh: t.Fresh, DropState: t.DropState,
 	}
 }
 
-func (v *View) directives(t *Topology) (directives []Directive) {
-	d := control.Directive{Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, HandOver: t.Stage == HandingOver || t.Stage == FinalHandOver}
-	d.PausedApplications = t.PausedApplications
-	if t.flowing() {
-		d.Committed = t.Checkpoint.Epoch
+// classes returns the class of each of t's workers, or nil if no worker has one.
+func classes(t *state.Topology) (classes []string) {
+	for i := range t.Workers {
+		classes = append(classes, t.Workers[i].Class)
 	}
-	if t.flowing() && t.Checkpoint.Epoch == t.Base { // after a commit, all have started
-		d.From = t.Checkpoint
+	if slices.Max(classes) == "" {
+		return nil
+	}
+	return classes
+}
+
+func incarnations(t *state.Topology) []uint64 {
+	incarnations := make([]uint64, len(t.Workers))
+	for i := range t.Workers {
+		incarnations[i] = t.Workers[i].Incarnation
+	}
+	return incarnations
+}
+
+// directives returns the directive for each of t's workers that is behind.
+func (v *View) directives(t *state.Topology) (directives []Directive) {
+	d := control.Directive{
+		Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, PausedApplications: t.PausedApplications,
+		HandOver: t.Stage == state.HandingOver || t.Stage == state.FinalHandOver,
+	}
+	if t.Flowing() {
+		d.Committed = t.Checkpoint.Epoch
+		if t.Checkpoint.Epoch == t.BaseEpoch { // after a commit, all workers have started
+			d.From = t.Checkpoint
+		}
 	}
 	for i := range t.Workers {
-		if r := v.report(t.worker(i)); r != nil && (r.Goal < d.Goal || r.Revision < d.Revision || r.Committed < d.Committed || r.Mapped < t.Mapped) {
-			if d.Incarnations == nil {
-				d.Incarnations = t.incarnations()
-			}
-			r.Goal, r.Revision, r.Committed = max(r.Goal, d.Goal), max(r.Revision, d.Revision), max(r.Committed, d.Committed)
-			directive := Directive{r.Worker, d}
-			if r.Mapped < t.Mapped {
-				directive.Mappings, directive.Mapped, r.Mapped = t.Spec.Mappings(), t.Mapped, t.Mapped
-			}
-			directives = append(directives, directive)
+		r := v.report(t.WorkerID(i))
+		if r == nil || r.Goal >= d.Goal && r.Revision >= d.Revision && r.Committed >= d.Committed && r.Mapped >= t.MappingsRevision {
+			continue
 		}
+		if d.Incarnations == nil {
+			d.Incarnations = incarnations(t)
+		}
+		r.Goal, r.Revision, r.Committed = max(r.Goal, d.Goal), max(r.Revision, d.Revision), max(r.Committed, d.Committed)
+		directive := Directive{r.Worker, d}
+		if r.Mapped < t.MappingsRevision {
+			directive.Mappings, directive.Mapped, r.Mapped = t.Spec.Mappings(), t.MappingsRevision, t.MappingsRevision
+		}
+		directives = append(directives, directive)
 	}
 	return directives
 }
 
-func (v *View) goal(t *Topology) control.Goal {
+// goal returns what the workers of a placed topology are to do.
+func (v *View) goal(t *state.Topology) control.Goal {
 	switch {
-	case t.Stage.Public() == control.Starting:
+	case !t.Flowing():
 		return control.Open
-	case v.reached(t, control.Done):
+	case v.allReached(t, control.Done):
 		return control.Conclude
 	case t.Draining():
 		return control.Drain

@@ -13,12 +13,12 @@ import (
 func steadyBeat(t testing.TB, supervisors int) (beat func(), n *node) {
 	s := play(t, mix{supervisors: supervisors, topologies: supervisors / 5, workers: 5, tasks: 50}, 0)
 	job := s.state.Named("job0")
-	h, r := heartbeatOf(job.Workers[0].Host.Name, slotsEach), *s.view.report(job.worker(0))
+	h, r := heartbeatOf(job.Workers[0].Host.Name, slotsEach), *s.view.report(job.WorkerID(0))
 	h.Revision, h.Processes = s.state.Revision, []control.Process{{Worker: r.Worker, PID: 4242}}
 	return func() {
 		r.Stats.Ledger.Emitted++
-		s.view.Hear(s.state, h)
-		s.view.Note(s.state, r)
+		s.view.OnHeartbeat(s.state, h)
+		s.view.OnReport(s.state, r)
 		s.view.Accept(Next(s.state, s.view, s.now))
 		s.view.Announce(s.state, s.now)
 	}, s.node
@@ -29,7 +29,7 @@ func TestAHeartbeatDoesNotLookAtTheCluster(t *testing.T) {
 	// Whatever went over all supervisors or all topologies would trip on these.
 	n.state.Supervisors["trap"], n.state.Topologies["trap"] = nil, nil
 	assert.NotPanics(t, beat)
-	n.view.stirred = true
+	n.view.dirty = true
 	assert.Panics(t, beat)
 }
 
@@ -46,7 +46,7 @@ func BenchmarkHeartbeat(b *testing.B) {
 
 func BenchmarkTick(b *testing.B) {
 	_, n := steadyBeat(b, 1000)
-	n.view.patience = 0
+	n.view.timeout = 0
 	for b.Loop() {
 		n.tick()
 		n.reconcile()

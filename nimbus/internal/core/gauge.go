@@ -9,55 +9,41 @@ import (
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/rates"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
-// A stretch of measuring begins after warmUp ticks, and lasts from shortestStretch ticks to
-// longestStretch, until it has calls enough.
+// Measuring begins after warmUp ticks. An interval then lasts from minInterval to maxInterval ticks, until
+// it has enough calls.
 const (
-	warmUp          = 2
-	shortestStretch = 8
-	longestStretch  = 40
+	warmUp      = 2
+	minInterval = 8
+	maxInterval = 40
 )
 
-// gauge measures one set of workers, stretch after stretch. A new leader starts its own.
+// gauge measures one set of workers, interval after interval. A new leader starts its own gauges.
 type gauge struct {
 	workers []control.WorkerID
-	// start holds their reports as of the tick since.
+	// start holds their reports as of the tick since, in which the present interval began.
 	start []*control.Report
 	since uint64
-	// stretches counts those that have ended.
-	stretches int
-	// usage is that of the latest stretch, or of one that is taking long.
+	// intervals counts the intervals that have ended.
+	intervals int
+	// usage describes the latest interval, or the present one if that is taking long.
 	usage  advisor.Usage
 	review review
 }
 
-// review is how far [Next] has come with one gauge's measurements.
-type review struct {
-	// fresh is the latest stretch, until it has been learned from.
-	fresh *rates.Stretch
-	// thin is set when a stretch has too few calls or roots, until the gaps in the profile have been filled.
-	thin bool
-	// doubted is a sample in which rates have shifted, and doubts how many in a row were so.
-	doubted *rates.Profile
-	doubts  int
-	// due is set when the placement is to be looked at.
-	due bool
-	// weighed is set once a move has been considered for the crash that brought these workers together.
-	weighed bool
-}
-
-// measure lets a tick pass for the gauges of the topologies that run in full.
-func (v *View) measure(s *State) {
+// measure lets a tick pass for the gauge of each topology whose workers are all open and running.
+func (v *View) measure(s *state.Cluster) {
 	gauges := map[control.ID]*gauge{}
 	for id, t := range s.Topologies {
-		if t.Stage != Running || t.Paused || !v.reached(t, control.Opened) {
+		if t.Stage != state.Running || t.Paused || !v.allReached(t, control.Opened) {
 			continue
 		}
 		var workers []control.WorkerID
 		var reports []*control.Report
 		for i := range t.Workers {
-			workers, reports = append(workers, t.worker(i)), append(reports, v.report(t.worker(i)))
+			workers, reports = append(workers, t.WorkerID(i)), append(reports, v.report(t.WorkerID(i)))
 		}
 		g := v.gauges[id]
 		if g == nil || !slices.Equal(g.workers, workers) {
@@ -69,40 +55,41 @@ func (v *View) measure(s *State) {
 	v.gauges = gauges
 }
 
-func (g *gauge) read(t *Topology, reports []*control.Report, tick uint64) {
+func (g *gauge) read(t *state.Topology, reports []*control.Report, tick uint64) {
 	switch age := tick - g.since; {
-	case g.start == nil && age < warmUp, g.start != nil && age < shortestStretch:
+	case g.start == nil && age < warmUp, g.start != nil && age < minInterval:
 		return
 	case g.start != nil:
-		stretch, usage := between(t, g.start, reports)
-		if stretch == nil {
+		interval, usage := between(t, g.start, reports)
+		if interval == nil {
 			return
 		}
-		sound := stretch.Sound()
-		if g.usage, g.review.thin = usage, age%shortestStretch == 0 && !sound || stretch.Roots == 0 && sound; age < longestStretch && !sound {
+		enough := interval.Sufficient()
+		g.usage, g.review.sparse = usage, age%minInterval == 0 && !enough || interval.Roots == 0 && enough
+		if age < maxInterval && !enough {
 			return
 		}
-		g.review.fresh, g.stretches = stretch, g.stretches+1
+		g.review.unread, g.intervals = interval, g.intervals+1
 	}
 	g.start, g.since = reports, tick
 }
 
-// lifetime returns what t's workers have done since they were launched, or nil. All must have reported.
-func (v *View) lifetime(t *Topology) *rates.Stretch {
+// sinceLaunch returns what t's workers have done since they were launched, or nil. All must have reported.
+func (v *View) sinceLaunch(t *state.Topology) *rates.Interval {
 	var launch, reports []*control.Report
 	for i := range t.Workers {
-		r := v.report(t.worker(i))
+		r := v.report(t.WorkerID(i))
 		launch, reports = append(launch, &control.Report{
 			Load: stats.Load{Tasks: make([]stats.Task, len(r.Load.Tasks))}, Stats: stats.Snapshot{Edges: make([]uint64, len(r.Stats.Edges))},
 		}), append(reports, r)
 	}
-	stretch, _ := between(t, launch, reports)
-	return stretch
+	interval, _ := between(t, launch, reports)
+	return interval
 }
 
 // between returns what the workers have done since the start, or nil if one has not reported since.
-func between(t *Topology, start, reports []*control.Report) (*rates.Stretch, advisor.Usage) {
-	s := &rates.Stretch{Spec: new(t.Spec), Tasks: make([]rates.Work, len(t.Placement)), Edges: make([]uint64, len(t.Spec.Edges()))}
+func between(t *state.Topology, start, reports []*control.Report) (*rates.Interval, advisor.Usage) {
+	s := &rates.Interval{Spec: new(t.Spec), Tasks: make([]rates.Work, len(t.Placement)), Edges: make([]uint64, len(t.Spec.Edges()))}
 	usage := advisor.Usage{Tasks: make([]advisor.TaskUsage, len(t.Placement)), Keys: hotKeys(t, reports)}
 	for _, worker := range t.Placement {
 		s.Classes = append(s.Classes, t.Workers[worker].Class)
@@ -116,28 +103,28 @@ func between(t *Topology, start, reports []*control.Report) (*rates.Stretch, adv
 		usage.Span = max(usage.Span, span)
 		for k, task := range now.Load.Tasks[:min(len(now.Load.Tasks), len(then.Load.Tasks))] {
 			if before := then.Load.Tasks[k]; task.ID >= 0 && task.ID < len(s.Tasks) {
-				work := rates.Work{Calls: rise(before.Calls, task.Calls), Failed: rise(before.Failed, task.Failed), Busy: rise(before.Busy, task.Busy)}
+				work := rates.Work{Calls: increase(before.Calls, task.Calls), Failed: increase(before.Failed, task.Failed), Busy: increase(before.Busy, task.Busy)}
 				s.Tasks[task.ID] = work
 				usage.Tasks[task.ID] = advisor.TaskUsage{PerSecond: float64(work.Calls) / span.Seconds(), Busy: work.Busy.Seconds() / span.Seconds()}
 			}
 		}
 		for e := range min(len(s.Edges), len(now.Stats.Edges), len(then.Stats.Edges)) {
-			s.Edges[e] += rise(then.Stats.Edges[e], now.Stats.Edges[e])
+			s.Edges[e] += increase(then.Stats.Edges[e], now.Stats.Edges[e])
 		}
-		shed := rise(then.Stats.Ledger.Shed, now.Stats.Ledger.Shed)
-		admitted := rise(shed, rise(then.Stats.Ledger.Emitted, now.Stats.Ledger.Emitted))
+		shed := increase(then.Stats.Ledger.Shed, now.Stats.Ledger.Shed)
+		admitted := increase(shed, increase(then.Stats.Ledger.Emitted, now.Stats.Ledger.Emitted))
 		s.Roots += admitted
 		usage.Admitted, usage.Shed = usage.Admitted+float64(admitted)/span.Seconds(), usage.Shed+float64(shed)/span.Seconds()
 	}
 	return s, usage
 }
 
-func rise[N ~uint64 | ~int64](from, to N) N { return max(from, to) - from }
+func increase[N ~uint64 | ~int64](from, to N) N { return max(from, to) - from }
 
 // hotKeys sums the workers' samples, and returns the commonest keys of each component. A key could
 // derive from any spout's tuples, so it is hidden unless all of them show theirs.
-func hotKeys(t *Topology, reports []*control.Report) (keys []advisor.Key) {
-	const leastTuples, leastShare = 100, 0.02
+func hotKeys(t *state.Topology, reports []*control.Report) (keys []advisor.Key) {
+	const minTuples, minFraction = 100, 0.02
 	totals, weights := map[string]float64{}, map[advisor.Key]float64{}
 	for _, r := range reports {
 		for _, sample := range r.Load.Keys {
@@ -156,7 +143,8 @@ func hotKeys(t *Topology, reports []*control.Report) (keys []advisor.Key) {
 		if hidden {
 			key.Text = advisor.Hidden
 		}
-		if key.Share = min(weight/totals[key.Component], 1); totals[key.Component] >= leastTuples && key.Share >= leastShare {
+		key.Share = min(weight/totals[key.Component], 1)
+		if totals[key.Component] >= minTuples && key.Share >= minFraction {
 			keys = append(keys, key)
 		}
 	}

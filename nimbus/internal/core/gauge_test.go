@@ -10,10 +10,11 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 func TestHotKeysAreHiddenUnlessTuplesAreShown(t *testing.T) {
-	job := &Topology{Submission: pipeline("job", 1)}
+	job := &state.Topology{Submission: pipeline("job", 1)}
 	reports := []*control.Report{{Load: stats.Load{Keys: []stats.Keys{{Component: 1, Total: 1000, Commonest: map[string]float64{"ann": 600, "bo": 300}}}}}}
 	assert.Equal(t, []advisor.Key{{Component: "parse", Text: advisor.Hidden, Share: 0.6}, {Component: "parse", Text: advisor.Hidden, Share: 0.3}}, hotKeys(job, reports))
 	job.Spec.Components[0].Source.Shown = true

@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 const (
@@ -19,23 +20,23 @@ const (
 // node is a leader without raft or NATS. It checks each command on its way through the log.
 type node struct {
 	t     require.TestingT
-	state *State
+	state *state.Cluster
 	view  *View
 	now   time.Time
 	log   [][]byte
 	// committed is told of each command that changed the state. It may fail over.
-	committed func(Command)
+	committed func(state.Command)
 	// next is [Next], or a wrapper that checks it.
-	next func(*State, *View, time.Time) Plan
+	next func(*state.Cluster, *View, time.Time) Plan
 }
 
-func newNode(t require.TestingT, committed func(Command)) *node {
-	s := NewState()
+func newNode(t require.TestingT, committed func(state.Command)) *node {
+	s := state.New()
 	return &node{t: t, state: s, view: NewView(s, patience), now: time.Unix(1e9, 0).UTC(), committed: committed, next: Next}
 }
 
-func (n *node) commit(c Command) bool {
-	data, err := EncodeCommand(c)
+func (n *node) commit(c state.Command) bool {
+	data, err := state.EncodeCommand(c)
 	require.NoError(n.t, err)
 	n.log = append(n.log, data)
 	c = n.decode(data)
@@ -50,20 +51,20 @@ func (n *node) commit(c Command) bool {
 }
 
 // request commits what a client's request comes to, and returns the refusal.
-func (n *node) request(commands []Command, refusal error) error {
+func (n *node) request(commands []state.Command, refusal error) error {
 	for _, c := range commands {
 		n.commit(c)
 	}
 	return refusal
 }
 
-func (n *node) decode(data []byte) Command {
-	c, err := DecodeCommand(data)
+func (n *node) decode(data []byte) state.Command {
+	c, err := state.DecodeCommand(data)
 	require.NoError(n.t, err)
 	return c
 }
 
-func (n *node) reconcile() News {
+func (n *node) reconcile() Messages {
 	for round := 0; ; round++ {
 		require.Less(n.t, round, 1000, "the commands never end")
 		view, plan := n.view, n.next(n.state, n.view, n.now)
@@ -86,9 +87,9 @@ func (n *node) tick() {
 
 // failOver replaces the leader by one that has only a snapshot.
 func (n *node) failOver() {
-	data, err := EncodeState(n.state)
+	data, err := state.EncodeSnapshot(n.state)
 	require.NoError(n.t, err)
-	n.state, err = DecodeState(data)
+	n.state, err = state.DecodeSnapshot(data)
 	require.NoError(n.t, err)
 	n.view = NewView(n.state, patience)
 }

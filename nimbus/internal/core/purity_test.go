@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 func TestNextChangesNothingUnderFaults(t *testing.T) {
@@ -35,18 +36,18 @@ func TestNextChangesNothingWhileItMeasuresAndMoves(t *testing.T) {
 func TestNextChangesNothingWhenItRetriesASuppressedCommand(t *testing.T) {
 	f := newFarm(t, "cpu")
 	f.checkPurity()
-	f.view.Futile(PurposeOf(Assign{Step: Step{ID: "job"}}))
+	f.view.Suppress(KeyOf(state.Assign{Step: state.Step{ID: "job"}}))
 	f.submit(pipeline("job", 1))
-	f.run((retrialEvery - 1) * control.Period)
+	f.run((retryEvery - 1) * control.Period)
 	require.Zero(t, f.job().Generation)
 	f.run(control.Period)
 	require.EqualValues(t, 1, f.job().Generation)
-	require.Empty(t, f.view.futile)
+	require.Empty(t, f.view.suppressed)
 }
 
 // checkPurity has the node compare the arguments of each call of Next with deep copies from before it.
 func (n *node) checkPurity() {
-	n.next = func(s *State, v *View, now time.Time) Plan {
+	n.next = func(s *state.Cluster, v *View, now time.Time) Plan {
 		stateBefore, viewBefore := deepCopy(s), deepCopy(v)
 		plan := Next(s, v, now)
 		require.Equal(n.t, stateBefore, s, "Next has changed the state")

@@ -6,19 +6,22 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 const (
-	// A worker that has run for steady ticks has its earlier crashes forgotten.
-	steady = 20
-	// longestBackoff is in ticks.
-	longestBackoff = 40
-	// mostCrashes in a row end a topology whose submitter waits for it.
-	mostCrashes = 10
-	// A worker may be silent for this many times as long as a supervisor, which sees it die anyway.
-	workerPatience = 3
+	// A worker that has run for stableAfter ticks has its earlier crashes forgotten.
+	stableAfter = 20
+	// maxBackoff is in ticks.
+	maxBackoff = 40
+	// maxCrashes in a row end a topology whose submitter waits for it.
+	maxCrashes = 10
+	// A worker may be silent for this many times as long as a supervisor, which would report its death anyway.
+	workerTimeoutFactor = 3
 	// A supervisor has this many times [control.StartTimeout] to fetch a program and start it.
-	fetchPatience = 10
+	fetchTimeoutFactor = 10
 )
 
 // backoff returns how many ticks a restart waits: none after one crash, then 1, 2, 4 and so on.
@@ -26,39 +29,40 @@ func backoff(crashes int) uint64 {
 	if crashes < 2 {
 		return 0
 	}
-	return min(uint64(1)<<min(crashes-2, 32), longestBackoff)
+	return min(uint64(1)<<min(crashes-2, 32), maxBackoff)
 }
 
 // death is the end of one worker.
 type death struct {
 	control.Failure
-	// crashes counts those in a row, with this one. It is 0 if the worker went with its supervisor.
+	// crashes counts the crashes in a row, with this one. It is 0 if the worker was lost with its supervisor.
 	crashes int
-	// broken is set if the worker itself said that it had failed.
-	broken bool
+	// reported is set if the worker itself said that it had failed.
+	reported bool
 }
 
-// deaths returns those of the topology's workers.
-func (j judge) deaths() (deaths []death) {
-	for i := range j.t.Workers {
-		w, id := &j.t.Workers[i], j.t.worker(i)
+// deaths returns the workers that have died, and that the state does not yet show as vacant.
+func (r reconciler) deaths() (deaths []death) {
+	for i := range r.t.Workers {
+		w, id := &r.t.Workers[i], r.t.WorkerID(i)
 		if w.Vacant {
 			continue
 		}
-		seen, launched := cmp.Or(j.v.workers[id], &sighting{}), j.since(id, control.Running)
+		seen, launched := cmp.Or(r.v.workers[id], &workerView{}), r.since(timer{id, control.Running})
 		d := death{Failure: control.Failure{Worker: id, Output: seen.process.Output}, crashes: w.Crashes + 1}
-		if j.v.ticks-launched >= steady {
+		if r.v.ticks-launched >= stableAfter {
 			d.crashes = 1
 		}
 		switch {
 		case seen.report != nil && seen.report.Phase == control.Broken:
-			d.Text, d.Halt, d.broken = j.explain(seen.report), seen.report.Halt, true
+			d.Text, d.Halt, d.reported = r.failureText(seen.report), seen.report.Halt, true
 		case seen.exit != nil:
 			d.Failure = *seen.exit
-		case !j.s.joined(w.Host):
+		case !r.s.Joined(w.Host):
 			d.Text, d.Output, d.crashes = fmt.Sprintf("worker %d was lost with the supervisor %s", i, w.Host.Name), "", 0
 		default:
-			if d.Text = j.silence(i, seen, launched); d.Text == "" {
+			d.Text = r.timeoutText(i, seen, launched)
+			if d.Text == "" {
 				continue
 			}
 		}
@@ -68,85 +72,118 @@ func (j judge) deaths() (deaths []death) {
 	return deaths
 }
 
-func (j judge) explain(r *control.Report) string {
-	if r.Built == nil {
-		return r.Error
+func (r reconciler) failureText(report *control.Report) string {
+	if report.Built == nil {
+		return report.Error
 	}
 	return fmt.Sprintf("worker %d built another graph than the one submitted; the graph may depend only on the program's "+
-		"arguments and on what --env and --file carry. In the worker's:%s", r.Worker.Index, control.Difference(&j.t.Spec, r.Built))
+		"arguments and on what --env and --file carry. In the worker's:%s", report.Worker.Index, control.Difference(&r.t.Spec, report.Built))
 }
 
-// silence says how a worker has been silent for too long, if it has. One that reports may take any
-// time to open.
-func (j judge) silence(index int, seen *sighting, launched uint64) string {
-	limit, lapse := workerPatience*j.v.patience, "has sent no report for"
+// timeoutText says how a worker has been silent for too long, or returns "". A worker that keeps reporting
+// may take any time to open.
+func (r reconciler) timeoutText(index int, seen *workerView, launched uint64) string {
+	limit, lapse := workerTimeoutFactor*r.v.timeout, "has sent no report for"
 	if seen.report == nil {
 		limit, lapse = Ticks(control.StartTimeout), "did not report to nimbus within"
 		if seen.process.PID == 0 {
-			limit, lapse = fetchPatience*limit, "was not started within"
+			limit, lapse = fetchTimeoutFactor*limit, "was not started within"
 		}
 	}
-	if !j.t.Policy().TimesOut || !j.v.silent(max(seen.tick, launched), limit) {
+	if !r.t.Policy().TimesOut || !r.v.timedOut(max(seen.tick, launched), limit) {
 		return ""
 	}
-	return fmt.Sprintf("worker %d on %s %s %v", index, j.t.Workers[index].Host.Name, lapse, span(limit))
+	return fmt.Sprintf("worker %d on %s %s %v", index, r.t.Workers[index].Host.Name, lapse, duration(limit))
 }
 
-// recover replaces dead workers one by one if others run on, and otherwise the whole generation.
-func (j judge) recover(deaths []death) []Command {
-	t, worst := j.t, gravest(deaths)
+// recover replaces dead workers one by one if others run on, and otherwise the whole generation. It ends a
+// topology that is not to be restarted.
+func (r reconciler) recover(deaths []death) []state.Command {
+	t, cause := r.t, rootCause(deaths)
 	switch {
-	case j.v.reached(t, control.Done): // nothing is left to do
-		return j.conclude(nil)
-	case worst.Halted: // its figures stay as they are, to show the miss
-		return []Command{End{Step: j.step, Stats: j.v.buried(t), Failure: &worst.Failure}}
-	case t.Fallback != nil && worst.crashes > 0:
-		return []Command{Retire{Step: j.step, Cause: &worst.Failure, Revert: true}}
-	case !t.Policy().Restarts, !t.Stage.Established() && worst.crashes > 0, t.Wait && (worst.broken || worst.crashes >= mostCrashes):
-		return []Command{End{Step: j.step, Stats: j.v.finals(t), Failure: &worst.Failure}}
+	case r.v.allReached(t, control.Done): // nothing is left to do
+		return r.conclude(nil)
+	case cause.Halted: // its figures are not rewound, so that they show the miss
+		return []state.Command{state.End{Step: r.step, Stats: r.v.statsWithLosses(t), Failure: &cause.Failure}}
+	case t.FormerSize != nil && cause.crashes > 0:
+		return []state.Command{state.Retire{Step: r.step, Cause: &cause.Failure, Revert: true}}
+	case !t.Policy().Restarts, !t.Stage.Established() && cause.crashes > 0, t.Wait && (cause.reported || cause.crashes >= maxCrashes):
+		return []state.Command{state.End{Step: r.step, Stats: r.v.finalStats(t), Failure: &cause.Failure}}
 	}
-	switch sure, possible := j.survivors(deaths); {
+	switch sure, possible := r.survivors(deaths); {
 	case sure:
-		var commands []Command
+		var commands []state.Command
 		for _, d := range deaths {
-			commands = append(commands, Vacate{Cause: d.Failure, Stats: j.v.final(t, d.Worker.Index), Crashes: d.crashes})
+			commands = append(commands, state.Vacate{Cause: d.Failure, Stats: r.v.finalWorkerStats(t, d.Worker.Index), Crashes: d.crashes})
 		}
 		return commands
 	case possible:
-		return nil // its next report will tell
+		return nil // that worker's next report will tell
 	case t.Draining():
-		return j.conclude(&worst.Failure)
+		return r.conclude(&cause.Failure)
 	}
-	return []Command{Retire{Step: j.step, Stats: j.v.finals(t), Cause: &worst.Failure, Crashes: worst.crashes}}
+	return []state.Command{state.Retire{Step: r.step, Stats: r.v.finalStats(t), Cause: &cause.Failure, Crashes: cause.crashes}}
 }
 
-func gravest(deaths []death) death {
-	return slices.MaxFunc(deaths, func(a, b death) int { return a.gravity() - b.gravity() })
+// rootCause returns the death that explains most. The others may only follow from it.
+func rootCause(deaths []death) death {
+	return slices.MaxFunc(deaths, func(a, b death) int { return a.rank() - b.rank() })
 }
 
-// gravity ranks deaths by what they explain: the others may only follow from the gravest.
-func (d death) gravity() int {
+func (d death) rank() int {
 	switch {
 	case d.Halted:
 		return 1 << 30
-	case d.broken:
+	case d.reported:
 		return 1 << 29
 	}
 	return d.crashes
 }
 
-// survivors reports whether a worker is left that can bring newcomers in, or may be left for all
-// that this leader has heard. It must have the topology's clock, so it cannot be opening itself.
-func (j judge) survivors(deaths []death) (sure, possible bool) {
-	if j.t.rewinds() { // none runs on
+// survivors reports whether a worker is left that replacements can join, or may be left for all that this
+// leader has heard. That worker must have the topology's clock, so it cannot itself be opening.
+func (r reconciler) survivors(deaths []death) (sure, possible bool) {
+	if r.t.Spec.Recovery == spec.Rewind { // no worker runs on
 		return false, false
 	}
-	for i := range j.t.Workers {
-		w, id := &j.t.Workers[i], j.t.worker(i)
-		if j.t.flowing() && !w.Vacant && !slices.ContainsFunc(deaths, func(d death) bool { return d.Worker == id }) {
-			sure = sure || w.Incarnation == 0 || j.v.came(id, control.Opened)
-			possible = possible || j.v.report(id) == nil
+	for i := range r.t.Workers {
+		w, id := &r.t.Workers[i], r.t.WorkerID(i)
+		if r.t.Flowing() && !w.Vacant && !slices.ContainsFunc(deaths, func(d death) bool { return d.Worker == id }) {
+			sure = sure || w.Incarnation == 0 || r.v.reached(id, control.Opened)
+			possible = possible || r.v.report(id) == nil
 		}
 	}
 	return sure, possible
+}
+
+// finalWorkerStats returns the last figures of a worker that goes. What it has not finished counts as lost.
+func (v *View) finalWorkerStats(t *state.Topology, index int) (figures stats.Snapshot) {
+	w, id := &t.Workers[index], t.WorkerID(index)
+	if r := v.report(id); r != nil {
+		figures.Add(&r.Stats)
+	}
+	if w.Count.After(state.CountOf(&figures)) {
+		w.Count.CopyTo(&figures)
+	}
+	if t.Flowing() && !w.Vacant && !v.reached(id, control.Done) {
+		figures.Bury(&t.Spec, t.ComponentsByWorker()[index])
+	}
+	return figures
+}
+
+// statsWithLosses sums the last figures of all of t's workers.
+func (v *View) statsWithLosses(t *state.Topology) (sum stats.Snapshot) {
+	for i := range t.Workers {
+		sum.Add(new(v.finalWorkerStats(t, i)))
+	}
+	return sum
+}
+
+// finalStats is statsWithLosses without the roots that a rewind will read again.
+func (v *View) finalStats(t *state.Topology) stats.Snapshot {
+	sum := v.statsWithLosses(t)
+	if t.Spec.Recovery == spec.Rewind && t.Flowing() && !v.allReached(t, control.Done) {
+		sum.Rewind(&t.Spec, &t.Books)
+	}
+	return sum
 }

@@ -2,166 +2,179 @@ package core
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/planner"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// NotFound is the error of a request for a topology that the state does not have.
-type NotFound struct{ error }
-
-// Find returns the topology that a client asks about.
-func (s *State) Find(q control.Query) (*Topology, error) {
-	if q.ID == "" {
-		if t := s.Named(q.Name); t != nil {
-			return t, nil
-		}
-		return nil, NotFound{fmt.Errorf("there is no topology %.80q; see 'gale list'", q.Name)}
-	}
-	if t := s.Topologies[q.ID]; t != nil {
-		return t, nil
-	}
-	return nil, NotFound{fmt.Errorf("there is no submission %.80s", q.ID)}
-}
-
-// Admit returns the command for a valid submission, or none for a repeat, or why it is refused.
-func Admit(s *State, sub control.Submission, now time.Time) ([]Command, error) {
+// Admit returns the command for a valid submission, or why it is refused. It returns neither for a repeat.
+func Admit(s *state.Cluster, sub control.Submission, now time.Time) ([]state.Command, error) {
 	if s.Topologies[sub.ID] != nil {
 		return nil, nil
 	}
-	var credit slots
-	old := s.Named(sub.Spec.Name)
-	if old.unfinished() && !sub.Replace && !sub.Fresh {
+	old, own := s.Named(sub.Spec.Name), state.Slots{}
+	if old.Unfinished() && !sub.Replace && !sub.Fresh {
 		return nil, fmt.Errorf("%s was stopped before it had finished its work; go on from its checkpoint with --replace, or give that up with --fresh", sub.Spec.Name)
 	}
-	if old.live() {
+	if old.Live() {
 		if !sub.Replace {
 			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
 				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.Stage.Public())
 		}
-		credit = slots{}
-		for _, held := range []slots{old.held(), spare(old, s.partner(old))} {
-			for host, n := range held {
-				credit[host] += n
-			}
-		}
+		own.Add(old.HeldSlots())
+		own.Add(s.BorrowableSlots(old))
 	}
-	if err := s.fit(&sub, credit); err != nil && PolicyOf(&sub).NeedsRoom {
-		t := &Topology{Submission: sub}
-		if !s.fitsAlone(&sub) {
+	if state.PolicyOf(&sub).NeedsRoom {
+		if err := planner.CheckRoom(s, &sub, own); err != nil {
 			return nil, err
 		}
-		if _, ok := s.planner().divide(t, credit); !ok {
-			return nil, fmt.Errorf("%w%s", err, s.unshared(t))
-		}
 	}
-	return []Command{Submit{Submission: sub, At: now}}, nil
+	return []state.Command{state.Submit{Submission: sub, At: now}}, nil
 }
 
-func errBeingReplaced(t *Topology) error {
-	return fmt.Errorf("%s is being replaced; wait until 'gale status %[1]s' shows the outcome, or submit another version with --replace", t.Spec.Name)
-}
-
-// fit returns why a submission cannot be placed now, with credit besides the free slots.
-func (s *State) fit(sub *control.Submission, credit slots) error {
-	quick := *sub // any placement will do
-	quick.Steering.Policy = scheduler.RoundRobin
-	if obstacle := s.planner().plan(&quick, credit, false, nil).Obstacle; obstacle != "" {
-		return errors.New(obstacle)
-	}
-	return nil
-}
-
-// Decide returns the command for a valid change, or none if it has been made, or why it is refused.
-func Decide(s *State, c control.Change, now time.Time) ([]Command, error) {
+// Decide returns the command for a valid change, or why it is refused. It returns neither if the change has
+// been made already.
+func Decide(s *state.Cluster, c control.Change, now time.Time) ([]state.Command, error) {
 	t, err := s.Find(control.Query{ID: c.Target})
 	if err != nil {
 		return nil, err
 	}
 	switch c.Action {
 	case control.ActDrain, control.ActKill:
-		return []Command{Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
+		return []state.Command{state.Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
 	case control.ActWithdraw:
 		if t.Stage.Established() {
 			return nil, nil
 		}
-		return []Command{Drain{ID: t.ID, At: now}}, nil
+		return []state.Command{state.Drain{ID: t.ID, At: now}}, nil
 	case control.ActPause, control.ActResume:
-		if !t.live() {
+		if !t.Live() {
 			return nil, errEnded(t)
 		}
-		return []Command{Pause{ID: t.ID, Paused: c.Action == control.ActPause}}, nil
+		return []state.Command{state.Pause{ID: t.ID, Paused: c.Action == control.ActPause}}, nil
 	case control.ActPauseApplication, control.ActResumeApplication:
 		return pauseApplication(t, c.Application, c.Action == control.ActPauseApplication)
 	case control.ActRemap:
 		return remap(t, c.Remap)
 	case control.ActRebalance:
-		return s.rebalance(t, c)
+		return rebalance(s, t, c)
 	case control.ActBenchmark:
-		return s.benchmark(t, c)
+		return benchmark(s, t, c)
 	case control.ActRollback:
-		return s.rollback(t, c, now)
+		return rollback(s, t, c, now)
 	}
 	return nil, fmt.Errorf("the action %.40q is unknown; upgrade nimbus", c.Action)
 }
 
-func errEnded(t *Topology) error {
-	return fmt.Errorf("%s has %s; submit it again", t.Spec.Name, t.Stage.Public())
+func pauseApplication(t *state.Topology, name string, paused bool) ([]state.Command, error) {
+	var names []string
+	for _, a := range t.Spec.Applications {
+		names = append(names, a.Name)
+	}
+	switch {
+	case !t.Live():
+		return nil, errEnded(t)
+	case len(names) == 0:
+		return nil, fmt.Errorf("%s is not a pool, so it has no applications", t.Spec.Name)
+	case !slices.Contains(names, name):
+		return nil, fmt.Errorf("%s has no application %.80q; it has %s", t.Spec.Name, name, strings.Join(names, ", "))
+	}
+	return []state.Command{state.PauseApplication{ID: t.ID, Application: name, Paused: paused}}, nil
 }
 
-func (s *State) rebalance(t *Topology, c control.Change) ([]Command, error) {
+func remap(t *state.Topology, change control.Remap) ([]state.Command, error) {
+	if !t.Live() {
+		return nil, errEnded(t)
+	}
+	if _, err := change.Apply(t.Spec); err != nil {
+		return nil, err
+	}
+	return []state.Command{state.Remap{ID: t.ID, Change: change}}, nil
+}
+
+func rebalance(s *state.Cluster, t *state.Topology, c control.Change) ([]state.Command, error) {
 	if t.Rebalance.ID == c.ID {
 		return nil, nil
 	}
 	size, err := c.Resize.Apply(&t.Spec)
-	aim := cmp.Or(t.Wanted, new(control.SizeOf(&t.Spec)))
-	same := size.Workers == aim.Workers && slices.Equal(size.Parallelism, aim.Parallelism)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !t.live():
+	}
+	command := state.Rebalance{ID: t.ID, Request: c.ID, Policy: c.Resize.Policy, Workers: c.Resize.Workers}
+	target := cmp.Or(t.NextSize, new(control.SizeOf(&t.Spec)))
+	same := size.Workers == target.Workers && slices.Equal(size.Parallelism, target.Parallelism)
+	spread := len(t.HeldSlots()) == size.Workers // each worker has a supervisor of its own
+	switch {
+	case !t.Live():
 		return nil, errEnded(t)
 	case t.Rebalance.Pending && same:
 		return nil, nil
-	case s.partner(t) != nil:
+	case s.OtherVersion(t) != nil:
 		return nil, errBeingReplaced(t)
-	case t.Rebalance.Pending, !t.Stage.Established(), t.active() && t.Stage != Running:
+	case t.Rebalance.Pending, !t.Stage.Established(), t.Placed() && t.Stage != state.Running:
 		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.Stage.Public())
-	case t.short() && cmp.Or(c.Resize.Policy, scheduler.Fastest) != scheduler.Fastest:
+	case t.ShortOfSlots() && cmp.Or(c.Resize.Policy, scheduler.Fastest) != scheduler.Fastest:
 		return nil, fmt.Errorf("%s has %d of the %d slots that it asked for, and would never get the rest with --placement %s; "+
 			"try again once 'gale status %[1]s' shows them all, or submit it with --replace and fewer workers or slots",
-			t.Spec.Name, t.Width().Total(), t.asked().Total(), c.Resize.Policy)
-	case same && len(t.held()) == size.Workers && !s.wouldMove(t, c.Resize.Policy): // each worker has a supervisor of its own
-		return []Command{Rebalance{ID: t.ID, Request: c.ID, Policy: c.Resize.Policy, Workers: c.Resize.Workers}}, nil
+			t.Spec.Name, t.Width().Total(), t.AskedWidth().Total(), c.Resize.Policy)
+	case same && spread && !planner.WouldMove(s, t, c.Resize.Policy):
+		return []state.Command{command}, nil
 	}
 	resized := t.Submission
 	resized.Spec = size.Of(t.Spec)
-	if err := s.fit(&resized, t.held()); err != nil {
+	if err := planner.CheckFit(s, &resized, t.HeldSlots()); err != nil {
 		return nil, err
 	}
-	return []Command{Rebalance{ID: t.ID, Request: c.ID, Size: &size, Policy: c.Resize.Policy, Workers: c.Resize.Workers}}, nil
+	command.Size = &size
+	return []state.Command{command}, nil
 }
 
-func (s *State) rollback(t *Topology, c control.Change, now time.Time) ([]Command, error) {
+func benchmark(s *state.Cluster, t *state.Topology, c control.Change) ([]state.Command, error) {
+	switch unsafe := t.Spec.Anchor(); {
+	case t.Movement.Trial.ID == c.ID, t.Movement.Benchmarking() && t.Live():
+		return nil, nil
+	case !t.Live():
+		return nil, errEnded(t)
+	case s.OtherVersion(t) != nil:
+		return nil, errBeingReplaced(t)
+	case t.Paused:
+		return nil, fmt.Errorf("%s is paused, so there is nothing to measure; run 'gale resume %[1]s' first", t.Spec.Name)
+	case unsafe != "" && !c.Force:
+		return nil, fmt.Errorf("a benchmark moves %s, and %s. With --force it is moved all the same", t.Spec.Name, unsafe)
+	}
+	return []state.Command{state.BeginTrial{ID: t.ID, Request: c.ID}}, nil
+}
+
+func rollback(s *state.Cluster, t *state.Topology, c control.Change, now time.Time) ([]state.Command, error) {
 	switch {
 	case s.Topologies[c.ID] != nil:
 		return nil, nil
 	case s.Named(t.Spec.Name) != t:
 		return nil, fmt.Errorf("%s has just been replaced; see 'gale status %[1]s'", t.Spec.Name)
-	case s.partner(t) != nil:
+	case s.OtherVersion(t) != nil:
 		return nil, errBeingReplaced(t)
-	case t.Previous == nil:
+	case t.Rollback == nil:
 		return nil, fmt.Errorf("%s has no earlier version to go back to; one is kept by 'submit --replace'", t.Spec.Name)
 	}
-	previous := *t.Previous
+	previous := *t.Rollback
 	previous.ID, previous.Replace, previous.Wait = c.ID, true, false
 	previous.DropState, previous.Fresh, previous.Steering.Benchmark = c.DropState, false, false
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}
 	return Admit(s, previous, now)
+}
+
+func errEnded(t *state.Topology) error {
+	return fmt.Errorf("%s has %s; submit it again", t.Spec.Name, t.Stage.Public())
+}
+
+func errBeingReplaced(t *state.Topology) error {
+	return fmt.Errorf("%s is being replaced; wait until 'gale status %[1]s' shows the outcome, or submit another version with --replace", t.Spec.Name)
 }

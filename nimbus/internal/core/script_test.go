@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
@@ -47,7 +48,7 @@ func TestScripts(t *testing.T) {
 			want, err := os.ReadFile(path)
 			require.NoError(t, err)
 			s := &script{alive: map[string]control.Heartbeat{}, heard: map[control.WorkerID]control.Directive{}}
-			s.node = newNode(t, func(c Command) { s.say("commit %s", describe(c)) })
+			s.node = newNode(t, func(c state.Command) { s.say("commit %s", describe(c)) })
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
 					s.out.WriteString(line)
@@ -101,7 +102,7 @@ func (s *script) play(w words) {
 	case "silence":
 		delete(s.alive, w[1])
 	case "beacon":
-		s.view.Beacon(strings.TrimPrefix(w[1], "own"))
+		s.view.OnBeacon(strings.TrimPrefix(w[1], "own"))
 	case "report":
 		s.report(w)
 	case "submit":
@@ -114,7 +115,7 @@ func (s *script) play(w words) {
 		s.ask(Admit(s.state, sub, s.now))
 	case "status":
 		t := s.state.Named(w[1])
-		s.ask(s.view.Record(t), nil)
+		s.ask(s.view.RecordCounts(t), nil)
 		status := s.view.Status(s.state, t, s.now)
 		s.say("%s, version %d, workers %v", summarise(&status), status.Version, status.Workers)
 	case "blobs":
@@ -123,7 +124,7 @@ func (s *script) play(w words) {
 		for range w.number("times") {
 			s.tick()
 			for _, h := range s.alive {
-				s.view.Hear(s.state, h)
+				s.view.OnHeartbeat(s.state, h)
 			}
 			s.lead()
 		}
@@ -132,7 +133,7 @@ func (s *script) play(w words) {
 	case "fail-over":
 		s.failOver()
 		for _, h := range s.alive {
-			s.view.Hear(s.state, h)
+			s.view.OnHeartbeat(s.state, h)
 		}
 	default:
 		s.requests++
@@ -143,7 +144,7 @@ func (s *script) play(w words) {
 	}
 }
 
-func (s *script) ask(commands []Command, refusal error) {
+func (s *script) ask(commands []state.Command, refusal error) {
 	if s.request(commands, refusal) != nil {
 		s.say("refused: %v", refusal)
 	}
@@ -171,7 +172,7 @@ func (s *script) heartbeat(w words) {
 	if !known || h.Host.Boot >= s.alive[w[1]].Host.Boot {
 		s.alive[w[1]] = h
 	}
-	s.view.Hear(s.state, h)
+	s.view.OnHeartbeat(s.state, h)
 }
 
 // report sends one from each of the workers named, which have heard all unless they are behind.
@@ -190,7 +191,7 @@ func (s *script) report(w words) {
 			r.Built = new(submission("built", 1, 1).Spec)
 			r.Built.Components[1].Name = sink
 		}
-		s.view.Note(s.state, r)
+		s.view.OnReport(s.state, r)
 	}
 }
 
@@ -229,24 +230,24 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-func describe(c Command) string {
+func describe(c state.Command) string {
 	switch c := c.(type) {
-	case Join:
+	case state.Join:
 		return fmt.Sprintf("join %v%s", c.Host, when(c.Leaving, ", leaving"))
-	case Leave:
+	case state.Leave:
 		return fmt.Sprintf("leave %v", c.Host)
-	case Assign:
+	case state.Assign:
 		return fmt.Sprintf("assign generation %d to %v, tasks on %v", c.Generation+1, c.Hosts, c.Placement)
-	case Vacate:
+	case state.Vacate:
 		return fmt.Sprintf("vacate %v: %v", c.Cause.Worker, &c.Cause)
-	case Launch:
+	case state.Launch:
 		return fmt.Sprintf("launch %v on %v", c.Worker, c.Host)
-	case Retire:
+	case state.Retire:
 		return "retire" + when(c.Revert, " and revert") + when(c.Cause != nil, fmt.Sprint(": ", c.Cause))
-	case Forget:
+	case state.Forget:
 		return fmt.Sprint("forget ", c.ID)
 	default:
-		return c.kind()
+		return state.KindOf(c)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -77,7 +78,7 @@ func play(t require.TestingT, m mix, seed uint64) *sequence {
 		if why == "" {
 			break
 		}
-		require.Less(t, round, 3*longestBackoff, why)
+		require.Less(t, round, 3*maxBackoff, why)
 	}
 	s.checkState()
 	return s
@@ -110,7 +111,7 @@ func (s *sequence) feed(from control.Host, input func()) {
 	}
 }
 
-func (s *sequence) round() News {
+func (s *sequence) round() Messages {
 	s.elapsed++
 	s.tick()
 	late := s.late
@@ -119,14 +120,14 @@ func (s *sequence) round() News {
 	for i := range s.offers {
 		h := s.heartbeat(&s.offers[i])
 		h.Exited = exits[h.Host]
-		s.feed(h.Host, func() { s.view.Hear(s.state, h) })
+		s.feed(h.Host, func() { s.view.OnHeartbeat(s.state, h) })
 	}
 	for _, input := range late {
 		input()
 	}
 	news := s.lead()
 	if s.random.IntN(3) == 0 {
-		_ = s.request(s.view.RecordAll(s.state), nil)
+		_ = s.request(s.view.RecordCounts(s.state.OldestFirst()...), nil)
 		s.see(s.view.Cluster(s.state, s.now).Topologies)
 	}
 	return news
@@ -148,15 +149,15 @@ func (s *sequence) heartbeat(offer *control.Heartbeat) control.Heartbeat {
 // feedReports draws a report or an exit for each worker that is placed, and returns the exits.
 func (s *sequence) feedReports() map[control.Host][]control.Failure {
 	exits := map[control.Host][]control.Failure{}
-	for _, t := range s.state.oldestFirst() {
+	for _, t := range s.state.OldestFirst() {
 		for i := range t.Workers {
 			switch w := &t.Workers[i]; {
-			case !t.active() || w.Vacant:
+			case !t.Placed() || w.Vacant:
 			case s.chance(2 * s.fault):
-				exits[w.Host] = append(exits[w.Host], control.Failure{Worker: t.worker(i), Text: "it exited"})
+				exits[w.Host] = append(exits[w.Host], control.Failure{Worker: t.WorkerID(i), Text: "it exited"})
 			default:
 				r := s.report(t, i)
-				s.feed(w.Host, func() { s.view.Note(s.state, r) })
+				s.feed(w.Host, func() { s.view.OnReport(s.state, r) })
 			}
 		}
 	}
@@ -164,9 +165,9 @@ func (s *sequence) feedReports() map[control.Host][]control.Failure {
 }
 
 // report returns one that fits t's state, and has had no directive. Worker 0 has two roots in flight.
-func (s *sequence) report(t *Topology, index int) control.Report {
-	r, n := control.Report{Worker: t.worker(index), Phase: control.Opened}, uint64(s.elapsed)
-	if t.flowing() {
+func (s *sequence) report(t *state.Topology, index int) control.Report {
+	r, n := control.Report{Worker: t.WorkerID(index), Phase: control.Opened}, uint64(s.elapsed)
+	if t.Flowing() {
 		for epoch := max(n, 4) - 3; epoch <= n; epoch++ {
 			r.Saves = append(r.Saves, checkpoint.Save{Epoch: epoch})
 		}
@@ -187,7 +188,7 @@ func (s *sequence) report(t *Topology, index int) control.Report {
 	return r
 }
 
-func (s *sequence) lead() News {
+func (s *sequence) lead() Messages {
 	news := s.reconcile()
 	s.see(news.Statuses)
 	for _, orders := range news.Orders {
@@ -224,7 +225,7 @@ func (s *sequence) operate() {
 	t := s.state.Named(name)
 	actions := []control.Action{control.ActKill, control.ActPause, control.ActResume, control.ActRebalance, control.ActRebalance, control.ActRollback}
 	i := s.random.IntN(len(actions) + 2)
-	if !t.live() || i >= len(actions) {
+	if !t.Live() || i >= len(actions) {
 		s.submit(name, true)
 		return
 	}
@@ -242,14 +243,14 @@ func (s *sequence) operate() {
 	_ = s.request(Decide(s.state, c, s.now))
 }
 
-func (s *sequence) afterCommand(c Command) {
-	s.kinds[c.kind()]++
+func (s *sequence) afterCommand(c state.Command) {
+	s.kinds[state.KindOf(c)]++
 	switch c := c.(type) {
-	case Start:
+	case state.Start:
 		s.kept[s.state.Topologies[c.ID].Spec.Name] = true
-	case Assign:
+	case state.Assign:
 		s.checkSlots(c.Hosts...)
-	case Launch:
+	case state.Launch:
 		s.checkSlots(c.Host)
 	}
 	if s.supervisors < 10 {

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 const (
@@ -22,25 +23,26 @@ const (
 	absentAfter = 12
 )
 
-// watchdog follows one generation's progress through the epochs. Like all of the view it counts the
+// stallDetector follows one generation's progress through the epochs. Like all of the view it counts the
 // leader's own ticks, so a leader that is new or was frozen raises no alarm over what it has not seen.
-type watchdog struct {
+type stallDetector struct {
 	generation, now uint64
 	// tasks is by component, and workers by index.
 	tasks   []slowestTask
 	workers []watchedWorker
-	commit  standstill
+	commit  progressTimer
 }
 
-// standstill measures for how long something has stayed at one point.
-type standstill struct {
+// progressTimer measures for how long a task, a save or a commit has stayed at one point.
+type progressTimer struct {
 	epoch, work uint64
 	// since is the tick in which it got there, or 0 if it has nothing to do.
 	since uint64
 }
 
-// see notes the point that has been reached, and reports whether work was done. A work of 0 is no news.
-func (s *standstill) see(now, epoch, work uint64) (worked bool) {
+// observe notes the point that has been reached, and reports whether work was done. A work of 0 means that
+// nothing is known.
+func (s *progressTimer) observe(now, epoch, work uint64) (worked bool) {
 	worked = work != 0 && work != s.work
 	if worked || epoch != s.epoch || s.since == 0 {
 		s.epoch, s.work, s.since = epoch, cmp.Or(work, s.work), now
@@ -50,7 +52,7 @@ func (s *standstill) see(now, epoch, work uint64) (worked bool) {
 
 // slowestTask is the task of a component that is furthest behind.
 type slowestTask struct {
-	standstill
+	progressTimer
 	// progress is nil if the component has no unfinished task in a worker that is present.
 	progress *stats.TaskProgress
 	worker   int
@@ -59,55 +61,55 @@ type slowestTask struct {
 type watchedWorker struct {
 	// heard is the tick of its latest report since it opened.
 	heard uint64
-	save  standstill
+	save  progressTimer
 }
 
 // mustAdvance reports whether t's epochs are expected to end. A drain overrides a pause.
-func (t *Topology) mustAdvance() bool {
-	return t.flowing() && (!t.Paused || t.Draining())
+func mustAdvance(t *state.Topology) bool {
+	return t.Flowing() && (!t.Paused || t.Draining())
 }
 
-// watch brings the watchdogs of all topologies that must advance up to date.
-func (v *View) watch(s *State) {
-	maps.DeleteFunc(v.watchdogs, func(id control.ID, d *watchdog) bool {
+// detectStalls lets a tick pass for the detector of each topology that must advance.
+func (v *View) detectStalls(s *state.Cluster) {
+	maps.DeleteFunc(v.stallDetectors, func(id control.ID, d *stallDetector) bool {
 		t := s.Topologies[id]
-		return !t.mustAdvance() || t.Generation != d.generation
+		return !mustAdvance(t) || t.Generation != d.generation
 	})
 	for id, t := range s.Topologies {
-		if !t.mustAdvance() {
+		if !mustAdvance(t) {
 			continue
 		}
-		if v.watchdogs[id] == nil {
-			v.watchdogs[id] = &watchdog{
+		if v.stallDetectors[id] == nil {
+			v.stallDetectors[id] = &stallDetector{
 				generation: t.Generation, tasks: make([]slowestTask, len(t.Spec.Components)),
 				workers: slices.Repeat([]watchedWorker{{heard: v.ticks}}, len(t.Workers)),
 			}
 		}
-		v.watchdogs[id].tick(v, t)
+		v.stallDetectors[id].tick(v, t)
 	}
 }
 
-func (d *watchdog) tick(v *View, t *Topology) {
+func (d *stallDetector) tick(v *View, t *state.Topology) {
 	d.now = v.ticks
 	for i := range d.tasks {
 		d.tasks[i].progress = nil
 	}
-	// Whoever waits for others in this epoch or a later one has an excuse: a task is still working
-	// through it, or a worker is absent.
+	// A task that waits for others in this epoch or a later one has not stalled: another task is still
+	// working through the epoch, or a worker is absent.
 	excusedFrom := uint64(math.MaxUint64)
 	var reports []*control.Report
 	for i := range d.workers {
-		if r := d.attend(v, t, i); r != nil {
+		if r := d.presentReport(v, t, i); r != nil {
 			d.note(i, &r.Progress)
 			reports = append(reports, r)
 		} else {
-			d.workers[i].save, excusedFrom = standstill{}, 0
+			d.workers[i].save, excusedFrom = progressTimer{}, 0
 		}
 	}
 	for i := range d.tasks {
 		if task := &d.tasks[i]; task.progress == nil {
-			task.standstill = standstill{}
-		} else if task.see(d.now, task.progress.Epoch, task.progress.Work) {
+			task.progressTimer = progressTimer{}
+		} else if task.observe(d.now, task.progress.Epoch, task.progress.Work) {
 			excusedFrom = min(excusedFrom, task.epoch)
 		}
 	}
@@ -116,26 +118,27 @@ func (d *watchdog) tick(v *View, t *Topology) {
 			task.since = d.now
 		}
 	}
-	if len(reports) == len(d.workers) && allOffer(reports, t.Checkpoint.Epoch) {
-		d.commit.see(d.now, t.Checkpoint.Epoch+1, 0)
+	if len(reports) == len(d.workers) && allHaveSaves(reports, t.Checkpoint.Epoch) {
+		d.commit.observe(d.now, t.Checkpoint.Epoch+1, 0)
 	} else {
-		d.commit = standstill{}
+		d.commit = progressTimer{}
 	}
 }
 
-// attend returns a worker's latest report, or nil if the worker is absent.
-func (d *watchdog) attend(v *View, t *Topology, index int) *control.Report {
-	id, w := t.worker(index), &d.workers[index]
-	if !v.came(id, control.Opened) {
+// presentReport returns a worker's latest report, or nil if the worker is absent.
+func (d *stallDetector) presentReport(v *View, t *state.Topology, index int) *control.Report {
+	id, w := t.WorkerID(index), &d.workers[index]
+	if !v.reached(id, control.Opened) {
 		return nil
 	}
-	if w.heard = max(w.heard, v.workers[id].tick); d.now-w.heard > absentAfter {
+	w.heard = max(w.heard, v.workers[id].tick)
+	if d.now-w.heard > absentAfter {
 		return nil
 	}
 	return v.report(id)
 }
 
-func (d *watchdog) note(worker int, progress *stats.Progress) {
+func (d *stallDetector) note(worker int, progress *stats.Progress) {
 	for i := range progress.Tasks {
 		p := &progress.Tasks[i]
 		if max(p.Component, p.Receiver) >= len(d.tasks) {
@@ -146,14 +149,14 @@ func (d *watchdog) note(worker int, progress *stats.Progress) {
 		}
 	}
 	if w, save := &d.workers[worker], progress.Save; save != nil {
-		w.save.see(d.now, save.Epoch, save.Chunks)
+		w.save.observe(d.now, save.Epoch, save.Chunks)
 	} else {
-		w.save = standstill{}
+		w.save = progressTimer{}
 	}
 }
 
-// allOffer reports whether every worker has a save that could be part of a commit after the given one.
-func allOffer(reports []*control.Report, committed uint64) bool {
+// allHaveSaves reports whether every worker has a save that could be part of a commit after the given one.
+func allHaveSaves(reports []*control.Report, committed uint64) bool {
 	later := false
 	for _, r := range reports {
 		var latest checkpoint.Save
@@ -168,10 +171,10 @@ func allOffer(reports []*control.Report, committed uint64) bool {
 	return later
 }
 
-// stall returns what holds t's epochs or commits, or nil if they advance.
-func (v *View) stall(t *Topology) *control.Stall {
-	d := v.watchdogs[t.ID]
-	if d == nil || !t.mustAdvance() || t.Generation != d.generation {
+// stall returns what holds up t's epochs or commits, or nil if they advance.
+func (v *View) stall(t *state.Topology) *control.Stall {
+	d := v.stallDetectors[t.ID]
+	if d == nil || !mustAdvance(t) || t.Generation != d.generation {
 		return nil
 	}
 	// Tasks come to a stop behind an absent worker or a save, so those two are named first.
@@ -179,14 +182,14 @@ func (v *View) stall(t *Topology) *control.Stall {
 }
 
 // overdue returns the time since a tick, if that is more than limit, and otherwise 0.
-func (d *watchdog) overdue(since uint64, limit time.Duration) time.Duration {
+func (d *stallDetector) overdue(since uint64, limit time.Duration) time.Duration {
 	if since == 0 || d.now-since <= Ticks(limit) {
 		return 0
 	}
-	return span(d.now - since)
+	return duration(d.now - since)
 }
 
-func (d *watchdog) absentWorker(v *View, t *Topology) *control.Stall {
+func (d *stallDetector) absentWorker(v *View, t *state.Topology) *control.Stall {
 	for i := range d.workers {
 		absence := d.overdue(d.workers[i].heard, stallAfter)
 		if absence == 0 {
@@ -195,7 +198,7 @@ func (d *watchdog) absentWorker(v *View, t *Topology) *control.Stall {
 		why := "does not report"
 		if t.Workers[i].Vacant {
 			why = "has died, and has not been started again"
-		} else if r := v.report(t.worker(i)); r != nil && r.Phase == control.Opening {
+		} else if r := v.report(t.WorkerID(i)); r != nil && r.Phase == control.Opening {
 			why = "is still opening its tasks"
 		}
 		return &control.Stall{Worker: &i, Epoch: d.oldestEpoch(), For: absence, Text: fmt.Sprintf("worker %d %s", i, why)}
@@ -203,8 +206,8 @@ func (d *watchdog) absentWorker(v *View, t *Topology) *control.Stall {
 	return nil
 }
 
-// oldestEpoch returns the oldest that a task is known to be in, or 0.
-func (d *watchdog) oldestEpoch() (oldest uint64) {
+// oldestEpoch returns the oldest epoch that a task is known to be in, or 0.
+func (d *stallDetector) oldestEpoch() (oldest uint64) {
 	for _, task := range d.tasks {
 		if task.progress != nil && (oldest == 0 || task.epoch < oldest) {
 			oldest = task.epoch
@@ -214,7 +217,7 @@ func (d *watchdog) oldestEpoch() (oldest uint64) {
 }
 
 // stalledTask names, of the tasks that stand still, the one whose wait is nearest to the cause.
-func (d *watchdog) stalledTask(t *Topology) *control.Stall {
+func (d *stallDetector) stalledTask(t *state.Topology) *control.Stall {
 	var stalled []*slowestTask
 	limit, matters := t.Spec.Epoch+stallAfter, false
 	for i := range d.tasks {
@@ -227,7 +230,7 @@ func (d *watchdog) stalledTask(t *Topology) *control.Stall {
 	if !matters {
 		return nil
 	}
-	task := slices.MaxFunc(stalled, func(a, b *slowestTask) int { return nearness(a.progress, b.progress) })
+	task := slices.MaxFunc(stalled, func(a, b *slowestTask) int { return compareByCause(a.progress, b.progress) })
 	p, name := task.progress, t.Spec.Components[task.progress.Component].Name
 	return &control.Stall{
 		Component: name, Task: new(p.Task), Worker: new(task.worker), Epoch: p.Epoch, For: d.overdue(task.since, limit),
@@ -235,9 +238,10 @@ func (d *watchdog) stalledTask(t *Topology) *control.Stall {
 	}
 }
 
-// nearness orders tasks by how near they are to what holds them. A lack of credit spreads upstream,
-// and any other wait downstream. A spec lists a component after those that feed it.
-func nearness(a, b *stats.TaskProgress) int {
+// compareByCause orders tasks by how near they are to the cause of a stall. A lack of credit spreads
+// upstream, and any other wait spreads downstream. A spec lists a component after the components that feed
+// it.
+func compareByCause(a, b *stats.TaskProgress) int {
 	if a.Wait == stats.WaitCredit && b.Wait == stats.WaitCredit {
 		return cmp.Compare(a.Component, b.Component)
 	}
@@ -269,9 +273,9 @@ func waitText(s *spec.Spec, p *stats.TaskProgress) string {
 	return "the end of the epoch has not reached it"
 }
 
-func (d *watchdog) stalledSave(v *View, t *Topology) *control.Stall {
+func (d *stallDetector) stalledSave(v *View, t *state.Topology) *control.Stall {
 	for i := range d.workers {
-		took, r := d.overdue(d.workers[i].save.since, stallAfter), v.report(t.worker(i))
+		took, r := d.overdue(d.workers[i].save.since, stallAfter), v.report(t.WorkerID(i))
 		if took == 0 || r == nil || r.Progress.Save == nil {
 			continue
 		}
@@ -287,7 +291,7 @@ func (d *watchdog) stalledSave(v *View, t *Topology) *control.Stall {
 	return nil
 }
 
-func (d *watchdog) stalledCommit() *control.Stall {
+func (d *stallDetector) stalledCommit() *control.Stall {
 	took := d.overdue(d.commit.since, stallAfter)
 	if took == 0 {
 		return nil

@@ -10,14 +10,15 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // chain is a leader that runs source, parse, model and store on one worker.
 type chain struct{ *node }
 
 func newChain(t *testing.T) chain {
-	c := chain{newNode(t, func(Command) {})}
-	c.view.Hear(c.state, heartbeatOf("a", 1))
+	c := chain{newNode(t, func(state.Command) {})}
+	c.view.OnHeartbeat(c.state, heartbeatOf("a", 1))
 	c.reconcile()
 	require.NoError(t, c.request(Admit(c.state, pipeline("job", 1), c.now)))
 	c.reconcile()
@@ -28,10 +29,10 @@ func newChain(t *testing.T) chain {
 // repeat gives the leader the same report for a time, and returns the stall that it then shows.
 func (c chain) repeat(d time.Duration, r control.Report) *control.Stall {
 	job := c.state.Named("job")
-	r.Worker, r.Phase = job.worker(0), control.Opened
+	r.Worker, r.Phase = job.WorkerID(0), control.Opened
 	for range Ticks(d) {
-		c.view.Hear(c.state, heartbeatOf("a", 1))
-		c.view.Note(c.state, r)
+		c.view.OnHeartbeat(c.state, heartbeatOf("a", 1))
+		c.view.OnReport(c.state, r)
 		c.tick()
 		c.reconcile()
 	}
@@ -77,10 +78,10 @@ func TestProgressOfComponentsThatDoNotExistIsIgnored(t *testing.T) {
 }
 
 func TestSavesThatNeverAgreeAreAStall(t *testing.T) {
-	n := newNode(t, func(Command) {})
+	n := newNode(t, func(state.Command) {})
 	beat := func() {
-		n.view.Hear(n.state, heartbeatOf("a", 1))
-		n.view.Hear(n.state, heartbeatOf("b", 1))
+		n.view.OnHeartbeat(n.state, heartbeatOf("a", 1))
+		n.view.OnHeartbeat(n.state, heartbeatOf("b", 1))
 		n.tick()
 		n.reconcile()
 	}
@@ -90,7 +91,7 @@ func TestSavesThatNeverAgreeAreAStall(t *testing.T) {
 	for range Ticks(12 * time.Second) {
 		beat()
 		for i := range job.Workers {
-			n.view.Note(n.state, control.Report{Worker: job.worker(i), Phase: control.Opened, Saves: []checkpoint.Save{{Epoch: uint64(1 + i)}}})
+			n.view.OnReport(n.state, control.Report{Worker: job.WorkerID(i), Phase: control.Opened, Saves: []checkpoint.Save{{Epoch: uint64(1 + i)}}})
 		}
 	}
 	assert.Equal(t, "nothing commits, since there is no epoch that all workers have saved", n.view.Status(n.state, job, n.now).Stall.Text)

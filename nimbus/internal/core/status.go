@@ -1,102 +1,46 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/nimbus/internal/planner"
+	"github.com/gale-stream/gale/nimbus/internal/state"
+	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// Record returns the command, if one is needed, that brings the ledgers of some topologies up to
-// date. A client is shown only what has been recorded, so no leader shows less than another has.
-func (v *View) Record(topologies ...*Topology) []Command {
-	var record Record
+// RecordCounts returns the command, if one is needed, that brings the logged counts of some topologies up to
+// date. A client is shown only what is in the log, so no leader shows less than another has shown.
+func (v *View) RecordCounts(topologies ...*state.Topology) []state.Command {
+	var record state.RecordCounts
 	for _, t := range topologies {
-		if !t.flowing() || !t.Policy().LogsCounts {
+		if !t.Flowing() || !t.Policy().LogsCounts {
 			continue
 		}
 		for i := range t.Workers {
-			if r := v.report(t.worker(i)); r != nil && countOf(&r.Stats).after(t.Workers[i].Count) {
-				record.Counts = append(record.Counts, WorkerCount{r.Worker, countOf(&r.Stats)})
+			if r := v.report(t.WorkerID(i)); r != nil && state.CountOf(&r.Stats).After(t.Workers[i].Count) {
+				record.Counts = append(record.Counts, state.WorkerCount{Worker: r.Worker, Count: state.CountOf(&r.Stats)})
 			}
 		}
 	}
 	if record.Counts == nil {
 		return nil
 	}
-	return []Command{record}
-}
-
-// RecordAll is [View.Record] for all topologies.
-func (v *View) RecordAll(s *State) []Command { return v.Record(s.oldestFirst()...) }
-
-// last returns a copy of the latest figures of one of t's workers.
-func (v *View) last(t *Topology, index int) (figures stats.Snapshot) {
-	if r := v.report(t.worker(index)); r != nil {
-		figures.Add(&r.Stats)
-	}
-	if recorded := t.Workers[index].Count; recorded.after(countOf(&figures)) {
-		recorded.overwrite(&figures)
-	}
-	return figures
-}
-
-// final returns the figures with which a worker goes. What it has not finished is lost.
-func (v *View) final(t *Topology, index int) stats.Snapshot {
-	figures := v.last(t, index)
-	if t.flowing() && !t.Workers[index].Vacant && !v.came(t.worker(index), control.Done) {
-		figures.Bury(&t.Spec, t.components()[index])
-	}
-	return figures
-}
-
-// buried sums the figures with which all of t's workers go.
-func (v *View) buried(t *Topology) (sum stats.Snapshot) {
-	for i := range t.Workers {
-		sum.Add(new(v.final(t, i)))
-	}
-	return sum
-}
-
-// finals is buried without the roots that will be read again.
-func (v *View) finals(t *Topology) stats.Snapshot {
-	sum := v.buried(t)
-	if t.rewinds() && t.flowing() && !v.reached(t, control.Done) {
-		sum.Rewind(&t.Spec, &t.Books)
-	}
-	return sum
-}
-
-// count returns all that has been recorded of t.
-func (t *Topology) count() Count {
-	sum := countOf(&t.Past).snapshot()
-	for i := 0; t.active() && i < len(t.Workers); i++ {
-		sum.Add(t.Workers[i].Count.snapshot())
-	}
-	return countOf(sum)
-}
-
-// components returns, for each worker, those of which it has a task.
-func (t *Topology) components() [][]int {
-	byWorker := make([][]int, len(t.Workers))
-	tasks := t.Spec.Tasks()
-	for id, w := range t.Placement {
-		if c, n := tasks[id].Component, len(byWorker[w]); n == 0 || byWorker[w][n-1] != c {
-			byWorker[w] = append(byWorker[w], c)
-		}
-	}
-	return byWorker
+	return []state.Command{record}
 }
 
 // Status returns what a client is told of t.
-func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
+func (v *View) Status(s *state.Cluster, t *state.Topology, now time.Time) control.Status {
 	status := v.summary(s, t, now)
 	var figures stats.Snapshot
-	figures.Add(&t.Past)
-	for i, components := range t.components() {
-		if r := v.report(t.worker(i)); r != nil && t.active() {
+	figures.Add(&t.PastStats)
+	for i, components := range t.ComponentsByWorker() {
+		if r := v.report(t.WorkerID(i)); r != nil && t.Placed() {
 			figures.Add(&r.Stats)
 		}
 		for _, c := range components {
@@ -104,30 +48,31 @@ func (v *View) Status(s *State, t *Topology, now time.Time) control.Status {
 		}
 	}
 	if t.Policy().LogsCounts {
-		t.count().overwrite(&figures)
+		t.Count().CopyTo(&figures)
 	}
-	status.Stats, status.Applications = figures, t.applications(status.State, &figures)
-	status.Placement, status.Rewinds = s.placementStatus(t), t.Rewinds
+	status.Stats, status.Applications = figures, applicationStatuses(t, status.State, &figures)
+	status.Placement, status.Rewinds = placementStatus(s, t), t.Rewinds
 	return status
 }
 
-func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
-	count := t.count()
+// summary returns the part of t's status that a list of all topologies shows.
+func (v *View) summary(s *state.Cluster, t *state.Topology, now time.Time) control.Status {
+	count := t.Count()
 	status := control.Status{
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.Stage.Public(), Revision: s.Revision, Waiting: t.Waiting,
-		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Stage.StopRequested(), Cut: t.Stage == CutShort,
+		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Stage.StopRequested(), Cut: t.Stage == state.CutShort,
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
-		Restarts:   t.Restarts, Setback: t.Setback, Failure: t.Failure, Stall: v.stall(t),
+		Restarts:   t.Restarts, Setback: t.RestartCause, Failure: t.Failure, Stall: v.stall(t),
 	}
-	if t.Stage == Running && t.Paused {
+	if t.Stage == state.Running && t.Paused {
 		status.State = control.Paused
 	}
 	if next := s.Topologies[t.Successor]; next != nil && next.Stage.Established() {
 		status.ReplacedBy = next.ID
 	}
-	if t.Stage.Public().Ended() {
+	if !t.Live() {
 		now = t.Ended
 	}
 	if !t.Started.IsZero() {
@@ -143,38 +88,103 @@ func (v *View) summary(s *State, t *Topology, now time.Time) control.Status {
 	return status
 }
 
-func (v *View) workerStatus(t *Topology, index int) control.WorkerStatus {
-	w, id := &t.Workers[index], t.worker(index)
+func (v *View) workerStatus(t *state.Topology, index int) control.WorkerStatus {
+	w, id := &t.Workers[index], t.WorkerID(index)
 	status := control.WorkerStatus{Supervisor: w.Host.Name, Incarnation: w.Incarnation, State: control.WorkerRunning}
-	if seen := v.workers[id]; seen != nil && t.active() {
+	if seen := v.workers[id]; seen != nil && t.Placed() {
 		status.PID = seen.process.PID
 	}
 	switch {
-	case !t.active():
+	case !t.Placed():
 		status.State = control.WorkerStopped
 	case w.Vacant:
 		status.State = control.WorkerWaiting
-	case !v.came(id, control.Opened) && (w.Incarnation > 0 || !t.flowing()):
+	case !v.reached(id, control.Opened) && (w.Incarnation > 0 || !t.Flowing()):
 		status.State = control.WorkerStarting
-	case !t.flowing():
+	case !t.Flowing():
 		status.State = control.WorkerReady
 	}
 	return status
 }
 
-// Cluster returns what a client is told of the whole, but for the leader's name.
-func (v *View) Cluster(s *State, now time.Time) control.Cluster {
+// applicationStatuses returns the status of each application of a pool, given the pool's state and figures.
+func applicationStatuses(t *state.Topology, pool control.State, figures *stats.Snapshot) (all []control.Application) {
+	for i, a := range t.Spec.Applications {
+		status := control.Application{Name: a.Name, State: pool}
+		if figures.Application(i).Failure != "" {
+			status.State = control.Failed
+		} else if pool == control.Running && slices.Contains(t.PausedApplications, a.Name) {
+			status.State = control.Paused
+		}
+		all = append(all, status)
+	}
+	return all
+}
+
+func placementStatus(s *state.Cluster, t *state.Topology) control.Placement {
+	const maxRates = 8192
+	m := &t.Movement
+	status := control.Placement{
+		Policy: cmp.Or(t.Steering.Policy, scheduler.Fastest), Anchor: planner.WhyUnmovable(t), Moves: m.Moves, Reason: m.Reason,
+		Settled: !m.Trial.Active && !m.Moving && !m.TrialRound, Trial: m.Trial, Rates: []control.Rate{},
+	}
+	if t.ShortOfSlots() && t.Live() {
+		status.Has, status.Asked = t.Width(), t.AskedWidth()
+	}
+	if m.Trial.Active && t.Live() {
+		status.Trial.Left = planner.PairsLeft(s, t)
+	}
+	known := s.Profile(t.Spec.Name)
+	for i := 0; i < len(t.Spec.Components) && len(status.Rates) < maxRates; i++ {
+		name := t.Spec.Components[i].Name
+		for _, class := range slices.Sorted(maps.Keys(known.Rates[name])) {
+			rate := known.Rates[name][class]
+			status.Rates = append(status.Rates, control.Rate{Component: name, Class: class, PerSecond: rate.PerSecond, Source: string(rate.Source)})
+		}
+	}
+	return status
+}
+
+// Survey returns what a client needs to plan for t. It returns nil unless t has all its workers.
+func (v *View) Survey(s *state.Cluster, t *state.Topology) *advisor.Survey {
+	if !t.Placed() || t.HasVacancy() {
+		return nil
+	}
+	survey := planner.Survey(s, t)
+	if g := v.gauges[t.ID]; g != nil && g.workers[0].Generation == t.Generation {
+		survey.Usage = g.usage
+	}
+	return survey
+}
+
+// Cluster returns what a client is told of the whole cluster, apart from the leader's name.
+func (v *View) Cluster(s *state.Cluster, now time.Time) control.Cluster {
 	var cluster control.Cluster
-	free := s.free()
+	free := s.FreeSlots()
 	for _, name := range slices.Sorted(maps.Keys(s.Supervisors)) {
 		o := s.Supervisors[name].Offer
 		cluster.Supervisors = append(cluster.Supervisors, control.SupervisorStatus{
 			Name: name, Platform: o.Platform, Slots: o.Slots, Free: free[o.Host], Leaving: o.Leaving,
-			Flapping: s.flapping(name), Hardware: o.Hardware,
+			Flapping: s.Flapping(name), Hardware: o.Hardware,
 		})
 	}
-	for _, t := range s.oldestFirst() {
+	for _, t := range s.OldestFirst() {
 		cluster.Topologies = append(cluster.Topologies, v.summary(s, t, now))
 	}
 	return cluster
+}
+
+// Results returns what the log holds of a topology that has a program. The store fills in the Values. The
+// result is a deep copy, so no later command changes it.
+func Results(s *state.Cluster, t *state.Topology, now time.Time) (*control.Results, error) {
+	status := NewView(s, 0).Status(s, t, now)
+	status.Stats.Traces = nil
+	data, err := control.Encode(control.Results{
+		Program: *t.Program, Spec: t.Spec, Graph: t.Graph, Status: status, Revision: t.Revision, Ended: t.Ended,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r, err := control.Decode[control.Results](data)
+	return &r, err
 }

@@ -5,54 +5,57 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // View is what one leader has heard from supervisors and workers, and has told them.
 //
-// It measures time in the leader's own ticks and not on a clock. A leader that was frozen, alone
-// or with its whole cluster, has not ticked, and so blames nobody when it wakes.
+// It measures time in the leader's own ticks, and not on a clock. A leader that was frozen, alone or with
+// its whole cluster, has not ticked, so it times nobody out when it wakes.
 //
 // A heartbeat or report that brings no news costs only its own reading. The cluster is looked over
 // once in a tick, and when something has changed.
 type View struct {
-	patience, ticks uint64
-	// excused is the latest tick in which a broker seemed to have failed. Whoever has not been heard
-	// since gets more time, in which to find another.
-	excused    uint64
-	beacons    map[string]uint64
-	heartbeats map[string]*heartbeat
-	workers    map[control.WorkerID]*sighting
-	// stages holds the tick in which each was first seen.
-	stages    map[stage]uint64
-	gauges    map[control.ID]*gauge
-	watchdogs map[control.ID]*watchdog
-	dismissed []control.WorkerID
-	// futile holds the tick in which a command of each purpose last changed nothing.
-	futile map[Purpose]uint64
-	// announced is the revision up to which changes have been announced, and stirred says that
-	// something else has happened since.
+	// timeout is how many ticks a supervisor may be silent.
+	timeout, ticks uint64
+	// brokerFailed is the latest tick in which a broker seemed to have failed. Whoever has not been heard
+	// since then gets more time, in which to find another broker.
+	brokerFailed uint64
+	beacons      map[string]uint64
+	heartbeats   map[string]*heartbeat
+	workers      map[control.WorkerID]*workerView
+	// timers holds the tick in which each timer started.
+	timers         map[timer]uint64
+	gauges         map[control.ID]*gauge
+	stallDetectors map[control.ID]*stallDetector
+	dismissed      []control.WorkerID
+	// suppressed holds the tick in which a command with each key was last found to be a no-op.
+	suppressed map[CommandKey]uint64
+	// announced is the revision up to which changes have been announced. dirty says that something has
+	// happened since then that the state does not show.
 	announced uint64
-	stirred   bool
+	dirty     bool
 }
 
 type heartbeat struct {
-	Offer
+	state.Offer
 	revision, tick uint64
 }
 
-// sighting is what is known of one worker.
-type sighting struct {
+// workerView is what has been heard of one worker.
+type workerView struct {
 	process control.Process
 	exit    *control.Failure
 	report  *control.Report
-	// tick is that of its latest report, or else of its process's start.
+	// tick is when its latest report came, or else when its process started.
 	tick uint64
 }
 
-// stage is a stretch in the life of a worker or, with the index wholeGeneration, of a topology.
-type stage struct {
-	of    control.WorkerID
-	state control.State
+// timer measures how long a worker or, with the index wholeGeneration, a generation has been in a state. A
+// worker is Submitted while it is vacant, and Running once it is launched.
+type timer struct {
+	of control.WorkerID
+	in control.State
 }
 
 const wholeGeneration = -1
@@ -60,15 +63,15 @@ const wholeGeneration = -1
 // OwnBeacon is the name of the beacon that the leader sends to itself.
 const OwnBeacon = ""
 
-// NewView returns the view of a node that has just become the leader, with the state s. It gives
-// up a supervisor that is silent for more than patience ticks, or nobody if that is 0.
-func NewView(s *State, patience uint64) *View {
+// NewView returns the view of a node that has just become the leader, with the state s. The view gives up a
+// supervisor that is silent for more than timeout ticks. If timeout is 0, it gives up nobody.
+func NewView(s *state.Cluster, timeout uint64) *View {
 	v := &View{
-		ticks: 1, excused: 1, // the last leader may have taken a broker with it
-		patience: patience, announced: s.Revision, stirred: true,
+		ticks: 1, brokerFailed: 1, // the last leader may have taken a broker with it
+		timeout: timeout, announced: s.Revision, dirty: true,
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
-		workers: map[control.WorkerID]*sighting{}, stages: map[stage]uint64{},
-		watchdogs: map[control.ID]*watchdog{}, futile: map[Purpose]uint64{},
+		workers: map[control.WorkerID]*workerView{}, timers: map[timer]uint64{},
+		stallDetectors: map[control.ID]*stallDetector{}, suppressed: map[CommandKey]uint64{},
 	}
 	for name, supervisor := range s.Supervisors {
 		v.heartbeats[name] = &heartbeat{Offer: supervisor.Offer}
@@ -76,52 +79,53 @@ func NewView(s *State, patience uint64) *View {
 	return v
 }
 
-// silent reports whether more than limit ticks that count have passed since the given one.
-func (v *View) silent(since, limit uint64) bool {
-	if since < v.excused {
-		since = v.excused + v.patience
+// timedOut reports whether more than limit ticks have passed since the given tick, allowing for a broker's
+// failure.
+func (v *View) timedOut(since, limit uint64) bool {
+	if since < v.brokerFailed {
+		since = v.brokerFailed + v.timeout
 	}
-	return v.patience > 0 && v.ticks > since+limit
+	return v.timeout > 0 && v.ticks > since+limit
 }
 
-// Beacon notes that a node's broker works. When one falls silent, so may all who were using it.
-func (v *View) Beacon(node string) { v.beacons[node] = v.ticks }
+// OnBeacon notes that a node's broker works. When a broker falls silent, so may all who were using it.
+func (v *View) OnBeacon(node string) { v.beacons[node] = v.ticks }
 
 // Tick lets one [control.Period] pass, and forgets whoever is gone.
-func (v *View) Tick(s *State) {
+func (v *View) Tick(s *state.Cluster) {
 	v.ticks++
-	v.stirred = true
+	v.dirty = true
 	maps.DeleteFunc(v.beacons, func(node string, tick uint64) bool {
-		lapsed := v.ticks-tick > max(v.patience/2, 2)
+		lapsed := v.ticks-tick > max(v.timeout/2, 2)
 		if lapsed {
-			v.excused = v.ticks
+			v.brokerFailed = v.ticks
 		}
-		return lapsed && node != OwnBeacon // a leader that cannot hear itself judges nobody
+		return lapsed && node != OwnBeacon // a leader that cannot hear itself times nobody out
 	})
-	maps.DeleteFunc(v.heartbeats, func(_ string, h *heartbeat) bool { return v.silent(h.tick, v.patience) })
-	maps.DeleteFunc(v.workers, func(w control.WorkerID, _ *sighting) bool { return s.place(w) == nil })
-	maps.DeleteFunc(v.stages, func(st stage, _ uint64) bool {
+	maps.DeleteFunc(v.heartbeats, func(_ string, h *heartbeat) bool { return v.timedOut(h.tick, v.timeout) })
+	maps.DeleteFunc(v.workers, func(w control.WorkerID, _ *workerView) bool { return s.Worker(w) == nil })
+	maps.DeleteFunc(v.timers, func(st timer, _ uint64) bool {
 		t := s.Topologies[st.of.Submission]
-		return !t.live() || t.Generation != st.of.Generation || st.of.Index != wholeGeneration && s.place(st.of) == nil
+		return !t.Live() || t.Generation != st.of.Generation || st.of.Index != wholeGeneration && s.Worker(st.of) == nil
 	})
 	v.measure(s)
-	v.watch(s)
+	v.detectStalls(s)
 }
 
-// Hear takes a valid heartbeat, unless a later supervisor has its name.
-func (v *View) Hear(s *State, h control.Heartbeat) {
+// OnHeartbeat takes a valid heartbeat, unless a later run of a supervisor has its name.
+func (v *View) OnHeartbeat(s *state.Cluster, h control.Heartbeat) {
 	if old := v.heartbeats[h.Host.Name]; old != nil && old.Host.Boot > h.Host.Boot {
 		return
 	}
-	offer := Offer{Host: h.Host, Slots: h.Slots, Platform: h.Platform, Protocol: h.Protocol, Leaving: h.Leaving, Hardware: h.Hardware}
+	offer := state.Offer{Host: h.Host, Slots: h.Slots, Platform: h.Platform, Protocol: h.Protocol, Leaving: h.Leaving, Hardware: h.Hardware}
 	v.heartbeats[h.Host.Name] = &heartbeat{Offer: offer, revision: h.Revision, tick: v.ticks}
 	if known := s.Supervisors[h.Host.Name]; known == nil || known.Host != h.Host || known.Leaving != h.Leaving || h.Revision < known.Revision {
-		v.stirred = true
+		v.dirty = true
 	}
-	runs := func(w control.WorkerID) bool { place := s.place(w); return place != nil && place.Host == h.Host }
+	runs := func(w control.WorkerID) bool { worker := s.Worker(w); return worker != nil && worker.Host == h.Host }
 	for _, p := range h.Processes {
 		if runs(p.Worker) {
-			seen := v.sight(p.Worker)
+			seen := v.worker(p.Worker)
 			if seen.process.PID == 0 {
 				seen.tick = v.ticks
 			}
@@ -130,36 +134,38 @@ func (v *View) Hear(s *State, h control.Heartbeat) {
 	}
 	for _, exit := range h.Exited {
 		if runs(exit.Worker) {
-			v.sight(exit.Worker).exit, v.stirred = &exit, true
+			v.worker(exit.Worker).exit, v.dirty = &exit, true
 		}
 	}
 }
 
-// Note takes a worker's report, unless it has been overtaken. A worker that has no place is dismissed.
-func (v *View) Note(s *State, r control.Report) {
-	if s.place(r.Worker) == nil {
+// OnReport takes a worker's report, unless a later one has overtaken it. It dismisses a worker that is no
+// longer part of its topology.
+func (v *View) OnReport(s *state.Cluster, r control.Report) {
+	if s.Worker(r.Worker) == nil {
 		v.dismissed = append(v.dismissed, r.Worker)
 		return
 	}
-	seen := v.sight(r.Worker)
+	seen := v.worker(r.Worker)
 	old := seen.report
-	if seen.tick = v.ticks; old != nil && (old.Phase > r.Phase || countOf(&old.Stats).after(countOf(&r.Stats))) {
+	seen.tick = v.ticks
+	if old != nil && (old.Phase > r.Phase || state.CountOf(&old.Stats).After(state.CountOf(&r.Stats))) {
 		return
 	}
 	seen.report = &r
 	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || v.commit(s.Topologies[r.Worker.Submission], time.Time{}) != nil {
-		v.stirred = true
+		v.dirty = true
 	}
 }
 
-func (v *View) sight(w control.WorkerID) *sighting {
+func (v *View) worker(w control.WorkerID) *workerView {
 	if v.workers[w] == nil {
-		v.workers[w] = &sighting{}
+		v.workers[w] = &workerView{}
 	}
 	return v.workers[w]
 }
 
-// report returns the latest of a worker, or nil.
+// report returns the latest report of a worker, or nil.
 func (v *View) report(w control.WorkerID) *control.Report {
 	if seen := v.workers[w]; seen != nil {
 		return seen.report
@@ -167,19 +173,19 @@ func (v *View) report(w control.WorkerID) *control.Report {
 	return nil
 }
 
-// came reports whether w has come as far as phase.
-func (v *View) came(w control.WorkerID, phase control.Phase) bool {
+// reached reports whether a worker has come as far as phase, and has not failed.
+func (v *View) reached(w control.WorkerID, phase control.Phase) bool {
 	r := v.report(w)
 	return r != nil && r.Phase >= phase && r.Phase != control.Broken
 }
 
-// reached reports whether t has workers, and all have come as far as phase.
-func (v *View) reached(t *Topology, phase control.Phase) bool {
-	if !t.active() {
+// allReached reports whether t has workers, and all of them have come as far as phase.
+func (v *View) allReached(t *state.Topology, phase control.Phase) bool {
+	if !t.Placed() {
 		return false
 	}
 	for i := range t.Workers {
-		if !v.came(t.worker(i), phase) {
+		if !v.reached(t.WorkerID(i), phase) {
 			return false
 		}
 	}
@@ -191,4 +197,4 @@ func Ticks(d time.Duration) uint64 {
 	return (uint64(d) + uint64(control.Period) - 1) / uint64(control.Period)
 }
 
-func span(ticks uint64) time.Duration { return time.Duration(ticks) * control.Period }
+func duration(ticks uint64) time.Duration { return time.Duration(ticks) * control.Period }

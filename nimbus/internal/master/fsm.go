@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // fsm puts the core's state under raft.
@@ -17,13 +17,13 @@ type fsm struct {
 	halt func(error)
 
 	mu    sync.Mutex
-	state *core.State
+	state *state.Cluster
 	// unreadable is why an entry could not be read. Nothing is applied after it.
 	unreadable error
 }
 
 // read calls f with the state, which it must neither change nor keep.
-func (m *fsm) read(f func(*core.State)) {
+func (m *fsm) read(f func(*state.Cluster)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f(m.state)
@@ -36,7 +36,7 @@ func (m *fsm) Apply(entry *raft.Log) any {
 	if m.unreadable != nil {
 		return false
 	}
-	c, err := core.DecodeCommand(entry.Data)
+	c, err := state.DecodeCommand(entry.Data)
 	if err != nil {
 		m.unreadable = fmt.Errorf("entry %d of the raft log cannot be read: %w", entry.Index, err)
 		m.halt(m.unreadable)
@@ -51,7 +51,7 @@ func (m *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	if m.unreadable != nil { // or raft would discard the entries that were skipped
 		return nil, m.unreadable
 	}
-	data, err := core.EncodeState(m.state)
+	data, err := state.EncodeSnapshot(m.state)
 	return snapshot(data), err
 }
 
@@ -60,17 +60,17 @@ func (m *fsm) Restore(from io.ReadCloser) error {
 	if err != nil {
 		return err
 	}
-	state, err := core.DecodeState(data)
+	restored, err := state.DecodeSnapshot(data)
 	if err != nil {
 		err = fmt.Errorf("the raft snapshot cannot be read: %w", err)
-		if errors.Is(err, core.ErrNewerFormat) { // raft would go on to an older snapshot
+		if errors.Is(err, state.ErrNewerFormat) { // raft would go on to an older snapshot
 			m.halt(err)
 		}
 		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state = state
+	m.state = restored
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // backlog is how many messages wait for the leader. More are dropped, and their senders repeat them.
@@ -30,8 +31,8 @@ func (n *Node) lead(serving func()) error {
 		return err
 	}
 	l := leader{Node: n}
-	n.fsm.read(func(s *core.State) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
-	l.view.Beacon(core.OwnBeacon)
+	n.fsm.read(func(s *state.Cluster) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
+	l.view.OnBeacon(core.OwnBeacon)
 
 	messages := make(chan *nats.Msg, backlog)
 	for _, subject := range []string{control.NimbusSubjects, control.ReportSubjects} {
@@ -81,20 +82,20 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 func (l leader) reconcile() error {
 	for l.ctx.Err() == nil {
 		var plan core.Plan
-		l.fsm.read(func(s *core.State) { plan = core.Next(s, l.view, time.Now()) })
+		l.fsm.read(func(s *state.Cluster) { plan = core.Next(s, l.view, time.Now()) })
 		l.view.Accept(plan)
 		if len(plan.Commands) == 0 {
 			return l.announce()
 		}
-		futile, err := l.commit(plan.Commands)
+		noOps, err := l.commit(plan.Commands)
 		if err != nil {
 			return err
 		}
-		for _, c := range futile {
-			p := core.PurposeOf(c)
-			if l.view.Futile(p) {
+		for _, c := range noOps {
+			key := core.KeyOf(c)
+			if l.view.Suppress(key) {
 				l.cfg.Log.Error("a command of nimbus changed nothing, and is held back until it would; this is a bug in Gale",
-					"command", p.Kind, "subject", p.Subject)
+					"command", key.Kind, "subject", key.Subject)
 			}
 		}
 	}
@@ -102,10 +103,10 @@ func (l leader) reconcile() error {
 }
 
 // commit returns once the commands are in the log, and applied. It returns those that changed nothing.
-func (l leader) commit(commands []core.Command) (futile []core.Command, err error) {
+func (l leader) commit(commands []state.Command) (noOps []state.Command, err error) {
 	futures := make([]raft.ApplyFuture, len(commands))
 	for i, c := range commands {
-		data, err := core.EncodeCommand(c)
+		data, err := state.EncodeCommand(c)
 		if err != nil {
 			return nil, err
 		}
@@ -116,37 +117,37 @@ func (l leader) commit(commands []core.Command) (futile []core.Command, err erro
 			return nil, fmt.Errorf("writing the raft log: %w", err)
 		}
 		if changed, _ := future.Response().(bool); !changed {
-			futile = append(futile, commands[i])
+			noOps = append(noOps, commands[i])
 			continue
 		}
 		l.log(commands[i])
-		if c, ok := commands[i].(core.Commit); ok && l.cfg.Committed != nil {
+		if c, ok := commands[i].(state.Commit); ok && l.cfg.Committed != nil {
 			if err := l.cfg.Committed(c.ID, c.Record); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return futile, nil
+	return noOps, nil
 }
 
-func (l leader) log(c core.Command) {
+func (l leader) log(c state.Command) {
 	log := l.cfg.Log
 	switch c := c.(type) {
-	case core.Join:
+	case state.Join:
 		if c.Leaving {
 			log.Info("a supervisor is leaving", "supervisor", c.Host.Name)
 		} else {
 			log.Info("a supervisor has joined", "supervisor", c.Host.Name, "slots", c.Slots)
 		}
-	case core.Leave:
+	case state.Leave:
 		log.Warn("a supervisor is gone", "supervisor", c.Host.Name)
-	case core.Move:
+	case state.Move:
 		log.Info("a topology is moved", "submission", c.ID, "reason", c.Reason)
-	case core.Allot:
+	case state.SetWidth:
 		log.Info("a topology's share of the slots changes", "submission", c.ID, "workers", c.Width.Workers, "slots", c.Width.Slots, "reason", c.Reason)
-	case core.Vacate:
+	case state.Vacate:
 		log.Warn("a worker is restarted", "worker", c.Cause.Worker, "cause", c.Cause.Text)
-	case core.Retire:
+	case state.Retire:
 		if c.Cause != nil {
 			log.Warn("all workers are restarted", "submission", c.ID, "cause", c.Cause.Text)
 		}
@@ -154,33 +155,33 @@ func (l leader) log(c core.Command) {
 }
 
 func (l leader) announce() error {
-	var news core.News
-	l.fsm.read(func(s *core.State) { news = l.view.Announce(s, time.Now()) })
+	var out core.Messages
+	l.fsm.read(func(s *state.Cluster) { out = l.view.Announce(s, time.Now()) })
 	conn := l.cfg.Conn
-	for _, orders := range news.Orders {
+	for _, orders := range out.Orders {
 		l.sent(control.Publish(conn, control.OrdersSubject(orders.Host.Name), orders))
 	}
-	for _, d := range news.Directives {
+	for _, d := range out.Directives {
 		l.sent(control.Publish(conn, d.Worker.GoalSubject(), d.Directive))
 	}
-	for _, status := range news.Statuses {
+	for _, status := range out.Statuses {
 		l.cfg.Log.Info("a submission is "+string(status.State), "topology", status.Name, "submission", status.ID)
 		l.sent(control.Publish(conn, status.ID.StatusSubject(), control.Answer{Status: status}))
 	}
-	if len(news.Dismissed) == 0 {
+	if len(out.Dismissed) == 0 {
 		return nil
 	}
 	if err := l.raft.VerifyLeader().Error(); err != nil {
 		return err
 	}
-	for _, w := range news.Dismissed {
+	for _, w := range out.Dismissed {
 		l.sent(control.Publish(conn, w.GoalSubject(), control.Directive{Dismissed: true}))
 	}
 	return nil
 }
 
-// shine shows the leader, whichever node that is, that this node's broker works, until it stops.
-func (n *Node) shine() {
+// sendBeacons shows the leader, whichever node that is, that this node's broker works, until it stops.
+func (n *Node) sendBeacons() {
 	ticker := time.NewTicker(control.Period)
 	defer ticker.Stop()
 	for {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
-	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // Config holds the settings of a node. Dir and Conn are required.
@@ -74,10 +74,10 @@ func Start(cfg Config) (*Node, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
-	cfg.Name, cfg.ID = cmp.Or(cfg.Name, loneID), cmp.Or(cfg.ID, loneID)
+	cfg.Name, cfg.ID = cmp.Or(cfg.Name, singleNodeID), cmp.Or(cfg.ID, singleNodeID)
 	n := &Node{cfg: cfg, done: make(chan struct{})}
 	n.ctx, n.halt = context.WithCancelCause(context.Background())
-	n.fsm = &fsm{state: core.NewState(), halt: n.halt}
+	n.fsm = &fsm{state: state.New(), halt: n.halt}
 	if err := n.start(); err != nil {
 		return nil, fmt.Errorf("starting nimbus in %s: %w", cfg.Dir, err)
 	}
@@ -95,7 +95,7 @@ func (n *Node) start() (err error) {
 	serving := make(chan struct{})
 	go n.run(sync.OnceFunc(func() { close(serving) }))
 	if n.cfg.Transport != nil {
-		go n.shine()
+		go n.sendBeacons()
 		return nil
 	}
 	select {

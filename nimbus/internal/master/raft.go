@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	loneID        = "nimbus"
+	singleNodeID  = "nimbus"
 	logFile       = "raft.db"
 	keptSnapshots = 2
 	// A snapshot is taken when so many entries have come since the last, and as many are kept after it.
@@ -53,7 +53,7 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 	}
 	transport := cfg.Transport
 	if transport == nil {
-		_, transport = raft.NewInmemTransport(loneID)
+		_, transport = raft.NewInmemTransport(singleNodeID)
 	}
 
 	conf := raft.DefaultConfig()

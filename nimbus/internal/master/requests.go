@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // refusal is a fault of a message. Any other error is the node's own.
@@ -21,7 +22,7 @@ type refusal struct{ error }
 func (l leader) handle(msg *nats.Msg) error {
 	answer, err := l.dispatch(msg)
 	if refused, ok := errors.AsType[refusal](err); ok {
-		_, notFound := errors.AsType[core.NotFound](refused.error)
+		_, notFound := errors.AsType[state.NotFound](refused.error)
 		answer = control.Answer{Refusal: control.Clip(refused.Error(), control.MaxText), NotFound: notFound}
 		level := slog.LevelWarn
 		if control.IsRequest(msg.Subject) { // whose sender is told
@@ -71,7 +72,7 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 	case control.HeartbeatSubject:
 		return control.Answer{}, l.heartbeat(msg)
 	case control.BeaconSubject:
-		l.view.Beacon(string(msg.Data))
+		l.view.OnBeacon(string(msg.Data))
 		return control.Answer{}, nil
 	default:
 		return control.Answer{}, l.report(msg)
@@ -88,14 +89,14 @@ func with[R any](msg *nats.Msg, serve func(R) (control.Answer, error)) (control.
 }
 
 func (l leader) submit(sub control.Submission) (control.Answer, error) {
-	if err := l.act(func(s *core.State) ([]core.Command, error) { return core.Admit(s, sub, time.Now()) }); err != nil {
+	if err := l.act(func(s *state.Cluster) ([]state.Command, error) { return core.Admit(s, sub, time.Now()) }); err != nil {
 		return control.Answer{}, err
 	}
 	return l.status(control.Query{ID: sub.ID})
 }
 
 func (l leader) change(c control.Change) (control.Answer, error) {
-	if err := l.act(func(s *core.State) ([]core.Command, error) { return core.Decide(s, c, time.Now()) }); err != nil {
+	if err := l.act(func(s *state.Cluster) ([]state.Command, error) { return core.Decide(s, c, time.Now()) }); err != nil {
 		return control.Answer{}, err
 	}
 	if c.Action == control.ActRollback {
@@ -105,7 +106,7 @@ func (l leader) change(c control.Change) (control.Answer, error) {
 }
 
 // act commits what decide makes of a state in which all that went before has had its effect.
-func (l leader) act(decide func(*core.State) ([]core.Command, error)) error {
+func (l leader) act(decide func(*state.Cluster) ([]state.Command, error)) error {
 	if err := l.reconcile(); err != nil {
 		return err
 	}
@@ -113,10 +114,10 @@ func (l leader) act(decide func(*core.State) ([]core.Command, error)) error {
 }
 
 // consult commits what decide returns. Only a node that still leads goes on, or refuses.
-func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error {
-	var commands []core.Command
+func (l leader) consult(decide func(*state.Cluster) ([]state.Command, error)) error {
+	var commands []state.Command
 	var refused error
-	l.fsm.read(func(s *core.State) { commands, refused = decide(s) })
+	l.fsm.read(func(s *state.Cluster) { commands, refused = decide(s) })
 	if len(commands) > 0 {
 		_, err := l.commit(commands)
 		return err
@@ -128,11 +129,11 @@ func (l leader) consult(decide func(*core.State) ([]core.Command, error)) error 
 }
 
 func (l leader) status(q control.Query) (answer control.Answer, err error) {
-	err = l.consult(func(s *core.State) ([]core.Command, error) {
+	err = l.consult(func(s *state.Cluster) ([]state.Command, error) {
 		t, err := s.Find(q)
-		return l.view.Record(t), err
+		return l.view.RecordCounts(t), err
 	})
-	l.fsm.read(func(s *core.State) {
+	l.fsm.read(func(s *state.Cluster) {
 		if t, _ := s.Find(q); t != nil {
 			answer.Status = l.view.Status(s, t, time.Now())
 			if q.Survey {
@@ -147,9 +148,9 @@ func (l leader) status(q control.Query) (answer control.Answer, err error) {
 }
 
 func (l leader) list() (control.Answer, error) {
-	err := l.consult(func(s *core.State) ([]core.Command, error) { return l.view.RecordAll(s), nil })
+	err := l.consult(func(s *state.Cluster) ([]state.Command, error) { return l.view.RecordCounts(s.OldestFirst()...), nil })
 	var cluster control.Cluster
-	l.fsm.read(func(s *core.State) { cluster = l.view.Cluster(s, time.Now()) })
+	l.fsm.read(func(s *state.Cluster) { cluster = l.view.Cluster(s, time.Now()) })
 	cluster.Leader = l.cfg.Name
 	return control.Answer{Cluster: &cluster}, err
 }
@@ -159,7 +160,7 @@ func (l leader) heartbeat(msg *nats.Msg) error {
 	if err != nil {
 		return refusal{err}
 	}
-	l.fsm.read(func(s *core.State) { l.view.Hear(s, h) })
+	l.fsm.read(func(s *state.Cluster) { l.view.OnHeartbeat(s, h) })
 	return nil
 }
 
@@ -171,7 +172,7 @@ func (l leader) report(msg *nats.Msg) error {
 	if err != nil {
 		return refusal{err}
 	}
-	l.fsm.read(func(s *core.State) { l.view.Note(s, r) })
+	l.fsm.read(func(s *state.Cluster) { l.view.OnReport(s, r) })
 	return nil
 }
 
@@ -181,7 +182,7 @@ func (n *Node) Referenced() (blobs map[string]bool, err error) {
 	if err := n.raft.Barrier(0).Error(); err != nil {
 		return nil, err
 	}
-	n.fsm.read(func(s *core.State) { blobs = s.Blobs() })
+	n.fsm.read(func(s *state.Cluster) { blobs = s.Blobs() })
 	return blobs, nil
 }
 
@@ -191,6 +192,6 @@ func (n *Node) Checkpoints() (records []checkpoint.Record, open map[control.ID]u
 	if err := n.raft.Barrier(0).Error(); err != nil {
 		return nil, nil, err
 	}
-	n.fsm.read(func(s *core.State) { records, open = s.Checkpoints() })
+	n.fsm.read(func(s *state.Cluster) { records, open = s.Checkpoints() })
 	return records, open, nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/testing/bubble"
-	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // compact takes a snapshot, and leaves nothing in the log.
@@ -56,10 +56,10 @@ func TestNewerCommandIsRefused(t *testing.T) {
 		r := start(t)
 		_ = r.raft.Apply([]byte(newer), 0).Error() // the node may stop before it answers
 		<-r.Done()
-		require.ErrorIs(t, r.Close(), core.ErrNewerFormat)
+		require.ErrorIs(t, r.Close(), state.ErrNewerFormat)
 
 		_, err := Start(r.cfg)
-		require.ErrorIs(t, err, core.ErrNewerFormat)
+		require.ErrorIs(t, err, state.ErrNewerFormat)
 		assert.ErrorContains(t, err, "of the raft log cannot be read: its format is 2")
 	})
 }
@@ -73,13 +73,13 @@ func TestNewerSnapshotIsRefused(t *testing.T) {
 
 		snapshots, err := raft.NewFileSnapshotStore(r.cfg.Dir, keptSnapshots, t.Output())
 		require.NoError(t, err)
-		_, transport := raft.NewInmemTransport(loneID)
+		_, transport := raft.NewInmemTransport(singleNodeID)
 		sink, err := snapshots.Create(raft.SnapshotVersionMax, math.MaxInt32, math.MaxInt32, raft.Configuration{}, 1, transport)
 		require.NoError(t, err)
 		require.NoError(t, snapshot(newer).Persist(sink))
 
 		_, err = Start(r.cfg)
-		require.ErrorIs(t, err, core.ErrNewerFormat)
+		require.ErrorIs(t, err, state.ErrNewerFormat)
 		assert.ErrorContains(t, err, "the raft snapshot cannot be read: its format is 2")
 	})
 }

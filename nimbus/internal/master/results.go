@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 // These methods read the state as this node has it. A caller that needs it to be current must make
@@ -12,17 +13,17 @@ import (
 
 // Current reports whether a worker has not been given up or replaced, and its submission still runs.
 func (n *Node) Current(w control.WorkerID) (current bool) {
-	n.fsm.read(func(s *core.State) { current = s.Current(w) })
+	n.fsm.read(func(s *state.Cluster) { current = s.Worker(w) != nil })
 	return current
 }
 
 // Remembered returns the submissions of programs that nimbus has not forgotten, and whether each has ended.
 func (n *Node) Remembered() map[control.ID]bool {
 	ended := map[control.ID]bool{}
-	n.fsm.read(func(s *core.State) {
+	n.fsm.read(func(s *state.Cluster) {
 		for id, t := range s.Topologies {
-			if t.Policy().StoresResults {
-				ended[id] = t.Stage.Public().Ended()
+			if t.Policy().UsesStore {
+				ended[id] = !t.Live()
 			}
 		}
 	})
@@ -31,9 +32,9 @@ func (n *Node) Remembered() map[control.ID]bool {
 
 // Results returns those of a remembered submission, without their Values, or nil.
 func (n *Node) Results(q control.Query) (r *control.Results, err error) {
-	n.fsm.read(func(s *core.State) {
-		if t, _ := s.Find(q); t != nil && t.Policy().StoresResults {
-			r, err = s.Results(t, time.Now())
+	n.fsm.read(func(s *state.Cluster) {
+		if t, _ := s.Find(q); t != nil && t.Policy().UsesStore {
+			r, err = core.Results(s, t, time.Now())
 		}
 	})
 	return r, err

@@ -33,15 +33,15 @@ type Rate struct {
 	Source    Source  `json:"source"`
 }
 
-// Profile is what has been measured of a topology, or in one stretch of its run. It is never
+// Profile is what has been measured of a topology, or in one interval of its run. It is never
 // changed once it is made. It goes by names, so it outlives a version.
 type Profile struct {
 	// Rates is by component and class.
 	Rates map[string]map[string]Rate `json:"rates,omitempty"`
 	// Flows holds the tuples for each root, by the name of a component or an edge.
 	Flows map[string]float64 `json:"flows,omitempty"`
-	// Shares holds each task's part of a component's tuples, where the grouping decides that.
-	Shares map[string][]float64 `json:"shares,omitempty"`
+	// Fractions holds each task's part of a component's tuples, where the grouping decides that.
+	Fractions map[string][]float64 `json:"shares,omitempty"`
 }
 
 const (
@@ -50,7 +50,7 @@ const (
 	// A rate that differs by this factor has changed, and is not just noisy.
 	shift = 1.25
 	// A difference below this factor is not worth recording.
-	trifle = 1.05
+	negligible = 1.05
 )
 
 func apart(a, b, factor float64) bool { return a > b*factor || b > a*factor }
@@ -67,30 +67,30 @@ func (p *Profile) Shifted(sample *Profile) bool {
 	return false
 }
 
-// Adds reports whether sample has anything that is worth learning.
-func (p *Profile) Adds(sample *Profile) bool {
+// Differs reports whether sample has anything that is worth learning.
+func (p *Profile) Differs(sample *Profile) bool {
 	for component, rates := range sample.Rates {
 		for class, rate := range rates {
-			if old := p.Rates[component][class]; old.Source != rate.Source || apart(old.PerSecond, rate.PerSecond, trifle) {
+			if old := p.Rates[component][class]; old.Source != rate.Source || apart(old.PerSecond, rate.PerSecond, negligible) {
 				return true
 			}
 		}
 	}
 	for name, flow := range sample.Flows {
-		if apart(p.Flows[name], flow, trifle) {
+		if apart(p.Flows[name], flow, negligible) {
 			return true
 		}
 	}
-	for name, shares := range sample.Shares {
-		if !slices.EqualFunc(p.Shares[name], shares, func(a, b float64) bool { return math.Abs(a-b) < trifle-1 }) {
+	for name, fractions := range sample.Fractions {
+		if !slices.EqualFunc(p.Fractions[name], fractions, func(a, b float64) bool { return math.Abs(a-b) < negligible-1 }) {
 			return true
 		}
 	}
 	return false
 }
 
-// Lacks returns the rates and flows of sample for which p has none.
-func (p *Profile) Lacks(sample *Profile) *Profile {
+// Missing returns the rates and flows of sample for which p has none.
+func (p *Profile) Missing(sample *Profile) *Profile {
 	news := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}}
 	for component, rates := range sample.Rates {
 		for class, rate := range rates {
@@ -110,7 +110,7 @@ func (p *Profile) Lacks(sample *Profile) *Profile {
 // Learn returns p with a sample taken in. A benchmark's figure, or one that has shifted, takes the
 // place of the old one. Any other draws the old one towards it.
 func (p *Profile) Learn(sample *Profile) *Profile {
-	next := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
+	next := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Fractions: map[string][]float64{}}
 	for component, rates := range p.Rates {
 		next.Rates[component] = maps.Clone(rates)
 	}
@@ -130,8 +130,8 @@ func (p *Profile) Learn(sample *Profile) *Profile {
 	for name, flow := range sample.Flows {
 		next.Flows[name] = follow(p.Flows[name], flow)
 	}
-	maps.Copy(next.Shares, p.Shares)
-	maps.Copy(next.Shares, sample.Shares)
+	maps.Copy(next.Fractions, p.Fractions)
+	maps.Copy(next.Fractions, sample.Fractions)
 	return next
 }
 
@@ -190,7 +190,7 @@ func (p *Profile) Estimate(component string, classes []string) map[string]float6
 	slowest := math.Inf(1)
 	for _, rate := range known {
 		if rate.Source == Failed { // which stands for its best
-			rate.PerSecond /= shunned
+			rate.PerSecond /= failedFraction
 		}
 		slowest = min(slowest, rate.PerSecond)
 	}

@@ -36,7 +36,7 @@ var benchmarked = sample(rates.Benchmark, matrix{"a": {"x": 100, "y": 200}, "b":
 func TestProductionOutweighsTheBenchmarkAsItArrives(t *testing.T) {
 	p, seen := benchmarked, sample(rates.Production, matrix{"a": {"x": 120}})
 	assert.InDelta(t, 106, p.Learn(seen).Rates["a"]["x"].PerSecond, 1e-9)
-	for p.Adds(seen) {
+	for p.Differs(seen) {
 		p = p.Learn(seen)
 	}
 	assert.InEpsilon(t, 120, p.Rates["a"]["x"].PerSecond, 0.05)
@@ -64,20 +64,20 @@ func TestFlowsAreRightWhileQueuesFill(t *testing.T) {
 		{Name: "split", Kind: spec.Bolt, Parallelism: 1, Inputs: []spec.Input{{From: "lines", Grouping: spec.Shuffle}}},
 		{Name: "count", Kind: spec.Sink, Parallelism: 2, Inputs: []spec.Input{{From: "split", Grouping: spec.ByKey}}},
 	}}
-	stretch := rates.Stretch{
+	interval := rates.Interval{
 		Spec: s, Classes: []string{"x", "x", "x", "y"}, Roots: 1000, Edges: []uint64{1000, 500},
 		Tasks: []rates.Work{{}, {Calls: 100, Busy: time.Second}, {Calls: 150, Busy: time.Second / 2}, {Calls: 50, Busy: time.Second}},
 	}
-	assert.True(t, stretch.Sound())
-	job := stretch.Sample(rates.Production).Job(s, []string{"x", "y"})
+	assert.True(t, interval.Sufficient())
+	job := interval.Sample(rates.Production).Job(s, []string{"x", "y"})
 	assert.Nil(t, job.Components[0].Rates)
 	assert.Equal(t, []float64{1, 5}, []float64{job.Components[1].PerRoot, job.Components[2].PerRoot})
 	assert.Equal(t, map[string]float64{"x": 300, "y": 50}, job.Components[2].Rates)
 	assert.Equal(t, []float64{0.75, 0.25}, job.Components[2].Fractions)
 	assert.Equal(t, 5.0, job.Edges[1].PerRoot)
 
-	stretch.Tasks[3].Failed = 40
-	assert.NotContains(t, stretch.Sample(rates.Production).Rates["count"], "y")
-	stretch.Tasks[3].Calls = 4
-	assert.False(t, stretch.Sound())
+	interval.Tasks[3].Failed = 40
+	assert.NotContains(t, interval.Sample(rates.Production).Rates["count"], "y")
+	interval.Tasks[3].Calls = 4
+	assert.False(t, interval.Sufficient())
 }

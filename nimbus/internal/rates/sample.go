@@ -19,8 +19,8 @@ type Work struct {
 // failing reports whether most calls failed. That is often quick, and must not make a class look fast.
 func (w Work) failing() bool { return 2*w.Failed > w.Calls }
 
-// Stretch is what a topology did between two readings of its counters.
-type Stretch struct {
+// Interval is what a topology did between two readings of its counters.
+type Interval struct {
 	Spec *spec.Spec
 	// Classes and Tasks are by task, and Edges holds the tuples on each of the spec's edges.
 	Classes []string
@@ -32,16 +32,16 @@ type Stretch struct {
 
 const (
 	// A rate is sound once it rests on so many calls, and worthless below so few.
-	soundCalls, leastCalls = 20, 3
-	// shunned is the part of its best rate that a component is given on a class where it fails.
-	shunned = 0.001
+	enoughCalls, minCalls = 20, 3
+	// failedFraction is the part of its best rate that a component is given on a class where it fails.
+	failedFraction = 0.001
 )
 
 // pairs sums the work of each component on each class.
-func (s *Stretch) pairs() map[scheduler.Pair]Work {
+func (s *Interval) pairs() map[scheduler.Pair]Work {
 	pairs := map[scheduler.Pair]Work{}
 	for id, task := range s.Spec.Tasks() {
-		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; Timed(c) && work.Calls > 0 {
+		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; HasRate(c) && work.Calls > 0 {
 			pair := scheduler.Pair{Component: c.Name, Class: s.Classes[id]}
 			sum := pairs[pair]
 			pairs[pair] = Work{sum.Calls + work.Calls, sum.Failed + work.Failed, sum.Busy + work.Busy}
@@ -50,20 +50,20 @@ func (s *Stretch) pairs() map[scheduler.Pair]Work {
 	return pairs
 }
 
-// Timed reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
-func Timed(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
+// HasRate reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
+func HasRate(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
 
-// Sound reports whether there were calls, and enough wherever there were any.
-func (s *Stretch) Sound() bool {
+// Sufficient reports whether there were calls, and enough wherever there were any.
+func (s *Interval) Sufficient() bool {
 	pairs := slices.Collect(maps.Values(s.pairs()))
-	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < soundCalls })
+	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < enoughCalls })
 }
 
-// Sample returns the figures of the stretch.
-func (s *Stretch) Sample(source Source) *Profile {
-	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Shares: map[string][]float64{}}
+// Sample returns the figures of the interval.
+func (s *Interval) Sample(source Source) *Profile {
+	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Fractions: map[string][]float64{}}
 	for pair, work := range s.pairs() {
-		if work.Calls >= leastCalls && work.Busy > 0 && !work.failing() {
+		if work.Calls >= minCalls && work.Busy > 0 && !work.failing() {
 			sample.set(pair, Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source})
 		}
 	}
@@ -73,9 +73,9 @@ func (s *Stretch) Sample(source Source) *Profile {
 		for _, work := range tasks[:c.Parallelism] {
 			calls[i] += float64(work.Calls)
 		}
-		if c.Parallelism > 1 && Split(c) != advisor.Even && calls[i] >= soundCalls*float64(c.Parallelism) {
+		if c.Parallelism > 1 && Split(c) != advisor.Even && calls[i] >= enoughCalls*float64(c.Parallelism) {
 			for _, work := range tasks[:c.Parallelism] {
-				sample.Shares[c.Name] = append(sample.Shares[c.Name], float64(work.Calls)/calls[i])
+				sample.Fractions[c.Name] = append(sample.Fractions[c.Name], float64(work.Calls)/calls[i])
 			}
 		}
 		tasks = tasks[c.Parallelism:]
@@ -87,18 +87,18 @@ func (s *Stretch) Sample(source Source) *Profile {
 }
 
 // Failing returns the pairs on which most calls failed.
-func (s *Stretch) Failing() (pairs []scheduler.Pair) {
+func (s *Interval) Failing() (pairs []scheduler.Pair) {
 	for pair, work := range s.pairs() {
-		if work.Calls >= leastCalls && work.failing() {
+		if work.Calls >= minCalls && work.failing() {
 			pairs = append(pairs, pair)
 		}
 	}
 	return pairs
 }
 
-// Shun adds to sample a very low rate for each pair whose component is known to work on some class,
+// MarkFailed adds to sample a very low rate for each pair whose component is known to work on some class,
 // so that no plan sends it back there while there is another place.
-func (p *Profile) Shun(sample *Profile, pairs []scheduler.Pair) {
+func (p *Profile) MarkFailed(sample *Profile, pairs []scheduler.Pair) {
 	for _, pair := range pairs {
 		best := 0.0
 		for _, rate := range p.Rates[pair.Component] {
@@ -107,22 +107,35 @@ func (p *Profile) Shun(sample *Profile, pairs []scheduler.Pair) {
 			}
 		}
 		if best > 0 {
-			sample.set(pair, Rate{shunned * best, Failed})
+			sample.set(pair, Rate{failedFraction * best, Failed})
 		}
 	}
 }
 
-// Shuns reports whether a component has failed on a class.
-func (p *Profile) Shuns(pair scheduler.Pair) bool {
+// HasFailed reports whether a component has failed on a class.
+func (p *Profile) HasFailed(pair scheduler.Pair) bool {
 	return p.Rates[pair.Component][pair.Class].Source == Failed
 }
 
-// Bar keeps each of a job's components off the classes that it shuns, even if it has no other, except
+// Failures returns, in order, each of a spec's components with each class on which it has failed.
+func (p *Profile) Failures(s *spec.Spec) (pairs []scheduler.Pair) {
+	for i := range s.Components {
+		name := s.Components[i].Name
+		for _, class := range slices.Sorted(maps.Keys(p.Rates[name])) {
+			if pair := (scheduler.Pair{Component: name, Class: class}); p.HasFailed(pair) {
+				pairs = append(pairs, pair)
+			}
+		}
+	}
+	return pairs
+}
+
+// ExcludeFailed keeps each of a job's components off the classes that it shuns, even if it has no other, except
 // for some pairs.
-func (p *Profile) Bar(job *scheduler.Job, except []scheduler.Pair) {
+func (p *Profile) ExcludeFailed(job *scheduler.Job, except []scheduler.Pair) {
 	for _, c := range job.Components {
 		for class := range c.Rates {
-			if pair := (scheduler.Pair{Component: c.Name, Class: class}); p.Shuns(pair) && !slices.Contains(except, pair) {
+			if pair := (scheduler.Pair{Component: c.Name, Class: class}); p.HasFailed(pair) && !slices.Contains(except, pair) {
 				c.Rates[class] = 0 // without any rate, it would run anywhere
 			}
 		}
@@ -138,7 +151,7 @@ func (p *Profile) set(pair scheduler.Pair, rate Rate) {
 
 // addFlows follows the tuples from the spouts down. Each component's output is set against its own
 // calls, and not against the roots, which run ahead of it while queues fill.
-func (s *Stretch) addFlows(flows map[string]float64, calls []float64) {
+func (s *Interval) addFlows(flows map[string]float64, calls []float64) {
 	edges := s.Spec.Edges()
 	// served holds how many roots' worth each component has worked on.
 	served := slices.Repeat([]float64{float64(s.Roots)}, len(calls))
@@ -154,7 +167,7 @@ func (s *Stretch) addFlows(flows map[string]float64, calls []float64) {
 			next++
 		}
 		next += len(c.Returns)
-		if flows[c.Name] = perRoot; Timed(c) && perRoot > 0 && calls[i] > 0 {
+		if flows[c.Name] = perRoot; HasRate(c) && perRoot > 0 && calls[i] > 0 {
 			served[i] = calls[i] / perRoot
 		}
 	}
@@ -189,10 +202,10 @@ func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
 	job := s.Job()
 	job.Noisy = true
 	for i := range job.Components {
-		if c := &job.Components[i]; Timed(&s.Components[i]) {
+		if c := &job.Components[i]; HasRate(&s.Components[i]) {
 			c.PerRoot, c.Rates = p.Flows[c.Name], p.Estimate(c.Name, classes)
-			if shares := p.Shares[c.Name]; len(shares) == c.Parallelism && Split(&s.Components[i]) != advisor.Even {
-				c.Fractions = shares
+			if fractions := p.Fractions[c.Name]; len(fractions) == c.Parallelism && Split(&s.Components[i]) != advisor.Even {
+				c.Fractions = fractions
 			}
 		}
 	}
@@ -203,7 +216,7 @@ func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
 }
 
 // Of returns p without what a valid spec has no use for.
-func (p *Profile) Of(s *spec.Spec) *Profile {
+func (p *Profile) For(s *spec.Spec) *Profile {
 	names := map[string]bool{}
 	for i := range s.Components {
 		names[s.Components[i].Name] = true
@@ -211,7 +224,7 @@ func (p *Profile) Of(s *spec.Spec) *Profile {
 	for _, e := range s.Edges() {
 		names[edgeName(s, e)] = true
 	}
-	return &Profile{Rates: only(p.Rates, names), Flows: only(p.Flows, names), Shares: only(p.Shares, names)}
+	return &Profile{Rates: only(p.Rates, names), Flows: only(p.Flows, names), Fractions: only(p.Fractions, names)}
 }
 
 func only[V any](m map[string]V, names map[string]bool) map[string]V {

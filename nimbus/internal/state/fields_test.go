@@ -1,11 +1,10 @@
-package core
+package state
 
 import (
 	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -29,10 +28,8 @@ func TestStoredFieldsKeepTheirNamesAndKinds(t *testing.T) {
 	}
 
 	stored := fieldsOf(snapshotKind, reflect.TypeFor[snapshot]())
-	for _, kind := range slices.Sorted(maps.Keys(decoders)) {
-		c, err := decoders[kind]([]byte("{}"))
-		require.NoError(t, err)
-		stored = append(stored, fieldsOf(kind, reflect.TypeOf(c))...)
+	for _, kind := range Kinds() {
+		stored = append(stored, fieldsOf(kind, reflect.TypeOf(kinds[kind]))...)
 	}
 	assert.Empty(t, lacking(stored, listed), "these are on users' disks, and would no longer be read")
 	assert.Empty(t, lacking(listed, stored), "add these to %s", fieldsFile)

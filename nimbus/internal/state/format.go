@@ -1,9 +1,11 @@
-package core
+package state
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/gale-stream/gale/internal/control"
@@ -18,67 +20,76 @@ var ErrNewerFormat = errors.New("a newer version of Gale wrote it; upgrade this 
 
 const snapshotKind = "snapshot"
 
-// record is the envelope of all that is stored.
-type record struct {
+// envelope wraps each command and each snapshot.
+type envelope struct {
 	Format int             `json:"format"`
 	Kind   string          `json:"kind"`
 	Body   json.RawMessage `json:"body"`
 }
 
-var decoders = map[string]func(body []byte) (Command, error){
-	Join{}.kind():      decodeAs[Join],
-	Leave{}.kind():     decodeAs[Leave],
-	Submit{}.kind():    decodeAs[Submit],
-	Drain{}.kind():     decodeAs[Drain],
-	Pause{}.kind():     decodeAs[Pause],
-	Rebalance{}.kind(): decodeAs[Rebalance],
-	Forget{}.kind():    decodeAs[Forget],
-	Hold{}.kind():      decodeAs[Hold],
-	Assign{}.kind():    decodeAs[Assign],
-	Start{}.kind():     decodeAs[Start],
-	Turn{}.kind():      decodeAs[Turn],
-	Retire{}.kind():    decodeAs[Retire],
-	End{}.kind():       decodeAs[End],
-	Vacate{}.kind():    decodeAs[Vacate],
-	Launch{}.kind():    decodeAs[Launch],
-	Learn{}.kind():     decodeAs[Learn],
-	Try{}.kind():       decodeAs[Try],
-	Settle{}.kind():    decodeAs[Settle],
-	Move{}.kind():      decodeAs[Move],
-	Allot{}.kind():     decodeAs[Allot],
-	Trust{}.kind():     decodeAs[Trust],
-	Record{}.kind():    decodeAs[Record],
-	Remap{}.kind():     decodeAs[Remap],
-	Commit{}.kind():    decodeAs[Commit],
-
-	PauseApplication{}.kind(): decodeAs[PauseApplication],
+// kinds gives each command its name in the log. A name never changes.
+var kinds = map[string]Command{
+	"join":              Join{},
+	"leave":             Leave{},
+	"trust":             ClearLosses{},
+	"submit":            Submit{},
+	"drain":             Drain{},
+	"pause":             Pause{},
+	"pause-application": PauseApplication{},
+	"remap":             Remap{},
+	"rebalance":         Rebalance{},
+	"hold":              Wait{},
+	"assign":            Assign{},
+	"start":             Start{},
+	"turn":              HandOver{},
+	"retire":            Retire{},
+	"vacate":            Vacate{},
+	"launch":            Launch{},
+	"end":               End{},
+	"forget":            Forget{},
+	"commit":            Commit{},
+	"record":            RecordCounts{},
+	"allot":             SetWidth{},
+	"move":              Move{},
+	"try":               BeginTrial{},
+	"settle":            EndTrial{},
+	"learn":             RecordRates{},
 }
 
-func decodeAs[C Command](body []byte) (Command, error) {
-	var c C
-	err := json.Unmarshal(body, &c)
-	return c, err
+// Kinds returns the names of all commands, in order.
+func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
+
+// KindOf returns the name of a command in the log.
+func KindOf(c Command) string {
+	for kind, zero := range kinds {
+		if reflect.TypeOf(zero) == reflect.TypeOf(c) {
+			return kind
+		}
+	}
+	panic(fmt.Sprintf("state: the command %T has no name", c))
 }
 
 // EncodeCommand returns the bytes of c in raft's log.
-func EncodeCommand(c Command) ([]byte, error) { return seal(c.kind(), c) }
+func EncodeCommand(c Command) ([]byte, error) { return wrap(KindOf(c), c) }
 
 // DecodeCommand undoes [EncodeCommand].
 func DecodeCommand(data []byte) (Command, error) {
-	r, err := unseal(data)
+	r, err := unwrap(data)
 	if err != nil {
 		return nil, err
 	}
-	decode, known := decoders[r.Kind]
+	zero, known := kinds[r.Kind]
 	if !known {
 		return nil, fmt.Errorf("the command %.40q is unknown", r.Kind)
 	}
-	return decode(r.Body)
+	c := reflect.New(reflect.TypeOf(zero))
+	err = json.Unmarshal(r.Body, c.Interface())
+	return c.Elem().Interface().(Command), err
 }
 
 // snapshot is the stored form of the state.
 type snapshot struct {
-	State
+	Cluster
 	Topologies map[control.ID]*storedTopology `json:"topologies"`
 }
 
@@ -97,18 +108,18 @@ func (t traits) stage() (Stage, bool) {
 	return Stage(i), i >= 0
 }
 
-// EncodeState returns a snapshot of s.
-func EncodeState(s *State) ([]byte, error) {
+// EncodeSnapshot returns a snapshot of s.
+func EncodeSnapshot(s *Cluster) ([]byte, error) {
 	stored := snapshot{*s, make(map[control.ID]*storedTopology, len(s.Topologies))}
 	for id, t := range s.Topologies {
 		stored.Topologies[id] = &storedTopology{*t, stages[t.Stage]}
 	}
-	return seal(snapshotKind, &stored)
+	return wrap(snapshotKind, &stored)
 }
 
-// DecodeState undoes [EncodeState].
-func DecodeState(data []byte) (*State, error) {
-	r, err := unseal(data)
+// DecodeSnapshot undoes [EncodeSnapshot].
+func DecodeSnapshot(data []byte) (*Cluster, error) {
+	r, err := unwrap(data)
 	if err != nil {
 		return nil, err
 	}
@@ -127,8 +138,8 @@ func DecodeState(data []byte) (*State, error) {
 }
 
 // restore returns the state that was stored, or nil if a part of it is missing or makes no sense.
-func (stored *snapshot) restore() *State {
-	s := stored.State
+func (stored *snapshot) restore() *Cluster {
+	s := stored.Cluster
 	if s.Supervisors == nil || stored.Topologies == nil {
 		return nil
 	}
@@ -139,7 +150,7 @@ func (stored *snapshot) restore() *State {
 	}
 	s.Topologies = make(map[control.ID]*Topology, len(stored.Topologies))
 	for id, t := range stored.Topologies {
-		if t == nil || t.ID != id || !t.fits(t.Wanted) || !t.fits(t.Fallback) {
+		if t == nil || t.ID != id || !t.fits(t.NextSize) || !t.fits(t.FormerSize) {
 			return nil
 		}
 		stage, known := t.stage()
@@ -151,16 +162,16 @@ func (stored *snapshot) restore() *State {
 	return &s
 }
 
-func seal[B any](kind string, body B) ([]byte, error) {
+func wrap[B any](kind string, body B) ([]byte, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(record{Format: Format, Kind: kind, Body: data})
+	return json.Marshal(envelope{Format: Format, Kind: kind, Body: data})
 }
 
-func unseal(data []byte) (record, error) {
-	var r record
+func unwrap(data []byte) (envelope, error) {
+	var r envelope
 	err := json.Unmarshal(data, &r)
 	switch {
 	case r.Format > Format: // whatever else has changed

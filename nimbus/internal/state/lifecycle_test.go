@@ -1,4 +1,4 @@
-package core
+package state
 
 import (
 	"bytes"
@@ -27,13 +27,13 @@ func TestStoredLogsAndSnapshotsLeadToTheSameStage(t *testing.T) {
 			lines := slices.Collect(bytes.Lines(data))
 			log, snapshot := lines[:len(lines)-1], lines[len(lines)-1]
 
-			replayed := NewState()
+			replayed := New()
 			for _, entry := range log {
 				c, err := DecodeCommand(entry)
 				require.NoError(t, err)
 				require.True(t, replayed.Apply(c), "%s", entry)
 			}
-			restored, err := DecodeState(snapshot)
+			restored, err := DecodeSnapshot(snapshot)
 			require.NoError(t, err)
 			assert.Equal(t, want, restored.Topologies["x"].Stage)
 			assert.Equal(t, restored, replayed)
@@ -41,7 +41,7 @@ func TestStoredLogsAndSnapshotsLeadToTheSameStage(t *testing.T) {
 			if want == CutShort { // that release left this key set, and never read it again
 				snapshot = bytes.Replace(snapshot, []byte(`"encore":true,`), nil, 1)
 			}
-			again, err := EncodeState(replayed)
+			again, err := EncodeSnapshot(replayed)
 			require.NoError(t, err)
 			assert.JSONEq(t, string(snapshot), string(again))
 		})
@@ -50,7 +50,7 @@ func TestStoredLogsAndSnapshotsLeadToTheSameStage(t *testing.T) {
 
 func TestASnapshotWithAnUnknownStageIsRefused(t *testing.T) {
 	_, snapshot := storedSamples(t)
-	_, err := DecodeState(bytes.Replace(snapshot, []byte(`"state":"`), []byte(`"state":"un`), 1))
+	_, err := DecodeSnapshot(bytes.Replace(snapshot, []byte(`"state":"`), []byte(`"state":"un`), 1))
 	assert.ErrorContains(t, err, "damaged")
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/nimbus/internal/planner"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
@@ -49,12 +51,12 @@ func newFarm(t require.TestingT, classes ...string) *farm {
 			"store": {"cpu": 1500, "gpu": 700, "old": 900, "new": 900},
 		},
 	}
-	f.node = newNode(t, func(c Command) {
+	f.node = newNode(t, func(c state.Command) {
 		switch c := c.(type) {
-		case Move:
+		case state.Move:
 			f.moves = append(f.moves, c.Reason)
-		case Allot:
-			if f.state.Topologies[c.ID].active() {
+		case state.SetWidth:
+			if f.state.Topologies[c.ID].Placed() {
 				f.moves = append(f.moves, c.Reason)
 			}
 		}
@@ -96,7 +98,7 @@ func (f *farm) change(c control.Change) error {
 	return f.request(Decide(f.state, c, f.now))
 }
 
-func (f *farm) job() *Topology { return f.state.Named("job") }
+func (f *farm) job() *state.Topology { return f.state.Named("job") }
 
 func (f *farm) status() control.Placement { return f.view.Status(f.state, f.job(), f.now).Placement }
 
@@ -111,10 +113,10 @@ func (f *farm) classes() (classes []string) {
 func (f *farm) run(d time.Duration) {
 	for range Ticks(d) {
 		for _, h := range f.alive {
-			f.view.Hear(f.state, h)
+			f.view.OnHeartbeat(f.state, h)
 		}
-		for _, t := range f.state.oldestFirst() {
-			if t.active() {
+		for _, t := range f.state.OldestFirst() {
+			if t.Placed() {
 				f.work(t)
 			}
 		}
@@ -123,7 +125,7 @@ func (f *farm) run(d time.Duration) {
 	}
 }
 
-func (f *farm) work(t *Topology) {
+func (f *farm) work(t *state.Topology) {
 	call := func(task int) float64 {
 		return 1 / f.rates[t.Spec.Components[task].Name][t.Workers[t.Placement[task]].Class]
 	}
@@ -133,7 +135,7 @@ func (f *farm) work(t *Topology) {
 	}
 	roots := uint64(min(f.offered, 1/slices.Max(loads)) * control.Period.Seconds())
 	for i := range t.Workers {
-		id := t.worker(i)
+		id := t.WorkerID(i)
 		if _, alive := f.alive[t.Workers[i].Host.Name]; !alive || t.Workers[i].Vacant {
 			continue
 		}
@@ -154,7 +156,7 @@ func (f *farm) work(t *Topology) {
 			if f.breaks(t, task.ID) {
 				r.Phase, r.Error = control.Broken, "it cannot open here"
 			}
-			if t.Stage == Running {
+			if t.Stage == state.Running {
 				f.count(t, &r, task, roots, call(task.ID))
 			}
 		}
@@ -162,19 +164,19 @@ func (f *farm) work(t *Topology) {
 			r.Phase = control.Concluded
 		}
 		f.reports[id] = &r
-		f.view.Note(f.state, r)
+		f.view.OnReport(f.state, r)
 	}
 }
 
 // breaks reports whether a task breaks its worker now.
-func (f *farm) breaks(t *Topology, task int) bool {
+func (f *farm) breaks(t *state.Topology, task int) bool {
 	i := t.Placement[task]
 	fatal := f.fatal == scheduler.Pair{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
-	due := !f.late || f.reports[t.worker(i)] != nil && t.flowing()
+	due := !f.late || f.reports[t.WorkerID(i)] != nil && t.Flowing()
 	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost)
 }
 
-func (f *farm) count(t *Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
+func (f *farm) count(t *state.Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
 	fails := f.hostile != "" && t.Workers[t.Placement[1]].Class == f.hostile
 	if fails && task.ID > 1 {
 		return
@@ -394,9 +396,9 @@ func TestABenchmarkEndsThoughItGivesNoRate(t *testing.T) {
 }
 
 func TestTheSmallestClaimGetsFreeSlotsFirstAfterAMove(t *testing.T) {
-	wide, narrow := &Topology{Submission: pipeline("wide", 3)}, &Topology{Submission: pipeline("narrow", 1)}
-	moving := &Topology{Submission: pipeline("moving", 3), Course: Course{Moving: true}}
-	assert.Equal(t, []*Topology{moving, narrow, wide}, NewState().byClaim([]*Topology{wide, narrow, moving}))
+	wide, narrow := &state.Topology{Submission: pipeline("wide", 3)}, &state.Topology{Submission: pipeline("narrow", 1)}
+	moving := &state.Topology{Submission: pipeline("moving", 3), Movement: state.Movement{Moving: true}}
+	assert.Equal(t, []*state.Topology{moving, narrow, wide}, planner.InTurn(state.New(), []*state.Topology{wide, narrow, moving}))
 }
 
 func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
@@ -407,19 +409,19 @@ func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
 	require.Equal(t, control.Draining, f.job().Stage.Public())
 	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
 	f.run(2 * control.DrainTimeout)
-	assert.Equal(t, CutShort, f.job().Stage, "unless it is killed")
+	assert.Equal(t, state.CutShort, f.job().Stage, "unless it is killed")
 }
 
 func TestAFlappingSupervisorGetsNoWork(t *testing.T) {
 	f := newFarm(t, "cpu")
-	for range flaps + 1 {
+	for range state.FlappingLosses + 1 {
 		f.join("shaky", "gpu")
 	}
 	assert.True(t, f.view.Cluster(f.state, f.now).Supervisors[1].Flapping)
 	_, err := Admit(f.state, pipeline("job", 2), f.now)
 	assert.ErrorContains(t, err, "shaky is flapping")
 	f.submit(pipeline("job", 1))
-	f.run(probation - time.Second)
+	f.run(state.FlappingPeriod - time.Second)
 	assert.Empty(t, f.moves)
 	f.run(30 * time.Second)
 	assert.Equal(t, "shaky", f.job().Workers[0].Host.Name, "once it has stayed")
@@ -490,9 +492,9 @@ func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
 
 func TestAMoveMustPay(t *testing.T) {
 	at := func(perSecond float64) scheduler.Forecast { return scheduler.Forecast{PerSecond: perSecond} }
-	assert.True(t, pays(at(100), at(120), 100, time.Second))
-	assert.False(t, pays(at(100), at(105), 100, time.Second), "noise")
-	assert.False(t, pays(at(100), at(120), 100, 20*time.Second), "a long gap")
-	assert.False(t, pays(at(100), at(900), 30, time.Second), "nothing is held up")
-	assert.True(t, pays(scheduler.Forecast{PerSecond: 100, Late: true}, at(90), 30, time.Second))
+	assert.True(t, planner.Pays(at(100), at(120), 100, time.Second))
+	assert.False(t, planner.Pays(at(100), at(105), 100, time.Second), "noise")
+	assert.False(t, planner.Pays(at(100), at(120), 100, 20*time.Second), "a long gap")
+	assert.False(t, planner.Pays(at(100), at(900), 30, time.Second), "nothing is held up")
+	assert.True(t, planner.Pays(scheduler.Forecast{PerSecond: 100, Late: true}, at(90), 30, time.Second))
 }

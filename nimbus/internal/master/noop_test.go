@@ -9,19 +9,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/topology"
 )
 
 // tamper changes the state behind raft's back, as a bug might.
-func (c *cluster) tamper(change func(*core.State)) {
+func (c *cluster) tamper(change func(*state.Cluster)) {
 	c.fsm.mu.Lock()
 	defer c.fsm.mu.Unlock()
 	change(c.fsm.state)
 }
 
 // refile moves a topology to another key. Commands find it only under its id.
-func refile(s *core.State, from, to control.ID) {
+func refile(s *state.Cluster, from, to control.ID) {
 	s.Topologies[to] = s.Topologies[from]
 	delete(s.Topologies, from)
 }
@@ -30,8 +30,8 @@ func TestACommandThatChangesNothingIsNotRepeated(t *testing.T) {
 	onCluster(t, func(t *testing.T, c *cluster) {
 		c.supervise("a")
 		first, entries := c.submission("first", plain, topology.Workers(1)), c.raft.LastIndex()
-		c.tamper(func(s *core.State) {
-			s.Apply(core.Submit{Submission: first})
+		c.tamper(func(s *state.Cluster) {
+			s.Apply(state.Submit{Submission: first})
 			refile(s, "first", "elsewhere")
 		})
 		time.Sleep(10 * time.Second)
@@ -43,7 +43,7 @@ func TestACommandThatChangesNothingIsNotRepeated(t *testing.T) {
 		c.await("second", running) // in the slot that the first cannot take
 		c.supervise("b")
 
-		c.tamper(func(s *core.State) { refile(s, "elsewhere", "first") })
+		c.tamper(func(s *state.Cluster) { refile(s, "elsewhere", "first") })
 		c.await("first", running)
 		assert.Equal(t, 1, strings.Count(c.log.String(), "command=assign subject=first"))
 	})

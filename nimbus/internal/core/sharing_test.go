@@ -13,6 +13,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
+	"github.com/gale-stream/gale/nimbus/internal/planner"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
@@ -54,14 +55,14 @@ func (f *farm) kill(name string) {
 
 // idle lets the longest rest pass, and leaves time for some moves.
 func (f *farm) idle() {
-	f.now = f.now.Add(longestRest)
+	f.now = f.now.Add(planner.MaxCooldown)
 	f.run(3 * time.Second)
 }
 
 // widths lists the topologies that run.
 func (f *farm) widths() (widths []string) {
-	for _, t := range f.state.oldestFirst() {
-		if f.state.steady(t) {
+	for _, t := range f.state.OldestFirst() {
+		if f.state.Steady(t) {
 			widths = append(widths, fmt.Sprintf("%s %dx%d", t.Spec.Name, len(t.Workers), t.Slots))
 		}
 	}
@@ -148,7 +149,7 @@ func allergic(t *testing.T) *farm {
 	f.fatal = scheduler.Pair{Component: "model", Class: "gpu"}
 	f.submit(pipeline("job", 2))
 	f.run(2 * time.Minute)
-	require.Contains(t, f.state.failures(f.job()), f.fatal)
+	require.Contains(t, f.state.Profile("job").Failures(&f.job().Spec), f.fatal)
 	require.Equal(t, 1, f.job().Restarts)
 	return f
 }
@@ -306,7 +307,7 @@ func TestWhatWasAskedForOutlivesAReplacementAndFollowsARebalance(t *testing.T) {
 	next.Replace = true
 	f.start(next)
 	assert.Equal(t, []string{"second 2x1", "job 2x1"}, f.widths())
-	assert.Equal(t, 2, f.job().Previous.Slots)
+	assert.Equal(t, 2, f.job().Rollback.Slots)
 
 	require.NoError(t, f.change(control.Change{Action: control.ActRebalance, Resize: control.Resize{Workers: 1}}))
 	f.kill("second")
@@ -343,7 +344,7 @@ func TestSharingIsFairAndComesToRest(t *testing.T) {
 			case 5:
 				f.failOver()
 			case 4:
-				if f.state.Named(other).live() {
+				if f.state.Named(other).Live() {
 					f.kill(other)
 				}
 			default:
@@ -369,27 +370,28 @@ func TestSharingIsFairAndComesToRest(t *testing.T) {
 // checkShares sees that all that was admitted runs, that nothing was cut short, and that a topology which
 // is short could use no free slots. If slots can go one by one, no other has two more than it.
 func (f *farm) checkShares(oneByOne bool) {
-	free := f.state.free()
-	for _, t := range f.state.oldestFirst() {
-		if !t.live() {
+	free := f.state.FreeSlots()
+	for _, t := range f.state.OldestFirst() {
+		if !t.Live() {
 			continue
 		}
-		has, asked := t.Width(), t.asked()
-		require.True(f.t, f.state.steady(t) && !t.GapCut && t.Restarts == 0, "%s is %s: %s", t.ID, t.Stage.Public(), t.Waiting)
+		has, asked := t.Width(), t.AskedWidth()
+		require.True(f.t, f.state.Steady(t) && !t.GapCut && t.Restarts == 0, "%s is %s: %s", t.ID, t.Stage.Public(), t.Waiting)
 		require.True(f.t, has.Workers <= asked.Workers && has.Slots <= asked.Slots)
-		require.True(f.t, t.rigid() == "" || has == asked && t.Generation == 1)
-		for _, wider := range within(asked) {
+		require.True(f.t, planner.WhyFixedWidth(t) == "" || has == asked && t.Generation == 1)
+		for i := range asked.Total() {
+			wider := control.Width{Workers: 1 + i/asked.Slots, Slots: 1 + i%asked.Slots}
 			roomy := 0
 			for host, n := range free {
 				require.GreaterOrEqual(f.t, n, 0)
-				if n+t.held()[host] >= wider.Slots {
+				if n+t.HeldSlots()[host] >= wider.Slots {
 					roomy++
 				}
 			}
 			require.False(f.t, wider.Total() > has.Total() && roomy >= wider.Workers, "%s could have %v in %v", t.ID, wider, f.widths())
 		}
 		for _, other := range f.state.Topologies {
-			if oneByOne && t.short() && other.live() && other.rigid() == "" {
+			if oneByOne && t.ShortOfSlots() && other.Live() && planner.WhyFixedWidth(other) == "" {
 				require.LessOrEqual(f.t, other.Width().Total(), has.Total()+1, "%s is starved in %v", t.ID, f.widths())
 			}
 		}

@@ -1,4 +1,4 @@
-package core
+package state
 
 import "github.com/gale-stream/gale/internal/control"
 
@@ -21,8 +21,8 @@ type Policy struct {
 	LearnsForLaterRuns bool
 	// LogsCounts writes counts to the log before a client sees them, so that no later leader shows less.
 	LogsCounts bool
-	// StoresResults keeps the submission's program and results in the cluster's store.
-	StoresResults bool
+	// UsesStore keeps the submission's program and results in the cluster's store.
+	UsesStore bool
 }
 
 // PolicyOf returns the policy for a submission.
@@ -32,7 +32,7 @@ func PolicyOf(sub *control.Submission) Policy {
 	}
 	return Policy{
 		TimesOut: true, Restarts: true, ChoosesSupervisors: true, NeedsRoom: true, SharesSlots: true,
-		LearnsForLaterRuns: true, LogsCounts: true, StoresResults: true,
+		LearnsForLaterRuns: true, LogsCounts: true, UsesStore: true,
 	}
 }
 

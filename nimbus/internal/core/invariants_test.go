@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -27,7 +28,7 @@ func (a *audit) checkSlots(hosts ...control.Host) {
 		for _, t := range a.state.Topologies {
 			n := 0
 			for i := range t.Workers {
-				if t.Workers[i].Host == host && t.active() {
+				if t.Workers[i].Host == host && t.Placed() {
 					n += t.Slots
 					need[t.Spec.Name] = max(need[t.Spec.Name], n)
 				}
@@ -44,11 +45,11 @@ func (a *audit) checkSlots(hosts ...control.Host) {
 func (a *audit) checkState() {
 	flowing, kept := map[string]bool{}, map[string]bool{}
 	for _, t := range a.state.Topologies {
-		if name := t.Spec.Name; t.flowing() {
+		if name := t.Spec.Name; t.Flowing() {
 			require.False(a.t, flowing[name], "two versions of %s run at once", name)
 			flowing[name] = true
 		}
-		kept[t.Spec.Name] = kept[t.Spec.Name] || t.live() && t.Stage.Established()
+		kept[t.Spec.Name] = kept[t.Spec.Name] || t.Live() && t.Stage.Established()
 	}
 	for name := range a.kept {
 		require.True(a.t, kept[name], "%s has ended, and nobody killed it", name)
@@ -92,7 +93,7 @@ func (a *audit) checkOrders(orders control.Orders) {
 
 // unsettled says why news does not tell the supervisors to run all that is live and nothing else,
 // and each worker to run. All of them must be behind.
-func (a *audit) unsettled(news News) string {
+func (a *audit) unsettled(news Messages) string {
 	ordered, directed := map[control.WorkerID]control.Host{}, map[control.WorkerID]control.Goal{}
 	for _, orders := range news.Orders {
 		for _, assignment := range orders.Assignments {
@@ -103,15 +104,15 @@ func (a *audit) unsettled(news News) string {
 		directed[d.Worker] = d.Goal
 	}
 	for _, t := range a.state.Topologies {
-		if !t.live() {
+		if !t.Live() {
 			continue
 		}
-		if t.Stage != Running || t.Rebalance.Pending {
+		if t.Stage != state.Running || t.Rebalance.Pending {
 			return fmt.Sprintf("%s is %s %s", t.ID, t.Stage.Public(), t.Waiting)
 		}
 		for i, w := range t.Workers {
-			id := t.worker(i)
-			if host, ok := ordered[id]; !ok || host != w.Host || a.state.leaving(host) || directed[id] != control.Run {
+			id := t.WorkerID(i)
+			if host, ok := ordered[id]; !ok || host != w.Host || a.state.Leaving(host) || directed[id] != control.Run {
 				return fmt.Sprintf("%v is not told to run", id)
 			}
 			delete(ordered, id)

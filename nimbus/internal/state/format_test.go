@@ -1,4 +1,4 @@
-package core
+package state
 
 import (
 	"bytes"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/gale-stream/gale/internal/control"
 )
 
 func TestNewerFormatIsRefused(t *testing.T) {
@@ -18,7 +16,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	_, err := DecodeCommand(newer)
 	require.ErrorIs(t, err, ErrNewerFormat)
 	assert.EqualError(t, err, "its format is 2, and this nimbus reads up to 1: a newer version of Gale wrote it; upgrade this one")
-	_, err = DecodeState(newer)
+	_, err = DecodeSnapshot(newer)
 	assert.ErrorIs(t, err, ErrNewerFormat)
 }
 
@@ -37,28 +35,9 @@ func TestDamageIsRefused(t *testing.T) {
 		`{"format": 1, "kind": "snapshot", "body": {}}`:                                             "damaged",
 		`{"format": 1, "kind": "snapshot", "body": {"supervisors": {}, "topologies": {"a": null}}}`: "damaged",
 	} {
-		_, err := DecodeState([]byte(data))
+		_, err := DecodeSnapshot([]byte(data))
 		assert.ErrorContains(t, err, want, data)
 	}
-}
-
-func TestCommandsCheckAgain(t *testing.T) {
-	a := control.Host{Name: "a"}
-	s := NewState()
-	for _, c := range []Command{Join{Offer{Host: a, Slots: 1}}, Submit{Submission: submission("x", 1, 1)}, Submit{Submission: submission("y", 1, 1)}} {
-		require.True(t, s.Apply(c))
-	}
-	assign := func(id control.ID, after uint64, host control.Host) bool {
-		return s.Apply(Assign{Step: Step{ID: id, Generation: after}, Hosts: []control.Host{host}})
-	}
-	assert.False(t, s.Apply(Submit{Submission: submission("x_2", 1, 1)}), "the name is in use")
-	assert.False(t, assign("x", 1, a), "not the next generation")
-	assert.False(t, assign("x", 0, control.Host{Name: "a", Boot: 1}), "another host")
-	assert.True(t, assign("x", 0, a))
-	assert.False(t, assign("y", 0, a), "the slot is taken")
-	assert.False(t, s.Apply(Start{Step{ID: "x"}}), "an older generation")
-	assert.False(t, s.Apply(End{Step: Step{ID: "x"}}), "an older generation")
-	assert.False(t, s.Apply(Forget{ID: "x"}), "it is live")
 }
 
 // The files in testdata/format1 are never rewritten: they stand for what is on users' disks.
@@ -72,7 +51,7 @@ func storedSamples(t testing.TB) (log [][]byte, snapshot []byte) {
 
 func TestStoredLogLeadsToStoredSnapshot(t *testing.T) {
 	log, snapshot := storedSamples(t)
-	replayed, kinds := NewState(), map[string]bool{}
+	replayed, sampled := New(), map[string]bool{}
 	for _, entry := range log {
 		c, err := DecodeCommand(entry)
 		require.NoError(t, err)
@@ -80,14 +59,14 @@ func TestStoredLogLeadsToStoredSnapshot(t *testing.T) {
 		again, err := EncodeCommand(c)
 		require.NoError(t, err)
 		require.JSONEq(t, string(entry), string(again), "a field is not read")
-		kinds[c.kind()] = true
+		sampled[KindOf(c)] = true
 	}
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(decoders)), slices.Collect(maps.Keys(kinds)), "each command has a sample")
+	assert.ElementsMatch(t, Kinds(), slices.Collect(maps.Keys(sampled)), "each command has a sample")
 
-	restored, err := DecodeState(snapshot)
+	restored, err := DecodeSnapshot(snapshot)
 	require.NoError(t, err)
-	for _, s := range []*State{replayed, restored} {
-		again, err := EncodeState(s)
+	for _, s := range []*Cluster{replayed, restored} {
+		again, err := EncodeSnapshot(s)
 		require.NoError(t, err)
 		assert.JSONEq(t, string(snapshot), string(again))
 	}
@@ -99,18 +78,18 @@ func FuzzDecode(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, err := DecodeState(data)
+		s, err := DecodeSnapshot(data)
 		if err != nil {
-			s, err = DecodeState(snapshot)
+			s, err = DecodeSnapshot(snapshot)
 			require.NoError(t, err)
 		}
 		if c, err := DecodeCommand(data); err == nil {
 			s.Apply(c)
 			require.False(t, s.Apply(c))
 		}
-		again, err := EncodeState(s)
+		again, err := EncodeSnapshot(s)
 		require.NoError(t, err)
-		_, err = DecodeState(again)
+		_, err = DecodeSnapshot(again)
 		require.NoError(t, err)
 	})
 }

@@ -1,4 +1,4 @@
-package core
+package state
 
 import "github.com/gale-stream/gale/internal/control"
 
@@ -114,7 +114,7 @@ func (s Stage) allows(e event) bool {
 }
 
 // advance takes t to its next stage, if the event can happen in its present one.
-func (s *State) advance(t *Topology, e event) {
+func (s *Cluster) advance(t *Topology, e event) {
 	if next, ok := t.Stage.after(e); ok {
 		t.Stage, t.Revision = next, s.Revision
 	}
@@ -160,13 +160,13 @@ func (s Stage) Established() bool { return stages[s].Established }
 func (s Stage) StopRequested() bool { return stages[s].StopRequested }
 
 // Live reports whether t is not nil, and has not ended.
-func (t *Topology) live() bool { return t != nil && !t.Stage.Public().Ended() }
+func (t *Topology) Live() bool { return t != nil && !t.Stage.Public().Ended() }
 
-// active reports whether t is live and has workers, which hold slots.
-func (t *Topology) active() bool { return t.live() && t.Stage.Public() != control.Submitted }
+// Placed reports whether t is live and has workers, which hold slots.
+func (t *Topology) Placed() bool { return t.Live() && t.Stage.Public() != control.Submitted }
 
-// flowing reports whether t is live and its workers have been told to let tuples flow.
-func (t *Topology) flowing() bool { return t.active() && t.Stage.Public() != control.Starting }
+// Flowing reports whether t is live and its workers have been told to let tuples flow.
+func (t *Topology) Flowing() bool { return t.Placed() && t.Stage.Public() != control.Starting }
 
 // Draining reports whether t's spouts have been told to stop, and its workers have yet to finish.
 func (t *Topology) Draining() bool { return t.Stage.Public() == control.Draining }

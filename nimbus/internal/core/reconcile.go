@@ -1,0 +1,138 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/nimbus/internal/state"
+)
+
+// reconciler decides the next step in the lifecycle of one live topology.
+type reconciler struct {
+	pass
+	t    *state.Topology
+	step state.Step
+}
+
+func (p pass) reconciler(t *state.Topology) reconciler { return reconciler{p, t, t.Step(p.now)} }
+
+// next returns the commands for that step, or nil if the topology has to wait.
+func (r reconciler) next() []state.Command {
+	t := r.t
+	switch {
+	case !t.Flowing() && r.successorReady():
+		return []state.Command{state.End{Step: r.step, Yield: true}}
+	case (t.Stage == state.FinalPending || t.Stage == state.FinalStarting) && r.finalStartFailed():
+		return []state.Command{state.End{Step: r.step, Cut: true}}
+	case !t.Placed():
+		return nil
+	case r.v.allReached(t, control.Concluded):
+		return append(r.fillRateGaps(), r.conclude(nil)...)
+	}
+	if commit := r.v.commit(t, r.now); commit != nil {
+		return commit
+	}
+	if deaths := r.deaths(); deaths != nil {
+		return append(r.markFailedClass(rootCause(deaths)), r.recover(deaths)...)
+	}
+	switch t.Stage {
+	case state.Opening, state.Starting, state.FinalStarting:
+		if r.evicted() {
+			return []state.Command{state.Retire{Step: r.step}}
+		}
+		if r.v.allReached(t, control.Opened) && !r.s.IsStandby(t) {
+			return []state.Command{state.Start{Step: r.step}}
+		}
+	case state.Running:
+		if t.NextSize != nil || r.evicted() || r.successorReady() {
+			return []state.Command{state.HandOver{Step: r.step}}
+		}
+		return r.tune()
+	case state.HandingOver, state.FinalHandOver, state.Stopping:
+		return r.limitDrain()
+	}
+	return nil
+}
+
+// successorReady reports whether a newer version is ready to take over.
+func (r reconciler) successorReady() bool {
+	next := r.s.Topologies[r.t.Successor]
+	return r.v.allReached(next, control.Opened) && r.reconciler(next).deaths() == nil
+}
+
+// finalStartFailed reports whether the final generation cannot start, or has not started in the drain's time.
+func (r reconciler) finalStartFailed() bool {
+	t := r.t
+	return t.Waiting != "" || t.Placed() && r.deaths() != nil || t.Policy().TimesOut && r.age(t) > Ticks(t.DrainLimit)
+}
+
+// evicted reports whether a worker's supervisor is leaving.
+func (r reconciler) evicted() bool {
+	return r.t.Policy().ChoosesSupervisors &&
+		slices.ContainsFunc(r.t.Workers, func(w state.Worker) bool { return !w.Vacant && r.s.Leaving(w.Host) })
+}
+
+// limitDrain cuts a drain short if it is out of time, or lacks a worker for which there is no room.
+func (r reconciler) limitDrain() []state.Command {
+	t, limit := r.t, cmp.Or(r.t.DrainLimit, control.DrainTimeout)
+	switch {
+	case !t.Policy().TimesOut:
+		return nil
+	case t.Waiting != "":
+		return r.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
+	case t.Stage == state.HandingOver && t.Movement.Moving && t.Restarts == t.Movement.Restarts && !r.evicted() && !r.successorReady():
+		return nil // nobody is waiting for a move, so it is not worth losing a tuple
+	case r.age(t) > Ticks(limit):
+		return r.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", limit)})
+	}
+	return nil
+}
+
+// conclude closes a generation that has finished, or that is cut short for a cause. The topology ends with
+// it, unless another generation is to follow.
+func (r reconciler) conclude(cause *control.Failure) []state.Command {
+	t, final, cut := r.t, r.v.finalStats(r.t), cause != nil
+	yield := t.Draining() && r.successorReady()
+	stops := t.Stage == state.Stopping || cut && t.Stage.StopRequested()
+	inputEnded := !cut && (t.Stage == state.Running || r.exhausted())
+	if yield || stops || inputEnded {
+		return []state.Command{state.End{Step: r.step, Stats: final, Cut: cut, Yield: yield}}
+	}
+	return []state.Command{state.Retire{Step: r.step, Stats: final, Cause: cause}}
+}
+
+// exhausted reports whether the input ended before the drain could stop any spout. All workers must have
+// reported.
+func (r reconciler) exhausted() bool {
+	for i := range r.t.Workers {
+		if !r.v.report(r.t.WorkerID(i)).Exhausted {
+			return false
+		}
+	}
+	return true
+}
+
+// commit returns the command for the latest checkpoint that all of t's workers have saved, if it is new.
+func (v *View) commit(t *state.Topology, now time.Time) []state.Command {
+	if !t.Flowing() {
+		return nil
+	}
+	var saves [][]checkpoint.Save
+	for i := range t.Workers {
+		r := v.report(t.WorkerID(i))
+		if r == nil || len(r.Saves) == 0 {
+			return nil
+		}
+		saves = append(saves, r.Saves)
+	}
+	record, books, ok := checkpoint.Agree(saves, t.Checkpoint.Epoch)
+	if !ok {
+		return nil
+	}
+	record.At = now
+	return []state.Command{state.Commit{Step: t.Step(now), Record: record, Books: books}}
+}
