@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // chaos kills the processes of a cluster of its own while that counts events.
@@ -127,7 +128,7 @@ type chaosTrial struct {
 }
 
 func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*chaosResult, error) {
-	if err := t.submit(ctx, t.feed.url, t.table.path, t.epoch); err != nil {
+	if err := t.submit(ctx, t.feed.url, t.table.path, t.epoch.String()); err != nil {
 		return nil, err
 	}
 	if err := t.awaitRow(ctx, 1); err != nil {
@@ -150,8 +151,12 @@ func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*
 	if err := t.awaitRow(ctx, events); err != nil {
 		return nil, err
 	}
-	if _, err := t.command(ctx, t.gale, "kill", chaosName); err != nil {
+	ended, err := t.client.Kill(ctx, chaosName, 0)
+	if err != nil {
 		return nil, err
+	}
+	if i := slices.IndexFunc(ended.Troubles, func(t nimbus.Trouble) bool { return t.Severity != nimbus.Warning }); i >= 0 {
+		return nil, errors.New(ended.Troubles[i].Text)
 	}
 	rows, err := t.table.rows(ctx)
 	r.Events = int(events)
@@ -170,29 +175,29 @@ func (t *chaosTrial) strike(ctx context.Context, v victim) (time.Duration, error
 	if !connector.Sleep(ctx, pause) {
 		return 0, ctx.Err()
 	}
-	before, err := t.awaitStatus(ctx, "the topology runs", clusterStatus.running)
+	before, err := await(ctx, "the topology runs", t.client.List, allRun)
 	if err != nil {
 		return 0, err
 	}
 	worker := before.Topologies[0].Workers[pick]
-	replaced := func(s clusterStatus) bool {
-		return s.running() && !slices.ContainsFunc(s.Topologies[0].Workers, func(w workerStatus) bool { return w.PID == worker.PID })
+	replaced := func(s *nimbus.Cluster) bool {
+		return allRun(s) && !slices.ContainsFunc(s.Topologies[0].Workers, func(w nimbus.Worker) bool { return w.PID == worker.PID })
 	}
 
 	began, name := time.Now(), worker.Supervisor
 	switch v {
 	case aWorker:
-		err = worker.kill()
+		err = killWorker(worker)
 	case aSupervisor:
 		err = t.kill(name)
 	case theLeader:
-		name, replaced = before.Leader, func(s clusterStatus) bool { return s.running() && s.Leader != before.Leader }
+		name, replaced = before.Leader, func(s *nimbus.Cluster) bool { return allRun(s) && s.Leader != before.Leader }
 		err = t.kill(name)
 	}
 	if err != nil {
 		return 0, err
 	}
-	if _, err := t.awaitStatus(ctx, "it is replaced", replaced); err != nil {
+	if _, err := await(ctx, "it is replaced", t.client.List, replaced); err != nil {
 		return 0, err
 	}
 	if err := t.awaitRow(ctx, t.feed.published.Load()+1); err != nil {
@@ -209,7 +214,7 @@ func (t *chaosTrial) awaitRow(ctx context.Context, event int64) error {
 	return poll(ctx, fmt.Sprintf("event %d has its row", event), func() error {
 		latest, err := t.table.latest(ctx)
 		if err == nil && latest < event {
-			return fmt.Errorf("the latest is that of event %d", latest)
+			return fmt.Errorf("the latest row is for event %d", latest)
 		}
 		return err
 	})

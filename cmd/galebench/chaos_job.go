@@ -4,13 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
 
-	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/sqlsink"
 	"github.com/gale-stream/gale/spout/natsspout"
@@ -20,44 +18,36 @@ import (
 const (
 	chaosName    = "chaos"
 	chaosWorkers = 2
-	// chaosRole is the variable that makes this program the submitter or a worker of the topology.
-	chaosRole = "GALEBENCH_CHAOS_JOB"
 )
 
 // counted is an event, with how many of its key there have been up to it.
 type counted struct{ Event, Key, Count int64 }
 
-// playChaosRole returns only if this process was not started by the chaos benchmark.
-func playChaosRole() {
-	if os.Getenv(chaosRole) != "" {
-		gale.Main(gale.App{Name: chaosName, Usage: "URL FILE EPOCH", Build: buildChaos})
-	}
-}
-
-// buildChaos only inserts, since an upsert would hide a row that is written twice.
-func buildChaos(b *topology.Builder, args []string) error {
-	if len(args) != 3 {
-		return gale.Usagef("give the URL of the stream, the database's file and the length of an epoch")
-	}
+// buildChaos takes the URL of the stream, the database's file and the length of an epoch.
+func buildChaos(args []string) (*topology.Topology, error) {
 	epoch, err := time.ParseDuration(args[2])
 	if err != nil {
-		return gale.Usagef("the length of an epoch: %v", err)
+		return nil, err
 	}
-	b.Set(topology.Workers(chaosWorkers), topology.EpochLength(epoch))
+	return topology.Build(chaosName, func(b *topology.Builder) { addCounting(b, args[0], args[1]) },
+		topology.Workers(chaosWorkers), topology.EpochLength(epoch), topology.Recovery(topology.Rewind))
+}
+
+// addCounting only inserts, since an upsert would hide a row that is written twice.
+func addCounting(b *topology.Builder, source, database string) {
 	events := topology.AddSpout(b, "events", natsspout.JetStream(natsspout.JetStreamConfig[event]{
-		URL: args[0], Stream: feedStream, Consumer: chaosName,
+		URL: source, Stream: feedStream, Consumer: chaosName,
 	}))
 	counts := topology.AddStateful(b, "count", topology.ByKey(events, event.key), newEventCounter, topology.Parallelism(3))
 	topology.AddSink(b, "table", counts.Global(), sqlsink.New(sqlsink.Config[counted]{
 		Dialect: sqlsink.SQLite, Table: "counts",
-		Open: func() (*sql.DB, error) { return sql.Open("sqlite", args[1]) },
+		Open: func() (*sql.DB, error) { return sql.Open("sqlite", database) },
 		Set: []sqlsink.Column[counted]{
 			sqlsink.Int("event", func(c counted) int64 { return c.Event }),
 			sqlsink.Int("key", func(c counted) int64 { return c.Key }),
 			sqlsink.Int("count", func(c counted) int64 { return c.Count }),
 		},
 	}), topology.Shadowed())
-	return nil
 }
 
 func newEventCounter(counts *bolt.State[int64, int64]) bolt.Func[event, counted] {

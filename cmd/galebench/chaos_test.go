@@ -13,10 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 func TestMain(m *testing.M) {
-	playChaosRole()
+	nimbus.RunIfWorker(buildChaos)
 	if program.IsSelf() {
 		main()
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,12 +16,14 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/nimbus"
 )
 
 // testbed is a cluster of child processes, whose files and logs are all in one folder.
 type testbed struct {
 	dir, gale string
 	daemons   map[string]*daemon // by their names in the cluster
+	client    *nimbus.Client
 }
 
 type daemon struct {
@@ -36,8 +37,8 @@ func (c *testbed) start(ctx context.Context, gale string) (err error) {
 			return err
 		}
 	}
-	if _, err := c.command(ctx, c.gale, "certs", "--out", c.dir, "127.0.0.1"); err != nil {
-		return err
+	if out, err := c.command("certs", "--out", c.dir, "127.0.0.1").CombinedOutput(); err != nil {
+		return fmt.Errorf("gale certs: %w: %s", err, out)
 	}
 	addresses, err := nodeAddresses(3)
 	if err != nil {
@@ -52,19 +53,16 @@ func (c *testbed) start(ctx context.Context, gale string) (err error) {
 	if err != nil {
 		return err
 	}
-	// A node removes its own file when it stops.
-	err = poll(ctx, "nimbus is ready", func() error {
-		file, err := os.ReadFile(filepath.Join(c.dir, "n0", "cluster.json"))
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(c.file(), file, 0o600)
+	file := filepath.Join(c.dir, "n0", "cluster.json")
+	err = poll(ctx, "nimbus is ready", func() (err error) {
+		c.client, err = nimbus.Dial(ctx, file)
+		return err
 	})
 	for i := 0; err == nil && i <= chaosWorkers; i++ {
-		err = c.launch(fmt.Sprint("s", i), "supervisor", "--slots", "1")
+		err = c.launch(fmt.Sprint("s", i), "supervisor", "--slots", "1", "--cluster", file)
 	}
 	if err == nil {
-		_, err = c.awaitStatus(ctx, "the supervisors have joined", func(s clusterStatus) bool { return len(s.Supervisors) > chaosWorkers })
+		_, err = await(ctx, "the supervisors have joined", c.client.List, func(s *nimbus.Cluster) bool { return len(s.Supervisors) > chaosWorkers })
 	}
 	return err
 }
@@ -111,23 +109,11 @@ func nodeAddresses(n int) (addresses []string, err error) {
 	return nil, errors.New("no loopback ports are free")
 }
 
-func (c *testbed) file() string { return filepath.Join(c.dir, "cluster.json") }
-
-// environment leaves out the user's settings, which may name a real cluster.
-func (c *testbed) environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GALE_") })
-	return append(env, "GALE_CLUSTER="+c.file(), chaosRole+"=1")
-}
-
-// command runs a program to its end, and returns its output.
-func (c *testbed) command(ctx context.Context, program string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = c.environment()
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%s: %w: %s", args[0], err, strings.TrimSpace(string(exit.Stderr)))
-	}
-	return out, err
+// command returns a run of gale without the user's settings, which may name a real cluster.
+func (c *testbed) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(c.gale, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GALE_") })
+	return cmd
 }
 
 // launch starts a daemon, or starts it again on its old folder.
@@ -136,8 +122,8 @@ func (c *testbed) launch(name string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(c.gale, slices.Concat(args, []string{"--name", name, "--dir", filepath.Join(c.dir, name)})...)
-	cmd.Env, cmd.Stderr = c.environment(), log
+	cmd := c.command(slices.Concat(args, []string{"--name", name, "--dir", filepath.Join(c.dir, name)})...)
+	cmd.Stderr = log
 	if err = cmd.Start(); err == nil {
 		c.daemons[name] = &daemon{Cmd: cmd, args: args}
 	}
@@ -156,43 +142,35 @@ func (c *testbed) kill(name string) error {
 
 // close kills the daemons. Workers end with their supervisors.
 func (c *testbed) close() {
+	if c.client != nil {
+		c.client.Close()
+	}
 	for name := range c.daemons {
 		_ = c.kill(name) // it may be dead already
 	}
 }
 
-// submit sends this program to the cluster, as the topology of [playChaosRole].
-func (c *testbed) submit(ctx context.Context, source, database string, epoch time.Duration) error {
-	self, err := os.Executable()
-	if err == nil {
-		_, err = c.command(ctx, self, "submit", "--recovery", "rewind", "--env", chaosRole+"=1", source, database, epoch.String())
+// submit sends this program to the cluster, with the topology of [buildChaos].
+func (c *testbed) submit(ctx context.Context, args ...string) error {
+	t, err := buildChaos(args)
+	if err != nil {
+		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err = c.client.Submit(ctx, nimbus.Submission{Topology: t, Args: args})
 	return err
 }
 
-// clusterStatus is what "gale status --json" prints.
-type clusterStatus struct {
-	Leader      string
-	Supervisors []struct{}
-	Topologies  []struct {
-		State   string
-		Workers []workerStatus
-	}
-}
-
-type workerStatus struct {
-	Supervisor, State string
-	PID               int
-}
-
-func (s clusterStatus) running() bool {
-	if len(s.Topologies) != 1 || s.Topologies[0].State != "running" || len(s.Topologies[0].Workers) != chaosWorkers {
+// allRun reports whether the topology runs, with a process for each of its workers.
+func allRun(s *nimbus.Cluster) bool {
+	if len(s.Topologies) != 1 || s.Topologies[0].State != nimbus.Running || len(s.Topologies[0].Workers) != chaosWorkers {
 		return false
 	}
-	return !slices.ContainsFunc(s.Topologies[0].Workers, func(w workerStatus) bool { return w.State != "running" || w.PID <= 1 })
+	return !slices.ContainsFunc(s.Topologies[0].Workers, func(w nimbus.Worker) bool { return !w.Running || w.PID <= 1 })
 }
 
-func (w workerStatus) kill() error {
+func killWorker(w nimbus.Worker) error {
 	process, err := os.FindProcess(w.PID)
 	if err != nil {
 		return err
@@ -200,46 +178,31 @@ func (w workerStatus) kill() error {
 	return errors.Join(process.Kill(), process.Release())
 }
 
-func (c *testbed) awaitStatus(ctx context.Context, what string, wanted func(clusterStatus) bool) (clusterStatus, error) {
-	return awaitDocument(ctx, c, what, wanted, "status")
-}
-
 // awaitWhole waits until nimbus can outlast the loss of a node.
 func (c *testbed) awaitWhole(ctx context.Context) error {
-	type node struct{ Up, Voter bool }
-	type roster struct {
-		Nodes  []node
-		Copies int
-	}
-	_, err := awaitDocument(ctx, c, "all nimbus nodes are up", func(r roster) bool {
-		return r.Copies == 3 && slices.Equal(r.Nodes, slices.Repeat([]node{{Up: true, Voter: true}}, 3))
-	}, "node", "list")
+	_, err := await(ctx, "all nimbus nodes are up", c.client.Nodes, func(m *nimbus.Membership) bool {
+		return m.Copies == 3 && len(m.Nodes) == 3 && !slices.ContainsFunc(m.Nodes, func(n nimbus.Member) bool { return !n.Up || !n.Voter })
+	})
 	return err
 }
 
-// awaitDocument runs gale until it prints a document that is wanted.
-func awaitDocument[D any](ctx context.Context, c *testbed, what string, wanted func(D) bool, args ...string) (D, error) {
-	var last D
-	err := poll(ctx, what, func() error {
-		out, err := c.command(ctx, c.gale, append(args, "--json")...)
-		if err != nil {
-			return err
+// await asks until the answer is wanted.
+func await[A any](ctx context.Context, what string, ask func(context.Context) (A, error), wanted func(A) bool) (answer A, err error) {
+	err = poll(ctx, what, func() (err error) {
+		answer, err = ask(ctx)
+		if err == nil && !wanted(answer) {
+			err = fmt.Errorf("nimbus says %+v", answer)
 		}
-		var document D
-		if err := json.Unmarshal(out, &document); err != nil {
-			return err
-		}
-		if last = document; !wanted(document) {
-			return fmt.Errorf("gale %s says %s", args[0], out)
-		}
-		return nil
+		return err
 	})
-	return last, err
+	return answer, err
 }
+
+// patience is how long the benchmark waits for something that must happen.
+const patience = 90 * time.Second
 
 // poll calls try until it returns nil.
 func poll(ctx context.Context, what string, try func() error) error {
-	const patience = 90 * time.Second
 	for began := time.Now(); ; {
 		err := try()
 		if err == nil {

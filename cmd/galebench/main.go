@@ -18,10 +18,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gale-stream/gale/nimbus"
 )
 
 func main() {
-	playChaosRole()
+	nimbus.RunIfWorker(buildChaos)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
