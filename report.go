@@ -30,9 +30,9 @@ type Report struct {
 	Foreseen uint64 `json:"foreseen"`
 	// Latency is the time from the start of a root's clock to its outcome.
 	Latency Percentiles `json:"latency_ms"`
-	// Spouts hold the level, outcomes and latency of each spout's own roots, in the order of Components.
+	// Spouts holds the level, outcomes and latency of each spout's own roots, in the order of Components.
 	Spouts []SpoutReport `json:"spouts"`
-	// ReleaseWait is the time that results then waited in shadow stores for their epochs to settle.
+	// ReleaseWait is the further time that results waited in shadow stores for their epochs to settle.
 	ReleaseWait Percentiles `json:"release_wait_ms"`
 	// Released and Withheld count the results that left shadow stores.
 	Released uint64 `json:"released"`
@@ -40,7 +40,7 @@ type Report struct {
 	// Unwritten counts the results that are still in shadow stores, or are being written. While the
 	// topology runs there usually are some. At its end they are an error, unless it has halted.
 	Unwritten uint64 `json:"unwritten,omitempty"`
-	// DeadLetters counts the records and results that connectors have refused, with a handler or without.
+	// DeadLetters counts the records and results that connectors have refused, whether or not a handler took them.
 	DeadLetters uint64 `json:"dead_letters,omitempty"`
 	// Stragglers counts the tuples that came too late for a window, and that no bolt reads. They lower Level.
 	Stragglers uint64  `json:"stragglers,omitempty"`
@@ -50,18 +50,18 @@ type Report struct {
 	Placement  PlacementReport   `json:"placement"`
 	// Queueing is nil until a root has ended.
 	Queueing *QueueingReport `json:"queueing,omitempty"`
-	// Applications are those of a pool, in the same order.
+	// Applications lists the applications of a pool, in the order in which they were added.
 	Applications []ApplicationReport `json:"applications,omitempty"`
-	// Warnings tell of deadlines that cannot be met, records that a spout could not decode or has lost,
+	// Warnings describe deadlines that cannot be met, records that a spout could not decode or has lost,
 	// stragglers that no bolt reads, and dead letters. Each is one line for people.
 	Warnings []string `json:"warnings,omitempty"`
-	// Elapsed counts from when all tasks were open.
+	// Elapsed is the time since all tasks were open.
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Drained is set if the run was told to stop before its input ended.
 	Drained bool `json:"drained"`
 	// Cut is set if a cluster stopped the topology before it had drained.
 	Cut bool `json:"cut,omitempty"`
-	// Halted says why the topology has stopped rather than withhold a result, if it has. The roots that
+	// Halted says why the topology has halted rather than withhold a result, if it has. The roots that
 	// were in flight then count as lost, though a spout that resumes reads them again.
 	Halted string `json:"halted,omitempty"`
 
@@ -85,17 +85,17 @@ type ComponentReport struct {
 	Tasks int    `json:"tasks"`
 
 	Calls uint64 `json:"calls"`
-	// Emitted counts the tuples that it sent on.
+	// Emitted counts the tuples that the component has emitted.
 	Emitted uint64 `json:"emitted"`
 	// Busy is the time spent in its calls.
 	Busy time.Duration `json:"busy_ns"`
-	// Length is a high quantile of the time of one call, Delay the time from the start of a call to
-	// the end of its root, and Budget the time that a call gets when all before it use up theirs.
+	// Length is a high quantile of the time of one call. Delay is the time from the start of a call to
+	// the end of its root. Budget is the time that a call gets if every bolt before it uses its whole budget.
 	Length time.Duration `json:"length_ns"`
 	Delay  time.Duration `json:"delay_ns"`
 	Budget time.Duration `json:"budget_ns"`
 
-	// Misses counts, by outcome, the roots that missed because of it. Its Emitted is 0.
+	// Misses counts, by outcome, the roots that missed because of this component. Misses.Emitted is 0.
 	Misses outcome.Ledger `json:"misses"`
 	// Overruns counts the calls that took longer than their budget, Retries those that were made
 	// again, Cancelled those that lost a race, and Hung those that were given up.
@@ -103,12 +103,12 @@ type ComponentReport struct {
 	Retries   uint64 `json:"retries"`
 	Cancelled uint64 `json:"cancelled"`
 	Hung      uint64 `json:"hung"`
-	// Spoiled counts failed or rejected work that has no root, and so no line in the ledger: a
-	// tick, the end of an epoch, what they emitted, or the write of a shadowed sink.
+	// Spoiled counts work that failed or was rejected in Tick, in EndEpoch, on an aggregate, or in a
+	// shadowed sink's write. Such work has no root, so it is not in the ledger.
 	Spoiled  uint64 `json:"spoiled"`
 	Released uint64 `json:"released"`
 	Withheld uint64 `json:"withheld"`
-	// Unwritten and Stragglers are its share of those in [Report].
+	// Unwritten and Stragglers are this component's part of the totals in [Report].
 	Unwritten  uint64 `json:"unwritten,omitempty"`
 	Stragglers uint64 `json:"stragglers,omitempty"`
 	// Outage is the latest error of its source or target, while that is unavailable.
@@ -118,7 +118,7 @@ type ComponentReport struct {
 
 	// Lag counts the records that a spout last knew to be unread in its source.
 	Lag uint64 `json:"lag,omitempty"`
-	// Keys counts those in its keyed state. Counters and Gauges are the ones that it defines.
+	// Keys is the number of keys in its keyed state. Counters and Gauges are the metrics that it defines.
 	Keys     uint64             `json:"keys,omitempty"`
 	Counters map[string]uint64  `json:"counters,omitempty"`
 	Gauges   map[string]float64 `json:"gauges,omitempty"`

@@ -15,7 +15,7 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// WriteTo prints the report for people: the level, the ledger, the latency, those of each spout if
+// WriteTo prints the report for people: the level, the ledger, the latency, the same for each spout if
 // there are several, each component's length, budget, misses and first errors, and the queueing figures.
 // It leaves out what is zero throughout, and the warnings.
 // The layout may change; programs should read the fields or the JSON.

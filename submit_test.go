@@ -53,5 +53,5 @@ func TestAFlagOfSubmitsIsFreeForALocalRun(t *testing.T) {
 	app.Flags = func(f *flag.FlagSet) { f.String("file", "", "") }
 	app.Print = nil
 	assert.Equal(t, exit.Done, call(app, "--file", "x").status)
-	assert.Contains(t, call(app, "submit").stderr, "defines the flag --file, which is submit's")
+	assert.Contains(t, call(app, "submit").stderr, "defines the flag --file, which submit also has")
 }

@@ -25,7 +25,7 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 		Example: "  gale advise stories --rate 600",
 		Args:    topologyName, ValidArgsFunction: g.completeTopology,
 	}
-	rate := cmd.Flags().Float64("rate", 0, "plan for `N` roots a second (default: as many as are offered now)")
+	rate := cmd.Flags().Float64("rate", 0, "plan for `N` roots a second (default: the present rate)")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if positive := *rate > 0 && !math.IsInf(*rate, 1); cmd.Flags().Changed("rate") && !positive {
@@ -45,8 +45,8 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 	return cmd
 }
 
-// survey returns what nimbus knows of a running topology. It waits out a move, and the first stretch of
-// measuring, unless nothing flows.
+// survey returns what nimbus knows of a running topology. It waits for a move to end, and for the
+// first measurements, unless nothing flows.
 func (g *globals) survey(ctx context.Context, name string) (status control.Status, survey *advisor.Survey, err error) {
 	err = g.withSession(ctx, access.Monitor, func(c remote.Session) (err error) {
 		survey, err = remote.Ask(ctx, c, func(ctx context.Context) (s *advisor.Survey, err error) {

@@ -17,11 +17,11 @@ func explainCommand(g *globals) *cobra.Command {
 	var roots int
 	cmd := &cobra.Command{
 		Use: "explain NAME", Short: "Say why roots miss, and where their time goes",
-		Long: `Say why a topology's roots miss, and show for sampled missed and slow ones how long they
-travelled, waited and ran at each component, against its budget.`,
+		Long: `Say why a topology's roots miss. For a sample of missed and slow roots, show how long each
+travelled, waited and ran at each component, beside that component's budget.`,
 		Args: topologyName, ValidArgsFunction: g.completeTopology,
 	}
-	cmd.Flags().IntVar(&roots, "roots", 3, "show at most `N` roots; --json has them all")
+	cmd.Flags().IntVar(&roots, "roots", 3, "show at most `N` roots; --json prints all of them")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if roots < 0 {

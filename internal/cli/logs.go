@@ -58,7 +58,7 @@ Each line has its time and its worker. Control characters are shown as escapes.`
 			})
 		},
 	}
-	cmd.Flags().BoolVarP(&l.follow, "follow", "f", false, "go on, also through replacements, until the topology ends")
+	cmd.Flags().BoolVarP(&l.follow, "follow", "f", false, "keep printing, through replacements, until the topology ends")
 	cmd.Flags().IntVar(&l.tail, "tail", 0, "start with only the last `N` lines")
 	cmd.Flags().BoolVar(&l.asJSON, "json", false, "print one JSON document")
 	return cmd

@@ -26,7 +26,7 @@ func nodeCommand(g *globals) *cobra.Command {
 func nodeListCommand(g *globals) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the nodes, also when they have no quorum", Args: cobra.NoArgs,
+		Use: "list", Short: "List the nodes, even when they have no quorum", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			view, unavailable := g.nodes(cmd.Context())
 			if view == nil {
@@ -84,7 +84,7 @@ func printNodes(w io.Writer, view *nimbus.Membership) error {
 
 func nodeRemoveCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME", Short: "Take a node out of the cluster for good; if it is running, it exits", Args: cobra.ExactArgs(1),
+		Use: "remove NAME", Short: "Remove a node from the cluster permanently; if it is running, it exits", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 			if view, _ := g.nodes(cmd.Context()); view != nil && len(args) == 0 {
 				for _, n := range view.Nodes {

@@ -12,7 +12,7 @@ func pauseCommand(g *globals) *cobra.Command {
 	return pausing(g, (*nimbus.Client).Pause, (*nimbus.Client).PauseApplication, &cobra.Command{
 		Use:   "pause NAME",
 		Short: "Stop a topology's spouts from admitting roots",
-		Long:  "Stop a topology's spouts from admitting roots. Those in flight finish, and the workers keep their slots and state.",
+		Long:  "Stop a topology's spouts from admitting roots. The roots in flight finish, and the workers keep their slots and state.",
 	})
 }
 
@@ -30,7 +30,7 @@ func pausing(
 	one func(c *nimbus.Client, ctx context.Context, pool, application string) (*nimbus.Status, error),
 	cmd *cobra.Command,
 ) *cobra.Command {
-	application := cmd.Flags().String("application", "", "only the application of this `name` in a pool")
+	application := cmd.Flags().String("application", "", "apply only to the pool's application with this `name`")
 	return change{
 		act: func(c *nimbus.Client, ctx context.Context, name string) (*nimbus.Status, error) {
 			if cmd.Flags().Changed("application") {

@@ -123,7 +123,7 @@ func remap(ctx context.Context, c remote.Session, name string, change *control.R
 	return status.Spec, err
 }
 
-// listMappings returns those that the flags choose.
+// listMappings returns the mappings that the flags choose.
 func listMappings(s *spec.Spec, chosen *control.Remap) (mappingList, error) {
 	list := mappingList{Mappings: []spoutMapping{}}
 	for i := range s.Components {

@@ -28,7 +28,7 @@ func uiCommand(g *globals) *cobra.Command {
 The link works for 15 minutes, and does not hold the credential.`,
 	}
 	cmd.Flags().StringVar(&base, "url", "", "the base `URL` of another node, or of a tunnel (default: the cluster file's)")
-	cmd.Flags().BoolVar(&readOnly, "read-only", false, "sign in as a monitor, who can change nothing")
+	cmd.Flags().BoolVar(&readOnly, "read-only", false, "sign in with read-only rights")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		file, err := access.Load(g.cluster)

@@ -48,8 +48,8 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	shared.StringVar(&f.budgets, "budgets", "", "split deadlines by this `RULE`: forking or static")
 	shared.StringVar(&f.timing, "timing", "", "get budgets in this `MODE`: leased or per-tuple")
 	shared.StringVar(&f.recovery, "recovery", "", "recover from a worker's death in this `MODE`: continue or rewind (default: rewind if a waiting spout can resume)")
-	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and go on from them")
-	shared.StringArrayVar(&f.dropState, "drop-state", nil, "go on without the state of this `COMPONENT`, or without one field of it as COMPONENT:FIELD; may be repeated")
+	shared.StringVar(&f.state, "state", "", "keep a local run's checkpoints in this `FOLDER`, and resume from them")
+	shared.StringArrayVar(&f.dropState, "drop-state", nil, "discard the stored state of this `COMPONENT`, or one field of it as COMPONENT:FIELD; may be repeated")
 	shared.BoolVar(&f.fresh, "fresh", false, "discard all stored state, and read its records again")
 	shared.StringVar(&f.ui.Address, "ui", "", "serve the dashboard and /metrics of a local run at `ADDRESS`, such as :8080")
 	shared.StringVar(&f.ui.CredentialFile, "ui-credential", "", "accept the read-only bearer token in this `FILE` there; it is made if it does not exist")
@@ -65,7 +65,7 @@ func (f *flags) define(root, graph, submit *cobra.Command, defineOwn func(*flag.
 	f.set.SortFlags, shared.SortFlags, root.Flags().SortFlags = false, false, false
 	own.VisitAll(func(goFlag *flag.Flag) {
 		if shared.Lookup(goFlag.Name) != nil || goFlag.Name == "h" {
-			err = fmt.Errorf("the program defines the flag --%s, which is gale.Main's; rename it", goFlag.Name)
+			err = fmt.Errorf("the program defines the flag --%s, which gale.Main also has; rename it", goFlag.Name)
 			return
 		}
 		if f.submit.set.Lookup(goFlag.Name) != nil {

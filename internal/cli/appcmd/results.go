@@ -42,7 +42,7 @@ func (p *process) resultsCommand() *cobra.Command {
 	set.SortFlags = false
 	p.flags.submit.defineTarget(set, p.app.Name)
 	set.StringVar(&f.id, "id", "", "print the results of the submission with this `ID` (default: the latest of the name)")
-	set.BoolVar(&f.partial, "partial", false, "print what there is now, even if it still runs, has failed or lacks values")
+	set.BoolVar(&f.partial, "partial", false, "print the results so far, even if the topology still runs, has failed or lacks values")
 	return command
 }
 

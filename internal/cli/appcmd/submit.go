@@ -173,7 +173,7 @@ func (s *submitter) benchmark() (control.Status, error) {
 
 var unseenFile = regexp.MustCompile(`no such file or directory|cannot find the (file|path)|file does not exist|permission denied`)
 
-// withRemedy adds to a worker's failure what is likely to mend it.
+// withRemedy adds a likely remedy to a worker's failure.
 func withRemedy(err error) error {
 	if _, failed := errors.AsType[*control.Failure](err); failed && unseenFile.MatchString(err.Error()) {
 		return fmt.Errorf("%w\nworkers look for files on their own machines; to send one along, add --file PATH", err)

@@ -46,7 +46,7 @@ func (f *submitFlags) define(name string) *pflag.FlagSet {
 	return f.set
 }
 
-// defineTarget defines the flags that submit shares with results.
+// defineTarget defines the flags that submit and results have in common.
 func (f *submitFlags) defineTarget(set *pflag.FlagSet, name string) {
 	set.StringVar(&f.cluster, "cluster", "", "the cluster `FILE` (default $"+access.Env+")")
 	set.StringVar(&f.name, "name", name, "the topology's `NAME` in the cluster")
@@ -61,7 +61,7 @@ func (f *flags) program(args []string) (p remote.Program, err error) {
 	p = remote.Program{Binary: s.binary, Env: map[string]string{}, Files: s.files, Secrets: s.secrets}
 	switch {
 	case f.hidden != "":
-		return p, fmt.Errorf("the program defines the flag --%s, which is submit's; rename it", f.hidden)
+		return p, fmt.Errorf("the program defines the flag --%s, which submit also has; rename it", f.hidden)
 	case !spec.ValidName(s.name):
 		return p, exit.Usagef("--name is %.80q; %s", s.name, spec.NameRule)
 	case f.state != "":

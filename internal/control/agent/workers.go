@@ -11,13 +11,13 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 )
 
-// worker is one that has been started. It is kept until it is both gone and out of the orders, so
+// worker is a worker that has been started. It is kept until it is both gone and out of the orders, so
 // none runs twice.
 type worker struct {
 	// slots is 0 while it stands by.
 	slots int
 	stop  context.CancelFunc
-	// process is zero until it has one, which it has had since then.
+	// process is zero until the worker has a process. since is when that started.
 	process Process
 	since   time.Time
 	// exit is nil until it is gone.

@@ -88,7 +88,7 @@ func (w *worker) run(ctx context.Context) error {
 	defer w.busy.Wait()
 	defer cancel()
 
-	// A newcomer's first report gets it the incarnations of those who came after its orders.
+	// A replacement's first report gets it the incarnations of the workers that were replaced after its orders.
 	if err := w.report(); err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (w *worker) obey(ctx context.Context) {
 	for w.obeyed < min(w.goal, control.Conclude) {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
-			if w.goal > control.Run { // or a newcomer would begin its input only to stop
+			if w.goal > control.Run { // or a replacement would begin its input only to stop
 				w.drain()
 			}
 			w.engine.Start()

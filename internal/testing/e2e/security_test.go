@@ -126,7 +126,7 @@ func (k keys) testPorts(t *testing.T) {
 	assert.Contains(t, body, `"name":"p"`)
 
 	for _, wrong := range []access.Secret{"", access.NewCredential(), k.monitor.Credential + "0"} {
-		assert.JSONEq(t, `{"refusal": "the credential is not that of its cluster"}`, k.peer(t, k.member, wrong))
+		assert.JSONEq(t, `{"refusal": "the credential is not its cluster's"}`, k.peer(t, k.member, wrong))
 		assert.False(t, k.route(t, k.member, wrong))
 		status, _ = k.http(t, http.MethodGet, "/api/v1/cluster", wrong)
 		assert.Equal(t, http.StatusUnauthorized, status)

@@ -18,11 +18,11 @@ import (
 // maxReplicas is JetStream's limit.
 const maxReplicas = 5
 
-// meshed reports whether the node has a NATS server that is one of several.
+// meshed reports whether the node's embedded NATS server is part of a cluster of servers.
 func (d *Daemon) meshed() bool { return d.broker != nil && d.record().Meshed }
 
-// copies returns how many replicas of the store were up to date at the last look, and are not on
-// nodes that have gone since.
+// copies returns how many replicas of the store were up to date at the last check, leaving out
+// those on nodes that have gone down since.
 func (d *Daemon) copies() (n int) {
 	up := *d.up.Load()
 	for name, current := range *d.holders.Load() {
@@ -36,11 +36,11 @@ func (d *Daemon) copies() (n int) {
 // changing reports whether this node leads, and has not yet seen JetStream follow the latest change
 // of members. Until it has, its quorums count nodes that are gone.
 func (d *Daemon) changing() bool {
-	return d.meshed() && d.leads() && !slices.Equal(*d.followed.Load(), d.members())
+	return d.meshed() && d.leads() && !slices.Equal(*d.storeMembers.Load(), d.members())
 }
 
-// keepStore makes JetStream follow raft's members, and notes who holds the store.
-func (d *Daemon) keepStore(ctx context.Context) error {
+// syncStore makes JetStream follow raft's members, and records which nodes have a replica of the store.
+func (d *Daemon) syncStore(ctx context.Context) error {
 	members, leads := d.members(), d.leads()
 	replicas := d.replicas(voters(members))
 	var ensureErr, evictErr error
@@ -58,11 +58,11 @@ func (d *Daemon) keepStore(ctx context.Context) error {
 	})
 	if err == nil && d.meshed() && exists(filepath.Join(d.cfg.Dir, loneDir)) {
 		d.holders.Store(new(map[string]bool))
-		return d.carry(ctx)
+		return d.migrateStore(ctx)
 	}
 	d.holders.Store(&holders)
 	if err = cmp.Or(ensureErr, err, evictErr); err == nil && leads && len(holders) == replicas {
-		d.followed.Store(&members)
+		d.storeMembers.Store(&members)
 	}
 	return err
 }
@@ -97,15 +97,15 @@ func (d *Daemon) memberIDs() (ids []string, err error) {
 	return ids, nil
 }
 
-// carry moves the blobs that the node stored while it was alone into the cluster's store.
-func (d *Daemon) carry(ctx context.Context) error {
+// migrateStore moves the blobs that the node stored as a cluster's only node into the cluster's store.
+func (d *Daemon) migrateStore(ctx context.Context) error {
 	dir := filepath.Join(d.cfg.Dir, loneDir)
 	lone, err := broker.Start(broker.Options{StoreDir: dir, Log: d.log})
 	if err != nil {
 		return err
 	}
 	defer lone.Close()
-	conn, err := lone.Connect("carry")
+	conn, err := lone.Connect("migration")
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (d *Daemon) carry(ctx context.Context) error {
 func (d *Daemon) sweep(ctx context.Context, before time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	keep, err := d.node.Referenced()
+	keep, err := d.master.Referenced()
 	if err != nil {
 		return err
 	}

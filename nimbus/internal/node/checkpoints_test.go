@@ -31,12 +31,12 @@ func TestWorkersStoreChunksWhichAreSweptOnceNothingCanNeedThem(t *testing.T) {
 		remote, uncommitted := put(live.ID)
 		_, stray := put("forgotten")
 
-		var spent map[checkpoint.Ref]bool
+		var unneeded map[checkpoint.Ref]bool
 		for range 2 {
 			chunk, err := remote.Get(bounded(t), stray)
 			require.NoError(t, err, "it outlasts the first look")
 			assert.Equal(t, "forgotten", string(chunk))
-			spent, err = d.sweepChunks(t.Context(), spent)
+			unneeded, err = d.sweepChunks(t.Context(), unneeded)
 			require.NoError(t, err)
 		}
 		_, err = remote.Get(bounded(t), stray)

@@ -33,7 +33,7 @@ const (
 	ports
 )
 
-// Config holds the settings of a node. Only Dir is required.
+// Config holds the settings of a node. It is a nimbus.Config whose files for external NATS have been read.
 type Config struct {
 	// Dir holds all that the node keeps.
 	Dir string
@@ -52,7 +52,7 @@ type Config struct {
 	// TLSDir holds what [access.LoadIdentity] reads.
 	TLSDir string
 	// NATS holds the URLs of the user's own servers, which then take the place of the embedded ones.
-	// External is what they ask for, and Replicas how many of them keep each binary.
+	// External holds the credentials for them, and Replicas is how many of them keep each binary.
 	NATS     []string
 	External access.External
 	Replicas int
@@ -92,7 +92,7 @@ func parseAddress(text string, port int) (address, error) {
 	return a, nil
 }
 
-// layout is the addresses of a [Config]. The ports of the first two are 0 if any will do.
+// layout holds the parsed addresses of a [Config]. The ports of listen and advertise are 0 if any will do.
 type layout struct {
 	listen, advertise address
 	peers             []address // sorted
@@ -113,7 +113,7 @@ func (c *Config) layout() (l layout, err error) {
 	case len(c.Peers) > MaxNodes:
 		return l, fmt.Errorf("there are %d peers, and the limit is %d", len(c.Peers), MaxNodes)
 	case len(c.Peers) > 1 && c.CredentialFile == "":
-		return l, errors.New("the nodes of a cluster share a credential; give each a copy with --credential ('gale certs' makes one)")
+		return l, errors.New("all nodes of a cluster need the same credential; give each a copy with --credential ('gale certs' makes one)")
 	case c.Replicas < 0 || c.Replicas > maxReplicas:
 		return l, fmt.Errorf("JetStream keeps 1 to %d replicas, not %d", maxReplicas, c.Replicas)
 	case len(c.NATS) == 0 && (c.External != access.External{} || c.Replicas != 0):

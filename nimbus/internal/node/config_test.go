@@ -27,7 +27,7 @@ func TestBadSettings(t *testing.T) {
 		"must be from 1 to 65532":           {Listen: "127.0.0.1:65533"},
 		`"tls://n1" is not an address`:      {Listen: "127.0.0.1", Advertise: "tls://n1"},
 		"lacks this one, which is [::1]:90": {Listen: "[::1]:90", Peers: []string{"::1"}},
-		"share a credential":                {Listen: "127.0.0.1", Peers: []string{"127.0.0.1", "127.0.0.2"}},
+		"need the same credential":          {Listen: "127.0.0.1", Peers: []string{"127.0.0.1", "127.0.0.2"}},
 		"the limit is 7":                    {Peers: make([]string, 8)},
 		"need --nats-url":                   {External: access.External{User: "u"}},
 		"1 to 5 replicas":                   {NATS: []string{"nats://localhost:1"}, Replicas: 6},
@@ -56,7 +56,7 @@ func FuzzAddress(f *testing.F) {
 
 func FuzzHello(f *testing.F) {
 	var seed bytes.Buffer
-	require.NoError(f, send(&seed, hello{Protocol: 1, Join: &application{member: member{ID: newID("n")}}}))
+	require.NoError(f, send(&seed, hello{Protocol: 1, Join: &joinRequest{member: member{ID: newID("n")}}}))
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := bytes.NewReader(data)

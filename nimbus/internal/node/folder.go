@@ -49,20 +49,20 @@ func (id nodeID) valid() bool {
 	return spec.ValidName(id.name()) && spec.ValidName(string(id[len(id)-suffixLength:]))
 }
 
-// record is what a node knows of itself.
+// record is what a node stores about itself, in node.json.
 type record struct {
 	Format int    `json:"format"`
 	ID     nodeID `json:"id"`
-	// Port is the first port that it last had.
+	// Port is the first of the ports that the node last listened on.
 	Port int `json:"port"`
-	// Cluster is empty until it has founded one or been admitted to one.
+	// Cluster is the cluster's id. It is empty until the node has founded or joined a cluster.
 	Cluster string `json:"cluster,omitempty"`
 	Founder bool   `json:"founder,omitempty"`
-	// Voted is set before it may first vote. From then on it is nothing without its raft log.
+	// Voted is set before the node may first vote. From then on it must not start without its raft log.
 	Voted bool `json:"voted,omitempty"`
-	// Meshed is set once its NATS server is one of several.
+	// Meshed is set once its NATS server is part of a cluster of servers.
 	Meshed bool `json:"meshed,omitempty"`
-	// Known is where the members were when it last looked.
+	// Known holds the members' addresses as of the last check.
 	Known []address `json:"known,omitempty"`
 }
 

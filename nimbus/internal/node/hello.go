@@ -18,31 +18,31 @@ const (
 	maxHello     = 16 << 10
 )
 
-// hello opens every connection to a peer port. More may follow, unless it is refused or for raft.
+// hello opens every connection to a peer port. More hellos may follow, unless the first is refused or is for raft.
 type hello struct {
 	Protocol int           `json:"protocol"`
 	Token    access.Secret `json:"token"`
-	// Raft, if set, hands the connection to the raft of this very node.
+	// Raft, if set, hands the connection to raft, provided that the receiver has this id.
 	Raft nodeID `json:"raft,omitempty"`
-	// Join, if set, is for the leader.
-	Join *application `json:"join,omitempty"`
+	// Join, if set, is a request to the leader.
+	Join *joinRequest `json:"join,omitempty"`
 }
 
 // greeting answers a hello. With a refusal it holds nothing else.
 type greeting struct {
 	Refusal string `json:"refusal,omitempty"`
-	// Removed answers an application from a node that is a member no longer.
+	// Removed answers a join request from a node that is no longer a member.
 	Removed bool      `json:"removed,omitempty"`
 	From    member    `json:"from,omitzero"`
 	Cluster string    `json:"cluster,omitempty"`
 	Peers   []address `json:"peers,omitempty"`
 	Leads   bool      `json:"leads,omitempty"`
 	Members []member  `json:"members,omitempty"`
-	// Lone is set while it has the store that it kept as a cluster's only node.
+	// Lone is set while the node still has the store that it kept as a cluster's only node.
 	Lone bool `json:"lone,omitempty"`
 }
 
-// refusal is what a peer said, and will say again.
+// refusal is a peer's final answer: asking again will not help.
 type refusal struct{ error }
 
 // member is a node in raft's configuration.
@@ -52,8 +52,8 @@ type member struct {
 	Voter   bool    `json:"voter,omitempty"`
 }
 
-// String returns the address by which raft knows the member. The id in it keeps a successor at the
-// same place from answering for it.
+// String returns the address by which raft knows the member. The id in it keeps a replacement at the
+// same address from answering for it.
 func (m member) String() string { return string(m.ID) + "@" + m.Address.String() }
 
 // Network makes a member a [net.Addr].
@@ -83,7 +83,7 @@ func receive[M hello | greeting](r io.Reader) (message M, err error) {
 		return message, err
 	}
 	if size > maxHello {
-		return message, errors.New("it does not speak as a nimbus node does on its first port")
+		return message, errors.New("it does not speak the protocol of a nimbus node's first port")
 	}
 	data := make([]byte, size)
 	if _, err = io.ReadFull(r, data); err == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/wait"
 )
 
-// ErrRemoved is why a node stops when it finds that it is a member no longer.
+// ErrRemoved is why a node stops when it finds that it is no longer a member.
 var ErrRemoved = errors.New("this node was removed from its cluster; to have it join anew, empty its folder")
 
 // probeTimeout is how long a node may take to answer before it counts as down.
@@ -43,7 +43,7 @@ func (d *Daemon) survey(all []address) []probe {
 	return probes
 }
 
-// surveyAnew is survey on new connections, for a decision that a later look cannot correct. An old
+// surveyAnew is survey on new connections, for a decision that a later survey cannot correct. An old
 // connection may have died unnoticed while its peer lives.
 func (d *Daemon) surveyAnew(all []address) []probe {
 	for _, at := range all {
@@ -59,7 +59,7 @@ func (d *Daemon) call(ctx context.Context, at address, h hello) (greeting, error
 	return d.peering.call(ctx, at, h)
 }
 
-// enter gives a node that has no cluster one, by founding it or by being admitted to it.
+// enter founds or joins a cluster, if the node does not belong to one yet.
 func (d *Daemon) enter(ctx context.Context) error {
 	for d.record().Cluster == "" {
 		waiting, err := d.tryEnter(ctx)
@@ -67,8 +67,8 @@ func (d *Daemon) enter(ctx context.Context) error {
 			return err
 		}
 		if waiting != nil {
-			d.note("the node is waiting to join a cluster", waiting)
-			if !wait.For(ctx, hurry) {
+			d.warn("the node is waiting to join a cluster", waiting)
+			if !wait.For(ctx, fastPeriod) {
 				return context.Cause(ctx)
 			}
 		}
@@ -94,7 +94,7 @@ func (d *Daemon) tryEnter(ctx context.Context) (waiting, err error) {
 		if !p.Leads {
 			continue
 		}
-		g, err := d.call(ctx, p.at, hello{Join: &application{member: d.peering.self}})
+		g, err := d.call(ctx, p.at, hello{Join: &joinRequest{member: d.peering.self}})
 		if _, final := errors.AsType[refusal](err); final {
 			return nil, err
 		}
@@ -106,11 +106,11 @@ func (d *Daemon) tryEnter(ctx context.Context) (waiting, err error) {
 	return waiting, nil
 }
 
-// shouldFound reports whether the node is to found a cluster, or else what it waits for. Of nodes
-// that all answer, agree on who they are, and have no cluster, exactly one is to.
+// shouldFound reports whether the node is to found a cluster, or else what it waits for. If all
+// nodes answer, agree on the list of peers, and have no cluster, exactly one of them founds it.
 func shouldFound(self nodeID, peers []address, probes []probe) (bool, error) {
 	if slices.ContainsFunc(probes, func(p probe) bool { return p.Cluster != "" }) {
-		return false, errors.New("its peers have one, and their leader has not admitted it yet")
+		return false, errors.New("its peers have a cluster, and their leader has not admitted it yet")
 	}
 	first := self
 	for _, p := range probes {
@@ -123,13 +123,13 @@ func shouldFound(self nodeID, peers []address, probes []probe) (bool, error) {
 		first = min(first, p.From.ID)
 	}
 	if first != self {
-		return false, fmt.Errorf("%s is to found it", first.name())
+		return false, fmt.Errorf("%s will found the cluster", first.name())
 	}
 	return true, nil
 }
 
-// watch looks at the other nodes once, and does what this one needs to be a voter at its address.
-// It reports whether it is one.
+// watch surveys the other nodes once, and asks the leader for whatever this node needs to be a voter
+// at its present address. It reports whether the node is such a voter.
 func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 	r, members := d.record(), d.members()
 	probes := d.survey(distinct(slices.Concat(addresses(members), r.Known, d.peers, []address{d.advertise})))
@@ -137,17 +137,17 @@ func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 	var leader probe
 	for _, p := range probes {
 		if _, refused := errors.AsType[refusal](p.err); refused {
-			d.note("a peer does not let this node in", p.err)
+			d.warn("a peer does not let this node in", p.err)
 		}
 		if up[p.From.ID] = p.Cluster == r.Cluster; up[p.From.ID] && p.Leads {
 			leader = p
 		}
 	}
 	d.up.Store(&up)
-	d.carried.Store(!slices.ContainsFunc(probes, func(p probe) bool { return up[p.From.ID] && p.Lone }))
+	d.migrated.Store(!slices.ContainsFunc(probes, func(p probe) bool { return up[p.From.ID] && p.Lone }))
 
 	self := d.peering.self
-	// It has caught up once its own log tells of its admission.
+	// It has caught up once its own log holds its admission.
 	self.Voter = slices.ContainsFunc(members, func(m member) bool { return m.ID == self.ID })
 	err = d.update(func(r *record) {
 		r.Voted = r.Voted || self.Voter
@@ -161,12 +161,12 @@ func (d *Daemon) watch(ctx context.Context) (settled bool, err error) {
 	if slices.Contains(leader.Members, self) {
 		return self.Voter, nil
 	}
-	g, refused := d.call(ctx, leader.at, hello{Join: &application{member: self, Admitted: true}})
+	g, refused := d.call(ctx, leader.at, hello{Join: &joinRequest{member: self, Admitted: true}})
 	if g.Removed {
 		return false, ErrRemoved
 	}
 	if refused != nil && ctx.Err() == nil {
-		d.note("the leader does not take this node as a voter", refused)
+		d.warn("the leader does not take this node as a voter", refused)
 	}
 	return false, nil
 }

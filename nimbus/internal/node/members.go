@@ -13,9 +13,9 @@ import (
 	"github.com/gale-stream/gale/internal/control/roster"
 )
 
-// application asks the leader to make a member as described: to admit a node, to give it a vote,
+// joinRequest asks the leader to make a member as described: to admit a node, to give it a vote,
 // or to note its new address.
-type application struct {
+type joinRequest struct {
 	member
 	// Admitted is set by a node that has been a member.
 	Admitted bool `json:"admitted,omitempty"`
@@ -61,8 +61,8 @@ func (d *Daemon) asLeader(f func(r *raft.Raft, members []member) error) error {
 	return f(r, d.members())
 }
 
-// greet answers another node. An application that fails for the moment leaves its node out of the
-// members, or is answered as by a follower.
+// greet answers another node. If a join request fails for the moment, the greeting leaves the asking node
+// out of the members, or does not claim the leadership.
 func (d *Daemon) greet(h hello) greeting {
 	var err error
 	if h.Join != nil {
@@ -77,7 +77,7 @@ func (d *Daemon) greet(h hello) greeting {
 	}
 }
 
-func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
+func (d *Daemon) admit(r *raft.Raft, members []member, a joinRequest) error {
 	id, at := raft.ServerID(a.ID), a.raftAddress()
 	if _, err := parseMember(at); err != nil || !a.ID.valid() {
 		return refusal{errors.New("its name or address is not allowed")}
@@ -86,7 +86,7 @@ func (d *Daemon) admit(r *raft.Raft, members []member, a application) error {
 		if a.Voter {
 			return r.AddVoter(id, at, 0, helloTimeout).Error()
 		}
-		return r.AddNonvoter(id, at, 0, helloTimeout).Error() // which takes no vote away
+		return r.AddNonvoter(id, at, 0, helloTimeout).Error() // which leaves a voter its vote
 	}
 	if a.Admitted {
 		return ErrRemoved
@@ -121,7 +121,7 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 		}
 		gone := members[i]
 		rest := slices.Delete(members, i, i+1)
-		if answer.Refusal = d.whyKeep(gone, rest); answer.Refusal != "" {
+		if answer.Refusal = d.whyNeeded(gone, rest); answer.Refusal != "" {
 			return nil
 		}
 		if gone.ID == d.peering.self.ID {
@@ -136,7 +136,7 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 	ctx, cancel := context.WithTimeout(ctx, 2*period)
 	defer cancel()
 	for d.changing() {
-		if !wait.For(ctx, hurry) {
+		if !wait.For(ctx, fastPeriod) {
 			return answer, ctx.Err()
 		}
 	}
@@ -146,8 +146,8 @@ func (d *Daemon) remove(ctx context.Context, name string) (answer roster.Removal
 	return answer, err
 }
 
-// whyKeep returns why the cluster cannot do without a member, or "".
-func (d *Daemon) whyKeep(gone member, rest []member) string {
+// whyNeeded returns why the cluster cannot do without a member, or "".
+func (d *Daemon) whyNeeded(gone member, rest []member) string {
 	if !gone.Voter {
 		return ""
 	}

@@ -34,7 +34,7 @@ func (d *Daemon) File() access.File {
 	return f
 }
 
-// nodes returns where there are nodes, or are to be.
+// nodes returns the addresses of all nodes, including peers that have yet to join.
 func (d *Daemon) nodes() []address {
 	return distinct(slices.Concat(d.record().Known, d.peers, []address{d.advertise}))
 }
@@ -83,13 +83,13 @@ func (d *Daemon) startNATS(context.Context) (err error) {
 	return err
 }
 
-// mesh restarts a lone node's server as one of several, once there is another voter.
+// mesh restarts a single node's NATS server as part of a cluster of servers, once there is another voter.
 func (d *Daemon) mesh() error {
 	members := d.members()
 	if d.broker == nil || d.record().Meshed || voters(members) < 2 {
 		return nil
 	}
-	d.log.Info("restarting the NATS server as one of a cluster")
+	d.log.Info("restarting the NATS server as part of a cluster")
 	if err := d.update(func(r *record) { r.Meshed, r.Known = true, addresses(members) }); err != nil {
 		return err
 	}

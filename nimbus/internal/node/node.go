@@ -38,37 +38,37 @@ type Daemon struct {
 	broker     *broker.Server // nil with the user's own NATS
 	conn       *nats.Conn
 	store      *store.Store
-	node       *master.Node
+	master     *master.Node
 	raft       atomic.Pointer[raft.Raft] // nil until it runs
 
-	// up holds the members that answered last time, and holders is as in [store.Store.Holders].
+	// up holds the members that answered the last survey, and holders is as in [store.Store.Holders].
 	up      atomic.Pointer[map[nodeID]bool]
 	holders atomic.Pointer[map[string]bool]
-	// carried is set if none of them has a store left from when it was alone.
-	carried atomic.Bool
-	// followed is the members that JetStream was last seen to agree with.
-	followed atomic.Pointer[[]member]
-	// membership is full while the members change. That waits for raft, and a fake clock would stand
-	// still for a goroutine that waits on a mutex.
+	// migrated is set if no member that is up still has the store that it kept as a cluster's only node.
+	migrated atomic.Bool
+	// storeMembers holds the members as of the last time that JetStream's replicas matched them.
+	storeMembers atomic.Pointer[[]member]
+	// membership is the lock for changes of members. It is a channel because its holder waits for raft,
+	// and a fake clock stands still while a goroutine waits on a mutex.
 	membership chan struct{}
 
-	mu    sync.Mutex
-	saved record
-	noted map[string]time.Time
+	mu     sync.Mutex
+	saved  record
+	warned map[string]time.Time
 
 	// ctx ends, with the reason as its cause, when the node is to stop.
-	ctx    context.Context
-	halt   context.CancelCauseFunc
-	chores sync.WaitGroup
-	undo   []func() error // what stopping has to do, last first
-	done   chan struct{}
-	err    error // set before done is closed
+	ctx   context.Context
+	halt  context.CancelCauseFunc
+	loops sync.WaitGroup
+	undo  []func() error // the steps of stopping, which run in reverse order
+	done  chan struct{}
+	err   error // set before done is closed
 }
 
 var errClosed = errors.New("the node is closed")
 
 // Start returns a node that is a voter in a cluster which takes submissions, and has written its
-// cluster files. It waits for other nodes for as long as ctx lasts, and logs for what.
+// cluster files. It waits for other nodes for as long as ctx lasts, and logs what it is waiting for.
 func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	l, err := cfg.layout()
 	if err != nil {
@@ -76,16 +76,16 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	}
 	d := &Daemon{
 		cfg: cfg, system: system.From(ctx), layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
-		membership: make(chan struct{}, 1), noted: map[string]time.Time{}, done: make(chan struct{}),
+		membership: make(chan struct{}, 1), warned: map[string]time.Time{}, done: make(chan struct{}),
 	}
 	d.up.Store(&map[nodeID]bool{})
 	d.holders.Store(new(map[string]bool))
-	d.followed.Store(new([]member))
+	d.storeMembers.Store(new([]member))
 	d.ctx, d.halt = context.WithCancelCause(context.Background())
 	detach := context.AfterFunc(ctx, func() { d.halt(context.Cause(ctx)) })
 	defer detach()
 	for _, step := range []func(context.Context) error{
-		d.openFolder, d.startPeering, d.enter, d.startNATS, d.startNimbus, d.serveRoster, d.startHTTP, d.startChores,
+		d.openFolder, d.startPeering, d.enter, d.startNATS, d.startNimbus, d.serveRoster, d.startHTTP, d.startLoops,
 	} {
 		if err := step(d.ctx); err != nil {
 			d.halt(err)
@@ -125,7 +125,7 @@ func (d *Daemon) openFolder(context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !d.saved.Meshed && len(d.saved.Known) == 1 { // which is where this node was, and may be no longer
+	if !d.saved.Meshed && len(d.saved.Known) == 1 { // this node's own old address, which may have changed
 		d.saved.Known = nil
 	}
 	d.saved.Port = d.listen.Port
@@ -156,9 +156,9 @@ func (d *Daemon) startNimbus(context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.node = node
+	d.master = node
 	d.raft.Store(node.Raft())
-	d.chores.Go(func() {
+	d.loops.Go(func() {
 		select {
 		case <-node.Done():
 			d.halt(errClosed) // Close tells why
@@ -197,12 +197,12 @@ func (d *Daemon) update(change func(*record)) error {
 	return nil
 }
 
-// note logs a trouble that lasts, at most once in a while.
-func (d *Daemon) note(trouble string, why error) {
+// warn logs a lasting problem, at most once in ten seconds.
+func (d *Daemon) warn(trouble string, why error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if time.Since(d.noted[trouble]) > 10*time.Second {
-		d.noted[trouble] = time.Now()
+	if time.Since(d.warned[trouble]) > 10*time.Second {
+		d.warned[trouble] = time.Now()
 		d.log.Warn(trouble, "why", why)
 	}
 }
@@ -213,7 +213,7 @@ func (d *Daemon) stop() {
 	if cause := context.Cause(d.ctx); !errors.Is(cause, errClosed) {
 		d.err = cause
 	}
-	d.chores.Wait()
+	d.loops.Wait()
 	for _, undo := range slices.Backward(d.undo) {
 		d.err = errors.Join(d.err, undo())
 	}

@@ -23,13 +23,13 @@ const (
 	helloTimeout = 5 * time.Second
 	// maxHellos is how many connections may be in their first exchange at once. More wait.
 	maxHellos = 256
-	// keepTime is how long a connection serves for hellos. With a TLS handshake for each, nodes that
-	// wait for a leader would take the processor from the election. With none at all, they would not
+	// idleLife is how long a connection serves for hellos. With a TLS handshake for each, nodes that
+	// wait for a leader would take the processor from the election. With no new handshake at all, they would not
 	// notice that a certificate has expired, or that a name leads elsewhere.
-	keepTime = time.Minute
+	idleLife = time.Minute
 )
 
-// peering is both ends of the connections between nodes, and raft's stream layer.
+// peering dials and accepts the connections between nodes. It is also raft's stream layer.
 type peering struct {
 	system system.System
 	self   member
@@ -60,8 +60,8 @@ func (p *peering) listen(at address) (err error) {
 	p.serving.Go(func() {
 		for turns := make(chan struct{}, maxHellos); p.ctx.Err() == nil; {
 			conn, err := p.listener.Accept()
-			if err != nil { // such as for want of file descriptors
-				wait.For(p.ctx, hurry)
+			if err != nil { // for example, there are no file descriptors left
+				wait.For(p.ctx, fastPeriod)
 				continue
 			}
 			turns <- struct{}{}
@@ -69,7 +69,7 @@ func (p *peering) listen(at address) (err error) {
 				more := p.answer(conn, helloTimeout)
 				<-turns
 				for more {
-					more = p.answer(conn, keepTime)
+					more = p.answer(conn, idleLife)
 				}
 			})
 		}
@@ -90,7 +90,7 @@ func (p *peering) answer(conn net.Conn, within time.Duration) (more bool) {
 	var g greeting
 	switch {
 	case subtle.ConstantTimeCompare([]byte(h.Token), []byte(p.token)) != 1:
-		g.Refusal = "the credential is not that of its cluster"
+		g.Refusal = "the credential is not its cluster's"
 	case h.Protocol != peerProtocol:
 		g.Refusal = fmt.Sprintf("it speaks version %d to other nodes, not %d; run the same Gale on all", peerProtocol, h.Protocol)
 	case h.Raft == "":
@@ -134,9 +134,9 @@ func (p *peering) call(ctx context.Context, to address, h hello) (greeting, erro
 	return g, err
 }
 
-// closeLater closes a connection after keepTime, or with the peering.
+// closeLater closes a connection after idleLife, or with the peering.
 func (p *peering) closeLater(conn net.Conn) {
-	life, end := context.WithTimeout(p.ctx, keepTime)
+	life, end := context.WithTimeout(p.ctx, idleLife)
 	context.AfterFunc(life, func() {
 		end()
 		_ = conn.Close()
@@ -186,7 +186,7 @@ func (p *peering) exchange(ctx context.Context, conn net.Conn, to address, h hel
 	case !keep():
 		err = ctx.Err()
 	case errors.Is(err, io.EOF):
-		err = errors.New("it hung up; does it have --tls, where this node has not?")
+		err = errors.New("it hung up; check that either both nodes have --tls, or neither")
 	case g.Refusal != "":
 		err = refusal{fmt.Errorf("the node at %s refuses this one: %s", to, g.Refusal)}
 	}

@@ -58,7 +58,7 @@ func (e *ends) connect(greet func(hello) greeting) (*peering, address) {
 	return caller, at
 }
 
-func from(id nodeID) hello { return hello{Join: &application{member: member{ID: id}}} }
+func from(id nodeID) hello { return hello{Join: &joinRequest{member: member{ID: id}}} }
 
 // echo answers with the member that applies.
 func echo(h hello) greeting { return greeting{From: h.Join.member} }
@@ -99,7 +99,7 @@ func TestEachHelloNeedsTheToken(t *testing.T) {
 
 	caller.token = "another"
 	_, err := caller.call(t.Context(), at, from("b"))
-	require.ErrorContains(t, err, "the credential is not that of its cluster")
+	require.ErrorContains(t, err, "the credential is not its cluster's")
 	assert.EqualValues(t, 1, e.handshakes.Load())
 }
 
@@ -148,7 +148,7 @@ func TestKeptConnectionsDoNotHoldUpNewOnes(t *testing.T) {
 	defer p.serving.Wait()
 	defer func() { assert.NoError(t, p.Close()) }()
 	for range maxHellos + 1 {
-		ctx, cancel := context.WithTimeout(t.Context(), keepTime/2)
+		ctx, cancel := context.WithTimeout(t.Context(), idleLife/2)
 		conn, _, err := p.dial(ctx, at, from("a"))
 		cancel()
 		require.NoError(t, err)
@@ -164,7 +164,7 @@ func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
 	closed := func() bool { return errors.Is(kept.SetDeadline(time.Time{}), net.ErrClosed) }
 	require.False(t, closed())
 	require.NoError(t, caller.Close())
-	assert.Eventually(t, closed, keepTime/2, time.Millisecond)
+	assert.Eventually(t, closed, idleLife/2, time.Millisecond)
 }
 
 func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {
@@ -175,6 +175,6 @@ func TestAConnectionForHellosIsNotKeptForGood(t *testing.T) {
 		(&peering{system: system.Real, ctx: t.Context()}).closeLater(near)
 		_, err := far.Read(make([]byte, 1))
 		require.ErrorIs(t, err, io.EOF)
-		assert.Equal(t, keepTime, time.Since(began))
+		assert.Equal(t, idleLife, time.Since(began))
 	})
 }

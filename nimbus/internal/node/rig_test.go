@@ -139,7 +139,7 @@ func await(t rig, what string, done func() bool) {
 	began := time.Now()
 	for !done() {
 		require.Less(t, time.Since(began), patience, "waiting until %s", what)
-		time.Sleep(hurry)
+		time.Sleep(fastPeriod)
 	}
 	t.Logf("%s after %v", what, time.Since(began).Round(time.Millisecond))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// transport is raft's own, but that Close waits for the heartbeats that are being handled. Raft's
+// transport is raft's network transport, except that Close waits for the heartbeats that are being handled. Raft's
 // shutdown, which ends by closing its transport, does not; and a heartbeat that finds the log closed panics.
 type transport struct {
 	*raft.NetworkTransport
@@ -16,7 +16,7 @@ type transport struct {
 	closed bool
 }
 
-// newTransport returns one that does not pipeline. Raft stops reading a pipeline's answers at the first refusal,
+// newTransport returns a transport that does not pipeline. Raft stops reading a pipeline's answers at the first refusal,
 // and a send that is under way then blocks for good: that follower gets no more entries, and the node cannot stop.
 func newTransport(stream raft.StreamLayer) *transport {
 	return &transport{NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{

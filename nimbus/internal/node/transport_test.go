@@ -69,5 +69,5 @@ func TestRaftsShutdownWaitsForAHeartbeatThatWrites(t *testing.T) {
 		assert.NoError(t, r.Shutdown().Error())
 		down.Store(true)
 	})
-	assert.Never(t, down.Load, period, hurry)
+	assert.Never(t, down.Load, period, fastPeriod)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/gale-stream/gale/nimbus/internal/node"
 )
 
-// Package world imports package daemon, so the tests inside it cannot import world themselves.
+// Package world imports package node, so the tests inside it cannot import world themselves.
 func init() {
 	node.InWorld = func(t *testing.T, test func(*testing.T, node.World)) {
 		world.Run(t, 1, func(t *testing.T, w *world.World) {

@@ -43,16 +43,16 @@ func TestANodeThatStartsWithoutALeaderCalmsDown(t *testing.T) {
 			assert.ErrorIs(t, err, context.Canceled)
 		})
 		var last time.Time
-		calm := 0
+		steady := 0
 		await(t, "two looks in a row have come a period after the last", func() bool {
-			for calm < 2 && len(hellos) > 0 {
+			for steady < 2 && len(hellos) > 0 {
 				at := <-hellos
-				if calm++; last.IsZero() || at.Sub(last) < period {
-					calm = 0
+				if steady++; last.IsZero() || at.Sub(last) < period {
+					steady = 0
 				}
 				last = at
 			}
-			return calm == 2
+			return steady == 2
 		})
 	})
 }
@@ -77,7 +77,7 @@ func TestAStopWaitsForAChangeOfTheMembers(t *testing.T) {
 		node := startAll(t, plan(t, 1)...)[0]
 		require.NoError(t, node.asLeader(func(r *raft.Raft, _ []member) error {
 			node.halt(errClosed)
-			assert.Never(t, func() bool { return r.State() == raft.Shutdown }, period, hurry)
+			assert.Never(t, func() bool { return r.State() == raft.Shutdown }, period, fastPeriod)
 			return nil
 		}))
 		require.NoError(t, node.Close())

@@ -13,26 +13,26 @@ import (
 	"github.com/gale-stream/gale/internal/state/store"
 )
 
-// A node looks after the cluster once in a period, and in a hurry while that can speed a change.
+// A node checks on the cluster once in each period, or in each fastPeriod while that can speed up a change.
 const (
-	period = time.Second
-	hurry  = 100 * time.Millisecond
+	period     = time.Second
+	fastPeriod = 100 * time.Millisecond
 )
 
-// sweepPeriod is the time between two looks for blobs that nothing refers to.
+// sweepPeriod is the time between two sweeps for blobs that nothing refers to.
 const sweepPeriod = 5 * time.Minute
 
-// startChores starts what the node does again and again, and waits until it is ready.
-func (d *Daemon) startChores(ctx context.Context) error {
+// startLoops starts the node's background loops, and waits until the node is ready.
+func (d *Daemon) startLoops(ctx context.Context) error {
 	ready := make(chan struct{})
-	d.chores.Go(func() { d.halt(d.tendMembership(ctx, ready)) })
-	d.chores.Go(func() { d.tendStore(ctx) })
-	d.chores.Go(func() { d.tendBlobs(ctx) })
-	d.chores.Go(func() { d.tendCheckpoints(ctx) })
-	keeper := &keeper{Daemon: d}
-	d.chores.Go(func() { keeper.tend(ctx) })
-	d.chores.Go(func() { d.halt(keeper.serve(ctx)) })
-	d.chores.Go(func() {
+	d.loops.Go(func() { d.halt(d.watchMembership(ctx, ready)) })
+	d.loops.Go(func() { d.watchStore(ctx) })
+	d.loops.Go(func() { d.collectBlobs(ctx) })
+	d.loops.Go(func() { d.collectCheckpoints(ctx) })
+	resultServer := &resultServer{Daemon: d}
+	d.loops.Go(func() { resultServer.archiveResults(ctx) })
+	d.loops.Go(func() { d.halt(resultServer.serve(ctx)) })
+	d.loops.Go(func() {
 		if err := d.store.Relay(ctx, d.conn); err != nil {
 			d.halt(err)
 		}
@@ -46,9 +46,9 @@ func (d *Daemon) startChores(ctx context.Context) error {
 	}
 }
 
-// tendMembership keeps the node a member, and its cluster files current. It closes ready when it
+// watchMembership keeps the node a member, and its cluster files current. It closes ready when it
 // has first written them.
-func (d *Daemon) tendMembership(ctx context.Context, ready chan<- struct{}) error {
+func (d *Daemon) watchMembership(ctx context.Context, ready chan<- struct{}) error {
 	var written access.File
 	for began := time.Now(); ; {
 		settled, err := d.watch(ctx)
@@ -65,15 +65,15 @@ func (d *Daemon) tendMembership(ctx context.Context, ready chan<- struct{}) erro
 			}
 		}
 		members := d.members()
-		calm := !starting && voters(members) == len(members)
+		steady := !starting && voters(members) == len(members)
 		if err := d.view().Err(); err == nil {
 			began = time.Now()
 		} else if time.Since(began) > 3*period {
-			d.note("there is no leader", err)
-			// On machines that are too busy to hold an election, hurrying would prolong it.
-			calm = true
+			d.warn("there is no leader", err)
+			// On machines that are too busy to hold an election, checking more often would prolong it.
+			steady = true
 		}
-		if !wait.For(ctx, pace(calm)) {
+		if !wait.For(ctx, pace(steady)) {
 			return context.Cause(ctx)
 		}
 	}
@@ -88,13 +88,13 @@ func (d *Daemon) publish(f access.File) error {
 	return errors.Join(monitor.Write(filepath.Join(d.cfg.Dir, MonitorFile)), f.Write(filepath.Join(d.cfg.Dir, ClusterFile)))
 }
 
-func (d *Daemon) tendStore(ctx context.Context) {
+func (d *Daemon) watchStore(ctx context.Context) {
 	for failing := time.Now(); ; {
-		err := d.keepStore(ctx)
+		err := d.syncStore(ctx)
 		if err == nil || ctx.Err() != nil || d.view().Leader == "" {
 			failing = time.Now()
 		} else if time.Since(failing) > store.Patience/2 {
-			d.note("the store of binaries is not in order", err)
+			d.warn("the store of binaries is unhealthy", err)
 		}
 		if !wait.For(ctx, pace(err == nil && d.copies() > 0 && !d.changing())) {
 			return
@@ -102,20 +102,20 @@ func (d *Daemon) tendStore(ctx context.Context) {
 	}
 }
 
-func (d *Daemon) tendBlobs(ctx context.Context) {
+func (d *Daemon) collectBlobs(ctx context.Context) {
 	for wait.For(ctx, sweepPeriod) {
 		if !d.leads() {
 			continue
 		}
 		if err := d.sweep(ctx, time.Now().Add(-store.Grace)); err != nil && ctx.Err() == nil {
-			d.note("old binaries were not deleted", err)
+			d.warn("old binaries were not deleted", err)
 		}
 	}
 }
 
-func pace(calm bool) time.Duration {
-	if calm {
+func pace(steady bool) time.Duration {
+	if steady {
 		return period
 	}
-	return hurry
+	return fastPeriod
 }
