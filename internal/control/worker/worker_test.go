@@ -43,12 +43,12 @@ type rig struct {
 }
 
 func start(t *testing.T, next func(*spout.Call[int]) error) *rig {
-	r := launch(t, next, func(*Config) {})
+	r := startWorkers(t, next, func(*Config) {})
 	r.reach(control.Opened)
 	return r
 }
 
-func launch(t *testing.T, next func(*spout.Call[int]) error, adjust func(*Config)) *rig {
+func startWorkers(t *testing.T, next func(*spout.Call[int]) error, adjust func(*Config)) *rig {
 	topo, err := topology.Build("job", func(b *topology.Builder) {
 		numbers := topology.AddSpout(b, "numbers", spout.Of(next), topology.Guarantee(0.9))
 		topology.AddSink(b, "sloppy", numbers.Shuffle(), bolt.Of(func(c *bolt.SinkCall, _ int) error {
@@ -161,7 +161,7 @@ func TestAWorkerThatJoinsADrainReadsNothing(t *testing.T) {
 
 func TestAWorkerWaitsForItsBroker(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
-		launch(t, endless, func(cfg *Config) {
+		startWorkers(t, endless, func(cfg *Config) {
 			connect, refusals := cfg.Connect, 2
 			cfg.Assignment.Program = &control.Program{}
 			cfg.Connect = func(name string) (*nats.Conn, error) {
@@ -187,7 +187,7 @@ func TestADismissedWorkerExits(t *testing.T) {
 func TestTheAssignmentDecidesTheSize(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		var ended atomic.Int32
-		r := launch(t, func(*spout.Call[int]) error { ended.Add(1); return io.EOF }, func(cfg *Config) {
+		r := startWorkers(t, func(*spout.Call[int]) error { ended.Add(1); return io.EOF }, func(cfg *Config) {
 			cfg.Name, cfg.Parallelism, cfg.Placement = "other", []int{3, 2}, make([]int, 5)
 		})
 		r.reach(control.Opened)
@@ -199,7 +199,7 @@ func TestTheAssignmentDecidesTheSize(t *testing.T) {
 
 func TestAnotherGraphIsShownToNimbus(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
-		r := launch(t, endless, func(cfg *Config) { cfg.Graph = "another" })
+		r := startWorkers(t, endless, func(cfg *Config) { cfg.Graph = "another" })
 		assert.Equal(t, "sloppy", r.reach(control.Broken).Built.Components[1].Name)
 		r.direct(control.Directive{Dismissed: true})
 		<-r.exited
@@ -210,7 +210,7 @@ func TestAnotherGraphIsShownToNimbus(t *testing.T) {
 func TestErrorsAreRedactedBeforeTheyAreCut(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		text := strings.Repeat(".", control.MaxText-40) + strings.Repeat("hunter2 ", 20)
-		r := launch(t, func(*spout.Call[int]) error { return errors.New(text) }, func(cfg *Config) {
+		r := startWorkers(t, func(*spout.Call[int]) error { return errors.New(text) }, func(cfg *Config) {
 			cfg.Redact = strings.NewReplacer("hunter2", "*******").Replace
 		})
 		r.reach(control.Opened)
