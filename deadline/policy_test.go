@@ -50,21 +50,6 @@ func TestAnUnknownPolicyIsNamed(t *testing.T) {
 	assert.EqualError(t, err, `unknown policy "lifo": use fifo, edf, weighted or estimated`)
 }
 
-func TestRankIsByPriorityAndThenByAge(t *testing.T) {
-	assert.True(t, deadline.Rank{Priority: 110, Since: 2}.Before(deadline.Rank{Priority: 100, Since: 1}))
-	assert.True(t, deadline.Rank{Priority: 5, Since: 1}.Before(deadline.Rank{Priority: 5, Since: 2}))
-	assert.False(t, deadline.Rank{Since: 1}.Before(deadline.Rank{Since: 1}))
-}
-
-func TestAgeingGivesOverdueTuplesEveryOtherTurn(t *testing.T) {
-	a := deadline.Ageing{After: time.Second}
-	var turns []bool
-	for _, waited := range []time.Duration{0, 999, 1000, 2000, 2000, 2000, 2000, 10, 10} {
-		turns = append(turns, a.OldestFirst(waited*time.Millisecond))
-	}
-	assert.Equal(t, []bool{false, false, true, false, true, false, true, false, false}, turns)
-}
-
 func TestAFloodGetsOnlyWhatTheOthersLeave(t *testing.T) {
 	shares := deadline.FairShares(8, []deadline.Claim{{Demand: 100, Weight: 1}, {Demand: 1, Weight: 1}, {Demand: 100, Weight: 6}})
 	assert.InDeltaSlice(t, []float64{1, 1, 6}, shares, 1e-9)

@@ -2,6 +2,7 @@ package spout
 
 import (
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -24,7 +25,7 @@ func (c *Call[T]) Lose(last Position, records int64, cause error) {
 }
 
 func (c *Call[T]) miss(o outcome.Outcome, at Position, records int64, cause error) {
-	(*call.Source[T])(c).Notify(call.Notice{
+	(*call.Source[T])(c).Notify(partition.Notice{
 		Outcome: o, Records: records, Cause: cause, Placed: at != Position{}, Partition: at.Partition, Offset: at.Offset,
 	})
 }

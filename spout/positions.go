@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 )
 
 // Position is where a tuple lies in its source.
@@ -27,7 +28,7 @@ func (c *Call[T]) EmitAt(v T, at Position, t Timing) {
 // Skip moves a partition's position past offsets that hold nothing to emit, such as a broker's transaction
 // records. last is the last of those offsets. They are not roots, and do not lower any level.
 func (c *Call[T]) Skip(last Position) {
-	(*call.Source[T])(c).Notify(call.Notice{Placed: true, Partition: last.Partition, Offset: last.Offset})
+	(*call.Source[T])(c).Notify(partition.Notice{Placed: true, Partition: last.Partition, Offset: last.Offset})
 }
 
 // MaxNote is the size limit of a note for [Call.Annotate], in bytes.
@@ -46,8 +47,8 @@ func (c *Call[T]) Annotate(partition, note string) {
 // Forget declares that a partition is gone for good. It no longer holds the watermark back, and is dropped from
 // the task's checkpoints once all tuples so far have been checkpointed. Each task should forget every vanished
 // partition that it was given in Resume, even if another task was to read it.
-func (c *Call[T]) Forget(partition string) {
-	(*call.Source[T])(c).Notify(call.Notice{Forget: true, Partition: partition})
+func (c *Call[T]) Forget(name string) {
+	(*call.Source[T])(c).Notify(partition.Notice{Forget: true, Partition: name})
 }
 
 // Locator is a spout that can say where a position is, as in "line 7 of a.log", for error messages.

@@ -17,6 +17,9 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/exchange"
+	"github.com/gale-stream/gale/internal/engine/operator"
+	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -39,10 +42,10 @@ type Builder struct {
 // node is a component with its code.
 type node struct {
 	spec.Component
-	part            engine.Part
-	inputs, returns []engine.Wiring
+	part            task.Part
+	inputs, returns []exchange.Wiring
 	// addSide gives a bolt a side output. It is nil for any other kind of component.
-	addSide func(engine.Side)
+	addSide func(operator.Side)
 	// outputTypes holds the type of each output's tuples, by the output's name.
 	outputTypes map[string]reflect.Type
 	// onlyTicks is set for a bolt that has Tick, and no EndEpoch in which to pass on what it gathers.
@@ -61,8 +64,8 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	build(b)
 	b.Set(settings...)
 
-	var parts []engine.Part
-	var wirings []engine.Wiring
+	var parts []task.Part
+	var wirings []exchange.Wiring
 	for _, n := range b.nodes {
 		b.spec.Components = append(b.spec.Components, n.Component)
 		parts = append(parts, n.part)

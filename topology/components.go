@@ -7,7 +7,9 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/base/guard"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
+	"github.com/gale-stream/gale/internal/engine/source"
+	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 )
@@ -20,7 +22,7 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	for _, o := range opts {
 		o.applyToSpout(&n.Component)
 	}
-	n.part = &engine.Spout[T]{New: func() spout.Spout[T] { return newSpout() }}
+	n.part = &source.Spout[T]{New: func() spout.Spout[T] { return newSpout() }}
 
 	m := checkInstance(b, n, newSpout)
 	_, named := m.typ.MethodByName("Observe")
@@ -57,10 +59,10 @@ func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind sp
 	for _, o := range opts {
 		o.applyToBolt(&n.Component)
 	}
-	part := &engine.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}
+	part := &operator.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}
 	n.part = part
 	if kind == spec.Bolt {
-		n.addSide = func(side engine.Side) { part.Sides = append(part.Sides, side) }
+		n.addSide = func(side operator.Side) { part.Sides = append(part.Sides, side) }
 	}
 	n.Inputs, n.inputs = in.connect(b, name)
 
@@ -106,7 +108,7 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 		err := guard.Call(func() error {
 			if instance := any(constructor()); instance != nil {
 				m.typ, made = reflect.TypeOf(instance), true
-				for _, f := range engine.Refusals(&n.Component, instance) {
+				for _, f := range task.Refusals(&n.Component, instance) {
 					b.fault(Refused, f.Component, f.Problem, f.Remedy)
 				}
 			}

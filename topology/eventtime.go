@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/source"
 )
 
 // Watermarks says how a spout's watermarks follow the event times of its tuples.
@@ -31,7 +32,7 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 		return s
 	}
 	b, name := s.b, s.from.Name
-	switch part, isSpout := s.from.part.(*engine.Spout[T]); {
+	switch part, isSpout := s.from.part.(*source.Spout[T]); {
 	case !isSpout:
 		b.fault(InvalidWiring, name, "it is not a spout, so it keeps no watermarks", "call EventTime with a spout's stream")
 	case at == nil:
@@ -41,7 +42,7 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 	default:
 		s.from.eventTime = true
 		part.EventTime = at
-		part.Watermarks = engine.Watermarks{Lag: w.Lag, IdleAfter: cmp.Or(w.IdleAfter, defaultIdleAfter), Leap: cmp.Or(w.Leap, defaultLeap)}
+		part.Watermarks = partition.Watermarks{Lag: w.Lag, IdleAfter: cmp.Or(w.IdleAfter, defaultIdleAfter), Leap: cmp.Or(w.Leap, defaultLeap)}
 	}
 	return s
 }

@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -33,10 +33,10 @@ func Join[In, L, R any](b *Builder, name string, in Stream[In], left func(Stream
 	n := addGate(b, name, spec.Join, in)
 	addBranch(b, n, left)
 	addBranch(b, n, right)
-	n.part = &engine.Gate[In, joined, joined]{
-		Collect: []engine.Collector[joined]{
-			engine.Collect[joined, L](func(j *joined, v L) { j.Left = append(j.Left, v) }),
-			engine.Collect[joined, R](func(j *joined, v R) { j.Right = append(j.Right, v) }),
+	n.part = &operator.Gate[In, joined, joined]{
+		Collect: []operator.Collector[joined]{
+			operator.Collect[joined, L](func(j *joined, v L) { j.Left = append(j.Left, v) }),
+			operator.Collect[joined, R](func(j *joined, v R) { j.Right = append(j.Right, v) }),
 		},
 		Merge: func(forked In, j *joined, _ int) []joined {
 			return []joined{{Forked: forked, Left: j.Left, Right: j.Right}}
@@ -69,12 +69,12 @@ func gather[In, T, Out any](b *Builder, name string, kind spec.Kind, in Stream[I
 		}
 		return *values
 	}
-	part := &engine.Gate[In, [][]T, Out]{
+	part := &operator.Gate[In, [][]T, Out]{
 		Merge: func(forked In, values *[][]T, winner int) []Out { return merge(forked, byBranch(values), winner) },
 	}
 	for i, branch := range branches {
 		addBranch(b, n, branch)
-		part.Collect = append(part.Collect, engine.Collect[[][]T, T](func(values *[][]T, v T) {
+		part.Collect = append(part.Collect, operator.Collect[[][]T, T](func(values *[][]T, v T) {
 			all := byBranch(values)
 			all[i] = append(all[i], v)
 		}))

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/keyhash"
 )
@@ -18,7 +18,7 @@ type Input[T any] struct {
 type feed[T any] struct {
 	stream   Stream[T]
 	grouping spec.Grouping
-	route    engine.Route[T]
+	route    exchange.Route[T]
 	key      reflect.Type // of a grouping by key
 	// fault, if set, is reported against the consumer, whose name is not known yet.
 	fault Fault
@@ -47,7 +47,7 @@ func (s Stream[T]) Direct() Input[T] { return s.grouped(feed[T]{grouping: spec.D
 // Custom sends each tuple to the task that pick returns, from 0 to tasks-1. pick must be quick,
 // and safe for concurrent use.
 func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
-	f := feed[T]{grouping: spec.Custom, route: engine.Route[T]{Pick: pick}}
+	f := feed[T]{grouping: spec.Custom, route: exchange.Route[T]{Pick: pick}}
 	if pick == nil {
 		f.fault = Fault{Kind: NilFunction, Problem: "its custom grouping is nil", Remedy: "give a function"}
 	}
@@ -90,7 +90,7 @@ func Merge[T any](inputs ...Input[T]) Input[T] {
 }
 
 // connect returns the edges that feed the named consumer.
-func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wirings []engine.Wiring) {
+func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wirings []exchange.Wiring) {
 	for _, f := range in.feeds {
 		if f.stream.b != b {
 			b.fault(InvalidWiring, consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")

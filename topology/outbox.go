@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire/codec"
 )
@@ -67,7 +67,7 @@ func (o Outbox[T]) Send(ctx context.Context, v T) error {
 	}
 	data, err := o.codec.Append([]byte(o.codec.Shape()+afterShape), &v)
 	if err == nil {
-		err = engine.Deliver(ctx, o.name, data)
+		err = task.Deliver(ctx, o.name, data)
 	}
 	if err != nil {
 		return fmt.Errorf("outbox %s: %w", o.name, err)

@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/source"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/spec/rank"
 	"github.com/gale-stream/gale/spout/priority"
@@ -19,7 +19,7 @@ func Prioritize[T any](of Stream[T], mappings ...priority.Mapping[T]) {
 	if n == nil {
 		return
 	}
-	part, ok := n.part.(*engine.Spout[T])
+	part, ok := n.part.(*source.Spout[T])
 	if !ok || of.output != spec.MainOutput {
 		of.b.fault(InvalidWiring, n.Name, "only the tuples that a spout emits can be given priorities", "call Prioritize with the stream that AddSpout returned")
 		return

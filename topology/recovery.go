@@ -3,7 +3,7 @@ package topology
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -28,7 +28,7 @@ func (b *Builder) checkRecovery() {
 	rewinds := b.spec.Recovery == spec.Rewind
 	for _, n := range b.nodes {
 		if rewinds && n.onlyTicks && !n.Calls.Stateful {
-			b.fault(Unrecoverable, n.Name, engine.TickProblem, engine.TickRemedy)
+			b.fault(Unrecoverable, n.Name, operator.TickProblem, operator.TickRemedy)
 		}
 		if rewinds && n.Kind == spec.Spout && !n.Source.Resumes {
 			b.fault(Unrecoverable, n.Name, "it cannot rewind", spec.ResumeRemedy+", or leave the recovery to its default")

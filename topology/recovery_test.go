@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
@@ -67,12 +68,12 @@ func TestABoltThatGathersForTickAloneIsRefusedWhereverItCouldBeRewound(t *testin
 		topology.AddSink(b, "sum", in.Global(), func() bolt.Sink[int] { return new(tickingSum) }, topology.TickEvery(time.Minute))
 	}
 	_, err := topology.Build("test", job, topology.Recovery(topology.Rewind))
-	assert.ErrorContains(t, err, engine.TickProblem)
+	assert.ErrorContains(t, err, operator.TickProblem)
 
 	built, err := topology.Build("test", job, topology.Workers(1))
 	require.NoError(t, err)
 	_, err = rig.Start((*engine.Program)(built), rig.Memory(1, nil), func(cfg *engine.Config) { cfg.Store = new(rig.Store) })
-	assert.ErrorContains(t, err, engine.TickProblem)
+	assert.ErrorContains(t, err, operator.TickProblem)
 
 	r, err := rig.Start((*engine.Program)(built), rig.Memory(1, nil), func(*engine.Config) {})
 	require.NoError(t, err, "a run that stores nothing never rewinds")

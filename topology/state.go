@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/keyed"
 )
@@ -38,7 +38,7 @@ func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 			b.fault(InvalidType, name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", want, f.key), "use one type for both")
 		}
 	}
-	n.part.(*engine.Bolt[In, Out]).State = &engine.Keyed[In, Out, K, V]{
+	n.part.(*operator.Bolt[In, Out]).State = &operator.InMemory[In, Out, K, V]{
 		Kind: types, New: func(s *bolt.State[K, V]) bolt.Bolt[In, Out] { return newBolt(s) },
 	}
 	if kind == spec.Sink {

@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire/codec"
 	"github.com/gale-stream/gale/spout"
@@ -55,7 +55,7 @@ func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
 	case !spec.ValidName(name):
 		b.fault(InvalidName, n.Name, fmt.Sprintf("the output's name %.80q is not allowed", name), spec.NameRule)
 	case n.outputTypes[name] == nil:
-		n.addSide(engine.SideOutput[T](name))
+		n.addSide(operator.SideOutput[T](name))
 	}
 	return addStream[T](b, n, name)
 }

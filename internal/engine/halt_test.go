@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
@@ -18,10 +18,10 @@ import (
 )
 
 // halt waits for the run to halt, and returns why, with its latest checkpoint.
-func (r *run) halt(t *testing.T) (*engine.Halt, checkpoint.Record) {
+func (r *run) halt(t *testing.T) (*recovery.Halt, checkpoint.Record) {
 	defer r.Close()
 	err := r.Wait(t.Context())
-	halt, ok := errors.AsType[*engine.Halt](err)
+	halt, ok := errors.AsType[*recovery.Halt](err)
 	require.True(t, ok, "it has ended with %v", err)
 	r.Crash()
 	return halt, r.Latest().Ended(false)

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/window"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
@@ -151,6 +152,6 @@ func TestNothingIsAcknowledgedThatWaitsInFieldsForATick(t *testing.T) {
 			in := topology.AddSpout(b, "in", playlist{records: ones(5, nil)}.spout, topology.Live())
 			topology.AddSink(b, "out", in.Global(), func() tickingSink { return tickingSink{} }, topology.TickEvery(time.Hour))
 		})
-		assert.ErrorContains(t, err, engine.TickProblem)
+		assert.ErrorContains(t, err, operator.TickProblem)
 	})
 }

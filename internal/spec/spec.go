@@ -20,7 +20,7 @@ type Spec struct {
 	Recovery   Recovery        `json:"recovery,omitempty"`
 	Components []Component     `json:"components"`
 
-	// Ageing is how long a tuple may be passed over in a queue. Zero means [deadline.DefaultAgeing].
+	// Ageing is how long a tuple may be passed over in a queue. Zero means [DefaultAgeing].
 	Ageing time.Duration `json:"ageing_ns,omitempty"`
 	// Applications, if there are any, make the topology a pool. An empty Policy means [DefaultPolicy].
 	Applications []Application   `json:"applications,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/filespout"
 )
@@ -28,7 +29,7 @@ type rig struct {
 	positions spout.Positions
 	notes     map[string]string
 	lines     []string
-	missed    []call.Notice
+	missed    []partition.Notice
 }
 
 func newRig(t require.TestingT, c config) *rig {
@@ -54,19 +55,19 @@ type rigTask struct {
 
 // event is a line, or else a notice.
 type event struct {
-	call.Notice
+	partition.Notice
 	line, note string
 }
 
 func (k *rigTask) Put(e *call.Emitted[string]) {
 	for _, p := range e.Places {
 		for i, line := range e.Values[p.First:p.End] {
-			k.events = append(k.events, event{call.Notice{Placed: true, Partition: p.Partition, Offset: p.Offset + int64(i)}, line, k.notes[p.Partition]})
+			k.events = append(k.events, event{partition.Notice{Placed: true, Partition: p.Partition, Offset: p.Offset + int64(i)}, line, k.notes[p.Partition]})
 		}
 	}
 }
 
-func (k *rigTask) Notify(n call.Notice) {
+func (k *rigTask) Notify(n partition.Notice) {
 	k.events = append(k.events, event{Notice: n, note: k.notes[n.Partition]})
 	if n.Forget {
 		delete(k.lags, n.Partition)

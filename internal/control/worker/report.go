@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
@@ -30,7 +30,7 @@ func (w *worker) report() error {
 	if w.failure != nil {
 		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
 	}
-	if halt, ok := errors.AsType[*engine.Halt](w.failure); ok {
+	if halt, ok := errors.AsType[*recovery.Halt](w.failure); ok {
 		r.Halt = control.Halt{Halted: true, Withholds: halt.Withholds}
 	}
 	w.clipErrors(&r.Stats)

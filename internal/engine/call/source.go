@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 )
 
 // Timing is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
@@ -14,19 +14,11 @@ type Timing struct {
 	Deadline time.Duration
 }
 
-// Place is the position of a run of tuples whose offsets follow each other.
-type Place struct {
-	Partition string
-	Offset    int64
-	// First and End bound the run among the values.
-	First, End int
-}
-
 // Emitted is what a spout has emitted. Timings is parallel to a prefix of Values.
 type Emitted[T any] struct {
 	Values  []T
 	Timings []Timing
-	Places  []Place
+	Places  []partition.Place
 }
 
 // Intake receives a spout's tuples and notices.
@@ -34,23 +26,8 @@ type Intake[T any] interface {
 	// Put must copy what it keeps.
 	Put(e *Emitted[T])
 	Lag(partition string, unread int64)
-	Notify(n Notice)
+	Notify(n partition.Notice)
 	Annotate(partition, note string)
-}
-
-// Notice is what a spout reports in place of a tuple: that some records yield no tuple, that a position has
-// moved, or that a partition is gone.
-type Notice struct {
-	// Forget is set if the partition is gone. The fields after Partition then mean nothing.
-	Forget    bool
-	Partition string
-	// Offset is the offset of the last record, if Placed is set.
-	Offset  int64
-	Placed  bool
-	Outcome outcome.Outcome
-	// Records is negative if their number is unknown, and 0 if the notice is about no record.
-	Records int64
-	Cause   error
 }
 
 // handOverAt is how many tuples one call of Next may collect before they are handed to the intake.
@@ -113,12 +90,12 @@ func (s *Source[T]) AddTimed(v T, t Timing) {
 
 // AddAt emits v with its position and timing. It takes pointers, which it does not keep, because so many
 // arguments would not fit in registers.
-func (s *Source[T]) AddAt(v *T, partition string, offset int64, t *Timing) {
+func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 	i, places := len(s.out.Values), s.out.Places
-	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == partition {
+	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == name {
 		places[n].End++
 	} else {
-		s.out.Places = append(s.out.Places, Place{Partition: partition, Offset: offset, First: i, End: i + 1})
+		s.out.Places = append(s.out.Places, partition.Place{Partition: name, Offset: offset, First: i, End: i + 1})
 	}
 	if t.Deadline != 0 || s.clock != nil {
 		s.AddTimed(*v, *t)
@@ -139,7 +116,7 @@ func (s *Source[T]) Lag(partition string, unread int64) {
 }
 
 // Notify passes a notice on, after the tuples before it.
-func (s *Source[T]) Notify(n Notice) {
+func (s *Source[T]) Notify(n partition.Notice) {
 	s.Flush()
 	s.intake.Notify(n)
 }

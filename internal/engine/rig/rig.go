@@ -14,11 +14,12 @@ import (
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/outbox"
+	"github.com/gale-stream/gale/internal/wire"
 )
 
 // Network connects one worker to the others.
 type Network interface {
-	engine.Network
+	wire.Network
 	Listen(receive func(from int, msg []byte)) error
 	Close()
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// probeEvery is how often a task runs a tuple that seems to have too little time left.
-const probeEvery = 20 * time.Millisecond
-
 // step is a stretch of a task's time, with the call that ends it, if there is one.
 type step struct {
 	takes time.Duration
@@ -34,18 +31,11 @@ type invocation struct {
 
 // hopeless reports whether a tuple is given up for time, and not even run as a probe.
 func (r *run) hopeless(t *task, in *tuple) bool {
-	left := in.expiry().Sub(r.now)
-	if left <= 0 {
-		return true
+	due := in.expiry()
+	if due == deadline.Never || t.Kind.IsGate() {
+		return due <= r.now
 	}
-	if left >= r.leases[t.id].Floor || t.Kind.IsGate() {
-		return false
-	}
-	if r.now.Sub(t.probed) < probeEvery {
-		return true
-	}
-	t.probed = r.now
-	return false
+	return t.probe.Hopeless(due, &r.leases[t.id], r.now)
 }
 
 // invoke starts a call, and returns the step that it takes on the executor.
@@ -58,8 +48,8 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 		r.ack(t, in, outcome.Complete)
 		return step{takes: overhead.takes + s.needed}
 	}
-	if s.allowed = s.needed; t.Elastic && root.due != deadline.Never {
-		scope := call.Scope{Lease: &r.leases[t.id], Deadline: root.due, Hard: root.hard}
+	if s.allowed = s.needed; t.Elastic && root.Deadline != deadline.Never {
+		scope := call.Scope{Lease: &r.leases[t.id], Deadline: root.Deadline, Hard: root.Hard}
 		scope.Begin(r.now)
 		s.budget, _ = scope.Budget()
 		s.allowed = min(s.needed, s.budget)
@@ -150,7 +140,7 @@ func (r *run) conclude(t *task, s step) {
 		in.level = confirm.Next.Level
 		silent = !r.emit(t, in, mainOutputs)
 	}
-	if root.due != deadline.Never {
+	if root.Deadline != deadline.Never {
 		r.observe(t.stage, deadline.Sample{Elapsed: s.allowed, Level: achieved, Elastic: t.Elastic, Budget: s.budget, Silent: silent})
 	}
 }

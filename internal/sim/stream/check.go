@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/yamlfile"
+	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -216,5 +217,5 @@ func (s *Scenario) eventRate(t *spec.Spec) float64 {
 		tuples += rate
 	}
 	// A renewal of the leases takes about as long as fifty events for each component.
-	return eventsPerTuple*tuples + min(tuples, 1/renewEvery.Seconds())*50*float64(len(s.Components))
+	return eventsPerTuple*tuples + min(tuples, 1/timing.RenewEvery.Seconds())*50*float64(len(s.Components))
 }

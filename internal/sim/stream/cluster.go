@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
@@ -22,7 +22,7 @@ type worker struct {
 	host    *host
 	tasks   []*task
 	ready   []*task
-	arbiter admission.Arbiter
+	arbiter sched.Arbiter
 	// idle counts the executors that have no task. A dead worker has none.
 	idle     int
 	summoned bool
@@ -40,7 +40,7 @@ func (r *run) seat(names []string) {
 	}
 	for _, name := range names {
 		byName[name].free -= r.Slots
-		r.workers = append(r.workers, &worker{host: byName[name], idle: r.Slots, arbiter: admission.NewArbiter(r.topology, r.Slots)})
+		r.workers = append(r.workers, &worker{host: byName[name], idle: r.Slots, arbiter: sched.NewArbiter(r.topology, r.Slots)})
 	}
 	for _, f := range r.Failures {
 		h := byName[f.Supervisor]
@@ -105,7 +105,7 @@ func (r *run) rehouse() {
 // restart empties a worker's tasks. Each spout upstream of one counts all its roots in flight as lost.
 func (r *run) restart(w *worker, h *host) {
 	w.host, w.dead, w.stranded, w.idle, w.ready = h, false, false, r.Slots, nil
-	w.arbiter = admission.NewArbiter(r.topology, r.Slots)
+	w.arbiter = sched.NewArbiter(r.topology, r.Slots)
 	for _, t := range w.tasks {
 		for t.inbox.size > 0 {
 			in := t.inbox.pop(r.now)
@@ -117,8 +117,8 @@ func (r *run) restart(w *worker, h *host) {
 	}
 	for _, t := range w.tasks {
 		r.wake(t)
-		for _, spout := range t.spouts {
-			for _, upstream := range r.stages[spout].tasks {
+		for _, spout := range t.placed.Spouts {
+			for _, upstream := range r.stages[spout.ID].tasks {
 				upstream.source.lose(r, t.id)
 				r.wake(upstream)
 			}

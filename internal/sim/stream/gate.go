@@ -1,22 +1,25 @@
 package stream
 
 import (
-	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
 
 // fork is a tuple that a race or join has sent down its branches.
 type fork struct {
+	lineage.Fork
 	tuple    tuple
 	branches []scope
-	running  int
 	decided  bool
 }
 
 func (r *run) fork(gate *task, in *tuple) {
-	f := &fork{tuple: *in, branches: make([]scope, len(gate.Returns)), running: len(gate.Returns)}
+	root := in.scope.root
+	h := wire.Header{Terms: wire.Terms{Deadline: root.Deadline, Hard: root.Hard, Level: in.level, Trail: in.trail}}
+	f := &fork{Fork: lineage.NewFork(&h, gate.Kind, len(gate.Returns)), tuple: *in, branches: make([]scope, len(gate.Returns))}
 	for i := range f.branches {
-		f.branches[i] = scope{root: in.scope.root, fork: f, owner: gate, pending: 1, level: in.level, trail: in.trail}
+		f.branches[i] = scope{root: root, fork: f, branch: uint8(i), owner: gate, pending: 1, level: in.level, trail: in.trail}
 		inner := r.newTuple(*in)
 		inner.scope = &f.branches[i]
 		r.emit(gate, inner, i)
@@ -24,37 +27,32 @@ func (r *run) fork(gate *task, in *tuple) {
 	r.free(in)
 }
 
-// returned takes back a tuple of a branch, and decides its fork if that was all it waited for.
+// returned takes back a tuple of a branch, and passes its fork on if that decides it.
 func (r *run) returned(gate *task, ack *tuple) {
-	branch, f := ack.scope, ack.scope.fork
+	b, f := ack.scope, ack.scope.fork
 	missed := ack.outcome != outcome.Complete
 	if !missed {
 		ack.trail.Wait(gate.id, r.now.Sub(ack.Since))
 	}
-	if branch.cancelled() || (!missed && !branch.absorb(ack)) {
+	if b.cancelled() || (!missed && !b.absorb(ack)) {
 		return
 	}
-	branch.over = true
-	f.running--
-	if !missed {
-		f.tuple.level = min(f.tuple.level, branch.level)
-		f.tuple.trail.Merge(branch.trail)
+	b.over = true
+	if missed {
+		f.decided = f.Miss(b.branch, ack.trail, r.now)
+	} else {
+		f.decided = f.Ack(&wire.Header{Ticket: wire.Ticket{Token: wire.FullToken}, Terms: wire.Terms{Branch: b.branch, Level: b.level, Trail: b.trail}})
 	}
-	// A join waits while its branches succeed, and a race while they miss.
-	if f.running > 0 && missed == (gate.Kind == spec.Race) && r.now < f.tuple.expiry() {
+	if !f.decided {
 		return
 	}
-	f.decided = true
-	r.interrupt(branch.root)
+	r.interrupt(b.root)
 	out := r.newTuple(f.tuple)
-	switch {
-	case missed:
-		out.trail = ack.trail
-		r.ack(gate, out, ack.outcome)
-		out.blame = ack.blame
-	case r.now >= out.expiry():
-		r.ack(gate, out, outcome.Expired)
-	default:
+	out.level, out.trail = f.Header.Level, f.Header.Trail
+	if !missed {
 		r.emit(gate, out, mainOutputs)
+		return
 	}
+	r.ack(gate, out, ack.outcome)
+	out.blame = ack.blame
 }

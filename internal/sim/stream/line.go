@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/queue"
 )
 
 // line is a queue of tuples that is served by rank, with ageing.
 type line struct {
 	lanes  []lane // one for each priority that it has seen
 	size   int
-	ageing deadline.Ageing
+	ageing queue.Ageing
 }
 
 type lane struct {
@@ -46,16 +47,6 @@ func (l *line) heads() (best, oldest *lane) {
 		}
 	}
 	return best, oldest
-}
-
-// priority returns the highest in the line, or 0.
-func (l *line) priority() (highest uint32) {
-	for i := range l.lanes {
-		if l.lanes[i].first != nil {
-			highest = max(highest, l.lanes[i].priority)
-		}
-	}
-	return highest
 }
 
 // pop removes the tuple whose turn it is. The line is not empty.

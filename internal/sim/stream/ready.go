@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/engine/sched"
 )
 
-// choosy reports whether an arbiter gives out the turns. Otherwise they go in order.
-func (r *run) choosy() bool { return r.ranked || len(r.Applications) > 0 }
+// arbitrated reports whether an arbiter gives out the turns. Otherwise they go in order.
+func (r *run) arbitrated() bool { return r.ranked || len(r.Applications) > 0 }
 
 func (r *run) enqueue(t *task) {
 	t.scheduled, t.readySince, t.worker.ready = true, r.now, append(t.worker.ready, t)
@@ -17,7 +18,7 @@ func (r *run) enqueue(t *task) {
 // choose takes the next task off a worker's ready queue.
 func (r *run) choose(w *worker) *task {
 	at := 0
-	if r.choosy() {
+	if r.arbitrated() {
 		r.bids = r.bids[:0]
 		for _, t := range w.ready {
 			r.bids = append(r.bids, r.bid(t))
@@ -29,34 +30,34 @@ func (r *run) choose(w *worker) *task {
 	return t
 }
 
-// waitingWork returns the tuples that a task has yet to take up.
-func (t *task) waitingWork() *line {
+// demand sums up the tuples that a task has yet to take up. In a pool, a tuple is as old as its root.
+func (r *run) demand(t *task) queue.Demand {
 	if t.source != nil {
-		return &t.source.backlog
+		return t.source.feed.Demand()
 	}
-	return &t.inbox
+	if t.inbox.size == 0 {
+		return queue.Demand{Since: deadline.Never}
+	}
+	best, oldest := t.inbox.heads()
+	root := oldest.first.scope.root
+	d := queue.Demand{Priority: best.priority, Since: oldest.first.Since, Hard: root.Hard}
+	if len(r.Applications) > 0 {
+		d.Since = min(d.Since, root.Started)
+	}
+	return d
 }
 
-func (r *run) bid(t *task) admission.Bid {
-	work, since := t.waitingWork(), t.readySince
-	b := admission.Bid{Application: t.application, Priority: work.priority(), Spout: t.source != nil}
-	if work.size > 0 {
-		_, oldest := work.heads()
-		root := oldest.first.scope.root
-		since, b.Hard = min(since, oldest.first.Since), root.owner.Live && root.class.within > 0
-		if len(r.Applications) > 0 && !b.Spout { // a tuple's age is that of its root
-			since = min(since, root.started)
-		}
-	}
-	b.Work = deadline.Work{Age: r.now.Sub(since), Target: t.target, Processing: r.leases[t.id].Delay}
-	return b
+func (r *run) bid(t *task) sched.Bid {
+	d := r.demand(t)
+	d.Since = min(d.Since, t.readySince)
+	return sched.NewBid(t.placed, d, &r.leases[t.id], r.now)
 }
 
 // yields reports whether a task that has made a step is to end its turn for a more urgent one.
 func (r *run) yields(t *task) bool {
-	if !r.ranked || t.steps == turnSteps {
+	if !r.ranked || t.steps == sched.TurnSteps {
 		return false
 	}
-	own := t.waitingWork().priority()
-	return slices.ContainsFunc(t.worker.ready, func(other *task) bool { return other.waitingWork().priority() > own })
+	own := r.demand(t).Priority
+	return slices.ContainsFunc(t.worker.ready, func(other *task) bool { return r.demand(other).Priority > own })
 }

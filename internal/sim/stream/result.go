@@ -116,7 +116,7 @@ func (r *run) result() *Result {
 		out.Bottleneck.consider(Bottleneck{Component: st.Name, Utilisation: busy})
 	}
 	out.Roots = sum(r.unread, all...)
-	for _, w := range r.timekeeper.Warnings() {
+	for _, w := range r.deadlineBolt.Warnings() {
 		out.Warnings = append(out.Warnings, w.String())
 	}
 	for _, w := range r.workers {

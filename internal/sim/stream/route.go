@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -72,7 +73,7 @@ func (r *run) connect(id int, ends spec.Edge, in *Input) {
 const mainOutputs = -1
 
 // emit ends a confirmed tuple, or replaces it with what the task makes of it on the outputs of the
-// given branch. It reports whether the tuple had any heirs.
+// given branch. It reports whether the tuple had any children.
 func (r *run) emit(by *task, parent *tuple, branch int) bool {
 	before, shift := len(by.outbox), r.dice.Float64()
 	for _, e := range by.outputs {
@@ -83,17 +84,17 @@ func (r *run) emit(by *task, parent *tuple, branch int) bool {
 			r.deal(by, e, parent)
 		}
 	}
-	heirs := len(by.outbox) - before
-	if heirs == 0 {
+	children := len(by.outbox) - before
+	if children == 0 {
 		r.ack(by, parent, outcome.Complete)
 		return by.returns
 	}
-	parent.scope.pending += heirs - 1
+	parent.scope.pending += children - 1
 	r.free(parent)
 	return true
 }
 
-// deal sends one heir of a tuple along an edge.
+// deal sends one child of a tuple along an edge.
 func (r *run) deal(by *task, e *edge, parent *tuple) {
 	rt, n := &e.routers[by.index], len(e.to.tasks)
 	send := func(target int) {
@@ -136,8 +137,8 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
 	n, lots := len(rt.unread), len(e.to.Speeds) > 0
 	best, soonest, nearest, equals := 0, math.Inf(1), n, 0
-	consider := func(i int, load int32) {
-		done, distance := float64(load)/e.to.tasks[i].speed, (i-rt.cursor-1+n)%n
+	consider := func(i int, cost int) {
+		done, distance := float64(cost)/e.to.tasks[i].speed, (i-rt.cursor-1+n)%n
 		if done < soonest {
 			best, soonest, nearest, equals = i, done, distance, 1
 		} else if done == soonest {
@@ -147,9 +148,9 @@ func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
 		}
 	}
 	for _, i := range rt.near {
-		consider(i, rt.unread[i]+1)
+		consider(i, exchange.ShuffleCost(int(rt.unread[i]), false))
 	}
-	idleAndFar := 2 / e.topSpeed // which none further on can beat
+	idleAndFar := float64(exchange.ShuffleCost(0, true)) / e.topSpeed // which none further on can beat
 	if lots && soonest >= idleAndFar {
 		// The first such that is drawn is as fair a choice as one made after looking at all.
 		for range min(n, 16) {
@@ -161,7 +162,7 @@ func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
 	}
 	for step := 0; step < n && (soonest > idleAndFar || (soonest == idleAndFar && (lots || step < nearest))); step++ {
 		i := (rt.cursor + 1 + step) % n
-		consider(i, 2*(rt.unread[i]+1))
+		consider(i, exchange.ShuffleCost(int(rt.unread[i]), true))
 	}
 	rt.cursor = best
 	return best

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -9,16 +8,15 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/heap"
-	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
 const (
-	// Leases are renewed every renewEvery, and more often at first.
-	firstRenewal = 5 * time.Millisecond
-	renewEvery   = 100 * time.Millisecond
 	// maxTuples bounds the tuples that exist at once, and so the memory of a run.
 	maxTuples = 4_000_000
 	// maxSpan keeps the clock from overflowing while a run drains.
@@ -57,12 +55,12 @@ type run struct {
 	summoned []*worker
 	// ranked is set if some roots have a priority.
 	ranked bool
-	bids   []admission.Bid // scratch
+	bids   []sched.Bid // scratch
 
-	timekeeper *deadline.Bolt
-	leases     []deadline.Lease
-	version    uint64
-	renewing   bool
+	deadlineBolt *deadline.Bolt
+	leases       []deadline.Lease
+	version      uint64
+	renewing     bool
 
 	spare  *tuple // a list of those that can be used again
 	tuples int    // how many were ever made
@@ -75,15 +73,12 @@ type stage struct {
 	id      uint16
 	tasks   []*task
 	outputs []*edge
-	// spouts lists those that it is downstream of, and returns is set if it ends a branch.
-	spouts  []int
+	placed  *graph.Component
+	// returns is set if it ends a branch.
 	returns bool
 	classes []*class
-	// application is its index in a pool, and target the tightest deadline upstream, or 0.
-	application int
-	target      time.Duration
-	cost        sim.Sampler
-	meter       deadline.Meter
+	cost    sim.Sampler
+	meter   deadline.Meter
 	stageTally
 }
 
@@ -125,34 +120,29 @@ func (s *Scenario) newRun() (*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	g, err := graph.New(t, placement.Tasks, 0)
+	if err != nil {
+		return nil, err
+	}
 	r := &run{
 		Scenario: s, topology: t, start: deadline.Instant(s.Warmup), end: deadline.Instant(s.duration()), dice: sim.Dice(s.Seed, 0),
-		local: s.Links.Local.Sampler(), remote: s.Links.Remote.Sampler(), timekeeper: t.NewDeadlineBolt(),
+		local: s.Links.Local.Sampler(), remote: s.Links.Remote.Sampler(), deadlineBolt: t.NewDeadlineBolt(),
 	}
-	r.leases = r.timekeeper.Leases()
+	r.leases = r.deadlineBolt.Leases()
 	r.job, r.placement = job, placement
 	r.seat(placement.Workers)
-	for i, spouts := range t.Spouts() {
+	for i, placed := range g.Components {
 		c := &s.Components[i]
-		st := &stage{
-			Component: c, id: uint16(i), spouts: spouts, cost: c.Cost.Sampler(), classes: r.addClasses(c),
-			application: max(t.ApplicationIndex(t.Components[i].Application), 0),
-		}
-		for _, spout := range spouts {
-			if within := s.Components[spout].Deadline - s.Components[spout].Margin; within > 0 {
-				st.target = min(cmp.Or(st.target, within), within)
-			}
-		}
-		r.stages = append(r.stages, st)
+		r.stages = append(r.stages, &stage{Component: c, id: placed.ID, placed: placed, cost: c.Cost.Sampler(), classes: r.addClasses(c)})
 	}
 	for id, place := range t.Tasks() {
 		st := r.stages[place.Component]
-		k := &task{stage: st, index: place.Index, worker: r.workers[placement.Tasks[id]], sendBy: deadline.Never, patrolAt: deadline.Never}
+		k := &task{stage: st, index: place.Index, worker: r.workers[placement.Tasks[id]], sendBy: deadline.Never, inspectAt: deadline.Never}
 		k.adapt()
-		k.inbox.ageing.After = s.Ageing
+		k.inbox.ageing.After = t.AgeingAfter()
 		st.tasks, k.worker.tasks = append(st.tasks, k), append(k.worker.tasks, k)
 		if st.Kind == spec.Spout {
-			k.source = r.newSource(k, t.Components[place.Component].Parallelism)
+			k.source = r.newSource(k, st.placed)
 			r.agenda.Push(0, k.source)
 		}
 	}
@@ -172,7 +162,7 @@ func (r *run) observe(st *stage, s deadline.Sample) {
 	st.meter.Observe(s)
 	if !r.renewing {
 		r.renewing = true
-		r.agenda.Push(r.now.Add(min(max(time.Duration(r.now), firstRenewal), renewEvery)), errand(r.renew))
+		r.agenda.Push(r.now.Add(min(max(time.Duration(r.now), timing.FirstRenewal), timing.RenewEvery)), errand(r.renew))
 	}
 }
 
@@ -188,7 +178,7 @@ func (r *run) renew() {
 			request.Transits, e.transit = append(request.Transits, deadline.Transit{Edge: e.id, Time: e.transit}), 0
 		}
 	}
-	if answer := r.timekeeper.Answer(r.now, request); answer.Leases != nil {
+	if answer := r.deadlineBolt.Answer(r.now, request); answer.Leases != nil {
 		r.leases, r.version = answer.Leases, answer.Version
 	}
 	r.renewing = false

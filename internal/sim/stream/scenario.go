@@ -149,7 +149,7 @@ func (in *Input) output() string {
 func Decode(f *yamlfile.File) (*Scenario, error) {
 	s := &Scenario{
 		Seed: 1, Load: 1, Workers: 1, Slots: 1, Budgets: deadline.Forking,
-		Ageing: deadline.DefaultAgeing, Takeover: 4 * time.Second,
+		Ageing: spec.DefaultAgeing, Takeover: 4 * time.Second,
 	}
 	if err := f.Decode(s); err != nil {
 		return nil, err

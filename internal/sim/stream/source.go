@@ -2,21 +2,21 @@ package stream
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/engine/admission"
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/engine/ingest"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
-)
-
-// As in the engine, a spout admits at most maxBatch tuples in a step, and holds maxBacklog.
-const (
-	maxBatch   = 1024
-	maxBacklog = 1 << 16
 )
 
 // class is a [Class] in a run. A spout that lists none has one with no name.
@@ -49,35 +49,54 @@ func (r *run) addClasses(c *Component) (classes []*class) {
 	return classes
 }
 
-// source is the role of a spout's task. It is also the event of its next arrival.
+// source is the role of a spout's task, and the host of the engine's own [ingest.Feed]. It is also the
+// event of its next arrival.
 type source struct {
 	*task
-	dice *rand.Rand
-	// flow is nil if there is always a tuple. Arrivals stay in it until the backlog has room.
+	run     *run
+	options *spec.Source
+	dice    *rand.Rand
+	// flow is nil if there is always a tuple. Arrivals stay in it until the feed wants them.
 	flow         *sim.Flow
 	armed, ended bool
-	backlog      line
-	window       admission.Window
-	flying       []*root
-	byClass      []int // how many of those
+	alarm        deadline.Instant
+
+	partitions *partition.Table
+	incoming   ingest.Arrivals[*root]
+	feed       *ingest.Feed[*root]
+	// unadmitted counts the roots in the backlog that arrived after the warm-up.
+	unadmitted uint64
+	flying     []*root
 	// bottleneck is the stage that roots have lately spent longest on.
 	bottleneck uint16
 }
 
-func (r *run) newSource(t *task, tasks int) *source {
+func (r *run) newSource(t *task, c *graph.Component) *source {
 	use := 1 + 2*(uint64(t.id)*spec.MaxParallelism+uint64(t.index))
-	s := &source{task: t, dice: sim.Dice(r.Seed, use), bottleneck: t.id, window: admission.NewWindow(t.Deadline-t.Margin, t.Live, 0)}
-	if s.backlog.ageing.After = r.Ageing; t.Live && t.Deadline > 0 { // or the urgent would be shed in place of the old
-		s.backlog.ageing.After = sim.Never
+	s := &source{
+		task: t, run: r, options: &c.Source, dice: sim.Dice(r.Seed, use), bottleneck: t.id,
+		partitions: partition.NewTable(c.Name, partition.Watermarks{}, 0),
 	}
-	if s.byClass = make([]int, len(t.classes)); len(r.Applications) > 0 && t.Live && t.Deadline > 0 {
-		s.window.Pool()
-	}
+	s.feed = ingest.NewFeed[*root](ingest.Config{
+		Source: s.options, Epoch: time.Duration(deadline.Never), Ageing: r.topology.AgeingAfter(), Pooled: c.App >= 0,
+		Ranked: slices.ContainsFunc(t.classes, func(k *class) bool { return k.Priority > 0 }),
+	}, s, s.partitions)
+	s.feed.BeginAt(epoch, epoch-1)
+	s.feed.Start(0)
 	if t.Arrivals != nil {
-		s.flow = t.Arrivals.Flow(sim.Dice(r.Seed, use+1), r.Load, t.index, tasks)
+		s.flow = t.Arrivals.Flow(sim.Dice(r.Seed, use+1), r.Load, t.index, c.Parallelism)
 	}
 	return s
 }
+
+// The simulator has one epoch that never ends. Nor does it model credit, positions or halts.
+const epoch = 1
+
+func (*source) Room() int                             { return math.MaxInt }
+func (*source) Blocked(bool) bool                     { return false }
+func (*source) Halted() bool                          { return false }
+func (*source) Notify(*ingest.Arrival, uint64)        {}
+func (*source) Advance(uint64, string, wire.Position) {}
 
 func (s *source) happen(r *run) {
 	s.armed = false
@@ -85,63 +104,54 @@ func (s *source) happen(r *run) {
 	r.wake(s.task)
 }
 
-// step sheds what is hopeless, admits what there is room for, and returns how many that were.
-func (s *source) step(r *run) (admitted int) {
+// step has the feed shed and admit. It returns how many roots were admitted, and whether anything happened.
+func (s *source) step(r *run) (admitted int, worked bool) {
 	s.refill(r)
-	s.backlog.sweep(r.now, s.patience, func(t *tuple) {
-		root := t.scope.root
-		r.countRoot(root, outcome.Shed, 0, max(r.now.Sub(root.arrived), root.class.within), s.bottleneck)
-		r.free(t)
-	})
-	for ; s.backlog.size > 0 && admitted < maxBatch; admitted++ {
-		if s.ahead(s.backlog.priority()) >= s.window.Size() {
-			s.window.Limited()
-			break
-		}
-		s.admit(r, s.backlog.pop(r.now))
+	before := s.feed.InFlight()
+	shed := s.feed.Shed(r.now)
+	worked = s.feed.Admit(r.now, false) || shed
+	if at := s.feed.Alarm(); !worked && at != deadline.Never && (at < s.alarm || s.alarm <= r.now) {
+		s.alarm = max(at, r.now+1)
+		r.agenda.Push(s.alarm, errand(func() { r.wake(s.task) }))
 	}
-	return admitted
+	return s.feed.InFlight() - before, worked
 }
 
-// ahead counts the roots in flight that one of the given priority would not pass.
-func (s *source) ahead(priority uint32) (roots int) {
-	for i, c := range s.classes {
-		if c.Priority >= priority {
-			roots += s.byClass[i]
-		}
-	}
-	return roots
-}
-
-// refill takes what has arrived into the backlog. It does so once more after the end.
+// refill gives the feed what has arrived, as far as it wants more. It does so once more after the end.
 func (s *source) refill(r *run) {
-	room := maxBacklog
-	if !s.Live && r.ranked { // only what has been read can overtake
-		room = maxBatch
-	} else if !s.Live {
-		room = min(s.window.Size(), maxBatch) + 1
-	}
-	for !s.ended && s.backlog.size < room {
-		at := r.now
-		if s.flow != nil {
-			at = deadline.Instant(s.flow.At)
+	if wanted, readAhead := s.feed.Wants(); wanted && !s.ended {
+		for s.incoming.Len() < readAhead && s.read(r) {
 		}
-		if at > min(r.now, r.end) {
-			if at <= r.end && !s.armed {
-				s.armed = true
-				r.agenda.Push(at, s)
-			}
-			break
-		}
-		root := &root{class: s.draw(), arrived: at}
-		root.scope = scope{root: root, owner: s.task, pending: 1, level: 1}
-		s.backlog.push(r.newTuple(tuple{Rank: deadline.Rank{Priority: root.class.Priority, Since: at}, scope: &root.scope, level: 1}))
-		if s.flow != nil {
-			s.flow.Advance()
-		}
-		r.countArrival(at)
+		s.partitions.Add(s.feed.Taken(), s.incoming.Len(), nil, nil, r.now)
+		s.feed.Take(&s.incoming)
 	}
 	s.ended = r.now >= r.end
+}
+
+// read takes the next tuple if it has arrived, and otherwise plans its arrival.
+func (s *source) read(r *run) bool {
+	at := r.now
+	if s.flow != nil {
+		at = deadline.Instant(s.flow.At)
+	}
+	if at > min(r.now, r.end) {
+		if at <= r.end && !s.armed {
+			s.armed = true
+			r.agenda.Push(at, s)
+		}
+		return false
+	}
+	if s.flow != nil {
+		s.flow.Advance()
+	}
+	k := s.draw()
+	s.incoming.Time(ingest.Arrival{First: s.feed.Taken() + uint64(s.incoming.Len()), Count: 1, At: at, Within: k.within, Priority: k.Priority})
+	s.incoming.Push(&root{class: k, arrived: at})
+	r.countArrival(at)
+	if at >= r.start {
+		s.unadmitted++
+	}
+	return true
 }
 
 func (s *source) draw() *class {
@@ -152,89 +162,80 @@ func (s *source) draw() *class {
 	return s.classes[i]
 }
 
-// patience returns until when a tuple in the backlog is worth admitting.
-func (s *source) patience(t *tuple) deadline.Instant {
-	within := t.scope.root.class.within
-	if !s.Live || within == 0 {
-		return deadline.Never
+// leaveBacklog records that a root has been admitted or shed.
+func (s *source) leaveBacklog(root *root) {
+	if root.arrived >= s.run.start {
+		s.unadmitted--
 	}
-	return t.Since.Add(s.window.Patience(within - s.Margin))
 }
 
-func (s *source) admit(r *run, t *tuple) {
-	root := t.scope.root
-	root.started, root.admitted, root.due = r.now, r.now, deadline.Never
-	if s.Live {
-		root.started = root.arrived
+func (s *source) Shed(a *ingest.Arrival, _ uint64, roots []*root) {
+	for _, root := range roots {
+		s.leaveBacklog(root)
+		s.run.countRoot(root, lineage.Shed(s.bottleneck, a.At, a.Within, s.run.now))
 	}
-	if within := root.class.within; within > 0 {
-		root.due, root.hard = root.started.Add(within-s.Margin), s.Live
+}
+
+func (s *source) Admit(a *ingest.Arrival, _, _ uint64, roots []*root) {
+	r := s.run
+	for _, root := range roots {
+		s.leaveBacklog(root)
+		root.Priority, root.InFlight = a.Priority, 1
+		root.Start(s.options, a.At, a.Within, r.now)
+		root.scope = scope{root: root, owner: s.task, pending: 1, level: 1}
+		root.place, s.flying = len(s.flying), append(s.flying, root)
+		r.countCall(s.task, r.now.Sub(root.arrived))
+		t := tuple{Rank: queue.Rank{Priority: a.Priority}, scope: &root.scope, level: 1, trail: wire.Trail{Slowest: s.id}}
+		r.emit(s.task, r.newTuple(t), mainOutputs)
 	}
-	root.place, s.flying = len(s.flying), append(s.flying, root)
-	s.byClass[root.class.index]++
-	t.trail.Slowest = s.id
-	r.countCall(s.task, r.now.Sub(root.arrived))
-	r.emit(s.task, t, mainOutputs)
 }
 
 // returned takes back a tuple of a root, and settles the root if that decides it.
 func (s *source) returned(r *run, ack *tuple) {
 	root := ack.scope.root
 	if ack.outcome != outcome.Complete {
-		s.settle(r, root, ack.outcome, ack.blame, ack.trail)
+		s.settle(r, root, lineage.Verdict{Cause: wire.Cause{Outcome: ack.outcome, Component: ack.blame}}, ack.trail)
 		return
 	}
-	if root.finished = max(root.finished, ack.sent); !root.absorb(ack) {
-		return
+	root.Finished = max(root.Finished, ack.sent)
+	if root.absorb(ack) {
+		s.settle(r, root, root.Judge(root.level, ack.trail.Slowest), ack.trail)
 	}
-	end := outcome.Complete
-	switch {
-	case root.finished > root.due && root.hard:
-		end = outcome.Expired
-	case root.finished > root.due:
-		end = outcome.Late
-	case root.level < 1:
-		end = outcome.Partial
-	}
-	s.settle(r, root, end, ack.trail.Slowest, ack.trail)
 }
 
-func (s *source) settle(r *run, root *root, end outcome.Outcome, blame uint16, trail wire.Trail) {
-	if !end.Finished() {
-		root.finished, root.level = r.now, 0
-	}
-	latency := root.finished.Sub(root.started)
-	if end == outcome.Expired {
-		latency = max(latency, root.class.within)
-	}
-	s.window.Ended(1, root.finished.Sub(root.admitted), time.Duration(trail.Queued))
+func (s *source) settle(r *run, root *root, v lineage.Verdict, trail wire.Trail) {
+	inside := root.Settle(1, &v, s.Margin, r.now)
+	s.feed.Ended(1, epoch, root.Priority, inside, time.Duration(trail.Queued))
 	if trail.Slowest != s.id {
 		s.bottleneck = trail.Slowest
 	}
-	s.byClass[root.class.index]--
 	last := s.flying[len(s.flying)-1]
 	last.place, s.flying[root.place] = root.place, last
 	root.over, s.flying = true, s.flying[:len(s.flying)-1]
-	r.countRoot(root, end, root.level, latency, blame)
+	r.countRoot(root, v)
 }
 
 // lose gives up all roots in flight, because a worker with a task of the given stage has died.
 func (s *source) lose(r *run, blame uint16) {
 	for len(s.flying) > 0 {
 		root := s.flying[0]
-		s.settle(r, root, outcome.Lost, blame, wire.Trail{Queued: float32(r.now.Sub(root.admitted)), Slowest: blame})
+		v := lineage.Verdict{Cause: wire.Cause{Outcome: outcome.Lost, Component: blame}}
+		s.settle(r, root, v, wire.Trail{Queued: float32(r.now.Sub(root.Admitted)), Slowest: blame})
 	}
-	s.window.Adjust(r.now)
+	s.feed.Adjust(r.now)
 }
 
 // close accounts for what is left when nothing more can happen.
 func (s *source) close(r *run) {
 	s.lose(r, s.bottleneck)
-	for s.flow != nil && s.backlog.size > 0 {
-		r.countUnread(s.backlog.pop(r.now).Since)
+	if s.flow == nil {
+		return
 	}
-	for ; s.flow != nil && s.flow.At <= time.Duration(r.end); s.flow.Advance() {
+	r.unread += s.unadmitted
+	for ; s.flow.At <= time.Duration(r.end); s.flow.Advance() {
 		r.countArrival(deadline.Instant(s.flow.At))
-		r.countUnread(deadline.Instant(s.flow.At))
+		if deadline.Instant(s.flow.At) >= r.start {
+			r.unread++
+		}
 	}
 }

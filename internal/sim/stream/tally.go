@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/perfguard"
@@ -53,12 +54,6 @@ func (r *run) countArrival(at deadline.Instant) {
 	}
 }
 
-func (r *run) countUnread(arrived deadline.Instant) {
-	if arrived >= r.start {
-		r.unread++
-	}
-}
-
 func (r *run) countCall(t *task, waited time.Duration) {
 	if r.now >= r.start {
 		t.calls++
@@ -66,29 +61,30 @@ func (r *run) countCall(t *task, waited time.Duration) {
 	}
 }
 
-func (r *run) countRoot(root *root, end outcome.Outcome, level float64, latency time.Duration, blame uint16) {
+func (r *run) countRoot(root *root, v lineage.Verdict) {
+	end, latency := v.Outcome, v.Latency
 	r.momentOf(root.arrived).latency.Record(latency, 1)
-	if end.Finished() && root.finished <= r.end {
-		if root.finished >= r.start {
+	if end.Finished() && root.Finished <= r.end {
+		if root.Finished >= r.start {
 			r.finished++
 		}
 		if end.OnTime() {
-			r.momentOf(root.finished).onTime++
+			r.momentOf(root.Finished).onTime++
 		}
 	}
-	if max(root.arrived, root.started) < r.start {
+	if max(root.arrived, root.Started) < r.start {
 		return
 	}
 	c := &root.class.roots
 	c.ledger.Emitted++
 	c.ledger.Add(end, 1)
-	c.levels.Add(level, 1)
+	c.levels.Add(v.Level, 1)
 	c.latency.Record(latency, 1)
 	c.seconds += latency.Seconds()
 	if end.Finished() {
 		c.finished.Record(latency, 1)
 	}
 	if !end.OnTime() {
-		r.stages[blame].misses.Add(end, 1)
+		r.stages[v.Component].misses.Add(end, 1)
 	}
 }

@@ -6,14 +6,9 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/outcome"
-)
-
-// As in the engine, a turn ends after turnTime or turnSteps, and the warden rests for minRest.
-const (
-	turnTime  = 2 * time.Millisecond
-	turnSteps = 256
-	minRest   = 500 * time.Microsecond
 )
 
 // task is one instance of a stage.
@@ -36,10 +31,11 @@ type task struct {
 	steps, collected int
 
 	// flying counts the calls of an I/O bolt that are under way.
-	flying           int
-	spent            *invocation // can be used again
-	lastCall         time.Duration
-	probed, patrolAt deadline.Instant
+	flying    int
+	spent     *invocation // can be used again
+	lastCall  time.Duration
+	probe     timing.Probe
+	inspectAt deadline.Instant
 	// busy is its time on executors, and waiting that in the calls of an I/O bolt.
 	busy, waiting time.Duration
 }
@@ -72,7 +68,7 @@ func (r *run) dispatch() error {
 			}
 			t := r.choose(w)
 			w.idle--
-			t.woken, t.turnEnds, t.steps, t.collected = false, r.now.Add(turnTime), turnSteps, t.inbox.size
+			t.woken, t.turnEnds, t.steps, t.collected = false, r.now.Add(sched.TurnTime), sched.TurnSteps, t.inbox.size
 			r.acknowledge(t)
 			r.work(t)
 		}
@@ -95,7 +91,7 @@ func (r *run) acknowledge(t *task) {
 		r.free(ack)
 	}
 	if t.source != nil && len(t.acks) > 0 {
-		t.source.window.Adjust(r.now)
+		t.source.feed.Adjust(r.now)
 	}
 	t.acks = t.acks[:0]
 }
@@ -116,8 +112,8 @@ func (r *run) work(t *task) {
 	}
 	r.flush(t)
 	t.worker.idle++
-	if r.choosy() {
-		t.worker.arbiter.Release(t.application, r.now)
+	if r.arbitrated() {
+		t.worker.arbiter.Release(t.placed, r.now)
 	}
 	if t.scheduled = false; more || t.woken {
 		r.enqueue(t)
@@ -128,8 +124,8 @@ func (r *run) work(t *task) {
 // step does a short piece of a task's work, and reports whether it found any.
 func (r *run) step(t *task) (step, bool) {
 	if t.source != nil {
-		admitted := t.source.step(r)
-		return step{takes: t.scale(t.Overhead) * time.Duration(admitted)}, admitted > 0
+		admitted, worked := t.source.step(r)
+		return step{takes: t.scale(t.Overhead) * time.Duration(admitted)}, worked
 	}
 	if min(t.collected, t.inbox.size) == 0 || (t.Waits > 0 && t.flying == t.Waits) {
 		return step{}, false
@@ -165,22 +161,22 @@ func (r *run) watch(t *task, expiry deadline.Instant) {
 	if expiry == deadline.Never {
 		return
 	}
-	if at := max(expiry+1, r.now.Add(minRest)); at.Add(minRest) < t.patrolAt {
-		t.patrolAt = at
-		r.agenda.Push(at, (*patrol)(t))
+	if at := max(expiry+1, r.now.Add(sched.MinRest)); at.Add(sched.MinRest) < t.inspectAt {
+		t.inspectAt = at
+		r.agenda.Push(at, (*inspection)(t))
 	}
 }
 
-// patrol is the event in which the warden expires what waits in a task's queue.
-type patrol task
+// inspection is the event in which the watchdog expires what waits in a task's queue.
+type inspection task
 
-func (p *patrol) happen(r *run) {
+func (p *inspection) happen(r *run) {
 	t := (*task)(p)
-	if t.patrolAt != r.now {
+	if t.inspectAt != r.now {
 		return
 	}
 	before := t.inbox.size
-	t.patrolAt = deadline.Never
+	t.inspectAt = deadline.Never
 	r.watch(t, t.inbox.sweep(r.now, (*tuple).expiry, func(in *tuple) {
 		in.dequeued(r.now)
 		r.ack(t, in, outcome.Expired)

@@ -4,15 +4,19 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/exchange"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
 
 // scope is a root, or one branch of a fork: a set of tuples whose owner waits for all to end.
 type scope struct {
-	root  *root
-	fork  *fork // nil for a root
-	owner *task
+	root   *root
+	fork   *fork // nil for a root
+	branch uint8
+	owner  *task
 	// pending counts its tuples that have not ended. Over is set once the owner has stopped waiting.
 	pending int
 	over    bool
@@ -40,10 +44,9 @@ func (s *scope) absorb(ack *tuple) bool {
 
 type root struct {
 	scope
-	class *class
-	// due is its deadline, less the margin.
-	arrived, started, admitted, finished, due deadline.Instant
-	hard                                      bool
+	lineage.Cohort
+	class   *class
+	arrived deadline.Instant
 	// place is its index among those that its spout has in flight.
 	place int
 	// elastic lists the calls in its branches that would stop if they were cancelled.
@@ -52,7 +55,7 @@ type root struct {
 
 // tuple is one on its way to a task. Once it has ended, it goes to its owner as an ack.
 type tuple struct {
-	deadline.Rank
+	queue.Rank
 	scope *scope
 	level float64
 	trail wire.Trail
@@ -94,8 +97,8 @@ func (t *tuple) dequeued(now deadline.Instant) (waited time.Duration) {
 
 // expiry returns when the tuple may no longer reach a bolt.
 func (t *tuple) expiry() deadline.Instant {
-	if root := t.scope.root; root.hard {
-		return root.due
+	if root := t.scope.root; root.Hard {
+		return root.Deadline
 	}
 	return deadline.Never
 }
@@ -112,11 +115,7 @@ func (r *run) ack(by *task, t *tuple, end outcome.Outcome) {
 // gather adds a tuple to those that a task sends next.
 func (r *run) gather(by *task, t *tuple) {
 	by.outbox = append(by.outbox, t)
-	if root := t.scope.root; t.Priority > 0 {
-		by.sendBy = r.now
-	} else if root.hard {
-		by.sendBy = min(by.sendBy, r.now.Add(root.due.Sub(r.now)/16))
-	}
+	by.sendBy = min(by.sendBy, exchange.SendBy(t.Priority, t.expiry(), r.now))
 }
 
 // flush sends what a task has gathered. What leaves together arrives together.
@@ -152,7 +151,8 @@ func (t *tuple) happen(r *run) {
 	if t.edge == nil {
 		to.acks = append(to.acks, t)
 	} else {
-		if to.inbox.push(t); t.Priority > 0 { // a turn that is under way takes it in
+		to.inbox.push(t)
+		if t.Priority > 0 { // a turn that is under way takes it in
 			to.collected = to.inbox.size
 		}
 		r.watch(to, t.expiry())

@@ -3,7 +3,6 @@ package keyed
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/gale-stream/gale/internal/state/checkpoint"
@@ -31,18 +30,15 @@ func StoreMap[K comparable, V any](ctx context.Context, s checkpoint.Store, valu
 	return chain.Layers, err
 }
 
-// Copy adds the keys of a [Table] to a map, with copies of their values. It fails if the table has
-// other types.
-func Copy[K comparable, V any](into map[K]V, table any) error {
-	t, ok := table.(*Table[K, V])
+// CopyTo adds the table's keys to a map, with copies of their values. It fails unless into is a map[K]V.
+func (t *Table[K, V]) CopyTo(into any) error {
+	values, ok := into.(map[K]V)
 	if !ok {
-		return fmt.Errorf("it is a %v, not a %T", table.(interface{ mapType() reflect.Type }).mapType(), into)
+		return fmt.Errorf("it is a %T, not a %T", values, into)
 	}
 	h := Handle[K, V]{table: t}
 	for key := range h.All {
-		into[key], _ = h.Lookup(key)
+		values[key], _ = h.Lookup(key)
 	}
 	return nil
 }
-
-func (*Table[K, V]) mapType() reflect.Type { return reflect.TypeFor[map[K]V]() }

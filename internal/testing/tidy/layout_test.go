@@ -52,7 +52,7 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	for _, name := range []string{
 		"forking", "deadline", "perfguard", "nimbus/scheduler", "nimbus/internal/rates", "nimbus/internal/core",
 		"nimbus/internal/state", "nimbus/internal/planner",
-		"internal/spec", "internal/engine/admission", "internal/state/outbox",
+		"internal/spec", "internal/engine/ingest", "internal/state/outbox",
 		"internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
 	} {
 		require.NotEmpty(t, packages[name], name)

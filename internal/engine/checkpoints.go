@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+)
+
+// Restore makes an open worker that has not started go on from another checkpoint than that of its
+// [Config]. After an error, the worker has failed.
+func (w *Worker) Restore(ctx context.Context, r checkpoint.Record) error {
+	defer w.failWith(ctx)()
+	if err := w.restore(r); err != nil {
+		w.env.Life.Fail(err)
+		return err
+	}
+	w.begin()
+	return nil
+}
+
+// load loads the checkpoint of the [Config]. On standby that is of a version that still runs, and is loaded
+// only to learn in time whether it fits.
+func (w *Worker) load() error {
+	r := w.from
+	r.Clean = r.Clean || w.standby // as it will be once that version has drained
+	err := w.restore(r)
+	if w.standby && errors.Is(err, checkpoint.ErrMissing) { // it has been superseded and swept
+		return nil
+	}
+	return err
+}
+
+func (w *Worker) restore(r checkpoint.Record) error {
+	w.env.Origin.From(r.Epoch)
+	w.env.Saver.Commit(r.Epoch)
+	if err := w.restoreTasks(&r); err != nil {
+		return fmt.Errorf("loading the checkpoint of epoch %d: %w", r.Epoch, err)
+	}
+	return nil
+}
+
+func (w *Worker) restoreTasks(r *checkpoint.Record) error {
+	ctx := w.env.Context()
+	c, err := recovery.Load(ctx, w.env.Graph, w.env.Saver.Store, r)
+	if err != nil {
+		return err
+	}
+	for _, t := range w.tasks {
+		if t.Can.Checkpointed == nil {
+			continue
+		}
+		if err := guard.Call(func() error { return t.Can.Checkpointed.Restore(ctx, c) }); err != nil {
+			return recovery.RestoreError(t.Component.Name, err)
+		}
+	}
+	return nil
+}
+
+// begin gives the tasks their first epoch.
+func (w *Worker) begin() {
+	replaced := w.env.Peers.Begin(func(start recovery.Start) {
+		for _, t := range w.tasks {
+			t.Lock()
+			t.Role.Begin(start)
+			t.Unlock()
+		}
+	})
+	for _, peer := range replaced {
+		w.resetPeer(peer)
+	}
+}
+
+// save runs the saver, which counts as one more task until the last save has committed.
+func (w *Worker) save() {
+	if err := w.env.Saver.Run(w.env.Context(), w.env.Origin.Base); err != nil {
+		w.env.Life.Fail(err)
+		return
+	}
+	w.env.Life.Finish()
+}
+
+// Saved receives a value when [Worker.Saves] has more.
+func (w *Worker) Saved() <-chan struct{} { return w.env.Saver.Saved() }
+
+// Saves returns the worker's parts of the checkpoints that have not committed, in order.
+func (w *Worker) Saves() []checkpoint.Save { return w.env.Saver.Saves() }
+
+// Commit tells a worker that has started of the latest checkpoint. Its calls must not overlap.
+func (w *Worker) Commit(epoch uint64) {
+	if epoch <= w.env.Saver.Committed() {
+		return
+	}
+	w.env.Saver.Commit(epoch)
+	for _, t := range w.tasks {
+		if t.Can.Checkpointed != nil {
+			t.Can.Checkpointed.Committed()
+		}
+	}
+}
+
+// Replaced tells the worker that the network has dropped a dead peer, and now leads to its replacement.
+func (w *Worker) Replaced(peer int) {
+	w.env.Peers.PeerDied(peer)
+	w.env.Budgets.PeerDied(peer)
+}
+
+func (w *Worker) rejoined(peer int) {
+	if w.env.Peers.Rejoined(peer) {
+		w.resetPeer(peer)
+	}
+}
+
+func (w *Worker) resetPeer(peer int) {
+	for _, t := range w.tasks {
+		t.ResetPeer(peer)
+	}
+}

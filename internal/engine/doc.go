@@ -1,0 +1,25 @@
+// Package engine runs one worker's part of a topology. A [Worker] only puts the engine's parts together,
+// starts and stops them, and passes messages to the right one. No part knows the worker, and each imports
+// only those above it in this list:
+//
+//	queue     queues in order, by priority and by epoch (pure)
+//	graph     the topology as one worker sees it (pure)
+//	lineage   roots and forks in flight, and their ack tokens (pure)
+//	ingest    admission, shedding, priorities, positions and the cutting of epochs (pure)
+//	timing    the topology's clock, and budgets
+//	call      the state of one call, which packages bolt and spout show to users
+//	sched     turns, executors and the watchdog
+//	exchange  routing, batches, markers and credit
+//	recovery  checkpoints, and the replacement of a dead worker
+//	task      what all tasks have in common
+//	source    the role of a spout
+//	operator  the roles of a bolt, a shadowed sink and a gate
+//
+// Locks are taken in this order:
+//
+//  1. A gate's task, and then a task in its branches. No other two tasks are locked at once.
+//  2. One part's own lock, such as a mailbox's or the saver's. None is held while a task's is taken.
+//  3. In recovery, the frontiers' lock, which may be taken under the peers' lock.
+//
+// User code runs under none of them, and always under package guard. No executor waits for anything else.
+package engine

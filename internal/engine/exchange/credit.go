@@ -1,0 +1,181 @@
+package exchange
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// channel is the sending end of the connection between two tasks along one edge.
+//
+// It has a credit of so many tuples. What a task has already emitted always leaves, even beyond
+// that; but while a channel is overdrawn its task takes no more input. So no executor waits, and a
+// queue holds at most the credit and one flush from each sender.
+type channel struct {
+	id     wire.Channel
+	edge   *edge
+	from   *Port
+	worker int
+	// unread counts the tuples that were sent and have not left the receiver's queue.
+	unread debit
+	// express counts those of them that have a priority, on the assumption that the receiver reads them first.
+	// It has a credit of its own, so that ordinary tuples which fill the channel do not stop urgent ones.
+	express debit
+}
+
+// debit is the part of one lane's credit that is in use. Any goroutine may repay it.
+type debit struct{ atomic.Int64 }
+
+// repay reports whether that has brought the debit back under the credit.
+func (d *debit) repay(tuples, credit int64) (freed bool) {
+	for {
+		// When a worker is replaced, its channels start afresh, and some credit comes back twice.
+		before := d.Load()
+		after := max(before-tuples, 0)
+		if d.CompareAndSwap(before, after) {
+			return after < credit && before >= credit
+		}
+	}
+}
+
+// draw records that tuples are being sent, and reports whether the channel is overdrawn.
+func (c *channel) draw(tuples int64, express bool) bool {
+	if express {
+		c.express.Add(tuples)
+	}
+	return c.unread.Add(tuples) >= c.from.x.credit
+}
+
+// repay returns credit. Any goroutine may call it.
+func (c *channel) repay(tuples int64) {
+	x := c.from.x
+	freed := c.unread.repay(tuples, x.credit)
+	if x.graph.Ranked {
+		freed = c.express.repay(tuples, x.credit) || freed
+	}
+	if freed {
+		c.from.task.Wake()
+	}
+}
+
+// ahead returns how many tuples one that is sent now would find ahead of it.
+func (c *channel) ahead(urgent bool) int64 {
+	if urgent {
+		return c.express.Load()
+	}
+	return c.unread.Load()
+}
+
+func (c *channel) overdrawn() bool { return c.unread.Load() >= c.from.x.credit }
+
+// openChannels makes the task's channels: for each edge, one to every task that it may send to.
+func (p *Port) openChannels() {
+	p.channels = map[uint32][]channel{}
+	for _, e := range p.task.Component.Outputs {
+		first, n := 0, e.Receiver.Parallelism
+		if e.Grouping == spec.Forward {
+			first, n = p.task.Index, 1
+		}
+		channels := make([]channel, n)
+		for i := range channels {
+			c, to := &channels[i], e.Receiver.Task(first+i)
+			c.id, c.edge = wire.Channel{Edge: e.ID, From: p.task.ID, To: to}, &p.x.edges[e.ID]
+			c.from, c.worker = p, p.x.graph.Placement[to]
+		}
+		p.channels[e.ID] = channels
+	}
+}
+
+// channel finds one of the task's channels, or returns nil. Any goroutine may call it.
+func (p *Port) channel(id wire.Channel) *channel {
+	channels := p.channels[id.Edge]
+	if i := int(id.To) - int(channels[0].id.To); i >= 0 && i < len(channels) {
+		return &channels[i]
+	}
+	return nil
+}
+
+// ResetChannels forgets all that was sent to a worker that has died, on every lane.
+func (p *Port) ResetChannels(worker int) {
+	for _, channels := range p.channels {
+		for i := range channels {
+			if c := &channels[i]; c.worker == worker {
+				c.unread.Store(0)
+				c.express.Store(0)
+			}
+		}
+	}
+}
+
+// credits is a task's account of the credit that it lacks as a sender, and owes as a receiver.
+type credits struct {
+	overdrawn []*channel // some may have been repaid since
+	// blocker is the component that the task was last seen blocked by, and blockedAt when.
+	blocker   uint16
+	blockedAt deadline.Instant
+	owed      []repayment
+}
+
+type repayment struct {
+	id     wire.Channel
+	near   *channel // nil if the sender is in another worker
+	tuples int
+}
+
+// Blocked reports whether the task must wait for credit before it takes more input. With urgent, that
+// is input with a priority.
+func (p *Port) Blocked(urgent bool) bool {
+	cr := &p.credits
+	for len(cr.overdrawn) > 0 {
+		last := cr.overdrawn[len(cr.overdrawn)-1]
+		cr.blocker, cr.blockedAt = last.edge.Receiver.ID, p.task.Now
+		if last.overdrawn() {
+			return !urgent || slices.ContainsFunc(cr.overdrawn, func(c *channel) bool { return c.overdrawn() && c.express.Load() >= p.x.credit })
+		}
+		cr.overdrawn = cr.overdrawn[:len(cr.overdrawn)-1]
+	}
+	return false
+}
+
+// ReportCredit makes a task's progress a wait for credit, if a channel is overdrawn. It changes nothing in the port.
+func (p *Port) ReportCredit(progress *stats.TaskProgress) {
+	if i := slices.IndexFunc(p.credits.overdrawn, (*channel).overdrawn); i >= 0 {
+		progress.Wait, progress.Receiver = stats.WaitCredit, p.credits.overdrawn[i].edge.To
+	}
+}
+
+// Credit records that a batch's tuples before Next have left the queue. Their sender is repaid at the next flush.
+func (p *Port) Credit(e *Envelope) { p.creditUpTo(e, e.Next) }
+
+func (p *Port) creditUpTo(e *Envelope, end int) {
+	tuples := end - e.credited
+	if tuples <= 0 {
+		return
+	}
+	e.credited = end
+	// A task with few senders finds the entry here. One with many sends a few more messages.
+	owed := p.credits.owed
+	for i := max(0, len(owed)-8); i < len(owed); i++ {
+		if owed[i].id == e.Channel {
+			owed[i].tuples += tuples
+			return
+		}
+	}
+	p.credits.owed = append(owed, repayment{id: e.Channel, near: e.near, tuples: tuples})
+}
+
+func (p *Port) flushCredits() {
+	for _, r := range p.credits.owed {
+		if r.near != nil {
+			r.near.repay(int64(r.tuples))
+			continue
+		}
+		p.scratch = wire.Credit{Channel: r.id, Tuples: uint32(r.tuples)}.Append(p.scratch[:0])
+		p.x.sendUrgent(r.id.From, p.scratch)
+	}
+	p.credits.owed = p.credits.owed[:0]
+}

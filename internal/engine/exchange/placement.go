@@ -1,0 +1,130 @@
+package exchange
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
+)
+
+// placement is what one router needs to know of some emitted values before it can batch them: whatever
+// takes user code to find out, or may fail. It is worked out without the task's lock, so that batching
+// and sending run no user code. Its slices are parallel to a prefix of the values.
+type placement struct {
+	// places holds the hash of each value's key, or else its receiver.
+	places []uint64
+	// encoded holds each value's encoding, if the router marshals.
+	encoded [][]byte
+	// arena is spare room for encodings. It is never used twice, since batches keep parts of it.
+	arena []byte
+	keys  keyPicker
+}
+
+// arenaSize is how much room for encodings is allocated at a time.
+const arenaSize = 4 << 10
+
+// Place is part of [Buffer].
+func (o *Output[T]) Place() error {
+	for k, r := range o.routers {
+		p := &o.placements[k]
+		if r.Hash != nil {
+			for _, v := range o.emits.Values[len(p.places):] {
+				hash := r.Hash(v)
+				p.keys.skip--
+				if p.keys.skip < 0 {
+					p.keys.skip = 1 // in case the key panics
+					p.keys.pick(r.Key(v))
+				}
+				p.places = append(p.places, hash)
+			}
+		} else if r.grouping.byValue() {
+			if err := r.pick(p, o.emits); err != nil {
+				return err
+			}
+		}
+		if r.marshals {
+			if err := r.marshal(p, o.emits.Values); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// pick records the receivers that the user names.
+func (r *router[T]) pick(p *placement, emits *call.Emits[T]) error {
+	for i := len(p.places); i < len(emits.Values); i++ {
+		target := emits.Target(i)
+		if r.grouping == toPicked {
+			target = r.Pick(emits.Values[i], len(r.channels))
+		}
+		if uint(target) >= uint(len(r.channels)) {
+			return r.noSuchTask(target)
+		}
+		p.places = append(p.places, uint64(target))
+	}
+	return nil
+}
+
+func (r *router[T]) noSuchTask(target int) error {
+	name := r.edge.Receiver.Name
+	if target == call.AnyTask {
+		return errors.New(name + " has a direct grouping, so its tuples need EmitTo")
+	}
+	return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, name, len(r.channels)-1)
+}
+
+func (r *router[T]) marshal(p *placement, values []T) error {
+	for i := len(p.encoded); i < len(values); i++ {
+		if cap(p.arena) < arenaSize/16 {
+			p.arena = make([]byte, 0, arenaSize)
+		}
+		data, _, err := r.Codec.AppendAll(p.arena, values[i:i+1], 0)
+		if err != nil {
+			return r.edge.cannotEncode(err)
+		}
+		p.encoded, p.arena = append(p.encoded, data), data[len(data):]
+	}
+	return nil
+}
+
+// Sift is part of [Buffer].
+func (o *Output[T]) Sift() (misfits []call.Misfit) {
+	for {
+		err := guard.Call(o.Place)
+		if err == nil {
+			return misfits
+		}
+		at := o.stoppedAt()
+		misfits = append(misfits, call.Misfit{Call: o.emits.Calls[at], Err: err})
+		o.emits.Delete(at)
+		for k := range o.placements {
+			p := &o.placements[k]
+			p.places, p.encoded = without(p.places, at), without(p.encoded, at)
+		}
+	}
+}
+
+// stoppedAt returns the index of the value at which Place has failed.
+func (o *Output[T]) stoppedAt() int {
+	all := len(o.emits.Values)
+	for k, r := range o.routers {
+		switch p := &o.placements[k]; {
+		case r.grouping.byValue() && len(p.places) < all:
+			return len(p.places)
+		case r.marshals && len(p.encoded) < all:
+			return len(p.encoded)
+		}
+	}
+	panic("all values have been placed")
+}
+
+// without deletes s[i], if s reaches that far.
+func without[T any](s []T, i int) []T {
+	if i >= len(s) {
+		return s
+	}
+	return slices.Delete(s, i, i+1)
+}

@@ -1,0 +1,210 @@
+package exchange
+
+import (
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/keyhash"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// grouping is a spec.Grouping that is quick to switch on.
+type grouping uint8
+
+const (
+	toFirst grouping = iota
+	toLeastLoaded
+	toEachInTurn
+	toAll
+	toOwner
+	// From here on, the receiver depends on the value.
+	toKeyOwner
+	toLessLoadedOfTwo
+	toTarget
+	toPicked
+)
+
+var groupings = map[spec.Grouping]grouping{
+	spec.Global: toFirst, spec.Forward: toFirst, spec.Shuffle: toLeastLoaded, spec.RoundRobin: toEachInTurn,
+	spec.ByKey: toKeyOwner, spec.PartialKey: toLessLoadedOfTwo, spec.All: toAll,
+	spec.Direct: toTarget, spec.Custom: toPicked, spec.Return: toOwner,
+}
+
+// byValue reports whether each value's receiver depends on the value.
+func (g grouping) byValue() bool { return g >= toKeyOwner }
+
+// router puts one task's tuples into batches for the tasks at the end of one edge.
+type router[T any] struct {
+	*Route[T]
+	port     *Port
+	edge     *edge
+	grouping grouping
+	// marshals is set if values may leave the worker through methods of the user's. They are then
+	// encoded as they are placed.
+	marshals bool
+	// blocks is set if the task takes no input while one of the channels is overdrawn.
+	blocks   bool
+	flow     *flow
+	channels []channel
+	open     []*Batch[T] // by channel
+	filled   []int       // the channels that may have an open batch
+	// cursor is the channel last chosen by a shuffle or round-robin, and stay how many more tuples a
+	// shuffle sends there.
+	cursor, stay int
+	// firstChild is where its tickets start among those of the split.
+	firstChild int
+}
+
+func newRouter[T any](p *Port, e *edge) *router[T] {
+	channels, c := p.channels[e.ID], e.Sender
+	r := &router[T]{
+		Route: e.wiring.(*Route[T]), port: p, edge: e, grouping: groupings[e.Grouping], flow: p.newFlow(e),
+		channels: channels, open: make([]*Batch[T], len(channels)), cursor: p.task.Index % len(channels),
+	}
+	if p.x.cfg.EvenShuffles && r.grouping == toLeastLoaded {
+		r.grouping = toEachInTurn
+	}
+	// A race holds tuples back from a branch that is behind. A live spout that stopped for its missed roots would only shed more.
+	r.blocks = e.Output == spec.MainOutput || c.Kind != spec.Race && !c.Source.Live
+	remote := p.x.cfg.EncodeAll
+	for i := range channels {
+		remote = remote || channels[i].worker != p.x.graph.Self
+	}
+	r.marshals = remote && r.Codec.CallsMethods()
+	p.routers = append(p.routers, r)
+	return r
+}
+
+// assignTokens adds a child to the port's split for each tuple that the router will send.
+func (r *router[T]) assignTokens(parents []int32, first int32) {
+	r.firstChild = r.port.Split.Assign(parents, first)
+	for i := 1; r.grouping == toAll && i < len(r.channels); i++ {
+		r.port.Split.Assign(parents, first)
+	}
+}
+
+// route batches values that have their tokens and have been placed. They lie at an offset in the placement.
+func (r *router[T]) route(values []T, placed *placement, offset int) {
+	o := outgoing[T]{tickets: r.port.Split.Children(r.firstChild), values: values}
+	if r.marshals {
+		o.encoded = placed.encoded[offset:]
+	}
+	switch n := len(r.channels); r.grouping {
+	case toFirst:
+		r.batchFor(0).addFirst(len(values), &o)
+	case toAll:
+		tickets := o.tickets
+		for target := range n {
+			o.tickets = tickets[target*len(values):]
+			r.batchFor(target).addFirst(len(values), &o)
+		}
+	case toLeastLoaded:
+		r.routeToLeastLoaded(o)
+	case toEachInTurn:
+		for i := range min(n, len(values)) {
+			r.batchFor((r.cursor+1+i)%n).addEvery(i, n, &o)
+		}
+		r.cursor = (r.cursor + len(values)) % n
+	case toOwner:
+		r.routeToOwner(o)
+	default:
+		r.routeByValue(o, placed.places[offset:])
+	}
+}
+
+func (r *router[T]) routeToOwner(o outgoing[T]) {
+	split := &r.port.Split
+	target := int(split.Terms.Owner - r.edge.Receiver.First)
+	if uint(target) < uint(len(r.channels)) {
+		r.batchFor(target).addFirst(len(o.values), &o)
+		return
+	}
+	// These tokens never come back, so the root cannot finish before the miss arrives.
+	for _, ticket := range o.tickets[:len(o.values)] {
+		r.port.Fail(&wire.Header{Ticket: ticket, Terms: split.Terms}, split.Epoch, r.noSuchTask(target))
+	}
+}
+
+// routeByValue puts each value into the batch for its place.
+func (r *router[T]) routeByValue(o outgoing[T], places []uint64) {
+	open, stamp, grouping := r.open, r.port.Split.Stamp, r.grouping
+	values, tickets := o.values, o.tickets[:len(o.values)]
+	for i, place := range places[:len(values)] {
+		target := int(place)
+		switch grouping {
+		case toKeyOwner:
+			target = keyhash.Task(place, len(open))
+		case toLessLoadedOfTwo:
+			target = r.lessLoadedOfTwo(place)
+		}
+		b := open[target]
+		if b == nil || b.stamp != stamp {
+			b = r.batchFor(target)
+		}
+		b.Headers.Tickets = append(b.Headers.Tickets, tickets[i])
+		b.Values = append(b.Values, values[i])
+		if o.encoded != nil {
+			b.encoded = append(b.encoded, o.encoded[i])
+		}
+	}
+}
+
+// batchFor returns a channel's open batch, ready for the children of the current split.
+func (r *router[T]) batchFor(i int) *Batch[T] {
+	split, b := &r.port.Split, r.open[i]
+	if b == nil || b.Epoch != split.Epoch || b.priority != split.Terms.Priority {
+		r.send(i)
+		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: split.Epoch})
+		r.open[i], r.filled = b, append(r.filled, i)
+	}
+	b.Headers.Under(&split.Terms)
+	b.note(&split.Terms)
+	b.stamp = split.Stamp
+	r.port.full = r.port.full || len(b.Values) >= wire.MaxBatch
+	return b
+}
+
+func (r *router[T]) flush() {
+	for _, i := range r.filled {
+		r.send(i)
+	}
+	r.filled, r.stay = r.filled[:0], 0
+}
+
+// send sends a channel's open batch, if it has one.
+func (r *router[T]) send(i int) {
+	p, c, b := r.port, &r.channels[i], r.open[i]
+	if b == nil {
+		return
+	}
+	r.open[i], b.Sent = nil, p.task.Now
+	tuples := int64(len(b.Values))
+	p.stats.Emitted += uint64(tuples)
+	r.flow.tuples += uint64(tuples)
+	metered := r.grouping != toOwner // a gate always reads its branches' results
+	if metered {
+		overdrawn := c.draw(tuples, b.priority > 0)
+		if overdrawn && r.blocks {
+			p.credits.overdrawn = append(p.credits.overdrawn, c)
+		}
+	}
+	if to := p.x.direct(c.id.To); to != nil {
+		b.near = c
+		to.post(b)
+		return
+	}
+	sent := int64(r.encode(p, c.worker, b))
+	if sent < tuples && metered {
+		c.repay(tuples - sent)
+	}
+	b.recycle()
+}
+
+// congested reports whether a tuple might be sent to a receiver that has so many unread.
+func (r *router[T]) congested(unread int64, urgent bool) bool {
+	behind := 0
+	for i := range r.channels {
+		if r.channels[i].ahead(urgent) >= unread {
+			behind++
+		}
+	}
+	return behind == len(r.channels) || (behind > 0 && r.grouping != toLeastLoaded)
+}

@@ -1,0 +1,82 @@
+package exchange
+
+import (
+	"math/rand/v2"
+
+	"github.com/gale-stream/gale/internal/state/keyhash"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// ShuffleCost returns how many calls a shuffle expects a tuple to take at a receiver that has so many
+// of the sender's tuples unread. A receiver in another worker counts double.
+func ShuffleCost(unread int, remote bool) int {
+	if remote {
+		return 2 * (unread + 1)
+	}
+	return unread + 1
+}
+
+// routeToLeastLoaded does not split what a receiver would do in one stride: every hop would split it
+// again, until each tuple bore the whole cost of a stride.
+func (r *router[T]) routeToLeastLoaded(o outgoing[T]) {
+	least := 1
+	if !r.port.Split.Terms.Hard {
+		least = r.port.x.cfg.Budgets.StrideOf(r.edge.Receiver.ID)
+	}
+	for len(o.values) > 0 {
+		if r.stay == 0 {
+			r.shuffle()
+		}
+		n := min(max(r.stay, least), len(o.values))
+		r.batchFor(r.cursor).addFirst(n, &o)
+		r.stay = max(r.stay-n, 0)
+		o.drop(n)
+	}
+}
+
+// shuffle picks the channel that would be done soonest, by its cost and the length of a call on its
+// class. It stays with that channel for a number of tuples that is small against its load, so that the
+// choice is cheap when tuples are.
+//
+// Equals take turns, but where classes differ they draw lots: the next in turn after any slow task is
+// the first quick one, and the senders of all slow workers would swamp it.
+func (r *router[T]) shuffle() {
+	x := r.port.x
+	best, least, soonest, equals := 0, 0, 0.0, 0
+	lengths := x.cfg.Budgets.Lengths(r.edge.Receiver.ID)
+	for step := range len(r.channels) {
+		i := (r.cursor + 1 + step) % len(r.channels)
+		worker := r.channels[i].worker
+		cost := ShuffleCost(r.load(i), worker != x.graph.Self)
+		done := float64(cost)
+		if lengths != nil {
+			done *= float64(lengths[worker])
+		}
+		if step == 0 || done < soonest {
+			best, least, soonest, equals = i, cost, done, 1
+		} else if lengths != nil && done == soonest {
+			equals++
+			if rand.IntN(equals) == 0 {
+				best, least = i, cost
+			}
+		}
+	}
+	r.cursor, r.stay = best, 1+min(least/4, wire.MaxBatch/4)
+}
+
+func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
+	first, second := keyhash.Task(hash, len(r.channels)), keyhash.Second(hash, len(r.channels))
+	if r.load(second) < r.load(first) {
+		return second
+	}
+	return first
+}
+
+// load counts the tuples of this task that a receiver has yet to work on.
+func (r *router[T]) load(i int) int {
+	load := int(r.channels[i].unread.Load())
+	if b := r.open[i]; b != nil {
+		load += len(b.Values)
+	}
+	return load
+}

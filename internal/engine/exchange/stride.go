@@ -1,0 +1,73 @@
+package exchange
+
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/internal/engine/call"
+)
+
+// pinned is the watchdog's view of an output during a stride. A call that hangs may go on appending to
+// the output's slices, so the watchdog must not read those. It reads their arrays, as far as the earlier
+// calls have filled them. A stride ends with the call that outgrows an array.
+type pinned[T any] struct {
+	values     []T
+	calls      []int32
+	placements []placement
+	// room is how many values all the arrays hold.
+	room int
+	// ends holds the number of values after each call. It may stay 0 if nothing reads them.
+	ends []int32
+}
+
+// BeginStride is part of [Buffer].
+func (o *Output[T]) BeginStride(calls int) {
+	pin := &o.pinned
+	pin.values, pin.calls, pin.placements = o.emits.Values, o.emits.Calls, append(pin.placements[:0], o.placements...)
+	pin.room, pin.ends = min(cap(pin.values), cap(pin.calls)), slices.Grow(pin.ends[:0], calls)[:calls]
+	for k, r := range o.routers {
+		if r.grouping.byValue() {
+			pin.room = min(pin.room, cap(o.placements[k].places))
+		}
+		if r.marshals {
+			pin.room = min(pin.room, cap(o.placements[k].encoded))
+		}
+	}
+}
+
+// EndCall is part of [Buffer].
+func (o *Output[T]) EndCall(i int) (more bool, err error) {
+	values := o.emits.Values
+	switch p := o.soleKeyed; { // the first two cases are what Place would do, without its loops
+	case p != nil && len(values) == len(p.places):
+	case p != nil && len(values) == len(p.places)+1 && p.keys.skip > 0:
+		hash := o.hash(values[len(values)-1])
+		p.places, p.keys.skip = append(p.places, hash), p.keys.skip-1
+	case o.needsPlacing:
+		if err := o.Place(); err != nil {
+			return false, err
+		}
+	}
+	return o.Pin(i, len(values)), nil
+}
+
+// Pin is EndCall for an output that needs no placing, and holds so many values. It is short enough to be inlined.
+func (o *Output[T]) Pin(i, values int) (more bool) {
+	o.pinned.ends[i] = int32(values)
+	return values <= o.pinned.room
+}
+
+// Salvage is part of [Buffer].
+func (o *Output[T]) Salvage(calls int) Buffer {
+	pin := &o.pinned
+	n := pin.ends[calls-1]
+	kept := Outlet[T]{o.routers}.NewOutput(&call.Emits[T]{Values: pin.values[:n], Calls: pin.calls[:n]})
+	for k, r := range o.routers {
+		if r.grouping.byValue() {
+			kept.placements[k].places = pin.placements[k].places[:n]
+		}
+		if r.marshals {
+			kept.placements[k].encoded = pin.placements[k].encoded[:n]
+		}
+	}
+	return &kept
+}

@@ -1,0 +1,55 @@
+package exchange
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/internal/observe/trace"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// freeHops is how many hops a task records in a period before it traces only some of the tuples that
+// come with a path. That bounds the cost of a traced root with a million descendants.
+const freeHops = 256
+
+// Dequeued adds the wait of a tuple that leaves the task's queue to its trail. The wait is due to this task's
+// component, unless that has spent most of the time blocked by another.
+func (p *Port) Dequeued(h *wire.Header, e *Envelope) {
+	cause := p.task.Component.ID
+	if cr := &p.credits; cr.blockedAt != 0 && cr.blockedAt.Sub(e.Sent) > p.task.Now.Sub(cr.blockedAt) {
+		cause = cr.blocker
+	}
+	p.Waited(h, e, cause)
+}
+
+// Waited adds the time since a tuple was sent to its trail, as a wait that is due to a component.
+func (p *Port) Waited(h *wire.Header, e *Envelope, cause uint16) {
+	h.Wait(cause, p.task.Now.Sub(e.Sent))
+	if h.Path != nil {
+		h.Path = p.extend(h.Path, e.transit, cause)
+	}
+}
+
+// extend returns a path with a hop at this task, or nil if the tuple is traced no further.
+func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16) *trace.Path {
+	now := p.task.Now
+	if !p.sampler.Pick(now) || before.Len() == trace.MaxHops {
+		return nil
+	}
+	since := max(now.Sub(before.End), 0)
+	hop := p.Hop(since - min(transit, since))
+	hop.Transit = since - hop.Wait
+	if cause != p.task.Component.ID {
+		hop.Keeper, hop.Reason = cause, trace.Room
+	}
+	return &trace.Path{Hop: hop, Before: before, End: now}
+}
+
+// Hop returns the hop of a traced tuple whose wait at this task ends now.
+func (p *Port) Hop(wait time.Duration) trace.Hop {
+	own := p.task.Component.ID
+	hop := trace.Hop{Component: own, Worker: uint16(p.x.graph.Self), Keeper: own, Wait: wait}
+	if other, found := p.task.StarvedBy(wait); found {
+		hop.Keeper, hop.Reason = other, trace.Executor
+	}
+	return hop
+}

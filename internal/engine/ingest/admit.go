@@ -1,0 +1,98 @@
+package ingest
+
+import (
+	"math"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// Admit makes roots of as many tuples as there is room for, and reports whether it did anything. While
+// the spout is held, it admits only what the end of an epoch waits for.
+func (f *Feed[T]) Admit(now deadline.Instant, held bool) bool {
+	f.now = now
+	switch {
+	case f.backlog.Len() == 0, held && f.Passed() >= f.overtaken:
+		return false
+	case !held && f.admitUrgent():
+		return true
+	case f.host.Blocked(false):
+		return false
+	}
+	most := min(f.backlog.Len(), wire.MaxBatch, f.host.Room())
+	room := f.window.Size() - f.inFlight + f.epochs.earlyInFlight()
+	if room < most && !f.epochs.mustCut(now) {
+		f.window.Limited()
+		if !f.cfg.Source.Live && room < f.window.Step(wire.MaxBatch) {
+			return false
+		}
+		most = room
+	}
+	return f.admitOldest(most)
+}
+
+// admitOldest admits from the front of the backlog, as far as the next tuple with a priority.
+func (f *Feed[T]) admitOldest(most int) bool {
+	admitted := 0
+	for admitted < most && !f.CutDue(f.now) {
+		a, values := f.backlog.front()
+		if a.Priority > 0 {
+			return f.admitUrgentFront(a) || admitted > 0
+		}
+		if a.Notice != nil || f.admitBy(a) < f.now {
+			break
+		}
+		span := f.partitions.Pass(a.First)
+		values = values[:min(len(values), most-admitted, int(span.End-span.First))]
+		f.partitions.Admitted(&span, len(values), f.now)
+		f.advance(&span, len(values))
+		f.admit(a, f.epochs.current, span.ID(), values)
+		f.backlog.drop(len(values))
+		admitted += len(values)
+	}
+	return admitted > 0
+}
+
+func (f *Feed[T]) admit(a *Arrival, epoch, id uint64, values []T) {
+	if !f.cfg.Source.Live {
+		f.emitted += uint64(len(values))
+	}
+	f.countInFlight(len(values), epoch, a.Priority)
+	f.host.Admit(a, epoch, id, values)
+}
+
+// advance tells the host of the position after the first n tuples of a span, before they are sent.
+func (f *Feed[T]) advance(span *partition.Span, n int) {
+	if name, placed := span.Partition(); placed && f.cfg.Source.Resumes {
+		f.host.Advance(span.First+uint64(n), name, span.After(n))
+	}
+}
+
+// repeat is a lost root that is to be admitted again.
+type repeat[T any] struct {
+	value    T
+	id       uint64
+	priority uint32
+}
+
+// Repeat has a lost root admitted again, as a new root with the same id.
+func (f *Feed[T]) Repeat(value T, id uint64, priority uint32) {
+	f.repeats.Push(repeat[T]{value: value, id: id, priority: priority})
+	f.epochs.heldUntil = math.MaxUint64
+}
+
+// AdmitRepeat admits the next lost root, ahead of the window, and reports whether it did.
+func (f *Feed[T]) AdmitRepeat(now deadline.Instant) bool {
+	if f.repeats.Len() == 0 || f.host.Room() == 0 || f.host.Blocked(false) {
+		return false
+	}
+	r, epoch := f.repeats.Pop(), f.epochs.current
+	f.emitted++
+	f.countInFlight(1, epoch, r.priority)
+	f.host.Admit(&Arrival{At: now, Within: f.cfg.Source.Deadline, Priority: r.priority}, epoch, r.id, []T{r.value})
+	if f.repeats.Len() == 0 {
+		f.epochs.heldUntil = epoch
+	}
+	return true
+}

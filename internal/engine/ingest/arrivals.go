@@ -1,0 +1,115 @@
+package ingest
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/queue"
+)
+
+// Arrival describes some consecutive tuples of a spout that have the same timing.
+type Arrival struct {
+	// First is the ordinal of the first, and Count their number.
+	First uint64
+	Count int
+	// At is when their clock started, for a live source.
+	At deadline.Instant
+	// Within is the time from then to their deadline, or 0 for none.
+	Within time.Duration
+	// Stale is set if they were emitted after their deadline, which is no bolt's doing.
+	Stale bool
+
+	// A tuple that has any of the rest is an arrival by itself.
+	Priority uint32
+	// Fault fails the tuple as it is admitted.
+	Fault error
+	// Notice stands in the place of a tuple.
+	Notice *partition.Notice
+}
+
+// maxGrain is the most by which a tuple's clock may start early.
+const maxGrain = 50 * time.Microsecond
+
+// absorbs reports whether the next tuples may have this arrival's timing, and so travel in its batches. No
+// two tuples of a live source arrive at quite the same time, so those that come within a grain take the
+// time of the first. It is the earlier time, so no late root can seem on time.
+func (a *Arrival) absorbs(next *Arrival) bool {
+	grain := maxGrain
+	if a.Within > 0 {
+		grain = min(grain, a.Within/1000)
+	}
+	return a.At <= next.At && next.At.Sub(a.At) <= grain &&
+		a.Within == next.Within && a.Stale == next.Stale && a.ordinary() && next.ordinary()
+}
+
+func (a *Arrival) ordinary() bool { return a.Priority == 0 && a.Fault == nil && a.Notice == nil }
+
+// Arrivals is a queue of tuples that a spout has emitted. The zero Arrivals is empty.
+type Arrivals[T any] struct {
+	values   queue.FIFO[T]
+	arrivals queue.FIFO[Arrival]
+}
+
+// Len returns the number of tuples.
+func (q *Arrivals[T]) Len() int { return q.values.Len() }
+
+// All returns the timings of all tuples, oldest first. The slice is valid until the queue changes.
+func (q *Arrivals[T]) All() []Arrival { return q.arrivals.All() }
+
+// Time gives the next a.Count values their timing. [Arrivals.Push] must follow before the queue is read.
+func (q *Arrivals[T]) Time(a Arrival) {
+	if all := q.arrivals.All(); len(all) > 0 && all[len(all)-1].absorbs(&a) {
+		all[len(all)-1].Count += a.Count
+	} else if a.Count > 0 {
+		q.arrivals.Push(a)
+	}
+}
+
+// Push adds values that have been given their timing.
+func (q *Arrivals[T]) Push(values ...T) { q.values.Push(values...) }
+
+// MoveTo empties q into the end of another queue.
+func (q *Arrivals[T]) MoveTo(to *Arrivals[T]) {
+	if to.Len() == 0 {
+		*q, *to = *to, *q
+		return
+	}
+	to.values.Push(q.values.All()...)
+	to.arrivals.Push(q.arrivals.All()...)
+	q.values.Drop(q.values.Len())
+	q.arrivals.Drop(q.arrivals.Len())
+}
+
+// front returns the oldest arrival, with its values. There must be one.
+func (q *Arrivals[T]) front() (*Arrival, []T) {
+	a := &q.arrivals.All()[0]
+	return a, q.values.All()[:a.Count]
+}
+
+// drop removes n tuples of the oldest arrival.
+func (q *Arrivals[T]) drop(n int) {
+	q.values.Drop(n)
+	a := &q.arrivals.All()[0]
+	a.First, a.Count = a.First+uint64(n), a.Count-n
+	if a.Count == 0 {
+		q.arrivals.Drop(1)
+	}
+}
+
+// deleteFunc removes the arrivals for which del returns true.
+func (q *Arrivals[T]) deleteFunc(del func(*Arrival, []T) bool) {
+	values, arrivals := q.values.All(), q.arrivals.All()
+	read, keptValues, keptArrivals := 0, 0, 0
+	for i := range arrivals {
+		own := values[read:][:arrivals[i].Count]
+		read += len(own)
+		if !del(&arrivals[i], own) {
+			keptValues += copy(values[keptValues:], own)
+			arrivals[keptArrivals] = arrivals[i]
+			keptArrivals++
+		}
+	}
+	q.values.Truncate(keptValues)
+	q.arrivals.Truncate(keptArrivals)
+}

@@ -1,0 +1,108 @@
+package ingest
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+)
+
+const (
+	// MaxWindow is the most roots that one spout task has in flight.
+	MaxWindow = 1 << 16
+	// unhurried stands in for the deadline of a spout that has none.
+	unhurried = time.Second
+)
+
+// Window says how many roots one spout task may have in flight.
+//
+// It is sized by time. Every root reports how long it stood in queues. While that is within an
+// allowance the window grows; beyond it, Little's law gives the window at which the queues would
+// drain within the allowance again. Time inside calls does not count, so a topology that is merely
+// slow is not throttled.
+type Window struct {
+	deadline time.Duration
+	size     int
+	expected time.Duration
+	// standing is for how long tuples have had to wait for the window, without a break.
+	standing time.Duration
+	pooled   bool
+
+	// The current round.
+	began          deadline.Instant
+	roots          int
+	inside, queued time.Duration
+	limited        bool
+}
+
+// NewWindow returns the window of a spout with the given deadline, or 0 for none. A waiting source
+// loses nothing by starting slowly; a live one would shed, so it starts wider.
+func NewWindow(within time.Duration, live bool, now deadline.Instant) Window {
+	w := Window{deadline: within, size: 4, began: now}
+	if within == 0 {
+		w.deadline = unhurried
+	}
+	if live {
+		w.size = 256
+	}
+	return w
+}
+
+// Size returns how many roots may be in flight. It is never 0: the roots that it lets through are
+// the probes that correct a bad estimate.
+func (w *Window) Size() int { return w.size }
+
+// Step returns the room, up to most, that a waiting source lets gather before it admits more. If it filled
+// each gap at once, a batch that came back in pieces would go out in pieces, and they would only get smaller.
+func (w *Window) Step(most int) int { return min(w.size/8, most) }
+
+// Limited records that a tuple had to wait for the window.
+func (w *Window) Limited() { w.limited = true }
+
+// Ended records n roots that each spent inside in the topology, queued of it in queues.
+func (w *Window) Ended(n int, inside, queued time.Duration) {
+	inside = min(inside, 2*w.deadline) // one root that hung says little about the others
+	w.roots += n
+	w.inside += inside * time.Duration(n)
+	w.queued += min(queued, inside) * time.Duration(n)
+}
+
+// Adjust ends the round, if a window's worth of roots or enough time has gone by.
+func (w *Window) Adjust(now deadline.Instant) {
+	elapsed := now.Sub(w.began)
+	if w.roots == 0 || (w.roots < w.size && elapsed < w.deadline/4) {
+		return
+	}
+	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
+	working := inside - queued
+	allowance := max((w.deadline-working)/4, w.deadline/20)
+	w.expected = working*5/4 + 2*queued
+	if w.pooled {
+		allowance, w.expected = max(allowance, time.Duration(pooledAllowance*float64(w.deadline-working))), w.expected-queued
+	}
+	target := float64(working + allowance)
+
+	switch size := float64(w.size); {
+	case queued > allowance:
+		rate := float64(w.roots) / float64(max(elapsed, 1))
+		w.size = int(max(size/4, min(rate*target, size*target/float64(inside)), 1))
+	case w.limited:
+		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), MaxWindow)
+	}
+	w.standing += min(elapsed, w.deadline/2)
+	if !w.limited {
+		w.standing = 0
+	}
+	w.began, w.roots, w.inside, w.queued, w.limited = now, 0, 0, 0, false
+}
+
+// Patience returns how long a live tuple that has within from arrival to deadline may wait to be
+// admitted. A fresh tuple always qualifies, however bad the estimate.
+func (w *Window) Patience(within time.Duration) time.Duration {
+	spare := within - w.expected
+	// A burst may use all the spare time. Once the backlog stands, some tuples will be shed whatever
+	// is done, and those that are admitted had better not be the ones that are nearly out of time.
+	if w.standing > w.deadline {
+		spare /= 4
+	}
+	return max(spare, within/10)
+}

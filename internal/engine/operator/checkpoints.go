@@ -1,0 +1,109 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+func (p *pair[In, Out]) Begin(start recovery.Start) {
+	origin := p.Env.Origin
+	p.in.StartAt(start.Epoch)
+	if p.shadow != nil {
+		p.shadow.begin(start.Epoch)
+	}
+	p.ticker.from, p.epochs.from = cmp.Or(p.ticker.restoredFrom, start.Epoch), start.Epoch
+	p.replay.owed = p.Env.Peers.Of(p.ID).Emission
+	if !origin.Replacement() {
+		return
+	}
+	if !p.epochs.hadFinished {
+		lost := perfguard.Span{First: p.Component.LostFrom(origin.Restored), Last: start.Epoch - 1}
+		if start.FirstLost {
+			lost.Last = start.Epoch
+		}
+		p.epochs.lost = p.epochs.lost.Cover(lost)
+	}
+	p.SkipTo(start, true)
+}
+
+// save hands over the pair's snapshot of an epoch that it has just ended.
+func (p *pair[In, Out]) save(epoch uint64, last bool) {
+	if p.state != nil {
+		p.state.EndEpoch()
+		p.Stats.Keys = uint64(p.state.Confirm())
+	}
+	p.Save(epoch, last, p.in.Resumes(), func(s *recovery.Snapshot) {
+		s.Piece.Watermark, s.Piece.Horizon = p.Stats.Watermark, p.epochs.horizon
+		switch {
+		case p.state != nil:
+			p.state.Snapshot(s)
+			s.Piece.Window, s.Piece.Recalled = p.Component.Calls.Window, p.provenance.recalled
+			if p.user.ticker != nil {
+				s.Piece.Unticked = p.ticker.from
+			}
+			// The task that it replaces may have ended too, and then the sinks ignore its markers.
+			if last && p.Env.Saver.Committed() == p.Env.Origin.Restored {
+				s.Piece.Lost = p.epochs.lost
+			}
+		case p.shadow != nil:
+			p.shadow.snapshot(s)
+		}
+	})
+}
+
+func (p *pair[In, Out]) Restore(ctx context.Context, c *recovery.Checkpoint) error {
+	name := p.Component.Name
+	all, err := mergePieces(c.Pieces[name], p.Component.Calls.Window)
+	if err != nil {
+		return err
+	}
+	keys := 0
+	switch {
+	case p.state != nil:
+		err = p.state.Load(ctx, all.Layers, c.DroppedFields(name))
+		keys = p.state.Confirm()
+	case p.shadow != nil:
+		err = p.shadow.restore(ctx, c, eventTime{all.Watermark, all.Horizon})
+	}
+	p.Lock()
+	defer p.Unlock()
+	p.Stats.Keys, p.Stats.Watermark, p.provenance.recalled = uint64(keys), all.Watermark, all.Recalled
+	p.ticker.restored, p.ticker.restoredFrom = keys > 0, all.Unticked
+	p.epochs.horizon, p.epochs.hadFinished, p.epochs.lost = all.Horizon, c.Finished(name), perfguard.Span{}
+	if p.Env.Origin.Replacement() { // or else the sinks take it into their histories now
+		p.epochs.lost = all.Lost
+	}
+	return err
+}
+
+// mergePieces returns what the pieces of a bolt's tasks say together. window is the shape of the bolt's windows now.
+func mergePieces(pieces []checkpoint.Piece, window string) (all checkpoint.Piece, err error) {
+	for i := range pieces {
+		p := &pieces[i]
+		if p.Window != "" && p.Window != window && len(p.Layers) > 0 {
+			return all, fmt.Errorf("it holds %s, and this version has %s", p.Window, cmp.Or(window, "no windows"))
+		}
+		all.Layers, all.Recalled, all.Lost = append(all.Layers, p.Layers...), all.Recalled || p.Recalled, all.Lost.Cover(p.Lost)
+		if p.Unticked > 0 {
+			all.Unticked = min(cmp.Or(all.Unticked, p.Unticked), p.Unticked)
+		}
+		if p.Watermark.After(all.Watermark) { // what any task has closed stays closed
+			all.Watermark = p.Watermark
+		}
+		if p.Horizon.After(all.Horizon) {
+			all.Horizon = p.Horizon
+		}
+	}
+	return all, nil
+}
+
+func (p *pair[In, Out]) Committed() {
+	if p.shadow != nil {
+		p.Wake()
+	}
+}

@@ -1,0 +1,101 @@
+package operator
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
+// says that the tuple of one of them went no further.
+func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
+	each := max(elapsed, 0) / time.Duration(calls)
+	p.Env.Activity.Note()
+	p.Stats.Calls += uint64(calls)
+	p.Stats.Busy += elapsed
+	p.Profiler.Called(scope, calls, each)
+	if scope.Deadline != deadline.Never {
+		budget, handOver := scope.Budget()
+		p.Meter.Observe(deadline.Sample{
+			Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Budget: budget, Silent: ended,
+		})
+		if each > budget+handOver {
+			p.Stats.Overruns++
+		}
+	} else if p.Env.Budgets.Classes().MeasureAll {
+		p.Meter.Observe(deadline.Sample{Elapsed: each, Level: 1})
+	}
+	s := &p.strides
+	s.pacer.Add(calls, elapsed)
+	s.lastCall, s.size = each, min(timing.Stride(each), 4*s.size)
+	if scope.Timed || scope.Size > 0 {
+		s.allowed = false
+	}
+}
+
+// spend adds a call that has run until now to its tuple's trail. Without the call's scope, a trace gets the usual budget.
+func spend(t *task.Task, h *wire.Header, elapsed time.Duration, scope *call.Scope) {
+	h.Spend(t.Component.ID, elapsed)
+	if h.Path == nil {
+		return
+	}
+	path := *h.Path
+	path.Wait += max(t.Now.Sub(path.End)-elapsed, 0) // as before a retry
+	path.Run, path.End = path.Run+elapsed, t.Now
+	if scope == nil {
+		path.Budget = t.Lease().Usual
+	} else if h.Deadline != deadline.Never {
+		path.Budget, _ = scope.Budget()
+	}
+	h.Path = &path
+}
+
+func (p *pair[In, Out]) Report(s *stats.Snapshot) {
+	own := &s.Components[p.Component.ID]
+	if cause, ongoing := p.epochs.outage.Cause(); ongoing {
+		own.Outage = cause
+	}
+	if p.shadow != nil {
+		own.Unwritten += uint64(p.shadow.unwritten())
+		s.ReleaseWait = s.ReleaseWait.Plus(p.shadow.waits.Histogram())
+	}
+}
+
+// Progress is about the epoch being released, if there is one, and otherwise about the input. Results
+// that wait for a commit do not count: whatever holds the commit is reported in its own right.
+func (p *pair[In, Out]) Progress() (stats.TaskProgress, bool) {
+	at := p.in.Progress()
+	switch releasing := p.shadow.releasing(); {
+	case releasing != nil:
+		at = stats.TaskProgress{Epoch: releasing.Number, Work: p.Stats.Released + p.Stats.Withheld, Wait: stats.WaitTurn}
+	case p.epochs.stage == passedLast:
+		return at, false
+	case p.shadow != nil && p.in.Complete():
+		at.Wait = stats.WaitRoots
+	}
+	switch cause, outage := p.epochs.outage.Cause(); {
+	case outage:
+		at.Wait, at.Work, at.Error = stats.WaitOutage, 0, cause
+	case p.inLongCall(at.Epoch):
+		at.Wait = stats.WaitCall
+	case p.awaitsRetry(at.Epoch):
+		at.Wait = stats.WaitRetry
+	}
+	return at, true
+}
+
+// inLongCall reports whether a long call keeps an epoch from ending.
+func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
+	long := func(inv *invocation[Out]) bool { return inv.running && inv.age.Long() }
+	for inv := range p.flying {
+		if long(inv) && (inv.epoch <= epoch || p.saturated()) {
+			return true
+		}
+	}
+	return long(p.inline)
+}

@@ -1,0 +1,137 @@
+package operator
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+const (
+	// A call has stalled, and its executor is replaced, after ten times the bolt's length, but no
+	// sooner than [sched.MinStall] and no later than maxStall.
+	maxStall = time.Second
+	// lastWait replaces HangAfter for a call that nobody needs, once the input has ended.
+	lastWait = time.Second
+	// maxHung is how many calls that never returned a worker puts up with.
+	maxHung = 4096
+)
+
+func (p *pair[In, Out]) Inspect(elapsed time.Duration) deadline.Instant {
+	held := p.in.HeldEpochs()
+	due := min(p.in.Expire(), p.expireRetries())
+	if p.in.HeldEpochs() < held {
+		p.Wake()
+	}
+	if p.inline.running {
+		due = min(due, p.inspectCall(p.inline, elapsed))
+	}
+	for inv := range p.flying {
+		due = min(due, p.inspectCall(inv, elapsed))
+	}
+	if p.Now.Sub(p.rejections.sentAt) >= notifyEvery {
+		p.rejections.notify(p.Task)
+	}
+	if len(p.flying) > 0 || p.rejections.unsent.Calls > 0 {
+		due = min(due, p.Now.Add(sched.InspectEvery))
+	}
+	return due
+}
+
+// inspectCall looks at a running call, and returns its hard deadline if that is still to come.
+func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration) deadline.Instant {
+	if !inv.age.Seen {
+		inv.hurry.Store(true)
+	} else if inv.mailer.waits() { // to give it up would only lose its values
+		inv.excused += elapsed
+	}
+	inv.age.Add(elapsed)
+	h, age := &inv.header, inv.age.Duration
+	if h.Hard && h.Deadline < p.Now && inv.fate == undecided {
+		spend(p.Task, h, p.Now.Sub(inv.call.Scope().Start), nil)
+		p.Port.Expire(h, inv.epoch)
+		inv.fate = decided
+	}
+	if inv == p.inline && age >= p.stallAfter(inv) {
+		p.ReplaceExecutor()
+	}
+	if age-inv.excused >= p.Component.Calls.HangAfter || (age >= lastWait && p.dispensable(inv)) {
+		p.abandon(inv)
+	}
+	if h.Hard && inv.fate == undecided {
+		return h.Deadline
+	}
+	return deadline.Never
+}
+
+// dispensable reports whether a call holds up only the end, and nothing would be lost with it.
+func (p *pair[In, Out]) dispensable(inv *invocation[Out]) bool {
+	return inv.fate == decided && p.in.Ended() && (inv != p.inline || !p.user.holdsWork())
+}
+
+func (p *pair[In, Out]) stallAfter(inv *invocation[Out]) time.Duration {
+	if inv.fate == decided {
+		return sched.MinStall
+	}
+	if lease := p.Lease(); lease.Known {
+		return min(max(10*lease.Length, sched.MinStall), maxStall)
+	}
+	return maxStall
+}
+
+// abandon goes on without a call that has hung. Go cannot stop it, so the bolt that it runs in is
+// left to it, and a new bolt is made. An I/O bolt, whose calls overlap anyway, is kept.
+func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
+	err := fmt.Errorf("a call hung: it had not returned after %v", inv.age.Truncate(time.Millisecond))
+	p.Stats.Hung++
+	p.Stats.NoteError(err.Error())
+	p.Log().Warn("a call hung and was given up", "task", p.Index, "after", inv.age.Duration)
+	if p.Env.Hung.Add(1) > maxHung {
+		p.Env.Life.Fail(fmt.Errorf("%s: more than %d calls have hung and never returned", p.Component.Name, maxHung))
+	}
+	h, hung := inv.header, int32(0)
+	if len(inv.stride) > 0 {
+		hung = p.salvage(inv)
+		h.Ticket = inv.stride[hung]
+	}
+	if inv.fate == undecided {
+		p.Port.Fail(&h, inv.epoch, err)
+	}
+	inv.fate, p.replay.muted = abandoned, false
+	inv.call.Scope().Cancel()
+	if inv != p.inline {
+		inv.release()
+		p.land(inv)
+		p.Wake()
+		return
+	}
+	inv.orphan, _ = p.user.Bolt.(io.Closer)
+	p.loseBolt(hung, err)
+	p.inline = p.newInvocation()
+	p.AbandonTurn()
+}
+
+// loseBolt accounts for what goes with a bolt whose call of the given number has hung.
+func (p *pair[In, Out]) loseBolt(hung int32, err error) {
+	if p.state != nil {
+		p.state.Unbind()
+		p.state.Undo(hung)
+		p.Stats.Keys = uint64(p.state.Confirm())
+	}
+	if p.user.holdsWork() {
+		p.Stats.Spoiled++
+	}
+	if p.user.gathers() { // what it had gathered is gone
+		p.Port.AddDamage(p.in.Epoch(), perfguard.Damage{From: 1, Loss: 1})
+		p.Port.AddDamage(max(p.epochs.latest, p.in.Epoch()), perfguard.Damage{From: 1, Loss: 1})
+	}
+	if p.epochs.stage == closing {
+		p.Env.Life.Fail(fmt.Errorf("closing %s: %w", p.Component.Name, err))
+	} else if p.user.Bolt == nil {
+		p.Env.Life.Fail(fmt.Errorf("opening %s again: %w", p.Component.Name, err))
+	}
+	p.user.Bolt = nil
+}

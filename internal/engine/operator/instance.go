@@ -1,0 +1,148 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/engine/task"
+)
+
+// instance is a user's bolt with its optional methods looked up.
+type instance[In, Out any] struct {
+	// Bolt is nil after a call has hung, and once the bolt is being closed.
+	bolt.Bolt[In, Out]
+	ticker   bolt.Ticker[Out]
+	ender    bolt.EpochEnder[Out]
+	withheld func(*bolt.SinkCall, In) error
+}
+
+// gathers reports whether the bolt may emit what it has seen later on.
+func (i *instance[In, Out]) gathers() bool { return i.ticker != nil || i.ender != nil }
+
+// holdsWork reports whether the bolt may have work in it that no root accounts for any more.
+func (i *instance[In, Out]) holdsWork() bool {
+	_, closes := i.Bolt.(io.Closer)
+	return closes || i.gathers()
+}
+
+// TickProblem and TickRemedy refuse a bolt that has Tick, and neither EndEpoch nor keyed state.
+const (
+	TickProblem = "what it gathers for Tick would be lost in a restart"
+	TickRemedy  = "keep that in keyed state, or pass it on in an EndEpoch method, which may be empty if it gathers nothing"
+)
+
+// instantiate makes and opens a bolt. It runs user code, so it must be called under the guard.
+func (p *pair[In, Out]) instantiate(ctx context.Context) (i instance[In, Out], err error) {
+	if p.state != nil {
+		i.Bolt = p.state.NewBolt()
+	} else {
+		i.Bolt = p.part.New()
+	}
+	if i.Bolt == nil {
+		return i, task.ErrNilInstance
+	}
+	if err := p.CheckOptions(i.Bolt); err != nil {
+		return i, err
+	}
+	i.ender, _ = i.Bolt.(bolt.EpochEnder[Out])
+	if p.Component.Calls.Tick > 0 {
+		i.ticker, _ = i.Bolt.(bolt.Ticker[Out])
+	}
+	switch sink := i.Bolt.(type) {
+	case bolt.WithheldHandler[In]:
+		i.withheld = sink.Withheld
+	case bolt.Accumulator[In]:
+		i.withheld = sink.Omit
+	}
+	if err := checkMethods(p.Task, i.ticker != nil, i.ender != nil); err != nil {
+		return i, err
+	}
+	if opener, ok := i.Bolt.(bolt.Opener); ok {
+		return i, opener.Open(ctx, p.Info())
+	}
+	return i, nil
+}
+
+// checkMethods returns an error if a bolt that has Tick or EndEpoch, or lacks them, does not fit its task.
+func checkMethods(t *task.Task, ticks, endsEpochs bool) error {
+	c, env := t.Component, t.Env
+	// A spout that acknowledges at each commit must not lose roots, unless the user has chosen that.
+	acknowledged := env.Graph.Spec.Recovery == "" && slices.ContainsFunc(c.Spouts, func(s *graph.Component) bool { return s.Source.Commits })
+	exact := env.Saver.Durable && (env.Origin.Policy == recovery.Rewind || acknowledged)
+	switch {
+	case c.Calls.Tick > 0 && !ticks:
+		return errors.New("it has TickEvery, but no Tick method")
+	case ticks && !endsEpochs && !c.Calls.Stateful && exact:
+		return errors.New(TickProblem + "; " + TickRemedy)
+	case endsEpochs && !c.Calls.Gathers:
+		return errors.New("it has EndEpoch, which the instance that its constructor gave to Build had not")
+	case endsEpochs && c.InBranch():
+		return errors.New("it has EndEpoch, which a bolt inside a race or join must not")
+	}
+	return nil
+}
+
+func (p *pair[In, Out]) Open(ctx context.Context) error {
+	user, err := p.instantiate(ctx)
+	if err != nil {
+		return err
+	}
+	p.Lock()
+	defer p.Unlock()
+	p.install(user)
+	if (user.ender != nil || p.state != nil) && p.shadow == nil {
+		p.in.Align()
+	}
+	return nil
+}
+
+// install puts a bolt that is open to work.
+func (p *pair[In, Out]) install(user instance[In, Out]) {
+	p.user = user
+	if p.state != nil {
+		p.state.Bind(&p.inline.call.Scope().Index)
+	}
+}
+
+// reopen makes the bolt that takes over from a hung one.
+func (p *pair[In, Out]) reopen() {
+	var user instance[In, Out]
+	err := p.callSilent(func() (err error) {
+		user, err = p.instantiate(p.Env.Context())
+		return err
+	})
+	if err != nil {
+		p.Env.Life.Fail(fmt.Errorf("opening %s again, after a call hung: %w", p.Component.Name, err))
+		return
+	}
+	p.install(user)
+}
+
+// close ends a task whose last epoch has ended.
+func (p *pair[In, Out]) close() {
+	closer, ok := p.user.Bolt.(io.Closer)
+	p.user.Bolt, p.epochs.stage = nil, closing
+	if ok {
+		if err := p.callSilent(closer.Close); err != nil {
+			p.Abort(fmt.Errorf("closing %s: %w", p.Component.Name, err))
+		}
+	}
+	p.rejections.notify(p.Task)
+	p.Retire()
+}
+
+func (p *pair[In, Out]) Stop() {
+	p.Lock()
+	closer, ok := p.user.Bolt.(io.Closer)
+	inCall := p.inline.running || len(p.flying) > 0
+	p.Unlock()
+	if ok && !inCall {
+		p.CloseQuietly(closer)
+	}
+}

@@ -1,0 +1,252 @@
+package operator
+
+import (
+	"errors"
+	"io"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/exchange"
+	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// invocation is the engine's side of a call, or of a stride of calls. It is reused for the next.
+type invocation[Out any] struct {
+	call    call.Of[Out]
+	main    exchange.Output[Out]
+	outputs []exchange.Buffer // main first
+	header  wire.Header
+	epoch   uint64
+	mailer  *mailer
+
+	// stride holds the tickets of a stride's tuples, which all have the header's terms. It is empty
+	// for a single call. hurry asks the stride to stop after the call that it is in, and current
+	// tells the watchdog which call that is.
+	stride  []wire.Ticket
+	hurry   atomic.Bool
+	current callNumber
+	// parts holds a ticket for each part of a single call that has returned. Only Tick and EndEpoch have several.
+	parts []wire.Ticket
+
+	running bool
+	fate    fate
+	// executor is nil for a call on its own goroutine. release then tells the worker not to wait for that goroutine.
+	executor *sched.Executor
+	release  func()
+	// excused is the part of its age for which it has waited in an outbox.
+	age     sched.Age
+	excused time.Duration
+	// orphan is the bolt that was given up with the call, to be closed if that ever returns.
+	orphan io.Closer
+}
+
+// fate is what has become of a call's tuple while the call ran.
+type fate uint8
+
+const (
+	undecided fate = iota
+	decided        // it has expired, been cancelled or is to be retried, so the call's result does not count
+	abandoned      // what is more, the task has gone on without the call
+)
+
+func (p *pair[In, Out]) newInvocation() *invocation[Out] {
+	inv := new(invocation[Out])
+	scope := inv.call.Scope()
+	scope.Host, scope.Header = p.Env, &inv.header
+	if p.Env.Stamped {
+		inv.mailer = newMailer(p.Env, p.Component)
+		scope.Host = inv.mailer
+	}
+	inv.main = p.out.NewOutput(inv.call.Emits())
+	inv.outputs = []exchange.Buffer{&inv.main}
+	for _, newSide := range p.sides {
+		buffer, side := newSide()
+		inv.outputs, scope.Sides = append(inv.outputs, buffer), append(scope.Sides, side)
+	}
+	return inv
+}
+
+// prepare readies an invocation for a call on a tuple with the given header.
+func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
+	inv.header, inv.epoch = *h, epoch
+	inv.mailer.begin(h.Source, epoch, p.replay.muted)
+	p.provenance.recalled = p.provenance.recalled || h.Recalls
+	inv.header.Recalls = h.Recalls || p.Component.Recalls()
+	inv.fate, inv.stride, inv.parts, inv.excused = undecided, inv.stride[:0], inv.parts[:0], 0
+	inv.age.Reset()
+	s, told := inv.call.Scope(), p.toldTime()
+	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
+	s.PTuple = perfguard.PTuple{Guarantee: p.Env.Graph.Components[h.Source].Guarantee, Level: h.Level}
+	s.Watermark, s.Horizon = told.watermark, told.horizon
+	s.Begin(p.Now)
+	if p.state != nil {
+		p.state.Begin()
+	}
+}
+
+// enter lets go of the task for the length of a call on its executor.
+func (p *pair[In, Out]) enter(inv *invocation[Out]) {
+	inv.running = true
+	inv.executor = p.BeginCall()
+}
+
+// leave takes the task back, and reads the clock. If the call was given up as hung, the task has moved on
+// to another goroutine, and this one ends here.
+func (p *pair[In, Out]) leave(inv *invocation[Out]) {
+	p.EndCall(inv.executor)
+	inv.running = false
+	if inv.fate == abandoned {
+		p.Desert(inv.executor)
+		if inv.orphan != nil {
+			p.CloseQuietly(inv.orphan)
+		}
+		p.Env.Hung.Add(-1)
+		runtime.Goexit()
+	}
+	p.ReadClock()
+}
+
+// launch runs one attempt: at once, or for an I/O bolt on a goroutine of its own.
+func (p *pair[In, Out]) launch(a *attempt[In]) {
+	inv, user := p.inline, p.user
+	if p.Component.Calls.Waits == 0 {
+		p.prepareAttempt(inv, a)
+		p.enter(inv)
+		p.try(inv, user, a)
+		return
+	}
+	if n := len(p.spare); n > 0 {
+		inv, p.spare = p.spare[n-1], p.spare[:n-1]
+	} else {
+		inv = p.newInvocation()
+	}
+	p.ReadClock()
+	p.prepareAttempt(inv, a)
+	inv.running, inv.release = true, p.Env.Life.Track()
+	p.flying[inv] = struct{}{}
+	p.in.Hold(a.epoch)
+	go func(inv *invocation[Out], user instance[In, Out], a attempt[In], release func()) {
+		defer release()
+		p.try(inv, user, &a)
+		p.land(inv)
+		p.spare = append(p.spare, inv)
+		p.Port.Flush()
+		p.Unlock()
+		p.Wake()
+	}(inv, user, *a, inv.release)
+}
+
+func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
+	p.prepare(inv, &a.header, a.epoch, a.lease)
+	inv.call.Scope().Exact = true
+	if a.judged {
+		inv.call.Scope().PTuple.Guarantee = 0
+		inv.mailer.releases(p.shadow.callFor(a.result))
+	}
+}
+
+func (p *pair[In, Out]) land(inv *invocation[Out]) {
+	delete(p.flying, inv)
+	p.in.Release(inv.epoch)
+}
+
+// try makes a call that has been entered, and deals with its result. It returns with the lock held.
+func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *attempt[In]) {
+	scope := inv.call.Scope()
+	var err error
+	overdue := inv.executor == nil && scope.Hard && p.Env.Now() >= scope.Deadline // it passed as the goroutine started
+	switch {
+	case overdue:
+	case a.withheld:
+		err = guard.Describe(withhold(user.withheld, &inv.call, a.value))
+	default:
+		err = guard.Describe(execute(user.Bolt, inv, a.value))
+	}
+	err = inv.mailer.end(err)
+	p.leave(inv)
+
+	if overdue || scope.TimedOut() { // a correction may have set the clock back since
+		p.Now = max(p.Now, scope.Deadline)
+	}
+	err = checkExecute(scope, err)
+	h, elapsed := &inv.header, p.Now.Sub(scope.Start)
+	spend(p.Task, h, elapsed, scope)
+	switch {
+	case inv.fate != undecided:
+	case h.Hard && p.Now >= h.Deadline:
+		p.Port.Expire(h, inv.epoch)
+		inv.fate = decided
+	case err != nil && p.scheduleRetry(a, h):
+		inv.fate = decided
+	}
+	ended := p.conclude(inv, err)
+	p.measure(scope, 1, elapsed, ended)
+	p.reset(inv)
+}
+
+// execute makes one call, and places what it emits.
+func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (err error) {
+	defer guard.Recover(&err)
+	err = b.Execute((*bolt.Call[Out])(&inv.call), in)
+	for i := 0; err == nil && i < len(inv.outputs); i++ {
+		err = inv.outputs[i].Place()
+	}
+	return err
+}
+
+func withhold[In, Out any](handle func(*bolt.SinkCall, In) error, c *call.Of[Out], in In) (err error) {
+	defer guard.Recover(&err)
+	return handle(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
+}
+
+// checkExecute returns the error of a call that was given a tuple.
+func checkExecute(scope *call.Scope, err error) error {
+	if err == nil && scope.Cumulative {
+		return errors.New("only Tick and EndEpoch may call Cumulative")
+	}
+	return err
+}
+
+// callRootless makes a call that has no tuple, in an epoch. What it emits covers the epochs since from.
+// Either [pair.concludeRootless] or [pair.reset] must follow.
+func (p *pair[In, Out]) callRootless(from, epoch uint64, f func(*bolt.Call[Out]) error) error {
+	p.Port.Flush()
+	inv, h := p.inline, p.Rootless(from)
+	p.prepare(inv, &h, epoch, p.Lease())
+	scope := inv.call.Scope()
+	scope.Gathered, inv.header.Recalls = true, p.provenance.recalled // the call says itself what it covers
+	p.enter(inv)
+	err := guard.Describe(guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) }))
+	for i := 0; err == nil && i < len(inv.outputs); i++ {
+		scope.Misfits = append(scope.Misfits, inv.outputs[i].Sift()...)
+	}
+	err = inv.mailer.end(err)
+	p.leave(inv)
+	return err
+}
+
+// callSilent makes a call that emits nothing.
+func (p *pair[In, Out]) callSilent(f func() error) error {
+	err := p.callRootless(p.in.Epoch(), p.in.Epoch(), func(*bolt.Call[Out]) error { return f() })
+	p.reset(p.inline)
+	return err
+}
+
+// reset ends an invocation, and confirms the writes to keyed state that have not been undone.
+func (p *pair[In, Out]) reset(inv *invocation[Out]) {
+	for _, out := range inv.outputs {
+		out.Reset()
+	}
+	inv.call.Scope().End()
+	if p.state != nil {
+		p.noteWrites(inv)
+		p.Stats.Keys = uint64(p.state.Confirm())
+	}
+}

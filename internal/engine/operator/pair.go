@@ -1,0 +1,252 @@
+// Package operator holds the roles of the tasks that have inputs: a pair runs a user's bolt or sink with its
+// performance bolt, and a gate runs a race or join.
+//
+// A bolt's code is entered only by [pair.enter] and left by [pair.leave], so every call, be it Execute, Tick or
+// Close, is watched for hanging in the same way. There are two seams for extensions. A [trigger] makes calls that no
+// tuple causes, and a [Backend] keeps keyed state.
+package operator
+
+import (
+	"cmp"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/heap"
+	"github.com/gale-stream/gale/internal/engine/exchange"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// Bolt is the [task.Part] of a bolt or sink.
+type Bolt[In, Out any] struct {
+	New   func() bolt.Bolt[In, Out]
+	Sides []Side
+	// State, if set, makes the bolts in place of New.
+	State State[In, Out]
+}
+
+// Assign makes each task a pair's.
+func (part *Bolt[In, Out]) Assign(tasks []*task.Task) {
+	for _, t := range tasks {
+		p := newPair(t, part)
+		can := task.Capabilities{Handlers: exchange.Handlers{Receiver: &p.in, Canceller: p, Asker: &p.asker}, Checkpointed: p}
+		if p.shadow != nil {
+			can.Shadow = p.shadow
+		}
+		if p.state != nil {
+			can.Stateful = p
+		}
+		t.Play(p, can)
+	}
+}
+
+// pair is the role of a user's bolt together with its performance bolt.
+type pair[In, Out any] struct {
+	*task.Task
+	part  *Bolt[In, Out]
+	user  instance[In, Out]
+	in    exchange.Inbox[In]
+	out   exchange.Outlet[Out]
+	sides []sideOutlet
+
+	// inline is for calls that run on the executor. An I/O bolt's calls run on their own goroutines, and
+	// are flying meanwhile.
+	inline *invocation[Out]
+	flying map[*invocation[Out]]struct{}
+	spare  []*invocation[Out]
+
+	strides    strides[In]
+	retries    heap.Heap[deadline.Instant, *attempt[In]]
+	cancelled  lineage.Cancelled
+	asker      timing.Asker
+	probe      timing.Probe
+	rejections rejections
+
+	state    Backend[In, Out] // nil without keyed state
+	shadow   *shadow[In]      // nil unless it is a shadowed sink
+	triggers []trigger        // in the order in which they get their steps
+	ticker   ticker[In, Out]
+	replay   replay[In, Out]
+
+	epochs     epochs
+	provenance provenance
+}
+
+// trigger makes calls of the bolt that no tuple causes. It gets its step ahead of any input.
+type trigger interface {
+	// step makes a call if one is due, and reports whether it has done anything.
+	step() bool
+	// alarm returns when step will have something to do, even if no mail comes.
+	alarm() deadline.Instant
+}
+
+func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
+	c, budgets := t.Component, t.Env.Budgets
+	p := &pair[In, Out]{
+		Task: t, part: part, in: exchange.NewInbox[In](&t.Port), out: exchange.NewOutlet[Out](&t.Port, spec.MainOutput),
+		flying: map[*invocation[Out]]struct{}{}, asker: budgets.NewAsker(t.ID),
+		strides: strides[In]{
+			size: 1, pacer: budgets.NewPacer(c.ID),
+			allowed: c.Calls.Waits == 0 && c.Calls.Retries == 0 && !c.Shadowed() && !c.InBranch() && !budgets.PerTuple(),
+		},
+		epochs: epochs{outage: t.NewOutage("ending an epoch")},
+	}
+	for _, side := range part.Sides {
+		p.sides = append(p.sides, side.connect(&t.Port))
+	}
+	p.inline = p.newInvocation()
+	p.ticker, p.replay = ticker[In, Out]{pair: p, next: deadline.Never}, replay[In, Out]{pair: p}
+	if part.State != nil {
+		p.state, p.triggers = part.State.Open(t), append(p.triggers, &p.replay)
+	}
+	if c.Calls.Tick > 0 {
+		p.triggers = append(p.triggers, &p.ticker)
+	}
+	if c.Shadowed() {
+		p.shadow, p.triggers = newShadow[In](t), append(p.triggers, releaser[In, Out]{p})
+	}
+	return p
+}
+
+func (p *pair[In, Out]) Step() bool {
+	switch {
+	case p.epochs.stage == passedLast && (p.shadow == nil || p.shadow.sealed.Len() == 0):
+		p.close()
+	case p.user.Bolt == nil:
+		p.reopen()
+	case p.stepTriggers():
+	case p.epochs.stage < passedLast && p.in.Complete() && p.stepEpoch():
+	case p.in.Blocked() || p.saturated():
+		return false
+	case p.retryAt() <= p.Now:
+		p.retry()
+	default:
+		return p.retries.Len() < maxRetrying && p.stepInput()
+	}
+	return true
+}
+
+func (p *pair[In, Out]) stepTriggers() bool {
+	for _, t := range p.triggers {
+		if t.step() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pair[In, Out]) Alarm() deadline.Instant {
+	at := cmp.Or(p.epochs.retryAt, deadline.Never)
+	for _, t := range p.triggers {
+		at = min(at, t.alarm())
+	}
+	if !p.Port.Blocked(false) && !p.saturated() {
+		at = min(at, p.retryAt())
+	}
+	return at
+}
+
+func (p *pair[In, Out]) Demand() queue.Demand { return p.in.Demand() }
+
+// saturated reports whether an I/O bolt is running all the calls that it may.
+func (p *pair[In, Out]) saturated() bool {
+	most := p.Component.Calls.Waits
+	return most > 0 && len(p.flying) >= most
+}
+
+// aggregates reports whether the bolt carries what it has seen over to later emits.
+func (p *pair[In, Out]) aggregates() bool { return p.state != nil || p.user.gathers() }
+
+// attempt is one try at one tuple.
+type attempt[In any] struct {
+	header wire.Header
+	epoch  uint64
+	value  In
+	lease  *deadline.Lease
+	// failures counts earlier tries.
+	failures int
+	// stray is set if the tuple's true epoch is an earlier one.
+	stray bool
+	// A result that leaves the shadow store is judged, and withheld if it has missed its guarantee. result
+	// is its index in its epoch.
+	judged, withheld bool
+	result           int
+}
+
+// stepInput takes the next tuple, or a stride of them.
+func (p *pair[In, Out]) stepInput() bool {
+	b, moved := p.in.Front()
+	if b == nil {
+		return moved
+	}
+	p.epochs.latest = max(p.epochs.latest, b.Epoch)
+	h := b.Headers.At(b.Next)
+	if h.Owner == wire.NoOwner && p.aggregates() { // what the bolt emits next covers all that this tuple covers
+		p.ticker.from, p.epochs.from = min(p.ticker.from, h.Seq), min(p.epochs.from, h.Seq)
+	} else if p.strides.allowed && p.strides.size > 1 && !h.Hard && h.Token != 0 {
+		p.runStride(b, &h)
+		return true
+	}
+	lease, answered := p.asker.LeaseFor(&h, &b.Headers, b.Next, &b.Questions)
+	if !answered {
+		return moved
+	}
+	a := attempt[In]{header: h, epoch: b.Epoch, value: b.Values[b.Next], lease: lease, stray: b.Stray}
+	b.Next++
+	if h.Token != 0 {
+		p.Port.Dequeued(&a.header, &b.Envelope)
+		p.consider(&a)
+	}
+	p.Port.Credit(&b.Envelope)
+	return true
+}
+
+// consider runs a tuple, unless it is not worth running.
+func (p *pair[In, Out]) consider(a *attempt[In]) {
+	h := &a.header
+	if p.cancelled.Has(h) {
+		p.Stats.Cancelled++
+		return
+	}
+	if p.Component.Calls.Waits == 0 {
+		p.Port.BeforeCall(p.strides.lastCall)
+	}
+	if h.Hard {
+		p.ReadClock()
+		if p.probe.Hopeless(h.Deadline, a.lease, p.Now) {
+			p.Port.Expire(h, a.epoch)
+			return
+		}
+	}
+	if p.shadow != nil && !a.judged {
+		p.shadow.hold(a)
+		return
+	}
+	p.launch(a)
+}
+
+func (p *pair[In, Out]) CancelForks(c *wire.Cancel) {
+	p.cancelled.Add(c)
+	cancel := func(inv *invocation[Out]) {
+		if inv.running && inv.fate == undecided && p.cancelled.Has(&inv.header) {
+			inv.fate = decided
+			inv.call.Scope().Cancel()
+			p.Stats.Cancelled++
+		}
+	}
+	cancel(p.inline)
+	for inv := range p.flying {
+		cancel(inv)
+	}
+}
+
+func (p *pair[In, Out]) PeerReplaced(peer int) {
+	if p.shadow != nil && p.shadow.full {
+		p.shadow.tellSpouts()
+	}
+	p.asker.PeerReplaced(peer)
+}

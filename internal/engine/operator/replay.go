@@ -1,0 +1,75 @@
+package operator
+
+import (
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// replay is the [trigger] that keeps a dead task's replacement from emitting a window or a total a second
+// time, under [recovery.Continue].
+//
+// The replacement has the checkpoint's state, from which the dead task may have emitted since. So a task
+// with keyed state sends its frontier ahead of whatever Tick or EndEpoch emits, as a spout does. Its
+// replacement makes those calls again before any other, and discards what they emit.
+type replay[In, Out any] struct {
+	pair *pair[In, Out]
+	// owed holds the calls that have yet to be made again.
+	owed wire.Emission
+	// muted is set during one of them.
+	muted bool
+}
+
+// announce comes before the results of a call of Tick or EndEpoch are sent.
+func (r *replay[In, Out]) announce(inv *invocation[Out]) {
+	p := r.pair
+	if p.state == nil {
+		return
+	}
+	e := wire.Emission{Ticked: inv.epoch}
+	if inv.call.Scope().EndsEpoch {
+		m, at := p.in.Marker(), p.Stats.Watermark
+		e = wire.Emission{Ended: inv.epoch, Watermark: wire.Nanos(at), Timed: !at.IsZero(), Last: m.Last && !m.Resumes}
+	}
+	p.Env.Peers.Emitted(p.ID, e)
+}
+
+func (r *replay[In, Out]) alarm() deadline.Instant { return deadline.Never }
+
+func (r *replay[In, Out]) step() bool {
+	p, owed := r.pair, &r.owed
+	switch restored := p.Env.Origin.Restored; {
+	case owed.Ticked > restored && p.user.ticker != nil:
+		owed.Ticked, r.muted = 0, true
+		p.ticker.tick()
+	case owed.Ended > restored && p.user.ender != nil:
+		owed.Ended, r.muted = 0, true
+		if at := time.Unix(0, owed.Watermark); owed.Timed && at.After(p.Stats.Watermark) {
+			p.Stats.Watermark = at
+		}
+		p.epochs.hadFinished = p.epochs.hadFinished || owed.Last
+		p.callEndEpoch(bolt.Epoch{Number: p.in.Epoch() - 1, Last: owed.Last, Repeat: true})
+	default:
+		return false
+	}
+	r.muted = false
+	return true
+}
+
+// discard ends a muted call, whose parts are the port's split. What it has emitted may have been lost on its
+// way the first time. Running state is the exception, since the next epoch brings it again.
+func (r *replay[In, Out]) discard(scope *call.Scope, parts []wire.Ticket) {
+	p := r.pair
+	if scope.Cumulative && !p.epochs.hadFinished {
+		return
+	}
+	for i, part := range parts {
+		if p.Port.Split.HasChildren(i) {
+			p.Port.AddDamage(p.in.Epoch(), perfguard.Damage{From: part.Seq, Loss: 1})
+		}
+	}
+}

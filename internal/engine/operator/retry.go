@@ -1,0 +1,75 @@
+package operator
+
+import (
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+const (
+	// maxRetrying is how many tuples may wait for another try before the task stops taking input.
+	maxRetrying = 1024
+	// The back-off doubles with each failure, maxDoublings times.
+	maxDoublings = 6
+)
+
+// scheduleRetry queues a failed attempt again, and reports whether it did. The attempt must have tries left,
+// and would have to start before a hard deadline. h is its header after the call.
+func (p *pair[In, Out]) scheduleRetry(a *attempt[In], h *wire.Header) bool {
+	options := &p.Component.Calls
+	pause := options.Backoff << min(a.failures, maxDoublings)
+	at := p.Now.Add(pause)
+	if a.failures >= options.Retries || (h.Hard && at >= h.Deadline) {
+		return false
+	}
+	again := *a
+	again.header, again.failures = *h, a.failures+1
+	again.header.Spend(p.Component.ID, pause)
+	p.retries.Push(at, &again)
+	p.in.Hold(a.epoch)
+	return true
+}
+
+// retryAt returns when the next retry is due.
+func (p *pair[In, Out]) retryAt() deadline.Instant {
+	if p.retries.Len() == 0 {
+		return deadline.Never
+	}
+	at, _ := p.retries.Min()
+	return at
+}
+
+func (p *pair[In, Out]) retry() {
+	_, a := p.retries.Pop()
+	p.in.Release(a.epoch)
+	p.Stats.Retries++
+	p.consider(a)
+}
+
+// expireRetries gives up the retries that a busy task did not get to, and returns the next hard
+// deadline of the rest.
+func (p *pair[In, Out]) expireRetries() deadline.Instant {
+	due := deadline.Never
+	p.retries.DeleteFunc(func(a *attempt[In]) bool {
+		switch h := &a.header; {
+		case !h.Hard:
+		case h.Deadline < p.Now:
+			p.Port.Expire(h, a.epoch)
+			p.in.Release(a.epoch)
+			return true
+		default:
+			due = min(due, h.Deadline)
+		}
+		return false
+	})
+	return due
+}
+
+// awaitsRetry reports whether retries keep an epoch from ending.
+func (p *pair[In, Out]) awaitsRetry(epoch uint64) bool {
+	for a := range p.retries.Values() {
+		if a.epoch <= epoch {
+			return true
+		}
+	}
+	return p.retries.Len() >= maxRetrying
+}

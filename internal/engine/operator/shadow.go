@@ -1,0 +1,226 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/internal/state/stored"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+// shadow stands between a shadowed sink and its input. It holds results until their epoch is settled,
+// seals them with their levels, and keeps them until they have been released.
+type shadow[In any] struct {
+	task  *task.Task
+	store perfguard.Store[held[In]]
+	// vet is nil if every In can be stored.
+	vet stored.Vet[In]
+	// reports gathers how each epoch's roots have ended. Like the store's sources, they are parallel
+	// to the component's spouts.
+	reports   queue.Barrier[reportsBySpout]
+	reporters map[wire.TaskID]reporter
+	// forgotten is the latest epoch that has been counted 0 because a bolt upstream has forgotten it.
+	forgotten uint64
+
+	// sealed holds the settled epochs that have not been released, and waiting counts their results.
+	sealed  queue.FIFO[*sealedEpoch[In]]
+	waiting int
+	full    bool
+	waits   stats.Recorder
+	// failures is the task's count of failed aggregates as of the latest release, and dropped is set once
+	// the sink has failed on a result.
+	failures uint64
+	dropped  bool
+	// released is the event time of the latest epoch whose release has begun.
+	released eventTime
+}
+
+// reporter is a spout task's number in the barrier, and its spout's number among the sink's spouts.
+type reporter struct{ sender, spout int }
+
+type reportsBySpout map[int]perfguard.Report
+
+func (r reportsBySpout) plus(other reportsBySpout) reportsBySpout {
+	if r == nil {
+		r = reportsBySpout{}
+	}
+	for spout, report := range other {
+		r[spout] = r[spout].Plus(report)
+	}
+	return r
+}
+
+type held[In any] struct {
+	value In
+	since deadline.Instant
+}
+
+// sealedEpoch is a settled epoch. Its results have their levels, and are on their way out.
+type sealedEpoch[In any] struct {
+	bolt.Epoch
+	at      eventTime
+	results []perfguard.Result[held[In]]
+	next    int // the first that has not left
+	// object holds the results in the checkpoints. It belongs to the saver.
+	object checkpoint.Object
+}
+
+func newShadow[In any](t *task.Task) *shadow[In] {
+	s := &shadow[In]{task: t, vet: stored.VetFor[In](), reporters: map[wire.TaskID]reporter{}}
+	for n, c := range t.Component.Spouts {
+		s.store.Sources = append(s.store.Sources, perfguard.Source{
+			Guarantee: c.Source.Guarantee, Recalled: t.Component.Recalled&c.Origins != 0, Rereadable: c.Source.Rereadable(),
+		})
+		for i := range c.Parallelism {
+			s.reporters[c.Task(i)] = reporter{sender: len(s.reporters), spout: n}
+		}
+	}
+	s.store.Volatile = t.Component.Volatile
+	s.reports = queue.NewBarrier(len(s.reporters), reportsBySpout.plus)
+	return s
+}
+
+// begin sets the first epoch. With checkpoints, spouts tell a replacement of all epochs since the last.
+func (s *shadow[In]) begin(epoch uint64) {
+	if env := s.task.Env; env.Saver.On {
+		epoch = env.Origin.Restored + 1
+	}
+	s.reports.StartAt(epoch)
+}
+
+// hold keeps a tuple until its epoch is settled, or fails it if it would stop a checkpoint.
+func (s *shadow[In]) hold(a *attempt[In]) {
+	if saver := s.task.Env.Saver; s.vet != nil && saver.On && saver.Store != nil {
+		s.task.Defer(&vetting[In]{shadow: s, attempt: *a})
+		return
+	}
+	s.keep(a)
+}
+
+// vetting is the deferred call that learns whether a tuple can be stored, since that may run the user's methods.
+type vetting[In any] struct {
+	shadow  *shadow[In]
+	attempt attempt[In]
+	err     error
+}
+
+func (v *vetting[In]) Run() { v.err = v.shadow.vet(&v.attempt.value, nil) }
+
+func (v *vetting[In]) Conclude() {
+	a := &v.attempt
+	if v.err != nil {
+		v.shadow.task.Port.Fail(&a.header, a.epoch, fmt.Errorf("the result cannot be stored in a checkpoint: %w", v.err))
+		return
+	}
+	v.shadow.keep(a)
+}
+
+// keep puts a tuple in the store. That finishes it, as far as its root is concerned.
+func (s *shadow[In]) keep(a *attempt[In]) {
+	t, h := s.task, &a.header
+	r := perfguard.Result[held[In]]{
+		Value: held[In]{value: a.value, since: t.Now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
+	}
+	if r.Rooted {
+		r.Rereadable = t.Env.Graph.Components[h.Source].Source.Rereadable()
+		t.Port.Finish(&h.Terms, a.epoch, h.Ticket)
+	} else {
+		r.From, r.Level = h.Seq, h.Level
+	}
+	if a.stray {
+		r.Level = 0
+	}
+	s.store.Hold(a.epoch, r)
+	t.Env.Activity.Note()
+	s.throttle()
+}
+
+// unwritten counts the results that the sink has yet to be done with.
+func (s *shadow[In]) unwritten() int { return s.store.Len() + s.waiting }
+
+// throttle pauses the spouts while the store is full. They go on cutting epochs, so it empties.
+func (s *shadow[In]) throttle() {
+	limit := s.task.Component.Calls.Shadow
+	if s.full {
+		limit = (limit + 1) / 2
+	}
+	if full := s.unwritten() >= limit; full != s.full {
+		s.full = full
+		s.tellSpouts()
+	}
+}
+
+func (s *shadow[In]) tellSpouts() {
+	for id := range s.reporters {
+		s.task.Env.Exchange.Tell(id, &wire.Control{Pause: &wire.Pause{From: s.task.ID, To: id, Full: s.full}})
+	}
+}
+
+func (s *shadow[In]) Settled(m *wire.Settled) {
+	if from, ok := s.reporters[m.From]; ok && (!m.Alone || m.Epoch-1 <= s.reports.Through(from.sender)) {
+		s.reports.Report(from.sender, m.Epoch, m.Last, reportsBySpout{from.spout: m.Report})
+	}
+}
+
+// seal gives the results of an epoch their levels, if all its roots have their outcomes, and reports whether it did.
+func (s *shadow[In]) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool {
+	c, origin := s.task.Component, s.task.Env.Origin
+	for s.reports.Open() <= e.Number {
+		if !s.reports.Reached() {
+			return false
+		}
+		epoch, damage := s.reports.Open(), summary.Damage
+		if epoch < e.Number { // what happened to it was known only to the task that this one replaces
+			damage = perfguard.Damage{From: c.LostFrom(origin.Restored), Loss: 1, Lasting: true}
+		}
+		s.forget(summary.Forgotten)
+		reports, _ := s.reports.Peek()
+		for i, source := range c.Spouts {
+			s.store.Sources[i].Settle(epoch, reports[i], damage, summary.Uses.Of(source.Origins))
+		}
+		s.reports.Pass()
+	}
+	results := s.store.Take(e.Number)
+	if s.haltIfShort() {
+		return false
+	}
+	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", origin.Run, c.Name, s.task.Index), s.store.Missing()
+	s.sealed.Push(&sealedEpoch[In]{Epoch: e, at: at, results: results})
+	s.waiting += len(results)
+	return true
+}
+
+// forget counts 0 for the epochs up to the given one.
+func (s *shadow[In]) forget(through uint64) {
+	if through <= s.forgotten {
+		return
+	}
+	s.forgotten = through
+	for i := range s.store.Sources {
+		source := &s.store.Sources[i]
+		source.Resume(source.History().Without(perfguard.Span{First: 1, Last: through}))
+	}
+}
+
+// haltIfShort halts if the results just taken would be withheld for a spout that is to halt instead. Its misses
+// have halted it where they happened, so what is lacking here dates from before the checkpoint.
+func (s *shadow[In]) haltIfShort() bool {
+	t, sink := s.task, s.task.Component
+	if t.Env.Origin.Policy != recovery.Rewind || sink.Calls.HandlesWithheld {
+		return false
+	}
+	for i, source := range sink.Spouts {
+		if s.store.Sources[i].Short && source.Source.Halts {
+			t.HaltWith(func() *recovery.Halt { return recovery.HaltForEarlierLoss(source.Name, sink.Name) })
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,158 @@
+package recovery
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/wire"
+)
+
+// Frontiers is what a worker knows of how far spouts have read, and stateful bolts have emitted. A frontier
+// is sent ahead of any tuple that it covers, so a worker that has seen the effect of a root also knows a
+// position past it. A dead spout's replacement resumes at the furthest, and so nothing counts twice.
+//
+// Frontiers are kept only under [Continue], with a store and several workers. They are safe for concurrent use.
+type Frontiers struct {
+	graph   *graph.Graph
+	network wire.Network
+	on      bool
+	// version rises with each change, and sent holds the version that each peer has had, on either lane.
+	version atomic.Uint64
+	sent    []struct{ ordinary, express atomic.Uint64 }
+
+	mu     sync.Mutex
+	byTask map[wire.TaskID]*frontier
+}
+
+type frontier struct {
+	wire.Frontier
+	version uint64
+}
+
+func (f *frontier) clone() wire.Frontier {
+	clone := f.Frontier
+	clone.Positions = maps.Clone(f.Positions)
+	return clone
+}
+
+// advance moves a task's frontier, and returns it for its contents to be changed. It returns nil if
+// the frontier is that far already. The lock must be held.
+func (fs *Frontiers) advance(task wire.TaskID, count uint64) *frontier {
+	f := fs.byTask[task]
+	if f == nil {
+		f = &frontier{Frontier: wire.Frontier{Task: task, Positions: map[string]wire.Position{}}}
+		fs.byTask[task] = f
+	} else if count <= f.Count {
+		return nil
+	}
+	f.Count, f.version = count, fs.version.Add(1)
+	return f
+}
+
+// Read records that a spout task here is about to send the tuples before a position. count is how many
+// tuples it has then got past, in all its runs.
+func (fs *Frontiers) Read(task wire.TaskID, count uint64, partition string, next wire.Position) {
+	if !fs.on {
+		return
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.advance(task, count); f != nil {
+		f.Positions[partition] = next
+	}
+}
+
+// Forget removes a spout task's partition that is gone.
+func (fs *Frontiers) Forget(task wire.TaskID, partition string) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.byTask[task]; f != nil {
+		delete(f.Positions, partition)
+	}
+}
+
+// Emitted records that a task here is about to send what a call of either Tick or EndEpoch has emitted.
+func (fs *Frontiers) Emitted(task wire.TaskID, e wire.Emission) {
+	if !fs.on {
+		return
+	}
+	before := fs.Of(task).Emission
+	if e.Ended == 0 {
+		e, before = before, e
+	}
+	e.Ticked = max(e.Ticked, before.Ticked)
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.advance(task, e.Ticked+e.Ended); f != nil {
+		f.Emission = e
+	}
+}
+
+// Of returns a copy of a task's frontier, which is zero if none is known.
+func (fs *Frontiers) Of(task wire.TaskID) wire.Frontier {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f := fs.byTask[task]; f != nil {
+		return f.clone()
+	}
+	return wire.Frontier{}
+}
+
+func (fs *Frontiers) all() (all []wire.Frontier) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, f := range fs.byTask {
+		all = append(all, f.clone())
+	}
+	return all
+}
+
+// hear takes a peer's frontiers, and reports whether they are all of tasks that exist.
+func (fs *Frontiers) hear(heard []wire.Frontier) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, h := range heard {
+		if !fs.graph.HasTask(h.Task) {
+			return false
+		}
+		if f := fs.advance(h.Task, h.Count); f != nil {
+			clear(f.Positions)
+			maps.Copy(f.Positions, h.Positions)
+			f.Emission = h.Emission
+		}
+	}
+	return true
+}
+
+// peerDied records that a peer has died with all that it was sent.
+func (fs *Frontiers) peerDied(peer int) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.sent[peer].ordinary.Store(0)
+	fs.sent[peer].express.Store(0)
+}
+
+// SendFrontiers sends a peer the frontiers that it has not had on a lane.
+func (fs *Frontiers) SendFrontiers(peer int, express bool) {
+	sent := &fs.sent[peer].ordinary
+	if express {
+		sent = &fs.sent[peer].express
+	}
+	if sent.Load() == fs.version.Load() {
+		return
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	var news []wire.Frontier
+	for _, f := range fs.byTask {
+		if f.version > sent.Load() && fs.graph.Placement[f.Task] != peer {
+			news = append(news, f.Frontier)
+		}
+	}
+	if news != nil {
+		wire.SendOnLane(fs.network, peer, express, (&wire.Control{Frontiers: news}).Encode())
+	}
+	sent.Store(fs.version.Load())
+}

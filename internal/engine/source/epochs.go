@@ -1,0 +1,94 @@
+package source
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
+)
+
+func (s *source[T]) Begin(start recovery.Start) {
+	s.feed.BeginAt(start.Epoch, s.Env.Origin.Base)
+	s.roots.StartAt(start.Seq)
+	s.accounts.first, s.accounts.open = start.Epoch, nil
+	if !s.Env.Origin.Replacement() {
+		return
+	}
+	s.SkipTo(start, false)
+	// How the roots that are gone were spread over the epochs is not known, so each epoch counts them all.
+	n := s.bookmark.gone
+	gone := perfguard.Tally{Roots: n, Shortfall: float64(n), Uncounted: !s.Component.Source.Resumes}
+	s.reportSettled(wire.Settled{Epoch: start.Epoch - 1, Report: perfguard.Report{Roots: gone}})
+	s.Port.TTuples.SkipTo(start.Seq)
+	if start.FirstLost { // the sinks may have had that report from the replacement before this one
+		s.accounts.of(start.Epoch).books.Tally = gone
+	}
+}
+
+// cut ends the current epoch, and sends its marker.
+func (s *source[T]) cut(last bool) {
+	m, b := wire.Marker{Epoch: s.feed.Epoch(), Last: last}, &s.bookmark
+	s.feed.Cut(last)
+	interrupted := s.Interrupted() || b.earlierEnd == wire.Interrupted
+	b.resumes = last && s.Env.Saver.On && interrupted && b.earlierEnd != wire.Finished && !s.intake.Exhausted()
+	m.Resumes = b.resumes
+	if s.part.EventTime != nil {
+		m.Watermark, m.Horizon = s.partitions.EndEpoch(s.Now)
+		s.Stats.Watermark = m.Watermark.Advance(s.Stats.Watermark)
+		if at := s.Stats.Watermark; last { // it holds nobody back any more
+			m.Watermark = wire.Watermark{Time: wire.Nanos(at), Known: !at.IsZero()}
+		}
+	}
+	s.Port.EndEpoch(m, false)
+	s.settleEpochs()
+}
+
+// settleEpochs reports and saves every epoch that has been cut, and whose roots all have their outcomes.
+func (s *source[T]) settleEpochs() {
+	for !s.Halted() {
+		e, ok := s.feed.NextSettled()
+		if !ok {
+			return
+		}
+		s.reportSettled(wire.Settled{Epoch: e.Number, Last: e.Last, Report: s.accounts.settleOldest(), Alone: s.Env.Saver.On})
+		s.save(&e)
+	}
+}
+
+func (s *source[T]) reportSettled(m wire.Settled) {
+	s.accounts.keepReport(m, s.Env.Saver)
+	s.tellShadows(m)
+}
+
+// tellShadows sends a report to the shadowed sinks. To repeat it is harmless.
+func (s *source[T]) tellShadows(report wire.Settled) {
+	for _, sink := range s.Component.Shadows {
+		for i := range sink.Parallelism {
+			m := report
+			m.From, m.To = s.ID, sink.Task(i)
+			s.Env.Exchange.Tell(m.To, &wire.Control{Settled: &m})
+		}
+	}
+}
+
+func (s *source[T]) PeerReplaced(peer int) {
+	g := s.Env.Graph
+	s.feed.Postponed(s.Env.Peers.UnreachedEpoch())
+	maps.DeleteFunc(s.fullShadows, func(id wire.TaskID, _ struct{}) bool { return g.Placement[id] == peer })
+	if cause := s.LostWith(peer); cause.Component != s.Component.ID && s.feed.InFlight() > 0 {
+		for i, cohorts := 0, s.roots.Cohorts(); i < len(cohorts); i++ {
+			s.giveUpCohort(&cohorts[i], cause)
+		}
+		s.afterSettling()
+	}
+	if slices.ContainsFunc(s.Component.Downstream, func(c *graph.Component) bool { return c.KeepsWork() && g.RunsIn(c, peer) }) {
+		s.accounts.forfeit(s.Env.Saver.Committed(), s.feed.Epoch())
+	}
+	s.Port.TTuples.PeerReplaced(peer, s.roots.Next())
+	for _, m := range s.accounts.reported.All() {
+		s.tellShadows(m)
+	}
+}

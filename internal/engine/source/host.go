@@ -1,0 +1,115 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/engine/ingest"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
+)
+
+// host is a source as its [ingest.Feed] sees it.
+type host[T any] source[T]
+
+func (h *host[T]) Room() int                { return h.roots.Room() }
+func (h *host[T]) Blocked(urgent bool) bool { return h.Port.Blocked(urgent) }
+
+func (h *host[T]) Advance(ordinal uint64, name string, next wire.Position) {
+	h.Env.Peers.Read(h.ID, h.bookmark.before+ordinal, name, next)
+}
+
+// Admit makes as many cohorts as it takes to set the traced roots apart.
+func (h *host[T]) Admit(a *ingest.Arrival, epoch, id uint64, values []T) {
+	for len(values) > 0 {
+		n, traced := h.tracer.sampler.take(h.Now, len(values))
+		(*source[T])(h).admitCohort(a, epoch, id, values[:n], traced)
+		id, values = id+uint64(n), values[n:]
+	}
+}
+
+func (s *source[T]) admitCohort(a *ingest.Arrival, epoch, id uint64, values []T, traced bool) {
+	own := s.Component
+	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority}
+	c.Start(&own.Source, a.At, a.Within, s.Now)
+	if traced {
+		c.Path = s.firstHop(c.Started)
+	}
+	if c.Hard {
+		s.earliest = min(s.earliest, c.Deadline)
+	}
+	tickets := s.roots.Admit(&c, values)
+	s.Port.TTuples.Add(c.Deadline, s.roots.Floor(), tickets...)
+	terms := wire.Terms{
+		Deadline: c.Deadline, Hard: c.Hard, Level: 1, Origin: c.Origin, Priority: a.Priority,
+		Owner: s.ID, Source: own.ID, Trail: wire.Trail{Slowest: own.ID, Path: c.Path},
+	}
+	if a.Fault != nil {
+		s.Port.Fail(&wire.Header{Ticket: tickets[0], Terms: terms}, epoch, a.Fault)
+		return
+	}
+	s.out.Pass(&terms, epoch, values, tickets...)
+}
+
+func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
+	s := (*source[T])(h)
+	v := verdict{Verdict: lineage.Shed(s.bottleneck, a.At, a.Within, s.Now)}
+	v.Priority = a.Priority
+	if a.Stale {
+		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
+	}
+	s.count(&v.Verdict, epoch, len(values))
+	if s.tracer.picksMiss(v.Outcome, s.Now) {
+		s.keepTrace(&v, a.Within, s.firstHop(a.At))
+	}
+	for i := 0; s.roots.KeepValues && i < len(values); i++ {
+		s.tell(values[i], &v)
+	}
+}
+
+func (h *host[T]) Notify(a *ingest.Arrival, id uint64) {
+	s, n := (*source[T])(h), a.Notice
+	if n.Forget {
+		s.Env.Peers.Forget(s.ID, n.Partition)
+	}
+	if n.Records == 0 {
+		s.undecoded.recordless++
+		return
+	}
+	cause, epoch := wire.Cause{Outcome: n.Outcome, Component: s.Component.ID, Error: n.Cause.Error()}, s.feed.Epoch()
+	missed := s.accounts.missRecords(cause, epoch, n.Records)
+	s.Stats.NoteError(cause.Error)
+	s.Env.Activity.Note()
+	switch sinks := s.Component.Unguarded; {
+	case len(sinks) > 0 && n.Outcome == outcome.Failed, slices.ContainsFunc(sinks, (*graph.Component).Aggregated):
+		s.HaltForMiss(s.nameRecord(id), cause)
+	case len(sinks) > 0: // the records cannot come back, and no result is computed from them
+		account := s.accounts.of(epoch)
+		account.gap = account.gap.Plus(missed)
+	case n.Outcome == outcome.Failed && s.bookmark.before == 0:
+		s.undecoded.add(a.First, cause.Error)
+		if s.undecoded.records == maxUndecoded {
+			s.haltUndecoded()
+		}
+	}
+}
+
+// nameRecord returns a function that says where the root with an id lies in the source. It may run user code.
+func (s *source[T]) nameRecord(id uint64) func() string {
+	name, offset, found := s.partitions.Find(id)
+	locator, _ := s.user.(spout.Locator)
+	return func() string {
+		if !found {
+			return fmt.Sprintf("a record of %q", s.Component.Name)
+		}
+		place := fmt.Sprintf("offset %d of partition %.200q", offset, name)
+		if locator != nil { // after a panic, the offset will do
+			_ = guard.Call(func() error { place = locator.Locate(spout.Position{Partition: name, Offset: offset}); return nil })
+		}
+		return fmt.Sprintf("the record of %q at %s", s.Component.Name, place)
+	}
+}

@@ -1,0 +1,231 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/ingest"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/spout"
+)
+
+// intake runs a user's spout on a goroutine of its own, where it may block, and holds what it has
+// emitted until the task takes it. Whatever gathers meanwhile becomes one batch.
+type intake[T any] struct {
+	task       *task.Task
+	partitions *partition.Table
+	call       *call.Source[T]
+
+	// Only the spout's goroutine uses these.
+	priorities priorities[T]
+	eventTimes eventTimes[T]
+	yielder    yielder
+	ordinal    uint64 // of the next tuple
+
+	mu       sync.Mutex
+	taken    sync.Cond
+	arrivals ingest.Arrivals[T]
+	room     int  // Emit blocks at this many tuples
+	blocked  bool // Emit is waiting for room
+	eof      bool // the input itself has ended
+	ended    bool // nothing more will be added
+}
+
+func (in *intake[T]) init(t *task.Task, partitions *partition.Table, r *ranker[T], eventTime func(T) time.Time) {
+	in.task, in.partitions, in.room, in.taken.L = t, partitions, 1, &in.mu
+	in.priorities.ranker, in.eventTimes.of = r, eventTime
+	var clock func() time.Time
+	if t.Component.Source.Live {
+		clock = t.Env.Clock.HostTime
+	}
+	in.call = call.NewSource(t.Reading(), clock, in)
+}
+
+// reader returns the function that resumes the spout, and calls Next until it is to stop or its input ends.
+// If an earlier run of the task has ended, it only resumes the spout.
+func (in *intake[T]) reader(user spout.Spout[T], from spout.Positions, how spout.Resumption, earlier wire.End) func() {
+	t, ctx := in.task, in.task.Reading()
+	read := func() (err error) {
+		if resumer, ok := user.(spout.Resumer); ok {
+			if !t.Component.Source.Resumes {
+				return errors.New("its Resume method was not known when the topology was built; have its constructor return its own type")
+			}
+			if preparer, ok := user.(spout.Preparer); ok {
+				preparer.Prepare(how)
+			}
+			err = resumer.Resume(ctx, from)
+		}
+		for err == nil && ctx.Err() == nil && earlier == wire.NotEnded {
+			err = user.Next((*spout.Call[T])(in.call))
+			in.handOver()
+		}
+		return err
+	}
+	return func() {
+		err := guard.Call(read)
+		//nolint:errorlint // A broken connection's error may wrap io.EOF, and is not the end of the input.
+		if err != nil && err != io.EOF && ctx.Err() == nil && t.Abort(fmt.Errorf("%s: %w", t.Component.Name, err)) {
+			return
+		}
+		in.mu.Lock()
+		in.eof = ctx.Err() == nil && earlier != wire.Interrupted
+		in.mu.Unlock()
+		in.call.Flush()
+		in.Unblock()
+	}
+}
+
+// handOver passes on what a call of Next has emitted. If that wakes a worker at rest, the executor may get this
+// thread, which is running already, while the spout waits for the thread that has to be woken.
+func (in *intake[T]) handOver() {
+	env := in.task.Env
+	if !in.call.Holding() || !env.Scheduler.AtRest() {
+		in.call.Flush()
+		return
+	}
+	yields := in.yielder.yields(env.Now())
+	in.call.Flush()
+	flushed := env.Now()
+	if yields {
+		runtime.Gosched()
+	}
+	in.yielder.resume(flushed, env.Now())
+}
+
+// maxAge keeps sums with the most absurd arrival time from overflowing.
+const maxAge = 100 * 365 * 24 * time.Hour
+
+// Put queues what the spout has emitted, once there is room.
+func (in *intake[T]) Put(e *call.Emitted[T]) {
+	t, values := in.task, e.Values
+	options := &t.Component.Source
+	var wall time.Time
+	var now deadline.Instant
+	if options.Live || t.Env.Scheduler.Arbitrated() {
+		wall, now = t.Env.Clock.Read()
+	}
+	priorities, top := in.priorities.of(t, values)
+	times, faults := in.eventTimes.read(values)
+	in.partitions.Add(in.ordinal, len(values), e.Places, times, t.Env.Now())
+	if !in.lockWithRoom() {
+		return
+	}
+	wasEmpty := in.arrivals.Len() == 0
+	singles := max(len(e.Timings), len(priorities), len(faults))
+	for i := range singles {
+		a := ingest.Arrival{
+			First: in.ordinal + uint64(i), Count: 1, At: now, Within: options.Deadline, Priority: at(priorities, i), Fault: at(faults, i),
+		}
+		own := at(e.Timings, i)
+		if options.Live && !own.Arrival.IsZero() {
+			a.At = now.Add(-min(max(wall.Sub(own.Arrival), 0), maxAge))
+		}
+		if own.Deadline > 0 {
+			a.Within = own.Deadline
+		}
+		a.Stale = now.Sub(a.At) >= a.Within
+		in.arrivals.Time(a)
+	}
+	in.arrivals.Time(ingest.Arrival{First: in.ordinal + uint64(singles), Count: len(values) - singles, At: now, Within: options.Deadline})
+	in.arrivals.Push(values...)
+	in.mu.Unlock()
+	in.ordinal += uint64(len(values))
+	if top > 0 {
+		t.WakeFor(queue.Demand{Priority: top, Since: now})
+	} else if wasEmpty {
+		t.Wake()
+	}
+}
+
+// at returns s[i], or zero if s does not reach that far.
+func at[E any](s []E, i int) (e E) {
+	if i < len(s) {
+		return s[i]
+	}
+	return e
+}
+
+// Notify queues a notice, once there is room.
+func (in *intake[T]) Notify(n partition.Notice) {
+	n.Cause = errors.New(guard.Text(n.Cause)) // so that no method of the user's runs later, under the task's lock
+	a := ingest.Arrival{First: in.ordinal, Count: 1, At: in.task.Env.Now(), Notice: &n}
+	in.partitions.AddNotice(in.ordinal, &n, in.eventTimes.of != nil, a.At)
+	if !in.lockWithRoom() {
+		return
+	}
+	var none T
+	in.arrivals.Time(a)
+	in.arrivals.Push(none)
+	in.mu.Unlock()
+	in.ordinal++
+	in.task.Wake()
+}
+
+// Lag records how much of a partition is unread.
+func (in *intake[T]) Lag(name string, unread int64) {
+	in.partitions.SetLag(name, unread, in.task.Env.Now())
+}
+
+// Annotate sets the note of a partition's next tuples.
+func (in *intake[T]) Annotate(name, note string) {
+	in.partitions.Annotate(name, note, in.task.Env.Now())
+}
+
+// lockWithRoom waits for room, and takes the lock. If the intake has ended, it returns false without it.
+func (in *intake[T]) lockWithRoom() bool {
+	in.mu.Lock()
+	for in.arrivals.Len() >= in.room && !in.ended {
+		in.blocked = true
+		in.taken.Wait()
+	}
+	in.blocked = false
+	if in.ended {
+		in.mu.Unlock()
+		return false
+	}
+	return true
+}
+
+// take moves all arrivals to another queue, and makes room for so many more. It reports whether those were the last.
+func (in *intake[T]) take(to *ingest.Arrivals[T], room int) (ended bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.arrivals.MoveTo(to)
+	in.room = room
+	in.taken.Signal()
+	return in.ended
+}
+
+// inNext reports whether the spout is neither done nor waiting for the task.
+func (in *intake[T]) inNext() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return !in.ended && !in.blocked
+}
+
+func (in *intake[T]) Unblock() {
+	in.mu.Lock()
+	in.ended = true
+	in.mu.Unlock()
+	in.taken.Signal()
+	in.task.Wake()
+}
+
+func (in *intake[T]) Exhausted() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.eof
+}
+
+func (in *intake[T]) Remap(values []spec.Mapping) error { return in.priorities.ranker.remap(values) }

@@ -1,0 +1,184 @@
+package source
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/trace"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
+)
+
+// maxMissed is how many missed roots may be unread at one task. A waiting spout stops long before.
+const maxMissed = 1 << 17
+
+var errMissedFull = errors.New("missed roots were dropped, because what reads them is too slow")
+
+// verdict is how some roots ended, with the trace of the first if one is kept.
+type verdict struct {
+	lineage.Verdict
+	trace *trace.Trace
+}
+
+func (s *source[T]) Acknowledge(a *wire.Acks) {
+	for i := range a.Misses {
+		m := &a.Misses[i]
+		if c := s.roots.CohortOf(m.Seq); c != nil {
+			s.giveUp(c, m.Seq, m.Cause, m.Trail)
+		}
+	}
+	for r := range a.Done.Runs() {
+		for terms, tickets := a.Done.NthRun(r); len(tickets) > 0; {
+			tickets = s.ackCohort(terms, tickets, a.At)
+		}
+	}
+	s.afterSettling()
+}
+
+// ackCohort takes back the first tickets, as far as they are of one cohort, and returns the rest.
+func (s *source[T]) ackCohort(terms *wire.Terms, tickets []wire.Ticket, at deadline.Instant) []wire.Ticket {
+	c := s.roots.CohortOf(tickets[0].Seq)
+	if c == nil {
+		return tickets[1:]
+	}
+	c.Finished, c.Path = max(c.Finished, at), trace.Later(c.Path, terms.Path)
+	// Roots that finish at level 1 are counted together, unless someone is told of each.
+	complete, tickets := s.roots.AckComplete(c, tickets, terms.Level)
+	for ; len(tickets) > 0 && c.Has(tickets[0].Seq); tickets = tickets[1:] {
+		switch level, finished := s.roots.Ack(c, tickets[0], terms.Level); {
+		case !finished:
+		case level == 1 && !s.roots.KeepValues:
+			complete++
+		default:
+			v := s.settle(c, 1, c.Judge(level, terms.Slowest), terms.Trail)
+			s.tell(s.roots.TakeValue(tickets[0].Seq), &v)
+		}
+	}
+	if complete > 0 {
+		s.settle(c, complete, c.Judge(1, terms.Slowest), terms.Trail)
+	}
+	return tickets
+}
+
+// giveUp ends a root that will not be finished, unless it has its outcome already.
+func (s *source[T]) giveUp(c *lineage.Cohort, seq uint64, cause wire.Cause, trail wire.Trail) {
+	if !s.roots.Abandon(seq) {
+		return
+	}
+	if s.HaltsFor(cause) {
+		s.HaltForMiss(s.nameRecord(c.Origin+seq), cause)
+	}
+	v, value := s.settle(c, 1, lineage.Verdict{Cause: cause}, trail), s.roots.TakeValue(seq)
+	s.tell(value, &v)
+	if s.Component.Source.AtLeastOnce && cause.Outcome == outcome.Lost && cause.Error == task.WorkerDied {
+		s.feed.Repeat(value, c.Origin+seq, c.Priority)
+	}
+}
+
+func (s *source[T]) giveUpCohort(c *lineage.Cohort, cause wire.Cause) {
+	trail := wire.Trail{Queued: float32(s.Now.Sub(c.Admitted)), Slowest: cause.Component}
+	for seq := c.First; seq < c.End && c.InFlight > 0; seq++ {
+		s.giveUp(c, seq, cause, trail)
+	}
+}
+
+// settle gives n roots of a cohort their outcome, and returns the whole verdict.
+func (s *source[T]) settle(c *lineage.Cohort, n int, judged lineage.Verdict, trail wire.Trail) verdict {
+	v := verdict{Verdict: judged}
+	inside := c.Settle(n, &v.Verdict, s.Component.Source.Margin, s.Now)
+	s.feed.Ended(n, c.Epoch, c.Priority, inside, time.Duration(trail.Queued))
+	if trail.Slowest != s.Component.ID && len(s.fullShadows) == 0 {
+		s.bottleneck = trail.Slowest
+	}
+	s.count(&v.Verdict, c.Epoch, n)
+	s.traceRoot(c, &v, trail.Path)
+	return v
+}
+
+func (s *source[T]) count(v *lineage.Verdict, epoch uint64, roots int) {
+	s.Env.Activity.Note()
+	s.accounts.enter(v, epoch, uint64(roots))
+}
+
+func (s *source[T]) afterSettling() {
+	s.roots.Trim()
+	s.feed.Adjust(s.Now)
+	s.settleEpochs()
+}
+
+// tell passes a root's outcome to the spout's observer and to its stream of missed roots.
+func (s *source[T]) tell(value T, v *verdict) {
+	s.showInTrace(value, v)
+	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.Level, Latency: v.Latency, Priority: int(v.Priority)}
+	if !r.Outcome.OnTime() {
+		r.Component, r.Error = s.Env.Graph.Components[v.Component].Name, v.Error
+	}
+	if s.observer != nil {
+		s.observer.tell(r)
+	}
+	if !s.missed.Read() || r.Outcome.Finished() {
+		return
+	}
+	epoch := s.feed.Epoch()
+	h := s.Rootless(epoch)
+	if s.missed.Backlogged(maxMissed) {
+		s.Port.Fail(&h, epoch, errMissedFull)
+		return
+	}
+	h.Priority = v.Priority
+	s.missed.PassOne(&h, epoch, r)
+}
+
+// expireSilent gives up the live roots that nobody has reported on, and returns when to look again. A
+// spout with a margin waits for half of that at most.
+func (s *source[T]) expireSilent() deadline.Instant {
+	wait := lineage.Silence
+	if margin := s.Component.Source.Margin; margin > 0 {
+		wait = min(wait, margin/2)
+	}
+	if s.earliest.Add(wait) >= s.Now {
+		return s.earliest.Add(wait)
+	}
+	s.earliest = deadline.Never
+	for i, cohorts := 0, s.roots.Cohorts(); i < len(cohorts); i++ {
+		switch c := &cohorts[i]; {
+		case c.InFlight == 0:
+		case c.Deadline.Add(wait) < s.Now:
+			s.giveUpCohort(c, wire.Cause{Outcome: outcome.Expired, Component: s.bottleneck, Error: lineage.NoWord})
+			s.Wake()
+		default:
+			s.earliest = min(s.earliest, c.Deadline)
+		}
+	}
+	s.afterSettling()
+	return s.earliest.Add(wait)
+}
+
+func (s *source[T]) Report(into *stats.Snapshot) {
+	c, a := &into.Components[s.Component.ID], &s.accounts
+	own := stats.Roots{Ledger: a.total.Ledger, Tally: a.total.Tally, Latency: a.latency.Histogram(), Misses: a.total.Misses, Tasks: 1}
+	own.Ledger.Emitted = s.feed.Emitted() + a.records
+	if s.Finished() && s.phase == emptying && s.feed.InFlight() == 0 {
+		own.Ended = 1
+	}
+	c.Roots.Add(&own)
+	c.Lag += s.partitions.Lag()
+	c.Queue += uint64(s.feed.Backlog())
+	if s.observer != nil && s.observer.dropped > 0 {
+		c.Add(&stats.Component{Counters: map[string]uint64{"unobserved": s.observer.dropped}})
+	}
+	if app := s.Component.App; app >= 0 {
+		into.Applications[app].Add(&stats.Application{Ledger: own.Ledger, Tally: own.Tally, Latency: own.Latency})
+	}
+	into.Ledger, into.Tally, into.Latency = into.Ledger.Plus(own.Ledger), into.Tally.Plus(own.Tally), into.Latency.Plus(own.Latency)
+	into.Foreseen += a.foreseen
+	into.Traces = trace.Keep(into.Traces, s.tracer.traces)
+	for id, misses := range a.total.Misses {
+		into.Components[id].Misses = into.Components[id].Misses.Plus(misses)
+	}
+}

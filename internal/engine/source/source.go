@@ -1,0 +1,326 @@
+// Package source is the role of a spout's task. It runs the user's spout, and has an [ingest.Feed] decide
+// which of its tuples become roots. It sends those, counts how they end, and saves the spout's positions.
+//
+// Next, Observe and Commit may block, so each has a goroutine of its own. Event times and priorities
+// are worked out on the goroutine of Next.
+package source
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/exchange"
+	"github.com/gale-stream/gale/internal/engine/ingest"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/spec/rank"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/spout"
+)
+
+const (
+	// drainWait is how long a spout has to return from Next once its context has ended.
+	drainWait = time.Second
+	// closeLimit is how long it has to return from Close.
+	closeLimit = 30 * time.Second
+)
+
+// Spout is the [task.Part] of a spout.
+type Spout[T any] struct {
+	New func() spout.Spout[T]
+	// EventTime, if set, gives the time that watermarks follow.
+	EventTime  func(T) time.Time
+	Watermarks partition.Watermarks
+	Mappings   []rank.Mapping[T]
+}
+
+// Assign makes each task a spout's.
+func (part *Spout[T]) Assign(tasks []*task.Task) {
+	ranker, sampler := &ranker[T]{mappings: part.Mappings}, new(sampler)
+	for _, t := range tasks {
+		c, g := t.Component, t.Env.Graph
+		s := &source[T]{
+			Task: t, part: part, partitions: partition.NewTable(c.Name, part.Watermarks, rand.Uint64()),
+			out:    exchange.NewRelay[T](&t.Port, spec.MainOutput),
+			missed: exchange.NewRelay[spout.Root[T]](&t.Port, spec.MissedOutput),
+
+			fullShadows: map[wire.TaskID]struct{}{}, bottleneck: c.ID, earliest: deadline.Never, tracer: tracer{sampler: sampler},
+		}
+		s.feed = ingest.NewFeed(ingest.Config{
+			Source: &c.Source, Epoch: g.Spec.Epoch, Ageing: g.Spec.AgeingAfter(),
+			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c),
+		}, (*host[T])(s), s.partitions)
+		s.intake.init(t, s.partitions, ranker, part.EventTime)
+		t.Play(s, task.Capabilities{Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake})
+	}
+}
+
+// source is the role of a spout's task.
+type source[T any] struct {
+	*task.Task
+	part      *Spout[T]
+	user      spout.Spout[T] // nil once it is being closed
+	observer  *observer[T]   // nil unless the spout is an Observer
+	committer *committer     // nil unless the spout is a Committer
+	out       *exchange.Relay[T]
+	missed    *exchange.Relay[spout.Root[T]]
+
+	phase phase
+	// release tells the worker not to wait for the goroutine that calls Next, and overdue is how long Next has outstayed a drain.
+	release func()
+	overdue time.Duration
+
+	intake     intake[T]
+	incoming   ingest.Arrivals[T] // on the way from the intake to the feed
+	partitions *partition.Table
+	feed       *ingest.Feed[T]
+	// takenIn is the epoch in which the feed last took anything.
+	takenIn uint64
+	// fullShadows holds the tasks whose shadow stores are full.
+	fullShadows map[wire.TaskID]struct{}
+	undecoded   undecoded
+
+	roots lineage.Roots[T]
+	// earliest is no later than any hard deadline in flight.
+	earliest deadline.Instant
+	// bottleneck is the component that roots have lately spent longest on. Shedding is blamed on it.
+	bottleneck uint16
+	accounts   accounts
+	bookmark   bookmark
+	tracer     tracer
+}
+
+// phase says how far a spout's task has come.
+type phase uint8
+
+const (
+	unstarted phase = iota
+	reading
+	emptying // the feed has taken the last tuple
+)
+
+func (s *source[T]) Open(ctx context.Context) error {
+	user := s.part.New()
+	if user == nil {
+		return task.ErrNilInstance
+	}
+	if err := s.CheckOptions(user); err != nil {
+		return err
+	}
+	if opener, ok := user.(spout.Opener); ok {
+		if err := opener.Open(ctx, s.Info()); err != nil {
+			return err
+		}
+	}
+	s.Lock()
+	defer s.Unlock()
+	s.user = user
+	if observer, ok := user.(spout.Observer[T]); ok {
+		s.observer = newObserver(s.Task, observer)
+	}
+	options := &s.Component.Source
+	if committer, ok := user.(spout.Committer); ok && options.Resumes {
+		s.committer = newCommitter(s.Task, committer)
+	}
+	s.roots.KeepValues = s.observer != nil || s.missed.Read() || options.Shown || options.AtLeastOnce
+	return nil
+}
+
+// start starts calling Next.
+func (s *source[T]) start() {
+	env, b := s.Env, &s.bookmark
+	s.phase, s.release = reading, env.Life.Track()
+	s.feed.Start(s.Now)
+	s.partitions.Start(maps.Keys(b.kept), env.Origin.Restored > 0 || env.Origin.Replacement(), s.Now)
+	if s.committer != nil {
+		env.Life.Go(s.committer.run)
+		if b.how.CommitsAtEnd && s.Index == 0 {
+			s.Log().Warn("records are acknowledged only when the run ends, since it keeps its state in memory alone; give --state")
+		}
+	}
+	if s.observer != nil {
+		env.Life.Go(func() { env.Life.FailOnGoexit(s.Component.Name, s.observer.run) })
+	}
+	b.earlierEnd = max(b.earlierEnd, env.Peers.EndOf(s.ID))
+	read := s.intake.reader(s.user, b.from, b.how, b.earlierEnd)
+	go func(release func()) {
+		defer release()
+		env.Life.FailOnGoexit(s.Component.Name, read)
+	}(s.release)
+}
+
+func (s *source[T]) Step() bool {
+	if s.phase == unstarted {
+		s.start()
+	}
+	s.ReadClock()
+	if s.feed.CutDue(s.Now) {
+		s.cut(false)
+		return true
+	}
+	s.refill()
+	shed := s.feed.Shed(s.Now)
+	admitted := s.feed.AdmitRepeat(s.Now) || s.feed.Backlog() > 0 && s.feed.Admit(s.Now, s.held())
+	if !admitted && s.feed.Backlog() > 0 {
+		s.tracer.refused(s.Paused(), s.Now)
+	}
+	if s.phase == emptying && s.feed.Idle() && !s.Deferring() {
+		if s.undecoded.all(s.feed.Taken()) && s.intake.Exhausted() {
+			s.haltUndecoded()
+		}
+		if s.Halted() {
+			return false
+		}
+		s.cut(true)
+		s.close()
+	}
+	return shed || admitted
+}
+
+// refill gives the feed what the spout has emitted, if it has room.
+func (s *source[T]) refill() {
+	wanted, readAhead := s.feed.Wants()
+	if !wanted || s.phase == emptying || s.awaitsObserver() {
+		return
+	}
+	ended := s.intake.take(&s.incoming, readAhead)
+	if ended {
+		s.phase = emptying
+	}
+	if s.incoming.Len() == 0 {
+		return
+	}
+	s.takenIn = s.feed.Epoch()
+	s.Env.Activity.Note()
+	if len(s.Component.Mappings) > 0 {
+		for _, a := range s.incoming.All() {
+			s.Profiler.Priorities.Add(a.Priority, uint64(a.Count))
+		}
+	}
+	s.feed.Take(&s.incoming)
+}
+
+// held reports whether admission must wait: for a shadow store, the end of a pause, or a commit.
+func (s *source[T]) held() bool {
+	dependsOnCommits := s.committer != nil || s.Env.Origin.Policy.Rereads(s.Component)
+	return len(s.fullShadows) > 0 && !s.Draining() || s.Paused() || dependsOnCommits && s.Env.Saver.Overdue(s.feed.Epoch())
+}
+
+// awaitsObserver reports whether the spout must read no further until Observe has caught up. The last
+// tuples of an input that ends get further room, or a hung Observe would never meet its time limit.
+func (s *source[T]) awaitsObserver() bool {
+	if s.observer == nil || s.Component.Source.Live || !s.observer.full() {
+		return false
+	}
+	ending := s.Draining() || s.intake.Exhausted()
+	return !ending || s.observer.behind() >= maxUnobserved+ingest.MaxBacklog
+}
+
+func (s *source[T]) Pause(m *wire.Pause) {
+	if m.Full {
+		s.fullShadows[m.From], s.bottleneck = struct{}{}, s.Env.Graph.ByTask[m.From].ID
+	} else {
+		delete(s.fullShadows, m.From)
+	}
+}
+
+func (s *source[T]) Alarm() deadline.Instant { return s.feed.Alarm() }
+func (s *source[T]) Demand() queue.Demand    { return s.feed.Demand() }
+
+func (s *source[T]) Inspect(elapsed time.Duration) deadline.Instant {
+	if s.phase == unstarted {
+		return deadline.Never
+	}
+	if s.Draining() && s.intake.inNext() {
+		s.overdue += elapsed
+	} else {
+		s.overdue = 0
+	}
+	if s.overdue >= drainWait {
+		s.leaveBehind()
+	}
+	due := s.expireSilent()
+	if s.Draining() && s.phase == reading {
+		return min(due, s.Now.Add(sched.InspectEvery))
+	}
+	return due
+}
+
+// leaveBehind goes on without a call of Next that has outstayed a drain.
+func (s *source[T]) leaveBehind() {
+	s.Log().Debug("the spout has not returned from Next, and is left behind")
+	if s.intake.call.Holding() {
+		s.Log().Warn("what the spout had emitted in that call is lost, and not in the ledger")
+		s.accounts.lostUncounted(s.feed.Epoch())
+	}
+	s.release()
+	s.intake.Unblock()
+}
+
+func (s *source[T]) Progress() (stats.TaskProgress, bool) {
+	p := stats.TaskProgress{Epoch: s.feed.Unsettled()}
+	if s.feed.InFlight() > 0 {
+		p.Wait = stats.WaitRoots
+	}
+	if p.Epoch == s.feed.Epoch() && s.feed.CutWaits() {
+		p.Work = s.feed.Passed()
+		s.Port.ReportCredit(&p)
+	}
+	if s.awaitsObserver() { // the epochs since it last read do end, but are empty
+		p.Epoch, p.Wait, p.Work = min(p.Epoch, s.takenIn), stats.WaitObserve, s.observer.observed.Load()
+	}
+	return p, true
+}
+
+// close ends a task whose roots all have their outcomes. Close may be slow, so it is not called
+// on the executor.
+func (s *source[T]) close() {
+	s.Port.Flush()
+	s.Finish()
+	life := s.Env.Life
+	closing := func(err error) error { return fmt.Errorf("closing %s: %w", s.Component.Name, err) }
+	life.Go(func() {
+		if s.observer != nil {
+			if err := s.observer.finish(); err != nil {
+				s.Abort(closing(err))
+			}
+		}
+		if s.committer != nil {
+			<-s.committer.done
+		}
+		hung := time.AfterFunc(closeLimit, func() { life.Fail(closing(fmt.Errorf("it had not returned after %v", closeLimit))) })
+		defer hung.Stop()
+		if closer, ok := s.takeCloser(); ok {
+			if err := guard.Call(closer.Close); err != nil {
+				s.Abort(closing(err))
+			}
+		}
+		life.Finish()
+	})
+}
+
+// takeCloser returns the spout, if it has a Close method that nobody has been given before.
+func (s *source[T]) takeCloser() (closer io.Closer, ok bool) {
+	s.Lock()
+	defer s.Unlock()
+	closer, ok = s.user.(io.Closer)
+	s.user = nil
+	return closer, ok
+}
+
+func (s *source[T]) Stop() {
+	if closer, ok := s.takeCloser(); ok {
+		s.CloseQuietly(closer)
+	}
+}

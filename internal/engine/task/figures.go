@@ -1,0 +1,96 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/graph"
+	"github.com/gale-stream/gale/internal/observe/stats"
+)
+
+// leastLevel is the lowest level from which a call's length is extrapolated.
+const leastLevel = 0.1
+
+// Profiler measures, for one task, what a simulation of it needs.
+type Profiler struct {
+	stats.Profile
+	lengths stats.Sketch
+}
+
+// Called records some calls that took so long each, of which scope is the last.
+func (p *Profiler) Called(scope *call.Scope, calls int, each time.Duration) {
+	if scope.Timed {
+		p.Elastic = true
+		if !(scope.Achieved >= leastLevel && scope.Achieved <= 1) {
+			return
+		}
+		each = time.Duration(float64(each) / scope.Achieved)
+	}
+	p.lengths.Record(each, uint64(calls))
+	p.Needed += each * time.Duration(calls)
+}
+
+// Report adds the figures of one component's tasks to a snapshot, and the times of their hand-overs to a
+// sketch. It takes each task's lock.
+func Report(c *graph.Component, tasks []*Task, s *stats.Snapshot, handOvers *stats.Sketch) {
+	own := &s.Components[c.ID]
+	var sum Profiler
+	for _, t := range tasks {
+		t.Lock()
+		t.Stats.Counters, t.Stats.Gauges = t.metrics.Read()
+		t.Stats.Outage = t.metrics.Outage()
+		own.Add(&t.Stats)
+		t.Profiler.Turns = t.Held()
+		sum.Profile = sum.Plus(t.Profiler.Profile)
+		sum.lengths.Add(&t.Profiler.lengths)
+		handOvers.Add(&t.Port.HandOvers)
+		t.Port.Report(s)
+		t.Role.Report(s)
+		t.Unlock()
+	}
+	sum.Lengths = sum.lengths.Histogram()
+	own.Profile = own.Profile.Plus(sum.Profile)
+	countStragglers(c, s)
+}
+
+// countStragglers lowers the levels of the run and of the component's spouts by the stragglers that nothing reads.
+func countStragglers(c *graph.Component, s *stats.Snapshot) {
+	const name = "stragglers"
+	if c.Calls.Window == "" || slices.ContainsFunc(c.Outputs, func(e *graph.Edge) bool { return e.Output == name }) {
+		return
+	}
+	n := s.Components[c.ID].Counters[name]
+	s.Components[c.ID].Stragglers = n
+	s.Tally.Stragglers += n
+	for _, source := range c.Spouts {
+		s.Components[source.ID].Roots.Tally.Stragglers += n
+	}
+	if c.App >= 0 {
+		s.Applications[c.App].Tally.Stragglers += n
+	}
+}
+
+// FurthestBehind returns the progress of the slowest of some tasks, unless all have finished. It takes each task's lock.
+func FurthestBehind(tasks []*Task) (slowest stats.TaskProgress, found bool) {
+	for _, t := range tasks {
+		if p, unfinished := t.progress(); unfinished && (!found || p.Behind(&slowest)) {
+			slowest, found = p, true
+		}
+	}
+	return slowest, found
+}
+
+func (t *Task) progress() (p stats.TaskProgress, unfinished bool) {
+	t.Lock()
+	defer t.Unlock()
+	if t.Finished() {
+		return p, false
+	}
+	p, unfinished = t.Role.Progress()
+	if t.InLongDeferred() {
+		p.Wait = max(p.Wait, stats.WaitCall)
+	}
+	p.Component, p.Task = int(t.Component.ID), t.Index
+	return p, unfinished
+}
