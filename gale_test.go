@@ -211,7 +211,7 @@ func TestFailureStopsTheRun(t *testing.T) {
 
 func TestSpoiledWorkIsAnError(t *testing.T) {
 	r, err := runClean(t.Context(), t, mustBuild(t, hooks{endEpoch: errCause}.fedBy(one)))
-	require.ErrorContains(t, err, `"sink" spoiled work that has no root`)
+	require.ErrorContains(t, err, `"sink" failed in Tick, EndEpoch, a shadowed write or other work without a root`)
 	assert.ErrorContains(t, err, errCause.Error())
 	assert.NotErrorIs(t, err, ErrWithheld)
 	assert.EqualValues(t, 1, r.Outcomes.Complete)

@@ -12,17 +12,19 @@ import (
 
 // Format says how a connector's records, of type R, become tuples.
 type Format[R, T any] struct {
-	// Decode makes the tuple. An error or a panic makes the record a dead letter. It may be nil.
+	// Decode converts a record to a tuple. An error or a panic makes the record a dead letter. If Decode is nil,
+	// the payload is read as JSON.
 	Decode func(R) (T, error)
-	// DeadLetter sets a record aside, so that it lowers no level. If it is nil, the record is a failed root.
+	// DeadLetter receives each record that cannot be decoded, which then lowers no level. If it is nil, such a
+	// record is a failed root.
 	DeadLetter func(R, error)
-	// Payload returns what [DecodeJSON] reads when there is no Decode.
+	// Payload returns the bytes that [DecodeJSON] reads when Decode is nil.
 	Payload func(R) []byte
 	// Locate says where a record is, for the log.
 	Locate func(R) string
 }
 
-// Decoder makes tuples of records, and accounts for those that yield none.
+// Decoder converts records to tuples, and accounts for the records that cannot be converted.
 type Decoder[R, T any] struct {
 	format Format[R, T]
 	log    *slog.Logger
@@ -36,7 +38,8 @@ func (f Format[R, T]) Open(t bolt.Task) *Decoder[R, T] {
 	return &Decoder[R, T]{format: f, log: t.Log, dead: t.Counter("dead_letters")}
 }
 
-// Decode returns the tuple of a record. If there is none, the record has been refused. at is its position, or zero.
+// Decode returns a record's tuple. If decoding fails, it calls [Decoder.Refuse] and returns false. at is the
+// record's position, or zero if the source has no positions.
 func (d *Decoder[R, T]) Decode(c *spout.Call[T], r R, at spout.Position) (T, bool) {
 	v, err := d.decode(r)
 	if err != nil {
@@ -53,8 +56,8 @@ func (d *Decoder[R, T]) decode(r R) (v T, err error) {
 	return DecodeJSON[T](d.format.Payload(r))
 }
 
-// Refuse counts a record and gives it to dead letters. If there is no handler, or it panics, the record
-// is a failed root, and one a minute is logged.
+// Refuse counts a record as a dead letter, and passes it to the DeadLetter handler. If there is no handler, or it
+// panics, the record is a failed root. At most one such failure a minute is logged.
 func (d *Decoder[R, T]) Refuse(c *spout.Call[T], r R, at spout.Position, cause error) {
 	d.dead.Add(1)
 	d.count++

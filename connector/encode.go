@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// Encode returns encode of v or, if that is nil, [EncodeJSON] of it.
+// Encode returns encode(v), or [EncodeJSON] of v if encode is nil.
 func Encode[T any](encode func(T) ([]byte, error), v T) ([]byte, error) {
 	if encode == nil {
 		return EncodeJSON(v)
@@ -16,8 +16,8 @@ func Encode[T any](encode func(T) ([]byte, error), v T) ([]byte, error) {
 	return encode(v)
 }
 
-// EncodeJSON returns v as one line of JSON, with no line ending and no escapes for HTML. It fails for text that is
-// not valid UTF-8, which [json.Marshal] would change in silence.
+// EncodeJSON returns v as one line of JSON, with no line ending and no HTML escapes. It fails for text that is not
+// valid UTF-8, which [json.Marshal] would silently change.
 func EncodeJSON[T any](v T) ([]byte, error) {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)

@@ -8,5 +8,5 @@ const (
 	IDHeader    = "Gale-Id"
 )
 
-// FormatLevel returns the value of [LevelHeader].
+// FormatLevel formats a level as the value of [LevelHeader].
 func FormatLevel(level float64) string { return strconv.FormatFloat(level, 'f', -1, 64) }

@@ -10,19 +10,20 @@ import (
 	"github.com/gale-stream/gale/internal/base/wait"
 )
 
-// Outage logs one line when a source is lost, and one when it is back. In between, the status of the
-// topology shows the latest cause.
-// It is for one goroutine of a spout. A sink needs none: it returns an error from [Target.Write].
+// Outage reports that a spout cannot reach its source. It logs one line when the outage begins and one when it
+// ends. In between, the topology's status shows the latest cause.
+//
+// An Outage is not safe for concurrent use. A sink needs none: it returns an error from [Target.Write].
 type Outage struct {
 	Log *slog.Logger
-	// Source names it, as in "Kafka".
+	// Source names the source in messages, as in "Kafka".
 	Source string
-	// Metrics are those of the spout's task. Without them the outage is only logged.
+	// Metrics are the metrics of the spout's task. Without them the outage is only logged.
 	Metrics bolt.Metrics
 	since   time.Time
 }
 
-// Begin notes that the source cannot be read.
+// Begin records that the source cannot be read. Further calls update the cause.
 func (o *Outage) Begin(cause error) {
 	o.Metrics.SetOutage(fmt.Errorf("%s cannot be read: %w", o.Source, cause))
 	if o.since.IsZero() {
@@ -31,7 +32,7 @@ func (o *Outage) Begin(cause error) {
 	}
 }
 
-// End notes that the source answers.
+// End records that the source can be read again. It does nothing if there is no outage.
 func (o *Outage) End() {
 	if !o.since.IsZero() {
 		o.Log.Warn(o.Source+" can be read again", "after", time.Since(o.since).Round(time.Millisecond))
@@ -40,7 +41,8 @@ func (o *Outage) End() {
 	}
 }
 
-// Wait is Begin with a pause before the next try, which is longer as the outage goes on.
+// Wait calls Begin, and pauses before the caller's next attempt. The pause grows from 50 ms to a second as the
+// outage goes on.
 func (o *Outage) Wait(ctx context.Context, cause error) {
 	if ctx.Err() != nil {
 		return

@@ -12,11 +12,11 @@ import (
 	"github.com/gale-stream/gale/internal/base/guard"
 )
 
-// NewSink returns the constructor of sinks that each write to a target of their own. newTarget must
-// do no I/O.
+// NewSink returns a sink constructor. Each task writes to its own target, which it gets from newTarget. newTarget
+// must do no I/O.
 //
-// deadLetter is given each tuple that can never be written. If it is nil or fails, the cause is logged,
-// and the epoch fails once its other tuples are written.
+// deadLetter receives each tuple that can never be written. If it is nil or fails, the cause is logged, and the
+// epoch fails once its other tuples are written.
 func NewSink[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
 	return func() bolt.Sink[T] {
 		s := &sink[T, M]{Target: newTarget(), deadLetter: deadLetter, writer: "plain-" + rand.Text()}

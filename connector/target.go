@@ -8,23 +8,25 @@ import (
 	"github.com/gale-stream/gale/bolt"
 )
 
-// Patience is how long a try at an epoch waits for a broker. It suits most as their [Target.Timeout].
+// Patience is how long one attempt to write an epoch waits for a broker. It suits most targets as their
+// [Target.Timeout].
 const Patience = 5 * time.Second
 
-// Target is a file, broker or database that takes each tuple T in the form M. Its methods are called one
-// at a time. It may also be a [bolt.OptionChecker], or keep [Totals].
+// Target is a file, broker or database. It converts each tuple of type T to a message or row of type M, and writes
+// those by epoch. Its methods are called one at a time. It may also implement [bolt.OptionChecker] and [Totals].
 type Target[T, M any] interface {
-	// Open fails for what waiting will not mend. A target that is merely down is no failure.
+	// Open returns an error only for a fault that waiting will not fix, such as a wrong password. It succeeds if
+	// the target is merely down.
 	Open(ctx context.Context, t bolt.Task) error
-	// Prepare is called as a tuple arrives. An error or a panic makes the tuple a dead letter.
+	// Prepare converts a tuple as it arrives. An error or a panic makes the tuple a dead letter.
 	Prepare(v T, level float64) (M, error)
-	// Write is called at the end of an epoch that has items. It settles as many as it can, and is then
-	// called again with the rest: at once if it returned nil, in which case it must have settled some.
-	// An error is an outage, and the next call comes after a pause.
+	// Write is called at the end of each epoch that has items. It marks as many items as it can as Written or
+	// Refused, and is then called again with the rest. If it returns nil, it must have marked at least one, and
+	// the next call comes at once. An error means an outage, and the next call comes after a pause.
 	//
-	// After a crash, epochs may come again with the same keys and items. To write exactly once, store the
-	// key together with the items, and settle those of a known key as written. An item that is refused
-	// should be settled in a call before the one that stores the key, or a crash may lose the dead letter.
+	// After a crash, epochs may come again with the same keys and items. To write exactly once, store the key
+	// together with the items, and mark the items of a known key as Written. Mark an item as Refused in an earlier
+	// call than the one that stores the key, or a crash may lose the dead letter.
 	Write(ctx context.Context, key Key, items []Item[M]) error
 	// Timeout returns how long one Write may wait, which Write must enforce itself. Build refuses a
 	// topology.HangAfter that is too short for it. It is called before Open.
@@ -35,36 +37,36 @@ type Target[T, M any] interface {
 
 // Totals is a [Target] that keeps results over many epochs, such as sums, and stores their levels.
 type Totals[T any] interface {
-	// Lack is called before each Write. tuples holds those of the epoch that will never be written: they
-	// were withheld, or are dead letters that no handler took. level is the most that a total may claim.
+	// Lack is called before each Write. tuples holds the epoch's tuples that will never be written: they were
+	// withheld, or are dead letters that no handler took. level is the highest level that a total may claim.
 	//
-	// If there are such tuples, Write is called until a call has returned nil and refused nothing,
-	// even with no items.
+	// If there are such tuples, Write is called, even with no items, until a call returns nil and refuses nothing.
 	Lack(tuples []T, level float64)
 }
 
-// Key names an epoch. The epochs of one writer only rise. A topology has a writer for each run and task.
+// Key identifies an epoch. Each task of each run is one writer, whose epoch numbers only rise.
 type Key struct {
 	Writer string
 	Epoch  uint64
 }
 
-// ID names the item of an index in the epoch. It is the same whenever that is released again.
+// ID returns a unique id for the epoch's item with the given index. The id is the same if the epoch is released
+// again.
 func (k Key) ID(index int) string {
 	return k.Writer + "/" + strconv.FormatUint(k.Epoch, 10) + "/" + strconv.Itoa(index)
 }
 
-// Item is a tuple that waits to be written. A target settles it by setting Written or Refused.
+// Item is a tuple that waits to be written. [Target.Write] sets either Written or Refused when it is done with it.
 type Item[M any] struct {
 	Data M
-	// Index is its place in the epoch.
+	// Index is the item's position in its epoch.
 	Index   int
 	Written bool
-	// Refused says why it can never be written, and makes it a dead letter.
+	// Refused says why the item can never be written, and makes it a dead letter.
 	Refused error
 }
 
-// AllWritten settles the items as written.
+// AllWritten marks all the items as Written.
 func AllWritten[M any](items []Item[M]) {
 	for i := range items {
 		items[i].Written = true

@@ -19,7 +19,7 @@ func DecodeText(record []byte) (string, error) {
 	return string(record), nil
 }
 
-// DecodeJSON reads a record as JSON. It fails for what [json.Unmarshal] would change in silence: text that is
+// DecodeJSON reads a record as JSON. It fails for input that [json.Unmarshal] would silently change: text that is
 // not valid UTF-8, an escape that is half of a surrogate pair, and a record that is null.
 func DecodeJSON[T any](record []byte) (T, error) {
 	var v, zero T

@@ -18,14 +18,14 @@ import (
 
 // Config says where and how tuples are written.
 type Config[T any] struct {
-	// Path names the file that is appended to, on the host of the task. With several tasks it must
-	// hold {task}, which stands for the task's index.
+	// Path names the file to append to, on the task's host. With several tasks it must contain {task}, which is
+	// replaced by the task's index.
 	//
-	// Beside the file, one whose name ends in .epoch records the last epoch, so that a shadowed sink
-	// writes exactly once.
+	// A second file, with .epoch added to the name, records the last epoch, so that a shadowed sink writes exactly
+	// once.
 	Path string
-	// Writer, such as os.Stdout, is an alternative to Path, for a sink of one task. It is not closed,
-	// and an epoch may be repeated to it.
+	// Writer, such as os.Stdout, is an alternative to Path for a sink with one task. The sink does not close it,
+	// and may write an epoch to it twice.
 	Writer io.Writer
 	// WithLevel writes each tuple as {"level":1,"value":...}.
 	WithLevel bool

@@ -1,8 +1,8 @@
 // Package kafkasink produces tuples to a Kafka topic, with franz-go.
 //
-// It writes at the end of each epoch, in transactions that also record how far it has come. So a consumer
-// that reads only committed records gets each result of a shadowed sink exactly once, and those of a key in
-// order. A record has its tuple's level in the header Gale-Level, and a unique name in Gale-Id.
+// The sink writes at the end of each epoch, in transactions that also record its progress. So a consumer that
+// reads only committed records gets each result of a shadowed sink exactly once, and the results of one key in
+// order. Each record has its tuple's level in the header Gale-Level, and a unique id in Gale-Id.
 package kafkasink
 
 import (
@@ -22,20 +22,20 @@ import (
 // Config says where and how tuples are produced.
 type Config[T any] struct {
 	Brokers []string
-	// Options are the client's, such as kgo.DialTLSConfig, kgo.SASL and kgo.RecordPartitioner. They must
+	// Options configure the client, for example kgo.DialTLSConfig, kgo.SASL and kgo.RecordPartitioner. They must
 	// not set a transactional id, nor turn off idempotence.
 	Options []kgo.Opt
 
 	Topic string
-	// TransactionPrefix begins the sink's transactional ids, and the names of the consumer groups in which
-	// it records its progress. The default is "gale-". Set it to fit the cluster's ACLs.
+	// TransactionPrefix is the prefix of the sink's transactional ids, and of the consumer groups in which it
+	// records its progress. The default is "gale-". Set it to fit the cluster's ACLs.
 	TransactionPrefix string
 	// Key, if set, gives a record's key.
 	Key func(T) []byte
 	// Encode makes a record's value. The default is JSON.
 	Encode func(T) ([]byte, error)
-	// DeadLetter is given each tuple that can never be produced, such as one that is too large. If it
-	// is nil or fails, the epoch is spoiled once its other tuples are produced.
+	// DeadLetter receives each tuple that can never be produced, such as one that is too large. If it is nil or
+	// fails, the epoch fails once its other tuples are produced.
 	DeadLetter func(v T, cause error) error
 }
 

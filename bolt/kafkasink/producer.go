@@ -95,7 +95,7 @@ func (p *producer) stage(ctx context.Context, key connector.Key, items []item) (
 	case len(deliveries) == 0:
 		return refused, p.client.EndTransaction(ctx, kgo.TryAbort)
 	case !inOrder(deliveries):
-		return refused, errors.New("a record that was refused at first has been overtaken by a later one of its key")
+		return refused, errors.New("a record was refused at first, and a later record with the same key has overtaken it")
 	}
 	p.open = t
 	return refused, nil

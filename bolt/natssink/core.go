@@ -12,9 +12,9 @@ import (
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
-// Core returns the constructor of a sink that publishes each tuple as it comes. At the end of an epoch
-// it makes sure that the server has them all, and if the connection broke it publishes them again.
-// Whether any subscriber got them, core NATS does not say.
+// Core returns the constructor of a sink that publishes each tuple as it arrives. At the end of an epoch the sink
+// confirms that the server has them all, and publishes them again if the connection broke. Core NATS does not say
+// whether any subscriber received them.
 func Core[T any](c Config[T]) func() bolt.Sink[T] {
 	return connector.NewSink(func() connector.Target[T, publication] { return &core[T]{client[T]{config: c}} }, c.DeadLetter)
 }

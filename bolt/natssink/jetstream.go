@@ -14,10 +14,12 @@ import (
 	"github.com/gale-stream/gale/connector"
 )
 
-// JetStream returns the constructor of a sink that publishes each epoch to the stream which takes the
-// subject, and waits until that has stored it. A shadowed sink writes exactly once: the stream drops a
-// repeat within its duplicate window, and after that the sink looks for what it has written before it writes again.
-// For that it records its epochs in the stream GALE_EPOCHS_V1, which it creates.
+// JetStream returns the constructor of a sink that publishes each epoch to the stream that captures the subject,
+// and waits until the stream has stored it.
+//
+// A shadowed sink writes exactly once. Within the stream's duplicate window, the stream drops repeats. After that,
+// the sink searches the stream for its earlier messages before it publishes again. To do so it records its epochs
+// in the stream GALE_EPOCHS_V1, which it creates.
 func JetStream[T any](c Config[T]) func() bolt.Sink[T] {
 	return connector.NewSink(func() connector.Target[T, *nats.Msg] { return &stream[T]{client: client[T]{config: c}} }, c.DeadLetter)
 }
@@ -59,7 +61,7 @@ func (s *stream[T]) Write(ctx context.Context, key connector.Key, items []connec
 	defer cancel()
 	if !s.config.PublishOnly {
 		if err := s.journal.prepare(ctx, js, key, items); err != nil {
-			return fmt.Errorf("keeping the record of what is published under %s (PublishOnly does without it): %w", s.config.Subject, s.conn.Explain(err))
+			return fmt.Errorf("recording the epochs published under %s (set PublishOnly to keep no such record): %w", s.config.Subject, s.conn.Explain(err))
 		}
 	}
 	for batch := range slices.Chunk(items, window) {

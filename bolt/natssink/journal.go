@@ -186,7 +186,7 @@ func (j *journal) targets(ctx context.Context, js jetstream.JetStream) (targets 
 		}
 	}
 	if len(targets) == 0 {
-		return nil, errors.New("no stream takes the subject")
+		return nil, errors.New("no stream captures the subject")
 	}
 	return targets, nil
 }
@@ -209,7 +209,7 @@ func (j *journal) reconcile(ctx context.Context, js jetstream.JetStream, key con
 		m := j.markOf(t)
 		gone := info.State.FirstSeq > m.Through+1 || info.Config.Retention != jetstream.LimitsPolicy && info.State.LastSeq > m.Through
 		if err := t.search(ctx, m, wanted); err != nil {
-			return fmt.Errorf("searching %s for what an earlier try has stored, at sequence %d of %d: %w", m.Stream, m.Through, m.end, err)
+			return fmt.Errorf("searching %s for what an earlier attempt has stored, at sequence %d of %d: %w", m.Stream, m.Through, m.end, err)
 		}
 		if gone && len(wanted) > 0 && !j.warned {
 			j.log.Warn("the stream has removed messages since an epoch was first tried, and its duplicate window is over; some may be duplicates now",

@@ -15,19 +15,19 @@ import (
 type Config[T any] struct {
 	// URL lists the servers, separated by commas.
 	URL string
-	// Options are the client's, such as those for TLS and credentials. The sink does its own
-	// reconnecting, so those about that have no effect.
+	// Options configure the client, for example its TLS and credentials. Reconnect options have no effect, because
+	// the sink reconnects by itself.
 	Options []nats.Option
 
-	// Subject holds no wildcards.
+	// Subject is the subject to publish on. It must have no wildcards.
 	Subject string
-	// Tokens, if set, gives further tokens of a tuple's subject. Each stays one token: dots, wildcards,
-	// spaces, control characters and % are percent-encoded, and an empty one becomes %.
+	// Tokens, if set, returns tokens to append to Subject for a tuple. Each stays one token: dots, wildcards,
+	// spaces, control characters and % are percent-encoded, and an empty token becomes %.
 	Tokens func(T) []string
 	// Encode makes a message's data. The default is JSON.
 	Encode func(T) ([]byte, error)
-	// DeadLetter is given each tuple that can never be published, such as one that is too large. If it
-	// is nil or fails, the epoch is spoiled once its other tuples are published.
+	// DeadLetter receives each tuple that can never be published, such as one that is too large. If it is nil or
+	// fails, the epoch fails once its other tuples are published.
 	DeadLetter func(v T, cause error) error
 
 	// PublishOnly is for a [JetStream] sink that may publish, but not use JetStream's API. It then keeps no

@@ -158,7 +158,7 @@ func TestJetStreamWaitsForItsStream(t *testing.T) {
 	n := connectors.StartNATS(t, server.Options{})
 	w := connectors.Write(t, natssink.JetStream(natssink.Config[int]{URL: n.URL, Subject: "out"}))
 	w.Send(1, 2)
-	w.AwaitLog("no stream takes the subject")
+	w.AwaitLog("no stream captures the subject")
 	createStream(t, n, jetstream.StreamConfig{})
 	require.NoError(t, w.End(3))
 	assert.ElementsMatch(t, []int{1, 2, 3}, decoded[int](t, stored(t, n, 0)))

@@ -51,8 +51,8 @@ func Bytes[T any](name string, value func(T) []byte) Column[T] {
 	return column(name, blob, func(v T) []byte { return append([]byte{}, value(v)...) })
 }
 
-// Value returns a column for anything else, such as a decimal or a [database/sql.Null]. It alone may
-// be NULL. sqlType, such as NUMERIC(12,2), is used if the sink creates the table.
+// Value returns a column of any other type, such as a decimal or a [database/sql.Null]. It is the only kind of
+// column that may be NULL. sqlType, such as NUMERIC(12,2), is used if the sink creates the table.
 func Value[T any, V driver.Valuer](name, sqlType string, value func(T) V) Column[T] {
 	return Column[T]{name: name, kind: custom, sqlType: sqlType, value: func(v T) (driver.Value, error) {
 		return driver.DefaultParameterConverter.ConvertValue(value(v))

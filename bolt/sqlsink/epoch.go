@@ -76,7 +76,7 @@ func (e *epoch[T]) writeInOrder(ctx context.Context) (map[int]error, error) {
 	}
 	maps.DeleteFunc(second, func(i int, _ error) bool { return first[i] == nil })
 	if len(second) == 0 {
-		return nil, errors.Join(errors.New("the table refuses other rows each time"), earliest(first))
+		return nil, errors.Join(errors.New("the table refuses different rows on each attempt"), earliest(first))
 	}
 	return second, nil
 }

@@ -90,7 +90,7 @@ func (t *table[T]) fit(l *layout, r row, level float64) (row, error) {
 			continue
 		}
 		if f, ok := v.(float64); ok && !finite(f) && (i >= t.firstAdded || t.dialect == SQLite && math.IsNaN(f)) {
-			return nil, fmt.Errorf("column %s: %v would wipe out what the row holds", t.names[i], f)
+			return nil, fmt.Errorf("column %s: %v would overwrite the row's value", t.names[i], f)
 		}
 		var err error
 		if r[i], err = l.types[i].fit(v, t.columns[i].kind); err != nil {

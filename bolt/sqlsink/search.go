@@ -13,7 +13,7 @@ import (
 // many is how many rows, all refused, speak against the table rather than themselves.
 const many = 10
 
-var errLongSearch = errors.New("the search has gone on for long enough")
+var errLongSearch = errors.New("the search for the refused rows has reached its limit")
 
 // search writes an epoch's tuples in their order, and finds out by trying whose fault a refusal is. It is a row's own
 // if the table takes another row. If not it is the table's, and the epoch waits.
@@ -117,7 +117,7 @@ func (s *search[T]) blameTable(ctx context.Context) error {
 	}
 	unfilled := forbidsNull(refusal) && !slices.Contains(s.rows[firstIndex(s.refused)], nil) // a column that the sink lacks
 	if verdict == refusesAlike || missing > 0 || unfilled || verdict == hasNoRows && len(s.refused) >= many {
-		return fmt.Errorf("the table takes no row: %w", refusal)
+		return fmt.Errorf("the table refuses every row: %w", refusal)
 	}
 	return nil
 }

@@ -22,8 +22,8 @@ import (
 // PostgreSQL their case matters.
 type Config[T any] struct {
 	Dialect Dialect
-	// Open is called by each task, which closes the database when it ends. It is where the driver's
-	// options for TLS and authentication go. It should not connect, as [sql.Open] does not.
+	// Open opens the database. Each task calls it, and closes the database when it ends. Pass the driver's options
+	// for TLS and authentication here. Like [sql.Open], it should not connect.
 	Open func() (*sql.DB, error)
 	// Table is created if it is missing. Schema is optional, and must exist.
 	Schema, Table string
@@ -31,18 +31,19 @@ type Config[T any] struct {
 	// Key identifies a row. An epoch's tuples with the same key are combined, and written as one. With
 	// no key, each tuple is a new row.
 	Key []Column[T]
-	// Set replaces what the row holds, and Add, whose columns are Int or Float, is added to it.
+	// The columns in Set overwrite the row's values. The columns in Add, which must be Int or Float, are added to
+	// the row's values.
 	Set, Add []Column[T]
-	// Level, if not empty, names a column for the tuple's level. In a row that is added to, it holds
-	// the lowest so far, and allows for all that the topology has lost or withheld until then.
+	// Level, if not empty, names a column for the tuple's level. With Add, the column holds the row's lowest level
+	// so far, which accounts for all that the topology has lost or withheld until then.
 	Level string
 
-	// DeadLetter is given each tuple that can never be written, such as one that breaks a
-	// constraint, or that its column's type would change. If it is nil or fails, the cause is logged,
-	// and the epoch fails once its other rows are written.
+	// DeadLetter receives each tuple that can never be written, such as one that breaks a constraint or has a
+	// value that its column's type would alter. If it is nil or fails, the cause is logged, and the epoch fails
+	// once its other rows are written.
 	DeadLetter func(v T, cause error) error
-	// Timeout bounds one try at an epoch. The default is 20 seconds. The sink's topology.HangAfter
-	// must be more than 5 seconds longer.
+	// Timeout bounds one attempt to write an epoch. The default is 20 seconds. The sink's topology.HangAfter must
+	// be more than 5 seconds longer.
 	Timeout time.Duration
 }
 

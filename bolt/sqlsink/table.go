@@ -226,7 +226,7 @@ func ensure(ctx context.Context, conn *sql.Conn, name, definition, insert string
 	case err == nil:
 		return nil
 	case creating != nil:
-		return fmt.Errorf("the table %s cannot be created: %w; nor written to: %s", name, creating, err.Error())
+		return fmt.Errorf("the table %s cannot be created: %w; and it cannot be written to: %s", name, creating, err.Error())
 	default:
 		return fmt.Errorf("the table %s does not fit the sink, which needs (%s): %w", name, definition, err)
 	}

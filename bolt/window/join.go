@@ -33,8 +33,8 @@ type Either[L, R any] struct {
 	Right *R
 }
 
-// Join is [Collect] for two streams with the same keys. Both or neither must have event time. Beside
-// the bolt of the given name it adds NAME-left and NAME-right, which bring the two to one type.
+// Join is [Collect] for two streams with the same keys. Either both must have event time, or neither. Besides the
+// named bolt it adds the bolts NAME-left and NAME-right, which convert both streams to [Either].
 func Join[K comparable, L, R any](b *topology.Builder, name string, left Input[K, L], right Input[K, R], shape Shape, opts ...topology.BoltOption,
 ) (results topology.Stream[Result[K, Joined[L, R]]], stragglers topology.Stream[Either[L, R]]) {
 	left.check(b, name)

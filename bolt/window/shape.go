@@ -38,7 +38,7 @@ func Sliding(size, slide time.Duration) Shape {
 	return Shape{kind: byTime, size: int64(size), slide: int64(slide)}
 }
 
-// Session windows start at a key's tuple, and end once it has had no other for gap.
+// Session windows start at a key's tuple, and end once the key has had no further tuple for gap.
 func Session(gap time.Duration) Shape {
 	return Shape{kind: bySession, size: int64(gap), slide: int64(gap)}
 }
@@ -46,19 +46,19 @@ func Session(gap time.Duration) Shape {
 // TumblingCount windows hold n tuples of a key each, in the order of arrival.
 func TumblingCount(n int) Shape { return SlidingCount(n, n) }
 
-// SlidingCount windows end at every slide-th tuple of a key, and hold its latest n, or all so far.
+// SlidingCount windows end at every slide-th tuple of a key. Each holds the key's latest n tuples, or all of them
+// if there are fewer.
 func SlidingCount(n, slide int) Shape {
 	return Shape{kind: byCount, size: int64(n), slide: int64(slide)}
 }
 
-// Grace keeps windows of event time open until the watermark is d past their end.
+// Grace keeps event-time windows open until the watermark is d past their end.
 func (s Shape) Grace(d time.Duration) Shape {
 	s.grace = int64(d)
 	return s
 }
 
-// Offset has tumbling or sliding windows start d later. With -time.Hour, days start at midnight in
-// UTC+1.
+// Offset shifts the start of tumbling or sliding windows by d. With -time.Hour, days start at midnight in UTC+1.
 func (s Shape) Offset(d time.Duration) Shape {
 	s.offset = int64(d)
 	return s
@@ -101,7 +101,7 @@ func (s Shape) check(eventTime bool, refuse func(problem, remedy string)) {
 	case s.slide < 1 || s.slide > s.size:
 		refuse("its windows slide by "+show(s.slide), "choose more than 0, and at most their size, "+show(s.size))
 	case (s.size-1)/s.slide >= maxOverlap:
-		refuse(fmt.Sprintf("a tuple would be in more than %d windows", maxOverlap), "slide by more")
+		refuse(fmt.Sprintf("a tuple would be in more than %d windows", maxOverlap), "use a longer slide")
 	}
 	switch {
 	case s.grace != 0 && !eventTime:

@@ -1,10 +1,10 @@
-// Package window aggregates and joins streams in tumbling, sliding and session windows, by count,
-// processing time or event time.
+// Package window aggregates and joins streams in tumbling, sliding and session windows, by count, processing time
+// or event time.
 //
-// Open windows are keyed state, so they are checkpointed and move with a rebalance. A root is
-// finished once it is in its window, which may therefore be far longer than the deadline. A window
-// closes at the end of an epoch, and yields one [Result]. That speaks for all epochs since the first
-// that could have held one of its tuples, and a shadowed sink gets their level with it.
+// Open windows are keyed state, so they are checkpointed and move with a rebalance. A root is finished once it is
+// in its window, so a window may be far longer than the deadline. A window closes at the end of an epoch, and
+// yields one [Result]. The result covers all epochs since the first that could have held one of its tuples, and a
+// shadowed sink gets it with the level of those epochs.
 package window
 
 import (
@@ -16,8 +16,8 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-// Input is a stream whose tuples have a key. Each key has windows of its own. Their time is that of
-// the worker's clock, unless [Input.EventTime] gives another.
+// Input is a stream whose tuples have a key. Each key has its own windows. They use the worker's clock (processing
+// time), unless [Input.EventTime] is called.
 type Input[K comparable, T any] struct {
 	stream topology.Stream[T]
 	key    func(T) K
@@ -36,44 +36,44 @@ func Global[T any](s topology.Stream[T]) Input[struct{}, T] {
 	return ByKey(s, func(T) struct{} { return struct{}{} })
 }
 
-// EventTime puts each tuple in the windows of the time that it carries. They close by the watermark,
-// so the spouts upstream need [topology.EventTime].
+// EventTime assigns each tuple to windows by the time that it carries. Windows then close by the watermark, so the
+// spouts upstream need [topology.EventTime].
 func (in Input[K, T]) EventTime(at func(T) time.Time) Input[K, T] {
 	in.at, in.nilTime = at, at == nil
 	return in
 }
 
-// Aggregate adds a bolt that folds each window's tuples into one value as they arrive, and keeps only
-// that. Its second stream has the stragglers: tuples whose windows had all closed.
+// Aggregate adds a bolt that folds each window's tuples into one value as they arrive, and keeps only that value.
+// The second stream that it returns has the stragglers: tuples whose windows had all closed.
 //
-// The zero A stands for no tuples. add returns the aggregate with one more tuple, and merge that of
-// two sets of tuples. Both may change and return their first argument. merge must not change its
-// second, nor keep its slices, maps or pointers. It may be nil for tumbling windows.
+// The zero A is the aggregate of no tuples. add adds one tuple to an aggregate, and merge combines two aggregates.
+// Both may change and return their first argument. merge must not change its second argument, nor keep its slices,
+// maps or pointers. merge may be nil for tumbling windows.
 //
 // If A holds a slice, map or pointer, each tuple costs a copy of its key's open windows.
 func Aggregate[K comparable, T, A any](b *topology.Builder, name string, in Input[K, T], shape Shape,
 	add func(A, T) A, merge func(A, A) A, opts ...topology.BoltOption,
 ) (results topology.Stream[Result[K, A]], stragglers topology.Stream[T]) {
 	if add == nil {
-		b.Refuse(name, "its add function is nil", "give one")
+		b.Refuse(name, "its add function is nil", "pass an add function")
 	}
 	if merge == nil && (shape.overlaps() || shape.kind == bySession) {
-		b.Refuse(name, "sliding and session windows need a merge function", "give one")
+		b.Refuse(name, "sliding and session windows need a merge function", "pass a merge function")
 	}
 	in.check(b, name)
 	f := fold[T, A]{add: add, merge: merge, inPlace: refers(reflect.TypeFor[A]())}
 	return addWindows(b, name, in.grouped(), in, shape, f, opts)
 }
 
-// Count is [Aggregate] for the number of tuples.
+// Count is an [Aggregate] that counts each window's tuples.
 func Count[K comparable, T any](b *topology.Builder, name string, in Input[K, T], shape Shape, opts ...topology.BoltOption,
 ) (results topology.Stream[Result[K, int64]], stragglers topology.Stream[T]) {
 	in.check(b, name)
 	return addWindows(b, name, in.grouped(), in, shape, counting[T](), opts)
 }
 
-// Collect is [Aggregate] for the tuples themselves, in no fixed order. It copies none of them until
-// the window closes. A result is a tuple, so all of a window must fit in one.
+// Collect is an [Aggregate] that gathers each window's tuples, in no fixed order. It copies none of them until the
+// window closes. A result is one tuple, so a whole window must fit within the size limit of a tuple.
 func Collect[K comparable, T any](b *topology.Builder, name string, in Input[K, T], shape Shape, opts ...topology.BoltOption,
 ) (results topology.Stream[Result[K, []T]], stragglers topology.Stream[T]) {
 	in.check(b, name)
@@ -85,7 +85,7 @@ func (in Input[K, T]) grouped() topology.Input[T] { return topology.ByKey(in.str
 func (in Input[K, T]) check(b *topology.Builder, name string) {
 	switch {
 	case in.nilTime:
-		b.Refuse(name, "its time function is nil", "give one")
+		b.Refuse(name, "its time function is nil", "pass a function to EventTime")
 	case in.at != nil && !in.stream.HasEventTime():
 		b.Refuse(name, "no watermark would close its windows", "call topology.EventTime for the spout that feeds it")
 	}

@@ -1,8 +1,8 @@
-// Package connectortest is a conformance test for spouts and sinks. It takes one through restarts,
-// outages and bad records, and checks that nothing is lost or repeated.
+// Package connectortest is a conformance test for spouts and sinks. It takes a connector through restarts, outages
+// and bad records, and checks that nothing is lost or repeated.
 //
-// Describe the connector with a [Source] or a [Destination], and call [TestSpout] or [TestSink] from a
-// test. The connector need not be made with package connector.
+// Describe the connector with a [Source] or a [Destination], and call [TestSpout] or [TestSink] from a test. The
+// connector need not be written with package connector.
 package connectortest
 
 import (

@@ -12,28 +12,28 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-// Destination describes a sink and the place that it writes to, such as a table or a topic. New, Tuple and
-// Read are required. A check that needs another field is skipped without it.
+// Destination describes a sink and what it writes to, such as a table or a topic. New, Tuple and Read are
+// required. A check that needs another field is skipped if that field is not set.
 type Destination[T any] struct {
-	// New returns an instance of the sink that has not been opened. deadLetter is its handler, and may be nil.
+	// New returns an unopened instance of the sink. deadLetter is its dead-letter handler, and may be nil.
 	New func(deadLetter func(T, error) error) bolt.Sink[T]
-	// Tuple returns the tuple of a number, which is 0 or more.
+	// Tuple returns a tuple that carries the number n, which is 0 or more.
 	Tuple func(n int) T
-	// Read returns the number of each tuple that the place holds, in the order of writing and with any repeats.
+	// Read returns the numbers that the destination holds, in the order of writing and with any repeats.
 	Read func() []int
 
 	// Bad holds tuples that can never be written.
 	Bad []T
-	// Cut makes the place unreachable for the sink, until Mend.
+	// Cut makes the destination unreachable for the sink, and Mend makes it reachable again.
 	Cut, Mend func()
 
-	// Repeats excuses a sink that writes at least once, Unordered a place that keeps no order, and
-	// NeededToOpen one whose absence at the start is taken for a mistake, as a missing folder is.
+	// These relax the test. Set Repeats if the sink writes at least once, and Unordered if the destination keeps
+	// no order. Set NeededToOpen if Open fails when the destination is absent, as it does for a missing folder.
 	Repeats, Unordered, NeededToOpen bool
 }
 
-// TestSink runs a sink through the conformance test. The checks are parallel subtests. Each calls setUp,
-// which returns a place that is empty and that check's own.
+// TestSink runs the conformance test on a sink. The checks are parallel subtests. Each calls setUp, which must
+// return an empty destination that no other check uses.
 func TestSink[T any](t *testing.T, setUp func(t *testing.T) Destination[T]) {
 	runChecks(t, sinkChecks[T](), setUp)
 }

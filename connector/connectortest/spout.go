@@ -9,32 +9,33 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// Source describes a spout and the place that it reads, such as a file or a topic. The spout makes a tuple T of
-// each record R. New, Number and Append are required. A check that needs another field is skipped without it, as
-// are those of restarts if the spout is no [spout.Resumer].
+// Source describes a spout and what it reads, such as a file or a topic. The spout converts each record of type R
+// to a tuple of type T. New, Number and Append are required. A check that needs another field is skipped if that
+// field is not set. The restart checks are skipped unless the spout is a [spout.Resumer].
 type Source[R, T any] struct {
-	// New returns an instance of the spout that has not been opened, and starts at the oldest record. deadLetter
-	// is its handler, and may be nil.
+	// New returns an unopened instance of the spout, which starts at the oldest record. deadLetter is its
+	// dead-letter handler, and may be nil.
 	New func(deadLetter func(R, error)) spout.Spout[T]
-	// Append adds a record for each number, which is 0 or more. Number gets it back from the record's tuple.
+	// Append adds a record for each number, which is 0 or more. Number returns the number that a tuple carries.
 	Append func(numbers []int)
 	Number func(T) int
 
 	// AppendBad adds one record that cannot be decoded.
 	AppendBad func()
-	// Cut makes the place unreachable for the spout, until Mend. No record is appended in between.
+	// Cut makes the source unreachable for the spout, and Mend makes it reachable again. No record is appended in
+	// between.
 	Cut, Mend func()
-	// AwaitReaders is for a place that keeps nothing for an absent reader. It returns once that many
-	// tasks are subscribed, and records are appended only then.
+	// AwaitReaders is for a source that keeps nothing for an absent reader. It returns once that many tasks are
+	// subscribed, and records are appended only then.
 	AwaitReaders func(tasks int)
 
-	// Ends is set if the input ends once the spout has caught up. NeededToOpen excuses a place whose absence
-	// at the start is taken for a mistake, as a missing folder is.
+	// Set Ends if the input ends once the spout has caught up. Set NeededToOpen if the spout fails when the source
+	// is absent at the start, as it does for a missing folder.
 	Ends, NeededToOpen bool
 }
 
-// TestSpout runs a spout through the conformance test. The checks are parallel subtests. Each calls setUp,
-// which returns a place that is empty and that check's own.
+// TestSpout runs the conformance test on a spout. The checks are parallel subtests. Each calls setUp, which must
+// return an empty source that no other check uses.
 func TestSpout[R, T any](t *testing.T, setUp func(t *testing.T) Source[R, T]) {
 	runChecks(t, spoutChecks[R, T](), setUp)
 }

@@ -92,7 +92,7 @@ func TestExplainNamesTheCause(t *testing.T) {
 				x := c.explain(t)
 				assert.Equal(t, c.want, x.Cause, x.Text(99, time.Now()))
 				assert.Contains(t, x.Summary, c.says)
-				assert.Contains(t, x.Summary, "missed, most lately because")
+				assert.Contains(t, x.Summary, "missed, most recently because")
 			})
 		})
 	}
@@ -142,7 +142,7 @@ func TestARareFailureIsSeenAndShowsItsTupleOnlyIfAsked(t *testing.T) {
 				return nil
 			}))
 		}).explain()
-		assert.Equal(t, "1 of 20,000 roots missed, most lately because out failed: unlucky.", x.Summary)
+		assert.Equal(t, "1 of 20,000 roots missed, most recently because out failed: unlucky.", x.Summary)
 		assert.Equal(t, outcome.Failed, x.Roots[0].Outcome)
 		assert.Equal(t, want, x.Roots[0].Contents)
 	}

@@ -170,7 +170,7 @@ func (c *catalog) list() (*listing, error) {
 		if !c.follow {
 			return nil, err
 		} else if c.faults[path] == nil {
-			c.log().Warn("a path cannot be read, and is tried again until it can", "error", err)
+			c.log().Warn("a path cannot be read, and is retried until it can be", "error", err)
 		}
 	}
 	c.faults = l.faults
@@ -272,7 +272,7 @@ func (c *catalog) look(ctx context.Context, f *file) error {
 func (c *catalog) warn(f *file, fault error) {
 	if f.warned != fault.Error() {
 		f.warned = fault.Error()
-		c.log().Warn("a file cannot be read, and is left until it can", "file", f.path, "error", fault)
+		c.log().Warn("a file cannot be read, and is skipped until it can be", "file", f.path, "error", fault)
 	}
 }
 

@@ -26,7 +26,7 @@ import (
 // The header is the first line that names all the columns. Titles above it, empty rows, repeats of it and other
 // columns are skipped. A row above it, or a later header with other columns, is an error.
 type CSV struct {
-	// Separator parts the fields. The default is whichever of comma, semicolon, tab and | the header has.
+	// Separator separates the fields. The default is whichever of comma, semicolon, tab and | the header has.
 	Separator rune
 	// Columns names the columns of files that have no header. The default separator is then a comma.
 	Columns []string
@@ -34,20 +34,21 @@ type CSV struct {
 	NoQuotes bool
 	// DecimalComma reads 1,5 as one and a half, and refuses 1.5.
 	DecimalComma bool
-	// TimeLayout is that of [time.Parse]. The default is RFC 3339, also with a space for the T, or no zone, seconds
-	// or time of day. Zone is that of a time that names none; the default is UTC.
+	// TimeLayout is a layout for [time.Parse]. The default is RFC 3339, in which a space may replace the T, and
+	// the zone, seconds or time of day may be missing. Zone is the location of a time that names none; the default
+	// is UTC.
 	TimeLayout string
 	Zone       *time.Location
 }
 
-// ErrNoHeader is in the error of a CSV file in which no line names all the columns.
-var ErrNoHeader = errors.New("no header is found")
+// ErrNoHeader is wrapped by the error for a CSV file in which no line names all the columns.
+var ErrNoHeader = errors.New("no header was found")
 
 // maxTitle is how many lines that are not blank may come before the header.
 const maxTitle = 100
 
-// ReadCSV returns the rows of a table outside a topology. It unpacks and converts r as the spout does a file. A bad
-// row comes with an error that names its line, and the rows after it follow. Any other error comes last.
+// ReadCSV reads a table's rows outside a topology. It decompresses and converts r as the spout does a file. A bad
+// row yields an error that names its line, and reading goes on. Any other error ends the sequence.
 func ReadCSV[T any](r io.Reader, format CSV) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
@@ -165,7 +166,7 @@ func (s *csvSyntax) checkTitles() error {
 			return row.FieldByIndex(c.index).Kind() != reflect.String && hasText(fields[c.at])
 		}
 		if len(s.header.columns) > 1 && s.header.fill(row, fields) == nil && slices.ContainsFunc(s.header.columns, typed) {
-			return fmt.Errorf("%.80q stands above the header, and may be a row or a title; move it, or skip it with Header", title)
+			return fmt.Errorf("%.80q comes before the header, and may be a row or a title; move it, or skip it with Header", title)
 		}
 	}
 	return nil

@@ -89,13 +89,13 @@ func TestABadRowIsNamedAndSparesTheOthers(t *testing.T) {
 func TestATableOrAStructThatCannotBeReadIsRefused(t *testing.T) {
 	refusal := func(_ any, faults []string) string { return strings.Join(faults, "\n") }
 	var plain filespout.CSV
-	assert.Equal(t, `no header is found: the line "city,count" has no column for UnitPrice`, refusal(readCSV[sale]("Sales\ncity,count\na,1\n", plain)))
-	assert.Equal(t, `"a,1,2" stands above the header, and may be a row or a title; move it, or skip it with Header`,
+	assert.Equal(t, `no header was found: the line "city,count" has no column for UnitPrice`, refusal(readCSV[sale]("Sales\ncity,count\na,1\n", plain)))
+	assert.Equal(t, `"a,1,2" comes before the header, and may be a row or a title; move it, or skip it with Header`,
 		refusal(readCSV[sale]("a,1,2\ncity,unitprice,count\nz,3,4\n", plain)))
 	assert.Equal(t, "the header has two columns for City", refusal(readCSV[sale]("city,City,unitprice,count\n", plain)))
 	assert.Contains(t, refusal(readCSV[sale]("", filespout.CSV{Columns: []string{"city"}})), "CSV.Columns: has no column for UnitPrice, count")
 	assert.Contains(t, refusal(readCSV[sale]("", filespout.CSV{Separator: '"'})), "cannot be the Separator")
-	assert.Contains(t, refusal(readCSV[int]("", plain)), "int is none")
+	assert.Contains(t, refusal(readCSV[int]("", plain)), "int is not a struct")
 	assert.Contains(t, refusal(readCSV[struct{ Tags []string }]("", plain)), "Tags, of type []string")
 }
 

@@ -1,8 +1,8 @@
 // Package filespout reads the lines of text files or the rows of CSV files, and can follow files as they grow and
 // are rotated.
 //
-// It knows a file by what it holds, not by its name or inode. So each record is read once although its file is
-// renamed, copied and truncated, compressed, or replaced by a longer copy.
+// The spout identifies a file by its content, not by its name or inode. So each record is read once even if its
+// file is renamed, copied and truncated, compressed, or replaced by a longer copy.
 package filespout
 
 import (
@@ -28,8 +28,8 @@ type Config[T any] struct {
 	CSV *CSV
 	// Decode makes a tuple of a line. The default reads it as JSON. Blank lines are skipped.
 	Decode func(Line) (T, error)
-	// DeadLetter is given each record that cannot be decoded, and the start of each that is too long. If it
-	// is nil, they are failed roots.
+	// DeadLetter receives each record that cannot be decoded, and the start of each record that is too long. If it
+	// is nil, such records are failed roots.
 	DeadLetter func(l Line, cause error)
 }
 
@@ -52,8 +52,8 @@ func Text(l Line) (string, error) {
 	return string(l.Text), nil
 }
 
-// New returns the constructor of the spout. A line ends in LF, CRLF or CR. gzip is unpacked. A byte order
-// mark is dropped, and if it is that of UTF-16 the text is converted to UTF-8.
+// New returns the constructor of the spout. A line ends in LF, CRLF or CR. gzip files are decompressed. A byte
+// order mark is dropped, and text with a UTF-16 byte order mark is converted to UTF-8.
 func New[T any](c Config[T]) func() spout.Resumable[T] {
 	return func() spout.Resumable[T] { return &fileSpout[T]{config: c} }
 }

@@ -35,7 +35,7 @@ func newTable[T any](format CSV) (*table, error) {
 	typ := reflect.TypeFor[T]()
 	t := &table{CSV: format, typ: typ}
 	if typ.Kind() != reflect.Struct {
-		return nil, fmt.Errorf("CSV is read into a struct, and %v is none", typ)
+		return nil, fmt.Errorf("CSV is read into a struct, and %v is not a struct", typ)
 	}
 	if s := format.Separator; s == '"' || s == '\r' || s == '\n' || s == utf8.RuneError || !utf8.ValidRune(s) {
 		return nil, fmt.Errorf("%q cannot be the Separator of CSV", s)
@@ -72,7 +72,7 @@ func (t *table) addFields(typ reflect.Type, within []int) error {
 			}
 		case !f.IsExported():
 		case parse == nil:
-			return fmt.Errorf("CSV cannot be read into %v.%s, of type %v; give that an UnmarshalText method, or tag the field `csv:\"-\"`", typ, f.Name, f.Type)
+			return fmt.Errorf("CSV cannot be read into %v.%s, of type %v; give the type an UnmarshalText method, or tag the field `csv:\"-\"`", typ, f.Name, f.Type)
 		case option != "" && option != "optional":
 			return fmt.Errorf("%v.%s has the csv option %q; the only one is \"optional\"", typ, f.Name, option)
 		default:

@@ -55,7 +55,7 @@ func (s *topicSpout[T]) learn(c *spout.Call[T], found survey) error {
 func (s *topicSpout[T]) identify(topic kafkadial.Topic) error {
 	id := formatID(topic.ID)
 	if s.note.topicID = cmp.Or(s.note.topicID, id); id != "" && id != s.note.topicID {
-		return fmt.Errorf("the topic %s has been deleted and made anew (its id was %s, and is %s), so %w; "+
+		return fmt.Errorf("the topic %s has been deleted and recreated (its id was %s, and is %s), so %w; "+
 			"to read the new one, start again without the spout's checkpoint (--drop-state)", s.config.Topic, s.note.topicID, id, errOtherLog)
 	}
 	if id != "" {

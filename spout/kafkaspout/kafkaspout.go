@@ -24,15 +24,15 @@ import (
 // Config says which topic to read, and how.
 type Config[T any] struct {
 	Brokers []string
-	// Options are the client's, such as kgo.DialTLSConfig and kgo.SASL. They must not say what to
-	// consume. Unless they set another isolation level, only committed records are read.
+	// Options configure the client, for example kgo.DialTLSConfig and kgo.SASL. They must not say what to consume.
+	// Unless they set another isolation level, only committed records are read.
 	Options []kgo.Opt
 
 	Topic string
 	// Group is the consumer group whose offsets are committed as epochs commit. It must have no members.
 	Group string
-	// Start applies to a partition that neither a checkpoint nor the group has an offset for. A fresh start
-	// of keyed state ignores the group's.
+	// Start applies to a partition for which neither a checkpoint nor the group has an offset. If the spout feeds
+	// keyed state that starts empty, the group's offsets are ignored.
 	Start Start
 	// StopAtEnd ends the input once the spout has caught up. It waits for transactions that were open at the start.
 	StopAtEnd bool
@@ -40,7 +40,7 @@ type Config[T any] struct {
 	// Decode makes a tuple of a record. The default reads its value as JSON. A live spout's clock
 	// starts at the record's timestamp.
 	Decode func(*kgo.Record) (T, error)
-	// DeadLetter is given each record that Decode refuses. If it is nil, they are failed roots.
+	// DeadLetter receives each record that cannot be decoded. If it is nil, such records are failed roots.
 	DeadLetter func(r *kgo.Record, cause error)
 }
 

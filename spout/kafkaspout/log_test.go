@@ -185,7 +185,7 @@ func TestATopicThatIsMadeAnewIsNoticedThoughItHasGrown(t *testing.T) {
 		reading := r.read(setup{})
 		reading.Await(t, 3)
 		r.remake(5)
-		assert.ErrorContains(t, reading.Wait(), "the topic numbers has been deleted and made anew")
+		assert.ErrorContains(t, reading.Wait(), "the topic numbers has been deleted and recreated")
 		assert.Equal(t, count(0, 3), reading.Values())
 	})
 }
@@ -199,7 +199,7 @@ func TestTheOffsetsOfAnOldTopicAreNotUsedForANewOne(t *testing.T) {
 	require.NoError(t, err)
 
 	r.remake(5)
-	assert.ErrorContains(t, r.read(setup{State: state}).Wait(), "made anew")
+	assert.ErrorContains(t, r.read(setup{State: state}).Wait(), "recreated")
 	// This stands for a commit that was on its way while the topic was replaced.
 	require.NoError(t, kadm.NewClient(r.client).CommitAllOffsets(t.Context(), "readers", old.Offsets()))
 	require.Equal(t, 3, r.committed())

@@ -38,7 +38,7 @@ func (p *partition) at(offset int64) spout.Position {
 	return spout.Position{Partition: p.name, Offset: offset}
 }
 
-var errOtherLog = errors.New("its offsets no longer stand for the same records")
+var errOtherLog = errors.New("its offsets no longer refer to the same records")
 
 func (p *partition) pastTheEnd(end int64) error {
 	return fmt.Errorf("%s was read up to offset %d, but is now at %d: %w; "+

@@ -170,7 +170,7 @@ func TestDroppingTheSpoutsPositionsReadsANewTopicIntoTheSameState(t *testing.T) 
 
 	r.remake(6)
 	_, err = r.countToEnd(state)
-	assert.ErrorContains(t, err, "made anew")
+	assert.ErrorContains(t, err, "recreated")
 	n, err := r.countToEnd(state, gale.DropState("it"))
 	require.NoError(t, err)
 	assert.Equal(t, 10, n)

@@ -25,8 +25,7 @@ type CoreConfig[T any] struct {
 
 	// Subject may hold wildcards.
 	Subject string
-	// Queue is the queue group in which the tasks share the messages out. The default is made of the
-	// names of the topology and the spout.
+	// Queue is the queue group that divides the messages among the tasks. The default is gale.TOPOLOGY.SPOUT.
 	Queue string
 
 	// Decode and DeadLetter are as in [JetStreamConfig].
@@ -49,7 +48,7 @@ const (
 
 var (
 	errNoRoom = errors.New("messages arrived faster than the topology took them, and were dropped")
-	errAway   = errors.New("the connection to NATS was lost, and with it any messages until it was back")
+	errAway   = errors.New("the connection to NATS was lost, and with it any messages published meanwhile")
 )
 
 type coreSpout[T any] struct {

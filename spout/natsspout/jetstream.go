@@ -20,15 +20,16 @@ import (
 type JetStreamConfig[T any] struct {
 	// URL lists the servers, separated by commas. They must run NATS 2.14 or later.
 	URL string
-	// Options are the client's, such as those for TLS and credentials. The spout does its own
-	// reconnecting, so those about that have no effect.
+	// Options configure the client, for example its TLS and credentials. Reconnect options have no effect, because
+	// the spout reconnects by itself.
 	Options []nats.Option
 	// Domain is the JetStream domain, if there is one.
 	Domain string
 
 	Stream string
-	// Consumer names the durable pull consumer that is acknowledged as epochs commit. It is created
-	// if it is missing. Nothing else may read from it. Several tasks each have one that is named after it.
+	// Consumer names the durable pull consumer that is acknowledged as epochs commit. It is created if it is
+	// missing. Nothing else may read from it. With several tasks, each task has its own consumer, whose name
+	// derives from this one.
 	Consumer string
 	// Subjects, if there are any, filter the stream.
 	Subjects []string
@@ -36,13 +37,13 @@ type JetStreamConfig[T any] struct {
 	Start Start
 	// StopAtEnd ends the input once the spout has caught up.
 	StopAtEnd bool
-	// Unordered lets several tasks share the messages of one subject, which then lose their order. By
-	// default each subject belongs to one task.
+	// Unordered divides the messages of one subject among the tasks, so they lose their order. By default each
+	// subject belongs to one task.
 	Unordered bool
 
 	// Decode makes a tuple of a message. The default reads its data as JSON.
 	Decode func(Message) (T, error)
-	// DeadLetter is given each message that Decode refuses. If it is nil, they are failed roots.
+	// DeadLetter receives each message that cannot be decoded. If it is nil, such messages are failed roots.
 	DeadLetter func(m Message, cause error)
 }
 
@@ -56,14 +57,14 @@ type Start struct {
 // Newest starts with the next message to be published.
 func Newest() Start { return Start{newest: true} }
 
-// AtSequence starts with the message of that number.
+// AtSequence starts with the message that has the given stream sequence number.
 func AtSequence(n uint64) Start { return Start{sequence: n} }
 
 // AtTime starts with the first message that was stored at t or later.
 func AtTime(t time.Time) Start { return Start{time: t} }
 
-// JetStream returns the constructor of a spout that reads a stream. One task reads it in order. Several
-// each receive all of it, and decode and emit their own share.
+// JetStream returns the constructor of a spout that reads a stream. A single task reads it in order. With several
+// tasks, each receives the whole stream, and decodes and emits only its own part.
 func JetStream[T any](c JetStreamConfig[T]) func() spout.Resumable[T] {
 	return func() spout.Resumable[T] { return &streamSpout[T]{config: c} }
 }

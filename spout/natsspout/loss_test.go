@@ -193,7 +193,7 @@ func TestALossStopsATopologyBeforeItsTotalIsWrong(t *testing.T) {
 
 func TestAStreamThatWasMadeAnewIsNoticed(t *testing.T) {
 	t.Parallel()
-	const complaint = "the stream was made anew"
+	const complaint = "the stream was recreated"
 	remake := func(r *rig, messages int) {
 		require.NoError(r.t, r.JetStream.DeleteStream(r.t.Context(), "numbers"))
 		withStream(r.t, r.NATS, jetstream.StreamConfig{}).publish(100, 100+messages)

@@ -18,7 +18,7 @@ type Message struct {
 	// Time is when the stream stored the message or, in core NATS, when the spout received it. A live
 	// spout's clock starts then.
 	Time time.Time
-	// Sequence is its number in the stream, and 0 in core NATS.
+	// Sequence is the message's sequence number in the stream, and 0 in core NATS.
 	Sequence uint64
 }
 

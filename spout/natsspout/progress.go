@@ -124,9 +124,9 @@ func (p *progress) verify(stream *jetstream.StreamInfo, start Start, component s
 	var fault string
 	switch {
 	case !p.note.describes(stream):
-		fault = fmt.Sprintf("the stream was made anew at %s, and the spout has read to sequence %d of the one before", stream.Created.Format(time.RFC3339), p.next-1)
+		fault = fmt.Sprintf("the stream was recreated at %s, and the spout has read to sequence %d of the old stream", stream.Created.Format(time.RFC3339), p.next-1)
 	case p.next > max(stream.State.LastSeq+1, start.sequence):
-		fault = fmt.Sprintf("the spout has read to sequence %d, but the last is %d: the stream has lost messages or been made anew", p.next-1, stream.State.LastSeq)
+		fault = fmt.Sprintf("the spout has read to sequence %d, but the last is %d: the stream has lost messages or been recreated", p.next-1, stream.State.LastSeq)
 	default:
 		p.note.Created = stream.Created
 		return nil

@@ -264,7 +264,7 @@ func (s *session) commit(ctx context.Context, next uint64) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(patience):
-		return errors.New("JetStream has not yet delivered again all that is to be acknowledged")
+		return errors.New("JetStream has not yet redelivered all the messages that are to be acknowledged")
 	}
 }
 
@@ -276,7 +276,7 @@ func (s *session) retire(log *slog.Logger) {
 			return
 		}
 		if err != nil && !warned {
-			log.Warn("the consumers of an earlier parallelism cannot be tidied up yet", "error", err)
+			log.Warn("the consumers of an earlier parallelism cannot be cleaned up yet", "error", err)
 			warned = true
 		}
 		select {

@@ -177,7 +177,7 @@ func (s *stream) rewind(ctx context.Context, consumer jetstream.Consumer, next u
 		reset, err = s.ResetConsumerToSequence(ctx, name, next)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("winding the consumer back: %w", err)
+		return nil, fmt.Errorf("rewinding the consumer: %w", err)
 	}
 	return s.newFeed(consumer, reset.ConsumerInfo)
 }

@@ -1,11 +1,10 @@
-// Package priority ranks a spout's tuples by their content. Give its mappings to
-// topology.Prioritize.
+// Package priority ranks a spout's tuples by their content. Give its mappings to topology.Prioritize.
 //
-// A tuple's priority is the sum of what all the mappings give it, held between 0 and
-// a billion. Ordinary tuples have 0, and a higher one goes first. A mapping's name is how
-// an operator refers to it, to change its values while the topology runs.
+// A tuple's priority is the sum of the values that the mappings give it, clamped between 0 and a billion. Ordinary
+// tuples have 0, and a higher priority goes first. An operator refers to a mapping by its name, to change its
+// values while the topology runs.
 //
-// The functions that mappings are given may be called by several tasks at once.
+// Several tasks may call a mapping's function at once.
 package priority
 
 import (
@@ -19,7 +18,7 @@ type Mapping[T any] opaqueMapping[T]
 
 type opaqueMapping[T any] = rank.Mapping[T]
 
-// Text is what keywords are looked for in. It is read as UTF-8.
+// Text is a type in which keywords can be searched for. It is read as UTF-8.
 type Text interface{ ~string | ~[]byte }
 
 // Keywords adds a keyword's value for every occurrence of it in a tuple's text, in any letter
@@ -41,7 +40,7 @@ func scanning[T any, S Text](name string, kind spec.MappingKind, text func(T) S,
 	})
 }
 
-// Field adds the value of the key that a tuple's field is exactly equal to, if there is one.
+// Field looks a tuple's field up among the given keys, and adds the value of the key that matches exactly, if any.
 func Field[T any, S ~string](name string, field func(T) S, values map[string]int) Mapping[T] {
 	return newMapping(name, spec.Field, values, field != nil, func(values map[string]int) func(T) int64 {
 		return func(v T) int64 { return int64(values[string(field(v))]) }
@@ -62,12 +61,12 @@ func newMapping[T any](name string, kind spec.MappingKind, values map[string]int
 	return Mapping[T](rank.NewMapping(spec.Mapping{Name: name, Kind: kind, Values: values}, compile))
 }
 
-// Ranker works out priorities as a spout with its mappings would. It is safe for concurrent use.
+// Ranker computes priorities as a spout with the same mappings would. It is safe for concurrent use.
 type Ranker[T any] opaqueRanker[T]
 
 type opaqueRanker[T any] = rank.Ranker[T]
 
-// NewRanker prepares mappings for use, or says what is wrong with one.
+// NewRanker returns a ranker, or an error if a mapping is invalid.
 func NewRanker[T any](mappings ...Mapping[T]) (*Ranker[T], error) {
 	inner := make([]rank.Mapping[T], len(mappings))
 	for i, m := range mappings {

@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	// A task is hot if it gets so many times its even share of a keyed component's tuples, and idle
-	// if it gets so few times.
+	// A task of a keyed component is hot if it gets more than hot times an even fraction of the tuples. Any task
+	// is idle if it gets less than idle times that.
 	hot, idle = 1.5, 0.05
-	// Shares mean little in fewer calls than this for each task.
+	// Skew is judged only once each task has had this many calls on average.
 	leastCalls = 20
-	// Calls do not explain why more than a trace of the roots is shed, if nothing is even so busy.
-	trace, halfBusy = 0.01, 0.5
+	// If more than the fraction fewShed of the roots is shed while nothing is halfBusy, calls are not the cause.
+	fewShed, halfBusy = 0.01, 0.5
 )
 
 // Advice is what a survey shows.
 type Advice struct {
-	// PerSecond is how many roots it admits a second, and Shed how many it turns away.
+	// PerSecond is how many roots the topology admits a second, and Shed how many it sheds.
 	PerSecond float64 `json:"roots_per_s"`
 	Shed      float64 `json:"shed_per_s"`
 	// Bottleneck is nil if no bolt has been called lately.
@@ -34,14 +34,14 @@ type Advice struct {
 // Bottleneck is the busiest task, or the busiest worker if its slots are busier still.
 type Bottleneck struct {
 	Supervisor string `json:"supervisor"`
-	// Component is the task's, or the one that takes most of the worker's slots.
+	// Component is the task's component, or the component that takes most of the worker's slots.
 	Component string `json:"component"`
 	Slots     bool   `json:"slots"`
-	// Busy is the share of its time that it works.
+	// Busy is the fraction of the time for which it works.
 	Busy float64 `json:"busy"`
 }
 
-// Task is one task, with its part of its component's tuples.
+// Task is one task, with the fraction of its component's tuples that it gets.
 type Task struct {
 	Component  string  `json:"component"`
 	Index      int     `json:"task"`
@@ -69,7 +69,7 @@ func Advise(s *Survey, rate float64) Advice {
 // Unexplained reports whether roots are shed though the bolts have time to spare. The limit is then one
 // that the rates do not show.
 func (a *Advice) Unexplained() bool {
-	return a.Shed > trace*(a.PerSecond+a.Shed) && (a.Bottleneck == nil || a.Bottleneck.Busy < halfBusy)
+	return a.Shed > fewShed*(a.PerSecond+a.Shed) && (a.Bottleneck == nil || a.Bottleneck.Busy < halfBusy)
 }
 
 func (s *Survey) bottleneck() *Bottleneck {

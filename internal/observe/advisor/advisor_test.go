@@ -66,7 +66,7 @@ func TestProposals(t *testing.T) {
 		{0, 50, "", ""},
 		{0, 350, "gale rebalance news --workers 3 --parallelism parse=5", ""},
 		{80 * time.Millisecond, 70, "gale rebalance news --parallelism parse=2", ""},
-		{5 * time.Millisecond, 10, "", "the calls leave too little of the deadline"},
+		{5 * time.Millisecond, 10, "", "the calls take too much of the deadline"},
 	} {
 		p := advisor.Advise(survey(c.deadline), c.rate).Proposal
 		assert.Equal(t, c.command, p.Command, c)

@@ -7,7 +7,7 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// Plan is a placement with its forecast, by names.
+// Plan is a placement with its forecast. It refers to components and supervisors by name.
 type Plan struct {
 	scheduler.Forecast
 	// Placement holds, by component, the supervisor of each task.

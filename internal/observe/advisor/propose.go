@@ -15,13 +15,14 @@ import (
 type Proposal struct {
 	// Rate is the roots a second that it is for.
 	Rate float64 `json:"rate"`
-	// Shortfall is empty if it carries that rate within the deadline, with room to spare. Otherwise
-	// it is the nearest that was found, and Shortfall says what is in the way.
+	// Shortfall is empty if the proposal carries that rate within the deadline, with headroom. Otherwise the
+	// proposal is the best that was found, and Shortfall says what limits it.
 	Shortfall   string         `json:"shortfall,omitempty"`
 	Workers     int            `json:"workers"`
 	Parallelism map[string]int `json:"parallelism"`
 	Plan
-	// Tail is the delay that 99% of roots are expected to keep at that rate, or 0 if it cannot carry it.
+	// Tail is the predicted 99th percentile of the latency at that rate, or 0 if the proposal cannot carry the
+	// rate.
 	Tail time.Duration `json:"tail_ns,omitempty"`
 	// Command makes the change. It is empty if none is needed, or none would help.
 	Command string `json:"command,omitempty"`
@@ -53,7 +54,7 @@ func (s *Survey) propose(rate float64) *Proposal {
 		} else if shortfall != "" {
 			break
 		}
-		shortfall = "however short the queues, the calls leave too little of the deadline; make them quicker, or the deadline longer"
+		shortfall = "even with short queues, the calls take too much of the deadline; speed them up, or lengthen the deadline"
 	}
 	if helps := shortfall == "" || z.plan.PerSecond > 1.05*present.PerSecond || present.Late && !z.plan.Late; !helps {
 		z.job, z.plan = s.Job, present
@@ -90,7 +91,7 @@ func (z *sizing) grow(capacity float64) (shortfall string) {
 			return shortfall
 		}
 	}
-	return "no size was found that is enough"
+	return "no sufficient size was found"
 }
 
 // enlarge gives more tasks to each component that has one too busy, or else more workers to the job.
@@ -151,13 +152,14 @@ func (s *Survey) hottest(component string) (hottest Key) {
 	return hottest
 }
 
-// resize changes a component's parallelism. One task keeps a lump of its tuples, and all share the rest.
-func resize(job *scheduler.Job, i, parallelism int, lump float64) {
+// resize changes a component's parallelism. One task gets the hottest key's fraction of the tuples, and the rest
+// is spread over all tasks.
+func resize(job *scheduler.Job, i, parallelism int, hotKey float64) {
 	c := &job.Components[i]
 	c.Parallelism, c.Fractions, job.Current = parallelism, nil, nil
-	if lump > 0 {
-		c.Fractions = slices.Repeat([]float64{(1 - lump) / float64(parallelism)}, parallelism)
-		c.Fractions[0] += lump
+	if hotKey > 0 {
+		c.Fractions = slices.Repeat([]float64{(1 - hotKey) / float64(parallelism)}, parallelism)
+		c.Fractions[0] += hotKey
 	}
 	for gate := range job.Components {
 		if job.Components[gate].Beside == c.Name {

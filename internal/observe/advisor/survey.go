@@ -14,12 +14,12 @@ import (
 // Survey is what nimbus knows of a running topology and the room around it.
 type Survey struct {
 	Name string `json:"name"`
-	// Supervisors are those that it is on or could move to, with what it holds counted as free.
+	// Supervisors are the supervisors that the topology runs on or could move to. Its own slots count as free.
 	Supervisors []scheduler.Supervisor `json:"supervisors"`
 	// Job has its measured rates, and estimates for the classes that it has not run on.
 	Job       scheduler.Job       `json:"job"`
 	Placement scheduler.Placement `json:"placement"`
-	// Splits is parallel to the job's components.
+	// Splits is indexed like the job's components.
 	Splits []Split `json:"splits"`
 	Usage  Usage   `json:"usage"`
 }
@@ -29,22 +29,22 @@ type Split string
 
 // The splits.
 const (
-	// Even tasks share the tuples, however many they are.
+	// Even spreads the tuples evenly over any number of tasks.
 	Even Split = "even"
-	// Keyed tasks share the keys.
+	// Keyed divides the keys among the tasks.
 	Keyed Split = "keyed"
-	// Fixed tasks get what they get: more of them would not help, or only the author can tell.
+	// Fixed means that more tasks would not help, or that only the topology's author can tell.
 	Fixed Split = "fixed"
 )
 
-// Usage is what a topology did in its latest stretch of measuring.
+// Usage is what a topology did in the latest measuring interval.
 type Usage struct {
-	// Span is the length of the stretch, or 0 if there has been none.
+	// Span is the length of the interval, or 0 if there has been none.
 	Span time.Duration `json:"span_ns"`
 	// Admitted and Shed are roots a second.
 	Admitted float64 `json:"admitted_per_s"`
 	Shed     float64 `json:"shed_per_s"`
-	// Tasks is parallel to the job's.
+	// Tasks is indexed like the job's tasks.
 	Tasks []TaskUsage `json:"tasks"`
 	Keys  []Key       `json:"keys,omitempty"`
 }
@@ -64,7 +64,7 @@ type Key struct {
 	Component string `json:"component"`
 	// Text is users' data, or [Hidden].
 	Text string `json:"key"`
-	// Share is its part of the component's tuples, by a sample.
+	// Share is the key's fraction of the component's tuples, estimated from a sample.
 	Share float64 `json:"share"`
 }
 

@@ -89,7 +89,7 @@ func (d *dashboard) nodes() ([]roster.Node, error) {
 	return v.Nodes, v.Err()
 }
 
-// cluster has only the nodes, beside an error.
+// cluster answers with the cluster. With an error, the answer still has the nodes.
 type cluster struct {
 	Leader      string                     `json:"leader"`
 	Nodes       []roster.Node              `json:"nodes"`
@@ -115,7 +115,7 @@ func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
 	web.JSON(w, status, c)
 }
 
-// status returns that of the topology which the request names.
+// status returns the status of the topology that the request names.
 func (d *dashboard) status(r *http.Request) (control.Status, error) {
 	name := r.PathValue("name")
 	if !spec.ValidName(name) {
@@ -125,7 +125,7 @@ func (d *dashboard) status(r *http.Request) (control.Status, error) {
 		return control.Status{}, err
 	}
 	status, err := d.client.Status(r.Context(), name)
-	if err == nil || isPassing(err) {
+	if err == nil || isTransient(err) {
 		return status, err
 	}
 	// A refusal is only text. The list tells whether it was for want of such a topology.
@@ -145,7 +145,7 @@ func (d *dashboard) list(ctx context.Context) (control.Cluster, error) {
 		return control.Cluster{}, err
 	}
 	listed, err := d.client.List(ctx)
-	if err != nil && !isPassing(err) {
+	if err != nil && !isTransient(err) {
 		err = fault{err, http.StatusInternalServerError}
 	}
 	return listed, err
@@ -213,7 +213,7 @@ func (d *dashboard) rebalance(r *http.Request) (view.Topology, error) {
 	})(r)
 }
 
-// logs has the lines that could be read, beside an error.
+// logs answers with the lines that could be read, even if there is also an error.
 type logs struct {
 	Lines []worklog.Line `json:"lines"`
 	Error string         `json:"error,omitempty"`

@@ -22,8 +22,8 @@ type fault struct {
 
 func badRequest(err error) error { return fault{err, http.StatusBadRequest} }
 
-// isPassing reports whether the same request may succeed later, because some party did not answer.
-func isPassing(err error) bool {
+// isTransient reports whether the same request may succeed later, because some party did not answer.
+func isTransient(err error) bool {
 	return slices.ContainsFunc([]error{
 		control.ErrUnavailable, roster.ErrNoQuorum, profile.ErrSilent, context.DeadlineExceeded, context.Canceled,
 		nats.ErrConnectionClosed, nats.ErrConnectionDraining, nats.ErrReconnectBufExceeded,
@@ -33,7 +33,7 @@ func isPassing(err error) bool {
 func statusOf(err error) int {
 	if f, ok := errors.AsType[fault](err); ok {
 		return f.status
-	} else if isPassing(err) {
+	} else if isTransient(err) {
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusConflict // the topology's state does not allow it

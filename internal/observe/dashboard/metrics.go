@@ -14,7 +14,7 @@ import (
 // scrapeTime is less than the 10 s after which Prometheus gives up by default.
 const scrapeTime = 8 * time.Second
 
-// collect adds what it can. Without a leader that is only the nodes.
+// collect adds the figures that are available. Without a leader, only the nodes are.
 func (d *dashboard) collect(r *http.Request, s *metrics.Set) {
 	ctx, cancel := context.WithTimeout(r.Context(), scrapeTime)
 	defer cancel()
@@ -38,7 +38,7 @@ func (d *dashboard) collect(r *http.Request, s *metrics.Set) {
 	s.Cluster(&cluster, time.Now())
 }
 
-// statuses returns that of each topology, or nil where it cannot be had.
+// statuses returns each topology's status, or nil where nimbus does not give it.
 func (d *dashboard) statuses(ctx context.Context, names []string) []*control.Status {
 	statuses := make([]*control.Status, len(names))
 	var asking errgroup.Group

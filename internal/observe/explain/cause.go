@@ -21,12 +21,12 @@ const (
 	Queue    Kind = "queue"    // its calls are short, but there are too many
 	Link     Kind = "link"     // tuples take long to reach it from another worker
 	Source   Kind = "source"   // tuples are old when the spout emits them
-	Paused   Kind = "paused"   // the topology is
-	Silent   Kind = "silent"   // nothing was heard of the root
+	Paused   Kind = "paused"   // the topology was paused
+	Silent   Kind = "silent"   // no ack of the root came
 	Failed   Kind = "failed"   // a call returned an error, panicked or hung
 	Rejected Kind = "rejected" // a call did not reach the required level
 	Lost     Kind = "lost"     // a worker died
-	Unknown  Kind = "unknown"  // the root was not followed, and only its component is known
+	Unknown  Kind = "unknown"  // the root was not traced, and only its component is known
 )
 
 // Cause is what made a root miss, or took most of its time.
@@ -56,10 +56,10 @@ func (e *explainer) find(t *trace.Trace) finding {
 		return finding{Cause{Kind: Lost, Component: name}, fmt.Sprintf("work was lost at %s: %s", name, text)}
 	case t.Silent:
 		return finding{Cause{Kind: Silent, Component: e.name(t.Spout)},
-			"no word came back to " + e.name(t.Spout) + ": a link between workers is stalled, or a worker is frozen"}
-	case t.Outcome == outcome.Shed && !telling(t):
+			"no ack came back to " + e.name(t.Spout) + ": a link between workers is stalled, or a worker is frozen"}
+	case t.Outcome == outcome.Shed && !informative(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "earlier roots were taking too long at " + name}
-	case !telling(t):
+	case !informative(t):
 		return finding{Cause{Kind: Unknown, Component: name}, "most of the time went to " + name}
 	}
 	f := e.costliest(t)
@@ -69,8 +69,8 @@ func (e *explainer) find(t *trace.Trace) finding {
 	return f
 }
 
-// telling reports whether a root's hops say where its time went. The spout's alone seldom does.
-func telling(t *trace.Trace) bool {
+// informative reports whether a root's hops show where its time went. The spout's hop alone seldom does.
+func informative(t *trace.Trace) bool {
 	if len(t.Hops) != 1 {
 		return len(t.Hops) > 1
 	}
@@ -98,7 +98,7 @@ type charge struct {
 	workers [2]uint16 // of a link
 }
 
-// charges lays each stretch of a root's time at the door of whatever caused it.
+// charges attributes each part of a root's time to its cause.
 func (e *explainer) charges(t *trace.Trace) (all []*charge) {
 	to := func(c Cause, id uint16, d time.Duration) *charge {
 		i := slices.IndexFunc(all, func(known *charge) bool { return known.Cause == c })
@@ -132,7 +132,7 @@ func (e *explainer) charges(t *trace.Trace) (all []*charge) {
 	return all
 }
 
-// A wait for no more than so many calls is put down to their length, and not to their number.
+// A wait of at most fewCalls call lengths is attributed to slow calls, and a longer wait to too many calls.
 const fewCalls = 5
 
 func (e *explainer) costliest(t *trace.Trace) finding {
@@ -147,7 +147,7 @@ func (e *explainer) costliest(t *trace.Trace) finding {
 		return finding{c.Cause, fmt.Sprintf("the link from %s on worker %d to %s on worker %d %s: crossing it took %s",
 			c.From, c.workers[0], name, c.workers[1], verdict, spent)}
 	case Source:
-		return finding{c.Cause, fmt.Sprintf("%s is behind its source: the tuple was %s old before anything could work on it", name, spent)}
+		return finding{c.Cause, fmt.Sprintf("%s is behind its source: the tuple was %s old when it arrived", name, spent)}
 	case Paused:
 		return finding{c.Cause, fmt.Sprintf("the topology was paused: the tuple waited %s at %s", spent, name)}
 	}
@@ -175,7 +175,8 @@ func (e *explainer) costliest(t *trace.Trace) finding {
 	return finding{Cause{Kind: Slow, Component: name}, clause}
 }
 
-// call returns how long a component's calls take, by this root if it can tell, and their usual budget.
+// call returns the length of a component's call, from this root's trace if possible, and the usual budget of a
+// call.
 func (e *explainer) call(t *trace.Trace, id uint16) (length, budget time.Duration) {
 	if int(id) < len(e.figures.Components) {
 		c := &e.figures.Components[id]

@@ -15,13 +15,14 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// Explanation is what gale explain prints. Scripts rely on its JSON, which only grows.
+// Explanation is what gale explain prints. Scripts rely on its JSON, so keys may be added, but never removed.
 type Explanation struct {
 	Name    string `json:"name"`
 	Summary string `json:"summary"`
-	// Cause is that of most of the latest misses, or with none, of the slowest root's time.
+	// Cause is the commonest cause of the latest misses. With no misses, it is what took most of the slowest
+	// root's time.
 	Cause Cause `json:"cause,omitzero"`
-	// Roots has the one that Summary speaks of first, then those that missed, the latest first.
+	// Roots starts with the root that Summary describes. The roots that missed follow, the latest first.
 	Roots []Root `json:"roots"`
 }
 
@@ -157,14 +158,14 @@ func (x *Explanation) summarise(l outcome.Ledger, source *finding) {
 		}
 	default:
 		i := x.typical(l)
-		witness := x.Roots[i]
-		x.Roots = slices.Insert(slices.Delete(x.Roots, i, i+1), 0, witness)
-		x.Cause, x.Summary = witness.Cause, fmt.Sprintf("%s, most lately because %s.", count, witness.clause)
+		sample := x.Roots[i]
+		x.Roots = slices.Insert(slices.Delete(x.Roots, i, i+1), 0, sample)
+		x.Cause, x.Summary = sample.Cause, fmt.Sprintf("%s, most recently because %s.", count, sample.clause)
 	}
 }
 
-// typical returns the root that best stands for the latest misses, of which the first root is one.
-// Each outcome votes by its count in the ledger, shared among its samples.
+// typical returns the index of the root that best represents the latest misses. The first root must be such a
+// miss. Each outcome has as many votes as its count in the ledger, divided among its samples.
 func (x *Explanation) typical(l outcome.Ledger) int {
 	lately := func(r *Root) bool { return x.Roots[0].At.Sub(r.At).Abs() <= trace.Recent }
 	samples := map[outcome.Outcome]float64{}
@@ -173,37 +174,37 @@ func (x *Explanation) typical(l outcome.Ledger) int {
 			samples[r.Outcome]++
 		}
 	}
-	votes, witnesses := map[Cause]float64{}, map[Cause]int{}
+	votes, sampleOf := map[Cause]float64{}, map[Cause]int{}
 	best := x.Roots[0].Cause
 	for i := range x.Roots {
 		r := &x.Roots[i]
 		if r.Outcome.OnTime() || !lately(r) {
 			continue
 		}
-		witness := i
-		if r.secondHand() {
-			// The roots that were followed inside at the time show what was in its way.
+		sample := i
+		if r.guessed() {
+			// The roots that were admitted and traced at that time show what was in its way.
 			if inside := slices.IndexFunc(x.Roots, func(r Root) bool { return r.timed() && lately(&r) }); inside >= 0 {
-				witness = inside
+				sample = inside
 			}
 		}
-		cause := x.Roots[witness].Cause
-		if _, known := witnesses[cause]; !known {
-			witnesses[cause] = witness
+		cause := x.Roots[sample].Cause
+		if _, known := sampleOf[cause]; !known {
+			sampleOf[cause] = sample
 		}
 		if votes[cause] += float64(max(l.Count(r.Outcome), 1)) / samples[r.Outcome]; votes[cause] > votes[best] {
 			best = cause
 		}
 	}
-	return witnesses[best]
+	return sampleOf[best]
 }
 
-// secondHand reports whether the root's cause is only its spout's guess.
-func (r *Root) secondHand() bool {
+// guessed reports whether the root's cause is only its spout's guess.
+func (r *Root) guessed() bool {
 	return r.Cause.Kind == Unknown || (len(r.Steps) == 1 && (r.Cause.Kind == Slow || r.Cause.Kind == Queue))
 }
 
-// timed reports whether the root was admitted, and its cause is one of time.
+// timed reports whether the root was admitted, and its cause is a delay and not an error.
 func (r *Root) timed() bool {
 	return r.Cause.Kind == Silent || len(r.Steps) > 1 && slices.Contains([]Kind{Slow, Queue, Link, Source}, r.Cause.Kind)
 }

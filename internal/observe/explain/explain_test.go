@@ -38,7 +38,7 @@ func ExampleExplanation_Text() {
 	})
 	fmt.Print(x.Text(1, now.Add(time.Second)))
 	// Output:
-	// 10 of 1,000 roots missed, most lately because the link from model on worker 0 to store on worker 1 is slow: crossing it took 18 ms.
+	// 10 of 1,000 roots missed, most recently because the link from model on worker 0 to store on worker 1 is slow: crossing it took 18 ms.
 	//
 	// late after 64 ms, with a deadline of 50 ms, 1s ago
 	// It was late because the link from model on worker 0 to store on worker 1 is slow: crossing it took 18 ms.
@@ -60,7 +60,7 @@ func TestTheCommonestOfTheLatestMissesIsTheCause(t *testing.T) {
 	assert.Equal(t, outcome.Shed, x.Roots[0].Outcome)
 
 	stale.At = now.Add(-time.Hour)
-	assert.Equal(t, "100 of 100 roots missed, most lately because store failed: no disk.", explained(ledger, failed, stale).Summary)
+	assert.Equal(t, "100 of 100 roots missed, most recently because store failed: no disk.", explained(ledger, failed, stale).Summary)
 }
 
 func TestNoCauseIsMadeUp(t *testing.T) {

@@ -31,7 +31,7 @@ var ErrSilent = errors.New("it does not answer")
 // Kinds lists the kinds of profile.
 var Kinds = []string{"cpu", "heap", "allocs", "goroutine"}
 
-// Request asks for a profile. Seconds is the length of one of the CPU.
+// Request asks for a profile. Seconds is the length of a CPU profile.
 type Request struct {
 	Kind    string `json:"kind"`
 	Seconds int    `json:"seconds"`

@@ -7,7 +7,7 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// steps is how many a deadline is divided into.
+// steps is the number of steps into which a deadline is divided.
 const steps = 500
 
 // law is the distribution of a time: element i is the chance that it is at most i steps.
@@ -20,8 +20,8 @@ var instant = func() (l law) {
 	return l
 }()
 
-// lawOf rounds each duration to the nearest step, after scaling them to the given mean. With none, it
-// takes no time.
+// lawOf scales the durations to the given mean, and rounds each to the nearest step. With no durations, the time
+// is zero.
 func lawOf(h stats.Histogram, mean, deadline time.Duration) *law {
 	if h.Mean() == 0 {
 		return &instant
@@ -63,18 +63,19 @@ func (l *law) slower(other *law) *law {
 	return l.combine(other, func(a, b float64) float64 { return a * b })
 }
 
-// quicker is the conditional fork. The paper's Eq. 6 repeats the formula of the concurrent one.
+// quicker is the conditional fork: the minimum of two times. The paper's Eq. 6 repeats the concurrent fork's
+// formula instead.
 func (l *law) quicker(other *law) *law {
 	return l.combine(other, func(a, b float64) float64 { return 1 - (1-a)*(1-b) })
 }
 
-// sometimes is the time with the given chance, and otherwise none.
+// sometimes returns a time that follows the law with the given probability, and is otherwise zero.
 func (l *law) sometimes(chance float64) *law {
 	return l.combine(&instant, func(a, b float64) float64 { return chance*a + (1-chance)*b })
 }
 
-// chance returns the chance that a root which waits in no queue is whole by its deadline, or nil if
-// none has a deadline. Calls are taken to be independent.
+// chance returns the probability that a root which waits in no queue is complete by its deadline, or nil if no
+// spout has a deadline. Calls are assumed to be independent.
 func (o *Observed) chance() *float64 {
 	handled, fanOut := o.Flows()
 	byDeadline := map[time.Duration][]*law{}

@@ -31,7 +31,7 @@ type Figures struct {
 func (f *Figures) Queue() MM1 { return MM1{Arrival: f.Arrival, Service: f.Service} }
 
 const (
-	// fewRoots is how many it takes to judge the model.
+	// fewRoots is how many roots must have ended before the model's fit is judged.
 	fewRoots = 100
 	// tolerance is by what factor the model's response time may miss the measured one.
 	tolerance = 1.5
@@ -66,8 +66,8 @@ func duration(seconds float64) time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
-// bottleneck returns the component whose tasks were busiest, or "" for the slots, and for how many
-// seconds each of them was.
+// bottleneck returns the component whose tasks were busiest, or "" for the slots, and the busy seconds of each
+// such task or slot.
 func (o *Observed) bottleneck() (name string, busy float64) {
 	var turns time.Duration
 	for i := range o.Spec.Components {
@@ -92,7 +92,7 @@ func (o *Observed) misfit(f *Figures) string {
 	waiting := slices.ContainsFunc(o.Spec.Components, func(c spec.Component) bool { return c.Kind == spec.Spout && !c.Source.Live })
 	switch ratio := float64(f.MeasuredResponse) / float64(max(f.Response, 1)); {
 	case o.served() < fewRoots:
-		return "too few roots have ended to tell"
+		return "too few roots have ended to judge it"
 	case f.Stable && ratio <= tolerance && ratio >= 1/tolerance:
 		return ""
 	case waiting && f.Utilisation > 0.5:

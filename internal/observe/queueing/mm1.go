@@ -7,8 +7,8 @@ package queueing
 
 import "math"
 
-// MM1 is a queue with Poisson arrivals and one server whose times are exponential. Both rates are
-// for each second, and positive. Times are in seconds.
+// MM1 is a queue with Poisson arrivals and one server with exponential service times. Both rates are per second,
+// and positive. Times are in seconds.
 type MM1 struct {
 	Arrival, Service float64
 }

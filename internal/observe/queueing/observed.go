@@ -10,7 +10,7 @@ import (
 // Observed is a topology, with what it has counted since it started.
 type Observed struct {
 	Spec *spec.Spec
-	// Slots is how many each worker has.
+	// Slots is the number of slots of each worker.
 	Slots   int
 	Stats   *stats.Snapshot
 	Elapsed time.Duration
@@ -24,8 +24,8 @@ func (o *Observed) Informative() bool {
 // served counts the roots that were admitted, and have ended.
 func (o *Observed) served() float64 { return float64(o.Stats.Ledger.Settled() - o.Stats.Ledger.Shed) }
 
-// Flows returns how many tuples each component has taken up, which for a spout are its roots, and
-// how many went down each edge for one of its sender's. Copies for all tasks count as one.
+// Flows returns how many tuples each component has taken (for a spout, its roots), and how many tuples went down
+// each edge per tuple that the edge's sender took. A tuple that is copied to all tasks counts once.
 func (o *Observed) Flows() (handled, fanOut []float64) {
 	edges := o.Spec.Edges()
 	handled, fanOut = make([]float64, len(o.Spec.Components)), make([]float64, len(edges))

@@ -21,7 +21,7 @@ type Occupancy struct {
 func (q MM1) Transient(start int, t float64) (Occupancy, error) {
 	steps := (q.Arrival + q.Service) * t
 	if steps > maxSteps {
-		return Occupancy{}, fmt.Errorf("at these rates the distribution can be worked out for at most %.3g s ahead", t*maxSteps/steps)
+		return Occupancy{}, fmt.Errorf("at these rates the distribution can be computed for at most %.3g s ahead", t*maxSteps/steps)
 	}
 	drift, reach := int((q.Arrival-q.Service)*t), int(9*math.Sqrt(steps))+30
 	first, last := max(0, start+drift-reach), max(0, start+drift)+reach

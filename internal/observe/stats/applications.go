@@ -22,7 +22,7 @@ func (a *Application) Add(other *Application) {
 	a.Failure = cmp.Or(a.Failure, other.Failure)
 }
 
-// Application returns the figures of the i-th, which are zero until a worker has reported.
+// Application returns the figures of a pool's i-th application. They are zero until a worker has reported.
 func (s *Snapshot) Application(i int) Application {
 	if i < len(s.Applications) {
 		return s.Applications[i]

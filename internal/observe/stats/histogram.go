@@ -64,17 +64,31 @@ func (h Histogram) Plus(other Histogram) Histogram {
 	return sum
 }
 
-// Quantile returns the least duration that the fraction q of all are within, or 0 if there are none.
+// Quantile returns the upper bound of the bucket that holds the q-quantile, or 0 if the histogram is empty.
 func (h Histogram) Quantile(q float64) time.Duration {
-	var total, seen uint64
-	for _, b := range h {
-		total += b.Count
-	}
-	rank := uint64(math.Ceil(q * float64(total)))
+	var seen uint64
+	rank := uint64(math.Ceil(q * float64(h.Count())))
 	for _, b := range h {
 		if seen += b.Count; seen >= rank {
 			return b.UpTo
 		}
 	}
 	return 0
+}
+
+// Count returns how many durations the histogram holds.
+func (h Histogram) Count() (n uint64) {
+	for _, b := range h {
+		n += b.Count
+	}
+	return n
+}
+
+// Mean returns the mean of its durations, or 0 if there are none.
+func (h Histogram) Mean() time.Duration {
+	var sum float64
+	for _, b := range h {
+		sum += float64(b.UpTo) * float64(b.Count)
+	}
+	return time.Duration(sum / float64(max(h.Count(), 1)))
 }

@@ -2,9 +2,9 @@ package stats
 
 import "time"
 
-// Load is what one worker's tasks have done since they started. Nimbus places by it.
+// Load is what one worker's tasks have done since they started. Nimbus uses it to place tasks.
 type Load struct {
-	// At is when it was read, on the worker's own clock.
+	// At is when the figures were read, on the worker's own clock.
 	At    time.Duration `json:"at_ns"`
 	Tasks []Task        `json:"tasks,omitempty"`
 	Keys  []Keys        `json:"keys,omitempty"`
@@ -19,8 +19,8 @@ type Task struct {
 	Busy   time.Duration `json:"busy_ns,omitempty"`
 }
 
-// Keys is a sample of the keys that a worker has lately sent to a component. Its figures are in
-// tuples, and fade with age.
+// Keys is a sample of the keys that a worker has recently sent to a component. Its counts are in tuples, and decay
+// with age.
 type Keys struct {
 	Component int                `json:"component"`
 	Total     float64            `json:"total"`

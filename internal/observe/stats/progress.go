@@ -13,18 +13,19 @@ type TaskProgress struct {
 	// Component is an index into the spec's components, and Task the task's index within it.
 	Component int `json:"component"`
 	Task      int `json:"task,omitempty"`
-	// Epoch is the oldest that the task has not finished.
+	// Epoch is the oldest epoch that the task has not finished.
 	Epoch uint64 `json:"epoch"`
 	// Work rises as the task works through that epoch's tuples. It is 0 while the task has none.
 	Work uint64 `json:"work,omitempty"`
 	Wait Wait   `json:"wait,omitempty"`
-	// Receiver is the component that owes credit, with WaitCredit.
+	// Receiver is the component that owes credit. It is set with WaitCredit.
 	Receiver int `json:"receiver,omitempty"`
-	// Error is the latest, with WaitOutage.
+	// Error is the latest error. It is set with WaitOutage.
 	Error string `json:"error,omitempty"`
 }
 
-// Behind reports whether p is in an earlier epoch than other, or is nearer to what holds the same one.
+// Behind reports whether p is in an earlier epoch than other, or in the same epoch and nearer to the cause of the
+// delay.
 func (p *TaskProgress) Behind(other *TaskProgress) bool {
 	return p.Epoch < other.Epoch || p.Epoch == other.Epoch && p.Wait > other.Wait
 }
@@ -51,9 +52,10 @@ func (w Wait) OnOthers() bool { return w <= WaitCredit }
 // SaveProgress is how far a worker has come in saving its part of a checkpoint.
 type SaveProgress struct {
 	Epoch uint64 `json:"epoch"`
-	// Chunks counts all that the worker has stored, and Storing is set while it waits for the store to take one.
+	// Chunks counts the chunks that the worker has stored. Storing is set while it waits for the store to take a
+	// chunk.
 	Chunks  uint64 `json:"chunks,omitempty"`
 	Storing bool   `json:"storing,omitempty"`
-	// Error is why the store has not taken it, if that is known.
+	// Error is why the store has not taken that chunk, if known.
 	Error string `json:"error,omitempty"`
 }

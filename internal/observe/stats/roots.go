@@ -14,9 +14,9 @@ type Roots struct {
 	Ledger  outcome.Ledger  `json:"ledger"`
 	Tally   perfguard.Tally `json:"tally"`
 	Latency Histogram       `json:"latency"`
-	// Misses is by the index of the component that they were due to.
+	// Misses counts missed roots by the index of the component that was charged.
 	Misses map[uint16]outcome.Ledger `json:"misses,omitempty"`
-	// Ended counts the spout's tasks that have given all their roots an outcome and read no more, of Tasks.
+	// Ended counts how many of the spout's Tasks have stopped reading and given all their roots an outcome.
 	Ended int `json:"ended,omitempty"`
 	Tasks int `json:"tasks,omitempty"`
 }
@@ -33,9 +33,9 @@ func (r *Roots) Add(other *Roots) {
 	}
 }
 
-// Bury turns the last snapshot of a worker that has died into its final one, given the components of which
-// it ran a task. The roots that it had in flight are lost, and are counted against their spouts. How many
-// more those emitted is not known, unless they had ended.
+// Bury turns a dead worker's last snapshot into its final figures. components lists the components of which it ran
+// a task. Its roots in flight become lost roots of their spouts. Unless a spout had ended, it may have emitted an
+// unknown number more.
 func (s *Snapshot) Bury(of *spec.Spec, components []int) {
 	s.Warnings = nil
 	spouts := slices.DeleteFunc(slices.Clone(components), func(c int) bool {
@@ -69,8 +69,8 @@ func bury(l *outcome.Ledger, t *perfguard.Tally) (lost uint64) {
 	return lost
 }
 
-// Rewind takes the final figures of a generation back to the books of its checkpoint, for the spouts that
-// will read again what came after it. The other spouts keep theirs.
+// Rewind resets a generation's final figures to the books of its checkpoint, for the spouts that will read again
+// from there. The other spouts keep their figures.
 func (s *Snapshot) Rewind(of *spec.Spec, committed *checkpoint.Books) {
 	s.Fit(of)
 	var books checkpoint.Books

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// sketchBits is how many bits of a duration a Sketch keeps after its first.
+// sketchBits is how many bits of a duration a Sketch keeps after the leading one.
 const sketchBits = 4
 
 // Sketch gathers durations from a nanosecond up, to within a sixteenth. Unlike a [Recorder] it holds
@@ -23,7 +23,7 @@ func (s *Sketch) Record(d time.Duration, n uint64) {
 	s.count(shift<<sketchBits+int(ns>>shift), n)
 }
 
-// Add adds all that another has recorded.
+// Add adds all that other has recorded.
 func (s *Sketch) Add(other *Sketch) {
 	for i, n := range other.counts {
 		s.count(other.first+i, n)
@@ -58,7 +58,7 @@ type Profile struct {
 	// Lengths holds how long its calls needed to reach level 1, and Needed is the exact sum.
 	Lengths Histogram     `json:"lengths,omitempty"`
 	Needed  time.Duration `json:"needed_ns,omitempty"`
-	// Elastic is set if it looks at its budget.
+	// Elastic is set if the component looks at its budget.
 	Elastic bool `json:"elastic,omitempty"`
 	// Turns is the time for which it held executors, in its calls or between them.
 	Turns time.Duration `json:"turns_ns,omitempty"`
@@ -66,10 +66,10 @@ type Profile struct {
 	Priorities Priorities `json:"priorities,omitempty"`
 }
 
-// Mean returns the mean of its lengths, or 0 if there are none.
+// Mean returns the mean length of a call, or 0 if there was no call.
 func (p Profile) Mean() time.Duration { return p.Needed / time.Duration(max(p.Lengths.Count(), 1)) }
 
-// Plus returns the profile of the tasks of both.
+// Plus returns the sum of two profiles.
 func (p Profile) Plus(other Profile) Profile {
 	priorities := slices.Clone(p.Priorities)
 	for band, tuples := range other.Priorities {
@@ -97,29 +97,13 @@ func (p *Priorities) add(band int, tuples uint64) {
 
 // Hops holds how long tuples took to get from one task to the next.
 type Hops struct {
-	// Network is the time from one worker to another, and HandOver that until the receiver saw them.
+	// Network is the time from one worker to another. HandOver is the time until the receiving task saw the
+	// tuples.
 	Network  Histogram `json:"network,omitempty"`
 	HandOver Histogram `json:"hand_over,omitempty"`
 }
 
-// Plus returns the hops of both.
+// Plus returns the sum of h and other.
 func (h Hops) Plus(other Hops) Hops {
 	return Hops{Network: h.Network.Plus(other.Network), HandOver: h.HandOver.Plus(other.HandOver)}
-}
-
-// Count returns how many durations the histogram holds.
-func (h Histogram) Count() (n uint64) {
-	for _, b := range h {
-		n += b.Count
-	}
-	return n
-}
-
-// Mean returns the mean of its durations, or 0 if there are none.
-func (h Histogram) Mean() time.Duration {
-	var sum float64
-	for _, b := range h {
-		sum += float64(b.UpTo) * float64(b.Count)
-	}
-	return time.Duration(sum / float64(max(h.Count(), 1)))
 }

@@ -25,12 +25,12 @@ type Snapshot struct {
 	Latency  Histogram `json:"latency"`
 	// ReleaseWait is the time that results spent in shadow stores.
 	ReleaseWait Histogram `json:"release_wait"`
-	// Components is parallel to the spec's.
+	// Components is indexed like the spec's components.
 	Components []Component `json:"components"`
 	Sent       Traffic     `json:"sent"`
 	// Edges counts the tuples that were sent down each of the spec's edges.
 	Edges []uint64 `json:"edges,omitempty"`
-	// Applications is parallel to a pool's.
+	// Applications is indexed like a pool's applications.
 	Applications []Application `json:"applications,omitempty"`
 	Hops         Hops          `json:"hops,omitzero"`
 	// Undelivered counts the values of outboxes that no submitter was there to read.
@@ -55,7 +55,8 @@ type Component struct {
 	Retries   uint64        `json:"retries"`
 	Cancelled uint64        `json:"cancelled"`
 	Hung      uint64        `json:"hung"`
-	// Spoiled counts failed or rejected work that has no root, and so no line in the ledger.
+	// Spoiled counts failed or rejected work that has no root, such as a call of Tick or EndEpoch, or a
+	// shadowed write. The ledger does not show it.
 	Spoiled  uint64 `json:"spoiled"`
 	Released uint64 `json:"released"`
 	Withheld uint64 `json:"withheld"`
@@ -69,15 +70,15 @@ type Component struct {
 	Errors  []string `json:"errors,omitempty"`
 	Profile Profile  `json:"profile,omitzero"`
 
-	// Counters and Gauges are those that the component defines.
+	// Counters and Gauges are the component's own metrics.
 	Counters map[string]uint64  `json:"counters,omitempty"`
 	Gauges   map[string]float64 `json:"gauges,omitempty"`
-	// Keys counts those in its keyed state, and Lag the records that a spout has yet to read.
+	// Keys is the number of keys in its state. Lag is the number of records that a spout has yet to read.
 	Keys uint64 `json:"keys,omitempty"`
 	Lag  uint64 `json:"lag,omitempty"`
 	// Queue counts the tuples that were sent to it and that it has yet to take; at a spout, to admit.
 	Queue uint64 `json:"queue,omitempty"`
-	// Watermark is the earliest of its tasks that have one.
+	// Watermark is the earliest watermark of its tasks.
 	Watermark time.Time `json:"watermark,omitzero"`
 
 	// Length, Delay and Budget are from the latest lease. Only the worker that runs the deadline
@@ -123,7 +124,7 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Traces = trace.Keep(s.Traces, other.Traces)
 }
 
-// Fit gives the snapshot a place for each component and application, which it lacks until a worker has reported.
+// Fit gives the snapshot an entry for each component and application. It has none until a worker has reported.
 func (s *Snapshot) Fit(of *spec.Spec) {
 	s.Add(&Snapshot{Components: make([]Component, len(of.Components)), Applications: make([]Application, len(of.Applications))})
 }
@@ -171,7 +172,7 @@ func sum[N uint64 | float64](into, other map[string]N) map[string]N {
 	return into
 }
 
-// Stop leaves out what describes only tasks that run.
+// Stop clears the figures that describe only running tasks.
 func (c *Component) Stop() {
 	c.Length, c.Delay, c.Budget = 0, 0, 0
 	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}

@@ -9,19 +9,19 @@ import (
 // Period is how often a [Sampler] starts afresh.
 const Period = 250 * time.Millisecond
 
-// Sampler picks the 1st, 2nd, 4th, 8th and so on of the things that it is shown in each [Period].
-// So it picks most of a trickle, about 100 a second of the fastest stream, and from both the front
-// and the back of a burst. The zero Sampler is ready.
+// Sampler picks the 1st, 2nd, 4th, 8th and so on of the items in each [Period]. So it picks most items of a slow
+// stream, about 100 a second of the fastest stream, and items from both the front and the back of a burst. The
+// zero Sampler is ready.
 type Sampler struct {
-	// Free is how many more it picks at the start of each period.
+	// Free is how many extra items it picks at the start of each period.
 	Free int
 
 	until      deadline.Instant
 	seen, next int
 }
 
-// Take is shown n things, at least one. It picks the first, or else passes over as many as it can,
-// and returns how many it has dealt with.
+// Take is offered n items, at least one. It either picks the first, or skips as many as it can. It returns how
+// many items it has consumed.
 func (s *Sampler) Take(now deadline.Instant, n int) (taken int, picked bool) {
 	if now >= s.until {
 		s.until, s.seen, s.next = now.Add(Period), -s.Free, 0
@@ -36,7 +36,7 @@ func (s *Sampler) Take(now deadline.Instant, n int) (taken int, picked bool) {
 	return 1, true
 }
 
-// Pick is [Sampler.Take] for one thing.
+// Pick is [Sampler.Take] for one item.
 func (s *Sampler) Pick(now deadline.Instant) bool {
 	_, picked := s.Take(now, 1)
 	return picked

@@ -26,7 +26,7 @@ const (
 type Hop struct {
 	Component uint16 `json:"c"`
 	Worker    uint16 `json:"w,omitempty"`
-	// Keeper is the component that the wait was due to.
+	// Keeper is the component that caused the wait.
 	Keeper uint16 `json:"k"`
 	Reason Reason `json:"r,omitempty"`
 
@@ -39,8 +39,8 @@ type Hop struct {
 // MaxHops is the length at which a path is no longer followed.
 const MaxHops = 64
 
-// Path is the hops that led to a tuple, the last first. It never changes, so the tuples of a fork
-// share what is behind them.
+// Path is a linked list of the hops that led to a tuple, the latest first. It never changes, so the tuples of a
+// fork can point to the same earlier hops.
 type Path struct {
 	Hop
 	Before *Path
@@ -56,7 +56,7 @@ func (p *Path) Len() (n int) {
 	return n
 }
 
-// Hops returns the hops, the first first.
+// Hops returns the hops in order, from the spout on.
 func (p *Path) Hops() (hops []Hop) {
 	for ; p != nil; p = p.Before {
 		hops = append(hops, p.Hop)
@@ -73,32 +73,34 @@ func Later(a, b *Path) *Path {
 	return a
 }
 
-// Trace is how one root went.
+// Trace is the record of one root.
 type Trace struct {
-	// At is when it ended, by its spout's host.
+	// At is when the root ended, by the clock of its spout's host.
 	At      time.Time       `json:"at"`
 	Spout   uint16          `json:"spout"`
 	Outcome outcome.Outcome `json:"outcome"`
 	Latency time.Duration   `json:"latency"`
 	// Deadline is the time that it had, or 0.
 	Deadline time.Duration `json:"deadline,omitempty"`
-	// Blamed and Error are those of a miss. Silent is set if its spout gave it up for want of news.
+	// Blamed is the component that was charged with a miss, and Error the reason. Silent is set if the spout gave
+	// the root up because no ack came.
 	Blamed uint16 `json:"blamed,omitempty"`
 	Error  string `json:"error,omitempty"`
 	Silent bool   `json:"silent,omitempty"`
 	// Hops is the path that decided it, from the spout on. It is empty if the root was not followed.
 	Hops []Hop `json:"hops,omitempty"`
-	// Contents is its value, if the topology shows them.
+	// Contents is the root's value, if the topology shows tuples.
 	Contents string `json:"contents,omitempty"`
 }
 
-// Of each kind of miss, and of the roots that were on time, [Keep] keeps so many, from so long a time.
+// The number of traces that [Keep] keeps for each kind of miss and for on-time roots, and the age up to which a
+// trace is recent.
 const (
 	kept   = 4
 	Recent = 10 * time.Second
 )
 
-// kind is the outcome, with those that are on time as one.
+// kind returns the outcome, with all on-time outcomes merged into one.
 func (t *Trace) kind() outcome.Outcome { return max(t.Outcome, outcome.Partial) }
 
 // Keep returns a new list of the traces that are worth keeping: the latest misses of each outcome,

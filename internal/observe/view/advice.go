@@ -18,9 +18,9 @@ func Advice(s *advisor.Survey, a *advisor.Advice) string {
 
 func noProposal(s *advisor.Survey) string {
 	if s.Job.Rated() {
-		return "No roots are offered now. To plan for some, give --rate.\n"
+		return "No roots are arriving now. To plan for a load, give --rate.\n"
 	}
-	return "No size can be worked out yet, since too few calls have been measured.\n"
+	return "Too few calls have been measured to propose a size yet.\n"
 }
 
 func findings(a *advisor.Advice) string {
@@ -28,7 +28,7 @@ func findings(a *advisor.Advice) string {
 	say := func(format string, args ...any) { b.WriteString(table.Safe(fmt.Sprintf(format, args...)) + "\n") }
 	switch limit := a.Bottleneck; {
 	case limit == nil:
-		say("No bolt has been called lately, so there is no bottleneck to name.")
+		say("No bolt has been called recently, so there is no bottleneck.")
 	case limit.Slots:
 		say("Bottleneck: the slots on %s, mostly taken by %s, are %s busy at %s roots a second.",
 			limit.Supervisor, limit.Component, table.Share(limit.Busy), table.Figure(a.PerSecond))
@@ -36,10 +36,10 @@ func findings(a *advisor.Advice) string {
 		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Share(limit.Busy), table.Figure(a.PerSecond))
 	}
 	if a.Shed > 0 {
-		say("It sheds %s roots a second.", table.Figure(a.Shed))
+		say("The topology sheds %s roots a second.", table.Figure(a.Shed))
 	}
 	if a.Unexplained() {
-		say("Its bolts have time to spare, so the limit is a spout that reads too slowly, the cost of sending tuples, or a busy machine. " +
+		say("The bolts are mostly idle, so the limit is a spout that reads too slowly, the cost of sending tuples, or a busy machine. " +
 			"'gale profile' shows where the time goes.")
 	}
 	for _, key := range a.HotKeys {
@@ -65,11 +65,11 @@ func proposal(s *advisor.Survey, p *advisor.Proposal) string {
 	verdict := fmt.Sprintf("At %s roots a second", table.Figure(p.Rate))
 	switch {
 	case p.Shortfall != "":
-		verdict += " it would fall short, or have no room to spare: " + table.Safe(p.Shortfall) + "."
+		verdict += " it would fall short, or have no headroom: " + table.Safe(p.Shortfall) + "."
 	case p.Command == "":
-		verdict += " it keeps up as it is."
+		verdict += " the topology keeps up at its current size."
 	default:
-		verdict += " it would keep up like this."
+		verdict += " the topology would keep up with this plan."
 	}
 	if p.Tail > 0 {
 		verdict += " 99% of roots should take less than " + table.Duration(p.Tail) + "."

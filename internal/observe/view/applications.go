@@ -16,7 +16,7 @@ type Application struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// Applications returns those of a status, if it is a pool's.
+// Applications returns a pool's applications, or nil for any other topology.
 func Applications(s *control.Status) (all []Application) {
 	for i, a := range s.Applications {
 		figures := s.Stats.Application(i)

@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// Detail is the JSON of a topology with all that the dashboard shows of it. It only grows.
+// Detail is the JSON of a topology with all that the dashboard shows of it. Keys may be added, but never removed.
 type Detail struct {
 	Topology
 	At time.Time `json:"at"`
@@ -29,7 +29,7 @@ type Detail struct {
 	Edges []Edge `json:"edges"`
 }
 
-// Latency is that of all roots so far.
+// Latency describes the latency of all roots so far.
 type Latency struct {
 	P50     time.Duration   `json:"p50_ns"`
 	P99     time.Duration   `json:"p99_ns"`

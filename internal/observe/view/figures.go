@@ -9,8 +9,8 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 )
 
-// AddFigures adds what nimbus leaves out of its list, and [TroublesOf] needs, to the topologies that
-// are the current version of their name. It asks once for each name.
+// AddFigures fetches the figures that [TroublesOf] needs and nimbus leaves out of its list. It adds them to the
+// current version of each topology, with one request per name.
 func AddFigures(ctx context.Context, c control.Client, topologies []control.Status) error {
 	byName := map[string][]*control.Status{}
 	for i := range topologies {

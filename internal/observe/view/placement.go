@@ -31,26 +31,26 @@ func Matrix(rates []control.Rate) string {
 	return table.Format(slices.Compact(components), columns...) + note
 }
 
-// Trial returns the line that says how far the measuring of a topology has come.
+// Trial returns the line that shows the progress of a topology's benchmark.
 func Trial(s *control.Status) string {
 	switch trial := s.Placement.Trial; {
 	case !trial.Active:
-		return "moving to the placement that was chosen"
+		return "moving to the chosen placement"
 	case trial.Rounds == 0:
-		return "measuring where it runs now; this needs tuples to flow"
+		return "measuring the current placement; this needs tuples to flow"
 	default:
-		return fmt.Sprintf("round %d, with %s of component and class still to come", trial.Rounds, table.Counted(uint64(trial.Left), "pair"))
+		return fmt.Sprintf("round %d, with %s of component and class left to measure", trial.Rounds, table.Counted(uint64(trial.Left), "pair"))
 	}
 }
 
 // Steering returns the line that says whether nimbus moves a topology, and why it last did.
 func Steering(p *control.Placement) string {
-	line := "Nimbus moves it when that pays."
+	line := "Nimbus moves it automatically when the gain is worth a move."
 	if p.Anchor != "" {
-		line = "Nimbus does not move it unasked: " + p.Anchor + "."
+		line = "Nimbus does not move it automatically: " + p.Anchor + "."
 	}
 	if p.Moves > 0 {
-		line += fmt.Sprintf(" It has made %s; the reason for the latest: %s.", table.Counted(uint64(p.Moves), "move"), p.Reason)
+		line += fmt.Sprintf(" It has made %s. Reason for the latest move: %s.", table.Counted(uint64(p.Moves), "move"), p.Reason)
 	}
 	return table.Safe(line) + "\n" + Share(p)
 }

@@ -49,14 +49,14 @@ func hosts(plan *advisor.Plan, component string) string {
 // forecast returns one line.
 func forecast(f *scheduler.Forecast) string {
 	if f.PerSecond == 0 {
-		return "No component has a known cost, so the tasks are dealt out in turn.\n"
+		return "No component has a known cost, so the tasks are assigned round-robin.\n"
 	}
 	line := fmt.Sprintf("%s roots a second, limited by %s on %s", table.Figure(f.PerSecond), cmp.Or(f.Limit.Component, "the slots"), f.Limit.Supervisor)
 	if f.Delay > 0 {
 		line += "; a root that does not wait takes " + table.Duration(f.Delay)
 	}
 	if f.Late {
-		line += ", which breaks the deadline"
+		line += ", which misses the deadline"
 	}
 	return table.Safe(line) + ".\n"
 }

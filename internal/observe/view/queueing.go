@@ -82,7 +82,7 @@ type Range struct {
 // LookAhead sets the topology's Transient, for a positive time from now.
 func (t *Topology) LookAhead(after time.Duration) error {
 	if t.Queueing == nil {
-		return errors.New("no root has ended yet, so there are no rates to look ahead with")
+		return errors.New("no root has ended yet, so there are no rates to predict from")
 	}
 	q, start := t.Queueing.Queue(), int(t.Outcomes.InFlight())
 	o, err := q.Transient(start, after.Seconds())

@@ -21,7 +21,7 @@ type Spout struct {
 	Uncounted bool          `json:"uncounted,omitempty"`
 	P50       time.Duration `json:"p50_ns"`
 	P99       time.Duration `json:"p99_ns"`
-	// Latency is for those who need other quantiles.
+	// Latency is for callers that need other quantiles.
 	Latency stats.Histogram `json:"-"`
 }
 

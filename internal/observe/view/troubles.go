@@ -18,10 +18,10 @@ type Trouble struct {
 	Severity Severity `json:"severity"`
 	// Component is empty if the trouble is the whole topology's.
 	Component string `json:"component,omitempty"`
-	// Count is the number of results, records, tuples or calls that it concerns, if it has one.
+	// Count is the number of results, records, tuples or calls affected, if there is such a number.
 	Count uint64 `json:"count,omitempty"`
-	// Text says it for people, and its first line stands alone. A component's trouble begins with
-	// words that name its kind and quote the component, and that do not change with its figures.
+	// Text describes the trouble for people, and its first line makes sense alone. A component's trouble begins
+	// with a fixed phrase that names its kind and quotes the component, whatever the figures are.
 	Text string `json:"text"`
 }
 
@@ -32,13 +32,13 @@ type Kind string
 const (
 	Halted            Kind = "halted"             // the topology stopped for what a restart would repeat
 	Failed            Kind = "failed"             // it stopped for any other error
-	Down              Kind = "down"               // it waits for slots, or for a dead worker's successor
+	Down              Kind = "down"               // it waits for slots, or for a dead worker's replacement
 	Stalled           Kind = "stalled"            // its epochs or commits do not advance
 	Outage            Kind = "outage"             // a component's source or target is unavailable
 	Unwritten         Kind = "unwritten"          // it ended with results in a shadow store
 	Cut               Kind = "cut"                // it ended before it had drained
 	FailedApplication Kind = "failed_application" // the spouts of a pool's application have stopped
-	Spoiled           Kind = "spoiled"            // work failed that has no root
+	Spoiled           Kind = "spoiled"            // work without a root failed, as in Tick or EndEpoch
 	Withheld          Kind = "withheld"           // results missed their guarantee
 	FailedRecords     Kind = "failed_records"     // a spout could not decode or send records
 	LostRecords       Kind = "lost_records"       // a spout's source or worker lost records
@@ -92,7 +92,7 @@ func topologyTroubles(s *control.Status) (all Troubles) {
 	case s.Waiting != "":
 		add(Down, Error, "%s cannot be placed: %s", s.Name, s.Waiting)
 	case recovering(s):
-		add(Down, Error, "%s is starting workers again; the latest that died: %s", s.Name, firstLine(s.Setback.Text))
+		add(Down, Error, "%s is restarting workers; the latest died with: %s", s.Name, firstLine(s.Setback.Text))
 	}
 	if s.Stall != nil {
 		add(Stalled, Error, "%s has been %v", s.Name, s.Stall)
@@ -100,7 +100,7 @@ func topologyTroubles(s *control.Status) (all Troubles) {
 	if s.Cut {
 		remedy := ""
 		if s.Checkpoint.Epoch > 0 && s.ReplacedBy == "" {
-			remedy = "; 'submit --replace' goes on from its last checkpoint"
+			remedy = "; 'submit --replace' resumes from its last checkpoint"
 		}
 		add(Cut, Error, "%s was stopped before it had drained, so results may be missing%s", s.Name, remedy)
 	}
@@ -112,7 +112,7 @@ func topologyTroubles(s *control.Status) (all Troubles) {
 	return all
 }
 
-// recovering reports whether a worker has died, and its successor does not run yet.
+// recovering reports whether a worker has died, and its replacement does not run yet.
 func recovering(s *control.Status) bool {
 	switch {
 	case s.Setback == nil || s.State.Ended():
@@ -161,7 +161,7 @@ func (c componentFigures) troubles() (all Troubles) {
 	if c.status.State.Ended() { // until then results always wait for their epoch
 		add(Unwritten, Error, c.Unwritten, "unwritten results at %q: %s had not been written when it stopped", c.name, table.Count(c.Unwritten))
 	}
-	add(Spoiled, Error, c.Spoiled, "%q spoiled work that has no root, in %s of its calls%s", c.name, table.Count(c.Spoiled), c.firstError())
+	add(Spoiled, Error, c.Spoiled, "%q failed in Tick, EndEpoch, a shadowed write or other work without a root, in %s of its calls%s", c.name, table.Count(c.Spoiled), c.firstError())
 	add(FailedRecords, Warning, failed, "failed records at %q: %s could not be decoded or sent on%s", c.name, c.soFar(failed), c.firstError())
 	if lost > 0 || c.Roots.Tally.Uncounted {
 		all = append(all, c.loss(lost))
@@ -188,7 +188,8 @@ func (c componentFigures) ownMisses() (failed, lost uint64) {
 	return min(c.Misses.Failed, c.Roots.Ledger.Failed), min(c.Misses.Lost, c.Roots.Ledger.Lost)
 }
 
-// loss tells of a spout's lost records. A source's loss always leaves an error, and a worker's does not.
+// loss describes a spout's lost records. A loss in the source always records an error, and a worker's death does
+// not.
 func (c componentFigures) loss(lost uint64) Trouble {
 	count := c.soFar(lost)
 	switch uncounted := c.Roots.Tally.Uncounted; {

@@ -42,7 +42,7 @@ func ExampleTroublesOf() {
 	//
 	// outage at "out": refused
 	// unwritten results at "out": 5 had not been written when it stopped
-	// p was stopped before it had drained, so results may be missing; 'submit --replace' goes on from its last checkpoint
+	// p was stopped before it had drained, so results may be missing; 'submit --replace' resumes from its last checkpoint
 }
 
 func TestResultsThatWaitForTheirEpochAreNoTrouble(t *testing.T) {
@@ -55,7 +55,7 @@ func TestResultsThatWaitForTheirEpochAreNoTrouble(t *testing.T) {
 }
 
 func TestADeathIsATroubleUntilItsSuccessorRuns(t *testing.T) {
-	const down = "p is starting workers again; the latest that died: out of memory\n"
+	const down = "p is restarting workers; the latest died with: out of memory\n"
 	for _, c := range []struct {
 		state      control.State
 		generation uint64

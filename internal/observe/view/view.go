@@ -1,4 +1,4 @@
-// Package view gives the status of a topology the forms in which commands print it.
+// Package view formats the status of a topology as the text and JSON that commands print.
 package view
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// Topology is the JSON of a topology. Scripts rely on it, so unlike the protocol it only grows.
+// Topology is the JSON of a topology. Scripts rely on it, so keys may be added, but never removed.
 type Topology struct {
 	Name    string        `json:"name"`
 	ID      control.ID    `json:"id"`
@@ -140,7 +140,7 @@ func Of(s *control.Status) Topology {
 	return t
 }
 
-// Supervisors returns those that have a worker of the topology, in order.
+// Supervisors returns the sorted names of the supervisors that run a worker of the topology.
 func Supervisors(s *control.Status) (names []string) {
 	for _, w := range s.Workers {
 		if w.Supervisor != "" {

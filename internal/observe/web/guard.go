@@ -13,7 +13,7 @@ import (
 	"github.com/gale-stream/gale/internal/control/access"
 )
 
-// SignInPath takes the pass of a link, as its parameter "token".
+// SignInPath signs a browser in. Its parameter "token" is the pass from a [Link].
 const SignInPath = "/signin"
 
 // sessionLife is how long a browser stays signed in.
@@ -44,7 +44,7 @@ func VisitorOf(r *http.Request) Visitor {
 	return v
 }
 
-// Restricted keeps all but the full role from a handler.
+// Restricted wraps a handler so that only the full role reaches it.
 func Restricted(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if role := VisitorOf(r).Role; role != access.Full {
@@ -77,14 +77,14 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if g.origins.Check(r) != nil {
-		Refuse(w, r, http.StatusForbidden, "a page of another origin may not do this")
+		Refuse(w, r, http.StatusForbidden, "this cross-origin request is not allowed")
 		return
 	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch v := g.identify(w, r); {
 	case v.Role == "":
 		h.Set("WWW-Authenticate", "Bearer")
-		Refuse(w, r, http.StatusUnauthorized, "not signed in, or no longer: open the link that 'gale ui' or a run with --ui prints, "+
+		Refuse(w, r, http.StatusUnauthorized, "not signed in, or the session has expired: open the link that 'gale ui' or a run with --ui prints, "+
 			"or send the credential of a cluster file as 'Authorization: Bearer CREDENTIAL'")
 	case v.Role == access.Full, v.Role == access.Monitor && reads:
 		g.next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitorKey{}, v)))
@@ -93,8 +93,8 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// answersTo reports whether a request's host is this server, and not a name that another's page has
-// pointed at it. The port is left open, for tunnels.
+// answersTo reports whether a request's Host names this server, which guards against DNS rebinding. Any port is
+// accepted, to allow tunnels.
 func (g *guard) answersTo(r *http.Request) bool {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
@@ -126,7 +126,7 @@ func (g *guard) roleOf(token access.Secret) access.Role {
 	return g.pass(token).Role
 }
 
-// pass returns the zero pass unless the token is one that holds now.
+// pass returns the zero pass unless the token is valid now.
 func (g *guard) pass(token access.Secret) access.Pass {
 	if p, ok := g.Credential.CheckPass(token); ok && time.Now().Before(p.Expires) {
 		return p
@@ -134,8 +134,8 @@ func (g *guard) pass(token access.Secret) access.Pass {
 	return access.Pass{}
 }
 
-// signIn exchanges the pass of a link for two. A browser sends a cookie to every port of the host,
-// and with requests that other pages make, so the one in the cookie can only read.
+// signIn exchanges a link's pass for two passes: one for the page and one in a cookie. A browser sends a cookie to
+// every port of the host, and with requests that other pages make, so the cookie's pass can only read.
 func (g *guard) signIn(w http.ResponseWriter, token access.Secret) Visitor {
 	link := g.pass(token)
 	if !link.Link {

@@ -30,7 +30,7 @@ type Config struct {
 	// Name, if set, is a host under which the listener is reached, beside its own address, loopback,
 	// and the names in its certificate.
 	Name string
-	// Credential is the cluster's own. Reader, if set, is taken for a monitor's.
+	// Credential is the cluster's credential. Reader, if set, is a credential with the monitor role.
 	Credential, Reader access.Secret
 	// Ready reports whether the process can do its work.
 	Ready func() bool
@@ -60,7 +60,7 @@ func Start(on system.System, cfg Config, routes http.Handler) (*Server, error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("/", &guard{Config: cfg, next: routes})
-	// It speaks of this process alone: to restart a node for want of a quorum would not help.
+	// Health describes only this process: restarting a node that lacks a quorum would not help.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if cfg.Ready() {

@@ -47,8 +47,8 @@ type Reader struct {
 	next map[string]int64 // by supervisor
 }
 
-// Read returns, in the order of their times, the lines that the supervisors have added since it last
-// asked them. Beside an error it returns all that it could read, and the next call goes on from there.
+// Read returns, in time order, the lines that the supervisors have added since the last call. With an error it
+// still returns all that it could read, and the next call continues from there.
 func (r *Reader) Read(ctx context.Context, supervisors ...string) ([]Line, error) {
 	type part struct {
 		lines []Line

@@ -114,7 +114,7 @@ type page struct {
 	Error string `json:"error,omitempty"`
 }
 
-// read returns the page at an offset, or at the first after it that is still kept.
+// read returns the page at an offset or, if that was deleted, at the next offset that is still kept.
 func (s *Store) read(id control.ID, from int64) (page, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

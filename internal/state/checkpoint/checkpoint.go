@@ -17,13 +17,13 @@ import (
 type Record struct {
 	Epoch uint64    `json:"epoch"`
 	At    time.Time `json:"at,omitzero"`
-	// Indexes holds that of each worker. There are none in a run that stores nothing.
+	// Indexes holds each worker's index. It is empty in a run that stores nothing.
 	Indexes []Object `json:"indexes,omitempty"`
-	// Clean is set if the workers drained to it, and released all that it holds. Interrupted is set
-	// if some have since run on from it and were stopped before they committed.
+	// Clean is set if the workers drained to this checkpoint, and released all its results. Interrupted is set if
+	// workers have since resumed from it, and were stopped before they committed another.
 	Clean       bool `json:"clean,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
-	// Reopened says that components which had finished go on, since this is a new run of the job.
+	// Reopened says that components which had finished run again, since this is a new run of the job.
 	Reopened bool `json:"reopened,omitempty"`
 	// Dropped names the components whose pieces are to be left out, and the fields of [Record.DroppedFields].
 	Dropped []string `json:"dropped,omitempty"`
@@ -38,35 +38,35 @@ func (r Record) Without(components []string) Record {
 	return r
 }
 
-// Ended returns the record as it stands once the workers that ran on from it have ended.
+// Ended returns the record as it stands once the workers that resumed from it have ended.
 func (r Record) Ended(drained bool) Record {
 	r.Clean, r.Interrupted = r.Epoch > 0 && (r.Clean || drained), !drained
 	return r
 }
 
-// Save is one worker's share of a checkpoint, once it is durable.
+// Save is one worker's part of a checkpoint, once it is durable.
 type Save struct {
 	Epoch uint64 `json:"epoch"`
-	// Last says that the worker's tasks have ended, so that it stands for all later epochs too.
+	// Last says that the worker's tasks have ended, so this save counts for all later epochs too.
 	Last  bool   `json:"last,omitempty"`
 	Index Object `json:"index,omitempty"`
 	Books Books  `json:"books,omitzero"`
 }
 
-// Books say how the roots of some epochs have ended.
+// Books count how the roots of some epochs have ended.
 type Books struct {
 	Ledger outcome.Ledger  `json:"ledger"`
 	Tally  perfguard.Tally `json:"tally"`
-	// Misses is by the index of the component that they were due to.
+	// Misses counts missed roots by the index of the component that was charged.
 	Misses map[uint16]outcome.Ledger `json:"misses,omitempty"`
-	// Applications holds the ledger and tally of each in a pool, by its index.
+	// Applications holds the ledger and tally of each application of a pool, by its index.
 	Applications map[int]Books `json:"applications,omitempty"`
 	// Spouts holds the books of each spout, by its index. In a checkpoint, the other fields leave
 	// out the spouts that cannot resume.
 	Spouts map[int]Books `json:"spouts,omitempty"`
 }
 
-// In returns the books as those of an application, or as they are if its index is negative.
+// In returns the books attributed to an application, or unchanged if the index is negative.
 func (b Books) In(application int) *Books {
 	if application >= 0 {
 		b.Applications = map[int]Books{application: {Ledger: b.Ledger, Tally: b.Tally}}
@@ -74,7 +74,7 @@ func (b Books) In(application int) *Books {
 	return &b
 }
 
-// Enter counts roots that ended in the same way. A miss is put down to the component.
+// Enter counts roots that ended in the same way. A miss is charged to the component.
 func (b *Books) Enter(o outcome.Outcome, level float64, component uint16, roots uint64) {
 	b.Ledger.Emitted += roots
 	b.Ledger.Add(o, roots)

@@ -22,7 +22,7 @@ type Piece struct {
 	// Finished says that the task's input had ended for good.
 	Finished bool `cbor:",omitempty"`
 
-	// Positions are a spout's, by partition, and Roots counts the tuples that it has got past.
+	// Positions are a spout's positions, by partition. Roots counts the tuples before those positions.
 	Positions map[string]Position `cbor:",omitempty"`
 	Roots     uint64              `cbor:",omitempty"`
 
@@ -30,19 +30,19 @@ type Piece struct {
 	Layers    []Layer   `cbor:",omitempty"`
 	Watermark time.Time `cbor:",omitzero"`
 	Horizon   time.Time `cbor:",omitzero"`
-	// Lost holds epochs that the state lacks, which the sinks downstream may not have heard.
+	// Lost holds epochs that the state lacks. The sinks downstream may not have been told of them.
 	Lost perfguard.Span `cbor:",omitzero"`
 	// Window is the shape of the windows that the state holds, if it does.
 	Window string `cbor:",omitempty"`
-	// Unticked is the first epoch that the bolt's next Tick speaks for.
+	// Unticked is the first epoch that the bolt's next Tick covers.
 	Unticked uint64 `cbor:",omitempty"`
 	// Recalled says that the state was built from results of other keyed state.
 	Recalled bool `cbor:",omitempty"`
 
-	// Held and Histories are a shadowed sink's. It has a history for each spout upstream, by name.
+	// Held and Histories belong to a shadowed sink. It has a history for each spout upstream, by name.
 	Held      []Held                       `cbor:",omitempty"`
 	Histories map[string]perfguard.History `cbor:",omitempty"`
-	// History is what format 1 has instead: one for all the spouts together.
+	// History replaces Histories in format 1: one history for all the spouts together.
 	History *perfguard.History `cbor:",omitempty"`
 }
 
@@ -55,8 +55,8 @@ func (p *Piece) HistoryOf(spout string) (h perfguard.History, ok bool) {
 	return h, ok
 }
 
-// Position is how far a partition has been read, and in which epoch it came there. Partitions move
-// between tasks, so of two positions the later counts.
+// Position is how far a partition has been read, and in which epoch that offset was reached. Partitions move
+// between tasks, so the later of two positions counts.
 type Position struct {
 	Offset int64
 	Epoch  uint64
@@ -91,7 +91,7 @@ func EncodeIndex(pieces []Piece) ([]byte, error) {
 	return stored.Encode(&index{Format: Format, Pieces: pieces})
 }
 
-// Pieces returns those of the components that have not been dropped, by the component's name.
+// Pieces returns the pieces of the components that have not been dropped, by component name.
 func (r *Record) Pieces(ctx context.Context, s Store) (map[string][]Piece, error) {
 	pieces, err := r.read(ctx, s)
 	byName := map[string][]Piece{}
@@ -103,8 +103,7 @@ func (r *Record) Pieces(ctx context.Context, s Store) (map[string][]Piece, error
 	return byName, err
 }
 
-// DroppedFields returns the stored fields that a component may go on without. Each is among Dropped as
-// COMPONENT:FIELD.
+// DroppedFields returns the stored fields that a component may drop. Dropped lists each as COMPONENT:FIELD.
 func (r *Record) DroppedFields(component string) (fields []string) {
 	for _, dropped := range r.Dropped {
 		if field, ok := strings.CutPrefix(dropped, component+":"); ok {

@@ -17,7 +17,7 @@ const MaxChunk = 512 << 10
 // ErrMissing is the error of a chunk that a store does not hold.
 var ErrMissing = errors.New("a part of it is missing")
 
-// Store keeps chunks. It is safe for concurrent use, and outlasts passing faults by itself.
+// Store keeps chunks. It is safe for concurrent use, and retries transient faults by itself.
 type Store interface {
 	// Put returns once a chunk of the checkpoint of an epoch is durable.
 	Put(ctx context.Context, epoch uint64, chunk []byte) (Ref, error)
@@ -50,7 +50,7 @@ func (r Ref) Origin() (writer string, epoch uint64) {
 	return writer, epoch
 }
 
-// Object is some bytes, as their chunks in order.
+// Object refers to stored bytes, as the list of their chunks in order.
 type Object []Ref
 
 // Write stores data for the checkpoint of an epoch.
@@ -85,8 +85,7 @@ func Read(ctx context.Context, s Store, o Object) (data []byte, err error) {
 
 // Mark adds all chunks that the record needs to a set.
 //
-// A later checkpoint needs only those and chunks of later epochs. So a chunk that is not marked, and
-// is not of a later epoch, is needed no more.
+// A later checkpoint needs only these chunks and chunks of later epochs. So any other chunk can be deleted.
 func (r *Record) Mark(ctx context.Context, s Store, needed map[Ref]bool) error {
 	pieces, err := r.read(ctx, s)
 	objects := slices.Clone(r.Indexes)

@@ -24,7 +24,7 @@ type Handle[K comparable, V any] struct {
 	copied V
 }
 
-// Bind gives the handle a table, or with nil takes it away. call says which of a run's calls is running.
+// Bind gives the handle a table, or with nil takes it away. call says which call of a stride is running.
 func (h *Handle[K, V]) Bind(t *Table[K, V], call *int32) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -43,7 +43,7 @@ func (h *Handle[K, V]) refuse(err error) {
 	panic(err)
 }
 
-// Peek returns a key's value itself.
+// Peek returns a key's value without copying it.
 func (h *Handle[K, V]) Peek(key K) (v V, ok bool) {
 	v, ok, _ = h.peek(key)
 	return v, ok
@@ -58,7 +58,7 @@ func (h *Handle[K, V]) peek(key K) (v V, ok bool, t *Table[K, V]) {
 	return v, ok, t
 }
 
-// Lookup returns a copy of a key's value that shares nothing with it.
+// Lookup returns a deep copy of a key's value.
 func (h *Handle[K, V]) Lookup(key K) (V, bool) {
 	v, ok, t := h.peek(key)
 	if !ok || t.copier == nil {
@@ -135,7 +135,7 @@ func (h *Handle[K, V]) Len() int {
 	return t.live
 }
 
-// All yields each key with its value itself. yield may use the handle.
+// All yields each key with its value, which is not copied. yield may use the handle.
 func (h *Handle[K, V]) All(yield func(K, V) bool) {
 	t := h.lock()
 	for s := range t.used {

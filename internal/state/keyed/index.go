@@ -2,11 +2,11 @@ package keyed
 
 import "hash/maphash"
 
-// index finds the slot of a key. It does the work of a map[K]slot in half the time, because the keys
-// lie in the entries, which a lookup goes on to read anyway.
+// index finds the slot of a key. It does the work of a map[K]slot in half the time, because the keys lie in the
+// entries, which a lookup goes on to read anyway.
 //
-// It is in shards that grow apart, so that no call waits for the whole of it to be copied. Its seed is
-// random, so no input can be made to collide.
+// Its shards grow separately, so no call waits for the whole index to be copied. Its seed is random, so no input
+// can be made to collide.
 type index struct {
 	seed   maphash.Seed
 	shards [1 << shardBits]shard
@@ -73,7 +73,7 @@ func (sh *shard) place(c cell) {
 	sh.cells[i] = c
 }
 
-// remove takes out a slot that is there, and moves up the cells that had to pass it.
+// remove removes a slot that is in the index, and shifts back the cells that had probed past it.
 func (x *index) remove(hash uint64, s slot) {
 	sh, tag := x.locate(hash)
 	mask := uint32(len(sh.cells) - 1)

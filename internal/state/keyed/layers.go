@@ -11,15 +11,15 @@ import (
 	"github.com/gale-stream/gale/internal/state/stored"
 )
 
-// Cut is what has changed in a table since the cut before. It is stored as one layer.
+// Cut is an incremental snapshot: what has changed in a table since the previous cut. It is stored as one layer.
 //
-// It also holds a stretch of the entries that have not changed. Once those stretches have covered the
-// table, the layers before them are needed no more. So a table is never written whole at one time,
-// and still has a bounded number of layers.
+// It also holds a range of the unchanged entries. Once these ranges have covered the table, which is one round,
+// the layers before that round can be deleted. So a table is never written whole at one time, and still has a
+// bounded number of layers.
 type Cut[K comparable, V any] struct {
 	table   *Table[K, V]
 	entries []entry[K, V]
-	// begins and completes say that its stretch is the first, or the last, of a round.
+	// begins and completes say that the cut's range is the first, or the last, of a round.
 	begins, completes bool
 }
 
@@ -80,7 +80,7 @@ type changes[K comparable, V any] struct {
 	Removed []K     `cbor:",omitempty"`
 }
 
-// encode may run while the table is in use, and uses the cut up.
+// encode may run while the table is in use. The cut cannot be used afterwards.
 func (c *Cut[K, V]) encode() ([]byte, error) {
 	var byGroup [keyhash.Groups][]int32
 	for i := range c.entries {
@@ -117,7 +117,7 @@ func (ch *changes[K, V]) add(e *entry[K, V], expiring bool) {
 	}
 }
 
-// explain adds the key to an error from encoding, which a value has only if it was changed after it was set.
+// explain adds the key to an encoding error. A value fails to encode only if it was changed after it was set.
 func (ch *changes[K, V]) explain(err error) error {
 	for i := range ch.Values {
 		if _, cause := stored.Encode(&ch.Values[i]); cause != nil {
@@ -154,10 +154,10 @@ func (c *Cut[K, V]) Store(ctx context.Context, s checkpoint.Store, epoch uint64,
 	return nil
 }
 
-// Load fills an empty table with its key groups from the layers of any tasks, and returns its chain.
-// Its time must have been set. After an error the table must not be used.
+// Load fills an empty table with its key groups from the layers of any tasks, and returns its chain. The table's
+// time must have been set. After an error the table must not be used.
 //
-// A stored field that the types lack is a [*stored.LossError], unless it is expendable. The next cut then
+// A stored field that the types lack is a [*stored.LossError], unless it may be dropped. The next cut then
 // replaces all the layers, so that no later version finds the field again.
 func (t *Table[K, V]) Load(ctx context.Context, s checkpoint.Store, layers []checkpoint.Layer, expendable []string) (chain Chain, err error) {
 	l := loader[K, V]{Table: t, expendable: expendable}
@@ -190,8 +190,8 @@ func (t *Table[K, V]) touchAll() {
 	}
 }
 
-// dropExpiries leaves a table without a ttl the keys that have not expired, for good. They count as
-// changed, or their layers would have them expire at the next load.
+// dropExpiries is for a table without a ttl, which keeps its unexpired keys for good. They count as changed, since
+// their old layers would otherwise expire them at the next load.
 func (t *Table[K, V]) dropExpiries() {
 	for s := slot(0); t.ttl == 0 && s < t.used; s++ {
 		switch e := t.at(s); {

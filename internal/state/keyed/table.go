@@ -1,8 +1,8 @@
-// Package keyed holds one task's keyed state: a map whose latest writes can be undone, and whose
-// changes can be cut off and stored while it goes on being used.
+// Package keyed holds one task's keyed state: a map whose latest writes can be undone, and whose changes can be
+// snapshotted and stored while it stays in use.
 //
-// A value is never changed in place. So undoing a write needs only the value before it, and a cut
-// copies no more than the changed entries themselves.
+// A value is never changed in place. So undoing a write needs only the previous value, and a [Cut] copies no more
+// than the changed entries themselves.
 package keyed
 
 import (
@@ -66,7 +66,7 @@ func vetKey[K comparable](key K) error {
 // quote returns a key as an error shows it.
 func quote(key any) string { return fmt.Sprintf("%.80q", fmt.Sprint(key)) }
 
-// Table is the state of one task, which owns the key groups from first on and before end.
+// Table is the state of one task, which owns the key groups in [first, end).
 type Table[K comparable, V any] struct {
 	Kind[K, V]
 	first, end int
@@ -92,7 +92,7 @@ type slot = int32
 // Entries lie in pages, so that a table grows without copying them.
 const pageSize = 256
 
-// entry is a key with its value. One that is not live stays until its removal has been cut off.
+// entry is a key with its value. A deleted entry stays until a cut has recorded its removal.
 type entry[K comparable, V any] struct {
 	key     K
 	value   V
@@ -124,7 +124,7 @@ func (t *Table[K, V]) present(e *entry[K, V]) bool {
 	return e.live && (e.expires == 0 || e.expires > t.now)
 }
 
-// Len returns the number of keys, with those that have expired but not yet been removed.
+// Len returns the number of keys, including expired keys that have not yet been removed.
 func (t *Table[K, V]) Len() int { return t.live }
 
 // SetTime sets the time by which keys expire.
@@ -167,7 +167,7 @@ func (t *Table[K, V]) change(e *entry[K, V], s slot, call int32, value V, live b
 	t.assign(e, value, expires, live)
 }
 
-// touch has the next cut hold an entry.
+// touch marks an entry as changed, for the next cut.
 func (t *Table[K, V]) touch(e *entry[K, V], s slot) {
 	if !e.dirty {
 		e.dirty, t.dirty = true, append(t.dirty, s)
@@ -194,7 +194,7 @@ func (t *Table[K, V]) remove(s slot) {
 	*e, t.free = entry[K, V]{}, append(t.free, s)
 }
 
-// Undo takes back the writes of a run's calls from the given one on.
+// Undo takes back the writes of a stride's calls, from the given call on.
 func (t *Table[K, V]) Undo(call int32) {
 	for n := len(t.undo) - 1; n >= 0 && t.undo[n].call >= call; n-- {
 		w := &t.undo[n]
@@ -215,8 +215,8 @@ func (t *Table[K, V]) Confirm() {
 // leastWalk is the fewest slots that a walk covers in one go.
 const leastWalk = 4096
 
-// Expire removes the keys that have expired from a part of the table, and covers all of it in at most
-// 32 calls. Their removal need not be stored, since their time is.
+// Expire removes the expired keys from a part of the table. At most 32 calls cover the whole table. The removals
+// need not be stored, since the expiry times are.
 func (t *Table[K, V]) Expire() {
 	if t.ttl == 0 {
 		return

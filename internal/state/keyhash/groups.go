@@ -8,8 +8,8 @@ const groupBits = 10
 // Group returns the key group of a hash.
 func Group(hash uint64) int { return int(hash >> (64 - groupBits)) }
 
-// Task returns which of 1 to Groups tasks owns the hash's key group. Each owns one range of groups,
-// and the ranges differ in length by at most one.
+// Task returns the task that owns the hash's key group. There may be 1 to Groups tasks. Each owns one range of
+// groups, and the ranges differ in length by at most one.
 func Task(hash uint64, tasks int) int { return Group(hash) * tasks >> groupBits }
 
 // Second returns the other task that partial key grouping may choose. It differs from Task unless
@@ -22,7 +22,7 @@ func Second(hash uint64, tasks int) int {
 	return second
 }
 
-// Range returns the key groups that a task owns: those from first on, and before end.
+// Range returns the key groups that a task owns, which are [first, end).
 func Range(task, tasks int) (first, end int) {
 	start := func(task int) int { return (task*Groups + tasks - 1) / tasks }
 	return start(task), start(task + 1)

@@ -52,7 +52,7 @@ func By[T any, K comparable](key func(T) K) (func(T) uint64, error) {
 	}, nil
 }
 
-// as returns the start of a key as the type that it has there.
+// as reinterprets the start of a key's memory as the type that it has there.
 func as[Word, K any](k K) Word { return *(*Word)(unsafe.Pointer(&k)) }
 
 func fold(words []word, key unsafe.Pointer) (h uint64) {

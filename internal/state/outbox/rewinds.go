@@ -7,7 +7,8 @@ const maxRewinds = 256
 
 // Rewinds says which epochs of a submission's generations were undone. The tags of its fields are stored.
 type Rewinds struct {
-	// Latest is in order. Forgotten is the generation of the last rewind that has made room in it.
+	// Latest holds the latest rewinds in order. Forgotten is the generation of the last rewind that was dropped
+	// from it to make room.
 	Latest    []Rewind `json:"latest,omitempty"`
 	Forgotten uint64   `json:"forgotten,omitempty"`
 }
@@ -18,7 +19,7 @@ type Rewind struct {
 	Epoch      uint64 `json:"epoch"`
 }
 
-// With returns r and one more rewind. It leaves r as it is.
+// With returns a copy of r with one more rewind.
 func (r Rewinds) With(next Rewind) Rewinds {
 	switch n := len(r.Latest); {
 	case n > 0 && r.Latest[n-1].Epoch == next.Epoch: // so a loop of crashes takes no room
@@ -40,7 +41,7 @@ const (
 	forgotten
 )
 
-// fate is given the epoch of the checkpoint that was the latest when r was read.
+// fate returns what has become of a generation's epoch. checkpoint is the latest committed epoch when r was read.
 func (r Rewinds) fate(generation, epoch, checkpoint uint64) fate {
 	i := slices.IndexFunc(r.Latest, func(w Rewind) bool { return w.Generation >= generation })
 	switch {

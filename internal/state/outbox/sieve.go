@@ -8,8 +8,8 @@ import (
 // ErrForgotten is the error for a value that may or may not have been undone.
 var ErrForgotten = fmt.Errorf("it was sent more than %d rewinds ago, so it is not known whether its epoch committed", maxRewinds)
 
-// Sieve passes on those values of one submission that count. It must be given each worker's values in the order
-// in which they were sent, and none of a dead worker's after one of its successor's.
+// Sieve filters one submission's values, and passes on each that counts. It must be given each worker's values in
+// the order in which they were sent, and no value of a dead worker after a value of its replacement.
 type Sieve struct {
 	receive    func(outbox string, data []byte) error
 	checkpoint uint64

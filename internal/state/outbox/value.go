@@ -5,15 +5,15 @@
 // The package is pure: it starts no goroutine, reads no clock and does no I/O.
 package outbox
 
-// Value is what one Send sends. The tags of its fields are stored. One that has neither an Epoch nor
-// a Call counts as it comes.
+// Value is what one Send sends. The tags of its fields are stored. A value with neither an Epoch nor a Call counts
+// on arrival.
 type Value struct {
 	Outbox string `json:"outbox"`
 	Data   []byte `json:"value"`
 	// Epoch is set if a rewind would undo the call. The value counts once that epoch has committed.
 	Epoch uint64 `json:"epoch,omitempty"`
-	// Call is set if a dead sink's successor may make the same call again. Part numbers the call's
-	// values from 0, and More is set on all but the last. Those of the first try that ends count.
+	// Call is set if a dead sink's replacement may make the same call again. Part numbers the call's values from
+	// 0, and More is set on all but the last. The values of the first attempt that completes count.
 	Call Call `json:"call,omitzero"`
 	Part int  `json:"part,omitempty"`
 	More bool `json:"more,omitempty"`
@@ -24,7 +24,7 @@ type Call struct {
 	// Writer and Epoch are the epoch's key. A writer finishes one epoch before it begins a later one.
 	Writer string `json:"writer"`
 	Epoch  uint64 `json:"epoch"`
-	// Index is the result's in the epoch, or [EndEpoch].
+	// Index is the result's index in the epoch, or [EndEpoch].
 	Index int `json:"index"`
 }
 

@@ -49,7 +49,7 @@ func (s *Store) ListChunks(ctx context.Context) (refs []checkpoint.Ref, err erro
 	return refs, err
 }
 
-// DeleteChunk deletes one, if it is there.
+// DeleteChunk deletes a chunk, if it exists.
 func (s *Store) DeleteChunk(ctx context.Context, ref checkpoint.Ref) error {
 	if err := ref.Validate(); err != nil {
 		return err

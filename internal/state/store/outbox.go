@@ -23,7 +23,8 @@ type Bound struct{ Values, Bytes uint64 }
 // OutboxBound is the bound of every submission.
 var OutboxBound = Bound{Values: 10_000, Bytes: 64 << 20}
 
-// A purge visits the whole log, so dropped entries wait for it until they make up one of so many steps of the bound.
+// A purge visits the whole log, so it is put off until the dropped entries make up one step. This is the number of
+// steps in the bound.
 const purgeSteps = 16
 
 // Kept is a value, with the generation that has sent it.
@@ -59,11 +60,11 @@ func entrySubject(id control.ID, position uint64) string {
 
 func entrySubjects(id control.ID) string { return outboxPrefix + string(id) + ".*" }
 
-// Append adds a valid letter to its submission's log, unless that has it or a later one of its sender.
-// It returns once a majority of the replicas has it on disk. It tries only once, and is safe to repeat.
+// Append adds a valid message to its submission's log, unless the log has it or a later message of its sender. It
+// returns once a majority of the replicas has it on disk. It tries only once, and is safe to repeat.
 //
-// An error from admit refuses the letter. If any other is added after admit was called, Append fails.
-// So a worker that admit has come to refuse adds nothing after its successor.
+// An error from admit refuses the message. If another message is added after admit was called, Append fails. So a
+// worker that admit has begun to refuse adds nothing after its replacement.
 func (s *Store) Append(ctx context.Context, l *control.OutboxMessage, within Bound, admit func() error) error {
 	id := l.From.Submission
 	e, err := s.end(ctx, id)
@@ -117,7 +118,8 @@ func passesStep(from, to, bound uint64) bool {
 // every entry, so the place where the log last ended is tried first.
 func (s *Store) end(ctx context.Context, id control.ID) (entry, error) {
 	if position := s.ends.of(id); position > 0 {
-		// Entries are purged oldest first. So if this one is there afterwards, the next was not missed for that.
+		// Entries are purged oldest first. So if this entry is still there afterwards, the next entry was not
+		// purged either.
 		_, next, err := s.last(ctx, entrySubject(id, position+1))
 		if err != nil {
 			return entry{}, err
@@ -166,7 +168,7 @@ func (s *Store) last(ctx context.Context, filter string) (entry, uint64, error) 
 	return e, msg.Sequence, err
 }
 
-// Span says which of a submission's values the store has. It tries only once.
+// Span returns the range of a submission's values that the store has. It tries only once.
 func (s *Store) Span(ctx context.Context, id control.ID) (control.Span, error) {
 	e, err := s.end(ctx, id)
 	return e.Span, err

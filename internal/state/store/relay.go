@@ -128,10 +128,10 @@ func (r Remote) ask(ctx context.Context, request *nats.Msg) ([]byte, error) {
 		}
 		if !warned && time.Since(began) > Patience/3 {
 			warned = true
-			r.Log.Warn("the store of checkpoints does not serve, and is tried until it does; it needs most nimbus nodes up, with room on their disks", "error", err)
+			r.Log.Warn("the checkpoint store is unavailable, and is retried until it is back; it needs a majority of nimbus nodes up, with room on their disks", "error", err)
 		}
 		if !wait.For(ctx, 100*time.Millisecond) {
-			return nil, fmt.Errorf("%w (the store of checkpoints: %w)", context.Cause(ctx), err)
+			return nil, fmt.Errorf("%w (the checkpoint store: %w)", context.Cause(ctx), err)
 		}
 	}
 }

@@ -27,7 +27,8 @@ func resultsSubject(name string, id control.ID) string {
 	return resultsPrefix + name + "." + string(id)
 }
 
-// FileResults stores a submission's results. Those of one that has not ended replace none. It tries only once.
+// FileResults stores a submission's results. If the submission has not ended, it overwrites nothing. It tries only
+// once.
 func (s *Store) FileResults(ctx context.Context, r *control.Results) error {
 	data, err := control.Encode(r)
 	if err != nil {
@@ -66,7 +67,8 @@ func (s *Store) FindResults(ctx context.Context, q control.Query) (found *contro
 	return found, nil
 }
 
-// giveUp ends, and files again, the results of a submission that nimbus forgot before its end was filed.
+// giveUp marks as ended, and stores again, the results of a submission that nimbus forgot before its end was
+// stored.
 func (s *Store) giveUp(ctx context.Context, r *control.Results, now time.Time) (err error) {
 	r.Status.State, r.Ended = control.Failed, now
 	r.Status.Failure = &control.Failure{Text: "how the topology ended is not known: the cluster or its store was down from then until nimbus had forgotten it"}
@@ -100,8 +102,8 @@ func (s *Store) eachResults(ctx context.Context, filter string, f func(*control.
 	return nil
 }
 
-// SweepResults deletes the results and values that have outlived their time or their place, and returns
-// whose they were. It spares the submissions that nimbus remembers at the time of asking.
+// SweepResults deletes the results and values that are too old or too many, and returns their submissions. It
+// keeps those of the submissions that nimbus still remembers.
 func (s *Store) SweepResults(ctx context.Context, remembered func(control.ID) bool, now time.Time) (deleted []control.ID, err error) {
 	type ending struct {
 		name     string

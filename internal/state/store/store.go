@@ -138,7 +138,7 @@ func (s *Store) Get(ctx context.Context, digest string, w io.Writer) error {
 }
 
 func (s *Store) write(ctx context.Context, subject string, data []byte) error {
-	return persist(ctx, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		_, err := s.js.Publish(subject, data, nats.Context(ctx))
 		return err
 	})
@@ -146,7 +146,7 @@ func (s *Store) write(ctx context.Context, subject string, data []byte) error {
 
 func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
 	var msg *nats.RawStreamMsg
-	err := persist(ctx, func(ctx context.Context) (err error) {
+	err := retry(ctx, func(ctx context.Context) (err error) {
 		msg, err = s.js.GetLastMsg(Stream, subject, nats.DirectGet(), nats.Context(ctx))
 		if errors.Is(err, nats.ErrMsgNotFound) { // on a replica that may be behind: ask the leader
 			msg, err = s.js.GetLastMsg(Stream, subject, nats.Context(ctx))
@@ -162,7 +162,7 @@ func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
 	return msg.Data, nil
 }
 
-// create writes a subject unless it holds something, which is errTaken. It tries only once.
+// create writes a message to a subject, or returns errTaken if the subject has one. It tries only once.
 func (s *Store) create(ctx context.Context, subject string, data []byte) error {
 	_, err := s.js.Publish(subject, data, nats.ExpectLastSequencePerSubject(0), nats.RetryAttempts(0), nats.Context(ctx))
 	if refused, ok := errors.AsType[*nats.APIError](err); ok && refused.ErrorCode == nats.JSErrCodeStreamWrongLastSequence {
@@ -173,8 +173,8 @@ func (s *Store) create(ctx context.Context, subject string, data []byte) error {
 
 var errTaken = errors.New("another write came first")
 
-// persist tries a step until it succeeds, fails for good, or has taken [Patience].
-func persist(ctx context.Context, step func(context.Context) error) error {
+// retry repeats a step until it succeeds, fails permanently, or has taken [Patience].
+func retry(ctx context.Context, step func(context.Context) error) error {
 	for end := time.Now().Add(Patience); ; {
 		try, cancel := context.WithTimeout(ctx, attempt)
 		err := step(try)
@@ -183,7 +183,7 @@ func persist(ctx context.Context, step func(context.Context) error) error {
 		case err == nil, errors.Is(err, nats.ErrMsgNotFound), errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case time.Now().After(end):
-			return fmt.Errorf("the store of binaries, checkpoints and results has not served for %v; it needs most nodes up, with room on their disks: %w", Patience, err)
+			return fmt.Errorf("the store of binaries, checkpoints and results has been unavailable for %v; it needs a majority of nodes up, with room on their disks: %w", Patience, err)
 		}
 		if !wait.For(ctx, 100*time.Millisecond) {
 			return context.Cause(ctx)

@@ -11,11 +11,11 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Grace is how long a blob is kept with nothing referring to it. It leaves an upload's submit the
+// Grace is how long a blob is kept with nothing referring to it. It gives the submission that follows an upload
 // time to arrive.
 const Grace = time.Hour
 
-// Ensure makes the store if there is none, and gives it so many replicas. It tries only once.
+// Ensure creates the store if it is missing, and sets its number of replicas. It tries only once.
 func (s *Store) Ensure(ctx context.Context, replicas int) error {
 	info, err := s.js.StreamInfo(Stream, nats.Context(ctx))
 	switch {
@@ -50,7 +50,7 @@ func (s *Store) Holders(ctx context.Context) (map[string]bool, error) {
 	return holders, nil
 }
 
-// subjects returns, sorted, those that match a filter and hold something.
+// subjects returns the sorted subjects that match a filter and hold a message.
 func (s *Store) subjects(ctx context.Context, filter string) ([]string, error) {
 	info, err := s.js.StreamInfo(Stream, &nats.StreamInfoRequest{SubjectsFilter: filter}, nats.Context(ctx))
 	if err != nil {
@@ -59,8 +59,8 @@ func (s *Store) subjects(ctx context.Context, filter string) ([]string, error) {
 	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
 }
 
-// Sweep deletes the blobs, whole or not, that were last written before a time and are not to be
-// kept. It returns their digests. A Put that runs beside it loses nothing.
+// Sweep deletes the blobs, complete or not, that were last written before a time and are not to be kept. It
+// returns their digests. A concurrent Put loses nothing.
 func (s *Store) Sweep(ctx context.Context, keep map[string]bool, before time.Time) (deleted []string, err error) {
 	subjects, err := s.subjects(ctx, prefix+"*.*")
 	if err != nil {

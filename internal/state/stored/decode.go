@@ -247,7 +247,7 @@ func (d *decoder) field(fd *field, parent reflect.Value) error {
 	return nil
 }
 
-// name reads that of a field. It is a number in format 1 if the field's tag has keyasint.
+// name reads a field's name. In format 1 it is a number if the field's tag has keyasint.
 func (d *decoder) name() ([]byte, error) {
 	h, err := d.head()
 	switch m := h.major(); {

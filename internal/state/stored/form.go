@@ -34,7 +34,7 @@ type form struct {
 // A field is one of a struct that is stored.
 type field struct {
 	reflect.StructField
-	// name is that in its cbor tag, or else its json tag, or else its own.
+	// name comes from the field's cbor tag, or else its json tag, or else its Go name.
 	name string
 	// sparse says that its tag asks to leave it out if it is empty. That is done only if it is zero.
 	sparse bool
@@ -102,7 +102,8 @@ func (b builder) addFields(f *form) {
 			sparse: slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero"),
 		})
 	}
-	// Fields whose tags give them one name go by their own, which may be that in yet another's tag.
+	// Fields whose tags give them the same name use their Go names, which may in turn collide with another field's
+	// tag.
 	for f.byName = map[string]*field{}; len(f.byName) < len(f.fields); {
 		clear(f.byName)
 		for _, fd := range f.fields {
@@ -163,7 +164,7 @@ func (f *form) shares() bool {
 // holdsBytes reports whether the elements of a slice or array are stored as one byte string.
 func (f *form) holdsBytes() bool { return f.elem.typ.Kind() == reflect.Uint8 && f.elem.writer == nil }
 
-// of returns the field of a struct, and lets it be set though it is an unexported embedded one.
+// of returns the field within a struct value. It can be set, even if it is an unexported embedded field.
 func (f *field) of(parent reflect.Value) reflect.Value {
 	v := parent.Field(f.Index[0])
 	if !f.IsExported() {
@@ -172,7 +173,7 @@ func (f *field) of(parent reflect.Value) reflect.Value {
 	return v
 }
 
-// address returns that of a value. All values in this package are addressable.
+// address returns a value's address. All values in this package are addressable.
 func address(v reflect.Value) unsafe.Pointer { return unsafe.Pointer(v.UnsafeAddr()) }
 
 // blank returns an addressable zero value.

@@ -135,7 +135,7 @@ func (p path) name() string {
 	return cmp.Or(name, last.Name)
 }
 
-// byDominance puts first the field that has a name: the least deep, and of those one with a tag.
+// byDominance sorts first the field that wins a name: the least deep, and among those a field with a tag.
 func byDominance(a, b path) int {
 	tags := func(p path) int { return min(len(tagOf(p[len(p)-1].StructField)), 1) }
 	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(tags(b), tags(a)))

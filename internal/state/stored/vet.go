@@ -24,8 +24,8 @@ func VetFor[T any]() Vet[T] {
 	return func(v, passed *T) error { return vet(f, reflect.ValueOf(v).Elem(), reflect.ValueOf(passed).Elem(), 0) }
 }
 
-// vet takes the zero Value for passed if nothing is known to have. depth counts the pointers, slices
-// and maps around v.
+// vet checks v. passed is the zero Value if no earlier value is known to have passed. depth counts the pointers,
+// slices and maps around v.
 func vet(f *form, v, passed reflect.Value, depth int) (err error) {
 	switch kind := v.Kind(); {
 	case f.writer != nil:
@@ -118,7 +118,7 @@ func vetEntries(f *form, v, passed reflect.Value, depth int) error {
 
 var errKeysAlike = errors.New("two keys of a map would be stored alike; if they are times, convert them with UTC")
 
-// vetKeys takes a map's keys to storage and back.
+// vetKeys encodes and decodes a map's keys.
 func vetKeys(f *form, v reflect.Value) error {
 	back := reflect.MakeMapWithSize(reflect.MapOf(f.key.typ, reflect.TypeFor[bool]()), v.Len())
 	key := f.key.blank()

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// ErrChanged says that a file holds other text than it did.
+	// ErrChanged says that the file no longer holds the text that was read from it.
 	ErrChanged = errors.New("the file was truncated or rewritten")
 	// ErrCutOff says that gzip data ends too soon, perhaps because it is still being written.
 	ErrCutOff = errors.New("the gzip data is cut off")

@@ -10,7 +10,8 @@ import (
 	"github.com/gale-stream/gale/connector"
 )
 
-// CutLine returns the first line of text, and its size with its ending: LF, CRLF or CR. If it has none, the size is 0.
+// CutLine returns the first line of text, and its size including the line ending: LF, CRLF or CR. If there is no
+// line ending, the size is 0.
 func CutLine(text []byte) (line []byte, size int) {
 	const stride = 512 // so that a text with no LF is not searched to its end for each line
 	for from := 0; from < len(text); from += stride {
@@ -36,24 +37,24 @@ func CutLine(text []byte) (line []byte, size int) {
 
 func endsLine(b byte) bool { return b == '\n' || b == '\r' }
 
-// Patience is how long a file must have been left alone before its last line counts as whole without an ending.
+// Patience is how long a file must stay unchanged before a last line that has no line ending counts as whole.
 const Patience = time.Second
 
 // Ending is what [Reader.Settle] has found out about a last line.
 type Ending int
 
 const (
-	// Whole means that the line is taken to be all there. If it is not, a later run learns that from [Reader.Outgrown].
+	// Whole means that the line counts as complete. If it was not, a later run finds out from [Reader.Outgrown].
 	Whole Ending = iota
-	// Grown means that more of it has come, and is in the window.
+	// Grown means that more of the line has been written, and is now in the window.
 	Grown
-	// Later means that a writer is at work, and began the line after the reader first reached the end. It is left
-	// for a later run, or else this one might never end.
+	// Later means that a writer began the line after the reader first reached the end. The line is left for a
+	// later run, since this run might otherwise never end.
 	Later
 )
 
-// Settle is for a run that stops at the end of the text, and has reached it in the middle of a line, which is all
-// that the window holds. It waits until the file grows, or has been left alone for [Patience].
+// Settle decides what to do with a last line that has no line ending, in a run that stops at the end of the text.
+// The window must hold just that line. Settle waits until the file grows, or has stayed unchanged for [Patience].
 func (r *Reader) Settle(ctx context.Context) (Ending, error) {
 	if !r.mayGrow() {
 		return Whole, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// ErrShorter says that a text begins like the one in which a mark was taken, and ends before it.
+// ErrShorter says that a text begins like the text in which a mark was taken, but ends before the mark.
 var ErrShorter = errors.New("the file has become shorter")
 
 // ErrTorn is the cause of the loss that a spout reports when [Reader.Outgrown] is true.
@@ -21,8 +21,8 @@ const rungs = 7
 
 func rungSize(i int) int { return headSize >> (rungs - 1 - i) }
 
-// Mark is a place after a record, with checks of the text's first 4 MiB and of the 4 KiB before that place. It says
-// nothing of the text that follows. The zero Mark is the start of any text.
+// Mark is a position after a record, with checksums of the text's first 4 MiB and of the 4 KiB before that
+// position. It says nothing about the text that follows. The zero Mark is the start of any text.
 type Mark struct {
 	// offset is where reading goes on. If the record had no ending, that is its start, and open is its size.
 	offset int64
@@ -32,8 +32,8 @@ type Mark struct {
 	head   [rungs]uint32
 }
 
-// Mark returns the mark after the record that lies between two offsets, with its ending if it has one. The record
-// must have been in the window since the last Fill.
+// Mark returns the mark after the record that lies between two offsets, which include its line ending if it has
+// one. The record must have been in the window since the last Fill.
 func (r *Reader) Mark(from, to int64) Mark {
 	m := Mark{offset: to}
 	if !endsLine(r.buf[r.index(to)-1]) {
@@ -64,10 +64,11 @@ func (r *Reader) sumTo(offset int64) uint32 {
 // End returns the length of the text up to the mark.
 func (m Mark) End() int64 { return m.offset + int64(m.open) }
 
-// Open reports whether the record before the mark had no ending.
+// Open reports whether the record before the mark had no line ending.
 func (m Mark) Open() bool { return m.open > 0 }
 
-// Admits reports whether a text that begins with head may be the mark's, or the start of it.
+// Admits reports whether a text that begins with head may be the text in which the mark was taken, or a prefix of
+// it.
 func (m Mark) Admits(head []byte) bool {
 	for i := 0; i < rungs && int64(rungSize(i)) <= min(m.End(), int64(len(head))); i++ {
 		if m.head[i] != uint32(xxhash.Sum64(head[:rungSize(i)])) {
@@ -77,8 +78,9 @@ func (m Mark) Admits(head []byte) bool {
 	return true
 }
 
-// Resume moves the window forward to a mark or, if that is open, to the start of its record. It fails with
-// [ErrChanged] or [ErrShorter] unless the text is the mark's. Of a plain UTF-8 file, only what the mark checks is read.
+// Resume moves the window forward to a mark or, if the mark is open, to the start of its record. It fails with
+// [ErrChanged] or [ErrShorter] unless the mark was taken in this text. In a plain UTF-8 file, it reads only the
+// bytes that the mark's checksums cover.
 func (r *Reader) Resume(m Mark) error { return r.resume(m, sumSize) }
 
 // Return is a quicker [Reader.Resume], for a file that is known to have held the mark. Like [Reader.Fill], it
@@ -113,8 +115,9 @@ func (r *Reader) resume(m Mark, least int64) error {
 	return nil
 }
 
-// Outgrown reports whether the window begins with the record of an open mark, and shows that it was longer. It
-// was then read half written: it should be emitted again whole, and one root reported as lost, with [ErrTorn].
+// Outgrown reports whether the window begins with the record of an open mark, and that record has since grown. The
+// record was then read half written. The spout should emit it again whole, and report one root as lost, with
+// [ErrTorn].
 func (r *Reader) Outgrown(m Mark) bool {
 	window := r.Window()
 	return m.Open() && r.offset == m.offset && len(window) > m.open && !endsLine(window[m.open])

@@ -1,9 +1,9 @@
 // Package textfile reads the text of a file that may be compressed, still growing, or replaced between two runs.
-// It is what package filespout reads with, for spouts that cut their own records.
+// Package filespout is built on it. Use it for a spout that splits the text into records itself.
 //
-// The text is what is left once gzip is unpacked, leading NUL bytes and a byte order mark are dropped, and UTF-16
-// that has such a mark is converted to UTF-8. Offsets count its bytes, so a [Mark] that is taken in a file also
-// holds in a compressed copy.
+// The text is what is left once gzip is decompressed, leading NUL bytes and a byte order mark are dropped, and
+// UTF-16 with a byte order mark is converted to UTF-8. Offsets count the text's bytes, so a [Mark] that is taken
+// in a file also holds in a compressed copy.
 package textfile
 
 import (
@@ -28,7 +28,8 @@ const (
 	sumSize  = 4 << 20
 )
 
-// Reader holds a window on a text, which [Reader.Fill] extends and [Reader.Discard] shrinks.
+// Reader buffers a part of a text, called its window. [Reader.Fill] extends the window, and [Reader.Discard]
+// shrinks it.
 type Reader struct {
 	input   input
 	source  io.Reader // the input, unpacked; nil before the first Fill
@@ -78,7 +79,7 @@ func (r *Reader) Stat() (fs.FileInfo, error) { return r.input.file.Stat() }
 // Compressed reports whether the text is unpacked from gzip. It is known after the first Fill.
 func (r *Reader) Compressed() bool { return r.packed }
 
-// Progress returns how many bytes of the file or stream lie behind, as they are stored.
+// Progress returns how many bytes of the file or stream have been consumed, before any decompression.
 func (r *Reader) Progress() int64 { return r.input.offset }
 
 // Head returns the text's first KiB, as far as it has been read.

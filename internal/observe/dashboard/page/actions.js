@@ -35,7 +35,7 @@ export function actions(topology) {
       ? button("Resume", () => change("Resume", "Its spouts admit roots again."))
       : button("Pause", () => change("Pause", "Its spouts admit no more roots. A live source sheds what grows too old.")),
     button("Rebalance", () => change("Rebalance", "It drains, and starts again with this size.", resize(topology))),
-    button("Kill", () => change("Kill", "Its spouts stop, what they have emitted is finished, and its workers exit.", { danger: true })));
+    button("Kill", () => change("Kill", "Its spouts stop, the roots in flight finish, and its workers exit.", { danger: true })));
 }
 
 function resize({ workers, nodes }) {
@@ -54,6 +54,6 @@ function resize({ workers, nodes }) {
 
 export function profile({ name }, { index }) {
   const kind = html("select", {}, ["cpu", "heap", "allocs", "goroutine"].map((kind) => html("option", {}, kind)));
-  ask({ verb: "Profile", subject: `worker ${index}`, text: "The file is for go tool pprof. One of the CPU takes 10 s.", fields: html("label", {}, "Kind", kind) },
+  ask({ verb: "Profile", subject: `worker ${index}`, text: "Open the file with go tool pprof. A CPU profile takes 10 s.", fields: html("label", {}, "Kind", kind) },
     () => download(`topologies/${name}/workers/${index}/profiles/${kind.value}`, `${name}-${index}-${kind.value}.pprof`));
 }

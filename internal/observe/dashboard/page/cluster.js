@@ -28,7 +28,7 @@ export function clusterPage() {
 
 function topologies({ topologies }) {
   const rows = topologies.toReversed().sort((a, b) => hasEnded(a) - hasEnded(b));
-  return section("topologies", "Topologies", rows.length === 0 ? note("None has been submitted.") : table(rows,
+  return section("topologies", "Topologies", rows.length === 0 ? note("No topology has been submitted.") : table(rows,
     ["Name", link],
     ["Version", (t) => t.version, "number"],
     ["State", (t) => [badge(stateOf(t)), t.stall && [" ", badge("stalled")], t.troubles && ` ${t.troubles[0].text.split("\n")[0]}`], "wrap"],
@@ -42,7 +42,7 @@ function topologies({ topologies }) {
 function supervisors({ supervisors, topologies }) {
   const workersOn = ({ name }) => topologies.filter((t) => !hasEnded(t)).flatMap((t) =>
     t.workers.filter((w) => w.supervisor === name).map((w) => html("span", { class: "chip" }, link(t), ` worker ${w.index}`)));
-  return section("supervisors", "Supervisors", supervisors.length === 0 ? note("None has joined.") : table(supervisors,
+  return section("supervisors", "Supervisors", supervisors.length === 0 ? note("No supervisor has joined.") : table(supervisors,
     ["Name", (s) => [s.name, ["leaving", "flapping"].map((state) => s[state] && [" ", badge(state)])]],
     ["Class", (s) => s.class],
     ["Tags", (s) => s.tags?.join(", ")],
@@ -53,7 +53,7 @@ function supervisors({ supervisors, topologies }) {
 
 function nodes({ nodes, leader }) {
   const state = (n) => (n.name === leader ? "leader" : !n.up ? "down" : n.voter ? "follower" : "joining");
-  return section("nodes", "Nimbus", nodes.length === 0 ? note("One node, inside the program that runs.") : table(nodes,
+  return section("nodes", "Nimbus", nodes.length === 0 ? note("One node, inside the running program.") : table(nodes,
     ["Node", (n) => n.name],
     ["Address", (n) => n.address],
     ["State", (n) => badge(state(n))]));

@@ -9,12 +9,12 @@ export function explain({ roots }, chosen, choose) {
   const same = (other) => other.at === root.at && other.latency_ns === root.latency_ns;
   return section("explain", "Where the time went", !root ? note("No root has been sampled yet.") : [
     html("div", { class: "roots" },
-      html("button", { "aria-pressed": String(!chosen), onclick: () => choose(null) }, "Follow the typical one"),
+      html("button", { "aria-pressed": String(!chosen), onclick: () => choose(null) }, "Show the typical root"),
       roots.map((r) => html("button", { "aria-pressed": String(Boolean(chosen) && same(r)), onclick: () => choose(r) },
         key(r.outcome, `${r.outcome} ${duration(r.latency_ns)}`)))),
     html("p", { class: "sentence" }, badge(root.outcome), ` ${clock(root.at)}, after ${duration(root.latency_ns)}. `, root.sentence),
     root.contents && html("pre", {}, root.contents),
-    root.steps.length > 0 ? waterfall(root) : note("This root was not followed on its way."),
+    root.steps.length > 0 ? waterfall(root) : note("This root was not traced through the topology."),
   ]);
 }
 

@@ -37,7 +37,7 @@ export function graph({ nodes, edges }, missing, pageWidth) {
       forks.has("concurrent") && key("branch", "concurrent fork or join: all branches finish"),
       forks.has("conditional") && key("branch conditional", "conditional fork, a race: the first wins"),
       edges.some((edge) => edge.detached) && key("branch detached", "missed roots"),
-      key("within", "time of a call, of its budget"),
+      key("within", "call length, against its budget"),
       key("over", "over budget")));
 }
 

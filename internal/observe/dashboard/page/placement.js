@@ -15,11 +15,11 @@ export function matrix({ rates, anchor, moves, reason } = {}) {
     !rates?.length ? note("No rate has been measured yet.") : table([...new Set(rates.map((r) => r.component))],
       ["Component", (component) => component],
       ...[...new Set(rates.map((r) => r.class))].sort().map((kind) => [kind || "no class", (component) => cell(component, kind), "number"])),
-    anchor && note(`Nimbus does not move it unasked: ${anchor}.`),
-    moves > 0 && note(`Moves so far: ${moves}. The reason for the latest: ${reason}.`));
+    anchor && note(`Nimbus does not move it automatically: ${anchor}.`),
+    moves > 0 && note(`Moves so far: ${moves}. Reason for the latest move: ${reason}.`));
 }
 
 // Advice takes the node up to a second to work out, so it is asked for once, and then on request.
 export function advice(text, ask) {
-  return section("advice", "Advice", html("pre", {}, text ?? "It is being worked out."), html("button", { onclick: ask }, "Work it out again"));
+  return section("advice", "Advice", html("pre", {}, text ?? "Computing the advice."), html("button", { onclick: ask }, "Refresh advice"));
 }

@@ -117,7 +117,7 @@ function components(t) {
     number("Released", "released"), number("Withheld", "withheld"), number("Unwritten", "unwritten"),
     ["Watermark age", (n) => n.watermark && age(n.watermark, t.at), "number"],
     ["Misses", (n) => chips(MISSES.filter((o) => n.misses[o] > 0).map((o) => [o, n.misses[o]]))],
-    ["Its own metrics", (n) => chips([...Object.entries(n.counters ?? {}), ...Object.entries(n.gauges ?? {})])]));
+    ["Custom metrics", (n) => chips([...Object.entries(n.counters ?? {}), ...Object.entries(n.gauges ?? {})])]));
 }
 
 function workers(t, mayProfile) {
@@ -143,7 +143,7 @@ function errors(t, { roots }) {
 }
 
 function logs(log, { role, local }) {
-  let body = note("Nothing has been written.");
+  let body = note("The workers have printed nothing.");
   if (local) body = note("The workers of a local run write to its standard error.");
   else if (role !== "full") body = note("A read-only session cannot see logs.");
   else if (log?.lines.length > 0) {
