@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// Drain returns once nimbus has it in its log that the submission is to drain. One that does not
+// Drain tells a submission to stop, and returns once nimbus has that in its log. A submission that does not
 // run is finished at once.
 func (c Client) Drain(ctx context.Context, id ID) (Status, error) {
 	answer, err := ask(ctx, c, ChangeSubject, Change{ID: NewID(), Target: id, Action: ActDrain})
 	return answer.Status, err
 }
 
-// Withdraw takes back a submission, unless it has run or an older version has made way for it. If it
-// is too late, the status has no [Status.Drained].
+// Withdraw takes back a submission, unless it has run or an older version has made way for it. If it is too
+// late for that, [Status.Drained] is not set.
 func (c Client) Withdraw(ctx context.Context, id ID) (Status, error) {
 	answer, err := ask(ctx, c, ChangeSubject, Change{ID: NewID(), Target: id, Action: ActWithdraw})
 	return answer.Status, err
 }
 
-// Kill drains a topology, and returns once it has ended. What is unfinished after the time within,
-// or [DrainTimeout] if that is 0, is lost, and [Status.Cut] is set.
+// Kill drains a topology, and returns once it has ended. The drain may take the time within, or
+// [DrainTimeout] if that is 0. What is unfinished by then is lost, and [Status.Cut] is set.
 func (c Client) Kill(ctx context.Context, name string, within time.Duration) (Status, error) {
 	status, err := c.change(ctx, name, Change{Action: ActKill, Within: within})
 	if err != nil {

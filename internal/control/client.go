@@ -26,7 +26,7 @@ func (r *Refusal) Error() string { return "nimbus refused: " + r.Reason }
 // fail with [ErrUnavailable], and are safe to call again after any of these.
 type Client struct {
 	Conn *nats.Conn
-	// Patient waits for nimbus for ever.
+	// Patient makes the client wait for nimbus for ever.
 	Patient bool
 	// poll, if set, replaces [Period] as the longest time between two requests for a status.
 	poll time.Duration
@@ -45,8 +45,8 @@ func (c Client) Submit(ctx context.Context, s Submission) (Status, error) {
 	return answer.Status, err
 }
 
-// Ready returns once a submission has started, or with the reason why it never will, which is a
-// [*Failure] if it failed. Until then it calls seen, if that is not nil, as [Client.Watch] does.
+// Ready returns once a submission has started, or with the reason why it never will. That is a [*Failure] if
+// it failed. Until then Ready calls seen, if that is not nil, as [Client.Watch] does.
 func (c Client) Ready(ctx context.Context, id ID, seen func(Status)) (Status, error) {
 	status, err := c.await(ctx, id, func(s Status) bool {
 		ready := !s.Started.IsZero()
@@ -71,20 +71,22 @@ func NeverStarted(name string) error {
 }
 
 // Watch returns the status with which a submission ends. Until then it calls seen, on the caller's
-// goroutine, when the state changes and in every [Period]. Like the topology, it outlasts nimbus.
+// goroutine, when the state changes and in every [Period]. It waits out any outage of nimbus, as the
+// topology does.
 func (c Client) Watch(ctx context.Context, id ID, seen func(Status)) (Status, error) {
 	c.Patient = true
 	return c.await(ctx, id, func(s Status) bool { seen(s); return false })
 }
 
-// await returns the first status that has ended or is wanted.
+// await returns the first status that is wanted, or that says that the submission has ended.
 func (c Client) await(ctx context.Context, id ID, wanted func(Status) bool) (Status, error) {
 	request, err := Encode(Query{ID: id})
-	if err = errors.Join(err, id.Validate()); err != nil {
+	err = errors.Join(err, id.Validate())
+	if err != nil {
 		return Status{}, err
 	}
 	var latest Status
-	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, longest: cmp.Or(c.poll, Period)}, func(a Answer) bool {
+	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, maxWait: cmp.Or(c.poll, Period)}, func(a Answer) bool {
 		if a.Status.Revision < latest.Revision {
 			return false
 		}
@@ -103,7 +105,7 @@ func (c Client) List(ctx context.Context) (Cluster, error) {
 	return *answer.Cluster, err
 }
 
-// Status returns that of the version of a topology that runs, or else that ran last.
+// Status returns the status of a topology's current version, or else of the version that ran last.
 func (c Client) Status(ctx context.Context, name string) (Status, error) {
 	if err := validName("topology's name", name); err != nil {
 		return Status{}, err
@@ -117,17 +119,17 @@ func ask[R any](ctx context.Context, c Client, subject string, request R) (answe
 	if err != nil {
 		return answer, err
 	}
-	err = c.exchange(ctx, exchange{subject: subject, reply: c.Conn.NewInbox(), request: data, longest: 2 * Period}, func(a Answer) bool {
+	err = c.exchange(ctx, exchange{subject: subject, reply: c.Conn.NewInbox(), request: data, maxWait: 2 * Period}, func(a Answer) bool {
 		answer = a
 		return true
 	})
 	return answer, err
 }
 
-// exchange passes the leader's answers to take, until that has had enough.
+// exchange sends a request, and passes the leader's answers to take until take has had enough.
 func (c Client) exchange(ctx context.Context, e exchange, take func(Answer) (enough bool)) error {
 	if !c.Patient {
-		e.patience = AnswerTimeout
+		e.timeout = AnswerTimeout
 	}
 	err := e.run(ctx, c.Conn, func(data []byte) (progress, error) {
 		answer, err := Decode[Answer](data)
@@ -141,12 +143,12 @@ func (c Client) exchange(ctx context.Context, e exchange, take func(Answer) (eno
 		}
 		return alive, nil
 	})
-	if !errors.Is(err, errSilence) {
+	if !errors.Is(err, errNoAnswer) {
 		return err
 	}
 	reason := "no leader answers; more than half of the nodes must run and reach each other"
 	if !c.Conn.IsConnected() {
 		reason = "no NATS server can be reached; check that the nimbus nodes are running"
 	}
-	return fmt.Errorf("%w after %v: %s", ErrUnavailable, e.patience, reason)
+	return fmt.Errorf("%w after %v: %s", ErrUnavailable, e.timeout, reason)
 }

@@ -10,7 +10,7 @@ import (
 
 // The limits of the protocol.
 const (
-	// MaxMessage is the most bytes in any message. It fits a letter of the largest value.
+	// MaxMessage is the most bytes in any message. An [OutboxMessage] with the largest value fits in it.
 	MaxMessage = 6 << 20
 	// MaxSubmission is the most bytes in a request to nimbus, and so in a spec.
 	MaxSubmission = 2 << 20
@@ -56,7 +56,7 @@ func checkSize(data []byte, limit int) error {
 	return nil
 }
 
-// Publish sends a message once. That it may be lost on the way is no error.
+// Publish sends a message once. The message may be lost on the way, with no error.
 func Publish[M any](conn *nats.Conn, subject string, message M) error {
 	data, err := Encode(message)
 	if err != nil {

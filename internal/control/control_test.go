@@ -77,7 +77,7 @@ func collect(t *testing.T, n *controltest.Network) <-chan string {
 	return values
 }
 
-func TestLettersComeOnceAndInOrder(t *testing.T) {
+func TestOutboxMessagesComeOnceAndInOrder(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		values := collect(t, n)
@@ -107,7 +107,7 @@ func TestLettersComeOnceAndInOrder(t *testing.T) {
 	})
 }
 
-func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
+func TestRepeatedAndStaleOutboxMessagesAreDropped(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		values := collect(t, n)
@@ -128,7 +128,7 @@ func TestRepeatedAndStaleLettersAreDropped(t *testing.T) {
 	})
 }
 
-func TestLettersAreFencedByIncarnation(t *testing.T) {
+func TestOutboxMessagesAreFencedByIncarnation(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		values := make(chan string, 10)
@@ -150,7 +150,7 @@ func TestLettersAreFencedByIncarnation(t *testing.T) {
 	})
 }
 
-func TestLettersToASubmitterThatLeftAreCounted(t *testing.T) {
+func TestOutboxMessagesToASubmitterThatLeftAreCounted(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		s := control.NewSender(n.Conn(), sender, control.Route{Submitter: true, Patience: control.Period})
@@ -180,7 +180,7 @@ func TestASlowSubmitterHasNotLeft(t *testing.T) {
 	})
 }
 
-func TestLetterIsRepeatedUntilReceived(t *testing.T) {
+func TestAnOutboxMessageIsRepeatedUntilReceived(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := controltest.NewNetwork(t)
 		tries := controltest.Listen[control.OutboxMessage](n, sender.Submission.OutboxSubject())

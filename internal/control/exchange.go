@@ -12,13 +12,13 @@ import (
 type exchange struct {
 	subject, reply string
 	request        []byte
-	// longest bounds the wait between tries, which starts at Period and doubles.
-	longest time.Duration
-	// patience, unless 0, bounds the waits since the last sign of life. They are added up, and not
-	// read from a clock, so that a process that was frozen blames nobody.
-	patience time.Duration
-	// outlastsBroker does not count the waits in which the connection is down.
-	outlastsBroker bool
+	// maxWait bounds the wait between tries, which starts at Period and doubles.
+	maxWait time.Duration
+	// timeout, unless it is 0, bounds the waits since the last sign of life. The waits are added up, and not
+	// read from a clock, so that a process that was frozen does not time out when it wakes.
+	timeout time.Duration
+	// onlyWhileConnected restarts the time-out after each wait that ends with the connection down.
+	onlyWhileConnected bool
 }
 
 // progress is what one reply means to an exchange.
@@ -29,7 +29,7 @@ const (
 	answered
 )
 
-var errSilence = errors.New("there is no answer")
+var errNoAnswer = errors.New("there is no answer")
 
 func (e exchange) run(ctx context.Context, conn *nats.Conn, take func(reply []byte) (progress, error)) error {
 	replies := make(chan *nats.Msg, 64)
@@ -50,16 +50,17 @@ func (e exchange) run(ctx context.Context, conn *nats.Conn, take func(reply []by
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-again.C:
-			if silence += wait; e.outlastsBroker && !conn.IsConnected() {
+			silence += wait
+			if e.onlyWhileConnected && !conn.IsConnected() {
 				silence = 0
 			}
-			if e.patience > 0 && silence >= e.patience && len(replies) == 0 {
-				return errSilence
+			if e.timeout > 0 && silence >= e.timeout && len(replies) == 0 {
+				return errNoAnswer
 			}
 			if err := publish(conn, e.subject, e.reply, e.request); err != nil {
 				return err
 			}
-			wait = min(2*wait, e.longest)
+			wait = min(2*wait, e.maxWait)
 			again.Reset(wait)
 		case msg := <-replies:
 			if len(msg.Data) == 0 { // the server says that nobody listens yet

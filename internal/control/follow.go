@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// Submitter is whoever waits for a submission.
+// Submitter is the program that waits for a submission.
 type Submitter struct {
 	// Receive takes the values of its outboxes, as in [Client.Receive].
 	Receive func(outbox string, value []byte) error
@@ -21,7 +21,8 @@ type Submitter struct {
 // Follow submits s, and returns the status with which it ends. By then no function of the
 // submitter is running. If ctx ends first, the submission is left as it is.
 func (c Client) Follow(ctx context.Context, s Submission, by Submitter) (Status, error) {
-	if s.Wait = true; by.FinalStatsOnly {
+	s.Wait = true
+	if by.FinalStatsOnly {
 		c.poll = 16 * Period
 	}
 	receiver, err := c.Receive(s.ID, by.Receive)

@@ -14,7 +14,7 @@ import (
 // Size is the part of a spec that a rebalance changes.
 type Size struct {
 	Workers int `json:"workers"`
-	// Parallelism holds that of each component.
+	// Parallelism holds the parallelism of each component.
 	Parallelism []int `json:"parallelism"`
 }
 
@@ -27,7 +27,7 @@ func SizeOf(s *spec.Spec) Size {
 	return size
 }
 
-// Of returns a copy of s with this size, which must be one for its components.
+// Of returns a copy of s with this size, which must have a parallelism for each of its components.
 func (size Size) Of(s spec.Spec) spec.Spec {
 	s.Workers, s.Components = size.Workers, slices.Clone(s.Components)
 	for i := range s.Components {
@@ -39,7 +39,7 @@ func (size Size) Of(s spec.Spec) spec.Spec {
 // Resize is a change of size or placement. What it leaves out stays as it is.
 type Resize struct {
 	Workers int `json:"workers,omitempty"`
-	// Parallelism is by the component's name. A race or join follows its input.
+	// Parallelism is keyed by the component's name. A race or join follows its input.
 	Parallelism map[string]int   `json:"parallelism,omitempty"`
 	Policy      scheduler.Policy `json:"policy,omitempty"`
 }
@@ -75,10 +75,10 @@ func (r Resize) Apply(s *spec.Spec) (Size, error) {
 
 // Fingerprint identifies a graph, whatever its name and size.
 func Fingerprint(s *spec.Spec) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(facts(s), "\n"))))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(describe(s), "\n"))))
 }
 
-// Difference lists what built lacks of submitted, and what it has besides.
+// Difference lists what the built graph lacks of the submitted one, and what it has besides.
 func Difference(submitted, built *spec.Spec) string {
 	const most = 20
 	var b strings.Builder
@@ -95,7 +95,7 @@ func Difference(submitted, built *spec.Spec) string {
 			fmt.Fprintf(&b, "\n  %s: %d more", label, len(only)-most)
 		}
 	}
-	want, got := facts(submitted), facts(built)
+	want, got := describe(submitted), describe(built)
 	list("missing", want, got)
 	list("extra", got, want)
 	if b.Len() == 0 {
@@ -104,8 +104,9 @@ func Difference(submitted, built *spec.Spec) string {
 	return b.String()
 }
 
-// facts spells a graph out. A setting that is zero is left out, so a new one changes no fingerprint.
-func facts(s *spec.Spec) []string {
+// describe returns a line for each part of a graph. A setting that is zero is left out, so adding a new
+// setting changes no fingerprint.
+func describe(s *spec.Spec) []string {
 	lines := []string{fmt.Sprintf("%v budgets", s.Budgets), fmt.Sprintf("%v timing", s.Timing), fmt.Sprintf("epochs of %v", s.Epoch)}
 	if s.Recovery == spec.Rewind {
 		lines = append(lines, "recovery by rewind")

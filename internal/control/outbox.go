@@ -20,9 +20,10 @@ import (
 // OutboxMessage carries one value of an outbox from a worker to the cluster's store, and to the submitter.
 type OutboxMessage struct {
 	From WorkerID `json:"from"`
-	// Sender tells apart the processes that have had one id, as they do once nimbus is restored from a back-up.
+	// Sender tells apart processes that have the same id, which happens once nimbus is restored from a
+	// back-up.
 	Sender uint64 `json:"sender,omitempty"`
-	// Number counts the sender's letters from 1.
+	// Number counts the sender's messages from 1.
 	Number uint64 `json:"number"`
 	outbox.Value
 }
@@ -30,7 +31,7 @@ type OutboxMessage struct {
 // Validate checks the sender, whose id becomes the subject of the receipt.
 func (l *OutboxMessage) Validate() error { return l.From.Submission.Validate() }
 
-// ConfirmKept tells the letter's sender that the store has it.
+// ConfirmKept tells the message's sender that the store has it.
 func (l *OutboxMessage) ConfirmKept(conn *nats.Conn) error {
 	return Publish(conn, l.From.keptSubject(), receipt{Number: l.Number})
 }
@@ -44,53 +45,55 @@ func (w WorkerID) receiptSubject() string { return w.subject("receipt") }
 
 func (w WorkerID) keptSubject() string { return w.subject("kept") }
 
-// Route says where a worker's letters go.
+// Route says where a worker's messages go.
 type Route struct {
-	// Store has nimbus keep each letter, before any submitter gets it. Log hears when that takes long.
+	// Store has nimbus keep each message before any submitter gets it. Log gets a warning if that takes
+	// long.
 	Store bool
 	Log   *slog.Logger
-	// Submitter is set if one waits. It is taken to have left once it has shown no sign of life for the
-	// time of Patience, unless that is 0.
+	// Submitter is set if a submitter waits for the values. It is taken to have left once it has shown no
+	// sign of life for as long as Patience, unless that is 0.
 	Submitter bool
 	Patience  time.Duration
 }
 
-// Sender sends one worker's letters, one at a time. It is safe for concurrent use.
+// Sender sends one worker's messages, one at a time. It is safe for concurrent use.
 type Sender struct {
 	conn  *nats.Conn
 	from  WorkerID
 	nonce uint64
 	route Route
-	// turn holds the number of the latest letter, while none is on its way.
-	turn        chan uint64
+	// lock holds the number of the latest message. A sender takes it out while its message is on the way.
+	lock        chan uint64
 	undelivered atomic.Uint64
 }
 
-// NewSender returns the sender of a worker, which must have no other.
+// NewSender returns a worker's sender. A worker must have only one.
 func NewSender(conn *nats.Conn, from WorkerID, route Route) *Sender {
-	s := &Sender{conn: conn, from: from, nonce: rand.Uint64(), route: route, turn: make(chan uint64, 1)}
-	s.turn <- 0
+	s := &Sender{conn: conn, from: from, nonce: rand.Uint64(), route: route, lock: make(chan uint64, 1)}
+	s.lock <- 0
 	return s
 }
 
-// Undelivered returns how many letters the submitter has missed, because it was taken to have left.
+// Undelivered returns how many messages the submitter has missed, because it was taken to have left.
 func (s *Sender) Undelivered() uint64 { return s.undelivered.Load() }
 
-// Send returns once the store and the submitter of its route each have the value, exactly once. It
-// waits for the store for as long as that takes, and for the submitter until that has left. If it has
-// left or ctx ends first, the value arrives at most once, and never after a later one.
+// Send returns once the store and the submitter, as far as the route has them, each have the value exactly
+// once. It waits for the store for as long as that takes, and for the submitter until the submitter has
+// left. If the submitter has left or ctx ends first, the value arrives at most once, and never after a later
+// value.
 func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
-	letter := OutboxMessage{From: s.from, Sender: s.nonce, Value: v}
+	message := OutboxMessage{From: s.from, Sender: s.nonce, Value: v}
 	select {
-	case latest := <-s.turn:
-		letter.Number = latest + 1
+	case latest := <-s.lock:
+		message.Number = latest + 1
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	defer func() { s.turn <- letter.Number }()
+	defer func() { s.lock <- message.Number }()
 
 	if s.route.Store {
-		if err := s.keep(ctx, letter); err != nil {
+		if err := s.keep(ctx, message); err != nil {
 			return err
 		}
 	}
@@ -98,8 +101,8 @@ func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
 		return nil
 	}
 	if s.undelivered.Load() == 0 { // or the submitter would get a result with a hole in it
-		e := exchange{subject: s.from.Submission.OutboxSubject(), reply: s.from.receiptSubject(), patience: s.route.Patience, outlastsBroker: true}
-		if err := s.post(ctx, e, letter); !errors.Is(err, errSilence) {
+		e := exchange{subject: s.from.Submission.OutboxSubject(), reply: s.from.receiptSubject(), timeout: s.route.Patience, onlyWhileConnected: true}
+		if err := s.post(ctx, e, message); !errors.Is(err, errNoAnswer) {
 			return err
 		}
 	}
@@ -107,28 +110,28 @@ func (s *Sender) Send(ctx context.Context, v outbox.Value) error {
 	return nil
 }
 
-func (s *Sender) keep(ctx context.Context, letter OutboxMessage) error {
+func (s *Sender) keep(ctx context.Context, message OutboxMessage) error {
 	late := time.AfterFunc(AnswerTimeout, func() {
 		s.route.Log.Warn("a value of an outbox waits for the cluster's store; that needs most nimbus nodes up, with room on their disks and a Gale no older than the program's",
-			"outbox", letter.Outbox)
+			"outbox", message.Outbox)
 	})
 	defer late.Stop()
-	return s.post(ctx, exchange{subject: s.from.Submission.KeepSubject(), reply: s.from.keptSubject()}, letter)
+	return s.post(ctx, exchange{subject: s.from.Submission.KeepSubject(), reply: s.from.keptSubject()}, message)
 }
 
-// post repeats a letter until its receipt has come.
-func (s *Sender) post(ctx context.Context, e exchange, letter OutboxMessage) error {
-	request, err := Encode(letter)
+// post repeats a message until its receipt has come.
+func (s *Sender) post(ctx context.Context, e exchange, message OutboxMessage) error {
+	request, err := Encode(message)
 	if err != nil {
 		return err
 	}
-	e.request, e.longest = request, 2*time.Second
+	e.request, e.maxWait = request, 2*time.Second
 	return e.run(ctx, s.conn, func(data []byte) (progress, error) {
 		r, err := Decode[receipt](data)
 		switch {
 		case err != nil:
 			return answered, err
-		case r.Number != letter.Number:
+		case r.Number != message.Number:
 			return alive, nil
 		case r.Error != "":
 			return answered, errors.New(r.Error)
@@ -137,15 +140,15 @@ func (s *Sender) post(ctx context.Context, e exchange, letter OutboxMessage) err
 	})
 }
 
-// Receiver takes the letters of one submission.
+// Receiver takes the messages of one submission.
 type Receiver struct {
 	conn *nats.Conn
 	id   ID
 	subs []*nats.Subscription
 
-	// turn guards closed, latest, sieve and err, and is held while receive runs. A mutex would stop a fake clock
+	// lock guards closed, latest, sieve and err, and is held while receive runs. A mutex would stop a fake clock
 	// while that sleeps.
-	turn   chan struct{}
+	lock   chan struct{}
 	closed bool
 	latest map[int]delivery // by worker's index
 	sieve  *outbox.Sieve
@@ -189,8 +192,8 @@ func (c Client) Receive(id ID, receive func(outbox string, value []byte) error) 
 	if err := id.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Receiver{conn: c.Conn, id: id, sieve: outbox.NewSieve(receive), turn: make(chan struct{}, 1), latest: map[int]delivery{}}
-	for _, handle := range []nats.MsgHandler{r.take, r.reassure} {
+	r := &Receiver{conn: c.Conn, id: id, sieve: outbox.NewSieve(receive), lock: make(chan struct{}, 1), latest: map[int]delivery{}}
+	for _, handle := range []nats.MsgHandler{r.take, r.keepAlive} {
 		sub, err := c.Conn.Subscribe(id.OutboxSubject(), handle)
 		if err != nil {
 			r.Close()
@@ -201,7 +204,7 @@ func (c Client) Receive(id ID, receive func(outbox string, value []byte) error) 
 	return r, nil
 }
 
-// Fence refuses, from now on, the letters of workers that the status shows to be superseded.
+// Fence refuses, from now on, the messages of workers that the status shows to be superseded.
 func (r *Receiver) Fence(s *Status) {
 	r.fence.admit(WorkerID{Generation: s.Generation})
 	for i, w := range s.Workers {
@@ -214,8 +217,8 @@ func (r *Receiver) Settle(s *Status) {
 	if !r.holds.Load() { // so it does not wait for a slow receive
 		return
 	}
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
 	r.err = cmp.Or(r.err, r.sieve.Settle(s.Checkpoint.Epoch, s.Rewinds))
 	r.holds.Store(r.sieve.Holds())
 }
@@ -228,34 +231,34 @@ func (r *Receiver) Err() error {
 	return nil
 }
 
-// reassure shows a sender that the submitter is there, however long receive takes.
-func (r *Receiver) reassure(msg *nats.Msg) {
+// keepAlive shows a sender that the submitter is there, however long receive takes.
+func (r *Receiver) keepAlive(msg *nats.Msg) {
 	if strings.HasPrefix(msg.Reply, "gale.run."+string(r.id)+".") && strings.HasSuffix(msg.Reply, ".receipt") {
 		_ = Publish(r.conn, msg.Reply, receipt{}) // the sender tries again
 	}
 }
 
 func (r *Receiver) take(msg *nats.Msg) {
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
 	if r.closed {
 		return
 	}
-	letter, err := Decode[OutboxMessage](msg.Data)
-	if err != nil || letter.From.Submission != r.id || !r.fence.admit(letter.From) {
+	message, err := Decode[OutboxMessage](msg.Data)
+	if err != nil || message.From.Submission != r.id || !r.fence.admit(message.From) {
 		return
 	}
-	latest := r.latest[letter.From.Index]
-	if letter.From != latest.from || letter.Number > latest.Number {
-		latest = delivery{letter.From, receipt{Number: letter.Number}}
-		if err := r.sieve.Take(letter.From.Generation, letter.Value); err != nil {
+	latest := r.latest[message.From.Index]
+	if message.From != latest.from || message.Number > latest.Number {
+		latest = delivery{message.From, receipt{Number: message.Number}}
+		if err := r.sieve.Take(message.From.Generation, message.Value); err != nil {
 			latest.Error = Clip(err.Error(), MaxText)
 		}
-		r.latest[letter.From.Index] = latest
+		r.latest[message.From.Index] = latest
 		r.holds.Store(r.sieve.Holds())
 	}
 	// Without its receipt the sender tries again.
-	_ = Publish(r.conn, letter.From.receiptSubject(), latest.receipt)
+	_ = Publish(r.conn, message.From.receiptSubject(), latest.receipt)
 }
 
 // Close waits for a call of receive that is under way. None follows.
@@ -263,7 +266,7 @@ func (r *Receiver) Close() {
 	for _, sub := range r.subs {
 		Unsubscribe(sub)
 	}
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
 	r.closed = true
 }

@@ -15,7 +15,8 @@ import (
 
 // Hardware is what a supervisor has besides slots.
 type Hardware struct {
-	// Class names its kind. A component is taken to run at one rate on all of a class.
+	// Class names its kind of hardware. A component is taken to run at one rate on all supervisors of a
+	// class.
 	Class string   `json:"class,omitempty"`
 	Tags  []string `json:"tags,omitempty"`
 	// Memory is how many bytes tasks may reserve.
@@ -40,18 +41,19 @@ func (h *Hardware) Validate() (err error) {
 type Steering struct {
 	Policy scheduler.Policy `json:"policy,omitempty"`
 	Moves  Moves            `json:"moves,omitempty"`
-	// Benchmark has it begin by moving each component over each class.
+	// Benchmark makes it begin with a benchmark, which runs each component on each class.
 	Benchmark bool `json:"benchmark,omitempty"`
 }
 
-// Moves says when nimbus moves a topology unasked. It never does so to one with a [spec.Spec.Anchor].
+// Moves says when nimbus moves a topology by itself. It never does if the move might lose or repeat data.
 type Moves string
 
-// The settings. The empty one is MovesAuto.
+// The settings. The empty setting is MovesAuto.
 const (
-	// MovesAuto is when that pays and, unless it has a live deadline, to try a class or share slots.
+	// MovesAuto moves it when that pays. Unless it has a live deadline, it is also moved to measure a class
+	// or to share slots.
 	MovesAuto Moves = "auto"
-	// MovesExplore tries classes and shares slots even with a live deadline.
+	// MovesExplore moves it to measure a class or to share slots even if it has a live deadline.
 	MovesExplore Moves = "explore"
 	MovesNever   Moves = "never"
 )
@@ -67,7 +69,7 @@ func (st Steering) Validate(s *spec.Spec) error {
 	return st.Policy.Validate()
 }
 
-// Width is how many workers a topology has, and how many slots each.
+// Width is how many workers a topology has, and how many slots each of them has.
 type Width struct {
 	Workers int `json:"workers"`
 	Slots   int `json:"slots"`
@@ -76,7 +78,7 @@ type Width struct {
 // Total returns the slots of all the workers.
 func (w Width) Total() int { return w.Workers * w.Slots }
 
-// Width returns that of s.
+// Width returns the submission's width.
 func (s *Submission) Width() Width { return Width{s.Spec.Workers, s.Slots} }
 
 // At returns a copy of s with another width.
@@ -89,9 +91,9 @@ func (s *Submission) At(w Width) Submission {
 // Placement is what nimbus knows and does about where a topology runs.
 type Placement struct {
 	Policy scheduler.Policy `json:"policy"`
-	// Anchor says why nimbus will not move it unasked, if it will not.
+	// Anchor says why nimbus will not move it by itself. It is empty if nimbus may.
 	Anchor string `json:"anchor,omitempty"`
-	// Moves counts those that nimbus has made, and Reason is that of the latest.
+	// Moves counts the moves that nimbus has made, and Reason is why it made the latest.
 	Moves  int    `json:"moves"`
 	Reason string `json:"reason,omitempty"`
 	// Has and Asked are set if it has fewer slots than it asked for.
@@ -106,7 +108,7 @@ type Placement struct {
 
 // Trial is the latest series of moves that was made to measure components on classes.
 type Trial struct {
-	// ID is that of the request for a benchmark. It is empty if nimbus is exploring.
+	// ID is the id of the request for a benchmark. It is empty if nimbus is exploring.
 	ID ID `json:"id,omitempty"`
 	// Active is set until it ends. Rounds counts its placements.
 	Active bool `json:"active,omitempty"`
@@ -140,11 +142,11 @@ func (c Client) Survey(ctx context.Context, name string) (Status, *advisor.Surve
 // AwaitSurvey is [Client.Survey], but first waits a little for a topology that has only just started, or
 // moved, to be measured.
 func (c Client) AwaitSurvey(ctx context.Context, name string) (Status, *advisor.Survey, error) {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	for waited := time.Duration(0); ; waited += Period {
 		status, survey, err := c.Survey(ctx, name)
 		soon := status.State == Running || status.State == Starting || status.State == Draining
-		if !soon || waited >= patience || survey != nil && survey.Usage.Span > 0 {
+		if !soon || waited >= timeout || survey != nil && survey.Usage.Span > 0 {
 			return status, survey, err
 		}
 		if !wait.For(ctx, Period) {
@@ -153,8 +155,8 @@ func (c Client) AwaitSurvey(ctx context.Context, name string) (Status, *advisor.
 	}
 }
 
-// Benchmark moves each component of a topology over each class, and returns once it runs where it is to
-// stay. With force it does so even if that may lose or repeat data.
+// Benchmark runs each component of a topology on each class, and returns once the topology runs where it is
+// to stay. With force it does so even if the moves may lose or repeat data.
 func (c Client) Benchmark(ctx context.Context, name string, force bool, seen func(Status)) (Status, error) {
 	status, err := c.change(ctx, name, Change{Action: ActBenchmark, Force: force})
 	if err != nil {
@@ -163,7 +165,7 @@ func (c Client) Benchmark(ctx context.Context, name string, force bool, seen fun
 	return c.Settle(ctx, status.ID, seen)
 }
 
-// Settle returns once a submission is in no move or trial. It shows seen each status on the way.
+// Settle returns once a submission is in no move or trial. It passes each status on the way to seen.
 func (c Client) Settle(ctx context.Context, id ID, seen func(Status)) (Status, error) {
 	for {
 		answer, err := ask(ctx, c, StatusSubject, Query{ID: id})

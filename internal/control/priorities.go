@@ -12,10 +12,10 @@ import (
 
 // Remap is a change to the values of one priority mapping.
 type Remap struct {
-	// Spout and Mapping choose it. Either may be empty, if only one mapping with values fits.
+	// Spout and Mapping choose the mapping. Either may be empty, if only one mapping with values fits.
 	Spout   string `json:"spout,omitempty"`
 	Mapping string `json:"mapping,omitempty"`
-	// Clear removes all keys. Then those in Remove go, and then those in Set come.
+	// Clear removes all keys. After that the keys in Remove are removed, and then the keys in Set are added.
 	Clear  bool           `json:"clear,omitempty"`
 	Remove []string       `json:"remove,omitempty"`
 	Set    map[string]int `json:"set,omitempty"`
@@ -26,7 +26,7 @@ func (c Client) Remap(ctx context.Context, name string, r Remap) (Status, error)
 	return c.change(ctx, name, Change{Action: ActRemap, Remap: r})
 }
 
-// Find returns the places in s of the spout and the mapping that r chooses.
+// Find returns the indexes in s of the spout and the mapping that r chooses.
 func (r *Remap) Find(s *spec.Spec) (spout, mapping int, err error) {
 	var all, fitting []string
 	for i := range s.Components {
@@ -73,7 +73,8 @@ func (r *Remap) Apply(s spec.Spec) (spec.Spec, error) {
 		}
 	}
 	maps.Copy(values, r.Set)
-	if m.Values = values; len(values) == 0 { // as it is once stored
+	m.Values = values
+	if len(values) == 0 { // as it is once stored
 		m.Values = nil
 	}
 	if err := m.Validate(); err != nil {

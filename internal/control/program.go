@@ -23,9 +23,9 @@ const (
 
 // Program is all that a supervisor needs to start a worker's process.
 type Program struct {
-	// Protocol is the one that the binary speaks.
+	// Protocol is the version that the binary speaks.
 	Protocol int `json:"protocol"`
-	// Binary is its SHA-256 in hex, and Platform its GOOS/GOARCH.
+	// Binary is the binary's SHA-256 in hex, and Platform is its GOOS/GOARCH.
 	Binary   string   `json:"binary"`
 	Platform string   `json:"platform"`
 	Args     []string `json:"args,omitempty"`
@@ -34,7 +34,7 @@ type Program struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Files holds the SHA-256 of each file, by a name that is one element of a path.
 	Files map[string]string `json:"files,omitempty"`
-	// Secrets holds names, whose values only supervisors know.
+	// Secrets holds the names of variables whose values only supervisors know.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
@@ -45,7 +45,7 @@ var (
 	filePattern     = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 )
 
-// Validate returns all that is wrong with p, but does not judge its protocol.
+// Validate returns all that is wrong with p, but does not check its protocol.
 func (p *Program) Validate() error {
 	files := slices.Sorted(maps.Keys(p.Files))
 	variables := slices.Concat(slices.Sorted(maps.Keys(p.Env)), p.Secrets)
@@ -70,10 +70,10 @@ func (p *Program) Validate() error {
 		check(digestPattern, "SHA-256", digest, "give 64 lower-case hex digits")
 	}
 	for _, name := range variables {
-		check(variablePattern, "variable's name", name, "use up to 128 ASCII letters, digits and '_', not starting with a digit")
+		check(variablePattern, "variable's name", name, "use up to 128 ASCII messages, digits and '_', not starting with a digit")
 	}
 	for _, name := range files {
-		check(filePattern, "file's name", name, "use up to 128 ASCII letters, digits, '_', '.' and '-', not starting with '.' or '-'")
+		check(filePattern, "file's name", name, "use up to 128 ASCII messages, digits, '_', '.' and '-', not starting with '.' or '-'")
 	}
 	return errors.Join(faults...)
 }

@@ -21,10 +21,10 @@ type Results struct {
 	// Graph is the [Fingerprint] of what the program builds.
 	Graph  string `json:"graph"`
 	Status Status `json:"status"`
-	// Revision is nimbus's when the submission last changed. It orders those of one name.
+	// Revision is nimbus's revision when the submission last changed. It orders submissions with one name.
 	Revision uint64    `json:"revision"`
 	Ended    time.Time `json:"ended,omitzero"`
-	// Values says which of them the store has. It is never older than Status.State.
+	// Values says which outbox values the store has. It is never older than Status.State.
 	Values Span `json:"values"`
 }
 
@@ -35,7 +35,7 @@ type Span struct {
 	Dropped uint64 `json:"dropped,omitempty"`
 }
 
-// Results returns those of the submission that a query names.
+// Results returns the results of the submission that a query names.
 func (c Client) Results(ctx context.Context, q Query) (*Results, error) {
 	answer, err := ask(ctx, c, ResultsSubject, q)
 	switch r := answer.Results; {

@@ -11,13 +11,13 @@ import (
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
-// State is where a submission is in its life. Each generation goes through the states in the order
-// below, and may skip any.
+// State is where a submission is in its lifecycle, as clients see it. Each generation goes through the
+// states in the order below, and may skip any.
 type State string
 
 // The states of a submission.
 const (
-	Submitted State = "submitted" // it waits for slots, or out a back-off
+	Submitted State = "submitted" // it waits for slots, or for a back-off to pass
 	Starting  State = "starting"  // its workers are opening their tasks; no tuple flows
 	Running   State = "running"
 	Paused    State = "paused"   // it runs, but its spouts admit nothing
@@ -26,7 +26,7 @@ const (
 	Failed    State = "failed"
 )
 
-// Ended reports whether s is a last state.
+// Ended reports whether s is a final state.
 func (s State) Ended() bool { return s == Finished || s == Failed }
 
 // Status is what nimbus knows of a submission.
@@ -46,11 +46,11 @@ type Status struct {
 	Workers    []WorkerStatus `json:"workers,omitempty"`
 	// Slots is how many each worker has.
 	Slots int `json:"slots,omitempty"`
-	// Components is parallel to that of Stats.
+	// Components is parallel to Stats.Components.
 	Components []Component `json:"components,omitempty"`
 	// Spec is set only in the answer to [Client.Status].
 	Spec *spec.Spec `json:"spec,omitempty"`
-	// Applications is parallel to that of Stats. It is left out of a [Cluster].
+	// Applications is parallel to Stats.Applications. It is left out of a [Cluster].
 	Applications []Application `json:"applications,omitempty"`
 	// Started is when tuples first flowed, or zero, and Elapsed the time since.
 	Started time.Time     `json:"started,omitzero"`
@@ -66,7 +66,7 @@ type Status struct {
 	Gap time.Duration `json:"gap_ns,omitempty"`
 	// GapCut says that the drain which began that gap was cut short.
 	GapCut bool `json:"gap_cut,omitempty"`
-	// Rebalance is the latest.
+	// Rebalance is the latest request for another size.
 	Rebalance Rebalance `json:"rebalance,omitzero"`
 
 	// Placement is not in a [Cluster].
@@ -88,8 +88,8 @@ type Status struct {
 
 // Stall says what keeps a topology's epochs from ending or committing.
 type Stall struct {
-	// Component and Task are set if a task holds them. Worker is that task's, or else the worker that
-	// is absent or cannot save. It is nil if no one worker is to blame.
+	// Component and Task are set if a task holds the epoch up. Worker is that task's worker, or else the
+	// worker that is absent or cannot save. It is nil if no single worker is the cause.
 	Component string `json:"component,omitempty"`
 	Task      *int   `json:"task,omitempty"`
 	Worker    *int   `json:"worker,omitempty"`
@@ -118,7 +118,7 @@ type WorkerStatus struct {
 	PID         int         `json:"pid"`
 	Incarnation uint64      `json:"incarnation"`
 	State       WorkerState `json:"state"`
-	// Components names those of which it has a task.
+	// Components names the components that have a task on it.
 	Components []string `json:"components,omitempty"`
 }
 
@@ -127,7 +127,7 @@ type WorkerState string
 
 // The states of a worker.
 const (
-	WorkerWaiting  WorkerState = "waiting" // for slots, or out a back-off
+	WorkerWaiting  WorkerState = "waiting" // for slots, or for a back-off to pass
 	WorkerStarting WorkerState = "starting"
 	WorkerReady    WorkerState = "ready" // it is open, and waits for the others
 	WorkerRunning  WorkerState = "running"
@@ -159,13 +159,13 @@ type Failure struct {
 
 // Halt describes a failure that a restart would only repeat.
 type Halt struct {
-	// Halted is set for such a failure, which ends the topology.
+	// Halted is set for such a failure. It ends the topology.
 	Halted bool `json:"halted,omitempty"`
 	// Withholds is set if the worker has stopped rather than have results withheld.
 	Withholds bool `json:"withholds,omitempty"`
 }
 
-// Withholding reports whether there is a failure, and it stands in for a withheld result.
+// Withholding reports whether f is not nil, and the worker stopped rather than have a result withheld.
 func (f *Failure) Withholding() bool { return f != nil && f.Withholds }
 
 func (f *Failure) Error() string {
@@ -176,12 +176,12 @@ func (f *Failure) Error() string {
 	return f.Text + "\nthe worker's last output:\n  " + strings.ReplaceAll(output, "\n", "\n  ")
 }
 
-// Cluster is what nimbus knows of the whole.
+// Cluster is what nimbus knows of all supervisors and topologies.
 type Cluster struct {
 	Leader      string             `json:"leader"`
 	Supervisors []SupervisorStatus `json:"supervisors"`
-	// Topologies are oldest first, with those that ended lately. Of their Stats, only the ledger
-	// and the tally are filled in, and their workers' components are left out.
+	// Topologies are oldest first, and include the topologies that ended lately. Of their Stats, only the
+	// ledger and the tally are filled in. Their workers' components are left out.
 	Topologies []Status `json:"topologies"`
 }
 
@@ -192,7 +192,7 @@ type SupervisorStatus struct {
 	Slots    int    `json:"slots"`
 	Free     int    `json:"free"`
 	Leaving  bool   `json:"leaving,omitempty"`
-	// Flapping is set while it gets no work, for having been lost again and again.
+	// Flapping is set while it gets no work, because it has been lost again and again.
 	Flapping bool `json:"flapping,omitempty"`
 	Hardware
 }

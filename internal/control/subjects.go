@@ -10,14 +10,14 @@
 //	gale.results                           a client's [Query] for [Results]
 //	gale.supervisor.NAME                   its [Orders]
 //	gale.run.ID.status                     a submission's [Status], to whoever watches it
-//	gale.run.ID.keep, .outbox              a [OutboxMessage], from a worker to the store and to the submitter
+//	gale.run.ID.keep, .outbox              an [OutboxMessage], from a worker to the store and to the submitter
 //	gale.run.ID.state.put, .get            the parts of checkpoints, between workers and package store
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
 //	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus
 //	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
-//	gale.run.ID.GENERATION.WORKER.kept     the store's answer to its letter
-//	gale.run.ID.GENERATION.WORKER.receipt  the submitter's answer to its letter
+//	gale.run.ID.GENERATION.WORKER.kept     the store's answer to its message
+//	gale.run.ID.GENERATION.WORKER.receipt  the submitter's answer to its message
 //
 // WORKER is its index, followed after a restart by "-" and its incarnation.
 // All that a worker sends or hears is under gale.run.ID, so it needs no right to any other subject.
@@ -79,10 +79,10 @@ func (id ID) Validate() error { return validName("submission's id", string(id)) 
 // StatusSubject is where nimbus announces the submission's status.
 func (id ID) StatusSubject() string { return "gale.run." + string(id) + ".status" }
 
-// OutboxSubject is where the submitter takes letters.
+// OutboxSubject is where the submitter takes messages.
 func (id ID) OutboxSubject() string { return "gale.run." + string(id) + ".outbox" }
 
-// KeepSubject is where the leader takes letters for the store.
+// KeepSubject is where the leader takes messages for the store.
 func (id ID) KeepSubject() string { return "gale.run." + string(id) + ".keep" }
 
 // WorkerID names one run of one worker of one generation of a submission.

@@ -20,19 +20,19 @@ type Submission struct {
 	Program *Program `json:"program,omitempty"`
 	// Replace lets it take over from a topology of the same name, if there is one.
 	Replace bool `json:"replace,omitempty"`
-	// Wait says that the submitter reads its outboxes and wants to hear of a failure. It then
-	// fails when a task does, where otherwise the task's worker is restarted.
+	// Wait says that the submitter reads its outboxes and wants to hear of a failure. The submission then
+	// fails when a task does. Otherwise the task's worker is restarted.
 	Wait bool `json:"wait,omitempty"`
 
-	// A replacement goes on from the checkpoint of the version before, and a local run from From.
-	// DropState names the components whose part of that is left out, and Fresh leaves out all.
+	// A new version goes on from the checkpoint of the version before it, and a local run from From.
+	// DropState names the components whose state is left out of that checkpoint, and Fresh leaves out all of
+	// it.
 	From      *checkpoint.Record `json:"from,omitempty"`
 	DropState []string           `json:"drop_state,omitempty"`
 	Fresh     bool               `json:"fresh,omitempty"`
 }
 
-// Local reports whether the workers are goroutines of the submitter. Such a submission waits for
-// slots, has no time-outs, and ends with the first failure.
+// Local reports whether the workers are goroutines of the submitter, and not processes of a program.
 func (s *Submission) Local() bool { return s.Program == nil }
 
 // Validate returns all that is wrong with s.
@@ -84,7 +84,7 @@ const (
 // Change asks nimbus to act. It names a submission and not a topology, so that a late repeat
 // cannot touch another version.
 type Change struct {
-	// ID tells a repeat from a new request. A rollback's submission gets it.
+	// ID tells a repeat from a new request. It also becomes the id of a rollback's submission.
 	ID     ID     `json:"id"`
 	Target ID     `json:"target"`
 	Action Action `json:"action"`
@@ -95,7 +95,7 @@ type Change struct {
 	Application string        `json:"application,omitempty"`
 	// Force has a benchmark move a topology even if that may lose or repeat data.
 	Force bool `json:"force,omitempty"`
-	// DropState is that of a rollback's submission.
+	// DropState is passed on to a rollback's submission.
 	DropState []string `json:"drop_state,omitempty"`
 }
 

@@ -11,23 +11,24 @@ func (p *problem) fastest() []int {
 	l := p.newLayout()
 	at := l.pack()
 	if quickest := p.slowest(nil); at != nil && p.late(p.slowest(at)) && !p.late(quickest) {
-		l.ceilings = p.widen(quickest)
-		if punctual := l.pack(); punctual != nil {
-			at = punctual
+		l.ceilings = p.loosestCeilings(quickest)
+		if onTime := l.pack(); onTime != nil {
+			at = onTime
 		}
 	}
-	if at = l.lowestPeak(at); at == nil {
+	at = l.lowestPeak(at)
+	if at == nil {
 		return nil
 	}
-	l.adopt(at, unlimited)
+	l.reset(at, unlimited)
 	limit := l.peak() * (1 + p.tolerance() + epsilon)
-	return l.polish(l.lowestCost(l.polish(at, limit), limit), limit)
+	return l.lowerCost(l.lowestCost(l.lowerCost(at, limit), limit), limit)
 }
 
-// widen returns ceilings that keep the deadlines, and are as far above calls, which do too, as it
-// can make them.
-func (p *problem) widen(calls []float64) []float64 {
-	const mostTries = 300
+// loosestCeilings takes call lengths that keep the deadlines, and raises them as far as it can without
+// breaking a deadline.
+func (p *problem) loosestCeilings(calls []float64) []float64 {
+	const maxTries = 300
 	stretch := func(factor float64) []float64 {
 		ceilings := slices.Clone(calls)
 		for c := range ceilings {
@@ -50,8 +51,9 @@ func (p *problem) widen(calls []float64) []float64 {
 	ceilings, tries := stretch(kept), 0
 	for c := range ceilings {
 		for _, call := range p.parts[c].call {
-			if before := ceilings[c]; call > before && call < unlimited && tries < mostTries {
-				if ceilings[c], tries = call, tries+1; p.late(ceilings) {
+			if before := ceilings[c]; call > before && call < unlimited && tries < maxTries {
+				ceilings[c], tries = call, tries+1
+				if p.late(ceilings) {
 					ceilings[c] = before
 				}
 			}
@@ -60,7 +62,7 @@ func (p *problem) widen(calls []float64) []float64 {
 	return ceilings
 }
 
-// current returns the solution that the job has now. A task whose supervisor is gone is nowhere.
+// current returns the solution that the job has now. A task whose supervisor is gone is unplaced.
 func (p *problem) current() []int {
 	nodes := map[string]int{}
 	for n := range p.nodes {

@@ -2,12 +2,12 @@ package scheduler
 
 import "time"
 
-// Forecast is what a job's rates say of one placement.
+// Forecast is how a placement is predicted to perform, given the job's rates.
 type Forecast struct {
 	// PerSecond is the most roots that it finishes in a second, or 0 if nothing is known to limit it.
 	PerSecond float64 `json:"roots_per_s"`
 	Limit     Limit   `json:"limit,omitzero"`
-	// Delay is how long a root takes that waits nowhere, and Late says that this breaks a deadline.
+	// Delay is how long a root takes if it waits in no queue. Late says that this breaks a deadline.
 	Delay time.Duration `json:"delay_ns,omitempty"`
 	Late  bool          `json:"late,omitempty"`
 	// Moves counts the tasks that are not where [Job.Current] has them.
@@ -15,7 +15,7 @@ type Forecast struct {
 
 	// Calls holds the seconds that a call takes, by task.
 	Calls []float64 `json:"-"`
-	// Tasks and Workers hold the share of its time for which each is busy at one root a second.
+	// Tasks and Workers hold the fraction of the time for which each is busy, at one root a second.
 	Tasks   []float64 `json:"-"`
 	Workers []float64 `json:"-"`
 }
@@ -23,15 +23,16 @@ type Forecast struct {
 // Limit is a bottleneck: one task, or else the slots of a worker.
 type Limit struct {
 	Supervisor string `json:"supervisor"`
-	// Component is empty if it is the slots.
+	// Component and Task name the task. Component is empty if the worker's slots are the bottleneck.
 	Component string `json:"component,omitempty"`
 	Task      int    `json:"task,omitempty"`
 }
 
-// Predict returns the forecast for a placement of a job on some of the supervisors.
+// Predict returns the forecast for a placement. The job must be valid, and the placement must put all of its
+// tasks on the given supervisors, as a placement from [Place] with no obstacle does.
 //
-// A task's load is the tuples that it gets for each root, over its rate on its class. A worker's is
-// the sum of its tasks', over its slots. The highest load is the time that a root takes up.
+// A task's load is the tuples that it gets for each root, divided by its rate on its class. A worker's load
+// is the sum of its tasks' loads, divided by its slots. The throughput is 1 over the highest load.
 func Predict(supervisors []Supervisor, job *Job, p Placement) Forecast {
 	byName := map[string]*Supervisor{}
 	for i := range supervisors {
@@ -66,7 +67,8 @@ func Predict(supervisors []Supervisor, job *Job, p Placement) Forecast {
 		if slots == 0 {
 			slots = byName[name].Free
 		}
-		if f.Workers[worker] /= float64(slots); f.Workers[worker] > peak*(1+epsilon) {
+		f.Workers[worker] /= float64(slots)
+		if f.Workers[worker] > peak*(1+epsilon) {
 			peak, f.Limit = f.Workers[worker], Limit{Supervisor: name}
 		}
 	}

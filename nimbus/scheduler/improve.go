@@ -3,14 +3,14 @@ package scheduler
 // improveSteps bounds each local search.
 const improveSteps = 3_000_000
 
-// relieve lowers the layout's peak for as long as the tasks at it can move or swap. It returns the result.
-func (l *layout) relieve() []int {
-	const stride = 0.995
+// lowerPeak moves and swaps the tasks at the peak for as long as that lowers it, and returns the result.
+func (l *layout) lowerPeak() []int {
+	const factor = 0.995
 	best := l.solution()
 	for l.steps = improveSteps; l.steps > 0; best = l.solution() {
-		limit := l.peak() * stride
+		limit := l.peak() * factor
 		for t := 0; t < len(l.at) && l.steps > 0; t++ {
-			if l.strain(t) > limit && !l.move(t, limit, true) {
+			if l.peakAt(t) > limit && !l.move(t, limit, true) {
 				l.swap(t, limit, true)
 			}
 		}
@@ -21,25 +21,26 @@ func (l *layout) relieve() []int {
 	return best
 }
 
-// polish returns a solution that costs no more than at, is no later, and has no load above limit.
-func (l *layout) polish(at []int, limit float64) []int {
+// lowerCost returns a solution that costs no more than at, keeps the deadlines if at does, and has no load
+// above limit.
+func (l *layout) lowerCost(at []int, limit float64) []int {
 	if calls := l.slowest(at); !l.late(calls) {
-		l.ceilings = l.widen(calls)
+		l.ceilings = l.loosestCeilings(calls)
 		defer func() { l.ceilings = nil }()
 	}
 	var best []int
 	var least cost
 	for _, start := range [][]int{at, l.current()} {
-		if _, ok := l.adopt(start, limit); !ok {
+		if _, ok := l.reset(start, limit); !ok {
 			continue
 		}
 		l.steps = improveSteps
 		for changed := true; changed; {
 			changed = l.sweep(l.move, limit) || l.sweep(l.swap, limit)
 		}
-		polished := l.solution()
-		if total, _ := l.adopt(polished, unlimited); best == nil || total.below(least) {
-			best, least = polished, total
+		improved := l.solution()
+		if total, _ := l.reset(improved, unlimited); best == nil || total.below(least) {
+			best, least = improved, total
 		}
 	}
 	if best == nil { // a task that gets no tuples is on a class that is too slow
@@ -56,9 +57,10 @@ func (l *layout) sweep(change func(t int, limit float64, must bool) bool, limit 
 	return changed
 }
 
-// move puts t on the cheapest node that fits it. Unless it must go, that has to beat its own.
+// move puts t on the cheapest other node that fits it. Unless t must move, that has to be cheaper than its
+// present node.
 func (l *layout) move(t int, limit float64, must bool) bool {
-	from := l.lift(t)
+	from := l.remove(t)
 	to, least := from, l.cost(t, from)
 	for n := range l.nodes {
 		if n != from && l.fits(t, n, limit) {
@@ -71,16 +73,17 @@ func (l *layout) move(t int, limit float64, must bool) bool {
 	return to != from
 }
 
-// swap exchanges t with the first task for which both fit. Unless it must go, that has to lower the cost.
+// swap exchanges t with the first task for which both fit. Unless t must move, that has to lower the cost.
 func (l *layout) swap(t int, limit float64, must bool) bool {
 	for u := range l.at {
 		here, there := l.at[t], l.at[u]
-		if l.steps -= 4; here == there {
+		l.steps -= 4
+		if here == there {
 			continue
 		}
-		l.lift(t)
+		l.remove(t)
 		before := l.cost(t, here)
-		l.lift(u)
+		l.remove(u)
 		before = before.plus(l.cost(u, there))
 		if l.fits(t, there, limit) {
 			after := l.cost(t, there)
@@ -89,7 +92,7 @@ func (l *layout) swap(t int, limit float64, must bool) bool {
 				l.put(u, here)
 				return true
 			}
-			l.lift(t)
+			l.remove(t)
 		}
 		l.put(t, here)
 		l.put(u, there)

@@ -12,31 +12,32 @@ import (
 type Job struct {
 	Components []Component `json:"components"`
 	Edges      []Edge      `json:"edges,omitempty"`
-	// Forks gives the order of the calls, for predicting a root's delay. Node i is component i. It
-	// must be valid, or empty.
+	// Forks gives the order of the calls, from which a root's delay is predicted. Node i is component i. If
+	// it is empty, no delay is predicted, and deadlines are ignored.
 	Forks forking.Graph `json:"forks,omitzero"`
 
-	// Workers is how many supervisors it takes. Zero means as many as help.
+	// Workers is how many workers to place. Zero means as many as make it faster.
 	Workers int `json:"workers,omitempty"`
-	// Slots is how many each worker takes. Zero means all that its supervisor has free.
+	// Slots is how many slots each worker takes. Zero means all that its supervisor has free.
 	Slots int `json:"slots,omitempty"`
-	// Colocate lets a supervisor have several of its workers, if there are too few for one each.
+	// Colocate lets a supervisor have several workers, if there are too few supervisors for one each.
 	Colocate bool   `json:"crowd,omitempty"`
 	Policy   Policy `json:"policy,omitempty"`
-	// Noisy says that the rates are measurements. A difference of 2% then counts for nothing, and a
-	// tenth of each slot is left for the work between calls.
+	// Noisy says that the rates are measurements. A difference of up to 2% is then ignored, and a tenth of
+	// each slot is left for the work between calls.
 	Noisy bool `json:"noisy,omitempty"`
-	// Current holds the supervisor that each task is on, or is nil.
+	// Current holds the supervisor that each task is on now, or is nil.
 	Current []string `json:"current,omitempty"`
 }
 
 // Policy is a way to place tasks. The empty one is [Fastest].
 type Policy string
 
-// The policies. Without rates, all are RoundRobin.
+// The policies. For a job without rates, all of them act as RoundRobin.
 const (
-	// Fastest keeps the deadline if it can. It then seeks the most roots a second, the least loss
-	// against each component's best class, the least traffic between workers, and the fewest moves.
+	// Fastest keeps the deadlines if it can. It then seeks, in this order, the most roots a second, the
+	// least loss against each component's best class, the least traffic between workers, and the fewest
+	// moves.
 	Fastest Policy = "fastest"
 	// RoundRobin deals the tasks out in turn.
 	RoundRobin Policy = "round-robin"
@@ -58,24 +59,24 @@ type Component struct {
 	Parallelism int    `json:"parallelism"`
 	// PerRoot is how many tuples it gets for each root.
 	PerRoot float64 `json:"tuples_per_root,omitempty"`
-	// Rates holds, by class, the number of calls that one slot makes in a second. A class that is
-	// missing, or has 0, cannot run it. Without any, it runs anywhere and costs nothing.
+	// Rates holds, by class, the number of calls that one slot makes in a second. A class that is missing,
+	// or has 0, cannot run the component. A component with no rates runs anywhere and costs nothing.
 	Rates map[string]float64 `json:"rates,omitempty"`
-	// Fractions holds each task's part of its tuples. Nil means equal parts.
-	Fractions []float64 `json:"shares,omitempty"`
-	// Waits is how many calls a task runs at once without holding a slot, or 0.
+	// Fractions holds the fraction of its tuples that each task gets. Nil means that all get the same.
+	Fractions []float64 `json:"fractions,omitempty"`
+	// Waits is set for a bolt that waits on I/O and holds no slot. It is how many calls a task runs at once.
 	Waits int `json:"waits,omitempty"`
-	// Deadline is the time that roots have from here on, or 0.
+	// Deadline is the time that a root has from this component on, or 0 for no deadline.
 	Deadline time.Duration `json:"deadline_ns,omitempty"`
 
-	// Tags must all be among its supervisors'.
+	// Tags lists the tags that a supervisor must have to run it.
 	Tags []string `json:"tags,omitempty"`
 	// Memory is what each task needs, in bytes.
 	Memory int64 `json:"memory,omitempty"`
 	// Pins names the supervisors over which its tasks are dealt in turn, or is empty.
 	Pins []string `json:"pins,omitempty"`
-	// Beside names an earlier component of the same parallelism, whose task i takes this one's task i
-	// with it. Such a component has no rates and no needs.
+	// Beside names an earlier component with the same parallelism. Task i of this component then runs beside
+	// task i of that one. Such a component has no rates and no needs of its own.
 	Beside string `json:"beside,omitempty"`
 }
 
@@ -86,7 +87,7 @@ type Edge struct {
 	PerRoot float64 `json:"tuples_per_root"`
 }
 
-// Tasks returns how many the job has.
+// Tasks returns the number of tasks in the job.
 func (j *Job) Tasks() (n int) {
 	for i := range j.Components {
 		n += j.Components[i].Parallelism
@@ -94,12 +95,12 @@ func (j *Job) Tasks() (n int) {
 	return n
 }
 
-// Rated reports whether any of its components has a cost.
+// Rated reports whether any component has both rates and tuples, so that placement affects throughput.
 func (j *Job) Rated() bool {
 	return slices.ContainsFunc(j.Components, func(c Component) bool { return c.PerRoot > 0 && len(c.Rates) > 0 })
 }
 
-// Fraction returns the part of the component's tuples that one of its tasks gets.
+// Fraction returns the fraction of the component's tuples that one of its tasks gets.
 func (c *Component) Fraction(task int) float64 {
 	if c.Fractions == nil {
 		return 1 / float64(c.Parallelism)
@@ -107,13 +108,13 @@ func (c *Component) Fraction(task int) float64 {
 	return c.Fractions[task]
 }
 
-// Accepts reports whether s could take one of the component's tasks, if it had no other.
+// Accepts reports whether s could run one of the component's tasks, if it ran no other task.
 func (c *Component) Accepts(s *Supervisor) bool {
 	return (len(c.Rates) == 0 || c.Rates[s.Class] > 0) && c.Memory <= s.Memory && hasAll(s.Tags, c.Tags) &&
 		(len(c.Pins) == 0 || slices.Contains(c.Pins[:min(len(c.Pins), c.Parallelism)], s.Name))
 }
 
-func (c *Component) demanding() bool { return len(c.Tags) > 0 || c.Memory > 0 || len(c.Pins) > 0 }
+func (c *Component) hasNeeds() bool { return len(c.Tags) > 0 || c.Memory > 0 || len(c.Pins) > 0 }
 
 func hasAll(tags, wanted []string) bool {
 	return !slices.ContainsFunc(wanted, func(tag string) bool { return !slices.Contains(tags, tag) })

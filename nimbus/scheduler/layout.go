@@ -5,8 +5,8 @@ import "slices"
 // epsilon is the difference between two figures that rounding may explain.
 const epsilon = 1e-9
 
-// cost ranks the solutions that have the same peak. Its parts are in the order of their weight, and
-// each is a sum over tasks.
+// cost ranks the solutions that have the same peak. Its fields are in order of priority, and each is a sum
+// over tasks.
 type cost struct{ loss, traffic, moves, crowding float64 }
 
 func (c cost) plus(d cost) cost {
@@ -22,7 +22,7 @@ func (c cost) below(d cost) bool {
 	return false
 }
 
-const nowhere = -1
+const unplaced = -1
 
 // layout is a solution in the making.
 type layout struct {
@@ -36,25 +36,26 @@ type layout struct {
 	memory []int64
 	count  []int
 	used   int
-	// shares holds, by component and node, its share of the component's tuples, and placed their sum.
-	shares [][]float64
-	placed []float64
-	// steps is how many more fits the current search may try. It stands in for a clock.
+	// fractions holds, by component and node, the fraction of the component's tuples that go to the node.
+	// placed holds their sum for each component.
+	fractions [][]float64
+	placed    []float64
+	// steps is how much more work the current search may do. It stands in for a clock.
 	steps int
 }
 
 func (p *problem) newLayout() *layout {
 	l := &layout{
-		problem: p, at: slices.Repeat([]int{nowhere}, len(p.tasks)), placed: make([]float64, len(p.parts)),
+		problem: p, at: slices.Repeat([]int{unplaced}, len(p.tasks)), placed: make([]float64, len(p.parts)),
 		load: make([]float64, len(p.nodes)), memory: make([]int64, len(p.nodes)), count: make([]int, len(p.nodes)),
 	}
 	for range p.parts {
-		l.shares = append(l.shares, make([]float64, len(p.nodes)))
+		l.fractions = append(l.fractions, make([]float64, len(p.nodes)))
 	}
 	return l
 }
 
-// fits reports whether node n can take task t, which is nowhere, with no load above limit.
+// fits reports whether node n can take the unplaced task t with no load above limit.
 func (l *layout) fits(t, n int, limit float64) bool {
 	l.steps--
 	task, node := &l.tasks[t], &l.nodes[n]
@@ -71,7 +72,7 @@ func (l *layout) cost(t, n int) cost {
 	part := &l.parts[task.component]
 	c := cost{loss: part.loss[node.class], crowding: float64(l.count[n]) / node.slots}
 	for _, link := range part.links {
-		c.traffic += link.weight * task.share * (l.placed[link.to] - l.shares[link.to][n])
+		c.traffic += link.weight * task.fraction * (l.placed[link.to] - l.fractions[link.to][n])
 	}
 	if task.current != "" && task.current != node.Name {
 		c.moves = 1
@@ -81,17 +82,19 @@ func (l *layout) cost(t, n int) cost {
 }
 
 func (l *layout) put(t, n int) {
-	if l.at[t] = n; l.count[n] == 0 {
+	l.at[t] = n
+	if l.count[n] == 0 {
 		l.used++
 	}
 	l.account(t, n, 1)
 }
 
-// lift takes t off its node, and returns that.
-func (l *layout) lift(t int) int {
+// remove takes t off its node, and returns the node.
+func (l *layout) remove(t int) int {
 	n := l.at[t]
 	l.account(t, n, -1)
-	if l.at[t] = nowhere; l.count[n] == 0 {
+	l.at[t] = unplaced
+	if l.count[n] == 0 {
 		l.used, l.load[n] = l.used-1, 0
 	}
 	return n
@@ -103,23 +106,24 @@ func (l *layout) account(t, n, sign int) {
 	l.count[n] += sign
 	l.load[n] += float64(sign) * shared
 	l.memory[n] += int64(sign) * l.parts[task.component].Memory
-	l.shares[task.component][n] += float64(sign) * task.share
-	l.placed[task.component] += float64(sign) * task.share
+	l.fractions[task.component][n] += float64(sign) * task.fraction
+	l.placed[task.component] += float64(sign) * task.fraction
 }
 
 func (l *layout) clear() {
 	for t, n := range l.at {
-		if n != nowhere {
-			l.lift(t)
+		if n != unplaced {
+			l.remove(t)
 		}
 	}
 }
 
-// adopt makes at the layout, and returns its cost. It fails if a task does not fit within limit.
-func (l *layout) adopt(at []int, limit float64) (total cost, ok bool) {
+// reset replaces the layout by a solution, and returns its cost. It fails if a task does not fit within
+// limit.
+func (l *layout) reset(at []int, limit float64) (total cost, ok bool) {
 	l.clear()
 	for t, n := range at {
-		if n == nowhere || !l.fits(t, n, limit) {
+		if n == unplaced || !l.fits(t, n, limit) {
 			return total, false
 		}
 		total = total.plus(l.cost(t, n))
@@ -128,8 +132,8 @@ func (l *layout) adopt(at []int, limit float64) (total cost, ok bool) {
 	return total, true
 }
 
-// strain returns the higher of a task's own load and that of its node.
-func (l *layout) strain(t int) float64 {
+// peakAt returns the higher of a task's own load and the load of its node.
+func (l *layout) peakAt(t int) float64 {
 	n := l.at[t]
 	own, _ := l.loads(t, l.nodes[n].class)
 	return max(own, l.load[n]/l.nodes[n].slots)
@@ -137,7 +141,7 @@ func (l *layout) strain(t int) float64 {
 
 func (l *layout) peak() (peak float64) {
 	for t := range l.at {
-		peak = max(peak, l.strain(t))
+		peak = max(peak, l.peakAt(t))
 	}
 	l.steps -= len(l.at)
 	return peak

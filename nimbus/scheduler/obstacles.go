@@ -24,26 +24,26 @@ func shortage(job *Job, roomy, all int) string {
 		"stop a topology, add a supervisor, or ask for fewer workers or slots", slots, roomy, workers)
 }
 
-// unmet names a component that has no seat, whatever becomes of the others.
-func unmet(supervisors []Supervisor, seats []seat, job *Job) string {
+// unmetNeed names a component that no offer can take, whatever becomes of the other components.
+func unmetNeed(supervisors []Supervisor, offers []offer, job *Job) string {
 	for i := range job.Components {
 		c := &job.Components[i]
 		for _, pin := range slices.Compact(slices.Sorted(slices.Values(c.Pins[:min(len(c.Pins), c.Parallelism)]))) {
 			others := func(s Supervisor) bool { return s.Name != pin }
-			if why := lack(c, slices.DeleteFunc(slices.Clone(supervisors), others), slices.DeleteFunc(slices.Clone(seats), others)); why != "" {
+			if why := whatIsMissing(c, slices.DeleteFunc(slices.Clone(supervisors), others), slices.DeleteFunc(slices.Clone(offers), others)); why != "" {
 				return fmt.Sprintf("%s is pinned to %s, and no supervisor of that name %s", c.Name, pin, why)
 			}
 		}
-		if why := lack(c, supervisors, seats); why != "" {
+		if why := whatIsMissing(c, supervisors, offers); why != "" {
 			return fmt.Sprintf("%s cannot be placed: no supervisor %s", c.Name, why)
 		}
 	}
 	return ""
 }
 
-// lack ends a sentence that begins "no supervisor", unless one of the seats accepts c.
-func lack(c *Component, supervisors []Supervisor, seats []seat) string {
-	if slices.ContainsFunc(seats, func(s seat) bool { return c.Accepts(&s) }) {
+// whatIsMissing ends a sentence that begins "no supervisor". It returns "" if one of the offers accepts c.
+func whatIsMissing(c *Component, supervisors []Supervisor, offers []offer) string {
+	if slices.ContainsFunc(offers, func(s offer) bool { return c.Accepts(&s) }) {
 		return ""
 	}
 	left := slices.Clone(supervisors)
@@ -64,17 +64,17 @@ func lack(c *Component, supervisors []Supervisor, seats []seat) string {
 	return "that suits it has room for a worker; stop a topology, or add a supervisor"
 }
 
-// conflict says why components that each have a seat cannot all have one.
-func conflict(seats []seat, job *Job) string {
+// conflict says why components that can each be placed cannot all be placed together.
+func conflict(offers []offer, job *Job) string {
 	var needed, offered bytesize.Size
 	var demanding []string
-	for _, s := range seats {
+	for _, s := range offers {
 		offered += bytesize.Size(s.Memory)
 	}
 	for i := range job.Components {
 		c := &job.Components[i]
 		needed += bytesize.Size(c.Memory) * bytesize.Size(c.Parallelism)
-		if slices.ContainsFunc(seats, func(s seat) bool { return !c.Accepts(&s) }) || c.demanding() {
+		if slices.ContainsFunc(offers, func(s offer) bool { return !c.Accepts(&s) }) || c.hasNeeds() {
 			demanding = append(demanding, c.Name)
 		}
 	}
@@ -82,7 +82,7 @@ func conflict(seats []seat, job *Job) string {
 		return fmt.Sprintf("too little memory: the tasks need %v in all, and %v is free; add a supervisor, or lower the parallelism", needed, offered)
 	}
 	within, remedy := "these supervisors", "add a supervisor"
-	if job.Workers > 0 && job.Workers < len(seats) {
+	if job.Workers > 0 && job.Workers < len(offers) {
 		within, remedy = fmt.Sprintf("so few workers (%d)", job.Workers), "ask for more workers"
 	}
 	return fmt.Sprintf("no way was found to meet the needs of %.200s all at once on %s; %s, or require less",

@@ -20,29 +20,33 @@ func (l *layout) pack() (best []int) {
 		low = max(low, least)
 	}
 	for limit, guesses := unlimited, 0; guesses < 16 && high > low*precision; guesses++ {
-		if l.fill(limit) {
+		switch {
+		case l.fill(limit):
 			best, high = l.solution(), l.peak()
-		} else if low = limit; best == nil {
+		case best == nil:
 			return nil
+		default:
+			low = limit
 		}
 		limit = math.Sqrt(low * high)
 	}
-	l.adopt(best, unlimited)
-	return l.relieve()
+	l.reset(best, unlimited)
+	return l.lowerPeak()
 }
 
-// bid is one component's claim on the classes.
+// bid is one component's preference among the classes.
 type bid struct {
 	component int
-	// classes holds those that can run it, the cheapest first.
+	// classes holds the classes that can run it, the cheapest first.
 	classes []int
-	// room counts the nodes that can run it. size is the price of a task on the cheapest class, and
-	// regret how many times dearer the next is.
+	// room counts the nodes that can run it. size is the price of a task on the cheapest class, and regret
+	// is how many times dearer the next class is.
 	room         int
 	size, regret float64
 }
 
-// The orders in which components choose. Those with little room to choose from always go first.
+// The orders in which components choose their nodes. Components with few nodes to choose from always go
+// first.
 var orders = []func(l *layout, a, b bid) int{
 	func(_ *layout, a, b bid) int { return cmp.Compare(b.size, a.size) },
 	func(_ *layout, a, b bid) int { return cmp.Compare(b.regret, a.regret) },
@@ -69,7 +73,7 @@ func (l *layout) grant(b bid, limit float64) bool {
 		if !l.tasks[t].twin {
 			class, next = 0, 0
 		}
-		for l.at[t] == nowhere {
+		for l.at[t] == unplaced {
 			if class == len(b.classes) {
 				return false
 			}
@@ -93,7 +97,7 @@ func (l *layout) bids(limit float64) (bids []bid) {
 		}
 		b, part := bid{component: c}, &l.parts[c]
 		for class, nodes := range l.byClass {
-			own, _ := part.loads(part.PerRoot*l.leastShare(c), class)
+			own, _ := part.loads(part.PerRoot*l.minFraction(c), class)
 			if own > limit || own == unlimited || l.ceilings != nil && part.call[class] > l.ceilings[c] {
 				continue
 			}
@@ -121,16 +125,16 @@ func (l *layout) bids(limit float64) (bids []bid) {
 	return bids
 }
 
-func (p *problem) leastShare(component int) float64 {
-	if shares := p.parts[component].Fractions; shares != nil {
-		return slices.Min(shares)
+func (p *problem) minFraction(component int) float64 {
+	if fractions := p.parts[component].Fractions; fractions != nil {
+		return slices.Min(fractions)
 	}
 	return p.parts[component].Fraction(0)
 }
 
-// prices returns what a second of each class is worth. Each component buys where its work is
-// cheapest, and a class that is asked for more than its part grows dearer. So a fast class ends up
-// with the components that gain most from it, and not with those that choose first.
+// prices returns what a second of each class is worth. Each component buys where its work is cheapest, and a
+// class in high demand grows dearer. So a fast class ends up with the components that gain most from it, and
+// not with the components that choose first.
 func (p *problem) prices(bids []bid) []float64 {
 	prices, slots := slices.Repeat([]float64{1}, len(p.byClass)), make([]float64, len(p.byClass))
 	for _, n := range p.nodes {

@@ -15,15 +15,16 @@ const (
 
 var unlimited = math.Inf(1)
 
-// problem is a job and its seats, indexed for searching. A solution holds the node of each task.
+// problem is a job and its offers, indexed for searching. Each offer that may be of use is a node. A
+// solution holds the node of each task.
 //
-// Loads are in seconds for each root, and the highest is a solution's peak: the inverse of its throughput.
+// Loads are in seconds for each root. The highest load is a solution's peak: the inverse of its throughput.
 type problem struct {
 	job     *Job
 	nodes   []node
 	byClass [][]int // nodes
-	// tasks leaves out those that go beside others. first holds the first task of each component, or
-	// of the one that it is beside.
+	// tasks leaves out the tasks that run beside others. first holds the first task of each component, or of
+	// the component that it runs beside.
 	tasks []task
 	first []int
 	parts []part // by component
@@ -32,46 +33,46 @@ type problem struct {
 }
 
 type node struct {
-	*seat
+	*offer
 	class int
 	slots float64
-	// twin is the node before this one from which it cannot be told apart, or -1.
+	// twin is the last earlier node that is interchangeable with this one, or -1.
 	twin int
 }
 
 type task struct {
 	component int
-	share     float64
+	fraction  float64
 	// tuples is how many it gets for each root.
 	tuples       float64
 	pin, current string
-	// twin is set if it cannot be told from the task before it.
+	// twin is set if it is interchangeable with the task before it.
 	twin bool
 }
 
 // part is what the tasks of one component have in common.
 type part struct {
 	*Component
-	// call and loss are by class: the seconds that a call takes, and the rate that is given up
-	// against the best class, as a share of the job's best.
+	// call and loss are by class. call is the seconds that a call takes. loss is the rate that is given up
+	// against the best class, as a fraction of the sum of all tasks' best rates.
 	call, loss []float64
 	accepts    []bool // by node
 	links      []link
 }
 
-// link is the share of the job's traffic that one component has with another.
+// link is the fraction of the job's traffic that one component has with another.
 type link struct {
 	to     int
 	weight float64
 }
 
-func newProblem(seats []seat, job *Job) *problem {
-	p := &problem{job: job, workers: len(seats)}
+func newProblem(offers []offer, job *Job) *problem {
+	p := &problem{job: job, workers: len(offers)}
 	if job.Workers > 0 {
 		p.workers = job.Workers
 	}
 	p.addTasks()
-	p.addNodes(seats)
+	p.addNodes(offers)
 	p.addRates()
 	p.addLinks()
 	return p
@@ -87,22 +88,22 @@ func (p *problem) addTasks() {
 			p.first[c] = p.first[index[component.Beside]]
 		}
 		for i := 0; i < component.Parallelism && component.Beside == ""; i++ {
-			t := task{component: c, share: component.Fraction(i), tuples: component.PerRoot * component.Fraction(i)}
+			t := task{component: c, fraction: component.Fraction(i), tuples: component.PerRoot * component.Fraction(i)}
 			if len(component.Pins) > 0 {
 				t.pin = component.Pins[i%len(component.Pins)]
 			}
 			if p.job.Current != nil {
 				t.current = p.job.Current[id+i]
 			}
-			t.twin = i > 0 && t.share == component.Fraction(i-1) && t.pin == ""
+			t.twin = i > 0 && t.fraction == component.Fraction(i-1) && t.pin == ""
 			p.tasks = append(p.tasks, t)
 		}
 		id += component.Parallelism
 	}
 }
 
-// addNodes leaves out the seats of which the job could never use so many alike.
-func (p *problem) addNodes(seats []seat) {
+// addNodes makes nodes of the offers. Of interchangeable offers it takes no more than the job has workers.
+func (p *problem) addNodes(offers []offer) {
 	named, required, memory := map[string]bool{}, map[string]bool{}, int64(0)
 	for _, t := range p.tasks {
 		named[t.pin], named[t.current] = true, true
@@ -114,8 +115,8 @@ func (p *problem) addNodes(seats []seat) {
 		}
 	}
 	classes, alike := map[string]int{}, map[string][]int{}
-	for i := range seats {
-		s := &seats[i]
+	for i := range offers {
+		s := &offers[i]
 		tags := slices.DeleteFunc(slices.Sorted(slices.Values(s.Tags)), func(tag string) bool { return !required[tag] })
 		kind := fmt.Sprintf("%q %d %d %q", s.Class, s.Free, min(s.Memory, memory), tags)
 		if named[s.Name] {
@@ -127,7 +128,7 @@ func (p *problem) addNodes(seats []seat) {
 		if _, known := classes[s.Class]; !known {
 			classes[s.Class], p.byClass = len(classes), append(p.byClass, nil)
 		}
-		n := node{seat: s, class: classes[s.Class], slots: float64(s.Free), twin: -1}
+		n := node{offer: s, class: classes[s.Class], slots: float64(s.Free), twin: -1}
 		if p.job.Noisy {
 			n.slots *= 1 - headroom
 		}
@@ -148,10 +149,12 @@ func (p *problem) addRates() {
 			part.call[class] = unlimited
 			rate := part.Rates[p.nodes[nodes[0]].Class]
 			for _, n := range nodes {
-				if part.accepts[n] = part.Accepts(p.nodes[n].seat); !part.accepts[n] {
+				part.accepts[n] = part.Accepts(p.nodes[n].offer)
+				if !part.accepts[n] {
 					continue
 				}
-				if part.call[class], best[c] = 0, max(best[c], rate); rate > 0 {
+				part.call[class], best[c] = 0, max(best[c], rate)
+				if rate > 0 {
 					part.call[class] = 1 / rate
 				}
 			}
@@ -189,7 +192,7 @@ func (p *problem) tolerance() float64 {
 	return 0
 }
 
-// loads returns the load of a task itself on a class, and what it adds to its node's.
+// loads returns a task's own load on a class, and what it adds to the load of its node.
 func (p *problem) loads(t, class int) (own, shared float64) {
 	task := &p.tasks[t]
 	return p.parts[task.component].loads(task.tuples, class)
@@ -213,15 +216,15 @@ func (p *problem) slowest(at []int) []float64 {
 	for t, task := range p.tasks {
 		if c := task.component; at == nil {
 			calls[c] = slices.Min(p.parts[c].call)
-		} else if task.share > 0 {
+		} else if task.fraction > 0 {
 			calls[c] = max(calls[c], p.parts[c].call[p.nodes[at[t]].class])
 		}
 	}
 	return calls
 }
 
-// Delay returns how long a root takes if each component holds it for so many seconds, and whether
-// that breaks a deadline.
+// Delay returns how long a root of a valid job takes if each component holds it for so many seconds, and
+// whether that breaks a deadline.
 func (j *Job) Delay(seconds []float64) (delay time.Duration, late bool) {
 	if len(j.Forks.Nodes) == 0 {
 		return 0, false

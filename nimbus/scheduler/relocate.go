@@ -6,17 +6,19 @@ import (
 	"slices"
 )
 
-// Relocate returns a supervisor for one worker of a placement, which has lost its own, or else why
-// there is none. It prefers one with the fewest of the job's other workers, then the quickest for the
-// worker's tasks, and then the roomiest.
+// Relocate returns a new supervisor for one worker of a valid job's placement, or else why there is none. It
+// prefers the supervisor with the fewest of the job's other workers, then the quickest for the worker's
+// tasks, and then the one with the most free slots.
 func Relocate(supervisors []Supervisor, job *Job, p Placement, worker int) (name, obstacle string) {
 	var own []Component // each with the one task that the worker has of it
 	peers, memory, id := map[string]float64{}, map[int]int64{}, 0
 	for _, c := range job.Components {
 		for i := range c.Parallelism {
-			if memory[p.Tasks[id]] += c.Memory; p.Tasks[id] == worker {
+			memory[p.Tasks[id]] += c.Memory
+			if p.Tasks[id] == worker {
 				task := c
-				if task.PerRoot *= c.Fraction(i); len(c.Pins) > 0 {
+				task.PerRoot *= c.Fraction(i)
+				if len(c.Pins) > 0 {
 					task.Pins = c.Pins[i%len(c.Pins):][:1]
 				}
 				own = append(own, task)

@@ -1,8 +1,12 @@
-// Package scheduler decides where topologies run.
+// Package scheduler places the tasks of a topology on supervisors, by how fast each component runs on each
+// class of hardware. It is the scheduler that nimbus and "gale plan" use, and it needs no cluster.
 //
-// [Place] turns a snapshot of the supervisors and a [Job] into a [Placement], and [Predict] says what
-// that will do. The package is pure: it starts no goroutine, reads no clock and does no I/O, so the
-// same snapshot always gives the same plan.
+// Describe the topology as a [Job], and the machines as a list of [Supervisor] values. [Place] then returns a
+// [Placement], and [Predict] gives its throughput, delay and bottleneck. [Relocate] finds room for one lost
+// worker, and [Trial] places a job in order to measure rates that are missing.
+//
+// The package is pure: it starts no goroutine, reads no clock and does no I/O, so the same input always gives
+// the same placement.
 //
 // Placing by each component's measured rate on each class of hardware is the method of Rychlý, Škoda
 // and Smrž. They minimise the summed loss against each component's best class. A pipeline runs at the
@@ -14,7 +18,7 @@ import (
 	"slices"
 )
 
-// Supervisor is room for workers. No two have the same name.
+// Supervisor is a machine with room for workers. No two supervisors have the same name.
 type Supervisor struct {
 	Name string `json:"name"`
 	// Class names its kind of hardware. A component runs at one rate on all of a class.
@@ -27,7 +31,7 @@ type Supervisor struct {
 
 // Placement says where a job runs, or why it cannot.
 type Placement struct {
-	// Workers holds the supervisor of each worker. They all differ, unless they are crowded.
+	// Workers holds the supervisor of each worker. They all differ, unless [Job.Colocate] is set.
 	Workers []string `json:"workers"`
 	// Tasks holds the worker of each task.
 	Tasks []int `json:"tasks"`
@@ -35,7 +39,8 @@ type Placement struct {
 	Obstacle string `json:"obstacle,omitempty"`
 }
 
-// Place returns where a job's tasks run, or why they cannot. It changes neither argument.
+// Place returns where a job's tasks run, or why they cannot. It changes neither argument, and the order of
+// the supervisors does not matter.
 //
 // The work that it does is bounded. A small job gets the best plan that there is, and a large one
 // the best that was found.
@@ -57,60 +62,61 @@ type Pair struct {
 	Class     string `json:"class"`
 }
 
-// Trial returns a placement that puts a task on as many of the wanted pairs as it can.
+// Trial returns a placement for measuring rates: it puts a task on as many of the wanted pairs as it can.
 func Trial(supervisors []Supervisor, job *Job, wanted []Pair) Placement {
-	return place(supervisors, job, func(p *problem) []int { return p.deal(wanted) })
+	return place(supervisors, job, func(p *problem) []int { return p.spread(wanted) })
 }
 
 func place(supervisors []Supervisor, job *Job, solve func(*problem) []int) Placement {
-	seats, obstacle := seatsFor(supervisors, job)
+	offers, obstacle := offersFor(supervisors, job)
 	if obstacle == "" {
-		obstacle = unmet(supervisors, seats, job)
+		obstacle = unmetNeed(supervisors, offers, job)
 	}
 	if obstacle != "" {
 		return Placement{Obstacle: obstacle}
 	}
-	p := newProblem(seats, job)
+	p := newProblem(offers, job)
 	at := solve(p)
 	if at == nil {
-		return Placement{Obstacle: conflict(seats, job)}
+		return Placement{Obstacle: conflict(offers, job)}
 	}
 	return p.placement(at)
 }
 
-// seat is room for one worker: a supervisor with only the slots and memory that the worker gets.
-type seat = Supervisor
+// offer is room for one worker: a supervisor with only the slots and memory that the worker would get.
+type offer = Supervisor
 
-// seatsFor returns those that a job may choose from, the roomiest first.
-func seatsFor(supervisors []Supervisor, job *Job) (seats []seat, obstacle string) {
+// offersFor returns the offers that a job may choose from, the roomiest first.
+func offersFor(supervisors []Supervisor, job *Job) (offers []offer, obstacle string) {
 	roomiest := slices.SortedFunc(slices.Values(supervisors), func(a, b Supervisor) int {
 		return cmp.Or(cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))
 	})
 	needed, taken := max(job.Workers, 1), map[string]int64{}
 	// No supervisor gets a further worker while another could get as many.
-	for round := 1; round == 1 || job.Colocate && job.Slots > 0 && len(seats) < needed; round++ {
-		before := len(seats)
+	for round := 1; round == 1 || job.Colocate && job.Slots > 0 && len(offers) < needed; round++ {
+		before := len(offers)
 		for _, s := range roomiest {
-			if s.Free >= round*max(job.Slots, 1) && (round == 1 || len(seats) < needed) {
+			if s.Free >= round*max(job.Slots, 1) && (round == 1 || len(offers) < needed) {
 				s.Free = cmp.Or(job.Slots, s.Free)
-				seats = append(seats, s)
+				offers = append(offers, s)
 				taken[s.Name]++
 			}
 		}
-		if len(seats) == before {
+		if len(offers) == before {
 			break
 		}
 	}
-	if len(seats) < needed {
-		return nil, shortage(job, len(seats), len(supervisors))
+	if len(offers) < needed {
+		return nil, shortage(job, len(offers), len(supervisors))
 	}
-	for i := range seats {
-		seats[i].Memory /= taken[seats[i].Name]
+	for i := range offers {
+		offers[i].Memory /= taken[offers[i].Name]
 	}
-	return seats, ""
+	return offers, ""
 }
 
-// placement makes workers of the nodes that have tasks, and of the roomiest others if the job wants more.
+// placement turns a solution into a placement. Each node that has tasks becomes a worker, and so do the
+// roomiest other nodes if the job wants more workers.
 func (p *problem) placement(at []int) Placement {
 	used := make([]bool, len(p.nodes))
 	spare := p.job.Workers
@@ -138,7 +144,7 @@ func (p *problem) placement(at []int) Placement {
 	return placement
 }
 
-// Supervisors returns that of each task.
+// Supervisors returns the supervisor of each task.
 func (p *Placement) Supervisors() []string {
 	names := make([]string, len(p.Tasks))
 	for task, worker := range p.Tasks {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// searchSteps bounds each search. One that ends sooner has seen all that could be better.
+// searchSteps bounds each search. A search that ends sooner has found the optimum.
 const searchSteps = 3_000_000
 
 // search is a branch and bound over all solutions.
@@ -17,12 +17,13 @@ type search struct {
 	limit  float64
 	byCost bool
 	least  cost
-	// punctual admits only solutions that keep the deadlines. calls holds each component's slowest so far.
-	punctual bool
-	calls    []float64
+	// onTime admits only solutions that keep the deadlines. calls holds each component's slowest call so
+	// far.
+	onTime bool
+	calls  []float64
 
-	// prices are by class. With them, capacity is the worth of all slots, and ahead holds the least
-	// worth of the tasks from each place in the order on.
+	// prices holds the price of each class. At those prices, capacity is the worth of all slots, and ahead
+	// holds, for each index into order, the least worth of the tasks from there on.
 	prices, ahead []float64
 	capacity      float64
 }
@@ -33,13 +34,13 @@ func (l *layout) lowestPeak(at []int) []int {
 	l.ceilings = nil
 	late := at == nil || l.late(l.slowest(at))
 	if late && !l.late(l.slowest(nil)) {
-		if punctual := l.newSearch(nil, unlimited, true).run(); punctual != nil {
-			return punctual
+		if onTime := l.newSearch(nil, unlimited, true).run(); onTime != nil {
+			return onTime
 		}
 	}
 	limit := unlimited
 	if at != nil {
-		l.adopt(at, unlimited)
+		l.reset(at, unlimited)
 		limit = l.peak() * (1 - 1000*epsilon)
 	}
 	return l.newSearch(at, limit, !late).run()
@@ -47,15 +48,15 @@ func (l *layout) lowestPeak(at []int) []int {
 
 // lowestCost returns the cheapest solution that it finds with no load above limit, and no later than at.
 func (l *layout) lowestCost(at []int, limit float64) []int {
-	least, _ := l.adopt(at, unlimited)
+	least, _ := l.reset(at, unlimited)
 	s := l.newSearch(at, limit, !l.late(l.slowest(at)))
 	s.byCost, s.least = true, cost{loss: least.loss, traffic: least.traffic, moves: least.moves}
 	return s.run()
 }
 
-func (l *layout) newSearch(best []int, limit float64, punctual bool) *search {
+func (l *layout) newSearch(best []int, limit float64, onTime bool) *search {
 	s := &search{layout: l, best: best, limit: limit, calls: l.slowest(nil), ahead: make([]float64, len(l.tasks)+1)}
-	s.punctual = punctual && slices.ContainsFunc(l.parts, func(p part) bool { return p.Deadline > 0 })
+	s.onTime = onTime && slices.ContainsFunc(l.parts, func(p part) bool { return p.Deadline > 0 })
 	bids := l.bids(limit)
 	s.prices = l.prices(bids)
 	slices.SortStableFunc(bids, func(a, b bid) int { return cmp.Or(cmp.Compare(a.room, b.room), cmp.Compare(b.size, a.size)) })
@@ -86,7 +87,7 @@ func (s *search) run() []int {
 	return s.best
 }
 
-// descend places the tasks from the i-th on. Those before have the given peak, worth and cost.
+// descend places the tasks from the i-th on. The tasks before have the given peak, worth and cost.
 func (s *search) descend(i int, peak, worth float64, spent cost) {
 	if worth+s.ahead[i] > s.limit*s.capacity*(1+epsilon) || s.byCost && !spent.below(s.least) {
 		return
@@ -115,8 +116,8 @@ func (s *search) descend(i int, peak, worth float64, spent cost) {
 			_, shared := s.loads(t, node.class)
 			s.put(t, n)
 			s.steps -= 4
-			s.descend(i+1, max(peak, s.strain(t)), worth+shared*s.prices[node.class], spent.plus(added))
-			s.lift(t)
+			s.descend(i+1, max(peak, s.peakAt(t)), worth+shared*s.prices[node.class], spent.plus(added))
+			s.remove(t)
 		}
 		s.calls[c] = before
 	}
@@ -126,7 +127,7 @@ func (s *search) descend(i int, peak, worth float64, spent cost) {
 func (s *search) inTime(t, class int) bool {
 	c := s.tasks[t].component
 	call := s.parts[c].call[class]
-	if !s.punctual || call <= s.calls[c] || s.tasks[t].share == 0 {
+	if !s.onTime || call <= s.calls[c] || s.tasks[t].fraction == 0 {
 		return true
 	}
 	s.calls[c], s.steps = call, s.steps-10*len(s.calls)

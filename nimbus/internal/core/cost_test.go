@@ -9,8 +9,8 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 )
 
-// steadyBeat returns all that a leader does for one heartbeat and one report, in a cluster at rest.
-func steadyBeat(t testing.TB, supervisors int) (beat func(), n *node) {
+// steadyHeartbeat returns all that a leader does for one heartbeat and one report, in a cluster at rest.
+func steadyHeartbeat(t testing.TB, supervisors int) (beat func(), n *node) {
 	s := play(t, mix{supervisors: supervisors, topologies: supervisors / 5, workers: 5, tasks: 50}, 0)
 	job := s.state.Named("job0")
 	h, r := heartbeatOf(job.Workers[0].Host.Name, slotsEach), *s.view.report(job.WorkerID(0))
@@ -25,7 +25,7 @@ func steadyBeat(t testing.TB, supervisors int) (beat func(), n *node) {
 }
 
 func TestAHeartbeatDoesNotLookAtTheCluster(t *testing.T) {
-	beat, n := steadyBeat(t, 10)
+	beat, n := steadyHeartbeat(t, 10)
 	// Whatever went over all supervisors or all topologies would trip on these.
 	n.state.Supervisors["trap"], n.state.Topologies["trap"] = nil, nil
 	assert.NotPanics(t, beat)
@@ -36,7 +36,7 @@ func TestAHeartbeatDoesNotLookAtTheCluster(t *testing.T) {
 func BenchmarkHeartbeat(b *testing.B) {
 	for _, supervisors := range []int{10, 1000} {
 		b.Run(fmt.Sprint(supervisors, " supervisors"), func(b *testing.B) {
-			beat, _ := steadyBeat(b, supervisors)
+			beat, _ := steadyHeartbeat(b, supervisors)
 			for b.Loop() {
 				beat()
 			}
@@ -45,7 +45,7 @@ func BenchmarkHeartbeat(b *testing.B) {
 }
 
 func BenchmarkTick(b *testing.B) {
-	_, n := steadyBeat(b, 1000)
+	_, n := steadyHeartbeat(b, 1000)
 	n.view.timeout = 0
 	for b.Loop() {
 		n.tick()

@@ -21,8 +21,8 @@ func TestHotKeysAreHiddenUnlessTuplesAreShown(t *testing.T) {
 	assert.Equal(t, []advisor.Key{{Component: "parse", Text: "ann", Share: 0.6}, {Component: "parse", Text: "bo", Share: 0.3}}, hotKeys(job, reports))
 }
 
-func TestARunThatIsShorterThanAStretchLeavesRates(t *testing.T) {
-	f := newFarm(t, "cpu")
+func TestARunThatIsShorterThanAnIntervalLeavesRates(t *testing.T) {
+	f := newSimulation(t, "cpu")
 	f.submit(pipeline("job", 1))
 	f.run(time.Second)
 	require.NoError(t, f.change(control.Change{Action: control.ActKill}))
@@ -33,7 +33,7 @@ func TestARunThatIsShorterThanAStretchLeavesRates(t *testing.T) {
 }
 
 func TestARunThatAdmitsNothingAfterItsFirstMomentsCanBeAdvised(t *testing.T) {
-	f := newFarm(t, "cpu")
+	f := newSimulation(t, "cpu")
 	f.submit(pipeline("job", 1))
 	f.run(3 * control.Period)
 	f.offered = 0

@@ -11,8 +11,8 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// audit checks a leader's invariants after each command and each announcement.
-type audit struct {
+// invariants checks a leader after each command and each announcement.
+type invariants struct {
 	*node
 	// ledgers holds the latest that clients have seen, and kept the names that must stay alive.
 	ledgers map[control.ID]outcome.Ledger
@@ -22,7 +22,7 @@ type audit struct {
 }
 
 // checkSlots sees that hosts have room for their workers, whichever version of each topology runs.
-func (a *audit) checkSlots(hosts ...control.Host) {
+func (a *invariants) checkSlots(hosts ...control.Host) {
 	for _, host := range hosts {
 		need := map[string]int{}
 		for _, t := range a.state.Topologies {
@@ -42,7 +42,7 @@ func (a *audit) checkSlots(hosts ...control.Host) {
 	}
 }
 
-func (a *audit) checkState() {
+func (a *invariants) checkState() {
 	flowing, kept := map[string]bool{}, map[string]bool{}
 	for _, t := range a.state.Topologies {
 		if name := t.Spec.Name; t.Flowing() {
@@ -60,7 +60,7 @@ func (a *audit) checkState() {
 }
 
 // see checks the ledgers that a client is shown.
-func (a *audit) see(statuses []control.Status) {
+func (a *invariants) see(statuses []control.Status) {
 	for i := range statuses {
 		id, now := statuses[i].ID, statuses[i].Stats.Ledger
 		before := a.ledgers[id]
@@ -74,7 +74,7 @@ func (a *audit) see(statuses []control.Status) {
 
 // checkOrders sees that orders fit the slots, and change only with their revision: a supervisor
 // ignores a revision that it has had.
-func (a *audit) checkOrders(orders control.Orders) {
+func (a *invariants) checkOrders(orders control.Orders) {
 	busy := 0
 	for _, assignment := range orders.Assignments {
 		if !assignment.Standby {
@@ -93,7 +93,7 @@ func (a *audit) checkOrders(orders control.Orders) {
 
 // unsettled says why news does not tell the supervisors to run all that is live and nothing else,
 // and each worker to run. All of them must be behind.
-func (a *audit) unsettled(news Messages) string {
+func (a *invariants) unsettled(news Messages) string {
 	ordered, directed := map[control.WorkerID]control.Host{}, map[control.WorkerID]control.Goal{}
 	for _, orders := range news.Orders {
 		for _, assignment := range orders.Assignments {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	patience = 4
+	timeout  = 4
 	platform = "linux/amd64"
 )
 
@@ -32,7 +32,7 @@ type node struct {
 
 func newNode(t require.TestingT, committed func(state.Command)) *node {
 	s := state.New()
-	return &node{t: t, state: s, view: NewView(s, patience), now: time.Unix(1e9, 0).UTC(), committed: committed, next: Next}
+	return &node{t: t, state: s, view: NewView(s, timeout), now: time.Unix(1e9, 0).UTC(), committed: committed, next: Next}
 }
 
 func (n *node) commit(c state.Command) bool {
@@ -91,7 +91,7 @@ func (n *node) failOver() {
 	require.NoError(n.t, err)
 	n.state, err = state.DecodeSnapshot(data)
 	require.NoError(n.t, err)
-	n.view = NewView(n.state, patience)
+	n.view = NewView(n.state, timeout)
 }
 
 // submission returns one with a spout's task on worker 0, and a sink's tasks on the next workers.

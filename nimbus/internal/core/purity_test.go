@@ -25,7 +25,7 @@ func TestNextChangesNothingUnderFaults(t *testing.T) {
 func TestNextChangesNothingWhileItMeasuresAndMoves(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		f := newFarm(t, allClasses...)
+		f := newSimulation(t, allClasses...)
 		f.checkPurity()
 		f.submit(pipeline("job", 2))
 		f.disturb(t)
@@ -34,7 +34,7 @@ func TestNextChangesNothingWhileItMeasuresAndMoves(t *testing.T) {
 }
 
 func TestNextChangesNothingWhenItRetriesASuppressedCommand(t *testing.T) {
-	f := newFarm(t, "cpu")
+	f := newSimulation(t, "cpu")
 	f.checkPurity()
 	f.view.Suppress(KeyOf(state.Assign{Step: state.Step{ID: "job"}}))
 	f.submit(pipeline("job", 1))

@@ -31,7 +31,7 @@ type mix struct {
 // nothing acts on what it announces. One seed decides all.
 type sequence struct {
 	mix
-	audit
+	invariants
 	random *rand.Rand
 	offers []control.Heartbeat
 	// silentUntil holds, by supervisor, the round before which nothing comes from it or its workers.
@@ -48,7 +48,7 @@ const slotsEach = 3
 // play runs a sequence, and then demands that the leader comes to rest once all news is good.
 func play(t require.TestingT, m mix, seed uint64) *sequence {
 	s := &sequence{mix: m, random: rand.New(rand.NewPCG(seed, 0)), silentUntil: map[string]int{}, kinds: map[string]int{}}
-	s.audit = audit{
+	s.invariants = invariants{
 		node: newNode(t, s.afterCommand), ledgers: map[control.ID]outcome.Ledger{}, kept: map[string]bool{},
 		orders: map[control.Host]control.Orders{},
 	}
@@ -89,7 +89,7 @@ func (s *sequence) chance(p float64) bool { return s.faulty && s.random.Float64(
 // partition now and then silences a tenth of the supervisors, for long enough to be given up or not.
 func (s *sequence) partition() {
 	if s.chance(0.08) {
-		until := s.elapsed + 1 + s.random.IntN(4*patience)
+		until := s.elapsed + 1 + s.random.IntN(4*timeout)
 		for _, h := range s.offers {
 			if s.chance(0.1) {
 				s.silentUntil[h.Host.Name] = until
@@ -137,7 +137,7 @@ func (s *sequence) round() Messages {
 func (s *sequence) heartbeat(offer *control.Heartbeat) control.Heartbeat {
 	crashed := s.chance(s.fault)
 	if crashed {
-		s.silentUntil[offer.Host.Name] = s.elapsed + s.random.IntN(3*patience)
+		s.silentUntil[offer.Host.Name] = s.elapsed + s.random.IntN(3*timeout)
 	}
 	if crashed || offer.Leaving && !s.chance(0.9) {
 		offer.Host.Boot, offer.Leaving = offer.Host.Boot+1, false
@@ -258,6 +258,6 @@ func (s *sequence) afterCommand(c state.Command) {
 	}
 	if s.chance(s.failOver) {
 		s.kinds["fail-over"]++
-		s.view = NewView(s.state, patience)
+		s.view = NewView(s.state, timeout)
 	}
 }

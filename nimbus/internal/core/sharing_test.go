@@ -17,10 +17,10 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// uniform returns a farm with supervisors s0, s1 and so on, of one class and so many slots. Nothing
+// uniform returns a simulation with supervisors s0, s1 and so on, of one class and so many slots. Nothing
 // flows, so nothing moves but to share.
-func uniform(t require.TestingT, slots ...int) *farm {
-	f := newFarm(t)
+func uniform(t require.TestingT, slots ...int) *simulation {
+	f := newSimulation(t)
 	f.offered = 0
 	for i, n := range slots {
 		h := heartbeatOf(fmt.Sprint("s", i), n)
@@ -44,23 +44,23 @@ func fixed(id string, workers, slots int) control.Submission {
 	return sub
 }
 
-func (f *farm) start(sub control.Submission) {
+func (f *simulation) start(sub control.Submission) {
 	f.submit(sub)
 	f.run(2 * time.Second)
 }
 
-func (f *farm) kill(name string) {
+func (f *simulation) kill(name string) {
 	require.NoError(f.t, f.request(Decide(f.state, control.Change{Target: f.state.Named(name).ID, Action: control.ActKill}, f.now)))
 }
 
 // idle lets the longest rest pass, and leaves time for some moves.
-func (f *farm) idle() {
+func (f *simulation) idle() {
 	f.now = f.now.Add(planner.MaxCooldown)
 	f.run(3 * time.Second)
 }
 
 // widths lists the topologies that run.
-func (f *farm) widths() (widths []string) {
+func (f *simulation) widths() (widths []string) {
 	for _, t := range f.state.OldestFirst() {
 		if f.state.Steady(t) {
 			widths = append(widths, fmt.Sprintf("%s %dx%d", t.Spec.Name, len(t.Workers), t.Slots))
@@ -106,9 +106,9 @@ func TestRoomIsMadeWhereItIsNeeded(t *testing.T) {
 	f.alive["s1"] = h
 	f.run(control.Period)
 	f.start(asking("job", 3, 4))
-	choosy := fixed("fixed", 1, 4)
-	choosy.Spec.Components[2].Needs.Tags = []string{"cuda"}
-	f.start(choosy)
+	tagged := fixed("fixed", 1, 4)
+	tagged.Spec.Components[2].Needs.Tags = []string{"cuda"}
+	f.start(tagged)
 	assert.Equal(t, []string{"job 2x4", "fixed 1x4"}, f.widths())
 }
 
@@ -119,8 +119,8 @@ func TestADonorStaysOutOfTheRoomThatItMade(t *testing.T) {
 	assert.Equal(t, []string{"job 3x2", "second 2x3"}, f.widths())
 }
 
-func TestADonorStaysOutOfTheMemoryThatANewcomerNeeds(t *testing.T) {
-	hungry := func(sub control.Submission) control.Submission {
+func TestADonorStaysOutOfTheMemoryThatANewTopologyNeeds(t *testing.T) {
+	needingMemory := func(sub control.Submission) control.Submission {
 		for i := 1; i < len(sub.Spec.Components); i++ {
 			sub.Spec.Components[i].Needs.Memory = 2 << 30
 		}
@@ -128,13 +128,13 @@ func TestADonorStaysOutOfTheMemoryThatANewcomerNeeds(t *testing.T) {
 	}
 	f := uniform(t, 6, 2, 6)
 	f.start(fixed("first", 1, 1))
-	f.start(hungry(asking("job", 2, 3)))
-	f.start(hungry(fixed("second", 1, 4)))
+	f.start(needingMemory(asking("job", 2, 3)))
+	f.start(needingMemory(fixed("second", 1, 4)))
 	assert.Equal(t, []string{"first 1x1", "job 2x2", "second 1x4"}, f.widths())
 
 	f = uniform(t, 1, 3, 1, 5)
-	f.start(hungry(asking("job", 2, 3)))
-	f.start(hungry(asking("second", 2, 3)))
+	f.start(needingMemory(asking("job", 2, 3)))
+	f.start(needingMemory(asking("second", 2, 3)))
 	f.idle()
 	f.moves = nil
 	f.idle()
@@ -143,9 +143,9 @@ func TestADonorStaysOutOfTheMemoryThatANewcomerNeeds(t *testing.T) {
 	assert.Empty(t, f.moves)
 }
 
-// allergic returns a farm whose job has a worker on cpu and one on gpu, where model has failed.
-func allergic(t *testing.T) *farm {
-	f := newFarm(t, "cpu", "gpu")
+// withFailedClass returns a simulation whose job has a worker on cpu and one on gpu, where model has failed.
+func withFailedClass(t *testing.T) *simulation {
+	f := newSimulation(t, "cpu", "gpu")
 	f.fatal = scheduler.Pair{Component: "model", Class: "gpu"}
 	f.submit(pipeline("job", 2))
 	f.run(2 * time.Minute)
@@ -155,7 +155,7 @@ func allergic(t *testing.T) *farm {
 }
 
 func TestADonorIsNotShrunkOntoAClassWhereItFailed(t *testing.T) {
-	f := allergic(t)
+	f := withFailedClass(t)
 	f.start(fixed("second", 1, 1))
 	assert.Equal(t, []string{"job 1x1", "second 1x1"}, f.widths())
 	assert.Equal(t, []string{"cpu", "cpu", "cpu"}, f.classes())
@@ -163,13 +163,13 @@ func TestADonorIsNotShrunkOntoAClassWhereItFailed(t *testing.T) {
 
 	pinned := pipeline("second", 1)
 	pinned.Spec.Components[1].Needs.Pins = []string{"cpu"}
-	f = allergic(t)
+	f = withFailedClass(t)
 	_, err := Admit(f.state, pinned, f.now)
 	assert.ErrorContains(t, err, "The topology job needs slots off the class gpu, since model has failed there")
 }
 
 func TestATopologyDoesNotGrowOntoAClassWhereItFailed(t *testing.T) {
-	f := allergic(t)
+	f := withFailedClass(t)
 	f.kill("job")
 	f.run(time.Second)
 	h := f.alive["gpu"]
@@ -184,7 +184,7 @@ func TestATopologyDoesNotGrowOntoAClassWhereItFailed(t *testing.T) {
 	assert.Zero(t, f.job().Restarts)
 }
 
-func TestARegrowthThatCannotStartGoesBack(t *testing.T) {
+func TestAGrowthThatCannotStartGoesBack(t *testing.T) {
 	for short, c := range map[string]struct {
 		supervisors []int
 		asked       control.Width
@@ -235,7 +235,7 @@ func TestWhatCannotShareSaysWhy(t *testing.T) {
 	assert.ErrorContains(t, err, "too few slots", "the whole cluster is too small")
 }
 
-func TestANewcomerWaitsForADrainThatIsNeverCutShort(t *testing.T) {
+func TestANewTopologyWaitsForADrainThatIsNeverCutShort(t *testing.T) {
 	f := uniform(t, 2)
 	f.start(asking("job", 1, 2))
 	f.stuck = true
@@ -282,7 +282,7 @@ func TestALostWorkerGetsSlotsFromARicherTopology(t *testing.T) {
 }
 
 func TestWithoutRoomForALostWorkerOnlyARewindShrinks(t *testing.T) {
-	bereft := func(recovery spec.Recovery) *farm {
+	afterLoss := func(recovery spec.Recovery) *simulation {
 		f, sub := uniform(t, 6, 6), asking("job", 2, 6)
 		sub.Spec.Recovery = recovery
 		f.start(sub)
@@ -290,9 +290,9 @@ func TestWithoutRoomForALostWorkerOnlyARewindShrinks(t *testing.T) {
 		f.run(time.Minute)
 		return f
 	}
-	assert.Equal(t, []string{"job 2x3"}, bereft(spec.Rewind).widths())
+	assert.Equal(t, []string{"job 2x3"}, afterLoss(spec.Rewind).widths())
 
-	f := bereft(spec.Continue)
+	f := afterLoss(spec.Continue)
 	assert.Contains(t, f.job().Waiting, "worker 1 has lost its supervisor")
 	require.NoError(t, f.change(control.Change{Action: control.ActRebalance, Resize: control.Resize{Workers: 1}}))
 	f.run(2 * time.Second)
@@ -369,7 +369,7 @@ func TestSharingIsFairAndComesToRest(t *testing.T) {
 
 // checkShares sees that all that was admitted runs, that nothing was cut short, and that a topology which
 // is short could use no free slots. If slots can go one by one, no other has two more than it.
-func (f *farm) checkShares(oneByOne bool) {
+func (f *simulation) checkShares(oneByOne bool) {
 	free := f.state.FreeSlots()
 	for _, t := range f.state.OldestFirst() {
 		if !t.Live() {

@@ -19,9 +19,9 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// farm plays supervisors and workers around a leader. Its workers run as fast as true rates allow,
+// simulation plays supervisors and workers around a leader. Its workers run as fast as true rates allow,
 // and report that with some noise.
-type farm struct {
+type simulation struct {
 	*node
 	random *rand.Rand
 	alive  map[string]control.Heartbeat
@@ -35,14 +35,14 @@ type farm struct {
 	late bool
 	// badHost is a supervisor on which the workers of job break.
 	badHost string
-	// hostile is a class on which every call of parse fails, so that nothing gets past it.
-	hostile string
-	reports map[control.WorkerID]*control.Report
-	moves   []string
+	// failingClass is a class on which every call of parse fails, so that nothing gets past it.
+	failingClass string
+	reports      map[control.WorkerID]*control.Report
+	moves        []string
 }
 
-func newFarm(t require.TestingT, classes ...string) *farm {
-	f := &farm{
+func newSimulation(t require.TestingT, classes ...string) *simulation {
+	f := &simulation{
 		random: rand.New(rand.NewPCG(6, 6)), offered: 1e9,
 		alive: map[string]control.Heartbeat{}, reports: map[control.WorkerID]*control.Report{},
 		rates: map[string]map[string]float64{
@@ -67,14 +67,14 @@ func newFarm(t require.TestingT, classes ...string) *farm {
 	return f
 }
 
-func (f *farm) join(name, class string) {
+func (f *simulation) join(name, class string) {
 	h := heartbeatOf(name, 1)
 	h.Host.Boot, h.Class, h.Memory = f.now.UnixNano(), class, 8<<30
 	f.alive[name] = h
 	f.run(control.Period)
 }
 
-// pipeline returns a movable chain of a spout and the bolts that the farm has rates for.
+// pipeline returns a movable chain of a spout and the bolts that the simulation has rates for.
 func pipeline(id string, workers int) control.Submission {
 	sub := submission(id, workers, 1)
 	sub.Spec.Components = sub.Spec.Components[:1]
@@ -88,29 +88,31 @@ func pipeline(id string, workers int) control.Submission {
 	return sub
 }
 
-func (f *farm) submit(sub control.Submission) {
+func (f *simulation) submit(sub control.Submission) {
 	require.NoError(f.t, sub.Validate())
 	require.NoError(f.t, f.request(Admit(f.state, sub, f.now)))
 }
 
-func (f *farm) change(c control.Change) error {
+func (f *simulation) change(c control.Change) error {
 	c.ID, c.Target = control.NewID(), f.job().ID
 	return f.request(Decide(f.state, c, f.now))
 }
 
-func (f *farm) job() *state.Topology { return f.state.Named("job") }
+func (f *simulation) job() *state.Topology { return f.state.Named("job") }
 
-func (f *farm) status() control.Placement { return f.view.Status(f.state, f.job(), f.now).Placement }
+func (f *simulation) status() control.Placement {
+	return f.view.Status(f.state, f.job(), f.now).Placement
+}
 
 // classes returns that of each bolt.
-func (f *farm) classes() (classes []string) {
+func (f *simulation) classes() (classes []string) {
 	for _, worker := range f.job().Placement[1:] {
 		classes = append(classes, f.job().Workers[worker].Class)
 	}
 	return classes
 }
 
-func (f *farm) run(d time.Duration) {
+func (f *simulation) run(d time.Duration) {
 	for range Ticks(d) {
 		for _, h := range f.alive {
 			f.view.OnHeartbeat(f.state, h)
@@ -125,7 +127,7 @@ func (f *farm) run(d time.Duration) {
 	}
 }
 
-func (f *farm) work(t *state.Topology) {
+func (f *simulation) work(t *state.Topology) {
 	call := func(task int) float64 {
 		return 1 / f.rates[t.Spec.Components[task].Name][t.Workers[t.Placement[task]].Class]
 	}
@@ -169,15 +171,15 @@ func (f *farm) work(t *state.Topology) {
 }
 
 // breaks reports whether a task breaks its worker now.
-func (f *farm) breaks(t *state.Topology, task int) bool {
+func (f *simulation) breaks(t *state.Topology, task int) bool {
 	i := t.Placement[task]
 	fatal := f.fatal == scheduler.Pair{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
 	due := !f.late || f.reports[t.WorkerID(i)] != nil && t.Flowing()
 	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost)
 }
 
-func (f *farm) count(t *state.Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
-	fails := f.hostile != "" && t.Workers[t.Placement[1]].Class == f.hostile
+func (f *simulation) count(t *state.Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
+	fails := f.failingClass != "" && t.Workers[t.Placement[1]].Class == f.failingClass
 	if fails && task.ID > 1 {
 		return
 	}
@@ -195,9 +197,9 @@ func (f *farm) count(t *state.Topology, r *control.Report, task *stats.Task, roo
 	task.Busy += time.Duration(float64(roots) * call * (0.85 + 0.3*f.random.Float64()) * float64(time.Second))
 }
 
-// settled returns a farm whose job has explored, and stays at the optimum.
-func settled(t *testing.T) *farm {
-	f := newFarm(t, "cpu", "gpu", "old")
+// settled returns a simulation whose job has explored, and stays at the optimum.
+func settled(t *testing.T) *simulation {
+	f := newSimulation(t, "cpu", "gpu", "old")
 	f.submit(pipeline("job", 3))
 	f.run(20 * time.Second)
 	require.Equal(t, []string{"cpu", "gpu", "old"}, f.classes())
@@ -273,14 +275,14 @@ func TestRatesOutliveTheLeaderAndTheTopology(t *testing.T) {
 	assert.Empty(t, f.moves)
 }
 
-func TestWhatIsNotMovedUnasked(t *testing.T) {
+func TestWhatNimbusDoesNotMoveByItself(t *testing.T) {
 	for anchor, edit := range map[string]func(*control.Submission){
 		"the spout source cannot resume": func(s *control.Submission) { s.Spec.Components[0].Source.Resumes = false },
 		"the bolt store may hold memory": func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
 		"to stay where it is":            func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
 		"its placement is round-robin":   func(s *control.Submission) { s.Steering.Policy = scheduler.RoundRobin },
 	} {
-		f, sub := newFarm(t, "cpu", "gpu", "old"), pipeline("job", 3)
+		f, sub := newSimulation(t, "cpu", "gpu", "old"), pipeline("job", 3)
 		edit(&sub)
 		f.submit(sub)
 		f.run(time.Minute)
@@ -300,7 +302,7 @@ func TestWhatIsNotMovedUnasked(t *testing.T) {
 
 func TestALiveDeadlineExploresOnlyOnRequest(t *testing.T) {
 	for moves, rates := range map[control.Moves]int{control.MovesAuto: 3, control.MovesExplore: 9} {
-		f, sub := newFarm(t, "cpu", "gpu", "old"), pipeline("job", 3)
+		f, sub := newSimulation(t, "cpu", "gpu", "old"), pipeline("job", 3)
 		f.offered, sub.Steering.Moves = 20, moves
 		sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second
 		f.submit(sub)
@@ -310,7 +312,7 @@ func TestALiveDeadlineExploresOnlyOnRequest(t *testing.T) {
 }
 
 func TestABenchmarkTakesARoundForEachClassWhoeverLeads(t *testing.T) {
-	f, sub := newFarm(t, "cpu", "gpu", "old", "new"), pipeline("job", 4)
+	f, sub := newSimulation(t, "cpu", "gpu", "old", "new"), pipeline("job", 4)
 	sub.Steering.Benchmark = true
 	f.submit(sub)
 	for i := 0; !f.status().Settled; i++ {
@@ -325,7 +327,7 @@ func TestABenchmarkTakesARoundForEachClassWhoeverLeads(t *testing.T) {
 }
 
 func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
-	f := newFarm(t, "cpu", "gpu", "old")
+	f := newSimulation(t, "cpu", "gpu", "old")
 	f.fatal = scheduler.Pair{Component: "store", Class: "gpu"}
 	f.submit(pipeline("job", 3))
 	f.run(time.Minute)
@@ -336,7 +338,7 @@ func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
 
 func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 	for _, late := range []bool{false, true} {
-		f := newFarm(t, "cpu", "gpu", "old", "new")
+		f := newSimulation(t, "cpu", "gpu", "old", "new")
 		f.fatal, f.late = scheduler.Pair{Component: "store", Class: "gpu"}, late
 		f.submit(pipeline("job", 3))
 		f.run(2 * time.Minute)
@@ -357,7 +359,7 @@ func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 }
 
 func TestATopologyLeavesAClassThatKeepsCrashingIt(t *testing.T) {
-	f, sub := newFarm(t, "cpu"), pipeline("job", 1)
+	f, sub := newSimulation(t, "cpu"), pipeline("job", 1)
 	sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second // so that it explores nothing
 	f.join("second", "cpu")
 	sub.Spec.Workers, f.offered, f.late = 2, 20, true
@@ -374,8 +376,8 @@ func TestATopologyLeavesAClassThatKeepsCrashingIt(t *testing.T) {
 }
 
 func TestATopologyDoesNotStayWhereItsCallsFail(t *testing.T) {
-	f := newFarm(t, "cpu", "gpu", "old")
-	f.hostile = "old"
+	f := newSimulation(t, "cpu", "gpu", "old")
+	f.failingClass = "old"
 	f.rates["store"]["old"], f.rates["model"]["old"] = 20, 20 // so that parse is the one that could go there
 	f.rates["parse"]["cpu"], f.rates["parse"]["gpu"] = 400, 400
 	f.submit(pipeline("job", 3))
@@ -387,22 +389,22 @@ func TestATopologyDoesNotStayWhereItsCallsFail(t *testing.T) {
 }
 
 func TestABenchmarkEndsThoughItGivesNoRate(t *testing.T) {
-	f, sub := newFarm(t, "cpu"), pipeline("job", 1)
-	f.hostile, sub.Steering.Benchmark = "cpu", true
+	f, sub := newSimulation(t, "cpu"), pipeline("job", 1)
+	f.failingClass, sub.Steering.Benchmark = "cpu", true
 	f.submit(sub)
 	f.run(time.Minute)
 	assert.True(t, f.status().Settled)
 	assert.Empty(t, f.status().Rates)
 }
 
-func TestTheSmallestClaimGetsFreeSlotsFirstAfterAMove(t *testing.T) {
+func TestFreeSlotsGoToAMovingTopologyAndThenToTheSmallest(t *testing.T) {
 	wide, narrow := &state.Topology{Submission: pipeline("wide", 3)}, &state.Topology{Submission: pipeline("narrow", 1)}
 	moving := &state.Topology{Submission: pipeline("moving", 3), Movement: state.Movement{Moving: true}}
 	assert.Equal(t, []*state.Topology{moving, narrow, wide}, planner.InTurn(state.New(), []*state.Topology{wide, narrow, moving}))
 }
 
 func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
-	f := newFarm(t, "cpu", "gpu")
+	f := newSimulation(t, "cpu", "gpu")
 	f.stuck = true
 	f.submit(pipeline("job", 2))
 	f.run(10 * control.DrainTimeout)
@@ -413,7 +415,7 @@ func TestTheDrainOfAMoveIsNeverCutShort(t *testing.T) {
 }
 
 func TestAFlappingSupervisorGetsNoWork(t *testing.T) {
-	f := newFarm(t, "cpu")
+	f := newSimulation(t, "cpu")
 	for range state.FlappingLosses + 1 {
 		f.join("shaky", "gpu")
 	}
@@ -428,20 +430,20 @@ func TestAFlappingSupervisorGetsNoWork(t *testing.T) {
 }
 
 func TestNeedsAreMetAcrossTopologies(t *testing.T) {
-	f := newFarm(t, "cpu", "gpu")
+	f := newSimulation(t, "cpu", "gpu")
 	h := f.alive["gpu"]
 	h.Host.Boot, h.Slots, h.Tags = h.Host.Boot+1, 4, []string{"cuda"}
 	f.alive["gpu"] = h
 	f.run(time.Second)
-	hungry := func(name string) control.Submission {
+	needingMemory := func(name string) control.Submission {
 		sub := pipeline(name, 1)
 		sub.Spec.Components[2].Needs = spec.Needs{Tags: []string{"cuda"}, Memory: 5 << 30}
 		return sub
 	}
-	f.submit(hungry("job"))
+	f.submit(needingMemory("job"))
 	f.run(time.Second)
 	assert.Equal(t, "gpu", f.classes()[1])
-	_, err := Admit(f.state, hungry("second"), f.now)
+	_, err := Admit(f.state, needingMemory("second"), f.now)
 	assert.ErrorContains(t, err, "model cannot be placed: no supervisor that suits it has 5 GiB of memory free")
 
 	delete(f.alive, "gpu")
@@ -452,7 +454,7 @@ func TestNeedsAreMetAcrossTopologies(t *testing.T) {
 var allClasses = []string{"cpu", "gpu", "old", "new"}
 
 // disturb draws some failures, changes of rate and requests, and lets a little time pass before each.
-func (f *farm) disturb(t *rapid.T) {
+func (f *simulation) disturb(t *rapid.T) {
 	for step, event := range rapid.SliceOfN(rapid.IntRange(0, 6), 1, 6).Draw(t, "events") {
 		f.run(time.Duration(rapid.IntRange(1, 16).Draw(t, "ticks")) * control.Period)
 		switch class := rapid.SampledFrom(allClasses).Draw(t, "class"); event { // any request may be refused
@@ -476,10 +478,10 @@ func (f *farm) disturb(t *rapid.T) {
 	}
 }
 
-func TestSteeringSettlesAfterAnyDisturbance(t *testing.T) {
+func TestMovesSettleAfterAnyDisturbance(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		f := newFarm(t, allClasses...)
+		f := newSimulation(t, allClasses...)
 		f.submit(pipeline("job", 2))
 		f.disturb(t)
 		f.run(time.Second)

@@ -69,7 +69,7 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 				return err
 			}
 		}
-		// Nobody is judged while a message of theirs waits here.
+		// Nobody is timed out while a message of theirs waits here.
 		for range len(messages) {
 			if err := l.handle(<-messages); err != nil {
 				return err
@@ -102,7 +102,7 @@ func (l leader) reconcile() error {
 	return context.Cause(l.ctx)
 }
 
-// commit returns once the commands are in the log, and applied. It returns those that changed nothing.
+// commit returns once the commands are in the log and applied. It returns the commands that changed nothing.
 func (l leader) commit(commands []state.Command) (noOps []state.Command, err error) {
 	futures := make([]raft.ApplyFuture, len(commands))
 	for i, c := range commands {
@@ -180,7 +180,8 @@ func (l leader) announce() error {
 	return nil
 }
 
-// sendBeacons shows the leader, whichever node that is, that this node's broker works, until it stops.
+// sendBeacons shows the leader, whichever node that is, that this node's broker works. It returns when the
+// node stops.
 func (n *Node) sendBeacons() {
 	ticker := time.NewTicker(control.Period)
 	defer ticker.Stop()
@@ -194,7 +195,7 @@ func (n *Node) sendBeacons() {
 	}
 }
 
-// beacon sends one. That it fails is just what a beacon is there to show.
+// beacon sends a beacon. It ignores errors, since a missing beacon is how the leader learns of them.
 func (n *Node) beacon(name string) { _ = n.cfg.Conn.Publish(control.BeaconSubject, []byte(name)) }
 
 func (l leader) sent(err error) {

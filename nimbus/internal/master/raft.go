@@ -82,8 +82,8 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 	return r, nil
 }
 
-// raftLog passes on what raft logs. Its warnings include every election, so only errors count,
-// and not those that only say that a peer is down or has taken over.
+// raftLog passes on what raft logs. Raft warns of every election, so only its errors are logged as errors,
+// apart from those that merely say that a peer is down or has taken over.
 type raftLog struct{ log *slog.Logger }
 
 var aboutPeer = regexp.MustCompile(`^(failed to (heartbeat|appendEntries|make requestVote|pipeline|start pipeline)|peer has newer term)`)

@@ -14,7 +14,7 @@ import (
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
-// refusal is a fault of a message. Any other error is the node's own.
+// refusal is an error in a message. Any other error is the node's own.
 type refusal struct{ error }
 
 // handle acts on one message. It returns an error only if the node can lead no longer, and then
@@ -89,14 +89,14 @@ func with[R any](msg *nats.Msg, serve func(R) (control.Answer, error)) (control.
 }
 
 func (l leader) submit(sub control.Submission) (control.Answer, error) {
-	if err := l.act(func(s *state.Cluster) ([]state.Command, error) { return core.Admit(s, sub, time.Now()) }); err != nil {
+	if err := l.reconcileAndCommit(func(s *state.Cluster) ([]state.Command, error) { return core.Admit(s, sub, time.Now()) }); err != nil {
 		return control.Answer{}, err
 	}
 	return l.status(control.Query{ID: sub.ID})
 }
 
 func (l leader) change(c control.Change) (control.Answer, error) {
-	if err := l.act(func(s *state.Cluster) ([]state.Command, error) { return core.Decide(s, c, time.Now()) }); err != nil {
+	if err := l.reconcileAndCommit(func(s *state.Cluster) ([]state.Command, error) { return core.Decide(s, c, time.Now()) }); err != nil {
 		return control.Answer{}, err
 	}
 	if c.Action == control.ActRollback {
@@ -105,16 +105,17 @@ func (l leader) change(c control.Change) (control.Answer, error) {
 	return l.status(control.Query{ID: c.Target})
 }
 
-// act commits what decide makes of a state in which all that went before has had its effect.
-func (l leader) act(decide func(*state.Cluster) ([]state.Command, error)) error {
+// reconcileAndCommit is decideAndCommit for a state in which all earlier requests have had their effect.
+func (l leader) reconcileAndCommit(decide func(*state.Cluster) ([]state.Command, error)) error {
 	if err := l.reconcile(); err != nil {
 		return err
 	}
-	return l.consult(decide)
+	return l.decideAndCommit(decide)
 }
 
-// consult commits what decide returns. Only a node that still leads goes on, or refuses.
-func (l leader) consult(decide func(*state.Cluster) ([]state.Command, error)) error {
+// decideAndCommit commits the commands that decide returns. If there are none, it checks that the node still
+// leads, so that a deposed leader neither answers nor refuses.
+func (l leader) decideAndCommit(decide func(*state.Cluster) ([]state.Command, error)) error {
 	var commands []state.Command
 	var refused error
 	l.fsm.read(func(s *state.Cluster) { commands, refused = decide(s) })
@@ -129,7 +130,7 @@ func (l leader) consult(decide func(*state.Cluster) ([]state.Command, error)) er
 }
 
 func (l leader) status(q control.Query) (answer control.Answer, err error) {
-	err = l.consult(func(s *state.Cluster) ([]state.Command, error) {
+	err = l.decideAndCommit(func(s *state.Cluster) ([]state.Command, error) {
 		t, err := s.Find(q)
 		return l.view.RecordCounts(t), err
 	})
@@ -148,7 +149,7 @@ func (l leader) status(q control.Query) (answer control.Answer, err error) {
 }
 
 func (l leader) list() (control.Answer, error) {
-	err := l.consult(func(s *state.Cluster) ([]state.Command, error) { return l.view.RecordCounts(s.OldestFirst()...), nil })
+	err := l.decideAndCommit(func(s *state.Cluster) ([]state.Command, error) { return l.view.RecordCounts(s.OldestFirst()...), nil })
 	var cluster control.Cluster
 	l.fsm.read(func(s *state.Cluster) { cluster = l.view.Cluster(s, time.Now()) })
 	cluster.Leader = l.cfg.Name
@@ -186,7 +187,7 @@ func (n *Node) Referenced() (blobs map[string]bool, err error) {
 	return blobs, nil
 }
 
-// Checkpoints returns those that have committed, and the latest epoch of each submission that may
+// Checkpoints returns the checkpoints that have committed, and the latest epoch of each submission that may
 // commit more. It fails unless the node leads.
 func (n *Node) Checkpoints() (records []checkpoint.Record, open map[control.ID]uint64, err error) {
 	if err := n.raft.Barrier(0).Error(); err != nil {

@@ -30,7 +30,7 @@ func (n *Node) Remembered() map[control.ID]bool {
 	return ended
 }
 
-// Results returns those of a remembered submission, without their Values, or nil.
+// Results returns the results of a remembered submission, without their Values, or nil.
 func (n *Node) Results(q control.Query) (r *control.Results, err error) {
 	n.fsm.read(func(s *state.Cluster) {
 		if t, _ := s.Find(q); t != nil && t.Policy().UsesStore {

@@ -21,7 +21,7 @@ const (
 	Production Source = "production"
 	// Inferred is an older rate, scaled by a change that was seen elsewhere.
 	Inferred Source = "inferred"
-	// Failed is a token rate, for a class on which a component's calls failed or its worker crashed.
+	// Failed is a very low stand-in, for a class on which a component's calls failed or its worker crashed.
 	Failed Source = "failed"
 )
 
@@ -33,14 +33,15 @@ type Rate struct {
 	Source    Source  `json:"source"`
 }
 
-// Profile is what has been measured of a topology, or in one interval of its run. It is never
-// changed once it is made. It goes by names, so it outlives a version.
+// Profile is what has been measured of a topology, in all or in one interval. It is never changed once it is
+// made. It is keyed by names, so it outlives a version.
 type Profile struct {
 	// Rates is by component and class.
 	Rates map[string]map[string]Rate `json:"rates,omitempty"`
 	// Flows holds the tuples for each root, by the name of a component or an edge.
 	Flows map[string]float64 `json:"flows,omitempty"`
-	// Fractions holds each task's part of a component's tuples, where the grouping decides that.
+	// Fractions holds the fraction of a component's tuples that each task gets, where the grouping decides
+	// that.
 	Fractions map[string][]float64 `json:"shares,omitempty"`
 }
 
@@ -55,7 +56,7 @@ const (
 
 func apart(a, b, factor float64) bool { return a > b*factor || b > a*factor }
 
-// Shifted reports whether a rate in sample is far from that in p.
+// Shifted reports whether any rate in sample is far from the same rate in p.
 func (p *Profile) Shifted(sample *Profile) bool {
 	for component, rates := range sample.Rates {
 		for class, rate := range rates {
@@ -67,7 +68,7 @@ func (p *Profile) Shifted(sample *Profile) bool {
 	return false
 }
 
-// Differs reports whether sample has anything that is worth learning.
+// Differs reports whether sample differs from p by enough to be worth recording.
 func (p *Profile) Differs(sample *Profile) bool {
 	for component, rates := range sample.Rates {
 		for class, rate := range rates {
@@ -107,8 +108,8 @@ func (p *Profile) Missing(sample *Profile) *Profile {
 	return news
 }
 
-// Learn returns p with a sample taken in. A benchmark's figure, or one that has shifted, takes the
-// place of the old one. Any other draws the old one towards it.
+// Learn returns p with a sample taken in. A benchmark's figure, or a figure that has shifted, replaces the
+// old figure. Any other draws the old figure towards it.
 func (p *Profile) Learn(sample *Profile) *Profile {
 	next := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Fractions: map[string][]float64{}}
 	for component, rates := range p.Rates {
@@ -142,9 +143,9 @@ func follow(old, sample float64) float64 {
 	return old + recent*(sample-old)
 }
 
-// infer carries a shift over to the rates that cannot be seen now. If all the components on a class
-// have shifted, so has the class, and its other rates go with it. Otherwise a component has, on
-// every class. Without this, work would flee a slow class only for other work to take its place.
+// infer carries a shift over to the rates that cannot be measured now. If all the components on a class have
+// shifted, the class has changed, and its other rates are scaled too. Otherwise the component has changed,
+// on every class. Without this, work would leave a slow class only for other work to take its place.
 func (p *Profile) infer(sample *Profile) {
 	ratios := func(visit func(component, class string, ratio float64)) {
 		for component, rates := range sample.Rates {
@@ -180,8 +181,8 @@ func common(ratios []float64) float64 {
 	return 1
 }
 
-// Estimate returns a component's rate on each of the classes, or nil if it has none at all. On a class
-// where it has not run, it is taken to be a little slower than on the slowest where it works.
+// Estimate returns a component's rate on each of the classes, or nil if it has no rate at all. On a class
+// where it has not run, it is taken to be a little slower than on the slowest class where it works.
 func (p *Profile) Estimate(component string, classes []string) map[string]float64 {
 	known := p.Rates[component]
 	if len(known) == 0 {

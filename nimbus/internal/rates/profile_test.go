@@ -44,7 +44,7 @@ func TestProductionOutweighsTheBenchmarkAsItArrives(t *testing.T) {
 	assert.Equal(t, 100.0, benchmarked.Rates["a"]["x"].PerSecond, "a profile is never changed")
 }
 
-func TestAShiftIsPutDownToTheClassOrTheComponent(t *testing.T) {
+func TestAShiftIsAttributedToTheClassOrTheComponent(t *testing.T) {
 	class := benchmarked.Learn(sample(rates.Production, matrix{"a": {"x": 25}, "b": {"x": 100}, "c": {"y": 80}}))
 	assert.Equal(t, matrix{"a": {"x": 25, "y": 200}, "b": {"x": 100, "y": 800}, "c": {"x": 10, "y": 80}}, ratesOf(class))
 	assert.Equal(t, rates.Inferred, class.Rates["c"]["x"].Source)

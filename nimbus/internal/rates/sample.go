@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// Work is what a task, or several, did.
+// Work is what one or more tasks did.
 type Work struct {
 	Calls, Failed uint64
 	Busy          time.Duration
@@ -31,9 +31,9 @@ type Interval struct {
 }
 
 const (
-	// A rate is sound once it rests on so many calls, and worthless below so few.
+	// A rate is reliable once it rests on enoughCalls, and worthless below minCalls.
 	enoughCalls, minCalls = 20, 3
-	// failedFraction is the part of its best rate that a component is given on a class where it fails.
+	// failedFraction is the fraction of its best rate that a component is given on a class where it fails.
 	failedFraction = 0.001
 )
 
@@ -53,7 +53,7 @@ func (s *Interval) pairs() map[scheduler.Pair]Work {
 // HasRate reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
 func HasRate(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
 
-// Sufficient reports whether there were calls, and enough wherever there were any.
+// Sufficient reports whether there were calls, and enough for each pair that had any.
 func (s *Interval) Sufficient() bool {
 	pairs := slices.Collect(maps.Values(s.pairs()))
 	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < enoughCalls })
@@ -130,8 +130,8 @@ func (p *Profile) Failures(s *spec.Spec) (pairs []scheduler.Pair) {
 	return pairs
 }
 
-// ExcludeFailed keeps each of a job's components off the classes that it shuns, even if it has no other, except
-// for some pairs.
+// ExcludeFailed keeps each of a job's components off the classes where it has failed, even if no other class
+// is left. It makes an exception for the given pairs.
 func (p *Profile) ExcludeFailed(job *scheduler.Job, except []scheduler.Pair) {
 	for _, c := range job.Components {
 		for class := range c.Rates {
@@ -215,7 +215,7 @@ func (p *Profile) Job(s *spec.Spec, classes []string) scheduler.Job {
 	return job
 }
 
-// Of returns p without what a valid spec has no use for.
+// For returns the part of p that concerns the components and edges of a valid spec.
 func (p *Profile) For(s *spec.Spec) *Profile {
 	names := map[string]bool{}
 	for i := range s.Components {

@@ -11,7 +11,7 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// Host is one run of a supervisor. One that restarts has lost its workers, and is another host.
+// Host is one run of a supervisor. A supervisor that restarts has lost its workers, and is another host.
 type Host struct {
 	Name string `json:"name"`
 	// Boot is when it started, in Unix nanoseconds. Of two hosts with one name, the later counts.
@@ -23,14 +23,14 @@ type Heartbeat struct {
 	Host  Host `json:"host"`
 	Slots int  `json:"slots"`
 	Hardware
-	// Platform is its GOOS/GOARCH. It is given only programs of that platform and its protocol.
+	// Platform is its GOOS/GOARCH. It is given only programs with that platform and with its Protocol.
 	Platform string `json:"platform,omitempty"`
 	Protocol int    `json:"protocol,omitempty"`
 	// Leaving asks nimbus to move its work. It may exit once its orders say Released.
 	Leaving bool `json:"leaving,omitempty"`
-	// Revision is that of the orders that it follows, or 0.
+	// Revision is the revision of the orders that it follows, or 0.
 	Revision uint64 `json:"revision"`
-	// Processes lists the workers in those orders that run, and Exited those that are gone or
+	// Processes lists the workers in those orders that run, and Exited lists the workers that are gone or
 	// could not be started. A supervisor starts no worker twice: nimbus orders a new incarnation.
 	Processes []Process `json:"processes,omitempty"`
 	Exited    []Failure `json:"exited,omitempty"`
@@ -77,33 +77,35 @@ func (o *Orders) Validate() error {
 	return nil
 }
 
-// Assignment is one worker's share of a submission.
+// Assignment tells one worker which tasks of a submission to run.
 type Assignment struct {
 	Worker WorkerID `json:"worker"`
 	Slots  int      `json:"slots"`
-	// Workers is how many the submission has, and Placement holds the worker of each task.
+	// Workers is the number of the submission's workers, and Placement holds the worker of each task.
 	Workers   int   `json:"workers"`
 	Placement []int `json:"placement"`
-	// Classes holds that of each worker's supervisor. Trial is set if it was placed in order to be measured.
+	// Classes holds the class of each worker's supervisor. Trial is set if the generation was placed in
+	// order to be measured.
 	Classes []string `json:"classes,omitempty"`
 	Trial   bool     `json:"trial,omitempty"`
 	// Standby is set while it waits to take over from an older version. Until then it runs no
 	// executor and takes no slot, so it is started even if all are in use.
 	Standby bool `json:"standby,omitempty"`
 
-	// Name is the topology's, Graph its [Fingerprint], and Parallelism that of each component.
+	// Name is the topology's name, Graph is its [Fingerprint], and Parallelism holds the parallelism of each
+	// component.
 	Name        string `json:"name,omitempty"`
 	Graph       string `json:"graph,omitempty"`
 	Parallelism []int  `json:"parallelism,omitempty"`
-	// Incarnations holds that of each worker.
+	// Incarnations holds the incarnation of each worker.
 	Incarnations []uint64 `json:"incarnations,omitempty"`
-	// Program and Wait are the submission's.
+	// Program and Wait are copied from the submission.
 	Program *Program `json:"program,omitempty"`
 	Wait    bool     `json:"wait,omitempty"`
-	// From is the latest checkpoint, and Base the epoch that the generation started from, if it has.
+	// From is the latest checkpoint. Base is the epoch that the generation started from, if it has started.
 	From checkpoint.Record `json:"from,omitzero"`
 	Base uint64            `json:"base,omitempty"`
-	// Fresh and DropState are the submission's.
+	// Fresh and DropState are copied from the submission.
 	Fresh     bool     `json:"fresh,omitempty"`
 	DropState []string `json:"drop_state,omitempty"`
 }
@@ -120,7 +122,7 @@ func (a *Assignment) validate() error {
 	return err
 }
 
-// Goal is what nimbus wants of a worker. A worker follows the highest that it has heard.
+// Goal is what nimbus wants of a worker. A worker follows the highest goal that it has heard.
 type Goal uint8
 
 // The goals, in order.
@@ -138,15 +140,16 @@ type Directive struct {
 	Goal               Goal     `json:"goal"`
 	Paused             bool     `json:"paused,omitempty"`
 	PausedApplications []string `json:"paused_applications,omitempty"`
-	// Mappings holds those of each spout as of the revision Mapped. Both are left out if the worker has them.
+	// Mappings holds the priority mappings of each spout, as of the revision Mapped. Both are left out if
+	// the worker has them already.
 	Mappings map[string][]spec.Mapping `json:"mappings,omitempty"`
 	Mapped   uint64                    `json:"mapped,omitempty"`
-	// Incarnations holds that of each worker.
+	// Incarnations holds the incarnation of each worker.
 	Incarnations []uint64 `json:"incarnations,omitempty"`
 	// From is the checkpoint to start from, until a later one has committed. Committed is the latest epoch.
 	From      checkpoint.Record `json:"from,omitzero"`
 	Committed uint64            `json:"committed,omitempty"`
-	// HandOver says that later workers go on from the drain.
+	// HandOver says that other workers will go on from the state that this drain leaves.
 	HandOver bool `json:"hand_over,omitempty"`
 	// Dismissed tells a worker that it is no longer part of its topology, and is to exit.
 	Dismissed bool `json:"dismissed,omitempty"`
@@ -167,17 +170,18 @@ const (
 // Report is what a worker sees.
 type Report struct {
 	Worker WorkerID `json:"worker"`
-	// Revision, Mapped, Committed and Goal are the highest of the directives that it has heard.
+	// Revision, Mapped, Committed and Goal are the highest values in the directives that it has heard.
 	Revision  uint64 `json:"revision"`
 	Mapped    uint64 `json:"mapped,omitempty"`
 	Committed uint64 `json:"committed,omitempty"`
 	Goal      Goal   `json:"goal"`
 	Phase     Phase  `json:"phase"`
-	// Saves are its shares of the checkpoints that may commit next.
+	// Saves are its parts of the checkpoints that may commit next.
 	Saves []checkpoint.Save `json:"saves,omitempty"`
-	// Exhausted is set if its tasks have finished, and no drain has kept a spout of its own from the end of its input.
+	// Exhausted is set if its tasks have finished, and no drain has stopped any of its spouts before the end
+	// of the input.
 	Exhausted bool `json:"exhausted,omitempty"`
-	// Error says why it is Broken. If that is for having built another graph, Built holds it.
+	// Error says why it is Broken. If the reason is that it built another graph, Built holds that graph.
 	Error string     `json:"error,omitempty"`
 	Built *spec.Spec `json:"built,omitempty"`
 	Halt
@@ -198,6 +202,6 @@ func (r *Report) Validate() error {
 	return r.Worker.Submission.Validate()
 }
 
-// Rejections sums up a worker's rejected calls since it started, one notification for each
-// component that has any: Calls is the total, and the rest is of the latest.
+// Rejections sums up a worker's rejected calls since it started, with one notification for each component
+// that has any. Calls is the total, and the other fields describe the latest rejection.
 type Rejections []perfguard.RejectNotification

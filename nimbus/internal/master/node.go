@@ -1,5 +1,5 @@
-// Package master is the master of a cluster. It takes submissions, places their workers on
-// supervisors, and follows them until they end.
+// Package master runs one node of nimbus: raft, the leader's loop, and the NATS subjects that the leader
+// serves. The decisions are made by package core.
 //
 // What it decides is in a raft log on disk before anyone is told. No tuple passes through it, so
 // topologies run on while it restarts.
@@ -27,11 +27,11 @@ import (
 type Config struct {
 	// Name is the node's name for people. Empty means "nimbus".
 	Name string
-	// Transport reaches the other nodes, and ID is this one's among them. Without the two, the node
-	// is alone for ever.
+	// Transport reaches the other nodes, and ID is this node's id among them. Without the two, the node is
+	// the only one for ever.
 	Transport raft.Transport
 	ID        raft.ServerID
-	// Join makes a node with an empty Dir wait to be added to a cluster, and not found one.
+	// Join makes a node with an empty Dir wait to be added to a cluster. Otherwise it founds a new cluster.
 	Join bool
 	// Dir holds the raft log and its snapshots. It is made if need be.
 	Dir string
@@ -65,8 +65,8 @@ type Node struct {
 
 var errClosed = errors.New("nimbus is closed")
 
-// Start returns a node that has read its folder. One without a transport also answers requests by
-// then, and any other once it is elected.
+// Start returns a node that has read its folder. A node without a transport answers requests by then. Any
+// other node does once it is elected.
 func Start(cfg Config) (*Node, error) {
 	if cfg.Dir == "" || cfg.Conn == nil {
 		return nil, errors.New("nimbus needs a folder and a NATS connection")

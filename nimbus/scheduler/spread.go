@@ -16,18 +16,19 @@ func (p *problem) roundRobin() []int {
 			}
 		}
 	}
-	if _, ok := p.newLayout().adopt(at, unlimited); ok {
+	if _, ok := p.newLayout().reset(at, unlimited); ok {
 		return at
 	}
-	return p.deal(nil)
+	return p.spread(nil)
 }
 
-// deal spreads the tasks as evenly as their needs allow, and over as many of the wanted pairs as it
-// can. It returns nil if it finds no way to meet the needs.
-func (p *problem) deal(wanted []Pair) []int {
+// spread places the tasks as evenly as their needs allow, and on as many of the wanted pairs as it can. It
+// returns nil if it finds no way to meet the needs.
+func (p *problem) spread(wanted []Pair) []int {
 	l := p.newLayout()
-	for _, thrifty := range []bool{false, true} {
-		if l.clear(); l.newDealer(wanted, thrifty).deal() {
+	for _, compact := range []bool{false, true} {
+		l.clear()
+		if l.newSpreader(wanted, compact).spread() {
 			return l.solution()
 		}
 	}
@@ -37,17 +38,17 @@ func (p *problem) deal(wanted []Pair) []int {
 	return l.lowestPeak(nil)
 }
 
-type dealer struct {
+type spreader struct {
 	*layout
 	// wanted is by component and class, and demand sums it by class.
 	wanted [][]bool
 	demand []int
-	// thrifty keeps components with needs together, so that workers are left for the others' needs.
-	thrifty bool
+	// compact keeps components with needs together, so that workers are left for the others' needs.
+	compact bool
 }
 
-func (l *layout) newDealer(wanted []Pair, thrifty bool) *dealer {
-	d := &dealer{layout: l, demand: make([]int, len(l.byClass)), thrifty: thrifty}
+func (l *layout) newSpreader(wanted []Pair, compact bool) *spreader {
+	d := &spreader{layout: l, demand: make([]int, len(l.byClass)), compact: compact}
 	set := map[Pair]bool{}
 	for _, pair := range wanted {
 		set[pair] = true
@@ -55,7 +56,8 @@ func (l *layout) newDealer(wanted []Pair, thrifty bool) *dealer {
 	for c, part := range l.parts {
 		d.wanted = append(d.wanted, make([]bool, len(l.byClass)))
 		for class, nodes := range l.byClass {
-			if d.wanted[c][class] = set[Pair{part.Name, l.nodes[nodes[0]].Class}]; d.wanted[c][class] {
+			d.wanted[c][class] = set[Pair{part.Name, l.nodes[nodes[0]].Class}]
+			if d.wanted[c][class] {
 				d.demand[class]++
 			}
 		}
@@ -63,8 +65,8 @@ func (l *layout) newDealer(wanted []Pair, thrifty bool) *dealer {
 	return d
 }
 
-// deal lets the components with needs choose first, and then those with the most rounds to go.
-func (d *dealer) deal() bool {
+// spread lets the components with needs choose first, and then the components with the most rounds to go.
+func (d *spreader) spread() bool {
 	var order []int
 	room, rounds := make([]int, len(d.parts)), make([]float64, len(d.parts))
 	for c, part := range d.parts {
@@ -77,7 +79,7 @@ func (d *dealer) deal() bool {
 	})
 	for _, c := range order {
 		for i := range d.parts[c].Parallelism {
-			if !d.dealOne(d.first[c] + i) {
+			if !d.placeTask(d.first[c] + i) {
 				return false
 			}
 		}
@@ -85,28 +87,28 @@ func (d *dealer) deal() bool {
 	return true
 }
 
-func (d *dealer) dealOne(t int) bool {
+func (d *spreader) placeTask(t int) bool {
 	c := d.tasks[t].component
-	best, least := nowhere, [5]float64{}
+	best, least := unplaced, [5]float64{}
 	for n, node := range d.nodes {
 		if !d.fits(t, n, unlimited) {
 			continue
 		}
-		rank := [5]float64{1, 1, d.shares[c][n], float64(d.count[n]), -float64(d.demand[node.class])}
-		if d.wanted[c][node.class] && d.tasks[t].share > 0 {
+		rank := [5]float64{1, 1, d.fractions[c][n], float64(d.count[n]), -float64(d.demand[node.class])}
+		if d.wanted[c][node.class] && d.tasks[t].fraction > 0 {
 			rank[0] = 0
 		}
-		if d.thrifty && d.parts[c].demanding() && d.count[n] > 0 {
+		if d.compact && d.parts[c].hasNeeds() && d.count[n] > 0 {
 			rank[1] = 0
 		}
-		if best == nowhere || slices.Compare(rank[:], least[:]) < 0 {
+		if best == unplaced || slices.Compare(rank[:], least[:]) < 0 {
 			best, least = n, rank
 		}
 	}
-	if best == nowhere {
+	if best == unplaced {
 		return false
 	}
-	if class := d.nodes[best].class; d.wanted[c][class] && d.tasks[t].share > 0 {
+	if class := d.nodes[best].class; d.wanted[c][class] && d.tasks[t].fraction > 0 {
 		d.wanted[c][class] = false
 		d.demand[class]--
 	}
@@ -131,14 +133,14 @@ func (p *problem) worst() []int {
 	}
 	l := p.newLayout()
 	l.steps = improveSteps
-	spent, _ := l.adopt(at, unlimited)
+	spent, _ := l.reset(at, unlimited)
 	peak := l.peak()
 	for changed := true; changed; {
 		changed = false
 		for t := range at {
 			for u := 0; u < t && l.steps > 0; u++ {
 				at[t], at[u] = at[u], at[t]
-				c, ok := l.adopt(at, unlimited)
+				c, ok := l.reset(at, unlimited)
 				if ok && (l.peak() > peak*(1+epsilon) || l.peak() >= peak && c.loss > spent.loss+epsilon) {
 					peak, spent, changed = l.peak(), c, true
 				} else {
