@@ -87,6 +87,42 @@ type Edge struct {
 	PerRoot float64 `json:"tuples_per_root"`
 }
 
+// Validate checks that the parts of a job fit together. [Place] and [Trial] give its error as their obstacle.
+func (j *Job) Validate() error {
+	parallelism := make(map[string]int, len(j.Components))
+	for i := range j.Components {
+		switch c := &j.Components[i]; {
+		case c.Parallelism < 1:
+			return fmt.Errorf("%s has a parallelism of %d; give it at least 1", c.Name, c.Parallelism)
+		case c.Fractions != nil && len(c.Fractions) != c.Parallelism:
+			return fmt.Errorf("%s has %d fractions for %d tasks; give one for each task, or nil", c.Name, len(c.Fractions), c.Parallelism)
+		case c.Beside != "" && parallelism[c.Beside] != c.Parallelism:
+			return fmt.Errorf("%s runs beside %q; name an earlier component with the same parallelism", c.Name, c.Beside)
+		default:
+			parallelism[c.Name] = c.Parallelism
+		}
+	}
+	for _, e := range j.Edges {
+		if min(e.From, e.To) < 0 || max(e.From, e.To) >= len(j.Components) {
+			return fmt.Errorf("an edge leads from component %d to %d; use indexes below %d", e.From, e.To, len(j.Components))
+		}
+	}
+	switch {
+	case j.Workers < 0 || j.Slots < 0:
+		return fmt.Errorf("the job asks for %d workers of %d slots; neither may be negative", j.Workers, j.Slots)
+	case j.Current != nil && len(j.Current) != j.Tasks():
+		return fmt.Errorf("the job's Current names %d supervisors for %d tasks; give one for each task, or nil", len(j.Current), j.Tasks())
+	case len(j.Forks.Nodes) == 0:
+	case len(j.Forks.Nodes) < len(j.Components):
+		return fmt.Errorf("the job's Forks has %d nodes for %d components; give one for each component, or none", len(j.Forks.Nodes), len(j.Components))
+	default:
+		if _, err := j.Forks.Delays(); err != nil {
+			return fmt.Errorf("the job's Forks is not a valid graph: %w", err)
+		}
+	}
+	return j.Policy.Validate()
+}
+
 // Tasks returns the number of tasks in the job.
 func (j *Job) Tasks() (n int) {
 	for i := range j.Components {

@@ -68,6 +68,9 @@ func Trial(supervisors []Supervisor, job *Job, wanted []Pair) Placement {
 }
 
 func place(supervisors []Supervisor, job *Job, solve func(*problem) []int) Placement {
+	if err := job.Validate(); err != nil {
+		return Placement{Obstacle: err.Error()}
+	}
 	offers, obstacle := offersFor(supervisors, job)
 	if obstacle == "" {
 		obstacle = unmetNeed(supervisors, offers, job)

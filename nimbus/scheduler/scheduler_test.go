@@ -222,3 +222,22 @@ func TestNoSlotIsGivenTwice(t *testing.T) {
 		}
 	})
 }
+
+func TestAnInvalidJobSaysWhatIsWrong(t *testing.T) {
+	for want, spoil := range map[string]func(*scheduler.Job){
+		`the placement "best" is unknown`:        func(j *scheduler.Job) { j.Policy = "best" },
+		"asks for 2 workers of -1 slots":         func(j *scheduler.Job) { j.Slots = -1 },
+		"c1 has a parallelism of 0":              func(j *scheduler.Job) { j.Components[1].Parallelism = 0 },
+		"c1 has 2 fractions for 1 tasks":         func(j *scheduler.Job) { j.Components[1].Fractions = []float64{0.5, 0.5} },
+		`c0 runs beside "c2"`:                    func(j *scheduler.Job) { j.Components[0].Beside = "c2" },
+		"an edge leads from component 0 to 7":    func(j *scheduler.Job) { j.Edges[0].To = 7 },
+		"Current names 1 supervisors for 3":      func(j *scheduler.Job) { j.Current = []string{"a"} },
+		"Forks has 1 nodes for 3 components":     func(j *scheduler.Job) { j.Forks.Nodes = j.Forks.Nodes[:1] },
+		"the job's Forks is not a valid graph: ": func(j *scheduler.Job) { j.Forks.Edges[0].To = 7 },
+	} {
+		supervisors, j := pipeline()
+		require.NoError(t, j.Validate())
+		spoil(j)
+		assert.Contains(t, scheduler.Place(supervisors, j).Obstacle, want)
+	}
+}
