@@ -33,5 +33,5 @@ func ExamplePlace_obstacle() {
 	job := &scheduler.Job{Components: []scheduler.Component{{Name: "model", Parallelism: 1, Tags: []string{"cuda"}}}}
 	fmt.Println(scheduler.Place(supervisors, job).Obstacle)
 	// Output:
-	// model cannot be placed: no supervisor has the tags it requires (cuda); add one that has
+	// model cannot be placed: no supervisor has the tags it requires (cuda); add one that has them
 }

@@ -55,7 +55,7 @@ func whatIsMissing(c *Component, supervisors []Supervisor, offers []offer) strin
 	case len(left) == 0:
 		return "takes work; start it, or change the pin"
 	case none(func(s Supervisor) bool { return hasAll(s.Tags, c.Tags) }):
-		return fmt.Sprintf("has the tags it requires (%s); add one that has", strings.Join(c.Tags, ", "))
+		return fmt.Sprintf("has the tags it requires (%s); add one that has them", strings.Join(c.Tags, ", "))
 	case none(func(s Supervisor) bool { return len(c.Rates) == 0 || c.Rates[s.Class] > 0 }):
 		return fmt.Sprintf("that suits it is of a class for which it has a rate (%s)", strings.Join(slices.Sorted(maps.Keys(c.Rates)), ", "))
 	case none(func(s Supervisor) bool { return s.Memory >= c.Memory }):

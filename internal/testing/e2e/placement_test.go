@@ -29,7 +29,7 @@ func TestBenchmarkPlanAndAdvise(t *testing.T) {
 		advice := c.gale("advise", "stages", "--rate", "1000000", "--cluster", filepath.Join(dir, "nimbus", "monitor.json"))
 		assert.Contains(t, advice, "Bottleneck: ")
 		assert.Contains(t, advice, "it would fall short")
-		assert.Contains(t, advice, "it was submitted to stay where it is")
+		assert.Contains(t, advice, "it was submitted with --moves never")
 		assert.Zero(t, c.awaitFlow("stages").Outcomes.Lost)
 	})
 }

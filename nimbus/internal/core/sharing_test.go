@@ -165,7 +165,7 @@ func TestADonorIsNotShrunkOntoAClassWhereItFailed(t *testing.T) {
 	pinned.Spec.Components[1].Needs.Pins = []string{"cpu"}
 	f = withFailedClass(t)
 	_, err := Admit(f.state, pinned, f.now)
-	assert.ErrorContains(t, err, "The topology job needs slots off the class gpu, since model has failed there")
+	assert.ErrorContains(t, err, "The topology job cannot use the slots of the class gpu, since model has failed there")
 }
 
 func TestATopologyDoesNotGrowOntoAClassWhereItFailed(t *testing.T) {
@@ -212,9 +212,9 @@ func TestAGrowthThatCannotStartGoesBack(t *testing.T) {
 
 func TestWhatCannotShareSaysWhy(t *testing.T) {
 	for why, edit := range map[string]func(*control.Submission){
-		"the bolt store may hold memory":       func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
-		"it was submitted to stay where it is": func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
-		"model is pinned":                      func(s *control.Submission) { s.Spec.Components[2].Needs.Pins = []string{"s0"} },
+		"the bolt store may hold memory":      func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
+		"it was submitted with --moves never": func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
+		"model is pinned":                     func(s *control.Submission) { s.Spec.Components[2].Needs.Pins = []string{"s0"} },
 		"it has a live deadline": func(s *control.Submission) {
 			s.Spec.Components[0].Source.Live, s.Spec.Components[0].Source.Deadline = true, time.Second
 		},

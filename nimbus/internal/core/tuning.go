@@ -62,13 +62,13 @@ func (r *tuner) decide() []state.Command {
 	crashed := slices.ContainsFunc(t.Workers, func(w state.Worker) bool { return w.Incarnation > 0 })
 	switch {
 	case m.TrialRound && !m.Trial.Active:
-		return r.move("it has been measured", 0)
+		return r.move("its rates have been measured", 0)
 	case m.TrialRound && crashed:
 		return r.nextRound()
 	case crashed && !r.review.crashConsidered && !t.HasVacancy():
 		r.review.crashConsidered = true
 		if r.canLeaveFailedClass() {
-			return r.move("its workers crash on a class", m.Streak+1)
+			return r.move("its workers crash on a class of hardware", m.Streak+1)
 		}
 	}
 	if commands := r.readInterval(); commands != nil {
@@ -155,7 +155,7 @@ func (r *tuner) nextRound() []state.Command {
 	commands := []state.Command{state.EndTrial{Step: r.step}}
 	present, best := planner.Forecasts(r.s, r.t)
 	if r.t.Movement.TrialRound || !r.t.HasVacancy() && planner.Pays(present, best, present.PerSecond, r.expectedGap()) {
-		commands = append(commands, r.move("it has been measured", 0)...)
+		commands = append(commands, r.move("its rates have been measured", 0)...)
 	}
 	return commands
 }

@@ -279,8 +279,8 @@ func TestWhatNimbusDoesNotMoveByItself(t *testing.T) {
 	for anchor, edit := range map[string]func(*control.Submission){
 		"the spout source cannot resume": func(s *control.Submission) { s.Spec.Components[0].Source.Resumes = false },
 		"the bolt store may hold memory": func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
-		"to stay where it is":            func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
-		"its placement is round-robin":   func(s *control.Submission) { s.Steering.Policy = scheduler.RoundRobin },
+		"with --moves never":             func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
+		"it has --placement round-robin": func(s *control.Submission) { s.Steering.Policy = scheduler.RoundRobin },
 	} {
 		f, sub := newSimulation(t, "cpu", "gpu", "old"), pipeline("job", 3)
 		edit(&sub)

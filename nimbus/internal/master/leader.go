@@ -94,7 +94,7 @@ func (l leader) reconcile() error {
 		for _, c := range noOps {
 			key := core.KeyOf(c)
 			if l.view.Suppress(key) {
-				l.cfg.Log.Error("a command of nimbus changed nothing, and is held back until it would; this is a bug in Gale",
+				l.cfg.Log.Error("a command of nimbus changed nothing, and is suppressed until it would have an effect; this is a bug in Gale",
 					"command", key.Kind, "subject", key.Subject)
 			}
 		}

@@ -24,9 +24,9 @@ const (
 func WhyUnmovable(t *state.Topology) string {
 	switch {
 	case t.Steering.Moves == control.MovesNever:
-		return "it was submitted to stay where it is"
+		return "it was submitted with --moves never"
 	case t.Steering.Policy != "" && t.Steering.Policy != scheduler.Fastest:
-		return fmt.Sprint("its placement is ", t.Steering.Policy)
+		return fmt.Sprint("it has --placement ", t.Steering.Policy)
 	}
 	return t.Spec.Anchor()
 }

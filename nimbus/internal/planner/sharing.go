@@ -41,7 +41,7 @@ func (p Planner) makeRoom(t *state.Topology, step state.Step, obstacle string) (
 	case len(a.shrinks) > 0:
 		return shrinkDonors(p.s, a, t, step.At), "it waits for " + a.donorNames() + " to give up slots", true
 	case a.width != t.Width():
-		narrow := state.SetWidth{Move: state.Move{Step: step, Reason: "there is no room for more"}, Width: a.width}
+		narrow := state.SetWidth{Move: state.Move{Step: step, Reason: "too few slots are free for all that it asked for"}, Width: a.width}
 		return []state.Command{narrow}, t.Waiting, true
 	}
 	return nil, obstacle, false
@@ -129,7 +129,7 @@ func whyNoDonor(s *state.Cluster, t *state.Topology) string {
 	case s.OtherVersion(t) != nil:
 		return "it is being replaced"
 	case t.HasVacancy():
-		return "it lacks a worker, and could not drain"
+		return "it cannot drain while one of its workers is missing"
 	}
 	return ""
 }
@@ -156,7 +156,7 @@ func whyNotShared(s *state.Cluster, t *state.Topology) string {
 		if why != "" {
 			reasons = append(reasons, fmt.Sprintf(". The topology %s keeps its %d slots, since %s", other.Spec.Name, has, why))
 		} else if failed := s.Profile(other.Spec.Name).Failures(&other.Spec); failed != nil {
-			reasons = append(reasons, fmt.Sprintf(". The topology %s needs slots off the class %s, since %s has failed there",
+			reasons = append(reasons, fmt.Sprintf(". The topology %s cannot use the slots of the class %s, since %s has failed there",
 				other.Spec.Name, failed[0].Class, failed[0].Component))
 		}
 	}
