@@ -64,7 +64,7 @@ func Run(ctx context.Context, program *engine.Program, o Options) (control.Statu
 		return control.Status{}, err
 	}
 	if ctx.Err() != nil {
-		return control.Status{State: control.Finished, Drained: true}, nil
+		return control.Status{State: control.Finished, Drained: true}, nil //nolint:nilerr // A drain is no error.
 	}
 	status, err := r.withState(ctx)
 	if status.Failure.Withholding() {
