@@ -8,7 +8,7 @@ import (
 
 var errUnbound = errors.New("keyed state cannot be used in a constructor or in Open, since it is loaded after them")
 
-// Handle is one bolt's access to a table. bolt.State has the same underlying type.
+// Handle is one bolt's [Access] to a table.
 //
 // Its lock is never contended while all goes well. It is there so that a table can be taken from a
 // call that has hung. A misuse panics, which fails the call.

@@ -17,14 +17,15 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-func TestThePublicAPINamesNoInternalPackage(t *testing.T) {
+func TestThePublicAPINamesNoInternalNATSOrRaftType(t *testing.T) {
 	for name, files := range sources(t) {
-		if regexp.MustCompile(`^(internal|cmd|examples)/`).MatchString(name) {
+		if isInternal(name) || regexp.MustCompile(`^(cmd|examples)/`).MatchString(name) {
 			continue
 		}
 		internal := map[string]bool{}
 		for _, imported := range imports(files) {
-			internal[path.Base(imported)] = strings.HasPrefix(imported, module+"/internal/")
+			internal[strings.TrimSuffix(path.Base(imported), ".go")] = isInternal(imported) || strings.Contains(imported, "hashicorp") ||
+				strings.Contains(imported, "nats-io") && !strings.Contains(name, "/nats")
 		}
 		for _, file := range files {
 			ast.FileExports(file)

@@ -21,6 +21,11 @@ const (
 	module = "github.com/gale-stream/gale"
 )
 
+// positions holds those of all files that sources has parsed.
+var positions = token.NewFileSet()
+
+func isInternal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }
+
 // sources returns the files that are not tests, by their package's path within the module.
 func sources(t *testing.T) map[string][]*ast.File {
 	packages := map[string][]*ast.File{}
@@ -28,7 +33,7 @@ func sources(t *testing.T) map[string][]*ast.File {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "testdata") {
 			return err
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+		file, err := parser.ParseFile(positions, path, nil, parser.ParseComments)
 		dir, _ := filepath.Rel(root, filepath.Dir(path))
 		packages[filepath.ToSlash(dir)] = append(packages[filepath.ToSlash(dir)], file)
 		return err
@@ -46,55 +51,74 @@ func imports(files []*ast.File) (paths []string) {
 	return paths
 }
 
+// within returns a package and all that it imports within the module, directly or not.
+func within(packages map[string][]*ast.File, name string) []string {
+	all := []string{name}
+	for i := 0; i < len(all); i++ {
+		for _, path := range imports(packages[all[i]]) {
+			if inner, ok := strings.CutPrefix(path, module+"/"); ok && !slices.Contains(all, inner) {
+				all = append(all, inner)
+			}
+		}
+	}
+	return all
+}
+
+// assertPure checks that a package starts no goroutine, reads no clock, and imports nothing that does I/O.
+func assertPure(t *testing.T, name string, files []*ast.File) {
+	require.NotEmpty(t, files, name)
+	for _, path := range imports(files) {
+		assert.NotRegexp(t, `^(os|net|log|context|syscall|math/rand|crypto/rand)(/|$)|nats-io|hashicorp`, path, name)
+	}
+	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
+	for _, file := range files {
+		for n := range ast.Preorder(file) {
+			switch n := n.(type) {
+			case *ast.GoStmt:
+				t.Errorf("%s starts a goroutine", name)
+			case *ast.SelectorExpr:
+				if x, ok := n.X.(*ast.Ident); ok && x.Name == "time" && slices.Contains(clock, n.Sel.Name) {
+					t.Errorf("%s calls time.%s", name, n.Sel.Name)
+				}
+			}
+		}
+	}
+}
+
 func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	packages := sources(t)
-	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
-	for _, name := range []string{
-		"forking", "deadline", "perfguard", "nimbus/scheduler", "nimbus/internal/rates", "nimbus/internal/core",
-		"nimbus/internal/state", "nimbus/internal/planner",
-		"internal/spec", "internal/engine/ingest", "internal/state/outbox",
-		"internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
-	} {
-		require.NotEmpty(t, packages[name], name)
+	alsoThroughImports := []string{
+		"forking", "deadline", "perfguard", "nimbus/scheduler", "internal/spec",
+		"internal/engine/queue", "internal/engine/graph", "internal/engine/lineage", "internal/engine/ingest",
+	}
+	// These use the plain data of packages that also do I/O.
+	byThemselves := []string{
+		"nimbus/internal/core", "nimbus/internal/state", "nimbus/internal/planner", "nimbus/internal/rates",
+		"internal/state/outbox", "internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
+	}
+	for _, name := range slices.Concat(alsoThroughImports, byThemselves) {
+		assertPure(t, name, packages[name])
 		for _, path := range imports(packages[name]) {
-			assert.NotRegexp(t, `^(os|net|sync|log|context|syscall|math/rand|crypto/rand)(/|$)|nats-io|hashicorp`, path, name)
+			assert.NotRegexp(t, `^sync(/|$)`, path, name)
 		}
-		for _, file := range packages[name] {
-			ast.Inspect(file, func(n ast.Node) bool {
-				switch n := n.(type) {
-				case *ast.GoStmt:
-					t.Errorf("%s starts a goroutine", name)
-				case *ast.SelectorExpr:
-					if x, ok := n.X.(*ast.Ident); ok && x.Name == "time" && slices.Contains(clock, n.Sel.Name) {
-						t.Errorf("%s calls time.%s", name, n.Sel.Name)
-					}
-				}
-				return true
-			})
+	}
+	for _, name := range alsoThroughImports {
+		for _, imported := range within(packages, name) {
+			assertPure(t, imported, packages[imported])
 		}
 	}
 }
 
 func TestWritingATopologyLinksNeitherNATSNorRaft(t *testing.T) {
 	packages := sources(t)
-	seen := map[string]bool{}
-	var visit func(name string)
-	visit = func(name string) {
-		if seen[name] {
-			return
-		}
-		seen[name] = true
-		for _, path := range imports(packages[name]) {
-			assert.NotRegexp(t, `nats-io|hashicorp`, path, name)
-			if inner, ok := strings.CutPrefix(path, module+"/"); ok {
-				visit(inner)
+	for _, name := range []string{"bolt", "spout", "topology", "topology/topotest"} {
+		for _, imported := range within(packages, name) {
+			for _, path := range imports(packages[imported]) {
+				assert.NotRegexp(t, `nats-io|hashicorp`, path, imported)
 			}
 		}
 	}
-	for _, name := range []string{"bolt", "spout", "topology", "topology/topotest"} {
-		visit(name)
-	}
-	assert.True(t, seen["internal/engine"])
+	assert.Contains(t, within(packages, "topology"), "internal/engine")
 }
 
 func TestExamplesAndBenchmarksUseOnlyThePublicAPI(t *testing.T) {
