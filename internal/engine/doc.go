@@ -18,8 +18,8 @@
 // Locks are taken in this order:
 //
 //  1. A gate's task, and then a task in its branches. No other two tasks are locked at once.
-//  2. One part's own lock, such as a mailbox's or the saver's. None is held while a task's is taken.
-//  3. In recovery, the frontiers' lock, which may be taken under the peers' lock.
+//  2. At most one lock of a part, such as a mailbox's, the ready queue's or the saver's.
+//  3. The frontiers' lock or the clock's, under which no other is taken.
 //
 // User code runs under none of them, and always under package guard. No executor waits for anything else.
 package engine

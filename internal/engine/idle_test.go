@@ -36,7 +36,7 @@ func TestAnIdleWorkerSeldomRenewsItsLeases(t *testing.T) {
 	})
 }
 
-func TestTheWardenWakesForATaskThatHadBeenIdle(t *testing.T) {
+func TestTheWatchdogWakesForATaskThatHadBeenIdle(t *testing.T) {
 	for _, opts := range [][]topology.BoltOption{nil, {topology.WaitsOnIO(1)}} {
 		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 			feed, _ := topotest.Bolt(h, hangsOnZero, []topology.SpoutOption{topology.Live(), topology.Deadline(50 * ms)},

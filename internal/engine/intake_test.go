@@ -16,8 +16,8 @@ import (
 )
 
 // overtaken runs a spout of one tuple to a call and a sink, on one thread and one executor. It returns the
-// share of the tuples that reached the sink before the spout was called again.
-func overtaken(t *testing.T, pause time.Duration) (share float64) {
+// fraction of the tuples that reached the sink before the spout was called again.
+func overtaken(t *testing.T, pause time.Duration) (fraction float64) {
 	const tuples = 5000
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	onFakeClock(t, func(t *testing.T) {
@@ -40,9 +40,9 @@ func overtaken(t *testing.T, pause time.Duration) (share float64) {
 				return nil
 			}))
 		}).finish()
-		share = float64(prompt.Load()) / tuples
+		fraction = float64(prompt.Load()) / tuples
 	})
-	return share
+	return fraction
 }
 
 func TestASpoutThatHasWaitedLetsItsTupleGoFirst(t *testing.T) {

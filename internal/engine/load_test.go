@@ -49,7 +49,7 @@ func (b *byClass) Execute(*bolt.SinkCall, int) error {
 }
 
 func TestAShuffleSendsMoreToAQuickerClassUnlessItIsOnTrial(t *testing.T) {
-	for trial, share := range map[bool]float64{false: 1, true: 0.5} {
+	for trial, fraction := range map[bool]float64{false: 1, true: 0.5} {
 		onFakeClock(t, func(t *testing.T) {
 			// The slow task is the near one, and is never busy when a tuple comes.
 			r := cluster{tune: func(c *engine.Config) { c.Classes, c.Trial = []string{"slow", "quick"}, trial }}.start(t, func(b *topology.Builder) {
@@ -57,7 +57,7 @@ func TestAShuffleSendsMoreToAQuickerClassUnlessItIsOnTrial(t *testing.T) {
 				topology.AddSink(b, "sink", in.Shuffle(), func() *byClass { return new(byClass) }, topology.Parallelism(2))
 			})
 			r.finish()
-			assert.InDelta(t, share, float64(r.Loads()[1].Tasks[0].Calls)/1000, 0.1)
+			assert.InDelta(t, fraction, float64(r.Loads()[1].Tasks[0].Calls)/1000, 0.1)
 		})
 	}
 }

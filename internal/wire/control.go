@@ -112,7 +112,7 @@ type Welcome struct {
 	// Ended holds the spout tasks that the sender knows to have stopped reading.
 	Ended     map[TaskID]End
 	Frontiers []Frontier
-	// Entered is the latest epoch in which an earlier newcomer may have begun.
+	// Entered is the latest epoch in which an earlier replacement may have begun.
 	Entered uint64
 }
 

@@ -1,6 +1,6 @@
 // Package wire defines the messages between the workers of one topology, and their encoding.
 //
-// A message starts with its [Kind]. Tuples, acks, credits and marks, of which there are many, are
+// A message starts with its [Kind]. Tuples, acks, credits and markers, of which there are many, are
 // encoded by hand. All else is a [Control] in CBOR. The format is private to one build of one
 // program: nothing in it is stored.
 package wire
@@ -27,18 +27,18 @@ type Header struct {
 
 // Ticket is the part of a header that differs from tuple to tuple.
 //
-// A tuple's owner, a spout or the innermost gate, learns that all is done from the shares. A new
-// tuple has the share [FullToken]. A call splits its input's share among its emits, at random but so
-// that their XOR is unchanged, and a tuple that ends returns its share in an ack. The XOR of the
+// A tuple's owner, a spout or the innermost gate, learns that all is done from the tokens. A new
+// tuple has the token [FullToken]. A call splits its input's token among its emits, at random but so
+// that their XOR is unchanged, and a tuple that ends returns its token in an ack. The XOR of the
 // acks is FullToken again when the last one is in, and sooner only with a chance of 2^-64.
 type Ticket struct {
-	// Seq numbers the owner's roots or forks. With NoOwner, it is the first epoch spoken for.
+	// Seq numbers the owner's roots or forks. With NoOwner, it is the first epoch that the tuple covers.
 	Seq uint64
 	// Token is 0 for a tuple that has been given up where it stood.
 	Token uint64
 }
 
-// FullToken is the share of a tuple that has not been split.
+// FullToken is the token of a tuple that has not been split.
 const FullToken = 1
 
 // Terms is the part of a header that tuples admitted together have in common.

@@ -18,7 +18,7 @@ type Marker struct {
 	Summary
 }
 
-// Summary is what marks say of their epoch.
+// Summary is what markers say of their epoch.
 type Summary struct {
 	Damage    perfguard.Damage
 	Watermark Watermark
@@ -28,7 +28,7 @@ type Summary struct {
 	Forgotten uint64
 }
 
-// Beside returns the passage of two channels that meet.
+// Beside returns the summary of two channels that meet.
 func (p Summary) Beside(other Summary) Summary {
 	return Summary{
 		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
@@ -36,13 +36,13 @@ func (p Summary) Beside(other Summary) Summary {
 	}
 }
 
-// flags lists the mark's bools, in the order of their bits.
+// flags lists the marker's bools, in the order of their bits.
 func (m *Marker) flags() [10]*bool {
 	w, h := &m.Watermark, &m.Horizon
 	return [...]*bool{&m.Last, &m.Resumes, &m.Express, &m.Damage.Lasting, &w.Known, &w.Active, &h.Known, &w.Leads, &w.IdleKnown, &h.Unsure}
 }
 
-// Append appends the message of m. Marks need no credit, so they must be cheap: every channel has one
+// Append appends the message of m. Markers need no credit, so they must be cheap: every channel has one
 // in every epoch, however little there is to do.
 func (m *Marker) Append(dst []byte) []byte {
 	var flags uint64

@@ -12,7 +12,7 @@ import (
 
 func TestAMarkComesBackWholeOrNotAtAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := rapid.Make[wire.Marker]().Draw(t, "mark")
+		m := rapid.Make[wire.Marker]().Draw(t, "marker")
 		m.Damage.Loss = rapid.Float64Range(0, 1).Draw(t, "loss")
 		msg := m.Append(nil)
 		again, err := wire.ReadMarker(msg)

@@ -10,14 +10,14 @@ import (
 
 // A run of headers is its terms, encoded against those of the run before, and then its tickets:
 //
-//	count:uvarint first:uvarint form:1 seqs shares
+//	count:uvarint first:uvarint form:1 seqs tokens
 //
 // The tickets are in two columns of fixed width, so that the loops over them have no branches.
 const (
 	// Seqs are 8 bytes each, and not 2 that say how far they are from the first.
 	wideSeqs = 1 << iota
-	// Each ticket has a share, and not all the same one.
-	ownShares
+	// Each ticket has a token, and not all the same one.
+	ownTokens
 )
 
 // ticketSize is the most bytes that a ticket takes.
@@ -47,7 +47,7 @@ func appendRun(dst []byte, terms, prev *Terms, tickets []Ticket) []byte {
 		form |= wideSeqs
 	}
 	if differences != 0 {
-		form |= ownShares
+		form |= ownTokens
 	}
 	dst, *prev = appendTerms(dst, terms, prev), *terms
 	dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(len(tickets))), first.Seq), form)
@@ -61,7 +61,7 @@ func appendRun(dst []byte, terms, prev *Terms, tickets []Ticket) []byte {
 			dst = le.AppendUint16(dst, uint16(t.Seq-first.Seq))
 		}
 	}
-	if form&ownShares == 0 {
+	if form&ownTokens == 0 {
 		tickets = tickets[:1]
 	}
 	for _, t := range tickets {
@@ -76,32 +76,32 @@ func (r *reader) run(terms *Terms, into *Headers) int {
 	r.terms(terms)
 	n, first, form := r.uvarint(), r.uvarint(), r.byte()
 	r.check(n > 0 && n <= uint64(len(r.data)))
-	seqBytes, shareBytes := 2*n, uint64(8)
+	seqBytes, tokenBytes := 2*n, uint64(8)
 	if form&wideSeqs != 0 {
 		seqBytes = 8 * n
 	}
-	if form&ownShares != 0 {
-		shareBytes = 8 * n
+	if form&ownTokens != 0 {
+		tokenBytes = 8 * n
 	}
-	seqs, shares := r.take(seqBytes), r.take(shareBytes)
+	seqs, tokens := r.take(seqBytes), r.take(tokenBytes)
 	if r.broken {
 		return 0
 	}
 	into.Under(terms)
 	at := into.Len()
 	into.Tickets = slices.Grow(into.Tickets, int(n))[:at+int(n)]
-	tickets, share := into.Tickets[at:], le.Uint64(shares)
+	tickets, token := into.Tickets[at:], le.Uint64(tokens)
 	if form&wideSeqs != 0 {
 		for i := range tickets {
-			tickets[i] = Ticket{Seq: le.Uint64(seqs[8*i:]), Token: share}
+			tickets[i] = Ticket{Seq: le.Uint64(seqs[8*i:]), Token: token}
 		}
 	} else {
 		for i := range tickets {
-			tickets[i] = Ticket{Seq: first + uint64(int16(le.Uint16(seqs[2*i:]))), Token: share}
+			tickets[i] = Ticket{Seq: first + uint64(int16(le.Uint16(seqs[2*i:]))), Token: token}
 		}
 	}
-	for i := range len(shares) / 8 {
-		tickets[i].Token = le.Uint64(shares[8*i:])
+	for i := range len(tokens) / 8 {
+		tickets[i].Token = le.Uint64(tokens[8*i:])
 	}
 	return len(tickets)
 }

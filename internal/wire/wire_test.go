@@ -24,7 +24,7 @@ var (
 var headers = rapid.Custom(func(t *rapid.T) wire.Header {
 	few := func(name string) int { return rapid.IntRange(0, 2).Draw(t, name) }
 	return wire.Header{
-		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Token: []uint64{wire.FullToken, 7, 1 << 63}[few("share")]},
+		Ticket: wire.Ticket{Seq: rapid.Uint64().Draw(t, "seq"), Token: []uint64{wire.FullToken, 7, 1 << 63}[few("token")]},
 		Terms: wire.Terms{
 			Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
 			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest")), Path: paths[few("path")]},
@@ -45,12 +45,12 @@ type tupleRun struct {
 	Values  []byte
 }
 
-// tickets lie close together or far apart, and may have one share between them.
+// tickets lie close together or far apart, and may have one token between them.
 var tickets = rapid.Custom(func(t *rapid.T) (all []wire.Ticket) {
 	first := rapid.Uint64().Draw(t, "first")
 	steps := rapid.SampledFrom([]int64{0, 1, -1, 1<<15 - 1, 1 << 15, -1 << 15, -1<<15 - 1, 1 << 40})
 	for _, step := range append([]int64{0}, rapid.SliceOfN(steps, 0, 3).Draw(t, "steps")...) {
-		all = append(all, wire.Ticket{Seq: first + uint64(step), Token: rapid.SampledFrom([]uint64{wire.FullToken, 1 << 63}).Draw(t, "share")})
+		all = append(all, wire.Ticket{Seq: first + uint64(step), Token: rapid.SampledFrom([]uint64{wire.FullToken, 1 << 63}).Draw(t, "token")})
 	}
 	return all
 })

@@ -51,8 +51,8 @@ func (m *memory) connect(to *memory) {
 	}
 }
 
-// successor returns the end that takes the place of a closed one.
-func (m *memory) successor() Network { return join(m.peers, m.self, m.delay) }
+// replacement returns the end that takes the place of a closed one.
+func (m *memory) replacement() Network { return join(m.peers, m.self, m.delay) }
 
 func (m *memory) Send(to int, urgent bool, msg []byte) {
 	if urgent {

@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 )
 
-// Kill kills workers at the same moment, and recovers as nimbus does. Under continue, successors take
+// Kill kills workers at the same moment, and recovers as nimbus does. Under continue, replacements take
 // their places while the others run on. Under rewind, or if none survives, all start again from the
 // latest checkpoint. It returns once the new workers have started.
 //
@@ -41,7 +41,7 @@ func (r *Rig) Kill(victims ...int) error {
 		defer resume()
 		r.stop(victims)
 		r.bury(r.lastOf(victims))
-		return r.succeed(victims)
+		return r.replace(victims)
 	}
 }
 
@@ -96,12 +96,12 @@ func (r *Rig) componentsIn(worker int) (components []int) {
 
 func (r *Rig) reconnect(victims []int) {
 	for _, i := range victims {
-		r.networks[i] = r.networks[i].(*memory).successor()
+		r.networks[i] = r.networks[i].(*memory).replacement()
 	}
 }
 
-// succeed starts a successor for each dead worker.
-func (r *Rig) succeed(victims []int) error {
+// replace starts a replacement for each dead worker.
+func (r *Rig) replace(victims []int) error {
 	r.reconnect(victims)
 	for i, survivor := range r.workers {
 		if !slices.Contains(victims, i) {

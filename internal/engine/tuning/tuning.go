@@ -22,7 +22,7 @@ const (
 	// patientDeadline is the shortest against which a few waits for preemption do not count.
 	patientDeadline = 500 * time.Millisecond
 
-	// The cores count as saturated from one share of their time on, until it falls below the other.
+	// The cores count as saturated from one fraction of their time on, until it falls below the other.
 	saturatedFrom, saturatedUntil = 0.75, 0.65
 	lookEvery                     = 100 * time.Millisecond
 )
@@ -41,7 +41,8 @@ func Apply(s *spec.Spec, executors int) {
 		}
 		cores := runtime.GOMAXPROCS(0)
 		g := governor{cores: cores, lean: max(cores, executors), ample: max(cores, executors+spareThreads)}
-		if runtime.GOMAXPROCS(g.ample); g.lean < g.ample && patient(s) {
+		runtime.GOMAXPROCS(g.ample)
+		if g.lean < g.ample && patient(s) {
 			go g.run()
 		}
 	})
@@ -62,8 +63,9 @@ type governor struct {
 
 // threads returns the number to go on with, after a span in which so much processor time was used.
 func (g *governor) threads(used, span time.Duration) int {
-	share := used.Seconds() / span.Seconds() / float64(g.cores)
-	if g.saturated = share >= saturatedFrom || g.saturated && share >= saturatedUntil; g.saturated {
+	fraction := used.Seconds() / span.Seconds() / float64(g.cores)
+	g.saturated = fraction >= saturatedFrom || g.saturated && fraction >= saturatedUntil
+	if g.saturated {
 		return g.lean
 	}
 	return g.ample

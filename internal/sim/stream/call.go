@@ -25,8 +25,8 @@ type invocation struct {
 	began, ends deadline.Instant
 	// life is that of the worker. A step does not outlive it.
 	life int
-	// aside is set for the call of an I/O bolt, which holds no executor.
-	aside bool
+	// offExecutor is set for the call of an I/O bolt, which holds no executor.
+	offExecutor bool
 }
 
 // hopeless reports whether a tuple is given up for time, and not even run as a probe.
@@ -48,18 +48,21 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 		r.ack(t, in, outcome.Complete)
 		return step{takes: overhead.takes + s.needed}
 	}
-	if s.allowed = s.needed; t.Elastic && root.Deadline != deadline.Never {
+	s.allowed = s.needed
+	if t.Elastic && root.Deadline != deadline.Never {
 		scope := call.Scope{Lease: &r.leases[t.id], Deadline: root.Deadline, Hard: root.Hard}
 		scope.Begin(r.now)
 		s.budget, _ = scope.Budget()
 		s.allowed = min(s.needed, s.budget)
 	}
-	if s.takes = s.allowed; t.Waits > 0 {
+	s.takes = s.allowed
+	if t.Waits > 0 {
 		t.flying++
-		r.occupy(t, s).aside = true
+		r.occupy(t, s).offExecutor = true
 		return overhead
 	}
-	if s.takes += overhead.takes; s.takes == 0 {
+	s.takes += overhead.takes
+	if s.takes == 0 {
 		r.conclude(t, s)
 	}
 	return s
@@ -106,7 +109,7 @@ func (inv *invocation) happen(r *run) {
 	if !t.Elastic { // or its root may still list it
 		t.spent = inv
 	}
-	if !inv.aside {
+	if !inv.offExecutor {
 		t.busy += r.measured(inv.began)
 		r.work(t)
 		return

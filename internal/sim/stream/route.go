@@ -142,7 +142,8 @@ func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
 		if done < soonest {
 			best, soonest, nearest, equals = i, done, distance, 1
 		} else if done == soonest {
-			if equals++; (lots && dice.IntN(equals) == 0) || (!lots && distance < nearest) {
+			equals++
+			if (lots && dice.IntN(equals) == 0) || (!lots && distance < nearest) {
 				best, nearest = i, distance
 			}
 		}

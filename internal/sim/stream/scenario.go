@@ -117,7 +117,7 @@ type Calls struct {
 	Cost sim.Times `yaml:"cost,omitempty"`
 	// Elastic calls stop at the end of their budget, at the level that they have reached.
 	Elastic bool `yaml:"elastic,omitempty"`
-	// Fails is the share of calls that return an error.
+	// Fails is the fraction of calls that return an error.
 	Fails    float64       `yaml:"fails,omitempty"`
 	Length   time.Duration `yaml:"length,omitempty"`
 	Waits    int           `yaml:"waits,omitempty"`
@@ -132,7 +132,7 @@ type Input struct {
 	Grouping spec.Grouping `yaml:"grouping,omitempty"`
 	// Tuples is how many the sender emits here for each of its own, on average. The default is 1.
 	Tuples *float64 `yaml:"tuples,omitempty"`
-	// Hot is the share of the tuples that have one and the same key.
+	// Hot is the fraction of the tuples that have one and the same key.
 	Hot float64 `yaml:"hot,omitempty"`
 }
 

@@ -23,7 +23,7 @@ import (
 type class struct {
 	Class
 	index int
-	// upTo is the share of its spout's roots that it and the classes before it have.
+	// upTo is the fraction of its spout's roots that it and the classes before it have.
 	upTo float64
 	// within is the time from the start of a root's clock to its deadline, or 0.
 	within time.Duration

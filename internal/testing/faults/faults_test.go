@@ -92,8 +92,8 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// A successor waits for a frozen worker to be replaced too. It then starts while the other is still loading.
-func TestTwoSuccessorsStartTogether(t *testing.T) {
+// A replacement waits for a frozen worker to be replaced too. It then starts while the other is still loading.
+func TestTwoReplacementsStartTogether(t *testing.T) {
 	for _, frozen := range []int{1, 2} {
 		s := faults.Scenario{
 			Nodes: 3, Supervisors: 3, Latency: 2 * time.Millisecond,

@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// levels checks each level that a shadowed sink was told against the share of the work that was truly done.
+// levels checks each level that a shadowed sink was told against the fraction of the work that was truly done.
 //
-// The oracle does not know where epochs were cut. But a result must speak for some events, as far as can be
-// told from what it holds, and its share of those is an upper bound of the true one.
+// The oracle does not know where epochs were cut. But a result must cover some events, as far as can be
+// told from what it holds, and its fraction of those is an upper bound of the true one.
 func (o *oracle) levels() string {
 	if o.Sink.Shadow == 0 {
 		return ""
@@ -23,7 +23,7 @@ func (o *oracle) levels() string {
 		}
 	}
 	// An epoch's events need not follow each other in their partition if they have priorities and no positions,
-	// or were meant for a dead task and have joined its successor's first epoch.
+	// or were meant for a dead task and have joined its replacement's first epoch.
 	ordered := (o.Source.Resumes || !o.Source.Ranked) && (o.exact || o.Aggregate == Totals)
 	for _, epoch := range o.epochs() {
 		// A running total whose row went with a dead worker may be whole, and says nothing against the others.
@@ -49,7 +49,7 @@ func (o *oracle) epochs() (epochs [][]Written) {
 	return epochs
 }
 
-// runningLevels checks that what a running count lacks has lowered its level, at the least by its share of all roots.
+// runningLevels checks that what a running count lacks has lowered its level, at the least by its fraction of all roots.
 func (o *oracle) runningLevels() string {
 	roots := float64(max(len(o.input), int(o.Ledger.Emitted)))
 	for _, epoch := range o.epochs() {
@@ -73,7 +73,7 @@ func (o *oracle) runningLevels() string {
 	return ""
 }
 
-// spannedBy returns how many events the rows of one epoch speak for at least.
+// spannedBy returns how many events the rows of one epoch cover at least.
 func (o *oracle) spannedBy(rows []Written) (events int) {
 	first, last := map[int]int{}, map[int]int{}
 	for id := range timesIn(rows) {
@@ -98,9 +98,9 @@ func (o *oracle) overstates(rows []Written, events int) string {
 		done += o.worth(id)
 	}
 	for _, row := range rows {
-		if share := done / float64(events); row.Level > share+1e-9 {
-			return fmt.Sprintf("a row written at %s has the level %.4f, and its epoch holds %d of %d events, a share of %.4f",
-				row.At.Format("15:04:05.000"), row.Level, len(present), events, share)
+		if fraction := done / float64(events); row.Level > fraction+1e-9 {
+			return fmt.Sprintf("a row written at %s has the level %.4f, and its epoch holds %d of %d events, a fraction of %.4f",
+				row.At.Format("15:04:05.000"), row.Level, len(present), events, fraction)
 		}
 	}
 	return ""
@@ -117,8 +117,8 @@ func (o *oracle) worth(id ID) float64 {
 	return math.Pow(id.Achieved(), partial)
 }
 
-// windowLevels checks that what a window lacks has lowered its level. That is a share of all roots in its
-// epochs, so at the least by its share of all roots.
+// windowLevels checks that what a window lacks has lowered its level. That is a fraction of all roots in its
+// epochs, so at the least by its fraction of all roots.
 func (o *oracle) windowLevels() string {
 	roots := float64(max(len(o.input), int(o.Ledger.Emitted)))
 	for _, row := range o.Rows {

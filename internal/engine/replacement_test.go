@@ -85,7 +85,7 @@ func (d deaths) check(t *rapid.T) {
 	sinkDied := slices.Contains(slices.Concat(d.first, d.second), d.placement[7])
 	if all := results.all(); len(all) > 0 && !sinkDied {
 		last := all[len(all)-1]
-		require.LessOrEqual(t, last.Level, float64(last.Value)/float64(ledger.Emitted)+1e-9, "the level is no higher than the share of roots in the sum")
+		require.LessOrEqual(t, last.Level, float64(last.Value)/float64(ledger.Emitted)+1e-9, "the level is no higher than the fraction of roots in the sum")
 	}
 }
 
@@ -133,16 +133,16 @@ func (l lastEpochs) EndEpoch(_ *bolt.SinkCall, e bolt.Epoch) error {
 	return nil
 }
 
-func TestASuccessorKnowsWhetherItsSpoutHadFailedOrFinished(t *testing.T) {
+func TestAReplacementKnowsWhetherItsSpoutHadFailedOrFinished(t *testing.T) {
 	const length = 20
 	for name, c := range map[string]struct {
 		failAfter int64
 		relayOn   int
 	}{
-		"failed, and a survivor had its mark":   {failAfter: length / 2, relayOn: 1},
-		"failed, and a survivor had a bolt's":   {failAfter: length / 2},
-		"finished, and a survivor had its mark": {failAfter: 2 * length, relayOn: 1},
-		"finished, and a survivor had a bolt's": {failAfter: 2 * length},
+		"failed, and a survivor had its marker":   {failAfter: length / 2, relayOn: 1},
+		"failed, and a survivor had a bolt's":     {failAfter: length / 2},
+		"finished, and a survivor had its marker": {failAfter: 2 * length, relayOn: 1},
+		"finished, and a survivor had a bolt's":   {failAfter: 2 * length},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
 			var ends journal[bolt.Epoch]
