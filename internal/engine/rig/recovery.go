@@ -41,7 +41,7 @@ func (r *Rig) Kill(victims ...int) error {
 		defer resume()
 		r.stop(victims)
 		r.bury(r.lastOf(victims))
-		return r.replace(victims)
+		return r.startReplacements(victims)
 	}
 }
 
@@ -100,8 +100,8 @@ func (r *Rig) reconnect(victims []int) {
 	}
 }
 
-// replace starts a replacement for each dead worker.
-func (r *Rig) replace(victims []int) error {
+// startReplacements starts a replacement for each dead worker.
+func (r *Rig) startReplacements(victims []int) error {
 	r.reconnect(victims)
 	for i, survivor := range r.workers {
 		if !slices.Contains(victims, i) {
