@@ -5,12 +5,19 @@ package atomicfile
 import (
 	"errors"
 	"os"
+	"path/filepath"
 )
 
-// Save writes data to temp, flushes it to the disk, and calls [Finish].
+// Save writes data to temp and calls [Finish]. It flushes both the data and the new name to the disk.
 func Save(temp *os.File, path string, data []byte) error {
 	_, err := temp.Write(data)
-	return Finish(temp, path, errors.Join(err, temp.Sync()))
+	if err := Finish(temp, path, errors.Join(err, temp.Sync())); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
+	}
+	return nil
 }
 
 // Finish closes temp and renames it to path. If that fails, or writeErr says that filling temp has

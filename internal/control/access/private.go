@@ -50,11 +50,5 @@ func WritePrivate(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Save(f, path, data); err != nil {
-		return err
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
-	}
-	return nil
+	return atomicfile.Save(f, path, data)
 }
