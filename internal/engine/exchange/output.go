@@ -45,6 +45,9 @@ type Buffer interface {
 
 // Output holds what has been emitted to an outlet, until it is sent.
 type Output[T any] struct {
+	// Hash is set if the only reader is by key, and does not marshal.
+	Hash func(T) uint64
+
 	routers    []*router[T]
 	emits      *call.Emits[T]
 	placements []placement // by router
@@ -52,9 +55,7 @@ type Output[T any] struct {
 	pinned     pinned[T]
 
 	needsPlacing bool
-	// soleKeyed and hash are set if the only reader is by key, and does not marshal.
-	soleKeyed *placement
-	hash      func(T) uint64
+	soleKeyed    *placement // set with Hash
 }
 
 // NewOutput returns an output for the values that are added to emits.
@@ -65,7 +66,7 @@ func (o Outlet[T]) NewOutput(emits *call.Emits[T]) Output[T] {
 		out.needsPlacing = out.needsPlacing || r.marshals || r.grouping.byValue()
 	}
 	if len(o.routers) == 1 && o.routers[0].Hash != nil && !o.routers[0].marshals {
-		out.soleKeyed, out.hash = &out.placements[0], o.routers[0].Hash
+		out.soleKeyed, out.Hash = &out.placements[0], o.routers[0].Hash
 	}
 	return out
 }

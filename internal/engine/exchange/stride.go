@@ -37,11 +37,10 @@ func (o *Output[T]) BeginStride(calls int) {
 // EndCall is part of [Buffer].
 func (o *Output[T]) EndCall(i int) (more bool, err error) {
 	values := o.emits.Values
-	switch p := o.soleKeyed; { // the first two cases are what Place would do, without its loops
-	case p != nil && len(values) == len(p.places):
-	case p != nil && len(values) == len(p.places)+1 && p.keys.skip > 0:
-		hash := o.hash(values[len(values)-1])
-		p.places, p.keys.skip = append(p.places, hash), p.keys.skip-1
+	switch { // the first two cases are what Place would do, without its loops
+	case o.soleKeyed != nil && len(values) == len(o.soleKeyed.places):
+	case o.LacksOneHash(len(values)):
+		o.AddHash(o.Hash(values[len(values)-1]))
 	case o.needsPlacing:
 		if err := o.Place(); err != nil {
 			return false, err
@@ -50,7 +49,21 @@ func (o *Output[T]) EndCall(i int) (more bool, err error) {
 	return o.Pin(i, len(values)), nil
 }
 
-// Pin is EndCall for an output that needs no placing, and holds so many values. It is short enough to be inlined.
+// The next three are the steps of EndCall, for a loop that inlines them. values is how many the output holds.
+
+// LacksOneHash reports whether all that is left to place is to give AddHash the Hash of the last value.
+func (o *Output[T]) LacksOneHash(values int) bool {
+	p := o.soleKeyed
+	return p != nil && values == len(p.places)+1 && p.keys.skip > 0
+}
+
+// AddHash places the last value.
+func (o *Output[T]) AddHash(hash uint64) {
+	p := o.soleKeyed
+	p.places, p.keys.skip = append(p.places, hash), p.keys.skip-1
+}
+
+// Pin ends a call whose values have been placed, or need not be.
 func (o *Output[T]) Pin(i, values int) (more bool) {
 	o.pinned.ends[i] = int32(values)
 	return values <= o.pinned.room

@@ -83,9 +83,12 @@ func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read
 			return err
 		}
 		more := true
-		switch { // the first two cases spare the commonest bolts a loop and a dynamic call
+		switch emitted := inv.call.Emits().Values; { // all but the last case spare the commonest bolts a loop and a dynamic call
 		case plain:
-			more = main.Pin(i, len(inv.call.Emits().Values))
+			more = main.Pin(i, len(emitted))
+		case onlyMain && main.LacksOneHash(len(emitted)):
+			main.AddHash(main.Hash(emitted[len(emitted)-1]))
+			more = main.Pin(i, len(emitted))
 		case onlyMain:
 			more, err = main.EndCall(i)
 		case len(read) > 0:
