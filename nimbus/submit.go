@@ -117,6 +117,9 @@ func (c *Client) upload(ctx context.Context, s *Submission) (submission control.
 	if s.Topology == nil {
 		return submission, mark(errors.New("the submission has no topology; make one with topology.Build"), ErrInvalid)
 	}
+	if s.Binary == "" && !launch.CanBeWorker() { // each worker would submit the topology again
+		return submission, mark(errors.New("this program cannot be a worker; call nimbus.RunIfWorker first in main, or set Binary"), ErrInvalid)
+	}
 	packed, err := remote.Pack(remote.Program{Binary: s.Binary, Args: s.Args, Env: s.Env, Files: s.Files, Secrets: s.Secrets})
 	if err != nil {
 		return submission, mark(err, ErrInvalid)

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -63,10 +64,17 @@ func Read(lifeline io.Reader) (t Ticket, err error) {
 	return t, err
 }
 
+var checked atomic.Bool
+
+// CanBeWorker reports whether this program has called [RunIfWorker]. If it has not, a worker that is started
+// from its binary runs the whole of its main function instead.
+func CanBeWorker() bool { return checked.Load() }
+
 // RunIfWorker returns at once, unless a supervisor has started this process. Then it calls work, whose
 // context ends with the lifeline or on a signal, and exits with the status that work returns. A worker
 // that was stopped in one of these ways does not outlast [Grace], and takes its children with it.
 func RunIfWorker(work func(context.Context, Ticket) (status int)) {
+	checked.Store(true)
 	if len(os.Args) < 2 || os.Args[1] != Role {
 		return
 	}
