@@ -118,6 +118,10 @@ func (c *Config) layout() (l layout, err error) {
 		return l, fmt.Errorf("JetStream keeps 1 to %d replicas, not %d", maxReplicas, c.Replicas)
 	case len(c.NATS) == 0 && (c.External != access.External{} || c.Replicas != 0):
 		return l, errors.New("the other --nats flags need --nats-url")
+	case c.External.Creds != "" && (c.External.User != "" || c.External.Password != ""):
+		return l, errors.New("--nats-creds takes the place of --nats-user and --nats-password-file; give one or the other")
+	case (c.External.Cert == "") != (c.External.Key == ""):
+		return l, errors.New("--nats-cert and --nats-key need each other; give both")
 	case c.Listen == "" && (c.Advertise != "" || len(c.Peers) > 0):
 		return l, errors.New("--advertise and --peers need --listen")
 	}

@@ -30,6 +30,8 @@ func TestBadSettings(t *testing.T) {
 		"need the same credential":          {Listen: "127.0.0.1", Peers: []string{"127.0.0.1", "127.0.0.2"}},
 		"the limit is 7":                    {Peers: make([]string, 8)},
 		"need --nats-url":                   {External: access.External{User: "u"}},
+		"give one or the other":             {NATS: []string{"nats://localhost:1"}, External: access.External{User: "u", Creds: "c"}},
+		"need each other":                   {NATS: []string{"nats://localhost:1"}, External: access.External{Cert: "c"}},
 		"1 to 5 replicas":                   {NATS: []string{"nats://localhost:1"}, Replicas: 6},
 	} {
 		cfg.Dir = "unused"
