@@ -1,30 +1,22 @@
 package sim
 
 import (
-	"errors"
 	"strconv"
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/yamlfile"
 )
 
-const maxMistakes = 10
-
 // Checker gathers the first few mistakes of a scenario, each with its line.
-type Checker struct {
-	mistakes []error
-}
+type Checker struct{ yamlfile.Mistakes }
 
 // Require notes a mistake at a place in the file, unless ok. It returns ok.
 func (c *Checker) Require(ok bool, at yamlfile.Value, format string, args ...any) bool {
-	if !ok && len(c.mistakes) < maxMistakes {
-		c.mistakes = append(c.mistakes, at.Errorf(format, args...))
+	if !ok {
+		c.Add(at, format, args...)
 	}
 	return ok
 }
-
-// Err returns the mistakes, or nil.
-func (c *Checker) Err() error { return errors.Join(c.mistakes...) }
 
 // Mapping is a file, or a value in it that has keys.
 type Mapping interface {

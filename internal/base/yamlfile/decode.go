@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -12,18 +13,26 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxMistakes = 10
+// MaxMistakes is how many mistakes of one file are reported.
+const MaxMistakes = 10
+
+// Mistakes gathers the first few mistakes of a file, each with its line.
+type Mistakes []error
+
+// Add notes a mistake at a place in the file.
+func (m *Mistakes) Add(at Value, format string, args ...any) {
+	if len(*m) < MaxMistakes {
+		*m = append(*m, at.Errorf(format, args...))
+	}
+}
+
+// Err returns the mistakes as one error, or nil if there are none.
+func (m *Mistakes) Err() error { return errors.Join(*m...) }
 
 // decoder fills Go values from nodes. The library's own reads 1.5 as the integer 1 and 010 as 8,
 // skips empty values, and words its errors in Go's types.
 type decoder struct {
-	mistakes []error
-}
-
-func (d *decoder) fail(at Value, format string, args ...any) {
-	if len(d.mistakes) < maxMistakes {
-		d.mistakes = append(d.mistakes, at.Errorf(format, args...))
-	}
+	mistakes Mistakes
 }
 
 func (d *decoder) mismatch(v Value, name, want string) {
@@ -33,25 +42,25 @@ func (d *decoder) mismatch(v Value, name, want string) {
 	} else if v.is(yaml.SequenceNode) {
 		got = "a list"
 	}
-	d.fail(v, "%s must be %s, not %s", name, want, got)
+	d.mistakes.Add(v, "%s must be %s, not %s", name, want, got)
 }
 
 func (d *decoder) decode(v Value, name string, out reflect.Value) {
 	if isNull(v.node) {
-		d.fail(v, "%s has no value", name)
+		d.mistakes.Add(v, "%s has no value", name)
 		return
 	}
 	switch custom := out.Addr().Interface().(type) {
 	case yaml.Unmarshaler:
 		if err := custom.UnmarshalYAML(v.node); err != nil {
-			d.fail(v, "%s: %w", name, err)
+			d.mistakes.Add(v, "%s: %w", name, err)
 		}
 		return
 	case encoding.TextUnmarshaler:
 		if !v.is(yaml.ScalarNode) {
 			d.mismatch(v, name, "a single value")
 		} else if err := custom.UnmarshalText([]byte(v.Text())); err != nil {
-			d.fail(v, "%s: %w", name, err)
+			d.mistakes.Add(v, "%s: %w", name, err)
 		}
 		return
 	}
@@ -93,7 +102,7 @@ func (d *decoder) mapping(v Value, name string, out reflect.Value) {
 	for _, e := range v.entries() {
 		if first, repeated := lines[e.key]; repeated {
 			if !e.merged {
-				d.fail(e.Value, "%.40q is given twice, first on line %d", e.key, first)
+				d.mistakes.Add(e.Value, "%.40q is given twice, first on line %d", e.key, first)
 			}
 			continue
 		}
@@ -105,7 +114,7 @@ func (d *decoder) mapping(v Value, name string, out reflect.Value) {
 		} else if field, keys := find(out, e.key); field.IsValid() {
 			d.decode(e.Value, e.key, field)
 		} else {
-			d.fail(e.Value, "unknown key %.40q; the keys here are %s", e.key, strings.Join(keys, ", "))
+			d.mistakes.Add(e.Value, "unknown key %.40q; the keys here are %s", e.key, strings.Join(keys, ", "))
 		}
 	}
 }

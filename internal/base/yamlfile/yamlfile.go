@@ -145,7 +145,7 @@ func (f *File) measure(n *yaml.Node, depth int, budget *int) error {
 func (f *File) Decode(into any) error {
 	var d decoder
 	d.decode(f.root, "the file", reflect.ValueOf(into).Elem())
-	return errors.Join(d.mistakes...)
+	return d.mistakes.Err()
 }
 
 // Key returns the value of a top-level key.

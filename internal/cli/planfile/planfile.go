@@ -2,7 +2,6 @@
 package planfile
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +17,6 @@ import (
 const (
 	maxSupervisors = 4096
 	maxSlots       = 4096
-	maxMistakes    = 10
 	// Rates and tuples for each root are in this range, in which no load overflows.
 	leastFigure, mostFigure = 1e-9, 1e12
 )
@@ -70,10 +68,10 @@ func Decode(f *yamlfile.File) (*Scenario, error) {
 		r.within(f.Key("workers"), "workers", doc.Workers, spec.MaxWorkers)
 	}
 	if doc.Deadline < 0 {
-		r.fail(f.Key("deadline"), "deadline is %v; give a positive time", doc.Deadline)
+		r.mistakes.Add(f.Key("deadline"), "deadline is %v; give a positive time", doc.Deadline)
 	}
 	if r.mistakes != nil {
-		return nil, errors.Join(r.mistakes...)
+		return nil, r.mistakes.Err()
 	}
 	for i, s := range doc.Supervisors {
 		r.addSupervisor(f.Key("supervisors").Index(i), s)
@@ -89,7 +87,7 @@ func Decode(f *yamlfile.File) (*Scenario, error) {
 		r.within(f.Key("components"), "the number of tasks", r.Job.Tasks(), spec.MaxTasks)
 	}
 	if r.mistakes != nil {
-		return nil, errors.Join(r.mistakes...)
+		return nil, r.mistakes.Err()
 	}
 	r.Job.Workers = doc.Workers
 	return &r.Scenario, nil
@@ -99,24 +97,18 @@ type reader struct {
 	Scenario
 	supervisors, components map[string]int
 	classes                 map[string]bool
-	mistakes                []error
-}
-
-func (r *reader) fail(at yamlfile.Value, format string, args ...any) {
-	if len(r.mistakes) < maxMistakes {
-		r.mistakes = append(r.mistakes, at.Errorf(format, args...))
-	}
+	mistakes                yamlfile.Mistakes
 }
 
 func (r *reader) within(at yamlfile.Value, what string, n, most int) {
 	if n < 1 || n > most {
-		r.fail(at, "%s is %d; it must be from 1 to %d", what, n, most)
+		r.mistakes.Add(at, "%s is %d; it must be from 1 to %d", what, n, most)
 	}
 }
 
 func (r *reader) figure(at yamlfile.Value, what string, x float64) {
 	if x < leastFigure || x > mostFigure {
-		r.fail(at, "%s is %g; it must be a positive number from %g to %g", what, x, leastFigure, mostFigure)
+		r.mistakes.Add(at, "%s is %g; it must be a positive number from %g to %g", what, x, leastFigure, mostFigure)
 	}
 }
 
@@ -124,16 +116,16 @@ func (r *reader) figure(at yamlfile.Value, what string, x float64) {
 func (r *reader) require(item yamlfile.Value, kind string, keys ...string) bool {
 	missing := slices.DeleteFunc(keys, func(key string) bool { return item.Key(key).Present() })
 	if len(missing) > 0 {
-		r.fail(item, "this %s has no %s", kind, strings.Join(missing, " and no "))
+		r.mistakes.Add(item, "this %s has no %s", kind, strings.Join(missing, " and no "))
 	}
 	return len(missing) == 0
 }
 
 func (r *reader) name(item yamlfile.Value, kind, name string, taken map[string]int) {
 	if _, twice := taken[name]; twice {
-		r.fail(item.Key("name"), "two %ss have the name %.80q", kind, name)
+		r.mistakes.Add(item.Key("name"), "two %ss have the name %.80q", kind, name)
 	} else if strings.TrimSpace(name) == "" && item.Key("name").Present() {
-		r.fail(item.Key("name"), "this %s's name is empty", kind)
+		r.mistakes.Add(item.Key("name"), "this %s's name is empty", kind)
 	}
 	taken[name] = len(taken)
 }
@@ -155,25 +147,25 @@ func (r *reader) addComponent(at yamlfile.Value, c component, deadline time.Dura
 		c.PerRoot = 1
 	}
 	if r.require(at, "component", "name", "rates") && len(c.Rates) == 0 {
-		r.fail(at.Key("rates"), "rates is empty, so no class can run %.80s", c.Name)
+		r.mistakes.Add(at.Key("rates"), "rates is empty, so no class can run %.80s", c.Name)
 	}
 	r.within(at.Key("parallelism"), "parallelism", c.Parallelism, spec.MaxTasks)
 	if c.PerRoot != 0 {
 		r.figure(at.Key("tuples_per_root"), "tuples_per_root", c.PerRoot)
 	}
 	for _, class := range slices.Sorted(maps.Keys(c.Rates)) {
-		if c.Rates[class] >= leastFigure && c.Rates[class] <= mostFigure && (r.classes[class] || len(r.Doubts) == maxMistakes) {
+		if c.Rates[class] >= leastFigure && c.Rates[class] <= mostFigure && (r.classes[class] || len(r.Doubts) == yamlfile.MaxMistakes) {
 			continue // finding a line takes time
 		}
 		rate := at.Key("rates").Key(class)
 		r.figure(rate, "the rate on "+class, c.Rates[class])
-		if r.Doubts = append(r.Doubts, rate.Errorf("no supervisor has the class %.80q", class)); len(r.mistakes) == maxMistakes {
+		if r.Doubts = append(r.Doubts, rate.Errorf("no supervisor has the class %.80q", class)); len(r.mistakes) == yamlfile.MaxMistakes {
 			return
 		}
 	}
 	for i, pin := range c.Pin {
 		if _, known := r.supervisors[pin]; !known {
-			r.fail(at.Key("pin").Index(i), "there is no supervisor %.80q", pin)
+			r.mistakes.Add(at.Key("pin").Index(i), "there is no supervisor %.80q", pin)
 		}
 	}
 	r.connect(at, c)
@@ -194,7 +186,7 @@ func (r *reader) connect(at yamlfile.Value, c component) {
 	for i, input := range c.Inputs {
 		from, known := r.components[input]
 		if !known && at.Key("inputs").Present() {
-			r.fail(at.Key("inputs").Index(i), "there is no component %.80q above this one", input)
+			r.mistakes.Add(at.Key("inputs").Index(i), "there is no component %.80q above this one", input)
 		}
 		job.Edges = append(job.Edges, scheduler.Edge{From: from, To: to, PerRoot: c.PerRoot / float64(len(c.Inputs))})
 		job.Forks.Edges = append(job.Forks.Edges, forking.Edge{From: from, To: to})
