@@ -78,13 +78,20 @@ func ledgerColumns[Row any](of func(Row) (ledger outcome.Ledger, level float64))
 			return table.Percent(level)
 		}},
 	}
-	for o := outcome.Complete; o <= outcome.Lost; o++ {
+	return append(columns, OutcomeColumns(outcome.Complete, func(row Row) outcome.Ledger {
+		ledger, _ := of(row)
+		return ledger
+	})...)
+}
+
+// OutcomeColumns returns a column for each outcome from first on. A cell is empty if its count is 0.
+func OutcomeColumns[Row any](first outcome.Outcome, ledger func(Row) outcome.Ledger) (columns []table.Column[Row]) {
+	for o := first; o <= outcome.Lost; o++ {
 		columns = append(columns, table.Column[Row]{Title: strings.ToUpper(o.String()[:1]) + o.String()[1:], Cell: func(row Row) string {
-			ledger, _ := of(row)
-			if ledger.Count(o) == 0 {
-				return ""
+			if n := ledger(row).Count(o); n > 0 {
+				return table.Count(n)
 			}
-			return table.Count(ledger.Count(o))
+			return ""
 		}})
 	}
 	return columns

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gale-stream/gale/internal/observe/view"
+
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/sim/chart"
 	"github.com/gale-stream/gale/internal/sim/stream"
@@ -40,19 +42,6 @@ func (o streamOutcome) bottleneck() string {
 
 func millis(ms float64) string { return table.Seconds(ms / 1000) }
 
-// outcomeColumns has one for each outcome from the first on.
-func outcomeColumns[Row any](first outcome.Outcome, ledger func(Row) outcome.Ledger) (columns []table.Column[Row]) {
-	for o := first; o <= outcome.Lost; o++ {
-		columns = append(columns, table.Column[Row]{Title: strings.ToUpper(o.String()[:1]) + o.String()[1:], Cell: func(row Row) string {
-			if n := ledger(row).Count(o); n > 0 {
-				return table.Count(n)
-			}
-			return ""
-		}})
-	}
-	return columns
-}
-
 func (o streamOutcome) classes() string {
 	type row = stream.ClassResult
 	rows := o.Classes
@@ -65,7 +54,7 @@ func (o streamOutcome) classes() string {
 		{Title: "p90", Cell: func(c row) string { return millis(c.Latency.P90) }},
 		{Title: "p99", Cell: func(c row) string { return millis(c.Latency.P99) }},
 		{Title: "p99.9", Cell: func(c row) string { return millis(c.Latency.P999) }},
-	}, outcomeColumns(outcome.Complete, func(c row) outcome.Ledger { return c.Outcomes })...)...)
+	}, view.OutcomeColumns(outcome.Complete, func(c row) outcome.Ledger { return c.Outcomes })...)...)
 }
 
 func (o streamOutcome) components() string {
@@ -77,7 +66,7 @@ func (o streamOutcome) components() string {
 		{Title: "Busy", Cell: func(c row) string { return table.Share(c.Utilisation) }},
 		{Title: "Busiest task", Cell: func(c row) string { return table.Share(c.Busiest) }},
 		{Title: "Wait", Cell: func(c row) string { return millis(c.Wait) }},
-	}, outcomeColumns(outcome.Late, func(c row) outcome.Ledger { return c.Misses })...)...)
+	}, view.OutcomeColumns(outcome.Late, func(c row) outcome.Ledger { return c.Misses })...)...)
 }
 
 // The panels of a topology's charts.
