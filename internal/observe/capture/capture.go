@@ -164,7 +164,7 @@ func (c *capture) input(from spec.Input, tuples float64) input {
 	case spec.Direct, spec.Custom:
 		in.Grouping = spec.ByKey
 	}
-	if tuples = round(min(tuples, maxFanOut), 3); tuples != 1 {
+	if tuples = round(min(tuples, MaxFanOut), 3); tuples != 1 {
 		in.Tuples = &tuples
 	}
 	return in

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
 // The simulator's limits on a scenario.
 const (
 	maxTime   = 24 * time.Hour
-	maxFanOut = 100_000
+	MaxFanOut = 100_000
 )
 
 // scenario holds the keys of a scenario file that a capture writes. Package stream reads and documents them.
@@ -109,6 +110,12 @@ func (s *scenario) eventRate() float64 {
 		rates[c.Name] = rate
 		tuples += rate
 	}
-	// A tuple takes three events. Up to ten times a second, leases are renewed at fifty events for each component.
-	return 3*tuples + min(tuples, 10)*50*float64(len(s.Components))
+	return EventRate(tuples, len(s.Components))
+}
+
+// EventRate returns about how many events the simulator needs for a second in which all components
+// together get so many tuples. A tuple takes at most three events: its arrival, its call and an ack.
+// A renewal of the leases takes about as long as fifty events for each component.
+func EventRate(tuples float64, components int) float64 {
+	return 3*tuples + min(tuples, 1/timing.RenewEvery.Seconds())*50*float64(components)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/yamlfile"
-	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/observe/capture"
 	"github.com/gale-stream/gale/internal/sim"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -22,11 +22,8 @@ const (
 	maxFailures    = 1000
 	maxSlots       = 4096
 	maxClasses     = 64
-	maxFanOut      = 100_000
 	// maxChannels bounds the pairs of tasks whose load is tracked, which take four bytes each.
 	maxChannels = 50_000_000
-	// eventsPerTuple is what a tuple costs a run, at most: its arrival, its call and an ack.
-	eventsPerTuple = 3
 )
 
 // Check returns the mistakes of a scenario that was decoded from f, a file in the given folder.
@@ -185,7 +182,7 @@ func (in *Input) check(c *sim.Checker, at yamlfile.Value, senders []Component) {
 	groupings := []spec.Grouping{"", spec.Shuffle, spec.RoundRobin, spec.ByKey, spec.PartialKey, spec.All, spec.Global}
 	c.Require(slices.Contains(groupings, in.Grouping), at.Key("grouping"),
 		"the grouping %.40q is unknown; choose shuffle, round-robin, key, partial-key, all or global", in.Grouping)
-	sim.Within(c, at, "tuples", in.tuples(), 0, maxFanOut)
+	sim.Within(c, at, "tuples", in.tuples(), 0, capture.MaxFanOut)
 	sim.Within(c, at, "hot", in.Hot, 0, 1)
 	c.Require(in.Hot == 0 || in.Grouping == spec.ByKey || in.Grouping == spec.PartialKey, at.Key("hot"), "a hot key needs the grouping key or partial-key")
 }
@@ -216,6 +213,5 @@ func (s *Scenario) eventRate(t *spec.Spec) float64 {
 	for _, rate := range s.rates(t) {
 		tuples += rate
 	}
-	// A renewal of the leases takes about as long as fifty events for each component.
-	return eventsPerTuple*tuples + min(tuples, 1/timing.RenewEvery.Seconds())*50*float64(len(s.Components))
+	return capture.EventRate(tuples, len(s.Components))
 }

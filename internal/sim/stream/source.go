@@ -22,7 +22,6 @@ import (
 // class is a [Class] in a run. A spout that lists none has one with no name.
 type class struct {
 	Class
-	index int
 	// upTo is the fraction of its spout's roots that it and the classes before it have.
 	upTo float64
 	// within is the time from the start of a root's clock to its deadline, or 0.
@@ -38,9 +37,9 @@ func (r *run) addClasses(c *Component) (classes []*class) {
 	if len(listed) == 0 {
 		listed = []Class{{Share: 1}}
 	}
-	for i, k := range listed {
+	for _, k := range listed {
 		total += k.Share
-		classes = append(classes, &class{Class: k, index: i, upTo: total, within: cmp.Or(k.Deadline, c.Deadline)})
+		classes = append(classes, &class{Class: k, upTo: total, within: cmp.Or(k.Deadline, c.Deadline)})
 		r.ranked = r.ranked || k.Priority > 0
 	}
 	for _, k := range classes {
