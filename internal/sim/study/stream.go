@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gale-stream/gale/internal/observe/view"
-
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/sim/chart"
 	"github.com/gale-stream/gale/internal/sim/stream"
 	"github.com/gale-stream/gale/outcome"
