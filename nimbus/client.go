@@ -159,6 +159,9 @@ type Resize struct {
 // supervisors as they are now. If it cannot start so, it goes back to its former size, and the error
 // is a [*Failure].
 func (c *Client) Rebalance(ctx context.Context, name string, to Resize) (*Status, error) {
+	if to.Workers < 0 || to.Workers > spec.MaxWorkers {
+		return nil, mark(fmt.Errorf("the number of workers is %d; choose from 1 to %d, or 0 to keep it", to.Workers, spec.MaxWorkers), ErrInvalid)
+	}
 	if err := to.Placement.Validate(); err != nil {
 		return nil, mark(err, ErrInvalid)
 	}

@@ -159,7 +159,8 @@ func TestAClientsErrorsHaveKinds(t *testing.T) {
 		misnamed, leaky := probe, probe
 		misnamed.Name, leaky.Secrets = "a.b", []string{"KEY=hunter2"}
 		allAre(nimbus.ErrInvalid, errOf(client.Submit(ctx, nimbus.Submission{})), errOf(client.Submit(ctx, misnamed)), errOf(client.Submit(ctx, leaky)),
-			errOf(client.Status(ctx, "a.>")), errOf(client.Kill(ctx, "p", -1)), errOf(client.Rebalance(ctx, "p", nimbus.Resize{Placement: "best"})))
+			errOf(client.Status(ctx, "a.>")), errOf(client.Kill(ctx, "p", -1)), errOf(client.Rebalance(ctx, "p", nimbus.Resize{Placement: "best"})),
+			errOf(client.Rebalance(ctx, "p", nimbus.Resize{Workers: -1})))
 		notAWorker := errOf(client.Submit(ctx, nimbus.Submission{Topology: probe.Topology, Name: "self"}))
 		assert.ErrorIs(t, notAWorker, nimbus.ErrInvalid)
 		assert.ErrorContains(t, notAWorker, "call nimbus.RunIfWorker")
