@@ -40,7 +40,7 @@ func (w *Worker) Load() stats.Load {
 	return load
 }
 
-// Progress returns how far a worker that has started has come through the epochs.
+// Progress returns how far the worker has come through the epochs.
 func (w *Worker) Progress() (progress stats.Progress) {
 	oldest := uint64(math.MaxUint64)
 	for _, tasks := range w.byComponent {

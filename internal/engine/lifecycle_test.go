@@ -329,3 +329,17 @@ func TestRetries(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkerThatHasNotOpenedIsAtItsFirstEpoch(t *testing.T) {
+	built, err := topology.Build("test", func(b *topology.Builder) {
+		topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Values(1)).Shuffle(), discard)
+	}, topology.Workers(1))
+	require.NoError(t, err)
+	w, err := engine.New(engine.Config{Program: (*engine.Program)(built), Placement: []int{0, 0}})
+	require.NoError(t, err)
+	defer w.Close()
+
+	tasks := w.Progress().Tasks
+	require.Len(t, tasks, 2)
+	assert.Equal(t, []uint64{1, 1}, []uint64{tasks[0].Epoch, tasks[1].Epoch})
+}

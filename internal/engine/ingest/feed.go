@@ -74,14 +74,15 @@ type Feed[T any] struct {
 	epochs epochs
 }
 
-// NewFeed returns an empty feed. Each tuple must be added to partitions before the feed takes it.
+// NewFeed returns an empty feed whose first epoch is 1. Each tuple must be added to partitions before the feed takes it.
 func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed[T] {
 	f := &Feed[T]{cfg: cfg, host: host, partitions: partitions}
 	f.ageing.After = cfg.Ageing
+	f.BeginAt(1, 0)
 	return f
 }
 
-// Start records that the spout begins to read. It follows [Feed.BeginAt].
+// Start records that the spout begins to read.
 func (f *Feed[T]) Start(now deadline.Instant) {
 	s := f.cfg.Source
 	f.window = NewWindow(s.Deadline-s.Margin, s.Live, now)

@@ -77,7 +77,6 @@ func TestAnEpochCanAlwaysBeCutAndHoldsExactlyAPrefix(t *testing.T) {
 		source := &spec.Source{Resumes: true, Live: rapid.Bool().Draw(t, "live"), Deadline: 50 * time.Millisecond}
 		h, partitions := &host{epochs: map[uint64]uint64{}, t: t}, partition.NewTable("s", partition.Watermarks{}, 0)
 		f := ingest.NewFeed[uint64](ingest.Config{Source: source, Epoch: epoch, Ageing: 2 * epoch, Ranked: true, Rereads: true}, h, partitions)
-		f.BeginAt(1, 0)
 		f.Start(0)
 		var now deadline.Instant
 		var settled []ingest.Epoch

@@ -64,22 +64,14 @@ type Task struct {
 	sync.Mutex
 	// Now is the latest reading of the topology's clock.
 	Now      deadline.Instant
-	state    state
 	executor *Executor // of the current turn
 	held     time.Duration
 	deferred deferrals
 	timer    *time.Timer
 	armed    deadline.Instant
+	// Either ends its steps for good, and neither undoes the other.
+	finished, halted bool
 }
-
-// state says whether a task still takes steps.
-type state uint8
-
-const (
-	working state = iota
-	finished
-	halted // for good: it waits for the worker to stop
-)
 
 // flags is what other goroutines need in order to wake a task.
 type flags struct {
@@ -103,26 +95,26 @@ func (t *Task) ReadClock() { t.Now = t.sched.clock.Now() }
 
 // Halt stops the task's steps, and reports whether it had not halted before. The watchdog still inspects it.
 func (t *Task) Halt() (first bool) {
-	first, t.state = !t.Halted(), halted
+	first, t.halted = !t.halted, true
 	return first
 }
 
 // Halted reports whether Halt has been called.
-func (t *Task) Halted() bool { return t.state == halted }
+func (t *Task) Halted() bool { return t.halted }
 
 // Finish ends the task's steps, alarms and inspections. Its mail is still collected.
 func (t *Task) Finish() {
-	t.state = max(t.state, finished)
+	t.finished = true
 	t.setAlarm()
 }
 
-// Finished reports whether Finish has been called, and Halt has not.
-func (t *Task) Finished() bool { return t.state == finished }
+// Finished reports whether Finish has been called.
+func (t *Task) Finished() bool { return t.finished }
 
 // Held returns for how long the task has had an executor.
 func (t *Task) Held() time.Duration { return t.held }
 
-func (t *Task) takesSteps() bool { return t.state == working && !t.sched.life.Stopped() }
+func (t *Task) takesSteps() bool { return !t.finished && !t.halted && !t.sched.life.Stopped() }
 
 // Wake makes sure that the task gets a turn that begins after now. Any goroutine may call it.
 func (t *Task) Wake() {
