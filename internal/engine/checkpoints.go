@@ -108,12 +108,6 @@ func (w *Worker) Replaced(peer int) {
 	w.env.Budgets.PeerDied(peer)
 }
 
-func (w *Worker) rejoined(peer int) {
-	if w.env.Peers.Rejoined(peer) {
-		w.resetPeer(peer)
-	}
-}
-
 func (w *Worker) resetPeer(peer int) {
 	for _, t := range w.tasks {
 		t.ResetPeer(peer)

@@ -164,7 +164,9 @@ func (w *Worker) receive(from int, msg []byte) error {
 	case err != nil:
 		return err
 	case c.Rejoined:
-		w.rejoined(from)
+		if env.Peers.Rejoined(from) {
+			w.resetPeer(from)
+		}
 	case env.Exchange.ReceiveControl(c), env.Budgets.Receive(from, c), env.Peers.Receive(from, c):
 	default:
 		return wire.ErrUnknownID

@@ -16,8 +16,8 @@ func NewOutlet[T any](p *Port, output string) Outlet[T] {
 	return o
 }
 
-// Read reports whether anything reads the output.
-func (o Outlet[T]) Read() bool { return len(o.routers) > 0 }
+// HasReaders reports whether anything reads the output.
+func (o Outlet[T]) HasReaders() bool { return len(o.routers) > 0 }
 
 // Buffer is an [Output] of any type.
 //

@@ -27,8 +27,8 @@ func NewRelay[T any](p *Port, output string) *Relay[T] {
 	return &Relay[T]{port: p, out: NewOutlet[T](p, output).NewOutput(new(call.Emits[T]))}
 }
 
-// Read reports whether anything reads the output.
-func (r *Relay[T]) Read() bool { return len(r.out.routers) > 0 }
+// HasReaders reports whether anything reads the output.
+func (r *Relay[T]) HasReaders() bool { return len(r.out.routers) > 0 }
 
 // Pass sends values that derive from tuples with the same terms: one value from each, or any number
 // from a single tuple, which is finished if there are none. It keeps neither slice.

@@ -19,7 +19,7 @@ const (
 func (w *Window) Pool() { w.pooled, w.size = true, pooledStart }
 
 // Pressed reports whether work in a pool has waited nearly as long as its window allows. hard says
-// that its deadline is.
+// whether the work has a hard deadline.
 func Pressed(w deadline.Work, hard bool) bool {
 	target := cmp.Or(w.Target, unhurried)
 	if hard {

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// MaxWindow is the most roots that one spout task has in flight.
-	MaxWindow = 1 << 16
+	// maxWindow is the most roots that one spout task has in flight.
+	maxWindow = 1 << 16
 	// unhurried stands in for the deadline of a spout that has none.
 	unhurried = time.Second
 )
@@ -86,7 +86,7 @@ func (w *Window) Adjust(now deadline.Instant) {
 		rate := float64(w.roots) / float64(max(elapsed, 1))
 		w.size = int(max(size/4, min(rate*target, size*target/float64(inside)), 1))
 	case w.limited:
-		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), MaxWindow)
+		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), maxWindow)
 	}
 	w.standing += min(elapsed, w.deadline/2)
 	if !w.limited {

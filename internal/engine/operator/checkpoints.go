@@ -17,7 +17,7 @@ func (p *pair[In, Out]) Begin(start recovery.Start) {
 		p.shadow.begin(start.Epoch)
 	}
 	p.ticker.from, p.epochs.from = cmp.Or(p.ticker.restoredFrom, start.Epoch), start.Epoch
-	p.replay.owed = p.Env.Peers.Of(p.ID).Emission
+	p.replay.owed = p.Env.Peers.Frontier(p.ID).Emission
 	if !origin.Replacement() {
 		return
 	}

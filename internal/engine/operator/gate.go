@@ -54,7 +54,7 @@ func (part *Gate[In, Acc, Out]) Assign(tasks []*task.Task) {
 		for i := range part.Collect {
 			g.branches = append(g.branches, exchange.NewRelay[In](&t.Port, spec.BranchOutput(i)))
 		}
-		t.Play(g, task.Capabilities{Handlers: exchange.Handlers{Receiver: g, Owner: g, Canceller: g}})
+		t.SetRole(g, task.Capabilities{Handlers: exchange.Handlers{Receiver: g, Owner: g, Canceller: g}})
 	}
 }
 
@@ -132,7 +132,7 @@ func (g *gate[In, Acc, Out]) Step() bool {
 	return true
 }
 
-// full reports whether the gate holds all the forks that it may, or every branch is behind.
+// full reports whether the gate holds maxForks forks, or every branch is congested.
 func (g *gate[In, Acc, Out]) full() bool {
 	for _, branch := range g.branches {
 		if !branch.Congested(g.in.HasUrgent()) {

@@ -30,6 +30,7 @@ func (s *InMemory[In, Out, K, V]) Fits(into any) error {
 	return s.Kind.New(0, keyhash.Groups, 0).CopyTo(into)
 }
 
+// memory is the [Backend] of an [InMemory].
 type memory[In, Out any, K comparable, V any] struct {
 	state  *InMemory[In, Out, K, V]
 	task   *task.Task

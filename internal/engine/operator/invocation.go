@@ -103,7 +103,7 @@ func (p *pair[In, Out]) leave(inv *invocation[Out]) {
 	p.EndCall(inv.executor)
 	inv.running = false
 	if inv.fate == abandoned {
-		p.Desert(inv.executor)
+		p.UnlockAbandoned(inv.executor)
 		if inv.orphan != nil {
 			p.CloseQuietly(inv.orphan)
 		}
@@ -152,6 +152,7 @@ func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 	}
 }
 
+// land records that a call on its own goroutine has returned, or has been abandoned.
 func (p *pair[In, Out]) land(inv *invocation[Out]) {
 	delete(p.flying, inv)
 	p.in.Release(inv.epoch)

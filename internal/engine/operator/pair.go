@@ -40,7 +40,7 @@ func (part *Bolt[In, Out]) Assign(tasks []*task.Task) {
 		if p.state != nil {
 			can.Stateful = p
 		}
-		t.Play(p, can)
+		t.SetRole(p, can)
 	}
 }
 

@@ -57,6 +57,7 @@ func (r reportsBySpout) plus(other reportsBySpout) reportsBySpout {
 	return r
 }
 
+// held is a result in the shadow store, with the time at which it came.
 type held[In any] struct {
 	value In
 	since deadline.Instant

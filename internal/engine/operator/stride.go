@@ -42,7 +42,7 @@ func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) {
 		out.BeginStride(len(values))
 	}
 	read := inv.outputs
-	if !p.out.Read() {
+	if !p.out.HasReaders() {
 		read = read[1:]
 	}
 

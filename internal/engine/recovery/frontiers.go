@@ -9,12 +9,12 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// Frontiers is what a worker knows of how far spouts have read, and stateful bolts have emitted. A frontier
+// frontiers is what a worker knows of how far spouts have read, and stateful bolts have emitted. A frontier
 // is sent ahead of any tuple that it covers, so a worker that has seen the effect of a root also knows a
 // position past it. A dead spout's replacement resumes at the furthest, and so nothing counts twice.
 //
 // Frontiers are kept only under [Continue], with a store and several workers. They are safe for concurrent use.
-type Frontiers struct {
+type frontiers struct {
 	graph   *graph.Graph
 	network wire.Network
 	on      bool
@@ -37,9 +37,9 @@ func (f *frontier) clone() wire.Frontier {
 	return clone
 }
 
-// advance moves a task's frontier, and returns it for its contents to be changed. It returns nil if
+// moveTo moves a task's frontier, and returns it for its contents to be changed. It returns nil if
 // the frontier is that far already. The lock must be held.
-func (fs *Frontiers) advance(task wire.TaskID, count uint64) *frontier {
+func (fs *frontiers) moveTo(task wire.TaskID, count uint64) *frontier {
 	f := fs.byTask[task]
 	if f == nil {
 		f = &frontier{Frontier: wire.Frontier{Task: task, Positions: map[string]wire.Position{}}}
@@ -51,21 +51,21 @@ func (fs *Frontiers) advance(task wire.TaskID, count uint64) *frontier {
 	return f
 }
 
-// Read records that a spout task here is about to send the tuples before a position. count is how many
+// Advance records that a spout task here is about to send the tuples before a position. count is how many
 // tuples it has then got past, in all its runs.
-func (fs *Frontiers) Read(task wire.TaskID, count uint64, partition string, next wire.Position) {
+func (fs *frontiers) Advance(task wire.TaskID, count uint64, partition string, next wire.Position) {
 	if !fs.on {
 		return
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f := fs.advance(task, count); f != nil {
+	if f := fs.moveTo(task, count); f != nil {
 		f.Positions[partition] = next
 	}
 }
 
 // Forget removes a spout task's partition that is gone.
-func (fs *Frontiers) Forget(task wire.TaskID, partition string) {
+func (fs *frontiers) Forget(task wire.TaskID, partition string) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if f := fs.byTask[task]; f != nil {
@@ -74,24 +74,24 @@ func (fs *Frontiers) Forget(task wire.TaskID, partition string) {
 }
 
 // Emitted records that a task here is about to send what a call of either Tick or EndEpoch has emitted.
-func (fs *Frontiers) Emitted(task wire.TaskID, e wire.Emission) {
+func (fs *frontiers) Emitted(task wire.TaskID, e wire.Emission) {
 	if !fs.on {
 		return
 	}
-	before := fs.Of(task).Emission
+	before := fs.Frontier(task).Emission
 	if e.Ended == 0 {
 		e, before = before, e
 	}
 	e.Ticked = max(e.Ticked, before.Ticked)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f := fs.advance(task, e.Ticked+e.Ended); f != nil {
+	if f := fs.moveTo(task, e.Ticked+e.Ended); f != nil {
 		f.Emission = e
 	}
 }
 
-// Of returns a copy of a task's frontier, which is zero if none is known.
-func (fs *Frontiers) Of(task wire.TaskID) wire.Frontier {
+// Frontier returns a copy of a task's frontier, which is zero if none is known.
+func (fs *frontiers) Frontier(task wire.TaskID) wire.Frontier {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if f := fs.byTask[task]; f != nil {
@@ -100,7 +100,7 @@ func (fs *Frontiers) Of(task wire.TaskID) wire.Frontier {
 	return wire.Frontier{}
 }
 
-func (fs *Frontiers) all() (all []wire.Frontier) {
+func (fs *frontiers) all() (all []wire.Frontier) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, f := range fs.byTask {
@@ -110,14 +110,14 @@ func (fs *Frontiers) all() (all []wire.Frontier) {
 }
 
 // hear takes a peer's frontiers, and reports whether they are all of tasks that exist.
-func (fs *Frontiers) hear(heard []wire.Frontier) bool {
+func (fs *frontiers) hear(heard []wire.Frontier) bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, h := range heard {
 		if !fs.graph.HasTask(h.Task) {
 			return false
 		}
-		if f := fs.advance(h.Task, h.Count); f != nil {
+		if f := fs.moveTo(h.Task, h.Count); f != nil {
 			clear(f.Positions)
 			maps.Copy(f.Positions, h.Positions)
 			f.Emission = h.Emission
@@ -126,8 +126,8 @@ func (fs *Frontiers) hear(heard []wire.Frontier) bool {
 	return true
 }
 
-// peerDied records that a peer has died with all that it was sent.
-func (fs *Frontiers) peerDied(peer int) {
+// forgetSent has all frontiers sent again to a peer that has died.
+func (fs *frontiers) forgetSent(peer int) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.sent[peer].ordinary.Store(0)
@@ -135,7 +135,7 @@ func (fs *Frontiers) peerDied(peer int) {
 }
 
 // SendFrontiers sends a peer the frontiers that it has not had on a lane.
-func (fs *Frontiers) SendFrontiers(peer int, express bool) {
+func (fs *frontiers) SendFrontiers(peer int, express bool) {
 	sent := &fs.sent[peer].ordinary
 	if express {
 		sent = &fs.sent[peer].express

@@ -25,7 +25,7 @@ import (
 // After two deaths within one epoch, the first replacement has reached the second's first epoch. That
 // epoch then counts as lost too. To start later still would let a crash loop outrun the clock.
 type Peers struct {
-	Frontiers
+	frontiers
 
 	origin *Origin
 	clock  *timing.Clock
@@ -49,7 +49,7 @@ type Peers struct {
 // NewPeers returns a worker's view of the others. stored says whether checkpoints hold anything.
 func NewPeers(g *graph.Graph, origin *Origin, clock *timing.Clock, network wire.Network, stored bool) *Peers {
 	return &Peers{
-		Frontiers: Frontiers{
+		frontiers: frontiers{
 			graph: g, network: network, on: origin.Policy == Continue && stored && g.Spec.Workers > 1,
 			sent: make([]struct{ ordinary, express atomic.Uint64 }, g.Spec.Workers), byTask: map[wire.TaskID]*frontier{},
 		},
@@ -185,7 +185,7 @@ func (p *Peers) PeerDied(peer int) {
 	}
 	delete(p.joining, peer)
 	p.mu.Unlock()
-	p.peerDied(peer)
+	p.forgetSent(peer)
 }
 
 // noteEntry records that a replacement may have begun by now. The lock must be held.

@@ -39,13 +39,13 @@ type Arbiter struct {
 type account struct {
 	weight float64
 	ageing queue.Ageing
-	// turn is the count of turns at its latest.
+	// turn is the number of its latest turn among the arbiter's turns.
 	turn uint64
 	// running is how many executors it has had since changed, and usage their recent mean.
 	running int
 	changed deadline.Instant
 	usage   float64
-	// pressed says that it has been so since the last review, and entitled that it was below its share then.
+	// pressed is set if its work has been pressed for time since the last review, and entitled if it was below its share then.
 	pressed, entitled bool
 }
 
@@ -93,10 +93,10 @@ func (a *Arbiter) review(now deadline.Instant) {
 type Bid struct {
 	// Application is 0 outside a pool.
 	Application int
-	// Work is the oldest that it has, and Hard says that its deadline is. The arbiter fills in the weight.
+	// Work is the task's oldest work, and Hard is set if that has a hard deadline. The arbiter fills in the weight.
 	Work deadline.Work
 	Hard bool
-	// Priority is the highest that it has.
+	// Priority is the highest among the task's tuples.
 	Priority uint32
 	Spout    bool
 }
@@ -109,8 +109,8 @@ func NewBid(c *graph.Component, d queue.Demand, lease *deadline.Lease, now deadl
 	}
 }
 
-// Choose returns the index of the bid that gets a turn, of some in the order in which they came. In a
-// pool the policy says of which application, and then priority which.
+// Choose returns the index of the bid that gets a turn. The bids are in the order in which they came. In a
+// pool the policy picks the application first. Priority then picks the task.
 func (a *Arbiter) Choose(bids []Bid, now deadline.Instant) (chosen int) {
 	if len(a.claims) > 0 {
 		chosen = a.best(bids, now)

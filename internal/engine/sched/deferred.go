@@ -18,7 +18,7 @@ type Deferred interface {
 type deferrals struct {
 	waiting queue.FIFO[Deferred]
 	running bool
-	// age counts to the end of the last that waits, since many quick ones stall an executor too.
+	// age counts until no deferred call is left, since many quick calls stall an executor too.
 	age Age
 }
 
@@ -28,7 +28,7 @@ func (t *Task) Defer(d Deferred) { t.deferred.waiting.Push(d) }
 // Deferring reports whether a deferred call waits.
 func (t *Task) Deferring() bool { return t.deferred.waiting.Len() > 0 }
 
-// InLongDeferred reports whether deferred calls have held the task for [LongCall].
+// InLongDeferred reports whether deferred calls have held the task for longCall.
 func (t *Task) InLongDeferred() bool { return t.deferred.running && t.deferred.age.Long() }
 
 func (t *Task) runDeferred() {
@@ -59,8 +59,8 @@ func (t *Task) inspectDeferred(elapsed time.Duration) {
 	}
 }
 
-// LongCall is the age from which a call is reported as what its task waits for.
-const LongCall = time.Second
+// longCall is the age from which a call is reported as what its task waits for.
+const longCall = time.Second
 
 // Age is how long user code has run, by the watchdog's count. That starts at the first inspection, so a
 // call costs no reading of the clock, and it leaves out the time in which the whole process stood still.
@@ -81,5 +81,5 @@ func (a *Age) Add(elapsed time.Duration) {
 	a.Seen = true
 }
 
-// Long reports whether the age has reached [LongCall].
-func (a *Age) Long() bool { return a.Duration >= LongCall }
+// Long reports whether the age has reached longCall.
+func (a *Age) Long() bool { return a.Duration >= longCall }

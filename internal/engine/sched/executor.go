@@ -76,7 +76,7 @@ func (t *Task) ReplaceExecutor() {
 }
 
 // AbandonTurn ends the turn of an executor that is stuck in the task's call, and wakes the task for
-// another. If that call ever returns, [Task.Desert] must follow its EndCall.
+// another. If that call ever returns, [Task.UnlockAbandoned] must follow its EndCall.
 func (t *Task) AbandonTurn() {
 	t.ReplaceExecutor()
 	t.executor.release()
@@ -84,9 +84,9 @@ func (t *Task) AbandonTurn() {
 	t.reschedule(true)
 }
 
-// Desert lets go of the lock for good, on the goroutine of a call that was abandoned. That goroutine
+// UnlockAbandoned lets go of the lock for good, on the goroutine of a call that was abandoned. That goroutine
 // must then exit. e is as in [Task.EndCall].
-func (t *Task) Desert(e *Executor) {
+func (t *Task) UnlockAbandoned(e *Executor) {
 	if e != nil {
 		e.locked = nil
 	}

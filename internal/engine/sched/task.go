@@ -58,7 +58,8 @@ type Task struct {
 	turnBegan atomic.Int64
 	// awaited is set while a goroutine waits for the lock on the watchdog's behalf.
 	awaited atomic.Bool
-	rang    atomic.Bool
+	// rang is set once the alarm has gone off, until it is set again.
+	rang atomic.Bool
 
 	// Mutex guards the rest, and all that Work and Mail keep.
 	sync.Mutex
@@ -220,7 +221,7 @@ func (t *Task) setAlarm() {
 		if t.timer != nil {
 			t.timer.Stop()
 		}
-	case at <= t.Now: // see overdue
+	case at <= t.Now: // no timer, for the reason that [overdue] gives
 		t.ring()
 	case t.timer == nil:
 		t.timer = time.AfterFunc(at.Sub(t.Now), t.ring)

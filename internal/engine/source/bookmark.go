@@ -53,7 +53,7 @@ func (s *source[T]) Restore(_ context.Context, c *recovery.Checkpoint) error {
 			}
 		}
 	}
-	if f := s.Env.Peers.Of(s.ID); f.Count > b.before {
+	if f := s.Env.Peers.Frontier(s.ID); f.Count > b.before {
 		b.before, b.gone = f.Count, f.Count-b.before
 		if !s.Component.Source.AtLeastOnce {
 			maps.Copy(b.read, f.Positions)

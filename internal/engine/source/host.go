@@ -20,7 +20,7 @@ func (h *host[T]) Room() int                { return h.roots.Room() }
 func (h *host[T]) Blocked(urgent bool) bool { return h.Port.Blocked(urgent) }
 
 func (h *host[T]) Advance(ordinal uint64, name string, next wire.Position) {
-	h.Env.Peers.Read(h.ID, h.bookmark.before+ordinal, name, next)
+	h.Env.Peers.Advance(h.ID, h.bookmark.before+ordinal, name, next)
 }
 
 // Admit makes as many cohorts as it takes to set the traced roots apart.

@@ -121,7 +121,7 @@ func (s *source[T]) tell(value T, v *verdict) {
 	if s.observer != nil {
 		s.observer.tell(r)
 	}
-	if !s.missed.Read() || r.Outcome.Finished() {
+	if !s.missed.HasReaders() || r.Outcome.Finished() {
 		return
 	}
 	epoch := s.feed.Epoch()

@@ -62,7 +62,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c),
 		}, (*host[T])(s), s.partitions)
 		s.intake.init(t, s.partitions, ranker, part.EventTime)
-		t.Play(s, task.Capabilities{Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake})
+		t.SetRole(s, task.Capabilities{Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake})
 	}
 }
 
@@ -133,7 +133,7 @@ func (s *source[T]) Open(ctx context.Context) error {
 	if committer, ok := user.(spout.Committer); ok && options.Resumes {
 		s.committer = newCommitter(s.Task, committer)
 	}
-	s.roots.KeepValues = s.observer != nil || s.missed.Read() || options.Shown || options.AtLeastOnce
+	s.roots.KeepValues = s.observer != nil || s.missed.HasReaders() || options.Shown || options.AtLeastOnce
 	return nil
 }
 

@@ -34,7 +34,7 @@ func (t *Task) Inherits(p *checkpoint.Piece) bool { return p.Task%t.Component.Pa
 // with what that had done since the checkpoint.
 func (t *Task) SkipTo(start recovery.Start, aggregates bool) {
 	m := wire.Marker{Epoch: start.Epoch - 1, Summary: wire.Summary{Watermark: wire.Watermark{Active: true}}}
-	if t.Component.Kind != spec.Spout { // whose tallies tell
+	if t.Component.Kind != spec.Spout { // a spout's loss is in its reports to the sinks
 		m.Damage = perfguard.Damage{From: t.Component.LostFrom(t.Env.Origin.Restored), Loss: 1}
 	}
 	t.Port.EndEpoch(m, aggregates)

@@ -49,7 +49,7 @@ func (e *Env) Context() context.Context { return e.Life.Context() }
 
 // Part is the code of one component. It hides the component's types.
 type Part interface {
-	// Assign gives each of the component's tasks in one worker its role, by [Task.Play].
+	// Assign gives each of the component's tasks in one worker its role, by [Task.SetRole].
 	Assign(tasks []*Task)
 }
 
@@ -130,8 +130,8 @@ func New(env *Env, c *graph.Component, index int) *Task {
 	return t
 }
 
-// Play gives the task its role.
-func (t *Task) Play(role Role, can Capabilities) {
+// SetRole gives the task its role.
+func (t *Task) SetRole(role Role, can Capabilities) {
 	can.MissedAggregate = func(cause wire.Cause) {
 		if t.HaltsFor(cause) {
 			t.HaltForMiss(func() string { return "an aggregate" }, cause)

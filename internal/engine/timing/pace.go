@@ -8,16 +8,16 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// StrideTime is about how long a stride of calls takes.
-const StrideTime = 200 * time.Microsecond
+// strideTime is about how long a stride of calls takes.
+const strideTime = 200 * time.Microsecond
 
 // Stride returns how many calls of the given length make a stride.
-func Stride(each time.Duration) int { return min(max(int(StrideTime/max(each, 1)), 1), wire.MaxBatch) }
+func Stride(each time.Duration) int { return min(max(int(strideTime/max(each, 1)), 1), wire.MaxBatch) }
 
 // StrideOf returns how many calls a component makes in a stride, by its tasks in this worker or else by
 // its lease. It is 1 if neither says.
 func (b *Budgets) StrideOf(component uint16) int {
-	return Stride(cmp.Or(time.Duration(b.paces[component].Load()), b.Lease(component).Length, StrideTime))
+	return Stride(cmp.Or(time.Duration(b.paces[component].Load()), b.Lease(component).Length, strideTime))
 }
 
 // Pacer tells the senders in a worker about how long one task's calls take, sooner than a lease would.
@@ -37,7 +37,7 @@ func (b *Budgets) NewPacer(component uint16) Pacer { return Pacer{pace: &b.paces
 // steps, since one stride may have been preempted, or lucky.
 func (p *Pacer) Add(calls int, took time.Duration) {
 	p.calls, p.took = p.calls+calls, p.took+took
-	if p.took < StrideTime {
+	if p.took < strideTime {
 		return
 	}
 	switch each, known := int64(p.took)/int64(p.calls), p.pace.Load(); {
