@@ -92,11 +92,11 @@ func (b *journalBackend) Snapshot(s *recovery.Snapshot) {
 	}
 }
 
-func (b *journalBackend) Load(ctx context.Context, layers []checkpoint.Layer, _ []string) error {
-	if len(layers) == 0 {
+func (b *journalBackend) Load(ctx context.Context, all *checkpoint.Piece, _ []string) error {
+	if len(all.Layers) == 0 {
 		return nil
 	}
-	data, err := checkpoint.Read(ctx, b.task.Env.Saver.Store, layers[0].Object)
+	data, err := checkpoint.Read(ctx, b.task.Env.Saver.Store, all.Layers[0].Object)
 	if err != nil {
 		return err
 	}

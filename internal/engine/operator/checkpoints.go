@@ -65,7 +65,7 @@ func (p *pair[In, Out]) Restore(ctx context.Context, c *recovery.Checkpoint) err
 	keys := 0
 	switch {
 	case p.state != nil:
-		err = p.state.Load(ctx, all.Layers, c.DroppedFields(name))
+		err = p.state.Load(ctx, &all, c.DroppedFields(name))
 		keys = p.state.Confirm()
 	case p.shadow != nil:
 		err = p.shadow.restore(ctx, c, eventTime{all.Watermark, all.Horizon})

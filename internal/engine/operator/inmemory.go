@@ -101,12 +101,12 @@ func (m *memory[In, Out, K, V]) Snapshot(s *recovery.Snapshot) {
 	}
 }
 
-func (m *memory[In, Out, K, V]) Load(ctx context.Context, layers []checkpoint.Layer, expendable []string) (err error) {
+func (m *memory[In, Out, K, V]) Load(ctx context.Context, all *checkpoint.Piece, expendable []string) (err error) {
 	m.clear()
 	if m.call != nil {
 		m.Bind(m.call)
 	}
 	m.table.SetTime(m.task.Env.Clock.HostTime())
-	m.chain, err = m.table.Load(ctx, m.task.Env.Saver.Store, layers, expendable)
+	m.chain, err = m.table.Load(ctx, m.task.Env.Saver.Store, all.Layers, expendable)
 	return err
 }

@@ -38,8 +38,9 @@ type Backend[In, Out any] interface {
 	// EndEpoch comes at the end of each epoch, and Snapshot after it if the epoch is saved.
 	EndEpoch()
 	Snapshot(s *recovery.Snapshot)
-	// Load replaces the state by the task's keys among the layers. The expendable fields of stored values may be dropped.
-	Load(ctx context.Context, layers []checkpoint.Layer, expendable []string) error
+	// Load replaces the state by the task's keys in all, which merges the pieces of the bolt's tasks.
+	// The expendable fields of stored values may be dropped.
+	Load(ctx context.Context, all *checkpoint.Piece, expendable []string) error
 	// CopyTo adds the state to a map that [State.Fits].
 	CopyTo(into any) error
 }
