@@ -68,7 +68,7 @@ type Feed[T any] struct {
 	sweepAt deadline.Instant
 	repeats queue.FIFO[repeat[T]]
 
-	window   Window
+	window   window
 	inFlight int
 	overtaking[T]
 	epochs epochs
@@ -85,7 +85,7 @@ func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed
 // Start records that the spout begins to read.
 func (f *Feed[T]) Start(now deadline.Instant) {
 	s := f.cfg.Source
-	f.window = NewWindow(s.Deadline-s.Margin, s.Live, now)
+	f.window = newWindow(s.Deadline-s.Margin, s.Live, now)
 	if f.cfg.Pooled && s.Live && s.Deadline > 0 {
 		f.window.Pool()
 	}

@@ -16,7 +16,7 @@ const (
 )
 
 // Pool fits a new window to a live source in a pool.
-func (w *Window) Pool() { w.pooled, w.size = true, pooledStart }
+func (w *window) Pool() { w.pooled, w.size = true, pooledStart }
 
 // Pressed reports whether work in a pool has waited nearly as long as its window allows. hard says
 // whether the work has a hard deadline.

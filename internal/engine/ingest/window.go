@@ -13,13 +13,13 @@ const (
 	unhurried = time.Second
 )
 
-// Window says how many roots one spout task may have in flight.
+// window says how many roots one spout task may have in flight.
 //
 // It is sized by time. Every root reports how long it stood in queues. While that is within an
 // allowance the window grows; beyond it, Little's law gives the window at which the queues would
 // drain within the allowance again. Time inside calls does not count, so a topology that is merely
 // slow is not throttled.
-type Window struct {
+type window struct {
 	deadline time.Duration
 	size     int
 	expected time.Duration
@@ -34,10 +34,10 @@ type Window struct {
 	limited        bool
 }
 
-// NewWindow returns the window of a spout with the given deadline, or 0 for none. A waiting source
+// newWindow returns the window of a spout with the given deadline, or 0 for none. A waiting source
 // loses nothing by starting slowly; a live one would shed, so it starts wider.
-func NewWindow(within time.Duration, live bool, now deadline.Instant) Window {
-	w := Window{deadline: within, size: 4, began: now}
+func newWindow(within time.Duration, live bool, now deadline.Instant) window {
+	w := window{deadline: within, size: 4, began: now}
 	if within == 0 {
 		w.deadline = unhurried
 	}
@@ -49,17 +49,17 @@ func NewWindow(within time.Duration, live bool, now deadline.Instant) Window {
 
 // Size returns how many roots may be in flight. It is never 0: the roots that it lets through are
 // the probes that correct a bad estimate.
-func (w *Window) Size() int { return w.size }
+func (w *window) Size() int { return w.size }
 
 // Step returns the room, up to most, that a waiting source lets gather before it admits more. If it filled
 // each gap at once, a batch that came back in pieces would go out in pieces, and they would only get smaller.
-func (w *Window) Step(most int) int { return min(w.size/8, most) }
+func (w *window) Step(most int) int { return min(w.size/8, most) }
 
 // Limited records that a tuple had to wait for the window.
-func (w *Window) Limited() { w.limited = true }
+func (w *window) Limited() { w.limited = true }
 
 // Ended records n roots that each spent inside in the topology, queued of it in queues.
-func (w *Window) Ended(n int, inside, queued time.Duration) {
+func (w *window) Ended(n int, inside, queued time.Duration) {
 	inside = min(inside, 2*w.deadline) // one root that hung says little about the others
 	w.roots += n
 	w.inside += inside * time.Duration(n)
@@ -67,7 +67,7 @@ func (w *Window) Ended(n int, inside, queued time.Duration) {
 }
 
 // Adjust ends the round, if a window's worth of roots or enough time has gone by.
-func (w *Window) Adjust(now deadline.Instant) {
+func (w *window) Adjust(now deadline.Instant) {
 	elapsed := now.Sub(w.began)
 	if w.roots == 0 || (w.roots < w.size && elapsed < w.deadline/4) {
 		return
@@ -97,7 +97,7 @@ func (w *Window) Adjust(now deadline.Instant) {
 
 // Patience returns how long a live tuple that has within from arrival to deadline may wait to be
 // admitted. A fresh tuple always qualifies, however bad the estimate.
-func (w *Window) Patience(within time.Duration) time.Duration {
+func (w *window) Patience(within time.Duration) time.Duration {
 	spare := within - w.expected
 	// A burst may use all the spare time. Once the backlog stands, some tuples will be shed whatever
 	// is done, and those that are admitted had better not be the ones that are nearly out of time.

@@ -1,4 +1,4 @@
-package ingest_test
+package ingest
 
 import (
 	"testing"
@@ -7,13 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/engine/ingest"
 )
 
 const ms = time.Millisecond
 
 // saturate offers a window more than it takes, in front of servers that each need service for a root.
-func saturate(w *ingest.Window, now *deadline.Instant, rounds, servers int, service time.Duration) (queued time.Duration) {
+func saturate(w *window, now *deadline.Instant, rounds, servers int, service time.Duration) (queued time.Duration) {
 	for range rounds {
 		inside := max(service, service*time.Duration(w.Size())/time.Duration(servers))
 		queued, *now = inside-service, now.Add(inside)
@@ -30,7 +29,7 @@ func TestTheWindowKeepsServersBusyAndQueuesShort(t *testing.T) {
 		service time.Duration
 	}{{1, 10 * time.Microsecond}, {1, 5 * ms}, {3000, 80 * ms}} {
 		var now deadline.Instant
-		w := ingest.NewWindow(100*ms, false, now)
+		w := newWindow(100*ms, false, now)
 		queued := saturate(&w, &now, 300, c.servers, c.service)
 		assert.GreaterOrEqual(t, w.Size(), c.servers, "%+v", c)
 		assert.Less(t, queued, (100*ms-c.service)/3, "%+v", c)
@@ -39,7 +38,7 @@ func TestTheWindowKeepsServersBusyAndQueuesShort(t *testing.T) {
 
 func TestTheWindowRecoversFromAStall(t *testing.T) {
 	var now deadline.Instant
-	w := ingest.NewWindow(100*ms, true, now)
+	w := newWindow(100*ms, true, now)
 	saturate(&w, &now, 20, 1, ms/10)
 	before := w.Size()
 	for range 10 {
@@ -55,7 +54,7 @@ func TestTheWindowRecoversFromAStall(t *testing.T) {
 
 func TestOnlyAStandingBacklogIsKeptShort(t *testing.T) {
 	var now deadline.Instant
-	w := ingest.NewWindow(100*ms, true, now)
+	w := newWindow(100*ms, true, now)
 	saturate(&w, &now, 1, 256, 8*ms)
 	assert.Equal(t, 90*ms, w.Patience(100*ms))
 	saturate(&w, &now, 20, 1<<20, 8*ms)
@@ -64,7 +63,7 @@ func TestOnlyAStandingBacklogIsKeptShort(t *testing.T) {
 
 func TestRoomGathersOnlyInAWideWindow(t *testing.T) {
 	var now deadline.Instant
-	w := ingest.NewWindow(100*ms, false, now)
+	w := newWindow(100*ms, false, now)
 	assert.Zero(t, w.Step(1024), "a narrow one fills every gap")
 	for range 100 {
 		saturate(&w, &now, 1, 1, time.Microsecond)
