@@ -5,15 +5,15 @@ import (
 	"github.com/gale-stream/gale/internal/engine/exchange"
 )
 
-// Side is the code of a bolt's further output. It is a [SideOutput] of the output's type.
+// Side is the code of a bolt's side output. It is a [SideOutput] of the output's type.
 type Side interface {
 	connect(p *exchange.Port) sideOutlet
 }
 
-// sideOutlet is a further output of one task. It makes the buffer of each invocation.
+// sideOutlet is a side output of one task. It makes the buffer of each invocation.
 type sideOutlet func() (exchange.Buffer, call.Side)
 
-// SideOutput is the name of a further output that carries T.
+// SideOutput is the name of a side output that carries T.
 type SideOutput[T any] string
 
 func (name SideOutput[T]) connect(p *exchange.Port) sideOutlet {
