@@ -123,7 +123,7 @@ func TestExitStatuses(t *testing.T) {
 	}{
 		"done":     {appOf(hooks{}.fedBy(one)), exit.Done, "^Level 100% over 1 root", "^$"},
 		"withheld": {appOf(func(b *topology.Builder) { halfRejected(b, new(int)) }), exit.Withheld, "^Level 50% ", "^demo: a result was withheld"},
-		"spoiled":  {appOf(hooks{endEpoch: errCause}.fedBy(one)), exit.Error, "^Level", `^demo: "sink" spoiled`},
+		"spoiled":  {appOf(hooks{endEpoch: errCause}.fedBy(one)), exit.Error, "^Level", `^demo: "sink" failed in Tick, EndEpoch`},
 		"failed":   {appOf(hooks{open: func(context.Context) error { return errCause }}.fedBy(one)), exit.Error, "^$", "^demo: .*the cause\n$"},
 		"invalid":  {appOf(func(*topology.Builder) {}), exit.Error, "^$", "there is no spout"},
 		"no app":   {App{}, exit.Error, "^$", "needs a Name and a Build"},

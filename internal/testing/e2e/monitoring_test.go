@@ -81,7 +81,7 @@ func TestAClusterCanBeMonitored(test *testing.T) {
 	full, monitor := visit(t, c.file), visit(t, filepath.Join(dir, "nimbus", "monitor.json"))
 
 	assert.Contains(t, monitor.scrape(), "\ngale_nimbus_leader 1\n")
-	assert.Regexp(t, `\ngale_component_misses_total\{topology="p",component="relay",outcome="failed"\} [1-9]`, monitor.scrape())
+	assert.Regexp(t, `\ngale_component_misses_total\{component="relay",outcome="failed",topology="p"\} [1-9]`, monitor.scrape())
 	assert.Equal(t, "200 ok\n", visitor{t: t, base: full.base}.ask("GET /readyz"))
 
 	supervisor := visitor{t, said(t, extra, `url=(http://[^/]+)`)[0], monitor.credential}
