@@ -165,7 +165,7 @@ func (p *Port) creditUpTo(e *Envelope, end int) {
 			return
 		}
 	}
-	p.credits.owed = append(owed, repayment{id: e.Channel, near: e.near, tuples: tuples})
+	p.credits.owed = append(p.credits.owed, repayment{id: e.Channel, near: e.near, tuples: tuples})
 }
 
 func (p *Port) flushCredits() {

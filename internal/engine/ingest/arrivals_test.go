@@ -18,7 +18,7 @@ func TestLiveTuplesThatArriveCloseTogetherAreOneArrival(t *testing.T) {
 		for i := range 1020 {
 			q.Time(Arrival{First: uint64(i), At: deadline.Instant(i) * deadline.Instant(time.Microsecond), Within: within, Count: 1})
 		}
-		assert.Equal(t, runs, len(q.All()), "a microsecond apart, with a deadline of %v", within)
+		assert.Len(t, q.All(), runs, "a microsecond apart, with a deadline of %v", within)
 	}
 }
 

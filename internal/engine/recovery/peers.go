@@ -60,7 +60,7 @@ func NewPeers(g *graph.Graph, origin *Origin, clock *timing.Clock, network wire.
 
 func (p *Peers) send(peer int, c *wire.Control) { p.network.Send(peer, true, c.Encode()) }
 
-// Greet, in a replacement, waits until all the other workers have answered, a few times over.
+// Greet waits until all the other workers have answered a replacement, a few times over. Any other worker returns at once.
 func (p *Peers) Greet(ctx context.Context) error {
 	if !p.origin.Replacement() {
 		return nil
@@ -152,7 +152,7 @@ func (p *Peers) Begin(begin func(Start)) (replaced []int) {
 	return replaced
 }
 
-// Rejoin, in a replacement, tells all workers that it has started.
+// Rejoin tells all workers that this one has started, if it is a replacement.
 func (p *Peers) Rejoin() {
 	if p.origin.Replacement() {
 		for peer := range p.graph.Peers {

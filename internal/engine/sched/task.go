@@ -11,8 +11,8 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
+// A turn ends after TurnTime or TurnSteps. What has been emitted leaves at least that often.
 const (
-	// A turn ends after TurnTime or TurnSteps. What has been emitted leaves at least that often.
 	TurnTime  = 2 * time.Millisecond
 	TurnSteps = 256
 )

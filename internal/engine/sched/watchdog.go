@@ -11,8 +11,8 @@ import (
 	"github.com/gale-stream/gale/internal/engine/timing"
 )
 
+// The watchdog makes its round every InspectEvery, and at hard deadlines, but rests for MinRest.
 const (
-	// The watchdog makes its round every InspectEvery, and at hard deadlines, but rests for MinRest.
 	InspectEvery = 10 * time.Millisecond
 	MinRest      = 500 * time.Microsecond
 	// A gap between rounds counts for at most maxElapsed. A longer gap means that the whole process

@@ -17,8 +17,11 @@ const (
 	BoltWorker = 0
 	// SyncRounds is how many round trips set the clock before any tuple flows.
 	SyncRounds = 4
-	// Leases are renewed every RenewEvery, and more often at first, when least is known. An idle worker
-	// waits up to idleRenewal longer.
+)
+
+// Leases are renewed every RenewEvery, and more often at first, when least is known. An idle worker
+// waits up to idleRenewal longer.
+const (
 	FirstRenewal = 5 * time.Millisecond
 	RenewEvery   = 100 * time.Millisecond
 	idleRenewal  = 2 * time.Second
