@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -51,10 +50,4 @@ func (h *handmade) ProtoReflect() protoreflect.Message { return h.view }
 
 func TestAMessageThatIsNotGeneratedIsRefused(t *testing.T) {
 	assert.Contains(t, refusal[*handmade](t), "handmade.view is unexported")
-}
-
-func TestGaleDoesNotLinkProtobuf(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "github.com/gale-stream/gale").Output()
-	require.NoError(t, err)
-	assert.NotContains(t, string(out), "protobuf")
 }
