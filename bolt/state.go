@@ -17,35 +17,35 @@ import (
 // version may add a field. A version that would lose a field is refused without --drop-state COMPONENT:FIELD.
 type State[K comparable, V any] opaqueState[K, V]
 
-type opaqueState[K comparable, V any] = keyed.Ref[K, V]
+type opaqueState[K comparable, V any] = keyed.Handle[K, V]
 
-func (s *State[K, V]) access() keyed.Access[K, V] { return (*keyed.Ref[K, V])(s).Access() }
+func (s *State[K, V]) handle() *keyed.Handle[K, V] { return (*keyed.Handle[K, V])(s) }
 
 // Get is like [State.Lookup], but returns only the value. That is the zero value if the key is absent.
 func (s *State[K, V]) Get(key K) V {
-	v, _ := s.access().Lookup(key)
+	v, _ := s.handle().Lookup(key)
 	return v
 }
 
 // Lookup returns a copy of a key's value, and whether the key is present. The copy includes what the value's
 // slices, maps and pointers refer to, up to 4 MiB, so changing it has no effect until you Set it.
-func (s *State[K, V]) Lookup(key K) (V, bool) { return s.access().Lookup(key) }
+func (s *State[K, V]) Lookup(key K) (V, bool) { return s.handle().Lookup(key) }
 
 // Peek is [State.Lookup] without the copy. Do not change what the value refers to. Appending to its
 // slices is safe.
-func (s *State[K, V]) Peek(key K) (V, bool) { return s.access().Peek(key) }
+func (s *State[K, V]) Peek(key K) (V, bool) { return s.handle().Peek(key) }
 
 // Set stores a key's value, which must not be changed afterwards. The call fails if the bolt's grouping does not
 // send the key to this task. It also fails if the key or the value could not be stored: because a marshalling
 // method fails, or the value is cyclic or nested more than 10,000 deep.
-func (s *State[K, V]) Set(key K, v V) { s.access().Set(key, v) }
+func (s *State[K, V]) Set(key K, v V) { s.handle().Set(key, v) }
 
 // Delete removes a key, if it is there.
-func (s *State[K, V]) Delete(key K) { s.access().Delete(key) }
+func (s *State[K, V]) Delete(key K) { s.handle().Delete(key) }
 
 // Len returns the number of the task's keys. An expired key may still be counted for up to 32 epochs.
-func (s *State[K, V]) Len() int { return s.access().Len() }
+func (s *State[K, V]) Len() int { return s.handle().Len() }
 
 // All yields the task's keys with their values, as [State.Peek] returns them, in no fixed order. Keys may be set
 // and deleted during the iteration. A new key may or may not be yielded.
-func (s *State[K, V]) All() iter.Seq2[K, V] { return s.access().All }
+func (s *State[K, V]) All() iter.Seq2[K, V] { return s.handle().All }

@@ -49,7 +49,7 @@ type journalBackend struct {
 }
 
 func (b *journalBackend) NewBolt() bolt.Bolt[int, int] {
-	return b.newBolt((*bolt.State[int, int])(keyed.NewRef[int, int](b)))
+	return b.newBolt((*bolt.State[int, int])(keyed.HandleFor[int, int](b)))
 }
 
 func (b *journalBackend) Lookup(key int) (int, bool) {

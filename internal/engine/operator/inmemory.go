@@ -52,7 +52,7 @@ func (m *memory[In, Out, K, V]) clear() {
 
 func (m *memory[In, Out, K, V]) NewBolt() bolt.Bolt[In, Out] {
 	m.handle = new(keyed.Handle[K, V])
-	return m.state.New((*bolt.State[K, V])(keyed.NewRef[K, V](m.handle)))
+	return m.state.New((*bolt.State[K, V])(m.handle))
 }
 
 func (m *memory[In, Out, K, V]) Bind(call *int32) {

@@ -20,7 +20,7 @@ type State[In, Out any] interface {
 // Backend keeps one task's keyed state. Between Bind and Unbind the state belongs to the bolt while a
 // call runs, and to the task otherwise.
 type Backend[In, Out any] interface {
-	// NewBolt makes a bolt that will use the state, through a [keyed.Access].
+	// NewBolt makes a bolt that will use the state, through a [keyed.Handle].
 	NewBolt() bolt.Bolt[In, Out]
 	// Bind lets the latest bolt use the state. call says which call of a stride is running. Unbind takes
 	// the state away from a bolt that has hung, and may come during a call.

@@ -1,7 +1,7 @@
 package keyed
 
-// Access is what a bolt can do with its keyed state, wherever that is kept. The methods are those of
-// bolt.State, and a misuse panics. A [Handle] is the access to a [Table].
+// Access is what a bolt can do with keyed state that is kept elsewhere than in a [Table]. The methods are
+// those of bolt.State, and a misuse panics.
 type Access[K comparable, V any] interface {
 	Lookup(key K) (V, bool)
 	Peek(key K) (V, bool)
@@ -11,11 +11,5 @@ type Access[K comparable, V any] interface {
 	All(yield func(K, V) bool)
 }
 
-// Ref hides an [Access] from users. bolt.State has the same underlying type.
-type Ref[K comparable, V any] struct{ access Access[K, V] }
-
-// NewRef returns a reference to an access.
-func NewRef[K comparable, V any](a Access[K, V]) *Ref[K, V] { return &Ref[K, V]{a} }
-
-// Access returns what r refers to.
-func (r *Ref[K, V]) Access() Access[K, V] { return r.access }
+// HandleFor returns a handle that passes all calls on to a. It needs no Bind.
+func HandleFor[K comparable, V any](a Access[K, V]) *Handle[K, V] { return &Handle[K, V]{other: a} }

@@ -4,15 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"golang.org/x/sys/cpu"
 )
 
 var errUnbound = errors.New("keyed state cannot be used in a constructor or in Open, since it is loaded after them")
 
-// Handle is one bolt's [Access] to a table.
+// Handle is one bolt's access to its state. bolt.State has the same underlying type.
 //
 // Its lock is never contended while all goes well. It is there so that a table can be taken from a
 // call that has hung. A misuse panics, which fails the call.
 type Handle[K comparable, V any] struct {
+	_ cpu.CacheLinePad // as in a Table
+	// other, if set, takes all calls. A table is not reached that way, since the dynamic call would cost a
+	// quick bolt a tenth of its throughput.
+	other Access[K, V]
+
 	mu    sync.Mutex
 	table *Table[K, V]
 	call  *int32
@@ -22,6 +29,7 @@ type Handle[K comparable, V any] struct {
 	// buffer and copied are for copying a value.
 	buffer []byte
 	copied V
+	_      cpu.CacheLinePad
 }
 
 // Bind gives the handle a table, or with nil takes it away. call says which call of a stride is running.
@@ -45,6 +53,9 @@ func (h *Handle[K, V]) refuse(err error) {
 
 // Peek returns a key's value without copying it.
 func (h *Handle[K, V]) Peek(key K) (v V, ok bool) {
+	if h.other != nil {
+		return h.other.Peek(key)
+	}
 	v, ok, _ = h.peek(key)
 	return v, ok
 }
@@ -60,6 +71,9 @@ func (h *Handle[K, V]) peek(key K) (v V, ok bool, t *Table[K, V]) {
 
 // Lookup returns a deep copy of a key's value.
 func (h *Handle[K, V]) Lookup(key K) (V, bool) {
+	if h.other != nil {
+		return h.other.Lookup(key)
+	}
 	v, ok, t := h.peek(key)
 	if !ok || t.copier == nil {
 		return v, ok
@@ -77,6 +91,10 @@ func (h *Handle[K, V]) Lookup(key K) (V, bool) {
 
 // Set gives a key a value, unless either could not be stored.
 func (h *Handle[K, V]) Set(key K, v V) {
+	if h.other != nil {
+		h.other.Set(key, v)
+		return
+	}
 	t := h.lock()
 	if t.vetValue != nil || t.keysMayFail {
 		h.mu.Unlock()
@@ -120,6 +138,10 @@ func unstorable(key any, cause error) error {
 
 // Delete removes a key.
 func (h *Handle[K, V]) Delete(key K) {
+	if h.other != nil {
+		h.other.Delete(key)
+		return
+	}
 	t := h.lock()
 	if e, s := t.find(key); e != nil {
 		var none V
@@ -130,6 +152,9 @@ func (h *Handle[K, V]) Delete(key K) {
 
 // Len returns the number of keys.
 func (h *Handle[K, V]) Len() int {
+	if h.other != nil {
+		return h.other.Len()
+	}
 	t := h.lock()
 	defer h.mu.Unlock()
 	return t.live
@@ -137,6 +162,10 @@ func (h *Handle[K, V]) Len() int {
 
 // All yields each key with its value, which is not copied. yield may use the handle.
 func (h *Handle[K, V]) All(yield func(K, V) bool) {
+	if h.other != nil {
+		h.other.All(yield)
+		return
+	}
 	t := h.lock()
 	for s := range t.used {
 		if e := *t.at(s); t.present(&e) {

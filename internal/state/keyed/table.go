@@ -16,6 +16,8 @@ import (
 	"github.com/gale-stream/gale/internal/state/keyhash"
 	"github.com/gale-stream/gale/internal/state/stored"
 	"github.com/gale-stream/gale/internal/wire/codec"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Kind is what tables with the same types have in common.
@@ -68,6 +70,7 @@ func quote(key any) string { return fmt.Sprintf("%.80q", fmt.Sprint(key)) }
 
 // Table is the state of one task, which owns the key groups in [first, end).
 type Table[K comparable, V any] struct {
+	_ cpu.CacheLinePad // The tables of several tasks lie side by side, and each is written for every tuple.
 	Kind[K, V]
 	first, end int
 	ttl        time.Duration
@@ -85,6 +88,7 @@ type Table[K comparable, V any] struct {
 	// swept and expired are how far the two walks over all slots have come.
 	swept, expired slot
 	spare          atomic.Pointer[[]entry[K, V]]
+	_              cpu.CacheLinePad
 }
 
 type slot = int32
