@@ -34,7 +34,7 @@ func TestOnlyWhatCannotLoseDataIsMovable(t *testing.T) {
 			topology.AddSink(b, "field", in.Global(), func() *keptInField { return new(keptInField) }, sink...)
 		})
 		require.NoError(t, err)
-		return new((*engine.Program)(built).Spec()).Anchor()
+		return new((*engine.Program)(built).Spec()).WhyPinned()
 	}
 	declared := []topology.SpoutOption{topology.Movable()}
 	assert.Contains(t, anchor(nil), "the spout numbers cannot resume")
@@ -59,7 +59,7 @@ func TestAFunctionMustBeDeclaredMovable(t *testing.T) {
 			topology.AddSink(b, "field", in.Global(), func() keptInClosure { return keptInClosure{add} })
 		})
 		require.NoError(t, err)
-		return new((*engine.Program)(built).Spec()).Anchor()
+		return new((*engine.Program)(built).Spec()).WhyPinned()
 	}
 	assert.Contains(t, anchor(), "the sink function may hold memory")
 	assert.Contains(t, anchor(topology.Movable()), "the sink field may hold memory")
@@ -77,7 +77,7 @@ func TestABoltThatEndsEpochsMustBeDeclaredMovable(t *testing.T) {
 		topology.AddStateful(b, "total", in.Global(), func(s *bolt.State[int, int]) reportsAtTheEnd { return reportsAtTheEnd{s} })
 	})
 	require.NoError(t, err)
-	assert.Contains(t, new((*engine.Program)(built).Spec()).Anchor(), "take a move for the end of its input")
+	assert.Contains(t, new((*engine.Program)(built).Spec()).WhyPinned(), "take a move for the end of its input")
 }
 
 func TestNeedsAreChecked(t *testing.T) {

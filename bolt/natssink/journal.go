@@ -132,7 +132,7 @@ func (j *journal) store(ctx context.Context, js jetstream.JetStream, next entry)
 	if err != nil {
 		return err
 	}
-	// A task that was taken for dead must not write over its successor's entry.
+	// A task that was taken for dead must not write over its replacement's entry.
 	ack, err := js.Publish(ctx, extend(journalSubject, []string{j.writer}), data, jetstream.WithExpectLastSequencePerSubject(j.sequence))
 	if err != nil {
 		j.writer = "" // so the next try reads what is there

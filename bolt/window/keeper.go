@@ -43,7 +43,7 @@ type keeper[K comparable, T, A any] struct {
 	closed int64
 }
 
-// closing is a window's result, with the first epoch that it speaks for.
+// closing is a window's result, with the first epoch that it covers.
 type closing[K comparable, A any] struct {
 	Result[K, A]
 	first uint64
@@ -121,7 +121,7 @@ func (k *keeper[K, T, A]) earliest() int64 {
 	return min(start, k.closed)
 }
 
-// put adds a tuple that speaks for the epochs from first on, and returns false for a straggler.
+// put adds a tuple that covers the epochs from first on, and returns false for a straggler.
 // Count windows ignore its time.
 func (k *keeper[K, T, A]) put(key K, v T, at int64, first uint64) bool {
 	var o open[A]
@@ -206,7 +206,7 @@ func (k *keeper[K, T, A]) putInSession(o *open[A], v T, at int64, first uint64) 
 	return true
 }
 
-// firstEpoch returns the first epoch that a window with the given start speaks for, whatever arrived.
+// firstEpoch returns the first epoch that a window with the given start covers, whatever arrived.
 func (k *keeper[K, T, A]) firstEpoch(start int64) uint64 {
 	if k.kind == byCount {
 		return math.MaxUint64

@@ -11,7 +11,7 @@ type pane[A any] struct {
 	Start  int64 `cbor:"Start"`
 	End    int64 `cbor:"End"`
 	Tuples int64 `cbor:"Tuples"`
-	// First is the first epoch that it speaks for.
+	// First is the first epoch that it covers.
 	First uint64 `cbor:"First"`
 	Value A      `cbor:"Value"`
 }

@@ -78,7 +78,7 @@ func (d database) add(b *topology.Builder, counted topology.Input[piece], top in
 
 var _ bolt.Bolt[piece, record] = (*recorder)(nil)
 
-// recorder merges the counters' rankings into records. They speak for all that the pieces did.
+// recorder merges the counters' rankings into records. They cover all that the pieces did.
 type recorder struct{ pieces gathering }
 
 func (r *recorder) Execute(c *bolt.Call[record], p piece) error {

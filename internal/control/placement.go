@@ -60,7 +60,7 @@ const (
 
 // Validate checks the settings against the valid spec that they are for.
 func (st Steering) Validate(s *spec.Spec) error {
-	switch anchor := s.Anchor(); {
+	switch anchor := s.WhyPinned(); {
 	case st.Moves != "" && st.Moves != MovesAuto && st.Moves != MovesExplore && st.Moves != MovesNever:
 		return fmt.Errorf("moves are %.40q; choose %s, %s or %s", st.Moves, MovesAuto, MovesExplore, MovesNever)
 	case anchor != "" && (st.Benchmark || st.Moves == MovesExplore):
@@ -91,7 +91,7 @@ func (s *Submission) At(w Width) Submission {
 // Placement is what nimbus knows and does about where a topology runs.
 type Placement struct {
 	Policy scheduler.Policy `json:"policy"`
-	// Anchor says why nimbus will not move it by itself. It is empty if nimbus may.
+	// WhyPinned says why nimbus will not move it by itself. It is empty if nimbus may.
 	Anchor string `json:"anchor,omitempty"`
 	// Moves counts the moves that nimbus has made, and Reason is why it made the latest.
 	Moves  int    `json:"moves"`
@@ -113,7 +113,7 @@ type Trial struct {
 	// Active is set until it ends. Rounds counts its placements.
 	Active bool `json:"active,omitempty"`
 	Rounds int  `json:"rounds,omitempty"`
-	// Left is how many pairs of a component and a class have yet to be placed.
+	// Left is how many combinations of a component and a class have yet to be placed.
 	Left int `json:"left,omitempty"`
 }
 

@@ -21,8 +21,8 @@ type Needs struct {
 	Movable bool `json:"movable,omitempty"`
 }
 
-// Anchor says why moving the topology might lose or repeat data. It returns "" if a move is safe.
-func (s *Spec) Anchor() string {
+// WhyPinned says why moving the topology might lose or repeat data. It returns "" if a move is safe.
+func (s *Spec) WhyPinned() string {
 	for i := range s.Components {
 		switch c := &s.Components[i]; {
 		case c.Needs.Movable || c.Source.Resumes || c.Kind.IsGate():

@@ -56,14 +56,14 @@ func Place(supervisors []Supervisor, job *Job) Placement {
 	})
 }
 
-// Pair is a component on a class of hardware.
-type Pair struct {
+// Combination is a component on a class of hardware.
+type Combination struct {
 	Component string `json:"component"`
 	Class     string `json:"class"`
 }
 
-// Trial returns a placement for measuring rates: it puts a task on as many of the wanted pairs as it can.
-func Trial(supervisors []Supervisor, job *Job, wanted []Pair) Placement {
+// Trial returns a placement for measuring rates: it puts a task on as many of the wanted combinations as it can.
+func Trial(supervisors []Supervisor, job *Job, wanted []Combination) Placement {
 	return place(supervisors, job, func(p *problem) []int { return p.spread(wanted) })
 }
 

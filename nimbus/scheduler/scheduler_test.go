@@ -131,16 +131,16 @@ func TestAPlanThatKeepsTheDeadlineBeatsAFasterOne(t *testing.T) {
 	}
 }
 
-func TestTrialsCoverEveryPairInFewRounds(t *testing.T) {
+func TestTrialsCoverEveryCombinationInFewRounds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		classes := rapid.IntRange(1, 6).Draw(t, "classes")
 		j := job(chain(rapid.IntRange(1, classes).Draw(t, "workers"), rapid.SliceOfN(rapid.IntRange(1, 4), 1, 8).Draw(t, "tasks")...), 1)
 		var supervisors []scheduler.Supervisor
-		var wanted []scheduler.Pair
+		var wanted []scheduler.Combination
 		for class := range classes {
 			supervisors = append(supervisors, scheduler.Supervisor{Name: fmt.Sprint(class), Class: fmt.Sprint(class), Free: 1})
 			for _, c := range j.Components {
-				wanted = append(wanted, scheduler.Pair{Component: c.Name, Class: fmt.Sprint(class)})
+				wanted = append(wanted, scheduler.Combination{Component: c.Name, Class: fmt.Sprint(class)})
 			}
 		}
 		for round := 0; len(wanted) > 0; round++ {
@@ -149,7 +149,7 @@ func TestTrialsCoverEveryPairInFewRounds(t *testing.T) {
 			require.Len(t, p.Workers, j.Workers)
 			at := p.Supervisors()
 			for _, c := range j.Components {
-				wanted = slices.DeleteFunc(wanted, func(p scheduler.Pair) bool {
+				wanted = slices.DeleteFunc(wanted, func(p scheduler.Combination) bool {
 					return p.Component == c.Name && slices.Contains(at[:c.Parallelism], p.Class)
 				})
 				at = at[c.Parallelism:]

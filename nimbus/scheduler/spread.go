@@ -22,9 +22,9 @@ func (p *problem) roundRobin() []int {
 	return p.spread(nil)
 }
 
-// spread places the tasks as evenly as their needs allow, and on as many of the wanted pairs as it can. It
+// spread places the tasks as evenly as their needs allow, and on as many of the wanted combinations as it can. It
 // returns nil if it finds no way to meet the needs.
-func (p *problem) spread(wanted []Pair) []int {
+func (p *problem) spread(wanted []Combination) []int {
 	l := p.newLayout()
 	for _, compact := range []bool{false, true} {
 		l.clear()
@@ -47,16 +47,16 @@ type spreader struct {
 	compact bool
 }
 
-func (l *layout) newSpreader(wanted []Pair, compact bool) *spreader {
+func (l *layout) newSpreader(wanted []Combination, compact bool) *spreader {
 	d := &spreader{layout: l, demand: make([]int, len(l.byClass)), compact: compact}
-	set := map[Pair]bool{}
-	for _, pair := range wanted {
-		set[pair] = true
+	set := map[Combination]bool{}
+	for _, combination := range wanted {
+		set[combination] = true
 	}
 	for c, part := range l.parts {
 		d.wanted = append(d.wanted, make([]bool, len(l.byClass)))
 		for class, nodes := range l.byClass {
-			d.wanted[c][class] = set[Pair{part.Name, l.nodes[nodes[0]].Class}]
+			d.wanted[c][class] = set[Combination{part.Name, l.nodes[nodes[0]].Class}]
 			if d.wanted[c][class] {
 				d.demand[class]++
 			}

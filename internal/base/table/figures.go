@@ -14,8 +14,8 @@ func Figure(x float64) string {
 	return strconv.FormatFloat(x, 'g', 3, 64)
 }
 
-// Share writes a fraction, which may be over 1, to a tenth of a percent.
-func Share(fraction float64) string { return strconv.FormatFloat(100*fraction, 'f', 1, 64) + "%" }
+// Fraction writes a fraction, which may be over 1, to a tenth of a percent.
+func Fraction(fraction float64) string { return strconv.FormatFloat(100*fraction, 'f', 1, 64) + "%" }
 
 // Seconds is [Duration] for a number of seconds.
 func Seconds(s float64) string {

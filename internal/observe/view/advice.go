@@ -31,9 +31,9 @@ func findings(a *advisor.Advice) string {
 		say("No bolt has been called recently, so there is no bottleneck.")
 	case limit.Slots:
 		say("Bottleneck: the slots on %s, mostly taken by %s, are %s busy at %s roots a second.",
-			limit.Supervisor, limit.Component, table.Share(limit.Busy), table.Figure(a.PerSecond))
+			limit.Supervisor, limit.Component, table.Fraction(limit.Busy), table.Figure(a.PerSecond))
 	default:
-		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Share(limit.Busy), table.Figure(a.PerSecond))
+		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Fraction(limit.Busy), table.Figure(a.PerSecond))
 	}
 	if a.Shed > 0 {
 		say("The topology sheds %s roots a second.", table.Figure(a.Shed))
@@ -55,7 +55,7 @@ func findings(a *advisor.Advice) string {
 				say("  and %d more", len(tasks)-i)
 				break
 			}
-			say("%s task: %s %d on %s gets %s of its tuples.", [...]string{"Hot", "Idle"}[kind], t.Component, t.Index, t.Supervisor, table.Share(t.Share))
+			say("%s task: %s %d on %s gets %s of its tuples.", [...]string{"Hot", "Idle"}[kind], t.Component, t.Index, t.Supervisor, table.Fraction(t.Share))
 		}
 	}
 	return b.String()

@@ -39,7 +39,7 @@ func Trial(s *control.Status) string {
 	case trial.Rounds == 0:
 		return "measuring the current placement; this needs tuples to flow"
 	default:
-		return fmt.Sprintf("round %d, with %s of component and class left to measure", trial.Rounds, table.Counted(uint64(trial.Left), "pair"))
+		return fmt.Sprintf("round %d, with %s of component and class left to measure", trial.Rounds, table.Counted(uint64(trial.Left), "combination"))
 	}
 }
 

@@ -37,7 +37,7 @@ func Queueing(f *queueing.Figures) string {
 	}
 	type row = [3]string
 	rows := []row{
-		{"utilisation of " + cmp.Or(f.Bottleneck, "the slots"), table.Share(f.Utilisation), ""},
+		{"utilisation of " + cmp.Or(f.Bottleneck, "the slots"), table.Fraction(f.Utilisation), ""},
 		{"roots in the system", model(table.Figure(f.InSystem)), table.Figure(f.MeasuredInSystem)},
 		{"response time", model(table.Duration(f.Response)), table.Duration(f.MeasuredResponse)},
 		{"busy period", model(table.Duration(f.BusyPeriod)), ""},

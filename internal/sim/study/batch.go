@@ -18,8 +18,8 @@ func (o batchOutcome) Text() string {
 	}
 	rows := [][2]string{
 		{"Batches", table.Count(uint64(o.Batches))},
-		{"Empty", table.Share(o.EmptyShare)},
-		{"Utilisation", table.Share(o.Utilisation)},
+		{"Empty", table.Fraction(o.EmptyShare)},
+		{"Utilisation", table.Fraction(o.Utilisation)},
 		{"Mean processing time", table.Seconds(o.MeanProcessing)},
 		{"Mean scheduling delay", table.Seconds(o.MeanDelay)},
 		{"Longest scheduling delay", table.Seconds(o.MaxDelay)},
@@ -46,8 +46,8 @@ func (o batchOutcome) Figure() chart.Figure {
 func (o batchOutcome) measures() []measure {
 	return []measure{
 		{title: "Stable", text: strconv.FormatBool(o.Stable)},
-		{"Utilisation", table.Share(o.Utilisation), "Utilisation (%)", 100 * o.Utilisation},
-		{title: "Empty", text: table.Share(o.EmptyShare)},
+		{"Utilisation", table.Fraction(o.Utilisation), "Utilisation (%)", 100 * o.Utilisation},
+		{title: "Empty", text: table.Fraction(o.EmptyShare)},
 		{"Processing", table.Seconds(o.MeanProcessing), "Mean processing time (s)", o.MeanProcessing},
 		{"Delay", table.Seconds(o.MeanDelay), "Mean scheduling delay (s)", o.MeanDelay},
 		{title: "Growth", text: fmt.Sprintf("%.2f s", max(o.DelayGrowth, 0))},

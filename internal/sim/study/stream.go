@@ -25,7 +25,7 @@ func (o streamOutcome) Text() string {
 func (o streamOutcome) headline() string {
 	text := fmt.Sprintf("%s on time, at level %s, over %s on %s\nFinished %s roots a second, of %s offered\nBottleneck: %s, busy %s of the time\n",
 		table.Percent(o.OnTime), table.Percent(o.Level), table.Seconds(o.Duration), table.Counted(uint64(o.Slots), "slot"),
-		table.Figure(o.Throughput), table.Figure(o.Offered), o.bottleneck(), table.Share(o.Bottleneck.Utilisation))
+		table.Figure(o.Throughput), table.Figure(o.Offered), o.bottleneck(), table.Fraction(o.Bottleneck.Utilisation))
 	if o.Unread > 0 {
 		text += fmt.Sprintf("The source had fallen behind by %s\n", table.Counted(o.Unread, "tuple"))
 	}
@@ -62,8 +62,8 @@ func (o streamOutcome) components() string {
 		{Title: "Component", Left: true, Cell: func(c row) string { return c.Name }},
 		{Title: "Tasks", Cell: func(c row) string { return table.Count(uint64(c.Tasks)) }},
 		{Title: "Tuples", Cell: func(c row) string { return table.Count(c.Calls) }},
-		{Title: "Busy", Cell: func(c row) string { return table.Share(c.Utilisation) }},
-		{Title: "Busiest task", Cell: func(c row) string { return table.Share(c.Busiest) }},
+		{Title: "Busy", Cell: func(c row) string { return table.Fraction(c.Utilisation) }},
+		{Title: "Busiest task", Cell: func(c row) string { return table.Fraction(c.Busiest) }},
 		{Title: "Wait", Cell: func(c row) string { return millis(c.Wait) }},
 	}, view.OutcomeColumns(outcome.Late, func(c row) outcome.Ledger { return c.Misses })...)...)
 }
@@ -98,7 +98,7 @@ func (o streamOutcome) measures() []measure {
 		{"On time", table.Percent(o.OnTime), "On time (%)", 100 * o.OnTime},
 		{"p50", millis(o.Latency.P50), latencyPanel, o.Latency.P50},
 		{"p99", millis(o.Latency.P99), latencyPanel, o.Latency.P99},
-		{title: "Busy", text: table.Share(o.Bottleneck.Utilisation)},
+		{title: "Busy", text: table.Fraction(o.Bottleneck.Utilisation)},
 		{title: "Bottleneck", text: o.bottleneck()},
 	}
 }

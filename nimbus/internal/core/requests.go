@@ -136,7 +136,7 @@ func rebalance(s *state.Cluster, t *state.Topology, c control.Change) ([]state.C
 }
 
 func benchmark(s *state.Cluster, t *state.Topology, c control.Change) ([]state.Command, error) {
-	switch unsafe := t.Spec.Anchor(); {
+	switch unsafe := t.Spec.WhyPinned(); {
 	case t.Movement.Trial.ID == c.ID, t.Movement.Benchmarking() && t.Live():
 		return nil, nil
 	case !t.Live():

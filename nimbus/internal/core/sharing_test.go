@@ -146,7 +146,7 @@ func TestADonorStaysOutOfTheMemoryThatANewTopologyNeeds(t *testing.T) {
 // withFailedClass returns a simulation whose job has a worker on cpu and one on gpu, where model has failed.
 func withFailedClass(t *testing.T) *simulation {
 	f := newSimulation(t, "cpu", "gpu")
-	f.fatal = scheduler.Pair{Component: "model", Class: "gpu"}
+	f.fatal = scheduler.Combination{Component: "model", Class: "gpu"}
 	f.submit(pipeline("job", 2))
 	f.run(2 * time.Minute)
 	require.Contains(t, f.state.Profile("job").Failures(&f.job().Spec), f.fatal)

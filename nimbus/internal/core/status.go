@@ -132,7 +132,7 @@ func placementStatus(s *state.Cluster, t *state.Topology) control.Placement {
 		status.Has, status.Asked = t.Width(), t.AskedWidth()
 	}
 	if m.Trial.Active && t.Live() {
-		status.Trial.Left = planner.PairsLeft(s, t)
+		status.Trial.Left = planner.CombinationsLeft(s, t)
 	}
 	known := s.Profile(t.Spec.Name)
 	for i := 0; i < len(t.Spec.Components) && len(status.Rates) < maxRates; i++ {

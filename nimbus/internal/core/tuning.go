@@ -129,7 +129,7 @@ func (r *tuner) readInterval() []state.Command {
 	record := r.recordRates(sample)
 	if m.Trial.Active {
 		// A task that a shuffle has passed over gets another chance, in a round that deals tuples evenly.
-		record.Tried = slices.DeleteFunc(r.t.Pairs(), func(p scheduler.Pair) bool {
+		record.Tried = slices.DeleteFunc(r.t.Combinations(), func(p scheduler.Combination) bool {
 			_, measured := sample.Rates[p.Component][p.Class]
 			return !measured && sample.Rates[p.Component] != nil
 		})
@@ -140,14 +140,14 @@ func (r *tuner) readInterval() []state.Command {
 // canLeaveFailedClass reports whether a component is on a class where it has failed, and may move off it.
 func (r *tuner) canLeaveFailedClass() bool {
 	t := r.t
-	if planner.WhyUnmovable(t) != "" || !planner.CooledDown(t, r.now) || !slices.ContainsFunc(t.Pairs(), r.s.Profile(t.Spec.Name).HasFailed) {
+	if planner.WhyUnmovable(t) != "" || !planner.CooledDown(t, r.now) || !slices.ContainsFunc(t.Combinations(), r.s.Profile(t.Spec.Name).HasFailed) {
 		return false
 	}
 	present, best := planner.Forecasts(r.s, t)
 	return planner.Pays(present, best, present.PerSecond, 0)
 }
 
-// nextRound moves on to the pairs that a trial has yet to measure, or ends the trial.
+// nextRound moves on to the combinations that a trial has yet to measure, or ends the trial.
 func (r *tuner) nextRound() []state.Command {
 	if planner.HasNextRound(r.s, r.t) {
 		return r.move("to measure its components on other classes", 0)
@@ -215,7 +215,7 @@ func (r reconciler) markFailedClass(d death) []state.Command {
 		return nil
 	}
 	known, sample := r.s.Profile(t.Spec.Name), &rates.Profile{Rates: map[string]map[string]rates.Rate{}}
-	known.MarkFailed(sample, t.PairsOf(d.Worker.Index, t.ComponentsByWorker()[d.Worker.Index]))
+	known.MarkFailed(sample, t.CombinationsOf(d.Worker.Index, t.ComponentsByWorker()[d.Worker.Index]))
 	missing := known.Missing(sample)
 	if len(missing.Rates) == 0 {
 		return nil

@@ -28,8 +28,8 @@ type simulation struct {
 	// rates is the truth, by component and class. offered bounds the roots a second.
 	rates   map[string]map[string]float64
 	offered float64
-	// fatal is a pair whose worker of job cannot open, and stuck keeps drains from ending.
-	fatal scheduler.Pair
+	// fatal is a combination whose worker of job cannot open, and stuck keeps drains from ending.
+	fatal scheduler.Combination
 	stuck bool
 	// late lets that worker open, and break only once tuples flow.
 	late bool
@@ -173,7 +173,7 @@ func (f *simulation) work(t *state.Topology) {
 // breaks reports whether a task breaks its worker now.
 func (f *simulation) breaks(t *state.Topology, task int) bool {
 	i := t.Placement[task]
-	fatal := f.fatal == scheduler.Pair{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
+	fatal := f.fatal == scheduler.Combination{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
 	due := !f.late || f.reports[t.WorkerID(i)] != nil && t.Flowing()
 	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost)
 }
@@ -290,7 +290,7 @@ func TestWhatNimbusDoesNotMoveByItself(t *testing.T) {
 		assert.Contains(t, f.status().Anchor, anchor)
 		assert.Len(t, f.status().Rates, 3, "it is measured all the same")
 
-		if sub.Spec.Anchor() != "" {
+		if sub.Spec.WhyPinned() != "" {
 			assert.ErrorContains(t, f.change(control.Change{Action: control.ActBenchmark}), anchor)
 		}
 		require.NoError(t, f.change(control.Change{Action: control.ActBenchmark, Force: true}))
@@ -328,7 +328,7 @@ func TestABenchmarkTakesARoundForEachClassWhoeverLeads(t *testing.T) {
 
 func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
 	f := newSimulation(t, "cpu", "gpu", "old")
-	f.fatal = scheduler.Pair{Component: "store", Class: "gpu"}
+	f.fatal = scheduler.Combination{Component: "store", Class: "gpu"}
 	f.submit(pipeline("job", 3))
 	f.run(time.Minute)
 	assert.Equal(t, control.Running, f.job().Stage.Public())
@@ -339,7 +339,7 @@ func TestATopologyGoesBackFromWhereItCannotStart(t *testing.T) {
 func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 	for _, late := range []bool{false, true} {
 		f := newSimulation(t, "cpu", "gpu", "old", "new")
-		f.fatal, f.late = scheduler.Pair{Component: "store", Class: "gpu"}, late
+		f.fatal, f.late = scheduler.Combination{Component: "store", Class: "gpu"}, late
 		f.submit(pipeline("job", 3))
 		f.run(2 * time.Minute)
 		require.Equal(t, 1, f.job().Restarts, late)
@@ -351,7 +351,7 @@ func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 		f.run(2 * time.Minute)
 		assert.Zero(t, f.job().Restarts, late)
 
-		f.fatal = scheduler.Pair{}
+		f.fatal = scheduler.Combination{}
 		require.NoError(t, f.change(control.Change{Action: control.ActBenchmark}))
 		f.run(time.Minute)
 		assert.False(t, slices.ContainsFunc(f.status().Rates, func(r control.Rate) bool { return r.Source == "failed" }), "a benchmark tries again")
@@ -366,7 +366,7 @@ func TestATopologyLeavesAClassThatKeepsCrashingIt(t *testing.T) {
 	f.submit(sub)
 	f.run(time.Minute)
 	f.join("gpu", "gpu")
-	f.fatal = scheduler.Pair{Component: "model", Class: "gpu"}
+	f.fatal = scheduler.Combination{Component: "model", Class: "gpu"}
 	delete(f.alive, f.job().Workers[f.job().Placement[2]].Host.Name)
 	f.run(time.Minute)
 	restarts := f.job().Restarts

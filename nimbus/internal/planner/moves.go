@@ -28,7 +28,7 @@ func WhyUnmovable(t *state.Topology) string {
 	case t.Steering.Policy != "" && t.Steering.Policy != scheduler.Fastest:
 		return fmt.Sprint("it has --placement ", t.Steering.Policy)
 	}
-	return t.Spec.Anchor()
+	return t.Spec.WhyPinned()
 }
 
 // SinceMove returns the time since t started or was last moved.

@@ -36,8 +36,8 @@ func (p Planner) newReclaim(own state.Slots, donors []*state.Topology) *reclaim 
 	r.open.Add(own)
 	for _, t := range donors {
 		d := &donor{t, t.HeldSlots(), t.Width().Total(), map[string]bool{}}
-		for _, pair := range p.s.Profile(t.Spec.Name).Failures(&t.Spec) {
-			d.failedOn[pair.Class] = true
+		for _, combination := range p.s.Profile(t.Spec.Name).Failures(&t.Spec) {
+			d.failedOn[combination.Class] = true
 		}
 		r.donors = append(r.donors, d)
 		for host := range d.left {

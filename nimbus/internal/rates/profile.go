@@ -96,7 +96,7 @@ func (p *Profile) Missing(sample *Profile) *Profile {
 	for component, rates := range sample.Rates {
 		for class, rate := range rates {
 			if _, known := p.Rates[component][class]; !known {
-				news.set(scheduler.Pair{Component: component, Class: class}, rate)
+				news.set(scheduler.Combination{Component: component, Class: class}, rate)
 			}
 		}
 	}

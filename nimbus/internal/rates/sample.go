@@ -37,34 +37,34 @@ const (
 	failedFraction = 0.001
 )
 
-// pairs sums the work of each component on each class.
-func (s *Interval) pairs() map[scheduler.Pair]Work {
-	pairs := map[scheduler.Pair]Work{}
+// combinations sums the work of each component on each class.
+func (s *Interval) combinations() map[scheduler.Combination]Work {
+	combinations := map[scheduler.Combination]Work{}
 	for id, task := range s.Spec.Tasks() {
 		if c, work := &s.Spec.Components[task.Component], s.Tasks[id]; HasRate(c) && work.Calls > 0 {
-			pair := scheduler.Pair{Component: c.Name, Class: s.Classes[id]}
-			sum := pairs[pair]
-			pairs[pair] = Work{sum.Calls + work.Calls, sum.Failed + work.Failed, sum.Busy + work.Busy}
+			combination := scheduler.Combination{Component: c.Name, Class: s.Classes[id]}
+			sum := combinations[combination]
+			combinations[combination] = Work{sum.Calls + work.Calls, sum.Failed + work.Failed, sum.Busy + work.Busy}
 		}
 	}
-	return pairs
+	return combinations
 }
 
 // HasRate reports whether a component has a rate. A spout waits in its calls, and a gate makes none.
 func HasRate(c *spec.Component) bool { return c.Kind == spec.Bolt || c.Kind == spec.Sink }
 
-// Sufficient reports whether there were calls, and enough for each pair that had any.
+// Sufficient reports whether there were calls, and enough for each combination that had any.
 func (s *Interval) Sufficient() bool {
-	pairs := slices.Collect(maps.Values(s.pairs()))
-	return len(pairs) > 0 && !slices.ContainsFunc(pairs, func(w Work) bool { return w.Calls < enoughCalls })
+	combinations := slices.Collect(maps.Values(s.combinations()))
+	return len(combinations) > 0 && !slices.ContainsFunc(combinations, func(w Work) bool { return w.Calls < enoughCalls })
 }
 
 // Sample returns the figures of the interval.
 func (s *Interval) Sample(source Source) *Profile {
 	sample := &Profile{Rates: map[string]map[string]Rate{}, Flows: map[string]float64{}, Fractions: map[string][]float64{}}
-	for pair, work := range s.pairs() {
+	for combination, work := range s.combinations() {
 		if work.Calls >= minCalls && work.Busy > 0 && !work.failing() {
-			sample.set(pair, Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source})
+			sample.set(combination, Rate{float64(work.Calls-work.Failed) / work.Busy.Seconds(), source})
 		}
 	}
 	calls, tasks := make([]float64, len(s.Spec.Components)), s.Tasks
@@ -86,67 +86,67 @@ func (s *Interval) Sample(source Source) *Profile {
 	return sample
 }
 
-// Failing returns the pairs on which most calls failed.
-func (s *Interval) Failing() (pairs []scheduler.Pair) {
-	for pair, work := range s.pairs() {
+// Failing returns the combinations on which most calls failed.
+func (s *Interval) Failing() (combinations []scheduler.Combination) {
+	for combination, work := range s.combinations() {
 		if work.Calls >= minCalls && work.failing() {
-			pairs = append(pairs, pair)
+			combinations = append(combinations, combination)
 		}
 	}
-	return pairs
+	return combinations
 }
 
-// MarkFailed adds to sample a very low rate for each pair whose component is known to work on some class,
+// MarkFailed adds to sample a very low rate for each combination whose component is known to work on some class,
 // so that no plan sends it back there while there is another place.
-func (p *Profile) MarkFailed(sample *Profile, pairs []scheduler.Pair) {
-	for _, pair := range pairs {
+func (p *Profile) MarkFailed(sample *Profile, combinations []scheduler.Combination) {
+	for _, combination := range combinations {
 		best := 0.0
-		for _, rate := range p.Rates[pair.Component] {
+		for _, rate := range p.Rates[combination.Component] {
 			if rate.Source != Failed {
 				best = max(best, rate.PerSecond)
 			}
 		}
 		if best > 0 {
-			sample.set(pair, Rate{failedFraction * best, Failed})
+			sample.set(combination, Rate{failedFraction * best, Failed})
 		}
 	}
 }
 
 // HasFailed reports whether a component has failed on a class.
-func (p *Profile) HasFailed(pair scheduler.Pair) bool {
-	return p.Rates[pair.Component][pair.Class].Source == Failed
+func (p *Profile) HasFailed(combination scheduler.Combination) bool {
+	return p.Rates[combination.Component][combination.Class].Source == Failed
 }
 
 // Failures returns, in order, each of a spec's components with each class on which it has failed.
-func (p *Profile) Failures(s *spec.Spec) (pairs []scheduler.Pair) {
+func (p *Profile) Failures(s *spec.Spec) (combinations []scheduler.Combination) {
 	for i := range s.Components {
 		name := s.Components[i].Name
 		for _, class := range slices.Sorted(maps.Keys(p.Rates[name])) {
-			if pair := (scheduler.Pair{Component: name, Class: class}); p.HasFailed(pair) {
-				pairs = append(pairs, pair)
+			if combination := (scheduler.Combination{Component: name, Class: class}); p.HasFailed(combination) {
+				combinations = append(combinations, combination)
 			}
 		}
 	}
-	return pairs
+	return combinations
 }
 
 // ExcludeFailed keeps each of a job's components off the classes where it has failed, even if no other class
-// is left. It makes an exception for the given pairs.
-func (p *Profile) ExcludeFailed(job *scheduler.Job, except []scheduler.Pair) {
+// is left. It makes an exception for the given combinations.
+func (p *Profile) ExcludeFailed(job *scheduler.Job, except []scheduler.Combination) {
 	for _, c := range job.Components {
 		for class := range c.Rates {
-			if pair := (scheduler.Pair{Component: c.Name, Class: class}); p.HasFailed(pair) && !slices.Contains(except, pair) {
+			if combination := (scheduler.Combination{Component: c.Name, Class: class}); p.HasFailed(combination) && !slices.Contains(except, combination) {
 				c.Rates[class] = 0 // without any rate, it would run anywhere
 			}
 		}
 	}
 }
 
-func (p *Profile) set(pair scheduler.Pair, rate Rate) {
-	if p.Rates[pair.Component] == nil {
-		p.Rates[pair.Component] = map[string]Rate{}
+func (p *Profile) set(combination scheduler.Combination, rate Rate) {
+	if p.Rates[combination.Component] == nil {
+		p.Rates[combination.Component] = map[string]Rate{}
 	}
-	p.Rates[pair.Component][pair.Class] = rate
+	p.Rates[combination.Component][combination.Class] = rate
 }
 
 // addFlows follows the tuples from the spouts down. Each component's output is set against its own

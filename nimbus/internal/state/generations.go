@@ -53,8 +53,8 @@ type Assign struct {
 	Step
 	Hosts     []control.Host `json:"hosts"`
 	Placement []int          `json:"placement"`
-	// Tried is set if the generation is a round of a trial. It lists the pairs that the round measures.
-	Tried []scheduler.Pair `json:"tried,omitempty"`
+	// Tried is set if the generation is a round of a trial. It lists the combinations that the round measures.
+	Tried []scheduler.Combination `json:"tried,omitempty"`
 }
 
 func (c Assign) apply(s *Cluster) bool {

@@ -15,8 +15,8 @@ import (
 type Movement struct {
 	// Trial is the latest series of moves that measures components on classes.
 	Trial control.Trial `json:"trial,omitzero"`
-	// Tried lists the pairs that trials need not visit again, though some may have given no rate.
-	Tried []scheduler.Pair `json:"tried,omitempty"`
+	// Tried lists the combinations that trials need not visit again, though some may have given no rate.
+	Tried []scheduler.Combination `json:"tried,omitempty"`
 	// TrialRound is set if the present generation was placed in order to be measured.
 	TrialRound bool `json:"probe,omitempty"`
 	// Moving is set from a move's drain until tuples flow again.
@@ -35,8 +35,8 @@ type Movement struct {
 	Streak int `json:"streak,omitempty"`
 }
 
-func (m *Movement) addTried(pairs []scheduler.Pair) {
-	m.Tried = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(m.Tried, pairs)), func(a, b scheduler.Pair) int {
+func (m *Movement) addTried(combinations []scheduler.Combination) {
+	m.Tried = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(m.Tried, combinations)), func(a, b scheduler.Combination) int {
 		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Class, b.Class))
 	}))
 }
@@ -111,8 +111,8 @@ type RecordRates struct {
 	Profile *rates.Profile `json:"profile"`
 	// After is the revision of the measurements that it replaces.
 	After uint64 `json:"after"`
-	// Tried lists the pairs that a trial has now visited.
-	Tried []scheduler.Pair `json:"tried,omitempty"`
+	// Tried lists the combinations that a trial has now visited.
+	Tried []scheduler.Combination `json:"tried,omitempty"`
 }
 
 func (c RecordRates) apply(s *Cluster) bool {

@@ -126,18 +126,18 @@ func (t *Topology) ComponentsByWorker() [][]int {
 	return byWorker
 }
 
-// Pairs returns each component with each class on which it has a task.
-func (t *Topology) Pairs() (pairs []scheduler.Pair) {
+// Combinations returns each component with each class on which it has a task.
+func (t *Topology) Combinations() (combinations []scheduler.Combination) {
 	for worker, components := range t.ComponentsByWorker() {
-		pairs = append(pairs, t.PairsOf(worker, components)...)
+		combinations = append(combinations, t.CombinationsOf(worker, components)...)
 	}
-	return pairs
+	return combinations
 }
 
-// PairsOf returns each of the components with the class of one worker.
-func (t *Topology) PairsOf(worker int, components []int) (pairs []scheduler.Pair) {
+// CombinationsOf returns each of the components with the class of one worker.
+func (t *Topology) CombinationsOf(worker int, components []int) (combinations []scheduler.Combination) {
 	for _, c := range components {
-		pairs = append(pairs, scheduler.Pair{Component: t.Spec.Components[c].Name, Class: t.Workers[worker].Class})
+		combinations = append(combinations, scheduler.Combination{Component: t.Spec.Components[c].Name, Class: t.Workers[worker].Class})
 	}
-	return pairs
+	return combinations
 }
