@@ -34,9 +34,10 @@ func TestAHeapBehavesLikeAStablySortedSlice(t *testing.T) {
 					t.Skip()
 				}
 				_, first := h.Min()
-				key, value := h.Pop()
-				require.Equal(t, model[0], pair{key, value})
-				require.Equal(t, value, first)
+				var popped pair
+				popped.key, popped.value = h.Pop()
+				require.Equal(t, model[0], popped)
+				require.Equal(t, popped.value, first)
 				model = model[1:]
 			},
 			"delete": func(t *rapid.T) {

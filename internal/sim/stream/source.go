@@ -119,7 +119,8 @@ func (s *source) step(r *run) (admitted int, worked bool) {
 // refill gives the feed what has arrived, as far as it wants more. It does so once more after the end.
 func (s *source) refill(r *run) {
 	if wanted, readAhead := s.feed.Wants(); wanted && !s.ended {
-		for s.incoming.Len() < readAhead && s.read(r) {
+		for more := true; more && s.incoming.Len() < readAhead; {
+			more = s.read(r)
 		}
 		s.partitions.Add(s.feed.Taken(), s.incoming.Len(), nil, nil, r.now)
 		s.feed.Take(&s.incoming)
