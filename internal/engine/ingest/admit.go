@@ -45,8 +45,7 @@ func (f *Feed[T]) admitOldest(most int) bool {
 		}
 		span := f.partitions.Pass(a.First)
 		values = values[:min(len(values), most-admitted, int(span.End-span.First))]
-		f.partitions.Admitted(&span, len(values), f.now)
-		f.advance(&span, len(values))
+		f.movePast(&span, len(values))
 		f.admit(a, f.epochs.current, span.ID(), values)
 		f.backlog.drop(len(values))
 		admitted += len(values)
@@ -60,6 +59,12 @@ func (f *Feed[T]) admit(a *Arrival, epoch, id uint64, values []T) {
 	}
 	f.countInFlight(len(values), epoch, a.Priority)
 	f.host.Admit(a, epoch, id, values)
+}
+
+// movePast moves both event time and the position past the first n tuples of a span.
+func (f *Feed[T]) movePast(span *partition.Span, n int) {
+	f.partitions.Admitted(span, n, f.now)
+	f.advance(span, n)
 }
 
 // advance tells the host of the position after the first n tuples of a span, before they are sent.

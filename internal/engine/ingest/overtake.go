@@ -63,8 +63,7 @@ func (f *Feed[T]) clearUrgent(a *Arrival, values []T) bool {
 		return shed
 	}
 	span := f.partitions.Pass(a.First)
-	f.partitions.Admitted(&span, len(values), f.now)
-	f.advance(&span, len(values))
+	f.movePast(&span, len(values))
 	return true
 }
 

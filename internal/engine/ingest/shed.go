@@ -76,10 +76,11 @@ func (f *Feed[T]) shedIfHopeless(a *Arrival, epoch uint64, values []T) bool {
 
 func (f *Feed[T]) applyNotice(a *Arrival) {
 	span := f.partitions.Pass(a.First)
-	if a.Notice.Records != 0 {
-		f.partitions.Admitted(&span, 1, f.now)
+	if a.Notice.Records == 0 { // it says nothing of event time
+		f.advance(&span, 1)
+	} else {
+		f.movePast(&span, 1)
 	}
-	f.advance(&span, 1)
 	if a.Notice.Forget {
 		f.partitions.Forget(a.Notice.Partition)
 		e := f.epochs.of(f.epochs.current)

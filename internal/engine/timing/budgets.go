@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/observe/stats"
@@ -105,12 +106,7 @@ func (b *Budgets) Synchronise(ctx context.Context, meters Meters) error {
 // Renew renews the leases until ctx ends. Until a request is answered, the last leases hold.
 func (b *Budgets) Renew(ctx context.Context, meters Meters, activity *Activity) {
 	for pause := FirstRenewal; ; pause = min(2*pause, RenewEvery) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-		if b.request(ctx, meters) != nil {
+		if !wait.For(ctx, pause) || b.request(ctx, meters) != nil {
 			return
 		}
 		if pause == RenewEvery {
