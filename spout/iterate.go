@@ -8,14 +8,34 @@ import (
 	"github.com/gale-stream/gale/internal/engine/call"
 )
 
+// ChanOption changes how [Chan] emits values.
+type ChanOption[T any] func(*chanOptions[T])
+
+type chanOptions[T any] struct{ timing func(T) Timing }
+
+// Timed gives each value its own deadline and arrival time, as [Call.EmitTimed] does. The time that a value
+// has waited in the channel counts against its deadline only if timing sets Arrival. The tasks in a process
+// share the function.
+func Timed[T any](timing func(T) Timing) ChanOption[T] {
+	return func(o *chanOptions[T]) { o.timing = timing }
+}
+
 // Chan returns the constructor of a spout that emits what it receives, and ends when the channel is
 // closed. The tasks in a process share the channel. It cannot rewind.
-func Chan[T any](values <-chan T) func() Spout[T] {
+func Chan[T any](values <-chan T, opts ...ChanOption[T]) func() Spout[T] {
+	var o chanOptions[T]
+	for _, opt := range opts {
+		opt(&o)
+	}
 	next := Func[T](func(c *Call[T]) error {
 		select {
 		case v, open := <-values:
 			for open {
-				c.Emit(v)
+				if o.timing == nil {
+					c.Emit(v)
+				} else {
+					c.EmitTimed(v, o.timing(v))
+				}
 				if err := c.Context().Err(); err != nil {
 					return err
 				}
