@@ -38,6 +38,13 @@ type App struct {
 	// Running, if set, is given the writer for results that are printed while the topology runs. That is
 	// standard output, or standard error with --json.
 	Running func(w io.Writer)
+	// Serve, if set, runs beside a local run, for example to answer HTTP requests. It is called on a goroutine of
+	// its own once tuples can flow, and never in a worker of a cluster.
+	//
+	// ctx ends on the first interrupt, or when the topology drains or stops for another reason. An interrupt
+	// leaves the topology running until Serve returns, so the requests in progress can still be answered. When
+	// Serve returns, the topology drains. An error, other than that of ctx, makes the command fail.
+	Serve func(ctx context.Context, run *Handle) error
 	// Print, if set, prints the results in place of the report. It is also called when a result was
 	// withheld or work was spoiled. With asJSON it must write one JSON document.
 	Print func(w io.Writer, r *Report, asJSON bool) error
@@ -83,11 +90,15 @@ func (app App) Run(ctx context.Context, args []string, stdout, stderr io.Writer)
 }
 
 func (app App) commands() appcmd.App {
-	return appcmd.App{
+	commands := appcmd.App{
 		Name: app.Name, Usage: app.Usage, Summary: app.Summary, Flags: app.Flags, Build: app.Build, Running: app.Running,
 		Options: func(o *local.Options) { apply(app.Options, o) },
 		Report:  app.report,
 	}
+	if app.Serve != nil {
+		commands.Serve = func(ctx context.Context, run *local.Handle) error { return app.Serve(ctx, &Handle{run}) }
+	}
+	return commands
 }
 
 // report binds the report of a status to the app's functions.

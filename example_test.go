@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/spout"
@@ -37,6 +39,35 @@ func ExampleRun() {
 	// Output:
 	// sum 7 at level 0.75
 	// 1 failed: strconv.Atoi: parsing "three": invalid syntax
+}
+
+func ExampleStart() {
+	words, lengths := make(chan string), make(chan int)
+	t, err := topology.Build("lengths", func(b *topology.Builder) {
+		in := topology.AddSpout(b, "words", spout.Chan(words))
+		topology.AddSink(b, "measure", in.Shuffle(), bolt.Each(func(word string) error {
+			lengths <- len(word)
+			return nil
+		}))
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	run, err := gale.Start(context.Background(), t)
+	if err != nil {
+		log.Fatal(err)
+	}
+	prometheus.NewRegistry().MustRegister(run.Collector())
+
+	words <- "gale"
+	fmt.Println(<-lengths, "letters")
+
+	run.Drain()
+	report, err := run.Wait()
+	fmt.Println(report.Outcomes.Complete, "complete;", "error:", err)
+	// Output:
+	// 4 letters
+	// 1 complete; error: <nil>
 }
 
 // A shadowed sink acts only on epochs that reach the guarantee.

@@ -2,16 +2,17 @@
 // on how complete they are.
 //
 // Package topology builds a topology. [Run] runs it on a cluster inside this process and returns a
-// [Report]. [Main] makes a whole command of it, with flags, signals and exit statuses, which can also
-// submit itself to a cluster. Package nimbus submits and manages topologies from Go.
+// [Report], and [Start] does so in the background. [Main] makes a whole command of it, with flags, signals
+// and exit statuses, which can also submit itself to a cluster. Package nimbus submits and manages
+// topologies from Go.
 package gale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"github.com/gale-stream/gale/internal/control/local"
-	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -32,17 +33,28 @@ var ErrWithheld = errors.New("a result was withheld")
 // or an application of a pool that failed while the others ran on. A topology that halts rather than
 // withhold a result (see [topology.Guarantee]) also returns its report and an [ErrWithheld].
 func Run(ctx context.Context, t *topology.Topology, opts ...Option) (*Report, error) {
-	if t == nil {
-		return nil, errors.New("there is no topology to run; make one with topology.Build")
-	}
-	program := (*engine.Program)(t)
-	s := new(program.Spec())
-	o := local.Defaults(s)
-	apply(opts, &o)
-	status, err := local.Run(ctx, program, o)
+	h, err := newHandle(t, opts)
 	if err != nil {
 		return nil, err
 	}
-	r := newReport(s, &status)
-	return r, errors.Join(r.faults, r.withheld())
+	h.run.Execute(ctx)
+	return h.Wait()
+}
+
+// Start is [Run] in the background. It returns once all tasks are open and tuples can flow, or with the error that
+// kept the topology from starting. In that case nothing is left running.
+//
+// ctx governs the whole run, and not only the start: when it ends, the topology drains. If the tasks are not all
+// open by then, Start returns the context's cause.
+func Start(ctx context.Context, t *topology.Topology, opts ...Option) (*Handle, error) {
+	h, err := newHandle(t, opts)
+	if err != nil {
+		return nil, err
+	}
+	go h.run.Execute(ctx)
+	if h.run.Started() {
+		return h, nil
+	}
+	_, err = h.Wait()
+	return nil, cmp.Or(err, context.Cause(ctx), control.NeverStarted(h.run.Spec().Name))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// Option changes how [Run] runs a topology.
+// Option changes how [Run] or [Start] runs a topology.
 type Option func(*options)
 
 type options local.Options
@@ -29,7 +29,7 @@ func Slots(n int) Option { return func(o *options) { o.Slots = n } }
 func Logger(l *slog.Logger) Option { return func(o *options) { o.Log = l } }
 
 // Progress calls f with the figures so far, a few times a second, on the goroutine that called
-// [Run]. f may keep the report.
+// [Run], or on one that [Start] has started. f may keep the report.
 func Progress(f func(*Report)) Option {
 	return func(o *options) {
 		o.Progress = nil

@@ -31,6 +31,7 @@ type App struct {
 	Flags                func(*flag.FlagSet)
 	Build                func(b *topology.Builder, args []string) error
 	Running              func(io.Writer)
+	Serve                func(context.Context, *local.Handle) error
 	// Options applies the program's options for a local run.
 	Options func(*local.Options)
 	// Report makes the report of a status.

@@ -25,14 +25,20 @@ func (p *process) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	status, err := p.runUntilSignal(program)
-	if err != nil {
+	run, err := p.runUntilSignal(program)
+	if run == nil {
 		return err
 	}
-	return p.conclude(p.app.Report(new(program.Spec()), &status), nil)
+	status, failure := run.Wait()
+	if failure != nil {
+		return errors.Join(failure, err)
+	}
+	return p.conclude(p.app.Report(run.Spec(), &status), err)
 }
 
-func (p *process) runUntilSignal(program *engine.Program) (control.Status, error) {
+// runUntilSignal returns the run once it has ended, and the error of the app's Serve. If there was no run, it
+// returns nil and the reason.
+func (p *process) runUntilSignal(program *engine.Program) (*local.Handle, error) {
 	s := new(program.Spec())
 	o := p.localOptions(s)
 	p.tune(program, s.Workers*o.Slots)
@@ -41,26 +47,23 @@ func (p *process) runUntilSignal(program *engine.Program) (control.Status, error
 	signals := p.signals()
 	dir, err := os.MkdirTemp("", "gale-")
 	if err != nil {
-		return control.Status{}, fmt.Errorf("nimbus needs a temporary folder: %w", err)
+		return nil, fmt.Errorf("nimbus needs a temporary folder: %w", err)
 	}
 	remove := func() { _ = os.RemoveAll(dir) } // nothing more can be done about it
 	defer remove()
 	ctx, stop := p.onSignal(signals, sayDraining, remove)
 	defer stop()
 
-	last := new(control.Status)
-	o.TempDir = dir
-	o.Progress = func(s *spec.Spec, status *control.Status) {
-		last = status
-		p.progress(s, status)
+	o.TempDir, o.Progress = dir, p.progress
+	run := local.New(program, o)
+	if p.app.Serve == nil {
+		run.Execute(ctx)
+	} else {
+		err = run.ExecuteWith(ctx, func(ctx context.Context) error { return p.app.Serve(ctx, run) })
 	}
-	status, err := local.Run(ctx, program, o)
-	if err == nil {
-		last = &status
-	}
-	p.progress(s, last)
+	p.progress(s, run.Status())
 	p.console.show("")
-	return status, err
+	return run, err
 }
 
 // localOptions returns the program's options, overridden by the flags.

@@ -42,7 +42,7 @@ func Defaults(s *spec.Spec) Options {
 	return Options{Slots: max(1, runtime.NumCPU()/max(1, s.Workers))}
 }
 
-// run is one call of [Run].
+// run is one execution of a program.
 type run struct {
 	Options
 	program    *engine.Program
@@ -51,15 +51,13 @@ type run struct {
 	state *stateFolder
 	// transient is set if the state is kept only for moves, and no later run goes on from it.
 	transient bool
+	// seen is called with each status until the end, and with the cluster that gave it.
+	seen func(*cluster, *control.Status)
 }
 
-// Run runs a program until its spouts end, or until ctx has ended and it has drained, and returns its
+// execute runs the program until its spouts end, or until ctx has ended and it has drained, and returns its
 // last status. A halt that stands in for a withheld result is in that status, and is no error.
-func Run(ctx context.Context, program *engine.Program, o Options) (control.Status, error) {
-	if o.Log == nil {
-		o.Log = slog.New(slog.DiscardHandler)
-	}
-	r := &run{Options: o, program: program}
+func (r *run) execute(ctx context.Context) (control.Status, error) {
 	if err := r.prepare(); err != nil {
 		return control.Status{}, err
 	}
@@ -153,6 +151,7 @@ func (r *run) follow(ctx context.Context) (status control.Status, err error) {
 		FinalStatsOnly: r.Progress == nil,
 		Seen: func(status control.Status) {
 			running.Store(status.State == control.Running || status.State == control.Paused)
+			r.seen(c, &status)
 			if r.Progress != nil {
 				r.Progress(&r.submission.Spec, &status)
 			}

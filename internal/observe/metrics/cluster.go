@@ -28,20 +28,23 @@ func (s *Set) Cluster(c *control.Cluster, now time.Time) {
 		s.Gauge("gale_slots_free", "Slots that no worker has.", l, float64(o.Free))
 	}
 	for i := range c.Topologies {
-		t := &c.Topologies[i]
-		l := Labels{"topology", t.Name}
-		s.topology(l, t, now)
-		bySpout := len(view.Spouts(t.Spec, &t.Stats)) > 0
-		for i := range t.Spec.Components {
-			var figures stats.Component
-			if i < len(t.Stats.Components) {
-				figures = t.Stats.Components[i]
-			}
-			c := &t.Spec.Components[i]
-			s.component(l.with("component", c.Name), c, &figures, now)
-			if c.Kind == spec.Spout && bySpout {
-				s.roots(l.with("component", c.Name), &figures.Roots)
-			}
+		s.figures(Labels{"topology", c.Topologies[i].Name}, &c.Topologies[i], now)
+	}
+}
+
+// figures adds all series of a topology, whose status must have its spec.
+func (s *Set) figures(l Labels, t *control.Status, now time.Time) {
+	s.topology(l, t, now)
+	bySpout := len(view.Spouts(t.Spec, &t.Stats)) > 0
+	for i := range t.Spec.Components {
+		var figures stats.Component
+		if i < len(t.Stats.Components) {
+			figures = t.Stats.Components[i]
+		}
+		c := &t.Spec.Components[i]
+		s.component(l.with("component", c.Name), c, &figures, now)
+		if c.Kind == spec.Spout && bySpout {
+			s.roots(l.with("component", c.Name), &figures.Roots)
 		}
 	}
 }

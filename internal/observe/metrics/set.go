@@ -43,6 +43,8 @@ func Handler(collect func(*http.Request, *Set)) http.HandlerFunc {
 type Set struct {
 	out   chan<- prometheus.Metric
 	descs map[string]*prometheus.Desc // by metric name
+	// constant holds labels that all series have.
+	constant prometheus.Labels
 }
 
 // Labels holds label names and values in turn. A value may be any text.
@@ -57,7 +59,7 @@ func (s *Set) series(name, help string, labels Labels) (*prometheus.Desc, []stri
 		names, values = append(names, labels[i]), append(values, validUTF8(labels[i+1]))
 	}
 	if s.descs[name] == nil {
-		s.descs[name] = prometheus.NewDesc(name, help, names, nil)
+		s.descs[name] = prometheus.NewDesc(name, help, names, s.constant)
 	}
 	return s.descs[name], values
 }
