@@ -9,7 +9,7 @@ func (s *Spec) Job() scheduler.Job {
 	for i := range s.Components {
 		c := &s.Components[i]
 		component := scheduler.Component{
-			Name: c.Name, Parallelism: c.Parallelism, Waits: c.Calls.Waits, Deadline: c.Source.Deadline - c.Source.Margin,
+			Name: c.Name, Parallelism: c.Parallelism, Waits: c.Calls.Waits, Deadline: c.Source.LessMargin(c.Source.Deadline),
 			Tags: c.Needs.Tags, Memory: c.Needs.Memory, Pins: c.Needs.Pins,
 		}
 		if c.Kind.IsGate() {

@@ -89,8 +89,10 @@ type Source struct {
 	Guarantee float64       `json:"guarantee,omitempty"`
 	// Live starts the clock at a tuple's arrival and makes the deadline hard.
 	Live bool `json:"live,omitempty"`
-	// Margin is how long before its deadline an unfinished live root is given up.
+	// Margin is how long before its deadline an unfinished live root is given up. See [Source.MarginOf].
 	Margin time.Duration `json:"margin_ns,omitempty"`
+	// Port is set if each root is a request, whose caller waits for an answer.
+	Port bool `json:"port,omitempty"`
 	// Shown puts the values of sampled roots in their traces.
 	Shown bool `json:"shown,omitempty"`
 	// Resumes is set if the spout can start from a position, and AtLeastOnce if it emits lost roots again.

@@ -80,7 +80,7 @@ func (c *Component) LostFrom(restored uint64) uint64 {
 func (c *Component) descendFrom(spout *Component) {
 	c.Spouts, c.Origins = append(c.Spouts, spout), c.Origins|spout.Origins
 	c.Guarantee = max(c.Guarantee, spout.Source.Guarantee)
-	if within := spout.Source.Deadline - spout.Source.Margin; within > 0 {
+	if within := spout.Source.LessMargin(spout.Source.Deadline); within > 0 {
 		c.Target = min(cmp.Or(c.Target, within), within)
 	}
 	spout.Downstream = append(spout.Downstream, c)
