@@ -126,6 +126,9 @@ func (n *Node) ClusterFile() string { return filepath.Join(n.dir, node.ClusterFi
 // MonitorFile returns the path of a cluster file whose credential can only read.
 func (n *Node) MonitorFile() string { return filepath.Join(n.dir, node.MonitorFile) }
 
+// CallerFile returns the path of a cluster file whose credential can only ask ports, as package service does.
+func (n *Node) CallerFile() string { return filepath.Join(n.dir, node.CallerFile) }
+
 // Done is closed when the node has stopped, because it was closed or could not go on.
 func (n *Node) Done() <-chan struct{} { return n.running.Done() }
 

@@ -17,8 +17,8 @@ func nimbusCommand(g *globals) *cobra.Command {
 		Long: `Run a node of a cluster's master, which has 1, 3 or 5 of them.
 
 A node listens on four ports in a row: for other nodes, NATS clients, NATS routes and HTTP.
-Once it is ready it writes DIR/cluster.json, for supervisors and commands, and DIR/monitor.json,
-which can only read the status.
+Once it is ready it writes DIR/cluster.json, for supervisors and commands; DIR/monitor.json,
+which can only read the status; and DIR/caller.json, which can only ask topologies' ports.
 
 Give every node the same --peers, on every start. A node with an empty folder joins their cluster.
 A new cluster is founded only when all of them answer and none belongs to a cluster.`,

@@ -38,7 +38,7 @@ The link works for 15 minutes, and does not hold the credential.`,
 		if err != nil {
 			return err
 		}
-		if file.Credential == "" || file.Role() == access.Worker {
+		if file.Credential == "" || file.Role() != access.Full && file.Role() != access.Monitor {
 			return errors.New("the cluster file holds no credential for the dashboard; use a node's cluster.json or monitor.json")
 		}
 		base = cmp.Or(base, file.HTTP)

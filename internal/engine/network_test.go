@@ -18,6 +18,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/wire/broker"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 	"github.com/gale-stream/gale/internal/wire/link"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
@@ -130,9 +131,9 @@ func TestAPausedReaderAndARestartOfNATSLoseAndRepeatNothing(t *testing.T) {
 	var reader sync.RWMutex
 	networks := func(workers int) (all []rig.Network) {
 		for i := range workers {
-			data, err := broker.Dial(server.URL(), token, "data")
+			data, err := client.Dial(server.URL(), token, "data")
 			require.NoError(t, err)
-			control, err := broker.Dial(server.URL(), token, "control")
+			control, err := client.Dial(server.URL(), token, "control")
 			require.NoError(t, err)
 			mesh, err := link.Open(link.Config{Data: data, Control: control, Subject: "test", Self: i, Peers: workers})
 			require.NoError(t, err)

@@ -5,8 +5,6 @@ package system
 import (
 	"context"
 	"net"
-
-	"github.com/nats-io/nats-server/v2/server"
 )
 
 // System is the operating system as one process sees it.
@@ -14,8 +12,6 @@ type System interface {
 	// Listen and Dial take a TCP address, as HOST:PORT.
 	Listen(address string) (net.Listener, error)
 	Dial(ctx context.Context, address string) (net.Conn, error)
-	// StartNATS makes a server, which does its own listening and dialling, passes it to made, and starts it.
-	StartNATS(settings *server.Options, made func(*server.Server)) error
 	// Run runs a child process, and says how it ended once its descendants are gone and its output is
 	// written. When ctx ends, its standard input is closed.
 	Run(ctx context.Context, c *Child) (ending string, err error)
@@ -30,15 +26,6 @@ func (machine) Listen(address string) (net.Listener, error) { return net.Listen(
 
 func (machine) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
-}
-
-func (machine) StartNATS(settings *server.Options, made func(*server.Server)) error {
-	s, err := server.NewServer(settings)
-	if err == nil {
-		made(s)
-		s.Start() // returns once it listens for clients, or has logged why it cannot
-	}
-	return err
 }
 
 type key struct{}

@@ -23,9 +23,12 @@ func TestOnlyIssuedCredentialsPass(t *testing.T) {
 	own, other := NewCredential(), NewCredential()
 	names := rapid.StringMatching(`[a-zA-Z0-9][a-zA-Z0-9_-]{0,20}`)
 	rapid.Check(t, func(t *rapid.T) {
-		grant := Grant{Role: rapid.SampledFrom([]Role{Full, Monitor, Worker}).Draw(t, "role")}
+		grant := Grant{Role: rapid.SampledFrom([]Role{Full, Monitor, Worker, Caller, Responder}).Draw(t, "role")}
 		if grant.Role == Worker {
 			grant.Submission = names.Draw(t, "submission")
+		}
+		if grant.Role == Responder {
+			grant.Topology = names.Draw(t, "topology")
 		}
 		credential := own.issue(grant)
 		got, ok := own.Check(credential)

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/base/system"
-	"github.com/gale-stream/gale/internal/wire/broker"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 // ErrRefused is the error of a credential that a server does not accept.
@@ -22,8 +22,15 @@ type Unreachable struct{ error }
 func (e Unreachable) Unwrap() error { return e.error }
 
 // Connect connects to one of the cluster's NATS servers, and fails if none can be reached now.
-// From then on the connection moves between the servers as they come and go, as in [broker.Dial].
+// From then on the connection moves between the servers as they come and go, as in [client.Dial].
 func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
+	if f.Role() == Caller {
+		return nil, errors.New("the cluster file holds a caller's credential, which can only ask ports; use a node's cluster.json or monitor.json")
+	}
+	return f.connect(from, name)
+}
+
+func (f File) connect(from system.System, name string) (*nats.Conn, error) {
 	if err := f.Validate(); err != nil {
 		return nil, fmt.Errorf("not a usable cluster file: %w", err)
 	}
@@ -31,7 +38,7 @@ func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []nats.Option{broker.From(from)}
+	options := []nats.Option{client.From(from)}
 	if config != nil {
 		options = append(options, nats.Secure(config))
 	}
@@ -48,7 +55,7 @@ func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
 		token = e.Password
 	}
 	servers := strings.Join(f.NATS, ",")
-	conn, err := broker.Dial(servers, string(token), name, options...)
+	conn, err := client.Dial(servers, string(token), name, options...)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("%s: %w", servers, ErrRefused)

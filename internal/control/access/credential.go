@@ -32,13 +32,17 @@ const (
 	Monitor Role = "monitor"
 	// Worker may use the subjects of one submission.
 	Worker Role = "worker"
+	// Caller may send requests to any topology's ports, and receive the answers to its own.
+	Caller Role = "caller"
+	// Responder may answer the requests to one topology's ports. A worker has it beside its own credential.
+	Responder Role = "responder"
 )
 
 // Grant is what a credential stands for.
 type Grant struct {
 	Role Role
-	// Submission is set for a Worker.
-	Submission string
+	// Submission is set for a Worker, and Topology for a Responder.
+	Submission, Topology string
 }
 
 var fullCredential = regexp.MustCompile(`^[A-Za-z0-9+/=_-]{26,256}$`)
@@ -50,7 +54,8 @@ func (s Secret) Derive(purpose string) Secret {
 	return Secret(hex.EncodeToString(mac.Sum(nil)))
 }
 
-// issue returns the credential of a grant: s itself, monitor.MAC or worker.SUBMISSION.MAC.
+// issue returns the credential of a grant: s itself, monitor.MAC, caller.MAC, worker.SUBMISSION.MAC or
+// responder.TOPOLOGY.MAC.
 func (s Secret) issue(g Grant) Secret {
 	claim := string(g.Role)
 	switch g.Role {
@@ -58,6 +63,8 @@ func (s Secret) issue(g Grant) Secret {
 		return s
 	case Worker:
 		claim += "." + g.Submission
+	case Responder:
+		claim += "." + g.Topology
 	}
 	return Secret(claim) + "." + s.Derive(claim)
 }
@@ -65,10 +72,12 @@ func (s Secret) issue(g Grant) Secret {
 // claim returns the grant that a credential says it is, true or not.
 func (s Secret) claim() Grant {
 	switch parts := strings.SplitN(string(s), ".", 4); {
-	case len(parts) == 2 && parts[0] == string(Monitor):
-		return Grant{Role: Monitor}
+	case len(parts) == 2 && (parts[0] == string(Monitor) || parts[0] == string(Caller)):
+		return Grant{Role: Role(parts[0])}
 	case len(parts) == 3 && parts[0] == string(Worker) && spec.ValidName(parts[1]):
 		return Grant{Role: Worker, Submission: parts[1]}
+	case len(parts) == 3 && parts[0] == string(Responder) && spec.ValidName(parts[1]):
+		return Grant{Role: Responder, Topology: parts[1]}
 	}
 	return Grant{Role: Full}
 }

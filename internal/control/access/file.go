@@ -152,10 +152,31 @@ func (f File) ForWorker(submission string) (File, error) {
 // ForMonitor returns a file that can read the status and change nothing. It holds no credential
 // for external servers, which would take it for a full one.
 func (f File) ForMonitor() (File, error) {
+	return f.withoutExternalSecrets().narrow(Grant{Role: Monitor})
+}
+
+// ForCaller returns a file that can ask ports and do nothing else. Like a monitor's, it holds no credential
+// for external servers.
+func (f File) ForCaller() (File, error) {
+	f.HTTP = ""
+	return f.withoutExternalSecrets().narrow(Grant{Role: Caller})
+}
+
+// ForResponder returns a file that can answer the requests to one topology's ports. External servers grant it
+// what they grant f.
+func (f File) ForResponder(topology string) (File, error) {
+	if !spec.ValidName(topology) {
+		return File{}, fmt.Errorf("the topology's name %.80q is not allowed; %s", topology, spec.NameRule)
+	}
+	f.HTTP = ""
+	return f.narrow(Grant{Role: Responder, Topology: topology})
+}
+
+func (f File) withoutExternalSecrets() File {
 	if f.External != nil {
 		f.External = &External{CA: f.External.CA}
 	}
-	return f.narrow(Grant{Role: Monitor})
+	return f
 }
 
 func (f File) narrow(g Grant) (File, error) {

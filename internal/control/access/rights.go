@@ -1,6 +1,6 @@
 package access
 
-import "github.com/gale-stream/gale/internal/wire/broker"
+import "github.com/gale-stream/gale/internal/wire/broker/client"
 
 // inbox returns the prefix of the subjects on which the holder gets replies. Each role has its own,
 // so that none overhears the replies to another.
@@ -18,19 +18,31 @@ func (g Grant) inbox() string {
 //
 // NATS does not check the subject that a message names for its reply. So whoever answers on a
 // subject that is listed here must not reply to just any.
-func (s Secret) Rights(token string) (broker.Rights, bool) {
-	g, ok := s.Check(Secret(token))
+func (s Secret) Rights(token string) (client.Rights, bool) {
+	credential, key := splitCallerToken(token)
+	g, ok := s.Check(credential)
 	switch g.Role {
 	case Full:
-		return broker.Rights{Publish: []string{">"}, Subscribe: []string{">"}}, ok
+		return client.Rights{Publish: []string{">"}, Subscribe: []string{">"}}, ok
 	case Monitor:
-		return broker.Rights{
+		return client.Rights{
 			Publish:   []string{"gale.nimbus.status", "gale.nimbus.list", "gale.node.view"},
 			Subscribe: []string{g.inbox() + ".>", "gale.run.*.status"},
 		}, ok
 	case Worker:
 		own := []string{"gale.run." + g.Submission + ".>"}
-		return broker.Rights{Publish: own, Subscribe: own}, ok
+		return client.Rights{Publish: own, Subscribe: own}, ok
+	case Caller:
+		id := callerID(key)
+		return client.Rights{
+			Publish:   []string{"gale.ask.*.*." + id, "gale.ask.*.*." + id + ".cancel"},
+			Subscribe: []string{"gale.answer." + id + ".>"},
+		}, ok && key != ""
+	case Responder:
+		return client.Rights{
+			Publish:   []string{"gale.answer.*." + g.Topology + ".*"},
+			Subscribe: []string{"gale.ask." + g.Topology + ".>"},
+		}, ok
 	}
-	return broker.Rights{}, false
+	return client.Rights{}, false
 }

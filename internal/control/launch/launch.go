@@ -31,6 +31,8 @@ type Ticket struct {
 	Assignment control.Assignment `json:"assignment"`
 	// Cluster reaches only the subjects of the worker's submission.
 	Cluster access.File `json:"cluster"`
+	// Responder reaches only the ports of the worker's topology. An older supervisor leaves it out.
+	Responder *access.File `json:"responder,omitempty"`
 }
 
 // envelope keeps its form in every version of the protocol.

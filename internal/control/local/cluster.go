@@ -18,6 +18,7 @@ import (
 	"github.com/gale-stream/gale/internal/control/worker"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire/broker"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 	"github.com/gale-stream/gale/nimbus"
 )
 
@@ -129,7 +130,7 @@ func (c *cluster) startSupervisors() error {
 func (c *cluster) runWorker(ctx context.Context, a control.Assignment, _ func(agent.Process)) error {
 	dial := c.server.Connect
 	if c.run.TCP {
-		dial = func(name string) (*nats.Conn, error) { return broker.Dial(c.server.URL(), c.token, name) }
+		dial = func(name string) (*nats.Conn, error) { return client.Dial(c.server.URL(), c.token, name) }
 	}
 	var store checkpoint.Store
 	if c.run.state != nil {

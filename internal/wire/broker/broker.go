@@ -1,4 +1,4 @@
-// Package broker runs an embedded NATS server, and makes connections with settings fit for Gale.
+// Package broker runs an embedded NATS server.
 package broker
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 // MaxPayload is the most bytes in one NATS message.
@@ -57,7 +57,11 @@ func (s *Server) start(o Options) error {
 		settings.CustomClientAuthentication = gate{s, o.Rights}
 	}
 	log := &serverLog{log: s.log}
-	err = cmp.Or(o.System, system.Real).StartNATS(settings, func(ns *server.Server) {
+	startNATS := startReal
+	if on, ok := o.System.(Simulated); ok {
+		startNATS = on.StartNATS
+	}
+	err = startNATS(settings, func(ns *server.Server) {
 		s.nats.Store(ns)
 		ns.SetLogger(log, false, false)
 	})
@@ -72,6 +76,21 @@ func (s *Server) start(o Options) error {
 		return fmt.Errorf("start NATS: %s", *cause)
 	}
 	return nil
+}
+
+// Simulated is a system that does not let a server listen and dial on the machine's own network.
+type Simulated interface {
+	// StartNATS makes a server, passes it to made, and starts it.
+	StartNATS(settings *server.Options, made func(*server.Server)) error
+}
+
+func startReal(settings *server.Options, made func(*server.Server)) error {
+	s, err := server.NewServer(settings)
+	if err == nil {
+		made(s)
+		s.Start() // returns once it listens for clients, or has logged why it cannot
+	}
+	return err
 }
 
 func (s *Server) stop() {
@@ -105,7 +124,7 @@ func (s *Server) Connect(name string) (*nats.Conn, error) {
 	if s.closed {
 		return nil, errors.New("connect to NATS: the server is closed")
 	}
-	conn, err := connect("", s.token, name, s.log, nats.InProcessServer(s))
+	conn, err := client.Connect("", s.token, name, s.log, nats.InProcessServer(s))
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/internal/testing/program"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 const (
@@ -29,7 +30,7 @@ func start(t *testing.T, o Options) *Server {
 }
 
 func dial(t *testing.T, s *Server) *nats.Conn {
-	conn, err := Dial(s.URL(), token, t.Name())
+	conn, err := client.Dial(s.URL(), token, t.Name())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
@@ -71,7 +72,7 @@ func TestListenerNeedsTheToken(t *testing.T) {
 	assert.Regexp(t, `^nats://127\.0\.0\.1:\d+$`, s.URL())
 
 	for _, wrong := range []string{"", "wrong"} {
-		_, err := Dial(s.URL(), wrong, "test")
+		_, err := client.Dial(s.URL(), wrong, "test")
 		assert.ErrorIs(t, err, nats.ErrAuthorization)
 	}
 
@@ -121,7 +122,7 @@ func TestLogHasOnlyTroubleAndNoToken(t *testing.T) {
 	dial(t, s)
 	assert.Empty(t, log.String())
 
-	_, err := Dial(s.URL(), token+"-mistyped", "test")
+	_, err := client.Dial(s.URL(), token+"-mistyped", "test")
 	require.Error(t, err)
 	require.Eventually(t, func() bool { return strings.Contains(log.String(), "authentication error") }, patience, time.Millisecond)
 	assert.NotContains(t, log.String()+err.Error(), token)

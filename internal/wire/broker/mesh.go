@@ -13,6 +13,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 // Mesh is a server's place in a NATS cluster.
@@ -35,9 +37,9 @@ func (m *Mesh) apply(settings *server.Options) error {
 	settings.ServerName, settings.ReconnectErrorReports = m.Name, 600 // a route is tried every second
 	settings.Cluster = server.ClusterOpts{
 		Name: m.Cluster, Host: host, Port: port, Advertise: m.Advertise,
-		Username: routeUser, Password: m.Password, AuthTimeout: connectTimeout.Seconds(),
-		TLSConfig: m.TLS, TLSTimeout: connectTimeout.Seconds(),
-		PingInterval: pingInterval, MaxPingsOut: maxPingsOut,
+		Username: routeUser, Password: m.Password, AuthTimeout: client.ConnectTimeout.Seconds(),
+		TLSConfig: m.TLS, TLSTimeout: client.ConnectTimeout.Seconds(),
+		PingInterval: client.PingInterval, MaxPingsOut: client.MaxPingsOut,
 	}
 	for _, route := range m.Routes {
 		settings.Routes = append(settings.Routes, &url.URL{Scheme: "nats", User: url.UserPassword(routeUser, m.Password), Host: route})
@@ -50,7 +52,7 @@ func (m *Mesh) apply(settings *server.Options) error {
 // one that becomes a member before it starts is never taken out. It returns nil only if there was
 // none to take out.
 func (s *Server) Evict(ctx context.Context, members func() ([]string, error)) error {
-	conn, err := connect("", s.admin, "admin", s.log, nats.InProcessServer(s))
+	conn, err := client.Connect("", s.admin, "admin", s.log, nats.InProcessServer(s))
 	if err != nil {
 		return err
 	}

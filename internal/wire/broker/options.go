@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/gale-stream/gale/internal/base/system"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 // Options configures a server. With the zero value it has no listener and is silent.
@@ -23,7 +24,7 @@ type Options struct {
 	// Token is the credential that clients must present. Listen needs one.
 	Token string
 	// Rights, if set, judges the tokens of clients instead. It must admit Token, which Connect presents.
-	Rights func(token string) (Rights, bool)
+	Rights func(token string) (client.Rights, bool)
 	// StoreDir turns JetStream on. What it acknowledges is on disk.
 	StoreDir string
 	// Mesh clusters the server with others, and needs Rights.
@@ -40,10 +41,10 @@ func (o Options) settings() (settings *server.Options, err error) {
 		DontListen:      o.Listen == "",
 		ClientAdvertise: o.Advertise,
 		TLSConfig:       o.TLS,
-		TLSTimeout:      connectTimeout.Seconds(),
+		TLSTimeout:      client.ConnectTimeout.Seconds(),
 		MaxPayload:      MaxPayload,
-		WriteDeadline:   writeTimeout,
-		AuthTimeout:     connectTimeout.Seconds(),
+		WriteDeadline:   client.WriteTimeout,
+		AuthTimeout:     client.ConnectTimeout.Seconds(),
 		NoSigs:          true,
 		NoSystemAccount: o.StoreDir == "" && o.Mesh == nil,
 		JetStream:       o.StoreDir != "",

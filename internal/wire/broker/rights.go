@@ -4,15 +4,14 @@ import (
 	"crypto/subtle"
 
 	"github.com/nats-io/nats-server/v2/server"
-)
 
-// Rights are the subjects that a client may use. They may hold wildcards.
-type Rights struct{ Publish, Subscribe []string }
+	"github.com/gale-stream/gale/internal/wire/broker/client"
+)
 
 // gate admits clients by their tokens.
 type gate struct {
 	server *Server
-	rights func(token string) (Rights, bool)
+	rights func(token string) (client.Rights, bool)
 }
 
 func (g gate) Check(c server.ClientAuthentication) bool {

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale-stream/gale/internal/wire/broker"
+	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
 const (
@@ -56,7 +57,7 @@ func (r *rig) restart(meanwhile func()) {
 func (r *rig) connect() (conn *nats.Conn) {
 	var err error
 	if url := r.server.URL(); url != "" {
-		conn, err = broker.Dial(url, token, "test")
+		conn, err = client.Dial(url, token, "test")
 	} else {
 		conn, err = r.server.Connect("test")
 	}

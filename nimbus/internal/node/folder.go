@@ -20,9 +20,11 @@ import (
 
 // What a node's folder holds.
 const (
-	// ClusterFile is the cluster file with the full credential, and MonitorFile the read-only one.
+	// ClusterFile is the cluster file with the full credential, MonitorFile the read-only one, and CallerFile the
+	// one that can only ask ports.
 	ClusterFile = "cluster.json"
 	MonitorFile = "monitor.json"
+	CallerFile  = "caller.json"
 
 	recordFile = "node.json"
 	lockFile   = "lock"

@@ -81,11 +81,13 @@ func (d *Daemon) watchMembership(ctx context.Context, ready chan<- struct{}) err
 
 // publish writes the cluster files.
 func (d *Daemon) publish(f access.File) error {
-	monitor, err := f.ForMonitor()
-	if err != nil {
+	monitor, monitorErr := f.ForMonitor()
+	caller, callerErr := f.ForCaller()
+	if err := errors.Join(monitorErr, callerErr); err != nil {
 		return err
 	}
-	return errors.Join(monitor.Write(filepath.Join(d.cfg.Dir, MonitorFile)), f.Write(filepath.Join(d.cfg.Dir, ClusterFile)))
+	in := func(name string) string { return filepath.Join(d.cfg.Dir, name) }
+	return errors.Join(monitor.Write(in(MonitorFile)), caller.Write(in(CallerFile)), f.Write(in(ClusterFile)))
 }
 
 func (d *Daemon) watchStore(ctx context.Context) {

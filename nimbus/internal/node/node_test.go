@@ -89,7 +89,7 @@ func theirs(t rig, host string, maxPayload int32) string {
 		Host: host, Port: server.DEFAULT_PORT, Username: "gale", Password: "theirs",
 		JetStream: true, StoreDir: t.TempDir(), MaxPayload: maxPayload, NoSigs: true,
 	}
-	require.NoError(t, t.world.Machine(host).StartNATS(settings, func(s *server.Server) {
+	require.NoError(t, t.world.Machine(host).(broker.Simulated).StartNATS(settings, func(s *server.Server) {
 		t.Cleanup(func() {
 			s.Shutdown()
 			s.WaitForShutdown()

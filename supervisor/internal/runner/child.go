@@ -101,8 +101,11 @@ func (r *runner) execute(ctx context.Context, a control.Assignment, secrets []st
 		c.Env = append(c.Env, name+"="+secrets[i])
 	}
 
-	ticket := launch.Ticket{Assignment: a}
-	var err error
+	responder, err := r.current().ForResponder(a.Name)
+	if err != nil {
+		return err
+	}
+	ticket := launch.Ticket{Assignment: a, Responder: &responder}
 	if ticket.Cluster, err = r.current().ForWorker(string(a.Worker.Submission)); err != nil {
 		return err
 	}
