@@ -58,7 +58,12 @@ type Terms struct {
 	Hard bool
 	// Recalls is set if the tuple was computed from keyed state, and so lacks what that lacks.
 	Recalls bool
+	// Fallback is set for what derives from a root that was given up with a margin left in which to answer it.
+	Fallback bool
 }
+
+// Live reports whether somebody is waiting for the tuple, and not for long.
+func (t *Terms) Live() bool { return t.Hard || t.Fallback }
 
 // Trail says where a tuple's time has gone. Times are in nanoseconds.
 type Trail struct {

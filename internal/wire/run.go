@@ -121,10 +121,10 @@ func appendTerms(dst []byte, t, prev *Terms) []byte {
 		dst[at] |= newTrail
 		dst = appendTrail(dst, t.Trail)
 	}
-	if t.Owner != prev.Owner || t.Source != prev.Source || t.Branch != prev.Branch || t.Hard != prev.Hard || t.Recalls != prev.Recalls {
+	if t.Owner != prev.Owner || t.Source != prev.Source || t.Branch != prev.Branch || t.Hard != prev.Hard || t.Recalls != prev.Recalls || t.Fallback != prev.Fallback {
 		dst[at] |= newOwner
 		dst = appendBool(append(le.AppendUint16(le.AppendUint16(dst, t.Owner), t.Source), t.Branch), t.Hard)
-		dst = appendBool(dst, t.Recalls)
+		dst = appendBool(appendBool(dst, t.Recalls), t.Fallback)
 	}
 	if t.Priority != prev.Priority {
 		dst[at] |= newPriority
@@ -151,6 +151,7 @@ func (r *reader) terms(t *Terms) {
 	}
 	if changed&newOwner != 0 {
 		t.Owner, t.Source, t.Branch, t.Hard, t.Recalls = r.uint16(), r.uint16(), r.byte(), r.byte() != 0, r.byte() != 0
+		t.Fallback = r.byte() != 0
 	}
 	if changed&newPriority != 0 {
 		t.Priority = uint32(r.uvarint())

@@ -2,9 +2,11 @@ package ingest
 
 import (
 	"math"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -79,11 +81,16 @@ type repeat[T any] struct {
 	value    T
 	id       uint64
 	priority uint32
+	within   time.Duration
 }
 
-// Repeat has a lost root admitted again, as a new root with the same id.
-func (f *Feed[T]) Repeat(value T, id uint64, priority uint32) {
-	f.repeats.Push(repeat[T]{value: value, id: id, priority: priority})
+// Repeat has a cohort's lost root admitted again, as a new root with the same id and as much time.
+func (f *Feed[T]) Repeat(value T, c *lineage.Cohort, seq uint64) {
+	r := repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: allowed(c)}
+	if r.within != 0 {
+		r.within += f.cfg.Source.Margin
+	}
+	f.repeats.Push(r)
 	f.epochs.heldUntil = math.MaxUint64
 }
 
@@ -95,7 +102,7 @@ func (f *Feed[T]) AdmitRepeat(now deadline.Instant) bool {
 	r, epoch := f.repeats.Pop(), f.epochs.current
 	f.emitted++
 	f.countInFlight(1, epoch, r.priority)
-	f.host.Admit(&Arrival{At: now, Within: f.cfg.Source.Deadline, Priority: r.priority}, epoch, r.id, []T{r.value})
+	f.host.Admit(&Arrival{At: now, Within: r.within, Priority: r.priority}, epoch, r.id, []T{r.value})
 	if f.repeats.Len() == 0 {
 		f.epochs.heldUntil = epoch
 	}

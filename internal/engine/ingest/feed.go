@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -86,7 +87,7 @@ func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed
 func (f *Feed[T]) Start(now deadline.Instant) {
 	s := f.cfg.Source
 	f.window = newWindow(s.Deadline-s.Margin, s.Live, now)
-	if f.cfg.Pooled && s.Live && s.Deadline > 0 {
+	if f.cfg.Pooled && s.Live {
 		f.window.Pool()
 	}
 }
@@ -145,11 +146,19 @@ func (f *Feed[T]) Take(from *Arrivals[T]) {
 	from.MoveTo(&f.backlog)
 }
 
-// Ended records that n roots of an epoch have their outcome. Each was in the topology for the time inside,
+// Ended records that n roots of a cohort have their outcome. Each was in the topology for the time inside,
 // and in queues for the time queued.
-func (f *Feed[T]) Ended(n int, epoch uint64, priority uint32, inside, queued time.Duration) {
-	f.window.Ended(n, inside, queued)
-	f.countInFlight(-n, epoch, priority)
+func (f *Feed[T]) Ended(n int, c *lineage.Cohort, inside, queued time.Duration) {
+	f.window.Ended(n, allowed(c), inside, queued)
+	f.countInFlight(-n, c.Epoch, c.Priority)
+}
+
+// allowed returns the time that a cohort's roots were given, or 0 if they have no deadline.
+func allowed(c *lineage.Cohort) time.Duration {
+	if c.Deadline == deadline.Never {
+		return 0
+	}
+	return c.Deadline.Sub(c.Started)
 }
 
 // Adjust fits the window to the roots that have ended.

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/ingest"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/spec"
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/internal/wire"
@@ -54,7 +55,7 @@ func (h *host) Admit(a *ingest.Arrival, epoch, _ uint64, ordinals []uint64) {
 func (h *host) end(f *ingest.Feed[uint64], through uint64, now deadline.Instant) {
 	h.flying = slices.DeleteFunc(h.flying, func(r root) bool {
 		if r.epoch <= through {
-			f.Ended(1, r.epoch, r.priority, 40*time.Millisecond, 39*time.Millisecond)
+			f.Ended(1, &lineage.Cohort{Epoch: r.epoch, Priority: r.priority, Deadline: deadline.Instant(50 * time.Millisecond)}, 40*time.Millisecond, 39*time.Millisecond)
 		}
 		return r.epoch <= through
 	})

@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -11,6 +13,8 @@ const (
 	maxWindow = 1 << 16
 	// unhurried stands in for the deadline of a spout that has none.
 	unhurried = time.Second
+	// longest keeps sums of the most absurd deadlines from overflowing.
+	longest = 365 * 24 * time.Hour
 )
 
 // window says how many roots one spout task may have in flight.
@@ -20,6 +24,8 @@ const (
 // drain within the allowance again. Time inside calls does not count, so a topology that is merely
 // slow is not throttled.
 type window struct {
+	// deadline is what the roots of the latest round had. Where they differ it is the geometric mean, which
+	// neither a few patient roots nor a few hopeless ones can move far.
 	deadline time.Duration
 	size     int
 	expected time.Duration
@@ -31,16 +37,15 @@ type window struct {
 	began          deadline.Instant
 	roots          int
 	inside, queued time.Duration
-	limited        bool
+	// stretch sums the logarithms of the roots' deadlines, as multiples of the window's.
+	stretch float64
+	limited bool
 }
 
-// newWindow returns the window of a spout with the given deadline, or 0 for none. A waiting source
+// newWindow returns the window of a spout whose default deadline is given, or 0 for none. A waiting source
 // loses nothing by starting slowly; a live one would shed, so it starts wider.
 func newWindow(within time.Duration, live bool, now deadline.Instant) window {
-	w := window{deadline: within, size: 4, began: now}
-	if within == 0 {
-		w.deadline = unhurried
-	}
+	w := window{deadline: cmp.Or(max(within, 0), unhurried), size: 4, began: now}
 	if live {
 		w.size = 256
 	}
@@ -58,9 +63,14 @@ func (w *window) Step(most int) int { return min(w.size/8, most) }
 // Limited records that a tuple had to wait for the window.
 func (w *window) Limited() { w.limited = true }
 
-// Ended records n roots that each spent inside in the topology, queued of it in queues.
-func (w *window) Ended(n int, inside, queued time.Duration) {
-	inside = min(inside, 2*w.deadline) // one root that hung says little about the others
+// Ended records n roots that each spent inside in the topology, queued of it in queues. within is their
+// deadline, or 0 for none.
+func (w *window) Ended(n int, within, inside, queued time.Duration) {
+	within = cmp.Or(min(max(within, 0), longest), unhurried)
+	if within != w.deadline {
+		w.stretch += float64(n) * math.Log(float64(within)/float64(w.deadline))
+	}
+	inside = min(inside, 2*within) // one root that hung says little about the others
 	w.roots += n
 	w.inside += inside * time.Duration(n)
 	w.queued += min(queued, inside) * time.Duration(n)
@@ -68,10 +78,17 @@ func (w *window) Ended(n int, inside, queued time.Duration) {
 
 // Adjust ends the round, if a window's worth of roots or enough time has gone by.
 func (w *window) Adjust(now deadline.Instant) {
-	elapsed := now.Sub(w.began)
-	if w.roots == 0 || (w.roots < w.size && elapsed < w.deadline/4) {
+	if w.roots == 0 {
 		return
 	}
+	elapsed, within := now.Sub(w.began), w.deadline
+	if w.stretch != 0 {
+		within = time.Duration(min(max(math.Round(float64(within)*math.Exp(w.stretch/float64(w.roots))), 1), float64(longest)))
+	}
+	if w.roots < w.size && elapsed < within/4 {
+		return
+	}
+	w.deadline = within
 	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
 	working := inside - queued
 	allowance := max((w.deadline-working)/4, w.deadline/20)
@@ -92,7 +109,7 @@ func (w *window) Adjust(now deadline.Instant) {
 	if !w.limited {
 		w.standing = 0
 	}
-	w.began, w.roots, w.inside, w.queued, w.limited = now, 0, 0, 0, false
+	w.began, w.roots, w.inside, w.queued, w.stretch, w.limited = now, 0, 0, 0, 0, false
 }
 
 // Patience returns how long a live tuple that has within from arrival to deadline may wait to be
@@ -103,6 +120,11 @@ func (w *window) Patience(within time.Duration) time.Duration {
 	// is done, and those that are admitted had better not be the ones that are nearly out of time.
 	if w.standing > w.deadline {
 		spare /= 4
+	}
+	// Roots may take all their time because they have it, as in a gather. While the window has room, that is no
+	// reason to shed a tuple that was held up for a moment.
+	if w.standing == 0 && !w.limited {
+		return max(spare, within/2)
 	}
 	return max(spare, within/10)
 }

@@ -16,7 +16,7 @@ func saturate(w *window, now *deadline.Instant, rounds, servers int, service tim
 	for range rounds {
 		inside := max(service, service*time.Duration(w.Size())/time.Duration(servers))
 		queued, *now = inside-service, now.Add(inside)
-		w.Ended(w.Size(), inside, queued)
+		w.Ended(w.Size(), 100*ms, inside, queued)
 		w.Limited()
 		w.Adjust(*now)
 	}
@@ -43,7 +43,8 @@ func TestTheWindowRecoversFromAStall(t *testing.T) {
 	before := w.Size()
 	for range 10 {
 		now = now.Add(100 * ms)
-		w.Ended(1, 100*ms, 100*ms)
+		w.Ended(1, 100*ms, 100*ms, 100*ms)
+		w.Limited()
 		w.Adjust(now)
 	}
 	assert.Equal(t, 1, w.Size(), "one probe")
@@ -70,4 +71,32 @@ func TestRoomGathersOnlyInAWideWindow(t *testing.T) {
 		assert.Less(t, w.Step(1024), w.Size()/4+1, "most of the window stays in flight")
 	}
 	assert.Equal(t, 1024, w.Step(1024))
+}
+
+func TestTheWindowGoesByTheDeadlinesThatRootsHave(t *testing.T) {
+	for name, c := range map[string]struct {
+		usual, odd time.Duration // of 99 roots in 100, and of the other
+		shrinks    bool
+	}{
+		"all have more than the default": {usual: 3 * time.Second, odd: 3 * time.Second},
+		"a few are hopeless":             {usual: 3 * time.Second, odd: time.Microsecond},
+		"all have less":                  {usual: 50 * ms, odd: 50 * ms, shrinks: true},
+		"a few are patient":              {usual: 50 * ms, odd: time.Hour, shrinks: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWindow(400*ms, true, 0)
+			before := w.Size()
+			w.Ended(297, c.usual, 40*ms, 30*ms)
+			w.Ended(3, c.odd, 40*ms, 30*ms)
+			w.Adjust(deadline.Instant(40 * ms))
+			assert.Equal(t, c.shrinks, w.Size() < before, "the window went from %d to %d", before, w.Size())
+		})
+	}
+}
+
+func TestRootsThatUseAllTheirTimeDoNotHaveOthersShed(t *testing.T) {
+	w := newWindow(100*ms, true, 0)
+	w.Ended(10, 100*ms, 98*ms, 0)
+	w.Adjust(deadline.Instant(time.Second))
+	assert.Equal(t, 50*ms, w.Patience(100*ms))
 }

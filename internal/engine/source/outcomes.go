@@ -76,7 +76,7 @@ func (s *source[T]) giveUp(c *lineage.Cohort, seq uint64, cause wire.Cause, trai
 	v, value := s.settle(c, 1, lineage.Verdict{Cause: cause}, trail), s.roots.TakeValue(seq)
 	s.tell(value, &v)
 	if s.Component.Source.AtLeastOnce && cause.Outcome == outcome.Lost && cause.Error == task.WorkerDied {
-		s.feed.Repeat(value, c.Origin+seq, c.Priority)
+		s.feed.Repeat(value, c, seq)
 	}
 }
 
@@ -91,7 +91,7 @@ func (s *source[T]) giveUpCohort(c *lineage.Cohort, cause wire.Cause) {
 func (s *source[T]) settle(c *lineage.Cohort, n int, judged lineage.Verdict, trail wire.Trail) verdict {
 	v := verdict{Verdict: judged}
 	inside := c.Settle(n, &v.Verdict, s.Component.Source.Margin, s.Now)
-	s.feed.Ended(n, c.Epoch, c.Priority, inside, time.Duration(trail.Queued))
+	s.feed.Ended(n, c, inside, time.Duration(trail.Queued))
 	if trail.Slowest != s.Component.ID && len(s.fullShadows) == 0 {
 		s.bottleneck = trail.Slowest
 	}
@@ -130,7 +130,7 @@ func (s *source[T]) tell(value T, v *verdict) {
 		s.Port.Fail(&h, epoch, errMissedFull)
 		return
 	}
-	h.Priority = v.Priority
+	h.Priority, h.Fallback = v.Priority, s.Component.Source.Margin > 0
 	s.missed.PassOne(&h, epoch, r)
 }
 

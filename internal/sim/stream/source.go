@@ -180,7 +180,7 @@ func (s *source) Admit(a *ingest.Arrival, _, _ uint64, roots []*root) {
 	r := s.run
 	for _, root := range roots {
 		s.leaveBacklog(root)
-		root.Priority, root.InFlight = a.Priority, 1
+		root.Epoch, root.Priority, root.InFlight = epoch, a.Priority, 1
 		root.Start(s.options, a.At, a.Within, r.now)
 		root.scope = scope{root: root, owner: s.task, pending: 1, level: 1}
 		root.place, s.flying = len(s.flying), append(s.flying, root)
@@ -205,7 +205,7 @@ func (s *source) returned(r *run, ack *tuple) {
 
 func (s *source) settle(r *run, root *root, v lineage.Verdict, trail wire.Trail) {
 	inside := root.Settle(1, &v, s.Margin, r.now)
-	s.feed.Ended(1, epoch, root.Priority, inside, time.Duration(trail.Queued))
+	s.feed.Ended(1, &root.Cohort, inside, time.Duration(trail.Queued))
 	if trail.Slowest != s.id {
 		s.bottleneck = trail.Slowest
 	}
