@@ -65,6 +65,9 @@ func (s *sink[T, M]) Open(ctx context.Context, t bolt.Task) error {
 	return s.Target.Open(ctx, t)
 }
 
+// IgnoresEpochOrder tells the engine that a live tuple need not wait for the epoch before its own to be written.
+func (*sink[T, M]) IgnoresEpochOrder() {}
+
 func (s *sink[T, M]) Execute(c *bolt.SinkCall, v T) error {
 	item := Item[M]{Index: len(s.epoch.values)}
 	s.epoch.values = append(s.epoch.values, v)

@@ -127,6 +127,14 @@ func HangAfter(d time.Duration) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.HangAfter = d })
 }
 
+// Detached takes a bolt or sink, and all that follows it, off the path of its roots. Use it for a request log. The
+// tuples that it is given have no root and no deadline. So it delays no answer, its failures are not the root's, and
+// its results are not withheld when answers are.
+//
+// It never holds up a live spout. If it falls 131,072 tuples behind one task, or its shadow store is full, further
+// tuples are dropped, which lowers the level of its results and is an error of the run. A waiting spout is slowed instead.
+func Detached() BoltOption { return option(func(c *spec.Component) { c.Calls.Detached = true }) }
+
 const defaultShadowLimit = 1 << 20
 
 // Shadowed keeps each of a sink's input tuples in the shadow store until the epochs that it covers are settled.

@@ -132,6 +132,8 @@ type Calls struct {
 	Window string `json:"window,omitempty"`
 	// PassesLevel is set if what Execute emits does not depend on how complete its keyed state is.
 	PassesLevel bool `json:"passes_level,omitempty"`
+	// Detached is set if the tuples that the bolt is given leave their roots.
+	Detached bool `json:"detached,omitempty"`
 	// HandlesWithheld is set for a shadowed sink with a Withheld method.
 	HandlesWithheld bool `json:"handles_withheld,omitempty"`
 }

@@ -224,6 +224,7 @@ func (v *validator) branch(c *Component) {
 		return
 	}
 	v.require(InvalidBranch, c.Calls.Tick == 0, "it has Tick inside a race or join, where every result must come from one input tuple", "move it out of the branch")
+	v.require(InvalidBranch, !c.Calls.Detached, "a detached bolt is inside a branch, which waits for all its bolts", "move it out of the branch")
 	v.require(InvalidBranch, c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
 	for in, depth := c.Within, 0; in != (Branch{}) && depth < MaxComponents; depth++ {
 		i, known := v.index[in.Gate]

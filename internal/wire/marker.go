@@ -3,7 +3,9 @@ package wire
 import (
 	"encoding/binary"
 	"math"
+	"time"
 
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -26,6 +28,9 @@ type Summary struct {
 	Uses      Uses
 	// Forgotten is the last epoch whose work a bolt upstream had kept outside keyed state before a restart.
 	Forgotten uint64
+	// Ahead is the latest epoch whose live tuples a bolt upstream may have put into this epoch's aggregates.
+	Ahead  uint64
+	Holdup Holdup
 }
 
 // Beside returns the summary of two channels that meet.
@@ -33,6 +38,7 @@ func (p Summary) Beside(other Summary) Summary {
 	return Summary{
 		Damage: p.Damage.Beside(other.Damage), Watermark: p.Watermark.Beside(other.Watermark), Horizon: p.Horizon.Beside(other.Horizon),
 		Uses: p.Uses.Beside(other.Uses), Forgotten: max(p.Forgotten, other.Forgotten),
+		Ahead: max(p.Ahead, other.Ahead), Holdup: p.Holdup.Beside(other.Holdup),
 	}
 }
 
@@ -55,10 +61,11 @@ func (m *Marker) Append(dst []byte) []byte {
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, m.Epoch), m.Damage.From)
 	dst = binary.AppendUvarint(dst, math.Float64bits(m.Damage.Loss))
 	dst = binary.AppendVarint(binary.AppendVarint(dst, m.Watermark.Time), m.Watermark.Idle)
-	for _, n := range [...]uint64{uint64(m.Uses.Reaches), uint64(m.Uses.Feeds), uint64(m.Uses.Changes), m.Forgotten} {
+	for _, n := range [...]uint64{uint64(m.Uses.Reaches), uint64(m.Uses.Feeds), uint64(m.Uses.Changes), m.Forgotten, m.Ahead} {
 		dst = binary.AppendUvarint(dst, n)
 	}
-	return binary.AppendVarint(dst, m.Horizon.Time)
+	dst = binary.AppendVarint(binary.AppendVarint(dst, int64(m.Holdup.Sent)), int64(m.Holdup.Longest))
+	return binary.AppendVarint(le.AppendUint16(dst, m.Holdup.Slowest), m.Horizon.Time)
 }
 
 // ReadMarker reads a message of KindMarker.
@@ -73,7 +80,9 @@ func ReadMarker(msg []byte) (m Marker, err error) {
 	m.Epoch, m.Damage.From, m.Damage.Loss = r.uvarint(), r.uvarint(), math.Float64frombits(r.uvarint())
 	m.Watermark.Time, m.Watermark.Idle = r.varint(), r.varint()
 	m.Uses = Uses{Reaches: Spouts(r.uvarint()), Feeds: Spouts(r.uvarint()), Changes: Spouts(r.uvarint())}
-	m.Forgotten, m.Horizon.Time = r.uvarint(), r.varint()
+	m.Forgotten, m.Ahead = r.uvarint(), r.uvarint()
+	m.Holdup = Holdup{Sent: deadline.Instant(r.varint()), Longest: time.Duration(r.varint()), Slowest: r.uint16()}
+	m.Horizon.Time = r.varint()
 	r.check(!r.more() && m.Damage.Loss >= 0 && m.Damage.Loss <= 1)
 	return m, r.err()
 }

@@ -75,7 +75,7 @@ func Run(ctx context.Context, cfg Config) error {
 		defer (*c).Close()
 	}
 	var express *nats.Conn
-	if built := cfg.Program.Spec(); built.Ranked() {
+	if built := cfg.Program.Spec(); built.Express() {
 		var err error
 		if express, err = cfg.connect(ctx, "express"); err != nil {
 			return err

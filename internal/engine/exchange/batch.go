@@ -29,9 +29,12 @@ type Envelope struct {
 	Questions timing.Questions
 
 	edge *edge
-	// due is the earliest hard deadline of its tuples, and priority that of all of them.
-	due      deadline.Instant
-	priority uint32
+	// due is the earliest hard deadline of its tuples.
+	due deadline.Instant
+	urgency
+	// keeper is the component that held up the epoch for which the batch has waited, until keptUntil.
+	keeper    uint16
+	keptUntil deadline.Instant
 	// near is the channel that it came on, if that starts in this worker.
 	near *channel
 	// transit is how long it took to come from another worker.
@@ -43,6 +46,16 @@ type Envelope struct {
 	credited int
 	holds    bool // it holds its epoch open
 	voids    bool // some of its tuples have been given up
+}
+
+// urgency is what all tuples of a batch have in common, since it decides what they may overtake.
+type urgency struct {
+	rank           uint32
+	hard, fallback bool
+}
+
+func (x *Exchange) urgencyOf(t *wire.Terms) urgency {
+	return urgency{rank: x.graph.Rank(t), hard: t.Hard, fallback: t.Fallback}
 }
 
 // Head returns e.
@@ -64,12 +77,15 @@ func (e *Envelope) NextTickets(most int) []wire.Ticket {
 }
 
 // note takes account of the terms of some of its tuples.
-func (e *Envelope) note(terms *wire.Terms) {
-	e.priority = terms.Priority
+func (e *Envelope) note(terms *wire.Terms, u urgency) {
+	e.urgency = u
 	if terms.Hard {
 		e.due = min(e.due, terms.Deadline)
 	}
 }
+
+// keptBy records that the batch has waited until now for an epoch that a component held up.
+func (e *Envelope) keptBy(keeper uint16, now deadline.Instant) { e.keeper, e.keptUntil = keeper, now }
 
 // void marks a tuple as given up.
 func (e *Envelope) void(i int) { e.Headers.Tickets[i].Token, e.voids = 0, true }
@@ -80,7 +96,7 @@ func (e *Envelope) demand(receiver *graph.Component) queue.Demand {
 		return queue.Demand{Since: deadline.Never}
 	}
 	terms, _ := e.Headers.Run(e.Next)
-	d := queue.Demand{Priority: e.priority, Since: e.Sent, Hard: terms.Hard}
+	d := queue.Demand{Priority: e.rank, Since: e.Sent, Hard: terms.Hard}
 	switch {
 	case receiver.App < 0:
 	case terms.Deadline != deadline.Never:

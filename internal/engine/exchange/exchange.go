@@ -5,7 +5,7 @@
 // each channel; batches leave when the port is flushed. They arrive in the receiver's mailbox, and
 // wait in its [Inbox]. Credit bounds what is queued on each channel.
 //
-// Where tuples may have a priority, each channel has two lanes. A batch holds tuples of one priority,
+// Where some tuples go ahead of others, each channel has two lanes. A batch holds tuples of one rank,
 // and takes the express lane unless that is 0. It may overtake markers there, and keeps its own epoch.
 // No marker may overtake it, so markers are sent on both lanes.
 package exchange

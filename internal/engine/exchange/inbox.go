@@ -30,21 +30,16 @@ type Inbox[T any] struct {
 	// a later run will read. It is 0 if none has.
 	stoppedAt uint64
 
-	aligned bool
-	parked  map[uint64][]Message
+	early early
 }
 
 // NewInbox returns an empty inbox for a task.
 func NewInbox[T any](p *Port) Inbox[T] {
 	return Inbox[T]{
 		port: p, markers: queue.NewBarrier(p.task.Component.Lanes, wire.Summary.Beside), ageing: queue.Ageing{After: p.x.graph.Spec.AgeingAfter()},
-		holds: map[uint64]int{}, ended: map[int]struct{}{}, parked: map[uint64][]Message{},
+		holds: map[uint64]int{}, ended: map[int]struct{}{}, early: early{parked: map[uint64][]Message{}, passAt: deadline.Never},
 	}
 }
-
-// Align has the batches of later epochs parked until the open epoch has ended. Their credit is returned, or
-// a sender might never get to the marker that is waited for. The spouts' windows bound them instead.
-func (in *Inbox[T]) Align() { in.aligned = true }
 
 // Accept queues a message.
 func (in *Inbox[T]) Accept(m Message) {
@@ -61,15 +56,18 @@ func (in *Inbox[T]) Accept(m Message) {
 		b.Epoch, b.Stray = in.Epoch(), true
 	}
 	in.port.DeferDecoding(&b.Envelope)
+	in.enqueue(b)
+}
+
+func (in *Inbox[T]) enqueue(b *Batch[T]) {
 	switch {
-	case b.priority == 0:
+	case b.rank == 0:
 		in.ordered.Push(b)
-	case in.isEarly(b):
-		in.park(b)
+	case in.early.admits(&b.Envelope, in.Epoch()):
+		in.holdFor(b)
+		in.urgent.Push(queue.Rank{Priority: b.rank, Since: b.Sent}, b)
 	default:
-		b.holds = true
-		in.Hold(b.Epoch)
-		in.rank(b)
+		in.park(b)
 	}
 }
 
@@ -92,17 +90,12 @@ func (in *Inbox[T]) turnAway(b *Batch[T]) {
 	in.discard(b)
 }
 
-func (in *Inbox[T]) isEarly(b *Batch[T]) bool { return in.aligned && b.Epoch > in.Epoch() }
-
-func (in *Inbox[T]) rank(b *Batch[T]) {
-	in.urgent.Push(queue.Rank{Priority: b.priority, Since: b.Sent}, b)
-}
-
-func (in *Inbox[T]) park(b *Batch[T]) {
-	in.port.creditUpTo(&b.Envelope, len(b.Values))
-	b.holds = true
-	in.parked[b.Epoch] = append(in.parked[b.Epoch], b)
-	in.Hold(b.Epoch)
+// holdFor keeps the epoch of a batch that leaves the ordered queue open, until the batch is discarded.
+func (in *Inbox[T]) holdFor(b *Batch[T]) {
+	if !b.holds {
+		b.holds = true
+		in.Hold(b.Epoch)
+	}
 }
 
 func (in *Inbox[T]) discard(b *Batch[T]) {
@@ -128,6 +121,10 @@ func (in *Inbox[T]) Front() (b *Batch[T], moved bool) {
 			in.discard(in.urgent.Remove(e))
 			return nil, true
 		}
+	}
+	// The task itself cannot end the epoch. Whatever it took now would only pile up, inside it or beside it.
+	if in.Aligned() && in.Complete() {
+		return nil, false
 	}
 	b, moved = in.frontInOrder()
 	if !in.HasUrgent() || b == nil && moved {
@@ -160,7 +157,7 @@ func (in *Inbox[T]) frontInOrder() (b *Batch[T], moved bool) {
 			in.ordered.Drop(1)
 			in.discard(b)
 			moved = true
-		case in.isEarly(b):
+		case !in.early.admits(&b.Envelope, in.Epoch()):
 			in.ordered.Drop(1)
 			in.park(b)
 		default:
@@ -194,7 +191,7 @@ func (in *Inbox[T]) Expire() deadline.Instant {
 	if in.ordered.Len() > 0 {
 		current = in.ordered.All()[0]
 	}
-	due := deadline.Never
+	due := in.inspectEarly()
 	spent := func(m Message) bool {
 		e := m.Head()
 		emptied := e.due < in.port.task.Now && !in.port.expireIn(e)
@@ -207,9 +204,7 @@ func (in *Inbox[T]) Expire() deadline.Instant {
 	}
 	in.ordered.DeleteFunc(spent)
 	in.urgent.DeleteFunc(func(b *Batch[T]) bool { return spent(b) })
-	for epoch, parked := range in.parked {
-		in.parked[epoch] = slices.DeleteFunc(parked, spent)
-	}
+	in.early.waiting = slices.DeleteFunc(in.early.waiting, spent)
 	return due
 }
 
@@ -278,15 +273,8 @@ func (in *Inbox[T]) Marker() wire.Marker {
 func (in *Inbox[T]) EndEpoch(m wire.Marker, aggregates bool) {
 	in.port.EndEpoch(m, aggregates)
 	in.markers.Pass()
-	ordinary := slices.DeleteFunc(in.parked[in.Epoch()], func(m Message) bool {
-		urgent := m.Head().priority > 0
-		if urgent {
-			in.rank(m.(*Batch[T]))
-		}
-		return urgent
-	})
-	in.ordered.PushFront(ordinary...)
-	delete(in.parked, in.Epoch())
+	in.requeue(in.early.parked[in.Epoch()], in.port.marker.Holdup.Slowest)
+	delete(in.early.parked, in.Epoch())
 }
 
 // Progress says what the open epoch waits for, as far as the queue tells.

@@ -39,6 +39,7 @@ func (p *Port) EndEpoch(m wire.Marker, aggregates bool) {
 	p.Flush()
 	m.Damage = m.Damage.Then(p.damage[m.Epoch])
 	m.Damage.Lasting = m.Damage.Loss > 0 && (m.Damage.Lasting || aggregates)
+	m.Holdup = m.Holdup.Leaving(p.task.Component.ID, p.task.Now)
 	p.ForgetDamage(m.Epoch)
 	p.marker = m
 	p.sendMarkers()
@@ -72,6 +73,7 @@ func (p *Port) sendMarkers() {
 func (p *Port) sendMarker(e *edge, to wire.TaskID) {
 	x, m := p.x, p.marker
 	m.Channel = wire.Channel{Edge: e.ID, From: p.task.ID, To: to}
+	p.detachments[e.ID].mark(&m)
 	send := func(express bool) {
 		m.Express = express
 		if x.direct(to) != nil {

@@ -61,12 +61,14 @@ type Port struct {
 	sampler  trace.Sampler
 
 	channels map[uint32][]channel // by edge; never changes
-	routers  []flusher
-	flows    []*flow
-	credits  credits
-	acks     []*wire.Acks
-	cancel   wire.Cancel
-	failed   uint64 // tuples
+	// detachments holds the edges that lead to detached bolts.
+	detachments map[uint32]*detachment
+	routers     []flusher
+	flows       []*flow
+	credits     credits
+	acks        []*wire.Acks
+	cancel      wire.Cancel
+	failed      uint64 // tuples
 	// damage is to the task's open epochs, by work of its own.
 	damage map[uint64]perfguard.Damage
 	marker wire.Marker // the latest that was sent
@@ -142,6 +144,9 @@ func (p *Port) Flush() {
 func (p *Port) Report(s *stats.Snapshot) {
 	for _, f := range p.flows {
 		s.Edges[f.edge.ID] += f.tuples
+	}
+	for id, d := range p.detachments {
+		d.report(&s.Components[p.x.edges[id].To])
 	}
 	for _, e := range p.task.Component.Outputs {
 		channels := p.channels[e.ID]

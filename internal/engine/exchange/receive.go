@@ -84,7 +84,7 @@ func (x *Exchange) receiveMarker(msg []byte) error {
 		return err
 	}
 	e := x.edgeOf(m.Channel)
-	if e == nil || x.here(m.To) == nil || m.Express && !x.graph.Ranked || e.Grouping == spec.Return {
+	if e == nil || x.here(m.To) == nil || m.Express && !x.graph.Ranked || e.Grouping == spec.Return || int(m.Holdup.Slowest) >= len(x.graph.Components) {
 		return wire.ErrUnknownID
 	}
 	if m.Last {

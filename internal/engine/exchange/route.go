@@ -28,7 +28,7 @@ type Route[T any] struct {
 // encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
 // encode fails alone.
 func (r *Route[T]) encode(p *Port, worker int, b *Batch[T]) (sent int) {
-	express := b.priority > 0
+	express := b.rank > 0
 	p.x.cfg.Recovery.SendFrontiers(worker, express)
 	w, tickets, unsent := &p.writer, b.Headers.Tickets, 0
 	w.Reset(b.Envelope.Envelope)
@@ -77,7 +77,7 @@ func (r *Route[T]) receive(to *Port, e *edge, msg *wire.TupleReader, transit tim
 		if !to.x.graph.Knows(&msg.Terms) {
 			return wire.ErrUnknownID
 		}
-		b.note(&msg.Terms)
+		b.note(&msg.Terms, to.x.urgencyOf(&msg.Terms))
 		first, end := len(b.Values), b.Headers.Len()
 		if err := r.Codec.CheckRun(msg.Values, end-first); err != nil {
 			return err

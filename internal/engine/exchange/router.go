@@ -41,7 +41,10 @@ type router[T any] struct {
 	// encoded as they are placed.
 	marshals bool
 	// blocks is set if the task takes no input while one of the channels is overdrawn.
-	blocks   bool
+	blocks bool
+	// terms are those of the tuples being routed: the split's, unless the edge is detached.
+	terms    *wire.Terms
+	detached *detachment
 	flow     *flow
 	channels []channel
 	open     []*Batch[T] // by channel
@@ -64,6 +67,10 @@ func newRouter[T any](p *Port, e *edge) *router[T] {
 	}
 	// A race holds tuples back from a branch that is behind. A live spout that stopped for its missed roots would only shed more.
 	r.blocks = e.Output == spec.MainOutput || c.Kind != spec.Race && !c.Source.Live
+	r.terms, r.detached = &p.Split.Terms, p.detachment(e)
+	if r.detached != nil {
+		r.terms, r.blocks = &r.detached.terms, !c.Live
+	}
 	remote := p.x.cfg.EncodeAll
 	for i := range channels {
 		remote = remote || channels[i].worker != p.x.graph.Self
@@ -75,6 +82,9 @@ func newRouter[T any](p *Port, e *edge) *router[T] {
 
 // assignTokens adds a child to the port's split for each tuple that the router will send.
 func (r *router[T]) assignTokens(parents []int32, first int32) {
+	if r.detached != nil && r.port.Split.Terms.Owner != wire.NoOwner {
+		return
+	}
 	r.firstChild = r.port.Split.Assign(parents, first)
 	for i := 1; r.grouping == toAll && i < len(r.channels); i++ {
 		r.port.Split.Assign(parents, first)
@@ -83,7 +93,10 @@ func (r *router[T]) assignTokens(parents []int32, first int32) {
 
 // route batches values that have their tokens and have been placed. They lie at an offset in the placement.
 func (r *router[T]) route(values []T, placed *placement, offset int) {
-	o := outgoing[T]{tickets: r.port.Split.Children(r.firstChild), values: values}
+	o := outgoing[T]{tickets: r.tickets(len(values)), values: values}
+	if o.tickets == nil {
+		return
+	}
 	if r.marshals {
 		o.encoded = placed.encoded[offset:]
 	}
@@ -108,6 +121,23 @@ func (r *router[T]) route(values []T, placed *placement, offset int) {
 	default:
 		r.routeByValue(o, placed.places[offset:])
 	}
+}
+
+// tickets returns the tickets of so many values, or nil if it has dropped them.
+func (r *router[T]) tickets(values int) []wire.Ticket {
+	split := &r.port.Split
+	if r.detached == nil {
+		return split.Children(r.firstChild)
+	}
+	if r.grouping == toAll {
+		values *= len(r.channels)
+	}
+	tickets := r.detached.detach(split, r.firstChild, values)
+	if r.port.x.graph.Components[r.terms.Source].Live && r.congested(MaxDetached, false) {
+		r.detached.drop(split.Epoch, tickets)
+		return nil
+	}
+	return tickets
 }
 
 func (r *router[T]) routeToOwner(o outgoing[T]) {
@@ -149,14 +179,14 @@ func (r *router[T]) routeByValue(o outgoing[T], places []uint64) {
 
 // batchFor returns a channel's open batch, ready for the children of the current split.
 func (r *router[T]) batchFor(i int) *Batch[T] {
-	split, b := &r.port.Split, r.open[i]
-	if b == nil || b.Epoch != split.Epoch || b.priority != split.Terms.Priority {
+	split, b, u := &r.port.Split, r.open[i], r.port.x.urgencyOf(r.terms)
+	if b == nil || b.Epoch != split.Epoch || b.urgency != u {
 		r.send(i)
 		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: split.Epoch})
 		r.open[i], r.filled = b, append(r.filled, i)
 	}
-	b.Headers.Under(&split.Terms)
-	b.note(&split.Terms)
+	b.Headers.Under(r.terms)
+	b.note(r.terms, u)
 	b.stamp = split.Stamp
 	r.port.full = r.port.full || len(b.Values) >= wire.MaxBatch
 	return b
@@ -181,7 +211,7 @@ func (r *router[T]) send(i int) {
 	r.flow.tuples += uint64(tuples)
 	metered := r.grouping != toOwner // a gate always reads its branches' results
 	if metered {
-		overdrawn := c.draw(tuples, b.priority > 0)
+		overdrawn := c.draw(tuples, b.rank > 0)
 		if overdrawn && r.blocks {
 			p.credits.overdrawn = append(p.credits.overdrawn, c)
 		}

@@ -3,6 +3,7 @@ package exchange
 import (
 	"time"
 
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -12,25 +13,31 @@ import (
 const freeHops = 256
 
 // Dequeued adds the wait of a tuple that leaves the task's queue to its trail. The wait is due to this task's
-// component, unless that has spent most of the time blocked by another.
+// component, unless it was mostly for an epoch that another held up, or this one was mostly blocked by another.
 func (p *Port) Dequeued(h *wire.Header, e *Envelope) {
-	cause := p.task.Component.ID
-	if cr := &p.credits; cr.blockedAt != 0 && cr.blockedAt.Sub(e.Sent) > p.task.Now.Sub(cr.blockedAt) {
-		cause = cr.blocker
+	mostly := func(until deadline.Instant) bool { return until != 0 && until.Sub(e.Sent) > p.task.Now.Sub(until) }
+	switch {
+	case mostly(e.keptUntil):
+		p.waited(h, e, e.keeper, trace.Epoch)
+	case mostly(p.credits.blockedAt):
+		p.Waited(h, e, p.credits.blocker)
+	default:
+		p.Waited(h, e, p.task.Component.ID)
 	}
-	p.Waited(h, e, cause)
 }
 
 // Waited adds the time since a tuple was sent to its trail, as a wait that is due to a component.
-func (p *Port) Waited(h *wire.Header, e *Envelope, cause uint16) {
+func (p *Port) Waited(h *wire.Header, e *Envelope, cause uint16) { p.waited(h, e, cause, trace.Room) }
+
+func (p *Port) waited(h *wire.Header, e *Envelope, cause uint16, why trace.Reason) {
 	h.Wait(cause, p.task.Now.Sub(e.Sent))
 	if h.Path != nil {
-		h.Path = p.extend(h.Path, e.transit, cause)
+		h.Path = p.extend(h.Path, e.transit, cause, why)
 	}
 }
 
 // extend returns a path with a hop at this task, or nil if the tuple is traced no further.
-func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16) *trace.Path {
+func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16, why trace.Reason) *trace.Path {
 	now := p.task.Now
 	if !p.sampler.Pick(now) || before.Len() == trace.MaxHops {
 		return nil
@@ -39,7 +46,7 @@ func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16) *
 	hop := p.Hop(since - min(transit, since))
 	hop.Transit = since - hop.Wait
 	if cause != p.task.Component.ID {
-		hop.Keeper, hop.Reason = cause, trace.Room
+		hop.Keeper, hop.Reason = cause, why
 	}
 	return &trace.Path{Hop: hop, Before: before, End: now}
 }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/spec"
@@ -29,6 +30,10 @@ type Component struct {
 	Target    time.Duration
 	// Origins is Spouts as a set. Recalled is the set of the spouts that feed a bolt upstream which [Component.Recalls].
 	Origins, Recalled wire.Spouts
+	// Live is set if all its spouts are live, and Aside if all that it is given has come through a detached bolt.
+	Live, Aside bool
+	// LeastRank is the rank of its tasks' turns, whatever their tuples. See [Graph.Rank].
+	LeastRank uint32
 	// Volatile is set if it, or a bolt upstream, keeps work for later outside keyed state. A sink's own work does not count.
 	Volatile bool
 	// Unguarded holds the shadowed sinks downstream whose results would be withheld with nobody to handle
@@ -65,7 +70,18 @@ func (c *Component) Recalls() bool { return c.Calls.Stateful && !c.Calls.PassesL
 func (c *Component) Aggregated() bool { return c.getsAggregates || c.Recalled != 0 }
 
 // KeepsWork reports whether the work of finished roots may be lost with one of its tasks.
-func (c *Component) KeepsWork() bool { return c.Calls.Stateful || c.Calls.Gathers || c.Shadowed() }
+func (c *Component) KeepsWork() bool {
+	return c.Calls.Stateful || c.Calls.Gathers || c.Shadowed() || c.Aside
+}
+
+// Saved reports whether checkpoints have pieces of it. A request log that keeps nothing, and whose input cannot be
+// read again, has none, so that no commit waits for it.
+func (c *Component) Saved() bool {
+	if c.Aside && !c.Calls.Stateful && !c.Shadowed() {
+		return slices.ContainsFunc(c.Spouts, func(s *Component) bool { return s.Source.Resumes })
+	}
+	return !c.Kind.IsGate()
+}
 
 // LostFrom returns the first epoch that may have lost work with one of its tasks, if the task is
 // restored to the end of the given epoch.

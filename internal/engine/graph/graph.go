@@ -21,8 +21,8 @@ type Graph struct {
 	Placement []int
 	// Self is the worker whose view this is.
 	Self int
-	// Ranked is set if tuples may have a priority.
-	Ranked bool
+	// Ranked is set if some tuples go ahead of others, and liveFirst if live tuples do.
+	Ranked, liveFirst bool
 }
 
 // Edge is a spec.Edge with its ends looked up.
@@ -49,7 +49,7 @@ func (e *Edge) Lane(from wire.TaskID, express bool) int {
 
 // New returns the graph of a valid spec. placement holds the worker of each task.
 func New(s *spec.Spec, placement []int, self int) (*Graph, error) {
-	g := &Graph{Spec: s, Placement: placement, Self: self, Ranked: s.Ranked()}
+	g := &Graph{Spec: s, Placement: placement, Self: self, Ranked: s.Express(), liveFirst: s.LiveFirst()}
 	g.addComponents()
 	outside := func(worker int) bool { return worker < 0 || worker >= s.Workers }
 	if len(placement) != len(g.ByTask) || outside(self) || slices.ContainsFunc(placement, outside) {
@@ -57,6 +57,7 @@ func New(s *spec.Spec, placement []int, self int) (*Graph, error) {
 	}
 	g.findSpouts()
 	g.addEdges()
+	g.findAside()
 	g.findUnguarded()
 	g.findWorkers()
 	return g, nil
@@ -109,6 +110,18 @@ func (g *Graph) addEdges() {
 	if g.Ranked {
 		for _, c := range g.Components {
 			c.Lanes *= 2
+		}
+	}
+}
+
+func (g *Graph) findAside() {
+	for _, c := range g.Components {
+		c.Aside = c.Calls.Detached || c.Kind != spec.Spout && !slices.ContainsFunc(c.Inputs, func(in spec.Input) bool {
+			return !g.Components[g.Spec.Index(in.From)].Aside
+		})
+		c.Live = !slices.ContainsFunc(c.Spouts, func(s *Component) bool { return !s.Source.Live })
+		if g.liveFirst && c.Live && !c.Aside {
+			c.LeastRank = 1
 		}
 	}
 }
@@ -172,6 +185,15 @@ func (g *Graph) HasTask(id wire.TaskID) bool { return int(id) < len(g.ByTask) }
 // Knows reports whether all that a tuple's terms refer to exists.
 func (g *Graph) Knows(t *wire.Terms) bool {
 	return (t.Owner == wire.NoOwner || g.HasTask(t.Owner)) && int(max(t.Source, t.Slowest)) < len(g.Components)
+}
+
+// Rank returns the place of a tuple in queues, where the higher goes first. It is the tuple's priority, and one
+// more for a live tuple where those go ahead of others.
+func (g *Graph) Rank(t *wire.Terms) uint32 {
+	if g.liveFirst && t.Live() {
+		return t.Priority + 1
+	}
+	return t.Priority
 }
 
 // EdgeOf returns the edge of a channel, or nil if there is no such channel.

@@ -68,6 +68,9 @@ func (f *Feed[T]) BeginAt(epoch, base uint64) {
 // Epoch returns the epoch that roots are admitted to.
 func (f *Feed[T]) Epoch() uint64 { return f.epochs.current }
 
+// CutAt returns when the current epoch's time is up.
+func (f *Feed[T]) CutAt() deadline.Instant { return f.epochs.cutAt }
+
 // Unsettled returns the oldest epoch that has not been both cut and settled. The input must not have ended.
 func (f *Feed[T]) Unsettled() uint64 { return f.epochs.open[0].Number }
 

@@ -39,6 +39,9 @@ func (p *pair[In, Out]) save(epoch uint64, last bool) {
 	}
 	p.Save(epoch, last, p.in.Resumes(), func(s *recovery.Snapshot) {
 		s.Piece.Watermark, s.Piece.Horizon = p.Stats.Watermark, p.epochs.horizon
+		if p.in.Ahead() > epoch && skipsAfterCrash(p.Task) {
+			s.Piece.Overtakers = p.Env.Peers.Overtakers(p.Component, epoch)
+		}
 		switch {
 		case p.state != nil:
 			p.state.Snapshot(s)

@@ -96,6 +96,9 @@ func (p *pair[In, Out]) stepEpoch() bool {
 	}
 	m.Watermark = p.holdBack(m.Watermark)
 	p.provenance.addTo(&m.Summary)
+	if p.user.gathers() {
+		m.Ahead = max(m.Ahead, p.in.Ahead())
+	}
 	p.in.EndEpoch(m, p.aggregates())
 	p.save(m.Epoch, m.Last)
 	return true

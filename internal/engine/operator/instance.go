@@ -96,9 +96,7 @@ func (p *pair[In, Out]) Open(ctx context.Context) error {
 	p.Lock()
 	defer p.Unlock()
 	p.install(user)
-	if (user.ender != nil || p.state != nil) && p.shadow == nil {
-		p.in.Align()
-	}
+	p.in.Align(user.alignment(p.Task))
 	return nil
 }
 

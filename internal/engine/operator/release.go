@@ -4,6 +4,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/state/outbox"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // releaser is the [trigger] that gives a shadowed sink the results of its sealed epochs, and then ends each epoch.
@@ -76,6 +77,7 @@ func (s *shadow[In]) callFor(index int) outbox.Call {
 func (s *shadow[In]) ending(e *sealedEpoch[In]) bolt.Epoch {
 	if failures := s.task.Stats.Spoiled; s.failures < failures {
 		s.store.Forfeit(e.Number)
+		s.overlap.lose(perfguard.Damage{}, e.Number)
 		s.failures, s.dropped = failures, true
 	}
 	ending := e.Epoch

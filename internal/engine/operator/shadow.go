@@ -1,7 +1,9 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
@@ -38,6 +40,7 @@ type shadow[In any] struct {
 	// the sink has failed on a result.
 	failures uint64
 	dropped  bool
+	overlap  overlap
 	// released is the event time of the latest epoch whose release has begun.
 	released eventTime
 }
@@ -55,6 +58,33 @@ func (r reportsBySpout) plus(other reportsBySpout) reportsBySpout {
 		r[spout] = r[spout].Plus(report)
 	}
 	return r
+}
+
+// overlap accounts for live tuples that have overtaken the end of an epoch at a bolt upstream. They may be in
+// that epoch's aggregates. So if one of those is lost, their own epochs lose work too.
+type overlap struct {
+	// ahead is the latest epoch that such tuples were of, and lostThrough what that was at the latest loss.
+	ahead, lostThrough uint64
+	lasting            perfguard.Damage
+}
+
+// lose records that aggregates of an epoch have been withheld, have failed, or have suffered the given damage.
+func (o *overlap) lose(d perfguard.Damage, epoch uint64) {
+	if o.lostThrough < epoch {
+		o.lasting = perfguard.Damage{}
+	}
+	if d.Lasting {
+		o.lasting = o.lasting.Beside(d)
+	}
+	o.lostThrough = o.ahead
+}
+
+func (o *overlap) damageTo(epoch uint64) (d perfguard.Damage) {
+	if epoch <= o.lostThrough {
+		d = o.lasting
+		d.From = epoch
+	}
+	return d
 }
 
 // held is a result in the shadow store, with the time at which it came.
@@ -76,9 +106,11 @@ type sealedEpoch[In any] struct {
 func newShadow[In any](t *task.Task) *shadow[In] {
 	s := &shadow[In]{task: t, vet: stored.VetFor[In](), reporters: map[wire.TaskID]reporter{}}
 	for n, c := range t.Component.Spouts {
-		s.store.Sources = append(s.store.Sources, perfguard.Source{
-			Guarantee: c.Source.Guarantee, Recalled: t.Component.Recalled&c.Origins != 0, Rereadable: c.Source.Rereadable(),
-		})
+		source := perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.Component.Recalled&c.Origins != 0, Rereadable: c.Source.Rereadable()}
+		if t.Component.Aside && !c.Source.Halts { // a log is wanted most when answers are missing
+			source.Guarantee = 0
+		}
+		s.store.Sources = append(s.store.Sources, source)
 		for i := range c.Parallelism {
 			s.reporters[c.Task(i)] = reporter{sender: len(s.reporters), spout: n}
 		}
@@ -123,9 +155,15 @@ func (v *vetting[In]) Conclude() {
 	v.shadow.keep(a)
 }
 
+var errShadowFull = errors.New("results were dropped, because its shadow store was full and a live spout cannot wait")
+
 // keep puts a tuple in the store. That finishes it, as far as its root is concerned.
 func (s *shadow[In]) keep(a *attempt[In]) {
 	t, h := s.task, &a.header
+	if s.full && t.Component.Aside && t.Env.Graph.Components[h.Source].Live {
+		t.Port.Fail(h, a.epoch, errShadowFull)
+		return
+	}
 	r := perfguard.Result[held[In]]{
 		Value: held[In]{value: a.value, since: t.Now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
 	}
@@ -160,6 +198,9 @@ func (s *shadow[In]) throttle() {
 
 func (s *shadow[In]) tellSpouts() {
 	for id := range s.reporters {
+		if s.task.Component.Aside && s.task.Env.Graph.ByTask[id].Live {
+			continue
+		}
 		s.task.Env.Exchange.Tell(id, &wire.Control{Pause: &wire.Pause{From: s.task.ID, To: id, Full: s.full}})
 	}
 }
@@ -184,13 +225,20 @@ func (s *shadow[In]) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool
 		s.forget(summary.Forgotten)
 		reports, _ := s.reports.Peek()
 		for i, source := range c.Spouts {
-			s.store.Sources[i].Settle(epoch, reports[i], damage, summary.Uses.Of(source.Origins))
+			s.store.Sources[i].Settle(epoch, reports[i], damage.Beside(s.overlap.damageTo(epoch)), summary.Uses.Of(source.Origins))
+		}
+		if epoch <= s.overlap.lostThrough {
+			s.store.Forfeit(epoch)
 		}
 		s.reports.Pass()
 	}
 	results := s.store.Take(e.Number)
 	if s.haltIfShort() {
 		return false
+	}
+	s.overlap.ahead = max(s.overlap.ahead, summary.Ahead)
+	if summary.Damage.Loss > 0 || slices.ContainsFunc(s.store.Sources, func(source perfguard.Source) bool { return source.Short }) {
+		s.overlap.lose(summary.Damage, e.Number)
 	}
 	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", origin.Run, c.Name, s.task.Index), s.store.Missing()
 	s.sealed.Push(&sealedEpoch[In]{Epoch: e, at: at, results: results})

@@ -48,7 +48,10 @@ func (t *ticker[In, Out]) held() bool { return t.emitted && t.pair.Port.Blocked(
 
 func (t *ticker[In, Out]) tick() {
 	p, from := t.pair, t.from
-	t.from = max(p.epochs.latest, p.in.Epoch())
+	t.from = p.in.Epoch()
+	if !p.in.Aligned() { // or else what it takes from keyed state must leave in the epoch whose checkpoint will lack it
+		t.from = max(t.from, p.epochs.latest)
+	}
 	t.calls, t.watermark, t.restored = p.Stats.Calls, p.epochs.passed, false
 	t.emitted = p.concludeRootless(p.callRootless(from, t.from, p.user.ticker.Tick))
 	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick

@@ -13,11 +13,13 @@ import (
 // is sent ahead of any tuple that it covers, so a worker that has seen the effect of a root also knows a
 // position past it. A dead spout's replacement resumes at the furthest, and so nothing counts twice.
 //
-// Frontiers are kept only under [Continue], with a store and several workers. They are safe for concurrent use.
+// All frontiers are kept under [Continue], with a store and several workers. Otherwise only those of live
+// spouts are, for [frontiers.Overtakers]. They are safe for concurrent use.
 type frontiers struct {
 	graph   *graph.Graph
 	network wire.Network
-	on      bool
+	// stored is set if checkpoints hold anything, and replaces if a worker may be replaced from one.
+	stored, replaces bool
 	// version rises with each change, and sent holds the version that each peer has had, on either lane.
 	version atomic.Uint64
 	sent    []struct{ ordinary, express atomic.Uint64 }
@@ -54,7 +56,7 @@ func (fs *frontiers) moveTo(task wire.TaskID, count uint64) *frontier {
 // Advance records that a spout task here is about to send the tuples before a position. count is how many
 // tuples it has then got past, in all its runs.
 func (fs *frontiers) Advance(task wire.TaskID, count uint64, partition string, next wire.Position) {
-	if !fs.on {
+	if !fs.replaces && (!fs.stored || !fs.graph.ByTask[task].Source.Live) {
 		return
 	}
 	fs.mu.Lock()
@@ -75,7 +77,7 @@ func (fs *frontiers) Forget(task wire.TaskID, partition string) {
 
 // Emitted records that a task here is about to send what a call of either Tick or EndEpoch has emitted.
 func (fs *frontiers) Emitted(task wire.TaskID, e wire.Emission) {
-	if !fs.on {
+	if !fs.replaces {
 		return
 	}
 	before := fs.Frontier(task).Emission

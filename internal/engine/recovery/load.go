@@ -20,6 +20,14 @@ type Checkpoint struct {
 	*checkpoint.Record
 	// Pieces holds the pieces of each component, by its name.
 	Pieces map[string][]checkpoint.Piece
+	// Skipped counts, for the pieces of live spouts, the tuples that their positions have been moved past.
+	Skipped map[PieceID]uint64
+}
+
+// PieceID names a piece.
+type PieceID struct {
+	Component string
+	Task      int
 }
 
 // Load reads the index of a checkpoint. It refuses one that holds state which the topology would not take up.
@@ -28,12 +36,13 @@ func Load(ctx context.Context, g *graph.Graph, store checkpoint.Store, r *checkp
 	if err != nil {
 		return nil, fmt.Errorf("%w; --fresh starts without it", err)
 	}
-	c := &Checkpoint{Record: r, Pieces: pieces}
+	c := &Checkpoint{Record: r, Pieces: pieces, Skipped: map[PieceID]uint64{}}
 	for _, name := range slices.Sorted(maps.Keys(pieces)) {
 		if what := c.orphaned(g.Spec, name); what != "" {
 			return nil, fmt.Errorf("it holds %s of %q, for which this topology has no place; keep the component, or give --drop-state %[2]s", what, name)
 		}
 	}
+	c.skipOvertakers()
 	c.passDown(g)
 	return c, nil
 }
@@ -73,7 +82,7 @@ func (c *Checkpoint) passDown(g *graph.Graph) {
 	lost, goesOn := make([]perfguard.Span, len(g.Components)), make([]bool, len(g.Components))
 	for id, component := range g.Components {
 		pieces := c.Pieces[component.Name]
-		goesOn[id] = !component.Kind.IsGate() && !allFinished(pieces)
+		goesOn[id] = component.Saved() && !allFinished(pieces)
 		for i := range pieces {
 			lost[id] = lost[id].Cover(pieces[i].Lost)
 		}

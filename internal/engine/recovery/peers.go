@@ -50,7 +50,7 @@ type Peers struct {
 func NewPeers(g *graph.Graph, origin *Origin, clock *timing.Clock, network wire.Network, stored bool) *Peers {
 	return &Peers{
 		frontiers: frontiers{
-			graph: g, network: network, on: origin.Policy == Continue && stored && g.Spec.Workers > 1,
+			graph: g, network: network, stored: stored, replaces: origin.Policy == Continue && stored && g.Spec.Workers > 1,
 			sent: make([]struct{ ordinary, express atomic.Uint64 }, g.Spec.Workers), byTask: map[wire.TaskID]*frontier{},
 		},
 		origin: origin, clock: clock,

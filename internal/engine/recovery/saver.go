@@ -74,7 +74,7 @@ func NewSaver(g *graph.Graph, store checkpoint.Store, transient bool) *Saver {
 		assembler: assembler{store: store, byEpoch: map[uint64][]*Snapshot{}},
 	}
 	for id, c := range g.ByTask {
-		if g.Placement[id] == g.Self && !c.Kind.IsGate() {
+		if g.Placement[id] == g.Self && c.Saved() {
 			s.assembler.tasks++
 		}
 	}

@@ -39,7 +39,7 @@ func (q *readyQueue) push(t *Task) {
 	q.tasks.Push(t)
 	if q.arbitrated {
 		t.standing.queued = true
-		q.raiseLocked(t, queue.Demand{Since: q.clock.Now()})
+		q.raiseLocked(t, queue.Demand{Priority: t.Component.LeastRank, Since: q.clock.Now()})
 	}
 	q.mu.Unlock()
 	q.filled.Signal()

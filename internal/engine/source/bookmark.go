@@ -24,7 +24,7 @@ type bookmark struct {
 	// earlierEnd is how an earlier run of the task has ended, if this run is to read nothing for that reason.
 	earlierEnd wire.End
 	// before counts the tuples that the task had got past before it started. gone is how many of
-	// those came after the checkpoint, and went with a dead worker.
+	// those came after the checkpoint, and are not read again.
 	before, gone uint64
 
 	// kept is what the task's next piece holds.
@@ -48,13 +48,14 @@ func (s *source[T]) Restore(_ context.Context, c *recovery.Checkpoint) error {
 			b.before = p.Roots
 		}
 		if s.Inherits(p) {
+			b.gone += c.Skipped[recovery.PieceID{Component: p.Component, Task: p.Task}]
 			for name := range p.Positions {
 				b.kept[name] = latest[name]
 			}
 		}
 	}
 	if f := s.Env.Peers.Frontier(s.ID); f.Count > b.before {
-		b.before, b.gone = f.Count, f.Count-b.before
+		b.before, b.gone = f.Count, b.gone+f.Count-b.before
 		if !s.Component.Source.AtLeastOnce {
 			maps.Copy(b.read, f.Positions)
 		}

@@ -7,14 +7,18 @@ import (
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/perfguard"
 )
 
 func (s *source[T]) Begin(start recovery.Start) {
 	s.feed.BeginAt(start.Epoch, s.Env.Origin.Base)
 	s.roots.StartAt(start.Seq)
-	s.accounts.first, s.accounts.open = start.Epoch, nil
+	s.accounts = accounts{first: start.Epoch}
 	if !s.Env.Origin.Replacement() {
+		if skipped := s.bookmark.gone; skipped > 0 {
+			s.accounts.missRecords(wire.Cause{Outcome: outcome.Lost, Component: s.Component.ID}, start.Epoch, int64(skipped))
+		}
 		return
 	}
 	s.SkipTo(start, false)
@@ -31,6 +35,7 @@ func (s *source[T]) Begin(start recovery.Start) {
 // cut ends the current epoch, and sends its marker.
 func (s *source[T]) cut(last bool) {
 	m, b := wire.Marker{Epoch: s.feed.Epoch(), Last: last}, &s.bookmark
+	m.Holdup.Sent = min(s.feed.CutAt(), s.Now)
 	s.feed.Cut(last)
 	interrupted := s.Interrupted() || b.earlierEnd == wire.Interrupted
 	b.resumes = last && s.Env.Saver.On && interrupted && b.earlierEnd != wire.Finished && !s.intake.Exhausted()

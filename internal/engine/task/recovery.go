@@ -16,7 +16,7 @@ import (
 func (t *Task) Save(epoch uint64, last, resumes bool, fill func(*recovery.Snapshot)) {
 	saver := t.Env.Saver
 	needed := saver.Wants(epoch) || last && saver.On
-	if !needed || t.Halted() {
+	if !needed || !t.Component.Saved() || t.Halted() {
 		return
 	}
 	s := &recovery.Snapshot{

@@ -154,6 +154,7 @@ func (e *explainer) costliest(t *trace.Trace) finding {
 	length, budget := e.call(t, c.id)
 	waited := table.Duration(c.waited) + map[trace.Reason]string{
 		trace.Queue: " in its queue", trace.Room: " for room at " + name, trace.Executor: " for an executor that " + name + " held",
+		trace.Epoch: " for an epoch that " + name + " held up",
 	}[c.why]
 	if length*fewCalls < c.waited && (budget == 0 || length <= budget) {
 		clause := fmt.Sprintf("%s gets more than it can handle: the tuple waited %s", name, waited)

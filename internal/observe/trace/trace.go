@@ -20,6 +20,7 @@ const (
 	Room                   // room downstream; at a spout, admission
 	Executor               // an executor, which another component had
 	Pause                  // the end of a pause
+	Epoch                  // the end of an earlier epoch, which another component held up
 )
 
 // Hop is a tuple's stay at one component: it travelled, waited, and was worked on, in that order.

@@ -39,6 +39,9 @@ type Piece struct {
 	// Recalled says that the state was built from results of other keyed state.
 	Recalled bool `cbor:",omitempty"`
 
+	// Overtakers is set if live tuples of later epochs have reached the bolt.
+	Overtakers []Overtaker `cbor:",omitempty"`
+
 	// Held and Histories belong to a shadowed sink. It has a history for each spout upstream, by name.
 	Held      []Held                       `cbor:",omitempty"`
 	Histories map[string]perfguard.History `cbor:",omitempty"`
@@ -62,6 +65,14 @@ type Position struct {
 	Epoch  uint64
 	// Note is what the spout has attached to the partition.
 	Note string `cbor:",omitempty"`
+}
+
+// Overtaker says how far a task of a live spout had read when a bolt took its piece. Its other fields are as in [Piece].
+type Overtaker struct {
+	Spout     string
+	Task      int
+	Roots     uint64
+	Positions map[string]Position
 }
 
 // Layer holds changes to keyed state. Only its key groups from First on, and before End, count.
