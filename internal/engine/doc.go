@@ -17,7 +17,8 @@
 //
 // Locks are taken in this order:
 //
-//  1. A gate's task, and then a task in its branches. No other two tasks are locked at once.
+//  1. A spout's task, then a task downstream and, if that is a gate's, a task in its branches. No other tasks
+//     are locked at once.
 //  2. At most one lock of a part, such as a mailbox's, the ready queue's, a partition table's or the saver's.
 //  3. The frontiers' lock or the clock's.
 //  4. The network's locks. Its Send may come under any of the above, so it never calls [Worker.Receive].

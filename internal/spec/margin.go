@@ -1,6 +1,9 @@
 package spec
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// LongestRequest is the most time that a request to a port has, unless the port's deadline is longer.
@@ -27,3 +30,9 @@ func (s *Source) MarginOf(within time.Duration) time.Duration {
 
 // LessMargin returns how much of a root's time its bolts may use. It is 0 only if within is.
 func (s *Source) LessMargin(within time.Duration) time.Duration { return within - s.MarginOf(within) }
+
+// RequestTime returns the time that a request has, given its caller's limit and its port's deadline. Either is 0 if
+// there is none.
+func RequestTime(own, port time.Duration) time.Duration {
+	return min(cmp.Or(own, port, LongestRequest), max(port, LongestRequest))
+}

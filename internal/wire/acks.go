@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/outcome"
@@ -15,6 +16,16 @@ type Acks struct {
 	// Done holds the tuples that were confirmed and had no children, each at the level it reached.
 	Done   Headers
 	Misses []Miss
+	// Replies holds answers to a port's requests. None arrives after the ack of the tuple that carried it.
+	Replies []Reply
+}
+
+// Reply is an answer to the request with a sequence number. Within a worker Value points to it, and between
+// workers Data is its encoding.
+type Reply struct {
+	Seq   uint64
+	Value any
+	Data  []byte
 }
 
 // Miss says that a tuple will not be finished. It decides a root, or a branch, at once.
@@ -31,28 +42,37 @@ type Cause struct {
 	Component uint16
 	// Foreseen is set when a tuple expired because too little time was left, rather than none.
 	Foreseen bool
-	Error    string
+	// Withdrawn is set when a request expired because its caller had gone.
+	Withdrawn bool
+	Error     string
 }
 
 const (
 	recordDone = iota
 	recordMiss
+	recordReply
 )
 
 // Reset empties a, for reuse with the given owner.
 func (a *Acks) Reset(owner TaskID) {
-	a.Owner, a.Misses = owner, a.Misses[:0]
+	clear(a.Replies)
+	a.Owner, a.Misses, a.Replies = owner, a.Misses[:0], a.Replies[:0]
 	a.Done.Reset()
 }
 
 // Encode passes a to send, as one or more messages that it builds in buf. It returns buf for reuse.
 func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
-	for done, misses := 0, a.Misses; done < a.Done.Len() || len(misses) > 0; send(buf) {
+	for done, misses, replies := 0, a.Misses, a.Replies; done < a.Done.Len() || len(misses)+len(replies) > 0; send(buf) {
 		buf = binary.AppendVarint(le.AppendUint16(append(buf[:0], byte(KindAcks)), a.Owner), int64(a.At))
+		for ; len(replies) > 0 && len(buf) < Full; replies = replies[1:] {
+			r := &replies[0]
+			buf = binary.AppendUvarint(append(buf, recordReply), r.Seq)
+			buf = append(binary.AppendUvarint(buf, uint64(len(r.Data))), r.Data...)
+		}
 		for ; len(misses) > 0 && len(buf) < Full; misses = misses[1:] {
 			m := &misses[0]
 			buf = appendTrail(append(binary.AppendUvarint(append(buf, recordMiss), m.Seq), m.Branch), m.Trail)
-			buf = appendBool(le.AppendUint16(append(buf, byte(m.Outcome)), m.Component), m.Foreseen)
+			buf = appendBool(appendBool(le.AppendUint16(append(buf, byte(m.Outcome)), m.Component), m.Foreseen), m.Withdrawn)
 			buf = append(binary.AppendUvarint(buf, uint64(len(m.Error))), m.Error...)
 		}
 		buf = append(buf, recordDone)
@@ -71,9 +91,13 @@ func (a *Acks) Decode(msg []byte) error {
 	r.check(Kind(r.byte()) == KindAcks)
 	a.Reset(r.uint16())
 	a.At = deadline.Instant(r.varint())
-	for r.byte() == recordMiss {
+	record := r.byte()
+	for ; record == recordReply; record = r.byte() {
+		a.Replies = append(a.Replies, Reply{Seq: r.uvarint(), Data: slices.Clone(r.take(r.uvarint()))})
+	}
+	for ; record == recordMiss; record = r.byte() {
 		m := Miss{Seq: r.uvarint(), Branch: r.byte(), Trail: r.trail()}
-		m.Cause = Cause{Outcome: outcome.Outcome(r.byte()), Component: r.uint16(), Foreseen: r.byte() != 0}
+		m.Cause = Cause{Outcome: outcome.Outcome(r.byte()), Component: r.uint16(), Foreseen: r.byte() != 0, Withdrawn: r.byte() != 0}
 		m.Error = string(r.take(r.uvarint()))
 		r.check(!m.Outcome.Finished() && m.Outcome <= outcome.Lost)
 		a.Misses = append(a.Misses, m)

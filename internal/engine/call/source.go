@@ -14,11 +14,12 @@ type Timing struct {
 	Deadline time.Duration
 }
 
-// Emitted is what a spout has emitted. Timings is parallel to a prefix of Values.
+// Emitted is what a spout has emitted. Timings is parallel to a prefix of Values, and a port's Requests to all.
 type Emitted[T any] struct {
-	Values  []T
-	Timings []Timing
-	Places  []partition.Place
+	Values   []T
+	Timings  []Timing
+	Places   []partition.Place
+	Requests []*Request
 }
 
 // Intake receives a spout's tuples and notices.
@@ -133,6 +134,7 @@ func (s *Source[T]) Flush() {
 		s.intake.Put(out)
 		s.holding.Store(false)
 		clear(out.Values)
-		out.Values, out.Timings, out.Places = out.Values[:0], out.Timings[:0], out.Places[:0]
+		clear(out.Requests)
+		out.Values, out.Timings, out.Places, out.Requests = out.Values[:0], out.Timings[:0], out.Places[:0], out.Requests[:0]
 	}
 }

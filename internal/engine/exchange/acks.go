@@ -57,6 +57,15 @@ func (p *Port) Miss(h *wire.Header, epoch uint64, cause wire.Cause) {
 	a.Misses = append(a.Misses, wire.Miss{Seq: h.Seq, Branch: h.Branch, Trail: h.Trail, Cause: cause})
 }
 
+// Beside reports whether a task takes things from this one in memory. Any goroutine may call it.
+func (p *Port) Beside(id wire.TaskID) bool { return p.x.direct(id) != nil }
+
+// Reply sends an answer to the owner of a request, ahead of all that the task acknowledges later.
+func (p *Port) Reply(owner wire.TaskID, answer wire.Reply) {
+	a := p.acksFor(owner)
+	a.Replies = append(a.Replies, answer)
+}
+
 // Fail is Miss for an error at this task.
 func (p *Port) Fail(h *wire.Header, epoch uint64, err error) {
 	text := guard.Text(err)

@@ -56,12 +56,13 @@ type Config struct {
 
 // Exchange connects the ports of one worker with each other, and with the network. It is safe for concurrent use.
 type Exchange struct {
-	cfg    Config
-	graph  *graph.Graph
-	credit int64
-	edges  []edge
-	ports  []*Port   // by task; nil for those elsewhere
-	local  [][]*Port // by component
+	cfg     Config
+	graph   *graph.Graph
+	credit  int64
+	edges   []edge
+	ports   []*Port   // by task; nil for those elsewhere
+	local   [][]*Port // by component
+	reaches []reach   // by component
 
 	acks                        sync.Pool
 	sentTuples, sentPerformance atomic.Uint64
@@ -85,6 +86,9 @@ func New(cfg Config) *Exchange {
 	x := &Exchange{
 		cfg: cfg, graph: g, credit: int64(cmp.Or(cfg.Credit, defaultCredit)),
 		ports: make([]*Port, len(g.ByTask)), local: make([][]*Port, len(g.Components)),
+	}
+	for _, c := range g.Components {
+		x.reaches = append(x.reaches, reachOf(g, c))
 	}
 	pools := map[reflect.Type]*sync.Pool{}
 	for i, e := range g.Edges {

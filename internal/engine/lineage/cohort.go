@@ -17,8 +17,9 @@ type Cohort struct {
 	InFlight           int
 	Epoch              uint64
 	Priority           uint32
-	// Started is when their clock started. Deadline leaves out the spout's margin.
+	// Started is when their clock started. Deadline leaves out their Margin.
 	Started, Admitted, Deadline deadline.Instant
+	Margin                      time.Duration
 	Hard                        bool
 	// Finished is the latest time at which one of their tuples is known to have ended.
 	Finished deadline.Instant
@@ -37,8 +38,21 @@ func (c *Cohort) Start(s *spec.Source, arrived deadline.Instant, within time.Dur
 		c.Started = arrived
 	}
 	if within > 0 {
-		c.Deadline, c.Hard = c.Started.Add(within-s.Margin), s.Live
+		c.Margin = s.MarginOf(within)
+		c.Deadline, c.Hard = c.Started.Add(within-c.Margin), s.Live
 	}
+}
+
+// SilentAt returns when the roots are given up if nobody has reported on them. That is after [Silence], or half
+// of their margin if that is sooner.
+func (c *Cohort) SilentAt() deadline.Instant {
+	switch {
+	case !c.Hard:
+		return deadline.Never
+	case c.Margin > 0:
+		return c.Deadline.Add(min(Silence, c.Margin/2))
+	}
+	return c.Deadline.Add(Silence)
 }
 
 // Has reports whether a root belongs to the cohort.
@@ -70,17 +84,17 @@ func (c *Cohort) Judge(level float64, slowest uint16) Verdict {
 }
 
 // Settle takes n roots out of flight, and completes their verdict. It returns how long they were in the topology.
-func (c *Cohort) Settle(n int, v *Verdict, margin time.Duration, now deadline.Instant) (inside time.Duration) {
+func (c *Cohort) Settle(n int, v *Verdict, now deadline.Instant) (inside time.Duration) {
 	c.InFlight -= n
 	end := c.Finished
 	if !v.Outcome.Finished() {
 		end = now
 	}
 	v.Latency, v.Priority = end.Sub(c.Started), c.Priority
-	if v.Outcome == outcome.Expired {
-		promised := c.Deadline.Add(margin)
+	if v.Outcome == outcome.Expired && !v.Withdrawn {
+		promised := c.Deadline.Add(c.Margin)
 		v.Latency = max(v.Latency, promised.Sub(c.Started)) // giving up early must not flatter the percentiles
-		if margin > 0 && now < promised && !v.Foreseen {
+		if c.Margin > 0 && now < promised && !v.Foreseen {
 			v.Foreseen, v.Error = true, "only the margin was left"
 		}
 	}

@@ -23,30 +23,38 @@ func (h *host[T]) Advance(ordinal uint64, name string, next wire.Position) {
 	h.Env.Peers.Advance(h.ID, h.bookmark.before+ordinal, name, next)
 }
 
-// Admit makes as many cohorts as it takes to set the traced roots apart.
+// Admit makes as many cohorts as it takes to set the traced roots, and the requests, apart.
 func (h *host[T]) Admit(a *ingest.Arrival, epoch, id uint64, values []T) {
-	for len(values) > 0 {
-		n, traced := h.tracer.sampler.take(h.Now, len(values))
-		(*source[T])(h).admitCohort(a, epoch, id, values[:n], traced)
-		id, values = id+uint64(n), values[n:]
+	for ordinal := a.First; len(values) > 0; {
+		most := len(values)
+		if h.requests != nil {
+			most = 1
+		}
+		n, traced := h.tracer.sampler.take(h.Now, most)
+		(*source[T])(h).admitCohort(a, ordinal, epoch, id, values[:n], traced)
+		ordinal, id, values = ordinal+uint64(n), id+uint64(n), values[n:]
 	}
 }
 
-func (s *source[T]) admitCohort(a *ingest.Arrival, epoch, id uint64, values []T, traced bool) {
+func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, values []T, traced bool) {
 	own := s.Component
 	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority}
 	c.Start(&own.Source, a.At, a.Within, s.Now)
 	if traced {
 		c.Path = s.firstHop(c.Started)
 	}
-	if c.Hard {
-		s.earliest = min(s.earliest, c.Deadline)
+	if silent := c.SilentAt(); silent < s.earliest {
+		s.earliest = silent
+		s.InspectAt(silent)
 	}
 	tickets := s.roots.Admit(&c, values)
 	s.Port.TTuples.Add(c.Deadline, s.roots.Floor(), tickets...)
 	terms := wire.Terms{
 		Deadline: c.Deadline, Hard: c.Hard, Level: 1, Origin: c.Origin, Priority: a.Priority,
 		Owner: s.ID, Source: own.ID, Trail: wire.Trail{Slowest: own.ID, Path: c.Path},
+	}
+	if s.requests != nil && !s.admitRequest(ordinal, &wire.Header{Ticket: tickets[0], Terms: terms}, epoch) {
+		return
 	}
 	if a.Fault != nil {
 		s.Port.Fail(&wire.Header{Ticket: tickets[0], Terms: terms}, epoch, a.Fault)
@@ -62,6 +70,16 @@ func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 	if a.Stale {
 		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
 	}
+	if s.requests == nil {
+		s.countShed(a, epoch, values, v)
+		return
+	}
+	for i := range values {
+		s.countShed(a, epoch, values[i:i+1], s.shedRequest(a.First+uint64(i), v))
+	}
+}
+
+func (s *source[T]) countShed(a *ingest.Arrival, epoch uint64, values []T, v verdict) {
 	s.count(&v.Verdict, epoch, len(values))
 	if s.tracer.picksMiss(v.Outcome, s.Now) {
 		s.keepTrace(&v, a.Within, s.firstHop(a.At))

@@ -26,6 +26,7 @@ type intake[T any] struct {
 	task       *task.Task
 	partitions *partition.Table
 	call       *call.Source[T]
+	requests   *requests // nil unless the spout is a port
 
 	// Only the spout's goroutine uses these.
 	priorities priorities[T]
@@ -114,6 +115,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	var now deadline.Instant
 	if options.Live || t.Env.Scheduler.Arbitrated() {
 		wall, now = t.Env.Clock.Read()
+	}
+	if in.requests != nil {
+		in.requests.arrive(in.ordinal, e.Requests)
 	}
 	priorities, top := in.priorities.of(t, values)
 	times, faults := in.eventTimes.read(values)

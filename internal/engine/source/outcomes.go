@@ -2,6 +2,7 @@ package source
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -26,6 +27,9 @@ type verdict struct {
 }
 
 func (s *source[T]) Acknowledge(a *wire.Acks) {
+	if s.requests != nil {
+		s.requests.collect(a.Replies)
+	}
 	for i := range a.Misses {
 		m := &a.Misses[i]
 		if c := s.roots.CohortOf(m.Seq); c != nil {
@@ -55,8 +59,7 @@ func (s *source[T]) ackCohort(terms *wire.Terms, tickets []wire.Ticket, at deadl
 		case level == 1 && !s.roots.KeepValues:
 			complete++
 		default:
-			v := s.settle(c, 1, c.Judge(level, terms.Slowest), terms.Trail)
-			s.tell(s.roots.TakeValue(tickets[0].Seq), &v)
+			s.end(c, tickets[0].Seq, c.Judge(level, terms.Slowest), terms.Trail)
 		}
 	}
 	if complete > 0 {
@@ -73,8 +76,7 @@ func (s *source[T]) giveUp(c *lineage.Cohort, seq uint64, cause wire.Cause, trai
 	if s.HaltsFor(cause) {
 		s.HaltForMiss(s.nameRecord(c.Origin+seq), cause)
 	}
-	v, value := s.settle(c, 1, lineage.Verdict{Cause: cause}, trail), s.roots.TakeValue(seq)
-	s.tell(value, &v)
+	value := s.end(c, seq, lineage.Verdict{Cause: cause}, trail)
 	if s.Component.Source.AtLeastOnce && cause.Outcome == outcome.Lost && cause.Error == task.WorkerDied {
 		s.feed.Repeat(value, c, seq)
 	}
@@ -87,10 +89,23 @@ func (s *source[T]) giveUpCohort(c *lineage.Cohort, cause wire.Cause) {
 	}
 }
 
+// end gives one root its outcome, tells whoever waits for that, and returns the root's value if values are kept.
+func (s *source[T]) end(c *lineage.Cohort, seq uint64, judged lineage.Verdict, trail wire.Trail) T {
+	if s.requests != nil {
+		judged = s.requests.judge(seq, judged, s.Component.ID)
+	}
+	v, value := s.settle(c, 1, judged, trail), s.roots.TakeValue(seq)
+	if s.requests != nil {
+		s.answer(c, seq, &v.Verdict)
+	}
+	s.tell(value, &v)
+	return value
+}
+
 // settle gives n roots of a cohort their outcome, and returns the whole verdict.
 func (s *source[T]) settle(c *lineage.Cohort, n int, judged lineage.Verdict, trail wire.Trail) verdict {
 	v := verdict{Verdict: judged}
-	inside := c.Settle(n, &v.Verdict, s.Component.Source.Margin, s.Now)
+	inside := c.Settle(n, &v.Verdict, s.Now)
 	s.feed.Ended(n, c, inside, time.Duration(trail.Queued))
 	if trail.Slowest != s.Component.ID && len(s.fullShadows) == 0 {
 		s.bottleneck = trail.Slowest
@@ -134,29 +149,41 @@ func (s *source[T]) tell(value T, v *verdict) {
 	s.missed.PassOne(&h, epoch, r)
 }
 
-// expireSilent gives up the live roots that nobody has reported on, and returns when to look again. A
-// spout with a margin waits for half of that at most.
+// expireSilent gives up the live roots that nobody has reported on, and returns when to look again.
 func (s *source[T]) expireSilent() deadline.Instant {
-	wait := lineage.Silence
-	if margin := s.Component.Source.Margin; margin > 0 {
-		wait = min(wait, margin/2)
+	now := s.Now
+	if s.earliest >= now {
+		return s.earliest
 	}
-	if s.earliest.Add(wait) >= s.Now {
-		return s.earliest.Add(wait)
+	silent := func(c lineage.Cohort) bool { return c.InFlight > 0 && c.SilentAt() < now }
+	if slices.ContainsFunc(s.roots.Cohorts(), silent) {
+		s.inquire()
 	}
 	s.earliest = deadline.Never
 	for i, cohorts := 0, s.roots.Cohorts(); i < len(cohorts); i++ {
 		switch c := &cohorts[i]; {
-		case c.InFlight == 0:
-		case c.Deadline.Add(wait) < s.Now:
-			s.giveUpCohort(c, wire.Cause{Outcome: outcome.Expired, Component: s.bottleneck, Error: lineage.NoWord})
+		case silent(*c):
+			s.giveUpCohort(c, s.silence())
 			s.Wake()
-		default:
-			s.earliest = min(s.earliest, c.Deadline)
+		case c.InFlight > 0:
+			s.earliest = min(s.earliest, c.SilentAt())
 		}
 	}
 	s.afterSettling()
-	return s.earliest.Add(wait)
+	return s.earliest
+}
+
+// inquire has the tasks of this worker report their overdue tuples now. A margin is short enough for the
+// watchdog to be late, and then the wrong component would be charged.
+func (s *source[T]) inquire() {
+	s.inquired = s.Now
+	s.Port.InspectDownstream()
+	s.Port.Collect()
+}
+
+// silence returns the cause of a root that nobody has reported on.
+func (s *source[T]) silence() wire.Cause {
+	return wire.Cause{Outcome: outcome.Expired, Component: s.bottleneck, Error: lineage.NoWord}
 }
 
 func (s *source[T]) Report(into *stats.Snapshot) {

@@ -61,6 +61,10 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			Source: &c.Source, Epoch: g.Spec.Epoch, Ageing: g.Spec.AgeingAfter(),
 			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c),
 		}, (*host[T])(s), s.partitions)
+		if c.Source.Port {
+			s.requests = newRequests()
+			s.intake.requests = s.requests
+		}
 		s.intake.init(t, s.partitions, ranker, part.EventTime)
 		t.SetRole(s, task.Capabilities{Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake})
 	}
@@ -73,6 +77,7 @@ type source[T any] struct {
 	user      spout.Spout[T] // nil once it is being closed
 	observer  *observer[T]   // nil unless the spout is an Observer
 	committer *committer     // nil unless the spout is a Committer
+	requests  *requests      // nil unless the spout is a port
 	out       *exchange.Relay[T]
 	missed    *exchange.Relay[spout.Root[T]]
 
@@ -92,8 +97,9 @@ type source[T any] struct {
 	undecoded   undecoded
 
 	roots lineage.Roots[T]
-	// earliest is no later than any hard deadline in flight.
-	earliest deadline.Instant
+	// earliest is no later than the time at which any root in flight is given up as silent. inquired is when
+	// the tasks downstream were last asked about their overdue tuples.
+	earliest, inquired deadline.Instant
 	// bottleneck is the component that roots have lately spent longest on. Shedding is blamed on it.
 	bottleneck uint16
 	accounts   accounts
@@ -133,7 +139,7 @@ func (s *source[T]) Open(ctx context.Context) error {
 	if committer, ok := user.(spout.Committer); ok && options.Resumes {
 		s.committer = newCommitter(s.Task, committer)
 	}
-	s.roots.KeepValues = s.observer != nil || s.missed.HasReaders() || options.Shown || options.AtLeastOnce
+	s.roots.KeepValues = s.observer != nil || s.missed.HasReaders() || options.Shown || options.AtLeastOnce || options.Port
 	return nil
 }
 
@@ -151,6 +157,9 @@ func (s *source[T]) start() {
 	}
 	if s.observer != nil {
 		env.Life.Go(func() { env.Life.FailOnGoexit(s.Component.Name, s.observer.run) })
+	}
+	if s.requests != nil {
+		context.AfterFunc(env.Context(), s.loseRequests)
 	}
 	b.earlierEnd = max(b.earlierEnd, env.Peers.EndOf(s.ID))
 	read := s.intake.reader(s.user, b.from, b.how, b.earlierEnd)

@@ -83,7 +83,7 @@ func (s *source[T]) traceRoot(c *lineage.Cohort, v *verdict, last *trace.Path) {
 	}
 	var within time.Duration
 	if c.Deadline != deadline.Never {
-		within = c.Deadline.Sub(c.Started) + s.Component.Source.Margin
+		within = c.Deadline.Sub(c.Started) + c.Margin
 	}
 	if v.Outcome.Finished() || last == nil {
 		last = c.Path

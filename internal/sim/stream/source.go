@@ -204,7 +204,7 @@ func (s *source) returned(r *run, ack *tuple) {
 }
 
 func (s *source) settle(r *run, root *root, v lineage.Verdict, trail wire.Trail) {
-	inside := root.Settle(1, &v, s.Margin, r.now)
+	inside := root.Settle(1, &v, r.now)
 	s.feed.Ended(1, &root.Cohort, inside, time.Duration(trail.Queued))
 	if trail.Slowest != s.id {
 		s.bottleneck = trail.Slowest
