@@ -36,7 +36,7 @@ func (c *Call[Out]) Budget() time.Duration {
 }
 
 // Size says how large this call's input is, in a unit of the bolt's choice. Gale fits the bolt's
-// length to it, and gives larger tuples larger budgets. Call it before Expired or Budget.
+// length to it, and gives larger tuples larger budgets. Call it before Expired, Budget or BudgetContext.
 func (c *Call[Out]) Size(n int) { c.scope().SetSize(float64(max(n, 0))) }
 
 // Achieved reports the fraction of the call's work that was done, from 0 to 1. The default is 1. A call that
@@ -93,3 +93,8 @@ func (c *Call[Out]) Cumulative() { c.scope().SetCumulative() }
 // branch loses its race, when the call has hung, and when it returns. The deadline of a waiting
 // source does not end it, because those roots are never dropped for time.
 func (c *Call[Out]) Context() context.Context { return c.scope().Context() }
+
+// BudgetContext returns a context that ends when the call's budget is used up, or when [Call.Context] ends. It
+// needs no cancelling. Use it for I/O that the bolt can do without: when it ends, emit what there is, and report
+// the level with [Call.Achieved]. For I/O without which there is no result, use Context.
+func (c *Call[Out]) BudgetContext() context.Context { return c.scope().BudgetContext() }

@@ -71,7 +71,10 @@ type Scope struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	stop     context.CancelFunc
-	start    deadline.Instant // Start, as the bolt sees it
+	// budgeted derives from ctx, and ends with the budget.
+	budgeted     context.Context
+	stopBudgeted context.CancelFunc
+	start        deadline.Instant // Start, as the bolt sees it
 }
 
 // Misfit says why a value was not sent. Call is the index of the call, or the part of a call, that it came from.
@@ -146,6 +149,10 @@ func (s *Scope) SetCumulative() { s.Cumulative, s.Touched = true, true }
 // End frees what the call used. Cancel must not run at the same time.
 func (s *Scope) End() {
 	if s.ctx != nil {
+		if s.budgeted != nil {
+			s.stopBudgeted()
+			s.budgeted, s.stopBudgeted = nil, nil
+		}
 		s.stop()
 		s.cancel(nil)
 		s.ctx, s.cancel, s.stop = nil, nil, nil
@@ -206,6 +213,19 @@ func (s *Scope) Context() context.Context {
 		s.cancel(errUnwanted)
 	}
 	return s.ctx
+}
+
+// BudgetContext returns a context that ends with the call's context or with its budget. It is made on first use.
+func (s *Scope) BudgetContext() context.Context {
+	if s.budgeted != nil {
+		return s.budgeted
+	}
+	left, limited := s.Left()
+	if !limited {
+		return s.Context()
+	}
+	s.budgeted, s.stopBudgeted = context.WithTimeout(s.Context(), left)
+	return s.budgeted
 }
 
 // TimedOut reports whether the call's context has ended at its deadline.
