@@ -64,7 +64,7 @@ func (t *Task) LostWith(peer int) wire.Cause {
 	g, own := t.Env.Graph, t.Component
 	cause := wire.Cause{Outcome: outcome.Lost, Component: own.ID, Error: WorkerDied}
 	for _, c := range g.Components[own.ID+1:] {
-		if g.RunsIn(c, peer) && slices.Contains(c.Spouts, own.Spouts[0]) {
+		if g.RunsIn(c, peer) && c.Aside == own.Aside && slices.Contains(c.Spouts, own.Spouts[0]) {
 			cause.Component = c.ID
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -58,9 +59,9 @@ func (s *subscriber) emit(c *spout.Call[ID], position func(ID) spout.Position) e
 			s.excuse(id)
 			c.Lose(at, 1, errors.New("removed"))
 		case s.Source.Resumes:
-			c.EmitAt(id, at, spout.Timing{})
+			c.EmitAt(id, at, s.Source.timing(id))
 		default:
-			c.Emit(id)
+			c.EmitTimed(id, s.Source.timing(id))
 		}
 	}
 	return nil
@@ -109,6 +110,9 @@ func (r *reader) Next(c *spout.Call[ID]) error {
 type observer struct{ of *outside }
 
 func (o observer) Observe(r spout.Root[ID]) {
+	if strings.Contains(r.Component, logName) {
+		o.of.wrong("%+v is charged to a detached bolt", r)
+	}
 	if o.of.suffers(SlowObserve, "") {
 		time.Sleep(slowCall)
 	}
@@ -147,6 +151,9 @@ func (o *outside) time(id ID) time.Time {
 func (o *outside) work(component string, cost time.Duration, id ID) {
 	if component == stageName(0) {
 		o.with(func(*Record) { o.entered[id] = time.Now() })
+		if o.Source.patient(id) {
+			cost += patientCall
+		}
 	}
 	if o.suffers(SlowCalls, component) {
 		cost += slowCall

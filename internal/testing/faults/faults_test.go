@@ -47,6 +47,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 			note(map[string]any{
 				"aggregate": p.Aggregate, "collected": p.Collected, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
 				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce, "flawed": p.Source.Flawed,
+				"log": p.Log, "patient": p.Source.Patient,
 			})
 			for _, s := range p.Stages {
 				note(map[string]any{"shape": s.Shape, "grouping": s.Grouping, "io": s.IO, "retries": s.Retries, "partial": s.Partial, "marshals": s.Marshals})
@@ -54,7 +55,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4, "recovery": 3}
+	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4, "recovery": 3, "log": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

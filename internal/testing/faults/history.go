@@ -67,6 +67,8 @@ type Record struct {
 	// has set aside.
 	Sabotaged, Stragglers map[ID]bool
 	Rows                  []Written
+	// Logged holds what the detached log has written.
+	Logged []ID
 	// Ledger is the sum of the last ledgers of all versions.
 	Ledger outcome.Ledger
 	// Uncounted is set if nimbus says that an unknown number of its roots were lost.

@@ -31,6 +31,7 @@ func (j Job) build(outsides []*outside, process *world.Process) (*topology.Topol
 
 func (c code) pipeline(b *topology.Builder) {
 	events := c.source(b)
+	c.log(b, events)
 	for i, s := range c.Stages {
 		events = c.stage(b, stageName(i), s, events)
 	}

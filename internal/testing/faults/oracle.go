@@ -44,7 +44,7 @@ func Check(j Job, h History) (found []Violation) {
 		for _, check := range []struct {
 			rule Rule
 			run  func() string
-		}{{Sound, o.sound}, {NoLoss, o.noLoss}, {Once, o.once}, {Level, o.levels}, {Ledger, o.ledger}} {
+		}{{Sound, o.sound}, {NoLoss, o.noLoss}, {NoLoss, o.logWhole}, {Once, o.once}, {Once, o.logOnce}, {Level, o.levels}, {Ledger, o.ledger}} {
 			if text := check.run(); text != "" {
 				found = append(found, Violation{check.rule, fmt.Sprintf("pipeline %s: %s\nits ledger is %+v", p.Name, text, o.Ledger)})
 			}
@@ -210,13 +210,18 @@ func (o *oracle) runningCounts() string {
 	return ""
 }
 
+// skips reports whether the spout may have skipped live events that had overtaken a checkpoint.
+func (o *oracle) skips() bool {
+	return o.Deaths && o.Source.Live && !o.Source.AtLeastOnce && o.Aggregate != Each
+}
+
 func (o *oracle) ledger() string {
 	l := o.Ledger
 	missing := len(slices.DeleteFunc(o.missing(), o.straggles))
 	switch {
 	case finished(l)+missed(l) != int(l.Emitted):
 		return "it does not balance"
-	case o.exact && (int(l.Emitted) != len(o.input) || l.Lost > 0 && !o.Source.Flawed || o.Uncounted):
+	case o.exact && (int(l.Emitted) != len(o.input) || l.Lost > 0 && !o.Source.Flawed && !o.skips() || o.Uncounted):
 		return fmt.Sprintf("there were %d events, and no death can have cost one (uncounted: %v)", len(o.input), o.Uncounted)
 	case o.exact && missing > missed(l):
 		return fmt.Sprintf("%d events are in no result", missing)

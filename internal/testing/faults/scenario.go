@@ -66,6 +66,7 @@ type Pipeline struct {
 	// Tasks is the aggregate's parallelism.
 	Tasks int
 	Sink  Sink
+	Log   Log
 	// Bug is never drawn. It is for showing that the oracle can fail.
 	Bug Bug
 }
@@ -94,6 +95,8 @@ type Source struct {
 	AtLeastOnce, Ranked bool
 	// Watched gives it an Observe method and a sink for its missed roots.
 	Watched bool
+	// Patient gives some of its events a long deadline of their own, and they need more than an epoch.
+	Patient bool
 	// Dated gives its events a time, as windows need.
 	Dated bool
 	// Flawed makes some of its records undecodable, and has its source remove others unread.
@@ -181,6 +184,7 @@ func Draw(seed uint64) Scenario {
 	for _, name := range []string{"a", "b"}[:pick(d, 1, 1, 1, 2)] {
 		s.Job.Pipelines = append(s.Job.Pipelines, d.pipeline(name, s.Job.Recovery))
 	}
+	drawAside(&s)
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s
 }
@@ -233,7 +237,7 @@ func (s Scenario) String() string {
 		for i, stage := range p.Stages {
 			fmt.Fprintf(&text, "  %s %+v\n", stageName(i), stage)
 		}
-		fmt.Fprintf(&text, "  %s, in %d tasks, collected: %v\n  sink %+v\n", p.Aggregate, p.Tasks, p.Collected, p.Sink)
+		fmt.Fprintf(&text, "  %s, in %d tasks, collected: %v\n  sink %+v, log: %q\n", p.Aggregate, p.Tasks, p.Collected, p.Sink, p.Log)
 	}
 	for i, faults := range s.Rounds {
 		fmt.Fprintln(&text, "round", i+1)
