@@ -103,6 +103,12 @@ type ComponentReport struct {
 	Retries   uint64 `json:"retries"`
 	Cancelled uint64 `json:"cancelled"`
 	Hung      uint64 `json:"hung"`
+	// Hedges counts the second calls of a bolt that hedges, which are not among Calls. HedgesWon counts those
+	// that gave their tuple's result.
+	Hedges    uint64 `json:"hedges,omitempty"`
+	HedgesWon uint64 `json:"hedges_won,omitempty"`
+	// Batches counts the calls of a batch bolt, whose Calls counts the tuples in them.
+	Batches uint64 `json:"batches,omitempty"`
 	// Spoiled counts work that failed or was rejected in Tick, in EndEpoch, on an aggregate, or in a
 	// shadowed sink's write. Such work has no root, so it is not in the ledger.
 	Spoiled  uint64 `json:"spoiled"`
@@ -157,6 +163,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 			Name: s.Components[i].Name, Kind: string(s.Components[i].Kind), Tasks: tasks,
 			Calls: c.Calls, Emitted: c.Emitted, Busy: c.Busy, Length: c.Length, Delay: c.Delay, Budget: c.Budget,
 			Misses: c.Misses, Overruns: c.Overruns, Retries: c.Retries, Cancelled: c.Cancelled, Hung: c.Hung,
+			Hedges: c.Hedges, HedgesWon: c.HedgesWon, Batches: c.Batches,
 			Spoiled: c.Spoiled, Released: c.Released, Withheld: c.Withheld, Unwritten: c.Unwritten,
 			Stragglers: c.Stragglers, Outage: c.Outage, Errors: c.Errors,
 			Lag: c.Lag, Keys: c.Keys, Counters: c.Counters, Gauges: c.Gauges,

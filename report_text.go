@@ -97,6 +97,7 @@ func (r *Report) components() string {
 		{Title: "Component", Left: true, Cell: func(c row) string { return c.Name }},
 		table.CountColumn("Tasks", func(c row) uint64 { return uint64(c.Tasks) }),
 		table.CountColumn("Calls", func(c row) uint64 { return c.Calls }),
+		table.CountColumn("Batches", func(c row) uint64 { return c.Batches }),
 		table.CountColumn("Emitted", func(c row) uint64 { return c.Emitted }),
 		table.CountColumn("Keys", func(c row) uint64 { return c.Keys }),
 		table.DurationColumn("Length", func(c row) time.Duration { return c.Length }),
@@ -109,6 +110,8 @@ func (r *Report) components() string {
 	}
 	return table.Format(r.Components, append(columns,
 		table.CountColumn("Retries", func(c row) uint64 { return c.Retries }),
+		table.CountColumn("Hedges", func(c row) uint64 { return c.Hedges }),
+		table.CountColumn("Won", func(c row) uint64 { return c.HedgesWon }),
 		table.CountColumn("Cancelled", func(c row) uint64 { return c.Cancelled }),
 		table.CountColumn("Hung", func(c row) uint64 { return c.Hung }),
 		table.CountColumn("Spoiled", func(c row) uint64 { return c.Spoiled }),

@@ -24,6 +24,9 @@ type Options struct {
 	TickEvery   time.Duration
 	ExpireAfter time.Duration
 	Shadowed    bool
+	// Hedge is set by HedgeAfter and HedgeAtMost too. Batch is the most tuples in one call of a batch bolt.
+	Hedge bool
+	Batch int
 
 	// These are the options of a spout.
 	Deadline    time.Duration

@@ -116,6 +116,13 @@ type Calls struct {
 	Waits   int           `json:"waits,omitempty"`
 	Retries int           `json:"retries,omitempty"`
 	Backoff time.Duration `json:"backoff_ns,omitempty"`
+	// Hedge is the most that hedges add to the calls, as a share. HedgeAfter is their delay, or zero if that is learnt.
+	Hedge      float64       `json:"hedge,omitempty"`
+	HedgeAfter time.Duration `json:"hedge_after_ns,omitempty"`
+	// Batch is the most tuples in one call of a batch bolt, and zero for any other bolt. BatchWait is the longest
+	// that a tuple waits for more, or zero if that is learnt.
+	Batch     int           `json:"batch,omitempty"`
+	BatchWait time.Duration `json:"batch_wait_ns,omitempty"`
 	// HangAfter is how long a call may run before it is given up.
 	HangAfter time.Duration `json:"hang_after_ns,omitempty"`
 	// Shadow is how many results a task of a shadowed sink holds before it pauses the spouts.

@@ -154,6 +154,8 @@ func (v *validator) calls(c *Component) {
 	v.within("the number of retries", c.Calls.Retries, 0, MaxRetries)
 	v.require(InvalidValue, c.Calls.Shadow >= 0, "the shadow store's limit is not positive", "choose 1 or more")
 	v.require(InvalidOption, c.Calls.Shadow == 0 || c.Kind == Sink, "only a sink can be Shadowed", "use AddSink, or remove the option")
+	v.hedges(&c.Calls)
+	v.batches(&c.Calls)
 	v.state(c)
 }
 

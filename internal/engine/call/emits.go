@@ -7,10 +7,17 @@ import "slices"
 type Of[T any] struct {
 	scope Scope
 	emits Emits[T]
+	hedge bool
 }
 
 // Scope returns the untyped part of the call.
 func (c *Of[T]) Scope() *Scope { return &c.scope }
+
+// IsHedge reports whether the call is the second on its tuple.
+func (c *Of[T]) IsHedge() bool { return c.hedge }
+
+// SetHedge sets what IsHedge reports.
+func (c *Of[T]) SetHedge(hedge bool) { c.hedge = hedge }
 
 // Emit emits v on the main output.
 func (c *Of[T]) Emit(v T) { c.emits.Add(&c.scope, v) }

@@ -21,7 +21,7 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 	case inv.fate != undecided:
 	case err != nil:
 		p.Port.Fail(h, inv.epoch, err)
-	case !(scope.Achieved >= 0 && scope.Achieved <= 1):
+	case !isLevel(scope.Achieved):
 		p.Port.Fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
 	case !confirmed:
 		p.Port.Miss(h, inv.epoch, p.rejections.add(p.Component.ID, scope))
@@ -38,6 +38,8 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 	p.undo(inv)
 	return false
 }
+
+func isLevel(x float64) bool { return x >= 0 && x <= 1 }
 
 // concludeRootless concludes a call that [pair.callRootless] has made, and reports whether it emitted anything.
 func (p *pair[In, Out]) concludeRootless(err error) (emitted bool) {

@@ -93,7 +93,7 @@ func (p *pair[In, Out]) Progress() (stats.TaskProgress, bool) {
 func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
 	long := func(inv *invocation[Out]) bool { return inv.running && inv.age.Long() }
 	for inv := range p.flying {
-		if long(inv) && (inv.epoch <= epoch || p.saturated()) {
+		if long(inv) && (inv.holds && inv.epoch <= epoch || p.saturated()) {
 			return true
 		}
 	}

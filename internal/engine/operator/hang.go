@@ -53,7 +53,7 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 	if h.Hard && h.Deadline < p.Now && inv.fate == undecided {
 		spend(p.Task, h, p.Now.Sub(inv.call.Scope().Start), nil)
 		p.Port.Expire(h, inv.epoch)
-		inv.fate = decided
+		p.dismiss(inv)
 	}
 	if inv == p.inline && age >= p.stallAfter(inv) {
 		p.ReplaceExecutor()
@@ -97,6 +97,9 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 		hung = p.salvage(inv)
 		h.Ticket = inv.stride[hung]
 	}
+	if p.hedges != nil && inv != p.inline {
+		p.hedges.end(inv, err)
+	}
 	if inv.fate == undecided {
 		p.Port.Fail(&h, inv.epoch, err)
 	}
@@ -104,7 +107,8 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	inv.call.Scope().Cancel()
 	if inv != p.inline {
 		inv.release()
-		p.land(inv)
+		delete(p.flying, inv)
+		p.releaseEpoch(inv)
 		p.Wake()
 		return
 	}

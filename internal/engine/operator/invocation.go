@@ -37,6 +37,11 @@ type invocation[Out any] struct {
 
 	running bool
 	fate    fate
+	// holds is set while it keeps its epoch from ending.
+	holds bool
+	// In a bolt that hedges, number is not 0 during a first call, and twin is the other call on the same tuple.
+	number uint64
+	twin   *invocation[Out]
 	// executor is nil for a call on its own goroutine. release then tells the worker not to wait for that goroutine.
 	executor *sched.Executor
 	release  func()
@@ -52,7 +57,7 @@ type fate uint8
 
 const (
 	undecided fate = iota
-	decided        // it has expired, been cancelled or is to be retried, so the call's result does not count
+	decided        // it has expired, been cancelled, or is left to another call, so the call's result does not count
 	abandoned      // what is more, the task has gone on without the call
 )
 
@@ -115,32 +120,19 @@ func (p *pair[In, Out]) leave(inv *invocation[Out]) {
 
 // launch runs one attempt: at once, or for an I/O bolt on a goroutine of its own.
 func (p *pair[In, Out]) launch(a *attempt[In]) {
-	inv, user := p.inline, p.user
 	if p.Component.Calls.Waits == 0 {
+		inv, user := p.inline, p.user
 		p.prepareAttempt(inv, a)
 		p.enter(inv)
 		p.try(inv, user, a)
 		return
 	}
-	if n := len(p.spare); n > 0 {
-		inv, p.spare = p.spare[n-1], p.spare[:n-1]
-	} else {
-		inv = p.newInvocation()
-	}
+	inv := p.spareInvocation()
 	p.ReadClock()
-	p.prepareAttempt(inv, a)
-	inv.running, inv.release = true, p.Env.Life.Track()
-	p.flying[inv] = struct{}{}
-	p.in.Hold(a.epoch)
-	go func(inv *invocation[Out], user instance[In, Out], a attempt[In], release func()) {
-		defer release()
-		p.try(inv, user, &a)
-		p.land(inv)
-		p.spare = append(p.spare, inv)
-		p.Port.Flush()
-		p.Unlock()
-		p.Wake()
-	}(inv, user, *a, inv.release)
+	if p.hedges != nil {
+		p.hedges.begin(inv, a)
+	}
+	p.fly(inv, a)
 }
 
 func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
@@ -150,12 +142,6 @@ func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 		inv.call.Scope().PTuple.Guarantee = 0
 		inv.mailer.releases(p.shadow.callFor(a.result))
 	}
-}
-
-// land records that a call on its own goroutine has returned, or has been abandoned.
-func (p *pair[In, Out]) land(inv *invocation[Out]) {
-	delete(p.flying, inv)
-	p.in.Release(inv.epoch)
 }
 
 // try makes a call that has been entered, and deals with its result. It returns with the lock held.
@@ -173,23 +159,32 @@ func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *att
 	err = inv.mailer.end(err)
 	p.leave(inv)
 
+	elapsed, ended := p.finish(inv, a, err, overdue)
+	if !inv.call.IsHedge() { // the first call shows how long the tuple took
+		p.measure(scope, 1, elapsed, ended)
+	}
+	p.reset(inv)
+}
+
+// finish deals with the result of an attempt. It returns how long that took, and what [pair.conclude] reports.
+func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, overdue bool) (elapsed time.Duration, ended bool) {
+	scope, h := inv.call.Scope(), &inv.header
 	if overdue || scope.TimedOut() { // a correction may have set the clock back since
 		p.Now = max(p.Now, scope.Deadline)
 	}
-	err = checkExecute(scope, err)
-	h, elapsed := &inv.header, p.Now.Sub(scope.Start)
+	err, elapsed = checkExecute(scope, err), p.Now.Sub(scope.Start)
 	spend(p.Task, h, elapsed, scope)
-	switch {
-	case inv.fate != undecided:
-	case h.Hard && p.Now >= h.Deadline:
+	if inv.fate == undecided && h.Hard && p.Now >= h.Deadline {
 		p.Port.Expire(h, inv.epoch)
-		inv.fate = decided
-	case err != nil && p.scheduleRetry(a, h):
+		p.dismiss(inv)
+	}
+	if p.hedges != nil {
+		p.hedges.end(inv, err)
+	}
+	if inv.fate == undecided && err != nil && p.scheduleRetry(a, h) {
 		inv.fate = decided
 	}
-	ended := p.conclude(inv, err)
-	p.measure(scope, 1, elapsed, ended)
-	p.reset(inv)
+	return elapsed, p.conclude(inv, err)
 }
 
 // execute makes one call, and places what it emits.

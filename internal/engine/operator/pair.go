@@ -2,8 +2,8 @@
 // performance bolt, and a gate runs a race or join.
 //
 // A bolt's code is entered only by [pair.enter] and left by [pair.leave], so every call, be it Execute, Tick or
-// Close, is watched for hanging in the same way. There are two seams for extensions. A [trigger] makes calls that no
-// tuple causes, and a [Backend] keeps keyed state.
+// Close, is watched for hanging in the same way. There are two seams for extensions. A [trigger] makes calls at
+// times of its own, and a [Backend] keeps keyed state.
 package operator
 
 import (
@@ -68,6 +68,7 @@ type pair[In, Out any] struct {
 
 	state    Backend[In, Out] // nil without keyed state
 	shadow   *shadow[In]      // nil unless it is a shadowed sink
+	hedges   *hedges[In, Out] // nil unless it hedges
 	triggers []trigger        // in the order in which they get their steps
 	ticker   ticker[In, Out]
 	replay   replay[In, Out]
@@ -76,7 +77,7 @@ type pair[In, Out any] struct {
 	provenance provenance
 }
 
-// trigger makes calls of the bolt that no tuple causes. It gets its step ahead of any input.
+// trigger makes calls of the bolt that time causes, and not the next tuple. It gets its step ahead of any input.
 type trigger interface {
 	// step makes a call if one is due, and reports whether it has done anything.
 	step() bool
@@ -106,6 +107,10 @@ func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
 	if c.Calls.Tick > 0 {
 		p.triggers = append(p.triggers, &p.ticker)
 	}
+	if c.Calls.Hedge > 0 {
+		p.hedges = &hedges[In, Out]{pair: p, policy: timing.NewHedger(c.Calls.Hedge, c.Calls.HedgeAfter)}
+		p.triggers = append(p.triggers, p.hedges)
+	}
 	if c.Shadowed() {
 		p.shadow, p.triggers = newShadow[In](t), append(p.triggers, releaser[In, Out]{p})
 	}
@@ -119,7 +124,7 @@ func (p *pair[In, Out]) Step() bool {
 	case p.user.Bolt == nil:
 		p.reopen()
 	case p.stepTriggers():
-	case p.epochs.stage < passedLast && p.in.Complete() && p.stepEpoch():
+	case p.epochs.stage < passedLast && p.in.Complete() && !p.awaitsLastCalls() && p.stepEpoch():
 	case p.in.Blocked() || p.saturated():
 		return false
 	case p.retryAt() <= p.Now:
@@ -151,6 +156,11 @@ func (p *pair[In, Out]) Alarm() deadline.Instant {
 }
 
 func (p *pair[In, Out]) Demand() queue.Demand { return p.in.Demand() }
+
+// hasInput reports whether a tuple waits in the queue, or for a retry that is due.
+func (p *pair[In, Out]) hasInput() bool {
+	return p.retryAt() <= p.Now || p.in.Demand().Since != deadline.Never
+}
 
 // saturated reports whether an I/O bolt is running all the calls that it may.
 func (p *pair[In, Out]) saturated() bool {
@@ -233,8 +243,7 @@ func (p *pair[In, Out]) CancelForks(c *wire.Cancel) {
 	p.cancelled.Add(c)
 	cancel := func(inv *invocation[Out]) {
 		if inv.running && inv.fate == undecided && p.cancelled.Has(&inv.header) {
-			inv.fate = decided
-			inv.call.Scope().Cancel()
+			p.dismiss(inv)
 			p.Stats.Cancelled++
 		}
 	}

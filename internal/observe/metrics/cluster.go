@@ -148,6 +148,13 @@ func (s *Set) calls(l Labels, c *spec.Component, f *stats.Component) {
 	s.Gauge("gale_component_length_seconds", "The time of a call, as the deadline bolt has it.", l, f.Length.Seconds())
 	s.Gauge("gale_component_budget_seconds", "The usual budget of a call.", l, f.Budget.Seconds())
 	s.Gauge("gale_component_state_keys", "Keys in a component's state.", l, float64(f.Keys))
+	if c.Calls.Hedge > 0 {
+		s.Counter("gale_component_hedges_total", "Second calls that were made because the first was slow.", l, float64(f.Hedges))
+		s.Counter("gale_component_hedges_won_total", "Hedges that gave their tuple's result.", l, float64(f.HedgesWon))
+	}
+	if c.Calls.Batch > 0 {
+		s.Counter("gale_component_batches_total", "Micro-batches that a batch bolt was given.", l, float64(f.Batches))
+	}
 	if c.Calls.Window != "" {
 		s.Counter("gale_component_unread_stragglers_total", "Tuples that came too late for a window, and that no bolt reads.", l, float64(f.Stragglers))
 	}

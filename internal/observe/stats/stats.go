@@ -55,6 +55,11 @@ type Component struct {
 	Retries   uint64        `json:"retries"`
 	Cancelled uint64        `json:"cancelled"`
 	Hung      uint64        `json:"hung"`
+	// Hedges counts second calls, which are not among Calls, and HedgesWon those that gave their tuple's result.
+	Hedges    uint64 `json:"hedges,omitempty"`
+	HedgesWon uint64 `json:"hedges_won,omitempty"`
+	// Batches counts the calls of a batch bolt, whose Calls counts the tuples in them.
+	Batches uint64 `json:"batches,omitempty"`
 	// Spoiled counts failed or rejected work that has no root, such as a call of Tick or EndEpoch, or a
 	// shadowed write. The ledger does not show it.
 	Spoiled  uint64 `json:"spoiled"`
@@ -140,6 +145,9 @@ func (c *Component) Add(other *Component) {
 	c.Retries += other.Retries
 	c.Cancelled += other.Cancelled
 	c.Hung += other.Hung
+	c.Hedges += other.Hedges
+	c.HedgesWon += other.HedgesWon
+	c.Batches += other.Batches
 	c.Spoiled += other.Spoiled
 	c.Released += other.Released
 	c.Withheld += other.Withheld

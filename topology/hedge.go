@@ -1,0 +1,35 @@
+package topology
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/gale-stream/gale/internal/spec"
+)
+
+const defaultHedgeShare = 0.05
+
+// Hedge calls a [WaitsOnIO] bolt a second time for a tuple whose first call is slow. The first of the two to be
+// confirmed gives the result, and the other's context ends. Both calls may take effect, so the bolt's I/O must be
+// safe to repeat. [bolt.Call.IsHedge] tells them apart.
+//
+// A call is slow once it has run for the 95th percentile of the task's recent calls. Hedges add at most 5% to the
+// calls, and the delay grows as that allowance runs low. There are none under overload, and none that could not
+// finish before a live root's deadline.
+func Hedge() BoltOption { return option(hedge) }
+
+func hedge(c *spec.Component) { c.Calls.Hedge = cmp.Or(c.Calls.Hedge, defaultHedgeShare) }
+
+// HedgeAfter is [Hedge] with a fixed delay.
+func HedgeAfter(delay time.Duration) BoltOption {
+	return option(func(c *spec.Component) {
+		hedge(c)
+		c.Calls.HedgeAfter = nonZero(delay)
+	})
+}
+
+// HedgeAtMost is [Hedge] with another cap: hedges add at most this share to the calls, above 0 and up to 1. It can
+// be given together with [HedgeAfter].
+func HedgeAtMost(share float64) BoltOption {
+	return option(func(c *spec.Component) { c.Calls.Hedge = cmp.Or(share, -1) })
+}
