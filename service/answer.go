@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -35,7 +34,7 @@ func answerOf[Resp any](r call.Result) Answer[Resp] {
 
 // ErrUnavailable is wrapped by the error of a request that did not become a root, because no task of the port
 // was taking requests. It is safe to send that request elsewhere.
-var ErrUnavailable = errors.New("the port takes no requests")
+var ErrUnavailable = call.ErrUnavailable
 
 // MissError is the error of a request that missed, and that no fallback answered.
 type MissError struct {

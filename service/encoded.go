@@ -19,7 +19,10 @@ type codecs[Req, Resp any] struct {
 	shapes  string
 }
 
-const afterShapes = "\x00"
+const (
+	afterShapes = "\x00"
+	hashLength  = 16
+)
 
 func newCodecs[Req, Resp any]() (c codecs[Req, Resp], err error) {
 	var requestErr, answerErr error
@@ -28,8 +31,25 @@ func newCodecs[Req, Resp any]() (c codecs[Req, Resp], err error) {
 	if err := errors.Join(requestErr, answerErr); err != nil {
 		return c, err
 	}
-	c.shapes = c.request.Shape() + " -> " + c.answer.Shape()
+	request, answer := c.request.Shape(), c.answer.Shape()
+	c.shapes = request[len(request)-hashLength:] + answer[len(answer)-hashLength:] + request + " -> " + answer
 	return c, nil
+}
+
+// Types returns the hashes that end the two shapes, and then the shapes for people to read.
+func (c *codecs[Req, Resp]) Types() string { return c.shapes }
+
+// matchTypes compares only the hashes, so that a caller may have its own copy of a type, under any name.
+func matchTypes(callers, ports string) error {
+	const hashes = 2 * hashLength
+	switch {
+	case len(callers) < hashes || len(ports) < hashes:
+		return errors.New("the caller or the port does not say what its types are; use service.Dial and service.AddPort")
+	case callers[:hashes] != ports[:hashes]:
+		return fmt.Errorf("the caller's types are %.300q, and the port's are %.300q; their fields must have the same names, types and order",
+			callers[hashes:], ports[hashes:])
+	}
+	return nil
 }
 
 func (c *codecs[Req, Resp]) encodeRequest(request Req) (data []byte, err error) {
@@ -40,8 +60,8 @@ func (c *codecs[Req, Resp]) encodeRequest(request Req) (data []byte, err error) 
 func (c *codecs[Req, Resp]) decodeRequest(data []byte) (request Req, err error) {
 	defer guard.Recover(&err)
 	shapes, data, _ := bytes.Cut(data, []byte(afterShapes))
-	if string(shapes) != c.shapes {
-		return request, fmt.Errorf("the caller's types are %.200q, and the port's are %q; use the types of the program that was submitted", shapes, c.shapes)
+	if err := matchTypes(string(shapes), c.shapes); err != nil {
+		return request, err
 	}
 	err = c.request.Decode(data, &request, nil)
 	return request, err
@@ -90,6 +110,9 @@ type remote[Req, Resp any] struct {
 // portAt returns a port whose requests go to an endpoint.
 func portAt[Req, Resp any](e call.Endpoint) (*Port[Req, Resp], error) {
 	c, err := newCodecs[Req, Resp]()
+	if err == nil {
+		err = matchTypes(c.shapes, e.Types())
+	}
 	if err != nil {
 		return nil, err
 	}

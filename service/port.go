@@ -2,7 +2,7 @@
 //
 // [AddPort] adds a spout for requests, and takes the answers from any stream that derives from it. [Port.Ask] sends
 // one request, and returns by its deadline: with the answer and its level, or with the component that lost it.
-// [Port.Handler] does the same over HTTP.
+// [Port.Handler] does the same over HTTP. [Dial] returns the port of a topology that runs on a cluster.
 package service
 
 import (
@@ -21,6 +21,8 @@ import (
 type Port[Req, Resp any] struct {
 	transport transport[Req, Resp]
 	fallback  atomic.Pointer[func(spout.Root[Req]) Resp]
+	// close is set by [Dial].
+	close func()
 }
 
 // transport is how a port's requests reach its tasks.
@@ -37,7 +39,7 @@ type transport[Req, Resp any] interface {
 // The options are those of any spout. [topology.Deadline] applies to a request whose context has no deadline.
 // Without [topology.Margin], a tenth of each request's time, up to 4 ms, is kept free to answer a miss in.
 //
-// The port is served by those of its tasks that run in this process.
+// The port is served by those of its tasks that run in this process. On a cluster, use [Dial].
 func AddPort[Req, Resp any](
 	b *topology.Builder, name string, handle func(topology.Stream[Req]) topology.Stream[Resp], opts ...topology.SpoutOption,
 ) *Port[Req, Resp] {

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/gale-stream/gale/internal/engine/call"
+import (
+	"context"
+
+	"github.com/gale-stream/gale/internal/engine/call"
+)
 
 // Endpoints returns the ports that callers in other processes may ask, by name. Each is served by those of
 // its tasks that run in this process.
@@ -15,4 +19,14 @@ func (p *Program) Endpoints() map[string]call.Endpoint {
 		}
 	}
 	return endpoints
+}
+
+// Reading returns a context that ends when the named spout is to stop reading, or nil if it has no task here.
+func (w *Worker) Reading(spout string) context.Context {
+	for t := range w.readers {
+		if t.Component.Name == spout {
+			return t.Reading()
+		}
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ import (
 	"github.com/gale-stream/gale/internal/wire/link"
 )
 
-// Config is all that a worker needs. All but Redact, Store, Transient and Credit are required.
+// Config is all that a worker needs. All but Redact, Store, Transient, Credit and Responder are required.
 type Config struct {
 	control.Assignment
 	// Program is what the worker's own code has built. It takes the assignment's name and size.
@@ -40,7 +40,9 @@ type Config struct {
 	Credit int
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
-	Log     *slog.Logger
+	// Responder is Connect for the requests of callers in other processes. A local run has none.
+	Responder func(name string) (*nats.Conn, error)
+	Log       *slog.Logger
 }
 
 // RunTicket is [Run] in a process that a supervisor has started, on the system in ctx. It logs to stderr.
@@ -54,11 +56,20 @@ func RunTicket(ctx context.Context, ticket launch.Ticket, program *engine.Progra
 	if a.Wait && !verbose { // a waiting submitter prints the log
 		level = slog.LevelWarn
 	}
-	return Run(ctx, Config{
-		Assignment: a, Program: program, Redact: worklog.Redactor(secrets),
-		Connect: func(name string) (*nats.Conn, error) { return ticket.Cluster.Connect(system.From(ctx), name) },
-		Log:     slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level})),
-	})
+	cfg := ConfigOf(ticket, system.From(ctx))
+	cfg.Program, cfg.Redact = program, worklog.Redactor(secrets)
+	cfg.Log = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
+	return Run(ctx, cfg)
+}
+
+// ConfigOf returns the part of a config that a ticket gives, for a process on a system.
+func ConfigOf(ticket launch.Ticket, on system.System) Config {
+	cfg := Config{Assignment: ticket.Assignment}
+	cfg.Connect = func(name string) (*nats.Conn, error) { return ticket.Cluster.Connect(on, name) }
+	if ticket.Responder != nil {
+		cfg.Responder = func(name string) (*nats.Conn, error) { return ticket.Responder.Connect(on, name) }
+	}
+	return cfg
 }
 
 // Run runs a worker until ctx ends or nimbus dismisses it, even if it has finished or failed by
@@ -69,7 +80,7 @@ func Run(ctx context.Context, cfg Config) error {
 	var conn, urgent, data *nats.Conn
 	for name, c := range map[string]**nats.Conn{"control": &conn, "urgent": &urgent, "data": &data} {
 		var err error
-		if *c, err = cfg.connect(ctx, name); err != nil {
+		if *c, err = cfg.connect(ctx, cfg.Connect, name); err != nil {
 			return err
 		}
 		defer (*c).Close()
@@ -77,7 +88,7 @@ func Run(ctx context.Context, cfg Config) error {
 	var express *nats.Conn
 	if built := cfg.Program.Spec(); built.Express() {
 		var err error
-		if express, err = cfg.connect(ctx, "express"); err != nil {
+		if express, err = cfg.connect(ctx, cfg.Connect, "express"); err != nil {
 			return err
 		}
 		defer express.Close()
@@ -118,6 +129,10 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer w.mesh.Close()
+	if err := w.openPorts(ctx, &cfg, program); err != nil {
+		return err
+	}
+	defer w.ports.close() // after the engine, which answers the last requests
 	w.engine, err = engine.New(engine.Config{
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
@@ -140,9 +155,9 @@ func Run(ctx context.Context, cfg Config) error {
 
 // connect outlasts a broker's restart, unless the run is local. Nimbus bounds that, as it does for
 // any worker that does not report.
-func (cfg *Config) connect(ctx context.Context, purpose string) (*nats.Conn, error) {
+func (cfg *Config) connect(ctx context.Context, dial func(name string) (*nats.Conn, error), purpose string) (*nats.Conn, error) {
 	for first := true; ; first = false {
-		conn, err := cfg.Connect(fmt.Sprintf("worker %v %s", cfg.Worker, purpose))
+		conn, err := dial(fmt.Sprintf("worker %v %s", cfg.Worker, purpose))
 		if err == nil || cfg.Assignment.Program == nil {
 			return conn, err
 		}

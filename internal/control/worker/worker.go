@@ -28,6 +28,7 @@ type worker struct {
 	store      watchedStore
 	sender     *control.Sender
 	rejections rejections
+	ports      servedPorts
 	directives chan *nats.Msg
 	// garbled holds the error of the first message that the engine could not take.
 	garbled chan error
@@ -174,6 +175,7 @@ func (w *worker) obey(ctx context.Context) {
 				w.drain()
 			}
 			w.engine.Start()
+			w.failure = w.ports.serve(w.engine)
 		case control.Drain:
 			w.drain()
 		}

@@ -21,7 +21,12 @@ type Endpoint interface {
 	// Ask takes an encoded request, whose deadline is that of ctx. A miss is a reply like any other. An error
 	// means that the request did not become a root.
 	Ask(ctx context.Context, request []byte) (Reply, error)
+	// Types identifies the encodings of the port's requests and answers.
+	Types() string
 }
+
+// ErrUnavailable is service.ErrUnavailable.
+var ErrUnavailable = errors.New("the port takes no requests")
 
 // Result is how a request has ended. It is plain data.
 type Result struct {

@@ -45,6 +45,7 @@ func simulated(t *testing.T, test func(*simulation)) {
 			"tally":  func(p *world.Process) gale.App { return apps.Tally(p) },
 			"ranks":  func(*world.Process) gale.App { return apps.Ranks() },
 			"stages": func(*world.Process) gale.App { return apps.Stages() },
+			"echo":   func(*world.Process) gale.App { return apps.Echo() },
 		} {
 			s.binaries[name] = w.Install(name, func(p *world.Process) int { return app(p).Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr) })
 		}
