@@ -1,6 +1,7 @@
 package forking
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -20,7 +21,8 @@ type solved struct {
 	bolts int
 }
 
-// Delays computes the delay of every node, in time linear in the graph's size. It returns an error for a cycle,
+// Delays computes the delay of every node, in time linear in the graph's size, but for sorting the edges of a
+// quorum. It returns an error for a quorum that needs no edge, a cycle,
 // an edge to a node that does not exist, a negative time, an unknown fork, a passive node with a length, or a
 // serial node with several edges.
 func (g Graph) Delays() (*Delays, error) {
@@ -47,6 +49,12 @@ func (g Graph) Delays() (*Delays, error) {
 			}
 			s.bolts = max(s.bolts, nodes[e.To].bolts)
 		}
+		if node.Fork == Quorum && node.Needs < len(out[n]) {
+			through := func(i int) time.Duration { return sum(g.Edges[i].Transit, nodes[g.Edges[i].To].delay) }
+			quickest := slices.SortedStableFunc(slices.Values(out[n]), func(a, b int) int { return cmp.Compare(through(a), through(b)) })
+			last := quickest[node.Needs-1]
+			s.delay, s.next = through(last), g.Edges[last].To
+		}
 		if !node.Passive {
 			s.delay = sum(s.delay, node.Length)
 			s.bolts++
@@ -62,7 +70,7 @@ func (d *Delays) Of(node int) time.Duration { return d.nodes[node].delay }
 
 // Path returns the critical path from the node, starting with it: the nodes whose lengths and
 // edges add up to its delay. That is the longest path, except that it takes the quickest branch
-// of a conditional fork. Of equal branches it takes the first.
+// of a conditional fork, and the last branch that a quorum needs. Of equal branches it takes the first.
 func (d *Delays) Path(node int) []int {
 	path := []int{node}
 	for n := d.Next(node); n >= 0; n = d.Next(n) {

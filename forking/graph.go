@@ -6,7 +6,8 @@
 //
 //   - the next node, for a [Serial] node;
 //   - the slowest next node, for a [Concurrent] fork, such as a join;
-//   - the quickest next node, for a [Conditional] fork, such as a race.
+//   - the quickest next node, for a [Conditional] fork, such as a race;
+//   - the k-th quickest next node, for a [Quorum] fork that needs k, such as a gather.
 //
 // An edge's transit time adds to the delay of the node that it leads to. A spout's delay is the shortest
 // deadline that can be met, and [Delays.Path] names the nodes that account for it.
@@ -33,6 +34,8 @@ const (
 	Concurrent Fork = "concurrent"
 	// Conditional nodes are finished when their first branch is.
 	Conditional Fork = "conditional"
+	// Quorum nodes are finished when [Node.Needs] of their branches are.
+	Quorum Fork = "quorum"
 )
 
 // Node is a bolt, or a place where tuples start, fork, merge or end.
@@ -42,6 +45,8 @@ type Node struct {
 	// Length is the time of one call.
 	Length time.Duration
 	Fork   Fork
+	// Needs is how many edges a [Quorum] waits for, at least 1. If it has fewer, it waits for all.
+	Needs int
 	// Passive is set for a node that is not a bolt, such as a spout. Its Length must be 0.
 	Passive bool
 }
@@ -94,10 +99,12 @@ func (n Node) check(edges int) error {
 		return fmt.Errorf("has the negative length %v", n.Length)
 	case n.Passive && n.Length != 0:
 		return fmt.Errorf("is passive but has the length %v", n.Length)
-	case n.Fork == Concurrent || n.Fork == Conditional:
+	case n.Fork == Quorum && n.Needs < 1:
+		return fmt.Errorf("is a quorum of %d; set Needs to 1 or more", n.Needs)
+	case n.Fork == Concurrent || n.Fork == Conditional || n.Fork == Quorum:
 		return nil
 	case n.Fork != Serial && n.Fork != "":
-		return fmt.Errorf("has the unknown fork %q; choose serial, concurrent or conditional", n.Fork)
+		return fmt.Errorf("has the unknown fork %q; choose serial, concurrent, conditional or quorum", n.Fork)
 	case edges > 1:
 		return fmt.Errorf("is serial but %d edges leave it; make it concurrent or conditional", edges)
 	}

@@ -127,6 +127,9 @@ func describe(s *spec.Spec) []string {
 			spec.Calls
 		}{c.Within, c.Source, c.Calls})
 		add("%q is set to %s", c.Name, settings)
+		if c.AtLeast > 0 {
+			add("%q needs %d answers", c.Name, c.AtLeast)
+		}
 		for _, m := range c.Mappings { // whose values may change while it runs
 			add("%q has the mapping %q, by %s", c.Name, m.Name, m.Kind)
 		}

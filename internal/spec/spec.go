@@ -46,18 +46,19 @@ func (s *Spec) Checkpoints() bool {
 // Kind says what a component does.
 type Kind string
 
-// The kinds of component. Race and Join are gates: a gate sends each tuple down all its branches,
+// The kinds of component. Race, Join and Gather are gates: a gate sends each tuple down all its branches,
 // and takes their results back.
 const (
-	Spout Kind = "spout"
-	Bolt  Kind = "bolt"
-	Sink  Kind = "sink"
-	Race  Kind = "race"
-	Join  Kind = "join"
+	Spout  Kind = "spout"
+	Bolt   Kind = "bolt"
+	Sink   Kind = "sink"
+	Race   Kind = "race"
+	Join   Kind = "join"
+	Gather Kind = "gather"
 )
 
 // IsGate reports whether k forks tuples and merges the results.
-func (k Kind) IsGate() bool { return k == Race || k == Join }
+func (k Kind) IsGate() bool { return k == Race || k == Join || k == Gather }
 
 // Component is one node of a topology. Each of its Parallelism tasks is one instance.
 type Component struct {
@@ -76,6 +77,10 @@ type Component struct {
 	Within Branch `json:"within,omitzero"`
 	// Returns holds, for a gate, the stream that ends each branch.
 	Returns []Input `json:"returns,omitempty"`
+	// AtLeast is how many branches of a gather must answer.
+	AtLeast int `json:"at_least,omitempty"`
+	// Each is set for a gate that sends the items of a list down its one branch. Each item counts as a branch.
+	Each bool `json:"each,omitempty"`
 
 	Source Source `json:"source,omitzero"`
 	Calls  Calls  `json:"calls,omitzero"`

@@ -48,6 +48,9 @@ func (s *Spec) Validate() error {
 		}
 	}
 	if len(v.faults) == 0 {
+		v.gathers()
+	}
+	if len(v.faults) == 0 {
 		return nil
 	}
 	return v.faults
@@ -110,9 +113,8 @@ func (v *validator) component(i int) {
 		v.spout(c)
 	case Bolt, Sink:
 		v.calls(c)
-	case Race, Join:
-		v.within("the number of branches", len(c.Returns), 2, MaxBranches)
-		v.require(InvalidWiring, len(c.Inputs) == 1, "a race or join needs exactly one input", "give it one stream")
+	case Race, Join, Gather:
+		v.gate(c)
 	default:
 		v.require(InvalidValue, false, fmt.Sprintf("the kind %.80q is unknown", c.Kind), "build the spec with package topology")
 	}
@@ -235,8 +237,8 @@ func (v *validator) branch(c *Component) {
 			return
 		}
 		gate := &v.spec.Components[i]
-		if !v.require(InvalidBranch, c.Kind != Sink || gate.Kind != Race,
-			fmt.Sprintf("a sink inside the race %q would act for a branch that loses", gate.Name), "add it after the race") {
+		if !v.require(InvalidBranch, c.Kind != Sink || gate.Kind == Join,
+			fmt.Sprintf("a sink inside the %s %q would act for a branch that loses", gate.Kind, gate.Name), "add it after the "+string(gate.Kind)) {
 			return
 		}
 		in = gate.Within

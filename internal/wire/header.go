@@ -48,6 +48,8 @@ type Terms struct {
 	// Origin plus a ticket's Seq is the id of its root.
 	Origin uint64
 	Trail
+	// Kept is how many nanoseconds before Deadline the innermost gather around the tuple ends, or 0.
+	Kept     float32
 	Priority uint32
 	Owner    TaskID
 	// Source is the component whose guarantee applies.

@@ -31,6 +31,7 @@ const (
 	newOwner
 	newOrigin
 	newPriority
+	newKept
 )
 
 var le = binary.LittleEndian
@@ -130,6 +131,10 @@ func appendTerms(dst []byte, t, prev *Terms) []byte {
 		dst[at] |= newPriority
 		dst = binary.AppendUvarint(dst, uint64(t.Priority))
 	}
+	if t.Kept != prev.Kept {
+		dst[at] |= newKept
+		dst = binary.AppendUvarint(dst, uint64(math.Float32bits(t.Kept)))
+	}
 	if t.Origin != prev.Origin {
 		dst[at] |= newOrigin
 		dst = binary.AppendVarint(dst, int64(t.Origin-prev.Origin))
@@ -155,6 +160,10 @@ func (r *reader) terms(t *Terms) {
 	}
 	if changed&newPriority != 0 {
 		t.Priority = uint32(r.uvarint())
+	}
+	if changed&newKept != 0 {
+		t.Kept = math.Float32frombits(uint32(r.uvarint()))
+		r.check(t.Kept >= 0)
 	}
 	if changed&newOrigin != 0 {
 		t.Origin += uint64(r.varint())

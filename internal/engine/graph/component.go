@@ -46,6 +46,10 @@ type Component struct {
 	// Members holds the components directly inside a gate's branches, and BranchWorkers their workers.
 	Members       []*Component
 	BranchWorkers []int
+	// Merge is the node of the fork graph where a gate's branches merge.
+	Merge int
+	// Gather is the innermost gather that holds the component, or nil.
+	Gather *Component
 
 	// getsAggregates is set if a bolt upstream emits aggregates. stacked is set if this bolt, or one
 	// upstream, gets aggregates. A sink's own input does not count for that.

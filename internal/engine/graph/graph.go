@@ -16,6 +16,8 @@ type Graph struct {
 	Spec       *spec.Spec
 	Components []*Component
 	Edges      []*Edge
+	// Nodes counts the nodes of [spec.Spec.Forks]: the components, and a merge for each gate.
+	Nodes int
 	// ByTask holds the component of each task, and Placement its worker.
 	ByTask    []*Component
 	Placement []int
@@ -64,6 +66,7 @@ func New(s *spec.Spec, placement []int, self int) (*Graph, error) {
 }
 
 func (g *Graph) addComponents() {
+	g.Nodes = len(g.Spec.Components)
 	for i := range g.Spec.Components {
 		c := &Component{Component: &g.Spec.Components[i], ID: uint16(i), First: wire.TaskID(len(g.ByTask))}
 		c.App = g.Spec.ApplicationIndex(c.Application)
@@ -71,9 +74,17 @@ func (g *Graph) addComponents() {
 		for range c.Parallelism {
 			g.ByTask = append(g.ByTask, c)
 		}
+		if c.Kind.IsGate() {
+			c.Merge = g.Nodes
+			g.Nodes++
+		}
 		if c.Within.Gate != "" {
 			gate := g.Components[g.Spec.Index(c.Within.Gate)]
 			gate.Members = append(gate.Members, c)
+			c.Gather = gate.Gather
+			if gate.Kind == spec.Gather {
+				c.Gather = gate
+			}
 		}
 	}
 }

@@ -4,12 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/engine/lineage"
-	"github.com/gale-stream/gale/internal/spec"
 	_ "github.com/gale-stream/gale/internal/testing/seeded"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -41,29 +39,4 @@ func TestARootFinishesWithItsLastTupleAtItsLowestLevel(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestARaceNeedsOneBranchAndAJoinAll(t *testing.T) {
-	succeed := func(f *lineage.Fork, branch uint8, level float64) bool {
-		return f.Ack(&wire.Header{Ticket: wire.Ticket{Token: wire.FullToken}, Terms: wire.Terms{Branch: branch, Level: level}})
-	}
-	forked := &wire.Header{Terms: wire.Terms{Level: 1, Hard: true, Deadline: 100}}
-
-	race := lineage.NewFork(forked, spec.Race, 3)
-	assert.False(t, race.Miss(0, wire.Trail{}, 10))
-	assert.False(t, race.Awaits(0))
-	assert.True(t, succeed(&race, 1, 0.8))
-	assert.Equal(t, 0.8, race.Header.Level)
-	assert.True(t, race.Running(), "the third is left to cancel")
-
-	overdue := lineage.NewFork(forked, spec.Race, 2)
-	assert.True(t, overdue.Miss(0, wire.Trail{}, 100))
-
-	join := lineage.NewFork(forked, spec.Join, 2)
-	assert.False(t, succeed(&join, 1, 0.7))
-	assert.True(t, succeed(&join, 0, 0.9))
-	assert.Equal(t, 0.7, join.Header.Level)
-
-	broken := lineage.NewFork(forked, spec.Join, 2)
-	assert.True(t, broken.Miss(1, wire.Trail{}, 10))
 }

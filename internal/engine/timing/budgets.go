@@ -62,7 +62,7 @@ func NewBudgets(ctx context.Context, g *graph.Graph, clock *Clock, network wire.
 		graph: g, clock: clock, network: network, classes: classes,
 		answered: wake.NewSignal(), links: make([]link, len(g.Edges)), paces: make([]atomic.Int64, n),
 	}
-	b.leases.Store(&leases{byComponent: make([]deadline.Lease, n), lengths: make([][]time.Duration, n)})
+	b.leases.Store(&leases{byComponent: make([]deadline.Lease, g.Nodes), lengths: make([][]time.Duration, n)})
 	if g.Self == BoltWorker {
 		b.bolt = newDeadlineBolt(ctx, b)
 	}
@@ -152,7 +152,7 @@ func (b *Budgets) accept(reply *deadline.ReverseTTuple) {
 	if b.bolt == nil {
 		b.clock.Correct(reply.Asked, reply.Now)
 	}
-	if n := len(b.graph.Components); len(reply.Leases) >= n {
+	if n := len(b.graph.Components); len(reply.Leases) >= b.graph.Nodes {
 		b.leases.Store(&leases{version: reply.Version, byComponent: reply.Leases, lengths: b.classes.lengths(n, reply.ByClass)})
 	}
 	b.answered.Raise()

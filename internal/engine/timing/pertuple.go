@@ -88,6 +88,14 @@ func (b *Budgets) NewAsker(task wire.TaskID) Asker {
 // LeaseFor returns the lease for h, which is the header at index next of a batch. It returns false while the
 // task must wait for it.
 func (a *Asker) LeaseFor(h *wire.Header, batch *wire.Headers, next int, q *Questions) (*deadline.Lease, bool) {
+	lease, answered := a.find(h, batch, next, q)
+	if answered && h.Kept > 0 {
+		lease = a.inGather(lease, h)
+	}
+	return lease, answered
+}
+
+func (a *Asker) find(h *wire.Header, batch *wire.Headers, next int, q *Questions) (*deadline.Lease, bool) {
 	switch {
 	case q.pending:
 		return nil, false

@@ -50,7 +50,7 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 	}
 	s.allowed = s.needed
 	if t.Elastic && root.Deadline != deadline.Never {
-		scope := call.Scope{Lease: &r.leases[t.id], Deadline: root.Deadline, Hard: root.Hard}
+		scope := call.Scope{Lease: r.leaseFor(t, in), Deadline: root.Deadline, Hard: root.Hard}
 		scope.Begin(r.now)
 		s.budget, _ = scope.Budget()
 		s.allowed = min(s.needed, s.budget)

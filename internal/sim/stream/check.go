@@ -111,14 +111,18 @@ func (s *Scenario) checkFailures(c *sim.Checker, f *yamlfile.File) {
 
 func (s *Scenario) checkComponent(c *sim.Checker, at yamlfile.Value, i int, folder string) {
 	own := &s.Components[i]
-	if !c.Require(slices.Contains([]spec.Kind{spec.Spout, spec.Bolt, spec.Sink, spec.Race, spec.Join}, own.Kind), at.Key("kind"),
-		"the kind %.40q is unknown; choose spout, bolt, sink, race or join", own.Kind) {
+	if !c.Require(slices.Contains([]spec.Kind{spec.Spout, spec.Bolt, spec.Sink, spec.Race, spec.Join, spec.Gather}, own.Kind), at.Key("kind"),
+		"the kind %.40q is unknown; choose spout, bolt, sink, race, join or gather", own.Kind) {
 		return
 	}
 	if own.Kind.IsGate() {
 		c.Require(own.Parallelism == 0, at.Key("parallelism"), "a %s has the parallelism of its input; remove its own", own.Kind)
 	} else {
 		sim.Within(c, at, "parallelism", own.Parallelism, 1, spec.MaxParallelism)
+	}
+	c.Require(own.AtLeast == 0 || own.Kind == spec.Gather, at.Key("at_least"), "only a gather has at_least; remove it")
+	if own.Items != 0 && c.Require(own.Kind == spec.Join || own.Kind == spec.Gather, at.Key("items"), "only a join or gather has items; remove them") {
+		sim.Within(c, at, "items", own.Items, max(own.AtLeast, 1), spec.MaxItems)
 	}
 	if own.Kind == spec.Spout {
 		own.check(c, at, folder)

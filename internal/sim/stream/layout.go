@@ -32,7 +32,7 @@ func (s *Scenario) spec() *spec.Spec {
 	for i := range s.Components {
 		c, out := &s.Components[i], &t.Components[i]
 		*out = spec.Component{
-			Name: c.Name, Kind: c.Kind, Parallelism: max(c.Parallelism, 1),
+			Name: c.Name, Kind: c.Kind, Parallelism: max(c.Parallelism, 1), AtLeast: c.AtLeast, Each: c.Items > 0,
 			Source: spec.Source{Deadline: c.Deadline, Guarantee: c.Guarantee, Live: c.Live, Margin: c.Margin},
 			Calls:  spec.Calls{Length: c.Length, Waits: c.Waits, HangAfter: time.Minute},
 		}
@@ -128,7 +128,11 @@ func (s *Scenario) visits(t *spec.Spec, roots func(spout int) float64) []float64
 		}
 	}
 	for i, e := range t.Edges() {
-		switch tuples := visits[e.From] * inputs[i].tuples(); e.Grouping {
+		tuples := visits[e.From] * inputs[i].tuples()
+		if inputs[i].Branch != nil {
+			tuples *= float64(max(s.Components[e.From].Items, 1))
+		}
+		switch e.Grouping {
 		case spec.Return:
 		case spec.All:
 			visits[e.To] += tuples * float64(t.Components[e.To].Parallelism)

@@ -75,16 +75,20 @@ type Failure struct {
 	For        time.Duration `yaml:"for,omitempty"`
 }
 
-// Component is a spout, bolt, sink, race or join.
+// Component is a spout, bolt, sink, race, join or gather.
 type Component struct {
 	Name        string    `yaml:"name"`
 	Kind        spec.Kind `yaml:"kind"`
 	Parallelism int       `yaml:"parallelism,omitempty"`
 	Inputs      []Input   `yaml:"inputs,omitempty"`
-	// Returns holds, for a race or join, the stream that ends each branch.
+	// Returns holds, for a gate, the stream that ends each branch.
 	Returns []Input `yaml:"returns,omitempty"`
-	Source  `yaml:",inline"`
-	Calls   `yaml:",inline"`
+	// AtLeast is how many branches of a gather must answer.
+	AtLeast int `yaml:"at_least,omitempty"`
+	// Items, if set, is the length of the list that a join or gather sends down its one branch.
+	Items  int `yaml:"items,omitempty"`
+	Source `yaml:",inline"`
+	Calls  `yaml:",inline"`
 	// Overhead is the engine's time for each tuple, on an executor.
 	Overhead time.Duration `yaml:"overhead,omitempty"`
 	// Speeds divides its times on supervisors of some classes.

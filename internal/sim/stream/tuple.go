@@ -15,7 +15,7 @@ import (
 type scope struct {
 	root   *root
 	fork   *fork // nil for a root
-	branch uint8
+	branch int
 	owner  *task
 	// pending counts its tuples that have not ended. Over is set once the owner has stopped waiting.
 	pending int

@@ -1,0 +1,9 @@
+package exchange
+
+// NeverBlock lets the task go on taking input while the relay's channels are overdrawn. The task must then send
+// nothing to the relay while that is [Relay.Congested].
+func (r *Relay[T]) NeverBlock() {
+	for _, router := range r.out.routers {
+		router.blocks = false
+	}
+}
