@@ -89,7 +89,8 @@ type Epoch struct {
 var ErrUnavailable = errors.New("unavailable")
 
 // EpochEnder is a bolt that aggregates. EndEpoch is called once the bolt has seen the whole of an epoch, and
-// before it sees any of the next.
+// before it sees any of the next. The exception is a tuple with a hard deadline, which waits for an epoch that is
+// held up for at most a quarter of its time.
 //
 // What EndEpoch emits has no root and no deadline. It covers what the bolt has seen since the previous call,
 // unless EndEpoch calls [Call.Cumulative] or [Call.SpeakFor]. In a shadowed sink, EndEpoch is called after the

@@ -10,7 +10,7 @@ import (
 )
 
 // Input is one or more streams, each with a grouping that says which of the consumer's tasks get a
-// tuple. Tuples from one task to another keep their order.
+// tuple. Tuples from one task to another keep their order, unless some are more urgent than others.
 type Input[T any] struct {
 	feeds []feed[T]
 }
