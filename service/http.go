@@ -19,9 +19,6 @@ const TimeoutHeader = "Gale-Timeout"
 // maxBody is the size limit of a request's body.
 const maxBody = 1 << 20
 
-// statusGone is what nginx logs for a client that has closed its connection. Only a log ever sees it.
-const statusGone = 499
-
 // Handler returns a handler that takes a POST of one request in JSON, of up to 1 MiB, and answers in JSON:
 //
 //	{"value": ..., "outcome": "partial", "level": 0.75}
@@ -107,15 +104,7 @@ func describeError(err error, body *response) (status int) {
 		return http.StatusInternalServerError
 	}
 	body.Error = fmt.Sprintf("request %s at %s", miss.Outcome, miss.Component)
-	switch {
-	case miss.cancelled:
-		return statusGone
-	case miss.Outcome == outcome.Expired:
-		return http.StatusGatewayTimeout
-	case miss.Outcome == outcome.Shed, miss.Outcome == outcome.Lost:
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusBadGateway
+	return (&call.Result{Outcome: miss.Outcome, Cancelled: miss.cancelled}).Status()
 }
 
 func respond(w http.ResponseWriter, status int, body response) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -31,11 +34,17 @@ type CoreConfig[T any] struct {
 	// Decode and DeadLetter are as in [JetStreamConfig].
 	Decode     func(Message) (T, error)
 	DeadLetter func(m Message, cause error)
+	// Deadline returns the time that a message has from its receipt, or 0 for the spout's deadline. The default reads
+	// [TimeoutHeader]. A bad header or a panic makes the message a dead letter.
+	Deadline func(m Message, v T) time.Duration
 }
+
+// TimeoutHeader is the header in which the sender of a core NATS message gives its time limit, as in "80ms".
+const TimeoutHeader = "Gale-Timeout"
 
 // Core returns the constructor of a spout that subscribes to a subject. Core NATS keeps nothing, so
 // the spout cannot rewind, and misses what is published while it is not connected: a lost connection
-// is a loss of unknown size. It is usually live.
+// is a loss of unknown size. It is usually live. For one that replies, see [AddPort].
 func Core[T any](c CoreConfig[T]) func() spout.Spout[T] {
 	return func() spout.Spout[T] { return &coreSpout[T]{config: c} }
 }
@@ -51,13 +60,25 @@ var (
 	errAway   = errors.New("the connection to NATS was lost, and with it any messages published meanwhile")
 )
 
+// responder is what a port adds to a core spout.
+type responder[T any] interface {
+	// ask emits a request, and sees to its reply. own is the sender's time limit, or 0.
+	ask(c *spout.Call[T], m *Message, request T, own time.Duration)
+	// refuse replies to a message that does not become a root. Any goroutine may call it.
+	refuse(subject string, status int, text string)
+	// unsubscribe stops further messages from coming.
+	unsubscribe()
+}
+
 type coreSpout[T any] struct {
-	config  CoreConfig[T]
-	log     *slog.Logger
-	decoder *connector.Decoder[Message, T]
-	outage  connector.Outage
-	conn    atomic.Pointer[natsdial.Conn]
-	closed  atomic.Bool
+	config       CoreConfig[T]
+	responder    responder[T] // nil unless it is a port
+	subscription atomic.Pointer[nats.Subscription]
+	log          *slog.Logger
+	decoder      *connector.Decoder[Message, T]
+	outage       connector.Outage
+	conn         atomic.Pointer[natsdial.Conn]
+	closed       atomic.Bool
 	// away is set from the loss of a connection until there is another.
 	away bool
 
@@ -102,6 +123,7 @@ func (s *coreSpout[T]) subscribe() error {
 		return fmt.Errorf("subscribing to %q: %w", s.config.Subject, err)
 	}
 	s.conn.Store(conn)
+	s.subscription.Store(subscription)
 	if s.closed.Load() {
 		conn.Close()
 	}
@@ -112,7 +134,7 @@ func (s *coreSpout[T]) receive(m *nats.Msg) {
 	size := int64(len(m.Data))
 	if s.bytes.Add(size) <= maxWaitingBytes {
 		select {
-		case s.waiting <- Message{Subject: m.Subject, Header: m.Header, Data: m.Data, Time: time.Now()}:
+		case s.waiting <- Message{Subject: m.Subject, Reply: m.Reply, Header: m.Header, Data: m.Data, Time: time.Now()}:
 			return
 		default:
 		}
@@ -120,6 +142,7 @@ func (s *coreSpout[T]) receive(m *nats.Msg) {
 	s.bytes.Add(-size)
 	s.unreported.Add(1)
 	s.dropped.Add(1)
+	s.turnAway(m.Reply, http.StatusServiceUnavailable, "too many requests were waiting")
 	s.warn.Do(func() { s.log.Warn("messages arrive faster than the topology takes them, and some are dropped") })
 }
 
@@ -131,7 +154,7 @@ func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
 		s.emit(c, <-s.waiting)
 	}
 	if c.Context().Err() != nil { // There is no further call, and nobody else has what is waiting.
-		s.disconnect()
+		s.stopReceiving()
 		for len(s.waiting) > 0 {
 			s.emit(c, <-s.waiting)
 		}
@@ -181,8 +204,41 @@ func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
 
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	s.bytes.Add(-int64(len(m.Data)))
-	if v, ok := s.decoder.Decode(c, m, spout.Position{}); ok {
-		c.EmitTimed(v, spout.Timing{Arrival: m.Time})
+	v, ok := s.decoder.Decode(c, m, spout.Position{})
+	if !ok {
+		s.turnAway(m.Reply, http.StatusBadRequest, "the request cannot be decoded")
+		return
+	}
+	switch own, err := s.deadlineOf(&m, v); {
+	case err != nil:
+		s.decoder.Refuse(c, m, spout.Position{}, err)
+		s.turnAway(m.Reply, http.StatusBadRequest, "the request's time limit cannot be read")
+	case s.responder != nil:
+		s.responder.ask(c, &m, v, own)
+	default:
+		c.EmitTimed(v, spout.Timing{Arrival: m.Time, Deadline: own})
+	}
+}
+
+func (s *coreSpout[T]) deadlineOf(m *Message, v T) (own time.Duration, err error) {
+	if s.config.Deadline == nil {
+		return call.ParseTimeout(TimeoutHeader, m.Header.Get(TimeoutHeader))
+	}
+	defer guard.Recover(&err)
+	return max(s.config.Deadline(*m, v), 0), nil
+}
+
+func (s *coreSpout[T]) turnAway(subject string, status int, text string) {
+	if s.responder != nil {
+		s.responder.refuse(subject, status, text)
+	}
+}
+
+func (s *coreSpout[T]) stopReceiving() {
+	if s.responder != nil {
+		s.responder.unsubscribe()
+	} else {
+		s.disconnect()
 	}
 }
 

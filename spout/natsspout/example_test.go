@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	natstest "github.com/nats-io/nats-server/v2/test"
@@ -48,4 +49,22 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+func ExampleAddPort() {
+	broker := natstest.RunServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true}) // stands in for yours
+	defer broker.Shutdown()
+	run := must(gale.Start(context.Background(), must(topology.Build("maths", func(b *topology.Builder) {
+		config := natsspout.PortConfig[int, int]{Requests: natsspout.CoreConfig[int]{URL: broker.ClientURL(), Subject: "square"}}
+		natsspout.AddPort(b, "requests", config, func(in topology.Stream[int]) topology.Stream[int] {
+			return topology.AddBolt(b, "square", in.Shuffle(), bolt.Map(func(n int) (int, error) { return n * n, nil }))
+		})
+	}))))
+	defer func() { run.Drain(); must(run.Wait()) }()
+
+	conn := must(nats.Connect(broker.ClientURL()))
+	defer conn.Close()
+	reply := must(conn.Request("square", []byte("12"), time.Minute))
+	fmt.Println(string(reply.Data), reply.Header.Get(natsspout.OutcomeHeader))
+	// Output: 144 complete
 }

@@ -1,4 +1,4 @@
-// Package natsspout reads a JetStream stream, or a subject of core NATS.
+// Package natsspout reads a JetStream stream, or a subject of core NATS, whose requests it can also answer.
 package natsspout
 
 import (
@@ -13,8 +13,10 @@ import (
 // Message is what a spout has read.
 type Message struct {
 	Subject string
-	Header  nats.Header
-	Data    []byte
+	// Reply is the subject on which the sender waits for a reply. It is set only in core NATS.
+	Reply  string
+	Header nats.Header
+	Data   []byte
 	// Time is when the stream stored the message or, in core NATS, when the spout received it. A live
 	// spout's clock starts then.
 	Time time.Time

@@ -108,7 +108,7 @@ func (h *host[T]) Notify(a *ingest.Arrival, id uint64) {
 	case len(sinks) > 0: // the records cannot come back, and no result is computed from them
 		account := s.accounts.of(epoch)
 		account.gap = account.gap.Plus(missed)
-	case n.Outcome == outcome.Failed && s.bookmark.before == 0:
+	case n.Outcome == outcome.Failed && s.bookmark.before == 0 && s.requests == nil: // no caller may halt a port
 		s.undecoded.add(a.First, cause.Error)
 		if s.undecoded.records == maxUndecoded {
 			s.haltUndecoded()
