@@ -30,7 +30,7 @@ func Reply[Req, Resp any](requests Stream[Req], answers Stream[Resp]) {
 		port.Source.Deadline = spec.LongestRequest
 	}
 	if answers.b != b || !b.descends(answers.from, answers.output, port) {
-		b.fault(InvalidWiring, port.Name, "its answers do not derive from its requests", "return the stream of a bolt that reads the requests")
+		b.fault(InvalidWiring, port.Name, "its answers do not derive from its requests", "return the stream of a bolt that reads the requests, and is not Detached")
 		return
 	}
 	n := b.add("", spec.Sink)
@@ -52,7 +52,7 @@ func (b *Builder) descends(from *node, output string, spout *node) bool {
 	reached := map[string]bool{spout.Name: true}
 	carries := func(in spec.Input) bool { return reached[in.From] && in.Output != spec.MissedOutput }
 	for _, n := range b.nodes { // each comes after its inputs
-		reached[n.Name] = reached[n.Name] || slices.ContainsFunc(n.Inputs, carries)
+		reached[n.Name] = reached[n.Name] || !n.Calls.Detached && slices.ContainsFunc(n.Inputs, carries)
 	}
 	return carries(spec.Input{From: from.Name, Output: output})
 }

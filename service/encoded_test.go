@@ -1,0 +1,93 @@
+package service
+
+import (
+	"context"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/topology"
+)
+
+func TestAPortIsReachedByNameWithEncodedValues(t *testing.T) {
+	var served *Port[string, int]
+	built, err := topology.Build("test", func(b *topology.Builder) {
+		topology.AddApplication(b, "app", func(b *topology.Builder) {
+			served = AddPort(b, "numbers", func(in topology.Stream[string]) topology.Stream[int] {
+				return topology.AddBolt(b, "parse", in.Shuffle(), bolt.Map(strconv.Atoi))
+			})
+		})
+	})
+	require.NoError(t, err)
+	program := (*engine.Program)(built)
+	running, err := rig.Start(program, rig.Memory(2, nil), func(*engine.Config) {})
+	require.NoError(t, err)
+	defer running.Close()
+	endpoint := program.Endpoints()["app.numbers"]
+	port, err := portAt[string, int](endpoint)
+	require.NoError(t, err)
+
+	a, err := port.Ask(t.Context(), "42")
+	require.NoError(t, err)
+	assert.Equal(t, Answer[int]{Value: 42, Level: 1, Latency: a.Latency}, a)
+
+	_, err = port.Ask(t.Context(), "many")
+	assert.ErrorContains(t, err, "request failed at app.parse: strconv.Atoi")
+
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = port.Ask(cancelled, "42")
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.EqualError(t, err, "request expired at app.numbers: the caller gave up")
+
+	served.Fallback(func(spout.Root[string]) int { return -1 })
+	a, err = port.Ask(t.Context(), "many")
+	require.NoError(t, err)
+	assert.Equal(t, []any{-1, true, outcome.Failed}, []any{a.Value, a.Fallback, a.Outcome})
+
+	other, err := portAt[string, float64](endpoint)
+	require.NoError(t, err)
+	_, err = other.Ask(t.Context(), "42")
+	assert.ErrorContains(t, err, "use the types of the program that was submitted")
+}
+
+func TestAFullQueueSheds(t *testing.T) {
+	l := newLocal[int, int]("in")
+	l.join() // a task that takes nothing
+	for range maxQueued {
+		l.enqueue(queued[int]{request: new(call.Request)})
+	}
+	a, err := l.ask(t.Context(), 1)
+	require.NoError(t, err)
+	assert.Equal(t, Answer[int]{Outcome: outcome.Shed, Component: "in", Reason: "too many requests were waiting"}, a)
+	assert.EqualValues(t, 1, l.overflow.Load())
+}
+
+func FuzzDecodeRequest(f *testing.F) {
+	c, err := newCodecs[[]string, int]()
+	require.NoError(f, err)
+	valid, err := c.encodeRequest([]string{"a", ""})
+	require.NoError(f, err)
+	f.Add(valid)
+	f.Add(valid[:len(valid)-1])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		request, err := c.decodeRequest(data)
+		if err != nil {
+			assert.NotContains(t, err.Error(), "panic:")
+			return
+		}
+		encoded, err := c.encodeRequest(request)
+		require.NoError(t, err)
+		again, err := c.decodeRequest(encoded)
+		require.NoError(t, err)
+		assert.Equal(t, request, again)
+	})
+}
