@@ -30,10 +30,10 @@ type reply struct {
 }
 
 func TestTheFirstOfTwinsToBeConfirmedWins(t *testing.T) {
-	down := errors.New("down")
+	down, retry := errors.New("down"), []topology.BoltOption{topology.Retry(1, ms)}
 	for name, c := range map[string]struct {
 		first, hedge reply
-		opt          topology.BoltOption
+		opts         []topology.BoltOption
 		// want holds what reaches the tap, and ended how the context of each call ended that did not finish.
 		want    []string
 		outcome outcome.Outcome
@@ -48,23 +48,20 @@ func TestTheFirstOfTwinsToBeConfirmedWins(t *testing.T) {
 		"the first is rejected":   {first: reply{after: 12 * ms, level: 0.5}, hedge: reply{after: 5 * ms}, want: []string{"hedge"}, after: 15 * ms},
 		"the hedge is no level":   {first: reply{after: 30 * ms}, hedge: reply{level: 2}, want: []string{"first"}, after: 30 * ms},
 		"both fail":               {first: reply{after: 12 * ms, err: down}, hedge: reply{after: 5 * ms, err: down}, outcome: outcome.Failed, after: 15 * ms},
-		"both fail, with a retry": {first: reply{after: 12 * ms, err: down}, hedge: reply{after: 5 * ms, err: down}, opt: topology.Retry(1, ms), outcome: outcome.Failed, after: 31 * ms},
+		"both fail, with a retry": {first: reply{after: 12 * ms, err: down}, hedge: reply{after: 5 * ms, err: down}, opts: retry, outcome: outcome.Failed, after: 31 * ms},
 		"both expire": {
 			first: reply{after: time.Second}, hedge: reply{after: time.Second}, outcome: outcome.Expired, after: 200 * ms,
 			ended: []error{context.DeadlineExceeded, context.DeadlineExceeded},
 		},
 		"the first hangs": {
-			first: reply{after: time.Second}, hedge: reply{after: 95 * ms}, opt: topology.HangAfter(90 * ms), want: []string{"hedge"}, after: 105 * ms,
-			ended: []error{context.Canceled},
+			first: reply{after: time.Second}, hedge: reply{after: 70 * ms}, want: []string{"hedge"}, after: 120 * ms,
+			opts: []topology.BoltOption{topology.HangAfter(90 * ms), topology.HedgeAfter(50 * ms)}, ended: []error{context.Canceled},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 				var ended journal[error]
 				opts := []topology.BoltOption{topology.WaitsOnIO(4), topology.HedgeAfter(10 * ms), topology.HedgeAtMost(1)}
-				if c.opt != nil {
-					opts = append(opts, c.opt)
-				}
 				feed, tap := topotest.Bolt(h, bolt.Of(func(call *bolt.Call[string], _ int) error {
 					r, who := c.first, "first"
 					if call.IsHedge() {
@@ -78,7 +75,7 @@ func TestTheFirstOfTwinsToBeConfirmedWins(t *testing.T) {
 						ended.add(call.Context().Err())
 					}
 					return r.err
-				}), []topology.SpoutOption{topology.Live(), topology.Deadline(200 * ms)}, opts...)
+				}), []topology.SpoutOption{topology.Live(), topology.Deadline(200 * ms)}, append(opts, c.opts...)...)
 				feed.Send(1)
 				h.Drain()
 				require.Len(t, feed.Roots(), 1)
