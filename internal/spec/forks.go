@@ -31,7 +31,7 @@ func (s *Spec) Forks() forking.Graph {
 	}
 	leaving := make([]int, len(g.Nodes))
 	for _, e := range s.Edges() {
-		edge := forking.Edge{From: e.From, To: e.To, Detached: e.Output == MissedOutput}
+		edge := forking.Edge{From: e.From, To: e.To, Detached: e.Output == MissedOutput || s.Components[e.To].Calls.Detached}
 		if merge, isGate := merges[e.From]; isGate && e.Output == MainOutput {
 			edge.From = merge
 		}
