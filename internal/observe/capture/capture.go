@@ -101,7 +101,7 @@ func (c *capture) component(i int) component {
 		own.Calls = calls{
 			Cost: timesOf(counted.Profile.Lengths, time.Duration(tries*float64(counted.Profile.Mean()))), Elastic: counted.Profile.Elastic,
 			Fails:  round(min(1, float64(counted.Misses.Failed)/handled), 3),
-			Length: min(from.Calls.Length, maxTime), Waits: from.Calls.Waits, Shadowed: from.Calls.Shadow > 0,
+			Length: min(from.Calls.Length, maxTime), Waits: from.Calls.Waits, Shadowed: from.Calls.Shadow > 0, Detached: from.Calls.Detached,
 		}
 		if counted.Calls == 0 {
 			own.Calls.Cost.Mean = own.Calls.Length

@@ -84,6 +84,7 @@ type calls struct {
 	Length   time.Duration `yaml:"length,omitempty"`
 	Waits    int           `yaml:"waits,omitempty"`
 	Shadowed bool          `yaml:"shadowed,omitempty"`
+	Detached bool          `yaml:"detached,omitempty"`
 }
 
 type input struct {

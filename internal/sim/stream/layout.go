@@ -34,7 +34,7 @@ func (s *Scenario) spec() *spec.Spec {
 		*out = spec.Component{
 			Name: c.Name, Kind: c.Kind, Parallelism: max(c.Parallelism, 1), AtLeast: c.AtLeast, Each: c.Items > 0,
 			Source: spec.Source{Deadline: c.Deadline, Guarantee: c.Guarantee, Live: c.Live, Margin: c.Margin},
-			Calls:  spec.Calls{Length: c.Length, Waits: c.Waits, HangAfter: time.Minute},
+			Calls:  spec.Calls{Length: c.Length, Waits: c.Waits, Detached: c.Detached, HangAfter: time.Minute},
 		}
 		if application, _, qualified := strings.Cut(c.Name, "."); qualified {
 			out.Application = application

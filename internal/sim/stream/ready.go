@@ -49,7 +49,7 @@ func (r *run) demand(t *task) queue.Demand {
 
 func (r *run) bid(t *task) sched.Bid {
 	d := r.demand(t)
-	d.Since = min(d.Since, t.readySince)
+	d.Priority, d.Since = max(d.Priority, t.placed.LeastRank), min(d.Since, t.readySince)
 	return sched.NewBid(t.placed, d, &r.leases[t.id], r.now)
 }
 

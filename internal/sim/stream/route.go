@@ -75,16 +75,15 @@ const mainOutputs = -1
 // emit ends a confirmed tuple, or replaces it with what the task makes of it on the outputs of the
 // given branch. It reports whether the tuple had any children.
 func (r *run) emit(by *task, parent *tuple, branch int) bool {
-	before, shift := len(by.outbox), r.dice.Float64()
+	children, shift := 0, r.dice.Float64()
 	for _, e := range by.outputs {
 		if (e.Branch == nil && branch != mainOutputs) || (e.Branch != nil && *e.Branch != branch) {
 			continue
 		}
 		for n := math.Floor(shift+e.offset+e.tuples) - math.Floor(shift+e.offset); n > 0 && r.tuples <= maxTuples; n-- {
-			r.deal(by, e, parent)
+			children += r.deal(by, e, parent)
 		}
 	}
-	children := len(by.outbox) - before
 	if children == 0 {
 		r.ack(by, parent, outcome.Complete)
 		return by.returns
@@ -94,11 +93,16 @@ func (r *run) emit(by *task, parent *tuple, branch int) bool {
 	return true
 }
 
-// deal sends one child of a tuple along an edge.
-func (r *run) deal(by *task, e *edge, parent *tuple) {
+// deal sends one child of a tuple along an edge, and returns how many copies of it the parent's owner must wait for.
+func (r *run) deal(by *task, e *edge, parent *tuple) (awaited int) {
 	rt, n := &e.routers[by.index], len(e.to.tasks)
 	send := func(target int) {
 		t := r.newTuple(tuple{Rank: parent.Rank, scope: parent.scope, level: parent.level, trail: parent.trail, to: e.to.tasks[target], edge: e})
+		if e.to.Detached {
+			t.detach()
+		} else {
+			awaited++
+		}
 		if rt.unread != nil {
 			t.unread = &rt.unread[target]
 			*t.unread++
@@ -130,6 +134,7 @@ func (r *run) deal(by *task, e *edge, parent *tuple) {
 	default:
 		send(0)
 	}
+	return awaited
 }
 
 // shuffle picks the receiver that would be done soonest, by its load and its speed, counting one in

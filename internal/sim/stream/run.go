@@ -53,7 +53,8 @@ type run struct {
 	local, remote sim.Sampler
 	// summoned lists the workers that may have a turn to give.
 	summoned []*worker
-	// ranked is set if some roots have a priority.
+	graph    *graph.Graph
+	// ranked is set if some tuples go ahead of others.
 	ranked bool
 	bids   []sched.Bid // scratch
 
@@ -125,7 +126,7 @@ func (s *Scenario) newRun() (*run, error) {
 		return nil, err
 	}
 	r := &run{
-		Scenario: s, topology: t, start: deadline.Instant(s.Warmup), end: deadline.Instant(s.duration()), dice: sim.Dice(s.Seed, 0),
+		Scenario: s, topology: t, graph: g, ranked: g.Ranked, start: deadline.Instant(s.Warmup), end: deadline.Instant(s.duration()), dice: sim.Dice(s.Seed, 0),
 		local: s.Links.Local.Sampler(), remote: s.Links.Remote.Sampler(), deadlineBolt: t.NewDeadlineBolt(),
 	}
 	r.leases = r.deadlineBolt.Leases()

@@ -126,6 +126,7 @@ type Calls struct {
 	Length   time.Duration `yaml:"length,omitempty"`
 	Waits    int           `yaml:"waits,omitempty"`
 	Shadowed bool          `yaml:"shadowed,omitempty"`
+	Detached bool          `yaml:"detached,omitempty"`
 }
 
 // Input subscribes to an output of a component, or to a branch of a race or join.

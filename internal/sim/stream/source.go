@@ -185,7 +185,7 @@ func (s *source) Admit(a *ingest.Arrival, _, _ uint64, roots []*root) {
 		root.scope = scope{root: root, owner: s.task, pending: 1, level: 1}
 		root.place, s.flying = len(s.flying), append(s.flying, root)
 		r.countCall(s.task, r.now.Sub(root.arrived))
-		t := tuple{Rank: queue.Rank{Priority: a.Priority}, scope: &root.scope, level: 1, trail: wire.Trail{Slowest: s.id}}
+		t := tuple{Rank: queue.Rank{Priority: r.graph.Rank(&wire.Terms{Priority: a.Priority, Hard: root.Hard})}, scope: &root.scope, level: 1, trail: wire.Trail{Slowest: s.id}}
 		r.emit(s.task, r.newTuple(t), mainOutputs)
 	}
 }

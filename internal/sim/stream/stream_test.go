@@ -271,3 +271,16 @@ func BenchmarkEvents(b *testing.B) {
 		})
 	}
 }
+
+func TestNeitherADetachedBoltNorABacklogDelaysLiveRoots(t *testing.T) {
+	const beside = `duration: 5s
+slots: 4
+components:
+- {name: in, kind: spout, live: true, deadline: 20ms, arrivals: {rate: 100, variation: 0}}
+- {name: backlog, kind: spout}
+- {name: work, inputs: [{from: in}, {from: backlog}], cost: {mean: 1ms}}
+- {name: log, inputs: [{from: in}], cost: {mean: 1s}, waits: 1000, detached: true}`
+	r := simulate(t, beside)
+	assert.Equal(t, r.Outcomes.Emitted, r.Outcomes.Complete)
+	assert.InEpsilon(t, 1000, r.Throughput, 0.1, "the backlog gets what is left")
+}

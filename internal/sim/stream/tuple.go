@@ -85,6 +85,13 @@ func (r *run) newTuple(from tuple) *tuple {
 
 func (r *run) free(t *tuple) { *t, r.spare = tuple{next: r.spare}, t }
 
+// detach gives a tuple a root of its own, which has no deadline and no owner.
+func (t *tuple) detach() {
+	own := &root{class: t.scope.root.class, arrived: t.scope.root.arrived}
+	own.Started, own.Deadline, own.scope = t.scope.root.Started, deadline.Never, scope{root: own}
+	t.Priority, t.scope = 0, &own.scope
+}
+
 // dequeued accounts for a tuple's wait at the task that has taken it up.
 func (t *tuple) dequeued(now deadline.Instant) (waited time.Duration) {
 	if t.unread != nil {
@@ -105,6 +112,10 @@ func (t *tuple) expiry() deadline.Instant {
 
 // ack has a task send a tuple back to its owner, with Complete if it was confirmed.
 func (r *run) ack(by *task, t *tuple, end outcome.Outcome) {
+	if t.scope.owner == nil {
+		r.free(t)
+		return
+	}
 	t.to, t.edge, t.outcome, t.blame = t.scope.owner, nil, end, by.id
 	if end == outcome.Expired {
 		t.blame = t.trail.Slowest
@@ -115,7 +126,7 @@ func (r *run) ack(by *task, t *tuple, end outcome.Outcome) {
 // gather adds a tuple to those that a task sends next.
 func (r *run) gather(by *task, t *tuple) {
 	by.outbox = append(by.outbox, t)
-	by.sendBy = min(by.sendBy, exchange.SendBy(t.Priority, t.expiry(), r.now))
+	by.sendBy = min(by.sendBy, exchange.SendBy(t.scope.root.Priority, t.expiry(), r.now))
 }
 
 // flush sends what a task has gathered. What leaves together arrives together.
