@@ -126,13 +126,13 @@ func TestARemoteMissIsInTimeAndACancelledRootEnds(t *testing.T) {
 		c.startSupervisor("a", t.TempDir(), 1)
 		succeed(t, c.echo("--workers", "1"))
 		port := c.dialEcho("narrow")
-		for range 20 { // from which the caller learns how long the way back is
-			_, err := shout(port, time.Second, 0)
+		for range 60 { // from which the caller learns how long the way back is
+			_, err := shout(port, time.Second, time.Millisecond)
 			require.NoError(t, err)
 		}
 		answer, err := shout(port, 200*time.Millisecond, time.Hour)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		assert.Equal(t, "narrow-wall", answer.Component)
+		assert.Equal(t, "narrow-wall", answer.Component, answer.Reason)
 		assert.InDelta(t, 195*time.Millisecond, answer.Latency, float64(5*time.Millisecond))
 
 		began := time.Now()
