@@ -73,6 +73,9 @@ type Record struct {
 	Ledger outcome.Ledger
 	// Uncounted is set if nimbus says that an unknown number of its roots were lost.
 	Uncounted bool
+	// Asks holds the requests to its port, and PortLedger is to those what Ledger is to events.
+	Asks       []*Ask
+	PortLedger outcome.Ledger
 	// Wrong holds what user code has seen that it must never see.
 	Wrong []string
 }

@@ -30,6 +30,7 @@ func (j Job) build(outsides []*outside, process *world.Process) (*topology.Topol
 }
 
 func (c code) pipeline(b *topology.Builder) {
+	defer c.port(b)
 	events := c.source(b)
 	c.log(b, events)
 	for i, s := range c.Stages {

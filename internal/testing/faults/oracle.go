@@ -44,7 +44,10 @@ func Check(j Job, h History) (found []Violation) {
 		for _, check := range []struct {
 			rule Rule
 			run  func() string
-		}{{Sound, o.sound}, {NoLoss, o.noLoss}, {NoLoss, o.logWhole}, {Once, o.once}, {Once, o.logOnce}, {Level, o.levels}, {Ledger, o.ledger}} {
+		}{
+			{Sound, o.sound}, {NoLoss, o.noLoss}, {NoLoss, o.logWhole}, {Once, o.once}, {Once, o.logOnce}, {Level, o.levels}, {Ledger, o.ledger},
+			{Answered, o.asks},
+		} {
 			if text := check.run(); text != "" {
 				found = append(found, Violation{check.rule, fmt.Sprintf("pipeline %s: %s\nits ledger is %+v", p.Name, text, o.Ledger)})
 			}

@@ -130,6 +130,9 @@ func (r *run) heal() (stuck string) {
 		if !await(func() bool { r.mended(); return o.hasFresh(now) }) {
 			return "no new event comes out of pipeline " + o.Name
 		}
+		if !await(func() bool { r.mended(); return o.answersAgain(now) }) {
+			return "no new request is answered beside pipeline " + o.Name
+		}
 	}
 	if !r.awaitAll(func(s control.Status) bool { return s.Stall == nil }) {
 		return "the status still tells of a stall"
@@ -155,6 +158,7 @@ func (r *run) jam(f *Fault) (stuck string) {
 
 // finish is heal for a topology whose input has ended.
 func (r *run) finish() (stuck string) {
+	r.drainPorts()
 	if !r.awaitAll(func(s control.Status) bool { return s.State.Ended() }) {
 		return "the topology does not end with its input"
 	}
@@ -209,6 +213,10 @@ func (r *run) gather(h *History) {
 			ledger, tally, record := s.Stats.Ledger, s.Stats.Tally, h.Records[o.Name]
 			if len(s.Stats.Applications) > i {
 				ledger, tally = s.Stats.Applications[i].Ledger, s.Stats.Applications[i].Tally
+			}
+			if o.Port.Tasks > 0 {
+				events := r.rootsOf(&s, o, "source")
+				ledger, tally, record.PortLedger = events.Ledger, events.Tally, record.PortLedger.Plus(r.rootsOf(&s, o, portName).Ledger)
 			}
 			record.Ledger, record.Uncounted = record.Ledger.Plus(ledger), record.Uncounted || tally.Uncounted
 		}

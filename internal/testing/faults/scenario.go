@@ -67,6 +67,7 @@ type Pipeline struct {
 	Tasks int
 	Sink  Sink
 	Log   Log
+	Port  Port
 	// Bug is never drawn. It is for showing that the oracle can fail.
 	Bug Bug
 }
@@ -185,6 +186,7 @@ func Draw(seed uint64) Scenario {
 		s.Job.Pipelines = append(s.Job.Pipelines, d.pipeline(name, s.Job.Recovery))
 	}
 	drawAside(&s)
+	s.drawPorts()
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s
 }
@@ -238,6 +240,7 @@ func (s Scenario) String() string {
 			fmt.Fprintf(&text, "  %s %+v\n", stageName(i), stage)
 		}
 		fmt.Fprintf(&text, "  %s, in %d tasks, collected: %v\n  sink %+v, log: %q\n", p.Aggregate, p.Tasks, p.Collected, p.Sink, p.Log)
+		fmt.Fprintf(&text, "  port %+v\n", p.Port)
 	}
 	for i, faults := range s.Rounds {
 		fmt.Fprintln(&text, "round", i+1)
