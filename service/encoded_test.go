@@ -53,10 +53,15 @@ func TestAPortIsReachedByNameWithEncodedValues(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []any{-1, true, outcome.Failed}, []any{a.Value, a.Fallback, a.Outcome})
 
-	other, err := portAt[string, float64](endpoint)
+	_, err = portAt[string, float64](endpoint)
+	assert.ErrorContains(t, err, "their fields must have the same names, types and order")
+
+	outdated, err := newCodecs[string, float64]() // as after a replacement
 	require.NoError(t, err)
-	_, err = other.Ask(t.Context(), "42")
-	assert.ErrorContains(t, err, "use the types of the program that was submitted")
+	_, err = (&remote[string, float64]{outdated, endpoint}).ask(t.Context(), "42")
+	assert.ErrorContains(t, err, `the caller's types are "string#`)
+	_, err = endpoint.Ask(t.Context(), []byte("42"))
+	assert.ErrorContains(t, err, "does not say what its types are")
 }
 
 func TestAFullQueueSheds(t *testing.T) {
