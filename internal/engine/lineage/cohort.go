@@ -94,8 +94,11 @@ func (c *Cohort) Settle(n int, v *Verdict, now deadline.Instant) (inside time.Du
 	if v.Outcome == outcome.Expired && !v.Withdrawn {
 		promised := c.Deadline.Add(c.Margin)
 		v.Latency = max(v.Latency, promised.Sub(c.Started)) // giving up early must not flatter the percentiles
-		if c.Margin > 0 && now < promised && !v.Foreseen {
-			v.Foreseen, v.Error = true, "only the margin was left"
+		if c.Margin > 0 && now < promised {
+			v.Foreseen = true
+			if v.Error == DeadlinePassed {
+				v.Error = "only the margin was left"
+			}
 		}
 	}
 	return end.Sub(c.Admitted)
