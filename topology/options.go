@@ -49,7 +49,8 @@ func Guarantee(level float64) SpoutOption {
 func Live() SpoutOption { return option(func(c *spec.Component) { c.Source.Live = true }) }
 
 // Margin gives up a live spout's unfinished roots d before their deadline, so that a fallback that reads
-// [Missed] has d in which to answer. Bolts see the earlier deadline.
+// [Missed] has d in which to answer. Bolts see the earlier deadline. For a tuple with a shorter deadline of its
+// own, the margin is at most half of that, or the fraction that d is of the spout's [Deadline] if that is more.
 func Margin(d time.Duration) SpoutOption {
 	return option(func(c *spec.Component) { c.Source.Margin = d })
 }
