@@ -1,7 +1,9 @@
 package main
 
 import (
-	"context"
+	"encoding/json"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -10,90 +12,105 @@ import (
 )
 
 const (
-	// maxRisk is the highest risk that is approved.
-	maxRisk = 0.8
-	// floorLimit is the largest amount that is approved with no risk known.
-	floorLimit = 50_00
+	maxRisk    = 0.7       // the highest mean risk that is approved
+	maxSpent   = 2000_00   // the most cents that a card may ask for in one window
+	window     = time.Hour // starts with a card's first payment
+	floorLimit = 50_00     // the most cents that are approved with no risk known
 )
 
 type payment struct {
-	ID, Card uint64
-	Cents    int
-	Arrival  time.Time
+	Card  uint64 `json:"card"`
+	Cents uint32 `json:"cents"`
+}
+
+func (p payment) card() uint64 { return p.Card }
+
+// UnmarshalJSON makes a bad payment a bad request. If a bolt refused it, the fallback would answer.
+func (p *payment) UnmarshalJSON(data []byte) error {
+	type fields payment
+	err := json.Unmarshal(data, (*fields)(p))
+	if err == nil && (p.Card == 0 || p.Cents == 0) {
+		return errors.New(`a payment needs "card" and "cents", both above 0`)
+	}
+	return err
+}
+
+type verdict struct {
+	Approved bool   `json:"approved"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // risk runs from 0, for a safe payment, to 1.
 type risk float64
 
-type verdict struct {
-	Payment  payment
-	Approved bool
-	// Level is the share of the card's history that the verdict rests on.
-	Level float64
-	// Fallback is empty for a full verdict. For any other it says how the payment missed.
-	Fallback string
+// check is a payment, with the cents that its card has asked for in this window, the payment included.
+type check struct {
+	Payment payment
+	Spent   uint64
 }
 
-func (v verdict) id() uint64 { return v.Payment.ID }
-
-// model is a client of one replica of the fraud model. It is safe for concurrent use.
-type model interface {
-	Risk(ctx context.Context, p payment) (risk, error)
-	Close() error
+type total struct {
+	Since time.Time
+	Cents uint64
 }
 
-// asker asks the replica that it is named after.
-type asker struct {
-	open func(replica string) (model, error)
-	model
+// spending keeps each card's total in keyed state, which is checkpointed.
+type spending struct{ totals *bolt.State[uint64, total] }
+
+func newSpending(totals *bolt.State[uint64, total]) spending { return spending{totals} }
+
+func (s spending) Execute(c *bolt.Call[check], p payment) error {
+	t := s.totals.Get(p.Card)
+	if time.Since(t.Since) >= window {
+		t = total{Since: time.Now()}
+	}
+	t.Cents += uint64(p.Cents)
+	s.totals.Set(p.Card, t)
+	c.Emit(check{Payment: p, Spent: t.Cents})
+	return nil
 }
 
-func (j *job) newAsker() *asker { return &asker{open: j.openModel} }
-
-func (a *asker) Open(_ context.Context, t bolt.Task) (err error) {
-	a.model, err = a.open(t.Component)
+// model scores many payments in one request. Like the other bolts, it needs no time-out of its own: the
+// context ends when the answer is no longer wanted.
+func (to backEnds) model(c *bolt.Call[risk], k check) error {
+	risks, err := post[[]risk](c.Context(), to, "/model", []check{k})
+	for _, r := range risks {
+		c.Emit(r)
+	}
 	return err
 }
 
-// Execute needs no time-out of its own: the context ends at the deadline, or when the other
-// replica has answered.
-func (a *asker) Execute(c *bolt.Call[risk], p payment) error {
-	r, err := a.Risk(c.Context(), p)
+// device asks for the reputation of the devices that have used the card. A hedge asks the other replica.
+func (to backEnds) device(c *bolt.Call[risk], k check) error {
+	path := "/device/a"
+	if c.IsHedge() {
+		path = "/device/b"
+	}
+	r, err := post[risk](c.Context(), to, path, k.Payment)
 	c.Emit(r)
 	return err
 }
 
-// history holds the amounts of each card's earlier payments, in pages, the newest first. It is
-// safe for concurrent use.
-type history interface {
-	Pages(card uint64) int
-	Page(ctx context.Context, card uint64, page int) (cents []int, err error)
-}
-
-// scorer takes a payment's risk to be the share of the card's earlier payments that were smaller.
-// Each page makes that more exact, so it reads until there are no more or its budget ends.
-type scorer struct{ history history }
-
-func (j *job) newScorer() scorer { return scorer{j.history} }
-
-func (s scorer) Execute(c *bolt.Call[risk], p payment) error {
-	pages := s.history.Pages(p.Card)
-	c.Size(pages)
-	budget, cancel := context.WithTimeout(c.Context(), c.Budget())
-	defer cancel()
-
+// history takes a payment's risk to be the share of the card's earlier payments that were smaller. Each
+// page makes that more exact, so it reads until there are no more or its budget ends.
+func (to backEnds) history(c *bolt.Call[risk], k check) error {
 	smaller, seen := 1, 2 // which gives a new card even odds
-	for page := range pages {
-		amounts, err := s.history.Page(budget, p.Card, page)
+	ctx := c.Context()    // there is no result without the first page
+	for read, pages := 0, 1; read < pages; read++ {
+		got, err := post[page](ctx, to, "/history", pageQuery{k.Payment, read})
 		if err != nil {
-			if budget.Err() == nil {
+			if read == 0 || ctx.Err() == nil {
 				return err
 			}
-			c.Achieved(float64(page) / float64(pages))
+			c.Achieved(float64(read) / float64(pages))
 			break
 		}
-		for _, cents := range amounts {
-			if seen++; cents < p.Cents {
+		if read == 0 {
+			c.Size(got.Pages)
+			ctx, pages = c.BudgetContext(), got.Pages
+		}
+		for _, cents := range got.Cents {
+			if seen++; cents < k.Payment.Cents {
 				smaller++
 			}
 		}
@@ -102,16 +119,30 @@ func (s scorer) Execute(c *bolt.Call[risk], p payment) error {
 	return nil
 }
 
-// decide weighs the risk from the model that won against that from the history.
-func decide(c *bolt.Call[verdict], risks topology.Joined[payment, risk, risk]) error {
-	mean := (risks.Left[0] + risks.Right[0]) / 2
-	c.Emit(verdict{Payment: risks.Forked, Approved: mean <= maxRisk, Level: c.Level()})
-	return nil
+func (to backEnds) log(c *bolt.SinkCall, p payment) error {
+	_, err := post[struct{}](c.Context(), to, "/log", p)
+	return err
 }
 
-// fallBack judges a payment that missed, for whatever cause, by its amount alone.
-func fallBack(c *bolt.Call[verdict], missed spout.Root[payment]) error {
-	p := missed.Value
-	c.Emit(verdict{Payment: p, Approved: p.Cents <= floorLimit, Fallback: missed.Outcome.String() + " at " + missed.Component})
-	return nil
+// decide goes by the signals that have answered in time.
+func decide(signals topology.Answers[check, risk]) (verdict, error) {
+	risks, sum := slices.Concat(signals.Values...), risk(0)
+	for _, r := range risks {
+		sum += r
+	}
+	switch {
+	case signals.Forked.Spent > maxSpent:
+		return verdict{Reason: "over the hourly limit"}, nil
+	case sum/risk(len(risks)) > maxRisk:
+		return verdict{Reason: "too risky"}, nil
+	}
+	return verdict{Approved: true}, nil
+}
+
+// byAmount judges a payment that missed, for whatever cause.
+func byAmount(missed spout.Root[payment]) verdict {
+	if missed.Value.Cents > floorLimit {
+		return verdict{Reason: "too large to approve unchecked"}
+	}
+	return verdict{Approved: true}
 }

@@ -1,6 +1,8 @@
-// Fraud answers every card payment within 50 ms, even when its models hang.
+// Fraud is an HTTP service that answers every card payment within 50 ms, even when its back ends hang.
 //
-//	go run ./examples/fraud
+//	go run ./examples/fraud                       # sends itself synthetic payments, and ends
+//	go run ./examples/fraud --serve --port 8080   # serves until it is interrupted
+//	curl 127.0.0.1:8080/check -d '{"card": 42, "cents": 1999}'
 //
 // Its manual is docs/fraud.md.
 package main
@@ -10,56 +12,39 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/service"
 	"github.com/gale-stream/gale/topology"
 )
 
-const (
-	deadline  = 50 * time.Millisecond
-	margin    = 10 * time.Millisecond // what is kept of the deadline for the fallback
-	guarantee = 0.5                   // the share of a card's history that a full verdict needs
-)
+const deadline = 50 * time.Millisecond
 
-func main() {
-	j := newJob()
-	gale.Main(gale.App{
-		Name:    "fraud",
-		Summary: "Answers synthetic card payments within 50 ms, even when the models hang.",
-		Flags:   j.declare,
-		Build:   j.build,
-		Print:   j.print,
-	})
-}
+func main() { gale.Main(new(command).app()) }
 
-// wire adds the topology. One payment is one root.
+// addChecks adds the topology, and returns its port. One payment is one root.
 //
-//	            ┌─ race ─┬─ model-a ─┬─┐
-//	            │        └─ model-b ─┘ │
-//	payments ─ join                    ├─ decide ─┬─ answer
-//	   ┊        └─ history ────────────┘          │
-//	   └┄ missed ┄ fallback ──────────────────────┘
-func (j *job) wire(b *topology.Builder) {
+//	                               ┌─ model ───┐
+//	payments ─ spending ─ signals ─┼─ device ──┼─ decide ─ (the caller)
+//	    ┊                          └─ history ─┘
+//	    └┄ log
+func addChecks(b *topology.Builder, to backEnds) *service.Port[payment, verdict] {
 	type (
-		payments = topology.Stream[payment]
-		risks    = topology.Stream[risk]
+		checks = topology.Stream[check]
+		risks  = topology.Stream[risk]
 	)
 	waits := topology.WaitsOnIO(256)
-	ask := func(replica string) func(payments) risks {
-		return func(in payments) risks {
-			return topology.AddBolt(b, replica, in.Shuffle(), j.newAsker, waits, topology.Length(10*time.Millisecond))
-		}
+	model := func(in checks) risks {
+		return topology.AddBolt(b, "model", in.Shuffle(), bolt.Of(to.model), waits)
 	}
-	models := func(in payments) risks { return topology.Race(b, "race", in, ask("model-a"), ask("model-b")) }
-	history := func(in payments) risks {
-		return topology.AddBolt(b, "history", in.Shuffle(), j.newScorer, waits, topology.Length(30*time.Millisecond))
+	device := func(in checks) risks {
+		return topology.AddBolt(b, "device", in.Shuffle(), bolt.Of(to.device), waits, topology.Hedge())
 	}
-	quick := topology.Length(10 * time.Microsecond)
-
-	in := topology.AddSpout(b, "payments", j.newSpout,
-		topology.Live(), topology.Deadline(deadline), topology.Margin(margin), topology.Guarantee(guarantee))
-	full := topology.AddBolt(b, "decide", topology.Join(b, "join", in, models, history).Shuffle(), bolt.Of(decide), quick)
-	spare := topology.AddBolt(b, "fallback", topology.Missed(in).Shuffle(), bolt.Of(fallBack))
-
-	verdicts := topology.Merge(topology.ByKey(full, verdict.id), topology.ByKey(spare, verdict.id))
-	answers := topology.AddOutbox(b, "answers", j.receive)
-	topology.AddSink(b, "answer", verdicts, newDesk(answers), topology.TickEvery(time.Second), quick)
+	history := func(in checks) risks {
+		return topology.AddBolt(b, "history", in.Shuffle(), bolt.Of(to.history), waits)
+	}
+	return service.AddPort(b, "payments", func(in topology.Stream[payment]) topology.Stream[verdict] {
+		topology.AddSink(b, "log", in.Shuffle(), bolt.Of(to.log), waits, topology.Detached())
+		spent := topology.AddStateful(b, "spending", topology.ByKey(in, payment.card), newSpending, topology.ExpireAfter(window))
+		signals := topology.Gather(b, "signals", spent, 2, model, device, history)
+		return topology.AddBolt(b, "decide", signals.Shuffle(), bolt.Map(decide))
+	}, topology.Deadline(deadline), topology.Guarantee(0.5)).Fallback(byAmount)
 }

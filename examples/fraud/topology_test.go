@@ -1,186 +1,152 @@
 package main
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/outcome"
-	"github.com/gale-stream/gale/spout"
+	"github.com/gale-stream/gale/service"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
 )
 
 const ms = time.Millisecond
 
-// fakeModel is a [model] with no server.
-type fakeModel func(ctx context.Context, p payment) (risk, error)
+// inMemory reaches a handler with no socket, which a fake clock needs.
+type inMemory struct{ http.Handler }
 
-func (f fakeModel) Risk(ctx context.Context, p payment) (risk, error) { return f(ctx, p) }
-func (fakeModel) Close() error                                        { return nil }
-
-func answering(r risk, after time.Duration) fakeModel {
-	return func(ctx context.Context, _ payment) (risk, error) { return r, takes(ctx, after) }
+func (m inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	m.ServeHTTP(w, r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return w.Result(), nil
 }
 
-var (
-	hanging = answering(0, hang)
-	failing = fakeModel(func(context.Context, payment) (risk, error) { return 0, errors.New("no model is loaded") })
-	// deaf does not even heed its context.
-	deaf = fakeModel(func(context.Context, payment) (risk, error) { time.Sleep(time.Minute); return 0, nil })
-)
-
-// fakeHistory has so many pages of small payments, each of which takes 5 ms.
-type fakeHistory struct {
-	pages int
-	err   error
+func start(h *topotest.Harness, handler http.Handler, settings ...topology.Setting) (port *service.Port[payment, verdict]) {
+	to := backEnds{"http://mocks", &http.Client{Transport: inMemory{handler}}}
+	h.Start(func(b *topology.Builder) { port = addChecks(b, to) }, settings...)
+	return port
 }
 
-func (f fakeHistory) Pages(uint64) int { return f.pages }
-
-func (f fakeHistory) Page(ctx context.Context, _ uint64, _ int) ([]int, error) {
-	return []int{1_00, 2_00, 3_00, 4_00}, errors.Join(f.err, takes(ctx, 5*ms))
+// taking returns mocks with the given delays. The others take 5 ms.
+func taking(byPath map[string]time.Duration) http.Handler {
+	return mocks(func(path string, _ payment) time.Duration { return cmp.Or(byPath[path], 5*ms) })
 }
 
-func TestAPaymentGetsOneVerdictInTime(t *testing.T) {
-	short := fakeHistory{pages: 2}
+// The mocks give this card one page of history and a good device, and the next a bad device.
+const goodCard, badCard = 6, 96
+
+func TestAPaymentGetsItsVerdictInTime(t *testing.T) {
+	type slow = map[string]time.Duration
+	var (
+		small, large = payment{goodCard, floorLimit}, payment{goodCard, floorLimit + 1}
+		approved     = verdict{Approved: true}
+		twoHang      = slow{"/model": hang, "/history": hang}
+	)
 	for name, c := range map[string]struct {
-		a, b    fakeModel
-		history fakeHistory
-		cents   int
+		delays  slow
+		payment payment
 		want    verdict
-		after   time.Duration
+		outcome outcome.Outcome
+		level   float64
+		within  time.Duration
 	}{
-		"the quicker model clears it":   {answering(0, 12*ms), answering(1, 20*ms), short, 90_00, verdict{Approved: true, Level: 1}, 12 * ms},
-		"the quicker model declines it": {answering(0, 20*ms), answering(1, 12*ms), short, 90_00, verdict{Level: 1}, 12 * ms},
-		"the history clears it":         {answering(1, ms), answering(1, ms), short, 50, verdict{Approved: true, Level: 1}, 10 * ms},
-		"the card is new":               {answering(1, ms), hanging, fakeHistory{}, 90_00, verdict{Approved: true, Level: 1}, ms},
-		"one model hangs":               {hanging, answering(0, 15*ms), short, 90_00, verdict{Approved: true, Level: 1}, 15 * ms},
-		"one model fails":               {answering(0, 15*ms), failing, short, 90_00, verdict{Approved: true, Level: 1}, 15 * ms},
-		"the history is long":           {answering(0, ms), hanging, fakeHistory{pages: 10}, 90_00, verdict{Approved: true, Level: 0.7}, 38 * ms},
-
-		"both hang on a small amount": {hanging, hanging, short, floorLimit, verdict{Approved: true, Fallback: "expired at model-"}, 40 * ms},
-		"both hang on a large amount": {hanging, hanging, short, floorLimit + 1, verdict{Fallback: "expired at model-"}, 40 * ms},
-		"both ignore their context":   {deaf, deaf, short, 90_00, verdict{Fallback: "expired at model-"}, 40 * ms},
-		"both fail":                   {failing, failing, short, 90_00, verdict{Fallback: "failed at model-"}, 0},
-		"the history is too long":     {answering(0, ms), hanging, fakeHistory{pages: 20}, 90_00, verdict{Fallback: "rejected at history"}, 38 * ms},
-		"the history fails": {
-			answering(0, ms), hanging, fakeHistory{pages: 2, err: errors.New("no store")}, 90_00, verdict{Fallback: "failed at history"}, 5 * ms,
-		},
+		"all answer":                 {nil, large, approved, outcome.Complete, 1, 5 * ms},
+		"it is risky":                {nil, payment{badCard, 500_00}, verdict{Reason: "too risky"}, outcome.Complete, 1, 5 * ms},
+		"the log hangs":              {slow{"/log": hang}, large, approved, outcome.Complete, 1, 5 * ms},
+		"the model hangs":            {slow{"/model": hang}, large, approved, outcome.Partial, 2. / 3, deadline},
+		"the history hangs":          {slow{"/history": hang}, large, approved, outcome.Partial, 2. / 3, deadline},
+		"4 of 6 pages fit":           {slow{"/history": 9 * ms}, payment{5, 10_00}, approved, outcome.Partial, (2 + 4./6) / 3, deadline},
+		"two hang on a small amount": {twoHang, small, approved, outcome.Expired, 0, deadline},
+		"two hang on a large amount": {twoHang, large, verdict{Reason: "too large to approve unchecked"}, outcome.Expired, 0, deadline},
 	} {
 		t.Run(name, func(t *testing.T) {
 			topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-				feed, models := topotest.NewFeed[payment](h), map[string]model{"model-a": c.a, "model-b": c.b}
-				j := &job{newSpout: feed.Spout, history: c.history, openModel: func(replica string) (model, error) { return models[replica], nil }}
-				h.Start(j.wire)
-				feed.Send(payment{ID: 7, Cents: c.cents, Arrival: time.Now()})
-				h.Drain()
-
-				require.Len(t, j.answers, 1)
-				got := j.answers[0]
-				assert.EqualValues(t, 7, got.Verdict.id())
-				assert.Equal(t, c.want.Approved, got.Verdict.Approved)
-				assert.InDelta(t, c.want.Level, got.Verdict.Level, 1e-6)
-				assert.Regexp(t, "^"+c.want.Fallback+"[ab]?$", got.Verdict.Fallback)
-				assert.InDelta(t, c.after, got.After, float64(ms))
+				a, err := start(h, taking(c.delays)).Ask(t.Context(), c.payment)
+				require.NoError(t, err)
+				assert.Equal(t, c.want, a.Value)
+				assert.Equal(t, c.outcome, a.Outcome)
+				assert.Equal(t, c.level == 0, a.Fallback)
+				assert.InDelta(t, c.level, a.Level, 1e-6)
+				assert.LessOrEqual(t, a.Latency, c.within)
 			})
 		})
 	}
 }
 
-func TestAPaymentThatIsShedGetsAFallback(t *testing.T) {
+func TestBackEndsThatFailCostNoTime(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-		feed := topotest.NewFeed[payment](h)
-		j := &job{newSpout: feed.Spout, history: fakeHistory{}, openModel: func(string) (model, error) { return failing, nil }}
-		h.Start(j.wire)
-		stale := time.Now().Add(-45 * ms)
-		feed.SendTimed(spout.Timing{Arrival: stale}, payment{ID: 1, Arrival: stale})
+		a, err := start(h, http.NotFoundHandler()).Ask(t.Context(), payment{goodCard, 1})
+		require.NoError(t, err)
+		assert.True(t, a.Fallback)
+		assert.Contains(t, a.Reason, "404 Not Found")
+		assert.Less(t, a.Latency, 5*ms)
+	})
+}
+
+func TestACardHasAnHourlyLimit(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		port := start(h, taking(nil), topology.EpochLength(time.Minute))
+		pay := func(card uint64, cents uint32) verdict {
+			a, err := port.Ask(t.Context(), payment{card, cents})
+			require.NoError(t, err)
+			return a.Value
+		}
+		assert.True(t, pay(goodCard, maxSpent).Approved)
+		assert.Equal(t, verdict{Reason: "over the hourly limit"}, pay(goodCard, 1))
+		assert.True(t, pay(goodCard+1, 1).Approved, "another card")
+		h.Advance(window / 2)
+		assert.False(t, pay(goodCard, 1).Approved)
+		h.Advance(window / 2)
+		assert.True(t, pay(goodCard, 1).Approved, "the next window")
+	})
+}
+
+// This is the program's own load, with the mocks' delays but no sockets.
+func TestOnlyPaymentsThatHangTheSignalsFallBack(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		const payments = 500
+		delay := drawDelays(1)
+		calls := map[string]*atomic.Int64{"/model": {}, "/device/a": {}, "/device/b": {}, "/history": {}, "/log": {}}
+		port := start(h, mocks(func(path string, p payment) time.Duration {
+			calls[path].Add(1)
+			return delay(path, p)
+		}))
+		var callers sync.WaitGroup
+		var saved atomic.Int64
+		for card := range uint64(payments) {
+			callers.Go(func() {
+				p := payment{1 + card, 10_00}
+				a, err := port.Ask(t.Context(), p)
+				assert.NoError(t, err)
+				assert.LessOrEqual(t, a.Latency, deadline)
+				switch deviceHangs := delay("/device/a", p) == hang; {
+				case delay("/history", p) == hang:
+					assert.True(t, a.Fallback, "%+v: %+v", p, a)
+				case !deviceHangs:
+					assert.False(t, a.Fallback, "%+v: %+v", p, a)
+				case a.Outcome == outcome.Complete:
+					saved.Add(1)
+				}
+			})
+			h.Advance(4 * ms)
+		}
+		callers.Wait()
 		h.Drain()
-		assert.Equal(t, []outcome.Outcome{outcome.Shed}, feed.Outcomes())
-		require.Len(t, j.answers, 1)
-		assert.Contains(t, j.answers[0].Verdict.Fallback, "shed")
-		assert.Equal(t, 45*ms, j.answers[0].After)
+
+		assert.Empty(t, h.Errors())
+		assert.Positive(t, h.Ledger().Expired)
+		assert.Positive(t, saved.Load(), "hedges save payments whose first replica hangs")
+		assert.EqualValues(t, payments, calls["/log"].Load())
 	})
-}
-
-// This is the program's own run, with its replicas' delays but not their servers.
-func TestOnlyPaymentsThatNoModelAnswersFallBack(t *testing.T) {
-	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-		j := newJob()
-		j.payments, j.rate, j.seed = 500, 250, 1
-		j.openModel = func(replica string) (model, error) {
-			return fakeModel(func(ctx context.Context, p payment) (risk, error) {
-				return 0, takes(ctx, service{seed: j.seed, name: replica}.delay(p.ID))
-			}), nil
-		}
-		h.Start(j.wire)
-		h.Wait()
-
-		assertOneAnswerEach(t, j)
-		for _, a := range j.answers {
-			id := a.Verdict.id()
-			quicker := min(service{j.seed, "model-a"}.delay(id), service{j.seed, "model-b"}.delay(id))
-			assert.Equal(t, quicker >= deadline-margin, a.Verdict.Fallback != "", "payment %d: %+v", id, a)
-			assert.LessOrEqual(t, a.After, deadline, "payment %d", id)
-		}
-		ledger := h.Ledger()
-		assert.Positive(t, ledger.Complete)
-		assert.Positive(t, ledger.Partial)
-		assert.Positive(t, ledger.Expired)
-	})
-}
-
-func assertOneAnswerEach(t *testing.T, j *job) {
-	t.Helper()
-	var want, got []uint64
-	for id := range j.payments {
-		want = append(want, uint64(id+1))
-	}
-	for _, a := range j.answers {
-		got = append(got, a.Verdict.id())
-	}
-	assert.ElementsMatch(t, want, got)
-}
-
-func TestTheFirstVerdictWins(t *testing.T) {
-	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
-		j, feed := new(job), topotest.NewFeed[verdict](h)
-		h.Start(func(b *topology.Builder) {
-			verdicts := topology.AddSpout(b, "verdicts", feed.Spout)
-			topology.AddSink(b, "answer", verdicts.Global(), newDesk(topology.AddOutbox(b, "answers", j.receive)), topology.TickEvery(time.Second))
-		})
-		send := func(id uint64, fallback string) { feed.Send(verdict{Payment: payment{ID: id}, Fallback: fallback}) }
-		given := func() (fallbacks []string) {
-			h.Advance(2 * time.Second)
-			for _, a := range j.answers {
-				fallbacks = append(fallbacks, a.Verdict.Fallback)
-			}
-			return fallbacks
-		}
-
-		send(1, "")
-		send(2, "first")
-		send(1, "second")
-		send(2, "")
-		assert.Equal(t, []string{"", "first"}, given())
-
-		h.Advance(memory)
-		send(1, "late")
-		assert.Equal(t, []string{"", "first"}, given(), "a payment is remembered across a turn")
-
-		h.Advance(memory)
-		send(1, "anew")
-		assert.Equal(t, []string{"", "first", "anew"}, given(), "and forgotten at the next")
-	})
-}
-
-// takes stands for a request that is answered after d. It fails if ctx ends sooner.
-func takes(ctx context.Context, d time.Duration) error {
-	connector.Sleep(ctx, d)
-	return ctx.Err()
 }
