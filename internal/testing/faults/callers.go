@@ -30,12 +30,15 @@ type Port struct {
 	Tasks    int
 	Stage    Stage
 	Fallback bool
+	// Remote adds a caller in a process of its own.
+	Remote bool
 }
 
 // Ask is a request and what came of it.
 type Ask struct {
 	Number int
 	Began  time.Time
+	Remote bool
 	// Returned is set with the rest.
 	Returned bool
 	Answer   service.Answer[int]
@@ -62,6 +65,7 @@ func (s *Scenario) drawPorts() {
 			s.Job.Pipelines[i].Port = Port{Tasks: pick(d, 1, 2), Fallback: d.oneIn(2), Stage: Stage{
 				Shape: pick(d, Single, Race, Join, Nested, Tapped), Grouping: pick(d, Shuffle, ByKey, All), Tasks: pick(d, 1, 2), Cost: ms, IO: pick(d, 0, 4),
 			}}
+			s.Job.Pipelines[i].Port.Remote = !d.oneIn(3)
 		}
 	}
 }
@@ -81,7 +85,7 @@ func (c code) port(b *topology.Builder) {
 	for i := 0; c.process != nil && i < 2; i++ {
 		go func() {
 			for wait.For(c.process.Context(), 200*ms) {
-				c.ask(port)
+				c.ask(c.process.Context(), port, new(Ask))
 			}
 		}()
 	}
@@ -96,24 +100,28 @@ func answer(call *bolt.Call[int], id ID) error {
 	return nil
 }
 
-func (c code) ask(port *service.Port[ID, int]) {
-	a := &Ask{Began: time.Now()}
-	c.with(func(r *Record) { a.Number, r.Asks = len(r.Asks), append(r.Asks, a) })
-	ctx, cancel := context.WithTimeout(c.process.Context(), a.limit())
+func (o *outside) ask(ctx context.Context, port *service.Port[ID, int], a *Ask) {
+	a.Began = time.Now()
+	o.with(func(r *Record) { a.Number, r.Asks = len(r.Asks), append(r.Asks, a) })
+	ctx, cancel := context.WithTimeout(ctx, a.limit())
 	defer cancel()
 	if givesUp(a.Number) {
 		defer time.AfterFunc(2*ms, cancel).Stop()
 	}
 	got, err := port.Ask(ctx, ID{Offset: a.Number})
-	c.with(func(*Record) { a.Returned, a.Answer, a.Err = true, got, err })
+	o.with(func(*Record) { a.Returned, a.Answer, a.Err = true, got, err })
 }
 
-// answersAgain reports whether the port, if there is one, has finished a request that began after a time.
+// answersAgain reports whether the port, if there is one, has finished a request of each kind of caller that began
+// after a time.
 func (o *outside) answersAgain(after time.Time) (yes bool) {
 	o.with(func(r *Record) {
-		yes = o.Port.Tasks == 0 || slices.ContainsFunc(r.Asks, func(a *Ask) bool {
-			return a.Began.After(after) && a.Returned && a.Err == nil && !a.Answer.Fallback
-		})
+		answered := func(remote bool) bool {
+			return slices.ContainsFunc(r.Asks, func(a *Ask) bool {
+				return a.Remote == remote && a.Began.After(after) && a.Returned && a.Err == nil && !a.Answer.Fallback
+			})
+		}
+		yes = o.Port.Tasks == 0 || answered(false) && (!o.Port.Remote || answered(true))
 	})
 	return yes
 }
@@ -143,12 +151,17 @@ func onlyPortsRead(components []spec.Component, s *control.Status) bool {
 	return len(s.Stats.Components) > 0
 }
 
+// nameOf returns the full name of one of a pipeline's components.
+func (r *run) nameOf(o *outside, name string) string {
+	if len(r.outsides) > 1 {
+		return spec.Qualify(o.Name, name)
+	}
+	return name
+}
+
 // rootsOf returns how one version's roots of one of a pipeline's spouts have ended.
 func (r *run) rootsOf(s *control.Status, o *outside, name string) (roots stats.Roots) {
-	if len(r.outsides) > 1 {
-		name = spec.Qualify(o.Name, name)
-	}
-	if i := r.submission.Spec.Index(name); i >= 0 && i < len(s.Stats.Components) {
+	if i := r.submission.Spec.Index(r.nameOf(o, name)); i >= 0 && i < len(s.Stats.Components) {
 		roots = s.Stats.Components[i].Roots
 	}
 	return roots
@@ -157,17 +170,26 @@ func (r *run) rootsOf(s *control.Status, o *outside, name string) (roots stats.R
 // asks checks each request of a pipeline and, unless a worker has died with its count, the port's ledger.
 func (o *oracle) asks() string {
 	var told outcome.Ledger
+	var unsure uint64
 	for _, a := range o.Asks {
 		if text := a.check(); text != "" {
 			return fmt.Sprintf("%s: %+v", text, *a)
 		}
-		if !errors.Is(a.Err, service.ErrUnavailable) {
+		switch {
+		case errors.Is(a.Err, service.ErrUnavailable):
+		case a.Remote && a.Answer.Outcome == outcome.Expired: // the request or its answer may have been lost
+			unsure++
+		default:
 			told.Emitted++
 			told.Add(a.Answer.Outcome, 1)
 		}
 	}
-	if !o.Deaths && told != o.PortLedger {
-		return fmt.Sprintf("the callers were told %+v, and the port counted %+v", told, o.PortLedger)
+	agrees := o.PortLedger.Settled() == o.PortLedger.Emitted && o.PortLedger.Emitted <= told.Emitted+unsure
+	for each := outcome.Complete; each <= outcome.Lost; each++ {
+		agrees = agrees && told.Count(each) <= o.PortLedger.Count(each)
+	}
+	if !o.Deaths && !agrees {
+		return fmt.Sprintf("the callers were told %+v, apart from %d remote requests that expired, and the port counted %+v", told, unsure, o.PortLedger)
 	}
 	return ""
 }

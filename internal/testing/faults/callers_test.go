@@ -19,7 +19,7 @@ func TestTheOracleCatchesWrongAnswers(t *testing.T) {
 		Nodes: 1, Supervisors: 2, Rounds: [][]faults.Fault{{{At: 2 * time.Second, For: time.Second, Kind: faults.Pause}}},
 		Job: faults.Job{Workers: 2, Slots: 1, Timing: topology.Leased, Epoch: time.Second, Pipelines: []faults.Pipeline{{
 			Name: "a", Aggregate: faults.Each, Tasks: 1, Sink: faults.Sink{Tasks: 1}, Stages: []faults.Stage{stage},
-			Source: faults.Source{Tasks: 1, Burst: 1, Period: time.Second}, Port: faults.Port{Tasks: 1, Stage: stage},
+			Source: faults.Source{Tasks: 1, Burst: 1, Period: time.Second}, Port: faults.Port{Tasks: 1, Stage: stage, Remote: true},
 		}}},
 	}
 	history := faults.Run(t, s, io.Discard)
@@ -31,7 +31,7 @@ func TestTheOracleCatchesWrongAnswers(t *testing.T) {
 		"by its deadline":   func(a *faults.Ask) { a.Answer.Latency = time.Minute },
 		"callers were told": func(a *faults.Ask) { a.Answer.Outcome++ },
 	} {
-		a := record.Asks[slices.IndexFunc(record.Asks, func(a *faults.Ask) bool { return a.Err == nil })]
+		a := record.Asks[slices.IndexFunc(record.Asks, func(a *faults.Ask) bool { return a.Remote && a.Err == nil })]
 		truth := *a
 		falsify(a)
 		violations := faults.Check(s.Job, history)

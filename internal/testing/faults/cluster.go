@@ -99,10 +99,9 @@ func (c *cluster) install(j Job, outsides []*outside) control.Submission {
 			built, err := j.build(outsides, p)
 			if err == nil {
 				log.Info("a worker starts", "id", ticket.Assignment.Worker, "placement", ticket.Assignment.Placement, "from", ticket.Assignment.From.Epoch)
-				err = worker.Run(ctx, worker.Config{
-					Assignment: ticket.Assignment, Program: (*engine.Program)(built), Credit: j.Credit, Log: log,
-					Connect: func(name string) (*nats.Conn, error) { return ticket.Cluster.Connect(p, name) },
-				})
+				cfg := worker.ConfigOf(ticket, p)
+				cfg.Program, cfg.Credit, cfg.Log = (*engine.Program)(built), j.Credit, log
+				err = worker.Run(ctx, cfg)
 			}
 			log.Info("a worker ends", "error", err)
 			return 1

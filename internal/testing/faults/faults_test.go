@@ -47,7 +47,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 			note(map[string]any{
 				"aggregate": p.Aggregate, "collected": p.Collected, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
 				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce, "flawed": p.Source.Flawed,
-				"port": p.Port.Tasks > 0, "fallback": p.Port.Fallback,
+				"port": p.Port.Tasks > 0, "fallback": p.Port.Fallback, "remote": p.Port.Remote,
 				"log": p.Log, "patient": p.Source.Patient,
 			})
 			for _, s := range p.Stages {

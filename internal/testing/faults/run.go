@@ -71,6 +71,7 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		r.submission = r.install(s.Job, r.outsides)
 		require.NoError(t, r.submit())
 		background.Go(r.watch)
+		stopCallers := r.startRemoteCallers()
 
 		for i := 0; i < len(s.Rounds) && h.Stuck == ""; i++ {
 			r.play(s.Rounds[i])
@@ -82,6 +83,7 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()
 		}
+		stopCallers()
 		r.gather(&h)
 		cancel()
 		r.operations.Wait()
