@@ -17,12 +17,11 @@ const MaxItems = 4096
 func (s *Spec) Forks() forking.Graph {
 	g := forking.Graph{Nodes: make([]forking.Node, len(s.Components))}
 	merges := map[int]int{} // by gate
-	spouts := s.Spouts()
 	for i := range s.Components {
 		c := &s.Components[i]
 		g.Nodes[i] = c.node()
-		if c.Kind == Gather && !c.Each {
-			g.Nodes[i].Fork, g.Nodes[i].Needs = forking.Quorum, c.answersNeeded(s.lowestGuarantee(spouts[i]))
+		if c.Kind == Gather {
+			g.Nodes[i].Fork, g.Nodes[i].Needs = forking.Quorum, s.AnswersNeeded(i)
 		}
 		if c.Kind.IsGate() {
 			merges[i] = len(g.Nodes)
@@ -56,7 +55,7 @@ func (c *Component) node() forking.Node {
 	switch {
 	case c.Kind == Race:
 		n.Fork = forking.Conditional
-	case c.Kind == Join:
+	case c.Kind.IsGate():
 		n.Fork = forking.Concurrent
 	case c.Kind != Spout && c.Calls.Shadow == 0: // a root is finished on entering a shadow store
 		n.Length, n.Passive = c.Calls.Length, false
@@ -64,9 +63,18 @@ func (c *Component) node() forking.Node {
 	return n
 }
 
-// answersNeeded returns the fewest branches, but at least one, with which a gather meets a guarantee.
-func (c *Component) answersNeeded(guarantee float64) int {
-	needed, all := max(c.AtLeast, 1), len(c.Returns)
+// AnswersNeeded returns the fewest branches, but at least one, that must answer for a gate to emit. A list counts as
+// one branch. The spec must be valid.
+func (s *Spec) AnswersNeeded(gate int) int {
+	c := &s.Components[gate]
+	all := len(c.Returns)
+	switch {
+	case c.Kind == Race || c.Each:
+		return 1
+	case c.Kind == Join:
+		return all
+	}
+	needed, guarantee := max(c.AtLeast, 1), s.lowestGuarantee(s.Spouts()[gate])
 	for needed < all && float64(needed)/float64(all) < guarantee {
 		needed++
 	}

@@ -119,8 +119,9 @@ func (fs *forks) fork(h *wire.Header, epoch uint64, values any, branches int) {
 	if c.Kind == spec.Gather {
 		fs.startBudget(f)
 	}
+	urgent := fs.Env.Graph.Rank(&h.Terms) > 0
 	for branch := range branches {
-		if fs.holdsBack() && fs.mover.congested(branch, h.Priority > 0) {
+		if fs.holdsBack() && fs.mover.congested(branch, urgent) {
 			fs.behind[branch].Push(f.first)
 			f.held |= 1 << branch
 		} else {
