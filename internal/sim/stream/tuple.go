@@ -47,6 +47,8 @@ type root struct {
 	lineage.Cohort
 	class   *class
 	arrived deadline.Instant
+	// detached is set if it only stands in for the root that a tuple has left.
+	detached bool
 	// place is its index among those that its spout has in flight.
 	place int
 	// elastic lists the calls in its branches that would stop if they were cancelled.
@@ -85,10 +87,10 @@ func (r *run) newTuple(from tuple) *tuple {
 
 func (r *run) free(t *tuple) { *t, r.spare = tuple{next: r.spare}, t }
 
-// detach gives a tuple a root of its own, which has no deadline and no owner.
+// detach gives a tuple a root of its own, which has no deadline, and which its spout does not wait for.
 func (t *tuple) detach() {
-	own := &root{class: t.scope.root.class, arrived: t.scope.root.arrived}
-	own.Started, own.Deadline, own.scope = t.scope.root.Started, deadline.Never, scope{root: own}
+	own := &root{class: t.scope.root.class, arrived: t.scope.root.arrived, detached: true}
+	own.Started, own.Deadline, own.scope = t.scope.root.Started, deadline.Never, scope{root: own, owner: t.scope.root.owner}
 	t.Priority, t.scope = 0, &own.scope
 }
 
@@ -112,7 +114,7 @@ func (t *tuple) expiry() deadline.Instant {
 
 // ack has a task send a tuple back to its owner, with Complete if it was confirmed.
 func (r *run) ack(by *task, t *tuple, end outcome.Outcome) {
-	if t.scope.owner == nil {
+	if t.scope.fork == nil && t.scope.root.detached {
 		r.free(t)
 		return
 	}
