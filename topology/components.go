@@ -54,12 +54,16 @@ func AddSink[In any, S bolt.Sink[In]](b *Builder, name string, in Input[In], new
 }
 
 func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind spec.Kind, in Input[In], newBolt func() B, opts []BoltOption) *node {
+	return addPart(b, name, kind, in, &operator.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}, newBolt, opts)
+}
+
+// addPart adds a bolt or sink whose part makes its instances with newBolt.
+func addPart[In, Out, B any](b *Builder, name string, kind spec.Kind, in Input[In], part *operator.Bolt[In, Out], newBolt func() B, opts []BoltOption) *node {
 	n := b.add(name, kind)
 	n.Calls.HangAfter = defaultHangAfter
 	for _, o := range opts {
 		o.applyToBolt(&n.Component)
 	}
-	part := &operator.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}
 	n.part = part
 	if kind == spec.Bolt {
 		n.addSide = func(side operator.Side) { part.Sides = append(part.Sides, side) }

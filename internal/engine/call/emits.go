@@ -5,9 +5,10 @@ import "slices"
 // Of is one call of a bolt whose main output carries T. bolt.Call has the same underlying type, so
 // pointers to the two convert freely, and users see none of this package.
 type Of[T any] struct {
-	scope Scope
-	emits Emits[T]
-	hedge bool
+	scope   Scope
+	emits   Emits[T]
+	hedge   bool
+	failure error // of an item of a batch
 }
 
 // Scope returns the untyped part of the call.
@@ -18,6 +19,20 @@ func (c *Of[T]) IsHedge() bool { return c.hedge }
 
 // SetHedge sets what IsHedge reports.
 func (c *Of[T]) SetHedge(hedge bool) { c.hedge = hedge }
+
+// Fail records an item's first error.
+func (c *Of[T]) Fail(err error) {
+	if c.failure == nil {
+		c.failure = err
+	}
+}
+
+// TakeFailure returns what Fail has recorded, and forgets it.
+func (c *Of[T]) TakeFailure() error {
+	err := c.failure
+	c.failure = nil
+	return err
+}
 
 // Emit emits v on the main output.
 func (c *Of[T]) Emit(v T) { c.emits.Add(&c.scope, v) }

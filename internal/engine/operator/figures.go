@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -14,11 +15,28 @@ import (
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
 // says that the tuple of one of them went no further.
 func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
-	each := max(elapsed, 0) / time.Duration(calls)
+	each := p.count(scope, calls, elapsed)
+	p.sample(scope, each, ended)
+	s := &p.strides
+	s.pacer.Add(calls, elapsed)
+	s.lastCall, s.size = each, min(timing.Stride(each), 4*s.size)
+	if scope.Timed || scope.Size > 0 {
+		s.allowed = false
+	}
+}
+
+// count accounts for the work on some tuples, and returns what each has cost.
+func (p *pair[In, Out]) count(scope *call.Scope, tuples int, elapsed time.Duration) (each time.Duration) {
+	each = max(elapsed, 0) / time.Duration(tuples)
 	p.Env.Activity.Note()
-	p.Stats.Calls += uint64(calls)
+	p.Stats.Calls += uint64(tuples)
 	p.Stats.Busy += elapsed
-	p.Profiler.Called(scope, calls, each)
+	p.Profiler.Called(scope, tuples, each)
+	return each
+}
+
+// sample tells the deadline bolt how long a call has kept its tuple.
+func (p *pair[In, Out]) sample(scope *call.Scope, each time.Duration, ended bool) {
 	if scope.Deadline != deadline.Never {
 		budget, handOver := scope.Budget()
 		p.Meter.Observe(deadline.Sample{
@@ -29,12 +47,6 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 		}
 	} else if p.Env.Budgets.Classes().MeasureAll {
 		p.Meter.Observe(deadline.Sample{Elapsed: each, Level: 1})
-	}
-	s := &p.strides
-	s.pacer.Add(calls, elapsed)
-	s.lastCall, s.size = each, min(timing.Stride(each), 4*s.size)
-	if scope.Timed || scope.Size > 0 {
-		s.allowed = false
 	}
 }
 
@@ -92,8 +104,9 @@ func (p *pair[In, Out]) Progress() (stats.TaskProgress, bool) {
 // inLongCall reports whether a long call keeps an epoch from ending.
 func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
 	long := func(inv *invocation[Out]) bool { return inv.running && inv.age.Long() }
+	holds := func(t *invocation[Out]) bool { return t.holds && t.epoch <= epoch }
 	for inv := range p.flying {
-		if long(inv) && (inv.holds && inv.epoch <= epoch || p.saturated()) {
+		if long(inv) && (slices.ContainsFunc(inv.tuples, holds) || p.saturated()) {
 			return true
 		}
 	}

@@ -62,6 +62,22 @@ func (p *pair[In, Out]) releaseEpoch(inv *invocation[Out]) {
 // epoch, so it waits even for calls that were dismissed.
 func (p *pair[In, Out]) awaitsLastCalls() bool { return len(p.flying) > 0 && p.in.Marker().Last }
 
+// dismissTuples dismisses those of a running call's undecided tuples that are over, once it has called end for each.
+// A batch is dismissed with the last of its tuples.
+func (p *pair[In, Out]) dismissTuples(inv *invocation[Out], over func(*invocation[Out]) bool, end func(*invocation[Out])) {
+	wanted := false
+	for _, t := range inv.tuples {
+		if t.fate == undecided && over(t) {
+			end(t)
+			p.dismiss(t)
+		}
+		wanted = wanted || t.fate == undecided
+	}
+	if !wanted && inv.fate == undecided {
+		p.dismiss(inv)
+	}
+}
+
 // dismiss records that the result of a call no longer counts, nor does its twin's, and tells them to stop.
 //
 // Their epoch may end without them. A call that takes effect later, even after a checkpoint, cannot count twice,

@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -26,6 +27,9 @@ func (p *pair[In, Out]) Inspect(elapsed time.Duration) deadline.Instant {
 	if p.in.HeldEpochs() < held {
 		p.Wake()
 	}
+	if p.batches != nil {
+		due = min(due, p.batches.sweep())
+	}
 	if p.inline.running {
 		due = min(due, p.inspectCall(p.inline, elapsed))
 	}
@@ -41,30 +45,32 @@ func (p *pair[In, Out]) Inspect(elapsed time.Duration) deadline.Instant {
 	return due
 }
 
-// inspectCall looks at a running call, and returns its hard deadline if that is still to come.
+// inspectCall looks at a running call, and returns the next hard deadline of its tuples.
 func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration) deadline.Instant {
 	if !inv.age.Seen {
 		inv.hurry.Store(true)
-	} else if inv.mailer.waits() { // to give it up would only lose its values
+	} else if slices.ContainsFunc(inv.tuples, func(t *invocation[Out]) bool { return t.mailer.waits() }) { // to give it up would only lose its values
 		inv.excused += elapsed
 	}
 	inv.age.Add(elapsed)
-	h, age := &inv.header, inv.age.Duration
-	if h.Hard && h.Deadline < p.Now && inv.fate == undecided {
-		spend(p.Task, h, p.Now.Sub(inv.call.Scope().Start), nil)
-		p.Port.Expire(h, inv.epoch)
-		p.dismiss(inv)
-	}
+	expired := func(t *invocation[Out]) bool { return t.header.Hard && t.header.Deadline < p.Now }
+	p.dismissTuples(inv, expired, func(t *invocation[Out]) {
+		spend(p.Task, &t.header, p.Now.Sub(t.call.Scope().Start), nil)
+		p.Port.Expire(&t.header, t.epoch)
+	})
+	age, due := inv.age.Duration, deadline.Never
 	if inv == p.inline && age >= p.stallAfter(inv) {
 		p.ReplaceExecutor()
 	}
 	if age-inv.excused >= p.Component.Calls.HangAfter || (age >= lastWait && p.dispensable(inv)) {
 		p.abandon(inv)
 	}
-	if h.Hard && inv.fate == undecided {
-		return h.Deadline
+	for _, t := range inv.tuples {
+		if t.header.Hard && t.fate == undecided {
+			due = min(due, t.header.Deadline)
+		}
 	}
-	return deadline.Never
+	return due
 }
 
 // dispensable reports whether a call holds up only the end, and nothing would be lost with it.
@@ -92,27 +98,32 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	if p.Env.Hung.Add(1) > maxHung {
 		p.Env.Life.Fail(fmt.Errorf("%s: more than %d calls have hung and never returned", p.Component.Name, maxHung))
 	}
-	h, hung := inv.header, int32(0)
-	if len(inv.stride) > 0 {
-		hung = p.salvage(inv)
-		h.Ticket = inv.stride[hung]
-	}
 	if p.hedges != nil && inv != p.inline {
 		p.hedges.end(inv, err)
 	}
-	if inv.fate == undecided {
-		p.Port.Fail(&h, inv.epoch, err)
+	var hung int32
+	for _, t := range inv.tuples {
+		h := t.header
+		if len(t.stride) > 0 {
+			hung = p.salvage(t)
+			h.Ticket = t.stride[hung]
+		}
+		if t.fate == undecided {
+			p.Port.Fail(&h, t.epoch, err)
+		}
+		t.fate = abandoned
+		t.call.Scope().Cancel()
+		p.releaseEpoch(t)
 	}
 	inv.fate, p.replay.muted = abandoned, false
 	inv.call.Scope().Cancel()
 	if inv != p.inline {
 		inv.release()
 		delete(p.flying, inv)
-		p.releaseEpoch(inv)
 		p.Wake()
 		return
 	}
-	inv.orphan, _ = p.user.Bolt.(io.Closer)
+	inv.orphan, _ = p.user.code.(io.Closer)
 	p.loseBolt(hung, err)
 	p.inline = p.newInvocation()
 	p.AbandonTurn()
@@ -134,8 +145,8 @@ func (p *pair[In, Out]) loseBolt(hung int32, err error) {
 	}
 	if p.epochs.stage == closing {
 		p.Env.Life.Fail(fmt.Errorf("closing %s: %w", p.Component.Name, err))
-	} else if p.user.Bolt == nil {
+	} else if p.user.code == nil {
 		p.Env.Life.Fail(fmt.Errorf("opening %s again: %w", p.Component.Name, err))
 	}
-	p.user.Bolt = nil
+	p.user.code = nil
 }

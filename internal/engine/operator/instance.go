@@ -15,8 +15,10 @@ import (
 
 // instance is a user's bolt with its optional methods looked up.
 type instance[In, Out any] struct {
-	// Bolt is nil after a call has hung, and once the bolt is being closed.
-	bolt.Bolt[In, Out]
+	// code is nil after a call has hung, and once the bolt is being closed.
+	code any
+	// Bolt is code, unless that is a batch bolt.
+	Bolt     bolt.Bolt[In, Out]
 	ticker   bolt.Ticker[Out]
 	ender    bolt.EpochEnder[Out]
 	withheld func(*bolt.SinkCall, In) error
@@ -27,7 +29,7 @@ func (i *instance[In, Out]) gathers() bool { return i.ticker != nil || i.ender !
 
 // holdsWork reports whether the bolt may have work in it that no root accounts for any more.
 func (i *instance[In, Out]) holdsWork() bool {
-	_, closes := i.Bolt.(io.Closer)
+	_, closes := i.code.(io.Closer)
 	return closes || i.gathers()
 }
 
@@ -39,22 +41,26 @@ const (
 
 // instantiate makes and opens a bolt. It runs user code, so it must be called under the guard.
 func (p *pair[In, Out]) instantiate(ctx context.Context) (i instance[In, Out], err error) {
-	if p.state != nil {
-		i.Bolt = p.state.NewBolt()
-	} else {
-		i.Bolt = p.part.New()
+	switch {
+	case p.state != nil:
+		i.code = p.state.NewBolt()
+	case p.batches != nil:
+		i.code = p.part.Batched.newBolt()
+	default:
+		i.code = p.part.New()
 	}
-	if i.Bolt == nil {
+	if i.code == nil {
 		return i, task.ErrNilInstance
 	}
-	if err := p.CheckOptions(i.Bolt); err != nil {
+	if err := p.CheckOptions(i.code); err != nil {
 		return i, err
 	}
-	i.ender, _ = i.Bolt.(bolt.EpochEnder[Out])
+	i.Bolt, _ = i.code.(bolt.Bolt[In, Out])
+	i.ender, _ = i.code.(bolt.EpochEnder[Out])
 	if p.Component.Calls.Tick > 0 {
-		i.ticker, _ = i.Bolt.(bolt.Ticker[Out])
+		i.ticker, _ = i.code.(bolt.Ticker[Out])
 	}
-	switch sink := i.Bolt.(type) {
+	switch sink := i.code.(type) {
 	case bolt.WithheldHandler[In]:
 		i.withheld = sink.Withheld
 	case bolt.Accumulator[In]:
@@ -63,7 +69,7 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (i instance[In, Out], e
 	if err := checkMethods(p.Task, i.ticker != nil, i.ender != nil); err != nil {
 		return i, err
 	}
-	if opener, ok := i.Bolt.(bolt.Opener); ok {
+	if opener, ok := i.code.(bolt.Opener); ok {
 		return i, opener.Open(ctx, p.Info())
 	}
 	return i, nil
@@ -124,8 +130,8 @@ func (p *pair[In, Out]) reopen() {
 
 // close ends a task whose last epoch has ended.
 func (p *pair[In, Out]) close() {
-	closer, ok := p.user.Bolt.(io.Closer)
-	p.user.Bolt, p.epochs.stage = nil, closing
+	closer, ok := p.user.code.(io.Closer)
+	p.user.code, p.epochs.stage = nil, closing
 	if ok {
 		if err := p.callSilent(closer.Close); err != nil {
 			p.Abort(fmt.Errorf("closing %s: %w", p.Component.Name, err))
@@ -137,7 +143,7 @@ func (p *pair[In, Out]) close() {
 
 func (p *pair[In, Out]) Stop() {
 	p.Lock()
-	closer, ok := p.user.Bolt.(io.Closer)
+	closer, ok := p.user.code.(io.Closer)
 	inCall := p.inline.running || len(p.flying) > 0
 	p.Unlock()
 	if ok && !inCall {

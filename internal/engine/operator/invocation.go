@@ -25,6 +25,8 @@ type invocation[Out any] struct {
 	header  wire.Header
 	epoch   uint64
 	mailer  *mailer
+	// tuples holds the invocations that stand for the call's tuples: this one, or one for each item of a batch.
+	tuples []*invocation[Out]
 
 	// stride holds the tickets of a stride's tuples, which all have the header's terms. It is empty
 	// for a single call. hurry asks the stride to stop after the call that it is in, and current
@@ -63,6 +65,7 @@ const (
 
 func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := new(invocation[Out])
+	inv.tuples = append(inv.tuples, inv)
 	scope := inv.call.Scope()
 	scope.Host, scope.Header = p.Env, &inv.header
 	if p.Env.Stamped {
@@ -190,7 +193,14 @@ func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, 
 // execute makes one call, and places what it emits.
 func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (err error) {
 	defer guard.Recover(&err)
-	err = b.Execute((*bolt.Call[Out])(&inv.call), in)
+	if err := b.Execute((*bolt.Call[Out])(&inv.call), in); err != nil {
+		return err
+	}
+	return inv.place()
+}
+
+// place places what a call has emitted. It must be called under the guard.
+func (inv *invocation[Out]) place() (err error) {
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
 		err = inv.outputs[i].Place()
 	}

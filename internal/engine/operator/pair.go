@@ -27,6 +27,8 @@ type Bolt[In, Out any] struct {
 	Sides []Side
 	// State, if set, makes the bolts in place of New.
 	State State[In, Out]
+	// Batched, if set, makes batch bolts in place of New.
+	Batched Batched[In, Out]
 }
 
 // Assign makes each task a pair's.
@@ -69,6 +71,7 @@ type pair[In, Out any] struct {
 	state    Backend[In, Out] // nil without keyed state
 	shadow   *shadow[In]      // nil unless it is a shadowed sink
 	hedges   *hedges[In, Out] // nil unless it hedges
+	batches  batches[In]      // nil unless it is a batch bolt
 	triggers []trigger        // in the order in which they get their steps
 	ticker   ticker[In, Out]
 	replay   replay[In, Out]
@@ -92,7 +95,7 @@ func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
 		flying: map[*invocation[Out]]struct{}{}, asker: budgets.NewAsker(t.ID),
 		strides: strides[In]{
 			size: 1, pacer: budgets.NewPacer(c.ID),
-			allowed: c.Calls.Waits == 0 && c.Calls.Retries == 0 && !c.Shadowed() && !c.InBranch() && !budgets.PerTuple(),
+			allowed: c.Calls.Waits == 0 && c.Calls.Retries == 0 && c.Calls.Batch == 0 && !c.Shadowed() && !c.InBranch() && !budgets.PerTuple(),
 		},
 		epochs: epochs{outage: t.NewOutage("ending an epoch")},
 	}
@@ -111,6 +114,10 @@ func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
 		p.hedges = &hedges[In, Out]{pair: p, policy: timing.NewHedger(c.Calls.Hedge, c.Calls.HedgeAfter)}
 		p.triggers = append(p.triggers, p.hedges)
 	}
+	if part.Batched != nil {
+		p.batches = part.Batched.open(p)
+		p.triggers = append(p.triggers, p.batches)
+	}
 	if c.Shadowed() {
 		p.shadow, p.triggers = newShadow[In](t), append(p.triggers, releaser[In, Out]{p})
 	}
@@ -121,7 +128,7 @@ func (p *pair[In, Out]) Step() bool {
 	switch {
 	case p.epochs.stage == passedLast && (p.shadow == nil || p.shadow.sealed.Len() == 0):
 		p.close()
-	case p.user.Bolt == nil:
+	case p.user.code == nil:
 		p.reopen()
 	case p.stepTriggers():
 	case p.epochs.stage < passedLast && p.in.Complete() && !p.awaitsLastCalls() && p.stepEpoch():
@@ -177,6 +184,8 @@ type attempt[In any] struct {
 	epoch  uint64
 	value  In
 	lease  *deadline.Lease
+	// since is when the tuple began its latest wait: in the inbox, or for the rest of its batch.
+	since deadline.Instant
 	// failures counts earlier tries.
 	failures int
 	// stray is set if the tuple's true epoch is an earlier one.
@@ -205,7 +214,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	if !answered {
 		return moved
 	}
-	a := attempt[In]{header: h, epoch: b.Epoch, value: b.Values[b.Next], lease: lease, stray: b.Stray}
+	a := attempt[In]{header: h, epoch: b.Epoch, value: b.Values[b.Next], lease: lease, since: b.Sent, stray: b.Stray}
 	b.Next++
 	if h.Token != 0 {
 		p.Port.Dequeued(&a.header, &b.Envelope)
@@ -232,24 +241,25 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 			return
 		}
 	}
-	if p.shadow != nil && !a.judged {
+	switch {
+	case p.shadow != nil && !a.judged:
 		p.shadow.hold(a)
-		return
+	case p.batches != nil:
+		p.batches.add(a)
+	default:
+		p.launch(a)
 	}
-	p.launch(a)
 }
 
 func (p *pair[In, Out]) CancelForks(c *wire.Cancel) {
 	p.cancelled.Add(c)
-	cancel := func(inv *invocation[Out]) {
-		if inv.running && inv.fate == undecided && p.cancelled.Has(&inv.header) {
-			p.dismiss(inv)
-			p.Stats.Cancelled++
-		}
+	cancelled := func(inv *invocation[Out]) bool { return p.cancelled.Has(&inv.header) }
+	count := func(*invocation[Out]) { p.Stats.Cancelled++ }
+	if p.inline.running {
+		p.dismissTuples(p.inline, cancelled, count)
 	}
-	cancel(p.inline)
 	for inv := range p.flying {
-		cancel(inv)
+		p.dismissTuples(inv, cancelled, count)
 	}
 }
 

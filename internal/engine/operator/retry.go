@@ -50,18 +50,30 @@ func (p *pair[In, Out]) retry() {
 func (p *pair[In, Out]) expireRetries() deadline.Instant {
 	due := deadline.Never
 	p.retries.DeleteFunc(func(a *attempt[In]) bool {
-		switch h := &a.header; {
-		case !h.Hard:
-		case h.Deadline < p.Now:
-			p.Port.Expire(h, a.epoch)
+		dropped := p.dropsWaiting(a, &due)
+		if dropped {
 			p.in.Release(a.epoch)
-			return true
-		default:
-			due = min(due, h.Deadline)
 		}
-		return false
+		return dropped
 	})
 	return due
+}
+
+// dropsWaiting ends an attempt that has yet to start if it has been cancelled or has expired, and reports whether
+// it did. Otherwise it brings due forward to the attempt's hard deadline.
+func (p *pair[In, Out]) dropsWaiting(a *attempt[In], due *deadline.Instant) bool {
+	switch h := &a.header; {
+	case p.cancelled.Has(h):
+		p.Stats.Cancelled++
+		return true
+	case !h.Hard:
+	case h.Deadline < p.Now:
+		p.Port.Expire(h, a.epoch)
+		return true
+	default:
+		*due = min(*due, h.Deadline)
+	}
+	return false
 }
 
 // awaitsRetry reports whether retries keep an epoch from ending.
