@@ -8,16 +8,19 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/base/guard"
-	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/outcome"
 )
 
 // TimeoutHeader is the header in which an HTTP caller gives its time limit, as in "80ms".
-const TimeoutHeader = "Gale-Timeout"
+const TimeoutHeader = connector.TimeoutHeader
 
 // maxBody is the size limit of a request's body.
 const maxBody = 1 << 20
+
+// statusGone is what nginx logs for a client that has closed its connection.
+const statusGone = 499
 
 // Handler returns a handler that takes a POST of one request in JSON, of up to 1 MiB, and answers in JSON:
 //
@@ -51,7 +54,7 @@ func (p *Port[Req, Resp]) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		respond(w, http.StatusMethodNotAllowed, response{Error: "send the request with POST"})
 		return
 	}
-	limit, err := call.ParseTimeout(TimeoutHeader, r.Header.Get(TimeoutHeader))
+	limit, err := connector.ParseTimeout(r.Header.Get(TimeoutHeader))
 	if err != nil {
 		respond(w, http.StatusBadRequest, response{Error: err.Error()})
 		return
@@ -104,7 +107,10 @@ func describeError(err error, body *response) (status int) {
 		return http.StatusInternalServerError
 	}
 	body.Error = fmt.Sprintf("request %s at %s", miss.Outcome, miss.Component)
-	return (&call.Result{Outcome: miss.Outcome, Cancelled: miss.cancelled}).Status()
+	if miss.cancelled {
+		return statusGone
+	}
+	return connector.Status(miss.Outcome)
 }
 
 func respond(w http.ResponseWriter, status int, body response) {

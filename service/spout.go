@@ -18,6 +18,8 @@ type portSpout[Req, Resp any] struct {
 	joined atomic.Bool
 }
 
+func (*portSpout[Req, Resp]) TakesRequests(Req, Resp) {}
+
 func (s *portSpout[Req, Resp]) Endpoint() call.Endpoint { return newEndpoint(s.port) }
 
 // CheckOptions refuses nothing. It is how the port learns its deadline when the topology is built.

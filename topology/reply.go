@@ -1,11 +1,12 @@
 package topology
 
 import (
+	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
-	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/source"
 	"github.com/gale-stream/gale/internal/spec"
@@ -14,15 +15,16 @@ import (
 // Reply sends each tuple of answers to the caller of the request that it derives from. It adds a sink, whose
 // name is the port's with "-answers".
 //
-// It is for the functions that add a port on your behalf, service.AddPort and natsspout.AddPort. The spouts of
-// those are the only ones that take requests.
+// It makes the spout of the requests a live one, which must embed a connector.Port. service.AddPort and
+// natsspout.AddPort call it for you.
 func Reply[Req, Resp any](requests Stream[Req], answers Stream[Resp]) {
 	b, port := requests.b, requests.from
 	if port == nil {
 		return
 	}
-	if !takesRequests[Req](port) {
-		b.fault(InvalidWiring, port.Name, "it takes no requests, or is answered already", "use service.AddPort")
+	if !takesRequests[Req, Resp](port) {
+		b.fault(InvalidWiring, port.Name, fmt.Sprintf("it takes no requests that have answers of type %v", reflect.TypeFor[Resp]()),
+			"use service.AddPort, or embed a connector.Port of these types in a spout that has no Resume method")
 		return
 	}
 	port.Source.Port, port.Source.Live = true, true
@@ -40,9 +42,12 @@ func Reply[Req, Resp any](requests Stream[Req], answers Stream[Resp]) {
 	n.part = &operator.Answers[Resp]{Port: port.Name, Codec: answers.codec}
 }
 
-func takesRequests[Req any](n *node) (ok bool) {
-	if part, isSpout := n.part.(*source.Spout[Req]); isSpout && !n.Source.Port {
-		_ = guard.Call(func() error { _, ok = part.New().(call.Port); return nil }) // no port's constructor panics
+func takesRequests[Req, Resp any](n *node) (ok bool) {
+	if part, isSpout := n.part.(*source.Spout[Req]); isSpout && !n.Source.Resumes {
+		_ = guard.Call(func() error {
+			_, ok = part.New().(interface{ TakesRequests(Req, Resp) })
+			return nil
+		}) // after a panic, it takes none
 	}
 	return ok
 }

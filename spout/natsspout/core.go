@@ -14,8 +14,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/guard"
-	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -40,7 +38,7 @@ type CoreConfig[T any] struct {
 }
 
 // TimeoutHeader is the header in which the sender of a core NATS message gives its time limit, as in "80ms".
-const TimeoutHeader = "Gale-Timeout"
+const TimeoutHeader = connector.TimeoutHeader
 
 // Core returns the constructor of a spout that subscribes to a subject. Core NATS keeps nothing, so
 // the spout cannot rewind, and misses what is published while it is not connected: a lost connection
@@ -62,8 +60,8 @@ var (
 
 // responder is what a port adds to a core spout.
 type responder[T any] interface {
-	// ask emits a request, and sees to its reply. own is the sender's time limit, or 0.
-	ask(c *spout.Call[T], m *Message, request T, own time.Duration)
+	// ask emits a request, and sees to its reply on a subject.
+	ask(c *spout.Call[T], subject string, request T, t spout.Timing)
 	// refuse replies to a message that does not become a root. Any goroutine may call it.
 	refuse(subject string, status int, text string)
 	// unsubscribe stops further messages from coming.
@@ -76,9 +74,11 @@ type coreSpout[T any] struct {
 	subscription atomic.Pointer[nats.Subscription]
 	log          *slog.Logger
 	decoder      *connector.Decoder[Message, T]
-	outage       connector.Outage
-	conn         atomic.Pointer[natsdial.Conn]
-	closed       atomic.Bool
+	// own is the time limit of the message that was last decoded, or 0.
+	own    time.Duration
+	outage connector.Outage
+	conn   atomic.Pointer[natsdial.Conn]
+	closed atomic.Bool
 	// away is set from the loss of a connection until there is another.
 	away bool
 
@@ -98,7 +98,7 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 		s.config.Queue = "gale." + t.Topology + "." + t.Component
 	}
 	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
-	s.decoder = format(s.config.Decode, s.config.DeadLetter).Open(t)
+	s.decoder = format(s.decode, s.config.DeadLetter).Open(t)
 	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "NATS"}
 	if err := s.subscribe(); natsdial.IsOutage(err) {
 		s.outage.Begin(err)
@@ -205,27 +205,31 @@ func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	s.bytes.Add(-int64(len(m.Data)))
 	v, ok := s.decoder.Decode(c, m, spout.Position{})
-	if !ok {
-		s.turnAway(m.Reply, http.StatusBadRequest, "the request cannot be decoded")
-		return
-	}
-	switch own, err := s.deadlineOf(&m, v); {
-	case err != nil:
-		s.decoder.Refuse(c, m, spout.Position{}, err)
-		s.turnAway(m.Reply, http.StatusBadRequest, "the request's time limit cannot be read")
+	switch timing := (spout.Timing{Arrival: m.Time, Deadline: s.own}); {
+	case !ok:
+		s.turnAway(m.Reply, http.StatusBadRequest, "the request or its time limit cannot be decoded")
 	case s.responder != nil:
-		s.responder.ask(c, &m, v, own)
+		s.responder.ask(c, m.Reply, v, timing)
 	default:
-		c.EmitTimed(v, spout.Timing{Arrival: m.Time, Deadline: own})
+		c.EmitTimed(v, timing)
 	}
 }
 
-func (s *coreSpout[T]) deadlineOf(m *Message, v T) (own time.Duration, err error) {
-	if s.config.Deadline == nil {
-		return call.ParseTimeout(TimeoutHeader, m.Header.Get(TimeoutHeader))
+// decode also reads the message's time limit, so that a bad one makes a dead letter too.
+func (s *coreSpout[T]) decode(m Message) (v T, err error) {
+	if s.config.Decode == nil {
+		v, err = connector.DecodeJSON[T](m.Data)
+	} else {
+		v, err = s.config.Decode(m)
 	}
-	defer guard.Recover(&err)
-	return max(s.config.Deadline(*m, v), 0), nil
+	switch {
+	case err != nil:
+	case s.config.Deadline == nil:
+		s.own, err = connector.ParseTimeout(m.Header.Get(TimeoutHeader))
+	default:
+		s.own = s.config.Deadline(m, v)
+	}
+	return v, err
 }
 
 func (s *coreSpout[T]) turnAway(subject string, status int, text string) {

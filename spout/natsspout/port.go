@@ -13,9 +13,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/guard"
-	"github.com/gale-stream/gale/internal/engine/call"
-	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -50,9 +47,8 @@ type PortConfig[Req, Resp any] struct {
 func AddPort[Req, Resp any](
 	b *topology.Builder, name string, c PortConfig[Req, Resp], handle func(topology.Stream[Req]) topology.Stream[Resp], opts ...topology.SpoutOption,
 ) {
-	decoder := call.NewAnswerDecoder[Resp]()
 	newSpout := func() *port[Req, Resp] {
-		p := &port[Req, Resp]{coreSpout: coreSpout[Req]{config: c.Requests}, replies: c, answers: decoder}
+		p := &port[Req, Resp]{coreSpout: coreSpout[Req]{config: c.Requests}, replies: c}
 		p.responder = p
 		return p
 	}
@@ -67,39 +63,25 @@ func AddPort[Req, Resp any](
 // port is a core spout that replies. Each request has a goroutine that waits for it to end.
 type port[Req, Resp any] struct {
 	coreSpout[Req]
+	connector.Port[Req, Resp]
 	replies  PortConfig[Req, Resp]
-	answers  call.AnswerDecoder[Resp]
-	name     string
-	deadline time.Duration
 	unsent   *bolt.Counter
 	inFlight sync.WaitGroup
 	warned   sync.Once
 }
 
-func (*port[Req, Resp]) Endpoint() call.Endpoint { return nil }
-
-// CheckOptions refuses nothing. It is how the task learns the port's deadline.
-func (p *port[Req, Resp]) CheckOptions(o bolt.Options) []bolt.Refusal {
-	p.deadline = o.Deadline
-	return nil
-}
-
 func (p *port[Req, Resp]) Open(ctx context.Context, t spout.Task) error {
-	p.name, p.unsent = t.Component, t.Counter("unsent_replies")
-	return p.coreSpout.Open(ctx, t)
+	p.unsent = t.Counter("unsent_replies")
+	return errors.Join(p.Port.Open(ctx, t), p.coreSpout.Open(ctx, t))
 }
 
-func (p *port[Req, Resp]) ask(c *spout.Call[Req], m *Message, request Req, own time.Duration) {
-	subject, arrived := m.Reply, m.Time
-	r := call.NewRequest(p.name, arrived, spec.RequestTime(own, p.deadline))
-	(*call.Source[Req])(c).AddRequest(request, r)
+func (p *port[Req, Resp]) ask(c *spout.Call[Req], subject string, request Req, t spout.Timing) {
+	r := p.Emit(c, request, t)
 	if subject == "" {
 		return
 	}
 	p.inFlight.Go(func() {
-		answer, result, _ := p.answers.Await(context.Background(), r) // this port refuses none
-		missed := spout.Root[Req]{Value: request, Outcome: result.Outcome, Latency: time.Since(arrived), Component: result.Component, Error: result.Reason}
-		err := guard.Call(func() error { return p.reply(subject, answer, result, missed) })
+		err := r.Await(context.Background(), func(answer Resp, root spout.Root[Req]) error { return p.reply(subject, answer, root) })
 		if err != nil {
 			p.noteUnsent(err)
 			p.refuse(subject, http.StatusInternalServerError, "the answer could not be sent")
@@ -108,15 +90,15 @@ func (p *port[Req, Resp]) ask(c *spout.Call[Req], m *Message, request Req, own t
 }
 
 // reply sends the answer, the fallback's or the miss. It leaves out the reason, which may hold a bolt's error or a stack.
-func (p *port[Req, Resp]) reply(subject string, answer Resp, r call.Result, missed spout.Root[Req]) (err error) {
+func (p *port[Req, Resp]) reply(subject string, answer Resp, r spout.Root[Req]) (err error) {
 	m := &nats.Msg{Subject: subject, Header: nats.Header{OutcomeHeader: {r.Outcome.String()}, connector.LevelHeader: {connector.FormatLevel(r.Level)}}}
 	if !r.Outcome.Finished() {
 		m.Header.Set(ComponentHeader, r.Component)
 		if p.replies.Fallback == nil {
-			setError(m, r.Status(), fmt.Sprintf("request %s at %s", r.Outcome, r.Component))
+			setError(m, connector.Status(r.Outcome), fmt.Sprintf("request %s at %s", r.Outcome, r.Component))
 			return p.publish(m)
 		}
-		answer = p.replies.Fallback(missed)
+		answer = p.replies.Fallback(r)
 		m.Header.Set(FallbackHeader, "true")
 	}
 	if m.Data, err = connector.Encode(p.replies.Encode, answer); err != nil {
@@ -150,7 +132,7 @@ func (p *port[Req, Resp]) publish(m *nats.Msg) error {
 func (p *port[Req, Resp]) noteUnsent(err error) {
 	p.unsent.Add(1)
 	p.warned.Do(func() {
-		p.log.Warn("a reply could not be sent; further ones are only counted", "error", guard.Text(err))
+		p.log.Warn("a reply could not be sent; further ones are only counted", "error", err)
 	})
 }
 

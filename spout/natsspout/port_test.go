@@ -69,9 +69,9 @@ func TestAPortRepliesToEveryRequest(t *testing.T) {
 	t.Parallel()
 	s := servePort(t, natsspout.PortConfig[string, string]{})
 	for range 101 { // which would halt any other spout
-		assert.Equal(t, "map[Nats-Service-Error:[the request cannot be decoded] Nats-Service-Error-Code:[400]]", s.ask("{", ""))
+		assert.Equal(t, "map[Nats-Service-Error:[the request or its time limit cannot be decoded] Nats-Service-Error-Code:[400]]", s.ask("{", ""))
 	}
-	assert.Contains(t, s.ask(`"it"`, "soon"), "time limit cannot be read] Nats-Service-Error-Code:[400]")
+	assert.Contains(t, s.ask(`"it"`, "soon"), "time limit cannot be decoded] Nats-Service-Error-Code:[400]")
 	require.NoError(t, s.Conn.Publish("ask", []byte(`"it for nobody"`)))
 	assert.Equal(t, `"did it"map[Gale-Level:[1] Gale-Outcome:[complete]]`, s.ask(`"it"`, ""))
 	assert.Equal(t, `"did half"map[Gale-Level:[0.5] Gale-Outcome:[partial]]`, s.ask(`"half"`, "1h"))

@@ -2,8 +2,6 @@ package call
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/wire/codec"
@@ -34,29 +32,4 @@ func (d AnswerDecoder[T]) Await(ctx context.Context, r *Request) (v T, result Re
 		return v, Result{Outcome: outcome.Failed, Component: r.port, Reason: guard.Text(err)}, nil
 	}
 	return *decoded, r.result, nil
-}
-
-// Status returns the HTTP status of a miss. It is written out, so that a topology need not link net/http.
-func (r *Result) Status() int {
-	switch {
-	case r.Cancelled:
-		return 499 // as nginx logs a client that has gone
-	case r.Outcome == outcome.Expired:
-		return 504
-	case r.Outcome == outcome.Shed, r.Outcome == outcome.Lost:
-		return 503
-	}
-	return 502
-}
-
-// ParseTimeout reads the header in which a caller gives its time limit. It returns 0 for an empty one.
-func ParseTimeout(header, value string) (time.Duration, error) {
-	if value == "" {
-		return 0, nil
-	}
-	limit, err := time.ParseDuration(value)
-	if err != nil || limit <= 0 {
-		return 0, fmt.Errorf("the header %s is %.40q; give a positive time with its unit, such as 80ms", header, value)
-	}
-	return limit, nil
 }

@@ -10,12 +10,6 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// Port is a spout that emits each of its tuples with [Source.AddRequest].
-type Port interface {
-	// Endpoint returns the way in for callers in other processes, or nil if the spout has a protocol of its own.
-	Endpoint() Endpoint
-}
-
 // Endpoint is a port with its types hidden.
 type Endpoint interface {
 	// Ask takes an encoded request, whose deadline is that of ctx. A miss is a reply like any other. An error
@@ -152,8 +146,14 @@ func (r *Request) end(result Result, answer wire.Reply, refusal error) bool {
 	return true
 }
 
-// AddRequest emits v as the tuple of a request. The spout must be live, and emit in no other way.
+// ErrUnanswered is the error of a spout that emits requests, and is no port.
+var ErrUnanswered = errors.New("nothing answers its requests; give its stream to topology.Reply")
+
+// AddRequest emits v as the tuple of a request. The spout must be a port, and emit in no other way.
 func (s *Source[T]) AddRequest(v T, r *Request) {
+	if s.clock == nil {
+		panic(ErrUnanswered)
+	}
 	s.out.Requests = append(s.out.Requests, r)
 	s.AddTimed(v, Timing{Arrival: s.clock().Add(-time.Since(r.arrived)), Deadline: r.within})
 }

@@ -116,8 +116,11 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	if options.Live || t.Env.Scheduler.Arbitrated() {
 		wall, now = t.Env.Clock.Read()
 	}
-	if in.requests != nil {
-		in.requests.arrive(in.ordinal, e.Requests)
+	if in.requests != nil || len(e.Requests) > 0 {
+		if err := in.takeRequests(e); err != nil {
+			t.Abort(fmt.Errorf("%s: %w", t.Component.Name, err))
+			return
+		}
 	}
 	priorities, top := in.priorities.of(t, values)
 	times, faults := in.eventTimes.read(values)

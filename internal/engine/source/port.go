@@ -1,6 +1,8 @@
 package source
 
 import (
+	"errors"
+
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/wire"
@@ -10,8 +12,27 @@ import (
 // This is what a spout's task does beyond the usual if it is a port. A caller is woken under the task's lock, in
 // the step that counts its root, so its answer and the ledger cannot differ.
 
-// Endpoint returns the way into the port for callers in other processes, if there is one. The spout must be a port.
-func (part *Spout[T]) Endpoint() call.Endpoint { return part.New().(call.Port).Endpoint() }
+// Endpoint returns the way into the port for callers in other processes, or nil if it has a protocol of its own.
+func (part *Spout[T]) Endpoint() call.Endpoint {
+	if port, ok := part.New().(interface{ Endpoint() call.Endpoint }); ok {
+		return port.Endpoint()
+	}
+	return nil
+}
+
+var errNoRequest = errors.New("it has emitted a tuple that is no request; use the Emit of its connector.Port")
+
+// takeRequests records the requests among what a spout has emitted, which must be all of it for a port, and none otherwise.
+func (in *intake[T]) takeRequests(e *call.Emitted[T]) error {
+	switch {
+	case in.requests == nil:
+		return call.ErrUnanswered
+	case len(e.Requests) != len(e.Values):
+		return errNoRequest
+	}
+	in.requests.arrive(in.ordinal, e.Requests)
+	return nil
+}
 
 // admitRequest links a new root with its caller, and reports whether that still waits. If not, the root misses.
 func (s *source[T]) admitRequest(ordinal uint64, h *wire.Header, epoch uint64) bool {
