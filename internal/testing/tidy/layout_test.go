@@ -111,11 +111,16 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 
 func TestWritingATopologyLinksNeitherNATSNorRaft(t *testing.T) {
 	packages := sources(t)
-	for _, name := range []string{"bolt", "service", "spout", "topology", "topology/topotest"} {
+	for _, name := range []string{"bolt", "spout", "topology", "topology/topotest"} {
 		for _, imported := range within(packages, name) {
 			for _, path := range imports(packages[imported]) {
 				assert.NotRegexp(t, `nats-io|hashicorp`, path, imported)
 			}
+		}
+	}
+	for _, imported := range within(packages, "service") { // Dial needs the client
+		for _, path := range imports(packages[imported]) {
+			assert.NotRegexp(t, `nats-server|hashicorp`, path, imported)
 		}
 	}
 	assert.Contains(t, within(packages, "topology"), "internal/engine")
