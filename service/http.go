@@ -10,6 +10,11 @@ import (
 
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/base/guard"
+<<<<<<< Updated upstream
+=======
+	"github.com/gale-stream/gale/internal/control/ports"
+	"github.com/gale-stream/gale/internal/engine/call"
+>>>>>>> Stashed changes
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -102,6 +107,9 @@ func describeError(err error, body *response) (status int) {
 	case errors.Is(err, ErrUnavailable):
 		*body = response{Error: ErrUnavailable.Error()}
 		return http.StatusServiceUnavailable
+	case errors.Is(err, ports.ErrTooLarge):
+		*body = response{Error: err.Error()}
+		return http.StatusRequestEntityTooLarge
 	case !missed:
 		*body = response{Error: "the request could not be asked"}
 		return http.StatusInternalServerError

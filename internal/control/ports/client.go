@@ -116,7 +116,7 @@ func (c *Client) Close() {
 // Ask implements [call.Endpoint]. A request whose answer does not come by its deadline has expired at the port.
 func (c *Client) Ask(ctx context.Context, request []byte) (call.Reply, error) {
 	if len(request) > maxRequest {
-		return call.Reply{}, tooLarge(len(request))
+		return call.Reply{}, ErrTooLarge
 	}
 	if c.open.Err() != nil {
 		return call.Reply{}, fmt.Errorf("%w: it has been closed", call.ErrUnavailable)

@@ -326,11 +326,11 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	e, held := holding(t)
 	c.serve(e, 0)
 	_, err := c.dial().Ask(t.Context(), make([]byte, maxRequest+1))
-	assert.ErrorContains(t, err, "the limit is 1 MiB")
+	assert.ErrorContains(t, err, "the limit of 1 MiB")
 
 	caller := c.raw()
 	for data, want := range map[string]string{
-		"": "line of JSON", `{"within_ns": "soon"}`: "line of JSON", forAnHour + strings.Repeat("x", 2*maxRequest): "the limit is 1 MiB",
+		"": "line of JSON", `{"within_ns": "soon"}`: "line of JSON", forAnHour + strings.Repeat("x", 2*maxRequest): "the limit of 1 MiB",
 	} {
 		caller.ask(caller.subject(1), data)
 		a, _ := caller.next()

@@ -27,6 +27,9 @@ const (
 	maxHeader  = 1 << 10
 )
 
+// ErrTooLarge is the error of a request that is over the size limit.
+var ErrTooLarge = fmt.Errorf("the request is over the limit of %d MiB, once it is encoded", maxRequest>>20)
+
 // Address names a port in a cluster. In a pool, the port's name starts with its application's.
 type Address struct{ Topology, Port string }
 
@@ -104,8 +107,4 @@ func decode[H request | answer](data []byte) (header H, value []byte, err error)
 		return header, nil, fmt.Errorf("the message does not start with a line of JSON: %w", err)
 	}
 	return header, value, nil
-}
-
-func tooLarge(size int) error {
-	return fmt.Errorf("the request has %d bytes, and the limit is %d MiB", size, maxRequest>>20)
 }

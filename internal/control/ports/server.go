@@ -95,7 +95,7 @@ func (s *Server) receive(p *Port, msg *nats.Msg) {
 		s.send(msg.Reply, a, value)
 	}
 	if len(msg.Data) > maxHeader+maxRequest {
-		respond(answer{Error: tooLarge(len(msg.Data)).Error()}, nil)
+		respond(answer{Error: ErrTooLarge.Error()}, nil)
 		return
 	}
 	r, value, err := decode[request](msg.Data)

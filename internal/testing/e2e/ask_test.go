@@ -114,6 +114,11 @@ func TestDialSaysWhatIsWrong(t *testing.T) {
 		answer, err := port.Ask(t.Context(), ownCopy{Text: "hello"})
 		require.NoError(t, err)
 		assert.Equal(t, "hello", answer.Value)
+
+		response, body := httptest.NewRecorder(), `{"Text": "`+strings.Repeat("x", 1<<20-20)+`"}`
+		port.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)))
+		assert.Equal(t, http.StatusRequestEntityTooLarge, response.Code)
+		assert.Contains(t, response.Body.String(), "once it is encoded")
 	})
 }
 
