@@ -9,9 +9,9 @@ import (
 
 const defaultHedgeShare = 0.05
 
-// Hedge calls a [WaitsOnIO] bolt a second time for a tuple whose first call is slow. The first of the two to be
-// confirmed gives the result, and the other's context ends. Both calls may take effect, so the bolt's I/O must be
-// safe to repeat. [bolt.Call.IsHedge] tells them apart.
+// Hedge calls a [WaitsOnIO] bolt again for a tuple whose call is slow, and once more if that hedge is slow too. The
+// first call to be confirmed gives the result, and the others' contexts end. All may take effect, so the bolt's I/O must
+// be safe to repeat. [bolt.Call.IsHedge] tells them apart.
 //
 // A call is slow once it has run for the 95th percentile of the task's recent calls. Hedges add at most 5% to the
 // calls, and the delay grows as that allowance runs low. There are none under overload, and none that could not
@@ -20,7 +20,7 @@ func Hedge() BoltOption { return option(hedge) }
 
 func hedge(c *spec.Component) { c.Calls.Hedge = cmp.Or(c.Calls.Hedge, defaultHedgeShare) }
 
-// HedgeAfter is [Hedge] with a fixed delay.
+// HedgeAfter is [Hedge] with a fixed delay, and at most one hedge for a call.
 func HedgeAfter(delay time.Duration) BoltOption {
 	return option(func(c *spec.Component) {
 		hedge(c)

@@ -29,7 +29,7 @@ type reply struct {
 	level float64
 }
 
-func TestTheFirstOfTwinsToBeConfirmedWins(t *testing.T) {
+func TestTheFirstOfTwoCallsToBeConfirmedWins(t *testing.T) {
 	down, retry := errors.New("down"), []topology.BoltOption{topology.Retry(1, ms)}
 	for name, c := range map[string]struct {
 		first, hedge reply
@@ -119,8 +119,12 @@ func (e backEnd) run(t *testing.T, opts ...topology.BoltOption) (latencies []tim
 
 // heavyTail has a median of 5 ms, and takes 10 to 100 times that for a share of the calls.
 func heavyTail(share float64) func(int, bool) time.Duration {
+	var hedges atomic.Uint64
 	return func(n int, hedge bool) time.Duration {
-		dice := rand.New(rand.NewPCG(uint64(n), map[bool]uint64{false: 1, true: 2}[hedge]))
+		dice := rand.New(rand.NewPCG(uint64(n), 0))
+		if hedge {
+			dice = rand.New(rand.NewPCG(hedges.Add(1), 1))
+		}
 		if dice.Float64() < share {
 			return time.Duration((10 + 90*dice.Float64()) * float64(5*ms))
 		}
@@ -129,7 +133,7 @@ func heavyTail(share float64) func(int, bool) time.Duration {
 }
 
 func TestHedgingCutsAHeavyTailFivefoldForAtMostFivePercentMoreCalls(t *testing.T) {
-	for _, share := range []float64{0.01, 0.02} {
+	for _, share := range []float64{0.01, 0.03} {
 		e := backEnd{count: 10_000, every: 2 * ms, deadline: time.Second, length: heavyTail(share)}
 		plain, _ := e.run(t, topology.WaitsOnIO(64))
 		hedged, figures := e.run(t, topology.WaitsOnIO(64), topology.Hedge())
@@ -138,6 +142,26 @@ func TestHedgingCutsAHeavyTailFivefoldForAtMostFivePercentMoreCalls(t *testing.T
 		assert.Less(t, 5*hedged[at], plain[at])
 		assert.LessOrEqual(t, 20*figures.Hedges, figures.Calls)
 		assert.Greater(t, float64(figures.HedgesWon), 0.8*share*float64(e.count))
+	}
+}
+
+func TestASlowHedgeIsHedgedOnce(t *testing.T) {
+	for winner, want := range []time.Duration{100 * ms, 105 * ms, 110 * ms} {
+		var calls atomic.Int64
+		e := backEnd{count: 101, every: 10 * ms, deadline: time.Second, length: func(n int, _ bool) time.Duration {
+			switch {
+			case n < 100:
+				return 5 * ms
+			case calls.Add(1) == int64(winner+1):
+				return 100 * ms
+			}
+			return time.Minute
+		}}
+		latencies, figures := e.run(t, topology.WaitsOnIO(8), topology.HedgeAtMost(0.5))
+		assert.Equal(t, want, latencies[100].Round(ms))
+		assert.EqualValues(t, 2, figures.Hedges)
+		assert.EqualValues(t, min(winner, 1), figures.HedgesWon)
+		assert.Zero(t, figures.Hung, "the others are cancelled")
 	}
 }
 

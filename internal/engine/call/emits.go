@@ -14,7 +14,7 @@ type Of[T any] struct {
 // Scope returns the untyped part of the call.
 func (c *Of[T]) Scope() *Scope { return &c.scope }
 
-// IsHedge reports whether the call is the second on its tuple.
+// IsHedge reports whether the call was made because another on its tuple is slow.
 func (c *Of[T]) IsHedge() bool { return c.hedge }
 
 // SetHedge sets what IsHedge reports.

@@ -78,7 +78,7 @@ func (p *pair[In, Out]) dismissTuples(inv *invocation[Out], over func(*invocatio
 	}
 }
 
-// dismiss records that the result of a call no longer counts, nor does its twin's, and tells them to stop.
+// dismiss records that the result of a call no longer counts, nor do its rivals', and tells them to stop.
 //
 // Their epoch may end without them. A call that takes effect later, even after a checkpoint, cannot count twice,
 // since its tuple has had its outcome. But what a bolt gathers must not slip into a later epoch.
@@ -91,7 +91,7 @@ func (p *pair[In, Out]) dismiss(inv *invocation[Out]) {
 		p.releaseEpoch(inv)
 		p.Wake()
 	}
-	if twin := inv.leaveTwin(); twin != nil {
-		p.dismiss(twin)
+	if rival := inv.leaveRivals(); rival != nil {
+		p.dismiss(rival)
 	}
 }

@@ -1,25 +1,30 @@
 package operator
 
 import (
+	"cmp"
+
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// hedges is the [trigger] that sends an I/O bolt's slow calls a second time. A call and its hedge are twins
-// while both may still give the tuple its outcome.
+// hedges is the [trigger] that sends an I/O bolt's slow calls again. A call and its hedges are rivals
+// while each may still give the tuple its outcome.
 type hedges[In, Out any] struct {
 	pair   *pair[In, Out]
 	policy timing.Hedger
-	// unhedged holds the first calls that have no hedge, oldest first. Some are over.
-	unhedged queue.FIFO[firstCall[In, Out]]
+	// watched holds the first calls that may get a hedge, in the order in which that falls due. Some are over.
+	watched queue.FIFO[firstCall[In, Out]]
 }
 
 type firstCall[In, Out any] struct {
 	attempt attempt[In]
 	inv     *invocation[Out]
 	number  uint64
+	// hedges counts those that it has had, and latest is when the last call on its tuple began.
+	hedges int
+	latest deadline.Instant
 }
 
 // over reports whether the call's result is no longer awaited. Its invocation may then be another call's.
@@ -27,23 +32,23 @@ func (c firstCall[In, Out]) over() bool { return c.inv.number != c.number || c.i
 
 // begin records the start of a first call.
 func (h *hedges[In, Out]) begin(inv *invocation[Out], a *attempt[In]) {
-	if h.unhedged.Len() > 2*len(h.pair.flying) {
-		h.unhedged.DeleteFunc(firstCall[In, Out].over)
+	if h.watched.Len() > 2*len(h.pair.flying) {
+		h.watched.DeleteFunc(firstCall[In, Out].over)
 	}
 	inv.number = h.policy.Begin(h.pair.Now)
-	h.unhedged.Push(firstCall[In, Out]{*a, inv, inv.number})
+	h.watched.Push(firstCall[In, Out]{attempt: *a, inv: inv, number: inv.number, latest: h.pair.Now})
 }
 
 func (h *hedges[In, Out]) alarm() deadline.Instant {
 	p := h.pair
-	for h.unhedged.Len() > 0 && h.unhedged.All()[0].over() {
-		h.unhedged.Drop(1)
+	for h.watched.Len() > 0 && h.watched.All()[0].over() {
+		h.watched.Drop(1)
 	}
 	overloaded := 4*len(p.flying) >= 3*p.Component.Calls.Waits || p.hasInput() || p.Port.Blocked(false)
-	if h.unhedged.Len() == 0 || overloaded {
+	if h.watched.Len() == 0 || overloaded {
 		return deadline.Never
 	}
-	return h.policy.Due(h.unhedged.All()[0].inv.call.Scope().Start, p.Now)
+	return h.policy.Due(h.watched.All()[0].latest, p.Now)
 }
 
 func (h *hedges[In, Out]) step() bool {
@@ -51,7 +56,7 @@ func (h *hedges[In, Out]) step() bool {
 	if h.alarm() > p.Now {
 		return false
 	}
-	first := h.unhedged.Pop()
+	first := h.watched.Pop()
 	a := &first.attempt
 	if a.header.Hard && !h.policy.Worthwhile(a.header.Deadline.Sub(p.Now), a.lease) {
 		return true
@@ -61,13 +66,17 @@ func (h *hedges[In, Out]) step() bool {
 	a.header.Spend(p.Component.ID, p.Now.Sub(first.inv.call.Scope().Start))
 	hedge := p.spareInvocation()
 	hedge.call.SetHedge(true)
-	hedge.twin, first.inv.twin = first.inv, hedge
+	hedge.rival, first.inv.rival = cmp.Or(first.inv.rival, first.inv), hedge
 	p.fly(hedge, a)
+	first.hedges, first.latest = first.hedges+1, p.Now
+	if first.hedges < h.policy.PerCall() {
+		h.watched.Push(first)
+	}
 	return true
 }
 
-// end follows a call that has returned or hung, before its tuple is given an outcome. Of twins, the first to be
-// confirmed wins, and one that fails or is rejected leaves the tuple to the other.
+// end follows a call that has returned or hung, before its tuple is given an outcome. Of rivals, the first to be
+// confirmed wins, and one that fails or is rejected leaves the tuple to the others.
 func (h *hedges[In, Out]) end(inv *invocation[Out], err error) {
 	p, scope := h.pair, inv.call.Scope()
 	answered, confirmed := inv.fate == undecided && err == nil, false
@@ -81,20 +90,28 @@ func (h *hedges[In, Out]) end(inv *invocation[Out], err error) {
 	} else if confirmed {
 		p.Stats.HedgesWon++
 	}
-	switch twin := inv.leaveTwin(); {
-	case twin == nil:
+	switch rival := inv.leaveRivals(); {
+	case rival == nil:
 	case confirmed:
-		p.dismiss(twin)
+		p.dismiss(rival)
 	default:
 		inv.fate = decided
 	}
 }
 
-// leaveTwin parts a call from its twin, and returns the twin, or nil.
-func (inv *invocation[Out]) leaveTwin() *invocation[Out] {
-	twin := inv.twin
-	if twin != nil {
-		inv.twin, twin.twin = nil, nil
+// leaveRivals takes a call out of its ring of rivals, and returns one of those, or nil.
+func (inv *invocation[Out]) leaveRivals() *invocation[Out] {
+	next := inv.rival
+	if next == nil {
+		return nil
 	}
-	return twin
+	before := next
+	for before.rival != inv {
+		before = before.rival
+	}
+	before.rival, inv.rival = next, nil
+	if before == next { // it is alone
+		next.rival = nil
+	}
+	return next
 }

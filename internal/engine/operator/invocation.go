@@ -41,9 +41,9 @@ type invocation[Out any] struct {
 	fate    fate
 	// holds is set while it keeps its epoch from ending.
 	holds bool
-	// In a bolt that hedges, number is not 0 during a first call, and twin is the other call on the same tuple.
+	// In a bolt that hedges, number is not 0 during a first call, and rival links the calls on one tuple in a ring.
 	number uint64
-	twin   *invocation[Out]
+	rival  *invocation[Out]
 	// executor is nil for a call on its own goroutine. release then tells the worker not to wait for that goroutine.
 	executor *sched.Executor
 	release  func()

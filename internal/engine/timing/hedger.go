@@ -21,7 +21,7 @@ const (
 	recentCalls, slowCalls = 16, 6
 )
 
-// Hedger decides when one task's calls are sent a second time. It is told of first calls only, and is pure.
+// Hedger decides when one task's calls are sent again. It is told of first calls only, and is pure.
 //
 // Each call earns a share of a hedge, and a hedge is made only once it has been earned. A delay at the 95th
 // percentile would spend all of a 5% share, mostly on calls that are about to return, and leave nothing for a truly
@@ -133,6 +133,15 @@ func (h *Hedger) slowed(delay time.Duration, now deadline.Instant) bool {
 // Worthwhile reports whether a hedge can be expected to finish in the time that its root has left.
 func (h *Hedger) Worthwhile(left time.Duration, lease *deadline.Lease) bool {
 	return left > max(h.median, lease.Floor)
+}
+
+// PerCall returns how many hedges one call may get. If 3% of calls are slow, so are both of two for about one tuple
+// in a thousand. So a hedge that passes the learnt delay is hedged in turn. A fixed delay does not show that it is slow.
+func (h *Hedger) PerCall() int {
+	if h.fixed > 0 {
+		return 1
+	}
+	return 2
 }
 
 // Spend records a hedge that was due.
