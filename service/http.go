@@ -10,11 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/base/guard"
-<<<<<<< Updated upstream
-=======
 	"github.com/gale-stream/gale/internal/control/ports"
-	"github.com/gale-stream/gale/internal/engine/call"
->>>>>>> Stashed changes
 	"github.com/gale-stream/gale/outcome"
 )
 

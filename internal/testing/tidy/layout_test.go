@@ -118,7 +118,7 @@ func TestWritingATopologyLinksNeitherNATSNorRaft(t *testing.T) {
 			}
 		}
 	}
-	for _, imported := range within(packages) { // Dial needs the client
+	for _, imported := range within(packages, "service") { // Dial needs the client
 		for _, path := range imports(packages[imported]) {
 			assert.NotRegexp(t, `nats-server|hashicorp`, path, imported)
 		}

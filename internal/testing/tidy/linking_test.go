@@ -19,14 +19,6 @@ func TestAProgramLinksNeitherTheSimulatorNorTheGaleCommand(t *testing.T) {
 	}
 }
 
-func TestACallerLinksNeitherTheNATSServerNorRaft(t *testing.T) {
-	t.Parallel()
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"/service").Output()
-	require.NoError(t, err)
-	require.Contains(t, string(out), "nats-io/nats.go\n")
-	assert.NotRegexp(t, "nats-server|hashicorp", string(out))
-}
-
 func TestTheProgramOnTheEmbeddingPageRuns(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, "the sum is 5050\nsum, version 1, has run and finished\n", asModule(t, "docs/embedding.md", "serve.go", "main.go")("run"))
