@@ -3,6 +3,8 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -31,7 +34,7 @@ var (
 	failedBid = bid{Takes: time.Millisecond, Fails: true}
 )
 
-func bidAfter(ms time.Duration) bid { return bid{Takes: ms * time.Millisecond} }
+func bidAfter(n time.Duration) bid { return bid{Takes: n * ms} }
 
 // auction is a gather of bids, as branches or as items, and a bolt after it.
 type auction struct {
@@ -121,7 +124,6 @@ func liveAt(guarantee float64) []topology.SpoutOption {
 }
 
 func TestAGatherEndsWithWhatHasAnswered(t *testing.T) {
-	const ms = time.Millisecond
 	waiting := []topology.SpoutOption{topology.Guarantee(0.5)}
 	for name, c := range map[string]struct {
 		auction  func() *auction
@@ -216,4 +218,136 @@ func TestAGatherEndsWithWhatHasAnswered(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Plain goroutines would answer every request 5 ms before its limit, with the bids that had come by then.
+func TestAGatherAnswersAsPlainGoroutinesWould(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		a := &auction{each: true, atLeast: 1, source: liveAt(0), picking: 200 * time.Microsecond}
+		a.start(h)
+		const requests = 300
+		dice, plain := rand.New(rand.NewPCG(1, 2)), 0.0
+		for range requests {
+			limit, bids := time.Duration(80+dice.IntN(220))*ms, make([]bid, 8)
+			for i := range bids {
+				bids[i].Takes = time.Duration(float64(20*ms) / math.Pow(1-dice.Float64(), 1/1.2)) // Pareto
+				if bids[i].Takes < limit-5*ms {
+					plain += 1.0 / 8 / requests
+				}
+			}
+			a.feed.SendTimed(spout.Timing{Deadline: limit}, bids)
+			h.Advance(2 * ms)
+		}
+		h.Drain()
+		assert.EqualValues(t, requests, h.Ledger().Complete+h.Ledger().Partial)
+		assert.Less(t, plain, 0.95, "the tail matters")
+		assert.InDelta(t, plain, h.Level(), 0.005)
+	})
+}
+
+func TestTheLengthOfAListIsChecked(t *testing.T) {
+	for _, c := range []struct {
+		atLeast, items int
+		error          string
+	}{
+		{atLeast: 0, items: 0},
+		{atLeast: 1, items: spec.MaxItems},
+		{atLeast: 1, items: 0, error: "the list has 0 items, but at least 1 must answer"},
+		{atLeast: 3, items: 2, error: "the list has 2 items, but at least 3 must answer"},
+		{atLeast: 1, items: spec.MaxItems + 1, error: "the list has 4097 items; give at most 4096"},
+	} {
+		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+			a := &auction{each: true, atLeast: c.atLeast, source: liveAt(0.5)}
+			a.start(h)
+			root := a.run(t, h, 100*ms, slices.Repeat([]bid{quickBid}, c.items)...)
+			h.Drain()
+			if c.error != "" {
+				assert.Equal(t, []any{outcome.Failed, "bids"}, []any{root.Outcome, root.Component})
+				assert.Contains(t, root.Error, c.error)
+				return
+			}
+			assert.Equal(t, outcome.Complete, root.Outcome)
+			require.Len(t, a.results.Values(), 1)
+			assert.Len(t, a.results.Values()[0], c.items)
+		})
+	}
+}
+
+func TestAListIsMadeByUserCodeAndItsItemsKeepTheirRoot(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		feed, tap := topotest.NewFeed[int](h), topotest.NewTap[topology.ItemAnswers[int, int, uint64]]()
+		var ids journal[uint64]
+		h.Start(func(b *topology.Builder) {
+			in := topology.AddBolt(b, "note", topology.AddSpout(b, "in", feed.Spout).Shuffle(), bolt.Of(func(c *bolt.Call[int], n int) error {
+				ids.add(c.ID())
+				c.Emit(n)
+				return nil
+			}))
+			all := topology.JoinEach(b, "each", in, func(n int) []int { return make([]int, n) }, func(items topology.Stream[int]) topology.Stream[uint64] {
+				return topology.AddBolt(b, "id", items.Shuffle(), bolt.Of(func(c *bolt.Call[uint64], _ int) error {
+					c.Emit(c.ID())
+					return nil
+				}), topology.Parallelism(2))
+			})
+			topology.AddSink(b, "out", all.Global(), tap.Sink)
+		})
+		feed.Send(-1)
+		feed.Send(300)
+		h.Drain()
+		assert.Equal(t, []outcome.Outcome{outcome.Failed, outcome.Complete}, feed.Outcomes())
+		assert.Contains(t, feed.Roots()[0].Error, "listing the items")
+		require.Len(t, tap.Values(), 1)
+		assert.Equal(t, slices.Repeat(ids.all()[1:], 300), slices.Concat(tap.Values()[0].Values...))
+	})
+}
+
+func TestAGatherInAGatherEndsFirst(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		a, feed := &auction{each: true, atLeast: 1}, topotest.NewFeed[[][]bid](h)
+		h.Start(func(b *topology.Builder) {
+			in := topology.AddSpout(b, "feed", feed.Spout, liveAt(0.25)...)
+			topology.GatherEach(b, "regions", in, 1, func(all [][]bid) [][]bid { return all }, func(in topology.Stream[[]bid]) topology.Stream[[]bool] {
+				return a.gather(b, in)
+			})
+		})
+		feed.SendTimed(spout.Timing{Deadline: 100 * ms}, [][]bid{{quickBid, silentBid}, {silentBid}, {quickBid}, {bidAfter(85)}})
+		h.Advance(96 * ms)
+		require.Len(t, feed.Roots(), 1)
+		assert.Equal(t, (0.5+0+1+1)/4, feed.Roots()[0].Level)
+		assert.Len(t, a.cancelled.all(), 2)
+		h.Drain()
+	})
+}
+
+func TestADeadWorkerOnlyLowersAGathersShare(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		a := &auction{atLeast: 1, source: []topology.SpoutOption{topology.Guarantee(0.5)}, settings: []topology.Setting{topology.Workers(8)}}
+		a.start(h)
+		slow := bid{Takes: 8 * time.Second}
+		a.feed.Send([]bid{slow, slow, slow, slow})
+		h.Kill(h.WorkerOf("bidder2", 0))
+		h.Drain()
+		assert.Equal(t, [][]bool{{true, true, false, true}}, a.results.Values())
+		assert.Equal(t, 0.75, h.Level())
+	})
+}
+
+func TestABranchWithAFullQueueDoesNotHoldUpAGather(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		type stream = topology.Stream[int]
+		feed, stuck := topotest.NewFeed[int](h), make(chan struct{})
+		h.Start(func(b *topology.Builder) {
+			topology.Gather(b, "gather", topology.AddSpout(b, "in", feed.Spout, topology.Deadline(50*ms), topology.Guarantee(0.5)), 1,
+				func(in stream) stream { return in },
+				func(in stream) stream {
+					return topology.AddBolt(b, "stuck", in.Shuffle(), bolt.Map(func(n int) (int, error) { <-stuck; return n, nil }), topology.HangAfter(time.Hour))
+				})
+		})
+		const roots = 6000 // more than the credit
+		feed.Send(make([]int, roots)...)
+		h.Advance(2 * time.Minute)
+		assert.EqualValues(t, roots, h.Ledger().Partial)
+		close(stuck)
+		h.Drain()
+	})
 }

@@ -58,13 +58,13 @@ func (t *Task) ResetPeer(peer int) {
 // WorkerDied is the text of a miss that is due to a worker's death.
 const WorkerDied = "a worker died"
 
-// LostWith returns the cause of a root or fork that a dead worker may have held. It names the first
-// component downstream that had a task there, or else this task's own.
+// LostWith returns the cause of a root that a dead worker may have held. It names the first component downstream
+// that had a task there, or else this task's own. Those in branches do not count, since their gates answer for them.
 func (t *Task) LostWith(peer int) wire.Cause {
 	g, own := t.Env.Graph, t.Component
 	cause := wire.Cause{Outcome: outcome.Lost, Component: own.ID, Error: WorkerDied}
 	for _, c := range g.Components[own.ID+1:] {
-		if g.RunsIn(c, peer) && c.Aside == own.Aside && slices.Contains(c.Spouts, own.Spouts[0]) {
+		if g.RunsIn(c, peer) && !c.InBranch() && c.Aside == own.Aside && slices.Contains(c.Spouts, own.Spouts[0]) {
 			cause.Component = c.ID
 			break
 		}
