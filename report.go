@@ -80,7 +80,7 @@ type Traffic struct {
 // ComponentReport holds the figures of one component, summed over its tasks.
 type ComponentReport struct {
 	Name string `json:"name"`
-	// Kind is spout, bolt, sink, race or join.
+	// Kind is spout, bolt, sink, race, join or gather.
 	Kind  string `json:"kind"`
 	Tasks int    `json:"tasks"`
 

@@ -24,7 +24,8 @@ func drawGraph(t *rapid.T) forking.Graph {
 	ids = rapid.Permutation(ids).Draw(t, "order")
 	for i, id := range ids {
 		node := &g.Nodes[id]
-		node.Fork = rapid.SampledFrom([]forking.Fork{forking.Serial, forking.Concurrent, forking.Conditional}).Draw(t, "fork")
+		node.Fork = rapid.SampledFrom([]forking.Fork{forking.Serial, forking.Concurrent, forking.Conditional, forking.Quorum}).Draw(t, "fork")
+		node.Needs = rapid.IntRange(1, 3).Draw(t, "needs")
 		if node.Passive = rapid.Bool().Draw(t, "passive"); !node.Passive {
 			node.Length = time.Duration(rapid.IntRange(0, 20).Draw(t, "length"))
 		}
@@ -64,6 +65,9 @@ func naive(g forking.Graph, node int) (delay time.Duration, bolts int) {
 		return n.Length, bolts
 	case n.Fork == forking.Conditional:
 		return n.Length + slices.Min(branches), bolts
+	case n.Fork == forking.Quorum:
+		slices.Sort(branches)
+		return n.Length + branches[min(n.Needs, len(branches))-1], bolts
 	}
 	return n.Length + slices.Max(branches), bolts
 }

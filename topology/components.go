@@ -87,7 +87,7 @@ func addPart[In, Out, B any](b *Builder, name string, kind spec.Kind, in Input[I
 		b.fault(InvalidMethod, name, "it has TickEvery, but no Tick method", "add the method, or remove the option")
 	}
 	if ends && b.within != (spec.Branch{}) {
-		b.fault(InvalidBranch, name, "it has EndEpoch inside a race or join, where every result must come from one input tuple", "move it out of the branch")
+		b.fault(InvalidBranch, name, "it has EndEpoch inside a race, join or gather, where every result must come from one input tuple", "move it out of the branch")
 	}
 	return n
 }

@@ -51,7 +51,7 @@ const (
 	InvalidOption FaultKind = "invalid-option"
 	// InvalidWiring means that a spout or an input is missing, or that a stream is used where it cannot be.
 	InvalidWiring FaultKind = "invalid-wiring"
-	// InvalidBranch means that a branch of a race or join holds a component that it may not hold, or that a
+	// InvalidBranch means that a branch of a race, join or gather holds a component that it may not hold, or that a
 	// stream crosses the branch's border.
 	InvalidBranch FaultKind = "invalid-branch"
 	// InvalidType means that the type of a tuple, key or state cannot be encoded, or that two types must match

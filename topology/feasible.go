@@ -20,14 +20,15 @@ type Estimate struct {
 	// only aggregates. For a bolt that can stop early, give the time that it needs to meet the guarantee.
 	Lengths map[string]time.Duration
 	// Transit is the time that a tuple spends in queues and on the network on each hop from one component
-	// to the next. Entering a race or join is not a hop.
+	// to the next. Entering a race, join or gather is not a hop.
 	Transit time.Duration
 }
 
 // CheckDeadlines returns nil if every spout's [Deadline], less its [Margin], can be met with the estimated
 // times. It runs none of the topology's code. It asks a [deadline.Bolt], as the running topology does.
 //
-// A race takes as long as its quickest branch, and a join as long as its slowest. A stream with several
+// A race takes as long as its quickest branch, a join as long as its slowest, and a gather as long as the last
+// branch that it needs. A stream with several
 // readers, and a bolt with several outputs, must meet the deadline on every path. Shadowed sinks and the
 // readers of [Missed] are on no path.
 //

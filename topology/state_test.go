@@ -50,7 +50,7 @@ func TestFaultsOfStateAndRecovery(t *testing.T) {
 		`"plain": it has no keyed state to expire`,
 		`"plain": it is not a spout, so it keeps no watermarks`,
 		`"ticks": what it gathers for Tick would be lost in a restart`,
-		`"left": it has keyed state inside a race or join`,
+		`"left": it has keyed state inside a race, join or gather`,
 	} {
 		assert.Contains(t, err.Error(), want)
 	}

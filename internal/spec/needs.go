@@ -41,7 +41,7 @@ func (v *validator) needs(c *Component) {
 	v.within("the number of tags", len(n.Tags), 0, MaxTags)
 	v.within("the number of pins", len(n.Pins), 0, MaxParallelism)
 	v.require(InvalidValue, n.Memory >= 0 && n.Memory <= int64(bytesize.Max), fmt.Sprintf("the memory is %d bytes", n.Memory), fmt.Sprintf("choose from 0 to %v", bytesize.Max))
-	v.require(InvalidOption, !c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race or join runs beside its input", "give the placement options to that input")
+	v.require(InvalidOption, !c.Kind.IsGate() || len(n.Tags)+len(n.Pins) == 0 && n.Memory == 0, "a race, join or gather runs beside its input", "give the placement options to that input")
 	for _, tag := range n.Tags[:min(len(n.Tags), MaxTags)] {
 		v.require(InvalidName, ValidName(tag), fmt.Sprintf("the tag %.80q is not allowed", tag), NameRule)
 	}

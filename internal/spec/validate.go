@@ -134,7 +134,7 @@ const ResumeRemedy = "give it positions and a Resume method (see spout.Resumer)"
 func (v *validator) spout(c *Component) {
 	s := c.Source
 	v.require(InvalidWiring, len(c.Inputs) == 0, "a spout has inputs", "remove them")
-	v.require(InvalidBranch, c.Within == Branch{}, "a spout is inside a branch", "add it before the race or join")
+	v.require(InvalidBranch, c.Within == Branch{}, "a spout is inside a branch", "add it before the race, join or gather")
 	v.require(InvalidValue, s.Deadline >= 0, fmt.Sprintf("the deadline is %v", s.Deadline), "choose a positive deadline, or 0 for none")
 	v.require(InvalidValue, s.Guarantee >= 0 && s.Guarantee <= 1,
 		fmt.Sprintf("the guarantee is %v", s.Guarantee), "give a fraction from 0 to 1, such as 0.95")
@@ -170,7 +170,7 @@ func (v *validator) state(c *Component) {
 	}
 	v.require(InvalidOption, c.Calls.Waits == 0, "a bolt that waits on I/O cannot have keyed state", "remove WaitsOnIO, or do the I/O in a bolt of its own")
 	v.require(InvalidOption, c.Calls.Shadow == 0, "a shadowed sink cannot have keyed state", "remove Shadowed, or keep the state in a bolt before it")
-	v.require(InvalidBranch, c.Within == Branch{}, "it has keyed state inside a race or join", "move it out of the branch")
+	v.require(InvalidBranch, c.Within == Branch{}, "it has keyed state inside a race, join or gather", "move it out of the branch")
 	all := func(g Grouping) bool {
 		return !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Grouping != g })
 	}
@@ -222,12 +222,12 @@ func (v *validator) stream(in Input, within Branch) *Component {
 	return from
 }
 
-// branch checks the rules for a component inside a race or join.
+// branch checks the rules for a component inside a race, join or gather.
 func (v *validator) branch(c *Component) {
 	if c.Within == (Branch{}) {
 		return
 	}
-	v.require(InvalidBranch, c.Calls.Tick == 0, "it has Tick inside a race or join, where every result must come from one input tuple", "move it out of the branch")
+	v.require(InvalidBranch, c.Calls.Tick == 0, "it has Tick inside a race, join or gather, where every result must come from one input tuple", "move it out of the branch")
 	v.require(InvalidBranch, !c.Calls.Detached, "a detached bolt is inside a branch, which waits for all its bolts", "move it out of the branch")
 	v.require(InvalidBranch, c.Calls.Shadow == 0, "a shadowed sink is inside a branch", "add it after the join")
 	for in, depth := c.Within, 0; in != (Branch{}) && depth < MaxComponents; depth++ {
@@ -248,7 +248,7 @@ func (v *validator) branch(c *Component) {
 func (v *validator) returns(i int) {
 	c := &v.spec.Components[i]
 	v.about = c.Name
-	if !v.require(InvalidBranch, c.Kind.IsGate() || len(c.Returns) == 0, "only a race or join has branches", "remove them") {
+	if !v.require(InvalidBranch, c.Kind.IsGate() || len(c.Returns) == 0, "only a race, join or gather has branches", "remove them") {
 		return
 	}
 	for b, in := range c.Returns[:min(len(c.Returns), MaxBranches)] {

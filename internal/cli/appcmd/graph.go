@@ -169,7 +169,7 @@ func (g graph) writeDot(w io.Writer) error {
 			style := ""
 			if e.Detached {
 				style = ", style=dotted"
-			} else if n.Fork == forking.Conditional {
+			} else if n.Fork == forking.Conditional || n.Fork == forking.Quorum {
 				style = ", style=dashed"
 			}
 			label := strings.TrimSpace(e.Output + " " + string(e.Grouping))

@@ -93,7 +93,10 @@ func (c *capture) component(i int) component {
 	between := counted.Profile.Turns
 	switch {
 	case from.Kind.IsGate():
-		own.Parallelism = 0
+		own.Parallelism, own.AtLeast = 0, from.AtLeast
+		if from.Each {
+			own.Items = c.items(i)
+		}
 	case from.Kind == spec.Spout:
 		own.Source = c.source(i)
 	default:
@@ -113,6 +116,12 @@ func (c *capture) component(i int) component {
 	}
 	own.Overhead = roundTime(min(time.Duration(float64(max(between, 0))/handled), time.Second), 3)
 	return own
+}
+
+// items returns the mean length of a gate's lists.
+func (c *capture) items(gate int) int {
+	edge := slices.IndexFunc(c.Spec.Edges(), func(e spec.Edge) bool { return e.From == gate && e.Output != spec.MainOutput })
+	return min(max(int(c.fanOut[edge]+0.5), c.Spec.Components[gate].AtLeast, 1), spec.MaxItems)
 }
 
 func (c *capture) source(i int) source {
@@ -155,7 +164,7 @@ func (c *capture) input(from spec.Input, tuples float64) input {
 	in := input{From: from.From, Output: from.Output, Grouping: from.Grouping}
 	for b := range c.Spec.Components[c.Spec.Index(from.From)].Returns {
 		if from.Output == spec.BranchOutput(b) {
-			in.Output, in.Branch = "", &b
+			in.Output, in.Branch, tuples = "", &b, 1
 		}
 	}
 	switch from.Grouping {

@@ -53,6 +53,8 @@ type component struct {
 	Parallelism int           `yaml:"parallelism,omitempty"`
 	Inputs      []input       `yaml:"inputs,omitempty"`
 	Returns     []input       `yaml:"returns,omitempty"`
+	AtLeast     int           `yaml:"at_least,omitempty"`
+	Items       int           `yaml:"items,omitempty"`
 	Source      source        `yaml:",inline"`
 	Calls       calls         `yaml:",inline"`
 	Overhead    time.Duration `yaml:"overhead,omitempty"`
@@ -99,6 +101,7 @@ type input struct {
 func (s *scenario) eventRate() float64 {
 	var tuples float64
 	rates := map[string]float64{} // a component comes after those that it reads
+	items := map[string]int{}
 	for _, c := range s.Components {
 		rate := c.Source.Arrivals.Rate
 		for _, in := range c.Inputs {
@@ -106,9 +109,12 @@ func (s *scenario) eventRate() float64 {
 			if in.Grouping == spec.All {
 				copies *= float64(c.Parallelism)
 			}
+			if in.Branch != nil {
+				copies *= float64(max(items[in.From], 1))
+			}
 			rate += rates[in.From] * copies
 		}
-		rates[c.Name] = rate
+		rates[c.Name], items[c.Name] = rate, c.Items
 		tuples += rate
 	}
 	return EventRate(tuples, len(s.Components))

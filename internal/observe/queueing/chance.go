@@ -63,10 +63,25 @@ func (l *law) slower(other *law) *law {
 	return l.combine(other, func(a, b float64) float64 { return a * b })
 }
 
-// quicker is the conditional fork: the minimum of two times. The paper's Eq. 6 repeats the concurrent fork's
-// formula instead.
-func (l *law) quicker(other *law) *law {
-	return l.combine(other, func(a, b float64) float64 { return 1 - (1-a)*(1-b) })
+// quorum is the time until so many of some branches have ended. With one, that is the conditional fork, for which
+// the paper's Eq. 6 repeats the concurrent fork's formula instead.
+func quorum(branches []*law, needs int) *law {
+	var l law
+	ended := make([]float64, len(branches)+1) // the chance that exactly so many have
+	for step := range l {
+		clear(ended)
+		ended[0] = 1
+		for _, branch := range branches {
+			for n := len(branches); n > 0; n-- {
+				ended[n] += (ended[n-1] - ended[n]) * branch[step]
+			}
+			ended[0] *= 1 - branch[step]
+		}
+		for _, chance := range ended[needs:] {
+			l[step] += chance
+		}
+	}
+	return &l
 }
 
 // sometimes returns a time that follows the law with the given probability, and is otherwise zero.
@@ -126,13 +141,12 @@ func (o *Observed) laws(deadline time.Duration, fanOut []float64) []*law {
 		if c.Calls.Shadow == 0 { // a root is finished on entering a shadow store
 			own = lawOf(profile.Lengths, profile.Mean(), deadline)
 		}
-		for b := range c.Returns {
-			branch := after(i, func(output string) bool { return output == spec.BranchOutput(b) })
-			if b > 0 && c.Kind == spec.Race {
-				own = own.quicker(branch)
-			} else {
-				own = own.slower(branch)
+		if c.Kind.IsGate() {
+			var branches []*law
+			for b := range c.Returns {
+				branches = append(branches, after(i, func(output string) bool { return output == spec.BranchOutput(b) }))
 			}
+			own = quorum(branches, o.Spec.AnswersNeeded(i))
 		}
 		laws[i] = own.then(after(i, func(output string) bool { return output == spec.MainOutput || c.Kind == spec.Bolt }))
 	}

@@ -98,6 +98,7 @@ func TestTheChanceFollowsTheForkFormulas(t *testing.T) {
 		"concurrent": {observed(bolt("a", "in", ""), bolt("b", "in", "")), (1 - late) * (1 - late)},
 		"join":       {gate(spec.Join), (1 - late) * (1 - late)},
 		"race":       {gate(spec.Race), 1 - late*late},
+		"gather":     {gate(spec.Gather), 1 - late*late},
 		"filter":     {filtered, 1 - 0.75*late - 0.25*3*late},
 	} {
 		require.NotNil(t, c.Figures().Chance, name)

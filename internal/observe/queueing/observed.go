@@ -47,7 +47,12 @@ func (o *Observed) Flows() (handled, fanOut []float64) {
 		if fanOut[i] < confirmed { // some of what is missing may have lost a race
 			confirmed = max(confirmed-float64(from.Cancelled), fanOut[i])
 		}
-		if fanOut[i] /= max(confirmed, 1); o.Spec.Components[e.From].Kind.IsGate() && e.Output != spec.MainOutput {
+		switch sender := &o.Spec.Components[e.From]; {
+		case !sender.Kind.IsGate() || e.Output == spec.MainOutput:
+			fanOut[i] /= max(confirmed, 1)
+		case sender.Each:
+			fanOut[i] /= max(handled[e.From], 1)
+		default:
 			fanOut[i] = 1
 		}
 	}

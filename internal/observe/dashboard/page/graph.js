@@ -9,7 +9,7 @@ const SLIM = { width: 88, height: 94 };
 const GATE = { width: 44, height: 44 };
 const SMALLEST = 0.8; // the scale below which text is hard to read
 
-const isGate = (node) => ["race", "join", "merge"].includes(node.kind);
+const isGate = (node) => ["race", "join", "gather", "merge"].includes(node.kind);
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // missing holds, for each node, the misses a second that it is blamed for now.
@@ -36,6 +36,7 @@ export function graph({ nodes, edges }, missing, pageWidth) {
       key("longest", "longest path"),
       forks.has("concurrent") && key("branch", "concurrent fork or join: all branches finish"),
       forks.has("conditional") && key("branch conditional", "conditional fork, a race: the first wins"),
+      forks.has("quorum") && key("branch quorum", "gather: those that answer in time count"),
       edges.some((edge) => edge.detached) && key("branch detached", "missed roots"),
       key("within", "call length, against its budget"),
       key("over", "over budget")));
