@@ -102,10 +102,10 @@ func TestTheServiceAnswersRefusesAndCounts(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, status, bad)
 	}
 
-	for body = ""; !strings.Contains(body, `gale_roots_total{outcome="complete",topology="fraud"} 1`); time.Sleep(10 * ms) {
-		status, body = send("GET", "/metrics", "", "")
-		require.Equal(t, http.StatusOK, status)
-		require.Contains(t, body, "gale_roots_total")
+	const counted = `gale_roots_total{outcome="complete",topology="fraud"} 1`
+	for began := time.Now(); !strings.Contains(body, counted); time.Sleep(10 * ms) { // the figures lag a little
+		require.Less(t, time.Since(began), time.Minute, body)
+		_, body = send("GET", "/metrics", "", "")
 	}
 }
 
