@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -57,6 +58,8 @@ type total struct {
 // spending keeps each card's total in keyed state, which is checkpointed.
 type spending struct{ totals *bolt.State[uint64, total] }
 
+var _ bolt.Bolt[payment, check] = spending{}
+
 func newSpending(totals *bolt.State[uint64, total]) spending { return spending{totals} }
 
 func (s spending) Execute(c *bolt.Call[check], p payment) error {
@@ -72,12 +75,8 @@ func (s spending) Execute(c *bolt.Call[check], p payment) error {
 
 // model scores many payments in one request. Like the other bolts, it needs no time-out of its own: the
 // context ends when the answer is no longer wanted.
-func (to backEnds) model(c *bolt.Call[risk], k check) error {
-	risks, err := post[[]risk](c.Context(), to, "/model", []check{k})
-	for _, r := range risks {
-		c.Emit(r)
-	}
-	return err
+func (to backEnds) model(ctx context.Context, batch []check) ([]risk, error) {
+	return post[[]risk](ctx, to, "/model", batch)
 }
 
 // device asks for the reputation of the devices that have used the card. A hedge asks the other replica.

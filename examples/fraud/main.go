@@ -33,7 +33,7 @@ func addChecks(b *topology.Builder, to backEnds) *service.Port[payment, verdict]
 	)
 	waits := topology.WaitsOnIO(256)
 	model := func(in checks) risks {
-		return topology.AddBolt(b, "model", in.Shuffle(), bolt.Of(to.model), waits)
+		return topology.AddBatchBolt(b, "model", in.Shuffle(), 32, bolt.MapBatch(to.model), waits)
 	}
 	device := func(in checks) risks {
 		return topology.AddBolt(b, "device", in.Shuffle(), bolt.Of(to.device), waits, topology.Hedge())

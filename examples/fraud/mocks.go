@@ -18,8 +18,8 @@ type delays func(path string, p payment) time.Duration
 // hang is a delay that no client waits out.
 const hang = time.Hour
 
-// drawDelays makes one payment in 100 hang all three signals, and one in 30 the model or a replica of device.
-// The log takes twice the deadline.
+// drawDelays makes one payment in 100 hang every signal, and one in 30 the model or a replica of device. A
+// batch takes as long as its last payment. The log takes twice the deadline.
 func drawDelays(seed uint64) delays {
 	return func(path string, p payment) time.Duration {
 		shared := rand.New(rand.NewPCG(seed, p.Card<<32^uint64(p.Cents)))

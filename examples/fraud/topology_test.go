@@ -112,6 +112,37 @@ func TestACardHasAnHourlyLimit(t *testing.T) {
 	})
 }
 
+func TestABurstSharesRequestsToTheModel(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		const payments = 400
+		var requests atomic.Int64
+		port := start(h, mocks(func(path string, _ payment) time.Duration {
+			if path == "/model" {
+				requests.Add(1)
+			}
+			return 5 * ms
+		}))
+		var callers sync.WaitGroup
+		for i := range uint32(payments) {
+			callers.Go(func() {
+				// On these cards, a large payment is declined only if it gets its own risk from the model.
+				risky := i%2 == 0
+				p := payment{Card: 60 + 300*uint64(i), Cents: 1}
+				if risky {
+					p.Cents = 1000_00
+				}
+				a, err := port.Ask(t.Context(), p)
+				assert.NoError(t, err)
+				assert.Equal(t, outcome.Complete, a.Outcome)
+				assert.Equal(t, risky, !a.Value.Approved, "%+v", p)
+			})
+			h.Advance(ms / 2)
+		}
+		callers.Wait()
+		assert.Less(t, requests.Load(), int64(payments/2))
+	})
+}
+
 // This is the program's own load, with the mocks' delays but no sockets.
 func TestOnlyPaymentsThatHangTheSignalsFallBack(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
