@@ -27,7 +27,14 @@ func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(c
 // even when timers are late.
 func (c *Call[Out]) Expired() bool { return c.Budget() == 0 }
 
-// Budget returns how much of the call's budget is left. Without a deadline, it returns the longest Duration.
+// Enough is [Call.Expired] for a bolt that knows what fraction of its work is done. It reports whether the call's
+// share of the time is used up and done is at least [Call.Required], or else the result is no longer wanted. So
+// it never stops a call into a rejection, and can stop it sooner than Expired, which must allow for the slowest
+// call. Report the level with [Call.Achieved].
+func (c *Call[Out]) Enough(done float64) bool { return c.scope().Enough(done) }
+
+// Budget returns how much of the call's budget is left. The budget allows for [Call.Required]: where that is 1, as
+// by default, it is all the time that the call can use. Without a deadline, Budget returns the longest Duration.
 func (c *Call[Out]) Budget() time.Duration {
 	if left, limited := c.scope().Left(); limited {
 		return left
@@ -36,7 +43,7 @@ func (c *Call[Out]) Budget() time.Duration {
 }
 
 // Size says how large this call's input is, in a unit of the bolt's choice. Gale fits the bolt's
-// length to it, and gives larger tuples larger budgets. Call it before Expired, Budget or BudgetContext.
+// length to it, and gives larger tuples larger budgets. Call it before you look at the budget.
 func (c *Call[Out]) Size(n int) { c.scope().SetSize(float64(max(n, 0))) }
 
 // Achieved reports the fraction of the call's work that was done, from 0 to 1. The default is 1. A call that

@@ -30,7 +30,7 @@ func TestTheBudgetContextEndsWithTheBudget(t *testing.T) {
 				c.Achieved(0.5)
 				c.Emit(budget)
 				return nil
-			}), append(kind, topology.Deadline(100*ms), topology.Guarantee(0.5)))
+			}), append(kind, topology.Deadline(100*ms), topology.Guarantee(0)))
 			for range 2 {
 				feed.Send(0)
 				h.Advance(200 * ms)

@@ -26,7 +26,7 @@ type Config struct {
 type Source struct {
 	// Node is the spout's index in the graph's nodes.
 	Node int
-	// Deadline is the time that each root has, or 0 for no limit.
+	// Deadline is the time that a root has unless it brings its own, or 0 for no limit.
 	Deadline time.Duration
 	// Guarantee is the least level, from 0 to 1, that a root may end with.
 	Guarantee float64
@@ -38,12 +38,13 @@ type Source struct {
 // A length starts as its hint, or else as the mean of the known ones. It then follows the 90th
 // percentile of the last second in which there were samples.
 type Bolt struct {
-	rule      Rule
-	graph     forking.Graph
-	shape     *forking.Delays // of graph, for what does not depend on times
-	sources   []Source
-	routers   []int
-	guarantee float64 // the highest of any source
+	rule    Rule
+	graph   forking.Graph
+	shape   *forking.Delays // of graph, for what does not depend on times
+	sources []Source
+	routers []int
+	// guarantee is the highest of any source.
+	guarantee, lowestGuarantee float64
 
 	pairs    []pair   // by node
 	transits []window // by edge
@@ -67,10 +68,17 @@ func NewBolt(c Config) (*Bolt, error) {
 		rule: c.Rule, graph: c.Graph.Clone(), shape: shape,
 		sources: slices.Clone(c.Sources), routers: slices.Clone(c.Routers),
 		pairs: make([]pair, len(c.Graph.Nodes)), transits: make([]window, len(c.Graph.Edges)),
-		version: 1, owners: map[uint16]*owner{},
+		lowestGuarantee: 1, version: 1, owners: map[uint16]*owner{},
 	}
 	for _, s := range c.Sources {
-		b.guarantee = max(b.guarantee, s.Guarantee)
+		b.guarantee, b.lowestGuarantee = max(b.guarantee, s.Guarantee), min(b.lowestGuarantee, s.Guarantee)
+	}
+	for _, n := range shape.Order() {
+		fork := c.Graph.Nodes[n].Fork
+		for _, e := range shape.Edges(n) {
+			next := &b.pairs[c.Graph.Edges[e].To]
+			next.cancellable = next.cancellable || b.pairs[n].cancellable || fork == forking.Conditional || fork == forking.Quorum
+		}
 	}
 	b.leases = b.plan(0)
 	return b, nil

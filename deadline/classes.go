@@ -60,6 +60,7 @@ func (b *Bolt) leaseOn(node int, class string) Lease {
 	if l.Static == 0 && l.Usual > 0 {
 		l.Usual = l.portion(l.Left, own.length)
 	}
+	l.UsualPart = l.LeftPart * float64(own.length) / float64(l.Delay-l.Length+own.length)
 	l.Length, l.Delay, l.Fit = own.length, l.Delay-l.Length+own.length, own.fit
 	return l
 }

@@ -14,7 +14,7 @@
 // Each topology has one deadline [Bolt]. About ten times a second, each worker does the following:
 //
 //   - It takes samples of its calls from its [Meter]s, and sends them in a [TTupleRequest].
-//   - It gets a [ReverseTTuple] from [Bolt.Answer], with a [Lease] for each node. [Lease.Budget] then gives
+//   - It gets a [ReverseTTuple] from [Bolt.Answer], with a [Lease] for each node. [Lease.BudgetFor] then gives
 //     the budget of any tuple without a round trip.
 //   - It passes the time in the answer to its [Clock], so that all workers agree on deadlines.
 //

@@ -10,7 +10,7 @@ import (
 	"github.com/gale-stream/gale/forking"
 )
 
-func TestFloorCountsOnlyWhatCannotStopEarly(t *testing.T) {
+func TestFloorCountsAnElasticBoltUpToTheGuarantee(t *testing.T) {
 	r := newRig(t, chain(time.Second, 50*ms, 50*ms, 50*ms))
 	assert.Zero(t, r.leases[0].Floor)
 	r.run(time.Second, func() {
@@ -18,8 +18,8 @@ func TestFloorCountsOnlyWhatCannotStopEarly(t *testing.T) {
 		r.crossed(1, 4, 2*ms)
 		r.saw(2, elastic(30*ms, time.Second))
 	})
-	assert.Equal(t, 12*ms, r.leases[1].Floor)
-	assert.Zero(t, r.leases[2].Floor)
+	assert.Equal(t, 12*ms+30*ms*95/100, r.leases[1].Floor)
+	assert.Equal(t, 30*ms*95/100, r.leases[2].Floor)
 }
 
 func TestAStallAtTheStartSetsNoFloor(t *testing.T) {

@@ -20,6 +20,9 @@ type pair struct {
 	byClass map[string]*window
 	leased  map[string]classLength
 	elastic bool
+	record  record
+	// cancellable is set downstream of a race or gather, where a call may stop because it is not wanted.
+	cancellable bool
 	// starving is set while every call since starvingSince has fallen short of the guarantee.
 	starving      bool
 	starvingSince Instant
@@ -40,6 +43,10 @@ func (b *Bolt) learn(now Instant, r *TTupleRequest) {
 		p := &b.pairs[m.Node]
 		for _, s := range m.Samples {
 			p.observe(now, s, r.Class, b.leaseOn(m.Node, r.Class).Length, b.guarantee)
+			if s.Elapsed >= 0 && s.Level >= 0 && s.Level <= 1 {
+				early := !s.Elastic || (s.Elapsed < s.Budget && !p.cancellable)
+				p.record.add(&s, early && s.Level >= b.lowestGuarantee)
+			}
 		}
 		if p.starving && now >= p.starvingSince.Add(patience) {
 			b.forgetAfter(m.Node, p.starvingSince)
@@ -63,7 +70,7 @@ func (p *pair) observe(now Instant, s Sample, class string, length time.Duration
 	p.starving = short
 	if s.Elastic {
 		p.elastic = true
-		s.Elapsed = duration(float64(s.Elapsed) / max(s.Level, minLevel))
+		s.Elapsed = s.needed()
 		// A call that hardly began gives only a lower bound, which must not pull the length down.
 		if s.Level < minLevel && s.Elapsed < length {
 			return

@@ -12,12 +12,12 @@ type Lease struct {
 	Length time.Duration
 	// Delay is the time from the start of the call to the end of the root, if each bolt takes its Length.
 	Delay time.Duration
-	// Usual is the call's budget under the tightest deadline upstream, if every earlier bolt uses up its own
-	// budget. A stall does not shrink it. It is 0 if there is no deadline upstream.
+	// Usual is the call's budget under the tightest [Source.Deadline] upstream, if no level is required and every
+	// earlier bolt uses up its own budget. A stall does not shrink it. It is 0 if there is no deadline upstream.
 	Usual time.Duration
 	// Floor is the least time from the start of the call to the end of the root, so a tuple that has less time
-	// left can be given up. It counts only the quickest recent measurements of steps that cannot stop early, and
-	// is 0 when there are too few.
+	// left can be given up. It counts only the quickest recent measurements, and is 0 when there are too few.
+	// A bolt that can stop early counts with the time that it needs to reach the guarantee.
 	Floor time.Duration
 	// Known is set if Length comes from a hint or from measurements, and is not a guess. For a node that is not
 	// a bolt, it is set if that holds for some bolt downstream.
@@ -28,53 +28,46 @@ type Lease struct {
 	Reserve time.Duration
 	// Left is the time that a root has left when the call starts, on the same assumptions as Usual.
 	Left time.Duration
-	// Static is the budget under the [Static] rule. It is 0 under [Forking]. It is also 0 if no spout upstream
-	// has a deadline, and a tuple's own deadline is then split as under Forking.
+	// UsualPart and LeftPart are Usual and Left as fractions of the deadline, for [Lease.Under].
+	UsualPart, LeftPart float64
+	// Under the [Static] rule, Bolts is the number that divides a deadline, and Static is the budget for a
+	// [Source.Deadline], if there is one upstream. Both are 0 under [Forking].
+	Bolts  int
 	Static time.Duration
 	// Fit gives the length of a call from the size of its input.
 	Fit Fit
+
+	// Rest is the least time from the end of the call to the end of the root, if no later bolt stops early. Like
+	// Floor, it counts only the quickest recent measurements, and it discounts them where they are few.
+	Rest time.Duration
+	// Longest is the longest of the last thousand or more samples in which the bolt looked at its budget.
+	// Seasoned is set once there have been a hundred.
+	Longest  time.Duration
+	Seasoned bool
+	// FallsBack is set if the bolt has stopped at its budget, and has never reported a level under 1. Stopping then
+	// costs no level, so [Call.Required] does not raise its budget under a hard deadline. Anytime is set if it did
+	// so on most of its first calls, which is enough evidence for a soft deadline too.
+	FallsBack, Anytime bool
+	// LaterLoss is the fraction of the level that later nodes may lose whatever time they have.
+	LaterLoss float64
 }
 
-// maxSpare bounds the budget of a late call that has no usual one. Without a bound, a bolt that
-// uses whatever it gets would lengthen itself for ever.
-const maxSpare = time.Second
-
-// Budget returns the time that a call may take when its root has the given time remaining. size is the size of
-// the call's input, or 0 if unknown. hard says that the root is dropped at its deadline, as for a live source.
-// The budget is never negative, and for a hard deadline never more than what remains.
-//
-// When a soft deadline can no longer be met, hurrying would only spoil the result. The call then gets its usual
-// budget. If it has no usual budget, it gets its length, up to a second.
-func (l *Lease) Budget(remaining time.Duration, size float64, hard bool) time.Duration {
-	remaining = max(remaining, 0)
-	if l.Static > 0 {
-		if hard {
-			return min(l.Static, remaining)
-		}
-		return l.Static
+// Under returns the lease for a root that had the given time when its clock started. Its Usual, Left and Static
+// follow from that limit, and no later call of Under changes them. A limit of 0 stands for [Source.Deadline].
+func (l *Lease) Under(limit time.Duration) Lease {
+	own := *l
+	if limit <= 0 {
+		return own
 	}
-	length := l.Length
-	if size > 0 && l.Fit.PerUnit > 0 {
-		length = l.Fit.length(size)
+	if l.LeftPart > 0 {
+		own.Usual, own.Left = duration(l.UsualPart*float64(limit)), duration(l.LeftPart*float64(limit))
 	}
-	switch {
-	case hard || remaining-length >= l.Delay-l.Length:
-		return l.portion(remaining, length)
-	case l.Usual <= 0:
-		return min(length, maxSpare)
-	case length > l.Length:
-		return max(l.Usual, l.portion(l.Left, length))
+	if l.Bolts > 0 {
+		own.Static = max(1, limit/time.Duration(l.Bolts))
+		own.Usual = own.Static
 	}
-	return l.Usual
-}
-
-// portion returns the part of remaining that a call of the given length gets under [Forking].
-func (l *Lease) portion(remaining, length time.Duration) time.Duration {
-	budget := remaining
-	if after := l.Delay - l.Length; after > 0 {
-		budget = duration(float64(remaining) * float64(length) / (float64(length) + float64(after)))
-	}
-	return max(0, min(budget, remaining-l.Reserve))
+	own.UsualPart, own.LeftPart, own.Bolts = 0, 0, 0
+	return own
 }
 
 // A change of a time is material if it exceeds both grain and the fraction tolerance of that time.
@@ -85,16 +78,20 @@ const (
 
 // serves reports whether l is close enough to fresh that workers need not be sent fresh.
 func (l *Lease) serves(fresh *Lease) bool {
-	return l.Known == fresh.Known &&
+	return l.Known == fresh.Known && l.Seasoned == fresh.Seasoned && l.FallsBack == fresh.FallsBack && l.Anytime == fresh.Anytime &&
+		l.LaterLoss >= fresh.LaterLoss && l.LaterLoss-fresh.LaterLoss <= tolerance &&
 		near(l.Length, fresh.Length) && near(l.Delay, fresh.Delay) &&
 		near(l.Usual, fresh.Usual) && near(l.Reserve, fresh.Reserve) &&
-		// A floor that is too high costs tuples, so there is no tolerance on that side.
-		near(l.Floor, fresh.Floor) && l.Floor-fresh.Floor <= grain &&
+		near(l.Longest, fresh.Longest) && math.Abs(l.UsualPart-fresh.UsualPart) <= tolerance*l.UsualPart &&
+		bounds(l.Floor, fresh.Floor) && bounds(l.Rest, fresh.Rest) &&
 		math.Abs(l.Fit.PerUnit-fresh.Fit.PerUnit) <= tolerance*l.Fit.PerUnit &&
 		(l.Fit.Base-fresh.Fit.Base).Abs() <= margin(l.Length)
 }
 
 func near(held, fresh time.Duration) bool { return (held - fresh).Abs() <= margin(held) }
+
+// bounds is near for a lower bound. One that is too high costs tuples, so there is no tolerance on that side.
+func bounds(held, fresh time.Duration) bool { return near(held, fresh) && held-fresh <= grain }
 
 func margin(d time.Duration) time.Duration { return max(grain, duration(tolerance*float64(d))) }
 

@@ -28,6 +28,9 @@ func (s *Sample) filledBudget() bool {
 	return s.Level == 1 && s.Budget > 0 && s.Elapsed >= s.Budget && s.Elapsed-s.Budget <= s.Budget/4
 }
 
+// needed returns the time that the call would have taken to reach level 1.
+func (s *Sample) needed() time.Duration { return duration(float64(s.Elapsed) / max(s.Level, minLevel)) }
+
 const maxSamples = 32
 
 // Meter keeps a small, uniform selection of the samples that it is given. The selection is deterministic. The

@@ -4,9 +4,11 @@ package deadline
 type Rule string
 
 const (
-	// Forking gives a bolt the remaining time, multiplied by its length and divided by its delay.
+	// Forking gives a bolt the remaining time, multiplied by its length and divided by its delay. It gives
+	// more where that share could cost a root its guarantee.
 	Forking Rule = "forking"
-	// Static gives every bolt the deadline divided by the number of bolts on the longest path.
+	// Static gives every bolt the deadline divided by the number of bolts on the longest path. It is the
+	// paper's baseline, and takes no account of lengths or levels.
 	Static Rule = "static"
 )
 

@@ -15,12 +15,17 @@ func (b *Bolt) plan(now Instant) []Lease {
 	leases := b.split(func(s summary) time.Duration { return s.high })
 	// Late roots get the usual budgets just when a stall has distorted the figures.
 	calm := b.split(func(s summary) time.Duration { return s.calm })
-	floors := b.floors(now)
+	floors := solve(b.luckiest(now, b.hurried))
+	whole := b.luckiest(now, lucky)
+	wholeFloors := solve(whole)
 	informed := make([]bool, len(leases)) // a length is known at the node, or downstream of it
 	for _, n := range slices.Backward(b.shape.Order()) {
 		l := &leases[n]
 		l.Usual, l.Left = max(l.Usual, calm[n].Usual), max(l.Left, calm[n].Left)
-		l.Floor = floors.Of(n)
+		l.UsualPart, l.LeftPart = max(l.UsualPart, calm[n].UsualPart), max(l.LeftPart, calm[n].LeftPart)
+		l.Floor, l.Rest = floors.Of(n), wholeFloors.Of(n)-whole.Nodes[n].Length
+		b.pairs[n].record.describe(l)
+		l.LaterLoss = b.laterLoss(n, leases)
 		l.Fit = b.pairs[n].lengths.summary().fit
 		informed[n] = l.Known || slices.ContainsFunc(b.shape.Edges(n), func(e int) bool { return informed[b.graph.Edges[e].To] })
 		if b.graph.Nodes[n].Passive {
@@ -31,6 +36,19 @@ func (b *Bolt) plan(now Instant) []Lease {
 		b.divide(leases)
 	}
 	return leases
+}
+
+// laterLoss returns a node's [Lease.LaterLoss], from those of the nodes after it.
+func (b *Bolt) laterLoss(n int, leases []Lease) float64 {
+	kept, edges := 1.0, b.shape.Edges(n)
+	for _, e := range edges {
+		to := b.graph.Edges[e].To
+		kept = min(kept, (1-b.pairs[to].record.loss())*(1-leases[to].LaterLoss))
+	}
+	if node := &b.graph.Nodes[n]; node.Fork == forking.Quorum && len(edges) > 0 {
+		kept *= min(1, float64(node.Needs)/float64(len(edges)))
+	}
+	return 1 - kept
 }
 
 // split returns leases under the [Forking] rule, taking the given figure from each window.
@@ -63,7 +81,14 @@ func (b *Bolt) split(figure func(summary) time.Duration) []Lease {
 	for n := range g.Nodes {
 		leases[n].Reserve = rigid.Of(n) - g.Nodes[n].Length
 	}
-	b.useUp(leases, g.Edges, delays)
+	// Under so long a deadline, only the shares count.
+	const ample = 1000 * maxLength
+	scaled := slices.Clone(leases)
+	b.useUp(scaled, g.Edges, delays, func(Source) time.Duration { return ample })
+	b.useUp(leases, g.Edges, delays, func(s Source) time.Duration { return s.Deadline })
+	for n := range leases {
+		leases[n].UsualPart, leases[n].LeftPart = float64(scaled[n].Usual)/float64(ample), float64(scaled[n].Left)/float64(ample)
+	}
 	return leases
 }
 
@@ -102,12 +127,12 @@ func (a *arrival) offer(left time.Duration, lost int) {
 	}
 }
 
-// useUp sets Usual and Left, by following a root of each source that has a deadline.
-func (b *Bolt) useUp(leases []Lease, edges []forking.Edge, delays *forking.Delays) {
+// useUp sets Usual and Left, by following a root of each source to which limit gives any time.
+func (b *Bolt) useUp(leases []Lease, edges []forking.Edge, delays *forking.Delays, limit func(Source) time.Duration) {
 	arrivals := make([]arrival, len(leases))
 	for _, s := range b.sources {
-		if s.Deadline > 0 {
-			arrivals[s.Node].offer(s.Deadline, 0)
+		if limit(s) > 0 {
+			arrivals[s.Node].offer(limit(s), 0)
 		}
 	}
 	for _, n := range delays.Order() {
@@ -131,35 +156,35 @@ func (b *Bolt) useUp(leases []Lease, edges []forking.Edge, delays *forking.Delay
 
 // divide applies the [Static] rule: each bolt gets the least budget of any source upstream.
 func (b *Bolt) divide(leases []Lease) {
-	budgets := make([]arrival, len(leases))
+	budgets, bolts := make([]arrival, len(leases)), make([]int, len(leases))
 	for _, s := range b.sources {
-		if bolts := b.shape.Bolts(s.Node); s.Deadline > 0 && bolts > 0 {
-			budgets[s.Node].offer(max(1, s.Deadline/time.Duration(bolts)), 0)
+		bolts[s.Node] = b.shape.Bolts(s.Node)
+		if s.Deadline > 0 && bolts[s.Node] > 0 {
+			budgets[s.Node].offer(max(1, s.Deadline/time.Duration(bolts[s.Node])), 0)
 		}
 	}
 	for _, n := range b.shape.Order() {
-		if !budgets[n].some {
-			continue
-		}
-		budget := budgets[n].left
+		budget, l := budgets[n], &leases[n]
 		if !b.graph.Nodes[n].Passive {
-			leases[n].Static, leases[n].Usual = budget, budget
+			l.Bolts, l.Static, l.Usual = bolts[n], budget.left, budget.left
 		}
 		for _, e := range b.shape.Edges(n) {
-			budgets[b.graph.Edges[e].To].offer(budget, 0)
+			to := b.graph.Edges[e].To
+			bolts[to] = max(bolts[to], bolts[n])
+			if budget.some {
+				budgets[to].offer(budget.left, 0)
+			}
 		}
 	}
 }
 
-// floors solves the graph for the luckiest tuple: every step is as quick as it has lately been,
-// elastic bolts stop at once, routers pick the quickest edge, and filters end the root.
-func (b *Bolt) floors(now Instant) *forking.Delays {
+// luckiest returns the graph as the luckiest tuple finds it: every step is as quick as it has lately been,
+// routers pick the quickest edge, and filters end the root. Each bolt's time is multiplied by its factor.
+func (b *Bolt) luckiest(now Instant, factor func(*pair) float64) forking.Graph {
 	g := b.graph.Clone()
 	for n := range g.Nodes {
-		g.Nodes[n].Length = 0
-		if p := &b.pairs[n]; !p.elastic {
-			g.Nodes[n].Length = p.lengths.floor(now)
-		}
+		p := &b.pairs[n]
+		g.Nodes[n].Length = duration(factor(p) * float64(p.lengths.floor(now)))
 	}
 	for _, n := range b.routers {
 		g.Nodes[n].Fork = forking.Conditional
@@ -169,7 +194,25 @@ func (b *Bolt) floors(now Instant) *forking.Delays {
 		e.Transit = b.transits[i].floor(now)
 		e.Detached = e.Detached || b.pairs[e.From].lengths.summary().silent
 	}
-	return solve(g)
+	return g
+}
+
+// hurried returns the fraction of its time in which a bolt can reach the lowest guarantee.
+func (b *Bolt) hurried(p *pair) float64 {
+	if !p.elastic {
+		return 1
+	}
+	if p.record.fallsBack() {
+		return 0
+	}
+	return b.lowestGuarantee
+}
+
+// lucky returns a discount on a bolt's quickest sample. The fewer the samples, the likelier a still quicker call.
+func lucky(p *pair) float64 {
+	const doubt = 10
+	samples := float64(max(0, p.lengths.summary().samples-enough+1)) // so that it starts low when a floor is first set
+	return samples / (samples + doubt)
 }
 
 // solve takes a copy of the graph that [NewBolt] has checked, with other times.

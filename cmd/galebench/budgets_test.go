@@ -14,26 +14,39 @@ import (
 	"github.com/gale-stream/gale/topology"
 )
 
-func TestBudgets(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
-		r := measured[budgetsResult](t, "budgets --roots 2 --step 40ms", "static_deadline_ms", "forking_deadline_ms")
-		for rule, found := range map[topology.BudgetRule]float64{topology.Static: r.Static, topology.Forking: r.Forking} {
-			i := slices.IndexFunc(r.Trials, func(t trial) bool { return t.Rule == rule && t.Deadline == found })
-			require.GreaterOrEqual(t, i, 0, rule)
-			assert.True(t, r.Trials[i].Held, rule)
-			assert.EqualValues(t, 2, r.Trials[i].met(), rule)
-		}
-		assert.Contains(t, r.text(), "a gain of "+percent(r.Gain))
-	})
+// hostIn has the fake clock run within a test that is already running.
+func hostIn(t *testing.T) {
+	before := hostTest
+	t.Cleanup(func() { hostTest = before })
+	hostTest = func() *testing.T { return t }
 }
 
-func TestADeadlineThatCannotHoldIsGivenUpEarly(t *testing.T) {
-	onFakeClock(t, func(t *testing.T) {
-		got, err := (&budgets{roots: 40}).try(t.Context(), topology.Forking, 20*ms)
+func TestBudgets(t *testing.T) {
+	hostIn(t)
+	r := measured[budgetsResult](t, "budgets --roots 2 --step 40ms", "static_deadline_ms", "forking_deadline_ms", "worst_gain_over_none")
+	for rule, found := range map[topology.BudgetRule]float64{noBudgets: r.None, topology.Static: r.Static, topology.Forking: r.Forking} {
+		i := slices.IndexFunc(r.Trials, func(t trial) bool { return t.Rule == rule && t.setting == setting{oneRoot, paperGuarantee, found} })
+		require.GreaterOrEqual(t, i, 0, rule)
+		assert.Equal(t, 1.0, r.Trials[i].met(), rule)
+	}
+	assert.Len(t, r.Comparisons, 2*4*7)
+	for _, c := range r.Comparisons {
+		assert.GreaterOrEqual(t, c.gain(), r.Worst)
+	}
+	assert.Contains(t, r.text(), "a gain of "+percent(r.Gain))
+}
+
+func TestBudgetsBeatNoneOnFigure4(t *testing.T) {
+	hostIn(t)
+	for s, least := range map[setting]float64{{oneRoot, 0.95, 50}: 0, {oneRoot, 0.5, 46}: 0.5, {manyRoots, 0.5, 46}: 0.5, {manyRoots, 0.99, 50}: 0} {
+		u := budgets{roots: 60, calls: 6, seed: 1}
+		none, err := u.try(t.Context(), noBudgets, s)
 		require.NoError(t, err)
-		assert.False(t, got.Held)
-		assert.EqualValues(t, 3, got.Outcomes.Emitted, "two misses in 40 are allowed")
-	})
+		forking, err := u.try(t.Context(), topology.Forking, s)
+		require.NoError(t, err)
+		assert.Positive(t, none.met(), "%+v", s)
+		assert.GreaterOrEqual(t, forking.met()-none.met(), least, "%+v", s)
+	}
 }
 
 func TestStaticBudgetsDivideBySixBolts(t *testing.T) {

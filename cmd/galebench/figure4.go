@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -41,7 +42,10 @@ func (t token) whole() bool {
 // figure4 is the fork graph in Figure 4 of the paper. Bolt i takes i ms, give or take a fifth.
 type figure4 struct {
 	seed uint64
-	// arrived is called, one call at a time, with each token that bolt 1 is done with.
+	// overlap, if set, makes each bolt an I/O bolt with so many calls at once.
+	overlap                   int
+	ignoresBudgets, fakeClock bool
+	// arrived is called with each token that bolt 1 is done with. Its calls overlap only if those of bolts do.
 	arrived func(token)
 }
 
@@ -65,32 +69,53 @@ func (f figure4) add(b *topology.Builder, roots topology.Stream[token]) {
 		}
 		f.arrived(t)
 		return nil
-	}), topology.Length(time.Millisecond))
+	}), f.options(1)...)
 }
 
 func addStep[In any](b *topology.Builder, f figure4, i int, in topology.Stream[In], tokenOf func(In) token) topology.Stream[token] {
 	return topology.AddBolt(b, strconv.Itoa(i), in.Shuffle(), bolt.Of(func(c *bolt.Call[token], v In) error {
 		c.Emit(f.work(c, i, tokenOf(v)))
 		return nil
-	}), topology.Length(time.Duration(i)*time.Millisecond))
+	}), f.options(i)...)
+}
+
+func (f figure4) options(i int) []topology.BoltOption {
+	opts := []topology.BoltOption{topology.Length(time.Duration(i) * time.Millisecond)}
+	if f.overlap > 0 {
+		opts = append(opts, topology.WaitsOnIO(f.overlap))
+	}
+	return opts
 }
 
 // budgeted is a call of any bolt.
 type budgeted interface {
 	Budget() time.Duration
-	Expired() bool
+	Context() context.Context
 	Achieved(level float64)
 }
 
-// work has bolt i wait out its length, or stop when its budget ends or its race is lost.
+// work has bolt i wait out its length, or stop when its budget ends or its result is no longer wanted.
 // Oversleeping earns no level.
 func (f figure4) work(c budgeted, i int, t token) token {
 	length := f.length(i, t.Root)
-	began, allowed := time.Now(), min(length, c.Budget())
-	waitUntil(began.Add(allowed), c.Expired)
+	began, allowed := time.Now(), length
+	if !f.ignoresBudgets {
+		allowed = min(length, c.Budget())
+	}
+	f.wait(c.Context(), began.Add(allowed))
 	level := float64(min(time.Since(began), allowed)) / float64(length)
 	c.Achieved(level)
 	return token{Root: t.Root, Visited: t.Visited | 1<<i, Level: t.Level * level}
+}
+
+func (f figure4) wait(ctx context.Context, end time.Time) {
+	if !f.fakeClock {
+		waitUntil(end, func() bool { return ctx.Err() != nil })
+		return
+	}
+	ctx, cancel := context.WithDeadline(ctx, end)
+	defer cancel()
+	<-ctx.Done()
 }
 
 // length is the same for a bolt and a root in every run with the same seed.

@@ -191,7 +191,7 @@ func TestBudgetsFollowTheSizeOfTheInput(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		feed, budgets := topotest.NewFeed[int](h), topotest.NewTap[time.Duration]()
 		h.Start(func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", feed.Spout, topology.Deadline(100*ms))
+			in := topology.AddSpout(b, "in", feed.Spout, topology.Deadline(100*ms), topology.Guarantee(0))
 			sized := topology.AddBolt(b, "sized", in.Shuffle(), bolt.Of(func(c *bolt.Call[time.Duration], n int) error {
 				c.Size(n)
 				c.Emit(c.Budget())

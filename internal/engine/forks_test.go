@@ -196,7 +196,8 @@ func TestLosingARaceCancelsTheForksInsideIt(t *testing.T) {
 	})
 }
 
-// Bolt i of the paper's Figure 4 has a length of i ms. Here every bolt uses up its budget.
+// Bolt i of the paper's Figure 4 has a length of i ms. Here every bolt uses up its budget, and the
+// guarantee is too low to raise any.
 func TestFigure4(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		var budgets [14]journal[time.Duration]
@@ -220,7 +221,7 @@ func TestFigure4(t *testing.T) {
 				return topology.AddBolt(b, name+"-on", topology.JoinAll(b, name, in, branches...).Shuffle(), forked, topology.Length(1))
 			}
 			// Bolts keep 2 ms back for handing over, so 100 ms here is the paper's 98.
-			in := topology.AddSpout(b, "in", feed.Spout, topology.Live(), topology.Deadline(100*ms))
+			in := topology.AddSpout(b, "in", feed.Spout, topology.Live(), topology.Deadline(100*ms), topology.Guarantee(0.25))
 			all := join("all", step(12)(step(13)(in)),
 				func(in stream) stream { return step(3)(step(7)(in)) },
 				func(in stream) stream { return step(2)(join("both", step(10)(in), step(5), step(6))) },

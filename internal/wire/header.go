@@ -44,7 +44,9 @@ const FullToken = 1
 // Terms is the part of a header that tuples admitted together have in common.
 type Terms struct {
 	Deadline deadline.Instant
-	Level    float64
+	// Limit is how long before Deadline the root's clock started, or 0.
+	Limit time.Duration
+	Level float64
 	// Origin plus a ticket's Seq is the id of its root.
 	Origin uint64
 	Trail

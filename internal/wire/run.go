@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 )
@@ -32,6 +33,7 @@ const (
 	newOrigin
 	newPriority
 	newKept
+	newLimit
 )
 
 var le = binary.LittleEndian
@@ -135,6 +137,10 @@ func appendTerms(dst []byte, t, prev *Terms) []byte {
 		dst[at] |= newKept
 		dst = binary.AppendUvarint(dst, uint64(math.Float32bits(t.Kept)))
 	}
+	if t.Limit != prev.Limit {
+		dst[at] |= newLimit
+		dst = binary.AppendUvarint(dst, uint64(t.Limit))
+	}
 	if t.Origin != prev.Origin {
 		dst[at] |= newOrigin
 		dst = binary.AppendVarint(dst, int64(t.Origin-prev.Origin))
@@ -164,6 +170,10 @@ func (r *reader) terms(t *Terms) {
 	if changed&newKept != 0 {
 		t.Kept = math.Float32frombits(uint32(r.uvarint()))
 		r.check(t.Kept >= 0)
+	}
+	if changed&newLimit != 0 {
+		t.Limit = time.Duration(r.uvarint())
+		r.check(t.Limit >= 0)
 	}
 	if changed&newOrigin != 0 {
 		t.Origin += uint64(r.varint())

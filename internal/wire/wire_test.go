@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -29,6 +30,7 @@ var headers = rapid.Custom(func(t *rapid.T) wire.Header {
 			Deadline: []deadline.Instant{-5, 1e9, deadline.Never}[few("deadline")], Level: float64(few("level")) / 2,
 			Trail: wire.Trail{Queued: float32(few("queued")), Longest: 1e9, Slowest: uint16(few("slowest")), Path: paths[few("path")]},
 			Owner: []wire.TaskID{0, 300, wire.NoOwner}[few("owner")], Source: uint16(few("source")), Branch: uint8(few("branch")), Hard: few("hard") == 0,
+			Limit: time.Duration(few("limit")) * time.Second,
 		},
 	}
 })

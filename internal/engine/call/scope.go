@@ -63,6 +63,9 @@ type Scope struct {
 	Held *time.Time
 	// Timed stays set once a call has looked at its budget.
 	Timed bool
+	// Blind is set if the latest look did not say how far the call had got, so that the budget itself has to
+	// leave time for the required level.
+	Blind bool
 	// Touched is set once a call has done more than emit, so that the scope must be reset before the next call.
 	Touched bool
 
@@ -173,15 +176,28 @@ func (s *Scope) Cancel() {
 }
 
 // Budget returns the call's budget. A bolt that stops at the end of its budget needs a moment more to hand its
-// result over, so handOver is kept back from the time that the root has left.
+// result over, so handOver is kept back from the time that the bolts share.
 func (s *Scope) Budget() (budget, handOver time.Duration) {
-	remaining := s.Deadline.Sub(s.start)
-	handOver = max(0, min(remaining/2, 2*time.Millisecond))
-	return s.Lease.Budget(remaining-handOver, s.Size, s.Hard), handOver
+	c := deadline.Call{Remaining: s.Deadline.Sub(s.start), Limit: s.Header.Limit, Hard: s.Hard, Optional: s.Header.Kept > 0, Size: s.Size}
+	c.HandOver = max(0, min(c.Remaining/2, 2*time.Millisecond))
+	if s.Blind {
+		c.Required = s.PTuple.Required()
+	}
+	return s.Lease.BudgetFor(c), c.HandOver
 }
 
 // Left returns how much of the budget is left, and false if there is no limit.
-func (s *Scope) Left() (time.Duration, bool) {
+func (s *Scope) Left() (time.Duration, bool) { return s.left(true) }
+
+// Enough reports whether a call that has reached a level should stop.
+func (s *Scope) Enough(level float64) bool {
+	if left, limited := s.left(false); !limited || left > 0 {
+		return false
+	}
+	return level >= s.Lease.Needed(s.PTuple.Required()) || s.unwanted.Load() || (s.Hard && s.Host.Now() >= s.Deadline)
+}
+
+func (s *Scope) left(blind bool) (time.Duration, bool) {
 	if s.unwanted.Load() {
 		return 0, true
 	}
@@ -192,7 +208,7 @@ func (s *Scope) Left() (time.Duration, bool) {
 	if !s.Timed && !s.Exact {
 		s.start = now
 	}
-	s.Timed, s.Touched = true, true
+	s.Timed, s.Blind, s.Touched = true, blind, true
 	budget, _ := s.Budget()
 	return max(0, budget-now.Sub(s.start)), true
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/perfguard"
 )
@@ -50,7 +51,13 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 	}
 	s.allowed = s.needed
 	if t.Elastic && root.Deadline != deadline.Never {
-		scope := call.Scope{Lease: r.leaseFor(t, in), Deadline: root.Deadline, Hard: root.Hard}
+		scope := call.Scope{
+			Lease: r.leaseFor(t, in), Deadline: root.Deadline, Hard: root.Hard, Blind: true,
+			Header: &wire.Header{Terms: wire.Terms{Limit: root.Limit()}}, PTuple: in.pTuple(),
+		}
+		if f := in.scope.fork; f != nil {
+			scope.Header.Kept = f.inner.Kept
+		}
 		scope.Begin(r.now)
 		s.budget, _ = scope.Budget()
 		s.allowed = min(s.needed, s.budget)
@@ -66,6 +73,10 @@ func (r *run) invoke(t *task, in *tuple, overhead step) step {
 		r.conclude(t, s)
 	}
 	return s
+}
+
+func (in *tuple) pTuple() perfguard.PTuple {
+	return perfguard.PTuple{Guarantee: in.scope.root.owner.Guarantee, Level: in.level}
 }
 
 // occupy has a step take its time.
@@ -128,7 +139,7 @@ func (r *run) conclude(t *task, s step) {
 	}
 	in.trail.Spend(t.id, s.allowed)
 	t.lastCall = s.allowed
-	confirm, confirmed := perfguard.Judge(perfguard.PTuple{Guarantee: root.owner.Guarantee, Level: in.level}, perfguard.InnerPTuple{Achieved: achieved})
+	confirm, confirmed := perfguard.Judge(in.pTuple(), perfguard.InnerPTuple{Achieved: achieved})
 	silent := false
 	switch {
 	case in.scope.cancelled():
