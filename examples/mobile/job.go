@@ -14,6 +14,7 @@ import (
 // job is one run of the program.
 type job struct {
 	top       int
+	block     int // rows in a root, or 0 if a root is a row
 	deadline  time.Duration
 	guarantee float64 // in percent
 	rate      float64 // in rows a second; 0 for a waiting source
@@ -28,6 +29,9 @@ type job struct {
 	calendar  milan.Calendar
 	database  database
 
+	// dawdle, if set, is called before each look at a budget. On a fake clock, it makes the work take time.
+	dawdle func()
+
 	progress progress
 	answer   answer
 	running  running
@@ -35,7 +39,8 @@ type job struct {
 
 func (j *job) declare(flags *flag.FlagSet) {
 	flags.IntVar(&j.top, "top", 10, "rank the `N` busiest cells")
-	flags.DurationVar(&j.deadline, "deadline", time.Second, "the `time` that each row may take; 0 for no limit")
+	flags.IntVar(&j.block, "block", 0, "make each root a block of this many `rows`, and stop work on it at its budget")
+	flags.DurationVar(&j.deadline, "deadline", time.Second, "the `time` that each row or block may take; 0 for no limit")
 	flags.Float64Var(&j.guarantee, "guarantee", 95, "withhold an answer that has less than this `percent` of the rows")
 	flags.Float64Var(&j.rate, "rate", 0, "be a live source of this many `rows` a second (default: as fast as admitted)")
 	flags.StringVar(&j.dateOrder, "date-order", "", "the `order` of dates like 01/11/2013: dmy or mdy")
@@ -52,6 +57,10 @@ func (j *job) configure(files []string) (err error) {
 	switch {
 	case j.top < 1:
 		return gale.Usagef("--top must be 1 or more, not %d", j.top)
+	case j.block < 0 || j.block > maxBlock:
+		return gale.Usagef("--block must be from 1 to %d rows, not %d", maxBlock, j.block)
+	case j.block > 0 && j.db != "":
+		return gale.Usagef("--db would store the level of blocks, not of rows; leave out --block or --db")
 	case j.deadline < 0:
 		return gale.Usagef("--deadline must be positive, or 0 for none, not %v", j.deadline)
 	case !(j.guarantee >= 0 && j.guarantee <= 100):
@@ -67,6 +76,7 @@ func (j *job) configure(files []string) (err error) {
 	}
 	j.calendar = milan.Calendar{Zone: zone, Order: order}
 	j.inputs, j.synthetic = inputsOf(files), len(files) == 0
+	j.progress.blocks = j.block > 0
 	j.answer.board = newBoard(j.top)
 	j.database, err = parseDatabase(j.db)
 	return err

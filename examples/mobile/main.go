@@ -7,6 +7,7 @@ package main
 
 import (
 	"github.com/gale-stream/gale"
+	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/examples/mobile/internal/milan"
 	"github.com/gale-stream/gale/topology"
 )
@@ -27,34 +28,60 @@ func app() gale.App {
 	}
 }
 
-// build wires the topology. One data row is one root.
-//
-//	                  ┌─ sms ──────┐
-//	rows ── splitter ─┼─ calls ────┼─ ranking
-//	                  └─ internet ─┘
+// build wires the topology.
 func (j *job) build(b *topology.Builder, files []string) error {
 	if err := j.configure(files); err != nil {
 		return err
 	}
-
 	promise := []topology.SpoutOption{topology.Deadline(j.deadline), topology.Guarantee(j.guarantee / 100)}
 	if j.rate > 0 {
 		promise = append(promise, topology.Live())
 	}
-	rows := topology.AddSpout(b, "rows", j.newFileSpout, promise...)
-	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2))
-
-	var counted []topology.Input[piece]
-	for activity := range milan.Activity(milan.Activities) {
-		byCell := topology.ByKey(topology.Output(split, outputs[activity]), usage.cell)
-		counts := topology.AddStateful(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2))
-		counted = append(counted, counts.Global())
+	count := j.countRows
+	if j.block > 0 {
+		count = j.countBlocks
 	}
+	counted := topology.Merge(count(b, promise)...)
 
 	results := topology.AddOutbox(b, "results", j.receive)
-	topology.AddSink(b, "ranking", topology.Merge(counted...), j.newRanker(results), topology.Shadowed())
+	topology.AddSink(b, "ranking", counted, j.newRanker(results), topology.Shadowed())
 	if j.db != "" {
-		j.database.add(b, topology.Merge(counted...), j.top)
+		j.database.add(b, counted, j.top)
 	}
 	return nil
+}
+
+// countRows makes each data row one root.
+//
+//	                  ┌─ sms ──────┐
+//	rows ── splitter ─┼─ calls ────┼─ ranking
+//	                  └─ internet ─┘
+func (j *job) countRows(b *topology.Builder, promise []topology.SpoutOption) (counted []topology.Input[piece]) {
+	rows := topology.AddSpout(b, "rows", j.newFileSpout, promise...)
+	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2))
+	for activity := range milan.Activity(milan.Activities) {
+		counted = append(counted, j.addCounter(b, activity, topology.Output(split, outputs[activity])))
+	}
+	return counted
+}
+
+// countBlocks makes each block of rows one root. The splitter and the adders stop at their budgets.
+//
+//	                    ┌─ add-sms ─────── sms ──────┐
+//	blocks ── splitter ─┼─ add-calls ───── calls ────┼─ ranking
+//	                    ├─ add-internet ── internet ─┤
+//	                    └─ census ───────────────────┘
+func (j *job) countBlocks(b *topology.Builder, promise []topology.SpoutOption) (counted []topology.Input[piece]) {
+	blocks := topology.AddSpout(b, "blocks", j.newBlockSpout, promise...)
+	split := topology.AddBolt(b, "splitter", blocks.Shuffle(), j.newBlockSplitter, topology.Parallelism(2))
+	for activity := range milan.Activity(milan.Activities) {
+		added := topology.AddBolt(b, "add-"+activity.String(), topology.Output(split, columns[activity]).Shuffle(), bolt.Of(j.addUp))
+		counted = append(counted, j.addCounter(b, activity, added))
+	}
+	return append(counted, topology.AddStateful(b, "census", topology.ByKey(split, census.all), j.newCensusTaker).Global())
+}
+
+func (j *job) addCounter(b *topology.Builder, activity milan.Activity, uses topology.Stream[usage]) topology.Input[piece] {
+	byCell := topology.ByKey(uses, usage.cell)
+	return topology.AddStateful(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2)).Global()
 }

@@ -20,6 +20,8 @@ type pacer struct {
 	rate  float64 // in rows a second
 	clock spout.Pacer
 	taken float64
+	// latest is the time of the row that was taken last.
+	latest time.Time
 }
 
 // wait returns how many of n rows are due, once one is or ctx has ended.
@@ -34,9 +36,9 @@ func (p *pacer) wait(ctx context.Context, n int) int {
 
 // take returns the time of the next row, and moves on.
 func (p *pacer) take() time.Time {
-	arrival := p.clock.Start.Add(p.next())
+	p.latest = p.clock.Start.Add(p.next())
 	p.taken++
-	return arrival
+	return p.latest
 }
 
 // next returns when the next row is due.

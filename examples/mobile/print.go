@@ -26,6 +26,14 @@ type document struct {
 }
 
 func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
+	err := j.write(w, r, asJSON)
+	if err == nil && j.answer.verdict.Withheld && r.Withheld == 0 { // Gale has judged the blocks, and the ranker their rows
+		return fmt.Errorf("%w: too few rows are in the answer", gale.ErrWithheld)
+	}
+	return err
+}
+
+func (j *job) write(w io.Writer, r *gale.Report, asJSON bool) error {
 	j.progress.clear()
 	verdict := j.answer.verdict
 	if !verdict.Last || verdict.Running {
@@ -69,7 +77,7 @@ func (j *job) print(w io.Writer, r *gale.Report, asJSON bool) error {
 
 // coverage says how much an interrupted run has read. Its ledger lacks the rows of earlier runs.
 func (j *job) coverage(r *gale.Report) string {
-	if r.Uncounted || !j.progress.fromStart.Load() {
+	if r.Uncounted || j.block > 0 || !j.progress.fromStart.Load() {
 		return "the beginning"
 	}
 	return fmt.Sprintf("the first %s rows", count(r.Outcomes.Emitted))

@@ -17,7 +17,8 @@ type progress struct {
 	total atomic.Int64 // 0 if a size is not known
 	// fromStart is set if the spout runs in this process, and has no checkpoint to go on from.
 	fromStart atomic.Bool
-	shown     int // the length of the line
+	blocks    bool // a root is a block, not a row
+	shown     int  // the length of the line
 }
 
 func (j *job) showProgress(r *gale.Report) {
@@ -41,8 +42,11 @@ func (p *progress) line(r *gale.Report) string {
 		done := int(min(100, 100*p.read.Load()/total))
 		fmt.Fprintf(&line, "[%-*s] %3d%%  ", barWidth, strings.Repeat("=", done*barWidth/100), done)
 	}
-	rows := r.Outcomes
-	fmt.Fprintf(&line, "%s rows", count(rows.Emitted))
+	rows, unit := r.Outcomes, "rows"
+	if p.blocks {
+		unit = "blocks"
+	}
+	fmt.Fprintf(&line, "%s %s", count(rows.Emitted), unit)
 	if seconds := r.Elapsed.Seconds(); seconds > 0 {
 		fmt.Fprintf(&line, "  %s/s", count(uint64(float64(rows.Emitted)/seconds)))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/examples/mobile/internal/milan"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -19,6 +20,8 @@ type piece struct {
 	// Tasks is how many the counter has, and Last is set on the last piece of each.
 	Tasks int
 	Last  bool
+	// Census, under --block, comes in a piece of its own.
+	Census *census
 }
 
 // gathering merges the pieces of one epoch.
@@ -54,31 +57,52 @@ func (g *gathering) end() *board {
 // ranker merges the counters' rankings, and sends the result to whoever submitted the topology.
 // It is shadowed, so it sees them only once their level is known.
 type ranker struct {
-	results  topology.Outbox[result]
-	pieces   gathering
-	level    float64
-	withheld bool
+	results   topology.Outbox[result]
+	guarantee float64
+	pieces    gathering
+	blocks    bool
+	census    *census
+	level     float64
+	withheld  bool
 }
 
 func (j *job) newRanker(results topology.Outbox[result]) func() *ranker {
-	return func() *ranker { return &ranker{results: results, pieces: gathering{board: newBoard(j.top)}, level: 1} }
+	return func() *ranker {
+		return &ranker{results: results, blocks: j.block > 0, guarantee: j.guarantee / 100, pieces: gathering{board: newBoard(j.top)}, level: 1}
+	}
 }
 
 func (r *ranker) Execute(c *bolt.SinkCall, p piece) error {
-	r.level = min(r.level, c.Level())
-	r.pieces.take(p, c.Epoch())
+	r.note(c, p)
+	if p.Census == nil {
+		r.pieces.take(p, c.Epoch())
+	}
 	return nil
 }
 
+func (r *ranker) note(c *bolt.SinkCall, p piece) {
+	r.level = min(r.level, c.Level())
+	if p.Census != nil {
+		r.census = p.Census
+	}
+}
+
 // Withheld holds back the whole result, since any part of it may change the rest.
-func (r *ranker) Withheld(c *bolt.SinkCall, _ piece) error {
-	r.level, r.withheld = min(r.level, c.Level()), true
+func (r *ranker) Withheld(c *bolt.SinkCall, p piece) error {
+	r.note(c, p)
+	r.withheld = true
 	return nil
 }
 
 func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 	board, verdict := r.pieces.end(), result{Last: true, Running: !e.Last, Level: r.level, Withheld: r.withheld}
-	r.level, r.withheld = 1, false
+	if r.census != nil {
+		verdict.Level = r.census.level(r.level)
+		verdict.Withheld = r.withheld || !perfguard.Meets(verdict.Level, r.guarantee)
+	} else if r.blocks {
+		board = nil // as when a counter has not been heard
+	}
+	r.level, r.withheld, r.census = 1, false, nil
 
 	messages := []result{{First: true}}
 	switch {

@@ -30,6 +30,14 @@ type reading struct {
 	stored textfile.Mark
 }
 
+// bookkeeper is the call of a spout, whatever that emits.
+type bookkeeper interface {
+	Context() context.Context
+	Annotate(partition, note string)
+	Skip(last spout.Position)
+	Lose(last spout.Position, records int64, cause error)
+}
+
 // begin opens an input, of which some rows have been counted. note is empty if there is none.
 func (in input) begin(ctx context.Context, source milan.Source, counted int64, note string) (_ *reading, err error) {
 	r := &reading{input: in, at: spout.Position{Partition: in.partition, Offset: counted}}
@@ -52,14 +60,10 @@ func (in input) begin(ctx context.Context, source milan.Source, counted int64, n
 }
 
 // read fills r.lines, which must have been emitted, or leaves it empty while it skips rows.
-func (r *reading) read(c *spout.Call[milan.Line]) (err error) {
+func (r *reading) read(c bookkeeper) (err error) {
 	switch r.lines, err = r.reader.Next(c.Context()); {
 	case errors.Is(err, io.EOF) && r.skip > 0:
 		return fmt.Errorf("%s: it has %d rows, and %d have been counted already; %w", r.name, r.at.Offset-r.skip, r.at.Offset, errOtherFile)
-	case errors.Is(err, io.EOF) && r.isFile && r.at.Offset > 0:
-		c.Annotate(r.partition, r.mark.String())
-		c.Skip(spout.Position{Partition: r.partition, Offset: r.at.Offset - 1})
-		return err
 	case err != nil || !r.isFile:
 		return err
 	}
@@ -73,10 +77,23 @@ func (r *reading) read(c *spout.Call[milan.Line]) (err error) {
 	return r.skipCounted(c)
 }
 
+// last returns the position of the row before r.lines.
+func (r *reading) last() spout.Position {
+	return spout.Position{Partition: r.partition, Offset: r.at.Offset - 1}
+}
+
+// markEnd stores the mark after a file's last row.
+func (r *reading) markEnd(c bookkeeper) {
+	if r.isFile && r.at.Offset > 0 {
+		c.Annotate(r.partition, r.mark.String())
+		c.Skip(r.last())
+	}
+}
+
 var errOtherFile = errors.New("it is not the file that the state was built on")
 
 // skipCounted drops the rows that the last run has counted. If its last was half written, that is read again.
-func (r *reading) skipCounted(c *spout.Call[milan.Line]) error {
+func (r *reading) skipCounted(c bookkeeper) error {
 	skipped := min(r.skip, int64(len(r.lines)))
 	if r.skip -= skipped; skipped > 0 && r.skip == 0 {
 		torn, err := r.checkStored(c.Context())

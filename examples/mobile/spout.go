@@ -89,31 +89,50 @@ func (s *fileSpout) Next(c *spout.Call[milan.Line]) error {
 	if r == nil {
 		return s.openNext(c.Context())
 	}
-	if len(r.lines) == 0 {
-		err := r.read(c)
-		s.progress.read.Store(s.done + r.text.Progress())
-		if errors.Is(err, io.EOF) {
-			s.done += r.text.Progress()
-			return s.Close()
-		} else if err != nil || len(r.lines) == 0 {
-			return err
-		}
+	switch err := s.fill(c); {
+	case errors.Is(err, io.EOF):
+		return s.finish(c)
+	case err != nil:
+		return err
 	}
-	if s.pacer == nil {
-		for i := range r.lines {
-			c.EmitAt(r.lines[i], r.at, spout.Timing{})
-			r.at.Offset++
+	due := s.due(c.Context())
+	for i := range r.lines[:due] {
+		var timing spout.Timing
+		if s.pacer != nil {
+			timing.Arrival = s.pacer.take()
 		}
-		r.lines = nil
-		return nil
-	}
-	due := s.pacer.wait(c.Context(), len(r.lines))
-	for _, line := range r.lines[:due] {
-		c.EmitAt(line, r.at, spout.Timing{Arrival: s.pacer.take()})
+		c.EmitAt(r.lines[i], r.at, timing)
 		r.at.Offset++
 	}
 	r.lines = r.lines[due:]
 	return nil
+}
+
+// fill reads more of the open input, once all its lines have been taken. It returns io.EOF at its end.
+func (s *fileSpout) fill(c bookkeeper) error {
+	r := s.open
+	if len(r.lines) > 0 {
+		return nil
+	}
+	err := r.read(c)
+	s.progress.read.Store(s.done + r.text.Progress())
+	return err
+}
+
+// due returns how many of the lines that have been read may be taken now. Under --rate, it waits for the first.
+func (s *fileSpout) due(ctx context.Context) int {
+	n := len(s.open.lines)
+	if s.pacer == nil || n == 0 {
+		return n
+	}
+	return s.pacer.wait(ctx, n)
+}
+
+// finish closes the open input, all of whose rows have been emitted.
+func (s *fileSpout) finish(c bookkeeper) error {
+	s.open.markEnd(c)
+	s.done += s.open.text.Progress()
+	return s.Close()
 }
 
 func (s *fileSpout) openNext(ctx context.Context) (err error) {

@@ -36,6 +36,12 @@ func (a Amount) plus(b Amount) Amount {
 	return Amount{Hi: a.Hi + b.Hi + carry, Lo: lo}
 }
 
+// Add returns the total of both amounts, and whether that fits an Amount.
+func (a Amount) Add(b Amount) (total Amount, fits bool) {
+	sum := a.Sum().Plus(b.Sum())
+	return Amount{Hi: sum.Mid, Lo: sum.Lo}, sum.Hi == 0
+}
+
 func (a Amount) times(n uint64) Amount {
 	hi, lo := bits.Mul64(a.Lo, n)
 	return Amount{Hi: hi + a.Hi*n, Lo: lo}
