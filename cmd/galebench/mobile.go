@@ -10,9 +10,11 @@ import (
 
 // mobileAnswer is what "mobile --json" prints.
 type mobileAnswer struct {
-	Days     []mobilePeriod `json:"days"`
-	Overall  mobilePeriod   `json:"overall"`
-	Outcomes outcome.Ledger `json:"outcomes"`
+	Days     []mobilePeriod        `json:"days"`
+	Overall  *mobilePeriod         `json:"overall"`
+	Level    float64               `json:"level"`
+	Latency  struct{ P50 float64 } `json:"latency_ms"`
+	Outcomes outcome.Ledger        `json:"outcomes"`
 }
 
 type mobilePeriod struct {
@@ -22,12 +24,20 @@ type mobilePeriod struct {
 	Top    map[string][]rankedCell `json:"top"`
 }
 
+func (m *mobileAnswer) withheld() bool { return m.Overall == nil && m.Level < paperGuarantee }
+
 // check returns the first difference from the sequential program's answer.
 func (m *mobileAnswer) check(want *reference) error {
-	if m.Outcomes.Emitted != want.rows || m.Outcomes.InFlight() != 0 {
-		return fmt.Errorf("there are %d rows, and its ledger is %+v", want.rows, m.Outcomes)
-	}
-	if len(m.Days) != len(want.days) {
+	switch {
+	case m.Outcomes.InFlight() != 0:
+		return fmt.Errorf("its ledger, %+v, does not balance", m.Outcomes)
+	case m.withheld():
+		return nil
+	case m.Overall == nil:
+		return fmt.Errorf("it has no answer, at level %v", m.Level)
+	case m.Level < 1:
+		return m.Overall.checkPart(want.overall)
+	case len(m.Days) != len(want.days):
 		return fmt.Errorf("it has %d days, not %d", len(m.Days), len(want.days))
 	}
 	for i, day := range m.Days {
@@ -62,6 +72,22 @@ func (m *mobilePeriod) check(want *period) error {
 			again := slices.ContainsFunc(top[:i], func(c rankedCell) bool { return c.Cell == got.Cell })
 			if again || !near(got.Value, want.top[a][i].Value) || !near(got.Value, want.cells[got.Cell][a]) {
 				return fmt.Errorf("rank %d in %s is %+v, not %+v", i+1, name, got, want.top[a][i])
+			}
+		}
+	}
+	return nil
+}
+
+// checkPart checks an answer that lacks some rows.
+func (m *mobilePeriod) checkPart(want *period) error {
+	exceeds := func(got, want float64) bool { return got > want && !near(got, want) }
+	for a, name := range activities {
+		if exceeds(m.Totals[name], want.totals[a]) {
+			return fmt.Errorf("the total of %s is %v, and that of all rows %v", name, m.Totals[name], want.totals[a])
+		}
+		for _, got := range m.Top[name] {
+			if exceeds(got.Value, want.cells[got.Cell][a]) {
+				return fmt.Errorf("%s has %+v, and all rows give that cell %v", name, got, want.cells[got.Cell][a])
 			}
 		}
 	}

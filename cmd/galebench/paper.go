@@ -27,6 +27,8 @@ const paperTop = 100
 type paper struct {
 	mobile   string
 	rounds   int
+	block    int
+	rate     float64
 	deadline time.Duration
 	files    []string
 }
@@ -34,18 +36,21 @@ type paper struct {
 func (p *paper) command() *cobra.Command {
 	c := &cobra.Command{
 		Use: "paper --mobile PATH FILE...", Short: "The paper's experiment: mobile under both budget rules, and a sequential program",
-		Long: `Times "mobile --top 100" under static and under forking budgets, beside a plain sequential program.
-The three run in turn, and each round starts with the next of them. Every answer of mobile must
-match that of the sequential program.
+		Long: `Times "mobile --block N --top 100" at a 95% guarantee under static and under forking budgets, beside
+a plain sequential program. Its bolts stop at their budgets, so the rules differ in time, in level
+and in misses. The three run in turn, and each round starts with the next of them. An answer at
+level 1 must match that of the sequential program, and no other may exceed it anywhere.
 
 Mobile is timed as a whole process. The sequential program runs inside this one, and reads only
-clean, uncompressed files in the Kaggle form or the original form. A miss is a row that was not
+clean, uncompressed files in the Kaggle form or the original form. A miss is a block that was not
 finished on time.`,
 		Example: "  go build -o mobile ./examples/mobile\n  galebench paper --mobile ./mobile week.csv",
 	}
 	c.Flags().StringVar(&p.mobile, "mobile", "", "run the binary of examples/mobile at this `path`")
 	c.Flags().IntVar(&p.rounds, "rounds", 5, "run each program `N` times")
-	c.Flags().DurationVar(&p.deadline, "deadline", time.Second, "give each row this `time`")
+	c.Flags().DurationVar(&p.deadline, "deadline", 10*time.Millisecond, "give each block this `time`")
+	c.Flags().IntVar(&p.block, "block", 5000, "put `N` rows in a block")
+	c.Flags().Float64Var(&p.rate, "rate", 0, "feed mobile this many `rows` a second, as a live source (default: as fast as admitted)")
 	return c
 }
 
@@ -53,10 +58,12 @@ func (p *paper) check(files []string) error {
 	switch p.files = files; {
 	case p.mobile == "":
 		return errors.New("--mobile is missing; build the binary with 'go build ./examples/mobile', and give its path")
+	case !(p.rate >= 0):
+		return fmt.Errorf("--rate is %v; give a number of rows a second, or 0", p.rate)
 	case len(files) == 0:
 		return errors.New("name at least one file of mobile activity")
 	}
-	return cmp.Or(within("rounds", p.rounds, 1, 1000), within("deadline", p.deadline, time.Microsecond, time.Hour))
+	return cmp.Or(within("rounds", p.rounds, 1, 1000), within("block", p.block, 1, 10_000), within("deadline", p.deadline, time.Microsecond, time.Hour))
 }
 
 type paperResult struct {
@@ -72,8 +79,12 @@ type paperResult struct {
 type contestant struct {
 	Median  float64   `json:"median_s"`
 	Seconds []float64 `json:"runs_s"`
-	// MissShare is a fraction of the rows. The sequential program has no deadline to miss.
+	// MissShare is a fraction of the blocks. The sequential program has no deadline to miss.
 	MissShare *float64 `json:"miss_share,omitempty"`
+	// Levels and Latencies, the median of a run's blocks, are by run. Withheld counts runs.
+	Levels    []float64 `json:"levels,omitempty"`
+	Latencies []float64 `json:"p50_ms,omitempty"`
+	Withheld  int       `json:"withheld"`
 	ledger    outcome.Ledger
 }
 
@@ -120,7 +131,10 @@ func (p *paper) measure(ctx context.Context, progress io.Writer) (result, error)
 }
 
 func (p *paper) runMobile(ctx context.Context, rule topology.BudgetRule, want *reference, into *contestant) error {
-	args := []string{"--json", "--top", strconv.Itoa(paperTop), "--budgets", string(rule), "--deadline", p.deadline.String()}
+	args := []string{
+		"--json", "--top", strconv.Itoa(paperTop), "--budgets", string(rule), "--deadline", p.deadline.String(),
+		"--block", strconv.Itoa(p.block), "--rate", fmt.Sprint(p.rate), "--guarantee", fmt.Sprint(100 * paperGuarantee),
+	}
 	for _, file := range p.files {
 		path, err := filepath.Abs(file) // so that none is taken for a flag or a command
 		if err != nil {
@@ -137,39 +151,41 @@ func (p *paper) runMobile(ctx context.Context, rule topology.BudgetRule, want *r
 	began := time.Now()
 	output, err := command.Output()
 	took := time.Since(began)
-	if err != nil {
-		return fmt.Errorf("mobile under %s budgets: %w: %.1000q", rule, err, bytes.TrimSpace(stderr.Bytes()))
-	}
 	var got mobileAnswer
-	if err := json.Unmarshal(output, &got); err != nil {
-		return fmt.Errorf("%q did not print the JSON of mobile: %w", p.mobile, err)
+	switch malformed := json.Unmarshal(output, &got); {
+	case err != nil && (malformed != nil || !got.withheld()):
+		return fmt.Errorf("mobile under %s budgets: %w: %.1000q", rule, err, bytes.TrimSpace(stderr.Bytes()))
+	case malformed != nil:
+		return fmt.Errorf("%q did not print the JSON of mobile: %w", p.mobile, malformed)
 	}
 	if err := got.check(want); err != nil {
 		return fmt.Errorf("mobile under %s budgets differs from the sequential program: %w", rule, err)
 	}
 	into.record(took, got.Outcomes)
+	into.Levels, into.Latencies = append(into.Levels, got.Level), append(into.Latencies, got.Latency.P50)
+	if got.withheld() {
+		into.Withheld++
+	}
 	return nil
 }
 
 func (r *paperResult) text() string {
 	row := func(name string, c contestant) []string {
 		seconds := func(s float64) string { return fmt.Sprintf("%.2f s", s) }
-		missed := "-"
-		if c.MissShare != nil {
-			missed = fmt.Sprintf("%.3g%%", 100**c.MissShare)
+		cells := []string{name, seconds(c.Median), seconds(slices.Min(c.Seconds)), seconds(slices.Max(c.Seconds)), whole(float64(r.Rows) / c.Median)}
+		if c.MissShare == nil {
+			return append(cells, "-", "-", "-", "-")
 		}
-		return []string{
-			name, seconds(c.Median), seconds(slices.Min(c.Seconds)), seconds(slices.Max(c.Seconds)), whole(float64(r.Rows) / c.Median), missed,
-		}
+		return append(cells, fmt.Sprintf("%.2f ms", quantile(c.Latencies, 0.5)), percent(*c.MissShare), percent(quantile(c.Levels, 0.5)), whole(c.Withheld))
 	}
 	caveat := ""
 	if s, f := r.Static.Seconds, r.Forking.Seconds; len(s) == 1 || (slices.Min(s) <= slices.Max(f) && slices.Min(f) <= slices.Max(s)) {
 		caveat = ",\nbut these runs do not tell that from noise"
 	}
 	return table(
-		[]string{"Program", "Median", "Fastest", "Slowest", "Rows a second", "Missed"},
+		[]string{"Program", "Median", "Fastest", "Slowest", "Rows a second", "Block p50", "Missed", "Level", "Withheld"},
 		row("sequential", r.Sequential),
 		row("mobile, static", r.Static),
 		row("mobile, forking", r.Forking),
-	) + fmt.Sprintf("\nAll gave the same answer for %s rows. Forking budgets gained %s on static ones%s.\n", whole(r.Rows), percent(r.Gain), caveat)
+	) + fmt.Sprintf("\nNo answer was wrong for its level, over %s rows. In time, forking budgets gained %s on static ones%s.\n", whole(r.Rows), percent(r.Gain), caveat)
 }

@@ -40,14 +40,15 @@ func TestPaper(t *testing.T) {
 	t.Chdir(dir)
 	require.NoError(t, os.WriteFile("graph", []byte(kaggleRows), 0o600))
 	require.NoError(t, os.WriteFile("original.txt", []byte(originalRows), 0o600))
-	r := measured[paperResult](t, "paper --mobile ./mobile --rounds 2 --deadline 1h graph original.txt", "sequential", "static", "forking", "gain")
+	r := measured[paperResult](t, "paper --mobile ./mobile --rounds 2 --block 2 --deadline 1h graph original.txt", "sequential", "static", "forking", "gain")
 	assert.EqualValues(t, 5, r.Rows)
 	for _, c := range []contestant{r.Sequential, r.Static, r.Forking} {
 		assert.Len(t, c.Seconds, 2)
 	}
 	assert.Equal(t, new(0.0), r.Forking.MissShare)
 	assert.Nil(t, r.Sequential.MissShare)
-	assert.Contains(t, r.text(), "the same answer for 5 rows")
+	assert.Equal(t, []float64{1, 1}, r.Forking.Levels)
+	assert.Contains(t, r.text(), "over 5 rows")
 
 	status, _, stderr := galebench(t.Context(), "paper", "--mobile", "./absent", "graph")
 	assert.Equal(t, 1, status)
@@ -60,7 +61,7 @@ func TestAWrongAnswerIsFound(t *testing.T) {
 	const period = `"major": "sms", "totals": {"sms": 6, "calls": 2.5, "internet": 4}, "top": {
 		"sms": [{"cell": 1, "value": 3}, {"cell": 2, "value": 3}],
 		"calls": [{"cell": 2, "value": 2}, {"cell": 1, "value": 0.5}], "internet": [{"cell": 2, "value": 4}]}`
-	const right = `{"outcomes": {"emitted": 3, "complete": 3}, "overall": {` + period + `}, "days": [{"day": "2013-11-01", ` + period + `}]}`
+	const right = `{"level": 1, "outcomes": {"emitted": 3, "complete": 3}, "overall": {` + period + `}, "days": [{"day": "2013-11-01", ` + period + `}]}`
 	check := func(text string) error {
 		var got mobileAnswer
 		require.NoError(t, json.Unmarshal([]byte(text), &got))
@@ -68,7 +69,7 @@ func TestAWrongAnswerIsFound(t *testing.T) {
 	}
 	require.NoError(t, check(right))
 	for _, c := range [][3]string{
-		{`"emitted": 3`, `"emitted": 4`, "there are 3 rows"},
+		{`"emitted": 3`, `"emitted": 4`, "does not balance"},
 		{`"days"`, `"other"`, "it has 0 days, not 1"},
 		{`11-01`, `11-02`, "out of place"},
 		{`"major": "sms"`, `"major": "calls"`, "not the major activity"},
@@ -80,6 +81,10 @@ func TestAWrongAnswerIsFound(t *testing.T) {
 	} {
 		assert.ErrorContains(t, check(strings.Replace(right, c[0], c[1], 1)), c[2])
 	}
+	part := strings.Replace(right, `"level": 1`, `"level": 0.96`, 1)
+	assert.NoError(t, check(strings.Replace(part, `"calls": 2.5`, `"calls": 2`, 1)))
+	assert.ErrorContains(t, check(strings.Replace(part, `"calls": 2.5`, `"calls": 3`, 1)), "the total of calls")
+	assert.ErrorContains(t, check(strings.Replace(part, `"value": 0.5`, `"value": 0.6`, 1)), "all rows give that cell 0.5")
 }
 
 func TestTheSequentialProgramRefusesWhatItCannotRead(t *testing.T) {
