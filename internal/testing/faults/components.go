@@ -188,6 +188,9 @@ func (r *relay[E]) Execute(c *bolt.Call[E], e E) error {
 		return nil
 	}
 	c.Emit(e) // first, so that a call that fails has something to take back
+	if r.Heeds != "" {
+		r.refine(c, r.Heeds)
+	}
 	r.work(r.component, r.Cost, id)
 	if r.Partial && r.Bug != HidesLevel {
 		c.Achieved(id.Achieved())

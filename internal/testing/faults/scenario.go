@@ -114,6 +114,8 @@ type Stage struct {
 	IO, Retries int
 	// Partial has it achieve less than level 1 for some events.
 	Partial bool
+	// Heeds has it do some work that stops at its budget.
+	Heeds Heed
 	// Marshals has the events go through it in a type with marshalling methods.
 	Marshals bool
 }
@@ -187,6 +189,7 @@ func Draw(seed uint64) Scenario {
 	}
 	drawAside(&s)
 	s.drawPorts()
+	s.drawHeeds()
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s
 }
