@@ -34,7 +34,9 @@ func answerOf[Resp any](r call.Result) Answer[Resp] {
 
 // ErrUnavailable is wrapped by the error of a request that did not become a root, because no task of the port
 // was taking requests. It is safe to send that request elsewhere.
-var ErrUnavailable = call.ErrUnavailable
+var ErrUnavailable = errUnavailable
+
+var errUnavailable = call.ErrUnavailable
 
 // MissError is the error of a request that missed, and that no fallback answered.
 type MissError struct {
