@@ -131,7 +131,7 @@ func TestTheSinkOnTheConnectorsPageIsShortAndConforms(t *testing.T) {
 func asPackage(example string) string {
 	source := "package example\n"
 	for _, imported := range []string{
-		"errors", "fmt", "strings", "time",
+		"context", "errors", "fmt", "strings", "time",
 		module + "/bolt", module + "/bolt/jsonlsink", module + "/bolt/window",
 		module + "/spout", module + "/spout/filespout", module + "/spout/priority", module + "/topology",
 	} {
@@ -176,7 +176,7 @@ func check(page string, build func(*topology.Builder), run bool) {
 // The examples are one program, since linking costs far more than running them. Those that read files are only built.
 func TestTheOpeningExamplesBuildAndPrintWhatThePagesShow(t *testing.T) {
 	t.Parallel()
-	run := []string{"concepts", "forks", "pools", "priority", "storm", "windows"}
+	run := []string{"calls", "concepts", "forks", "pools", "priority", "storm", "windows"}
 	files := map[string]string{}
 	var imports, calls strings.Builder
 	for _, name := range append([]string{"connectors", "recovery", "state"}, run...) {
