@@ -60,6 +60,25 @@ func outcomes(t *testing.T, work style, promise ...topology.SpoutOption) (got []
 	return got
 }
 
+func TestEnoughGivesUpNoLevelWhileTheRootHasTimeToSpare(t *testing.T) {
+	for need, want := range map[time.Duration]outcome.Outcome{400 * ms: outcome.Complete, 800 * ms: outcome.Partial} {
+		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+			feed := topotest.NewFeed[int](h)
+			h.Start(func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", feed.Spout, topology.Deadline(time.Second), topology.Guarantee(0.1))
+				quick := topology.AddBolt(b, "quick", in.Shuffle(), bolt.Of(func(c *bolt.Call[int], _ int) error {
+					c.Achieved(float64(byEnough(c, need)) / float64(need))
+					return nil
+				}), topology.Length(ms))
+				topology.AddSink(b, "slow", quick.Shuffle(), topotest.NewTap[int]().Sink, topology.Length(99*ms))
+			})
+			feed.Send(0)
+			h.Drain()
+			assert.Equal(t, []outcome.Outcome{want}, feed.Outcomes())
+		})
+	}
+}
+
 func TestABudgetNeverHurts(t *testing.T) {
 	for source, kind := range map[string][]topology.SpoutOption{"waiting": nil, "live": {topology.Live()}} {
 		without := outcomes(t, ignoring, kind...)

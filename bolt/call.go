@@ -30,7 +30,7 @@ func (c *Call[Out]) Expired() bool { return c.Budget() == 0 }
 // Enough is [Call.Expired] for a bolt that knows what fraction of its work is done. It reports whether the call's
 // share of the time is used up and done is at least [Call.Required], or else the result is no longer wanted. So
 // it never stops a call into a rejection, and can stop it sooner than Expired, which must allow for the slowest
-// call. Report the level with [Call.Achieved].
+// call. While the root has ample time, it lets a call run past its share. Report the level with [Call.Achieved].
 func (c *Call[Out]) Enough(done float64) bool { return c.scope().Enough(done) }
 
 // Budget returns how much of the call's budget is left. The budget allows for [Call.Required]: where that is 1, as

@@ -194,7 +194,18 @@ func (s *Scope) Enough(level float64) bool {
 	if left, limited := s.left(false); !limited || left > 0 {
 		return false
 	}
-	return level >= s.Lease.Needed(s.PTuple.Required()) || s.unwanted.Load() || (s.Hard && s.Host.Now() >= s.Deadline)
+	left := s.Deadline.Sub(s.Host.Now())
+	if s.unwanted.Load() || (s.Hard && left <= 0) {
+		return true
+	}
+	return level >= s.Lease.Needed(s.PTuple.Required()) && !s.unhurried(left)
+}
+
+// unhurried reports whether a root has so much time left that a call past its share need not give up any level. The
+// share of a quick bolt is so short that one pause of its thread can use it up.
+func (s *Scope) unhurried(left time.Duration) bool {
+	static := s.Lease.Bolts > 0
+	return !static && left > s.Deadline.Sub(s.start)/2 && left/2 > s.Lease.Delay-s.Lease.Length
 }
 
 func (s *Scope) left(blind bool) (time.Duration, bool) {
