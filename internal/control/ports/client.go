@@ -217,7 +217,7 @@ func (c *Client) send(out outgoing) error {
 		return c.conn.PublishRequest(c.address.cancelSubject(c.id), reply, nil)
 	}
 	if out.ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // Its caller has gone.
 	}
 	due, _ := out.ctx.Deadline()
 	c.mu.Lock()

@@ -60,7 +60,7 @@ func NewServer(conn *nats.Conn, topology string, log *slog.Logger, redact func(s
 // Serve takes a share of a port's requests until its tasks stop reading. Those in progress can be cancelled until Close.
 func (s *Server) Serve(p Port) error {
 	if p.Reading.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // A worker may be drained before it starts.
 	}
 	address := Address{s.topology, p.Name}
 	if _, err := s.conn.Subscribe(address.cancelSubject("*"), func(msg *nats.Msg) { s.cancel(address, msg) }); err != nil {
