@@ -37,7 +37,7 @@ func byEnough(c *bolt.Call[int], need time.Duration) (spent time.Duration) {
 // outcomes sends roots one at a time through three bolts with no hints, whose times have a heavy tail. Half of
 // the roots need more than about 22 ms.
 func outcomes(t *testing.T, work style, promise ...topology.SpoutOption) (got []outcome.Outcome) {
-	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+	topotest.Run(t, func(_ *testing.T, h *topotest.Harness) {
 		feed := topotest.NewFeed[int](h)
 		h.Start(func(b *topology.Builder) {
 			s := topology.AddSpout(b, "in", feed.Spout, append(promise, topology.Deadline(20*ms))...)

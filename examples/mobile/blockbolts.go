@@ -31,6 +31,11 @@ var columns = [milan.Activities]bolt.Output[column]{"sms", "calls", "internet"}
 // looks is how often in a call a bolt looks at its budget, since each look reads the clock.
 const looks = 128
 
+var (
+	_ bolt.Opener              = (*blockSplitter)(nil)
+	_ bolt.Bolt[block, census] = (*blockSplitter)(nil)
+)
+
 // blockSplitter parses a block's rows until its budget ends. It passes each activity to that activity's adder,
 // and the size of the block to the census.
 type blockSplitter struct {

@@ -22,6 +22,11 @@ func (n census) level(ofBlocks float64) float64 {
 	return max(0, 1-missing/float64(n.Rows))
 }
 
+var (
+	_ bolt.Bolt[census, piece] = (*censusTaker)(nil)
+	_ bolt.EpochEnder[piece]   = (*censusTaker)(nil)
+)
+
 // censusTaker keeps the census in its state, and gives it to the ranker along with the counters' rankings.
 type censusTaker struct {
 	total  *bolt.State[bool, census]
