@@ -56,7 +56,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 24, "shape": 5, "grouping": 8, "aggregate": 4, "recovery": 3, "log": 3}
+	many := map[string]int{"fault": 24, "shape": 7, "grouping": 8, "aggregate": 4, "recovery": 3, "log": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

@@ -108,13 +108,14 @@ func (o *oracle) overstates(rows []Written, events int) string {
 
 // worth returns the level of an event that has come through all stages.
 func (o *oracle) worth(id ID) float64 {
-	partial := 0.0
+	partial, share := 0.0, 1.0
 	for _, s := range o.Stages {
+		share *= o.Source.share(s, id)
 		if s.Partial {
 			partial++
 		}
 	}
-	return math.Pow(id.Achieved(), partial)
+	return share * math.Pow(id.Achieved(), partial)
 }
 
 // windowLevels checks that what a window lacks has lowered its level. That is a fraction of all roots in its

@@ -189,6 +189,7 @@ func Draw(seed uint64) Scenario {
 	}
 	drawAside(&s)
 	s.drawPorts()
+	drawGathers(&s)
 	s.drawHeeds()
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s

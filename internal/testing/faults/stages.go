@@ -76,6 +76,8 @@ func (c stages[E]) add(b *topology.Builder, name string, s Stage, in topology.St
 		return c.join(b, name, in, branch("-left", 0), branch("-right", ms))
 	case Nested:
 		return c.join(b, name, in, race, branch("-right", 0))
+	case Gather, GatherEach:
+		return c.gather(b, name, s, in)
 	case Tapped:
 		topology.AddSink(b, name+"-tap", in.RoundRobin(), discard[E](), topology.Parallelism(s.Tasks))
 	}
