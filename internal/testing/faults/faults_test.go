@@ -51,12 +51,13 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 				"log": p.Log, "patient": p.Source.Patient,
 			})
 			for _, s := range p.Stages {
+				note(map[string]any{"hedge": s.Hedge, "batch": s.Batch})
 				note(map[string]any{"shape": s.Shape, "grouping": s.Grouping, "io": s.IO, "retries": s.Retries, "partial": s.Partial, "marshals": s.Marshals})
 			}
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 24, "shape": 7, "grouping": 8, "aggregate": 4, "recovery": 3, "log": 3}
+	many := map[string]int{"fault": 24, "shape": 7, "grouping": 8, "aggregate": 4, "recovery": 3, "log": 3, "hedge": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

@@ -76,6 +76,8 @@ type Record struct {
 	// Asks holds the requests to its port, and PortLedger is to those what Ledger is to events.
 	Asks       []*Ask
 	PortLedger outcome.Ledger
+	// FirstCalls and Hedges count the calls of the stages that hedge.
+	FirstCalls, Hedges int
 	// Wrong holds what user code has seen that it must never see.
 	Wrong []string
 }

@@ -112,6 +112,9 @@ type Stage struct {
 	Cost     time.Duration
 	// IO is how many calls a task runs at once, or 0.
 	IO, Retries int
+	Hedge       Hedging
+	// Batch is the most events in one call, or 0.
+	Batch int
 	// Partial has it achieve less than level 1 for some events.
 	Partial bool
 	// Heeds has it do some work that stops at its budget.
@@ -191,6 +194,7 @@ func Draw(seed uint64) Scenario {
 	s.drawPorts()
 	drawGathers(&s)
 	s.drawHeeds()
+	s.drawCalls()
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
 	return s
 }

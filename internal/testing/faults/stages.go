@@ -104,7 +104,7 @@ func (c stages[E]) relay(b *topology.Builder, stage, name string, s Stage, in to
 		opts = append(opts, topology.Retry(s.Retries, 20*ms))
 	}
 	newRelay := func() *relay[E] { return &relay[E]{outside: c.outside, Stage: s, component: stage} }
-	return topology.AddBolt(b, name, c.group(b, name, s, in), newRelay, opts...)
+	return addRelay(b, name, s, c.group(b, name, s, in), newRelay, opts)
 }
 
 func (c stages[E]) group(b *topology.Builder, name string, s Stage, in topology.Stream[E]) topology.Input[E] {
