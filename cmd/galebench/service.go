@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -152,7 +151,7 @@ func (s *services) serve(ctx context.Context, start version, load phase) (served
 	all, warmUp := s.requests(load)
 	var callers sync.WaitGroup
 	began := time.Now()
-	for lot := 0; lot < len(all) && wait.For(ctx, time.Until(began.Add(all[lot].due))); lot++ {
+	for lot := 0; lot < len(all) && sleep(ctx, time.Until(began.Add(all[lot].due))); lot++ {
 		callers.Go(func() { all[lot].make(ctx, sell, lot, began) })
 	}
 	callers.Wait()

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
-
-	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 // A bidder's call takes usualBid or so. One call in a hundred is in the tail, which starts at slowBid and
@@ -68,7 +66,7 @@ func (b *bidders) serve(w http.ResponseWriter, r *http.Request, bidder int) {
 		calls = &b.hedges
 	}
 	calls.Add(1)
-	if wait.For(r.Context(), bidTime(lot, bidder, hedge)) {
+	if sleep(r.Context(), bidTime(lot, bidder, hedge)) {
 		fmt.Fprint(w, bidOf(lot, bidder))
 	}
 }

@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const longestNap = 500 * time.Microsecond
 
@@ -17,5 +20,15 @@ var passTime = func(left time.Duration) {
 	const spin = 150 * time.Microsecond
 	if left > spin {
 		nap(min(left-spin, longestNap))
+	}
+}
+
+// sleep reports whether it has slept for the whole time, before ctx has ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

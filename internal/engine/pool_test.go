@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,7 +41,8 @@ func within(d time.Duration) []topology.SpoutOption {
 func TestThePolicySaysWhichApplicationGoesFirst(t *testing.T) {
 	// One slot is busy until 1 s. By then each application has one root, of these ages and targets.
 	waiting := []struct{ age, target, length time.Duration }{{900 * ms, 4000 * ms, ms}, {10 * ms, 100 * ms, ms}, {300 * ms, 1000 * ms, ms}, {100 * ms, 1000 * ms, 350 * ms}}
-	for want, policy := range policies {
+	for n, policy := range slices.Concat(policies, policies) {
+		want, own := n%len(policies), n >= len(policies) // a root may bring its own deadline
 		onFakeClock(t, func(t *testing.T) {
 			var order journal[int]
 			once := func(b *topology.Builder, at time.Duration, opts ...topology.SpoutOption) stream {
@@ -52,21 +54,24 @@ func TestThePolicySaysWhichApplicationGoesFirst(t *testing.T) {
 				})
 				for i, w := range waiting {
 					topology.AddApplication(b, fmt.Sprint("app", i), func(b *topology.Builder) {
-						sent := false
+						sent, usual := false, w.target
+						if own {
+							usual = time.Minute
+						}
 						in := topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
 							if sent {
 								return io.EOF
 							}
 							time.Sleep(995 * ms)
-							c.EmitTimed(i, spout.Timing{Arrival: time.Now().Add(5*ms - w.age)})
+							c.EmitTimed(i, spout.Timing{Arrival: time.Now().Add(5*ms - w.age), Deadline: w.target})
 							sent = true
 							return nil
-						}), within(w.target)...)
+						}), within(usual)...)
 						topology.AddSink(b, "work", in.Shuffle(), record(&order), topology.Length(w.length))
 					})
 				}
 			}).finish()
-			assert.Equal(t, want, order.all()[0], policy)
+			assert.Equal(t, want, order.all()[0], "%s, own deadlines: %v", policy, own)
 		})
 	}
 }

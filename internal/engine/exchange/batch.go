@@ -100,7 +100,7 @@ func (e *Envelope) demand(receiver *graph.Component) queue.Demand {
 	switch {
 	case receiver.App < 0:
 	case terms.Deadline != deadline.Never:
-		d.Since = terms.Deadline.Add(-receiver.Target)
+		d.Since, d.Limit = terms.Deadline.Add(-terms.Limit), terms.Limit
 	default:
 		d.Since = e.Sent.Add(-time.Duration(terms.Queued))
 	}

@@ -86,11 +86,8 @@ type repeat[T any] struct {
 
 // Repeat has a cohort's lost root admitted again, as a new root with the same id and as much time.
 func (f *Feed[T]) Repeat(value T, c *lineage.Cohort, seq uint64) {
-	r := repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: allowed(c)}
-	if r.within != 0 {
-		r.within += f.cfg.Source.Margin
-	}
-	f.repeats.Push(r)
+	within := c.Limit() + f.cfg.Source.MarginOf(2*c.Limit()) // a margin is at most half of the whole
+	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: within})
 	f.epochs.heldUntil = math.MaxUint64
 }
 

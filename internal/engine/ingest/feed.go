@@ -86,7 +86,7 @@ func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed
 // Start records that the spout begins to read.
 func (f *Feed[T]) Start(now deadline.Instant) {
 	s := f.cfg.Source
-	f.window = newWindow(s.Deadline-s.Margin, s.Live, now)
+	f.window = newWindow(s.LessMargin(s.Deadline), s.Live, now)
 	if f.cfg.Pooled && s.Live {
 		f.window.Pool()
 	}
@@ -149,16 +149,8 @@ func (f *Feed[T]) Take(from *Arrivals[T]) {
 // Ended records that n roots of a cohort have their outcome. Each was in the topology for the time inside,
 // and in queues for the time queued.
 func (f *Feed[T]) Ended(n int, c *lineage.Cohort, inside, queued time.Duration) {
-	f.window.Ended(n, allowed(c), inside, queued)
+	f.window.Ended(n, c.Limit(), inside, queued)
 	f.countInFlight(-n, c.Epoch, c.Priority)
-}
-
-// allowed returns the time that a cohort's roots were given, or 0 if they have no deadline.
-func allowed(c *lineage.Cohort) time.Duration {
-	if c.Deadline == deadline.Never {
-		return 0
-	}
-	return c.Deadline.Sub(c.Started)
 }
 
 // Adjust fits the window to the roots that have ended.
@@ -188,7 +180,7 @@ func (f *Feed[T]) Demand() queue.Demand {
 	d := queue.Demand{Priority: f.urgent.TopPriority(), Since: deadline.Never}
 	if f.backlog.Len() > 0 {
 		a, _ := f.backlog.front()
-		d.Since, d.Hard = a.At, f.admitBy(a) != deadline.Never
+		d.Since, d.Limit, d.Hard = a.At, f.cfg.Source.LessMargin(a.Within), f.admitBy(a) != deadline.Never
 	}
 	return d
 }

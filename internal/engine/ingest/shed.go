@@ -11,7 +11,7 @@ func (f *Feed[T]) admitBy(a *Arrival) deadline.Instant {
 	if !f.cfg.Source.Live || a.Within == 0 {
 		return deadline.Never
 	}
-	return a.At.Add(f.window.Patience(a.Within - f.cfg.Source.Margin))
+	return a.At.Add(f.window.Patience(f.cfg.Source.LessMargin(a.Within)))
 }
 
 // Shed drops the tuples that could no longer finish in time, and applies the notices at the front of the

@@ -45,7 +45,7 @@ type window struct {
 // newWindow returns the window of a spout whose default deadline is given, or 0 for none. A waiting source
 // loses nothing by starting slowly; a live one would shed, so it starts wider.
 func newWindow(within time.Duration, live bool, now deadline.Instant) window {
-	w := window{deadline: cmp.Or(max(within, 0), unhurried), size: 4, began: now}
+	w := window{deadline: cmp.Or(within, unhurried), size: 4, began: now}
 	if live {
 		w.size = 256
 	}
@@ -66,7 +66,7 @@ func (w *window) Limited() { w.limited = true }
 // Ended records n roots that each spent inside in the topology, queued of it in queues. within is their
 // deadline, or 0 for none.
 func (w *window) Ended(n int, within, inside, queued time.Duration) {
-	within = cmp.Or(min(max(within, 0), longest), unhurried)
+	within = cmp.Or(min(within, longest), unhurried)
 	if within != w.deadline {
 		w.stretch += float64(n) * math.Log(float64(within)/float64(w.deadline))
 	}

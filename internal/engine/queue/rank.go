@@ -45,8 +45,10 @@ func (a *Ageing) OldestFirst(waited time.Duration) bool {
 type Demand struct {
 	// Priority is the highest among them.
 	Priority uint32
-	// Since is when the oldest began to wait, or Never if there is none. Hard says whether its deadline is hard.
+	// Since is when the oldest began to wait, or Never if there is none. Limit is the time that its root has in
+	// all, or 0 if that is not known, and Hard says whether its deadline is hard.
 	Since deadline.Instant
+	Limit time.Duration
 	Hard  bool
 }
 
@@ -54,6 +56,6 @@ type Demand struct {
 func (d *Demand) Add(other Demand) {
 	d.Priority = max(d.Priority, other.Priority)
 	if other.Since < d.Since {
-		d.Since, d.Hard = other.Since, other.Hard
+		d.Since, d.Limit, d.Hard = other.Since, other.Limit, other.Hard
 	}
 }

@@ -105,7 +105,7 @@ type Bid struct {
 func NewBid(c *graph.Component, d queue.Demand, lease *deadline.Lease, now deadline.Instant) Bid {
 	return Bid{
 		Application: max(c.App, 0), Priority: d.Priority, Hard: d.Hard, Spout: c.Kind == spec.Spout,
-		Work: deadline.Work{Age: now.Sub(d.Since), Target: c.Target, Processing: lease.Delay},
+		Work: deadline.Work{Age: now.Sub(d.Since), Target: cmp.Or(d.Limit, c.Target), Processing: lease.Delay},
 	}
 }
 

@@ -42,7 +42,7 @@ func (r *run) demand(t *task) queue.Demand {
 	root := oldest.first.scope.root
 	d := queue.Demand{Priority: best.priority, Since: oldest.first.Since, Hard: root.Hard}
 	if len(r.Applications) > 0 {
-		d.Since = min(d.Since, root.Started)
+		d.Since, d.Limit = min(d.Since, root.Started), root.Limit()
 	}
 	return d
 }
