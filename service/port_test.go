@@ -133,14 +133,14 @@ func TestWhichDeadlineApplies(t *testing.T) {
 		opts           []topology.SpoutOption
 		limit, givenUp time.Duration
 	}{
-		"the caller's":             {nil, 100 * ms, 96 * ms},
-		"a short one":              {nil, 10 * ms, 9 * ms},
-		"the port's":               {[]topology.SpoutOption{topology.Deadline(50 * ms)}, 0, 46 * ms},
-		"the caller's, of both":    {[]topology.SpoutOption{topology.Deadline(50 * ms)}, 200 * ms, 196 * ms},
-		"neither":                  {nil, 0, 30*time.Second - 4*ms},
-		"too long":                 {nil, time.Hour, 30*time.Second - 4*ms},
-		"a margin":                 {[]topology.SpoutOption{topology.Margin(20 * ms)}, 100 * ms, 80 * ms},
-		"too short for the margin": {[]topology.SpoutOption{topology.Deadline(100 * ms), topology.Margin(20 * ms)}, 30 * ms, 15 * ms},
+		"the caller's":            {nil, 100 * ms, 96 * ms},
+		"a short one":             {nil, 10 * ms, 9 * ms},
+		"the port's":              {[]topology.SpoutOption{topology.Deadline(50 * ms)}, 0, 46 * ms},
+		"the caller's, of both":   {[]topology.SpoutOption{topology.Deadline(50 * ms)}, 200 * ms, 196 * ms},
+		"neither":                 {nil, 0, 30*time.Second - 4*ms},
+		"too long":                {nil, time.Hour, 30*time.Second - 4*ms},
+		"a margin":                {[]topology.SpoutOption{topology.Margin(20 * ms)}, 100 * ms, 80 * ms},
+		"shorter than the margin": {[]topology.SpoutOption{topology.Deadline(100 * ms), topology.Margin(20 * ms)}, 10 * ms, 5 * ms},
 	} {
 		t.Run(name, func(t *testing.T) {
 			topotest.Run(t, func(t *testing.T, h *topotest.Harness) {

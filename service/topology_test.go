@@ -84,7 +84,7 @@ func TestARequestInADeadWorkerIsLost(t *testing.T) {
 func TestAPausedPortSheds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var port *service.Port[job, string]
-		running := runOnRig(t, 1, func(b *topology.Builder) { port = addJobs(b, topology.Margin(10*ms)) })()
+		running := runOnRig(t, 1, func(b *topology.Builder) { port = addJobs(b) })()
 		running.Pause(true)
 		go func() { _, _ = port.Ask(cancelledAfter(t, ms), quick(1)) }()
 		a, _ := port.Ask(within(t, 100*ms), quick(2))

@@ -28,9 +28,6 @@ func Reply[Req, Resp any](requests Stream[Req], answers Stream[Resp]) {
 		return
 	}
 	port.Source.Port, port.Source.Live = true, true
-	if port.Source.Margin > 0 && port.Source.Deadline == 0 {
-		port.Source.Deadline = spec.LongestRequest
-	}
 	if answers.b != b || !b.descends(answers.from, answers.output, port) {
 		b.fault(InvalidWiring, port.Name, "its answers do not derive from its requests", "return the stream of a bolt that reads the requests, and is not Detached")
 		return

@@ -137,7 +137,7 @@ func (s *Spec) DeadlineConfig() deadline.Config {
 		switch c := &s.Components[i]; {
 		case c.Kind == Spout:
 			config.Sources = append(config.Sources, deadline.Source{
-				Node: i, Deadline: c.Source.Deadline - c.Source.Margin, Guarantee: c.Source.Guarantee,
+				Node: i, Deadline: c.Source.LessMargin(c.Source.Deadline), Guarantee: c.Source.Guarantee,
 			})
 		case c.Kind == Bolt && len(c.Outputs) > 1:
 			config.Routers = append(config.Routers, i)

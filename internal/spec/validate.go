@@ -141,7 +141,7 @@ func (v *validator) spout(c *Component) {
 	v.require(Unrecoverable, s.Resumes || !s.AtLeastOnce, "it cannot read lost roots again", ResumeRemedy+", or remove AtLeastOnce")
 	if s.Margin != 0 {
 		v.require(InvalidOption, s.Live, "only a live spout can have a margin", "add Live, or remove Margin")
-		v.require(InvalidValue, s.Margin > 0 && s.Margin < s.Deadline,
+		v.require(InvalidValue, s.Margin > 0 && (s.Margin < s.Deadline || s.Deadline == 0),
 			fmt.Sprintf("the margin is %v of a %v deadline", s.Margin, s.Deadline), "choose a positive margin that is shorter than the deadline")
 	}
 }

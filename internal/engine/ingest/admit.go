@@ -86,8 +86,7 @@ type repeat[T any] struct {
 
 // Repeat has a cohort's lost root admitted again, as a new root with the same id and as much time.
 func (f *Feed[T]) Repeat(value T, c *lineage.Cohort, seq uint64) {
-	within := c.Limit() + f.cfg.Source.MarginOf(2*c.Limit()) // a margin is at most half of the whole
-	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: within})
+	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: c.Limit() + c.Margin})
 	f.epochs.heldUntil = math.MaxUint64
 }
 
