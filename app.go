@@ -2,6 +2,7 @@ package gale
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"io"
 
@@ -46,7 +47,8 @@ type App struct {
 	// Serve returns, the topology drains. An error, other than that of ctx, makes the command fail.
 	Serve func(ctx context.Context, run *Handle) error
 	// Print, if set, prints the results in place of the report. It is also called when a result was
-	// withheld or work was spoiled. With asJSON it must write one JSON document.
+	// withheld or work was spoiled. With asJSON it must write one JSON document. If it withholds a result
+	// itself, it returns an [ErrWithheld].
 	Print func(w io.Writer, r *Report, asJSON bool) error
 }
 
@@ -117,7 +119,11 @@ func (app App) report(s *spec.Spec, status *control.Status) appcmd.Report {
 func (app App) print(w io.Writer, r *Report, asJSON bool) error {
 	switch {
 	case app.Print != nil:
-		return app.Print(w, r, asJSON)
+		err := app.Print(w, r, asJSON)
+		if errors.Is(err, ErrWithheld) {
+			return exit.With(exit.Withheld, err)
+		}
+		return err
 	case asJSON:
 		return table.WriteJSON(w, r)
 	default:

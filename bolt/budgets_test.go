@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 	"github.com/gale-stream/gale/topology/topotest"
 )
@@ -98,4 +99,40 @@ func TestABudgetNeverHurts(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestStaticBudgetsGoByATuplesOwnDeadline(t *testing.T) {
+	for _, byDefault := range []time.Duration{0, ms} {
+		topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+			feed, tap := topotest.NewFeed[int](h), topotest.NewTap[time.Duration]()
+			h.Start(func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", feed.Spout, topology.Deadline(byDefault))
+				asked := topology.AddBolt(b, "asks", in.Shuffle(), bolt.Of(func(c *bolt.Call[time.Duration], _ int) error {
+					c.Emit(c.Budget())
+					return nil
+				}))
+				topology.AddSink(b, "out", asked.Shuffle(), tap.Sink)
+			}, topology.Budgets(topology.Static))
+			feed.SendTimed(spout.Timing{Deadline: 80 * ms}, 0)
+			assert.Equal(t, []time.Duration{40 * ms}, tap.Values())
+		})
+	}
+}
+
+func TestACallThatFailsAtItsBudgetKeepsAllItsTime(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		feed, _ := topotest.Bolt(h, bolt.Of(func(c *bolt.Call[int], need time.Duration) error {
+			select {
+			case <-time.After(need):
+				return nil
+			case <-c.BudgetContext().Done():
+				return c.BudgetContext().Err()
+			}
+		}), []topology.SpoutOption{topology.Live(), topology.Deadline(100 * ms)})
+		for _, need := range []time.Duration{time.Second, 99 * ms} {
+			feed.Send(need)
+			h.Advance(3 * time.Second)
+		}
+		assert.Equal(t, []outcome.Outcome{outcome.Expired, outcome.Complete}, feed.Outcomes())
+	})
 }

@@ -114,4 +114,5 @@ func TestBadRowsInBlocksWithholdTheAnswer(t *testing.T) {
 		assert.True(t, j.answer.verdict.Withheld)
 		assert.InDelta(t, 96.0/97, j.answer.verdict.Level, 1e-12)
 	})
+	assert.Nil(t, mobile(t, files[0], "--block", "50", "--guarantee", "99", "--json").exits(t, 3).printed(t).Overall)
 }

@@ -49,6 +49,8 @@ type Scope struct {
 	Gathered bool
 	// EndsEpoch is set for a call of EndEpoch.
 	EndsEpoch bool
+	// Failed is set after a single call that has returned an error.
+	Failed bool
 
 	// Set by the bolt.
 	Achieved   float64

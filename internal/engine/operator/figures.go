@@ -39,9 +39,11 @@ func (p *pair[In, Out]) count(scope *call.Scope, tuples int, elapsed time.Durati
 func (p *pair[In, Out]) sample(scope *call.Scope, each time.Duration, ended bool) {
 	if scope.Deadline != deadline.Never {
 		budget, handOver := scope.Budget()
-		p.Meter.Observe(deadline.Sample{
-			Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Budget: budget, Silent: ended,
-		})
+		sample := deadline.Sample{Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Silent: ended}
+		if !scope.Failed { // or it would seem to have stopped at its budget, and lost nothing
+			sample.Budget = budget
+		}
+		p.Meter.Observe(sample)
 		if each > budget+handOver {
 			p.Stats.Overruns++
 		}

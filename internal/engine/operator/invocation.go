@@ -176,6 +176,7 @@ func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, 
 		p.Now = max(p.Now, scope.Deadline)
 	}
 	err, elapsed = checkExecute(scope, err), p.Now.Sub(scope.Start)
+	scope.Failed = err != nil
 	spend(p.Task, h, elapsed, scope)
 	if inv.fate == undecided && h.Hard && p.Now >= h.Deadline {
 		p.Port.Expire(h, inv.epoch)

@@ -50,7 +50,7 @@ func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, va
 	tickets := s.roots.Admit(&c, values)
 	s.Port.TTuples.Add(c.Deadline, s.roots.Floor(), tickets...)
 	terms := wire.Terms{
-		Deadline: c.Deadline, Hard: c.Hard, Level: 1, Origin: c.Origin, Priority: a.Priority,
+		Deadline: c.Deadline, Limit: c.Limit(), Hard: c.Hard, Level: 1, Origin: c.Origin, Priority: a.Priority,
 		Owner: s.ID, Source: own.ID, Trail: wire.Trail{Slowest: own.ID, Path: c.Path},
 	}
 	if s.requests != nil && !s.admitRequest(ordinal, &wire.Header{Ticket: tickets[0], Terms: terms}, epoch) {

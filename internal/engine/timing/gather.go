@@ -72,7 +72,7 @@ func upTo(l deadline.Lease, merge *deadline.Lease) deadline.Lease {
 // gather's does. If the call could not meet its guarantee by then, from the level that its tuple has, it keeps the
 // lease that it has: it still counts if the gather has to wait on.
 func InGather(l, merge *deadline.Lease, t *wire.Terms, guarantee, level float64, now deadline.Instant) *deadline.Lease {
-	own := upTo(*l, merge)
+	own := upTo(l.Under(t.Limit), merge)
 	left := closing(t).Sub(now) - own.Reserve
 	if float64(left) <= (perfguard.PTuple{Guarantee: guarantee, Level: level}).Required()*float64(l.Length) {
 		return l
@@ -86,7 +86,7 @@ func InGather(l, merge *deadline.Lease, t *wire.Terms, guarantee, level float64,
 // GatherLeases picks the leases of a gather's two nodes, for a tuple with the given terms. Inside another gather,
 // they count only the time up to its merge.
 func GatherLeases(leases []deadline.Lease, c *graph.Component, t *wire.Terms) (gate, merge deadline.Lease) {
-	gate, merge = leases[c.ID], leases[c.Merge]
+	gate, merge = leases[c.ID].Under(t.Limit), leases[c.Merge]
 	if t.Kept > 0 && c.Gather != nil {
 		outer := &leases[c.Gather.Merge]
 		return upTo(gate, outer), upTo(merge, outer)

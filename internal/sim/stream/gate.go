@@ -25,7 +25,7 @@ type fork struct {
 
 func (r *run) fork(gate *task, in *tuple) {
 	root, branches := in.scope.root, cmp.Or(gate.Items, len(gate.Returns))
-	h := wire.Header{Terms: wire.Terms{Deadline: root.Deadline, Hard: root.Hard, Level: in.level, Trail: in.trail}}
+	h := wire.Header{Terms: wire.Terms{Deadline: root.Deadline, Limit: root.Limit(), Hard: root.Hard, Level: in.level, Trail: in.trail}}
 	if outer := in.scope.fork; outer != nil {
 		h.Kept = outer.inner.Kept
 	}
