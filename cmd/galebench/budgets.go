@@ -45,12 +45,13 @@ The topology is the paper's Figure 4, with its joins and its race, on one worker
 source. Bolt i has a length of i ms, which varies evenly by 20% either way. It waits that out, or
 stops at its budget and reports the level that it reached. With no budgets it stops only when its
 race is lost or its root has expired. Many roots arrive at random, 200 a second, at I/O bolts whose
-calls overlap. Every trial has the same lengths and arrivals, and counts its first roots too.
+calls overlap: six at once, and then so few that roots queue and are shed. Every trial has the same
+lengths and arrivals, and counts its first roots too.
 
 The engine runs on a fake clock, so its own work takes no time, and the machine changes no figure.`,
 	}
-	c.Flags().IntVar(&u.roots, "roots", 400, "give each trial `N` roots")
-	c.Flags().IntVar(&u.calls, "calls", 6, "with many roots in flight, let each bolt make `N` calls at once; with 4, roots are shed")
+	c.Flags().IntVar(&u.roots, "roots", 1000, "give each trial `N` roots")
+	c.Flags().IntVar(&u.calls, "calls", 4, "where roots queue, let each bolt make `N` calls at once")
 	c.Flags().DurationVar(&u.step, "step", time.Millisecond, "find the deadlines to within this `time`")
 	c.Flags().Uint64Var(&u.seed, "seed", 1, "draw the lengths and arrivals from this `number`")
 	return c
@@ -104,7 +105,7 @@ type measurer func(topology.BudgetRule, setting) (float64, error)
 
 func (r *budgetsResult) compare(met measurer) error {
 	var gains []float64
-	for _, load := range []inFlight{oneRoot, manyRoots} {
+	for _, load := range []inFlight{oneRoot, manyRoots, queuedRoots} {
 		for _, d := range comparedDeadlines {
 			// With no budgets every result is whole, so one trial serves for all guarantees.
 			none, err := met(noBudgets, setting{load, paperGuarantee, d})

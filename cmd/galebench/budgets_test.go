@@ -29,7 +29,7 @@ func TestBudgets(t *testing.T) {
 		require.GreaterOrEqual(t, i, 0, rule)
 		assert.Equal(t, 1.0, r.Trials[i].met(), rule)
 	}
-	assert.Len(t, r.Comparisons, 2*4*7)
+	assert.Len(t, r.Comparisons, 3*4*7)
 	for _, c := range r.Comparisons {
 		assert.GreaterOrEqual(t, c.gain(), r.Worst)
 	}
@@ -39,7 +39,7 @@ func TestBudgets(t *testing.T) {
 func TestBudgetsBeatNoneOnFigure4(t *testing.T) {
 	hostIn(t)
 	for s, least := range map[setting]float64{{oneRoot, 0.95, 50}: 0, {oneRoot, 0.5, 46}: 0.5, {manyRoots, 0.5, 46}: 0.5, {manyRoots, 0.99, 50}: 0} {
-		u := budgets{roots: 60, calls: 6, seed: 1}
+		u := budgets{roots: 60, seed: 1}
 		none, err := u.try(t.Context(), noBudgets, s)
 		require.NoError(t, err)
 		forking, err := u.try(t.Context(), topology.Forking, s)

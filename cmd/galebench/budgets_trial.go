@@ -24,7 +24,10 @@ const (
 	oneRoot inFlight = "one"
 	// With manyRoots, they arrive at random, meanGap apart, so that about ten are in flight.
 	manyRoots inFlight = "many"
-	meanGap            = 5 * time.Millisecond
+	// With queuedRoots they arrive alike, and the bolts make fewer than ampleCalls calls at once.
+	queuedRoots inFlight = "queued"
+	ampleCalls           = 6
+	meanGap              = 5 * time.Millisecond
 )
 
 // setting is the conditions under which budget rules are compared.
@@ -60,11 +63,14 @@ func (u *budgets) try(ctx context.Context, rule topology.BudgetRule, s setting) 
 	var levels sync.Map // by root, as the bolts know them
 	graph := figure4{seed: u.seed, fakeClock: true, ignoresBudgets: rule == noBudgets, arrived: func(t token) { levels.Store(t.Root, t.Level) }}
 	gap := s.deadline
-	if s.InFlight == manyRoots {
+	if s.InFlight != oneRoot {
 		random := rand.New(rand.NewPCG(u.seed, math.MaxUint64))
-		graph.overlap, gap = u.calls, func() time.Duration { return time.Duration(random.ExpFloat64() * float64(meanGap)) }
+		graph.overlap, gap = ampleCalls, func() time.Duration { return time.Duration(random.ExpFloat64() * float64(meanGap)) }
 	}
 
+	if s.InFlight == queuedRoots {
+		graph.overlap = u.calls
+	}
 	t := trial{setting: s, Rule: rule}
 	var roots []spout.Root[token]
 	err := simulate(func(h *topotest.Harness) {

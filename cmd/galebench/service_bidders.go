@@ -81,7 +81,7 @@ func (b *bidders) bid(ctx context.Context, lot, bidder int, hedge bool) (int, er
 	if err != nil {
 		return 0, err
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }() // it has been read
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return 0, err

@@ -351,3 +351,15 @@ func TestABranchWithAFullQueueDoesNotHoldUpAGather(t *testing.T) {
 		h.Drain()
 	})
 }
+
+func TestABoltThatStopsAtItsBudgetCountsThoughMostOfItsCallsAreLong(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		a := auction{atLeast: 2, source: liveAt(0.5)}
+		a.start(h)
+		for range 30 {
+			a.run(t, h, time.Second, quickBid, quickBid, quickBid, bid{Takes: 400 * ms, Heeds: true})
+		}
+		root := a.run(t, h, 100*ms, quickBid, quickBid, quickBid, bid{Takes: 120 * ms, Heeds: true})
+		assert.Greater(t, root.Level, 0.9, "it has done about three quarters")
+	})
+}

@@ -177,6 +177,9 @@ func (s *Scope) Cancel() {
 	}
 }
 
+// Cancelled reports whether the call has been told that its result is no longer wanted.
+func (s *Scope) Cancelled() bool { return s.unwanted.Load() }
+
 // Budget returns the call's budget. A bolt that stops at the end of its budget needs a moment more to hand its
 // result over, so handOver is kept back from the time that the bolts share.
 func (s *Scope) Budget() (budget, handOver time.Duration) {

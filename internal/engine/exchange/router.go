@@ -65,8 +65,8 @@ func newRouter[T any](p *Port, e *edge) *router[T] {
 	if p.x.cfg.EvenShuffles && r.grouping == toLeastLoaded {
 		r.grouping = toEachInTurn
 	}
-	// A race holds tuples back from a branch that is behind. A live spout that stopped for its missed roots would only shed more.
-	r.blocks = e.Output == spec.MainOutput || c.Kind != spec.Race && !c.Source.Live
+	// A live spout that stopped for its missed roots would only shed more.
+	r.blocks = e.Output == spec.MainOutput || !c.Source.Live
 	r.terms, r.detached = &p.Split.Terms, p.detachment(e)
 	if r.detached != nil {
 		r.terms, r.blocks = &r.detached.terms, !c.Live

@@ -64,7 +64,7 @@ func (c *Component) has(id wire.TaskID) bool { return id >= c.First && int(id-c.
 // Shadowed reports whether the component is a sink with a shadow store.
 func (c *Component) Shadowed() bool { return c.Calls.Shadow > 0 }
 
-// InBranch reports whether the component is inside a race or join.
+// InBranch reports whether the component is inside a branch of a gate.
 func (c *Component) InBranch() bool { return c.Within != spec.Branch{} }
 
 // Recalls reports whether what its Execute emits is computed from keyed state, and so lacks what that state lacks.

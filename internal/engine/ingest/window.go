@@ -85,12 +85,13 @@ func (w *window) Adjust(now deadline.Instant) {
 	if w.stretch != 0 {
 		within = time.Duration(min(max(math.Round(float64(within)*math.Exp(w.stretch/float64(w.roots))), 1), float64(longest)))
 	}
-	if w.roots < w.size && elapsed < within/4 {
+	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
+	working := inside - queued
+	// Until the roots of a new window can come back, a round would only judge the old one again, and by a few roots.
+	if w.roots < w.size && elapsed < max(within/4, min(working, within)) {
 		return
 	}
 	w.deadline = within
-	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
-	working := inside - queued
 	allowance := max((w.deadline-working)/4, w.deadline/20)
 	w.expected = working*5/4 + 2*queued
 	if w.pooled {
@@ -123,7 +124,7 @@ func (w *window) Patience(within time.Duration) time.Duration {
 	}
 	// Roots may take all their time because they have it, as in a gather. While the window has room, that is no
 	// reason to shed a tuple that was held up for a moment.
-	if w.standing == 0 && !w.limited {
+	if w.standing == 0 {
 		return max(spare, within/2)
 	}
 	return max(spare, within/10)

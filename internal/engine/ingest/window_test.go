@@ -100,3 +100,12 @@ func TestRootsThatUseAllTheirTimeDoNotHaveOthersShed(t *testing.T) {
 	w.Adjust(deadline.Instant(time.Second))
 	assert.Equal(t, 50*ms, w.Patience(100*ms))
 }
+
+func TestAFewRootsDoNotShrinkTheWindowAgainBeforeItHasTakenEffect(t *testing.T) {
+	w := newWindow(50*ms, true, 0)
+	w.Ended(3, 50*ms, 48*ms, 5*ms)
+	w.Adjust(deadline.Instant(15 * ms))
+	assert.Equal(t, 256, w.Size())
+	w.Adjust(deadline.Instant(48 * ms))
+	assert.Less(t, w.Size(), 256)
+}

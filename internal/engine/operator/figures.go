@@ -37,6 +37,9 @@ func (p *pair[In, Out]) count(scope *call.Scope, tuples int, elapsed time.Durati
 
 // sample tells the deadline bolt how long a call has kept its tuple.
 func (p *pair[In, Out]) sample(scope *call.Scope, each time.Duration, ended bool) {
+	if scope.Cancelled() && each < scope.Lease.Length { // it says nothing of how long the call would have taken
+		return
+	}
 	if scope.Deadline != deadline.Never {
 		budget, handOver := scope.Budget()
 		sample := deadline.Sample{Elapsed: each, Level: scope.Achieved, Size: scope.Size, Elastic: scope.Timed, Silent: ended}

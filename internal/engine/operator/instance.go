@@ -89,7 +89,7 @@ func checkMethods(t *task.Task, ticks, endsEpochs bool) error {
 	case endsEpochs && !c.Calls.Gathers:
 		return errors.New("it has EndEpoch, which the instance that its constructor gave to Build had not")
 	case endsEpochs && c.InBranch():
-		return errors.New("it has EndEpoch, which a bolt inside a race or join must not")
+		return errors.New("it has EndEpoch, which a bolt inside a branch must not")
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package operator holds the roles of the tasks that have inputs: a pair runs a user's bolt or sink with its
-// performance bolt, and a gate runs a race or join.
+// performance bolt, and a gate runs a race, join or gather.
 //
 // A bolt's code is entered only by [pair.enter] and left by [pair.leave], so every call, be it Execute, Tick or
 // Close, is watched for hanging in the same way. There are two seams for extensions. A [trigger] makes calls at

@@ -6,7 +6,6 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/wire"
-	"github.com/gale-stream/gale/perfguard"
 )
 
 // A gather keeps time in hand for the noise of timers and queues: leastHandOver, or a fiftieth of the time that is
@@ -69,12 +68,12 @@ func upTo(l deadline.Lease, merge *deadline.Lease) deadline.Lease {
 }
 
 // InGather returns the lease for a call that starts now in a gather's branch, so that its budget ends before the
-// gather's does. If the call could not meet its guarantee by then, from the level that its tuple has, it keeps the
-// lease that it has: it still counts if the gather has to wait on.
-func InGather(l, merge *deadline.Lease, t *wire.Terms, guarantee, level float64, now deadline.Instant) *deadline.Lease {
+// gather's does. Only the time that the call needs for its required level may take it further. A call that starts
+// after that end keeps the lease that it has: it still counts if the gather has to wait on.
+func InGather(l, merge *deadline.Lease, t *wire.Terms, now deadline.Instant) *deadline.Lease {
 	own := upTo(l.Under(t.Limit), merge)
 	left := closing(t).Sub(now) - own.Reserve
-	if float64(left) <= (perfguard.PTuple{Guarantee: guarantee, Level: level}).Required()*float64(l.Length) {
+	if left <= 0 {
 		return l
 	}
 	own.Reserve += time.Duration(t.Kept)
@@ -104,5 +103,5 @@ func (a *Asker) inGather(l *deadline.Lease, h *wire.Header) *deadline.Lease {
 	if gather == nil {
 		return l
 	}
-	return InGather(l, &b.Leases()[gather.Merge], &h.Terms, b.graph.Components[h.Source].Guarantee, h.Level, b.clock.Now())
+	return InGather(l, &b.Leases()[gather.Merge], &h.Terms, b.clock.Now())
 }

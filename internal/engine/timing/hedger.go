@@ -17,8 +17,9 @@ const (
 	keptCalls, enoughCalls = 1000, 40
 	// At most maxSaved hedges can be saved up. With fewer than ampleSaved, a learnt delay grows.
 	maxSaved, ampleSaved = 16, 8
-	// The back end as a whole has slowed if slowCalls of the latest recentCalls have passed the delay.
-	recentCalls, slowCalls = 16, 6
+	// The back end as a whole has slowed if slowCalls of the latest recentCalls have passed the delay. Calls
+	// that ended over a second ago say nothing of that.
+	recentCalls, slowCalls, recentTime = 16, 6, time.Second
 )
 
 // Hedger decides when one task's calls are sent again. It is told of first calls only, and is pure.
@@ -123,7 +124,7 @@ func (h *Hedger) slowed(delay time.Duration, now deadline.Instant) bool {
 	calls, slow := h.calls.All(), 0
 	old := sort.Search(len(calls), func(i int) bool { return now.Sub(calls[i].start) < delay })
 	for _, c := range calls[max(0, old-recentCalls):old] {
-		if c.length(now) >= delay {
+		if c.length(now) >= delay && c.end >= now.Add(-recentTime) {
 			slow++
 		}
 	}

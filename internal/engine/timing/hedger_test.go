@@ -103,3 +103,16 @@ func TestNothingIsHedgedBeforeThereIsEnoughToGoBy(t *testing.T) {
 	assert.Greater(t, h.Due(10*ms, 10*ms), 19*ms, "most calls have run for 9 ms, and have yet to answer")
 	assert.Less(t, h.Due(10*ms, 10*ms), 20*ms)
 }
+
+func TestSlowCallsOfLongAgoDoNotStopHedging(t *testing.T) {
+	const delay = 10 * time.Millisecond
+	for gap, hedged := range map[time.Duration]bool{5 * delay: false, time.Second: true} {
+		h, now := NewHedger(1, delay), deadline.Instant(0)
+		for range recentCalls {
+			h.End(h.Begin(now), now.Add(3*delay), true)
+			now = now.Add(gap)
+		}
+		h.Begin(now)
+		assert.Equal(t, hedged, h.Due(now, now.Add(delay)) != deadline.Never, gap)
+	}
+}

@@ -64,7 +64,7 @@ func (r *run) leaseFor(t *task, in *tuple) *deadline.Lease {
 	if f == nil || f.inner.Kept == 0 {
 		return lease
 	}
-	return timing.InGather(lease, &r.leases[t.placed.Gather.Merge], &f.inner, in.scope.root.owner.Guarantee, in.level, r.now)
+	return timing.InGather(lease, &r.leases[t.placed.Gather.Merge], &f.inner, r.now)
 }
 
 // returned takes back a tuple of a branch.
