@@ -339,6 +339,15 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	assert.Empty(t, held)
 }
 
+func TestAnAnswerThatFitsInNoMessageFails(t *testing.T) {
+	c := startCluster(t)
+	c.serve(saying(strings.Repeat("x", broker.MaxPayload)), 0)
+	reply, err := c.dial().Ask(t.Context(), nil)
+	require.NoError(t, err)
+	assert.Equal(t, []any{outcome.Failed, quote.Port}, []any{reply.Outcome, reply.Component})
+	assert.Contains(t, reply.Reason, "a message takes at most")
+}
+
 func TestAWorkerShedsWhatItHasNoRoomFor(t *testing.T) {
 	for size, room := range map[int]int{len(forAnHour): maxInProgress, maxRequest: maxBytes / maxRequest} {
 		c := startCluster(t)

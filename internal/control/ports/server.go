@@ -92,7 +92,10 @@ func (s *Server) receive(p *Port, msg *nats.Msg) {
 	var r request
 	respond := func(a answer, value []byte) {
 		a.Sent, a.Deadline = r.Sent+min(time.Since(arrived), r.Within), p.Deadline
-		s.send(msg.Reply, a, value)
+		if errors.Is(s.send(msg.Reply, a, value), nats.ErrMaxPayload) {
+			reason := fmt.Sprintf("the answer has %d bytes once it is encoded, and a message takes at most %d", len(value), s.conn.MaxPayload())
+			_ = s.send(msg.Reply, answer{Sent: a.Sent, Deadline: a.Deadline, Outcome: outcome.Failed, Component: p.Name, Reason: reason}, nil)
+		}
 	}
 	if len(msg.Data) > maxHeader+maxRequest {
 		respond(answer{Error: ErrTooLarge.Error()}, nil)
@@ -157,11 +160,13 @@ func (s *Server) end(msg *nats.Msg) {
 }
 
 // send answers once. If that is lost, the caller's deadline ends its wait.
-func (s *Server) send(subject string, a answer, value []byte) {
+func (s *Server) send(subject string, a answer, value []byte) error {
 	a.Error, a.Reason = s.redact(a.Error), s.redact(a.Reason)
-	if data, err := encode(a, value); err == nil {
-		_ = s.conn.Publish(subject, data)
+	data, err := encode(a, value)
+	if err != nil {
+		return err
 	}
+	return s.conn.Publish(subject, data)
 }
 
 // cancel ends a request, if this worker has it. Each subscription has a goroutine of its own, so the request may
