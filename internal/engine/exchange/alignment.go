@@ -24,10 +24,12 @@ const (
 )
 
 // early holds the batches that have come before their epoch is open. Their credit has been returned, or
-// a sender might never get to the marker that they wait for. The spouts' windows bound them instead.
+// a sender might never get to the marker that they wait for. The spouts' windows bound them instead, or
+// behind a detached bolt the task's [pile].
 type early struct {
 	alignment Alignment
 	parked    map[uint64][]Message
+	pile      pile
 	// waiting holds those with a hard deadline, in the order in which they came. They pass at passAt.
 	waiting []Message
 	passAt  deadline.Instant
@@ -59,6 +61,10 @@ func (e *early) admits(b *Envelope, open uint64) bool {
 func (in *Inbox[T]) park(b *Batch[T]) {
 	e := &in.early
 	in.port.creditUpTo(&b.Envelope, len(b.Values))
+	if !e.pile.add(in.port, &b.Envelope) {
+		in.discard(b)
+		return
+	}
 	in.holdFor(b)
 	if !b.hard {
 		e.parked[b.Epoch] = append(e.parked[b.Epoch], b)

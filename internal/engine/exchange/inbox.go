@@ -188,8 +188,8 @@ func (in *Inbox[T]) Expire() deadline.Instant {
 	if in.serving != nil {
 		serving = in.serving.Item
 	}
-	if in.ordered.Len() > 0 {
-		current = in.ordered.All()[0]
+	if queued := in.ordered.All(); len(queued) > 0 { // batches that have waited may have been put ahead of it
+		current = queued[max(0, slices.IndexFunc(queued, func(m Message) bool { return m.Head().Next > 0 }))]
 	}
 	due := in.inspectEarly()
 	spent := func(m Message) bool {
@@ -273,6 +273,7 @@ func (in *Inbox[T]) Marker() wire.Marker {
 func (in *Inbox[T]) EndEpoch(m wire.Marker, aggregates bool) {
 	in.port.EndEpoch(m, aggregates)
 	in.markers.Pass()
+	in.early.pile.remove(in.port, in.early.parked[in.Epoch()])
 	in.requeue(in.early.parked[in.Epoch()], in.port.marker.Holdup.Slowest)
 	delete(in.early.parked, in.Epoch())
 }
