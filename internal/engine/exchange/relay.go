@@ -81,7 +81,7 @@ func (r *Relay[T]) Backlogged(tuples int) bool { return r.congested(int64(tuples
 
 func (r *Relay[T]) congested(unread int64, urgent bool) bool {
 	for _, router := range r.out.routers {
-		if router.congested(unread, urgent) {
+		if router.detached == nil && router.congested(unread, urgent) { // a detached bolt drops only its own
 			return true
 		}
 	}

@@ -132,10 +132,10 @@ func (p *pair[In, Out]) Step() bool {
 		p.reopen()
 	case p.stepTriggers():
 	case p.epochs.stage < passedLast && p.in.Complete() && !p.awaitsLastCalls() && p.stepEpoch():
+	case p.retryAt() <= p.Now && p.mayRetry():
+		p.retry()
 	case p.in.Blocked() || p.saturated():
 		return false
-	case p.retryAt() <= p.Now:
-		p.retry()
 	default:
 		return p.retries.Len() < maxRetrying && p.stepInput()
 	}
@@ -156,7 +156,7 @@ func (p *pair[In, Out]) Alarm() deadline.Instant {
 	for _, t := range p.triggers {
 		at = min(at, t.alarm())
 	}
-	if !p.Port.Blocked(false) && !p.saturated() {
+	if p.mayRetry() {
 		at = min(at, p.retryAt())
 	}
 	return at

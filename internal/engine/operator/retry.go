@@ -38,6 +38,23 @@ func (p *pair[In, Out]) retryAt() deadline.Instant {
 	return at
 }
 
+// mayRetry reports whether there is room for a retry. Like an urgent tuple in the queue, an urgent retry does not wait
+// for the credit that ordinary tuples have used up, and takes those that are due before it along.
+func (p *pair[In, Out]) mayRetry() bool {
+	switch {
+	case p.saturated():
+		return false
+	case !p.in.Blocked():
+		return true
+	}
+	for a := range p.retries.Values() {
+		if p.Env.Graph.Rank(&a.header.Terms) > 0 {
+			return !p.Port.Blocked(true)
+		}
+	}
+	return false
+}
+
 func (p *pair[In, Out]) retry() {
 	_, a := p.retries.Pop()
 	p.in.Release(a.epoch)
