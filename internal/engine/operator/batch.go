@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
@@ -50,7 +51,9 @@ func (b *batcher[In, Out]) add(a *attempt[In]) {
 	if len(b.gathered) == 0 {
 		b.policy.Begin()
 	}
-	b.policy.Add(&a.header.Terms, a.lease, a.since, b.pair.Now)
+	terms := a.header.Terms
+	terms.Deadline = terms.Deadline.Add(-time.Duration(terms.Kept)) // in a gather, it is due when that ends
+	b.policy.Add(&terms, a.lease, a.since, b.pair.Now)
 	a.since = b.pair.Now
 	b.gathered = append(b.gathered, *a)
 }
