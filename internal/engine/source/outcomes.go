@@ -32,6 +32,7 @@ func (s *source[T]) Acknowledge(a *wire.Acks) {
 	}
 	for i := range a.Misses {
 		m := &a.Misses[i]
+		s.suspects.hear(&m.Cause)
 		if c := s.roots.CohortOf(m.Seq); c != nil {
 			s.giveUp(c, m.Seq, m.Cause, m.Trail)
 		}
@@ -183,7 +184,7 @@ func (s *source[T]) inquire() {
 
 // silence returns the cause of a root that nobody has reported on.
 func (s *source[T]) silence() wire.Cause {
-	return wire.Cause{Outcome: outcome.Expired, Component: s.bottleneck, Error: lineage.NoWord}
+	return wire.Cause{Outcome: outcome.Expired, Component: s.suspects.likeliest(s.Env.Budgets.Leases(), s.bottleneck), Error: lineage.NoWord}
 }
 
 func (s *source[T]) Report(into *stats.Snapshot) {

@@ -56,6 +56,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			missed: exchange.NewRelay[spout.Root[T]](&t.Port, spec.MissedOutput),
 
 			fullShadows: map[wire.TaskID]struct{}{}, bottleneck: c.ID, earliest: deadline.Never, tracer: tracer{sampler: sampler},
+			suspects: newSuspects(g, c),
 		}
 		s.feed = ingest.NewFeed(ingest.Config{
 			Source: &c.Source, Epoch: g.Spec.Epoch, Ageing: g.Spec.AgeingAfter(),
@@ -92,7 +93,7 @@ type source[T any] struct {
 	feed       *ingest.Feed[T]
 	// takenIn is the epoch in which the feed last took anything.
 	takenIn uint64
-	// fullShadows holds the tasks whose shadow stores are full.
+	// fullShadows holds the tasks whose shadow stores are full, or that hold all the detached tuples that they may.
 	fullShadows map[wire.TaskID]struct{}
 	undecoded   undecoded
 
@@ -102,6 +103,7 @@ type source[T any] struct {
 	earliest, inquired deadline.Instant
 	// bottleneck is the component that roots have lately spent longest on. Shedding is blamed on it.
 	bottleneck uint16
+	suspects   suspects
 	accounts   accounts
 	bookmark   bookmark
 	tracer     tracer
