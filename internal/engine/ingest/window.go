@@ -32,6 +32,8 @@ type window struct {
 	// standing is for how long tuples have had to wait for the window, without a break.
 	standing time.Duration
 	pooled   bool
+	// shrunk is when the window last shrank for what its own roots had met.
+	shrunk deadline.Instant
 
 	// The current round.
 	began          deadline.Instant
@@ -45,7 +47,7 @@ type window struct {
 // newWindow returns the window of a spout whose default deadline is given, or 0 for none. A waiting source
 // loses nothing by starting slowly; a live one would shed, so it starts wider.
 func newWindow(within time.Duration, live bool, now deadline.Instant) window {
-	w := window{deadline: cmp.Or(within, unhurried), size: 4, began: now}
+	w := window{deadline: cmp.Or(within, unhurried), size: 4, began: now, shrunk: math.MinInt64}
 	if live {
 		w.size = 256
 	}
@@ -87,8 +89,11 @@ func (w *window) Adjust(now deadline.Instant) {
 	}
 	inside, queued := w.inside/time.Duration(w.roots), w.queued/time.Duration(w.roots)
 	working := inside - queued
-	// Until the roots of a new window can come back, a round would only judge the old one again, and by a few roots.
-	if w.roots < w.size && elapsed < max(within/4, min(working, within)) {
+	// Roots that were admitted before the window shrank have met the queues of the old one. To shrink in proportion
+	// for each few of them would take it down to 1. So they count only for their rate, over a round of full length.
+	// In a pool, queues are of the policy's making as much as the window's, and old roots tell as much as new.
+	stale := !w.pooled && now.Add(-inside) < w.shrunk
+	if (w.roots < w.size || stale) && elapsed < max(within/4, min(working, within)) {
 		return
 	}
 	w.deadline = within
@@ -99,10 +104,12 @@ func (w *window) Adjust(now deadline.Instant) {
 	}
 	target := float64(working + allowance)
 
+	rate := float64(w.roots) / float64(max(elapsed, 1))
 	switch size := float64(w.size); {
+	case queued > allowance && stale:
+		w.size = int(max(size/4, min(rate*target, size), 1))
 	case queued > allowance:
-		rate := float64(w.roots) / float64(max(elapsed, 1))
-		w.size = int(max(size/4, min(rate*target, size*target/float64(inside)), 1))
+		w.size, w.shrunk = int(max(size/4, min(rate*target, size*target/float64(inside)), 1)), now
 	case w.limited:
 		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), maxWindow)
 	}

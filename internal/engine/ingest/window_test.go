@@ -109,3 +109,14 @@ func TestAFewRootsDoNotShrinkTheWindowAgainBeforeItHasTakenEffect(t *testing.T) 
 	w.Adjust(deadline.Instant(48 * ms))
 	assert.Less(t, w.Size(), 256)
 }
+
+func TestTheQueuesOfOneWindowShrinkItOnlyOnce(t *testing.T) {
+	w, now := newWindow(200*ms, true, 0), deadline.Instant(100*ms)
+	for range 256 { // 3,000 a second come back, and each has queued for longer than the last
+		now = now.Add(ms / 3)
+		w.Ended(1, 200*ms, now.Sub(0), now.Sub(0)-20*ms)
+		w.Limited()
+		w.Adjust(now)
+	}
+	assert.GreaterOrEqual(t, w.Size(), 60, "which keeps the servers busy")
+}

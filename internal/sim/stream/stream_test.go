@@ -55,7 +55,7 @@ components:
 		if waits == 1 {
 			waits = 0
 		}
-		r := simulate(t, fmt.Sprintf(queue, int(4e5/q.Arrival), q.Arrival, 1/q.Service, waits))
+		r := simulate(t, fmt.Sprintf(queue, int(min(1e6/q.Arrival, 24*60*60)), q.Arrival, 1/q.Service, waits))
 		t.Logf("%+v: the mean response is %.2f ms, and %.2f ms by the formula", q, r.MeanLatency, 1000*q.Response())
 		assert.InEpsilon(t, 1000*q.Response(), r.MeanLatency, 0.03)
 		assert.InEpsilon(t, q.Arrival, r.Throughput, 0.01)
