@@ -40,8 +40,8 @@ func addEpochCount(b *topology.Builder, in topology.Input[int], counts *journal[
 }
 
 // addLaggard adds a waiting spout whose only tuple holds the first epoch open for 5 s, in the bolt "slow".
-func addLaggard(b *topology.Builder, opts ...topology.SpoutOption) stream {
-	in := topology.AddSpout(b, "laggard", spout.Values(0), opts...)
+func addLaggard(b *topology.Builder) stream {
+	in := topology.AddSpout(b, "laggard", spout.Values(0))
 	slow := topology.AddBolt(b, "slow", in.Shuffle(), taking(5*time.Second), topology.WaitsOnIO(1))
 	return topology.AddBolt(b, "between", slow.Shuffle(), pass[int]())
 }

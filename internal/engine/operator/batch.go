@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
@@ -51,9 +50,7 @@ func (b *batcher[In, Out]) add(a *attempt[In]) {
 	if len(b.gathered) == 0 {
 		b.policy.Begin()
 	}
-	terms := a.header.Terms
-	terms.Deadline = terms.Deadline.Add(-time.Duration(terms.Kept)) // in a gather, it is due when that ends
-	b.policy.Add(&terms, a.lease, a.since, b.pair.Now)
+	b.policy.Add(&a.header.Terms, a.lease, a.since, b.pair.Now)
 	a.since = b.pair.Now
 	b.gathered = append(b.gathered, *a)
 }

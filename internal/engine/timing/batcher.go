@@ -51,7 +51,7 @@ func (b *Batcher) Add(terms *wire.Terms, lease *deadline.Lease, sent, now deadli
 	case terms.Priority > 0, timed && !lease.Known:
 		wait = 0
 	case timed:
-		wait = min(wait, (terms.Deadline.Sub(sent)-lease.Delay-lateTimer)/spareParts)
+		wait = min(wait, (closing(terms).Sub(sent)-lease.Delay-lateTimer)/spareParts)
 	}
 	b.heard, b.leaveBy = now, min(b.leaveBy, sent.Add(wait))
 }
