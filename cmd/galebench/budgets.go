@@ -50,7 +50,7 @@ lengths and arrivals, and counts its first roots too.
 
 The engine runs on a fake clock, so its own work takes no time, and the machine changes no figure.`,
 	}
-	c.Flags().IntVar(&u.roots, "roots", 1000, "give each trial `N` roots")
+	c.Flags().IntVar(&u.roots, "roots", 1000, "give each trial `N` roots, and four times as many where they queue")
 	c.Flags().IntVar(&u.calls, "calls", 4, "where roots queue, let each bolt make `N` calls at once")
 	c.Flags().DurationVar(&u.step, "step", time.Millisecond, "find the deadlines to within this `time`")
 	c.Flags().Uint64Var(&u.seed, "seed", 1, "draw the lengths and arrivals from this `number`")

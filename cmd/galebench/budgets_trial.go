@@ -68,8 +68,9 @@ func (u *budgets) try(ctx context.Context, rule topology.BudgetRule, s setting) 
 		graph.overlap, gap = ampleCalls, func() time.Duration { return time.Duration(random.ExpFloat64() * float64(meanGap)) }
 	}
 
-	if s.InFlight == queuedRoots {
-		graph.overlap = u.calls
+	sent := u.roots
+	if s.InFlight == queuedRoots { // which roots are shed is a matter of chance, and moves a trial of 1,000 by two points
+		graph.overlap, sent = u.calls, 4*u.roots
 	}
 	t := trial{setting: s, Rule: rule}
 	var roots []spout.Root[token]
@@ -82,7 +83,7 @@ func (u *budgets) try(ctx context.Context, rule topology.BudgetRule, s setting) 
 			}
 			graph.add(b, topology.AddSpout(b, "roots", feed.Spout, topology.Live(), topology.Deadline(s.deadline()), topology.Guarantee(s.Guarantee)))
 		})
-		for root := 0; root < u.roots && ctx.Err() == nil; root++ {
+		for root := 0; root < sent && ctx.Err() == nil; root++ {
 			feed.Send(token{Root: root, Level: 1})
 			h.Advance(gap())
 		}
@@ -90,7 +91,7 @@ func (u *budgets) try(ctx context.Context, rule topology.BudgetRule, s setting) 
 		t.Outcomes, t.Level, roots = h.Ledger(), h.Level(), feed.Roots()
 	})
 	if err == nil {
-		err = t.verify(u.roots, roots, &levels)
+		err = t.verify(sent, roots, &levels)
 	}
 	if err != nil {
 		return t, fmt.Errorf("budgets %s at %+v: %w", rule, s, err)

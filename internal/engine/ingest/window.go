@@ -99,12 +99,16 @@ func (w *window) Adjust(now deadline.Instant) {
 	w.deadline = within
 	allowance := max((w.deadline-working)/4, w.deadline/20)
 	w.expected = working*5/4 + 2*queued
+	roots := float64(w.roots)
 	if w.pooled {
 		allowance, w.expected = max(allowance, time.Duration(pooledAllowance*float64(w.deadline-working))), w.expected-queued
+	} else {
+		// A round may be short of roots by chance, and a window that was fitted to that would shed what the topology
+		// can take. A pool's allowance leaves no time for such a margin.
+		roots += 2 * math.Sqrt(roots)
 	}
-	target := float64(working + allowance)
+	rate, target := roots/float64(max(elapsed, 1)), float64(working+allowance)
 
-	rate := float64(w.roots) / float64(max(elapsed, 1))
 	switch size := float64(w.size); {
 	case queued > allowance && stale:
 		w.size = int(max(size/4, min(rate*target, size), 1))
