@@ -38,6 +38,8 @@ type fate struct {
 
 // vertex is a spout, a bolt, or a gate whose branches are chains of vertices.
 type vertex struct {
+	// hurried is set if tuples have so little time that they may overtake an epoch.
+	hurried     bool
 	name        string
 	parallelism int
 	inputs      []int
@@ -88,7 +90,7 @@ func (b fated) Execute(c *bolt.Call[int], root int) error {
 	return nil
 }
 
-// aligned also checks that it sees epochs whole and in order.
+// aligned also checks that it sees epochs whole, and in order unless its tuples are hurried.
 type aligned struct {
 	fated
 	ended, latest uint64
@@ -96,7 +98,10 @@ type aligned struct {
 }
 
 func (b *aligned) Execute(c *bolt.Call[int], root int) error {
-	if b.latest = max(b.latest, c.Epoch()); c.Epoch() <= b.ended || c.Epoch() < b.latest {
+	if !b.hurried {
+		b.latest = max(b.latest, c.Epoch())
+	}
+	if c.Epoch() <= b.ended || c.Epoch() < b.latest {
 		b.faults.add(fmt.Sprintf("%s got a tuple of epoch %d after the end of %d", b.name, c.Epoch(), b.ended))
 	}
 	return b.fated.Execute(c, root)
@@ -342,6 +347,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 				for _, in := range v.inputs {
 					inputs = append(inputs, streams[in])
 				}
+				v.hurried = s.live && s.within == 3*ms
 				streams = append(streams, v.add(b, &faults, inputs...))
 			}
 			note := func(c *bolt.SinkCall, root int) error {
