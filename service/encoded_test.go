@@ -66,7 +66,7 @@ func TestAPortIsReachedByNameWithEncodedValues(t *testing.T) {
 
 func TestAFullQueueSheds(t *testing.T) {
 	l := newLocal[int, int]("in")
-	l.join() // a task that takes nothing
+	l.join(1) // a task that takes nothing
 	for range maxQueued {
 		l.enqueue(queued[int]{request: new(call.Request)})
 	}

@@ -27,13 +27,11 @@ type local[Req, Resp any] struct {
 	queue    chan queued[Req]
 	// overflow counts the requests that found the queue full, and are not yet in the ledger.
 	overflow atomic.Int64
-	// started is closed when the first task opens.
-	started chan struct{}
-	start   func()
-
 	// mu is held to add to the queue, so that the last task to leave finds all that it must finish.
 	mu    sync.RWMutex
 	tasks int
+	// starting is closed when a task reads or ends, and is then nil until one opens while no other reads.
+	starting chan struct{}
 }
 
 type queued[Req any] struct {
@@ -42,8 +40,7 @@ type queued[Req any] struct {
 }
 
 func newLocal[Req, Resp any](name string) *local[Req, Resp] {
-	l := &local[Req, Resp]{decoder: call.NewAnswerDecoder[Resp](), queue: make(chan queued[Req], maxQueued), started: make(chan struct{})}
-	l.start = sync.OnceFunc(func() { close(l.started) })
+	l := &local[Req, Resp]{decoder: call.NewAnswerDecoder[Resp](), queue: make(chan queued[Req], maxQueued), starting: make(chan struct{})}
 	l.name.Store(&name)
 	return l
 }
@@ -68,15 +65,16 @@ func (l *local[Req, Resp]) ask(ctx context.Context, value Req) (Answer[Resp], er
 	return answer, err
 }
 
-// awaitStart returns once a task has opened in this process, be it long ago.
+// awaitStart returns at once, unless no task has ever started in this process, or one is about to.
 func (l *local[Req, Resp]) awaitStart(ctx context.Context, within time.Duration) error {
-	select {
-	case <-l.started:
+	l.mu.RLock()
+	starting := l.starting
+	l.mu.RUnlock()
+	if starting == nil {
 		return nil
-	default:
 	}
 	select {
-	case <-l.started:
+	case <-starting:
 		return nil
 	case <-ctx.Done():
 	case <-time.After(within):
@@ -104,12 +102,24 @@ func (l *local[Req, Resp]) refuse(q queued[Req]) {
 	q.request.Refuse(fmt.Errorf("%w: the topology of %s is draining, or has stopped", ErrUnavailable, *l.name.Load()))
 }
 
-// join records that a task takes requests.
-func (l *local[Req, Resp]) join() {
+// expect records that a task has opened. Callers wait for it, if no other reads.
+func (l *local[Req, Resp]) expect() {
 	l.mu.Lock()
-	l.tasks++
-	l.mu.Unlock()
-	l.start()
+	defer l.mu.Unlock()
+	if l.tasks == 0 && l.starting == nil {
+		l.starting = make(chan struct{})
+	}
+}
+
+// join records that so many more tasks take requests, and ends the callers' wait.
+func (l *local[Req, Resp]) join(tasks int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tasks += tasks
+	if l.starting != nil {
+		close(l.starting)
+		l.starting = nil
+	}
 }
 
 // leave undoes join. The last task is given what is still queued.

@@ -30,14 +30,17 @@ func (s *portSpout[Req, Resp]) CheckOptions(o bolt.Options) []bolt.Refusal {
 
 func (s *portSpout[Req, Resp]) Open(_ context.Context, t spout.Task) error {
 	s.local.name.Store(&t.Component)
-	s.joined.Store(true)
-	s.local.join()
+	s.local.expect()
 	return nil
 }
 
 // Next returns only when the topology drains. If it returned sooner it might not be called again, and the
 // requests that were queued meanwhile would not be finished.
+//
+// The task takes requests only from here on. One that is merely open may never run, and they would expire uncounted.
 func (s *portSpout[Req, Resp]) Next(c *spout.Call[Req]) error {
+	s.joined.Store(true)
+	s.local.join(1)
 	source, queue := (*call.Source[Req])(c), s.local.queue
 	for c.Context().Err() == nil {
 		select {
@@ -80,8 +83,9 @@ func (s *portSpout[Req, Resp]) leave() []queued[Req] {
 	return s.local.leave()
 }
 
-// Close is for a task that ends before Next has been called.
+// Close is for a task that ends before Next has been called, or has returned.
 func (s *portSpout[Req, Resp]) Close() error {
+	s.local.join(0) // so that nobody waits for it
 	for _, q := range s.leave() {
 		s.local.refuse(q)
 	}

@@ -32,6 +32,7 @@ func runOnRig(t *testing.T, workers int, build func(*topology.Builder)) (start f
 		r, err := rig.Start((*engine.Program)(built), rig.Memory(workers, nil), func(*engine.Config) {})
 		require.NoError(t, err)
 		t.Cleanup(r.Close)
+		synctest.Wait()
 		return r
 	}
 }

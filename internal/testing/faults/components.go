@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -216,9 +217,13 @@ func (b counter) Execute(c *bolt.Call[Row], id ID) error {
 type totaller struct {
 	*outside
 	events *bolt.State[int, []ID]
+	// epochs holds the epoch of each event that it has been given. A live one may have overtaken the epoch that ends.
+	// No level speaks for it until its own has ended, so until then it is left out.
+	epochs map[ID]uint64
 }
 
-func (b totaller) Execute(_ *bolt.Call[Row], id ID) error {
+func (b totaller) Execute(c *bolt.Call[Row], id ID) error {
+	b.epochs[id] = c.Epoch()
 	key := id.Key()
 	if b.Bug == MixesKeys {
 		key = (key + 1) % keys
@@ -232,7 +237,8 @@ func (b totaller) Execute(_ *bolt.Call[Row], id ID) error {
 func (b totaller) EndEpoch(c *bolt.Call[Row], e bolt.Epoch) error {
 	c.Cumulative()
 	for key := range keys {
-		if events := b.events.Get(key); len(events) > 0 {
+		events := slices.DeleteFunc(b.events.Get(key), func(id ID) bool { return b.epochs[id] > e.Number })
+		if len(events) > 0 {
 			c.Emit(Row{Key: key, Events: events, Final: e.Last && !e.Resumes})
 		}
 	}

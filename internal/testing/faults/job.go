@@ -86,7 +86,7 @@ func (c code) aggregate(b *topology.Builder, in stream) topology.Stream[Row] {
 	case Running:
 		return topology.AddStateful(b, aggregateName, byKey, func(s *bolt.State[int, int]) counter { return counter{c.outside, s} }, opts...)
 	case Totals:
-		return topology.AddStateful(b, aggregateName, byKey, func(s *bolt.State[int, []ID]) totaller { return totaller{c.outside, s} }, opts...)
+		return topology.AddStateful(b, aggregateName, byKey, func(s *bolt.State[int, []ID]) totaller { return totaller{c.outside, s, map[ID]uint64{}} }, opts...)
 	case Windows:
 		keyed := window.ByKey(in, c.key)
 		if c.Collected {

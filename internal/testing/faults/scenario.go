@@ -46,7 +46,7 @@ type Job struct {
 func (j Job) rewinds() bool {
 	return j.Recovery == topology.Rewind || slices.ContainsFunc(j.Pipelines, func(p Pipeline) bool {
 		s := p.Source
-		return j.Recovery == "" && s.Resumes && !s.Live || s.AtLeastOnce && (p.Aggregate != Each || p.Sink.Shadow > 0)
+		return j.Recovery == "" && s.Resumes && !s.Live || s.AtLeastOnce && (p.Aggregate != Each || p.Sink.Shadow > 0 || p.Log == ShadowedLog)
 	})
 }
 
