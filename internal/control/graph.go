@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -11,14 +12,30 @@ import (
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
-// Size is the part of a spec that a rebalance changes.
+// Size is the part of a submission that a rebalance changes.
 type Size struct {
 	Workers int `json:"workers"`
 	// Parallelism holds the parallelism of each component.
 	Parallelism []int `json:"parallelism"`
+	// Slots is how many each worker has. Zero leaves that as it is.
+	Slots int `json:"slots,omitempty"`
 }
 
-// SizeOf returns the size of s.
+// Size returns the submission's size, with its slots.
+func (s *Submission) Size() Size {
+	size := SizeOf(&s.Spec)
+	size.Slots = s.Slots
+	return size
+}
+
+// Sized returns a copy of s with another size, which must have a parallelism for each of its components.
+func (s *Submission) Sized(size Size) Submission {
+	resized := *s
+	resized.Spec, resized.Slots = size.Of(s.Spec), cmp.Or(size.Slots, s.Slots)
+	return resized
+}
+
+// SizeOf returns the size of s, which knows nothing of slots.
 func SizeOf(s *spec.Spec) Size {
 	size := Size{Workers: s.Workers}
 	for i := range s.Components {
