@@ -12,6 +12,8 @@ type Membership struct {
 	From   string   `json:"from"`
 	Leader string   `json:"leader"`
 	Nodes  []Member `json:"nodes"`
+	// LinksDown lists the pairs of nodes that cannot send each other messages, one way or both.
+	LinksDown [][2]string `json:"links_down,omitempty"`
 	// Copies is how many up-to-date replicas the cluster's store has, or 0 if that is not known.
 	Copies int `json:"copies"`
 	// Changing is set until the store has caught up with the latest change of nodes.
@@ -47,6 +49,9 @@ func (c *Client) Nodes(ctx context.Context) (*Membership, error) {
 	m := &Membership{From: v.From, Leader: v.Leader, Copies: v.Copies, Changing: v.Changing}
 	for _, n := range v.Nodes {
 		m.Nodes = append(m.Nodes, Member(n))
+	}
+	for _, link := range v.LinksDown {
+		m.LinksDown = append(m.LinksDown, link)
 	}
 	return m, mark(v.Err(), ErrUnavailable)
 }

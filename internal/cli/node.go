@@ -70,6 +70,12 @@ func printNodes(w io.Writer, view *nimbus.Membership) error {
 			}
 			return "follower"
 		}})
+	if len(view.LinksDown) > 0 {
+		text += "\n"
+	}
+	for _, link := range view.LinksDown {
+		text += fmt.Sprintf("the link between %s and %s is down\n", table.Safe(link[0]), table.Safe(link[1]))
+	}
 	if view.Copies > 0 {
 		text += fmt.Sprintf("\ncopies of each binary: %d\n", view.Copies)
 	} else {

@@ -34,6 +34,8 @@ type Heartbeat struct {
 	// could not be started. A supervisor starts no worker twice: nimbus orders a new incarnation.
 	Processes []Process `json:"processes,omitempty"`
 	Exited    []Failure `json:"exited,omitempty"`
+	// Alive lists all the workers that are not gone, also those that it is stopping.
+	Alive []WorkerID `json:"alive,omitempty"`
 }
 
 // Process is a worker's process.
@@ -105,6 +107,8 @@ type Assignment struct {
 	// From is the latest checkpoint. Base is the epoch that the generation started from, if it has started.
 	From checkpoint.Record `json:"from,omitzero"`
 	Base uint64            `json:"base,omitempty"`
+	// Rewound is set if the generation takes over from one that has died, under rewind.
+	Rewound bool `json:"rewound,omitempty"`
 	// Fresh and DropState are copied from the submission.
 	Fresh     bool     `json:"fresh,omitempty"`
 	DropState []string `json:"drop_state,omitempty"`

@@ -5,7 +5,9 @@
 //
 //	gale.nimbus.submit, .change            a client's [Submission] or [Change]
 //	gale.nimbus.status, .list              a client's [Query], or its request for the [Cluster]
-//	gale.nimbus.beacon                     a nimbus node shows that its broker works
+//	gale.nimbus.beacon                     the leader shows itself that its broker works
+//	gale.node.beacon                       each node shows the others which of them it hears
+//	gale.absent.NAME                       NATS tells the leader that a supervisor is not connected
 //	gale.nimbus.heartbeat                  a supervisor's [Heartbeat]
 //	gale.results                           a client's [Query] for [Results]
 //	gale.checkpoint                        a client's [Query] for the latest checkpoint
@@ -16,6 +18,7 @@
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
 //	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus
+//	gale.run.ID.GENERATION.WORKER.lease    its [LeaseRequest], and .grant the [LeaseGrant]
 //	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
 //	gale.run.ID.GENERATION.WORKER.kept     the store's answer to its message
 //	gale.run.ID.GENERATION.WORKER.receipt  the submitter's answer to its message
@@ -61,6 +64,12 @@ const (
 	NimbusSubjects = "gale.nimbus.*"
 	ReportSubjects = "gale.run.*.*.*.report"
 )
+
+// NodeBeaconSubject is where the nodes of nimbus send each other their beacons.
+const NodeBeaconSubject = "gale.node.beacon"
+
+// AbsenceSubject is where NATS replies to the leader if a supervisor is not connected.
+func AbsenceSubject(supervisor string) string { return "gale.absent." + supervisor }
 
 // IsRequest reports whether a subject is one on which clients ask nimbus, and get an [Answer].
 func IsRequest(subject string) bool {

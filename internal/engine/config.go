@@ -56,6 +56,8 @@ type Config struct {
 	Standby bool
 	// Base, for a replacement, is the epoch that the other workers started from.
 	Base uint64
+	// Rewound says that all workers start again after a death. Their first epochs are then short.
+	Rewound bool
 	// Run names this run of the worker among all runs of any topology.
 	Run string
 
@@ -80,6 +82,7 @@ func (cfg *Config) assemble() (*task.Env, *table.Set, error) {
 	scheduler := sched.New(g, life, clock, budgets, max(cfg.Slots, 1))
 	origin := &recovery.Origin{
 		Policy: recovery.PolicyOf(s), Run: cfg.Run, Incarnation: cfg.Incarnation, Base: cfg.Base, Fresh: cfg.Fresh, Dropped: cfg.Dropped,
+		Rewound: cfg.Rewound,
 	}
 	peers := recovery.NewPeers(g, origin, clock, cfg.Network, cfg.Store != nil)
 	tables := table.NewSet(g, cfg.Program.parts, cfg.Network, scheduler, origin)

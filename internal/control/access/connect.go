@@ -22,7 +22,7 @@ type Unreachable struct{ error }
 func (e Unreachable) Unwrap() error { return e.error }
 
 // Connect connects to one of the cluster's NATS servers, and fails if none can be reached now.
-// From then on the connection moves between the servers as they come and go, as in [client.Dial].
+// From then on the connection moves between the servers as they come and go, as in [client.DialSteered].
 func (f File) Connect(from system.System, name string) (*nats.Conn, error) {
 	if f.Role() == Caller {
 		return nil, errors.New("the cluster file holds a caller's credential, which can only ask ports; use a node's cluster.json or monitor.json")
@@ -42,10 +42,14 @@ func (f File) connect(from system.System, name string) (*nats.Conn, error) {
 	if config != nil {
 		options = append(options, nats.Secure(config))
 	}
+	if f.Ordered {
+		options = append(options, nats.DontRandomize())
+	}
 	var token Secret
+	dial := client.Dial
 	switch e := f.External; {
 	case e == nil:
-		token = f.Credential
+		token, dial = f.Credential, client.DialSteered
 		options = append(options, nats.CustomInboxPrefix(f.Credential.claim().inbox()))
 	case e.Creds != "":
 		options = append(options, nats.UserCredentialBytes([]byte(e.Creds+"\n")))
@@ -55,7 +59,7 @@ func (f File) connect(from system.System, name string) (*nats.Conn, error) {
 		token = e.Password
 	}
 	servers := strings.Join(f.NATS, ",")
-	conn, err := client.Dial(servers, string(token), name, options...)
+	conn, err := dial(servers, string(token), name, options...)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("%s: %w", servers, ErrRefused)
@@ -66,7 +70,7 @@ func (f File) connect(from system.System, name string) (*nats.Conn, error) {
 }
 
 // Current returns f with the servers that a connection has learned of. In time they may be all that
-// is left of the cluster.
+// is left of the cluster. The connection's own server is to be tried first, since another may be silent.
 func (f File) Current(conn *nats.Conn) File {
 	for _, address := range conn.DiscoveredServers() {
 		more := f
@@ -74,6 +78,9 @@ func (f File) Current(conn *nats.Conn) File {
 		if !slices.Contains(f.NATS, address) && more.Validate() == nil {
 			f = more
 		}
+	}
+	if i := slices.Index(f.NATS, conn.ConnectedUrl()); i >= 0 {
+		f.NATS, f.Ordered = slices.Concat(f.NATS[i:], f.NATS[:i]), true
 	}
 	return f
 }

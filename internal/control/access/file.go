@@ -27,6 +27,8 @@ var ErrNoCluster = errors.New("no cluster is given; name its cluster.json with -
 type File struct {
 	// NATS holds the URLs of the NATS servers. Any one that answers tells of the others.
 	NATS []string `json:"nats"`
+	// Ordered has them tried in order, and not at random.
+	Ordered bool `json:"ordered,omitempty"`
 	// HTTP is the base URL of the node that wrote the file.
 	HTTP       string `json:"http,omitempty"`
 	Credential Secret `json:"credential,omitempty"`

@@ -1,6 +1,10 @@
 package access
 
-import "github.com/gale-stream/gale/internal/wire/broker/client"
+import (
+	"slices"
+
+	"github.com/gale-stream/gale/internal/wire/broker/client"
+)
 
 // inbox returns the prefix of the subjects on which the holder gets replies. Each role has its own,
 // so that none overhears the replies to another.
@@ -21,28 +25,38 @@ func (g Grant) inbox() string {
 func (s Secret) Rights(token string) (client.Rights, bool) {
 	credential, key := splitCallerToken(token)
 	g, ok := s.Check(credential)
+	rights, known := g.rights(key)
+	if !known {
+		return client.Rights{}, false
+	}
+	rights.Subscribe = append(slices.Clip(rights.Subscribe), client.AllClearSubject)
+	return rights, ok
+}
+
+// rights returns what is particular to the grant's role. Only a caller has a key.
+func (g Grant) rights(key string) (_ client.Rights, known bool) {
 	switch g.Role {
 	case Full:
-		return client.Rights{Publish: []string{">"}, Subscribe: []string{">"}}, ok
+		return client.Rights{Publish: []string{">"}, Subscribe: []string{">"}}, true
 	case Monitor:
 		return client.Rights{
 			Publish:   []string{"gale.nimbus.status", "gale.nimbus.list", "gale.node.view"},
 			Subscribe: []string{g.inbox() + ".>", "gale.run.*.status"},
-		}, ok
+		}, true
 	case Worker:
 		own := []string{"gale.run." + g.Submission + ".>"}
-		return client.Rights{Publish: own, Subscribe: own}, ok
+		return client.Rights{Publish: own, Subscribe: own}, true
 	case Caller:
 		id := callerID(key)
 		return client.Rights{
 			Publish:   []string{"gale.ask.*.*." + id, "gale.ask.*.*." + id + ".cancel"},
 			Subscribe: []string{"gale.answer." + id + ".>"},
-		}, ok && key != ""
+		}, key != ""
 	case Responder:
 		return client.Rights{
 			Publish:   []string{"gale.answer.*." + g.Topology + ".*"},
 			Subscribe: []string{"gale.ask." + g.Topology + ".>"},
-		}, ok
+		}, true
 	}
 	return client.Rights{}, false
 }

@@ -195,6 +195,11 @@ func (s *Agent) heartbeat() *control.Heartbeat {
 		Host: s.host, Slots: s.cfg.Slots, Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Protocol,
 		Hardware: s.cfg.Hardware, Leaving: s.leaving.Load(), Revision: s.orders.Revision,
 	}
+	for id, w := range s.workers {
+		if w.exit == nil {
+			h.Alive = append(h.Alive, id)
+		}
+	}
 	for _, a := range s.orders.Assignments {
 		switch w := s.workers[a.Worker]; {
 		case w == nil:

@@ -43,12 +43,17 @@ type Node struct {
 	Up bool `json:"up"`
 }
 
+// Link names two nodes.
+type Link [2]string
+
 // View is the cluster as one node sees it.
 type View struct {
 	From string `json:"from"`
 	// Leader is empty if the node knows of none.
 	Leader string `json:"leader"`
 	Nodes  []Node `json:"nodes"`
+	// LinksDown lists the pairs of nodes between which NATS carries nothing, one way or both.
+	LinksDown []Link `json:"links_down,omitempty"`
 	// Copies is how many up-to-date replicas the store of binaries has, or 0 if that is not known.
 	Copies int `json:"copies"`
 	// Changing is set, by the leader, until the store has followed the latest change of nodes.
@@ -77,7 +82,7 @@ func (v View) Err() error {
 		return fmt.Errorf("%w: %s reaches enough nodes, but they have elected no leader; see their logs, and whether their machines are overloaded",
 			ErrNoQuorum, v.From)
 	}
-	return fmt.Errorf("%w: it needs %d of its %d nodes, and %s cannot reach %s; until they are back, topologies run on but cannot be changed",
+	return fmt.Errorf("%w: it needs %d of its %d nodes, and %s cannot reach %s; until they are back, topologies cannot be changed, and run on only if those nodes are known to have exited",
 		ErrNoQuorum, quorum, voters, v.From, strings.Join(down, " or "))
 }
 

@@ -139,6 +139,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Stamps: cfg.Assignment.Program != nil,
 		Rejected: w.rejections.add, Log: w.log,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
+		Rewound:   cfg.Rewound,
 		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
 		// Nimbus gives out the same id again once it has been restored from a back-up.
 		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
@@ -147,6 +148,9 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer w.engine.Close()
+	if cfg.Assignment.Program != nil {
+		w.lease = &lease{conn: conn, worker: w.id, log: w.log, granted: make(chan struct{}), suspend: w.engine.Suspend}
+	}
 	if err := w.mesh.Listen(w.receive); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type worker struct {
 	rejections rejections
 	ports      servedPorts
 	directives chan *nats.Msg
+	// lease is nil in a local run, which needs none.
+	lease *lease
 	// garbled holds the error of the first message that the engine could not take.
 	garbled chan error
 
@@ -55,6 +57,9 @@ type worker struct {
 	opening chan error
 	// stopLookups is nil until the engine has started.
 	stopLookups func()
+	// granting is the lease's granted while the worker waits for that. leasing is set once it has asked.
+	granting <-chan struct{}
+	leasing  bool
 }
 
 func (w *worker) receive(from int, msg []byte) {
@@ -116,6 +121,8 @@ func (w *worker) run(ctx context.Context) error {
 			w.opened, w.restoring = true, false
 		case <-done:
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
+		case <-w.granting:
+			w.granting = nil
 		case err = <-w.garbled:
 		case msg := <-w.directives:
 			err, w.skips = w.hear(msg.Data), 0
@@ -168,6 +175,10 @@ func (w *worker) hear(data []byte) error {
 
 // obey takes the engine through each goal up to the latest, also those that were never heard.
 func (w *worker) obey(ctx context.Context) {
+	if w.goal >= control.Run && w.lease != nil && !w.leasing {
+		w.leasing, w.granting = true, w.lease.granted
+		w.busy.Go(func() { w.lease.keep(ctx) })
+	}
 	if !w.opened || w.restoring || w.failure != nil {
 		return
 	}
@@ -176,7 +187,7 @@ func (w *worker) obey(ctx context.Context) {
 		w.busy.Go(func() { w.opening <- w.engine.Restore(ctx, from) })
 		return
 	}
-	for w.obeyed < min(w.goal, control.Conclude) {
+	for w.granting == nil && w.obeyed < min(w.goal, control.Conclude) {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
 			if w.goal > control.Run { // or a replacement would begin its input only to stop

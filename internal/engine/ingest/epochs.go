@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"time"
+
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 )
@@ -33,6 +35,8 @@ type epochs struct {
 	postponedTo uint64
 	// Positions do not move in the epochs before heldUntil.
 	heldUntil uint64
+	// base is the epoch at whose end the topology's clock stood at 0.
+	base uint64
 }
 
 func (e *epochs) of(epoch uint64) *Epoch { return &e.open[epoch-e.open[0].Number] }
@@ -61,8 +65,22 @@ func (e *epochs) mustCut(now deadline.Instant) bool {
 // BeginAt sets the first epoch. Epochs end by the topology's clock, which stood at 0 at the end of the
 // epoch base, so all spouts cut together.
 func (f *Feed[T]) BeginAt(epoch, base uint64) {
-	f.epochs.open, f.epochs.current = []Epoch{{Number: epoch}}, epoch
-	f.epochs.cutAt = deadline.Instant(epoch-base) * deadline.Instant(f.cfg.Epoch)
+	f.epochs.open, f.epochs.current, f.epochs.base = []Epoch{{Number: epoch}}, epoch, base
+	f.epochs.cutAt = deadline.Instant(epoch-base) * deadline.Instant(f.length(epoch))
+}
+
+// After a rewind, results should come again without waiting for a whole epoch. So the first shortEpochs are
+// shorter by the factor shortening, but no shorter than minShort.
+const (
+	shortEpochs, shortening = 16, 8
+	minShort                = 100 * time.Millisecond
+)
+
+func (f *Feed[T]) length(epoch uint64) time.Duration {
+	if f.cfg.Rewound && epoch <= f.epochs.base+shortEpochs {
+		return min(f.cfg.Epoch, max(f.cfg.Epoch/shortening, minShort))
+	}
+	return f.cfg.Epoch
 }
 
 // Epoch returns the epoch that roots are admitted to.
@@ -93,7 +111,7 @@ func (f *Feed[T]) Cut(last bool) {
 	}
 	e.Last = last
 	if !last {
-		all.current, all.cutAt = all.current+1, all.cutAt.Add(f.cfg.Epoch)
+		all.current, all.cutAt = all.current+1, all.cutAt.Add(f.length(all.current+1))
 		all.extendTo(all.current)
 	}
 }

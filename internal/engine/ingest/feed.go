@@ -51,6 +51,8 @@ type Config struct {
 	Ranked, Pooled bool
 	// Rereads is set if the spout reads again what has not committed, after a worker's death.
 	Rereads bool
+	// Rewound is set if the topology starts again after a death.
+	Rewound bool
 }
 
 // Feed takes one spout task's tuples, and admits or sheds them. A method that takes no time goes by the

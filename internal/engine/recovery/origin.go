@@ -42,6 +42,8 @@ type Origin struct {
 	// Base is the epoch that the topology's workers started from, and Restored the epoch of the
 	// checkpoint that this worker has loaded. They differ only in a replacement.
 	Base, Restored uint64
+	// Rewound is set if all workers start again after a death.
+	Rewound bool
 	// Fresh and Dropped say which state the user has chosen to start without: all, or that of some components.
 	Fresh   bool
 	Dropped []string

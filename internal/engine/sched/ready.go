@@ -20,12 +20,13 @@ type readyQueue struct {
 	// idle counts the executors that have nothing to do.
 	idle atomic.Int32
 
-	mu      sync.Mutex // also guards each task's standing
-	filled  sync.Cond
-	tasks   queue.FIFO[*Task]
-	closed  bool
-	arbiter Arbiter
-	bids    []Bid // scratch
+	mu        sync.Mutex // also guards each task's standing
+	filled    sync.Cond
+	tasks     queue.FIFO[*Task]
+	closed    bool
+	suspended bool
+	arbiter   Arbiter
+	bids      []Bid // scratch
 }
 
 // standing is what an arbitrated queue knows of a task.
@@ -75,7 +76,7 @@ func (q *readyQueue) release(t *Task) {
 func (q *readyQueue) pop() *Task {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.tasks.Len() == 0 && !q.closed {
+	for (q.tasks.Len() == 0 || q.suspended) && !q.closed {
 		q.idle.Add(1)
 		q.filled.Wait()
 		q.idle.Add(-1)
@@ -108,6 +109,13 @@ func (q *readyQueue) choose(now deadline.Instant) *Task {
 	}
 	q.topPriority.Store(top)
 	return chosen
+}
+
+func (q *readyQueue) suspend(suspended bool) {
+	q.mu.Lock()
+	q.suspended = suspended
+	q.mu.Unlock()
+	q.filled.Broadcast()
 }
 
 func (q *readyQueue) close() {

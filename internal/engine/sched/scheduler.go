@@ -52,6 +52,9 @@ func (s *Scheduler) WakeAll() {
 	}
 }
 
+// Suspend has the executors wait after their current turns, or go on.
+func (s *Scheduler) Suspend(suspended bool) { s.ready.suspend(suspended) }
+
 // Close has the executors end after their current turns.
 func (s *Scheduler) Close() { s.ready.close() }
 

@@ -31,6 +31,11 @@ func (r Rewinds) With(next Rewind) Rewinds {
 	return r
 }
 
+// Undid reports whether the latest rewind ended a generation.
+func (r Rewinds) Undid(generation uint64) bool {
+	return len(r.Latest) > 0 && r.Latest[len(r.Latest)-1].Generation == generation
+}
+
 // fate is what has become of one generation's epoch.
 type fate int
 

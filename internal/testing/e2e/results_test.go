@@ -344,6 +344,7 @@ func TestEachVersionHasItsOwnResults(t *testing.T) {
 	simulated(t, func(t *simulation) {
 		p := newPoster(t, startFarm(t, "a", "b"))
 		p.submit("--count", "20").Exits(0)
+		p.awaitTopology("p", "has read its input", func(s *nimbus.Status) bool { return s.Outcomes.Emitted == 20 })
 		p.submit("--count", "2", "--replace", "--fresh").Exits(0)
 		latest := p.results()
 		assert.Equal(t, upTo(2), p.values(latest, 0))

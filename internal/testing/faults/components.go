@@ -246,9 +246,10 @@ func (b totaller) EndEpoch(c *bolt.Call[Row], e bolt.Epoch) error {
 }
 
 // plainSink writes each row at once, and waits out an outage.
-type plainSink struct{ code }
+type plainSink struct{ post }
 
-func (s plainSink) Execute(_ *bolt.SinkCall, r Row) error {
+func (s *plainSink) Execute(_ *bolt.SinkCall, r Row) error {
+	s.begin()
 	for s.suffers(SinkOutage, "") {
 		time.Sleep(100 * ms)
 	}

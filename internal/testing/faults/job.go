@@ -43,7 +43,7 @@ func (c code) pipeline(b *topology.Builder) {
 	rows, tasks := c.aggregate(b, events), topology.Parallelism(c.Sink.Tasks)
 	in := topology.ByKey(rows, func(r Row) int { return r.Key })
 	if c.Sink.Shadow == 0 {
-		topology.AddSink(b, "sink", in, func() plainSink { return plainSink{c} }, tasks)
+		topology.AddSink(b, "sink", in, func() *plainSink { return &plainSink{post{code: c}} }, tasks)
 	} else {
 		topology.AddSink(b, "sink", in, func() *shadowedSink { return &shadowedSink{code: c} }, tasks, topology.ShadowedUpTo(c.Sink.Shadow))
 	}

@@ -90,7 +90,7 @@ func (p *Process) ephemeralPort() int {
 	return port
 }
 
-// Dial connects at once, or is refused. The host 127.0.0.1, or localhost, is the process's own machine.
+// Dial connects or fails at once. The host 127.0.0.1, or localhost, is the process's own machine.
 func (p *Process) Dial(_ context.Context, address string) (net.Conn, error) {
 	host, port, err := split(address)
 	if err != nil {
@@ -103,8 +103,15 @@ func (p *Process) Dial(_ context.Context, address string) (net.Conn, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	l := w.listeners[endpoint{host, port}]
-	if l == nil || p.dead() || !w.passes(p, l.owner) || !w.passes(l.owner, p) || len(l.backlog) == cap(l.backlog) {
-		return nil, &net.OpError{Op: "dial", Net: "tcp", Addr: &net.TCPAddr{IP: net.ParseIP(host), Port: port}, Err: syscall.ECONNREFUSED}
+	failure := &net.OpError{Op: "dial", Net: "tcp", Addr: &net.TCPAddr{IP: net.ParseIP(host), Port: port}, Err: syscall.EHOSTUNREACH}
+	switch {
+	case p.dead() || p.thawed != nil || w.links[route{p.Machine, host}] == Cut || w.links[route{host, p.Machine}] == Cut:
+		return nil, failure
+	case l == nil:
+		failure.Err = syscall.ECONNREFUSED
+		return nil, failure
+	case l.owner.thawed != nil || len(l.backlog) == cap(l.backlog):
+		return nil, failure
 	}
 	near, far := w.connect(p, l.owner, l.addr)
 	l.backlog <- far

@@ -80,7 +80,7 @@ func assignment(s *state.Cluster, t *state.Topology, index int) control.Assignme
 		Classes: classes(t), Trial: t.Movement.TrialRound,
 		Name: t.Spec.Name, Graph: t.Graph, Parallelism: control.SizeOf(&t.Spec).Parallelism,
 		Incarnations: incarnations(t), Program: t.Program, Wait: t.Wait, From: s.CheckpointToLoad(t), Base: t.BaseEpoch,
-		Fresh: t.Fresh, DropState: t.DropState,
+		Fresh: t.Fresh, DropState: t.DropState, Rewound: t.Rewinds.Undid(t.Generation - 1),
 	}
 }
 

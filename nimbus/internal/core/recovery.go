@@ -12,14 +12,16 @@ import (
 )
 
 const (
-	// A worker that has run for stableAfter ticks has its earlier crashes forgotten.
-	stableAfter = 20
+	// A worker has its earlier crashes forgotten once it has run for stableAfter ticks, or for productiveAfter
+	// if roots have been committed meanwhile.
+	stableAfter, productiveAfter = 20, 2
 	// maxBackoff is in ticks.
 	maxBackoff = 40
 	// maxCrashes in a row end a topology whose submitter waits for it.
 	maxCrashes = 10
-	// A worker may be silent for this many times as long as a supervisor, which would report its death anyway.
-	workerTimeoutFactor = 3
+	// A worker that runs its tasks may be silent for workerGrace ticks longer than a supervisor, which would report its
+	// death anyway. Any worker may go without a report for reportTimeoutFactor times as long as that supervisor.
+	workerGrace, reportTimeoutFactor = 4, 3
 	// A supervisor has this many times [control.StartTimeout] to fetch a program and start it.
 	fetchTimeoutFactor = 10
 )
@@ -50,7 +52,7 @@ func (r reconciler) deaths() (deaths []death) {
 		}
 		seen, launched := cmp.Or(r.v.workers[id], &workerView{}), r.since(timer{id, control.Running})
 		d := death{Failure: control.Failure{Worker: id, Output: seen.process.Output}, crashes: w.Crashes + 1}
-		if r.v.ticks-launched >= stableAfter {
+		if r.stable(r.v.ticks - launched) {
 			d.crashes = 1
 		}
 		switch {
@@ -72,6 +74,12 @@ func (r reconciler) deaths() (deaths []death) {
 	return deaths
 }
 
+// stable reports whether a worker that dies after so many ticks is not in a loop of crashes. Only under rewind do
+// the books hold nothing from before its start.
+func (r reconciler) stable(age uint64) bool {
+	return age >= stableAfter || age >= productiveAfter && r.t.Spec.Recovery == spec.Rewind && r.t.Books.Ledger.Complete > 0
+}
+
 func (r reconciler) failureText(report *control.Report) string {
 	if report.Built == nil {
 		return report.Error
@@ -83,7 +91,10 @@ func (r reconciler) failureText(report *control.Report) string {
 // timeoutText says how a worker has been silent for too long, or returns "". A worker that keeps reporting
 // may take any time to open.
 func (r reconciler) timeoutText(index int, seen *workerView, launched uint64) string {
-	limit, lapse := workerTimeoutFactor*r.v.timeout, "has sent no report for"
+	limit, lapse := reportTimeoutFactor*r.v.timeout, "has sent no report for"
+	if silence := r.v.timeout + workerGrace; seen.heard > 0 && r.v.timedOut(seen.heard, silence) {
+		limit, lapse = silence, "has been silent for"
+	}
 	if seen.report == nil {
 		limit, lapse = Ticks(control.StartTimeout), "did not report to nimbus within"
 		if seen.process.PID == 0 {

@@ -103,6 +103,10 @@ func (s *script) play(w words) {
 		delete(s.alive, w[1])
 	case "beacon":
 		s.view.OnBeacon(strings.TrimPrefix(w[1], "own"))
+	case "absent":
+		s.view.OnAbsence(w[1])
+	case "lease":
+		s.view.OnLeaseRequest(s.state, control.LeaseRequest{Worker: workerID(w[1]), Renewal: w.has("renewal")})
 	case "report":
 		s.report(w)
 	case "submit":
@@ -166,6 +170,9 @@ func (s *script) heartbeat(w words) {
 	if id := w.text("runs"); id != "" {
 		h.Processes = []control.Process{{Worker: workerID(id), PID: 4242, Output: w.text("output")}}
 	}
+	if id := w.text("alive"); id != "" {
+		h.Alive = []control.WorkerID{workerID(id)}
+	}
 	if id := w.text("exited"); id != "" {
 		h.Exited = []control.Failure{{Worker: workerID(id), Text: "it exited", Output: w.text("output")}}
 	}
@@ -214,6 +221,9 @@ func (s *script) lead() {
 				when(slices.Max(d.Incarnations) > 0, fmt.Sprint(", incarnations ", d.Incarnations)))
 		}
 		s.heard[d.Worker] = d.Directive
+	}
+	for _, r := range s.view.Grants(s.state) {
+		s.say("grant %v a lease", r.Worker)
 	}
 	for _, w := range news.Dismissed {
 		s.say("dismiss %v", w)

@@ -18,12 +18,13 @@ import (
 type View struct {
 	// timeout is how many ticks a supervisor may be silent.
 	timeout, ticks uint64
-	// brokerFailed is the latest tick in which a broker seemed to have failed. Whoever has not been heard
-	// since then gets more time, in which to find another broker.
+	// brokerFailed is the latest tick in which a broker seemed to have failed. Silence counts only from
+	// then, since whoever was using that broker has to find another.
 	brokerFailed uint64
 	beacons      map[string]uint64
 	heartbeats   map[string]*heartbeat
 	workers      map[control.WorkerID]*workerView
+	leases       leases
 	// timers holds the tick in which each timer started.
 	timers         map[timer]uint64
 	gauges         map[control.ID]*gauge
@@ -40,6 +41,9 @@ type View struct {
 type heartbeat struct {
 	state.Offer
 	revision, tick uint64
+	alive          []control.WorkerID
+	// absences counts the calls, since then, at which NATS has said that the supervisor is not connected.
+	absences int
 }
 
 // workerView is what has been heard of one worker.
@@ -47,8 +51,8 @@ type workerView struct {
 	process control.Process
 	exit    *control.Failure
 	report  *control.Report
-	// tick is when its latest report came, or else when its process started.
-	tick uint64
+	// tick is when its latest report came, or else when its process started. heard is when it last asked for a lease.
+	tick, heard uint64
 }
 
 // timer measures how long a worker or, with the index wholeGeneration, a generation has been in a state. A
@@ -60,15 +64,12 @@ type timer struct {
 
 const wholeGeneration = -1
 
-// OwnBeacon is the name of the beacon that the leader sends to itself.
-const OwnBeacon = ""
-
 // NewView returns the view of a node that has just become the leader, with the state s. The view gives up a
 // supervisor that is silent for more than timeout ticks. If timeout is 0, it gives up nobody.
 func NewView(s *state.Cluster, timeout uint64) *View {
 	v := &View{
 		ticks: 1, brokerFailed: 1, // the last leader may have taken a broker with it
-		timeout: timeout, announced: s.Revision, dirty: true,
+		timeout: timeout, announced: s.Revision, dirty: true, leases: newLeases(s),
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
 		workers: map[control.WorkerID]*workerView{}, timers: map[timer]uint64{},
 		stallDetectors: map[control.ID]*stallDetector{}, suppressed: map[CommandKey]uint64{},
@@ -79,30 +80,12 @@ func NewView(s *state.Cluster, timeout uint64) *View {
 	return v
 }
 
-// timedOut reports whether more than limit ticks have passed since the given tick, allowing for a broker's
-// failure.
-func (v *View) timedOut(since, limit uint64) bool {
-	if since < v.brokerFailed {
-		since = v.brokerFailed + v.timeout
-	}
-	return v.timeout > 0 && v.ticks > since+limit
-}
-
-// OnBeacon notes that a node's broker works. When a broker falls silent, so may all who were using it.
-func (v *View) OnBeacon(node string) { v.beacons[node] = v.ticks }
-
 // Tick lets one [control.Period] pass, and forgets whoever is gone.
 func (v *View) Tick(s *state.Cluster) {
 	v.ticks++
 	v.dirty = true
-	maps.DeleteFunc(v.beacons, func(node string, tick uint64) bool {
-		lapsed := v.ticks-tick > max(v.timeout/2, 2)
-		if lapsed {
-			v.brokerFailed = v.ticks
-		}
-		return lapsed && node != OwnBeacon // a leader that cannot hear itself times nobody out
-	})
-	maps.DeleteFunc(v.heartbeats, func(_ string, h *heartbeat) bool { return v.timedOut(h.tick, v.timeout) })
+	v.forgetSilent()
+	v.leases.expire(v.ticks)
 	maps.DeleteFunc(v.workers, func(w control.WorkerID, _ *workerView) bool { return s.Worker(w) == nil })
 	maps.DeleteFunc(v.timers, func(st timer, _ uint64) bool {
 		t := s.Topologies[st.of.Submission]
@@ -118,7 +101,7 @@ func (v *View) OnHeartbeat(s *state.Cluster, h control.Heartbeat) {
 		return
 	}
 	offer := state.Offer{Host: h.Host, Slots: h.Slots, Platform: h.Platform, Protocol: h.Protocol, Leaving: h.Leaving, Hardware: h.Hardware}
-	v.heartbeats[h.Host.Name] = &heartbeat{Offer: offer, revision: h.Revision, tick: v.ticks}
+	v.heartbeats[h.Host.Name] = &heartbeat{Offer: offer, revision: h.Revision, tick: v.ticks, alive: h.Alive}
 	if known := s.Supervisors[h.Host.Name]; known == nil || known.Host != h.Host || known.Leaving != h.Leaving || h.Revision < known.Revision {
 		v.dirty = true
 	}
@@ -153,6 +136,9 @@ func (v *View) OnReport(s *state.Cluster, r control.Report) {
 		return
 	}
 	seen.report = &r
+	if v.reached(r.Worker, control.Done) { // its tasks are closed
+		delete(v.leases.held, r.Worker)
+	}
 	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || v.commit(s.Topologies[r.Worker.Submission], time.Time{}) != nil {
 		v.dirty = true
 	}

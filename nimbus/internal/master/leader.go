@@ -21,6 +21,8 @@ const backlog = 4096
 type leader struct {
 	*Node
 	view *core.View
+	// verified is the latest time at which the node is known to have led.
+	verified *time.Time
 }
 
 // lead serves the cluster until the node stops or raft fails a command. It calls serving once
@@ -30,12 +32,14 @@ func (n *Node) lead(serving func()) error {
 	if err := errors.Join(n.raft.Barrier(0).Error(), context.Cause(n.ctx)); err != nil {
 		return err
 	}
-	l := leader{Node: n}
+	l := leader{Node: n, verified: new(time.Time)}
 	n.fsm.read(func(s *state.Cluster) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
 	l.view.OnBeacon(core.OwnBeacon)
 
 	messages := make(chan *nats.Msg, backlog)
-	for _, subject := range []string{control.NimbusSubjects, control.ReportSubjects} {
+	for _, subject := range []string{
+		control.NimbusSubjects, control.ReportSubjects, control.LeaseSubjects, control.NodeBeaconSubject, control.AbsenceSubject("*"),
+	} {
 		sub, err := n.cfg.Conn.ChanSubscribe(subject, messages)
 		if err != nil {
 			return err
@@ -55,6 +59,9 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 		if err := l.reconcile(); err != nil {
 			return err
 		}
+		if err := l.grantLeases(); err != nil {
+			return err
+		}
 		select {
 		case <-l.ctx.Done():
 			return context.Cause(l.ctx)
@@ -63,7 +70,7 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 				return raft.ErrNotLeader
 			}
 			l.fsm.read(l.view.Tick)
-			l.beacon(core.OwnBeacon)
+			l.probe()
 		case msg := <-messages:
 			if err := l.handle(msg); err != nil {
 				return err
@@ -171,7 +178,7 @@ func (l leader) announce() error {
 	if len(out.Dismissed) == 0 {
 		return nil
 	}
-	if err := l.raft.VerifyLeader().Error(); err != nil {
+	if err := l.verify(); err != nil {
 		return err
 	}
 	for _, w := range out.Dismissed {
@@ -180,23 +187,15 @@ func (l leader) announce() error {
 	return nil
 }
 
-// sendBeacons shows the leader, whichever node that is, that this node's broker works. It returns when the
-// node stops.
-func (n *Node) sendBeacons() {
-	ticker := time.NewTicker(control.Period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			n.beacon(string(n.cfg.ID))
-		case <-n.ctx.Done():
-			return
-		}
+// probe has the leader learn whether it hears itself, and whether the supervisors that are silent are still connected.
+// It ignores errors, since a missing beacon is how the leader learns of them.
+func (l leader) probe() {
+	_ = l.cfg.Conn.Publish(control.BeaconSubject, nil)
+	for _, name := range l.view.Calls() {
+		// A supervisor ignores these orders, which are for no host. NATS replies if nobody takes them.
+		_ = l.cfg.Conn.PublishRequest(control.OrdersSubject(name), control.AbsenceSubject(name), []byte("{}"))
 	}
 }
-
-// beacon sends a beacon. It ignores errors, since a missing beacon is how the leader learns of them.
-func (n *Node) beacon(name string) { _ = n.cfg.Conn.Publish(control.BeaconSubject, []byte(name)) }
 
 func (l leader) sent(err error) {
 	if err != nil {

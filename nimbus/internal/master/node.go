@@ -95,7 +95,6 @@ func (n *Node) start() (err error) {
 	serving := make(chan struct{})
 	go n.run(sync.OnceFunc(func() { close(serving) }))
 	if n.cfg.Transport != nil {
-		go n.sendBeacons()
 		return nil
 	}
 	select {

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/core"
+	"github.com/gale-stream/gale/nimbus/internal/links"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
@@ -72,11 +73,24 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 	case control.HeartbeatSubject:
 		return control.Answer{}, l.heartbeat(msg)
 	case control.BeaconSubject:
-		l.view.OnBeacon(string(msg.Data))
+		l.view.OnBeacon(core.OwnBeacon)
 		return control.Answer{}, nil
-	default:
-		return control.Answer{}, l.report(msg)
+	case control.NodeBeaconSubject:
+		return with(msg, l.nodeBeacon)
 	}
+	if name, ok := strings.CutPrefix(msg.Subject, control.AbsenceSubject("")); ok {
+		l.view.OnAbsence(name)
+		return control.Answer{}, nil
+	}
+	if strings.HasSuffix(msg.Subject, ".lease") {
+		return control.Answer{}, l.leaseRequest(msg)
+	}
+	return control.Answer{}, l.report(msg)
+}
+
+func (l leader) nodeBeacon(b links.Beacon) (control.Answer, error) {
+	l.view.OnBeacon(b.From)
+	return control.Answer{}, nil
 }
 
 // with calls serve with the request that msg holds.
@@ -123,7 +137,7 @@ func (l leader) decideAndCommit(decide func(*state.Cluster) ([]state.Command, er
 		_, err := l.commit(commands)
 		return err
 	}
-	if err := l.raft.VerifyLeader().Error(); err != nil || refused == nil {
+	if err := l.verify(); err != nil || refused == nil {
 		return err
 	}
 	return refusal{refused}

@@ -24,6 +24,8 @@ type hello struct {
 	Token    access.Secret `json:"token"`
 	// Raft, if set, hands the connection to raft, provided that the receiver has this id.
 	Raft nodeID `json:"raft,omitempty"`
+	// Vigil asks for nothing but that the connection stay open. See [exits].
+	Vigil bool `json:"vigil,omitempty"`
 	// Join, if set, is a request to the leader.
 	Join *joinRequest `json:"join,omitempty"`
 }

@@ -26,6 +26,7 @@ const sweepPeriod = 5 * time.Minute
 func (d *Daemon) startLoops(ctx context.Context) error {
 	ready := make(chan struct{})
 	d.loops.Go(func() { d.halt(d.watchMembership(ctx, ready)) })
+	d.loops.Go(func() { d.halt(d.watchLinks(ctx)) })
 	d.loops.Go(func() { d.watchStore(ctx) })
 	d.loops.Go(func() { d.collectBlobs(ctx) })
 	d.loops.Go(func() { d.collectCheckpoints(ctx) })

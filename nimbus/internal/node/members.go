@@ -184,8 +184,10 @@ func (d *Daemon) handOver() (err error) {
 
 // view returns the cluster as this node sees it.
 func (d *Daemon) view() roster.View {
-	_, leader := d.raft.Load().LeaderWithID()
-	v := roster.View{From: d.peering.self.ID.name(), Leader: nodeID(leader).name(), Copies: d.copies(), Changing: d.changing()}
+	v := roster.View{
+		From: d.peering.self.ID.name(), Leader: nodeID(d.leader()).name(), LinksDown: *d.linksDown.Load(),
+		Copies: d.copies(), Changing: d.changing(),
+	}
 	up := *d.up.Load()
 	for _, m := range d.members() {
 		v.Nodes = append(v.Nodes, roster.Node{Name: m.ID.name(), Address: m.Address.String(), Voter: m.Voter, Up: up[m.ID]})

@@ -21,6 +21,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/nimbus/internal/master"
@@ -42,8 +43,9 @@ type Daemon struct {
 	raft       atomic.Pointer[raft.Raft] // nil until it runs
 
 	// up holds the members that answered the last survey, and holders is as in [store.Store.Holders].
-	up      atomic.Pointer[map[nodeID]bool]
-	holders atomic.Pointer[map[string]bool]
+	up        atomic.Pointer[map[nodeID]bool]
+	holders   atomic.Pointer[map[string]bool]
+	linksDown atomic.Pointer[[]roster.Link]
 	// migrated is set if no member that is up still has the store that it kept as a cluster's only node.
 	migrated atomic.Bool
 	// storeMembers holds the members as of the last time that JetStream's replicas matched them.
@@ -80,6 +82,7 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	}
 	d.up.Store(&map[nodeID]bool{})
 	d.holders.Store(new(map[string]bool))
+	d.linksDown.Store(new([]roster.Link))
 	d.storeMembers.Store(new([]member))
 	d.ctx, d.halt = context.WithCancelCause(context.Background())
 	detach := context.AfterFunc(ctx, func() { d.halt(context.Cause(ctx)) })

@@ -93,6 +93,7 @@ func (p *peering) answer(conn net.Conn, within time.Duration) (more bool) {
 		g.Refusal = "the credential is not its cluster's"
 	case h.Protocol != peerProtocol:
 		g.Refusal = fmt.Sprintf("it speaks version %d to other nodes, not %d; run the same Gale on all", peerProtocol, h.Protocol)
+	case h.Vigil:
 	case h.Raft == "":
 		g = p.greet(h)
 	case h.Raft != p.self.ID:

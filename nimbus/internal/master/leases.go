@@ -1,0 +1,49 @@
+package master
+
+import (
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/state"
+)
+
+// verify makes sure that the node leads.
+func (l leader) verify() error {
+	began := time.Now()
+	err := l.raft.VerifyLeader().Error()
+	if err == nil {
+		*l.verified = began
+	}
+	return err
+}
+
+func (l leader) leaseRequest(msg *nats.Msg) error {
+	r, err := control.Decode[control.LeaseRequest](msg.Data)
+	if err == nil && msg.Subject != r.Worker.LeaseSubject() {
+		err = errors.New("it is not the request of the worker that the subject belongs to")
+	}
+	if err != nil {
+		return refusal{err}
+	}
+	l.fsm.read(func(s *state.Cluster) { l.view.OnLeaseRequest(s, r) })
+	return nil
+}
+
+// grantLeases answers the requests that can be granted. No other node can be elected within electionTimeout of a quorum's
+// having followed this one, and a new leader waits for the leases that were granted before its time.
+func (l leader) grantLeases() error {
+	var granted []control.LeaseRequest
+	l.fsm.read(func(s *state.Cluster) { granted = l.view.Grants(s) })
+	if len(granted) > 0 && time.Since(*l.verified) >= electionTimeout {
+		if err := l.verify(); err != nil {
+			return err
+		}
+	}
+	for _, r := range granted {
+		l.sent(control.Publish(l.cfg.Conn, r.Worker.GrantSubject(), control.LeaseGrant{At: r.At}))
+	}
+	return nil
+}
