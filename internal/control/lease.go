@@ -24,6 +24,8 @@ type LeaseRequest struct {
 	At time.Duration `json:"at_ns"`
 	// Renewal is set if the worker has had a lease before.
 	Renewal bool `json:"renewal,omitempty"`
+	// Surrender is set in its last message, once it has closed its tasks. Its replacement then need not wait.
+	Surrender bool `json:"surrender,omitempty"`
 }
 
 // Validate checks the sender.

@@ -46,6 +46,13 @@ func (l *lease) ask(ctx context.Context) {
 	}
 }
 
+// surrender gives the lease up. It must come after keep has returned, and after the worker's tasks are closed.
+func (l *lease) surrender() {
+	if l.wasGranted() {
+		_ = control.Publish(l.conn, l.worker.LeaseSubject(), control.LeaseRequest{Worker: l.worker, Surrender: true}) // or it lapses
+	}
+}
+
 func (l *lease) wasGranted() bool {
 	select {
 	case <-l.granted:

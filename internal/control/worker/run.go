@@ -147,10 +147,11 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	defer w.engine.Close()
 	if cfg.Assignment.Program != nil {
 		w.lease = &lease{conn: conn, worker: w.id, log: w.log, granted: make(chan struct{}), suspend: w.engine.Suspend}
+		defer w.lease.surrender()
 	}
+	defer w.engine.Close()
 	if err := w.mesh.Listen(w.receive); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/testing/program"
 	"github.com/gale-stream/gale/internal/testing/world"
+	"github.com/gale-stream/gale/nimbus"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"

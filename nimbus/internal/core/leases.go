@@ -40,7 +40,10 @@ func newLeases(s *state.Cluster) leases {
 
 // OnLeaseRequest takes a worker's request, which [View.Grants] answers.
 func (v *View) OnLeaseRequest(s *state.Cluster, r control.LeaseRequest) {
-	if s.Worker(r.Worker) != nil {
+	if r.Surrender {
+		delete(v.leases.held, r.Worker)
+		delete(v.leases.asked, r.Worker)
+	} else if s.Worker(r.Worker) != nil {
 		v.leases.asked[r.Worker], v.worker(r.Worker).heard = r, v.ticks
 	}
 }

@@ -106,7 +106,7 @@ func (s *script) play(w words) {
 	case "absent":
 		s.view.OnAbsence(w[1])
 	case "lease":
-		s.view.OnLeaseRequest(s.state, control.LeaseRequest{Worker: workerID(w[1]), Renewal: w.has("renewal")})
+		s.view.OnLeaseRequest(s.state, control.LeaseRequest{Worker: workerID(w[1]), Renewal: w.has("renewal"), Surrender: w.has("surrender")})
 	case "report":
 		s.report(w)
 	case "submit":
