@@ -1,8 +1,8 @@
 // Package spout defines the components that bring tuples into a topology.
 //
-// A spout is any type with a Next method. It may also implement [Opener], [io.Closer], [Observer], [Resumer],
-// [Preparer], [Committer], [Locator] and [bolt.OptionChecker]. Each task has its own instance. To make a spout
-// from a function, a slice, a channel or an iterator, use [Of], [Values], [Chan] or [Seq].
+// A spout is any type with a Next method. It may also implement [Opener], [Listener], [io.Closer], [Observer],
+// [Resumer], [Preparer], [Committer], [Locator] and [bolt.OptionChecker]. Each task has its own instance. To make
+// a spout from a function, a slice, a channel or an iterator, use [Of], [Values], [Chan] or [Seq].
 package spout
 
 import (
@@ -26,7 +26,7 @@ type Spout[T any] interface {
 // Task says which instance of which component a spout is.
 type Task = bolt.Task
 
-// Opener is a spout that needs setting up.
+// Opener is a spout that needs setting up. To subscribe or to bind a port, be a [Listener].
 type Opener = bolt.Opener
 
 // Call is a spout's handle on the topology. It must not be used outside Next.

@@ -22,9 +22,8 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	for _, o := range opts {
 		o.applyToSpout(&n.Component)
 	}
-	n.part = &source.Spout[T]{New: func() spout.Spout[T] { return newSpout() }}
-
 	m := checkInstance(b, n, newSpout)
+	n.part = &source.Spout[T]{New: func() spout.Spout[T] { return newSpout() }, Type: m.typ}
 	_, named := m.typ.MethodByName("Observe")
 	m.check(named, reflect.TypeFor[spout.Observer[T]]())
 	_, n.Source.Resumes = m.typ.MethodByName("Resume")
@@ -158,6 +157,9 @@ func optionalMethods(t reflect.Type) (n int) {
 	count(t.MethodByName("OnTimer"))
 	count(t.MethodByName("Withheld"))
 	count(t.MethodByName("CheckOptions"))
+	if t.Implements(reflect.TypeFor[spout.Listener]()) { // any other Listen is the type's own affair
+		n++
+	}
 	return n
 }
 

@@ -123,6 +123,13 @@ func (u unacknowledging[T]) Open(ctx context.Context, t spout.Task) error {
 	return nil
 }
 
+func (u unacknowledging[T]) Listen(ctx context.Context) (stop func(), err error) {
+	if listener, ok := u.Resumable.(spout.Listener); ok {
+		return listener.Listen(ctx)
+	}
+	return func() {}, nil
+}
+
 func (u unacknowledging[T]) Prepare(r spout.Resumption) {
 	if preparer, ok := u.Resumable.(spout.Preparer); ok {
 		preparer.Prepare(r)

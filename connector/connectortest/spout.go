@@ -2,6 +2,8 @@ package connectortest
 
 import (
 	"fmt"
+	"io"
+	"log/slog"
 	"testing"
 	"time"
 
@@ -44,6 +46,7 @@ func spoutChecks[R, T any]() []check[Source[R, T]] {
 	return []check[Source[R, T]]{
 		{"in a topology", readsInATopology[R, T]},
 		{"several tasks", sharesTheReading[R, T]},
+		{"a version that stands by", standsBy[R, T]},
 		{"a restart", restarts(func(*reading[R, T]) {}, 100)},
 		{"a crash before the commit", restarts(func(r *reading[R, T]) { r.crashes = true }, 50)},
 		{"a crash before the acknowledgement", restarts(func(r *reading[R, T]) { r.acknowledgesNothing = true }, 100)},
@@ -76,6 +79,26 @@ func sharesTheReading[R, T any](t *testing.T, s Source[R, T]) error {
 		if err := r.read(t, numbers, func() { s.Append(numbers) }); err != nil {
 			return fmt.Errorf("with %d tasks: %w", tasks, err)
 		}
+	}
+	return nil
+}
+
+// A new version is opened while the old one runs, and may never start.
+func standsBy[R, T any](t *testing.T, s Source[R, T]) error {
+	idle := s.New(nil)
+	opener, ok := idle.(spout.Opener)
+	if _, listens := idle.(spout.Listener); !ok || !listens && !s.resumes() {
+		return inapplicable("the spout is not opened ahead of its version's start")
+	}
+	task := spout.Task{Topology: "test", Component: "spout", Count: 1, Log: slog.New(slog.DiscardHandler)}
+	if err := opener.Open(t.Context(), task); err != nil {
+		return fmt.Errorf("opening a second instance: %w", err)
+	}
+	if closer, ok := idle.(io.Closer); ok {
+		defer closer.Close() //nolint:errcheck // The other checks see to Close.
+	}
+	if err := readsInATopology(t, s); err != nil {
+		return fmt.Errorf("beside an instance that is only open, and must leave subscribing and binding to Listen: %w", err)
 	}
 	return nil
 }

@@ -10,12 +10,23 @@ import (
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 )
 
-// Restore makes an open worker that has not started go on from another checkpoint than that of its
-// [Config]. After an error, the worker has failed.
+// Follow loads a checkpoint of a version that still runs, into an open worker that stands by. It costs only what has
+// changed since the last that was loaded. [checkpoint.ErrMissing] says that the checkpoint has been superseded and
+// swept, which does no harm. After any other error, the worker has failed.
+func (w *Worker) Follow(ctx context.Context, r checkpoint.Record) error {
+	defer w.failWith(ctx)()
+	err := w.follow(r)
+	if err != nil && !errors.Is(err, checkpoint.ErrMissing) {
+		w.env.Life.Fail(err)
+	}
+	return err
+}
+
+// Restore makes an open worker that has not started go on from another checkpoint than that of its [Config]. It costs
+// only what has changed since the last [Worker.Follow], and must come after that. After an error, the worker has failed.
 func (w *Worker) Restore(ctx context.Context, r checkpoint.Record) error {
 	defer w.failWith(ctx)()
-	w.standby = false
-	if err := w.restore(r); err != nil {
+	if err := w.restore(r, false); err != nil {
 		w.env.Life.Fail(err)
 		return err
 	}
@@ -23,34 +34,38 @@ func (w *Worker) Restore(ctx context.Context, r checkpoint.Record) error {
 	return nil
 }
 
-// load loads the checkpoint of the [Config]. On standby that is of a version that still runs, and is loaded
-// only to learn in time whether it fits.
+// load loads the checkpoint of the [Config].
 func (w *Worker) load() error {
-	r := w.from
-	r.Clean = r.Clean || w.standby // as it will be once that version has drained
-	err := w.restore(r)
-	if w.standby && errors.Is(err, checkpoint.ErrMissing) { // it has been superseded and swept
-		return nil
+	if !w.standby {
+		return w.restore(w.from, false)
 	}
-	return err
+	if err := w.follow(w.from); !errors.Is(err, checkpoint.ErrMissing) {
+		return err
+	}
+	return nil
 }
 
-func (w *Worker) restore(r checkpoint.Record) error {
+func (w *Worker) follow(r checkpoint.Record) error {
+	r.Clean = true // as it will be once that version has drained
+	return w.restore(r, true)
+}
+
+func (w *Worker) restore(r checkpoint.Record, tentative bool) error {
 	w.env.Origin.From(r.Epoch)
 	w.env.Saver.Commit(r.Epoch)
-	if err := w.restoreTasks(&r); err != nil {
+	if err := w.restoreTasks(&r, tentative); err != nil {
 		return fmt.Errorf("loading the checkpoint of epoch %d: %w", r.Epoch, err)
 	}
 	return nil
 }
 
-func (w *Worker) restoreTasks(r *checkpoint.Record) error {
+func (w *Worker) restoreTasks(r *checkpoint.Record, tentative bool) error {
 	ctx := w.env.Context()
 	c, err := recovery.Load(ctx, w.env.Graph, w.env.Saver.Store, r)
 	if err != nil {
 		return err
 	}
-	if w.standby { // the version that still runs will deal with those tuples, so they must not be reported as lost
+	if tentative { // the version that still runs will deal with those tuples, so they must not be reported as lost
 		clear(c.Skipped)
 	}
 	for _, t := range w.tasks {

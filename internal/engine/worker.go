@@ -45,6 +45,9 @@ func New(cfg Config) (*Worker, error) {
 		tables.Guard(tasks)
 		w.tasks, w.byComponent = append(w.tasks, tasks...), append(w.byComponent, tasks)
 	}
+	if w.standby {
+		w.standBy(cfg.Program)
+	}
 	if err := w.Remap(env.Graph.Spec.Mappings()); err != nil {
 		env.Life.Stop()
 		return nil, err
@@ -97,7 +100,11 @@ func (w *Worker) open() error {
 			return ctx.Err()
 		}
 	}
-	return nil
+	if w.standby || env.Origin.Replacement() || life.Stopped() {
+		return ctx.Err()
+	}
+	w.Listen()
+	return w.AwaitListening(ctx)
 }
 
 // Start lets tuples flow.
@@ -108,6 +115,7 @@ func (w *Worker) Start() {
 		life.Expect(1)
 		life.Go(w.save)
 	}
+	w.Listen()
 	env.Peers.Rejoin()
 	env.Scheduler.Start()
 	life.Go(func() { env.Budgets.Renew(life.Context(), w.measurements, env.Activity) })

@@ -3,7 +3,6 @@ package natsspout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -56,6 +56,7 @@ const (
 var (
 	errNoRoom = errors.New("messages arrived faster than the topology took them, and were dropped")
 	errAway   = errors.New("the connection to NATS was lost, and with it any messages published meanwhile")
+	errAbsent = errors.New("the spout did not listen while its worker was cut off, and lacks any messages published meanwhile")
 )
 
 // responder is what a port adds to a core spout.
@@ -64,22 +65,22 @@ type responder[T any] interface {
 	ask(c *spout.Call[T], subject string, request T, t spout.Timing)
 	// refuse replies to a message that does not become a root. Any goroutine may call it.
 	refuse(subject string, status int, text string)
-	// unsubscribe stops further messages from coming.
-	unsubscribe()
 }
 
 type coreSpout[T any] struct {
-	config       CoreConfig[T]
-	responder    responder[T] // nil unless it is a port
-	subscription atomic.Pointer[nats.Subscription]
-	log          *slog.Logger
-	decoder      *connector.Decoder[Message, T]
+	config     CoreConfig[T]
+	responder  responder[T] // nil unless it is a port
+	subscriber subscriber
+	log        *slog.Logger
+	decoder    *connector.Decoder[Message, T]
 	// own is the time limit of the message that was last decoded, or 0.
 	own    time.Duration
 	outage connector.Outage
-	conn   atomic.Pointer[natsdial.Conn]
-	closed atomic.Bool
-	// away is set from the loss of a connection until there is another.
+	// listened is set by the first Listen, and relistened raised by each later one.
+	listened   atomic.Bool
+	relistened wake.Signal
+	// conn is the connection that Next last saw alive, or nil. away is set from its loss until there is another.
+	conn *natsdial.Conn
 	away bool
 
 	waiting chan Message
@@ -100,7 +101,10 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
 	s.decoder = format(s.decode, s.config.DeadLetter).Open(t)
 	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "NATS"}
-	if err := s.subscribe(); natsdial.IsOutage(err) {
+	s.relistened = wake.NewSignal()
+	c := &s.config
+	s.subscriber = subscriber{url: c.URL, options: c.Options, subject: c.Subject, queue: c.Queue, receive: s.receive, turn: make(chan struct{}, 1)}
+	if err := s.subscriber.reconnect(); natsdial.IsOutage(err) {
 		s.outage.Begin(err)
 	} else if err != nil {
 		return err
@@ -108,26 +112,16 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 	return nil
 }
 
-func (s *coreSpout[T]) subscribe() error {
-	conn, err := natsdial.Dial(s.config.URL, s.config.Options)
-	if err != nil {
-		return err
+func (s *coreSpout[T]) Listen(context.Context) (stop func(), err error) {
+	if err := s.subscriber.listen(); err != nil {
+		return nil, err
 	}
-	subscription, err := conn.QueueSubscribe(s.config.Subject, s.config.Queue, s.receive)
-	if err == nil {
-		// receive never blocks and has bounds of its own, at which messages are counted.
-		err = errors.Join(subscription.SetPendingLimits(-1, -1), conn.FlushTimeout(patience), conn.LastError())
+	if s.listened.Swap(true) {
+		s.relistened.Raise()
+	} else if s.conn = s.subscriber.connected(); s.conn != nil { // Next has not begun, or is the caller
+		s.outage.End()
 	}
-	if err != nil {
-		conn.Close()
-		return fmt.Errorf("subscribing to %q: %w", s.config.Subject, err)
-	}
-	s.conn.Store(conn)
-	s.subscription.Store(subscription)
-	if s.closed.Load() {
-		conn.Close()
-	}
-	return nil
+	return s.subscriber.unlisten, nil
 }
 
 func (s *coreSpout[T]) receive(m *nats.Msg) {
@@ -147,20 +141,30 @@ func (s *coreSpout[T]) receive(m *nats.Msg) {
 }
 
 func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
+	if !s.listened.Load() { // it is wrapped in a spout that has no Listen
+		if _, err := s.Listen(c.Context()); err != nil {
+			return err
+		}
+	}
 	if len(s.waiting) == 0 && s.unreported.Load() == 0 {
 		s.wait(c)
 	}
 	for range min(len(s.waiting), perCall) {
 		s.emit(c, <-s.waiting)
 	}
-	if c.Context().Err() != nil { // There is no further call, and nobody else has what is waiting.
-		s.stopReceiving()
+	if c.Context().Err() != nil { // A wrapped spout gets no further call, and nobody else has what is waiting.
+		s.subscriber.unlisten()
 		for len(s.waiting) > 0 {
 			s.emit(c, <-s.waiting)
 		}
 	}
 	c.Lose(spout.Position{}, s.unreported.Swap(0), errNoRoom)
-	if conn := s.conn.Load(); conn == nil || conn.IsClosed() {
+	select {
+	case <-s.relistened:
+		c.Lose(spout.Position{}, spout.Unknown, errAbsent)
+	default:
+	}
+	if s.subscriber.connected() == nil {
 		c.Lag(s.config.Subject, spout.Unreachable)
 	} else {
 		c.Lag(s.config.Subject, int64(len(s.waiting)))
@@ -170,19 +174,23 @@ func (s *coreSpout[T]) Next(c *spout.Call[T]) error {
 
 // wait returns when something has changed: a message has come, or the connection has.
 func (s *coreSpout[T]) wait(c *spout.Call[T]) {
-	conn := s.conn.Load()
-	if conn == nil {
+	if c.Context().Err() != nil {
+		return
+	}
+	if s.conn == nil {
 		s.reconnect(c)
 		return
 	}
 	select {
 	case m := <-s.waiting:
 		s.emit(c, m)
-	case <-conn.Lost:
-		s.conn.Store(nil)
-		s.away = true
+	case <-s.relistened:
+		s.relistened.Raise() // for Next
+	case <-s.conn.Lost:
+		cause := s.conn.Cause()
+		s.conn, s.away = nil, true
 		c.Lose(spout.Position{}, spout.Unknown, errAway)
-		s.outage.Wait(c.Context(), conn.Cause())
+		s.outage.Wait(c.Context(), cause)
 	case <-c.Context().Done():
 	}
 }
@@ -190,7 +198,7 @@ func (s *coreSpout[T]) wait(c *spout.Call[T]) {
 // reconnect tries to subscribe again. The server drops a subscriber whose buffer there is full, and counts nothing
 // for an absent one, so every try adds a loss of unknown size to its epoch.
 func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
-	err := s.subscribe()
+	err := s.subscriber.reconnect()
 	if s.away {
 		c.Lose(spout.Position{}, spout.Unknown, errAway)
 	}
@@ -198,7 +206,7 @@ func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
 		s.outage.Wait(c.Context(), err)
 		return
 	}
-	s.away = false
+	s.conn, s.away = s.subscriber.conn.Load(), false
 	s.outage.End()
 }
 
@@ -238,23 +246,8 @@ func (s *coreSpout[T]) turnAway(subject string, status int, text string) {
 	}
 }
 
-func (s *coreSpout[T]) stopReceiving() {
-	if s.responder != nil {
-		s.responder.unsubscribe()
-	} else {
-		s.disconnect()
-	}
-}
-
-func (s *coreSpout[T]) disconnect() {
-	s.closed.Store(true)
-	if conn := s.conn.Load(); conn != nil {
-		conn.Close()
-	}
-}
-
 func (s *coreSpout[T]) Close() error {
-	s.disconnect()
+	s.subscriber.close()
 	if n := len(s.waiting); n > 0 {
 		s.dropped.Add(uint64(n))
 		s.log.Warn("messages that were still waiting are dropped", "messages", n)

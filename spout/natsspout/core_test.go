@@ -1,6 +1,8 @@
 package natsspout_test
 
 import (
+	"io"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/testing/connectors"
 	"github.com/gale-stream/gale/internal/testing/localrun"
+	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/natsspout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -79,4 +82,41 @@ func TestASubjectThatIsNotAllowedIsRefused(t *testing.T) {
 		core := natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Options: []nats.Option{login}, Subject: subject})
 		assert.ErrorContains(t, connectors.Read(t, core, setup{}).Wait(), want)
 	}
+}
+
+func TestVersionsThatOverlapLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	n := connectors.StartNATS(t, server.Options{})
+	core := natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.any"})
+	old, next := connectors.Read(t, core, setup{}), connectors.Read(t, core, setup{})
+	n.AwaitSubscribers("n.any", 2)
+	drained, sent := make(chan error, 1), 0
+	go func() { drained <- old.Drain() }()
+	for ; len(drained) == 0; sent += 20 {
+		broadcast(t, n, sent, sent+20)
+		require.NoError(t, n.Conn.Flush())
+	}
+	require.NoError(t, <-drained)
+	require.NoError(t, next.Drain())
+	assert.Equal(t, count(0, sent), slices.Sorted(slices.Values(append(old.Values(), next.Values()...))))
+}
+
+// wrapper hides a spout's Listen.
+type wrapper struct {
+	spout.Spout[int]
+	spout.Opener
+	io.Closer
+}
+
+func TestACoreSpoutWorksInAWrapperThatHasNoListen(t *testing.T) {
+	t.Parallel()
+	n := connectors.StartNATS(t, server.Options{})
+	reading := connectors.Read(t, func() spout.Spout[int] {
+		s := natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.any"})()
+		return wrapper{s, s.(spout.Opener), s.(io.Closer)}
+	}, setup{})
+	n.AwaitSubscribers("n.any", 1)
+	broadcast(t, n, 0, 10)
+	assert.Equal(t, count(0, 10), reading.Await(t, 10))
+	require.NoError(t, reading.Drain())
 }

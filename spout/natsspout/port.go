@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -122,7 +121,7 @@ func setError(m *nats.Msg, status int, text string) {
 }
 
 func (p *port[Req, Resp]) publish(m *nats.Msg) error {
-	conn := p.conn.Load()
+	conn := p.subscriber.connected()
 	if conn == nil {
 		return errors.New("there is no connection to NATS")
 	}
@@ -136,26 +135,8 @@ func (p *port[Req, Resp]) noteUnsent(err error) {
 	})
 }
 
-// unsubscribePatience is how long a port that drains waits for the requests that are on their way to it.
-const unsubscribePatience = 500 * time.Millisecond
-
-// unsubscribe keeps the connection, for the replies.
-func (p *port[Req, Resp]) unsubscribe() {
-	subscription := p.subscription.Swap(nil)
-	if subscription == nil {
-		return
-	}
-	closed := subscription.StatusChanged(nats.SubscriptionClosed)
-	if subscription.Drain() == nil {
-		select {
-		case <-closed:
-		case <-time.After(unsubscribePatience):
-		}
-	}
-}
-
 func (p *port[Req, Resp]) Close() error {
-	p.unsubscribe()
+	p.subscriber.unlisten()
 	for more := true; more; {
 		select {
 		case m := <-p.waiting:
@@ -166,7 +147,7 @@ func (p *port[Req, Resp]) Close() error {
 		}
 	}
 	p.inFlight.Wait()
-	if conn := p.conn.Load(); conn != nil {
+	if conn := p.subscriber.connected(); conn != nil {
 		_ = conn.FlushTimeout(patience) // the callers of what does not leave time out
 	}
 	return p.coreSpout.Close()

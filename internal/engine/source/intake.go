@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,6 +30,7 @@ type intake[T any] struct {
 	call       *call.Source[T]
 	requests   *requests // nil unless the spout is a port
 	catchUp    *catchUp  // nil unless the spout loads a table first
+	listener   *listener // nil unless the spout is a Listener
 	// awaits is set while the spout waits for tables to be loaded.
 	awaits atomic.Bool
 
@@ -54,11 +56,22 @@ func (in *intake[T]) init(t *task.Task, partitions *partition.Table, r *ranker[T
 	if t.Component.Loads {
 		in.catchUp = &catchUp{reached: map[string]bool{}}
 	}
+	in.readUntil(t.Reading())
+}
+
+// readUntil sets the context of Next.
+func (in *intake[T]) readUntil(ctx context.Context) {
 	var clock func() time.Time
-	if t.Component.Source.Live {
-		clock = t.Env.Clock.HostTime
+	if in.task.Component.Source.Live {
+		clock = in.task.Env.Clock.HostTime
 	}
-	in.call = call.NewSource(t.Reading(), clock, in)
+	in.call = call.NewSource(ctx, clock, in)
+}
+
+// follow has the intake read for as long as a listener's traffic can arrive. It is called before the task starts.
+func (in *intake[T]) follow(l *listener) {
+	in.listener = l
+	in.readUntil(l.quiet)
 }
 
 // reader returns the function that resumes the spout, and calls Next until it is to stop or its input ends.
@@ -79,10 +92,8 @@ func (in *intake[T]) reader(user spout.Spout[T], from spout.Positions, how spout
 			in.awaitTables(ctx)
 		}
 		in.awaits.Store(false)
-		for err == nil && ctx.Err() == nil && earlier == wire.NotEnded {
-			err = user.Next((*spout.Call[T])(in.call))
-			in.handOver()
-			in.catchUp.named()
+		if err == nil && earlier == wire.NotEnded {
+			err = in.read(user)
 		}
 		return err
 	}
@@ -98,6 +109,28 @@ func (in *intake[T]) reader(user spout.Spout[T], from spout.Positions, how spout
 		in.call.Flush()
 		in.Unblock()
 	}
+}
+
+// read calls Next until its context ends. A listener is then called for what it has left, which nobody else has.
+func (in *intake[T]) read(user spout.Spout[T]) (err error) {
+	ctx := in.call.Context()
+	next := func() {
+		err = user.Next((*spout.Call[T])(in.call))
+		in.handOver()
+		in.catchUp.named()
+	}
+	if in.listener != nil && !in.listener.awaitFirst() {
+		return nil
+	}
+	for err == nil && ctx.Err() == nil {
+		next()
+	}
+	for more := in.listener != nil && ctx.Err() != nil; more && !in.task.Env.Life.Stopped(); {
+		before := in.ordinal
+		next()
+		more = in.ordinal > before
+	}
+	return err
 }
 
 // handOver passes on what a call of Next has emitted. If that wakes a worker at rest, the executor may get this
@@ -231,11 +264,11 @@ func (in *intake[T]) take(to *ingest.Arrivals[T], room int) (ended bool) {
 	return in.ended
 }
 
-// inNext reports whether the spout is neither done nor waiting for the task.
-func (in *intake[T]) inNext() bool {
+// outstays reports whether the spout should have returned from Next, and is neither done nor waiting for the task.
+func (in *intake[T]) outstays() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return !in.ended && !in.blocked
+	return !in.ended && !in.blocked && in.call.Context().Err() != nil
 }
 
 func (in *intake[T]) Unblock() {

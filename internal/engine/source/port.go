@@ -14,11 +14,13 @@ import (
 
 // Endpoint returns the way into the port for callers in other processes, or nil if it has a protocol of its own.
 func (part *Spout[T]) Endpoint() call.Endpoint {
-	if port, ok := part.New().(interface{ Endpoint() call.Endpoint }); ok {
+	if port, ok := part.New().(endpointer); ok {
 		return port.Endpoint()
 	}
 	return nil
 }
+
+type endpointer interface{ Endpoint() call.Endpoint }
 
 var errNoRequest = errors.New("it has emitted a tuple that is no request; use the Emit of its connector.Port")
 

@@ -1,7 +1,7 @@
 // Package source is the role of a spout's task. It runs the user's spout, and has an [ingest.Feed] decide
 // which of its tuples become roots. It sends those, counts how they end, and saves the spout's positions.
 //
-// Next, Observe and Commit may block, so each has a goroutine of its own. Event times and priorities
+// Next, Listen, Observe and Commit may block, so each has a goroutine of its own. Event times and priorities
 // are worked out on the goroutine of Next.
 package source
 
@@ -11,6 +11,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
@@ -39,10 +40,17 @@ const (
 // Spout is the [task.Part] of a spout.
 type Spout[T any] struct {
 	New func() spout.Spout[T]
+	// Type is the type of what New returns, as far as that is known before it is called.
+	Type reflect.Type
 	// eventTime, if set, gives the time that watermarks follow.
 	eventTime  func(T) time.Time
 	watermarks partition.Watermarks
 	Mappings   []rank.Mapping[T]
+}
+
+// TakesTraffic reports whether the spout listens, or is a port that its worker serves.
+func (part *Spout[T]) TakesTraffic() bool {
+	return part.Type.Implements(reflect.TypeFor[spout.Listener]()) || part.Type.Implements(reflect.TypeFor[endpointer]())
 }
 
 // Assign makes each task a spout's.
@@ -56,7 +64,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			missed: exchange.NewRelay[spout.Root[T]](&t.Port, spec.MissedOutput),
 
 			fullShadows: map[wire.TaskID]struct{}{}, bottleneck: c.ID, earliest: deadline.Never, tracer: tracer{sampler: sampler},
-			suspects: newSuspects(g, c),
+			suspects: newSuspects(g, c), listener: newListener(t),
 		}
 		s.feed = ingest.NewFeed(ingest.Config{
 			Source: &c.Source, Epoch: g.Spec.Epoch, Rewound: t.Env.Origin.Rewound, Ageing: g.Spec.AgeingAfter(),
@@ -67,7 +75,9 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			s.intake.requests = s.requests
 		}
 		s.intake.init(t, s.partitions, ranker, part.eventTime)
-		t.SetRole(s, task.Capabilities{Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake})
+		t.SetRole(s, task.Capabilities{
+			Handlers: exchange.Handlers{Owner: s, Pauser: s}, Checkpointed: s, Reader: &s.intake, Listener: s.listener,
+		})
 	}
 }
 
@@ -75,10 +85,11 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 type source[T any] struct {
 	*task.Task
 	part      *Spout[T]
-	user      spout.Spout[T] // nil once it is being closed
-	observer  *observer[T]   // nil unless the spout is an Observer
-	committer *committer     // nil unless the spout is a Committer
-	requests  *requests      // nil unless the spout is a port
+	user      spout.Spout[T] // nil until it is open, and once it is being closed
+	listener  *listener
+	observer  *observer[T] // nil unless the spout is an Observer
+	committer *committer   // nil unless the spout is a Committer
+	requests  *requests    // nil unless the spout is a port
 	out       *exchange.Relay[T]
 	missed    *exchange.Relay[spout.Root[T]]
 
@@ -119,21 +130,45 @@ const (
 )
 
 func (s *source[T]) Open(ctx context.Context) error {
+	forgo := func() {
+		s.adopt(spout.Func[T](func(c *spout.Call[T]) error { <-c.Context().Done(); return nil }))
+	}
+	return s.listener.begin(func() (spout.Listener, error) {
+		user, err := s.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.adopt(user)
+		listener, _ := user.(spout.Listener)
+		return listener, nil
+	}, forgo)
+}
+
+func (s *source[T]) open(ctx context.Context) (spout.Spout[T], error) {
 	user := s.part.New()
 	if user == nil {
-		return task.ErrNilInstance
+		return nil, task.ErrNilInstance
 	}
 	if err := s.CheckOptions(user); err != nil {
-		return err
+		return nil, err
 	}
 	if opener, ok := user.(spout.Opener); ok {
-		if err := opener.Open(ctx, s.Info()); err != nil {
-			return err
-		}
+		return user, opener.Open(ctx, s.Info())
 	}
+	return user, nil
+}
+
+// adopt makes an open spout the task's.
+func (s *source[T]) adopt(user spout.Spout[T]) {
 	s.Lock()
 	defer s.Unlock()
 	s.user = user
+	if _, listens := user.(spout.Listener); listens {
+		s.intake.follow(s.listener)
+	}
+	if s.listener.standby { // it may have started meanwhile
+		s.Wake()
+	}
 	if observer, ok := user.(spout.Observer[T]); ok {
 		s.observer = newObserver(s.Task, observer)
 	}
@@ -142,7 +177,6 @@ func (s *source[T]) Open(ctx context.Context) error {
 		s.committer = newCommitter(s.Task, committer)
 	}
 	s.roots.KeepValues = s.observer != nil || s.missed.HasReaders() || options.Shown || options.AtLeastOnce || options.Port
-	return nil
 }
 
 // start starts calling Next.
@@ -167,12 +201,16 @@ func (s *source[T]) start() {
 	read := s.intake.reader(s.user, b.from, b.how, b.earlierEnd)
 	go func(release func()) {
 		defer release()
+		defer s.listener.quit()
 		env.Life.FailOnGoexit(s.Component.Name, read)
 	}(s.release)
 }
 
 func (s *source[T]) Step() bool {
 	if s.phase == unstarted {
+		if s.user == nil { // it is opened late
+			return false
+		}
 		s.start()
 	}
 	s.ReadClock()
@@ -246,14 +284,20 @@ func (s *source[T]) Pause(m *wire.Pause) {
 	}
 }
 
-func (s *source[T]) Alarm() deadline.Instant { return s.feed.Alarm() }
-func (s *source[T]) Demand() queue.Demand    { return s.feed.Demand() }
+func (s *source[T]) Alarm() deadline.Instant {
+	if s.phase == unstarted {
+		return deadline.Never
+	}
+	return s.feed.Alarm()
+}
+
+func (s *source[T]) Demand() queue.Demand { return s.feed.Demand() }
 
 func (s *source[T]) Inspect(elapsed time.Duration) deadline.Instant {
 	if s.phase == unstarted {
 		return deadline.Never
 	}
-	if s.Draining() && s.intake.inNext() {
+	if s.intake.outstays() {
 		s.overdue += elapsed
 	} else {
 		s.overdue = 0
@@ -302,6 +346,7 @@ func (s *source[T]) close() {
 	life := s.Env.Life
 	closing := func(err error) error { return fmt.Errorf("closing %s: %w", s.Component.Name, err) }
 	life.Go(func() {
+		<-s.listener.quiet.Done()
 		if s.observer != nil {
 			if err := s.observer.finish(); err != nil {
 				s.Abort(closing(err))

@@ -63,6 +63,12 @@ type StatefulPart interface {
 	CheckState(into any) error
 }
 
+// SpoutPart is the part of a spout.
+type SpoutPart interface {
+	// TakesTraffic reports whether the spout is known to take traffic only when it is told to.
+	TakesTraffic() bool
+}
+
 // Role is what a kind of component does with a task. Its methods are called under the task's lock, unless they say otherwise.
 type Role interface {
 	sched.Work
@@ -85,6 +91,7 @@ type Capabilities struct {
 	exchange.Handlers
 	Checkpointed Checkpointed
 	Reader       Reader
+	Listener     Listener
 	Stateful     Stateful
 }
 
@@ -104,6 +111,17 @@ type Reader interface {
 	Exhausted() bool
 	// Unblock has Emit return, and discard, from now on.
 	Unblock()
+}
+
+// Listener says when a spout takes traffic. Its methods are called without the task's lock, and do not block.
+type Listener interface {
+	// StandBy, before Open, says that the version before may still run. If opensLate is set, a spout that cannot
+	// resume is opened only when it is to listen.
+	StandBy(opensLate bool)
+	// Listen says whether the spout is to take traffic.
+	Listen(wanted bool)
+	// Tried is closed once the spout listens, or waits for its address, or has no need to.
+	Tried() <-chan struct{}
 }
 
 // Stateful is a role that has keyed state. Its methods are called without the task's lock.

@@ -1,0 +1,200 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/wake"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/spout"
+)
+
+const (
+	// stopLimit is how long a drain waits for a spout to stop listening.
+	stopLimit = 5 * time.Second
+	// An address that is taken is tried again after firstRetry, and less often as that lasts. It is an outage after quietFor.
+	firstRetry, slowestRetry = 2 * time.Millisecond, time.Second
+	quietFor                 = 2 * time.Second
+)
+
+// listener has a spout take traffic while its worker wants that, on a goroutine of its own.
+type listener struct {
+	task *task.Task
+	// standby is set if the version before may still run, and opensLate if the spout is then opened only to listen.
+	standby, opensLate bool
+
+	wanted  atomic.Bool
+	changed wake.Signal
+	// tried is closed once the spout listens, or waits for its address, or will never listen. listened is closed in the first case.
+	tried, listened       chan struct{}
+	hasTried, hasListened func()
+
+	// needed ends with a drain, or with the input. quiet ends after that, when no more traffic can arrive.
+	needed, quiet   context.Context
+	quit, fallQuiet context.CancelFunc
+}
+
+func newListener(t *task.Task) *listener {
+	l := &listener{task: t, changed: wake.NewSignal(), tried: make(chan struct{}), listened: make(chan struct{})}
+	l.hasTried, l.hasListened = sync.OnceFunc(func() { close(l.tried) }), sync.OnceFunc(func() { close(l.listened) })
+	l.needed, l.quit = context.WithCancel(t.Reading())
+	l.quiet, l.fallQuiet = context.WithCancel(t.Env.Context())
+	return l
+}
+
+func (l *listener) StandBy(opensLate bool) {
+	l.standby, l.opensLate = true, opensLate && !l.task.Component.Source.Resumes
+}
+
+func (l *listener) Listen(wanted bool) {
+	l.wanted.Store(wanted)
+	l.changed.Raise()
+}
+
+func (l *listener) Tried() <-chan struct{} { return l.tried }
+
+// begin opens the spout, and sees to its traffic from then on. If the spout is opened late, and the task drains
+// before that has worked, begin calls forgo instead. open returns nil for a spout that is no [spout.Listener].
+func (l *listener) begin(open func() (spout.Listener, error), forgo func()) error {
+	var user spout.Listener
+	try := func() (err error) {
+		user, err = open()
+		return err
+	}
+	late := l.opensLate
+	if !late {
+		err := try()
+		if late = l.standby && errors.Is(err, syscall.EADDRINUSE); err != nil && !late {
+			return err
+		}
+	}
+	if !late && user == nil {
+		l.end()
+		return nil
+	}
+	l.start(func() {
+		if late && !l.persist("opening", try, isTaken) {
+			forgo()
+		} else if user != nil {
+			l.serve(user)
+		}
+	})
+	return nil
+}
+
+// start runs f, which user code may hold up, on the listener's goroutine.
+func (l *listener) start(f func()) {
+	life := l.task.Env.Life
+	release := life.Track()
+	go func() {
+		defer release()
+		defer l.end()
+		life.FailOnGoexit(l.task.Component.Name, f)
+	}()
+	life.Go(func() {
+		<-l.needed.Done()
+		select {
+		case <-l.quiet.Done():
+		case <-time.After(stopLimit):
+			l.task.Log().Warn("the spout has not stopped listening, and is left behind; what it takes from now on is lost")
+			l.end()
+			release()
+		}
+	})
+}
+
+func (l *listener) end() {
+	l.quit()
+	l.hasTried()
+	l.fallQuiet()
+}
+
+// serve has a spout listen whenever that is wanted, until it is no longer needed.
+func (l *listener) serve(user spout.Listener) {
+	var stop func()
+	listen := func() (err error) {
+		stop, err = user.Listen(l.task.Env.Context())
+		return err
+	}
+	for passes := isTaken; l.persist("listening", listen, passes); passes = func(error) bool { return true } {
+		l.hasListened()
+		l.hasTried()
+		l.await(false)
+		if stop == nil {
+			continue
+		}
+		if err := guard.Call(func() error { stop(); return nil }); err != nil {
+			l.task.Abort(fmt.Errorf("%s: as it stopped listening: %w", l.task.Component.Name, err))
+		}
+	}
+}
+
+// isTaken reports whether an error may pass when the version before lets go.
+func isTaken(err error) bool {
+	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, bolt.ErrUnavailable)
+}
+
+// await waits until traffic is wanted, or is not. It returns false if the listener is no longer needed.
+func (l *listener) await(wanted bool) bool {
+	for l.wanted.Load() != wanted && l.needed.Err() == nil {
+		select {
+		case <-l.changed:
+		case <-l.needed.Done():
+		}
+	}
+	return l.needed.Err() == nil
+}
+
+// persist calls try while traffic is wanted, and reports whether it has worked. An error that does not pass fails the worker.
+func (l *listener) persist(what string, try func() error, passes func(error) bool) bool {
+	t := l.task
+	var since time.Time
+	outage := t.NewOutage(what)
+	for l.await(true) {
+		err := guard.Call(try)
+		switch {
+		case err == nil:
+			if _, shown := outage.Cause(); shown {
+				t.Info().SetOutage(nil)
+			}
+			outage.End()
+			return true
+		case !passes(err):
+			t.Env.Life.Fail(fmt.Errorf("%s: %s failed: %w", t.Component.Name, what, err))
+			return false
+		case since.IsZero():
+			since = time.Now()
+		case time.Since(since) >= quietFor:
+			outage.Failed(err)
+			t.Info().SetOutage(fmt.Errorf("%s fails: %s", what, guard.Text(err)))
+		}
+		l.hasTried()
+		select {
+		case <-time.After(min(firstRetry+time.Since(since)/200, slowestRetry)):
+		case <-l.changed:
+		case <-l.needed.Done():
+		}
+	}
+	return false
+}
+
+// awaitFirst waits until the spout has listened, and reports whether it ever did.
+func (l *listener) awaitFirst() bool {
+	select {
+	case <-l.listened:
+	case <-l.quiet.Done():
+	}
+	select {
+	case <-l.listened:
+		return true
+	default:
+		return false
+	}
+}
