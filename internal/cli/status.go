@@ -25,6 +25,7 @@ type clusterStatus struct {
 	Leader      string                     `json:"leader"`
 	Supervisors []control.SupervisorStatus `json:"supervisors"`
 	Topologies  []view.Topology            `json:"topologies"`
+	Avoided     []control.Avoidance        `json:"avoided,omitempty"`
 }
 
 func statusCommand(g *globals) *cobra.Command {
@@ -69,7 +70,7 @@ func statusCommand(g *globals) *cobra.Command {
 }
 
 func newClusterStatus(c *control.Cluster, topologies ...control.Status) clusterStatus {
-	s := clusterStatus{Leader: c.Leader, Supervisors: append([]control.SupervisorStatus{}, c.Supervisors...), Topologies: []view.Topology{}}
+	s := clusterStatus{Leader: c.Leader, Supervisors: append([]control.SupervisorStatus{}, c.Supervisors...), Topologies: []view.Topology{}, Avoided: c.Avoided}
 	for i := range topologies {
 		s.Topologies = append(s.Topologies, view.Of(&topologies[i]))
 	}
@@ -92,6 +93,9 @@ func askTopology(ctx context.Context, c remote.Session, name string) (clusterSta
 
 func (s *clusterStatus) overview() string {
 	type row = control.SupervisorStatus
+	avoided := func(name string) bool {
+		return slices.ContainsFunc(s.Avoided, func(a control.Avoidance) bool { return a.Supervisor == name })
+	}
 	supervisors := table.Format(s.Supervisors,
 		table.Column[row]{Title: "Supervisor", Left: true, Cell: func(s row) string { return s.Name }},
 		table.Column[row]{Title: "Platform", Left: true, Cell: func(s row) string { return s.Platform }},
@@ -105,11 +109,14 @@ func (s *clusterStatus) overview() string {
 				return "leaving"
 			case s.Flapping:
 				return "flapping"
+			case avoided(s.Name):
+				return "avoided"
 			}
 			return ""
 		}},
 	)
-	return sections(headlines(s.Topologies), "Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"), topologyTable(s.Topologies))
+	return sections(headlines(s.Topologies), "Leader: "+table.Safe(s.Leader)+"\n", cmp.Or(supervisors, "No supervisors\n"),
+		view.Avoidances(s.Avoided), topologyTable(s.Topologies))
 }
 
 func details(t *view.Topology) string {

@@ -50,10 +50,10 @@ type Moves string
 
 // The settings. The empty setting is MovesAuto.
 const (
-	// MovesAuto moves it when that pays. Unless it has a live deadline, it is also moved to measure a class
-	// or to share slots.
+	// MovesAuto moves it when that pays, to measure a class, and to share slots. It leaves a class that is being
+	// measured as soon as it misses a live deadline there.
 	MovesAuto Moves = "auto"
-	// MovesExplore moves it to measure a class or to share slots even if it has a live deadline.
+	// MovesExplore is MovesAuto, but measures each class in full.
 	MovesExplore Moves = "explore"
 	MovesNever   Moves = "never"
 )
@@ -91,8 +91,10 @@ func (s *Submission) At(w Width) Submission {
 // Placement is what nimbus knows and does about where a topology runs.
 type Placement struct {
 	Policy scheduler.Policy `json:"policy"`
-	// WhyPinned says why nimbus will not move it by itself. It is empty if nimbus may.
+	// Anchor says why nimbus will not move it by itself. It is empty if nimbus may.
 	Anchor string `json:"anchor,omitempty"`
+	// Pinned lists the components that would lose something in a move.
+	Pinned []spec.Pinned `json:"pinned,omitempty"`
 	// Moves counts the moves that nimbus has made, and Reason is why it made the latest.
 	Moves  int    `json:"moves"`
 	Reason string `json:"reason,omitempty"`
@@ -102,8 +104,19 @@ type Placement struct {
 	// Settled is unset during a move or a trial.
 	Settled bool  `json:"settled"`
 	Trial   Trial `json:"trial,omitzero"`
+	// Avoided lists the supervisors that it uses only if it has no other.
+	Avoided []Avoidance `json:"avoided,omitempty"`
 	// Rates is the throughput matrix, in the order of the components and then of the classes.
 	Rates []Rate `json:"rates"`
+}
+
+// Avoidance says that a topology keeps off a supervisor for a while, since its workers have failed there.
+type Avoidance struct {
+	Supervisor string `json:"supervisor"`
+	Topology   string `json:"topology"`
+	// Cause is the latest of those failures.
+	Cause string    `json:"cause"`
+	Until time.Time `json:"until"`
 }
 
 // Trial is the latest series of moves that was made to measure components on classes.

@@ -189,6 +189,8 @@ type Cluster struct {
 	// Topologies are oldest first, and include the topologies that ended lately. Of their Stats, only the
 	// ledger and the tally are filled in. Their workers' components are left out.
 	Topologies []Status `json:"topologies"`
+	// Avoided lists the supervisors that topologies keep off.
+	Avoided []Avoidance `json:"avoided,omitempty"`
 }
 
 // SupervisorStatus is what nimbus knows of a supervisor.

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
@@ -46,13 +47,31 @@ func Trial(s *control.Status) string {
 // Steering returns the line that says whether nimbus moves a topology, and why it last did.
 func Steering(p *control.Placement) string {
 	line := "Nimbus moves it automatically when the gain is worth a move."
-	if p.Anchor != "" {
+	switch {
+	case p.Pinned != nil:
+		line = "Nimbus does not move it automatically, since a move restarts all its tasks, and the components below are pinned."
+	case p.Anchor != "":
 		line = "Nimbus does not move it automatically: " + p.Anchor + "."
 	}
 	if p.Moves > 0 {
 		line += fmt.Sprintf(" It has made %s. Reason for the latest move: %s.", table.Counted(uint64(p.Moves), "move"), p.Reason)
 	}
-	return table.Safe(line) + "\n" + Share(p)
+	lines := []string{table.Safe(line)}
+	for _, pinned := range p.Pinned {
+		lines = append(lines, "  "+table.Safe(pinned.String()))
+	}
+	return strings.Join(lines, "\n") + "\n" + Share(p) + Avoidances(p.Avoided)
+}
+
+// Avoidances returns a line for each supervisor that a topology keeps off.
+func Avoidances(all []control.Avoidance) string {
+	var lines strings.Builder
+	for _, a := range all {
+		line := fmt.Sprintf("%s avoids the supervisor %s until %s, since its workers have failed there: %s",
+			a.Topology, a.Supervisor, a.Until.UTC().Format("15:04:05 MST"), a.Cause)
+		lines.WriteString(table.Safe(line) + "\n")
+	}
+	return lines.String()
 }
 
 // Share returns the line that says that a topology has fewer slots than it asked for, if it has.

@@ -101,7 +101,7 @@ func (p pass) commands() []state.Command {
 		return commands
 	}
 	if p.v.ticks%growEvery == 0 {
-		if commands := planner.Grow(p.s, topologies, p.now, p.unsuppressed); len(commands) > 0 {
+		if commands := planner.Tend(p.s, topologies, p.now, p.unsuppressed); len(commands) > 0 {
 			return commands
 		}
 	}

@@ -37,7 +37,7 @@ func (r reconciler) next() []state.Command {
 		return commit
 	}
 	if deaths := r.deaths(); deaths != nil {
-		return append(r.markFailedClass(rootCause(deaths)), r.recover(deaths)...)
+		return r.afterDeaths(deaths)
 	}
 	switch t.Stage {
 	case state.Opening, state.Starting, state.FinalStarting:

@@ -202,7 +202,7 @@ func TestAGrowthThatCannotStartGoesBack(t *testing.T) {
 		f.run(2 * time.Minute)
 		assert.Equal(t, []string{short}, f.widths())
 		assert.Equal(t, c.asked, f.status().Asked)
-		assert.Equal(t, 3, f.job().Restarts, "it tries after 10, 20 and 40 seconds")
+		assert.Equal(t, 2, f.job().Restarts, "it tries after 10 seconds, and again when it has avoided s0 for a minute")
 
 		f.badHost = ""
 		f.idle()
@@ -215,9 +215,6 @@ func TestWhatCannotShareSaysWhy(t *testing.T) {
 		"the bolt store may hold memory":      func(s *control.Submission) { s.Spec.Components[3].Needs.Movable = false },
 		"it was submitted with --moves never": func(s *control.Submission) { s.Steering.Moves = control.MovesNever },
 		"model is pinned":                     func(s *control.Submission) { s.Spec.Components[2].Needs.Pins = []string{"s0"} },
-		"it has a live deadline": func(s *control.Submission) {
-			s.Spec.Components[0].Source.Live, s.Spec.Components[0].Source.Deadline = true, time.Second
-		},
 	} {
 		rigid := asking("rigid", 2, 2)
 		edit(&rigid)

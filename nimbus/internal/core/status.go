@@ -127,6 +127,7 @@ func placementStatus(s *state.Cluster, t *state.Topology) control.Placement {
 	status := control.Placement{
 		Policy: cmp.Or(t.Steering.Policy, scheduler.Fastest), Anchor: planner.WhyUnmovable(t), Moves: m.Moves, Reason: m.Reason,
 		Settled: !m.Trial.Active && !m.Moving && !m.TrialRound, Trial: m.Trial, Rates: []control.Rate{},
+		Pinned: t.Spec.Pinned(), Avoided: planner.Avoidances(s, t),
 	}
 	if t.ShortOfSlots() && t.Live() {
 		status.Has, status.Asked = t.Width(), t.AskedWidth()
@@ -159,7 +160,7 @@ func (v *View) Survey(s *state.Cluster, t *state.Topology) *advisor.Survey {
 
 // Cluster returns what a client is told of the whole cluster, apart from the leader's name.
 func (v *View) Cluster(s *state.Cluster, now time.Time) control.Cluster {
-	var cluster control.Cluster
+	cluster := control.Cluster{Avoided: planner.Avoidances(s, s.OldestFirst()...)}
 	free := s.FreeSlots()
 	for _, name := range slices.Sorted(maps.Keys(s.Supervisors)) {
 		o := s.Supervisors[name].Offer

@@ -36,6 +36,8 @@ type review struct {
 	due bool
 	// crashConsidered is set once a move has been considered for the crash that led to this set of workers.
 	crashConsidered bool
+	// abandoned is set once a round of a trial has been seen to miss a live deadline.
+	abandoned bool
 }
 
 // tuner records a running topology's rates, and moves the topology to measure it or to speed it up. It works
@@ -63,7 +65,13 @@ func (r *tuner) decide() []state.Command {
 	switch {
 	case m.TrialRound && !m.Trial.Active:
 		return r.move("its rates have been measured", 0)
-	case m.TrialRound && crashed:
+	case m.TrialRound && (crashed || r.review.abandoned):
+		return r.nextRound()
+	case m.TrialRound && r.missesDeadline():
+		r.review.abandoned = true
+		if commands := r.recordMissingRates(); commands != nil {
+			return commands
+		}
 		return r.nextRound()
 	case crashed && !r.review.crashConsidered && !t.HasVacancy():
 		r.review.crashConsidered = true
@@ -137,6 +145,33 @@ func (r *tuner) readInterval() []state.Command {
 	return []state.Command{record}
 }
 
+// missesDeadline reports whether a round that nobody has asked for costs a live spout more roots than its
+// guarantee allows. It goes by all roots since the round began, so that it can tell within a report or two.
+func (r *tuner) missesDeadline() bool {
+	const minMissed, minFraction = 2, 0.02 // less may be chance
+	t := r.t
+	if t.Movement.Benchmarking() || t.Steering.Moves == control.MovesExplore || !r.v.allReached(t, control.Opened) {
+		return false
+	}
+	for i := range t.Spec.Components {
+		source := &t.Spec.Components[i].Source
+		if !source.Live {
+			continue
+		}
+		var missed, settled uint64
+		for w := range t.Workers {
+			if figures := r.v.report(t.WorkerID(w)).Stats.Components; i < len(figures) {
+				ledger := &figures[i].Roots.Ledger
+				missed, settled = missed+ledger.Late+ledger.Rejected+ledger.Expired+ledger.Shed, settled+ledger.Settled()
+			}
+		}
+		if missed >= minMissed && float64(missed) > max(1-source.Guarantee, minFraction)*float64(settled) {
+			return true
+		}
+	}
+	return false
+}
+
 // canLeaveFailedClass reports whether a component is on a class where it has failed, and may move off it.
 func (r *tuner) canLeaveFailedClass() bool {
 	t := r.t
@@ -196,6 +231,10 @@ func (r reconciler) fillRateGaps() []state.Command {
 	if r.t.Movement.Trial.Active || !r.t.Policy().LearnsForLaterRuns {
 		return nil
 	}
+	return r.recordMissingRates()
+}
+
+func (r reconciler) recordMissingRates() []state.Command {
 	interval := r.v.sinceLaunch(r.t)
 	if interval == nil {
 		return nil

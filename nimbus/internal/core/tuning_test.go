@@ -33,12 +33,14 @@ type simulation struct {
 	stuck bool
 	// late lets that worker open, and break only once tuples flow.
 	late bool
-	// badHost is a supervisor on which the workers of job break.
+	// badHost is a supervisor on which the workers of job break, or "*" for all.
 	badHost string
 	// failingClass is a class on which every call of parse fails, so that nothing gets past it.
 	failingClass string
-	reports      map[control.WorkerID]*control.Report
-	moves        []string
+	// edit, if set, has the last word on each report.
+	edit    func(*state.Topology, *control.Report)
+	reports map[control.WorkerID]*control.Report
+	moves   []string
 }
 
 func newSimulation(t require.TestingT, classes ...string) *simulation {
@@ -54,6 +56,8 @@ func newSimulation(t require.TestingT, classes ...string) *simulation {
 	f.node = newNode(t, func(c state.Command) {
 		switch c := c.(type) {
 		case state.Move:
+			f.moves = append(f.moves, c.Reason)
+		case state.MoveTo:
 			f.moves = append(f.moves, c.Reason)
 		case state.SetWidth:
 			if f.state.Topologies[c.ID].Placed() {
@@ -165,6 +169,9 @@ func (f *simulation) work(t *state.Topology) {
 		if t.Draining() && !f.stuck {
 			r.Phase = control.Concluded
 		}
+		if f.edit != nil {
+			f.edit(t, &r)
+		}
 		f.reports[id] = &r
 		f.view.OnReport(f.state, r)
 	}
@@ -175,7 +182,7 @@ func (f *simulation) breaks(t *state.Topology, task int) bool {
 	i := t.Placement[task]
 	fatal := f.fatal == scheduler.Combination{Component: t.Spec.Components[task].Name, Class: t.Workers[i].Class}
 	due := !f.late || f.reports[t.WorkerID(i)] != nil && t.Flowing()
-	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost)
+	return t.Spec.Name == "job" && due && (fatal || t.Workers[i].Host.Name == f.badHost || f.badHost == "*")
 }
 
 func (f *simulation) count(t *state.Topology, r *control.Report, task *stats.Task, roots uint64, call float64) {
@@ -300,17 +307,6 @@ func TestWhatNimbusDoesNotMoveByItself(t *testing.T) {
 	}
 }
 
-func TestALiveDeadlineExploresOnlyOnRequest(t *testing.T) {
-	for moves, rates := range map[control.Moves]int{control.MovesAuto: 3, control.MovesExplore: 9} {
-		f, sub := newSimulation(t, "cpu", "gpu", "old"), pipeline("job", 3)
-		f.offered, sub.Steering.Moves = 20, moves
-		sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second
-		f.submit(sub)
-		f.run(time.Minute)
-		assert.Len(t, f.status().Rates, rates)
-	}
-}
-
 func TestABenchmarkTakesARoundForEachClassWhoeverLeads(t *testing.T) {
 	f, sub := newSimulation(t, "cpu", "gpu", "old", "new"), pipeline("job", 4)
 	sub.Steering.Benchmark = true
@@ -360,12 +356,11 @@ func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 
 func TestATopologyLeavesAClassThatKeepsCrashingIt(t *testing.T) {
 	f, sub := newSimulation(t, "cpu"), pipeline("job", 1)
-	sub.Spec.Components[0].Source.Live, sub.Spec.Components[0].Source.Deadline = true, time.Second // so that it explores nothing
 	f.join("second", "cpu")
 	sub.Spec.Workers, f.offered, f.late = 2, 20, true
 	f.submit(sub)
 	f.run(time.Minute)
-	f.join("gpu", "gpu")
+	f.join("gpu", "gpu") // and is needed before it has been explored
 	f.fatal = scheduler.Combination{Component: "model", Class: "gpu"}
 	delete(f.alive, f.job().Workers[f.job().Placement[2]].Host.Name)
 	f.run(time.Minute)

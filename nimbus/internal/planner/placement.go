@@ -54,11 +54,25 @@ func (p *Planner) Place(t *state.Topology, vacancies []int, now time.Time, keep 
 
 // placeGeneration places all of t's workers.
 func (p Planner) placeGeneration(t *state.Topology, step state.Step) []state.Command {
+	if p.awaitsSupervisors(t, step.At) {
+		return nil
+	}
 	if former := p.atFormerWidth(t); former != nil {
 		back := state.SetWidth{Move: state.Move{Step: step, Reason: "it cannot start where it was moved to"}, Width: former.Width()}
-		return append([]state.Command{back}, p.placeGeneration(former, step)...)
+		return append([]state.Command{back}, p.assign(former, step, p.s.BorrowableSlots(former))...)
 	}
 	own := p.s.BorrowableSlots(t)
+	if width := p.widthAwayFromFailures(t, own); width != t.Width() {
+		resized := *t
+		resized.Submission, resized.Share.Asked = t.At(width), t.AskedWidth()
+		resize := state.SetWidth{Move: state.Move{Step: step, Reason: "its workers fail on a supervisor"}, Width: width}
+		return append([]state.Command{resize}, p.assign(&resized, step, own)...)
+	}
+	return p.assign(t, step, own)
+}
+
+// assign places all of t's workers, at the width that it has.
+func (p Planner) assign(t *state.Topology, step state.Step, own state.Slots) []state.Command {
 	next := p.nextPlacement(t, own)
 	switch {
 	case next.Obstacle == "":
@@ -91,10 +105,12 @@ func (p Planner) nextPlacement(t *state.Topology, own state.Slots) round {
 			return r
 		}
 	}
-	placement := p.schedule(&t.Submission, own, t.Stage.Established(), origin.Supervisors())
-	if placement.Obstacle != "" && t.Stage.Established() {
-		p.useFlapping = true
-		placement = p.schedule(&t.Submission, own, true, origin.Supervisors())
+	var placement scheduler.Placement
+	colocate := t.Stage.Established() || len(p.s.AvoidedBy(t)) > 0
+	for _, resort := range p.resorts(t) {
+		if placement = resort.schedule(&t.Submission, own, colocate, origin.Supervisors()); placement.Obstacle == "" {
+			break
+		}
 	}
 	return round{Placement: placement}
 }
@@ -134,20 +150,24 @@ func (p Planner) hasRoomFor(t *state.Topology, placement scheduler.Placement) bo
 	return len(placement.Workers) == t.Spec.Workers
 }
 
-// placeReplacements launches each vacant worker where it was, or else on another supervisor.
+// placeReplacements launches each vacant worker where it was, unless that supervisor is lost or avoided.
 func (p Planner) placeReplacements(t *state.Topology, step state.Step, vacancies []int) (commands []state.Command) {
-	own := p.s.BorrowableSlots(t)
+	own, shunned := state.Slots{}, p.shunned(&t.Submission)
+	own.Add(p.s.BorrowableSlots(t))
 	at, reason := t.CurrentPlacement(), ""
 	for _, i := range vacancies {
 		host := t.Workers[i].Host
-		if p.lost(host) {
-			name, obstacle := p.relocate(t, own, at, i)
-			at.Workers[i] = name
-			if name == "" {
-				reason = cmp.Or(reason, fmt.Sprintf("worker %d has lost its supervisor, and %s", i, obstacle))
+		if p.lost(host) || shunned[host] {
+			room := maps.Clone(own)
+			room[host] += t.Slots // it may stay where it is, as a last resort
+			name, obstacle := p.relocate(t, room, at, i)
+			switch {
+			case p.lost(host) && name == "":
+				at.Workers[i], reason = "", cmp.Or(reason, fmt.Sprintf("worker %d has lost its supervisor, and %s", i, obstacle))
 				continue
+			case p.lost(host) || name != "" && name != host.Name:
+				at.Workers[i], host = name, p.take(t, name, own)
 			}
-			host = p.take(t, name, own)
 		}
 		commands = append(commands, state.Launch{Worker: t.WorkerID(i), Host: host})
 	}
@@ -162,8 +182,8 @@ func (p Planner) lost(host control.Host) bool { return !p.s.Joined(host) || p.s.
 
 // relocate returns a supervisor for one of t's workers, or else why there is none.
 func (p Planner) relocate(t *state.Topology, own state.Slots, at scheduler.Placement, worker int) (name, obstacle string) {
-	for _, p.useFlapping = range []bool{false, true} {
-		candidates := p.candidates(&t.Submission, own)
+	for _, resort := range p.resorts(t) {
+		candidates := resort.candidates(&t.Submission, own)
 		name, obstacle = scheduler.Relocate(candidates, new(p.job(&t.Submission, candidates)), at, worker)
 		if name != "" {
 			break

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
@@ -27,6 +28,8 @@ type Planner struct {
 	free state.Slots
 	// useFlapping admits flapping supervisors, for a topology that has run and has nowhere else to go.
 	useFlapping bool
+	// tolerated is how many of the supervisors that a topology avoids are admitted all the same.
+	tolerated int
 	// pending is set once it has returned commands that the state does not show yet.
 	pending bool
 }
@@ -34,13 +37,25 @@ type Planner struct {
 // New returns a planner that has given out nothing.
 func New(s *state.Cluster) *Planner { return &Planner{s: s, free: s.FreeSlots()} }
 
+// Tend returns the next step towards a better use of the cluster, when no topology is in need of a place.
+func Tend(s *state.Cluster, topologies []*state.Topology, now time.Time, keep Filter) []state.Command {
+	if commands := keep(pardons(s, topologies, now)); commands != nil {
+		return commands
+	}
+	if commands := grow(s, topologies, now, keep); commands != nil {
+		return commands
+	}
+	return spread(s, topologies, now, keep)
+}
+
 // candidates returns the supervisors that can run a submission, with the room that each has for it.
 func (p Planner) candidates(sub *control.Submission, own state.Slots) []scheduler.Supervisor {
 	candidates, reserved := make([]scheduler.Supervisor, 0, len(p.s.Supervisors)), reservedMemory(p.s, sub.Spec.Name)
-	chooses := state.PolicyOf(sub).ChoosesSupervisors
+	chooses, shunned := state.PolicyOf(sub).ChoosesSupervisors, p.shunned(sub)
 	for _, name := range slices.Sorted(maps.Keys(p.s.Supervisors)) {
 		o := p.s.Supervisors[name]
-		if chooses && (o.Leaving || o.Platform != sub.Program.Platform || o.Protocol != sub.Program.Protocol || !p.useFlapping && p.s.Flapping(name)) {
+		unreliable := shunned[o.Host] || !p.useFlapping && p.s.Flapping(name)
+		if chooses && (o.Leaving || o.Platform != sub.Program.Platform || o.Protocol != sub.Program.Protocol || unreliable) {
 			continue
 		}
 		candidates = append(candidates, scheduler.Supervisor{
@@ -118,7 +133,7 @@ func (p Planner) whyIncompatible(program *control.Program) string {
 func CheckFit(s *state.Cluster, sub *control.Submission, own state.Slots) error {
 	quick := *sub // any placement will do
 	quick.Steering.Policy = scheduler.RoundRobin
-	if obstacle := New(s).schedule(&quick, own, false, nil).Obstacle; obstacle != "" {
+	if obstacle := New(s).tolerant().schedule(&quick, own, false, nil).Obstacle; obstacle != "" {
 		return errors.New(obstacle)
 	}
 	return nil

@@ -35,6 +35,9 @@ func CheckRoom(s *state.Cluster, sub *control.Submission, own state.Slots) error
 // and why t waits meanwhile. If there is no way, it returns false, and the obstacle with an explanation.
 func (p Planner) makeRoom(t *state.Topology, step state.Step, obstacle string) (commands []state.Command, why string, ok bool) {
 	a, ok := p.allocate(t, p.s.BorrowableSlots(t))
+	if !ok && len(p.s.AvoidedBy(t)) > 0 {
+		a, ok = p.tolerant().allocate(t, p.s.BorrowableSlots(t))
+	}
 	switch {
 	case !ok:
 		return nil, obstacle + whyNotShared(p.s, t), false
@@ -76,8 +79,8 @@ func roomKept(t *state.Topology, supervisors []scheduler.Supervisor) []scheduler
 	return kept
 }
 
-// Grow takes one step towards more slots for the poorest topology that is short of slots and can have more.
-func Grow(s *state.Cluster, topologies []*state.Topology, now time.Time, keep Filter) []state.Command {
+// grow takes one step towards more slots for the poorest topology that is short of slots and can have more.
+func grow(s *state.Cluster, topologies []*state.Topology, now time.Time, keep Filter) []state.Command {
 	if slices.ContainsFunc(topologies, func(t *state.Topology) bool { return t.Live() && !t.Placed() && t.Waiting == "" }) {
 		return nil // a topology is between two generations, so its slots only look free
 	}
@@ -115,8 +118,6 @@ func WhyFixedWidth(t *state.Topology) string {
 		return unmovable
 	case pinned >= 0:
 		return t.Spec.Components[pinned].Name + " is pinned"
-	case !mayExplore(t):
-		return "it has a live deadline, and was not submitted with --moves explore"
 	}
 	return ""
 }

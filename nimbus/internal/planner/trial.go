@@ -3,8 +3,6 @@ package planner
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/internal/control"
-	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/rates"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -20,9 +18,9 @@ type round struct {
 	tried []scheduler.Combination
 }
 
-// ShouldExplore reports whether a move would measure a combination that t may be moved for, and is not on now.
+// ShouldExplore reports whether a move would measure a combination that has no rate, and that t is not on now.
 func ShouldExplore(s *state.Cluster, t *state.Topology) bool {
-	return mayExplore(t) && New(s).trialRound(t, t.HeldSlots(), t.Combinations()).tried != nil
+	return New(s).trialRound(t, t.HeldSlots(), t.Combinations()).tried != nil
 }
 
 // HasNextRound reports whether t's trial has a combination left that can be placed.
@@ -34,13 +32,6 @@ func HasNextRound(s *state.Cluster, t *state.Topology) bool {
 func CombinationsLeft(s *state.Cluster, t *state.Topology) int {
 	p := New(s)
 	return len(p.untried(t, p.candidates(&t.Submission, t.HeldSlots())))
-}
-
-// mayExplore reports whether t may be moved only to measure it. A live source's tuples would expire in the
-// gap, or on a slow class.
-func mayExplore(t *state.Topology) bool {
-	return t.Steering.Moves == control.MovesExplore ||
-		!slices.ContainsFunc(t.Spec.Components, func(c spec.Component) bool { return c.Source.Live && c.Source.Deadline > 0 })
 }
 
 // trialRound returns the next round for t, or the zero round if that would try no combination besides those in skip.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -51,15 +52,27 @@ func storedSamples(t testing.TB) (log [][]byte, snapshot []byte) {
 
 func TestStoredLogLeadsToStoredSnapshot(t *testing.T) {
 	log, snapshot := storedSamples(t)
-	replayed, sampled := New(), map[string]bool{}
-	for _, entry := range log {
-		c, err := DecodeCommand(entry)
+	sampled := map[string]bool{}
+	replay := func(log [][]byte) *Cluster {
+		s := New()
+		for _, entry := range log {
+			c, err := DecodeCommand(entry)
+			require.NoError(t, err)
+			require.True(t, s.Apply(c), "%s", entry)
+			again, err := EncodeCommand(c)
+			require.NoError(t, err)
+			require.JSONEq(t, string(entry), string(again), "a field is not read")
+			sampled[KindOf(c)] = true
+		}
+		return s
+	}
+	replayed := replay(log)
+	later, err := filepath.Glob("testdata/format1-commands/*.jsonl") // logs with the commands of later releases
+	require.NoError(t, err)
+	for _, path := range later {
+		lines, err := os.ReadFile(path)
 		require.NoError(t, err)
-		require.True(t, replayed.Apply(c), "%s", entry)
-		again, err := EncodeCommand(c)
-		require.NoError(t, err)
-		require.JSONEq(t, string(entry), string(again), "a field is not read")
-		sampled[KindOf(c)] = true
+		replay(slices.Collect(bytes.Lines(lines)))
 	}
 	assert.ElementsMatch(t, Kinds(), slices.Collect(maps.Keys(sampled)), "each command has a sample")
 

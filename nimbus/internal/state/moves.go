@@ -33,6 +33,8 @@ type Movement struct {
 	Restarts int       `json:"restarts,omitempty"`
 	// Streak counts the moves for the topology's own gain that came close together.
 	Streak int `json:"streak,omitempty"`
+	// Suspects lists the supervisors on which its workers have failed, in the order of their latest failures.
+	Suspects []Suspect `json:"suspects,omitempty"`
 }
 
 func (m *Movement) addTried(combinations []scheduler.Combination) {
@@ -56,6 +58,20 @@ func (c Move) apply(s *Cluster) bool {
 	m := &t.Movement
 	m.Moving, m.Moves, m.Reason = true, m.Moves+1, c.Reason
 	m.Streak, m.Moved, m.Restarts = c.Streak, c.At, t.Restarts
+	return true
+}
+
+// MoveTo is a [Move] that names the supervisor of each of the next workers.
+type MoveTo struct {
+	Move
+	Supervisors []string `json:"supervisors"`
+}
+
+func (c MoveTo) apply(s *Cluster) bool {
+	if !c.Move.apply(s) {
+		return false
+	}
+	c.topology(s).Share.Keep = c.Supervisors
 	return true
 }
 
