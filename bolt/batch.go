@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/engine/call"
 )
 
@@ -36,13 +37,13 @@ func (f BatchFunc[In, Out]) ExecuteBatch(ctx context.Context, items []Item[In, O
 
 // OfBatch is [Of] for a batch bolt or sink.
 func OfBatch[In, Out any](f func(ctx context.Context, items []Item[In, Out]) error) func() BatchFunc[In, Out] {
-	return func() BatchFunc[In, Out] { return f }
+	return closure.Like(f, func() BatchFunc[In, Out] { return f })
 }
 
 // MapBatch returns the constructor of a batch bolt that calls f with the values of each batch. f returns one result
 // for each value, in the same order.
 func MapBatch[In, Out any](f func(context.Context, []In) ([]Out, error)) func() BatchFunc[In, Out] {
-	return OfBatch(func(ctx context.Context, items []Item[In, Out]) error {
+	return OfBatch(closure.Like(f, func(ctx context.Context, items []Item[In, Out]) error {
 		results, err := f(ctx, valuesOf(items))
 		switch {
 		case err != nil:
@@ -54,12 +55,12 @@ func MapBatch[In, Out any](f func(context.Context, []In) ([]Out, error)) func() 
 			item.Emit(results[i])
 		}
 		return nil
-	})
+	}))
 }
 
 // EachBatch returns the constructor of a batch sink that calls f with the values of each batch.
 func EachBatch[In any](f func(context.Context, []In) error) func() BatchFunc[In, None] {
-	return OfBatch(func(ctx context.Context, items []Item[In, None]) error { return f(ctx, valuesOf(items)) })
+	return OfBatch(closure.Like(f, func(ctx context.Context, items []Item[In, None]) error { return f(ctx, valuesOf(items)) }))
 }
 
 func valuesOf[In, Out any](items []Item[In, Out]) []In {

@@ -1,7 +1,7 @@
 // Package bolt defines the components that process tuples.
 //
-// A bolt is any type with an Execute method. It may also implement [Opener], [io.Closer], [Ticker], [EpochEnder]
-// and [OptionChecker]. A bolt with keyed [State] may also implement [TimerHandler], and a shadowed sink
+// A bolt is any type with an Execute method. It may also implement [Opener], [io.Closer], [Ticker], [EpochEnder],
+// [OptionChecker] and [MoveChecker]. A bolt with keyed [State] may also implement [TimerHandler], and a shadowed sink
 // [WithheldHandler] or [Accumulator]. To make a bolt from a function, use [Of], [Map], [Filter], [FlatMap] or [Each].
 //
 // Each task has its own instance and runs one call at a time, so a bolt needs no locks. The exception is a bolt
@@ -69,6 +69,12 @@ type Epoch struct {
 	// Resumes is set with Last if a later run will go on from this run's keyed state, as after a rebalance. The
 	// bolt should then leave unfinished work, such as open windows, in that state.
 	Resumes bool
+	// HandOver is set with Resumes if other workers take over by themselves, as in a move, a rebalance or a
+	// replacement. It is not set when a local run stops with its state in a folder.
+	//
+	// A bolt whose only memory is keyed state has nothing to do then. Unless it is declared topology.Movable, it
+	// sees such an epoch as an ordinary one, so that it cannot take a move for the end of its input.
+	HandOver bool
 	// Writer is set in a shadowed sink. Writer and Number together identify the epoch's results. If the results
 	// are released again after a crash, they have the same Writer, Number and order. One Writer's numbers only
 	// rise, so a sink that stores the highest number with the results writes each result exactly once.

@@ -12,6 +12,14 @@ type OptionChecker interface {
 	CheckOptions(o Options) []Refusal
 }
 
+// MoveChecker is a bolt or spout that knows whether nimbus may move it, so that its users need not declare it
+// topology.Movable. topology.Build makes one extra instance to ask, as for an [OptionChecker].
+type MoveChecker interface {
+	// CheckMove returns nil if nothing is lost or repeated when, after a drain, the component is closed and a new
+	// instance is opened on another machine. Otherwise it says what ties the component to its place.
+	CheckMove() error
+}
+
 // Options says how a component was added. Each field is named after an option of package topology, and holds its
 // value or its default. Fields that do not apply to the kind of component are zero.
 type Options struct {

@@ -13,7 +13,8 @@ import (
 const Patience = 5 * time.Second
 
 // Target is a file, broker or database. It converts each tuple of type T to a message or row of type M, and writes
-// those by epoch. Its methods are called one at a time. It may also implement [bolt.OptionChecker] and [Totals].
+// those by epoch. Its methods are called one at a time. It may also implement [bolt.OptionChecker],
+// [bolt.MoveChecker] and [Totals].
 type Target[T, M any] interface {
 	// Open returns an error only for a fault that waiting will not fix, such as a wrong password. It succeeds if
 	// the target is merely down.

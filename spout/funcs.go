@@ -17,7 +17,7 @@ func Of[T any](f func(c *Call[T]) error) func() Func[T] {
 }
 
 // Values returns the constructor of a spout that emits the values and ends. If the spout has several tasks, they
-// divide the values between them.
+// divide the values between them. It is a [Replayer].
 func Values[T any](values ...T) func() Spout[T] {
 	return func() Spout[T] { return &slice[T]{values: values, step: 1} }
 }
@@ -31,6 +31,8 @@ func (s *slice[T]) Open(_ context.Context, t Task) error {
 	s.next, s.step = t.Index, t.Count
 	return nil
 }
+
+func (s *slice[T]) SkipFirst(n uint64) { s.next += int(min(n, uint64(len(s.values)))) * s.step }
 
 func (s *slice[T]) Next(c *Call[T]) error {
 	const perCall = 256

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/source"
@@ -34,6 +35,7 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	if n.Source.Commits && !n.Source.Resumes {
 		b.fault(InvalidMethod, name, "it has a Commit method, but no Resume", "add a Resume method")
 	}
+	n.judgeSpout(m)
 	return addStream[T](b, n, spec.MainOutput)
 }
 
@@ -81,7 +83,7 @@ func addPart[In, Out, B any](b *Builder, name string, kind spec.Kind, in Input[I
 	m.check(ends, reflect.TypeFor[bolt.EpochEnder[Out]]())
 	m.check(withholds, reflect.TypeFor[bolt.WithheldHandler[In]]())
 	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
-	n.Needs.Movable = n.Needs.Movable || !remembers(m.typ)
+	n.judgeBolt(m, closure.Marked(newBolt))
 	n.Calls.Gathers = ticks || ends || n.Calls.Timers || m.typ.Kind() == reflect.Interface
 	n.onlyTicks, n.Calls.HandlesWithheld = ticks && !ends, withholds
 	switch {
@@ -102,6 +104,8 @@ type methods struct {
 	b    *Builder
 	name string
 	typ  reflect.Type
+	// instance is set if one had to be made.
+	instance any
 }
 
 func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
@@ -111,18 +115,19 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
 	_, checks := m.typ.MethodByName("CheckOptions")
 	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
-	if constructor != nil && (checks || m.typ.Kind() == reflect.Interface) {
-		made := false
+	_, checksMoves := m.typ.MethodByName("CheckMove")
+	m.check(checksMoves, reflect.TypeFor[bolt.MoveChecker]())
+	if constructor != nil && (checks || checksMoves || m.typ.Kind() == reflect.Interface) {
 		err := guard.Call(func() error {
 			if instance := any(constructor()); instance != nil {
-				m.typ, made = reflect.TypeOf(instance), true
+				m.typ, m.instance = reflect.TypeOf(instance), instance
 				for _, f := range task.Refusals(&n.Component, instance) {
 					b.fault(Refused, f.Component, f.Problem, f.Remedy)
 				}
 			}
 			return nil
 		})
-		if err != nil && (checks || made) { // any other constructor may work only in a worker
+		if err != nil && (checks || m.instance != nil) { // any other constructor may work only in a worker
 			b.fault(Refused, n.Name, "checking its options: "+err.Error(), "fix its constructor or CheckOptions")
 		}
 	}
@@ -152,6 +157,7 @@ func optionalMethods(t reflect.Type) (n int) {
 	count(t.MethodByName("Observe"))
 	count(t.MethodByName("Resume"))
 	count(t.MethodByName("Commit"))
+	count(t.MethodByName("SkipFirst"))
 	count(t.MethodByName("Tick"))
 	count(t.MethodByName("EndEpoch"))
 	count(t.MethodByName("OnTimer"))
@@ -160,6 +166,7 @@ func optionalMethods(t reflect.Type) (n int) {
 	if t.Implements(reflect.TypeFor[spout.Listener]()) { // any other Listen is the type's own affair
 		n++
 	}
+	count(t.MethodByName("CheckMove"))
 	return n
 }
 

@@ -1,8 +1,6 @@
 package topology
 
 import (
-	"reflect"
-	"regexp"
 	"slices"
 
 	"github.com/gale-stream/gale/internal/spec"
@@ -26,30 +24,10 @@ func PinTo(supervisors ...string) Option {
 // Movable declares that nothing is lost or repeated if, after a drain, a component's tasks are closed and new
 // tasks are opened elsewhere. Nimbus moves a topology by itself only if all its components are movable.
 //
-// A [spout.Resumer] is movable without the option, and so is a bolt that is a struct with no fields but its
-// keyed state and tables. A bolt that is a function, or has a function as a field, needs the option, since Gale cannot see
-// what the function captures. A [bolt.EpochEnder] needs it too: the drain before a move ends with a last epoch,
-// so the bolt might emit its final results both then and at the real end of its input.
+// Without the option, these are movable: a [spout.Resumer], a [spout.Replayer], a [bolt.MoveChecker] that does not
+// object, a function that captures nothing, and a struct whose fields cannot hold data outside keyed state. The
+// status names each component that is not, and says why.
+//
+// The drain before a move ends with a last epoch. A [bolt.EpochEnder] that is declared movable must not take
+// that for the end of its input: see [bolt.Epoch.HandOver].
 func Movable() Option { return option(func(c *spec.Component) { c.Needs.Movable = true }) }
-
-var stateType = regexp.MustCompile(`^\*?bolt\.(State|Maps|Lists|Table)\[`)
-
-// remembers reports whether a bolt's type could hold data that no checkpoint has, or could mistake a move for
-// the end of its input.
-func remembers(t reflect.Type) bool {
-	if _, ends := t.MethodByName("EndEpoch"); ends {
-		return true
-	}
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return true
-	}
-	for field := range t.Fields() {
-		if f := field.Type; f.Size() > 0 && !stateType.MatchString(f.String()) {
-			return true
-		}
-	}
-	return false
-}

@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
@@ -28,8 +29,8 @@ func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 	if newBolt != nil {
 		stateless = func() B { return newBolt(new(bolt.State[K, V])) }
 	}
-	n := addPair(b, name, kind, in, stateless, opts)
-	n.Calls.Stateful = true
+	stateful := option(func(c *spec.Component) { c.Calls.Stateful = true })
+	n := addPair(b, name, kind, in, stateless, append(slices.Clip(opts), stateful))
 
 	types, err := keyed.For[K, V]()
 	if err != nil {

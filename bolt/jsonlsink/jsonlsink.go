@@ -56,6 +56,13 @@ func (o *output[T]) CheckOptions(options bolt.Options) []bolt.Refusal {
 	}}
 }
 
+func (o *output[T]) CheckMove() error {
+	if o.config.Writer == os.Stdout || o.config.Writer == os.Stderr { // the topology's log has those of all workers
+		return nil
+	}
+	return errors.New("it writes to a file on its supervisor's machine")
+}
+
 // Timeout is zero, since a write to a file waits for no server.
 func (o *output[T]) Timeout() time.Duration { return 0 }
 

@@ -189,3 +189,6 @@ func (s *topic[T]) stage(ctx context.Context, key connector.Key, items []item) (
 }
 
 func (r *record) size() int { return overhead + len(r.key) + len(r.value) }
+
+// CheckMove allows any move, since all that the sink must remember is in Kafka.
+func (*topic[T]) CheckMove() error { return nil }

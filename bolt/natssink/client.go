@@ -53,3 +53,6 @@ func (c *client[T]) Close() error {
 	}
 	return nil
 }
+
+// CheckMove allows any move, since all that the sinks must remember is in NATS.
+func (*client[T]) CheckMove() error { return nil }

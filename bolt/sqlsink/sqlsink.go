@@ -76,6 +76,13 @@ func (d *database[T]) CheckOptions(o bolt.Options) []bolt.Refusal {
 	}}
 }
 
+func (d *database[T]) CheckMove() error {
+	if d.config.Dialect == SQLite {
+		return errors.New("its database is a file on its supervisor's machine")
+	}
+	return nil
+}
+
 func (d *database[T]) Open(ctx context.Context, t bolt.Task) (err error) {
 	if d.table, err = newTable(&d.config); err != nil {
 		return err

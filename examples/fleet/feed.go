@@ -73,6 +73,15 @@ func newFeed[T any](j *job, name string, form func(reading) T) func() *feed[T] {
 	}
 }
 
+// SkipFirst makes the feed a [spout.Replayer], which nimbus may move. The schedule goes on from the next reading.
+func (f *feed[T]) SkipFirst(n uint64) {
+	for range n {
+		drawReading(f.random)
+		f.advance()
+	}
+	f.pacer.Start = time.Now().Add(-f.next)
+}
+
 func (f *feed[T]) Next(c *spout.Call[T]) error {
 	if f.next >= f.job.length {
 		return io.EOF

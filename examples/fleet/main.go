@@ -30,24 +30,24 @@ func (j *job) wire(b *topology.Builder) {
 	b.Set(topology.Policy(j.policy))
 	for _, target := range []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second} {
 		live := []topology.SpoutOption{topology.Live(), topology.Deadline(target)}
-		two := topology.Parallelism(2)
+		two, movable := topology.Parallelism(2), topology.Movable() // no bolt has more than settings in its fields
 		suffix := "-" + target.String()
 
 		topology.AddApplication(b, "parse"+suffix, func(b *topology.Builder) {
 			messages := topology.AddSpout(b, "messages", newFeed(j, "parse"+suffix, reading.message), live...)
 			readings := topology.AddBolt(b, "parse", messages.Shuffle(), bolt.Map(parse), two)
-			topology.AddSink(b, "results", readings.Shuffle(), newCounter[reading]("readings"))
+			topology.AddSink(b, "results", readings.Shuffle(), newCounter[reading]("readings"), movable)
 		})
 		topology.AddApplication(b, "search"+suffix, func(b *topology.Builder) {
 			readings := topology.AddSpout(b, "readings", newFeed(j, "search"+suffix, itself), live...)
-			warnings := topology.AddBolt(b, "search", readings.Shuffle(), newSearcher, two)
-			topology.AddSink(b, "results", warnings.Shuffle(), newCounter[warning]("warnings"))
+			warnings := topology.AddBolt(b, "search", readings.Shuffle(), newSearcher, two, movable)
+			topology.AddSink(b, "results", warnings.Shuffle(), newCounter[warning]("warnings"), movable)
 		})
 		topology.AddApplication(b, "window"+suffix, func(b *topology.Builder) {
 			readings := topology.AddSpout(b, "readings", newFeed(j, "window"+suffix, itself), live...)
 			speeds, _ := window.Aggregate(b, "speeds", window.ByKey(readings, reading.road), window.Tumbling(time.Second), addSpeed, nil, two)
 			jams := topology.AddBolt(b, "jams", speeds.Shuffle(), bolt.Filter(jammed))
-			topology.AddSink(b, "results", jams.Shuffle(), newCounter[roadSpeeds]("jams"))
+			topology.AddSink(b, "results", jams.Shuffle(), newCounter[roadSpeeds]("jams"), movable)
 		})
 	}
 }

@@ -31,18 +31,18 @@ func addChecks(b *topology.Builder, to backEnds) *service.Port[payment, verdict]
 		checks = topology.Stream[check]
 		risks  = topology.Stream[risk]
 	)
-	waits := topology.WaitsOnIO(256)
+	waits, movable := topology.WaitsOnIO(256), topology.Movable() // the bolts capture only a client
 	model := func(in checks) risks {
-		return topology.AddBatchBolt(b, "model", in.Shuffle(), 32, bolt.MapBatch(to.model), waits)
+		return topology.AddBatchBolt(b, "model", in.Shuffle(), 32, bolt.MapBatch(to.model), waits, movable)
 	}
 	device := func(in checks) risks {
-		return topology.AddBolt(b, "device", in.Shuffle(), bolt.Of(to.device), waits, topology.Hedge())
+		return topology.AddBolt(b, "device", in.Shuffle(), bolt.Of(to.device), waits, movable, topology.Hedge())
 	}
 	history := func(in checks) risks {
-		return topology.AddBolt(b, "history", in.Shuffle(), bolt.Of(to.history), waits)
+		return topology.AddBolt(b, "history", in.Shuffle(), bolt.Of(to.history), waits, movable)
 	}
 	return service.AddPort(b, "payments", func(in topology.Stream[payment]) topology.Stream[verdict] {
-		topology.AddSink(b, "log", in.Shuffle(), bolt.Of(to.log), waits, topology.Detached())
+		topology.AddSink(b, "log", in.Shuffle(), bolt.Of(to.log), waits, movable, topology.Detached())
 		spent := topology.AddStateful(b, "spending", topology.ByKey(in, payment.card), newSpending, topology.ExpireAfter(window))
 		signals := topology.Gather(b, "signals", spent, 2, model, device, history)
 		return topology.AddBolt(b, "decide", signals.Shuffle(), bolt.Map(decide))

@@ -47,7 +47,7 @@ func (k *censusTaker) Execute(_ *bolt.Call[piece], n census) error {
 }
 
 func (k *censusTaker) EndEpoch(c *bolt.Call[piece], e bolt.Epoch) error {
-	if e.Last || k.follow {
+	if final(e) || k.follow {
 		c.Cumulative()
 		total, _ := k.total.Peek(true)
 		c.Emit(piece{Census: &total})

@@ -28,7 +28,10 @@ type simulation struct {
 	client       control.Client
 }
 
-func simulate(t *testing.T, w *world.World) *simulation {
+var alike = [2]string{"cpu", "cpu"}
+
+// simulate starts a nimbus, and two supervisors of the given classes.
+func simulate(t *testing.T, w *world.World, classes [2]string) *simulation {
 	dir := w.TempDir()
 	s := &simulation{T: t, world: w, file: filepath.Join(dir, "cluster.json")}
 	w.Install("gale", world.Gale)
@@ -39,8 +42,8 @@ func simulate(t *testing.T, w *world.World) *simulation {
 	})
 	w.Start(world.Command{Machine: "127.0.0.2", Args: []string{"gale", "nimbus", "--dir", dir, "--listen", "127.0.0.2:7420"}, Stdout: io.Discard, Stderr: io.Discard})
 	program.Await(t, "the cluster is ready", func() bool { _, err := os.Stat(s.file); return err == nil })
-	for _, name := range []string{"a", "b"} {
-		s.start("gale", "supervisor", "--name", name, "--dir", w.TempDir(), "--slots", "1", "--cluster", s.file)
+	for i, name := range []string{"a", "b"} {
+		s.start("gale", "supervisor", "--name", name, "--dir", w.TempDir(), "--slots", "1", "--class", classes[i], "--cluster", s.file)
 	}
 	file, err := access.Load(s.file)
 	require.NoError(t, err)
@@ -94,7 +97,7 @@ func TestTheAnswerIsExactWhicheverWorkerIsKilled(t *testing.T) {
 		"answer": func(r *control.Results) bool { return r.Values.Sent > 1 }, // which has three parts
 	}
 	world.Run(t, 1, func(t *testing.T, w *world.World) {
-		s := simulate(t, w)
+		s := simulate(t, w, alike)
 		w.SetLatency(latency)
 		for _, moment := range slices.Sorted(maps.Keys(moments)) {
 			for worker := range 2 {
@@ -115,10 +118,23 @@ func TestTheAnswerIsFetchedAfterASubmitThatDidNotWait(t *testing.T) {
 	lines, want := generate(300, 20, 3)
 	rows := writeFile(t, "rows.csv", lines...)
 	world.Run(t, 1, func(t *testing.T, w *world.World) {
-		s := simulate(t, w)
+		s := simulate(t, w, alike)
 		s.start("mobile", "submit", "--cluster", s.file, "--binary", s.binary, "--top", "3", rows)()
 		s.until("mobile", func(r *control.Results) bool { return r.Status.State.Ended() })
 		require.NoError(t, os.Remove(rows))
 		assertAnswer(t, want, s.mobile("results", "mobile")())
+	})
+}
+
+func TestTheAnswerIsExactAcrossMoves(t *testing.T) {
+	lines, want := generate(6000, 20, 10)
+	rows := writeFile(t, "rows.csv", lines...)
+	world.Run(t, 1, func(t *testing.T, w *world.World) {
+		s := simulate(t, w, [2]string{"quick", "slow"})
+		got := s.mobile("submit", "mobile", "--binary", s.binary, "--wait", "--benchmark", "--rate", "200", rows)()
+		assertAnswer(t, want, got)
+		placement := s.until("mobile", func(r *control.Results) bool { return r.Status.State.Ended() }).Status.Placement
+		assert.Empty(t, placement.Anchor)
+		assert.Positive(t, placement.Moves)
 	})
 }

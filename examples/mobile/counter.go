@@ -68,7 +68,7 @@ func (k *counter) Execute(_ *bolt.Call[piece], u usage) error {
 
 func (k *counter) EndEpoch(c *bolt.Call[piece], e bolt.Epoch) error {
 	k.store()
-	if !e.Last && !k.follow {
+	if !final(e) && !k.follow {
 		return nil
 	}
 	c.Cumulative()
@@ -78,6 +78,9 @@ func (k *counter) EndEpoch(c *bolt.Call[piece], e bolt.Epoch) error {
 	}
 	return nil
 }
+
+// final reports whether the answer is due: the input has ended or was cut short, and this is no move.
+func final(e bolt.Epoch) bool { return e.Last && !e.HandOver }
 
 // store adds the epoch's sums to the state.
 func (k *counter) store() {

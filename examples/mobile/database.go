@@ -61,7 +61,7 @@ type record struct {
 
 // add wires the components that store the counters' rankings.
 func (d database) add(b *topology.Builder, counted topology.Input[piece], top int) {
-	records := topology.AddBolt(b, "records", counted, func() *recorder { return &recorder{gathering{board: newBoard(top)}} })
+	records := topology.AddBolt(b, "records", counted, func() *recorder { return &recorder{gathering{board: newBoard(top)}} }, movable)
 	topology.AddSink(b, "database", records.Global(), sqlsink.New(sqlsink.Config[record]{
 		Dialect: d.dialect, Table: "mobile_rankings", Level: "level", Open: d.open,
 		Key: []sqlsink.Column[record]{

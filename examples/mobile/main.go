@@ -28,6 +28,9 @@ func app() gale.App {
 	}
 }
 
+// movable tells nimbus that a bolt's fields hold only settings, caches and the sums of one epoch.
+var movable = topology.Movable()
+
 // build wires the topology.
 func (j *job) build(b *topology.Builder, files []string) error {
 	if err := j.configure(files); err != nil {
@@ -44,7 +47,7 @@ func (j *job) build(b *topology.Builder, files []string) error {
 	counted := topology.Merge(count(b, promise)...)
 
 	results := topology.AddOutbox(b, "results", j.receive)
-	topology.AddSink(b, "ranking", counted, j.newRanker(results), topology.Shadowed())
+	topology.AddSink(b, "ranking", counted, j.newRanker(results), topology.Shadowed(), movable)
 	if j.db != "" {
 		j.database.add(b, counted, j.top)
 	}
@@ -58,7 +61,7 @@ func (j *job) build(b *topology.Builder, files []string) error {
 //	                  └─ internet ─┘
 func (j *job) countRows(b *topology.Builder, promise []topology.SpoutOption) (counted []topology.Input[piece]) {
 	rows := topology.AddSpout(b, "rows", j.newFileSpout, promise...)
-	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2))
+	split := topology.AddBolt(b, "splitter", rows.Shuffle(), j.newSplitter, topology.Parallelism(2), movable)
 	for activity := range milan.Activity(milan.Activities) {
 		counted = append(counted, j.addCounter(b, activity, topology.Output(split, outputs[activity])))
 	}
@@ -73,15 +76,15 @@ func (j *job) countRows(b *topology.Builder, promise []topology.SpoutOption) (co
 //	                    └─ census ───────────────────┘
 func (j *job) countBlocks(b *topology.Builder, promise []topology.SpoutOption) (counted []topology.Input[piece]) {
 	blocks := topology.AddSpout(b, "blocks", j.newBlockSpout, promise...)
-	split := topology.AddBolt(b, "splitter", blocks.Shuffle(), j.newBlockSplitter, topology.Parallelism(2))
+	split := topology.AddBolt(b, "splitter", blocks.Shuffle(), j.newBlockSplitter, topology.Parallelism(2), movable)
 	for activity := range milan.Activity(milan.Activities) {
-		added := topology.AddBolt(b, "add-"+activity.String(), topology.Output(split, columns[activity]).Shuffle(), bolt.Of(j.addUp))
+		added := topology.AddBolt(b, "add-"+activity.String(), topology.Output(split, columns[activity]).Shuffle(), bolt.Of(j.addUp), movable)
 		counted = append(counted, j.addCounter(b, activity, added))
 	}
-	return append(counted, topology.AddStateful(b, "census", topology.ByKey(split, census.all), j.newCensusTaker).Global())
+	return append(counted, topology.AddStateful(b, "census", topology.ByKey(split, census.all), j.newCensusTaker, movable).Global())
 }
 
 func (j *job) addCounter(b *topology.Builder, activity milan.Activity, uses topology.Stream[usage]) topology.Input[piece] {
 	byCell := topology.ByKey(uses, usage.cell)
-	return topology.AddStateful(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2)).Global()
+	return topology.AddStateful(b, activity.String(), byCell, j.newCounter(activity), topology.Parallelism(2), movable).Global()
 }

@@ -63,6 +63,8 @@ func (j *job) write(w io.Writer, r *gale.Report, asJSON bool) error {
 	switch {
 	case verdict.Withheld:
 		fmt.Fprintf(out, "%s\n\n", j.whyWithheld(doc.Level))
+	case !verdict.Last: // as when a newer version has taken over
+		fmt.Fprint(out, "This run has given no answer.\n\n")
 	case len(doc.Days) == 0:
 		fmt.Fprint(out, "There is no activity to rank.\n\n")
 	default:

@@ -95,7 +95,7 @@ func (r *ranker) Withheld(c *bolt.SinkCall, p piece) error {
 }
 
 func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
-	board, verdict := r.pieces.end(), result{Last: true, Running: !e.Last, Level: r.level, Withheld: r.withheld}
+	board, verdict := r.pieces.end(), result{Last: true, Running: !final(e), Level: r.level, Withheld: r.withheld}
 	if r.census != nil {
 		verdict.Level = r.census.level(r.level)
 		verdict.Withheld = r.withheld || !perfguard.Meets(verdict.Level, r.guarantee)
@@ -113,7 +113,7 @@ func (r *ranker) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 			messages = append(messages, result{Piece: rankings})
 		}
 		messages = append(messages, verdict)
-	case !e.Last:
+	case !final(e):
 		return nil
 	}
 	for _, message := range messages {

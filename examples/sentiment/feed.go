@@ -48,6 +48,15 @@ func (f *feed) Open(ctx context.Context, _ spout.Task) (err error) {
 	return err
 }
 
+// SkipFirst makes the feed a [spout.Replayer], which nimbus may move. The schedule goes on from the next burst.
+func (f *feed) SkipFirst(n uint64) {
+	for range n {
+		f.random.IntN(len(f.samples))
+	}
+	f.sent = int(n) / f.job.burst
+	f.pacer.Start = time.Now().Add(-time.Duration(f.sent) * f.job.every)
+}
+
 func (f *feed) Next(c *spout.Call[string]) error {
 	if f.sent == f.job.bursts {
 		return io.EOF

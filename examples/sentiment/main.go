@@ -37,8 +37,8 @@ func (j *job) wire(b *topology.Builder) {
 			if order == byPriority {
 				topology.Prioritize(texts, j.mapping())
 			}
-			labels := topology.AddBolt(b, "classify", texts.Shuffle(), j.newClassifier, topology.Parallelism(2))
-			topology.AddSink(b, "count", labels.Global(), newCounter(counts))
+			labels := topology.AddBolt(b, "classify", texts.Shuffle(), j.newClassifier, topology.Parallelism(2), topology.Movable())
+			topology.AddSink(b, "count", labels.Global(), newCounter(counts), topology.Movable()) // its Close sends what it holds
 		})
 	}
 }

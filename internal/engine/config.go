@@ -93,7 +93,8 @@ func (cfg *Config) assemble() (*task.Env, *table.Set, error) {
 			Recovery: peers, Tables: tables, Credit: cfg.Credit, EncodeAll: cfg.EncodeAll, EvenShuffles: cfg.Trial,
 		}),
 		Origin: origin, Saver: recovery.NewSaver(g, cfg.Store, cfg.Transient), Peers: peers, Tables: tables,
-		Inputs:  task.NewInputs(life.Context(), s, scheduler),
-		Stamped: cfg.Stamps && cfg.Program.HasOutboxes(), Rejected: cfg.Rejected, Hung: new(atomic.Int64),
+		Inputs:    task.NewInputs(life.Context(), s, scheduler),
+		Succeeded: cfg.Stamps || cfg.Transient,
+		Stamped:   cfg.Stamps && cfg.Program.HasOutboxes(), Rejected: cfg.Rejected, Hung: new(atomic.Int64),
 	}, tables, nil
 }

@@ -86,6 +86,9 @@ func (r *run) prepare() (err error) {
 		if len(r.Classes) == 0 {
 			needs.Pins = nil
 		}
+		if needs.Unaware && r.StateDir != "" { // every drain of such a run may be its end
+			needs.Movable, needs.Reason = false, "may take a move for the end of a run that has a state folder"
+		}
 	}
 	for _, class := range r.Classes {
 		if !spec.ValidName(class) {
@@ -99,7 +102,7 @@ func (r *run) prepare() (err error) {
 // gets a temporary folder if it has no other.
 func (r *run) withState(ctx context.Context) (status control.Status, err error) {
 	checkpoints := r.submission.Spec.Checkpoints()
-	r.transient = len(r.Classes) > 0 && r.StateDir == "" && checkpoints
+	r.transient = len(r.Classes) > 0 && r.StateDir == "" && (checkpoints || r.submission.Spec.Replays())
 	switch {
 	case r.transient:
 		if r.StateDir, err = os.MkdirTemp(r.TempDir, "gale-"); err != nil {

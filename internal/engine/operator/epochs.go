@@ -134,6 +134,10 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	all, inv, ender := &p.epochs, p.inline, p.user.ender
 	from, began, unavailable := min(all.from, e.Number), p.Now, false
 	all.from = e.Number + 1
+	e.HandOver = e.Resumes && p.Env.Succeeded
+	if e.HandOver && p.Component.Needs.Unaware {
+		e.Last, e.Resumes, e.HandOver = false, false, false
+	}
 	err := p.callRootless(from, e.Number, func(c *bolt.Call[Out]) error {
 		inv.call.Scope().EndsEpoch = true
 		inv.mailer.releases(outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: outbox.EndEpoch})

@@ -66,7 +66,7 @@ type Saver struct {
 
 // NewSaver returns the saver of a worker. With transient, no later run goes on from the store.
 func NewSaver(g *graph.Graph, store checkpoint.Store, transient bool) *Saver {
-	on, epoch := g.Spec.Checkpoints(), g.Spec.Epoch
+	on, epoch := g.Spec.Checkpoints() || store != nil && g.Spec.Replays(), g.Spec.Epoch
 	s := &Saver{
 		On: on, Store: store, Durable: on && store != nil && !transient,
 		epoch: epoch, every: uint64((checkpointGap + epoch - 1) / epoch),

@@ -27,6 +27,8 @@ type bookmark struct {
 	// before counts the tuples that the task had got past before it started. gone is how many of
 	// those came after the checkpoint, and are not read again.
 	before, gone uint64
+	// replayed is how many tuples a [spout.Replayer] skips.
+	replayed uint64
 
 	// kept is what the task's next piece holds.
 	kept map[string]checkpoint.Position
@@ -49,6 +51,7 @@ func (s *source[T]) Restore(_ context.Context, c *recovery.Checkpoint) error {
 	if c.CaughtUp(s.Component.Name) {
 		b.caughtUpIn = c.Epoch
 	}
+	b.replayed = s.replayedBefore(c)
 	latest := checkpoint.LatestPositions(pieces)
 	for i := range pieces {
 		p := &pieces[i]
@@ -130,6 +133,7 @@ func (s *source[T]) save(e *ingest.Epoch) {
 		delete(b.kept, name)
 	}
 	maps.Copy(b.read, e.Positions)
+	replayed := s.replayedThrough(e)
 	s.Save(e.Number, e.Last, b.resumes, func(snapshot *recovery.Snapshot) {
 		through := spout.Positions{}
 		for name, at := range b.read {
@@ -139,7 +143,7 @@ func (s *source[T]) save(e *ingest.Epoch) {
 			through[name] = at.Offset
 		}
 		snapshot.Piece.Positions, snapshot.Piece.Roots = maps.Clone(b.kept), b.before+e.Passed
-		snapshot.Piece.Horizon = b.horizon
+		snapshot.Piece.Horizon, snapshot.Piece.Replayed = b.horizon, replayed
 		snapshot.Piece.CaughtUp = b.caughtUpIn > 0 && b.caughtUpIn <= e.Number
 		snapshot.Books.Add(&checkpoint.Books{Spouts: map[int]checkpoint.Books{int(c.ID): s.accounts.settled}})
 		if c.Source.Resumes {

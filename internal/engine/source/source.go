@@ -198,6 +198,7 @@ func (s *source[T]) start() {
 		context.AfterFunc(env.Context(), s.loseRequests)
 	}
 	b.earlierEnd = max(b.earlierEnd, env.Peers.EndOf(s.ID))
+	s.skipReplayed()
 	read := s.intake.reader(s.user, b.from, b.how, b.earlierEnd)
 	go func(release func()) {
 		defer release()

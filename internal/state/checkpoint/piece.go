@@ -25,6 +25,8 @@ type Piece struct {
 	// Positions are a spout's positions, by partition. Roots counts the tuples before those positions.
 	Positions map[string]Position `cbor:",omitempty"`
 	Roots     uint64              `cbor:",omitempty"`
+	// Replayed counts the tuples that a spout which replays its input had emitted when it was drained.
+	Replayed uint64 `cbor:",omitempty"`
 	// CaughtUp says that a spout of a table that is loaded first had caught up with its source.
 	CaughtUp bool `cbor:",omitempty"`
 

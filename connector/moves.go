@@ -1,0 +1,15 @@
+package connector
+
+import (
+	"errors"
+
+	"github.com/gale-stream/gale/bolt"
+)
+
+// CheckMove leaves the matter to the target. The sink itself has written all that it holds by the end of a drain.
+func (s *sink[T, M]) CheckMove() error {
+	if target, ok := s.Target.(bolt.MoveChecker); ok {
+		return target.CheckMove()
+	}
+	return errors.New("its target may be on its supervisor's machine")
+}
