@@ -115,8 +115,7 @@ func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
 	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
 	_, checks := m.typ.MethodByName("CheckOptions")
 	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
-	_, checksMoves := m.typ.MethodByName("CheckMove")
-	m.check(checksMoves, reflect.TypeFor[bolt.MoveChecker]())
+	checksMoves := m.typ.Implements(reflect.TypeFor[bolt.MoveChecker]())
 	if constructor != nil && (checks || checksMoves || m.typ.Kind() == reflect.Interface) {
 		err := guard.Call(func() error {
 			if instance := any(constructor()); instance != nil {
@@ -157,7 +156,6 @@ func optionalMethods(t reflect.Type) (n int) {
 	count(t.MethodByName("Observe"))
 	count(t.MethodByName("Resume"))
 	count(t.MethodByName("Commit"))
-	count(t.MethodByName("SkipFirst"))
 	count(t.MethodByName("Tick"))
 	count(t.MethodByName("EndEpoch"))
 	count(t.MethodByName("OnTimer"))
@@ -166,7 +164,6 @@ func optionalMethods(t reflect.Type) (n int) {
 	if t.Implements(reflect.TypeFor[spout.Listener]()) { // any other Listen is the type's own affair
 		n++
 	}
-	count(t.MethodByName("CheckMove"))
 	return n
 }
 
