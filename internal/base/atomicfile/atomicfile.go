@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Save writes data to temp and calls [Finish]. It flushes both the data and the new name to the disk.
@@ -32,3 +33,6 @@ func Finish(temp *os.File, path string, writeErr error) error {
 	}
 	return nil
 }
+
+// IsFull reports whether a write has failed for lack of room, on the disk or in a quota.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

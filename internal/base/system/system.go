@@ -1,5 +1,5 @@
-// Package system is what Gale's processes ask of the operating system, files apart: sockets and child
-// processes. A simulation puts its own in place of the real ones.
+// Package system is what Gale's processes ask of the operating system, files apart: sockets, child
+// processes and free space. A simulation puts its own in place of the real ones.
 package system
 
 import (
@@ -15,7 +15,12 @@ type System interface {
 	// Run runs a child process, and says how it ended once its descendants are gone and its output is
 	// written. When ctx ends, its standard input is closed.
 	Run(ctx context.Context, c *Child) (ending string, err error)
+	// Space measures the disk that holds a folder.
+	Space(dir string) Space
 }
+
+// Space is the size of a disk, and how much of it can still be written, in bytes. It is zero if that is not known.
+type Space struct{ Total, Free uint64 }
 
 // Real is the machine's own system.
 var Real System = machine{}

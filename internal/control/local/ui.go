@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -31,7 +32,12 @@ func (ui *UI) ListenAddress() (string, error) {
 
 // serve starts the dashboard, and returns the function that stops it.
 func (ui *UI) serve(conn *nats.Conn, ready func() bool, log *slog.Logger) (stop func(), err error) {
-	cfg := web.Config{Credential: access.NewCredential(), Ready: ready, Log: log}
+	cfg := web.Config{Credential: access.NewCredential(), Log: log, Ready: func() error {
+		if !ready() {
+			return errors.New("the topology is not running")
+		}
+		return nil
+	}}
 	cfg.Address, err = ui.ListenAddress()
 	if err == nil && ui.CredentialFile != "" {
 		cfg.Reader, err = access.EnsureCredential(ui.CredentialFile)

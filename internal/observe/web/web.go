@@ -32,8 +32,8 @@ type Config struct {
 	Name string
 	// Credential is the cluster's credential. Reader, if set, is a credential with the monitor role.
 	Credential, Reader access.Secret
-	// Ready reports whether the process can do its work.
-	Ready func() bool
+	// Ready returns why the process cannot do its work, or nil. Anyone may read the reason.
+	Ready func() error
 	Log   *slog.Logger
 }
 
@@ -63,10 +63,10 @@ func Start(on system.System, cfg Config, routes http.Handler) (*Server, error) {
 	// Health describes only this process: restarting a node that lacks a quorum would not help.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if cfg.Ready() {
+		if err := cfg.Ready(); err == nil {
 			fmt.Fprintln(w, "ok")
 		} else {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
 		}
 	})
 	s.server = &http.Server{

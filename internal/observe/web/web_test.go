@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -24,7 +25,7 @@ type site struct {
 	full, monitor, worker, reader access.Secret
 }
 
-func start(t *testing.T, ready bool) site {
+func start(t *testing.T, trouble error) site {
 	s := site{t: t, full: access.NewCredential(), reader: access.NewCredential()}
 	monitor, err := access.File{Credential: s.full}.ForMonitor()
 	require.NoError(t, err)
@@ -40,7 +41,7 @@ func start(t *testing.T, ready bool) site {
 	routes.HandleFunc("/logs", web.Restricted(echo))
 	server, err := web.Start(system.Real, web.Config{
 		Address: "127.0.0.1:0", Name: "gale.test", Credential: s.full, Reader: s.reader,
-		Ready: func() bool { return ready }, Log: slog.New(slog.DiscardHandler),
+		Ready: func() error { return trouble }, Log: slog.New(slog.DiscardHandler),
 	}, routes)
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
@@ -76,7 +77,7 @@ func (s site) as(credential access.Secret, line string, headers ...string) int {
 }
 
 func TestOnlyTheHealthRoutesAnswerWithoutACredential(t *testing.T) {
-	s := start(t, true)
+	s := start(t, nil)
 	assert.Equal(t, "ok\n", s.ask("GET /healthz").body)
 	assert.Equal(t, "ok\n", s.ask("GET /readyz", "Host", "probe.test").body)
 	for _, line := range []string{"GET /", "GET /metrics", "GET /page/app.js", "GET /signin", "GET /signin?token=x", "POST /healthz", "OPTIONS /api/v1"} {
@@ -86,13 +87,14 @@ func TestOnlyTheHealthRoutesAnswerWithoutACredential(t *testing.T) {
 	}
 	assert.Contains(t, s.ask("GET /api/v1/cluster").body, `{"error":"not signed in`)
 
-	waiting := start(t, false)
+	waiting := start(t, errors.New("the disk is full"))
 	assert.Equal(t, 200, waiting.ask("GET /healthz").status)
 	assert.Equal(t, 503, waiting.ask("GET /readyz").status)
+	assert.Equal(t, "not ready: the disk is full\n", waiting.ask("GET /readyz").body)
 }
 
 func TestEachRoleGetsOnlyItsRoutes(t *testing.T) {
-	s := start(t, true)
+	s := start(t, nil)
 	for credential, want := range map[access.Secret][]int{
 		s.full: {200, 200, 200}, s.monitor: {200, 403, 403}, s.reader: {200, 403, 403}, s.worker: {403, 403, 403},
 	} {
@@ -101,7 +103,7 @@ func TestEachRoleGetsOnlyItsRoutes(t *testing.T) {
 }
 
 func TestOtherOriginsAndHostsAreRefused(t *testing.T) {
-	s := start(t, true)
+	s := start(t, nil)
 	assert.Equal(t, 200, s.as(s.full, "POST /", "Origin", s.url))
 	for _, origin := range []string{"http://other.test", "http://127.0.0.1:1", "null"} {
 		assert.Equal(t, 403, s.as(s.full, "POST /", "Origin", origin), origin)
@@ -116,7 +118,7 @@ func TestOtherOriginsAndHostsAreRefused(t *testing.T) {
 }
 
 func TestALinkSignsInWithItsRoleUntilItExpires(t *testing.T) {
-	s := start(t, true)
+	s := start(t, nil)
 	soon := time.Now().Add(time.Hour)
 	link := web.Link("", s.full, soon)
 	assert.NotContains(t, link, string(s.full))

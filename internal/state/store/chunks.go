@@ -19,13 +19,20 @@ type Chunks struct {
 	Writer string
 }
 
-// Put returns once a majority of the replicas has the chunk on disk.
+// Put returns once a majority has the chunk on disk: of the nodes' spools, or else of the stream's replicas.
 func (c Chunks) Put(ctx context.Context, epoch uint64, chunk []byte) (checkpoint.Ref, error) {
 	ref := checkpoint.NewRef(c.Writer, epoch, chunk)
 	if err := ref.Validate(); err != nil {
 		return "", err
 	}
-	return ref, c.write(ctx, chunkPrefix+string(ref), chunk)
+	subject := chunkPrefix + string(ref)
+	return ref, c.retry(ctx, func(ctx context.Context) error {
+		if c.spool(ctx, ref, chunk) != nil {
+			return c.publish(ctx, subject, chunk)
+		}
+		_ = c.conn.Publish(subject, chunk) // if the stream misses it, the spools write it again
+		return nil
+	})
 }
 
 // Get returns a chunk.
@@ -40,7 +47,7 @@ func (c Chunks) Get(ctx context.Context, ref checkpoint.Ref) ([]byte, error) {
 	return chunk, err
 }
 
-// ListChunks returns the names of all chunks of checkpoints.
+// ListChunks returns the names of all chunks of checkpoints that have reached the stream.
 func (s *Store) ListChunks(ctx context.Context) (refs []checkpoint.Ref, err error) {
 	subjects, err := s.subjects(ctx, chunkPrefix+">")
 	for _, subject := range subjects {

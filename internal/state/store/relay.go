@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,11 +22,7 @@ import (
 //
 //	gale.run.ID.state.put   a chunk, with its epoch in a header; the answer is its name
 //	gale.run.ID.state.get   a name; the answer is its chunk
-const (
-	epochHeader, errorHeader = "Epoch", "Error"
-	// relays is how many requests a node serves at once.
-	relays = 8
-)
+const epochHeader = "Epoch"
 
 func relaySubject(id control.ID, verb string) string {
 	return "gale.run." + string(id) + ".state." + verb
@@ -35,44 +30,22 @@ func relaySubject(id control.ID, verb string) string {
 
 // Relay serves workers' requests until ctx ends.
 func (s *Store) Relay(ctx context.Context, conn *nats.Conn) error {
-	requests := make(chan *nats.Msg, 16*relays) // more are dropped, and their senders repeat them
-	sub, err := conn.ChanQueueSubscribe(relaySubject("*", "*"), "nimbus", requests)
-	if err != nil {
-		return err
-	}
-	defer control.Unsubscribe(sub)
-	var serving sync.WaitGroup
-	for range relays {
-		serving.Go(func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case request := <-requests:
-					s.relay(ctx, request)
-				}
-			}
-		})
-	}
-	serving.Wait()
-	return nil
+	return handleAll(ctx, conn, relaySubject("*", "*"), "nimbus", func(request *nats.Msg) { s.relay(ctx, request) })
 }
 
 func (s *Store) relay(ctx context.Context, request *nats.Msg) {
 	tokens := strings.Split(request.Subject, ".")
 	id, verb := tokens[2], tokens[4]
-	// NATS does not check that the sender may publish where it asks for the answer.
-	if !strings.HasPrefix(request.Reply, "gale.run."+id+".inbox.") && !strings.HasPrefix(request.Reply, nats.InboxPrefix+"full.") {
+	// NATS does not check that the sender may publish where it asks for the answer. On the user's own servers, a
+	// worker has a plain inbox. On Gale's, only the full role can listen to one.
+	plain := strings.HasPrefix(request.Reply, nats.InboxPrefix) && !strings.HasPrefix(request.Reply, nats.InboxPrefix+"monitor.")
+	if !plain && !strings.HasPrefix(request.Reply, "gale.run."+id+".inbox.") {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, attempt)
 	defer cancel()
-	answer := nats.NewMsg(request.Reply)
-	var err error
-	if answer.Data, err = (Chunks{Store: s, Writer: id}).serve(ctx, verb, request); err != nil {
-		answer.Header.Set(errorHeader, control.Clip(strings.Join(strings.Fields(err.Error()), " "), control.MaxText))
-	}
-	_ = request.RespondMsg(answer) // if that is lost, the worker asks again
+	data, err := Chunks{Store: s, Writer: id}.serve(ctx, verb, request)
+	respond(request, nats.Header{}, data, err)
 }
 
 func (c Chunks) serve(ctx context.Context, verb string, request *nats.Msg) ([]byte, error) {
@@ -110,9 +83,11 @@ func (r Remote) Get(ctx context.Context, ref checkpoint.Ref) ([]byte, error) {
 
 func (r Remote) ask(ctx context.Context, request *nats.Msg) ([]byte, error) {
 	for began, warned := time.Now(), false; ; {
-		try, cancel := context.WithTimeout(ctx, attempt+time.Second)
-		answer, err := r.Conn.RequestMsgWithContext(try, request)
-		cancel()
+		var answer *nats.Msg
+		err := try(ctx, r.Conn, attempt+time.Second, func(ctx context.Context) (err error) {
+			answer, err = r.Conn.RequestMsgWithContext(ctx, request)
+			return err
+		})
 		if err == nil {
 			switch text := answer.Header.Get(errorHeader); text {
 			case "":
@@ -130,7 +105,7 @@ func (r Remote) ask(ctx context.Context, request *nats.Msg) ([]byte, error) {
 			warned = true
 			r.Log.Warn("the checkpoint store is unavailable, and is retried until it is back; it needs a majority of nimbus nodes up, with room on their disks", "error", err)
 		}
-		if !wait.For(ctx, 100*time.Millisecond) {
+		if !wait.For(ctx, pause) {
 			return nil, fmt.Errorf("%w (the checkpoint store: %w)", context.Cause(ctx), err)
 		}
 	}

@@ -3,6 +3,7 @@
 //
 // A blob is a run of messages on the subjects gale.blob.DIGEST.N. What a subject holds follows from
 // its name, so any write may be repeated, and any replica may be read, with no leader or quorum.
+// The same holds for a chunk of a checkpoint, which is even written with no leader: see [Spool].
 package store
 
 import (
@@ -14,27 +15,19 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/gale-stream/gale/internal/base/wait"
 )
 
 const (
 	// MaxBlob is the most bytes in a binary or a file.
 	MaxBlob = 512 << 20
-	// Patience is how long one step is tried before the store counts as unavailable. It outlasts
-	// the election that follows the loss of a node.
-	Patience = 30 * time.Second
 
 	// Stream is the store's name in JetStream.
 	Stream = "GALE_BLOBS"
 	prefix = "gale.blob."
 	// chunkSize is the size of every message of a blob but the last, which is shorter.
 	chunkSize = 512 << 10
-	// attempt bounds one try of a step.
-	attempt = 3 * time.Second
 )
 
 // ErrNotFound is the error of a blob that the store does not hold, or not all of.
@@ -42,8 +35,15 @@ var ErrNotFound = errors.New("the cluster does not hold it")
 
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
+// LocalSubjects returns the subjects that a node's NATS server must serve by itself, and not pass on to another.
+// Any node could answer them, but only the client's own is known to be alive.
+func LocalSubjects() []string {
+	return []string{relaySubject("*", "*"), "$JS.API.DIRECT.GET." + Stream, "$JS.API.DIRECT.GET." + Stream + ".>"}
+}
+
 // Store is a client of the store. It is safe for concurrent use.
 type Store struct {
+	conn *nats.Conn
 	js   nats.JetStreamContext
 	ends ends
 }
@@ -51,7 +51,7 @@ type Store struct {
 // Open returns a client. It sends nothing.
 func Open(conn *nats.Conn) (*Store, error) {
 	js, err := conn.JetStream()
-	return &Store{js: js}, err
+	return &Store{conn: conn, js: js}, err
 }
 
 func subject(digest string, chunk int) string { return prefix + digest + "." + strconv.Itoa(chunk) }
@@ -82,7 +82,12 @@ func (s *Store) Put(ctx context.Context, r io.ReadSeeker) (string, error) {
 		if sha256.Sum256(data) != sums[i] { // and would spoil a blob that others use
 			return errChanged
 		}
-		return s.write(ctx, subject(digest, i), data)
+		err := s.write(ctx, subject(digest, i), data)
+		if err == nil && len(data) < chunkSize {
+			// Replicas serve a write once the next has told them of its commit. So the last is made twice.
+			err = s.write(ctx, subject(digest, i), data)
+		}
+		return err
 	})
 	if err != nil {
 		return "", err
@@ -138,21 +143,32 @@ func (s *Store) Get(ctx context.Context, digest string, w io.Writer) error {
 }
 
 func (s *Store) write(ctx context.Context, subject string, data []byte) error {
-	return retry(ctx, func(ctx context.Context) error {
-		_, err := s.js.Publish(subject, data, nats.Context(ctx))
-		return err
-	})
+	return s.retry(ctx, func(ctx context.Context) error { return s.publish(ctx, subject, data) })
 }
 
-func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
-	var msg *nats.RawStreamMsg
-	err := retry(ctx, func(ctx context.Context) (err error) {
-		msg, err = s.js.GetLastMsg(Stream, subject, nats.DirectGet(), nats.Context(ctx))
-		if errors.Is(err, nats.ErrMsgNotFound) { // on a replica that may be behind: ask the leader
-			msg, err = s.js.GetLastMsg(Stream, subject, nats.Context(ctx))
+// publish returns once a majority of the replicas has a message on disk. It tries only once.
+func (s *Store) publish(ctx context.Context, subject string, data []byte) error {
+	_, err := s.js.Publish(subject, data, nats.RetryAttempts(0), nats.Context(ctx))
+	return err
+}
+
+// read asks the nearest replica, and then all nodes. It takes the stream's leader only to be sure of [ErrNotFound].
+func (s *Store) read(ctx context.Context, subject string) (data []byte, err error) {
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
+		if data, err = s.fetch(ctx, subject, nats.DirectGet()); err != nil && ctx.Err() == nil {
+			data, err = s.search(ctx, subject)
+		}
+		if errors.Is(err, errDeclined) {
+			data, err = s.fetch(ctx, subject)
 		}
 		return err
 	})
+	return data, err
+}
+
+// fetch asks the stream's leader for a subject's message, or with [nats.DirectGet] a replica. It tries only once.
+func (s *Store) fetch(ctx context.Context, subject string, how ...nats.JSOpt) ([]byte, error) {
+	msg, err := s.js.GetLastMsg(Stream, subject, append(how, nats.Context(ctx))...)
 	switch {
 	case errors.Is(err, nats.ErrMsgNotFound):
 		return nil, ErrNotFound
@@ -165,7 +181,7 @@ func (s *Store) read(ctx context.Context, subject string) ([]byte, error) {
 // create writes a message to a subject, or returns errTaken if the subject has one. It tries only once.
 func (s *Store) create(ctx context.Context, subject string, data []byte) error {
 	_, err := s.js.Publish(subject, data, nats.ExpectLastSequencePerSubject(0), nats.RetryAttempts(0), nats.Context(ctx))
-	if refused, ok := errors.AsType[*nats.APIError](err); ok && refused.ErrorCode == nats.JSErrCodeStreamWrongLastSequence {
+	if refused, ok := errors.AsType[*nats.APIError](err); ok && (refused.ErrorCode == nats.JSErrCodeStreamWrongLastSequence || refused.ErrorCode == codeWriteUnderWay) {
 		return errTaken
 	}
 	return err
@@ -173,20 +189,5 @@ func (s *Store) create(ctx context.Context, subject string, data []byte) error {
 
 var errTaken = errors.New("another write came first")
 
-// retry repeats a step until it succeeds, fails permanently, or has taken [Patience].
-func retry(ctx context.Context, step func(context.Context) error) error {
-	for end := time.Now().Add(Patience); ; {
-		try, cancel := context.WithTimeout(ctx, attempt)
-		err := step(try)
-		cancel()
-		switch {
-		case err == nil, errors.Is(err, nats.ErrMsgNotFound), errors.Is(err, nats.ErrConnectionClosed):
-			return err
-		case time.Now().After(end):
-			return fmt.Errorf("the store of binaries, checkpoints and results has been unavailable for %v; it needs a majority of nodes up, with room on their disks: %w", Patience, err)
-		}
-		if !wait.For(ctx, 100*time.Millisecond) {
-			return context.Cause(ctx)
-		}
-	}
-}
+// codeWriteUnderWay is JetStream's refusal while another write to the subject has yet to commit.
+const codeWriteUnderWay nats.ErrorCode = 10164

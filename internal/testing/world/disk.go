@@ -14,7 +14,35 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gale-stream/gale/internal/base/system"
 )
+
+// diskSize is the size of every machine's disk.
+const diskSize = 1 << 40
+
+// SetDiskFull fills a machine's disk, or empties it. Files are real, so their writes still succeed. But no space
+// is free, and JetStream turns itself off as it does at its first failed write.
+func (w *World) SetDiskFull(machine string, full bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fullDisks[machine] = full
+	for _, p := range w.processes {
+		if server := p.nats; full && p.Machine == machine && !p.dead() && server != nil {
+			w.running.Go(func() { assert.NoError(w.t, server.ShutdownJetStream()) })
+		}
+	}
+}
+
+// Space measures the machine's disk, which is either empty or full.
+func (p *Process) Space(string) system.Space {
+	p.w.mu.Lock()
+	defer p.w.mu.Unlock()
+	if p.w.fullDisks[p.Machine] {
+		return system.Space{Total: diskSize}
+	}
+	return system.Space{Total: diskSize, Free: diskSize}
+}
 
 // imageDisk copies the disk of a process that is being killed, before its goroutines tidy up.
 func (p *Process) imageDisk() {

@@ -51,6 +51,11 @@ func (p *Process) StartNATS(settings *server.Options, made func(*server.Server))
 		}
 		field(s, "listener").Set(reflect.ValueOf(clients))
 	}
+	defer func() {
+		p.w.mu.Lock()
+		defer p.w.mu.Unlock()
+		p.nats = s
+	}()
 	if made(s); r != nil {
 		return r.start(s)
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/gale-stream/gale/internal/base/system"
 )
 
@@ -55,8 +57,9 @@ type Process struct {
 	// The rest is guarded by the world's lock.
 	status int
 	conns  map[*conn]struct{}
-	thawed chan struct{} // nil unless it is frozen
-	image  string        // a copy of the disk, from the kill
+	thawed chan struct{}  // nil unless it is frozen
+	image  string         // a copy of the disk, from the kill
+	nats   *server.Server // the latest that it has started
 }
 
 var _ system.System = (*Process)(nil)

@@ -37,6 +37,7 @@ type World struct {
 	listeners map[endpoint]*listener
 	pipes     map[*pipe]struct{}
 	links     map[route]Link
+	fullDisks map[string]bool // by machine
 	running   sync.WaitGroup
 }
 
@@ -50,6 +51,7 @@ func Run(t *testing.T, seed uint64, test func(*testing.T, *World)) {
 		w := &World{
 			t: t, root: root, random: rand.New(rand.NewPCG(seed, 0)), latency: 200 * time.Microsecond,
 			programs: map[string]Program{}, listeners: map[endpoint]*listener{}, pipes: map[*pipe]struct{}{}, links: map[route]Link{},
+			fullDisks: map[string]bool{},
 		}
 		t.Cleanup(w.end)
 		test(t, w)

@@ -28,6 +28,8 @@ type Mesh struct {
 	// Routes holds the advertised addresses of servers, which tell of the rest. JetStream, when it
 	// first starts, waits for most of them.
 	Routes []string
+	// Local holds subjects whose subscribers on this server hear only from this server's own clients.
+	Local []string
 }
 
 const routeUser = "route"
@@ -40,6 +42,9 @@ func (m *Mesh) apply(settings *server.Options) error {
 		Username: routeUser, Password: m.Password, AuthTimeout: client.ConnectTimeout.Seconds(),
 		TLSConfig: m.TLS, TLSTimeout: client.ConnectTimeout.Seconds(),
 		PingInterval: client.PingInterval, MaxPingsOut: client.MaxPingsOut,
+	}
+	if len(m.Local) > 0 {
+		settings.Cluster.Permissions = &server.RoutePermissions{Import: &server.SubjectPermission{Deny: m.Local}}
 	}
 	for _, route := range m.Routes {
 		settings.Routes = append(settings.Routes, &url.URL{Scheme: "nats", User: url.UserPassword(routeUser, m.Password), Host: route})

@@ -27,6 +27,8 @@ type Options struct {
 	Rights func(token string) (client.Rights, bool)
 	// StoreDir turns JetStream on. What it acknowledges is on disk.
 	StoreDir string
+	// MaxStore is the most bytes that JetStream keeps. Zero leaves it to the space that is free when it starts.
+	MaxStore int64
 	// Mesh clusters the server with others, and needs Rights.
 	Mesh *Mesh
 	// System is where it listens and dials. Nil means the real one.
@@ -51,6 +53,7 @@ func (o Options) settings() (settings *server.Options, err error) {
 		StoreDir:        o.StoreDir,
 		SyncAlways:      true,
 	}
+	settings.JetStreamMaxStore = o.MaxStore
 	if o.Rights == nil {
 		settings.Authorization = o.Token
 	}

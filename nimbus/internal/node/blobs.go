@@ -22,15 +22,27 @@ const maxReplicas = 5
 func (d *Daemon) meshed() bool { return d.broker != nil && d.record().Meshed }
 
 // copies returns how many replicas of the store were up to date at the last check, leaving out
-// those on nodes that have gone down since.
+// those on nodes that have gone down since, or can store nothing.
 func (d *Daemon) copies() (n int) {
-	up := *d.up.Load()
+	if d.broker != nil && !d.meshed() && d.diskTrouble() != nil {
+		return 0
+	}
+	up, conditions := *d.up.Load(), *d.conditions.Load()
 	for name, current := range *d.holders.Load() {
-		if current && (!d.meshed() || up[nodeID(name)]) {
+		if id := nodeID(name); current && (!d.meshed() || up[id] && !conditions[id].Unfit) {
 			n++
 		}
 	}
 	return n
+}
+
+// electorate returns how many members vote, or 0 if this node is not one of them.
+func (d *Daemon) electorate() int {
+	members := d.members()
+	if !slices.ContainsFunc(members, func(m member) bool { return m.Voter && m.ID == d.peering.self.ID }) {
+		return 0
+	}
+	return voters(members)
 }
 
 // changing reports whether this node leads, and has not yet seen JetStream follow the latest change
@@ -61,7 +73,7 @@ func (d *Daemon) syncStore(ctx context.Context) error {
 		return d.migrateStore(ctx)
 	}
 	d.holders.Store(&holders)
-	if err = cmp.Or(ensureErr, err, evictErr); err == nil && leads && len(holders) == replicas {
+	if err = cmp.Or(ensureErr, err, evictErr); err == nil && leads && len(holders) == replicas && d.spoolsDrained() {
 		d.storeMembers.Store(&members)
 	}
 	return err

@@ -28,7 +28,9 @@ const (
 
 	recordFile = "node.json"
 	lockFile   = "lock"
+	probeFile  = "probe"
 	raftDir    = "raft"
+	spoolDir   = "spool"
 	// JetStream cannot turn the store of a lone server into that of a clustered one, so each has a folder.
 	loneDir = "jetstream-lone"
 	meshDir = "jetstream"

@@ -28,16 +28,14 @@ func (d *Daemon) startLoops(ctx context.Context) error {
 	d.loops.Go(func() { d.halt(d.watchMembership(ctx, ready)) })
 	d.loops.Go(func() { d.halt(d.watchLinks(ctx)) })
 	d.loops.Go(func() { d.watchStore(ctx) })
+	d.loops.Go(func() { d.watchDisk(ctx) })
 	d.loops.Go(func() { d.collectBlobs(ctx) })
 	d.loops.Go(func() { d.collectCheckpoints(ctx) })
 	resultServer := &resultServer{Daemon: d}
 	d.loops.Go(func() { resultServer.archiveResults(ctx) })
 	d.loops.Go(func() { d.halt(resultServer.serve(ctx)) })
-	d.loops.Go(func() {
-		if err := d.store.Relay(ctx, d.conn); err != nil {
-			d.halt(err)
-		}
-	})
+	d.loops.Go(func() { d.halt(d.store.Relay(ctx, d.conn)) })
+	d.loops.Go(func() { d.halt(d.spool.Run(ctx)) })
 	select {
 	case <-ready:
 		d.log.Info("the node is ready", "node", d.record().ID.name(), "address", d.advertise.String())
@@ -53,16 +51,18 @@ func (d *Daemon) watchMembership(ctx context.Context, ready chan<- struct{}) err
 	var written access.File
 	for began := time.Now(); ; {
 		settled, err := d.watch(ctx)
-		if err = cmp.Or(err, d.mesh()); err != nil {
+		if err = cmp.Or(d.outlast(err), d.outlast(d.mesh())); err != nil {
 			return err
 		}
 		starting := written.NATS == nil
 		if f := d.File(); settled && d.copies() > 0 && !reflect.DeepEqual(f, written) {
-			if err := d.publish(f); err != nil {
+			switch err := d.publish(f); {
+			case d.outlast(err) != nil:
 				return err
-			}
-			if written = f; starting {
-				close(ready)
+			case err == nil:
+				if written = f; starting {
+					close(ready)
+				}
 			}
 		}
 		members := d.members()

@@ -43,13 +43,14 @@ func (d *Daemon) brokerOptions() broker.Options {
 	o := broker.Options{
 		Listen: d.listen.at(clientPort), Advertise: d.advertise.at(clientPort), TLS: d.identity.Server(),
 		Token: string(d.credential), Rights: d.credential.Rights, StoreDir: filepath.Join(d.cfg.Dir, loneDir),
-		System: d.system, Log: d.log,
+		// JetStream's own choice would outlast a disk that was nearly full when it started.
+		MaxStore: int64(d.system.Space(d.cfg.Dir).Total / 4 * 3), System: d.system, Log: d.log,
 	}
 	if r := d.record(); r.Meshed {
 		o.StoreDir = filepath.Join(d.cfg.Dir, meshDir)
 		o.Mesh = &broker.Mesh{
 			Cluster: r.Cluster, Name: string(r.ID), Listen: d.listen.at(routePort), Advertise: d.advertise.at(routePort),
-			TLS: d.identity.Peer(), Password: string(d.credential.Derive("route")),
+			TLS: d.identity.Peer(), Password: string(d.credential.Derive("route")), Local: store.LocalSubjects(),
 		}
 		for _, a := range d.nodes() {
 			o.Mesh.Routes = append(o.Mesh.Routes, a.at(routePort))
@@ -79,8 +80,17 @@ func (d *Daemon) startNATS(context.Context) (err error) {
 	if limit := d.conn.MaxPayload(); limit < control.MaxMessage {
 		return fmt.Errorf("the NATS server takes payloads of %d bytes; raise its max_payload to %dMB", limit, broker.MaxPayload>>20)
 	}
-	d.store, err = store.Open(blobs)
+	if d.store, err = store.Open(blobs); err != nil {
+		return err
+	}
+	d.spool, err = d.store.OpenSpool(filepath.Join(d.cfg.Dir, spoolDir), store.Host{ID: string(d.record().ID), Voters: d.electorate, Room: d.room})
 	return err
+}
+
+// holdBroker keeps others from restarting the NATS server until release is called.
+func (d *Daemon) holdBroker() (release func()) {
+	d.restarting <- struct{}{}
+	return func() { <-d.restarting }
 }
 
 // mesh restarts a single node's NATS server as part of a cluster of servers, once there is another voter.
@@ -89,6 +99,7 @@ func (d *Daemon) mesh() error {
 	if d.broker == nil || d.record().Meshed || voters(members) < 2 {
 		return nil
 	}
+	defer d.holdBroker()()
 	d.log.Info("restarting the NATS server as part of a cluster")
 	if err := d.update(func(r *record) { r.Meshed, r.Known = true, addresses(members) }); err != nil {
 		return err

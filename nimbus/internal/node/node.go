@@ -39,6 +39,7 @@ type Daemon struct {
 	broker     *broker.Server // nil with the user's own NATS
 	conn       *nats.Conn
 	store      *store.Store
+	spool      *store.Spool
 	master     *master.Node
 	raft       atomic.Pointer[raft.Raft] // nil until it runs
 
@@ -50,6 +51,11 @@ type Daemon struct {
 	migrated atomic.Bool
 	// storeMembers holds the members as of the last time that JetStream's replicas matched them.
 	storeMembers atomic.Pointer[[]member]
+	// conditions holds what each node has last said of itself, and storeOff is set while this node's JetStream is.
+	conditions atomic.Pointer[map[nodeID]condition]
+	storeOff   atomic.Bool
+	// restarting is the lock for restarts of the broker. It is a channel for the same reason as membership.
+	restarting chan struct{}
 	// membership is the lock for changes of members. It is a channel because its holder waits for raft,
 	// and a fake clock stands still while a goroutine waits on a mutex.
 	membership chan struct{}
@@ -78,9 +84,10 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	}
 	d := &Daemon{
 		cfg: cfg, system: system.From(ctx), layout: l, log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
-		membership: make(chan struct{}, 1), warned: map[string]time.Time{}, done: make(chan struct{}),
+		restarting: make(chan struct{}, 1), membership: make(chan struct{}, 1), warned: map[string]time.Time{}, done: make(chan struct{}),
 	}
 	d.up.Store(&map[nodeID]bool{})
+	d.conditions.Store(&map[nodeID]condition{})
 	d.holders.Store(new(map[string]bool))
 	d.linksDown.Store(new([]roster.Link))
 	d.storeMembers.Store(new([]member))
@@ -88,7 +95,7 @@ func Start(ctx context.Context, cfg Config) (*Daemon, error) {
 	detach := context.AfterFunc(ctx, func() { d.halt(context.Cause(ctx)) })
 	defer detach()
 	for _, step := range []func(context.Context) error{
-		d.openFolder, d.startPeering, d.enter, d.startNATS, d.startNimbus, d.serveRoster, d.startHTTP, d.startLoops,
+		d.openFolder, d.startPeering, d.enter, d.startNATS, d.startNimbus, d.serveRoster, d.hearConditions, d.startHTTP, d.startLoops,
 	} {
 		if err := step(d.ctx); err != nil {
 			d.halt(err)

@@ -34,6 +34,9 @@ type World struct {
 	Machine func(name string) system.System
 	// TempDir returns a new folder, in memory if it can.
 	TempDir func() string
+	// SetCut cuts the link between two machines both ways, or mends it. SetDiskFull is as in the world.
+	SetCut      func(a, b string, cut bool)
+	SetDiskFull func(machine string, full bool)
 }
 
 // InWorld runs a test in a simulated world. The external test package sets it.

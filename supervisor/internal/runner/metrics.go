@@ -2,6 +2,7 @@ package runner
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -33,14 +34,16 @@ func (r *runner) serveHTTP(cfg *Config, ending <-chan struct{}) (stop func(), er
 	if cfg.HTTP.Address == "" {
 		return func() {}, nil
 	}
-	ready := func() bool {
+	ready := func() error {
 		select {
 		case <-ending:
-			return false
+			return errors.New("the supervisor is leaving")
 		default:
-			j := r.counts.joined.Load()
-			return j != nil && j.connected()
 		}
+		if j := r.counts.joined.Load(); j == nil || !j.connected() {
+			return errors.New("the supervisor does not reach its cluster")
+		}
+		return nil
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", metrics.Handler(func(_ *http.Request, s *metrics.Set) {
@@ -49,7 +52,7 @@ func (r *runner) serveHTTP(cfg *Config, ending <-chan struct{}) (stop func(), er
 		if j := r.counts.joined.Load(); j != nil {
 			rejected = j.rejected()
 		}
-		s.Flag("gale_supervisor_ready", "Whether it has joined, reaches NATS, and is not leaving.", l, ready())
+		s.Flag("gale_supervisor_ready", "Whether it has joined, reaches NATS, and is not leaving.", l, ready() == nil)
 		s.Gauge("gale_supervisor_slots", "Slots that it offers.", l, float64(cfg.Slots))
 		s.Gauge("gale_supervisor_workers", "Workers that it runs.", l, float64(r.counts.workers.Load()))
 		s.Counter("gale_supervisor_worker_starts_total", "Workers that it has tried to start.", l, float64(r.counts.starts.Load()))

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !freebsd
+
+package system
+
+func (machine) Space(string) Space { return Space{} }
