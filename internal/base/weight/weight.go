@@ -1,0 +1,88 @@
+// Package weight says how much memory tuples hold, so that one limit can bound a queue both in tuples and in bytes.
+//
+// A tuple weighs 1, and an extra 1 for each whole [Unit] of its memory. So tuples that together weigh n are at most n,
+// and hold less than n KiB. Most tuples have no extra weight, and then the limits count tuples.
+//
+// A tuple's memory is all that can be reached from it, whether or not other tuples share that. Left out are the
+// spare capacity of slices and maps, and whatever lies in a struct beside a lock, which may be changing. No user code runs.
+package weight
+
+import (
+	"reflect"
+	"unsafe"
+)
+
+const (
+	// Unit is the number of bytes that weigh as much as a tuple.
+	Unit = 1 << 10
+	// Slight is the size up to which a type that refers to nothing needs no scale.
+	Slight = 128
+	// Every is after how many tuples a loop weighs what it has gathered, while none has extra weight.
+	Every = 16
+)
+
+// Scale weighs the values of one type, by a plan that is made once. It is safe for concurrent use.
+// On the nil Scale, every value has 0 bytes.
+type Scale struct {
+	size int
+	// lengths holds the strings, and the slices whose elements refer to nothing. parts holds all other references.
+	lengths []length
+	parts   []part
+}
+
+// For returns the scale of T. It is nil if all values of T are [Slight].
+func For[T any]() *Scale { return of(reflect.TypeFor[T]()) }
+
+func of(t reflect.Type) *Scale {
+	if s := scaleOf(t); s.size > Slight || !s.fixed() {
+		return s
+	}
+	return nil
+}
+
+// Bytes returns the memory of a value. s must be the scale of T.
+func Bytes[T any](s *Scale, v *T) int { return s.bytes(unsafe.Pointer(v)) }
+
+// Extra returns the sum of the values' extra weights. s must be the scale of T.
+func Extra[T any](s *Scale, values []T) int {
+	if s == nil {
+		return 0
+	}
+	return s.extra(unsafe.Pointer(unsafe.SliceData(values)), len(values))
+}
+
+func (s *Scale) fixed() bool { return len(s.lengths)+len(s.parts) == 0 }
+
+func (s *Scale) bytes(v unsafe.Pointer) int {
+	if s == nil {
+		return 0
+	}
+	var w walk
+	return s.size + w.beyond(s, v)
+}
+
+func (s *Scale) extra(first unsafe.Pointer, n int) (extra int) {
+	switch {
+	case s.fixed():
+		return n * (s.size / Unit)
+	case len(s.parts) == 0:
+		for i := range n {
+			extra += int(uint(s.size+s.inLengths(unsafe.Add(first, i*s.size))) / Unit)
+		}
+	default:
+		for i := range n {
+			extra += s.bytes(unsafe.Add(first, i*s.size)) / Unit
+		}
+	}
+	return extra
+}
+
+// length is a string or slice at an offset, whose elements take so many bytes each.
+type length struct{ offset, each int }
+
+func (s *Scale) inLengths(v unsafe.Pointer) (bytes int) {
+	for _, l := range s.lengths {
+		bytes += l.each * len(*(*string)(unsafe.Add(v, l.offset))) // a slice begins as a string does
+	}
+	return bytes
+}
