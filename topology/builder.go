@@ -56,6 +56,8 @@ type node struct {
 	onlyTicks bool
 	// eventTime is set for a component that keeps watermarks.
 	eventTime bool
+	// retracts and keepsLatest are set by [Retracts] and [KeepsLatest].
+	retracts, keepsLatest bool
 }
 
 // Build calls build to add the components, and returns the topology. The settings override those that build
@@ -80,7 +82,7 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	if faults := append(validate(&b.spec), b.faults...); len(faults) > 0 {
 		return nil, faults
 	}
-	b.spec.Recovery = recoveryOf(&b.spec)
+	b.spec.Recovery = b.recovery()
 	return (*Topology)(engine.NewProgram(b.spec, parts, wirings, b.outboxes)), nil
 }
 

@@ -19,6 +19,7 @@ const (
 
 // Recovery sets how the topology recovers from the death of a worker. By default it rewinds if it has a waiting
 // spout that can resume, and continues otherwise. If you choose [Rewind], every spout must be able to resume.
+// Where [Continue] would count something twice, the topology rewinds all the same: see [AtLeastOnce] and [Retracts].
 func Recovery(mode RecoveryMode) Setting {
 	return Setting{func(s *spec.Spec) { s.Recovery = spec.Recovery(mode) }}
 }
@@ -36,8 +37,13 @@ func (b *Builder) checkRecovery() {
 	}
 }
 
-// recoveryOf returns the recovery of a valid topology.
-func recoveryOf(s *spec.Spec) spec.Recovery {
+// recovery returns the recovery of a valid topology.
+func (b *Builder) recovery() spec.Recovery {
+	s := &b.spec
+	mayRewind := !slices.ContainsFunc(b.nodes, func(n *node) bool { return n.onlyTicks && !n.Calls.Stateful })
+	if mayRewind && b.accumulatesRetractions() {
+		return spec.Rewind
+	}
 	// Repeating only the roots in flight would count some twice in keyed state, and leave out those
 	// that a dead task had finished.
 	for i, spouts := range s.Spouts() {

@@ -40,9 +40,10 @@ func addRunning[K comparable, T, A, V any](b *topology.Builder, name string, in 
 		b.Refuse(name, fmt.Sprintf("it would count tuples twice, since %q emits early results or corrections", by),
 			"call Finals on the stream of those results, or AcceptRevisions on this input")
 	}
-	return topology.AddStateful(b, name, topology.ByKey(in.stream, in.key), func(state *bolt.State[K, cell[A, V]]) *operator[K, T, A, V] {
+	changes := topology.AddStateful(b, name, topology.ByKey(in.stream, in.key), func(state *bolt.State[K, cell[A, V]]) *operator[K, T, A, V] {
 		return &operator[K, T, A, V]{fold: newFold(state), in: in, state: state}
 	}, append([]topology.BoltOption{topology.Movable()}, opts...)...)
+	return topology.Retracts(changes)
 }
 
 // operator is the bolt of every running aggregate. A key with a pending change has a timer for the end of the epoch.

@@ -42,11 +42,12 @@ func (in Input[K, T]) AcceptRevisions() Input[K, T] {
 }
 
 // Change says that the value of a key has changed. To aggregate changes again, take Previous out and put Value in.
+// A topology that does so rewinds after a worker's death, as [topology.Retracts] explains.
 type Change[K comparable, V any] struct {
 	Key   K
 	Value V
-	// Previous is the Value of the key's previous change, or the zero value if this is its first. Under
-	// topology.Continue, a worker's death may take the key back to an earlier change, which Previous then repeats.
+	// Previous is the Value of the key's previous change, or the zero value if this is its first. After a return to a
+	// checkpoint, the previous change is the last before that checkpoint.
 	Previous V
 	// First is set for a key's first change, and for its first after it has expired.
 	First bool

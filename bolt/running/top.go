@@ -45,13 +45,14 @@ func Leaders[K, ID comparable, T any](b *topology.Builder, name string, in Input
 	if id == nil {
 		b.Refuse(name, "its id function is nil", "pass a function that says which earlier tuple a tuple replaces")
 	}
-	return addRunning(b, name, in.AcceptRevisions(), func(state *bolt.State[K, cell[int64, []T]]) fold[K, T, int64, []T] {
+	leaders := addRunning(b, name, in.AcceptRevisions(), func(state *bolt.State[K, cell[int64, []T]]) fold[K, T, int64, []T] {
 		board := &board[K, ID, T]{
 			n: n, compare: compare, id: id,
 			heap: bolt.NewMaps[int64, contender[ID, T]](state, "heap"), places: bolt.NewMaps[ID, int64](state, "places"),
 		}
 		return fold[K, T, int64, []T]{add: board.add, value: board.leaders, hasMaps: true}
 	}, shaped(opts, "leading", n))
+	return topology.KeepsLatest(leaders)
 }
 
 // shaped refuses the stored state of a ranking of another length. Checkpoints hold this text, so it must not change.
