@@ -19,7 +19,7 @@ import (
 // epoch fails once its other tuples are written.
 func NewSink[T, M any](newTarget func() Target[T, M], deadLetter func(T, error) error) func() bolt.Sink[T] {
 	return func() bolt.Sink[T] {
-		s := &sink[T, M]{Target: newTarget(), deadLetter: deadLetter, writer: "plain-" + rand.Text()}
+		s := &sink[T, M]{Target: newTarget(), deadLetter: deadLetter, plain: Key{Writer: "plain-" + rand.Text()}}
 		if s.totals, _ = s.Target.(Totals[T]); s.totals != nil {
 			return accumulator[T, M]{s}
 		}
@@ -31,9 +31,10 @@ type sink[T, M any] struct {
 	Target[T, M]
 	totals     Totals[T] // the target, or nil
 	deadLetter func(T, error) error
-	writer     string // for a plain sink, whose epochs have none
-	log        *slog.Logger
-	dead       *bolt.Counter
+	// plain is the key of a plain sink's latest write. Its epochs have no writer, and a large one is written in parts.
+	plain Key
+	log   *slog.Logger
+	dead  *bolt.Counter
 
 	epoch gathered[T, M]
 	// given counts the tuples of all epochs, and lost the dead letters among them that no handler took.
@@ -65,7 +66,8 @@ func (s *sink[T, M]) Open(ctx context.Context, t bolt.Task) error {
 	return s.Target.Open(ctx, t)
 }
 
-// IgnoresEpochOrder tells the engine that a live tuple need not wait for the epoch before its own to be written.
+// IgnoresEpochOrder tells the engine that a live tuple need not wait for the epoch before its own to be written,
+// and that EndEpoch may be called early if the sink is not shadowed.
 func (*sink[T, M]) IgnoresEpochOrder() {}
 
 func (s *sink[T, M]) Execute(c *bolt.SinkCall, v T) error {
@@ -84,9 +86,14 @@ func (s *sink[T, M]) Execute(c *bolt.SinkCall, v T) error {
 }
 
 func (s *sink[T, M]) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
-	if err := s.writeAll(c.Context(), e); err != nil {
+	key := Key{Writer: e.Writer, Epoch: e.Number}
+	if e.Writer == "" {
+		key = Key{Writer: s.plain.Writer, Epoch: max(e.Number, s.plain.Epoch+1)}
+	}
+	if err := s.writeAll(c.Context(), key, e.Missing); err != nil {
 		return fmt.Errorf("%w: %w", bolt.ErrUnavailable, err)
 	}
+	s.plain.Epoch = key.Epoch
 	ended := s.epoch
 	s.epoch = gathered[T, M]{}
 	if ended.lost > 0 {
@@ -98,11 +105,7 @@ func (s *sink[T, M]) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 }
 
 // writeAll calls Write until the epoch's items are settled, and what it lacks has been recorded.
-func (s *sink[T, M]) writeAll(ctx context.Context, e bolt.Epoch) error {
-	key := Key{Writer: e.Writer, Epoch: e.Number}
-	if key.Writer == "" {
-		key.Writer = s.writer
-	}
+func (s *sink[T, M]) writeAll(ctx context.Context, key Key, missing float64) error {
 	unrecorded := len(s.epoch.lacking) > 0
 	for began := time.Now(); len(s.epoch.pending) > 0 || unrecorded; {
 		if time.Since(began) > Patience { // or the call might be taken for hung
@@ -110,7 +113,7 @@ func (s *sink[T, M]) writeAll(ctx context.Context, e bolt.Epoch) error {
 		}
 		if s.totals != nil {
 			written := 1 - float64(s.lost)/float64(max(s.given, 1))
-			s.totals.Lack(s.epoch.lacking, (1-max(e.Missing, s.epoch.shortfall))*written)
+			s.totals.Lack(s.epoch.lacking, (1-max(missing, s.epoch.shortfall))*written)
 		}
 		err := s.Write(ctx, key, s.epoch.pending)
 		refused := s.removeSettled()

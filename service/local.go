@@ -9,12 +9,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// maxQueued is how many requests may wait for a task of the port to take them. Further ones are shed.
-const maxQueued = 1 << 14
+// maxQueued is how many requests may wait for a task of the port to take them, and maxExtra their extra weight.
+// Further ones are shed.
+const (
+	maxQueued = 1 << 14
+	maxExtra  = 1 << 16
+)
 
 var errQueueFull = errors.New("too many requests were waiting")
 
@@ -25,6 +30,9 @@ type local[Req, Resp any] struct {
 	deadline atomic.Int64
 	decoder  call.AnswerDecoder[Resp]
 	queue    chan queued[Req]
+	// extra is the extra weight of the requests in the queue.
+	extra atomic.Int64
+	scale *weight.Scale
 	// overflow counts the requests that found the queue full, and are not yet in the ledger.
 	overflow atomic.Int64
 	// mu is held to add to the queue, so that the last task to leave finds all that it must finish.
@@ -37,10 +45,12 @@ type local[Req, Resp any] struct {
 type queued[Req any] struct {
 	value   Req
 	request *call.Request
+	extra   int64
 }
 
 func newLocal[Req, Resp any](name string) *local[Req, Resp] {
 	l := &local[Req, Resp]{decoder: call.NewAnswerDecoder[Resp](), queue: make(chan queued[Req], maxQueued), starting: make(chan struct{})}
+	l.scale = weight.For[Req]()
 	l.name.Store(&name)
 	return l
 }
@@ -58,7 +68,7 @@ func (l *local[Req, Resp]) ask(ctx context.Context, value Req) (Answer[Resp], er
 	if err := ctx.Err(); err != nil { // it is counted, but no bolt sees it
 		r.Withdraw(errors.Is(err, context.Canceled))
 	}
-	l.enqueue(queued[Req]{value, r})
+	l.enqueue(queued[Req]{value, r, int64(weight.Bytes(l.scale, &value) / weight.Unit)})
 	response, result, err := l.decoder.Await(ctx, r)
 	answer := answerOf[Resp](result)
 	answer.Value = response
@@ -89,13 +99,23 @@ func (l *local[Req, Resp]) enqueue(q queued[Req]) {
 		l.refuse(q)
 		return
 	}
-	select {
-	case l.queue <- q:
-	default:
-		if q.request.Shed(errQueueFull.Error()) {
-			l.overflow.Add(1)
+	if l.extra.Add(q.extra)-q.extra < maxExtra {
+		select {
+		case l.queue <- q:
+			return
+		default:
 		}
 	}
+	l.release(q)
+	if q.request.Shed(errQueueFull.Error()) {
+		l.overflow.Add(1)
+	}
+}
+
+// release follows the taking of a request from the queue, and returns what to emit.
+func (l *local[Req, Resp]) release(q queued[Req]) (Req, *call.Request) {
+	l.extra.Add(-q.extra)
+	return q.value, q.request
 }
 
 func (l *local[Req, Resp]) refuse(q queued[Req]) {
@@ -130,6 +150,7 @@ func (l *local[Req, Resp]) leave() (rest []queued[Req]) {
 	for l.tasks == 0 && len(l.queue) > 0 {
 		select {
 		case q := <-l.queue:
+			l.release(q)
 			rest = append(rest, q)
 		default: // a task that was closed while it read has taken it
 		}

@@ -45,7 +45,7 @@ func (s *portSpout[Req, Resp]) Next(c *spout.Call[Req]) error {
 	for c.Context().Err() == nil {
 		select {
 		case q := <-queue:
-			source.AddRequest(q.value, q.request)
+			source.AddRequest(s.local.release(q))
 			s.emitQueued(source)
 		case <-c.Context().Done():
 		}
@@ -62,7 +62,7 @@ func (s *portSpout[Req, Resp]) emitQueued(source *call.Source[Req]) {
 	for range len(s.local.queue) {
 		select {
 		case q := <-s.local.queue:
-			source.AddRequest(q.value, q.request)
+			source.AddRequest(s.local.release(q))
 		default: // another task has taken it
 		}
 	}

@@ -18,6 +18,8 @@ type Acks struct {
 	Misses []Miss
 	// Replies holds answers to a port's requests. None arrives after the ack of the tuple that carried it.
 	Replies []Reply
+	// Extra is the extra weight of the owner's tuples that have come to a task where they may wait without credit.
+	Extra uint32
 }
 
 // Reply is an answer to the request with a sequence number. Within a worker Value points to it, and between
@@ -56,14 +58,16 @@ const (
 // Reset empties a, for reuse with the given owner.
 func (a *Acks) Reset(owner TaskID) {
 	clear(a.Replies)
-	a.Owner, a.Misses, a.Replies = owner, a.Misses[:0], a.Replies[:0]
+	a.Owner, a.Misses, a.Replies, a.Extra = owner, a.Misses[:0], a.Replies[:0], 0
 	a.Done.Reset()
 }
 
 // Encode passes a to send, as one or more messages that it builds in buf. It returns buf for reuse.
 func (a *Acks) Encode(buf []byte, send func(msg []byte)) []byte {
-	for done, misses, replies := 0, a.Misses, a.Replies; done < a.Done.Len() || len(misses)+len(replies) > 0; send(buf) {
+	done, misses, replies := 0, a.Misses, a.Replies
+	for extra := a.Extra; done < a.Done.Len() || len(misses)+len(replies) > 0 || extra > 0; send(buf) {
 		buf = binary.AppendVarint(le.AppendUint16(append(buf[:0], byte(KindAcks)), a.Owner), int64(a.At))
+		buf, extra = binary.AppendUvarint(buf, uint64(extra)), 0
 		for ; len(replies) > 0 && len(buf) < Full; replies = replies[1:] {
 			r := &replies[0]
 			buf = binary.AppendUvarint(append(buf, recordReply), r.Seq)
@@ -90,7 +94,7 @@ func (a *Acks) Decode(msg []byte) error {
 	r := reader{data: msg}
 	r.check(Kind(r.byte()) == KindAcks)
 	a.Reset(r.uint16())
-	a.At = deadline.Instant(r.varint())
+	a.At, a.Extra = deadline.Instant(r.varint()), uint32(r.uvarint())
 	record := r.byte()
 	for ; record == recordReply; record = r.byte() {
 		a.Replies = append(a.Replies, Reply{Seq: r.uvarint(), Data: slices.Clone(r.take(r.uvarint()))})

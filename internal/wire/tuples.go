@@ -90,6 +90,8 @@ func (w *TupleWriter) Message() []byte { return w.msg }
 // TupleReader reads a message of tuples run by run, in the manner of a bufio.Scanner.
 type TupleReader struct {
 	Envelope
+	// Size is the length of the message.
+	Size int
 	// Terms and Values are those of the current run. Values is part of the message.
 	Terms  Terms
 	Values []byte
@@ -101,7 +103,7 @@ func ReadTuples(msg []byte) (TupleReader, error) {
 	r := reader{data: msg}
 	r.check(Kind(r.byte()) == KindTuples)
 	e := Envelope{Channel: r.channel(), Epoch: r.uvarint(), Sent: deadline.Instant(r.varint())}
-	return TupleReader{Envelope: e, r: r}, r.err()
+	return TupleReader{Envelope: e, Size: len(msg), r: r}, r.err()
 }
 
 // Next moves to the next run, and reports whether there is one. It adds the run's headers to a list.
@@ -119,19 +121,21 @@ func (t *TupleReader) Err() error { return t.r.err() }
 // Credit tells a channel's sender that some of its tuples have left the receiver's queue.
 type Credit struct {
 	Channel
-	Tuples uint32
+	// Extra is their extra weight.
+	Tuples, Extra uint32
 }
 
 // Append appends the message of c.
 func (c Credit) Append(dst []byte) []byte {
-	return binary.AppendUvarint(appendChannel(append(dst, byte(KindCredit)), c.Channel), uint64(c.Tuples))
+	dst = appendChannel(append(dst, byte(KindCredit)), c.Channel)
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(c.Tuples)), uint64(c.Extra))
 }
 
 // ReadCredit reads a message of KindCredit.
 func ReadCredit(msg []byte) (Credit, error) {
 	r := reader{data: msg}
 	r.check(Kind(r.byte()) == KindCredit)
-	c := Credit{Channel: r.channel(), Tuples: uint32(r.uvarint())}
+	c := Credit{Channel: r.channel(), Tuples: uint32(r.uvarint()), Extra: uint32(r.uvarint())}
 	r.check(!r.more())
 	return c, r.err()
 }

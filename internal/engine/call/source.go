@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 )
 
@@ -14,10 +15,12 @@ type Timing struct {
 	Deadline time.Duration
 }
 
-// Emitted is what a spout has emitted. Timings is parallel to a prefix of Values, and a port's Requests to all.
+// Emitted is what a spout has emitted. Timings and Extras are parallel to a prefix of Values, and a port's Requests
+// to all.
 type Emitted[T any] struct {
 	Values   []T
 	Timings  []Timing
+	Extras   []int // their extra weights
 	Places   []partition.Place
 	Requests []*Request
 }
@@ -31,7 +34,8 @@ type Intake[T any] interface {
 	Annotate(partition, note string)
 }
 
-// handOverAt is how many tuples one call of Next may collect before they are handed to the intake.
+// handOverAt is how many tuples, or how much extra weight, one call of Next may collect before they are handed to
+// the intake.
 const handOverAt = 1024
 
 // Source is one call of a spout that emits T. spout.Call has the same underlying type.
@@ -41,12 +45,17 @@ type Source[T any] struct {
 	intake  Intake[T]
 	holding atomic.Bool
 	out     Emitted[T]
+
+	scale *weight.Scale
+	// extra is the extra weight of the first so many values. due is the number of values at which more is done than
+	// to collect them.
+	weighed, extra, due int
 }
 
 // NewSource returns a Source that passes emitted tuples to the intake. For a live source, clock gives the
 // arrival time of a tuple that has none. For a waiting source, clock is nil.
 func NewSource[T any](ctx context.Context, clock func() time.Time, intake Intake[T]) *Source[T] {
-	return &Source[T]{ctx: ctx, clock: clock, intake: intake}
+	return &Source[T]{ctx: ctx, clock: clock, intake: intake, scale: weight.For[T]()}
 }
 
 // Holding reports whether something was emitted and not handed over. Any goroutine may call it.
@@ -62,18 +71,42 @@ func (s *Source[T]) Add(v T) {
 		return
 	}
 	s.out.Values = append(s.out.Values, v)
-	if len(s.out.Values)%handOverAt <= 1 {
+	if len(s.out.Values) >= s.due {
 		s.added()
 	}
 }
 
 func (s *Source[T]) added() {
-	switch len(s.out.Values) {
-	case 1:
+	n := len(s.out.Values)
+	if n == 1 {
 		s.holding.Store(true)
-	case handOverAt:
-		s.Flush()
 	}
+	s.weigh()
+	switch {
+	case n >= handOverAt || s.extra >= handOverAt:
+		s.Flush()
+	case s.scale == nil:
+		s.due = handOverAt
+	case s.extra == 0:
+		s.due = min(n+weight.Every, handOverAt)
+	}
+}
+
+// weigh weighs the values that have not been.
+func (s *Source[T]) weigh() {
+	out, first := &s.out, s.weighed
+	s.weighed = len(out.Values)
+	extra := weight.Extra(s.scale, out.Values[first:])
+	if extra == 0 {
+		return
+	}
+	s.extra += extra
+	out.Extras = append(out.Extras, make([]int, first-len(out.Extras))...)
+	for i := first; i < s.weighed-1; i++ {
+		own := weight.Extra(s.scale, out.Values[i:i+1])
+		out.Extras, extra = append(out.Extras, own), extra-own
+	}
+	out.Extras = append(out.Extras, extra)
 }
 
 // AddTimed emits v with its own timing.
@@ -86,7 +119,9 @@ func (s *Source[T]) AddTimed(v T, t Timing) {
 		t.Arrival = s.clock()
 	}
 	out.Values, out.Timings = append(out.Values, v), append(out.Timings, t)
-	s.added()
+	if len(out.Values) >= s.due {
+		s.added()
+	}
 }
 
 // AddAt emits v with its position and timing. It takes pointers, which it does not keep, because so many
@@ -103,7 +138,7 @@ func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 		return
 	}
 	s.out.Values = append(s.out.Values, *v)
-	if i == 0 || i == handOverAt-1 {
+	if len(s.out.Values) >= s.due {
 		s.added()
 	}
 }
@@ -131,10 +166,12 @@ func (s *Source[T]) Annotate(partition, note string) {
 // Flush hands over what has been emitted.
 func (s *Source[T]) Flush() {
 	if out := &s.out; len(out.Values) > 0 {
+		s.weigh()
 		s.intake.Put(out)
 		s.holding.Store(false)
 		clear(out.Values)
 		clear(out.Requests)
 		out.Values, out.Timings, out.Places, out.Requests = out.Values[:0], out.Timings[:0], out.Places[:0], out.Requests[:0]
+		out.Extras, s.weighed, s.extra, s.due = out.Extras[:0], 0, 0, 0
 	}
 }

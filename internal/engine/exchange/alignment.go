@@ -24,8 +24,8 @@ const (
 )
 
 // early holds the batches that have come before their epoch is open. Their credit has been returned, or
-// a sender might never get to the marker that they wait for. The spouts' windows bound them instead, or
-// behind a detached bolt the task's [pile].
+// a sender might never get to the marker that they wait for. The spouts' windows bound them instead, and
+// where they have no roots the task's [pile].
 type early struct {
 	alignment Alignment
 	parked    map[uint64][]Message
@@ -38,7 +38,10 @@ type early struct {
 }
 
 // Align sets which tuples wait for their epoch. It must come before any does.
-func (in *Inbox[T]) Align(a Alignment) { in.early.alignment = a }
+func (in *Inbox[T]) Align(a Alignment) {
+	in.early.alignment = a
+	in.port.hoard.byEpoch = in.port.hoard.byEpoch || a != NoneWait
+}
 
 // Ahead returns the latest epoch of which tuples may have been taken before it was open.
 func (in *Inbox[T]) Ahead() uint64 { return in.early.ahead }

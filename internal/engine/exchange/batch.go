@@ -44,8 +44,10 @@ type Envelope struct {
 	// stamp is that of the split that last added to it.
 	stamp    uint64
 	credited int
-	holds    bool // it holds its epoch open
-	voids    bool // some of its tuples have been given up
+	// extra is the extra weight that its sender has drawn for it.
+	extra int
+	holds bool // it holds its epoch open
+	voids bool // some of its tuples have been given up
 }
 
 // urgency is what all tuples of a batch have in common, since it decides what they may overtake.
@@ -63,6 +65,9 @@ func (e *Envelope) Head() *Envelope { return e }
 
 // Edge returns the edge that the message came along.
 func (e *Envelope) Edge() *graph.Edge { return e.edge.Edge }
+
+// Extra returns the extra weight of its tuples. If they come from another worker, that is a lower bound.
+func (e *Envelope) Extra() int { return e.extra }
 
 // NextTickets returns the tickets from Next on, as far as they have the same terms and have not been given up.
 func (e *Envelope) NextTickets(most int) []wire.Ticket {

@@ -12,7 +12,7 @@ import (
 
 // channel is the sending end of the connection between two tasks along one edge.
 //
-// It has a credit of so many tuples. What a task has already emitted always leaves, even beyond
+// It has a credit of so much weight. What a task has already emitted always leaves, even beyond
 // that; but while a channel is overdrawn its task takes no more input. So no executor waits, and a
 // queue holds at most the credit and one flush from each sender.
 type channel struct {
@@ -20,57 +20,88 @@ type channel struct {
 	edge   *edge
 	from   *Port
 	worker int
-	// unread counts the tuples that were sent and have not left the receiver's queue.
+	// unread holds the tuples that were sent and have not left the receiver's queue.
 	unread debit
-	// express counts those of them that have a priority, on the assumption that the receiver reads them first.
+	// express holds those of them that have a priority, on the assumption that the receiver reads them first.
 	// It has a credit of its own, so that ordinary tuples which fill the channel do not stop urgent ones.
 	express debit
 }
 
-// debit is the part of one lane's credit that is in use. Any goroutine may repay it.
-type debit struct{ atomic.Int64 }
+// cargo is some tuples, and their extra weight.
+type cargo struct{ tuples, extra int }
 
-// repay reports whether that has brought the debit back under the credit.
-func (d *debit) repay(tuples, credit int64) (freed bool) {
+// fewest is how many tuples a channel takes, whatever they weigh. A sender that had to stop for each would keep
+// only one of its receivers busy.
+const fewest = 4
+
+// debit is the part of one lane's credit that is in use. Any goroutine may repay it.
+type debit struct{ tuples, weight atomic.Int64 }
+
+func (d *debit) reaches(weight int64) bool {
+	return d.weight.Load() >= weight && d.tuples.Load() >= min(weight, fewest)
+}
+
+func (d *debit) draw(c cargo) {
+	d.tuples.Add(int64(c.tuples))
+	d.weight.Add(int64(c.tuples + c.extra))
+}
+
+// repay reports whether that may have brought the debit back under the credit.
+func (d *debit) repay(c cargo, credit int64) (freed bool) {
+	deduct(&d.tuples, c.tuples)
+	return deduct(&d.weight, c.tuples+c.extra) >= credit && !d.reaches(credit)
+}
+
+// deduct stops at 0. When a worker is replaced, its channels start afresh, and some credit comes back twice.
+func deduct(from *atomic.Int64, n int) (before int64) {
 	for {
-		// When a worker is replaced, its channels start afresh, and some credit comes back twice.
-		before := d.Load()
-		after := max(before-tuples, 0)
-		if d.CompareAndSwap(before, after) {
-			return after < credit && before >= credit
+		before = from.Load()
+		if from.CompareAndSwap(before, max(before-int64(n), 0)) {
+			return before
 		}
 	}
 }
 
-// draw records that tuples are being sent, and reports whether the channel is overdrawn.
-func (c *channel) draw(tuples int64, express bool) bool {
-	if express {
-		c.express.Add(tuples)
+func (d *debit) reset() {
+	d.tuples.Store(0)
+	d.weight.Store(0)
+}
+
+// draw records that tuples are being sent. With blocks, the task takes no input if that overdraws the channel.
+func (c *channel) draw(sent cargo, express, blocks bool) {
+	if c.edge.Grouping == spec.Return { // a gate always reads its branches' results
+		return
 	}
-	return c.unread.Add(tuples) >= c.from.x.credit
+	if express {
+		c.express.draw(sent)
+	}
+	c.unread.draw(sent)
+	if blocks && c.overdrawn() {
+		c.from.credits.overdrawn = append(c.from.credits.overdrawn, c)
+	}
 }
 
 // repay returns credit. Any goroutine may call it.
-func (c *channel) repay(tuples int64) {
+func (c *channel) repay(read cargo) {
 	x := c.from.x
-	freed := c.unread.repay(tuples, x.credit)
+	freed := c.unread.repay(read, x.credit)
 	if x.graph.Ranked {
-		freed = c.express.repay(tuples, x.credit) || freed
+		freed = c.express.repay(read, x.credit) || freed
 	}
 	if freed {
 		c.from.task.Wake()
 	}
 }
 
-// ahead returns how many tuples one that is sent now would find ahead of it.
-func (c *channel) ahead(urgent bool) int64 {
+// ahead returns what a tuple that is sent now would find ahead of it.
+func (c *channel) ahead(urgent bool) *debit {
 	if urgent {
-		return c.express.Load()
+		return &c.express
 	}
-	return c.unread.Load()
+	return &c.unread
 }
 
-func (c *channel) overdrawn() bool { return c.unread.Load() >= c.from.x.credit }
+func (c *channel) overdrawn() bool { return c.unread.reaches(c.from.x.credit) }
 
 // openChannels makes the task's channels: for each edge, one to every task that it may send to.
 func (p *Port) openChannels() {
@@ -104,8 +135,8 @@ func (p *Port) ResetChannels(worker int) {
 	for _, channels := range p.channels {
 		for i := range channels {
 			if c := &channels[i]; c.worker == worker {
-				c.unread.Store(0)
-				c.express.Store(0)
+				c.unread.reset()
+				c.express.reset()
 			}
 		}
 	}
@@ -121,9 +152,9 @@ type credits struct {
 }
 
 type repayment struct {
-	id     wire.Channel
-	near   *channel // nil if the sender is in another worker
-	tuples int
+	id   wire.Channel
+	near *channel // nil if the sender is in another worker
+	cargo
 }
 
 // Blocked reports whether the task must wait for credit before it takes more input. With urgent, that
@@ -134,7 +165,7 @@ func (p *Port) Blocked(urgent bool) bool {
 		last := cr.overdrawn[len(cr.overdrawn)-1]
 		cr.blocker, cr.blockedAt = last.edge.Receiver.ID, p.task.Now
 		if last.overdrawn() {
-			return !urgent || slices.ContainsFunc(cr.overdrawn, func(c *channel) bool { return c.overdrawn() && c.express.Load() >= p.x.credit })
+			return !urgent || slices.ContainsFunc(cr.overdrawn, func(c *channel) bool { return c.overdrawn() && c.express.reaches(p.x.credit) })
 		}
 		cr.overdrawn = cr.overdrawn[:len(cr.overdrawn)-1]
 	}
@@ -148,33 +179,38 @@ func (p *Port) ReportCredit(progress *stats.TaskProgress) {
 	}
 }
 
-// Credit records that a batch's tuples before Next have left the queue. Their sender is repaid at the next flush.
+// Credit records that a batch's tuples before Next have left the queue. Their sender is repaid at the next
+// flush. A batch keeps all its values until the last has left, so its extra weight is repaid only then.
 func (p *Port) Credit(e *Envelope) { p.creditUpTo(e, e.Next) }
 
 func (p *Port) creditUpTo(e *Envelope, end int) {
-	tuples := end - e.credited
-	if tuples <= 0 {
+	read := cargo{tuples: end - e.credited}
+	if read.tuples <= 0 {
 		return
 	}
 	e.credited = end
+	if e.extra > 0 && end == e.Headers.Len() {
+		read.extra = e.extra
+		p.took(e)
+	}
 	// A task with few senders finds the entry here. One with many sends a few more messages.
 	owed := p.credits.owed
 	for i := max(0, len(owed)-8); i < len(owed); i++ {
 		if owed[i].id == e.Channel {
-			owed[i].tuples += tuples
+			owed[i].cargo = cargo{owed[i].tuples + read.tuples, owed[i].extra + read.extra}
 			return
 		}
 	}
-	p.credits.owed = append(p.credits.owed, repayment{id: e.Channel, near: e.near, tuples: tuples})
+	p.credits.owed = append(p.credits.owed, repayment{id: e.Channel, near: e.near, cargo: read})
 }
 
 func (p *Port) flushCredits() {
 	for _, r := range p.credits.owed {
 		if r.near != nil {
-			r.near.repay(int64(r.tuples))
+			r.near.repay(r.cargo)
 			continue
 		}
-		p.scratch = wire.Credit{Channel: r.id, Tuples: uint32(r.tuples)}.Append(p.scratch[:0])
+		p.scratch = wire.Credit{Channel: r.id, Tuples: uint32(r.tuples), Extra: uint32(r.extra)}.Append(p.scratch[:0])
 		p.x.sendUrgent(r.id.From, p.scratch)
 	}
 	p.credits.owed = p.credits.owed[:0]

@@ -11,9 +11,12 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// MaxDetached is how many of one task's tuples may be unread at a task of a detached bolt. Beyond that the tuples
-// of live spouts are dropped. A waiting spout has been slowed long before.
+// MaxDetached is the weight of one task's tuples that may be unread at a task of a detached bolt. Beyond that the
+// tuples of live spouts are dropped. A waiting spout has been slowed long before.
 const MaxDetached = 1 << 17
+
+// byWeight ends a text that gives a limit in tuples.
+const byWeight = "a large tuple counts once for each KiB"
 
 // detachment is one task's end of an edge to a detached bolt. What it sends has no root and no deadline, and
 // covers its own epoch. So no root waits for it, and what becomes of it shows only downstream of that bolt.
@@ -74,6 +77,6 @@ func (d *detachment) mark(m *wire.Marker) {
 func (d *detachment) report(receiver *stats.Component) {
 	if d.dropped > 0 {
 		receiver.Spoiled += d.dropped
-		receiver.NoteError(fmt.Sprintf("tuples were dropped, because it was %d behind a live spout", MaxDetached))
+		receiver.NoteError(fmt.Sprintf("tuples were dropped, because it was %d behind a live spout; %s", MaxDetached, byWeight))
 	}
 }

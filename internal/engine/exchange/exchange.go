@@ -3,7 +3,8 @@
 //
 // Each task has a [Port]. What it emits goes through an [Output], whose routers put it into a batch for
 // each channel; batches leave when the port is flushed. They arrive in the receiver's mailbox, and
-// wait in its [Inbox]. Credit bounds what is queued on each channel.
+// wait in its [Inbox]. Credit bounds what is queued on each channel. All bounds here are weights, as package weight
+// has them: so many tuples, or so many KiB.
 //
 // Where some tuples go ahead of others, each channel has two lanes. A batch holds tuples of one rank,
 // and takes the express lane unless that is 0. It may overtake markers there, and keeps its own epoch.
@@ -23,7 +24,7 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// defaultCredit is how many tuples one task may have queued at another.
+// defaultCredit is the weight of the tuples that one task may have queued at another.
 const defaultCredit = 4 * wire.MaxBatch
 
 // Recovery is what must be done, as tuples and markers travel, for a worker to be replaceable.
@@ -47,7 +48,7 @@ type Config struct {
 	Recovery  Recovery
 	Tables    Tables
 
-	// Credit, if not 0, is how many tuples one task may have queued at another.
+	// Credit, if not 0, is the weight of the tuples that one task may have queued at another.
 	Credit int
 	// EncodeAll sends tuples through the network even within the worker.
 	EncodeAll bool

@@ -34,6 +34,8 @@ type Inbox[T any] struct {
 	behind bool
 
 	early early
+	// consumed is the weight of all batches that have been dealt with.
+	consumed uint64
 }
 
 // NewInbox returns an empty inbox for a task.
@@ -106,8 +108,12 @@ func (in *Inbox[T]) discard(b *Batch[T]) {
 	if b.holds {
 		in.Release(b.Epoch)
 	}
+	in.consumed += uint64(len(b.Values) + b.extra)
 	b.recycle()
 }
+
+// Consumed returns the weight of all batches that have been dealt with.
+func (in *Inbox[T]) Consumed() uint64 { return in.consumed }
 
 // HasUrgent reports whether tuples with a priority wait.
 func (in *Inbox[T]) HasUrgent() bool { return in.urgent.Len() > 0 }

@@ -1,16 +1,23 @@
 package exchange
 
-import "github.com/gale-stream/gale/internal/engine/call"
+import (
+	"github.com/gale-stream/gale/internal/base/weight"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/wire"
+)
 
 // Outlet is one output of one task: a router for each edge that reads it.
-type Outlet[T any] struct{ routers []*router[T] }
+type Outlet[T any] struct {
+	routers []*router[T]
+	scale   *weight.Scale // nil if nothing reads the output
+}
 
 // NewOutlet connects the task's output of that name.
 func NewOutlet[T any](p *Port, output string) Outlet[T] {
 	var o Outlet[T]
 	for _, e := range p.task.Component.Outputs {
 		if e.Output == output && e.Replicates() == e.CarriesRows() {
-			o.routers = append(o.routers, newRouter[T](p, &p.x.edges[e.ID]))
+			o.routers, o.scale = append(o.routers, newRouter[T](p, &p.x.edges[e.ID])), weight.For[T]()
 		}
 	}
 	return o
@@ -54,13 +61,17 @@ type Output[T any] struct {
 	from, to   int         // the values that were picked
 	pinned     pinned[T]
 
+	scale *weight.Scale
+	// extra is the extra weight of the first so many values.
+	weighed, extra int
+
 	needsPlacing bool
 	soleKeyed    *placement // set with Hash
 }
 
 // NewOutput returns an output for the values that are added to emits.
 func (o Outlet[T]) NewOutput(emits *call.Emits[T]) Output[T] {
-	out := Output[T]{routers: o.routers, emits: emits, placements: make([]placement, len(o.routers))}
+	out := Output[T]{routers: o.routers, scale: o.scale, emits: emits, placements: make([]placement, len(o.routers))}
 	for k, r := range o.routers {
 		out.placements[k].keys = newKeyPicker()
 		out.needsPlacing = out.needsPlacing || r.marshals || r.grouping.byValue()
@@ -74,6 +85,18 @@ func (o Outlet[T]) NewOutput(emits *call.Emits[T]) Output[T] {
 // NeedsPlacing reports whether placing the values does anything.
 func (o *Output[T]) NeedsPlacing() bool { return o.needsPlacing }
 
+// Heavy reports whether the values weigh so much that they should be sent before any more are emitted.
+func (o *Output[T]) Heavy() bool {
+	o.weigh()
+	return o.extra >= wire.MaxBatch
+}
+
+func (o *Output[T]) weigh() {
+	if values := o.emits.Values; o.scale != nil && o.weighed < len(values) {
+		o.weighed, o.extra = len(values), o.extra+weight.Extra(o.scale, values[o.weighed:])
+	}
+}
+
 // AssignTokens is part of [Buffer].
 func (o *Output[T]) AssignTokens(first, end int32) {
 	o.from, o.to = o.emits.Span(first, end)
@@ -81,7 +104,10 @@ func (o *Output[T]) AssignTokens(first, end int32) {
 }
 
 // Send is part of [Buffer].
-func (o *Output[T]) Send() { o.send(o.emits.Values[o.from:o.to], o.from) }
+func (o *Output[T]) Send() {
+	o.weigh()
+	o.send(o.emits.Values[o.from:o.to], o.from, o.extra)
+}
 
 // assignTokens takes the number of each value's parent, counting from first.
 func (o *Output[T]) assignTokens(parents []int32, first int32) {
@@ -93,11 +119,15 @@ func (o *Output[T]) assignTokens(parents []int32, first int32) {
 	}
 }
 
-func (o *Output[T]) send(values []T, offset int) {
+// send routes values that have at most so much extra weight. Only if they have any are their batches weighed.
+func (o *Output[T]) send(values []T, offset, extra int) {
 	if len(values) == 0 {
 		return
 	}
 	for k, r := range o.routers {
+		if extra > 0 {
+			r.scale, r.port.unsent = o.scale, r.port.unsent+extra
+		}
 		r.route(values, &o.placements[k], offset)
 	}
 }
@@ -105,6 +135,7 @@ func (o *Output[T]) send(values []T, offset int) {
 // Reset is part of [Buffer].
 func (o *Output[T]) Reset() {
 	o.emits.Reset()
+	o.weighed, o.extra = 0, 0
 	if !o.needsPlacing {
 		return
 	}

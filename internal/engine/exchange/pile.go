@@ -6,40 +6,46 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-var errPileFull = fmt.Errorf("tuples were dropped, because %d were waiting for an epoch to end and a live spout cannot wait", MaxDetached)
+var errPileFull = fmt.Errorf("tuples were dropped, because %d were waiting for an epoch to end and a live spout cannot wait; %s", MaxDetached, byWeight)
 
-// pile bounds the tuples that wait for their epoch at a task in or behind a detached bolt. They have no roots, so no
-// spout's window does. At [MaxDetached] it acts as a full shadow store does: it drops the tuples of live spouts, and
-// pauses the other spouts, which go on cutting epochs.
+// pile bounds the tuples that wait for their epoch and may have no roots, so that no spout's window does: all that are
+// in or behind a detached bolt, and elsewhere the large ones. At [MaxDetached] it acts as a full shadow store does. It
+// pauses the waiting spouts, which go on cutting epochs, and behind a detached bolt it drops the tuples of live ones.
 type pile struct {
-	tuples int
+	weight int
 	paused bool
+}
+
+// piled returns the weight for which a batch counts in a pile.
+func (p *Port) piled(e *Envelope) int {
+	switch {
+	case p.task.Component.Aside:
+		return e.Headers.Len() + e.extra
+	case e.hard: // it has a root, and soon expires
+		return 0
+	}
+	return e.extra
 }
 
 // add takes account of a batch that is to be parked, and reports whether any of its tuples is left.
 func (pl *pile) add(p *Port, e *Envelope) (left bool) {
-	if !p.task.Component.Aside {
-		return true
-	}
-	if pl.tuples >= MaxDetached {
-		if !p.dropLive(e) {
+	weight := p.piled(e)
+	if weight > 0 && pl.weight >= MaxDetached {
+		if p.task.Component.Aside && !p.dropLive(e) {
 			return false
 		}
 		pl.pause(p, true) // each time, since a spout's task may have been replaced
 	}
-	pl.tuples += e.Headers.Len()
+	pl.weight += weight
 	return true
 }
 
 // remove takes account of the batches whose epoch has opened.
 func (pl *pile) remove(p *Port, batches []Message) {
-	if !p.task.Component.Aside {
-		return
-	}
 	for _, m := range batches {
-		pl.tuples -= m.Head().Headers.Len()
+		pl.weight -= p.piled(m.Head())
 	}
-	if pl.paused && pl.tuples < MaxDetached {
+	if pl.paused && pl.weight < MaxDetached {
 		pl.pause(p, false)
 	}
 }

@@ -66,6 +66,7 @@ type Port struct {
 	routers     []flusher
 	flows       []*flow
 	credits     credits
+	hoard       hoard
 	acks        []*wire.Acks
 	cancel      wire.Cancel
 	failed      uint64 // tuples
@@ -78,6 +79,8 @@ type Port struct {
 	// full is set if a batch is full or urgent. sendBy is when what has been gathered must leave, for its hard deadlines.
 	full   bool
 	sendBy deadline.Instant
+	// unsent is the extra weight of what has been gathered.
+	unsent int
 
 	writer  wire.TupleWriter
 	scratch []byte
@@ -89,6 +92,7 @@ type flusher interface{ flush() }
 func (x *Exchange) Connect(p *Port, t *sched.Task, figures *stats.Component) {
 	p.x, p.task, p.stats, p.sendBy = x, t, figures, deadline.Never
 	p.TTuples, p.Split, p.sampler.Free = x.cfg.Budgets.NewAnnouncer(t.ID), lineage.NewSplit(rand.Uint64()), freeHops
+	p.hoard.byEpoch = t.Component.Shadowed()
 	p.openChannels()
 	x.ports[t.ID], x.local[t.Component.ID] = p, append(x.local[t.Component.ID], p)
 }
@@ -117,7 +121,7 @@ func (p *Port) gathered(terms *wire.Terms) {
 }
 
 // FlushDue reports whether some of what has been gathered must leave now.
-func (p *Port) FlushDue() bool { return p.full || p.task.Now >= p.sendBy }
+func (p *Port) FlushDue() bool { return p.full || p.task.Now >= p.sendBy || p.unsent >= wire.MaxBatch }
 
 // BeforeCall sees to it that what has been gathered does not wait too long behind a call of about the given length.
 func (p *Port) BeforeCall(length time.Duration) {
@@ -139,7 +143,7 @@ func (p *Port) Flush() {
 	p.flushAcks()
 	p.flushCredits()
 	p.flushCancel()
-	p.full, p.sendBy = false, deadline.Never
+	p.full, p.sendBy, p.unsent = false, deadline.Never, 0
 }
 
 // Report adds what the task has sent to a snapshot, and what its receivers have yet to take.
@@ -153,7 +157,7 @@ func (p *Port) Report(s *stats.Snapshot) {
 	for _, e := range p.task.Component.Outputs {
 		channels := p.channels[e.ID]
 		for i := range channels {
-			s.Components[e.To].Queue += uint64(channels[i].unread.Load())
+			s.Components[e.To].Queue += uint64(channels[i].unread.tuples.Load())
 		}
 	}
 }

@@ -71,7 +71,7 @@ func (x *Exchange) receiveCredit(msg []byte) error {
 	}
 	if from := x.here(credit.From); from != nil && x.edgeOf(credit.Channel) != nil {
 		if c := from.channel(credit.Channel); c != nil {
-			c.repay(int64(credit.Tuples))
+			c.repay(cargo{int(credit.Tuples), int(credit.Extra)})
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package exchange
 import (
 	"slices"
 
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/wire"
@@ -69,15 +70,15 @@ func (r *Relay[T]) send(terms *wire.Terms, epoch uint64, values []T, parents []w
 	r.port.BeginSplit(terms, epoch, parents)
 	r.out.assignTokens(r.parentsOf(len(values), len(parents)), 0)
 	r.port.FinishChildless()
-	r.out.send(values, 0)
+	r.out.send(values, 0, weight.Extra(r.out.scale, values))
 }
 
 // Congested reports whether a tuple might be sent to a receiver that has used up the credit. With urgent,
 // that is a tuple with a priority.
 func (r *Relay[T]) Congested(urgent bool) bool { return r.congested(r.port.x.credit, urgent) }
 
-// Backlogged reports whether an ordinary tuple might find so many ahead of it, here or at its receiver.
-func (r *Relay[T]) Backlogged(tuples int) bool { return r.congested(int64(tuples-r.waiting), false) }
+// Backlogged reports whether an ordinary tuple might find so much weight ahead of it, here or at its receiver.
+func (r *Relay[T]) Backlogged(ahead int) bool { return r.congested(int64(ahead-r.waiting), false) }
 
 func (r *Relay[T]) congested(unread int64, urgent bool) bool {
 	for _, router := range r.out.routers {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/internal/wire/codec"
 )
@@ -28,10 +29,13 @@ type Route[T any] struct {
 	widenings []widening
 }
 
-// encode sends a batch to another worker, and returns how many tuples went. A tuple that does not
+// extraOf returns the extra weight of a message's tuples. It goes by the message's size, which both ends know.
+func extraOf(size, tuples int) int { return max(size/weight.Unit-tuples, 0) }
+
+// encode sends a batch to another worker, and draws on the channel as [channel.draw] does. A tuple that does not
 // encode fails alone.
-func (r *Route[T]) encode(p *Port, worker int, b *Batch[T]) (sent int) {
-	express := b.rank > 0
+func (r *Route[T]) encode(c *channel, b *Batch[T], blocks bool) {
+	p, worker, express, sent := c.from, c.worker, b.rank > 0, 0
 	p.x.cfg.Recovery.SendFrontiers(worker, express)
 	w, tickets, unsent := &p.writer, b.Headers.Tickets, 0
 	w.Reset(b.Envelope.Envelope)
@@ -47,13 +51,13 @@ func (r *Route[T]) encode(p *Port, worker int, b *Batch[T]) (sent int) {
 			i++
 		}
 		if unsent > 0 && (i == len(tickets) || len(w.Message()) >= wire.ValueLimit) {
+			c.draw(cargo{unsent, extraOf(len(w.Message()), unsent)}, express, blocks)
 			wire.SendOnLane(p.x.cfg.Network, worker, express, w.Message())
 			w.Reset(b.Envelope.Envelope)
 			sent, unsent = sent+unsent, 0
 		}
 	}
 	p.x.sentTuples.Add(uint64(sent))
-	return sent
 }
 
 // appendValues is [codec.Codec.AppendAll] for a batch's values from first on, and before end. It runs no user code.
@@ -96,6 +100,7 @@ func (r *Route[T]) receive(to *Port, e *edge, msg *wire.TupleReader, transit tim
 	if err := msg.Err(); err != nil {
 		return err
 	}
+	b.extra = extraOf(msg.Size, len(b.Values))
 	d.message = r.received(b)
 	if d.batch = d.message.Head(); len(d.chunks) > 0 {
 		d.batch.decoding = new(d)

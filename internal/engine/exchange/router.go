@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/keyhash"
 	"github.com/gale-stream/gale/internal/wire"
@@ -42,6 +43,8 @@ type router[T any] struct {
 	marshals bool
 	// blocks is set if the task takes no input while one of the channels is overdrawn.
 	blocks bool
+	// scale is set while an open batch may have extra weight.
+	scale *weight.Scale
 	// terms are those of the tuples being routed: the split's, unless the edge is detached.
 	terms    *wire.Terms
 	detached *detachment
@@ -199,7 +202,7 @@ func (r *router[T]) flush() {
 	for _, i := range r.filled {
 		r.send(i)
 	}
-	r.filled, r.stay = r.filled[:0], 0
+	r.filled, r.stay, r.scale = r.filled[:0], 0, nil
 }
 
 // send sends a channel's open batch, if it has one.
@@ -209,33 +212,23 @@ func (r *router[T]) send(i int) {
 		return
 	}
 	r.open[i], b.Sent = nil, p.task.Now
-	tuples := int64(len(b.Values))
-	p.stats.Emitted += uint64(tuples)
-	r.flow.tuples += uint64(tuples)
-	metered := r.grouping != toOwner // a gate always reads its branches' results
-	if metered {
-		overdrawn := c.draw(tuples, b.rank > 0)
-		if overdrawn && r.blocks {
-			p.credits.overdrawn = append(p.credits.overdrawn, c)
-		}
-	}
+	p.stats.Emitted += uint64(len(b.Values))
+	r.flow.tuples += uint64(len(b.Values))
 	if to := p.x.direct(c.id.To); to != nil {
-		b.near = c
+		b.near, b.extra = c, weight.Extra(r.scale, b.Values)
+		c.draw(cargo{len(b.Values), b.extra}, b.rank > 0, r.blocks)
 		to.post(r.received(b))
 		return
 	}
-	sent := int64(r.encode(p, c.worker, b))
-	if sent < tuples && metered {
-		c.repay(tuples - sent)
-	}
+	r.encode(c, b, r.blocks)
 	b.recycle()
 }
 
-// congested reports whether a tuple might be sent to a receiver that has so many unread.
+// congested reports whether a tuple might be sent to a receiver that has so much weight unread.
 func (r *router[T]) congested(unread int64, urgent bool) bool {
 	behind := 0
 	for i := range r.channels {
-		if r.channels[i].ahead(urgent) >= unread {
+		if r.channels[i].ahead(urgent).reaches(unread) {
 			behind++
 		}
 	}

@@ -43,7 +43,7 @@ func TestWhatASlowWorkerShufflesAwayIsSpreadOverTheQuickOnes(t *testing.T) {
 	picks := make([]int, len(r.channels))
 	for range 3000 {
 		for unread := range int64(2) { // its own task is idle, and then not
-			r.channels[own].unread.Store(unread)
+			r.channels[own].unread.tuples.Store(unread)
 			r.shuffle()
 			picks[r.cursor]++
 		}

@@ -74,7 +74,7 @@ func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
 
 // load counts the tuples of this task that a receiver has yet to work on.
 func (r *router[T]) load(i int) int {
-	load := int(r.channels[i].unread.Load())
+	load := int(r.channels[i].unread.tuples.Load())
 	if b := r.open[i]; b != nil {
 		load += len(b.Values)
 	}

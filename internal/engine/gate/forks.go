@@ -3,6 +3,7 @@ package gate
 import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/heap"
+	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/sched"
@@ -22,6 +23,8 @@ type mover interface {
 	// hold keeps an epoch open until release.
 	hold(epoch uint64)
 	release(epoch uint64)
+	// held reports whether the open epoch is.
+	held() bool
 	congested(route int, urgent bool) bool
 	// send starts a branch of a fork, with the given header.
 	send(route int, h *wire.Header, f *fork, branch int)
@@ -57,6 +60,8 @@ type fork struct {
 	first, end uint64
 	epoch      uint64
 	values     any // the gate's *Acc
+	// extra is the extra weight of the forked tuple, and of the values that have come back.
+	extra int
 	// cutoff is when its budget ends, and heard when it last heard from a branch.
 	cutoff, heard deadline.Instant
 	// held has a bit for each route that it has been held back from.
@@ -74,11 +79,12 @@ func (fs *forks) holdsBack() bool { return fs.Component.Kind != spec.Join && !fs
 // route returns the route that a branch takes.
 func (fs *forks) route(branch int) int { return min(branch, len(fs.behind)-1) }
 
-// full reports whether the gate holds maxForks forks, or every route is congested.
+// full reports whether the gate holds maxForks forks, or every route is congested. It is also full if it is laden,
+// while some forks are of the open epoch. The later ones may be waiting in a branch for that to end.
 func (fs *forks) full(urgent bool) bool {
 	for route := range fs.behind {
 		if !fs.mover.congested(route, urgent) {
-			return len(fs.bySeq) >= maxForks
+			return len(fs.bySeq) >= maxForks || fs.Port.Laden() && fs.mover.held()
 		}
 	}
 	return true
@@ -97,8 +103,8 @@ func (fs *forks) wanted(h *wire.Header, epoch uint64) bool {
 	return false
 }
 
-// fork sends a tuple down so many branches.
-func (fs *forks) fork(h *wire.Header, epoch uint64, values any, branches int) {
+// fork sends a tuple with so much extra weight down so many branches.
+func (fs *forks) fork(h *wire.Header, epoch uint64, extra int, values any, branches int) {
 	c := fs.Component
 	quorum := lineage.Quorum{Kind: c.Kind, AtLeast: c.AtLeast, Guarantee: fs.Env.Graph.Components[h.Source].Guarantee}
 	f := &fork{Fork: lineage.NewFork(h, quorum, branches), first: fs.next, end: fs.next + 1, epoch: epoch, values: values, heard: fs.Now}
@@ -110,6 +116,7 @@ func (fs *forks) fork(h *wire.Header, epoch uint64, values any, branches int) {
 		fs.Port.TTuples.Add(h.Deadline, fs.floor, wire.Ticket{Seq: fs.next})
 	}
 	fs.mover.hold(epoch)
+	fs.keep(f, extra)
 	fs.Stats.Calls++
 	fs.Env.Activity.Note()
 	if branches == 0 {
@@ -128,6 +135,25 @@ func (fs *forks) fork(h *wire.Header, epoch uint64, values any, branches int) {
 			fs.startBranch(f, branch)
 		}
 	}
+}
+
+func (fs *forks) keep(f *fork, extra int) {
+	f.extra += extra
+	fs.Port.Keep(extra)
+}
+
+// collecting returns the fork and the branch that one of a batch's values is for, or nil, and takes account of its
+// share of the batch's weight.
+func (fs *forks) collecting(h *wire.Header, e *exchange.Envelope) (*fork, int) {
+	f, branch := fs.awaiting(h.Seq, h.Branch)
+	if f == nil || h.Owner != fs.ID {
+		return nil, 0
+	}
+	if extra := e.Extra() / e.Headers.Len(); extra > 0 {
+		fs.keep(f, extra)
+		fs.Port.Burden(f.Header.Owner, extra)
+	}
+	return f, branch
 }
 
 func (fs *forks) startBranch(f *fork, branch int) {
@@ -254,6 +280,7 @@ func (fs *forks) free(f *fork) {
 		delete(fs.bySeq, seq)
 	}
 	fs.mover.release(f.epoch)
+	fs.Port.LetGo(f.extra)
 	for fs.floor < fs.next && fs.bySeq[fs.floor] == nil {
 		fs.floor++
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/recovery"
@@ -52,7 +53,7 @@ func (add Collect[Acc, T]) collect(m exchange.Message, find func(*wire.Header) (
 func (part *Gate[In, Item, Acc, Out]) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
 		g := &gate[In, Item, Acc, Out]{part: part, in: exchange.NewInbox[In](&t.Port), out: exchange.NewRelay[Out](&t.Port, spec.MainOutput)}
-		g.forks = newForks(t, g)
+		g.forks, g.scale = newForks(t, g), weight.For[In]()
 		for i := range part.Collect {
 			branch := exchange.NewRelay[Item](&t.Port, spec.BranchOutput(i))
 			if g.holdsBack() {
@@ -73,6 +74,7 @@ type gate[In, Item, Acc, Out any] struct {
 	*forks
 	part     *Gate[In, Item, Acc, Out]
 	in       exchange.Inbox[In]
+	scale    *weight.Scale // of In
 	out      *exchange.Relay[Out]
 	branches []*exchange.Relay[Item]
 }
@@ -112,17 +114,20 @@ func (g *gate[In, Item, Acc, Out]) Step() bool {
 	if b == nil {
 		return moved
 	}
-	h, v := b.Headers.At(b.Next), b.Values[b.Next]
+	h, v, extra := b.Headers.At(b.Next), b.Values[b.Next], 0
+	if b.Extra() > 0 {
+		extra = weight.Extra(g.scale, b.Values[b.Next:][:1])
+	}
 	b.Next++
 	g.Port.Credit(&b.Envelope)
 	g.Port.Dequeued(&h, &b.Envelope)
 	switch {
 	case h.Token == 0 || !g.wanted(&h, b.Epoch):
 	case g.Component.Each:
-		g.Defer(&listing[In, Item, Acc, Out]{gate: g, header: h, epoch: b.Epoch, forked: v})
+		g.Defer(&listing[In, Item, Acc, Out]{gate: g, header: h, epoch: b.Epoch, forked: v, extra: extra})
 	default:
 		values, branches := g.part.Start(v)
-		g.fork(&h, b.Epoch, &values, branches)
+		g.fork(&h, b.Epoch, extra, &values, branches)
 	}
 	return true
 }
@@ -133,6 +138,7 @@ type listing[In, Item, Acc, Out any] struct {
 	header wire.Header
 	epoch  uint64
 	forked In
+	extra  int
 
 	values Acc
 	items  int
@@ -157,12 +163,13 @@ func (l *listing[In, Item, Acc, Out]) Conclude() {
 	case l.items < least:
 		g.Port.Fail(h, l.epoch, fmt.Errorf("the list has %d items, but at least %d must answer; lower that number if so short a list will do", l.items, least))
 	case g.wanted(h, l.epoch):
-		g.fork(h, l.epoch, &l.values, l.items)
+		g.fork(h, l.epoch, l.extra, &l.values, l.items)
 	}
 }
 
 func (g *gate[In, Item, Acc, Out]) hold(epoch uint64)    { g.in.Hold(epoch) }
 func (g *gate[In, Item, Acc, Out]) release(epoch uint64) { g.in.Release(epoch) }
+func (g *gate[In, Item, Acc, Out]) held() bool           { return g.in.Held() }
 
 func (g *gate[In, Item, Acc, Out]) congested(route int, urgent bool) bool {
 	return g.branches[route].Congested(urgent)
@@ -186,7 +193,7 @@ func (g *gate[In, Item, Acc, Out]) Accept(m exchange.Message) {
 		return
 	}
 	g.part.Collect[e.Edge().Branch].collect(m, func(h *wire.Header) (*Acc, int) {
-		if f, branch := g.awaiting(h.Seq, h.Branch); f != nil && h.Owner == g.ID {
+		if f, branch := g.collecting(h, e); f != nil {
 			return f.values.(*Acc), branch
 		}
 		return nil, 0

@@ -24,6 +24,9 @@ func (f *Feed[T]) Admit(now deadline.Instant, held bool) bool {
 	}
 	most := min(f.backlog.Len(), wire.MaxBatch, f.host.Room())
 	room := f.window.Size() - f.inFlight + f.epochs.earlyInFlight()
+	if f.outweighs(f.epochs.current, maxWindow) {
+		room = 0
+	}
 	if room < most && !f.epochs.mustCut(now) {
 		f.window.Limited()
 		if !f.cfg.Source.Live && room < f.window.Step(wire.MaxBatch) {
@@ -34,10 +37,16 @@ func (f *Feed[T]) Admit(now deadline.Instant, held bool) bool {
 	return f.admitOldest(most)
 }
 
-// admitOldest admits from the front of the backlog, as far as the next tuple with a priority.
+// outweighs reports whether the roots in flight, of the epochs up to the given one, have so much extra weight.
+func (f *Feed[T]) outweighs(through uint64, extra int) bool {
+	return f.heavy.through(through) >= extra && f.inFlight >= f.cfg.Tasks
+}
+
+// admitOldest admits from the front of the backlog, as far as the next tuple with a priority, and no more than
+// the weight of a batch.
 func (f *Feed[T]) admitOldest(most int) bool {
-	admitted := 0
-	for admitted < most && !f.CutDue(f.now) {
+	admitted, extra := 0, 0
+	for admitted < most && extra < wire.MaxBatch && !f.CutDue(f.now) {
 		a, values := f.backlog.front()
 		if a.Priority > 0 {
 			return f.admitUrgentFront(a) || admitted > 0
@@ -47,6 +56,10 @@ func (f *Feed[T]) admitOldest(most int) bool {
 		}
 		span := f.partitions.Pass(a.First)
 		values = values[:min(len(values), most-admitted, int(span.End-span.First))]
+		if a.Extra > 0 {
+			values = values[:min(len(values), 1+(wire.MaxBatch-extra-1)/a.Extra)]
+			extra += len(values) * a.Extra
+		}
 		f.movePast(&span, len(values))
 		f.admit(a, f.epochs.current, span.ID(), values)
 		f.backlog.drop(len(values))
@@ -59,7 +72,7 @@ func (f *Feed[T]) admit(a *Arrival, epoch, id uint64, values []T) {
 	if !f.cfg.Source.Live {
 		f.emitted += uint64(len(values))
 	}
-	f.countInFlight(len(values), epoch, a.Priority)
+	f.countInFlight(len(values), epoch, a.Priority, a.Extra)
 	f.host.Admit(a, epoch, id, values)
 }
 
@@ -82,11 +95,12 @@ type repeat[T any] struct {
 	id       uint64
 	priority uint32
 	within   time.Duration
+	extra    int
 }
 
 // Repeat has a cohort's lost root admitted again, as a new root with the same id and as much time.
 func (f *Feed[T]) Repeat(value T, c *lineage.Cohort, seq uint64) {
-	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: c.Limit() + c.Margin})
+	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: c.Limit() + c.Margin, extra: c.Extra})
 	f.epochs.heldUntil = math.MaxUint64
 }
 
@@ -97,8 +111,8 @@ func (f *Feed[T]) AdmitRepeat(now deadline.Instant) bool {
 	}
 	r, epoch := f.repeats.Pop(), f.epochs.current
 	f.emitted++
-	f.countInFlight(1, epoch, r.priority)
-	f.host.Admit(&Arrival{At: now, Within: r.within, Priority: r.priority}, epoch, r.id, []T{r.value})
+	f.countInFlight(1, epoch, r.priority, r.extra)
+	f.host.Admit(&Arrival{At: now, Within: r.within, Priority: r.priority, Extra: r.extra}, epoch, r.id, []T{r.value})
 	if f.repeats.Len() == 0 {
 		f.epochs.heldUntil = epoch
 	}

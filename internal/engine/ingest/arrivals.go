@@ -8,7 +8,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/queue"
 )
 
-// Arrival describes some consecutive tuples of a spout that have the same timing.
+// Arrival describes some consecutive tuples of a spout that have the same timing and weight.
 type Arrival struct {
 	// First is the ordinal of the first, and Count their number.
 	First uint64
@@ -19,6 +19,8 @@ type Arrival struct {
 	Within time.Duration
 	// Stale is set if they were emitted after their deadline, which is no bolt's doing.
 	Stale bool
+	// Extra is the extra weight of each.
+	Extra int
 
 	// A tuple that has any of the rest is an arrival by itself.
 	Priority uint32
@@ -40,7 +42,7 @@ func (a *Arrival) absorbs(next *Arrival) bool {
 		grain = min(grain, a.Within/1000)
 	}
 	return a.At <= next.At && next.At.Sub(a.At) <= grain &&
-		a.Within == next.Within && a.Stale == next.Stale && a.ordinary() && next.ordinary()
+		a.Within == next.Within && a.Stale == next.Stale && a.Extra == next.Extra && a.ordinary() && next.ordinary()
 }
 
 func (a *Arrival) ordinary() bool { return a.Priority == 0 && a.Fault == nil && a.Notice == nil }
@@ -49,7 +51,14 @@ func (a *Arrival) ordinary() bool { return a.Priority == 0 && a.Fault == nil && 
 type Arrivals[T any] struct {
 	values   queue.FIFO[T]
 	arrivals queue.FIFO[Arrival]
+	extra    int // of all tuples
 }
+
+// maxReadAhead is the extra weight of the tuples that a spout may emit before its feed takes them.
+const maxReadAhead = 1 << 13
+
+// Full reports whether the queue has so many tuples, or is as heavy as a spout may read ahead.
+func (q *Arrivals[T]) Full(tuples int) bool { return q.Len() >= tuples || q.extra >= maxReadAhead }
 
 // Len returns the number of tuples.
 func (q *Arrivals[T]) Len() int { return q.values.Len() }
@@ -59,6 +68,7 @@ func (q *Arrivals[T]) All() []Arrival { return q.arrivals.All() }
 
 // Time gives the next a.Count values their timing. [Arrivals.Push] must follow before the queue is read.
 func (q *Arrivals[T]) Time(a Arrival) {
+	q.extra += a.Count * a.Extra
 	if all := q.arrivals.All(); len(all) > 0 && all[len(all)-1].absorbs(&a) {
 		all[len(all)-1].Count += a.Count
 	} else if a.Count > 0 {
@@ -79,6 +89,7 @@ func (q *Arrivals[T]) MoveTo(to *Arrivals[T]) {
 	to.arrivals.Push(q.arrivals.All()...)
 	q.values.Drop(q.values.Len())
 	q.arrivals.Drop(q.arrivals.Len())
+	to.extra, q.extra = to.extra+q.extra, 0
 }
 
 // front returns the oldest arrival, with its values. There must be one.
@@ -91,7 +102,7 @@ func (q *Arrivals[T]) front() (*Arrival, []T) {
 func (q *Arrivals[T]) drop(n int) {
 	q.values.Drop(n)
 	a := &q.arrivals.All()[0]
-	a.First, a.Count = a.First+uint64(n), a.Count-n
+	a.First, a.Count, q.extra = a.First+uint64(n), a.Count-n, q.extra-n*a.Extra
 	if a.Count == 0 {
 		q.arrivals.Drop(1)
 	}
@@ -104,11 +115,13 @@ func (q *Arrivals[T]) deleteFunc(del func(*Arrival, []T) bool) {
 	for i := range arrivals {
 		own := values[read:][:arrivals[i].Count]
 		read += len(own)
-		if !del(&arrivals[i], own) {
-			keptValues += copy(values[keptValues:], own)
-			arrivals[keptArrivals] = arrivals[i]
-			keptArrivals++
+		if del(&arrivals[i], own) {
+			q.extra -= len(own) * arrivals[i].Extra
+			continue
 		}
+		keptValues += copy(values[keptValues:], own)
+		arrivals[keptArrivals] = arrivals[i]
+		keptArrivals++
 	}
 	q.values.Truncate(keptValues)
 	q.arrivals.Truncate(keptArrivals)

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// MaxBacklog is how many tuples of a live source wait for admission before the spout is blocked.
+	// MaxBacklog is how many tuples of a live source, or how much extra weight, wait for admission before the spout
+	// is blocked.
 	MaxBacklog = 1 << 16
 	// minSweepGap is the least time from one sweep of the backlog to the next.
 	minSweepGap = 500 * time.Microsecond
@@ -53,6 +54,8 @@ type Config struct {
 	Rereads bool
 	// Rewound is set if the topology starts again after a death.
 	Rewound bool
+	// Tasks is how many tasks its roots can reach. As many roots may be in flight, whatever they weigh.
+	Tasks int
 }
 
 // Feed takes one spout task's tuples, and admits or sheds them. A method that takes no time goes by the
@@ -73,13 +76,14 @@ type Feed[T any] struct {
 
 	window   window
 	inFlight int
+	heavy    heavyRoots
 	overtaking[T]
 	epochs epochs
 }
 
 // NewFeed returns an empty feed whose first epoch is 1. Each tuple must be added to partitions before the feed takes it.
 func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed[T] {
-	f := &Feed[T]{cfg: cfg, host: host, partitions: partitions}
+	f := &Feed[T]{cfg: cfg, host: host, partitions: partitions, heavy: heavyRoots{}}
 	f.ageing.After = cfg.Ageing
 	f.BeginAt(1, 0)
 	return f
@@ -89,6 +93,7 @@ func NewFeed[T any](cfg Config, host Host[T], partitions *partition.Table) *Feed
 func (f *Feed[T]) Start(now deadline.Instant) {
 	s := f.cfg.Source
 	f.window = newWindow(s.LessMargin(s.Deadline), s.Live, now)
+	f.window.least = f.cfg.Tasks
 	if f.cfg.Pooled && s.Live {
 		f.window.Pool()
 	}
@@ -128,7 +133,7 @@ func (f *Feed[T]) Wants() (more bool, readAhead int) {
 	} else if f.cfg.Ranked { // only what has been read can overtake
 		most = wire.MaxBatch
 	}
-	return f.backlog.Len() < most, readAhead
+	return f.backlog.Len() < most && f.backlog.extra < MaxBacklog, readAhead
 }
 
 // Take moves all of some arrivals into the backlog.
@@ -152,16 +157,20 @@ func (f *Feed[T]) Take(from *Arrivals[T]) {
 // and in queues for the time queued.
 func (f *Feed[T]) Ended(n int, c *lineage.Cohort, inside, queued time.Duration) {
 	f.window.Ended(n, c.Limit(), inside, queued)
-	f.countInFlight(-n, c.Epoch, c.Priority)
+	f.countInFlight(-n, c.Epoch, c.Priority, c.Extra)
 }
+
+// Burdened records that tuples of its roots, with so much extra weight, have come to wait where no credit bounds them.
+func (f *Feed[T]) Burdened(extra int) { f.window.Burdened(extra) }
 
 // Adjust fits the window to the roots that have ended.
 func (f *Feed[T]) Adjust(now deadline.Instant) { f.window.Adjust(now) }
 
-func (f *Feed[T]) countInFlight(n int, epoch uint64, priority uint32) {
+func (f *Feed[T]) countInFlight(n int, epoch uint64, priority uint32, extra int) {
 	f.inFlight += n
 	f.byBand[band(priority)] += n
 	f.epochs.of(epoch).inFlight += n
+	f.heavy.add(epoch, n*extra)
 }
 
 // Alarm returns when there will be something to shed or an epoch to cut, if nothing else happens.

@@ -29,6 +29,7 @@ type host struct {
 type root struct {
 	epoch    uint64
 	priority uint32
+	extra    int
 }
 
 func (*host) Room() int                             { return math.MaxInt }
@@ -47,7 +48,7 @@ func (h *host) Shed(_ *ingest.Arrival, epoch uint64, ordinals []uint64) {
 func (h *host) Admit(a *ingest.Arrival, epoch, _ uint64, ordinals []uint64) {
 	h.Shed(a, epoch, ordinals)
 	for range ordinals {
-		h.flying = append(h.flying, root{epoch, a.Priority})
+		h.flying = append(h.flying, root{epoch, a.Priority, a.Extra})
 	}
 }
 
@@ -55,7 +56,7 @@ func (h *host) Admit(a *ingest.Arrival, epoch, _ uint64, ordinals []uint64) {
 func (h *host) end(f *ingest.Feed[uint64], through uint64, now deadline.Instant) {
 	h.flying = slices.DeleteFunc(h.flying, func(r root) bool {
 		if r.epoch <= through {
-			f.Ended(1, &lineage.Cohort{Epoch: r.epoch, Priority: r.priority, Deadline: deadline.Instant(50 * time.Millisecond)}, 40*time.Millisecond, 39*time.Millisecond)
+			f.Ended(1, &lineage.Cohort{Epoch: r.epoch, Priority: r.priority, Extra: r.extra, Deadline: deadline.Instant(50 * time.Millisecond)}, 40*time.Millisecond, 39*time.Millisecond)
 		}
 		return r.epoch <= through
 	})
@@ -85,7 +86,8 @@ func TestAnEpochCanAlwaysBeCutAndHoldsExactlyAPrefix(t *testing.T) {
 			var arrivals ingest.Arrivals[uint64]
 			for i := range rapid.Uint64Range(0, 12).Draw(t, "tuples") {
 				priority := rapid.SampledFrom([]uint32{0, 0, 1, 100}).Draw(t, "priority")
-				arrivals.Time(ingest.Arrival{First: f.Taken() + i, Count: 1, At: now, Within: source.Deadline, Priority: priority})
+				extra := rapid.SampledFrom([]int{0, 0, 0, 300, 1 << 17}).Draw(t, "extra")
+				arrivals.Time(ingest.Arrival{First: f.Taken() + i, Count: 1, At: now, Within: source.Deadline, Priority: priority, Extra: extra})
 				arrivals.Push(f.Taken() + i)
 			}
 			partitions.Add(f.Taken(), arrivals.Len(), nil, nil, now)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"math"
 	"math/bits"
 	"time"
 
@@ -96,9 +97,10 @@ func (f *Feed[T]) stillWaits(front *Arrival) bool {
 }
 
 // fitsUrgent reports whether there is a tuple with a priority, and room for the first. It will pass
-// the less urgent roots in flight, so those do not count against the window.
+// the less urgent roots in flight, so those do not count against the window. Nor can they use up all the weight
+// that is allowed.
 func (f *Feed[T]) fitsUrgent() bool {
-	if f.urgent.Len() == 0 || f.host.Room() == 0 {
+	if f.urgent.Len() == 0 || f.host.Room() == 0 || f.outweighs(math.MaxUint64, 2*maxWindow) {
 		return false
 	}
 	ahead := 0

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxWindow is the most roots that one spout task has in flight.
+	// maxWindow is the most roots that one spout task has in flight, and the most extra weight.
 	maxWindow = 1 << 16
 	// unhurried stands in for the deadline of a spout that has none.
 	unhurried = time.Second
@@ -22,7 +22,7 @@ const (
 // It is sized by time. Every root reports how long it stood in queues. While that is within an
 // allowance the window grows; beyond it, Little's law gives the window at which the queues would
 // drain within the allowance again. Time inside calls does not count, so a topology that is merely
-// slow is not throttled.
+// slow is not throttled. It grows no further than the weight of what its roots turn into allows.
 type window struct {
 	// deadline is what the roots of the latest round had. Where they differ it is the geometric mean, which
 	// neither a few patient roots nor a few hopeless ones can move far.
@@ -34,6 +34,9 @@ type window struct {
 	pooled   bool
 	// shrunk is when the window last shrank for what its own roots had met.
 	shrunk deadline.Instant
+	// least is the size below which the burden does not take it.
+	burden burden
+	least  int
 
 	// The current round.
 	began          deadline.Instant
@@ -65,6 +68,14 @@ func (w *window) Step(most int) int { return min(w.size/8, most) }
 // Limited records that a tuple had to wait for the window.
 func (w *window) Limited() { w.limited = true }
 
+// Burdened records the extra weight of some tuples that its roots have turned into.
+func (w *window) Burdened(extra int) {
+	w.burden.add(0, extra)
+	w.size = min(w.size, w.most())
+}
+
+func (w *window) most() int { return max(w.burden.fits(), w.least, 1) }
+
 // Ended records n roots that each spent inside in the topology, queued of it in queues. within is their
 // deadline, or 0 for none.
 func (w *window) Ended(n int, within, inside, queued time.Duration) {
@@ -74,6 +85,7 @@ func (w *window) Ended(n int, within, inside, queued time.Duration) {
 	}
 	inside = min(inside, 2*within) // one root that hung says little about the others
 	w.roots += n
+	w.burden.add(n, 0)
 	w.inside += inside * time.Duration(n)
 	w.queued += min(queued, inside) * time.Duration(n)
 }
@@ -115,7 +127,7 @@ func (w *window) Adjust(now deadline.Instant) {
 	case queued > allowance:
 		w.size, w.shrunk = int(max(size/4, min(rate*target, size*target/float64(inside)), 1)), now
 	case w.limited:
-		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), maxWindow)
+		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), w.most())
 	}
 	w.standing += min(elapsed, w.deadline/2)
 	if !w.limited {

@@ -17,6 +17,8 @@ type Cohort struct {
 	InFlight           int
 	Epoch              uint64
 	Priority           uint32
+	// Extra is the extra weight of each.
+	Extra int
 	// Started is when their clock started. Deadline leaves out their Margin.
 	Started, Admitted, Deadline deadline.Instant
 	Margin                      time.Duration
@@ -64,6 +66,8 @@ type Verdict struct {
 	Level    float64
 	Latency  time.Duration
 	Priority uint32
+	// Extra is the extra weight of each root.
+	Extra int
 }
 
 // DeadlinePassed is the text of a miss of time.
@@ -90,7 +94,7 @@ func (c *Cohort) Settle(n int, v *Verdict, now deadline.Instant) (inside time.Du
 	if !v.Outcome.Finished() {
 		end = now
 	}
-	v.Latency, v.Priority = end.Sub(c.Started), c.Priority
+	v.Latency, v.Priority, v.Extra = end.Sub(c.Started), c.Priority, c.Extra
 	if v.Outcome == outcome.Expired && !v.Withdrawn {
 		promised := c.Deadline.Add(c.Margin)
 		v.Latency = max(v.Latency, promised.Sub(c.Started)) // giving up early must not flatter the percentiles

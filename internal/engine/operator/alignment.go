@@ -10,7 +10,7 @@ import (
 )
 
 // epochBlind is a bolt with EndEpoch to which it is all the same in which epoch a tuple comes, as to the sinks of
-// package connector.
+// package connector. Unless it is shadowed, it may also be told to end an epoch several times.
 type epochBlind interface{ IgnoresEpochOrder() }
 
 // alignment returns which tuples must wait at a bolt for their epoch to open. Live tuples wait briefly where

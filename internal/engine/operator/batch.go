@@ -53,13 +53,14 @@ func (b *batcher[In, Out]) add(a *attempt[In]) {
 	b.policy.Add(&a.header.Terms, a.lease, a.since, b.pair.Now)
 	a.since = b.pair.Now
 	b.gathered = append(b.gathered, *a)
+	b.pair.Port.Keep(a.extra())
 }
 
 func (b *batcher[In, Out]) alarm() deadline.Instant {
 	switch p := b.pair; {
 	case len(b.gathered) == 0:
 		return deadline.Never
-	case len(b.gathered) == p.Component.Calls.Batch, p.in.Complete(), p.in.Blocked(), p.retries.Len() >= maxRetrying:
+	case len(b.gathered) == p.Component.Calls.Batch, p.in.Complete(), p.in.Blocked(), p.laden():
 		return p.Now
 	case p.hasInput(): // which costs no wait
 		return deadline.Never
@@ -114,6 +115,7 @@ func (b *batcher[In, Out]) prepare(whole *invocation[Out], attempts []attempt[In
 		a, item := &attempts[i], p.spareInvocation()
 		a.header.Spend(p.Component.ID, p.Now.Sub(a.since))
 		p.prepareAttempt(item, a)
+		p.Port.LetGo(a.extra()) // its invocation has it from here on
 		p.holdEpoch(item)
 		whole.tuples = append(whole.tuples, item)
 		scope.Hard, scope.Deadline = scope.Hard && a.header.Hard, max(scope.Deadline, a.header.Deadline)

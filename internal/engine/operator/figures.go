@@ -95,7 +95,7 @@ func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
 	long := func(inv *invocation[Out]) bool { return inv.running && inv.age.Long() }
 	holds := func(t *invocation[Out]) bool { return t.holds && t.epoch <= epoch }
 	for inv := range p.flying {
-		if long(inv) && (slices.ContainsFunc(inv.tuples, holds) || p.saturated()) {
+		if long(inv) && (slices.ContainsFunc(inv.tuples, holds) || p.saturated() || p.Port.Laden()) {
 			return true
 		}
 	}

@@ -49,12 +49,14 @@ func (p *pair[In, Out]) recycle(inv *invocation[Out]) {
 func (p *pair[In, Out]) holdEpoch(inv *invocation[Out]) {
 	inv.holds = true
 	p.in.Hold(inv.epoch)
+	p.Port.Keep(inv.extra)
 }
 
 func (p *pair[In, Out]) releaseEpoch(inv *invocation[Out]) {
 	if inv.holds {
 		inv.holds = false
 		p.in.Release(inv.epoch)
+		p.Port.LetGo(inv.extra)
 	}
 }
 

@@ -23,6 +23,8 @@ type instance[In, Out any] struct {
 	ticker   bolt.Ticker[Out]
 	ender    bolt.EpochEnder[Out]
 	withheld func(*bolt.SinkCall, In) error
+	// buffers is set for an [epochBlind] sink that is not shadowed.
+	buffers bool
 	// session and timers are set for a bolt with keyed state, and with an OnTimer method.
 	session *keyed.Session
 	timers  timerSource[Out]
@@ -70,6 +72,8 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 	}
 	i.Bolt, _ = i.code.(bolt.Bolt[In, Out])
 	i.ender, _ = i.code.(bolt.EpochEnder[Out])
+	_, blind := i.code.(epochBlind)
+	i.buffers = blind && i.ender != nil && p.shadow == nil
 	if p.Component.Calls.Tick > 0 {
 		i.ticker, _ = i.code.(bolt.Ticker[Out])
 	}

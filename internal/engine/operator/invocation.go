@@ -41,8 +41,9 @@ type invocation[Out any] struct {
 
 	running bool
 	fate    fate
-	// holds is set while it keeps its epoch from ending.
+	// holds is set while it keeps its epoch from ending. The task then has its tuple's extra weight in hand.
 	holds bool
+	extra int
 	// In a bolt that hedges, number is not 0 during a first call, and rival links the calls on one tuple in a ring.
 	number uint64
 	rival  *invocation[Out]
@@ -146,7 +147,7 @@ func (p *pair[In, Out]) launch(a *attempt[In]) {
 
 func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 	p.prepare(inv, &a.header, a.epoch, a.lease)
-	inv.call.Scope().Exact = true
+	inv.call.Scope().Exact, inv.extra = true, a.extra()
 	if a.judged {
 		inv.call.Scope().PTuple.Guarantee = 0
 		inv.mailer.releases(p.shadow.callFor(a.result))

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/heap"
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/lineage"
@@ -58,6 +59,7 @@ type pair[In, Out any] struct {
 	// unopened is a bolt that had to be made before its state was loaded, if its code is set.
 	unopened instance[In, Out]
 	in       exchange.Inbox[In]
+	scale    *weight.Scale // of In
 	out      exchange.Outlet[Out]
 	sides    []sideOutlet
 
@@ -85,6 +87,7 @@ type pair[In, Out any] struct {
 	replay   replay[In, Out]
 
 	epochs     epochs
+	buffer     buffer
 	provenance provenance
 }
 
@@ -100,7 +103,7 @@ func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
 	c, budgets := t.Component, t.Env.Budgets
 	p := &pair[In, Out]{
 		Task: t, part: part, in: exchange.NewInbox[In](&t.Port), out: exchange.NewOutlet[Out](&t.Port, spec.MainOutput),
-		flying: map[*invocation[Out]]struct{}{}, asker: budgets.NewAsker(t.ID),
+		scale: weight.For[In](), flying: map[*invocation[Out]]struct{}{}, asker: budgets.NewAsker(t.ID),
 		strides: strides[In]{
 			size: 1, pacer: budgets.NewPacer(c.ID),
 			allowed: c.Calls.Waits == 0 && c.Calls.Retries == 0 && c.Calls.Batch == 0 && !c.Shadowed() && !c.InBranch() && !budgets.PerTuple(),
@@ -146,10 +149,12 @@ func (p *pair[In, Out]) Step() bool {
 	case p.user.code == nil:
 		p.reopen()
 	case p.stepTriggers():
+	case p.user.buffers && p.bufferFull():
+		return p.writeEarly()
 	case p.epochs.stage < passedLast && p.in.Complete() && !p.awaitsLastCalls() && p.stepEpoch():
 	case p.retryAt() <= p.Now && p.mayRetry():
 		p.retry()
-	case !p.in.Blocked() && !p.saturated() && p.retries.Len() < maxRetrying && p.stepInput():
+	case !p.in.Blocked() && !p.saturated() && !p.laden() && p.stepInput():
 	default:
 		return p.timers != nil && p.timers.stepNow()
 	}
@@ -189,6 +194,11 @@ func (p *pair[In, Out]) saturated() bool {
 	return most > 0 && len(p.flying) >= most
 }
 
+// laden reports whether the task must take no more input until some of the tuples that it has in hand have left.
+func (p *pair[In, Out]) laden() bool {
+	return p.retries.Len() >= maxRetrying || p.Port.Laden() || p.shadow != nil && p.shadow.overflows()
+}
+
 // aggregates reports whether the bolt carries what it has seen over to later emits.
 func (p *pair[In, Out]) aggregates() bool { return p.state != nil || p.user.gathers() }
 
@@ -200,6 +210,8 @@ type attempt[In any] struct {
 	lease  *deadline.Lease
 	// since is when the tuple began its latest wait: in the inbox, or for the rest of its batch.
 	since deadline.Instant
+	// bytes is the memory of the value. It may be 0 for one that has no extra weight, unless that is to be shadowed.
+	bytes int
 	// failures counts earlier tries.
 	failures int
 	// stray is set if the tuple's true epoch is an earlier one.
@@ -209,6 +221,8 @@ type attempt[In any] struct {
 	judged, withheld bool
 	result           int
 }
+
+func (a *attempt[In]) extra() int { return a.bytes / weight.Unit }
 
 // stepInput takes the next tuple, or a stride of them.
 func (p *pair[In, Out]) stepInput() bool {
@@ -229,6 +243,9 @@ func (p *pair[In, Out]) stepInput() bool {
 		return moved
 	}
 	a := attempt[In]{header: h, epoch: b.Epoch, value: b.Values[b.Next], lease: lease, since: b.Sent, stray: b.Stray}
+	if p.shadow != nil || b.Extra() > 0 {
+		a.bytes = weight.Bytes(p.scale, &b.Values[b.Next])
+	}
 	b.Next++
 	if h.Token != 0 {
 		p.Port.Dequeued(&a.header, &b.Envelope)

@@ -90,7 +90,7 @@ func (s *shadow[In]) ending(e *sealedEpoch[In]) bolt.Epoch {
 // dropReleased forgets the oldest sealed epoch, which the sink is done with.
 func (s *shadow[In]) dropReleased() {
 	e := s.sealed.Pop()
-	s.failures, s.waiting = s.task.Stats.Spoiled, s.waiting-len(e.results)
+	s.failures, s.waiting, s.bytes = s.task.Stats.Spoiled, s.waiting-len(e.results), s.bytes-e.bytes
 	s.task.Port.ForgetDamage(e.Number)
 	s.throttle()
 }

@@ -26,6 +26,7 @@ func (p *pair[In, Out]) scheduleRetry(a *attempt[In], h *wire.Header) bool {
 	again.header.Spend(p.Component.ID, pause)
 	p.retries.Push(at, &again)
 	p.in.Hold(a.epoch)
+	p.Port.Keep(a.extra())
 	return true
 }
 
@@ -58,6 +59,7 @@ func (p *pair[In, Out]) mayRetry() bool {
 func (p *pair[In, Out]) retry() {
 	_, a := p.retries.Pop()
 	p.in.Release(a.epoch)
+	p.Port.LetGo(a.extra())
 	p.Stats.Retries++
 	p.consider(a)
 }
@@ -82,15 +84,16 @@ func (p *pair[In, Out]) dropsWaiting(a *attempt[In], due *deadline.Instant) bool
 	switch h := &a.header; {
 	case p.cancelled.Has(h):
 		p.Stats.Cancelled++
-		return true
 	case !h.Hard:
+		return false
 	case h.Deadline < p.Now:
 		p.Port.Expire(h, a.epoch)
-		return true
 	default:
 		*due = min(*due, h.Deadline)
+		return false
 	}
-	return false
+	p.Port.LetGo(a.extra())
+	return true
 }
 
 // awaitsRetry reports whether retries keep an epoch from ending.
@@ -100,5 +103,5 @@ func (p *pair[In, Out]) awaitsRetry(epoch uint64) bool {
 			return true
 		}
 	}
-	return p.retries.Len() >= maxRetrying
+	return p.retries.Len() > 0 && p.laden()
 }

@@ -3,10 +3,12 @@ package operator
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
@@ -34,8 +36,11 @@ type shadow[In any] struct {
 	// sealed holds the settled epochs that have not been released, and waiting counts their results.
 	sealed  queue.FIFO[*sealedEpoch[In]]
 	waiting int
-	full    bool
-	waits   stats.Recorder
+	// bytes is the memory of all results, and unsealed that of each epoch in the store.
+	bytes    int
+	unsealed map[uint64]int
+	full     bool
+	waits    stats.Recorder
 	// failures is the task's count of failed aggregates as of the latest release, and dropped is set once
 	// the sink has failed on a result.
 	failures uint64
@@ -99,12 +104,13 @@ type sealedEpoch[In any] struct {
 	at      eventTime
 	results []perfguard.Result[held[In]]
 	next    int // the first that has not left
+	bytes   int
 	// object holds the results in the checkpoints. It belongs to the saver.
 	object checkpoint.Object
 }
 
 func newShadow[In any](t *task.Task) *shadow[In] {
-	s := &shadow[In]{task: t, vet: stored.VetFor[In](), reporters: map[wire.TaskID]reporter{}}
+	s := &shadow[In]{task: t, vet: stored.VetFor[In](), reporters: map[wire.TaskID]reporter{}, unsealed: map[uint64]int{}}
 	for n, c := range t.Component.Spouts {
 		source := perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.Component.Recalled&c.Origins != 0, Rereadable: c.Source.Rereadable()}
 		if t.Component.Aside && !c.Source.Halts { // a log is wanted most when answers are missing
@@ -177,6 +183,10 @@ func (s *shadow[In]) keep(a *attempt[In]) {
 		r.Level = 0
 	}
 	s.store.Hold(a.epoch, r)
+	if a.bytes > 0 {
+		s.bytes += a.bytes
+		s.unsealed[a.epoch] += a.bytes
+	}
 	t.Env.Activity.Note()
 	s.throttle()
 }
@@ -184,17 +194,29 @@ func (s *shadow[In]) keep(a *attempt[In]) {
 // unwritten counts the results that the sink has yet to be done with.
 func (s *shadow[In]) unwritten() int { return s.store.Len() + s.waiting }
 
+// leastRoom is the memory that a store may fill, however few results it is limited to.
+const leastRoom = 128 << 20
+
+// room returns the memory at which the store is full. Results that are not weighed reach their own limit first.
+func (s *shadow[In]) room() int {
+	return max(leastRoom, weight.Slight*min(s.task.Component.Calls.Shadow, math.MaxInt/weight.Slight))
+}
+
 // throttle pauses the spouts while the store is full. They go on cutting epochs, so it empties.
 func (s *shadow[In]) throttle() {
-	limit := s.task.Component.Calls.Shadow
+	limit, room := s.task.Component.Calls.Shadow, s.room()
 	if s.full {
-		limit = (limit + 1) / 2
+		limit, room = (limit+1)/2, room/2
 	}
-	if full := s.unwritten() >= limit; full != s.full {
+	if full := s.unwritten() >= limit || s.bytes >= room; full != s.full {
 		s.full = full
 		s.tellSpouts()
 	}
 }
+
+// overflows reports whether the task must take no input, because that has kept coming though the spouts are paused,
+// as it does from Tick. Only a release that is under way is waited for: any other may need more input first.
+func (s *shadow[In]) overflows() bool { return s.full && s.bytes/2 >= s.room() && s.releasing() != nil }
 
 func (s *shadow[In]) tellSpouts() {
 	for id := range s.reporters {
@@ -241,7 +263,8 @@ func (s *shadow[In]) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool
 		s.overlap.lose(summary.Damage, e.Number)
 	}
 	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", origin.Run, c.Name, s.task.Index), s.store.Missing()
-	s.sealed.Push(&sealedEpoch[In]{Epoch: e, at: at, results: results})
+	s.sealed.Push(&sealedEpoch[In]{Epoch: e, at: at, results: results, bytes: s.unsealed[e.Number]})
+	delete(s.unsealed, e.Number)
 	s.waiting += len(results)
 	return true
 }

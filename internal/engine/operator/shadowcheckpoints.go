@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
@@ -93,12 +94,12 @@ func (s *shadow[In]) restore(ctx context.Context, c *recovery.Checkpoint, at eve
 	defer t.Unlock()
 	s.sealed.Truncate(0)
 	s.sealed.Push(epochs...)
-	s.waiting, s.released = 0, at
+	s.waiting, s.bytes, s.released = 0, 0, at
 	if len(epochs) > 0 {
 		s.released = epochs[0].at
 	}
 	for _, e := range epochs {
-		s.waiting += len(e.results)
+		s.waiting, s.bytes = s.waiting+len(e.results), s.bytes+e.bytes
 	}
 	for i, source := range t.Component.Spouts {
 		s.store.Sources[i].Resume(history(t, c, source))
@@ -124,7 +125,9 @@ func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held, expendable []s
 	if dropped { // the next checkpoint stores them anew, so that no later version finds the field again
 		e.object = nil
 	}
-	for _, r := range results {
+	scale := weight.For[In]()
+	for i, r := range results {
+		e.bytes += weight.Bytes(scale, &results[i].Value)
 		e.results = append(e.results, perfguard.Result[held[In]]{
 			Value: held[In]{value: r.Value, since: env.Now()}, From: r.From, Level: r.Level,
 			Met: r.Met || perfguard.Meets(r.Level, s.task.Component.Guarantee),

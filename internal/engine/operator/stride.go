@@ -85,10 +85,10 @@ func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read
 		more := true
 		switch emitted := inv.call.Emits().Values; { // all but the last case spare the commonest bolts a loop and a dynamic call
 		case plain:
-			more = main.Pin(i, len(emitted))
+			more = main.Pin(i, len(emitted)) || main.Renew()
 		case onlyMain && main.LacksOneHash(len(emitted)):
 			main.AddHash(main.Hash(emitted[len(emitted)-1]))
-			more = main.Pin(i, len(emitted))
+			more = main.Pin(i, len(emitted)) || main.Renew()
 		case onlyMain:
 			more, err = main.EndCall(i)
 		case len(read) > 0:

@@ -209,7 +209,7 @@ func (t *timers[In, Out]) stride() bool {
 	var failed int32
 	err := p.callRootless(1, p.in.Epoch(), func(c *bolt.Call[Out]) error {
 		scope := inv.call.Scope()
-		for ; fired < most && failed == 0 && (fired == 0 || !inv.hurry.Load()) && source.take(clock, until); fired++ {
+		for ; fired < most && failed == 0 && (fired == 0 || !inv.hurry.Load() && !inv.main.Heavy()) && source.take(clock, until); fired++ {
 			part := scope.BeginTimer()
 			err := source.fire(c, now)
 			if scope.EndTimer(part); err == nil && scope.Achieved != 1 {

@@ -38,7 +38,7 @@ func (h *host[T]) Admit(a *ingest.Arrival, epoch, id uint64, values []T) {
 
 func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, values []T, traced bool) {
 	own := s.Component
-	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority}
+	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority, Extra: a.Extra}
 	c.Start(&own.Source, a.At, a.Within, s.Now)
 	if traced {
 		c.Path = s.firstHop(c.Started)
@@ -66,7 +66,7 @@ func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, va
 func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 	s := (*source[T])(h)
 	v := verdict{Verdict: lineage.Shed(s.bottleneck, a.At, a.Within, s.Now)}
-	v.Priority = a.Priority
+	v.Priority, v.Extra = a.Priority, a.Extra
 	if a.Stale {
 		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
 	}

@@ -175,10 +175,11 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		return
 	}
 	wasEmpty := in.arrivals.Len() == 0
-	singles := max(len(e.Timings), len(priorities), len(faults))
+	singles := max(len(e.Timings), len(priorities), len(faults), len(e.Extras))
 	for i := range singles {
 		a := ingest.Arrival{
 			First: in.ordinal + uint64(i), Count: 1, At: now, Within: options.Deadline, Priority: at(priorities, i), Fault: at(faults, i),
+			Extra: at(e.Extras, i),
 		}
 		own := at(e.Timings, i)
 		if options.Live && !own.Arrival.IsZero() {
@@ -242,7 +243,7 @@ func (in *intake[T]) Annotate(name, note string) {
 // lockWithRoom waits for room, and takes the lock. If the intake has ended, it returns false without it.
 func (in *intake[T]) lockWithRoom() bool {
 	in.mu.Lock()
-	for in.arrivals.Len() >= in.room && !in.ended {
+	for in.arrivals.Full(in.room) && !in.ended {
 		in.blocked = true
 		in.taken.Wait()
 	}

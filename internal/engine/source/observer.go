@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// maxUnobserved is how many outcomes may wait for Observe. A waiting spout then reads no further. A
+// maxUnobserved is the weight of the outcomes that may wait for Observe. A waiting spout then reads no further. A
 // live spout must not wait for a callback, so Observe is not told of further roots.
 const maxUnobserved = 1 << 17
 
@@ -22,30 +22,32 @@ type observer[T any] struct {
 	user     spout.Observer[T]
 	changed  wake.Signal
 	done     chan struct{}
-	observed atomic.Uint64
-	warned   bool // only its goroutine uses it
+	observed atomic.Uint64 // by weight
+	warned   bool          // only its goroutine uses it
 
-	// told counts the outcomes that were queued, and dropped the others. The task's lock guards these.
+	// told weighs the outcomes that were queued, and dropped counts the others. The task's lock guards these.
 	told, dropped uint64
 	hasFilled     bool
 
 	mu      sync.Mutex
 	waiting []spout.Root[T]
-	ended   bool
+	// extras holds the extra weights of a prefix of waiting.
+	extras []int
+	ended  bool
 }
 
 func newObserver[T any](t *task.Task, user spout.Observer[T]) *observer[T] {
 	return &observer[T]{task: t, user: user, changed: wake.NewSignal(), done: make(chan struct{})}
 }
 
-// behind returns how many outcomes wait. The task's lock must be held.
+// behind returns the weight of the outcomes that wait. The task's lock must be held.
 func (o *observer[T]) behind() uint64 { return o.told - o.observed.Load() }
 
 // full reports whether the queue is at its bound. The task's lock must be held.
 func (o *observer[T]) full() bool { return o.behind() >= maxUnobserved }
 
-// tell queues an outcome. The task's lock must be held.
-func (o *observer[T]) tell(r spout.Root[T]) {
+// tell queues the outcome of a root with so much extra weight. The task's lock must be held.
+func (o *observer[T]) tell(r spout.Root[T], extra int) {
 	if o.task.Component.Source.Live && o.full() {
 		if o.dropped == 0 {
 			o.task.Stats.NoteError("Observe is too slow, and is not told of some roots; the counter unobserved says how many")
@@ -53,12 +55,15 @@ func (o *observer[T]) tell(r spout.Root[T]) {
 		o.dropped++
 		return
 	}
-	o.told++
+	o.told += uint64(1 + extra)
 	if !o.hasFilled && o.full() {
 		o.hasFilled = true
-		o.task.Log().Warn("Observe is far behind; a waiting spout reads only as fast as it goes on", "outcomes", o.behind())
+		o.task.Log().Warn("Observe is far behind; a waiting spout reads only as fast as it goes on", "outcomes_or_KiB", o.behind())
 	}
 	o.mu.Lock()
+	if extra > 0 {
+		o.extras = append(append(o.extras, make([]int, len(o.waiting)-len(o.extras))...), extra)
+	}
 	o.waiting = append(o.waiting, r)
 	first := len(o.waiting) == 1
 	o.mu.Unlock()
@@ -71,21 +76,22 @@ func (o *observer[T]) run() {
 	defer close(o.done)
 	ctx := o.task.Env.Context()
 	var roots []spout.Root[T]
+	var extras []int
 	for ended := false; !ended; {
 		select {
 		case <-o.changed:
 		case <-ctx.Done():
 			return
 		}
-		clear(roots)
 		o.mu.Lock()
-		roots, o.waiting, ended = o.waiting, roots[:0], o.ended
+		roots, o.waiting, extras, o.extras, ended = o.waiting, roots[:0], o.extras, extras[:0], o.ended
 		o.mu.Unlock()
 		for i := 0; i < len(roots) && ctx.Err() == nil; i++ {
 			if err := o.observe(&roots[i]); err != nil {
 				o.report(err)
 			}
-			if o.observed.Add(1)%(maxUnobserved/8) == 0 { // the task may be waiting for room
+			roots[i] = spout.Root[T]{}
+			if weight := uint64(1 + at(extras, i)); o.observed.Add(weight)%(maxUnobserved/8) < weight { // the task may be waiting for room
 				o.task.Wake()
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/gale-stream/gale/spout"
 )
 
-// maxMissed is how many missed roots may be unread at one task. A waiting spout stops long before.
+// maxMissed is the weight of the missed roots that may be unread at one task. A waiting spout stops long before.
 const maxMissed = 1 << 17
 
 var errMissedFull = errors.New("missed roots were dropped, because what reads them is too slow")
@@ -29,6 +29,9 @@ type verdict struct {
 func (s *source[T]) Acknowledge(a *wire.Acks) {
 	if s.requests != nil {
 		s.requests.collect(a.Replies)
+	}
+	if a.Extra > 0 {
+		s.feed.Burdened(int(a.Extra))
 	}
 	for i := range a.Misses {
 		m := &a.Misses[i]
@@ -135,7 +138,7 @@ func (s *source[T]) tell(value T, v *verdict) {
 		r.Component, r.Error = s.Env.Graph.Components[v.Component].Name, v.Error
 	}
 	if s.observer != nil {
-		s.observer.tell(r)
+		s.observer.tell(r, v.Extra)
 	}
 	if !s.missed.HasReaders() || r.Outcome.Finished() {
 		return

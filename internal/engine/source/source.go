@@ -68,7 +68,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 		}
 		s.feed = ingest.NewFeed(ingest.Config{
 			Source: &c.Source, Epoch: g.Spec.Epoch, Rewound: t.Env.Origin.Rewound, Ageing: g.Spec.AgeingAfter(),
-			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c),
+			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c), Tasks: tasksOf(c.Downstream),
 		}, (*host[T])(s), s.partitions)
 		if c.Source.Port {
 			s.requests = newRequests()

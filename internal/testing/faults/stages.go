@@ -23,6 +23,7 @@ func (id ID) id() ID { return id }
 type parcel struct {
 	ID
 	Pipeline string
+	ballast  string
 }
 
 // outsides holds those of the current run by name, since a marshalling method has no other way to its faults.
@@ -41,6 +42,7 @@ func (p parcel) MarshalBinary() ([]byte, error) {
 func (p *parcel) UnmarshalBinary(data []byte) error {
 	err := json.Unmarshal(data, p)
 	if err == nil {
+		*p = newParcel(p.ID, p.Pipeline)
 		p.sabotage(PanicInUnmarshal)
 	}
 	return err
@@ -50,7 +52,7 @@ func (c code) stage(b *topology.Builder, name string, s Stage, in stream) stream
 	if !s.Marshals {
 		return stages[ID]{c}.add(b, name, s, in)
 	}
-	packed := topology.AddBolt(b, name+"-pack", in.Shuffle(), bolt.Map(func(id ID) (parcel, error) { return parcel{id, c.Name}, nil }))
+	packed := topology.AddBolt(b, name+"-pack", in.Shuffle(), bolt.Map(func(id ID) (parcel, error) { return newParcel(id, c.Name), nil }))
 	passed := stages[parcel]{c}.add(b, name, s, packed)
 	return topology.AddBolt(b, name+"-unpack", passed.Shuffle(), bolt.Map(func(p parcel) (ID, error) { return p.ID, nil }))
 }
