@@ -138,10 +138,11 @@ const defaultShadowLimit = 1 << 20
 
 // Shadowed keeps each of a sink's input tuples in the shadow store until the epochs that it covers are settled.
 // A result whose level then meets the guarantee is released to the sink, and any other is withheld. A task that
-// holds about a million results pauses the spouts.
+// holds about a million results, or 128 MiB of them, pauses the spouts.
 func Shadowed() BoltOption { return ShadowedUpTo(defaultShadowLimit) }
 
-// ShadowedUpTo is [Shadowed] with the number of results at which a task pauses the spouts.
+// ShadowedUpTo is [Shadowed] with the number of results at which a task pauses the spouts. It also does so at
+// 128 MiB of results, or at 128 bytes for each of that number if that is more.
 func ShadowedUpTo(results int) BoltOption {
 	return option(func(c *spec.Component) { c.Calls.Shadow = nonZero(results) })
 }

@@ -11,7 +11,8 @@ import (
 //
 // Under [Continue] that state alone could return to a checkpoint, and the bolt take the same tuple back twice. So if
 // the tuples reach a bolt that accumulates them, the topology rewinds, even if Continue was chosen. That is any bolt with
-// keyed state, Tick or EndEpoch, except a table and one that [KeepsLatest].
+// keyed state, Tick or EndEpoch, except a table and one that [KeepsLatest]. A topology in which a bolt has Tick, but
+// neither EndEpoch nor keyed state, cannot be rewound and is left as it is.
 func Retracts[T any](s Stream[T]) Stream[T] {
 	if s.from != nil {
 		s.from.retracts = true

@@ -58,7 +58,7 @@ func (o *observer[T]) tell(r spout.Root[T], extra int) {
 	o.told += uint64(1 + extra)
 	if !o.hasFilled && o.full() {
 		o.hasFilled = true
-		o.task.Log().Warn("Observe is far behind; a waiting spout reads only as fast as it goes on", "outcomes_or_KiB", o.behind())
+		o.task.Log().Warn("Observe is far behind; a waiting spout reads only as fast as it goes on", "weight", o.behind())
 	}
 	o.mu.Lock()
 	if extra > 0 {
