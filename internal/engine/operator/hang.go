@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -17,6 +18,8 @@ const (
 	maxStall = time.Second
 	// lastWait replaces HangAfter for a call that nobody needs, once the input has ended.
 	lastWait = time.Second
+	// handOverWait replaces it in a hand-over, in which requests wait for the drain. It counts from the call's deadline.
+	handOverWait = 50 * time.Millisecond
 	// maxHung is how many calls that never returned a worker puts up with.
 	maxHung = 4096
 )
@@ -62,7 +65,7 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 	if inv == p.inline && age >= p.stallAfter(inv) {
 		p.ReplaceExecutor()
 	}
-	if age-inv.excused >= p.Component.Calls.HangAfter || (age >= lastWait && p.dispensable(inv)) {
+	if age-inv.excused >= p.Component.Calls.HangAfter || (age >= lastWait && p.dispensable(inv)) || p.delaysHandOver(inv) {
 		p.abandon(inv)
 	}
 	for _, t := range inv.tuples {
@@ -76,6 +79,23 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 // dispensable reports whether a call holds up only the end, and nothing would be lost with it.
 func (p *pair[In, Out]) dispensable(inv *invocation[Out]) bool {
 	return inv.fate == decided && p.in.Ended() && (inv != p.inline || !p.user.holdsWork())
+}
+
+// delaysHandOver reports whether a hand-over has waited long enough for a call whose result no longer counts. A bolt that
+// holds work is lost with its call, so it gets longer, and is kept if a waiting root may be in it.
+func (p *pair[In, Out]) delaysHandOver(inv *invocation[Out]) bool {
+	if inv.fate != decided || !p.Interrupted() || !p.Draining() {
+		return false
+	}
+	overdue := inv.age.Duration - inv.excused
+	if inv.header.Hard {
+		overdue = min(overdue, p.Now.Sub(inv.header.Deadline))
+	}
+	if inv != p.inline || !p.user.holdsWork() {
+		return overdue >= handOverWait
+	}
+	waits := func(c spec.Component) bool { return c.Kind == spec.Spout && !c.Source.Live }
+	return overdue >= lastWait && !slices.ContainsFunc(p.Env.Graph.Spec.Components, waits)
 }
 
 func (p *pair[In, Out]) stallAfter(inv *invocation[Out]) time.Duration {
