@@ -41,8 +41,8 @@ func (c Client) Resume(ctx context.Context, name string) (Status, error) {
 	return c.change(ctx, name, Change{Action: ActResume})
 }
 
-// Rebalance drains a topology, and returns once it runs again with another size and placement. If
-// it cannot start so, it goes back to its former size, and the error says why.
+// Rebalance hands a topology over to workers of another size and placement, and returns once those run. If
+// they cannot start, it keeps its former size, and the error says why.
 func (c Client) Rebalance(ctx context.Context, name string, to Resize) (Status, error) {
 	status, err := c.change(ctx, name, Change{Action: ActRebalance, Resize: to})
 	if err != nil {

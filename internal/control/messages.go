@@ -90,8 +90,8 @@ type Assignment struct {
 	// order to be measured.
 	Classes []string `json:"classes,omitempty"`
 	Trial   bool     `json:"trial,omitempty"`
-	// Standby is set while it waits to take over from an older version. Until then it runs no
-	// executor and takes no slot, so it is started even if all are in use.
+	// Standby is set while it waits to take over from an older version, or from the generation before. Until then
+	// it takes no slot, so it is started even if all are in use.
 	Standby bool `json:"standby,omitempty"`
 
 	// Name is the topology's name, Graph is its [Fingerprint], and Parallelism holds the parallelism of each
@@ -151,8 +151,12 @@ type Directive struct {
 	// Incarnations holds the incarnation of each worker.
 	Incarnations []uint64 `json:"incarnations,omitempty"`
 	// From is the checkpoint to start from, until a later one has committed. Committed is the latest epoch.
+	// A worker that stands by gets each checkpoint of the workers before it, and Final marks the last.
 	From      checkpoint.Record `json:"from,omitzero"`
 	Committed uint64            `json:"committed,omitempty"`
+	Final     bool              `json:"final,omitempty"`
+	// Listen tells a worker that stands by to take traffic, and to hold it until it runs.
+	Listen bool `json:"listen,omitempty"`
 	// HandOver says that other workers will go on from the state that this drain leaves.
 	HandOver bool `json:"hand_over,omitempty"`
 	// Dismissed tells a worker that it is no longer part of its topology, and is to exit.
@@ -165,7 +169,7 @@ type Phase uint8
 // The phases, in order.
 const (
 	Opening   Phase = iota
-	Opened          // its tasks are open
+	Opened          // its tasks are open and, if it stands by, it has caught up with the checkpoints
 	Done            // its tasks are closed, but it still serves the other workers
 	Concluded       // its figures are final
 	Broken          // it has failed
@@ -185,6 +189,8 @@ type Report struct {
 	// Exhausted is set if its tasks have finished, and no drain has stopped any of its spouts before the end
 	// of the input.
 	Exhausted bool `json:"exhausted,omitempty"`
+	// Succession is its part in a hand-over.
+	Succession Succession `json:"succession,omitzero"`
 	// Error says why it is Broken. If the reason is that it built another graph, Built holds that graph.
 	Error string     `json:"error,omitempty"`
 	Built *spec.Spec `json:"built,omitempty"`
@@ -193,6 +199,23 @@ type Report struct {
 	Load  stats.Load     `json:"load,omitzero"`
 	// Progress is how far it has come through the epochs.
 	Progress stats.Progress `json:"progress,omitzero"`
+}
+
+// Succession is what a worker can do in a hand-over, and how far it has come in one.
+type Succession struct {
+	// Able is set if workers of its program can open beside it, follow its checkpoints, and listen when told to.
+	Able bool `json:"able,omitempty"`
+	// Holds is set if a spout of the topology takes traffic once it listens. Overlaps is set if they all do, and
+	// nothing passes from one generation to the next, so that both may run at once.
+	Holds    bool `json:"holds,omitempty"`
+	Overlaps bool `json:"overlaps,omitempty"`
+
+	// Following is set until a worker that was started to stand by has loaded the final checkpoint.
+	Following bool `json:"following,omitempty"`
+	// Listening is set once it has obeyed [Directive.Listen].
+	Listening bool `json:"listening,omitempty"`
+	// Occupied is set if it is Broken because an address or a lock is taken, as it may be by the workers before it.
+	Occupied bool `json:"occupied,omitempty"`
 }
 
 // Validate checks the sender, and that nimbus can make sense of the rest.

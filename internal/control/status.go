@@ -63,9 +63,10 @@ type Status struct {
 	// Replaces is the version that it takes over from, and ReplacedBy the one that took over from it.
 	Replaces   ID `json:"replaces,omitempty"`
 	ReplacedBy ID `json:"replaced_by,omitempty"`
-	// Gap is for how long no spout ran in the latest replacement, rebalance or hand-over.
+	// Gap is for how long input waited in the latest hand-over: from when the new workers began to hold traffic, or
+	// else from the start of the drain, until they ran.
 	Gap time.Duration `json:"gap_ns,omitempty"`
-	// GapCut says that the drain which began that gap was cut short.
+	// GapCut says that the drain of that hand-over was cut short.
 	GapCut bool `json:"gap_cut,omitempty"`
 	// Rebalance is the latest request for another size.
 	Rebalance Rebalance `json:"rebalance,omitzero"`

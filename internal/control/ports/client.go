@@ -25,6 +25,9 @@ const (
 	dialPause = 50 * time.Millisecond
 	// describeTimeout is how long Dial waits for one worker, which may be dead.
 	describeTimeout = time.Second
+	// A worker that has begun to drain refuses the requests that were on their way to it. They have had no effect, so
+	// they are sent again, up to maxRefusals times, and find the workers that take over.
+	maxRefusals = 8
 	// maxUnsent is how many messages may wait for the connection. Further callers wait, up to their deadlines.
 	maxUnsent = 1024
 )
@@ -124,6 +127,9 @@ func (c *Client) Ask(ctx context.Context, request []byte) (call.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeFor(ctx))
 	defer cancel()
 	in, answered := c.exchange(outgoing{ctx: ctx, value: request})
+	for try := 0; in.Unavailable && try < maxRefusals && wait.For(ctx, time.Duration(try)*time.Millisecond); try++ {
+		in, answered = c.exchange(outgoing{ctx: ctx, value: request})
+	}
 	if answered {
 		result := call.Result{Outcome: in.Outcome, Level: in.Level, Component: in.Component, Reason: in.Reason}
 		return call.Reply{Result: result, Value: in.value, Fallback: in.Fallback}, in.err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,6 +76,11 @@ func startCluster(t *testing.T) cluster {
 
 // serve starts a worker's server, with a responder's credential. drain stops its reading.
 func (c cluster) serve(e endpoint, deadline time.Duration) (drain func()) {
+	_, drain = c.startServer(e, deadline)
+	return drain
+}
+
+func (c cluster) startServer(e endpoint, deadline time.Duration) (_ *Server, drain func()) {
 	file, err := c.full.ForResponder(quote.Topology)
 	require.NoError(c, err)
 	conn, err := file.Connect(system.Real, "worker")
@@ -83,8 +89,8 @@ func (c cluster) serve(e endpoint, deadline time.Duration) (drain func()) {
 	c.Cleanup(s.Close)
 	reading, drain := context.WithCancel(c.Context())
 	require.NoError(c, s.Serve(Port{Name: quote.Port, Endpoint: e, Deadline: deadline, Reading: reading}))
-	require.NoError(c, conn.FlushTimeout(patience))
-	return drain
+	require.NoError(c, s.Flush(c.Context()))
+	return s, drain
 }
 
 func (c cluster) dial() *Client {
@@ -279,6 +285,31 @@ func TestAPortThatNobodyServesFailsWithoutWaitingForTheDeadline(t *testing.T) {
 	require.Eventually(t, unavailable("cannot be reached"), patience, time.Millisecond)
 	client.Close()
 	assert.True(t, unavailable("closed")())
+}
+
+func TestARequestThatWasRefusedIsAskedAgain(t *testing.T) {
+	c := startCluster(t)
+	var asked atomic.Int64
+	c.serve(func(context.Context, []byte) (call.Reply, error) {
+		if asked.Add(1) <= maxRefusals {
+			return call.Reply{}, call.ErrUnavailable
+		}
+		return call.Reply{Value: []byte("at last")}, nil
+	}, patience)
+	got, err := c.dial().Ask(t.Context(), nil)
+	require.NoError(t, err)
+	assert.Equal(t, "at last", string(got.Value))
+}
+
+func TestASuspendedServerLeavesRequestsToOthers(t *testing.T) {
+	c := startCluster(t)
+	s, _ := c.startServer(saying("here"), patience)
+	client := c.dial()
+	for i, want := range []error{call.ErrUnavailable, nil} {
+		require.NoError(t, errors.Join(s.Suspend(i == 0), s.Flush(t.Context())))
+		_, err := client.Ask(t.Context(), nil)
+		assert.ErrorIs(t, err, want)
+	}
 }
 
 func TestRequestsAreSpreadOverTheWorkers(t *testing.T) {

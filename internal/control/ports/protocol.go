@@ -5,8 +5,9 @@
 //	gale.ask.TOPOLOGY.PORT.CALLER.cancel    to all of them: the caller has given up a request
 //	gale.answer.CALLER.TOPOLOGY.NUMBER      the answer, and the reply subject of both messages above
 //
-// The NATS servers see to it that CALLER is the sender's own id, and TOPOLOGY the worker's own topology. A request is
-// sent once, since it may have effects. It and its answer are each a line of JSON, followed by an encoded value.
+// The NATS servers see to it that CALLER is the sender's own id, and TOPOLOGY the worker's own topology. A request may
+// have effects, so it is sent again only if a worker has refused it. It and its answer are each a line of JSON, followed by
+// an encoded value.
 package ports
 
 import (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -42,6 +43,8 @@ type Server struct {
 	log      *slog.Logger
 	redact   func(string) string
 
+	served    []*subscriber
+	suspended bool
 	answering sync.WaitGroup
 
 	mu sync.Mutex
@@ -66,13 +69,61 @@ func (s *Server) Serve(p Port) error {
 	if _, err := s.conn.Subscribe(address.cancelSubject("*"), func(msg *nats.Msg) { s.cancel(address, msg) }); err != nil {
 		return err
 	}
-	requests, err := s.conn.QueueSubscribe(address.askSubject("*"), "workers", func(msg *nats.Msg) { s.receive(&p, msg) })
+	s.served = append(s.served, &subscriber{Port: p})
+	return s.Suspend(s.suspended)
+}
+
+// subscriber is a port that is served. stop is nil while it takes no requests.
+type subscriber struct {
+	Port
+	stop func()
+}
+
+// Suspend leaves all further requests to other workers, or takes a share of them again. Its calls must overlap neither
+// each other nor those of Serve.
+func (s *Server) Suspend(suspended bool) error {
+	s.suspended = suspended
+	for _, p := range s.served {
+		switch {
+		case suspended && p.stop != nil:
+			p.stop()
+			p.stop = nil
+		case !suspended && p.stop == nil && p.Reading.Err() == nil:
+			if err := s.subscribe(p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Server) subscribe(p *subscriber) error {
+	subject := Address{s.topology, p.Name}.askSubject("*")
+	requests, err := s.conn.QueueSubscribe(subject, "workers", func(msg *nats.Msg) { s.receive(&p.Port, msg) })
 	if err != nil {
 		return err
 	}
-	// Those that are on their way are still answered, if only with a refusal. Drain fails only on a closed connection.
-	context.AfterFunc(p.Reading, func() { _ = requests.Drain() })
+	// Those that are on their way are still answered, if only with a refusal, upon which their callers ask again.
+	// Drain and Unsubscribe fail only on a closed connection.
+	keep := context.AfterFunc(p.Reading, func() { _ = requests.Drain() })
+	p.stop = func() {
+		if keep() {
+			_ = requests.Unsubscribe()
+		}
+	}
 	return nil
+}
+
+// Flush returns once the NATS server has the subscriptions of the ports that are served.
+func (s *Server) Flush(ctx context.Context) error {
+	for {
+		limited, cancel := context.WithTimeout(ctx, time.Second)
+		err := s.conn.FlushWithContext(limited)
+		cancel()
+		if err == nil || s.conn.IsClosed() || !wait.For(ctx, dialPause) { // a connection that is lost comes back
+			return err
+		}
+	}
 }
 
 // fromItsCaller reports whether a message's reply subject is its sender's own. NATS does not check that, so without

@@ -12,7 +12,8 @@ import (
 // servedPorts is a topology's ports, as callers in other processes reach them. The zero value has none.
 type servedPorts struct {
 	server *ports.Server
-	all    []ports.Port
+	// unserved holds the ports until their requests are taken.
+	unserved []ports.Port
 }
 
 // openPorts connects for the ports' requests, if there are any ports. It does not take requests yet.
@@ -31,15 +32,18 @@ func (w *worker) openPorts(ctx context.Context, cfg *Config, program *engine.Pro
 	w.ports.server = ports.NewServer(conn, cfg.Name, w.log, func(text string) string { return w.excerpt(text, control.MaxText) })
 	for i := range components {
 		if c := &components[i]; endpoints[c.Name] != nil {
-			w.ports.all = append(w.ports.all, ports.Port{Name: c.Name, Endpoint: endpoints[c.Name], Deadline: c.Source.Deadline})
+			w.ports.unserved = append(w.ports.unserved, ports.Port{Name: c.Name, Endpoint: endpoints[c.Name], Deadline: c.Source.Deadline})
 		}
 	}
 	return nil
 }
 
-// serve takes requests for the ports that have tasks in an engine that has started.
+// serve takes requests for the ports that have tasks in an engine, unless it does so already. They wait until the
+// engine starts.
 func (s *servedPorts) serve(e *engine.Worker) error {
-	for _, p := range s.all {
+	unserved := s.unserved
+	s.unserved = nil
+	for _, p := range unserved {
 		p.Reading = e.Reading(p.Name)
 		if p.Reading == nil {
 			continue
@@ -49,6 +53,22 @@ func (s *servedPorts) serve(e *engine.Worker) error {
 		}
 	}
 	return nil
+}
+
+// flush returns once the NATS server knows which ports are served.
+func (s *servedPorts) flush(ctx context.Context) error {
+	if s.server == nil {
+		return nil
+	}
+	return s.server.Flush(ctx)
+}
+
+// suspend takes no requests until it is called with false.
+func (s *servedPorts) suspend(suspended bool) error {
+	if s.server == nil {
+		return nil
+	}
+	return s.server.Suspend(suspended)
 }
 
 func (s *servedPorts) close() {

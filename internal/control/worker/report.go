@@ -24,11 +24,11 @@ func (w *worker) report() error {
 	w.skips = idleSkips
 	r := control.Report{
 		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
-		Mapped: w.mapped, Committed: w.committed, Saves: w.engine.Saves(),
+		Mapped: w.mapped, Committed: w.committed, Saves: w.engine.Saves(), Succession: w.succession.Succession,
 	}
 	r.Stats.Undelivered = w.sender.Undelivered()
 	if w.failure != nil {
-		r.Error = w.excerpt(w.failure.Error(), control.MaxText)
+		r.Error, r.Succession.Occupied = w.excerpt(w.failure.Error(), control.MaxText), occupied(w.failure)
 	}
 	if halt, ok := errors.AsType[*recovery.Halt](w.failure); ok {
 		r.Halt = control.Halt{Halted: true, Withholds: halt.Withholds}

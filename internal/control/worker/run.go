@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/system"
 	"github.com/gale-stream/gale/internal/base/wait"
+	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/launch"
 	"github.com/gale-stream/gale/internal/engine"
@@ -98,8 +99,9 @@ func Run(ctx context.Context, cfg Config) error {
 		sender: control.NewSender(conn, cfg.Worker, cfg.route()), rejections: rejections{conn: conn, worker: cfg.Worker},
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
+	w.leaseChanged = wake.NewSignal()
 	copy(w.incarnations, cfg.Incarnations)
-	w.loaded, w.from, w.standby, w.handsOver = cfg.From.Epoch, cfg.From, cfg.Standby, cfg.Store != nil && !cfg.Transient
+	w.handsOver = cfg.Store != nil && !cfg.Transient
 	if cfg.Assignment.Program != nil {
 		cfg.Store = store.Remote{Conn: data, Submission: w.id.Submission, Log: w.log, Retrying: w.store.retrying}
 	}
@@ -121,6 +123,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return w.refuse(ctx, err, cfg.Program.Spec())
 	}
+	w.succession = newSuccession(&cfg, program)
 	w.mesh, err = link.Open(link.Config{
 		Data: data, Control: urgent, Express: express, Subject: w.id.LinkSubject(), Self: w.id.Index, Peers: cfg.Workers,
 		Incarnation: w.id.Incarnation, Incarnations: w.incarnations, Log: w.log,
@@ -148,7 +151,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	if cfg.Assignment.Program != nil {
-		w.lease = &lease{conn: conn, worker: w.id, log: w.log, granted: make(chan struct{}), suspend: w.engine.Suspend}
+		w.lease = &lease{conn: conn, worker: w.id, log: w.log, granted: make(chan struct{}), suspend: w.suspend}
 		defer w.lease.surrender()
 	}
 	defer w.engine.Close()

@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/lookup"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
-	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire/link"
 )
 
@@ -33,6 +34,9 @@ type worker struct {
 	directives chan *nats.Msg
 	// lease is nil in a local run, which needs none.
 	lease *lease
+	// suspended is set while the lease has lapsed, and leaseChanged raised when that changes.
+	suspended    atomic.Bool
+	leaseChanged wake.Signal
 	// garbled holds the error of the first message that the engine could not take.
 	garbled chan error
 
@@ -47,14 +51,14 @@ type worker struct {
 	skips int
 
 	// mapped is the revision of the priority mappings that it has.
-	mapped uint64
-	// from is the checkpoint to start from, and loaded the epoch of the one that it opened with.
-	from                          checkpoint.Record
-	loaded, committed             uint64
-	standby, restoring, handsOver bool
-	// busy runs what takes long, and opening hears when that has ended.
-	busy    sync.WaitGroup
-	opening chan error
+	mapped     uint64
+	committed  uint64
+	handsOver  bool
+	succession succession
+	// busy runs what takes long. stepped hears when a step has ended, and afterStep is nil unless one is under way.
+	busy      sync.WaitGroup
+	stepped   chan error
+	afterStep func()
 	// stopLookups is nil until the engine has started.
 	stopLookups func()
 	// granting is the lease's granted while the worker waits for that. leasing is set once it has asked.
@@ -92,8 +96,8 @@ func (w *worker) refuse(ctx context.Context, cause error, built spec.Spec) error
 
 func (w *worker) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	w.opening = make(chan error, 1)
-	w.busy.Go(func() { w.opening <- w.engine.Open(ctx) })
+	w.stepped = make(chan error, 1)
+	w.begin(func() error { return w.engine.Open(ctx) }, func() { w.opened = true })
 	defer w.busy.Wait()
 	defer cancel()
 	defer func() {
@@ -110,19 +114,21 @@ func (w *worker) run(ctx context.Context) error {
 	defer ticker.Stop()
 	for done := w.engine.Done(); ; {
 		var err error
-		before, beat := w.phase(), false
+		before, succession, beat := w.phase(), w.succession.Succession, false
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
 			beat = w.hasNews()
 		case <-w.engine.Saved():
 			beat = true
-		case err = <-w.opening:
-			w.opened, w.restoring = true, false
+		case err = <-w.stepped:
+			w.afterStep()
+			w.afterStep = nil
 		case <-done:
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
 		case <-w.granting:
 			w.granting = nil
+		case <-w.leaseChanged:
 		case err = <-w.garbled:
 		case msg := <-w.directives:
 			err, w.skips = w.hear(msg.Data), 0
@@ -132,12 +138,18 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		w.failure = cmp.Or(w.failure, w.engine.Err(), err)
 		w.obey(ctx)
-		if beat || w.phase() != before {
+		if beat || w.phase() != before || w.succession.Succession != succession {
 			if err := w.report(); err != nil {
 				return errors.Join(w.failure, err)
 			}
 		}
 	}
+}
+
+// begin takes a step that may take long, on a goroutine of its own. The goroutine in run then calls after.
+func (w *worker) begin(step func() error, after func()) {
+	w.afterStep = after
+	w.busy.Go(func() { w.stepped <- step() })
 }
 
 // hear takes what is new in a directive.
@@ -148,8 +160,8 @@ func (w *worker) hear(data []byte) error {
 	}
 	w.goal, w.dismissed = max(w.goal, d.Goal), d.Dismissed
 	w.committed, w.handsOver = max(w.committed, d.Committed), w.handsOver || d.HandOver
-	if d.Goal >= control.Run && w.obeyed == control.Open && w.id.Incarnation == 0 {
-		w.from = d.From
+	if w.obeyed == control.Open && w.id.Incarnation == 0 {
+		w.succession.hear(&d)
 	}
 	if d.Revision > w.revision {
 		w.revision = d.Revision
@@ -179,12 +191,7 @@ func (w *worker) obey(ctx context.Context) {
 		w.leasing, w.granting = true, w.lease.granted
 		w.busy.Go(func() { w.lease.keep(ctx) })
 	}
-	if !w.opened || w.restoring || w.failure != nil {
-		return
-	}
-	if from := w.from; w.goal >= control.Run && (w.standby || from.Epoch != w.loaded) { // the version before has drained
-		w.standby, w.loaded, w.restoring = false, from.Epoch, true
-		w.busy.Go(func() { w.opening <- w.engine.Restore(ctx, from) })
+	if w.afterStep != nil || w.failure != nil || w.obeyed == control.Open && w.prepare(ctx) {
 		return
 	}
 	for w.granting == nil && w.obeyed < min(w.goal, control.Conclude) {
@@ -201,7 +208,21 @@ func (w *worker) obey(ctx context.Context) {
 	}
 	if w.obeyed >= control.Run {
 		w.engine.Commit(w.committed)
+		w.failure = cmp.Or(w.failure, w.ports.suspend(w.suspended.Load()))
 	}
+}
+
+// suspend stops the tasks, and leaves the traffic to other workers, or undoes that. It does not block, so the ports
+// are left to the goroutine in run.
+func (w *worker) suspend(suspended bool) {
+	w.engine.Suspend(suspended)
+	if suspended {
+		w.engine.Unlisten()
+	} else {
+		w.engine.Listen()
+	}
+	w.suspended.Store(suspended)
+	w.leaseChanged.Raise()
 }
 
 // serve takes requests for the ports and the state of an engine that has started.
@@ -224,7 +245,7 @@ func (w *worker) phase() control.Phase {
 	switch {
 	case w.failure != nil:
 		return control.Broken
-	case !w.opened:
+	case !w.opened || !w.succession.caughtUp:
 		return control.Opening
 	case !w.done || w.obeyed == control.Open:
 		return control.Opened

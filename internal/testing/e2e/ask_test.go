@@ -194,20 +194,16 @@ func TestOnlyTheVersionThatReadsIsAsked(t *testing.T) {
 		}()
 		replacing := t.start(c.echo("--replace", "--label", "new ", "--open-delay", "2s"))
 		var phases []string
-		for len(phases) < 3 {
+		for len(phases) < 2 {
 			answer, err := shout(port, time.Second, 0)
-			if errors.Is(err, service.ErrUnavailable) {
-				answer.Value = "unavailable"
-				assert.Less(t, answer.Latency, 100*time.Millisecond)
-			} else {
-				require.NoError(t, err)
-			}
+			require.NoError(t, err)
 			if len(phases) == 0 || phases[len(phases)-1] != answer.Value {
 				phases = append(phases, answer.Value)
 			}
 			time.Sleep(50 * time.Millisecond)
 		}
-		assert.Equal(t, []string{"hello", "unavailable", "new hello"}, phases)
+		assert.Equal(t, []string{"hello", "new hello"}, phases)
+		assert.Empty(t, held, "the new version does not wait for the old one's calls")
 		assert.Equal(t, "hello", <-held, "a drain finishes what has been asked")
 		replacing.Exits(0)
 

@@ -52,6 +52,7 @@ func TestMain(m *testing.M) {
 var builds = map[string]func() error{
 	"gale": build("cmd/gale"), "mobile": build("examples/mobile"),
 	"probe": build("internal/testing/e2e/probe"), "echo": build("internal/testing/e2e/echo"), "shop": build("internal/testing/e2e/shop"),
+	"tickets": build("internal/testing/e2e/tickets"),
 }
 
 func build(folder string) func() error {

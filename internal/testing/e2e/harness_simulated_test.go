@@ -41,11 +41,12 @@ func simulated(t *testing.T, test func(*simulation)) {
 		s := &simulation{TB: t, world: w, self: w.Host(home), binaries: map[string]string{}}
 		w.Install("gale", world.Gale)
 		for name, app := range map[string]func(*world.Process) gale.App{
-			"probe":  func(p *world.Process) gale.App { return apps.Probe(p, p.Stderr) },
-			"tally":  func(p *world.Process) gale.App { return apps.Tally(p) },
-			"ranks":  func(*world.Process) gale.App { return apps.Ranks() },
-			"stages": func(*world.Process) gale.App { return apps.Stages() },
-			"echo":   func(*world.Process) gale.App { return apps.Echo() },
+			"probe":   func(p *world.Process) gale.App { return apps.Probe(p, p.Stderr) },
+			"tally":   func(p *world.Process) gale.App { return apps.Tally(p) },
+			"ranks":   func(*world.Process) gale.App { return apps.Ranks() },
+			"stages":  func(*world.Process) gale.App { return apps.Stages() },
+			"echo":    func(*world.Process) gale.App { return apps.Echo() },
+			"tickets": func(p *world.Process) gale.App { return apps.Tickets(p.Context()) },
 		} {
 			s.binaries[name] = w.Install(name, func(p *world.Process) int { return app(p).Run(p.Context(), p.Args[1:], p.Stdout, p.Stderr) })
 		}

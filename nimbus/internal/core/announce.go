@@ -40,9 +40,9 @@ func (v *View) Announce(s *state.Cluster, now time.Time) Messages {
 		if t.Revision > v.announced {
 			out.Statuses = append(out.Statuses, v.Status(s, t, now))
 		}
-		if t.Placed() {
-			out.Directives = append(out.Directives, v.directives(t)...)
-		}
+	}
+	for t := range state.Generations(topologies) {
+		out.Directives = append(out.Directives, v.directives(s, t)...)
 	}
 	v.announced, v.dirty = s.Revision, false
 	return out
@@ -60,10 +60,10 @@ func (v *View) orders(s *state.Cluster, topologies []*state.Topology) (all []con
 			behind[name] = &control.Orders{Host: supervisor.Host, Revision: supervisor.Revision, Released: supervisor.Leaving}
 		}
 	}
-	for _, t := range topologies {
+	for t := range state.Generations(topologies) {
 		for i := range t.Workers {
 			w := &t.Workers[i]
-			if o := behind[w.Host.Name]; o != nil && o.Host == w.Host && t.Placed() && !w.Vacant {
+			if o := behind[w.Host.Name]; o != nil && o.Host == w.Host && !w.Vacant {
 				o.Assignments, o.Released = append(o.Assignments, assignment(s, t, i)), false
 			}
 		}
@@ -104,7 +104,7 @@ func incarnations(t *state.Topology) []uint64 {
 }
 
 // directives returns the directive for each of t's workers that is behind.
-func (v *View) directives(t *state.Topology) (directives []Directive) {
+func (v *View) directives(s *state.Cluster, t *state.Topology) (directives []Directive) {
 	d := control.Directive{
 		Revision: t.Revision, Goal: v.goal(t), Paused: t.Paused, PausedApplications: t.PausedApplications,
 		HandOver: t.Stage == state.HandingOver || t.Stage == state.FinalHandOver,
@@ -114,10 +114,13 @@ func (v *View) directives(t *state.Topology) (directives []Directive) {
 		if t.Checkpoint.Epoch == t.BaseEpoch { // after a commit, all workers have started
 			d.From = t.Checkpoint
 		}
+	} else {
+		d.From, d.Final, d.Listen = s.CheckpointToLoad(t), !s.IsStandby(t), !t.Takeover.Listens.IsZero()
+		d.Committed = d.From.Epoch
 	}
 	for i := range t.Workers {
 		r := v.report(t.WorkerID(i))
-		if r == nil || r.Goal >= d.Goal && r.Revision >= d.Revision && r.Committed >= d.Committed && r.Mapped >= t.MappingsRevision {
+		if r == nil || obeys(r, &d) && r.Mapped >= t.MappingsRevision {
 			continue
 		}
 		if d.Incarnations == nil {
@@ -133,9 +136,16 @@ func (v *View) directives(t *state.Topology) (directives []Directive) {
 	return directives
 }
 
+// obeys reports whether a worker has heard all that a directive says.
+func obeys(r *control.Report, d *control.Directive) bool {
+	return r.Goal >= d.Goal && r.Revision >= d.Revision && r.Committed >= d.Committed && (!d.Final || !r.Succession.Following)
+}
+
 // goal returns what the workers of a placed topology are to do.
 func (v *View) goal(t *state.Topology) control.Goal {
 	switch {
+	case !t.Takeover.Runs.IsZero():
+		return control.Run
 	case !t.Flowing():
 		return control.Open
 	case v.allReached(t, control.Done):

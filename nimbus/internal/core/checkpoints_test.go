@@ -39,7 +39,7 @@ func TestAKillDuringAHandOverWaitsForALastGeneration(t *testing.T) {
 		apply(state.Start{Step: state.Step{ID: "x", Generation: 2, At: at}})
 
 		v := opened(s, x)
-		d := v.directives(x)[0]
+		d := v.directives(s, x)[0]
 		assert.Equal(t, control.Drain, d.Goal)
 		assert.False(t, d.HandOver)
 		assert.IsType(t, state.End{}, pass{s: s, v: v}.reconciler(x).conclude(nil)[0])

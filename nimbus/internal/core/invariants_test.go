@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/stretchr/testify/require"
@@ -25,10 +26,10 @@ type invariants struct {
 func (a *invariants) checkSlots(hosts ...control.Host) {
 	for _, host := range hosts {
 		need := map[string]int{}
-		for _, t := range a.state.Topologies {
+		for t := range state.Generations(slices.Collect(maps.Values(a.state.Topologies))) {
 			n := 0
 			for i := range t.Workers {
-				if t.Workers[i].Host == host && t.Placed() {
+				if t.Workers[i].Host == host {
 					n += t.Slots
 					need[t.Spec.Name] = max(need[t.Spec.Name], n)
 				}
@@ -91,6 +92,21 @@ func (a *invariants) checkOrders(orders control.Orders) {
 	a.orders[orders.Host] = orders
 }
 
+// checkDirectives sees that workers which stand by neither run nor get their last checkpoint before those that they take
+// over from have ended, unless they may overlap.
+func (a *invariants) checkDirectives(directives []Directive) {
+	for _, d := range directives {
+		t := a.state.Topologies[d.Worker.Submission]
+		if d.Worker.Generation > t.Generation {
+			t = t.Upcoming()
+		}
+		if a.state.IsStandby(t) {
+			require.False(a.t, d.Final, "%v is given its last checkpoint too soon", d.Worker)
+			require.True(a.t, d.Goal == control.Open || a.view.report(d.Worker).Succession.Overlaps, "%v runs too soon", d.Worker)
+		}
+	}
+}
+
 // unsettled says why news does not tell the supervisors to run all that is live and nothing else,
 // and each worker to run. All of them must be behind.
 func (a *invariants) unsettled(news Messages) string {
@@ -107,7 +123,7 @@ func (a *invariants) unsettled(news Messages) string {
 		if !t.Live() {
 			continue
 		}
-		if t.Stage != state.Running || t.Rebalance.Pending {
+		if t.Stage != state.Running || t.Rebalance.Pending || t.MakingWay {
 			return fmt.Sprintf("%s is %s %s", t.ID, t.Stage.Public(), t.Waiting)
 		}
 		for i, w := range t.Workers {

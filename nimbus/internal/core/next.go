@@ -158,15 +158,21 @@ func (p pass) placements(topologies []*state.Topology) (commands []state.Command
 	var slots *planner.Planner // made only if it is needed, since that counts all slots
 	changed := map[control.ID]bool{}
 	for _, t := range planner.InTurn(p.s, topologies) {
-		due := t.Live() && !t.Placed() && p.age(t) >= backoff(t.Crashes)
-		vacancies := p.vacancies(t)
-		if !due && vacancies == nil || changed[t.Predecessor] {
+		due := t.Live() && !t.Placed() && p.age(t) >= backoff(t.Crashes) && !p.awaitsNextGeneration(t)
+		vacancies, ahead := p.vacancies(t), p.dueAhead(t)
+		if !due && !ahead && vacancies == nil || changed[t.Predecessor] {
 			continue
 		}
 		if slots == nil {
 			slots = planner.New(p.s)
 		}
-		steps := slots.Place(t, vacancies, p.now, p.unsuppressed)
+		var steps []state.Command
+		if due || vacancies != nil {
+			steps = slots.Place(t, vacancies, p.now, p.unsuppressed)
+		}
+		if ahead && steps == nil {
+			steps = slots.PlaceAhead(t, p.now, p.unsuppressed)
+		}
 		commands, changed[t.ID] = append(commands, steps...), steps != nil
 		if steps != nil && planner.NeedsMemory(t) {
 			break

@@ -21,6 +21,7 @@ func TestSmallClustersUnderManyFaults(t *testing.T) {
 			if m.movable = seed%3 == 0; m.movable {
 				m.supervisors, m.topologies = 4, 3
 			}
+			m.program = control.Succession{Able: seed%5 > 0, Holds: seed%5 > 1, Overlaps: seed%5 > 3}
 			s := play(t, m, seed)
 			replica := state.New()
 			for _, entry := range s.log {

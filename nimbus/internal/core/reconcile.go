@@ -30,7 +30,11 @@ func (r reconciler) next() []state.Command {
 		return []state.Command{state.End{Step: r.step, Cut: true}}
 	case !t.Placed():
 		return nil
-	case r.v.allReached(t, control.Concluded):
+	}
+	if discard := r.discardNext(); discard != nil {
+		return discard
+	}
+	if r.v.allReached(t, control.Concluded) {
 		return append(r.fillRateGaps(), r.conclude(nil)...)
 	}
 	if commit := r.v.commit(t, r.now); commit != nil {
@@ -41,21 +45,29 @@ func (r reconciler) next() []state.Command {
 	}
 	switch t.Stage {
 	case state.Opening, state.Starting, state.FinalStarting:
-		if r.evicted() {
-			return []state.Command{state.Retire{Step: r.step}}
-		}
-		if r.v.allReached(t, control.Opened) && !r.s.IsStandby(t) {
-			return []state.Command{state.Start{Step: r.step}}
-		}
+		return r.start()
 	case state.Running:
-		if t.NextSize != nil || r.evicted() || r.successorReady() {
-			return []state.Command{state.HandOver{Step: r.step}}
+		if t.MakingWay || t.NextSize != nil || r.evicted() || r.successorReady() {
+			return r.handOver()
 		}
 		return r.tune()
 	case state.HandingOver, state.FinalHandOver, state.Stopping:
 		return r.limitDrain()
 	}
 	return nil
+}
+
+// start lets tuples flow once the workers are ready for that.
+func (r reconciler) start() []state.Command {
+	t := r.t
+	following := func(s control.Succession) bool { return s.Following }
+	switch {
+	case r.evicted() && !t.TakingOver():
+		return []state.Command{state.Retire{Step: r.step}}
+	case r.s.IsStandby(t) || !r.v.allReached(t, control.Opened) || slices.ContainsFunc(r.v.successions(t), following):
+		return nil
+	}
+	return []state.Command{state.Start{Step: r.step, OpensAhead: r.v.successions(t)[0].Able}}
 }
 
 // successorReady reports whether a newer version is ready to take over.
@@ -84,6 +96,8 @@ func (r reconciler) limitDrain() []state.Command {
 		return nil
 	case t.Waiting != "":
 		return r.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
+	case r.stuck():
+		return r.conclude(&control.Failure{Text: "the drain was stuck, so the next workers read on from the checkpoint"})
 	case t.Stage == state.HandingOver && t.Movement.Moving && t.Restarts == t.Movement.Restarts && !r.evicted() && !r.successorReady():
 		return nil // nobody is waiting for a move, so it is not worth losing a tuple
 	case r.age(t) > Ticks(limit):

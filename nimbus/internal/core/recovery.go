@@ -63,7 +63,7 @@ func (r reconciler) deaths() (deaths []death) {
 		case !r.s.Joined(w.Host):
 			d.Text, d.Output, d.crashes = fmt.Sprintf("worker %d was lost with the supervisor %s", i, w.Host.Name), "", 0
 		default:
-			d.Text = r.timeoutText(i, seen, launched)
+			d.Text = cmp.Or(r.timeoutText(i, seen, launched), r.deafText(i, seen.report))
 			if d.Text == "" {
 				continue
 			}
@@ -176,7 +176,7 @@ func (v *View) finalWorkerStats(t *state.Topology, index int) (figures stats.Sna
 	if w.Count.After(state.CountOf(&figures)) {
 		w.Count.CopyTo(&figures)
 	}
-	if t.Flowing() && !w.Vacant && !v.reached(id, control.Done) {
+	if (t.Flowing() || t.TakingOver()) && !w.Vacant && !v.reached(id, control.Done) {
 		figures.Bury(&t.Spec, t.ComponentsByWorker()[index])
 	}
 	return figures

@@ -27,6 +27,9 @@ func Admit(s *state.Cluster, sub control.Submission, now time.Time) ([]state.Com
 			return nil, fmt.Errorf("the name %s is in use by a topology that is %s; choose another with --name, "+
 				"take its place with --replace, or stop it with 'gale kill %[1]s'", sub.Spec.Name, old.Stage.Public())
 		}
+		if s.OtherVersion(old).TakingOver() {
+			return nil, fmt.Errorf("another version is taking over from %s at this moment; try again once it runs", sub.Spec.Name)
+		}
 		own.Add(old.HeldSlots())
 		own.Add(s.BorrowableSlots(old))
 	}
@@ -49,7 +52,7 @@ func Decide(s *state.Cluster, c control.Change, now time.Time) ([]state.Command,
 	case control.ActDrain, control.ActKill:
 		return []state.Command{state.Drain{ID: t.ID, At: now, Within: c.Within, Kill: c.Action == control.ActKill}}, nil
 	case control.ActWithdraw:
-		if t.Stage.Established() {
+		if t.Stage.Established() || t.TakingOver() {
 			return nil, nil
 		}
 		return []state.Command{state.Drain{ID: t.ID, At: now}}, nil

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
@@ -35,6 +37,8 @@ type script struct {
 	alive    map[string]control.Heartbeat
 	heard    map[control.WorkerID]control.Directive
 	requests int
+	// program is what all workers can do in a hand-over.
+	program control.Succession
 }
 
 // TestScripts plays the lines of testdata/*.txt that start with ">", and compares what nimbus
@@ -48,7 +52,7 @@ func TestScripts(t *testing.T) {
 			want, err := os.ReadFile(path)
 			require.NoError(t, err)
 			s := &script{alive: map[string]control.Heartbeat{}, heard: map[control.WorkerID]control.Directive{}}
-			s.node = newNode(t, func(c state.Command) { s.say("commit %s", describe(c)) })
+			s.node = newNode(t, func(c state.Command) { s.say("commit %s", s.describe(c)) })
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
 					s.out.WriteString(line)
@@ -99,6 +103,8 @@ func (s *script) play(w words) {
 	switch w[0] {
 	case "heartbeat":
 		s.heartbeat(w)
+	case "program":
+		s.program = control.Succession{Able: true, Holds: w.has("holds"), Overlaps: w.has("overlaps")}
 	case "silence":
 		delete(s.alive, w[1])
 	case "beacon":
@@ -113,6 +119,10 @@ func (s *script) play(w words) {
 		sub := submission(w[1], w.number("workers"), max(1, w.number("slots")))
 		sub.Replace, sub.Wait, sub.Program.Platform = w.has("replace"), w.has("wait"), cmp.Or(w.text("platform"), platform)
 		sub.Program.Binary = fmt.Sprintf("%064d", w.number("binary"))
+		if w.has("rewind") {
+			sub.Spec.Recovery, sub.Spec.Components[0].Source = spec.Rewind, spec.Source{Resumes: true}
+		}
+		sub.Spec.Components[0].Needs.Memory = int64(w.number("memory"))
 		if w.has("local") {
 			sub.Program = nil
 		}
@@ -158,7 +168,7 @@ func (s *script) heartbeat(w words) {
 	h, known := s.alive[w[1]]
 	if boot := int64(w.number("boot")); !known || w.text("slots") != "" {
 		h = heartbeatOf(w[1], w.number("slots"))
-		h.Host.Boot = boot
+		h.Host.Boot, h.Memory = boot, int64(w.number("memory"))
 	}
 	h.Leaving = w.has("leaving")
 	if w.text("protocol") != "" {
@@ -187,8 +197,14 @@ func (s *script) report(w words) {
 	phase := slices.IndexFunc(phases, w.has)
 	for _, name := range w[1:slices.Index(w, phases[phase])] {
 		r := control.Report{Worker: workerID(name), Phase: control.Phase(phase), Error: w.text("error"), Exhausted: w.has("exhausted")}
-		if !w.has("behind") {
-			r.Goal, r.Revision = s.heard[r.Worker].Goal, s.heard[r.Worker].Revision
+		if heard := s.heard[r.Worker]; !w.has("behind") {
+			r.Goal, r.Revision, r.Committed = heard.Goal, heard.Revision, heard.Committed
+		}
+		r.Succession = s.program
+		r.Succession.Following, r.Succession.Occupied = w.has("following") || w.has("listening"), w.has("occupied")
+		r.Succession.Listening = w.has("listening")
+		if epoch := w.number("saved"); epoch > 0 {
+			r.Saves = []checkpoint.Save{{Epoch: uint64(epoch)}}
 		}
 		if r.Worker.Index == 0 {
 			r.Stats.Ledger.Emitted = uint64(w.number("emitted"))
@@ -220,6 +236,9 @@ func (s *script) lead() {
 			s.say("tell %v: %s%s%s", d.Worker, goals[d.Goal], when(d.Paused, ", paused"),
 				when(slices.Max(d.Incarnations) > 0, fmt.Sprint(", incarnations ", d.Incarnations)))
 		}
+		if old := s.heard[d.Worker]; d.Goal == control.Open && s.program.Able {
+			s.sayStandby(d, &old)
+		}
 		s.heard[d.Worker] = d.Directive
 	}
 	for _, r := range s.view.Grants(s.state) {
@@ -233,6 +252,18 @@ func (s *script) lead() {
 	}
 }
 
+// sayStandby writes down what is new in the directive of a worker that has yet to run.
+func (s *script) sayStandby(d Directive, old *control.Directive) {
+	if d.Final && !old.Final && old.Revision > 0 {
+		s.say("tell %v: load epoch %d, the last", d.Worker, d.From.Epoch)
+	} else if d.From.Epoch > old.From.Epoch {
+		s.say("tell %v: follow to epoch %d", d.Worker, d.From.Epoch)
+	}
+	if d.Listen && !old.Listen {
+		s.say("tell %v: listen", d.Worker)
+	}
+}
+
 func when(condition bool, text string) string {
 	if condition {
 		return text
@@ -240,14 +271,20 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-func describe(c state.Command) string {
+func (s *script) describe(c state.Command) string {
 	switch c := c.(type) {
 	case state.Join:
 		return fmt.Sprintf("join %v%s", c.Host, when(c.Leaving, ", leaving"))
 	case state.Leave:
 		return fmt.Sprintf("leave %v", c.Host)
 	case state.Assign:
-		return fmt.Sprintf("assign generation %d to %v, tasks on %v", c.Generation+1, c.Hosts, c.Placement)
+		return fmt.Sprintf("assign generation %d to %v, tasks on %v", s.state.Topologies[c.ID].Generation, c.Hosts, c.Placement)
+	case state.Prepare:
+		return fmt.Sprintf("prepare generation %d on %v", c.Generation+c.Discarded+1, c.Hosts)
+	case state.Discard:
+		return "discard" + when(c.Abandon, " and abandon") + when(c.Cause != nil, fmt.Sprint(": ", c.Cause))
+	case state.Switch:
+		return "switch" + when(c.Overlap, " and overlap")
 	case state.Vacate:
 		return fmt.Sprintf("vacate %v: %v", c.Cause.Worker, &c.Cause)
 	case state.Launch:

@@ -23,6 +23,8 @@ type mix struct {
 	fault, failOver float64
 	// movable topologies share their slots.
 	movable bool
+	// program is what the workers can do in a hand-over.
+	program control.Succession
 	// pure checks that Next changes neither of its arguments.
 	pure bool
 }
@@ -149,10 +151,10 @@ func (s *sequence) heartbeat(offer *control.Heartbeat) control.Heartbeat {
 // feedReports draws a report or an exit for each worker that is placed, and returns the exits.
 func (s *sequence) feedReports() map[control.Host][]control.Failure {
 	exits := map[control.Host][]control.Failure{}
-	for _, t := range s.state.OldestFirst() {
+	for t := range state.Generations(s.state.OldestFirst()) {
 		for i := range t.Workers {
 			switch w := &t.Workers[i]; {
-			case !t.Placed() || w.Vacant:
+			case w.Vacant:
 			case s.chance(2 * s.fault):
 				exits[w.Host] = append(exits[w.Host], control.Failure{Worker: t.WorkerID(i), Text: "it exited"})
 			default:
@@ -167,6 +169,10 @@ func (s *sequence) feedReports() map[control.Host][]control.Failure {
 // report returns one that fits t's state, and has had no directive. Worker 0 has two roots in flight.
 func (s *sequence) report(t *state.Topology, index int) control.Report {
 	r, n := control.Report{Worker: t.WorkerID(index), Phase: control.Opened}, uint64(s.elapsed)
+	r.Succession = s.program
+	r.Succession.Following = s.program.Able && !t.Flowing() && (s.state.IsStandby(t) || s.chance(0.3))
+	r.Succession.Listening = !t.Takeover.Listens.IsZero() && !s.chance(0.3)
+	r.Succession.Occupied = s.chance(0.2)
 	if t.Flowing() {
 		for epoch := max(n, 4) - 3; epoch <= n; epoch++ {
 			r.Saves = append(r.Saves, checkpoint.Save{Epoch: epoch})
@@ -194,6 +200,7 @@ func (s *sequence) lead() Messages {
 	for _, orders := range news.Orders {
 		s.checkOrders(orders)
 	}
+	s.checkDirectives(news.Directives)
 	return news
 }
 
@@ -247,8 +254,12 @@ func (s *sequence) afterCommand(c state.Command) {
 	s.kinds[state.KindOf(c)]++
 	switch c := c.(type) {
 	case state.Start:
-		s.kept[s.state.Topologies[c.ID].Spec.Name] = true
+		if t := s.state.Topologies[c.ID]; !t.Stage.StopRequested() {
+			s.kept[t.Spec.Name] = true
+		}
 	case state.Assign:
+		s.checkSlots(c.Hosts...)
+	case state.Prepare:
 		s.checkSlots(c.Hosts...)
 	case state.Launch:
 		s.checkSlots(c.Host)

@@ -121,10 +121,8 @@ func (f *simulation) run(d time.Duration) {
 		for _, h := range f.alive {
 			f.view.OnHeartbeat(f.state, h)
 		}
-		for _, t := range f.state.OldestFirst() {
-			if t.Placed() {
-				f.work(t)
-			}
+		for t := range state.Generations(f.state.OldestFirst()) {
+			f.work(t)
 		}
 		f.tick()
 		f.reconcile()
@@ -146,6 +144,7 @@ func (f *simulation) work(t *state.Topology) {
 			continue
 		}
 		r := control.Report{Worker: id, Phase: control.Opened}
+		r.Succession = control.Succession{Able: true, Listening: !t.Takeover.Listens.IsZero()}
 		if old := f.reports[id]; old != nil {
 			r.Load, r.Stats.Ledger = stats.Load{At: old.Load.At + control.Period, Tasks: slices.Clone(old.Load.Tasks)}, old.Stats.Ledger
 			r.Stats.Edges = slices.Clone(old.Stats.Edges)
@@ -338,7 +337,11 @@ func TestAClassThatCrashesAComponentIsRemembered(t *testing.T) {
 		f.fatal, f.late = scheduler.Combination{Component: "store", Class: "gpu"}, late
 		f.submit(pipeline("job", 3))
 		f.run(2 * time.Minute)
-		require.Equal(t, 1, f.job().Restarts, late)
+		crashes := 1
+		if late { // its replacement crashes too, while the workers that it is moved to open
+			crashes = 2
+		}
+		require.Equal(t, crashes, f.job().Restarts, late)
 		f.kill("job")
 		f.run(time.Second)
 

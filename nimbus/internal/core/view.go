@@ -53,6 +53,8 @@ type workerView struct {
 	report  *control.Report
 	// tick is when its latest report came, or else when its process started. heard is when it last asked for a lease.
 	tick, heard uint64
+	// worked is the latest tick in which a root of its spouts ended, or it was storing a checkpoint.
+	worked uint64
 }
 
 // timer measures how long a worker or, with the index wholeGeneration, a generation has been in a state. A
@@ -89,7 +91,10 @@ func (v *View) Tick(s *state.Cluster) {
 	maps.DeleteFunc(v.workers, func(w control.WorkerID, _ *workerView) bool { return s.Worker(w) == nil })
 	maps.DeleteFunc(v.timers, func(st timer, _ uint64) bool {
 		t := s.Topologies[st.of.Submission]
-		return !t.Live() || t.Generation != st.of.Generation || st.of.Index != wholeGeneration && s.Worker(st.of) == nil
+		if st.of.Index != wholeGeneration {
+			return s.Worker(st.of) == nil
+		}
+		return !t.Live() || t.Generation != st.of.Generation
 	})
 	v.measure(s)
 	v.detectStalls(s)
@@ -135,6 +140,10 @@ func (v *View) OnReport(s *state.Cluster, r control.Report) {
 	if old != nil && (old.Phase > r.Phase || state.CountOf(&old.Stats).After(state.CountOf(&r.Stats))) {
 		return
 	}
+	if old == nil || old.Stats.Ledger.Settled() != r.Stats.Ledger.Settled() || r.Progress.Save != nil && r.Progress.Save.Storing {
+		seen.worked = v.ticks
+	}
+	v.dirty = v.dirty || old != nil && old.Succession != r.Succession
 	seen.report = &r
 	if v.reached(r.Worker, control.Done) { // its tasks are closed
 		delete(v.leases.held, r.Worker)

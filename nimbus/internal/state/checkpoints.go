@@ -37,7 +37,7 @@ func (t *Topology) inheritedCheckpoint(old *Topology) checkpoint.Record {
 
 // CheckpointToLoad returns the checkpoint that a worker of t loads when it opens.
 func (s *Cluster) CheckpointToLoad(t *Topology) checkpoint.Record {
-	if s.IsStandby(t) {
+	if s.IsStandby(t) && !t.upcoming {
 		return t.inheritedCheckpoint(s.Topologies[t.Predecessor])
 	}
 	return t.Checkpoint

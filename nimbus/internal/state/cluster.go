@@ -86,8 +86,10 @@ func (s *Cluster) Find(q control.Query) (*Topology, error) {
 	return nil, NotFound{fmt.Errorf("there is no submission %.80s", q.ID)}
 }
 
-// IsStandby reports whether t waits to take over from an older version.
-func (s *Cluster) IsStandby(t *Topology) bool { return s.Topologies[t.Predecessor].Live() }
+// IsStandby reports whether t waits to take over from an older version, or from the generation before.
+func (s *Cluster) IsStandby(t *Topology) bool {
+	return t.upcoming || s.Topologies[t.Predecessor].Live()
+}
 
 // OtherVersion returns the live version that t replaces or is replaced by, or nil.
 func (s *Cluster) OtherVersion(t *Topology) *Topology {
@@ -99,15 +101,18 @@ func (s *Cluster) OtherVersion(t *Topology) *Topology {
 	return nil
 }
 
-// Steady reports whether t runs with all its workers, and is not being rebalanced or replaced.
+// Steady reports whether t runs with all its workers, and is not being rebalanced, moved or replaced.
 func (s *Cluster) Steady(t *Topology) bool {
-	return t.Stage == Running && t.NextSize == nil && !t.HasVacancy() && s.OtherVersion(t) == nil
+	return t.Stage == Running && t.NextSize == nil && !t.MakingWay && !t.HasVacancy() && s.OtherVersion(t) == nil
 }
 
 // Worker returns the worker with an id. It returns nil if a replacement has taken over, or the generation
 // has ended.
 func (s *Cluster) Worker(id control.WorkerID) *Worker {
 	t := s.Topologies[id.Submission]
+	if t.Placed() && t.Next != nil && id.Generation > t.Generation {
+		t = t.Upcoming()
+	}
 	if !t.Placed() || id.Index < 0 || id.Index >= len(t.Workers) || t.WorkerID(id.Index) != id {
 		return nil
 	}

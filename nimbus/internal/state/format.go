@@ -42,6 +42,10 @@ var kinds = map[string]Command{
 	"assign":            Assign{},
 	"start":             Start{},
 	"turn":              HandOver{},
+	"prepare":           Prepare{},
+	"discard":           Discard{},
+	"listen":            Listen{},
+	"switch":            Switch{},
 	"retire":            Retire{},
 	"vacate":            Vacate{},
 	"launch":            Launch{},
@@ -153,7 +157,7 @@ func (stored *snapshot) restore() *Cluster {
 	}
 	s.Topologies = make(map[control.ID]*Topology, len(stored.Topologies))
 	for id, t := range stored.Topologies {
-		if t == nil || t.ID != id || !t.fits(t.NextSize) || !t.fits(t.FormerSize) {
+		if t == nil || t.ID != id || !t.fits(t.NextSize) || !t.fits(t.FormerSize) || t.Next != nil && !t.fits(t.Next.Size) {
 			return nil
 		}
 		stage, known := t.stage()

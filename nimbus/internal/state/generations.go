@@ -62,23 +62,27 @@ func (c Assign) apply(s *Cluster) bool {
 	if t == nil || !t.Stage.allows(assigned) || len(c.Hosts) != t.Spec.Workers || !s.hasRoom(t, c.Hosts...) {
 		return false
 	}
-	t.Generation, t.Workers, t.Placement, t.Waiting = t.Generation+1, nil, c.Placement, ""
-	t.Share.Keep, t.Share.MemoryLeft = nil, nil
-	for _, host := range c.Hosts {
-		t.Workers = append(t.Workers, Worker{Host: host, Class: s.Supervisors[host.Name].Class, Crashes: t.Crashes})
-	}
-	t.Movement.TrialRound = c.Tried != nil
-	if t.Movement.TrialRound {
-		t.Movement.Trial.Rounds++
-		t.Movement.addTried(c.Tried)
-	}
+	t.enterGeneration(c.generation(s, t.Crashes))
 	s.advance(t, assigned)
 	s.reviseOrdersFor(t)
 	return true
 }
 
+// generation returns the workers that c places, each with a count of crashes.
+func (c Assign) generation(s *Cluster, crashes int) *NextGeneration {
+	next := &NextGeneration{Placement: c.Placement, Tried: c.Tried}
+	for _, host := range c.Hosts {
+		next.Workers = append(next.Workers, Worker{Host: host, Class: s.Supervisors[host.Name].Class, Crashes: crashes})
+	}
+	return next
+}
+
 // Start lets tuples flow, once all workers are open and no older version is left.
-type Start struct{ Step }
+type Start struct {
+	Step
+	// OpensAhead is as in [Topology].
+	OpensAhead bool `json:"opens_ahead,omitempty"`
+}
 
 func (c Start) apply(s *Cluster) bool {
 	t := c.topology(s)
@@ -86,8 +90,9 @@ func (c Start) apply(s *Cluster) bool {
 		return false
 	}
 	if !t.GapBegan.IsZero() {
-		t.Gap = max(0, c.At.Sub(t.GapBegan))
+		t.Gap = max(0, cmp.Or(t.Takeover.Runs, c.At).Sub(t.GapBegan))
 	}
+	t.OpensAhead, t.Takeover = c.OpensAhead, Takeover{}
 	t.Started, t.GapBegan = cmp.Or(t.Started, c.At), time.Time{}
 	t.FormerSize, t.Rebalance.Pending, t.BaseEpoch = nil, t.NextSize != nil, t.Checkpoint.Epoch
 	t.Movement.Moving, t.Movement.Origin, t.Movement.OriginSlots = false, scheduler.Placement{}, 0
@@ -95,20 +100,8 @@ func (c Start) apply(s *Cluster) bool {
 	return true
 }
 
-// HandOver drains a generation, to make way for the next generation or for a newer version.
-type HandOver struct{ Step }
-
-func (c HandOver) apply(s *Cluster) bool {
-	t := c.topology(s)
-	if t == nil || !t.Stage.allows(handOverBegun) {
-		return false
-	}
-	t.GapBegan = c.At
-	s.advance(t, handOverBegun)
-	return true
-}
-
-// Retire ends a generation, and frees its slots. The topology then waits for its next generation.
+// Retire ends a generation, and frees its slots. The next generation takes its place, if that stands by.
+// Otherwise the topology waits for one.
 type Retire struct {
 	Step
 	// Stats are the final figures of its workers.
@@ -135,19 +128,21 @@ func (c Retire) apply(s *Cluster) bool {
 		t.GapCut = c.Cause != nil
 	}
 	if c.Revert {
-		t.Spec, t.FormerSize = t.FormerSize.Of(t.Spec), nil
+		t.Submission, t.FormerSize = t.Sized(*t.FormerSize), nil
 		t.Rebalance.Pending, t.Rebalance.Failure = false, c.Cause
 	}
 	t.closeCheckpoint(c.Cause == nil)
-	if t.Flowing() && !t.HasVacancy() {
-		t.Movement.Origin, t.Movement.OriginSlots = t.CurrentPlacement(), t.Slots
-	}
 	t.addPastStats(&c.Stats)
-	t.takeNextSize()
-	t.takeNextWidth()
 	s.reviseOrdersFor(t)
-	t.Workers, t.Placement, t.Crashes, t.Waiting = nil, nil, c.Crashes, ""
+	next := t.Next
+	t.leaveGeneration()
+	t.Crashes = c.Crashes
 	s.advance(t, e)
+	if next != nil {
+		t.enterGeneration(next)
+		s.advance(t, assigned)
+		s.reviseOrdersFor(t)
+	}
 	return true
 }
 
@@ -230,6 +225,9 @@ func (c End) apply(s *Cluster) bool {
 	t.closeCheckpoint(!c.Cut && c.Failure == nil)
 	t.PastStats.Add(&c.Stats)
 	t.Failure = c.Failure
+	if t.TakingOver() && c.Failure != nil { // the traffic that it held is lost
+		t.Restarts++
+	}
 	s.advance(t, c.event())
 	s.release(t, c.At)
 	return true
@@ -249,8 +247,9 @@ func (c End) event() event {
 
 // release has the workers of t, which has just ended, stopped, and passes its checkpoint to its successor.
 func (s *Cluster) release(t *Topology, at time.Time) {
-	t.Ended, t.Waiting = at, ""
+	t.Ended, t.Waiting, t.MakingWay, t.Takeover = at, "", false, Takeover{}
 	s.reviseOrdersFor(t)
+	s.dropNext(t)
 	if next := s.Topologies[t.Successor]; next.Live() { // which stands by no longer
 		next.Checkpoint = next.inheritedCheckpoint(t)
 		s.reviseOrdersFor(next)

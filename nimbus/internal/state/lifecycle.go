@@ -10,7 +10,8 @@ import "github.com/gale-stream/gale/internal/control"
 //	                      ↑     ↓
 //	                      Pending
 //
-// Each time round the loop is one generation: a set of workers with one placement.
+// Each time round the loop is one generation: a set of workers with one placement. A generation that was opened
+// ahead passes through Pending within one command. See handover.go.
 type Stage uint8
 
 // The stages.
@@ -66,7 +67,7 @@ const (
 	reverted                    // it gives up a new size, with which it could not start
 	tookOver                    // the older version has made way for it
 	toldToStop                  // by a drain, a kill or a later submission
-	toldMidway                  // to stop, while it is handing a checkpoint over to its own next generation
+	toldMidway                  // to stop, while workers that have yet to start are to get its checkpoint, or hold traffic
 	finished                    // its workers have finished
 	yielded                     // it has made way for a newer version
 	drainAbandoned              // its drain cannot be finished
@@ -89,7 +90,10 @@ var transitions = [...]map[Stage]Stage{
 		Submitted: Withdrawn, Opening: Withdrawn, Pending: Stopped, Starting: Stopped,
 		Running: Stopping, HandingOver: Stopping,
 	},
-	toldMidway:     {HandingOver: FinalHandOver, Pending: FinalPending, Starting: FinalStarting},
+	toldMidway: {
+		Running: FinalHandOver, HandingOver: FinalHandOver, Pending: FinalPending,
+		Opening: FinalStarting, Starting: FinalStarting,
+	},
 	finished:       {Stopping: Stopped, FinalHandOver: Stopped, FinalPending: Stopped, FinalStarting: Stopped, otherwise: Finished},
 	yielded:        {Submitted: Withdrawn, Opening: Withdrawn, otherwise: Stopped},
 	drainAbandoned: {otherwise: CutShort},

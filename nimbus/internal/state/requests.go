@@ -13,7 +13,8 @@ import (
 // The commands in this file carry out clients' requests.
 
 // Submit adds a topology, if its name is free or it may replace the topology that has the name. Any other
-// version that stands by to replace that topology is withdrawn. The submission must be valid.
+// version that stands by to replace that topology is withdrawn, unless it holds traffic. The submission must be
+// valid.
 type Submit struct {
 	Submission control.Submission `json:"submission"`
 	At         time.Time          `json:"at,omitzero"`
@@ -21,7 +22,7 @@ type Submit struct {
 
 func (c Submit) apply(s *Cluster) bool {
 	old := s.Named(c.Submission.Spec.Name)
-	if s.Topologies[c.Submission.ID] != nil || old.Live() && !c.Submission.Replace {
+	if s.Topologies[c.Submission.ID] != nil || old.Live() && (!c.Submission.Replace || s.OtherVersion(old).TakingOver()) {
 		return false
 	}
 	t := &Topology{
@@ -43,6 +44,9 @@ func (c Submit) apply(s *Cluster) bool {
 	if old.Live() {
 		Drain{At: c.At}.stop(s, s.OtherVersion(old))
 		t.Predecessor, old.Successor = old.ID, t.ID
+		if !old.nextHolds() {
+			s.dropNext(old)
+		}
 	} else if old != nil && t.Replace {
 		t.Checkpoint = t.inheritedCheckpoint(old)
 	}
@@ -79,10 +83,13 @@ func (c Drain) stop(s *Cluster, t *Topology) bool {
 		return false
 	}
 	t.DrainLimit, t.Revision = limit, s.Revision
-	if !t.GapBegan.IsZero() && t.Spec.Checkpoints() && t.Successor == "" {
+	if t.TakingOver() || t.nextHolds() || !t.GapBegan.IsZero() && t.Spec.Checkpoints() && t.Successor == "" {
 		s.advance(t, toldMidway)
 	} else {
 		s.advance(t, toldToStop)
+	}
+	if t.Stage == Stopping {
+		s.dropNext(t)
 	}
 	if !t.Live() {
 		s.release(t, c.At)
@@ -186,6 +193,9 @@ func (t *Topology) fits(size *control.Size) bool {
 func (t *Topology) takeNextSize() {
 	if t.NextSize != nil {
 		t.FormerSize = new(control.SizeOf(&t.Spec))
-		t.Spec, t.NextSize = t.NextSize.Of(t.Spec), nil
+		if t.NextSize.Slots != 0 {
+			t.FormerSize.Slots = t.Slots
+		}
+		t.Submission, t.NextSize = t.Sized(*t.NextSize), nil
 	}
 }

@@ -28,10 +28,17 @@ func (t *Topology) HeldSlots() Slots {
 	return held
 }
 
-// BorrowableSlots returns the slots that t's other version holds and t does not. Two versions of a topology
-// never run at once, so both may hold the same slot, and a new version needs no room beside the old.
+// BorrowableSlots returns the slots that the other side of a hand-over holds and t does not. Both sides may hold the
+// same slot, since they run at once only while one finishes its last calls. So incoming workers need no room beside
+// those that they take over from.
 func (s *Cluster) BorrowableSlots(t *Topology) Slots {
-	return s.OtherVersion(t).HeldSlots().beyond(t.HeldSlots())
+	other := s.OtherVersion(t)
+	if t.upcoming {
+		other = s.Topologies[t.ID]
+	} else if t.Next != nil {
+		other = t.Upcoming()
+	}
+	return other.HeldSlots().beyond(t.HeldSlots())
 }
 
 // beyond takes other's slots out of s, and returns s.
@@ -45,19 +52,20 @@ func (s Slots) beyond(other Slots) Slots {
 // UsedSlots yields the slots that are in use, a few at a time with their supervisor.
 func (s *Cluster) UsedSlots(yield func(host control.Host, n int) bool) {
 	for _, t := range s.Topologies {
-		switch {
-		case !t.Placed():
-		case s.IsStandby(t):
-			for host, n := range t.HeldSlots().beyond(s.OtherVersion(t).HeldSlots()) {
-				if !yield(host, n) {
-					return
-				}
+		if !t.Placed() || s.IsStandby(t) && s.OtherVersion(t).Placed() { // a standby counts with the version before it
+			continue
+		}
+		for i := range t.Workers {
+			if !yield(t.Workers[i].Host, t.Slots) {
+				return
 			}
-		default:
-			for i := range t.Workers {
-				if !yield(t.Workers[i].Host, t.Slots) {
-					return
-				}
+		}
+		if s.Incoming(t) == nil {
+			continue
+		}
+		for host, n := range s.BorrowableSlots(t) {
+			if !yield(host, n) {
+				return
 			}
 		}
 	}

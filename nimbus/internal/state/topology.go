@@ -45,6 +45,17 @@ type Topology struct {
 	// Crashes counts the crashes in a row that ended the previous generation.
 	Crashes int `json:"crashes,omitempty"`
 
+	// OpensAhead is set if its next generation can be opened while the present one runs. MakingWay is set once that
+	// is wanted, and Next once it has been placed. Discarded counts the next generations that have been given up.
+	OpensAhead bool            `json:"opens_ahead,omitempty"`
+	MakingWay  bool            `json:"making_way,omitempty"`
+	Next       *NextGeneration `json:"next,omitempty"`
+	Discarded  uint64          `json:"discarded,omitempty"`
+	// Takeover is that of its own workers.
+	Takeover Takeover `json:"takeover,omitzero"`
+	// upcoming marks the copy that [Topology.Upcoming] returns.
+	upcoming bool
+
 	// Checkpoint is the latest that has committed. BaseEpoch is the epoch that the generation started from,
 	// and Books counts the roots of the epochs between the two.
 	Checkpoint checkpoint.Record `json:"checkpoint,omitzero"`
@@ -67,8 +78,9 @@ type Topology struct {
 
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// GapBegan is when its spouts, or its predecessor's, were stopped for a hand-over. It is cleared when they
-	// run again, and Gap is then how long that took. GapCut says that the hand-over's drain was cut short.
+	// GapBegan is when its input began to wait for a hand-over: when the incoming workers were told to hold traffic,
+	// or else when the drain began. It is cleared when tuples flow again, and Gap is then how long the input waited.
+	// GapCut says that the hand-over's drain was cut short.
 	GapBegan time.Time     `json:"stopped,omitzero"`
 	Gap      time.Duration `json:"gap_ns,omitempty"`
 	GapCut   bool          `json:"gap_cut,omitempty"`
