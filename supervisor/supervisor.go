@@ -7,7 +7,6 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -47,6 +46,7 @@ type Config struct {
 	// HTTP is the [IP]:PORT at which /metrics, /healthz and /readyz are served. By default they are not.
 	HTTP string
 	// HTTPTLSDir is a folder with tls.crt and tls.key for that listener. It is required off loopback.
+	// A new pair in the folder is taken up within seconds.
 	HTTPTLSDir string
 	// Log is the supervisor's own log. By default nothing is logged. What workers print goes to Dir.
 	Log *slog.Logger
@@ -164,9 +164,9 @@ func (c *Config) httpAddress() (string, error) {
 }
 
 // certificate returns nil if the listener has no TLS.
-func (c *Config) certificate() (config *tls.Config, err error) {
+func (c *Config) certificate() (id *access.Identity, err error) {
 	if c.HTTPTLSDir != "" {
-		config, err = access.LoadServer(c.HTTPTLSDir)
+		id, err = access.LoadServer(c.HTTPTLSDir)
 	}
-	return config, err
+	return id, err
 }

@@ -37,6 +37,30 @@ func TestFlagsComeFromTheEnvironment(t *testing.T) {
 	assert.Contains(t, said, "GALE_DAYS")
 }
 
+func TestCertsRenewsEveryNodeForItsOwnNames(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "certs")
+	status, _, said := invoke(t, "certs", "--renew", "--out", dir)
+	assert.NotZero(t, status)
+	assert.Contains(t, said, "name the folder that 'gale certs' first wrote")
+	assert.NoDirExists(t, dir)
+	for _, args := range [][]string{{"certs"}, {"certs", "n1", "--renew"}} {
+		status, _, said = invoke(t, append(args, "--out", dir)...)
+		assert.Equal(t, exit.Usage, status)
+		assert.Contains(t, said, "either the nodes' hosts or --renew")
+	}
+
+	_, first, _ := invoke(t, "certs", "n1,::1", "n2", "--days", "1", "--out", dir)
+	old, err := access.LoadIdentity(filepath.Join(dir, "n1"), "::1")
+	require.NoError(t, err)
+	_, second, _ := invoke(t, "certs", "--renew", "--out", dir)
+	assert.Equal(t, first, second)
+	renewed, err := access.LoadIdentity(filepath.Join(dir, "n1"), "::1")
+	require.NoError(t, err)
+	assert.Equal(t, old.CA, renewed.CA)
+	assert.True(t, renewed.Names("n1"))
+	assert.Greater(t, renewed.Expiries()["own"], old.Expiries()["own"].AddDate(1, 0, 0))
+}
+
 func TestWrongSetUpWritesNothing(t *testing.T) {
 	t.Setenv(access.Env, "")
 	dir := filepath.Join(t.TempDir(), "new")

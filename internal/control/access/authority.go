@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -71,10 +72,7 @@ func CheckHost(host string) error {
 // Issue writes the secrets of a node that goes by one or more hosts, and returns their folder, which
 // is named after the first. What was there is replaced.
 func (a *Authority) Issue(hosts []string, life time.Duration) (string, error) {
-	cert := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Gale node"}, KeyUsage: x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}
+	cert := new(x509.Certificate)
 	for _, host := range hosts {
 		if err := CheckHost(host); err != nil {
 			return "", err
@@ -86,14 +84,56 @@ func (a *Authority) Issue(hosts []string, life time.Duration) (string, error) {
 		}
 	}
 	dir := filepath.Join(a.dir, strings.ReplaceAll(hosts[0], ":", "-"))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
+	return dir, a.issue(dir, cert, life)
+}
+
+func (a *Authority) issue(dir string, names *x509.Certificate, life time.Duration) error {
+	if expiry := a.ca.Leaf.NotAfter; time.Now().After(expiry) {
+		return fmt.Errorf("the CA in %s expired on %s; make a new one in another folder", a.dir, expiry.Format(time.DateOnly))
 	}
-	return dir, errors.Join(
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	cert := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "Gale node"}, KeyUsage: x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		DNSNames:    names.DNSNames, IPAddresses: names.IPAddresses,
+	}
+	return errors.Join(
 		sign(cert, &a.ca, life, filepath.Join(dir, certFile), filepath.Join(dir, keyFile)),
 		writePEM(filepath.Join(dir, caFile), "CERTIFICATE", a.ca.Leaf.Raw),
 		WritePrivate(filepath.Join(dir, CredentialFile), []byte(a.credential+"\n")),
 	)
+}
+
+// Renew gives every node of the authority in a folder a new key, and a certificate for the names that it has. It
+// returns the nodes' folders. Unlike [OpenAuthority], it never makes a CA or a credential.
+func Renew(dir string, life time.Duration) (renewed []string, err error) {
+	for _, name := range []string{caFile, caKeyFile, CredentialFile} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			return nil, fmt.Errorf("%w; name the folder that 'gale certs' first wrote with --out", err)
+		}
+	}
+	a, err := OpenAuthority(dir)
+	if err != nil {
+		return nil, err
+	}
+	certs, err := fs.Glob(os.DirFS(dir), "*/"+certFile)
+	if err != nil || len(certs) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("%s holds no node's folder; name the hosts in place of --renew", dir))
+	}
+	for _, cert := range certs {
+		node := filepath.Join(dir, filepath.Dir(cert))
+		old, err := loadPair(filepath.Join(node, certFile), filepath.Join(node, keyFile))
+		if err != nil {
+			return renewed, fmt.Errorf("the certificate in %s: %w; name its hosts in place of --renew", node, err)
+		}
+		if err := a.issue(node, old.Leaf, life); err != nil {
+			return renewed, err
+		}
+		renewed = append(renewed, node)
+	}
+	return renewed, nil
 }
 
 // sign writes a certificate for a new key. Without a parent it signs itself.

@@ -2,9 +2,7 @@ package access
 
 import (
 	"crypto/hmac"
-	"crypto/tls"
 	"fmt"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -45,13 +43,4 @@ func (s Secret) CheckPass(token Secret) (Pass, bool) {
 		return Pass{}, false
 	}
 	return p, true
-}
-
-// LoadServer returns the settings of a listener that is no node's, from a folder's tls.crt and tls.key.
-func LoadServer(dir string) (*tls.Config, error) {
-	pair, err := loadPair(filepath.Join(dir, certFile), filepath.Join(dir, keyFile))
-	if err != nil {
-		return nil, fmt.Errorf("the certificate in %s: %w", dir, err)
-	}
-	return (&Identity{pair: pair}).Server(), nil
 }

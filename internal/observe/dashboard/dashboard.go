@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/observe/metrics"
 	"github.com/gale-stream/gale/internal/observe/web"
@@ -23,6 +24,8 @@ type Config struct {
 	Conn *nats.Conn
 	// Nodes returns the nodes of nimbus. It is nil in a local run.
 	Nodes func() roster.View
+	// Identity is that of the node that serves the dashboard, or nil.
+	Identity *access.Identity
 }
 
 type dashboard struct {

@@ -22,6 +22,7 @@ func (d *dashboard) collect(r *http.Request, s *metrics.Set) {
 	if d.Nodes != nil {
 		s.Nodes(d.Nodes())
 	}
+	s.Certificates(d.Identity.Expiries())
 	s.Flag("gale_nimbus_available", "Whether the leader answered this scrape. If not, the cluster's figures are missing.", nil, err == nil)
 	if err != nil {
 		return

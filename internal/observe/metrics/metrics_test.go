@@ -54,6 +54,7 @@ func everything(s *metrics.Set) {
 	t.Spec.Applications = []spec.Application{{Name: "app"}}
 	t.Checkpoint.At = now.Add(-2 * time.Second)
 	starting := control.Status{Name: "b", State: control.Starting, Spec: t.Spec}
+	s.Certificates(map[string]time.Time{"own": now})
 	s.Nodes(roster.View{From: "n", Leader: "n", Nodes: []roster.Node{{Name: "n", Up: true}}})
 	s.Cluster(&control.Cluster{Supervisors: []control.SupervisorStatus{{Name: "s"}}, Topologies: []control.Status{t, starting}}, now)
 }

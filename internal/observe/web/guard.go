@@ -98,8 +98,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (g *guard) answersTo(r *http.Request) bool {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return access.IsLoopback(host) || (host != "" && host == g.Name) || local.IP.Equal(net.ParseIP(host)) ||
-		(g.TLS != nil && g.TLS.Certificates[0].Leaf.VerifyHostname(host) == nil)
+	return access.IsLoopback(host) || (host != "" && host == g.Name) || local.IP.Equal(net.ParseIP(host)) || g.TLS.Names(host)
 }
 
 // identify returns a visitor with no role if the request has no good credential.

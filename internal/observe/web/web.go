@@ -26,7 +26,7 @@ const Patience = 3 * time.Minute
 type Config struct {
 	// Address is HOST:PORT. Off loopback it needs TLS.
 	Address string
-	TLS     *tls.Config
+	TLS     *access.Identity
 	// Name, if set, is a host under which the listener is reached, beside its own address, loopback,
 	// and the names in its certificate.
 	Name string
@@ -53,7 +53,7 @@ func Start(on system.System, cfg Config, routes http.Handler) (*Server, error) {
 	}
 	s := &Server{url: "http://" + listener.Addr().String(), stopped: make(chan struct{})}
 	if cfg.TLS != nil {
-		s.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, cfg.TLS)
+		s.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, cfg.TLS.Server())
 	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		return nil, errors.Join(fmt.Errorf("%s is not on loopback, so it needs TLS", cfg.Address), listener.Close())
 	}

@@ -42,7 +42,7 @@ func TestCredentials(test *testing.T) {
 	k.member = identity.Peer()
 	k.member.ServerName = "127.0.0.1"
 	k.visitor = k.member.Clone()
-	k.visitor.Certificates = nil
+	k.visitor.GetClientCertificate = nil
 	k.full, err = access.Load(k.file)
 	require.NoError(t, err)
 	k.monitor, err = access.Load(filepath.Join(k.dir(0), "monitor.json"))

@@ -10,9 +10,9 @@ import (
 
 func (d *Daemon) startHTTP(context.Context) error {
 	server, err := web.Start(d.system, web.Config{
-		Address: d.listen.at(httpPort), TLS: d.identity.Server(), Name: d.advertise.Host, Credential: d.credential, Log: d.log,
+		Address: d.listen.at(httpPort), TLS: d.identity, Name: d.advertise.Host, Credential: d.credential, Log: d.log,
 		Ready: d.ready,
-	}, dashboard.Routes(dashboard.Config{Conn: d.conn, Nodes: d.view}))
+	}, dashboard.Routes(dashboard.Config{Conn: d.conn, Nodes: d.view, Identity: d.identity}))
 	if err == nil {
 		d.onClose(server.Close)
 	}

@@ -111,7 +111,7 @@ func (d *Daemon) onClose(f func()) {
 	d.undo = append(d.undo, func() error { f(); return nil })
 }
 
-func (d *Daemon) openFolder(context.Context) error {
+func (d *Daemon) openFolder(ctx context.Context) error {
 	unlock, err := lock(d.cfg.Dir)
 	if err != nil {
 		return err
@@ -135,6 +135,7 @@ func (d *Daemon) openFolder(context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.loops.Go(func() { d.identity.Watch(ctx, d.log) })
 	if !d.saved.Meshed && len(d.saved.Known) == 1 { // this node's own old address, which may have changed
 		d.saved.Known = nil
 	}

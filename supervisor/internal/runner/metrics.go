@@ -1,12 +1,14 @@
 package runner
 
 import (
-	"crypto/tls"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
+	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/observe/metrics"
 	"github.com/gale-stream/gale/internal/observe/web"
 )
@@ -14,7 +16,7 @@ import (
 // HTTP says where a supervisor serves its metrics and health routes. Without an address it does not.
 type HTTP struct {
 	Address string
-	TLS     *tls.Config
+	TLS     *access.Identity
 }
 
 // counts is what a supervisor has to tell Prometheus.
@@ -58,6 +60,7 @@ func (r *runner) serveHTTP(cfg *Config, ending <-chan struct{}) (stop func(), er
 		s.Counter("gale_supervisor_worker_starts_total", "Workers that it has tried to start.", l, float64(r.counts.starts.Load()))
 		s.Counter("gale_supervisor_worker_deaths_total", "Workers that ended without being told to.", l, float64(r.counts.deaths.Load()))
 		s.Counter("gale_supervisor_rejected_calls_total", "Calls that its workers' performance bolts have rejected.", l, float64(rejected))
+		s.Certificates(cfg.HTTP.TLS.Expiries())
 	}))
 	server, err := web.Start(r.system, web.Config{
 		Address: cfg.HTTP.Address, TLS: cfg.HTTP.TLS, Credential: cfg.Cluster.Credential, Ready: ready, Log: r.log,
@@ -66,5 +69,12 @@ func (r *runner) serveHTTP(cfg *Config, ending <-chan struct{}) (stop func(), er
 		return nil, fmt.Errorf("serving HTTP: %w", err)
 	}
 	r.log.Info("serving metrics", "url", server.URL()+"/metrics")
-	return server.Close, nil
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { cfg.HTTP.TLS.Watch(ctx, r.log) })
+	return func() {
+		cancel()
+		watching.Wait()
+		server.Close()
+	}, nil
 }
