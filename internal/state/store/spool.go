@@ -31,6 +31,8 @@ type Host struct {
 	Voters func() int
 	// Room returns an error while the disk is too full to be written to.
 	Room func() error
+	// Migrating reports whether the stream is still being filled from the store of a cluster's first node.
+	Migrating func() bool
 }
 
 // Spool keeps the latest chunks of checkpoints on one node's disk, until the stream's replicas have them. The stream
@@ -79,7 +81,7 @@ func (s *Spool) Run(ctx context.Context) error {
 type handler func(context.Context, *nats.Msg) ([]byte, error)
 
 // errUnsure is the error of a handler that can say neither yes nor no.
-var errUnsure = errors.New("the spool cannot be read")
+var errUnsure = errors.New("the node cannot tell")
 
 func (s *Spool) answer(ctx context.Context, request *nats.Msg, handle handler) {
 	voters := s.host.Voters()
@@ -112,7 +114,12 @@ func (s *Spool) get(ctx context.Context, request *nats.Msg) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, spoolPatience)
 	defer cancel()
-	return s.store.fetch(ctx, subject, nats.DirectGet())
+	migrating := s.host.Migrating()
+	data, err := s.store.fetch(ctx, subject, nats.DirectGet())
+	if err != nil && migrating {
+		return nil, errUnsure
+	}
+	return data, err
 }
 
 // stage is how far a chunk has come on its way out of the spool. It advances by at most one in each drain.

@@ -28,7 +28,9 @@ func background(t *testing.T, run func(context.Context) error) {
 
 // runSpool runs the spool of one of three voters.
 func runSpool(t *testing.T, s *Store, dir string) *Spool {
-	spool, err := s.OpenSpool(dir, Host{ID: dir, Voters: func() int { return 3 }, Room: func() error { return nil }})
+	spool, err := s.OpenSpool(dir, Host{
+		ID: dir, Voters: func() int { return 3 }, Room: func() error { return nil }, Migrating: func() bool { return false },
+	})
 	require.NoError(t, err)
 	background(t, spool.Run)
 	time.Sleep(time.Millisecond) // of the fake clock, which moves once it has subscribed

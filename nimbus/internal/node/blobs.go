@@ -21,6 +21,9 @@ const maxReplicas = 5
 // meshed reports whether the node's embedded NATS server is part of a cluster of servers.
 func (d *Daemon) meshed() bool { return d.broker != nil && d.record().Meshed }
 
+// migrating reports whether the cluster's store may still lack what its first node kept alone.
+func (d *Daemon) migrating() bool { return d.meshed() && !d.migrated.Load() }
+
 // copies returns how many replicas of the store were up to date at the last check, leaving out
 // those on nodes that have gone down since, or can store nothing.
 func (d *Daemon) copies() (n int) {

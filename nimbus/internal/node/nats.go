@@ -83,7 +83,9 @@ func (d *Daemon) startNATS(context.Context) (err error) {
 	if d.store, err = store.Open(blobs); err != nil {
 		return err
 	}
-	d.spool, err = d.store.OpenSpool(filepath.Join(d.cfg.Dir, spoolDir), store.Host{ID: string(d.record().ID), Voters: d.electorate, Room: d.room})
+	d.spool, err = d.store.OpenSpool(filepath.Join(d.cfg.Dir, spoolDir), store.Host{
+		ID: string(d.record().ID), Voters: d.electorate, Room: d.room, Migrating: d.migrating,
+	})
 	return err
 }
 

@@ -44,7 +44,7 @@ type resultServer struct {
 
 // ready returns an error unless the node leads, and both its state and the store are up to date.
 func (k *resultServer) ready() error {
-	if k.meshed() && !k.migrated.Load() {
+	if k.migrating() {
 		return errMigrating
 	}
 	r := k.raft.Load()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
@@ -162,6 +164,33 @@ func TestANodeWithoutAMajorityNeitherTakesAChunkNorDeniesOne(t *testing.T) {
 		mend()
 		_, err = alone.Get(bounded(t), checkpoint.NewRef("job", 1, []byte("never")))
 		require.ErrorIs(t, err, checkpoint.ErrMissing)
+	})
+}
+
+func TestNoChunkIsMissingWhileAClusterGrowsFromOneNode(t *testing.T) {
+	simulated(t, func(t rig) {
+		configs := plan(t, 3)
+		configs[0].Peers = nil
+		first := startAll(t, configs[0])[0]
+		worker := workerOn(t, first.File(), "job")
+		for i := range 200 { // which take their time to be copied
+			worker.put(fmt.Sprint(i))
+		}
+		ref, err := worker.Put(bounded(t), 2, []byte("the last to be copied"))
+		require.NoError(t, err)
+
+		var reading sync.WaitGroup
+		defer reading.Wait()
+		ctx := bounded(t)
+		reading.Go(func() {
+			for exists(filepath.Join(configs[0].Dir, loneDir)) && wait.For(ctx, fastPeriod/2) {
+				reading.Go(func() {
+					_, err := store.Chunks{Store: first.store}.Get(ctx, ref)
+					assert.NoError(t, err)
+				})
+			}
+		})
+		startAll(t, configs[1:]...)
 	})
 }
 
