@@ -39,6 +39,8 @@ type Ask struct {
 	Number int
 	Began  time.Time
 	Remote bool
+	// Calm is set if it was asked during a hand-over that no fault disturbed.
+	Calm bool
 	// Returned is set with the rest.
 	Returned bool
 	Answer   service.Answer[int]
@@ -47,6 +49,9 @@ type Ask struct {
 
 // limit is the time that the request has.
 func (a *Ask) limit() time.Duration {
+	if a.Calm {
+		return patience
+	}
 	return []time.Duration{20 * ms, 100 * ms, 300 * ms, time.Second}[a.Number%4]
 }
 
