@@ -18,9 +18,10 @@ func TestALiveTopologyExploresButLeavesAClassThatMissesItsDeadline(t *testing.T)
 		f.offered, sub.Steering.Moves = 20, moves
 		source := &sub.Spec.Components[0].Source
 		source.Live, source.Deadline, source.Guarantee = true, 20*time.Millisecond, 0.9
+		// This counts until nimbus decides to leave. The next workers then take their time to open.
 		f.edit = func(t *state.Topology, r *control.Report) {
 			roots := outcome.Ledger{Complete: r.Stats.Ledger.Emitted}
-			if t.Stage == state.Running && t.Workers[0].Class == "old" {
+			if t.Stage == state.Running && !t.MakingWay && t.Workers[0].Class == "old" {
 				roots, missing = outcome.Ledger{Expired: roots.Complete}, missing+control.Period
 			}
 			r.Stats.Components = []stats.Component{{Roots: stats.Roots{Ledger: roots}}}

@@ -87,7 +87,7 @@ func (r reconciler) discardNext() []state.Command {
 		return []state.Command{discard, state.Switch{Step: r.step}} // it may open once the present workers are gone
 	}
 	discard.Abandon = cause.crashes > 0
-	return append(next.markFailedClass(cause), discard)
+	return slices.Concat(next.markFailedClass(cause), next.blame(cause, next.t.Workers[cause.Worker.Index].Host, false), []state.Command{discard})
 }
 
 // deafText says that a worker has failed to listen in time, or returns "".
