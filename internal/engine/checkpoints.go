@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/recovery"
@@ -59,24 +62,44 @@ func (w *Worker) restore(r checkpoint.Record, tentative bool) error {
 	return nil
 }
 
+// loadsAtOnce is how many tasks load side by side, so that their waits for the store overlap.
+const loadsAtOnce = 8
+
 func (w *Worker) restoreTasks(r *checkpoint.Record, tentative bool) error {
 	ctx := w.env.Context()
-	c, err := recovery.Load(ctx, w.env.Graph, w.env.Saver.Store, r)
+	c, err := recovery.Load(ctx, w.env.Graph, w.env.Saver.Store, r, tentative)
 	if err != nil {
 		return err
 	}
-	if tentative { // the version that still runs will deal with those tuples, so they must not be reported as lost
-		clear(c.Skipped)
-	}
-	for _, t := range w.tasks {
+	var loads errgroup.Group
+	loads.SetLimit(loadsAtOnce)
+	errs := make([]error, len(w.tasks))
+	for i, t := range w.tasks {
 		if t.Can.Checkpointed == nil {
 			continue
 		}
-		if err := guard.Call(func() error { return t.Can.Checkpointed.Restore(ctx, c) }); err != nil {
-			return recovery.RestoreError(t.Component.Name, err)
+		loads.Go(func() error {
+			w.env.Life.FailOnGoexit(t.Component.Name, func() {
+				if err := guard.Call(func() error { return t.Can.Checkpointed.Restore(ctx, c) }); err != nil {
+					errs[i] = recovery.RestoreError(t.Component.Name, err)
+				}
+			})
+			return nil
+		})
+	}
+	tables := w.tables.Restore(ctx, w.env.Saver.Store, c, w.env.Clock.HostTime())
+	_ = loads.Wait() // the errors are in errs
+	return gravest(append(errs, tables))
+}
+
+// gravest returns the first error that is not of a missing chunk, after which a task can load again, or else the first.
+func gravest(errs []error) error {
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, checkpoint.ErrMissing) {
+			return err
 		}
 	}
-	return w.tables.Restore(ctx, w.env.Saver.Store, c, w.env.Clock.HostTime())
+	return cmp.Or(errs...)
 }
 
 // begin gives the tasks their first epoch.

@@ -53,7 +53,7 @@ func (p *pair[In, Out]) snapshot(epoch uint64, last bool) {
 		}
 		switch {
 		case p.state != nil:
-			s.Store = p.state.Cut(epoch)
+			s.Store = p.state.Cut(epoch, last && p.in.Resumes())
 			s.Piece.Window, s.Piece.Recalled = p.Component.Calls.Window, p.provenance.recalled
 			if p.user.ticker != nil {
 				s.Piece.Unticked = p.ticker.from
@@ -104,7 +104,7 @@ func (p *pair[In, Out]) loadState(ctx context.Context, c *recovery.Checkpoint, a
 	if len(all.Layers) > 0 && p.user.code == nil {
 		p.unopened = p.construct()
 	}
-	return p.state.Load(ctx, &keyed.Source{
+	return p.state.Follow(ctx, &keyed.Source{
 		Store: p.Env.Saver.Store, Piece: all, Epoch: c.Epoch, Now: p.Env.Clock.HostTime(), Expendable: c.DroppedFields(p.Component.Name),
 		TimeAll: p.Component.Calls.Window != "" && p.timers != nil && !all.Timers,
 	})

@@ -23,6 +23,8 @@ type Checkpoint struct {
 	Pieces map[string][]checkpoint.Piece
 	// Skipped counts, for the pieces of live spouts, the tuples that their positions have been moved past.
 	Skipped map[PieceID]uint64
+	// Tentative is set if its workers still run, so that a later checkpoint will be loaded in its place.
+	Tentative bool
 }
 
 // PieceID names a piece.
@@ -32,18 +34,21 @@ type PieceID struct {
 }
 
 // Load reads the index of a checkpoint. It refuses one that holds state which the topology would not take up.
-func Load(ctx context.Context, g *graph.Graph, store checkpoint.Store, r *checkpoint.Record) (*Checkpoint, error) {
+func Load(ctx context.Context, g *graph.Graph, store checkpoint.Store, r *checkpoint.Record, tentative bool) (*Checkpoint, error) {
 	pieces, err := r.Pieces(ctx, store)
 	if err != nil {
 		return nil, fmt.Errorf("%w; --fresh starts without it", err)
 	}
-	c := &Checkpoint{Record: r, Pieces: pieces, Skipped: map[PieceID]uint64{}}
+	c := &Checkpoint{Record: r, Pieces: pieces, Skipped: map[PieceID]uint64{}, Tentative: tentative}
 	for _, name := range slices.Sorted(maps.Keys(pieces)) {
 		if what := c.orphaned(g.Spec, name); what != "" {
 			return nil, fmt.Errorf("it holds %s of %q, for which this topology has no place; keep the component, or give --drop-state %[2]s", what, name)
 		}
 	}
 	c.skipOvertakers()
+	if tentative { // the version that still runs will deal with those tuples, so they must not be reported as lost
+		clear(c.Skipped)
+	}
 	c.passDown(g)
 	return c, nil
 }

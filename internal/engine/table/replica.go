@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/state/keyed"
-	"github.com/gale-stream/gale/internal/state/keyhash"
 )
 
 // Change is what a table sends its readers: a row that is set or deleted, or the end of a resend.
@@ -35,8 +34,8 @@ type replica interface {
 	Types() (key, value reflect.Type)
 	// apply takes a slice of changes, and reports whether they end a resend for a worker.
 	apply(changes any, worker int) (resent bool)
-	// load replaces the rows by those of a checkpoint. It runs user code.
-	load(ctx context.Context, from *keyed.Source) error
+	// load replaces the rows by those of a checkpoint, and lets a later one follow unless it is the last. It runs user code.
+	load(ctx context.Context, from *keyed.Source, last bool) error
 }
 
 // rows is one worker's copy of a table, and its [call.Rows]. All its readers there share it. Each of them is sent
@@ -45,6 +44,8 @@ type rows[K comparable, V any] struct {
 	types *Types[K, V]
 	byKey sync.Map // of row[V]
 	size  atomic.Int64
+	// mirror is set between two loads.
+	mirror *keyed.Mirror[K, V]
 
 	// mu is held to write. applied is the order of the latest change.
 	mu      sync.Mutex
@@ -132,20 +133,24 @@ func (r *rows[K, V]) deleteBefore(order uint64) {
 	}
 }
 
-func (r *rows[K, V]) load(ctx context.Context, from *keyed.Source) error {
-	stored, values := keyed.NewStore(r.types.state, keyed.Config{End: keyhash.Groups}), map[K]V{}
-	if err := stored.Load(ctx, from); err != nil {
-		return err
+func (r *rows[K, V]) load(ctx context.Context, from *keyed.Source, last bool) error {
+	if r.mirror == nil {
+		r.mirror = keyed.NewMirror(r.types.state, loading[K, V]{r})
 	}
-	if err := stored.CopyTo(values); err != nil {
-		return err
+	err := r.mirror.Follow(ctx, from)
+	if last {
+		r.mirror = nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.byKey.Clear()
-	r.size.Store(0)
-	for key, v := range values {
-		r.set(key, row[V]{value: v})
-	}
-	return nil
+	return err
+}
+
+// loading is rows as a [keyed.Copy]. No change comes before the worker has started.
+type loading[K comparable, V any] struct{ rows *rows[K, V] }
+
+func (l loading[K, V]) Set(key K, value V) { l.rows.set(key, row[V]{value: value}) }
+func (l loading[K, V]) Delete(key K)       { l.rows.delete(key) }
+
+func (l loading[K, V]) Clear() {
+	l.rows.byKey.Clear()
+	l.rows.size.Store(0)
 }

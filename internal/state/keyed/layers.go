@@ -18,13 +18,30 @@ import (
 // roundCuts is the most cuts that one round takes, unless the table grows meanwhile.
 const roundCuts = 64
 
-// cut needs all writes to be final.
-func (t *table[K, V]) cut() storer {
+// leastRange is the least that a cut holds of the unchanged entries.
+//
+// On disk it holds half as many bytes as have changed, so a large table has a longer round and not larger cuts. But
+// every checkpoint lists every layer, so it also holds some bytes for each layer.
+type leastRange struct{ entries, bytes, bytesPerLayer int }
+
+var usualRange = leastRange{entries: leastWalk, bytes: 128 << 10, bytesPerLayer: 512}
+
+// cut needs all writes to be final. A brief one leaves out the range, unless the table is small.
+func (t *table[K, V]) cut(brief bool) storer {
+	changes := t.cutChanges(brief && t.live > t.store.least.entries)
+	if o := t.original; o != nil {
+		t.original = nil
+		return t.afterOriginal(o, changes)
+	}
+	return changes
+}
+
+func (t *table[K, V]) cutChanges(brief bool) storer {
 	switch {
 	case !t.saved():
 		return t.chain.unchanged
 	case t.disk != nil:
-		return t.disk.cut()
+		return t.disk.cut(brief)
 	case t.live == 0:
 		t.takeDirty(nil)
 		t.swept = 0
@@ -34,7 +51,10 @@ func (t *table[K, V]) cut() storer {
 		return t.chain.unchanged
 	}
 	t.journals.bySlot = nil // the cut takes their values, which must not change from now on
-	end := min(t.used, t.swept+max(leastWalk, t.used/roundCuts+1, slot(len(t.dirty)/2)))
+	end := min(t.used, t.swept+max(slot(t.store.least.entries), t.used/roundCuts+1, slot(len(t.dirty)/2)))
+	if brief {
+		end = t.swept
+	}
 	begins, completes := t.swept == 0, end == t.used
 	var entries []entry[K, V]
 	if spare := t.spare.Swap(nil); spare != nil {

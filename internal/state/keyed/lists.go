@@ -106,7 +106,7 @@ func (l *Lists[K, E]) DropFirst(key K, n int) {
 
 // loaded moves each span past the elements that expired under an earlier version, if nothing expires any more.
 func (l *Lists[K, E]) loaded() {
-	if l.spans.table.traits&expiring != 0 {
+	if t := l.spans.table; t.traits&expiring != 0 || !t.store.altered {
 		return
 	}
 	for key, s := range l.spans.All {

@@ -16,50 +16,108 @@ type loader[K comparable, V any] struct {
 	// then is the present time by the clock that the stored expiries go by. sameClock says that the table's go by it too.
 	then      int64
 	sameClock bool
-	// rewrite is set once the table differs from its layers, so that the next cut must replace them all.
-	rewrite bool
+	plan      plan
 }
 
+// load applies the layers of a chain that the table lacks. If one cannot be read, the table is left as of the one before.
 func (t *table[K, V]) load(ctx context.Context, from *Source, layers []checkpoint.Layer) error {
-	t.clear()
-	t.expiry = 0
-	t.store.Begin(from.Now, from.Epoch+1)
+	if t.traits&derived != 0 {
+		return nil
+	}
 	l := loader[K, V]{table: t, from: from, then: from.Now.UnixNano()}
 	if byEventTime := from.Piece.Expiry; byEventTime != nil {
 		l.then = int64(byEventTime.Through)
 	}
 	l.sameClock = t.traits&expiring != 0 && t.store.EventTime == (from.Piece.Expiry != nil)
-	if t.disk != nil {
-		if err := t.disk.clear(); err != nil {
-			return err
-		}
+	layers = t.store.ownLayers(layers)
+	if err := l.prepare(layers); err != nil {
+		return err
 	}
-	for _, layer := range layers {
-		if layer.First, layer.End = max(layer.First, t.store.First), min(layer.End, t.store.End); layer.First >= layer.End {
+	t.store.Begin(from.Now, from.Epoch+1)
+	for i, layer := range layers {
+		if !l.plan.needs(layer, i) {
 			continue
 		}
 		data, err := checkpoint.Read(ctx, from.Store, layer.Object)
 		if err == nil {
-			err = l.apply(data, layer)
+			err = l.apply(data, layer, i)
 		}
 		if err != nil {
 			return inPart(t.name, err)
 		}
-		t.chain.layers = append(t.chain.layers, layer)
+		l.plan.applied(layer, i)
 	}
-	if l.rewrite {
-		t.chain = chain{}
-	}
-	if t.disk != nil {
-		return t.disk.loaded(l.rewrite)
-	}
-	for s := slot(0); l.rewrite && s < t.used; s++ {
-		if e := t.at(s); e.live {
-			t.touch(e, s)
+	return l.finish(layers)
+}
+
+// ownLayers cuts layers down to the store's key groups.
+func (s *Store) ownLayers(layers []checkpoint.Layer) (own []checkpoint.Layer) {
+	for _, layer := range layers {
+		if layer.First, layer.End = max(layer.First, s.First), min(layer.End, s.End); layer.First < layer.End {
+			own = append(own, layer)
 		}
+	}
+	return own
+}
+
+// prepare makes the plan, and removes the entries that the layers do not build on.
+func (l *loader[K, V]) prepare(layers []checkpoint.Layer) error {
+	if l.progress != nil {
+		if l.plan = l.progress.planFor(layers); l.plan.keepsAny() {
+			return l.dropStale()
+		}
+	}
+	l.progress = newProgress(l.store.First, l.store.End)
+	l.plan = l.progress.planFor(nil)
+	return l.clear()
+}
+
+func (l *loader[K, V]) dropStale() (err error) {
+	if !l.plan.anyStale() {
+		return nil
+	}
+	drop := func(key K, group uint16) bool {
+		if l.plan.stale(int(group)) {
+			err = l.put(&entry[K, V]{key: key})
+		}
+		return err == nil
+	}
+	if l.disk != nil {
+		scanErr := l.disk.eachKey(drop)
+		err = errors.Join(err, scanErr, l.disk.endLayer())
+	}
+	for s := slot(0); l.disk == nil && s < l.used; s++ {
+		if e := l.at(s); e.live {
+			drop(e.key, e.group)
+		}
+	}
+	l.plan.dropped()
+	return err
+}
+
+// finish follows the last of the layers.
+func (l *loader[K, V]) finish(layers []checkpoint.Layer) error {
+	rewrite := l.progress.rewrite
+	if rewrite {
+		layers = nil
+	}
+	l.chain = chain{layers: layers}
+	if l.disk != nil {
+		return l.disk.loaded(rewrite, l.progress.whole)
+	}
+	if rewrite && l.saved() && l.original == nil {
+		l.original = l.copyOriginal()
 	}
 	return nil
 }
+
+func (t *table[K, V]) loaded() {
+	if t.progress != nil {
+		t.progress.whole = false
+	}
+}
+
+func (t *table[K, V]) forgetProgress() { t.progress = nil }
 
 func inPart(name string, err error) error {
 	if name == "" {
@@ -69,13 +127,13 @@ func inPart(name string, err error) error {
 	return fmt.Errorf("%s: %w", what, err)
 }
 
-func (l *loader[K, V]) apply(data []byte, layer checkpoint.Layer) error {
+func (l *loader[K, V]) apply(data []byte, layer checkpoint.Layer, index int) error {
 	var sections []section
 	if err := stored.Decode(data, &sections); err != nil {
 		return fmt.Errorf("it is damaged: %w", err)
 	}
 	for _, s := range sections {
-		if s.Group < layer.First || s.Group >= layer.End {
+		if s.Group < layer.First || s.Group >= layer.End || !l.plan.lacks(s.Group, index) {
 			continue
 		}
 		var ch changes[K, V]
@@ -83,10 +141,13 @@ func (l *loader[K, V]) apply(data []byte, layer checkpoint.Layer) error {
 		if err != nil {
 			return fmt.Errorf("it was stored with other types: %w", err)
 		}
-		l.rewrite = l.rewrite || dropped
+		l.progress.rewrite = l.progress.rewrite || dropped
 		if err := l.applyGroup(s.Group, &ch); err != nil {
 			return err
 		}
+	}
+	if l.disk != nil {
+		return l.disk.endLayer()
 	}
 	return nil
 }
@@ -122,22 +183,39 @@ func (l *loader[K, V]) applyGroup(group int, ch *changes[K, V]) error {
 // unless it has expired. It then has no expiry until it is set again, but in a queued table all must have one.
 func (l *loader[K, V]) adopt(e *entry[K, V]) {
 	if e.expires != 0 && !l.sameClock {
-		e.live, e.expires, l.rewrite = e.expires > l.then, 0, true
+		e.live, e.expires = e.expires > l.then, 0
+		l.progress.rewrite, l.store.altered = true, true
 	}
 	if l.traits&queued != 0 && l.traits&expiring != 0 {
 		if e.expires == 0 {
-			e.expires, l.rewrite = l.expiry, true
+			e.expires = l.expiry
+			l.progress.rewrite, l.store.altered = true, true
 		}
 		l.expiry = max(l.expiry, e.expires)
 	}
 }
 
 // put sets or removes an entry.
-func (l *loader[K, V]) put(from *entry[K, V]) error {
-	if l.disk != nil {
-		return l.disk.put(from)
+func (l *loader[K, V]) put(from *entry[K, V]) (err error) {
+	whole, was := l.progress.whole, false
+	switch {
+	case l.disk == nil:
+		was = l.putInMemory(from)
+	case whole:
+		_, err = l.disk.add(from, false)
+	default:
+		was, err = l.disk.replace(from)
 	}
+	if err == nil && !whole && l.onLoad != nil {
+		l.onLoad(from, was)
+	}
+	return err
+}
+
+// putInMemory reports whether the key had a value.
+func (l *loader[K, V]) putInMemory(from *entry[K, V]) (was bool) {
 	e, s := l.find(from.key)
+	was = e != nil
 	switch {
 	case from.live:
 		if e == nil {
@@ -147,6 +225,9 @@ func (l *loader[K, V]) put(from *entry[K, V]) error {
 		l.assign(e, s, from.value, from.expires, true)
 	case e != nil:
 		l.remove(s)
+	default:
+		return false
 	}
-	return nil
+	l.original.set(s, e)
+	return was
 }

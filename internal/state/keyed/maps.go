@@ -35,7 +35,9 @@ func NewMaps[M comparable, E any, K comparable, V any](s *State[K, V], name stri
 		entries := kind.newTable(store, mapPart+name, expiring)
 		index := &members[K, M, E]{table: entries, keys: sizeKind.keys}
 		entries.watcher = index
-		return &Maps[K, M, E]{entries.handle(&store.own), sizeKind.newTable(store, sizePart+name, derived).handle(&store.own), index}, err
+		m := &Maps[K, M, E]{entries.handle(&store.own), sizeKind.newTable(store, sizePart+name, derived).handle(&store.own), index}
+		entries.onLoad = m.countLoaded
+		return m, err
 	})
 	if !ok {
 		return new(Maps[K, M, E])
@@ -117,13 +119,31 @@ func (m *Maps[K, M, E]) Clear(key K) {
 	m.sizes.Delete(key)
 }
 
-func (m *Maps[K, M, E]) loaded() {
-	if !m.counted() {
+func (m *Maps[K, M, E]) countLoaded(e *entry[member[K, M], E], was bool) {
+	switch {
+	case e.live == was:
 		return
+	case was:
+		m.count(e.key.Key, -1)
+	default:
+		m.count(e.key.Key, 1)
 	}
-	for at := range m.entries.All {
-		m.count(at.Key, 1)
-		m.sizes.table.store.settle()
+	m.sizes.table.store.settle()
+}
+
+func (m *Maps[K, M, E]) loaded() {
+	sizes := m.sizes.table
+	if m.counted() && m.entries.table.progress.whole {
+		if err := sizes.clear(); err != nil {
+			panic(err)
+		}
+		for at := range m.entries.All {
+			m.count(at.Key, 1)
+			sizes.store.settle()
+		}
+	}
+	if sizes.disk == nil { // or else the first epoch's end would have to
+		sizes.forgetChanges()
 	}
 }
 

@@ -57,8 +57,9 @@ type full struct {
 type bolt struct {
 	t     *rapid.T
 	store rig.Store
-	tasks []full
-	model naive
+	// standby holds the tasks of the next version, if there is one.
+	tasks, standby []full
+	model          naive
 	// unstored holds cuts that are stored only later, as a saver that is behind would.
 	unstored []func(context.Context, checkpoint.Store, *checkpoint.Piece) error
 }
@@ -69,17 +70,47 @@ var hashInt, _ = keyhash.For[int]()
 
 func (b *bolt) owner(key int) full { return b.tasks[keyhash.Task(hashInt(key), len(b.tasks))] }
 
-// restart loads a checkpoint into any number of tasks, in memory or on disk.
-func (b *bolt) restart(from checkpoint.Piece) {
-	s := settings{tasks: rapid.IntRange(1, 3).Draw(b.t, "tasks")}
-	if cache := rapid.SampledFrom([]int64{0, 1, 1 << 10, 1 << 20}).Draw(b.t, "cache"); cache > 0 {
+// newTasks returns any number of tasks, in memory or on disk, whose rounds may take many cuts.
+func newTasks(t *rapid.T, s settings) (tasks []full) {
+	s.tasks = rapid.IntRange(1, 3).Draw(t, "tasks")
+	if cache := rapid.SampledFrom([]int64{0, 1, 1 << 10, 1 << 20}).Draw(t, "cache"); cache > 0 {
 		s.disk = disktest.New(cache, nil)
 	}
-	for b.tasks = nil; s.index < s.tasks; s.index++ {
-		k := open[int, tally](b.t, s)
-		b.tasks = append(b.tasks, full{k, keyed.NewMaps[int, int](k.all, "cells"), keyed.NewLists[int](k.all, "lists")})
+	for ; s.index < s.tasks; s.index++ {
+		k := open[int, tally](t, s)
+		if rapid.IntRange(0, 3).Draw(t, "rounds") > 0 {
+			k.LengthenRounds()
+		}
+		tasks = append(tasks, full{k, keyed.NewMaps[int, int](k.all, "cells"), keyed.NewLists[int](k.all, "lists")})
+	}
+	return tasks
+}
+
+// restart loads a checkpoint into new tasks.
+func (b *bolt) restart(from checkpoint.Piece) {
+	b.tasks = newTasks(b.t, settings{})
+	for _, k := range b.tasks {
 		require.NoError(b.t, k.load(&b.store, from))
 	}
+}
+
+// follow has the tasks that stand by load a checkpoint, of which some chunks may have been swept.
+func (b *bolt) follow(from checkpoint.Piece, swept bool) {
+	if b.standby == nil {
+		b.standby = newTasks(b.t, settings{})
+	}
+	for _, k := range b.standby {
+		k.follow(b.t, &b.store, from, swept)
+	}
+}
+
+// handOver puts the tasks that stand by in the place of the others.
+func (b *bolt) handOver() {
+	for _, k := range b.tasks {
+		k.brief = true
+	}
+	b.follow(b.save(), false)
+	b.tasks, b.standby = b.standby, nil
 }
 
 func (b *bolt) cut() {
@@ -203,12 +234,12 @@ func (b *bolt) check() {
 	require.Equal(b.t, b.model.cells, cells)
 }
 
-func TestStateFollowsANaiveModelThroughUndoingRescalingAndChangesOfBackEnd(t *testing.T) {
+func TestStateFollowsANaiveModelThroughUndoingRescalingHandOversAndChangesOfBackEnd(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b := &bolt{t: t, model: naive{map[int]tally{}, map[cell]int{}, map[int][]int{}, map[alarm]bool{}}}
 		b.restart(checkpoint.Piece{})
-		for range rapid.IntRange(1, 60).Draw(t, "steps") {
-			switch rapid.IntRange(0, 11).Draw(t, "step") {
+		for range rapid.IntRange(20, 80).Draw(t, "steps") {
+			switch rapid.IntRange(0, 17).Draw(t, "step") {
 			case 0:
 				b.restart(b.save())
 			case 1:
@@ -217,10 +248,16 @@ func TestStateFollowsANaiveModelThroughUndoingRescalingAndChangesOfBackEnd(t *te
 				b.fire(rapid.Int64Range(-3, 2).Draw(t, "until"))
 			case 3:
 				b.check()
+			case 4, 5, 6, 7:
+				b.follow(b.save(), rapid.IntRange(0, 3).Draw(t, "swept") == 0)
+			case 8:
+				b.handOver()
 			default:
 				b.stride()
 			}
 		}
+		b.check()
+		b.handOver()
 		b.check()
 		b.restart(b.save())
 		b.check()

@@ -24,7 +24,7 @@ func StoreMap[K comparable, V any](ctx context.Context, to checkpoint.Store, val
 			h.Set(key, v)
 		}
 		s.Confirm()
-		return s.Cut(0)(ctx, to, &piece)
+		return s.Cut(0, false)(ctx, to, &piece)
 	})
 	return piece, err
 }

@@ -61,6 +61,9 @@ type spill[K comparable, V any] struct {
 	// swept is how far the round of cuts has come. It belongs to whoever stores them.
 	swept []byte
 
+	// replaced says which of the keys that a layer has set or removed so far have values. The disk may not know yet.
+	replaced map[K]bool
+
 	records []disk.Record
 	arena   []byte
 }
@@ -325,31 +328,4 @@ func (s *spill[K, V]) drop(record []byte) error {
 	s.addTo(0, record, nil)
 	s.addTo(expiries, record, nil)
 	return err
-}
-
-// clear, put and loaded make up a load.
-func (s *spill[K, V]) clear() error {
-	s.logged, s.walked, s.swept = 0, nil, nil
-	return s.cache.db.DeleteRange(s.appendPrefix(nil, 0), s.appendPrefix(nil, s.generation+1))
-}
-
-func (s *spill[K, V]) put(e *entry[K, V]) error {
-	_, err := s.add(e, false)
-	return err
-}
-
-func (s *spill[K, V]) loaded(rewrite bool) error {
-	t := s.table
-	if err := s.flush(); err != nil {
-		return err
-	}
-	s.whole = rewrite
-	from, to := s.bounds(0, nil)
-	return s.cache.db.ScanKeys(from, to, func(record []byte) bool {
-		if t.live++; t.live == 1 && s.evicted != nil {
-			first, _ := t.keys.Read(record[prefixSize:])
-			s.evicted(first)
-		}
-		return true
-	})
 }

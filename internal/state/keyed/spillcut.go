@@ -11,23 +11,20 @@ import (
 	"github.com/gale-stream/gale/internal/state/disk"
 )
 
-const (
-	// A cut sweeps half as many bytes as have changed, so a large table has a longer round and not larger cuts. But
-	// every checkpoint lists every layer, so it sweeps at least leastSweep, and sweepPerLayer for each layer.
-	leastSweep, sweepPerLayer = 128 << 10, 512
-	// layerSize is about the most bytes of records in one layer. It bounds the memory of storing and of loading.
-	layerSize = 2 << 20
-)
+// layerSize is about the most bytes of records in one layer. It bounds the memory of storing and of loading.
+const layerSize = 2 << 20
 
 // cut needs all entries to be clean. Its layers are the same as those of a table in memory.
-func (s *spill[K, V]) cut() storer {
+func (s *spill[K, V]) cut(brief bool) storer {
 	t := s.table
 	if s.logged == 0 && !s.whole {
 		return t.chain.unchanged
 	}
-	sweep := max(leastSweep, s.logged/2)
+	sweep, perLayer := max(t.store.least.bytes, s.logged/2), t.store.least.bytesPerLayer
 	if s.whole {
 		sweep = math.MaxInt
+	} else if brief {
+		sweep, perLayer = 0, 0
 	}
 	view, generation := s.cache.db.Snapshot(), s.generation
 	s.generation, s.logged, s.whole = s.generation+1, 0, false
@@ -37,7 +34,7 @@ func (s *spill[K, V]) cut() storer {
 			return t.storeLayer(ctx, to, epoch, entries)
 		}}
 		t.chain.begin(s.swept == nil)
-		err := w.writeCut(generation, max(sweep, sweepPerLayer*len(t.chain.layers)))
+		err := w.writeCut(generation, max(sweep, perLayer*len(t.chain.layers)))
 		err = errors.Join(err, view.Close(), s.cache.db.DeleteRange(s.bounds(generation, nil)))
 		return t.chain.complete(s.swept == nil && err == nil), err
 	}

@@ -50,6 +50,9 @@ type Store struct {
 	own   Session
 	ages  eventAges
 	cache *cache // nil without a disk
+	least leastRange
+	// altered is set if the entries are more than a checkpoint's layers make them, so that no later one can be applied to them.
+	altered bool
 }
 
 // part is a [table] of any types.
@@ -62,8 +65,11 @@ type part interface {
 	untidy() bool
 	tidy(all bool) error
 	endEpoch()
-	cut() storer
+	cut(brief bool) storer
 	load(ctx context.Context, from *Source, layers []checkpoint.Layer) error
+	// loaded follows a load of all parts, and forgetProgress makes the next load whole.
+	loaded()
+	forgetProgress()
 }
 
 // root is what a store needs of the table of values, which alone knows the type of the keys.
@@ -85,7 +91,7 @@ type collection interface {
 
 // NewStore returns an empty store. [Store.Open] must follow.
 func NewStore[K comparable, V any](kind Kind[K, V], cfg Config) *Store {
-	s := &Store{Config: cfg, collections: map[string]collection{}, lastTimer: [2]int64{never, never}, ages: eventAges{ttl: cfg.TTL}}
+	s := &Store{Config: cfg, collections: map[string]collection{}, lastTimer: [2]int64{never, never}, ages: eventAges{ttl: cfg.TTL}, least: usualRange}
 	s.own.Bind(s, new(int32), func() int { return 0 })
 	if cfg.Disk != nil {
 		s.cache = new(cache)
@@ -193,10 +199,12 @@ type storer func(ctx context.Context, to checkpoint.Store, epoch uint64) ([]chec
 
 // Cut takes an incremental snapshot, and returns the function that stores it and completes a piece. That may run
 // while the store is in use. Cuts must be stored in order, and none may be left out.
-func (s *Store) Cut(epoch uint64) func(context.Context, checkpoint.Store, *checkpoint.Piece) error {
+//
+// A cut that another worker waits for should be brief. It then holds only the changes, and does nothing to shorten the chain.
+func (s *Store) Cut(epoch uint64, brief bool) func(context.Context, checkpoint.Store, *checkpoint.Piece) error {
 	storers := make([]storer, len(s.parts))
 	for i, p := range s.parts {
-		storers[i] = p.cut()
+		storers[i] = p.cut(brief)
 	}
 	expiry, closed := s.ages.snapshot(s.EventTime), s.closed
 	return func(ctx context.Context, to checkpoint.Store, piece *checkpoint.Piece) error {
@@ -231,6 +239,37 @@ type Source struct {
 // A stored field that the types lack is a [*stored.LossError], unless it may be dropped. The next cut then
 // replaces all the layers, so that no later version finds the field again.
 func (s *Store) Load(ctx context.Context, from *Source) error {
+	s.altered = true
+	return s.Follow(ctx, from)
+}
+
+// Follow is Load for a store that has not been used since it was made or loaded. It reads only the layers that it has
+// not applied yet. After [checkpoint.ErrMissing], it may be called again with another source.
+//
+// Entries that lose their expiry, or lists that gain one, depend on when they are loaded. A store that has such is loaded whole.
+func (s *Store) Follow(ctx context.Context, from *Source) error {
+	if err := s.loadParts(ctx, from); err != nil {
+		return err
+	}
+	for _, c := range s.collections {
+		c.loaded()
+	}
+	for _, p := range s.parts {
+		p.loaded()
+	}
+	if from.TimeAll {
+		s.altered = true
+		s.values.timeAll()
+	}
+	for _, a := range s.agendas {
+		if a != nil {
+			a.next() // which drops the times of timers that have gone, so that the first call need not
+		}
+	}
+	return nil
+}
+
+func (s *Store) loadParts(ctx context.Context, from *Source) error {
 	byPart := map[string][]checkpoint.Layer{}
 	for _, layer := range from.Piece.Layers {
 		byPart[layer.Part] = append(byPart[layer.Part], layer)
@@ -241,7 +280,10 @@ func (s *Store) Load(ctx context.Context, from *Source) error {
 			return &OrphanError{What: what, Name: label}
 		}
 	}
-	s.closed = from.Piece.Closed
+	for i := 0; s.altered && i < len(s.parts); i++ {
+		s.parts[i].forgetProgress()
+	}
+	s.closed, s.altered = from.Piece.Closed, false
 	s.ages.restore(from.Piece.Expiry, s.EventTime, from.Piece.Horizon)
 	for _, p := range s.parts {
 		if err := p.load(ctx, from, byPart[p.partName()]); err != nil {
@@ -249,12 +291,6 @@ func (s *Store) Load(ctx context.Context, from *Source) error {
 		}
 	}
 	s.Begin(from.Now, from.Epoch+1)
-	for _, c := range s.collections {
-		c.loaded()
-	}
-	if from.TimeAll {
-		s.values.timeAll()
-	}
 	return nil
 }
 

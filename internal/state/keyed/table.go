@@ -42,6 +42,12 @@ type table[K comparable, V any] struct {
 	watcher watcher
 	disk    *spill[K, V] // nil without a disk
 
+	// progress is nil once the table is in use. onLoad, if set, hears of each entry that a load sets or removes, and
+	// whether the key had a value, unless the load is whole.
+	progress *progress
+	onLoad   func(e *entry[K, V], was bool)
+	original *original[K, V]
+
 	// swept and expired are how far the two walks over all slots have come.
 	swept, expired slot
 	spare          atomic.Pointer[[]entry[K, V]]
@@ -220,14 +226,26 @@ func (t *table[K, V]) clean(s slot, stored bool) {
 	}
 }
 
-// clear removes all entries from memory.
-func (t *table[K, V]) clear() {
+// clear removes all entries.
+func (t *table[K, V]) clear() error {
 	for s := range t.used {
 		if e := t.at(s); e.live || e.dirty {
 			t.remove(s)
 		}
 	}
-	t.live, t.dirty, t.swept, t.chain = 0, nil, 0, chain{}
+	t.live, t.dirty, t.swept, t.chain, t.expiry, t.original = 0, nil, 0, chain{}, 0, nil
+	if t.disk != nil {
+		return t.disk.clear()
+	}
+	return nil
+}
+
+// forgetChanges is for a table in memory that is not saved.
+func (t *table[K, V]) forgetChanges() {
+	for _, s := range t.dirty {
+		t.clean(s, false)
+	}
+	t.dirty = t.dirty[:0]
 }
 
 func (t *table[K, V]) undo(call int32) {
@@ -276,16 +294,14 @@ func (t *table[K, V]) tidy(all bool) error {
 // endEpoch removes the expired entries from a part of the table, so that 32 calls cover all of it. Those removals need
 // no record, since the expiry times have one.
 func (t *table[K, V]) endEpoch() {
+	t.forgetProgress()
 	t.journals.endIdle()
 	if t.disk != nil {
 		t.disk.unwalked += leastWalk
 		return
 	}
 	if !t.saved() {
-		for _, s := range t.dirty {
-			t.clean(s, false)
-		}
-		t.dirty = t.dirty[:0]
+		t.forgetChanges()
 	}
 	if t.traits&expiring == 0 {
 		return

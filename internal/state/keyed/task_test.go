@@ -28,6 +28,7 @@ type task[K comparable, V any] struct {
 	epoch uint64
 	// watermark and horizon are for the next end of an epoch.
 	watermark, horizon time.Time
+	brief              bool
 }
 
 // settings describe a task. Its zero value is the only task of a bolt, in memory, now.
@@ -98,7 +99,7 @@ func (k *task[K, V]) cut(t require.TestingT) func(context.Context, checkpoint.St
 	if k.EndEpoch(k.now, k.epoch, k.watermark, k.horizon) {
 		require.NoError(t, k.Tidy(true))
 	}
-	store := k.Cut(k.epoch)
+	store := k.Cut(k.epoch, k.brief)
 	k.epoch++
 	k.Begin(k.now, k.epoch)
 	return store
