@@ -120,6 +120,8 @@ func rebalance(s *state.Cluster, t *state.Topology, c control.Change) ([]state.C
 		return nil, nil
 	case s.OtherVersion(t) != nil:
 		return nil, errBeingReplaced(t)
+	case t.MakingWay:
+		return nil, fmt.Errorf("%s is being handed over to new workers; try again once they run", t.Spec.Name)
 	case t.Rebalance.Pending, !t.Stage.Established(), t.Placed() && t.Stage != state.Running:
 		return nil, fmt.Errorf("%s is %s; try again once it runs", t.Spec.Name, t.Stage.Public())
 	case t.ShortOfSlots() && cmp.Or(c.Resize.Policy, scheduler.Fastest) != scheduler.Fastest:
