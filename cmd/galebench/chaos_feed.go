@@ -44,10 +44,10 @@ type eventFeed struct {
 	done   chan error
 }
 
-func startFeed(ctx context.Context, dir string, seed uint64, rate int) (_ *eventFeed, err error) {
+func startFeed(ctx context.Context, dir, host string, seed uint64, rate int) (_ *eventFeed, err error) {
 	f, token := &eventFeed{seed: seed, done: make(chan error, 1)}, cryptorand.Text()
 	f.server, err = server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: token, NoSigs: true, NoLog: true,
+		Host: host, Port: server.RANDOM_PORT, Authorization: token, NoSigs: true, NoLog: true,
 		JetStream: true, StoreDir: filepath.Join(dir, "feed"),
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ func buildChaos(args []string) (*topology.Topology, error) {
 		return nil, err
 	}
 	return topology.Build(chaosName, func(b *topology.Builder) { addCounting(b, args[0], args[1]) },
-		topology.Workers(chaosWorkers), topology.EpochLength(epoch), topology.Recovery(topology.Rewind))
+		topology.Workers(chaosWorkers), topology.EpochLength(epoch))
 }
 
 // addCounting only inserts, since an upsert would hide a row that is written twice.
@@ -75,10 +75,10 @@ func openCounts(dir string) (t countTable, err error) {
 	return t, err
 }
 
-func (t countTable) latest(ctx context.Context) (event int64, err error) {
-	// Keys pass each other within an epoch, and an index would be work that the job does not ask for.
-	err = t.QueryRowContext(ctx, "SELECT coalesce(max(event), 0) FROM (SELECT event FROM counts ORDER BY rowid DESC LIMIT 100000)").Scan(&event)
-	return event, err
+// after returns the last row and the latest event among the rows after one, or zeros if there are none.
+func (t countTable) after(ctx context.Context, row int64) (last, event int64, err error) {
+	err = t.QueryRowContext(ctx, "SELECT coalesce(max(rowid), 0), coalesce(max(event), 0) FROM counts WHERE rowid > ?", row).Scan(&last, &event)
+	return last, event, err
 }
 
 func (t countTable) rows(ctx context.Context) (all []counted, err error) {

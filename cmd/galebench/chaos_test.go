@@ -33,7 +33,7 @@ func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
 	progress, err := os.Create(filepath.Join(dir, "stderr"))
 	require.NoError(t, err)
 	var stdout strings.Builder
-	cmd := program.Self(t, "chaos", "--faults", "3", "--rate", "500", "--epoch", "200ms", "--gale", filepath.Join(dir, "gale"), "--json")
+	cmd := program.Self(t, "chaos", "--faults", "4", "--rate", "500", "--epoch", "200ms", "--gale", filepath.Join(dir, "gale"), "--json")
 	cmd.Stdout, cmd.Stderr = &stdout, progress
 	require.NoError(t, errors.Join(cmd.Start(), progress.Close()))
 
@@ -44,17 +44,22 @@ func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
 	r := decoded[chaosResult](t, stdout.String(), "faults", "wrong_results", "worst_recovery_s")
 	assert.Zero(t, r.Wrong, r.FirstWrong)
 	assert.Positive(t, r.Events)
-	var struck []victim
-	for _, rec := range r.Recoveries {
-		struck = append(struck, rec.Victim)
-		assert.LessOrEqual(t, rec.Seconds, r.Worst)
+	var struck []fault
+	for _, took := range r.Recoveries {
+		struck = append(struck, took.fault)
+		assert.LessOrEqual(t, took.Seconds, map[bool]float64{true: r.Worst, false: r.WorstSilent}[took.Blow == killed])
 	}
-	assert.ElementsMatch(t, []victim{aWorker, aSupervisor, theLeader}, struck)
-	assert.Contains(t, r.text(), "3 faults")
+	assert.Subset(t, struck, allFaults[:3])
+	if os.Getenv("GALE_NEED_NAMESPACES") != "" {
+		assert.Contains(t, struck, fault{cutOff, theLeader})
+	}
+	assert.Contains(t, r.text(), "4 faults")
 }
 
 func TestTheSeedDecidesTheFaults(t *testing.T) {
-	order := func(seed uint64) []victim { return victims(20, rand.New(rand.NewPCG(seed, 0))) }
+	order := func(seed uint64) []fault {
+		return drawFaults(20, rand.New(rand.NewPCG(seed, 0)), func(blow) bool { return true })
+	}
 	first := order(1)
 	assert.Equal(t, first, order(1))
 	assert.NotEqual(t, first, order(2))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/testing/lan"
 	"github.com/gale-stream/gale/nimbus"
 )
 
@@ -24,30 +25,37 @@ type testbed struct {
 	dir, gale string
 	daemons   map[string]*daemon // by their names in the cluster
 	client    *nimbus.Client
+	// hub is where this process is. hosts holds the place of each daemon, or is nil if all are on loopback.
+	hub   lan.Host
+	hosts map[string]lan.Host
 }
+
+var (
+	nodeNames   = []string{"n0", "n1", "n2"}
+	daemonNames = slices.Concat(nodeNames, []string{"s0", "s1", "s2"})
+)
 
 type daemon struct {
 	*exec.Cmd
 	args []string
 }
 
-func (c *testbed) start(ctx context.Context, gale string) (err error) {
-	if c.gale = gale; gale == "" {
-		if c.gale, err = findGale(ctx, c.dir); err != nil {
-			return err
-		}
-	}
-	if out, err := c.command("certs", "--out", c.dir, "127.0.0.1").CombinedOutput(); err != nil {
-		return fmt.Errorf("gale certs: %w: %s", err, out)
-	}
-	addresses, err := nodeAddresses(3)
+func (c *testbed) start(ctx context.Context) error {
+	addresses, err := nodeAddresses(len(nodeNames))
 	if err != nil {
 		return err
 	}
-	secrets := filepath.Join(c.dir, "127.0.0.1")
-	for i, address := range addresses {
-		name := fmt.Sprint("n", i)
-		err = cmp.Or(err, c.launch(name, "nimbus", "--listen", address, "--peers", strings.Join(addresses, ","),
+	var hosts []string
+	for i, name := range nodeNames {
+		host := cmp.Or(c.hosts[name].Address, c.hub.Address)
+		hosts, addresses[i] = append(hosts, host), strings.Replace(addresses[i], "127.0.0.1", host, 1)
+	}
+	if out, err := galeCommand(c.gale, "certs", "--out", c.dir, strings.Join(slices.Compact(slices.Clone(hosts)), ",")).CombinedOutput(); err != nil {
+		return fmt.Errorf("gale certs: %w: %s", err, out)
+	}
+	secrets := filepath.Join(c.dir, hosts[0])
+	for i, name := range nodeNames {
+		err = cmp.Or(err, c.launch(name, "nimbus", "--listen", addresses[i], "--peers", strings.Join(addresses, ","),
 			"--tls", secrets, "--credential", filepath.Join(secrets, "credential")))
 	}
 	if err != nil {
@@ -58,13 +66,16 @@ func (c *testbed) start(ctx context.Context, gale string) (err error) {
 		c.client, err = nimbus.Dial(ctx, file)
 		return err
 	})
-	for i := 0; err == nil && i <= chaosWorkers; i++ {
-		err = c.launch(fmt.Sprint("s", i), "supervisor", "--slots", "1", "--cluster", file)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = await(ctx, "the supervisors have joined", c.client.List, func(s *nimbus.Cluster) bool { return len(s.Supervisors) > chaosWorkers })
+	for _, name := range daemonNames[len(nodeNames):] {
+		err = cmp.Or(err, c.launch(name, "supervisor", "--slots", "1", "--cluster", file))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.awaitWhole(ctx)
 }
 
 // findGale returns the path of the gale command, which it may build in dir.
@@ -109,9 +120,9 @@ func nodeAddresses(n int) (addresses []string, err error) {
 	return nil, errors.New("no loopback ports are free")
 }
 
-// command returns a run of gale without the user's settings, which may name a real cluster.
-func (c *testbed) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(c.gale, args...)
+// galeCommand returns a run of gale without the user's settings, which may name a real cluster.
+func galeCommand(args ...string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GALE_") })
 	return cmd
 }
@@ -122,7 +133,11 @@ func (c *testbed) launch(name string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	cmd := c.command(slices.Concat(args, []string{"--name", name, "--dir", filepath.Join(c.dir, name)})...)
+	line := slices.Concat([]string{c.gale}, args, []string{"--name", name, "--dir", filepath.Join(c.dir, name)})
+	if host, ok := c.hosts[name]; ok {
+		line = host.Enter(line...)
+	}
+	cmd := galeCommand(line...)
 	cmd.Stderr = log
 	if err = cmd.Start(); err == nil {
 		c.daemons[name] = &daemon{Cmd: cmd, args: args}
@@ -170,19 +185,15 @@ func allRun(s *nimbus.Cluster) bool {
 	return !slices.ContainsFunc(s.Topologies[0].Workers, func(w nimbus.Worker) bool { return !w.Running || w.PID <= 1 })
 }
 
-func killWorker(w nimbus.Worker) error {
-	process, err := os.FindProcess(w.PID)
-	if err != nil {
-		return err
-	}
-	return errors.Join(process.Kill(), process.Release())
-}
-
-// awaitWhole waits until nimbus can outlast the loss of a node.
+// awaitWhole waits until all daemons are members, and nimbus can outlast the loss of a node.
 func (c *testbed) awaitWhole(ctx context.Context) error {
 	_, err := await(ctx, "all nimbus nodes are up", c.client.Nodes, func(m *nimbus.Membership) bool {
-		return m.Copies == 3 && len(m.Nodes) == 3 && !slices.ContainsFunc(m.Nodes, func(n nimbus.Member) bool { return !n.Up || !n.Voter })
+		return m.Copies == len(nodeNames) && len(m.Nodes) == len(nodeNames) && len(m.LinksDown) == 0 &&
+			!slices.ContainsFunc(m.Nodes, func(n nimbus.Member) bool { return !n.Up || !n.Voter })
 	})
+	if err == nil {
+		_, err = await(ctx, "the supervisors have joined", c.client.List, func(s *nimbus.Cluster) bool { return len(s.Supervisors) > chaosWorkers })
+	}
 	return err
 }
 
@@ -211,7 +222,7 @@ func poll(ctx context.Context, what string, try func() error) error {
 		if time.Since(began) > patience {
 			return fmt.Errorf("waited %v until %s: %w", patience, what, err)
 		}
-		if !connector.Sleep(ctx, 100*time.Millisecond) {
+		if !connector.Sleep(ctx, 40*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -130,7 +130,9 @@ func TestExamplesAndBenchmarksUseOnlyThePublicAPI(t *testing.T) {
 	for name, files := range sources(t) {
 		if strings.HasPrefix(name, "examples/") || strings.HasPrefix(name, "cmd/galebench") {
 			for _, path := range imports(files) {
-				assert.NotContains(t, path, module+"/internal/", name)
+				if path != module+"/internal/testing/lan" { // which is a place to run Gale in, and no part of it
+					assert.NotContains(t, path, module+"/internal/", name)
+				}
 			}
 		}
 	}
