@@ -18,6 +18,8 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/atomicfile"
+	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
@@ -88,7 +90,7 @@ func (n *Node) start() (err error) {
 	if n.store, err = openLog(&n.cfg); err != nil {
 		return err
 	}
-	if n.raft, err = startRaft(&n.cfg, n.store, n.fsm); err != nil {
+	if n.raft, err = startRaft(n.ctx, &n.cfg, n.store, n.fsm); err != nil {
 		n.halt(err) // unless the state machine has given a better reason
 		return errors.Join(context.Cause(n.ctx), n.store.Close())
 	}
@@ -115,6 +117,8 @@ func (n *Node) run(serving func()) {
 			}
 		} else if err := n.lead(serving); errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			time.Sleep(electionTimeout / 50) // and lead on, should the transfer fail
+		} else if atomicfile.IsFull(err) && n.cfg.Transport != nil {
+			wait.For(n.ctx, diskRetry) // raft has stepped down
 		} else if !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
 			n.halt(err)
 		}

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ func openLog(cfg *Config) (*raftboltdb.BoltStore, error) {
 }
 
 // startRaft runs raft. In an empty folder it founds a cluster of one, unless it is to join another.
-func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raft.Raft, error) {
+func startRaft(ctx context.Context, cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raft.Raft, error) {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	logger.RegisterSink(raftLog{cfg.Log})
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, logger)
@@ -68,7 +69,7 @@ func startRaft(cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raf
 			return nil, err
 		}
 	}
-	r, err := raft.NewRaft(conf, machine, store, store, snapshots, transport)
+	r, err := raft.NewRaft(conf, machine, store, patientVotes{store, ctx}, snapshots, transport)
 	if err != nil {
 		return nil, err
 	}
