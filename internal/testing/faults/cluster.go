@@ -34,6 +34,8 @@ type cluster struct {
 	machines []string
 	commands map[string]world.Command
 	daemons  map[string]*world.Process
+	// fullDisks holds a node once for each fault that fills its disk.
+	fullDisks []string
 	// file is the path of the cluster file.
 	file   string
 	client control.Client

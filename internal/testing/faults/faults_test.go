@@ -58,7 +58,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 24, "shape": 7, "grouping": 8, "aggregate": 5, "form": 10, "rules": 3, "recovery": 3, "log": 3, "hedge": 3}
+	many := map[string]int{"fault": 25, "shape": 7, "grouping": 8, "aggregate": 5, "form": 10, "rules": 3, "recovery": 3, "log": 3, "hedge": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

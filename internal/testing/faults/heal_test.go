@@ -79,6 +79,9 @@ func TestResultsComeAgainInSeconds(t *testing.T) {
 		"a supervisor is cut off": one(fault(faults.Isolate, supervisor, ""), 6*second, true),
 		"the leader is cut off":   one(fault(faults.Isolate, leader, ""), 6*second, false),
 		"five leaders are frozen": {freezes, 6 * second, false},
+		"the leader is cut off with a supervisor": {
+			[]faults.Fault{fault(faults.Isolate, leader, ""), fault(faults.Isolate, supervisor, "")}, 6 * second, true,
+		},
 	}
 	nodes := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}
 	for i, node := range nodes {
@@ -90,7 +93,7 @@ func TestResultsComeAgainInSeconds(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			h := play(t, steady(1, 0, test.round...))
+			h := play(t, steady(1, 1<<20, test.round...))
 			// The last commit before the fault was up to 300 ms earlier.
 			waited := longestWait(h)
 			t.Log("no new row for", waited)

@@ -93,6 +93,8 @@ func (r *run) begin(f *Fault) (end func()) {
 		return r.damage(damage{machine, f.Peer, world.Lossy}, damage{f.Peer, machine, world.Lossy})
 	case FullStore:
 		return r.toggle(&r.fullStores, r.job.stores(), func(on bool) error { return r.refuseWrites(r.ctx, on) })
+	case FullDisk:
+		return r.fillDisk(machine)
 	case Pause:
 		return r.toggle(&r.pauses, true, r.pause)
 	case Rebalance:

@@ -32,6 +32,7 @@ const (
 	CutOneWay Kind = "cut one way"
 	LossyLink Kind = "lose packets"
 	FullStore Kind = "fill the store"
+	FullDisk  Kind = "fill the disk of"
 
 	SinkOutage       Kind = "take down the sink of"
 	SlowCalls        Kind = "slow the calls of"
@@ -65,7 +66,7 @@ func (d dice) schedule(s *Scenario) [][]Fault {
 			{KillWorker, KillWorker, KillWorker, FreezeWorker},
 			{Kill, Kill, Freeze, Stop},
 			{Isolate, CutLink, CutOneWay, LossyLink},
-			{FullStore, SinkOutage},
+			{FullStore, FullDisk, SinkOutage},
 			{SlowCalls, HungCall, PanicInCalls, PanicInKeys, PanicInTimes, WrongTime, PanicInMarshal, PanicInUnmarshal, SlowObserve, PanicObserve},
 			{Rebalance, Replace, Pause},
 		} {
@@ -106,6 +107,8 @@ func (d dice) aim(f *Fault, s *Scenario) {
 	switch f.Kind {
 	case Kill, Freeze, Stop, Isolate:
 		f.Target = pick(d, leader, node, supervisor, supervisor)
+	case FullDisk:
+		f.Target = pick(d, leader, node)
 	case CutLink, CutOneWay, LossyLink:
 		f.Target, f.Peer = node, supervisor
 		if other := nodeName(d.IntN(s.Nodes)); other != node {
