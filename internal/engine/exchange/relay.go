@@ -32,10 +32,10 @@ func NewRelay[T any](p *Port, output string) *Relay[T] {
 func (r *Relay[T]) HasReaders() bool { return len(r.out.routers) > 0 }
 
 // Pass sends values that derive from tuples with the same terms: one value from each, or any number
-// from a single tuple, which is finished if there are none. It keeps neither slice.
-func (r *Relay[T]) Pass(terms *wire.Terms, epoch uint64, values []T, parents ...wire.Ticket) {
+// from a single tuple, which is finished if there are none. extra is their extra weight. It keeps neither slice.
+func (r *Relay[T]) Pass(terms *wire.Terms, epoch uint64, values []T, extra int, parents ...wire.Ticket) {
 	if !r.out.needsPlacing {
-		r.send(terms, epoch, values, parents)
+		r.send(terms, epoch, values, extra, parents)
 		return
 	}
 	var d *deferredSend[T]
@@ -44,7 +44,7 @@ func (r *Relay[T]) Pass(terms *wire.Terms, epoch uint64, values []T, parents ...
 	} else {
 		d = &deferredSend[T]{relay: r}
 	}
-	d.terms, d.epoch = *terms, epoch
+	d.terms, d.epoch, d.extra = *terms, epoch, extra
 	d.parents, d.emits.Values = append(d.parents, parents...), append(d.emits.Values, values...)
 	d.emits.Calls = append(d.emits.Calls, r.parentsOf(len(values), len(parents))...)
 	r.waiting++
@@ -53,7 +53,7 @@ func (r *Relay[T]) Pass(terms *wire.Terms, epoch uint64, values []T, parents ...
 
 // PassOne sends values that derive from one tuple.
 func (r *Relay[T]) PassOne(h *wire.Header, epoch uint64, values ...T) {
-	r.Pass(&h.Terms, epoch, values, h.Ticket)
+	r.Pass(&h.Terms, epoch, values, weight.Extra(r.out.scale, values), h.Ticket)
 }
 
 // parentsOf returns the number of each value's parent. The slice must not be changed.
@@ -66,11 +66,11 @@ func (r *Relay[T]) parentsOf(values, parents int) []int32 {
 }
 
 // send sends values that have been placed, or need not be.
-func (r *Relay[T]) send(terms *wire.Terms, epoch uint64, values []T, parents []wire.Ticket) {
+func (r *Relay[T]) send(terms *wire.Terms, epoch uint64, values []T, extra int, parents []wire.Ticket) {
 	r.port.BeginSplit(terms, epoch, parents)
 	r.out.assignTokens(r.parentsOf(len(values), len(parents)), 0)
 	r.port.FinishChildless()
-	r.out.send(values, 0, weight.Extra(r.out.scale, values))
+	r.out.send(values, 0, extra)
 }
 
 // Congested reports whether a tuple might be sent to a receiver that has used up the credit. With urgent,
@@ -94,6 +94,7 @@ type deferredSend[T any] struct {
 	relay   *Relay[T]
 	terms   wire.Terms
 	epoch   uint64
+	extra   int
 	parents []wire.Ticket
 	emits   call.Emits[T]
 	misfits []call.Misfit
@@ -116,7 +117,7 @@ func (d *deferredSend[T]) Conclude() {
 		d.parents = slices.DeleteFunc(d.parents, func(t wire.Ticket) bool { return t.Token == 0 })
 	}
 	if len(d.parents) > 0 {
-		r.send(&d.terms, d.epoch, d.emits.Values, d.parents)
+		r.send(&d.terms, d.epoch, d.emits.Values, d.extra, d.parents)
 	}
 	r.out.Reset()
 	r.waiting--

@@ -60,7 +60,7 @@ func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, va
 		s.Port.Fail(&wire.Header{Ticket: tickets[0], Terms: terms}, epoch, a.Fault)
 		return
 	}
-	s.out.Pass(&terms, epoch, values, tickets...)
+	s.out.Pass(&terms, epoch, values, len(values)*a.Extra, tickets...)
 }
 
 func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
