@@ -63,7 +63,7 @@ func newRouter[T any](p *Port, e *edge) *router[T] {
 	channels, c := p.channels[e.ID], e.Sender
 	r := &router[T]{
 		Route: e.wiring.(*Route[T]), port: p, edge: e, grouping: groupings[e.Grouping], flow: p.newFlow(e),
-		channels: channels, open: make([]*Batch[T], len(channels)), cursor: p.task.Index % len(channels),
+		channels: channels, open: make([]*Batch[T], len(channels)), cursor: FirstTurn(p.task.Index, c.Parallelism, len(channels)),
 	}
 	if p.x.cfg.EvenShuffles && r.grouping == toLeastLoaded {
 		r.grouping = toEachInTurn

@@ -2,10 +2,24 @@ package exchange
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/gale-stream/gale/internal/state/keyhash"
 	"github.com/gale-stream/gale/internal/wire"
 )
+
+// PrefersNear reports whether a shuffle prefers the receivers in its own worker, given its number of sending
+// tasks and the length of a receiver's call. A sender sees only its own tuples. So with several, the near
+// receivers would have a call queued for each before any tuple went to an idle worker, which costs more than
+// the way there unless calls are quick.
+func PrefersNear(senders int, call time.Duration) bool {
+	return senders == 1 || call < time.Millisecond
+}
+
+// FirstTurn returns the receiver after which a sender starts to take turns. The senders start far apart.
+func FirstTurn(sender, senders, receivers int) int {
+	return sender * max(receivers/senders, 1) % receivers
+}
 
 // ShuffleCost returns how many calls a shuffle expects a tuple to take at a receiver that has so many
 // of the sender's tuples unread. A receiver in another worker counts double.
@@ -44,10 +58,11 @@ func (r *router[T]) shuffle() {
 	x := r.port.x
 	best, least, soonest, equals := 0, 0, 0.0, 0
 	lengths := x.cfg.Budgets.Lengths(r.edge.Receiver.ID)
+	near := PrefersNear(r.edge.Sender.Parallelism, x.cfg.Budgets.PaceOf(r.edge.Receiver.ID))
 	for step := range len(r.channels) {
 		i := (r.cursor + 1 + step) % len(r.channels)
 		worker := r.channels[i].worker
-		cost := ShuffleCost(r.load(i), worker != x.graph.Self)
+		cost := ShuffleCost(r.load(i), near && worker != x.graph.Self)
 		done := float64(cost)
 		if lengths != nil {
 			done *= float64(lengths[worker])

@@ -14,11 +14,14 @@ const strideTime = 200 * time.Microsecond
 // Stride returns how many calls of the given length make a stride.
 func Stride(each time.Duration) int { return min(max(int(strideTime/max(each, 1)), 1), wire.MaxBatch) }
 
-// StrideOf returns how many calls a component makes in a stride, by its tasks in this worker or else by
-// its lease. It is 1 if neither says.
-func (b *Budgets) StrideOf(component uint16) int {
-	return Stride(cmp.Or(time.Duration(b.paces[component].Load()), b.Lease(component).Length, strideTime))
+// PaceOf returns about how long a component's calls take, by its tasks in this worker or else by its lease. It
+// is the time of a stride if neither says.
+func (b *Budgets) PaceOf(component uint16) time.Duration {
+	return cmp.Or(time.Duration(b.paces[component].Load()), b.Lease(component).Length, strideTime)
 }
+
+// StrideOf returns how many calls a component makes in a stride.
+func (b *Budgets) StrideOf(component uint16) int { return Stride(b.PaceOf(component)) }
 
 // Pacer tells the senders in a worker about how long one task's calls take, sooner than a lease would.
 type Pacer struct {

@@ -31,7 +31,7 @@ type edge struct {
 type router struct {
 	cursor int
 	// unread counts, by receiver, its tuples that have not been taken up. near lists the receivers
-	// in its own worker.
+	// in its own worker, if it prefers those.
 	unread []int32
 	near   []int
 }
@@ -57,10 +57,12 @@ func (r *run) connect(id int, ends spec.Edge, in *Input) {
 	}
 	near := map[*worker][]int{}
 	for i, t := range e.to.tasks {
-		near[t.worker] = append(near[t.worker], i)
+		if exchange.PrefersNear(len(from.tasks), e.to.Cost.Mean) {
+			near[t.worker] = append(near[t.worker], i)
+		}
 	}
 	for i, t := range from.tasks {
-		rt := router{cursor: i % len(e.to.tasks), near: near[t.worker]}
+		rt := router{cursor: exchange.FirstTurn(i, len(from.tasks), len(e.to.tasks)), near: near[t.worker]}
 		if tracksLoad(e.grouping) {
 			rt.unread = make([]int32, len(e.to.tasks))
 		}
@@ -137,8 +139,8 @@ func (r *run) deal(by *task, e *edge, parent *tuple) (awaited int) {
 	return awaited
 }
 
-// shuffle picks the receiver that would be done soonest, by its load and its speed, counting one in
-// another worker double. Equals take turns, or draw lots if speeds differ.
+// shuffle picks the receiver that would be done soonest, by its load and its speed, counting one that is not
+// near double. Equals take turns, or draw lots if speeds differ.
 func (rt *router) shuffle(e *edge, dice *rand.Rand) int {
 	n, lots := len(rt.unread), len(e.to.Speeds) > 0
 	best, soonest, nearest, equals := 0, math.Inf(1), n, 0

@@ -1,0 +1,31 @@
+package exchange
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestSeveralSendersOfSlowCallsUseTheOtherWorkersToo(t *testing.T) {
+	for _, c := range []struct {
+		senders int
+		each    time.Duration
+		picks   []int
+	}{
+		{1, 10 * time.Millisecond, []int{50, 50, 0, 0}},
+		{4, 10 * time.Microsecond, []int{50, 50, 0, 0}},
+		{4, 10 * time.Millisecond, []int{25, 25, 25, 25}},
+	} {
+		r, budgets := shuffler(t, []int{1, 1, 2, 2}, 1, nil)
+		r.edge.Sender.Parallelism = c.senders
+		pacer := budgets.NewPacer(1)
+		pacer.Add(1000, 1000*c.each)
+		picks := make([]int, len(r.channels))
+		for range 100 {
+			r.shuffle()
+			picks[r.cursor]++
+		}
+		assert.Equal(t, c.picks, picks, "%d senders, and calls of %v", c.senders, c.each)
+	}
+}
