@@ -1,6 +1,7 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,23 +158,24 @@ func (c *Client) ResumeApplication(ctx context.Context, pool, application string
 // Resize is a change to the size or the placement of a topology. What it leaves at zero stays as it is.
 type Resize struct {
 	Workers int
+	// Slots is how many each worker has.
+	Slots int
 	// Parallelism holds the number of tasks, by the name of the component.
 	Parallelism map[string]int
 	Placement   scheduler.Policy
 }
 
-// Rebalance drains a topology, and returns once it runs again with the new size, placed over the
-// supervisors as they are now. If it cannot start so, it goes back to its former size, and the error
-// is a [*Failure].
+// Rebalance hands a topology over to workers of another size, placed over the supervisors as they are now,
+// and returns once those run. If they cannot start, it keeps its size, and the error is a [*Failure].
 func (c *Client) Rebalance(ctx context.Context, name string, to Resize) (*Status, error) {
 	if to.Workers < 0 || to.Workers > spec.MaxWorkers {
 		return nil, mark(fmt.Errorf("the number of workers is %d; choose from 1 to %d, or 0 to keep it", to.Workers, spec.MaxWorkers), ErrInvalid)
 	}
-	if err := to.Placement.Validate(); err != nil {
+	if err := errors.Join(to.Placement.Validate(), control.ValidSlots(cmp.Or(to.Slots, 1))); err != nil {
 		return nil, mark(err, ErrInvalid)
 	}
 	return c.change(ctx, name, func(ctx context.Context, name string) (control.Status, error) {
-		return c.session.Rebalance(ctx, name, control.Resize{Workers: to.Workers, Parallelism: to.Parallelism, Policy: to.Placement})
+		return c.session.Rebalance(ctx, name, control.Resize{Workers: to.Workers, Slots: to.Slots, Parallelism: to.Parallelism, Policy: to.Placement})
 	})
 }
 

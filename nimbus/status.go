@@ -45,6 +45,10 @@ type Status struct {
 	Parallelism map[string]int
 	// Applications holds the state of each application of a pool, by its name.
 	Applications map[string]State
+	// Slots is how many each worker has.
+	Slots int
+	// Autoscaling is nil unless the topology has bounds, or has had some. It is nil in a [Cluster] too.
+	Autoscaling *Autoscaling
 	// Restarts counts the workers that have died.
 	Restarts int
 	// Elapsed is the time since tuples first flowed.
@@ -92,6 +96,7 @@ func newStatus(raw *control.Status) *Status {
 	s := &Status{
 		Name: raw.Name, ID: string(raw.ID), Version: raw.Version, State: State(raw.State),
 		Level: raw.Stats.Tally.Bound(), Outcomes: raw.Stats.Ledger, Parallelism: map[string]int{}, Applications: map[string]State{},
+		Slots: raw.Slots, Autoscaling: newAutoscaling(raw.Autoscaling),
 		Restarts: raw.Restarts, Elapsed: raw.Elapsed, Drained: raw.Drained, Cut: raw.Cut, raw: *raw,
 	}
 	if raw.Failure != nil {

@@ -34,6 +34,7 @@ var commands = []func(*globals) *cobra.Command{
 	resumeCommand,
 	priorityCommand,
 	rebalanceCommand,
+	autoscaleCommand,
 	rollbackCommand,
 	benchmarkCommand,
 	adviseCommand,

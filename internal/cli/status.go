@@ -138,7 +138,8 @@ func details(t *view.Topology) string {
 			component{Title: "Withheld", Cell: func(c view.Component) string { return count(c.Withheld) }},
 			component{Title: "Unwritten", Cell: func(c view.Component) string { return count(c.Unwritten) }},
 		),
-		view.Matrix(t.Placement.Rates), view.Steering(&t.Placement), view.Queueing(t.Queueing), t.Transient.Text(), errorTexts(t))
+		view.Matrix(t.Placement.Rates), view.Steering(&t.Placement), view.Autoscaling(t.Autoscaling),
+		view.Queueing(t.Queueing), t.Transient.Text(), errorTexts(t))
 }
 
 func ledger(t *view.Topology) string {

@@ -56,6 +56,8 @@ func (size Size) Of(s spec.Spec) spec.Spec {
 // Resize is a change of size or placement. What it leaves out stays as it is.
 type Resize struct {
 	Workers int `json:"workers,omitempty"`
+	// Slots is how many each worker has.
+	Slots int `json:"slots,omitempty"`
 	// Parallelism is keyed by the component's name. A race or join follows its input.
 	Parallelism map[string]int   `json:"parallelism,omitempty"`
 	Policy      scheduler.Policy `json:"policy,omitempty"`
@@ -64,8 +66,9 @@ type Resize struct {
 // Apply returns the size that the valid spec s has after the change, or why it cannot have it.
 func (r Resize) Apply(s *spec.Spec) (Size, error) {
 	size := SizeOf(s)
-	if r.Workers != 0 {
-		size.Workers = r.Workers
+	size.Workers, size.Slots = cmp.Or(r.Workers, size.Workers), r.Slots
+	if err := ValidSlots(cmp.Or(r.Slots, 1)); err != nil {
+		return Size{}, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Parallelism)) {
 		i := s.Index(name)

@@ -73,6 +73,8 @@ type Status struct {
 
 	// Placement is not in a [Cluster].
 	Placement Placement `json:"placement,omitzero"`
+	// Autoscaling is nil unless it has bounds, or has had some. It is not in a [Cluster].
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 	// Checkpoint is the latest that has committed.
 	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
 	// Rewinds is not in a [Cluster].

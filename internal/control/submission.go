@@ -76,6 +76,7 @@ const (
 	ActBenchmark Action = "benchmark"
 	ActRollback  Action = "rollback"
 	ActRemap     Action = "remap"
+	ActAutoscale Action = "autoscale"
 
 	ActPauseApplication  Action = "pause-application"
 	ActResumeApplication Action = "resume-application"
@@ -92,6 +93,7 @@ type Change struct {
 	Within      time.Duration `json:"within_ns,omitempty"`
 	Resize      Resize        `json:"resize,omitzero"`
 	Remap       Remap         `json:"remap,omitzero"`
+	Rebound     spec.Rebound  `json:"rebound,omitzero"`
 	Application string        `json:"application,omitempty"`
 	// Force has a benchmark move a topology even if that may lose or repeat data.
 	Force bool `json:"force,omitempty"`

@@ -25,6 +25,8 @@ type Spec struct {
 	// Applications, if there are any, make the topology a pool. An empty Policy means [DefaultPolicy].
 	Applications []Application   `json:"applications,omitempty"`
 	Policy       deadline.Policy `json:"policy,omitempty"`
+
+	Bounds Bounds `json:"bounds,omitzero"`
 }
 
 // Recovery says how a topology recovers from the death of a worker. Empty means [Continue].

@@ -50,6 +50,7 @@ func (s *Spec) Validate() error {
 	if len(v.faults) == 0 {
 		v.gathers()
 		v.loadOrder()
+		v.bounds()
 	}
 	if len(v.faults) == 0 {
 		return nil

@@ -149,6 +149,8 @@ func shellWord(text string) string {
 type placementFlags struct {
 	control.Steering
 	pins []string
+	// rebound is nil unless --autoscale is given.
+	rebound *spec.Rebound
 }
 
 func (f *placementFlags) define(set *pflag.FlagSet) {
@@ -156,6 +158,12 @@ func (f *placementFlags) define(set *pflag.FlagSet) {
 	set.StringVar((*string)(&f.Moves), "moves", "", "`WHEN` nimbus may move it: auto (the default), explore (even with a live deadline) or never")
 	set.BoolVar(&f.Benchmark, "benchmark", false, "begin by measuring each component on each class, and print the rates")
 	set.StringArrayVar(&f.pins, "pin", nil, "keep a component on some supervisors, as `COMPONENT=NAME,...`; may be repeated")
+	set.Func("autoscale", "size it for its load within these `BOUNDS`: MIN-MAX slots, and COMPONENT=MIN-MAX tasks, as in 2-32,parse=1-16; or off",
+		func(text string) error {
+			rebound, err := spec.ParseRebound(text)
+			f.rebound = &rebound
+			return err
+		})
 }
 
 func (f *placementFlags) apply(s *control.Submission) error {
@@ -167,6 +175,13 @@ func (f *placementFlags) apply(s *control.Submission) error {
 			return exit.Usagef("--pin takes COMPONENT=SUPERVISOR for one of the topology's components, not %.80q", pin)
 		}
 		s.Spec.Components[i].Needs.Pins = strings.Split(supervisors, ",")
+	}
+	if f.rebound != nil {
+		bounds, err := f.rebound.Apply(s.Spec)
+		if err != nil {
+			return exit.With(exit.Usage, err)
+		}
+		s.Spec.Bounds = bounds
 	}
 	if err := errors.Join(s.Spec.Validate(), s.Steering.Validate(&s.Spec)); err != nil {
 		return exit.With(exit.Usage, err)

@@ -198,11 +198,10 @@ func (s *source[T]) Report(into *stats.Snapshot) {
 		own.Ended = 1
 	}
 	c.Roots.Add(&own)
-	c.Lag += s.partitions.Lag()
+	s.reportBacklog(c)
 	if table := s.Env.Tables.Awaited(s.Component); table != nil && s.intake.awaits.Load() {
 		c.Awaits = table.Name
 	}
-	c.Queue += uint64(s.feed.Backlog())
 	if s.observer != nil && s.observer.dropped > 0 {
 		c.Add(&stats.Component{Counters: map[string]uint64{"unobserved": s.observer.dropped}})
 	}

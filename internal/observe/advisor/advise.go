@@ -57,7 +57,7 @@ func Advise(s *Survey, rate float64) Advice {
 		a.Bottleneck = s.bottleneck()
 		a.findSkew(s)
 	}
-	if rate = cmp.Or(rate, s.Usage.Admitted+s.Usage.Shed); rate > 0 && s.Job.Rated() {
+	if rate = cmp.Or(rate, max(s.Usage.Admitted+s.Usage.Shed, s.Usage.Load.Offered)); rate > 0 && s.Job.Rated() {
 		a.Proposal = s.propose(rate)
 		if rate > a.PerSecond && a.Unexplained() {
 			a.Proposal.Shortfall, a.Proposal.Tail = "it sheds roots already, and its bolts' calls are not the cause", 0

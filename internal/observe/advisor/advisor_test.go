@@ -15,14 +15,17 @@ import (
 )
 
 // survey is of a chain that runs at 100 roots a second, which is all that parse can do.
-func survey(deadline time.Duration) *advisor.Survey {
+func survey(deadline time.Duration) *advisor.Survey { return surveyBy(spec.Shuffle, deadline) }
+
+// surveyBy is survey with another grouping for parse.
+func surveyBy(grouping spec.Grouping, deadline time.Duration) *advisor.Survey {
+	chain := &spec.Spec{Workers: 2, Components: []spec.Component{
+		{Name: "feed", Kind: spec.Spout, Parallelism: 1, Source: spec.Source{Deadline: deadline}},
+		{Name: "parse", Kind: spec.Bolt, Parallelism: 1, Inputs: []spec.Input{{From: "feed", Grouping: grouping}}},
+		{Name: "count", Kind: spec.Sink, Parallelism: 3, Inputs: []spec.Input{{From: "parse", Grouping: spec.ByKey}}},
+	}}
 	s := &advisor.Survey{
-		Name: "news",
-		Job: (&spec.Spec{Workers: 2, Components: []spec.Component{
-			{Name: "feed", Kind: spec.Spout, Parallelism: 1, Source: spec.Source{Deadline: deadline}},
-			{Name: "parse", Kind: spec.Bolt, Parallelism: 1, Inputs: []spec.Input{{From: "feed"}}},
-			{Name: "count", Kind: spec.Sink, Parallelism: 3, Inputs: []spec.Input{{From: "parse"}}},
-		}}).Job(),
+		Name: "news", Job: chain.Job(), Limits: advisor.LimitsOf(chain),
 		Placement: scheduler.Placement{Workers: []string{"a", "b"}, Tasks: []int{0, 0, 1, 1, 1}},
 		Splits:    []advisor.Split{advisor.Fixed, advisor.Even, advisor.Keyed},
 		Usage: advisor.Usage{
@@ -64,7 +67,7 @@ func TestProposals(t *testing.T) {
 		command, shortfall string
 	}{
 		{0, 50, "", ""},
-		{0, 350, "gale rebalance news --workers 3 --parallelism parse=5", ""},
+		{0, 350, "gale rebalance news --workers 3 --parallelism parse=6", ""},
 		{80 * time.Millisecond, 70, "gale rebalance news --parallelism parse=2", ""},
 		{5 * time.Millisecond, 10, "", "the calls take too much of the deadline"},
 	} {
@@ -78,12 +81,12 @@ func TestProposals(t *testing.T) {
 func TestWhatCannotBeReachedSaysWhy(t *testing.T) {
 	assert.Contains(t, advisor.Advise(survey(0), 900).Proposal.Shortfall, "add supervisors")
 
-	s := survey(0)
+	s := surveyBy(spec.Global, 0)
 	s.Splits[1] = advisor.Fixed
 	assert.Contains(t, advisor.Advise(s, 200).Proposal.Shortfall, "parse is too slow, and its grouping")
 
 	s = survey(0)
-	s.Job.Components[1].Rates["k"] = 1e6
+	s.Job.Components[1].Rates["k"], s.Usage.Tasks[1].Busy = 1e6, 1e-4
 	assert.Contains(t, advisor.Advise(s, 2000).Proposal.Shortfall, `the key "the" alone is too much`)
 }
 

@@ -12,8 +12,6 @@ type Plan struct {
 	scheduler.Forecast
 	// Placement holds, by component, the supervisor of each task.
 	Placement map[string][]string `json:"placement"`
-
-	workers []int // by task
 }
 
 // NewPlan describes a placement of a job, or returns its obstacle.
@@ -21,7 +19,7 @@ func NewPlan(supervisors []scheduler.Supervisor, job *scheduler.Job, p scheduler
 	if p.Obstacle != "" {
 		return nil, errors.New(p.Obstacle)
 	}
-	plan := &Plan{Forecast: scheduler.Predict(supervisors, job, p), Placement: map[string][]string{}, workers: p.Tasks}
+	plan := &Plan{Forecast: scheduler.Predict(supervisors, job, p), Placement: map[string][]string{}}
 	names := p.Supervisors()
 	for _, c := range job.Components {
 		plan.Placement[c.Name], names = slices.Clip(names[:c.Parallelism]), names[c.Parallelism:]

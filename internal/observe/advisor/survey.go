@@ -1,7 +1,9 @@
 // Package advisor says what limits a running topology, and what size would lift the limit.
 //
-// [Advise] turns a [Survey] into [Advice]. The package is pure: it starts no goroutine, reads no
-// clock and does no I/O.
+// [Advise] turns a [Survey] into [Advice] for an operator. [Decide] is the autoscaler: it turns a survey and
+// the recent load into a [Decision]. Both get their sizes from one model of the topology.
+//
+// The package is pure: it starts no goroutine, reads no clock and does no I/O.
 package advisor
 
 import (
@@ -21,6 +23,7 @@ type Survey struct {
 	Placement scheduler.Placement `json:"placement"`
 	// Splits is indexed like the job's components.
 	Splits []Split `json:"splits"`
+	Limits Limits  `json:"limits"`
 	Usage  Usage   `json:"usage"`
 }
 
@@ -44,6 +47,8 @@ type Usage struct {
 	// Admitted and Shed are roots a second.
 	Admitted float64 `json:"admitted_per_s"`
 	Shed     float64 `json:"shed_per_s"`
+	// Load is what its spouts were offered.
+	Load Load `json:"load"`
 	// Tasks is indexed like the job's tasks.
 	Tasks []TaskUsage `json:"tasks"`
 	Keys  []Key       `json:"keys,omitempty"`

@@ -83,8 +83,13 @@ type Component struct {
 	// Keys is the number of keys in its state. Lag is the number of records that a spout has yet to read.
 	Keys uint64 `json:"keys,omitempty"`
 	Lag  uint64 `json:"lag,omitempty"`
+	// TellsLag is set if the spout reports its lag at all, and LagAge is how long ago it last did.
+	TellsLag bool          `json:"tells_lag,omitempty"`
+	LagAge   time.Duration `json:"lag_age_ns,omitempty"`
 	// Queue counts the tuples that were sent to it and that it has yet to take; at a spout, to admit.
 	Queue uint64 `json:"queue,omitempty"`
+	// Blocked is set while a waiting spout has no room for what it emits.
+	Blocked bool `json:"blocked,omitempty"`
 	// Watermark is the earliest watermark of its tasks.
 	Watermark time.Time `json:"watermark,omitzero"`
 
@@ -162,8 +167,8 @@ func (c *Component) Add(other *Component) {
 	}
 	c.Counters, c.Gauges = sum(c.Counters, other.Counters), sum(c.Gauges, other.Gauges)
 	c.Keys += other.Keys
-	c.Lag += other.Lag
-	c.Queue += other.Queue
+	c.Lag, c.LagAge, c.TellsLag = c.Lag+other.Lag, max(c.LagAge, other.LagAge), c.TellsLag || other.TellsLag
+	c.Queue, c.Blocked = c.Queue+other.Queue, c.Blocked || other.Blocked
 	if c.Watermark.IsZero() || !other.Watermark.IsZero() && other.Watermark.Before(c.Watermark) {
 		c.Watermark = other.Watermark
 	}
@@ -185,6 +190,7 @@ func sum[N uint64 | float64](into, other map[string]N) map[string]N {
 // Stop clears the figures that describe only running tasks.
 func (c *Component) Stop() {
 	c.Length, c.Delay, c.Budget = 0, 0, 0
+	c.LagAge, c.TellsLag, c.Blocked = 0, false, false
 	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}
 	c.Unwritten, c.Outage, c.Awaits, c.Roots.Ended, c.Roots.Tasks = 0, "", "", 0, 0
 }

@@ -33,21 +33,25 @@ type Topology struct {
 	Level    float64        `json:"level"`
 	Outcomes outcome.Ledger `json:"outcomes"`
 	// Uncounted is set if an unknown number of roots were lost besides those in Outcomes.
-	Uncounted  bool          `json:"uncounted,omitempty"`
-	Workers    []Worker      `json:"workers"`
-	Components []Component   `json:"components"`
-	Elapsed    time.Duration `json:"elapsed_ns"`
-	Gap        time.Duration `json:"gap_ns,omitempty"`
-	GapCut     bool          `json:"gap_cut,omitempty"`
-	Drained    bool          `json:"drained,omitempty"`
-	Cut        bool          `json:"cut,omitempty"`
-	Restarts   int           `json:"restarts"`
+	Uncounted  bool        `json:"uncounted,omitempty"`
+	Workers    []Worker    `json:"workers"`
+	Components []Component `json:"components"`
+	// Slots is how many each worker has.
+	Slots    int           `json:"slots,omitempty"`
+	Elapsed  time.Duration `json:"elapsed_ns"`
+	Gap      time.Duration `json:"gap_ns,omitempty"`
+	GapCut   bool          `json:"gap_cut,omitempty"`
+	Drained  bool          `json:"drained,omitempty"`
+	Cut      bool          `json:"cut,omitempty"`
+	Restarts int           `json:"restarts"`
 	// Results sums those of the components.
 	Results
 	// Recovery, Spouts and Placement are only in the status of one topology.
 	Recovery  spec.Recovery     `json:"recovery,omitempty"`
 	Spouts    []Spout           `json:"spouts,omitempty"`
 	Placement control.Placement `json:"placement,omitzero"`
+	// Autoscaling is only in the status of one topology, if that has bounds or has had some.
+	Autoscaling *control.Autoscaling `json:"autoscaling,omitempty"`
 	// Queueing is only in the status of one topology, and Transient only if that was asked for.
 	Queueing  *queueing.Figures `json:"queueing,omitempty"`
 	Transient *Transient        `json:"transient,omitempty"`
@@ -107,6 +111,7 @@ func Of(s *control.Status) Topology {
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Stall: s.Stall, Waiting: s.Waiting,
 		Halted: HasHalted(s), Troubles: TroublesOf(s), Level: s.Stats.Tally.Bound(), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
+		Slots: s.Slots, Autoscaling: s.Autoscaling,
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
 	for i, w := range s.Workers {

@@ -112,11 +112,23 @@ func between(t *state.Topology, start, reports []*control.Report) (*rates.Interv
 			s.Edges[e] += increase(then.Stats.Edges[e], now.Stats.Edges[e])
 		}
 		shed := increase(then.Stats.Ledger.Shed, now.Stats.Ledger.Shed)
-		admitted := increase(shed, increase(then.Stats.Ledger.Emitted, now.Stats.Ledger.Emitted))
+		admitted := increase(admittedBy(t, then), admittedBy(t, now))
 		s.Roots += admitted
 		usage.Admitted, usage.Shed = usage.Admitted+float64(admitted)/span.Seconds(), usage.Shed+float64(shed)/span.Seconds()
 	}
+	usage.Load = total(spoutLoads(t, start, reports))
 	return s, usage
+}
+
+// admittedBy returns how many roots a worker has admitted. A live spout's roots count as emitted while they wait.
+func admittedBy(t *state.Topology, r *control.Report) uint64 {
+	refused := r.Stats.Ledger.Shed
+	for i := range min(len(t.Spec.Components), len(r.Stats.Components)) {
+		if t.Spec.Components[i].Source.Live {
+			refused += r.Stats.Components[i].Queue
+		}
+	}
+	return increase(refused, r.Stats.Ledger.Emitted)
 }
 
 func increase[N ~uint64 | ~int64](from, to N) N { return max(from, to) - from }

@@ -50,7 +50,7 @@ func (r reconciler) next() []state.Command {
 		if t.MakingWay || t.NextSize != nil || r.evicted() || r.successorReady() {
 			return r.handOver()
 		}
-		return r.tune()
+		return r.scaleOrTune()
 	case state.HandingOver, state.FinalHandOver, state.Stopping:
 		return r.limitDrain()
 	}

@@ -33,6 +33,9 @@ func Admit(s *state.Cluster, sub control.Submission, now time.Time) ([]state.Com
 		own.Add(old.HeldSlots())
 		own.Add(s.BorrowableSlots(old))
 	}
+	if err := admitBounds(s, &sub, old, own); err != nil {
+		return nil, err
+	}
 	if state.PolicyOf(&sub).NeedsRoom {
 		if err := planner.CheckRoom(s, &sub, own); err != nil {
 			return nil, err
@@ -67,6 +70,8 @@ func Decide(s *state.Cluster, c control.Change, now time.Time) ([]state.Command,
 		return remap(t, c.Remap)
 	case control.ActRebalance:
 		return rebalance(s, t, c)
+	case control.ActAutoscale:
+		return rebound(s, t, c)
 	case control.ActBenchmark:
 		return benchmark(s, t, c)
 	case control.ActRollback:
@@ -111,7 +116,8 @@ func rebalance(s *state.Cluster, t *state.Topology, c control.Change) ([]state.C
 	}
 	command := state.Rebalance{ID: t.ID, Request: c.ID, Policy: c.Resize.Policy, Workers: c.Resize.Workers}
 	target := cmp.Or(t.NextSize, new(control.SizeOf(&t.Spec)))
-	same := size.Workers == target.Workers && slices.Equal(size.Parallelism, target.Parallelism)
+	same := size.Workers == target.Workers && slices.Equal(size.Parallelism, target.Parallelism) &&
+		cmp.Or(size.Slots, t.Slots) == cmp.Or(target.Slots, t.Slots)
 	spread := len(t.HeldSlots()) == size.Workers // each worker has a supervisor of its own
 	switch {
 	case !t.Live():
@@ -128,12 +134,14 @@ func rebalance(s *state.Cluster, t *state.Topology, c control.Change) ([]state.C
 		return nil, fmt.Errorf("%s has %d of the %d slots that it asked for, and would never get the rest with --placement %s; "+
 			"try again once 'gale status %[1]s' shows them all, or submit it with --replace and fewer workers or slots",
 			t.Spec.Name, t.Width().Total(), t.AskedWidth().Total(), c.Resize.Policy)
+	case t.ShortOfSlots() && size.Slots != 0:
+		return nil, fmt.Errorf("%s has %d of the %d slots that it asked for, so nimbus sets its slots; leave out --slots",
+			t.Spec.Name, t.Width().Total(), t.AskedWidth().Total())
 	case same && spread && !planner.WouldMove(s, t, c.Resize.Policy):
 		return []state.Command{command}, nil
 	}
-	resized := t.Submission
-	resized.Spec = size.Of(t.Spec)
-	if err := planner.CheckFit(s, &resized, t.HeldSlots()); err != nil {
+	resized := t.Sized(size)
+	if err := cmp.Or(checkBounds(&resized), planner.CheckFit(s, &resized, t.HeldSlots())); err != nil {
 		return nil, err
 	}
 	command.Size = &size

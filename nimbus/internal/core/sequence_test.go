@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -169,7 +170,7 @@ func (s *sequence) feedReports() map[control.Host][]control.Failure {
 // report returns one that fits t's state, and has had no directive. Worker 0 has two roots in flight.
 func (s *sequence) report(t *state.Topology, index int) control.Report {
 	r, n := control.Report{Worker: t.WorkerID(index), Phase: control.Opened}, uint64(s.elapsed)
-	r.Succession = s.program
+	r.Load.At, r.Succession = 5*time.Duration(n)*control.Period, s.program // so that the autoscaler sees a whole interval
 	r.Succession.Following = s.program.Able && !t.Flowing() && (s.state.IsStandby(t) || s.chance(0.3))
 	r.Succession.Listening = !t.Takeover.Listens.IsZero() && !s.chance(0.3)
 	r.Succession.Occupied = s.chance(0.2)
@@ -209,6 +210,9 @@ func (s *sequence) submit(name string, replace bool) {
 	sub := submission(fmt.Sprint(name, "_", s.ids), s.workers, 1+s.random.IntN(2))
 	sub.Replace, sub.Spec.Components[1].Parallelism = replace, s.tasks-1
 	sub.Spec.Components[0].Needs.Movable, sub.Spec.Components[1].Needs.Movable = s.movable, s.movable
+	if s.movable && s.ids%2 == 0 { // its size is outside the bounds, so the autoscaler changes that at once
+		sub.Spec.Bounds.Slots = spec.Range{Min: 1, Max: 2}
+	}
 	asPool(&sub.Spec)
 	for range 2 { // the client does not hear the first answer
 		_ = s.request(Admit(s.state, sub, s.now))
@@ -248,6 +252,10 @@ func (s *sequence) operate() {
 	c.Action = []control.Action{control.ActRemap, control.ActPauseApplication, control.ActResumeApplication}[s.ids%3]
 	c.Application, c.Remap.Set = "a", map[string]int{"high": s.ids}
 	_ = s.request(Decide(s.state, c, s.now))
+	if s.ids%2 == 0 { // which is refused unless the topology is movable
+		c.Action, c.Rebound.Slots = control.ActAutoscale, spec.Range{Min: 1 + s.ids%3, Max: 3}
+		_ = s.request(Decide(s.state, c, s.now))
+	}
 }
 
 func (s *sequence) afterCommand(c state.Command) {

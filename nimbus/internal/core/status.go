@@ -51,6 +51,7 @@ func (v *View) Status(s *state.Cluster, t *state.Topology, now time.Time) contro
 		t.Count().CopyTo(&figures)
 	}
 	status.Stats, status.Applications = figures, applicationStatuses(t, status.State, &figures)
+	status.Autoscaling = autoscalingStatus(t)
 	status.Placement, status.Rewinds = placementStatus(s, t), t.Rewinds
 	return status
 }
@@ -152,6 +153,7 @@ func (v *View) Survey(s *state.Cluster, t *state.Topology) *advisor.Survey {
 		return nil
 	}
 	survey := planner.Survey(s, t)
+	survey.Limits = advisor.LimitsOf(&t.Spec)
 	if g := v.gauges[t.ID]; g != nil && g.workers[0].Generation == t.Generation {
 		survey.Usage = g.usage
 	}

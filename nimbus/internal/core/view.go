@@ -28,6 +28,7 @@ type View struct {
 	// timers holds the tick in which each timer started.
 	timers         map[timer]uint64
 	gauges         map[control.ID]*gauge
+	scalers        map[control.ID]*scaler
 	stallDetectors map[control.ID]*stallDetector
 	dismissed      []control.WorkerID
 	// suppressed holds the tick in which a command with each key was last found to be a no-op.
@@ -98,6 +99,7 @@ func (v *View) Tick(s *state.Cluster) {
 	})
 	v.measure(s)
 	v.detectStalls(s)
+	v.autoscale(s)
 }
 
 // OnHeartbeat takes a valid heartbeat, unless a later run of a supervisor has its name.

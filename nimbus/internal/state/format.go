@@ -60,6 +60,8 @@ var kinds = map[string]Command{
 	"pardon":            Pardon{},
 	"try":               BeginTrial{},
 	"settle":            EndTrial{},
+	"bound":             SetBounds{},
+	"scale":             Scale{},
 	"learn":             RecordRates{},
 }
 

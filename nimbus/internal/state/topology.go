@@ -42,6 +42,7 @@ type Topology struct {
 	Placement  []int    `json:"placement,omitempty"`
 	Movement   Movement `json:"course,omitzero"`
 	Share      Share    `json:"share,omitzero"`
+	Scaling    Scaling  `json:"scaling,omitzero"`
 	// Crashes counts the crashes in a row that ended the previous generation.
 	Crashes int `json:"crashes,omitempty"`
 

@@ -7,6 +7,7 @@ package partition
 import (
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -48,6 +49,9 @@ type Table struct {
 
 	mu     sync.Mutex
 	byName map[string]*partition
+	// tellsLag is set by the first SetLag, and lagTold is the time of the latest.
+	tellsLag bool
+	lagTold  deadline.Instant
 	// plain takes the tuples that have no position, with their ordinals as offsets.
 	plain partition
 	// shed stands for the partitions of the tuples that are shed. Those move the horizon, and no watermark.
@@ -199,7 +203,17 @@ func (t *Table) SetLag(name string, unread int64, now deadline.Instant) {
 	if p.unread != 0 { // it has had nothing to read only since now
 		p.clock.heard = now
 	}
-	p.unread = unread
+	p.unread, t.tellsLag, t.lagTold = unread, true, now
+}
+
+// LagAge returns how long ago the spout last said how much is unread, and false if it never has.
+func (t *Table) LagAge(now deadline.Instant) (age time.Duration, told bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.tellsLag {
+		return 0, false
+	}
+	return now.Sub(t.lagTold), true
 }
 
 // HasUnread reports whether any partition has tuples that have not been admitted, or cannot be reached.

@@ -19,6 +19,20 @@ export function matrix({ rates, anchor, moves, reason } = {}) {
     moves > 0 && note(`Moves so far: ${moves}. Reason for the latest move: ${reason}.`));
 }
 
+export function autoscaling({ slots, suspended, limit, decisions }) {
+  return section("autoscaling", "Autoscaling",
+    note(slots ? `Nimbus scales it between ${slots.min} and ${slots.max} slots.` : "Autoscaling is off."),
+    suspended && note(`That is suspended, since ${suspended}.`),
+    limit && note(`It needs more than it can get: ${limit}.`),
+    decisions.length > 0 && table(decisions.toReversed(),
+      ["Time", (d) => new Date(d.at).toLocaleTimeString()],
+      ["Decision", (d) => d.action],
+      ["Workers", (d) => count(d.workers), "number"],
+      ["Slots of each", (d) => count(d.slots), "number"],
+      ["Tasks", (d) => Object.entries(d.parallelism ?? {}).map(([name, n]) => `${name}=${n}`).join(", ")],
+      ["Reason", (d) => d.reason]));
+}
+
 // Advice takes the node up to a second to work out, so it is asked for once, and then on request.
 export function advice(text, ask) {
   return section("advice", "Advice", html("pre", {}, text ?? "Computing the advice."), html("button", { onclick: ask }, "Refresh advice"));

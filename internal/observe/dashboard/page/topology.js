@@ -9,7 +9,7 @@ import { explain } from "./explain.js";
 import { MISSES, OUTCOMES, age, clock, count, duration, percent, total } from "./format.js";
 import { graph } from "./graph.js";
 import { History } from "./history.js";
-import { advice, matrix } from "./placement.js";
+import { advice, autoscaling, matrix } from "./placement.js";
 
 export function topologyPage(name, redraw) {
   const path = `topologies/${name}`, history = new History();
@@ -52,6 +52,7 @@ export function topologyPage(name, redraw) {
         }),
         components(topology),
         matrix(topology.placement),
+        topology.autoscaling && autoscaling(topology.autoscaling),
         advising && !hasEnded(topology) && advice(advised, advise),
         workers(topology, mayChange),
         errors(topology, explanation),
