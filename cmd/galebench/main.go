@@ -19,14 +19,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gale-stream/gale/cmd/galebench/internal/autoscale"
 	"github.com/gale-stream/gale/nimbus"
+	"github.com/gale-stream/gale/topology"
 )
 
 func main() {
-	nimbus.RunIfWorker(buildChaos)
+	nimbus.RunIfWorker(buildWorker)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// buildWorker builds the topology of a benchmark that has submitted this program to a cluster.
+func buildWorker(args []string) (*topology.Topology, error) {
+	if len(args) > 0 && args[0] == autoscale.Name {
+		return autoscale.Build(args)
+	}
+	return buildChaos(args)
 }
 
 // benchmark is one subcommand.
@@ -54,7 +64,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	asJSON := root.PersistentFlags().Bool("json", false, "print one JSON document")
 	started := false
 	for _, b := range []benchmark{
-		new(budgets), new(chaos), new(onDisk), new(faults), new(hops), new(idle), new(latency), new(nexmarks), new(overload),
+		new(autoscaling), new(budgets), new(chaos), new(onDisk), new(faults), new(hops), new(idle), new(latency), new(nexmarks), new(overload),
 		new(paper), new(placement), new(pools), new(priorities), new(predict), new(scaling), new(services), new(state), new(timing),
 	} {
 		command := b.command()
