@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/planner"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 const (
-	// maxFirstStarts is how many placements a new submission may try before its failure is taken to be its own.
-	maxFirstStarts = 3
+	// maxTries is how many placements in a row may fail before that is taken to be the program's own fault.
+	maxTries = 3
 	// maxBlameText is the most bytes of a failure that are kept as the reason to avoid a supervisor.
 	maxBlameText = 200
 )
@@ -21,8 +22,8 @@ func (r reconciler) afterDeaths(deaths []death) []state.Command {
 	cause := rootCause(deaths)
 	host := r.t.Workers[cause.Worker.Index].Host
 	recovery := r.recover(deaths)
-	if r.mayStartElsewhere(cause, host) {
-		recovery = []state.Command{state.Retire{Step: r.step}}
+	if slices.ContainsFunc(recovery, ends) && r.mayTryElsewhere(cause, host) {
+		recovery = r.tryElsewhere(cause)
 	}
 	notes := r.markFailedClass(cause)
 	if recovery != nil && !slices.ContainsFunc(recovery, ends) {
@@ -36,11 +37,21 @@ func ends(c state.Command) bool {
 	return is
 }
 
-// mayStartElsewhere reports whether a submission that has never run, and has lost a worker on host, gets another try.
-func (r reconciler) mayStartElsewhere(d death, host control.Host) bool {
+// mayTryElsewhere reports whether a crash that would end the topology may be the fault of a supervisor that nimbus
+// has chosen, and nothing is lost by trying another.
+func (r reconciler) mayTryElsewhere(d death, host control.Host) bool {
 	t := r.t
-	return d.crashes > 0 && !d.Halted && t.Policy().Restarts && !t.Stage.Established() && t.Generation < maxFirstStarts &&
-		planner.CanStartWithout(r.s, t, host)
+	harmless := !t.Flowing() && !t.TakingOver() || t.Stage == state.Running && t.Movement.TrialRound && t.Spec.Recovery == spec.Rewind
+	return harmless && d.crashes > 0 && !d.Halted && t.Policy().Restarts && !t.Stage.StopRequested() &&
+		t.Crashes+1 < maxTries && planner.CanStartWithout(r.s, t, host)
+}
+
+func (r reconciler) tryElsewhere(d death) []state.Command {
+	retire := state.Retire{Step: r.step, Crashes: r.t.Crashes + 1}
+	if r.t.Stage.Established() { // otherwise it has not run, so this is no restart
+		retire.Cause, retire.Stats = &d.Failure, r.v.finalStats(r.t)
+	}
+	return []state.Command{retire}
 }
 
 // blame counts a crash against the supervisor that it happened on. It spares a supervisor on which the topology

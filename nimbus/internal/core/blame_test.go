@@ -111,8 +111,22 @@ func TestAFirstSubmissionTriesOtherSupervisors(t *testing.T) {
 	f.badHost = "*"
 	f.start(fixed("job_broken", 1, 1))
 	assert.Equal(t, control.Failed, f.job().Stage.Public())
-	assert.EqualValues(t, maxFirstStarts, f.job().Generation)
+	assert.EqualValues(t, maxTries, f.job().Generation)
 	assert.EqualError(t, f.job().Failure, "it cannot open here")
+}
+
+func TestASubmitterThatWaitsIsNotFailedByOneBadSupervisor(t *testing.T) {
+	f, sub := uniform(t, 1, 1, 1), recovering(fixed("job", 1, 1), spec.Rewind)
+	sub.Wait, f.badHost = true, "s1"
+	f.start(sub)
+	delete(f.alive, "s0")
+	f.run(5 * time.Second)
+	assert.Equal(t, state.Running, f.job().Stage)
+	assert.Equal(t, []string{"s2"}, f.hosts("job"))
+
+	f.badHost = "s2"
+	f.run(time.Second)
+	assert.Equal(t, control.Failed, f.job().Stage.Public(), "a task that fails while it runs still ends it")
 }
 
 func TestATopologyEndsUpAwayFromABadSupervisor(t *testing.T) {

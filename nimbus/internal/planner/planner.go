@@ -140,17 +140,32 @@ func CheckFit(s *state.Cluster, sub *control.Submission, own state.Slots) error 
 }
 
 // reservedMemory returns the bytes that tasks have reserved, by supervisor. It leaves out the topologies
-// with one name.
+// with one name. A topology that is moving keeps room for whichever of its two generations remains.
 func reservedMemory(s *state.Cluster, except string) map[control.Host]int64 {
 	reserved := map[control.Host]int64{}
 	for _, t := range s.Topologies {
-		if t.Placed() && t.Spec.Name != except && NeedsMemory(t) {
-			for id, task := range t.Spec.Tasks() {
-				reserved[t.Workers[t.Placement[id]].Host] += t.Spec.Components[task.Component].Needs.Memory
+		if !t.Placed() || t.Spec.Name == except || !NeedsMemory(t) {
+			continue
+		}
+		most := memoryByHost(t)
+		if t.Next != nil {
+			for host, bytes := range memoryByHost(t.Upcoming()) {
+				most[host] = max(most[host], bytes)
 			}
+		}
+		for host, bytes := range most {
+			reserved[host] += bytes
 		}
 	}
 	return reserved
+}
+
+func memoryByHost(t *state.Topology) map[control.Host]int64 {
+	bytes := map[control.Host]int64{}
+	for id, task := range t.Spec.Tasks() {
+		bytes[t.Workers[t.Placement[id]].Host] += t.Spec.Components[task.Component].Needs.Memory
+	}
+	return bytes
 }
 
 // NeedsMemory reports whether any of t's tasks reserves memory. A planner does not count the memory that it
