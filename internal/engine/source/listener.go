@@ -32,11 +32,11 @@ type listener struct {
 
 	wanted  atomic.Bool
 	changed wake.Signal
-	// tried is closed once the spout listens, or waits for its address, or will never listen. listened is closed in the first case.
+	// listened is closed once the spout has listened. tried is also closed if it waits for its address, or will never listen.
 	tried, listened       chan struct{}
 	hasTried, hasListened func()
 
-	// needed ends with a drain, or with the input. quiet ends after that, when no more traffic can arrive.
+	// needed ends with a drain, the input or the worker. quiet ends after that, when no more traffic can arrive.
 	needed, quiet   context.Context
 	quit, fallQuiet context.CancelFunc
 }
@@ -45,7 +45,7 @@ func newListener(t *task.Task) *listener {
 	l := &listener{task: t, changed: wake.NewSignal(), tried: make(chan struct{}), listened: make(chan struct{})}
 	l.hasTried, l.hasListened = sync.OnceFunc(func() { close(l.tried) }), sync.OnceFunc(func() { close(l.listened) })
 	l.needed, l.quit = context.WithCancel(t.Reading())
-	l.quiet, l.fallQuiet = context.WithCancel(t.Env.Context())
+	l.quiet, l.fallQuiet = context.WithCancel(context.WithoutCancel(t.Env.Context()))
 	return l
 }
 
