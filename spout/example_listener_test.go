@@ -27,9 +27,9 @@ func (h *hook) Listen(context.Context) (stop func(), err error) {
 	}
 	h.bound <- port.Addr()
 	server := &http.Server{Handler: h}
-	go server.Serve(port)
+	go func() { _ = server.Serve(port) }()
 	// Shutdown lets go of the port at once, and returns when every handler has.
-	return func() { server.Shutdown(context.Background()) }, nil
+	return func() { _ = server.Shutdown(context.Background()) }, nil
 }
 
 func (h *hook) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
@@ -67,7 +67,7 @@ func ExampleListener() {
 	if err != nil {
 		panic(err)
 	}
-	reply.Body.Close()
+	_ = reply.Body.Close()
 	run.Drain()
 	if _, err := run.Wait(); err != nil {
 		panic(err)

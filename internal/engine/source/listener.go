@@ -19,10 +19,27 @@ import (
 const (
 	// stopLimit is how long a drain waits for a spout to stop listening.
 	stopLimit = 5 * time.Second
-	// An address that is taken is tried again after firstRetry, and less often as that lasts. It is an outage after quietFor.
-	firstRetry, slowestRetry = 2 * time.Millisecond, time.Second
-	quietFor                 = 2 * time.Second
+	// What keeps failing is tried less and less often, down to slowestRetry. It is an outage after quietFor.
+	slowestRetry = time.Second
+	quietFor     = 2 * time.Second
 )
+
+// retry says how something is tried until it works. It is also tried again at once when the worker starts.
+type retry struct {
+	what  string
+	pause time.Duration
+	// passes reports whether an error may go away, as when the version before lets go of a port.
+	passes func(error) bool
+}
+
+var (
+	// Each try at opening makes an instance, which is never closed if it fails.
+	opening     = retry{"opening", 250 * time.Millisecond, inUse}
+	listening   = retry{"listening", 2 * time.Millisecond, func(err error) bool { return inUse(err) || errors.Is(err, bolt.ErrUnavailable) }}
+	relistening = retry{"listening", 50 * time.Millisecond, func(error) bool { return true }}
+)
+
+func inUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
 
 // listener has a spout take traffic while its worker wants that, on a goroutine of its own.
 type listener struct {
@@ -71,7 +88,8 @@ func (l *listener) begin(open func() (spout.Listener, error), forgo func()) erro
 	late := l.opensLate
 	if !late {
 		err := try()
-		if late = l.standby && errors.Is(err, syscall.EADDRINUSE); err != nil && !late {
+		late = l.standby && inUse(err)
+		if err != nil && !late {
 			return err
 		}
 	}
@@ -80,7 +98,7 @@ func (l *listener) begin(open func() (spout.Listener, error), forgo func()) erro
 		return nil
 	}
 	l.start(func() {
-		if late && !l.persist("opening", try, isTaken) {
+		if late && !l.persist(opening, try) {
 			forgo()
 		} else if user != nil {
 			l.serve(user)
@@ -123,7 +141,7 @@ func (l *listener) serve(user spout.Listener) {
 		stop, err = user.Listen(l.task.Env.Context())
 		return err
 	}
-	for passes := isTaken; l.persist("listening", listen, passes); passes = func(error) bool { return true } {
+	for how := listening; l.persist(how, listen); how = relistening {
 		l.hasListened()
 		l.hasTried()
 		l.await(false)
@@ -134,11 +152,6 @@ func (l *listener) serve(user spout.Listener) {
 			l.task.Abort(fmt.Errorf("%s: as it stopped listening: %w", l.task.Component.Name, err))
 		}
 	}
-}
-
-// isTaken reports whether an error may pass when the version before lets go.
-func isTaken(err error) bool {
-	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, bolt.ErrUnavailable)
 }
 
 // await waits until traffic is wanted, or is not. It returns false if the listener is no longer needed.
@@ -153,8 +166,8 @@ func (l *listener) await(wanted bool) bool {
 }
 
 // persist calls try while traffic is wanted, and reports whether it has worked. An error that does not pass fails the worker.
-func (l *listener) persist(what string, try func() error, passes func(error) bool) bool {
-	t := l.task
+func (l *listener) persist(how retry, try func() error) bool {
+	t, what := l.task, how.what
 	var since time.Time
 	outage := t.NewOutage(what)
 	for l.await(true) {
@@ -166,7 +179,7 @@ func (l *listener) persist(what string, try func() error, passes func(error) boo
 			}
 			outage.End()
 			return true
-		case !passes(err):
+		case !how.passes(err):
 			t.Env.Life.Fail(fmt.Errorf("%s: %s failed: %w", t.Component.Name, what, err))
 			return false
 		case since.IsZero():
@@ -177,7 +190,7 @@ func (l *listener) persist(what string, try func() error, passes func(error) boo
 		}
 		l.hasTried()
 		select {
-		case <-time.After(min(firstRetry+time.Since(since)/200, slowestRetry)):
+		case <-time.After(min(how.pause+time.Since(since)/200, slowestRetry)):
 		case <-l.changed:
 		case <-l.needed.Done():
 		}

@@ -215,9 +215,9 @@ func TestASpoutThatBindsInOpenCanBeReplaced(t *testing.T) {
 				spouts = append(spouts, new(address).listening)
 			}
 			next := a.open(t, true, spouts...)
-			takeOver(t, next)
+			require.NoError(t, listen(t, next))
 			drain(t, old)
-			time.Sleep(10 * time.Millisecond)
+			takeOver(t, next)
 			assert.True(t, a.send(1))
 			assert.Equal(t, []int{1}, a.results())
 		})
@@ -235,7 +235,7 @@ func TestAPortThatStaysTakenIsAnOutage(t *testing.T) {
 				assert.Contains(t, w.Snapshot().Components[0].Outage, "address already in use")
 				if freed {
 					a.release()
-					time.Sleep(50 * time.Millisecond)
+					time.Sleep(300 * time.Millisecond)
 					assert.Empty(t, w.Snapshot().Components[0].Outage)
 					assert.True(t, a.send(1))
 				}
