@@ -1,8 +1,9 @@
 // Package spout defines the components that bring tuples into a topology.
 //
 // A spout is any type with a Next method. It may also implement [Opener], [Listener], [io.Closer], [Observer],
-// [Resumer], [Preparer], [Committer], [Locator] and [bolt.OptionChecker]. Each task has its own instance. To make
-// a spout from a function, a slice, a channel or an iterator, use [Of], [Values], [Chan] or [Seq].
+// [Resumer], [Preparer], [Committer], [Locator], [Replayer], [bolt.OptionChecker] and [bolt.MoveChecker]. Each task
+// has its own instance. To make a spout from a function, a slice, a channel or an iterator, use [Of], [Values], [Chan]
+// or [Seq].
 package spout
 
 import (
