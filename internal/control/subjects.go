@@ -18,7 +18,7 @@
 //	gale.run.ID.GENERATION.link.>          tuples between workers
 //	gale.run.ID.GENERATION.WORKER.report   a worker's [Report], to nimbus
 //	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus
-//	gale.run.ID.GENERATION.WORKER.lease    its [LeaseRequest], and .grant the [LeaseGrant]
+//	gale.run.ID.GENERATION.WORKER.permit    its [PermitRequest], and .grant the [PermitGrant]
 //	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
 //	gale.run.ID.GENERATION.WORKER.kept     the store's answer to its message
 //	gale.run.ID.GENERATION.WORKER.receipt  the submitter's answer to its message

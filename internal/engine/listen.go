@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/gale-stream/gale/internal/engine/task"
 )
@@ -11,14 +12,27 @@ import (
 // Listen has the spouts take traffic, which waits for [Worker.Start]. A worker that starts with its topology does
 // so at the end of Open, and any other at Start, unless Listen is called sooner. A drain stops the traffic, and
 // finishes all that was taken. Listen does not block, and any goroutine may call it once the worker is open.
-func (w *Worker) Listen() { w.listen(true) }
+func (w *Worker) Listen() { w.changeTraffic(func(t *traffic) { t.wanted = true }) }
 
-// Unlisten has the spouts take no traffic until the next Listen or Start. It does not block.
-func (w *Worker) Unlisten() { w.listen(false) }
+// Suspend keeps all tasks from taking turns and the spouts from taking traffic, or lets them go on. Calls that are
+// running finish, but no other begins. Any goroutine may call it.
+func (w *Worker) Suspend(suspended bool) {
+	w.env.Scheduler.Suspend(suspended)
+	w.changeTraffic(func(t *traffic) { t.suspended = suspended })
+}
 
-func (w *Worker) listen(wanted bool) {
+// traffic says whether the spouts are to listen.
+type traffic struct {
+	mu                sync.Mutex
+	wanted, suspended bool
+}
+
+func (w *Worker) changeTraffic(change func(*traffic)) {
+	w.traffic.mu.Lock()
+	defer w.traffic.mu.Unlock()
+	change(&w.traffic)
 	for l := range w.listeners {
-		l.Listen(wanted)
+		l.Listen(w.traffic.wanted && !w.traffic.suspended)
 	}
 }
 

@@ -24,6 +24,7 @@ type Worker struct {
 	byComponent [][]*task.Task
 	from        checkpoint.Record
 	standby     bool
+	traffic     traffic
 	closing     sync.Once
 }
 
@@ -127,10 +128,6 @@ func (w *Worker) Drain() { w.env.Inputs.Drain() }
 
 // HandOver is Drain for a worker whose last checkpoint a later worker goes on from.
 func (w *Worker) HandOver() { w.env.Inputs.HandOver() }
-
-// Suspend keeps all tasks from taking turns, or lets them go on. Calls that are running finish, but no other begins.
-// Any goroutine may call it.
-func (w *Worker) Suspend(suspended bool) { w.env.Scheduler.Suspend(suspended) }
 
 // Pause stops admitting roots, or starts again. A paused live source sheds what grows too old.
 func (w *Worker) Pause(paused bool) { w.env.Inputs.Pause(paused) }

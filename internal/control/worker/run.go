@@ -99,7 +99,7 @@ func Run(ctx context.Context, cfg Config) error {
 		sender: control.NewSender(conn, cfg.Worker, cfg.route()), rejections: rejections{conn: conn, worker: cfg.Worker},
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
-	w.leaseChanged = wake.NewSignal()
+	w.permitChanged = wake.NewSignal()
 	copy(w.incarnations, cfg.Incarnations)
 	w.handsOver = cfg.Store != nil && !cfg.Transient
 	if cfg.Assignment.Program != nil {
@@ -151,8 +151,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	if cfg.Assignment.Program != nil {
-		w.lease = &lease{conn: conn, worker: w.id, log: w.log, granted: make(chan struct{}), suspend: w.suspend}
-		defer w.lease.surrender()
+		w.permit = newPermit(w)
+		defer w.permit.surrender()
 	}
 	defer w.engine.Close()
 	if err := w.mesh.Listen(w.receive); err != nil {

@@ -32,11 +32,11 @@ type worker struct {
 	rejections rejections
 	ports      servedPorts
 	directives chan *nats.Msg
-	// lease is nil in a local run, which needs none.
-	lease *lease
-	// suspended is set while the lease has lapsed, and leaseChanged raised when that changes.
-	suspended    atomic.Bool
-	leaseChanged wake.Signal
+	// permit is nil in a local run, which needs none.
+	permit *permit
+	// suspended is set while the permit has lapsed, and permitChanged raised when that changes.
+	suspended     atomic.Bool
+	permitChanged wake.Signal
 	// garbled holds the error of the first message that the engine could not take.
 	garbled chan error
 
@@ -61,9 +61,9 @@ type worker struct {
 	afterStep func()
 	// stopLookups is nil until the engine has started.
 	stopLookups func()
-	// granting is the lease's granted while the worker waits for that. leasing is set once it has asked.
-	granting <-chan struct{}
-	leasing  bool
+	// granting is closed once the worker may run, and nil unless it waits for that. askedToRun is set once it has asked.
+	granting   <-chan struct{}
+	askedToRun bool
 }
 
 func (w *worker) receive(from int, msg []byte) {
@@ -98,6 +98,9 @@ func (w *worker) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	w.stepped = make(chan error, 1)
 	w.begin(func() error { return w.engine.Open(ctx) }, func() { w.opened = true })
+	if w.permit != nil {
+		w.busy.Go(func() { w.permit.keep(ctx) })
+	}
 	defer w.busy.Wait()
 	defer cancel()
 	defer func() {
@@ -128,7 +131,7 @@ func (w *worker) run(ctx context.Context) error {
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
 		case <-w.granting:
 			w.granting = nil
-		case <-w.leaseChanged:
+		case <-w.permitChanged:
 		case err = <-w.garbled:
 		case msg := <-w.directives:
 			err, w.skips = w.hear(msg.Data), 0
@@ -187,9 +190,11 @@ func (w *worker) hear(data []byte) error {
 
 // obey takes the engine through each goal up to the latest, also those that were never heard.
 func (w *worker) obey(ctx context.Context) {
-	if w.goal >= control.Run && w.lease != nil && !w.leasing {
-		w.leasing, w.granting = true, w.lease.granted
-		w.busy.Go(func() { w.lease.keep(ctx) })
+	if w.goal >= control.Run && w.permit != nil && !w.askedToRun {
+		w.askedToRun, w.granting = true, w.permit.askToRun()
+	}
+	if w.obeyed >= control.Run || w.succession.Listening {
+		w.failure = cmp.Or(w.failure, w.ports.suspend(w.suspended.Load()))
 	}
 	if w.afterStep != nil || w.failure != nil || w.obeyed == control.Open && w.prepare(ctx) {
 		return
@@ -208,7 +213,6 @@ func (w *worker) obey(ctx context.Context) {
 	}
 	if w.obeyed >= control.Run {
 		w.engine.Commit(w.committed)
-		w.failure = cmp.Or(w.failure, w.ports.suspend(w.suspended.Load()))
 	}
 }
 
@@ -216,13 +220,8 @@ func (w *worker) obey(ctx context.Context) {
 // are left to the goroutine in run.
 func (w *worker) suspend(suspended bool) {
 	w.engine.Suspend(suspended)
-	if suspended {
-		w.engine.Unlisten()
-	} else {
-		w.engine.Listen()
-	}
 	w.suspended.Store(suspended)
-	w.leaseChanged.Raise()
+	w.permitChanged.Raise()
 }
 
 // serve takes requests for the ports and the state of an engine that has started.

@@ -262,10 +262,10 @@ func TestASpoutListensAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, a *address) {
 		w := a.open(t, false, a.listening)
 		w.Start()
-		w.Unlisten()
+		w.Suspend(true)
 		assert.False(t, a.send(1))
 		time.Sleep(time.Minute)
-		w.Listen()
+		w.Suspend(false)
 		assert.True(t, a.send(2))
 		assert.Equal(t, []int{-1, 2}, a.results())
 	})

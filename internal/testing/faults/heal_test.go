@@ -116,7 +116,7 @@ func TestAWorkerThatIsCutOffStopsBeforeItsReplacementStarts(t *testing.T) {
 			offsets[i] = r.Events[0].Offset
 		}
 		slices.Sort(offsets)
-		// A second since the checkpoint, and two until the lease lapses.
+		// A second since the checkpoint, and two until the permit lapses.
 		assert.LessOrEqual(t, len(rows)-len(slices.Compact(offsets)), 3*20, mode)
 	}
 }

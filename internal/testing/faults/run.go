@@ -77,6 +77,9 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 			r.play(s.Rounds[i])
 			h.Stuck = r.heal()
 		}
+		if h.Stuck == "" {
+			h.Stuck = r.handOverCalmly(s.Seed)
+		}
 		if s.Jam != nil && h.Stuck == "" {
 			h.Stuck = r.jam(s.Jam)
 		}

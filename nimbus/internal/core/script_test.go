@@ -111,8 +111,8 @@ func (s *script) play(w words) {
 		s.view.OnBeacon(strings.TrimPrefix(w[1], "own"))
 	case "absent":
 		s.view.OnAbsence(w[1])
-	case "lease":
-		s.view.OnLeaseRequest(s.state, control.LeaseRequest{Worker: workerID(w[1]), Renewal: w.has("renewal"), Surrender: w.has("surrender")})
+	case "permit":
+		s.view.OnPermitRequest(s.state, control.PermitRequest{Worker: workerID(w[1]), Run: true, Renewal: w.has("renewal"), Surrender: w.has("surrender")})
 	case "report":
 		s.report(w)
 	case "submit":
@@ -242,7 +242,7 @@ func (s *script) lead() {
 		s.heard[d.Worker] = d.Directive
 	}
 	for _, r := range s.view.Grants(s.state) {
-		s.say("grant %v a lease", r.Worker)
+		s.say("permit %v to %s", r.Worker, cmp.Or(when(r.Run, "run"), "stand by"))
 	}
 	for _, w := range news.Dismissed {
 		s.say("dismiss %v", w)

@@ -24,7 +24,7 @@ type View struct {
 	beacons      map[string]uint64
 	heartbeats   map[string]*heartbeat
 	workers      map[control.WorkerID]*workerView
-	leases       leases
+	permits      permits
 	// timers holds the tick in which each timer started.
 	timers         map[timer]uint64
 	gauges         map[control.ID]*gauge
@@ -52,7 +52,7 @@ type workerView struct {
 	process control.Process
 	exit    *control.Failure
 	report  *control.Report
-	// tick is when its latest report came, or else when its process started. heard is when it last asked for a lease.
+	// tick is when its latest report came, or else when its process started. heard is when it last asked for a permit.
 	tick, heard uint64
 	// worked is the latest tick in which a root of its spouts ended, or it was storing a checkpoint.
 	worked uint64
@@ -72,7 +72,7 @@ const wholeGeneration = -1
 func NewView(s *state.Cluster, timeout uint64) *View {
 	v := &View{
 		ticks: 1, brokerFailed: 1, // the last leader may have taken a broker with it
-		timeout: timeout, announced: s.Revision, dirty: true, leases: newLeases(s),
+		timeout: timeout, announced: s.Revision, dirty: true, permits: newPermits(s),
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
 		workers: map[control.WorkerID]*workerView{}, timers: map[timer]uint64{},
 		stallDetectors: map[control.ID]*stallDetector{}, suppressed: map[CommandKey]uint64{},
@@ -88,7 +88,7 @@ func (v *View) Tick(s *state.Cluster) {
 	v.ticks++
 	v.dirty = true
 	v.forgetSilent()
-	v.leases.expire(v.ticks)
+	v.permits.expire(v.ticks)
 	maps.DeleteFunc(v.workers, func(w control.WorkerID, _ *workerView) bool { return s.Worker(w) == nil })
 	maps.DeleteFunc(v.timers, func(st timer, _ uint64) bool {
 		t := s.Topologies[st.of.Submission]
@@ -148,7 +148,7 @@ func (v *View) OnReport(s *state.Cluster, r control.Report) {
 	v.dirty = v.dirty || old != nil && old.Succession != r.Succession
 	seen.report = &r
 	if v.reached(r.Worker, control.Done) { // its tasks are closed
-		delete(v.leases.held, r.Worker)
+		delete(v.permits.held, r.Worker)
 	}
 	if old == nil || old.Phase != r.Phase || old.Goal > r.Goal || old.Revision > r.Revision || v.commit(s.Topologies[r.Worker.Submission], time.Time{}) != nil {
 		v.dirty = true

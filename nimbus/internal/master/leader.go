@@ -38,7 +38,7 @@ func (n *Node) lead(serving func()) error {
 
 	messages := make(chan *nats.Msg, backlog)
 	for _, subject := range []string{
-		control.NimbusSubjects, control.ReportSubjects, control.LeaseSubjects, control.NodeBeaconSubject, control.AbsenceSubject("*"),
+		control.NimbusSubjects, control.ReportSubjects, control.PermitSubjects, control.NodeBeaconSubject, control.AbsenceSubject("*"),
 	} {
 		sub, err := n.cfg.Conn.ChanSubscribe(subject, messages)
 		if err != nil {
@@ -59,7 +59,7 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 		if err := l.reconcile(); err != nil {
 			return err
 		}
-		if err := l.grantLeases(); err != nil {
+		if err := l.grantPermits(); err != nil {
 			return err
 		}
 		select {

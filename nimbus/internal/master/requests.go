@@ -82,8 +82,8 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 		l.view.OnAbsence(name)
 		return control.Answer{}, nil
 	}
-	if strings.HasSuffix(msg.Subject, ".lease") {
-		return control.Answer{}, l.leaseRequest(msg)
+	if strings.HasSuffix(msg.Subject, ".permit") {
+		return control.Answer{}, l.permitRequest(msg)
 	}
 	return control.Answer{}, l.report(msg)
 }

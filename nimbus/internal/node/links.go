@@ -18,7 +18,7 @@ type linkWatch struct {
 	*Daemon
 	table links.Table
 	exits exits
-	// extending is the subscription to requests for leases, while no node can lead.
+	// extending is the subscription to requests for permits, while no node can lead.
 	extending *nats.Subscription
 }
 
@@ -70,7 +70,7 @@ func (w *linkWatch) tick(requests chan *nats.Msg) (err error) {
 
 	switch leaderless := w.leaderless(members); {
 	case leaderless && w.extending == nil:
-		w.extending, err = w.conn.ChanSubscribe(control.LeaseSubjects, requests)
+		w.extending, err = w.conn.ChanSubscribe(control.PermitSubjects, requests)
 	case !leaderless && w.extending != nil:
 		control.Unsubscribe(w.extending)
 		w.extending = nil
@@ -106,10 +106,10 @@ func (w *linkWatch) leaderless(members []member) bool {
 	return w.table.Leaderless(ids, w.exits.has)
 }
 
-// extend keeps a worker running while there is no leader to renew its lease, and so none to replace it.
+// extend keeps a worker running while there is no leader to renew its permit, and so none to replace it.
 func (w *linkWatch) extend(msg *nats.Msg) {
-	r, err := control.Decode[control.LeaseRequest](msg.Data)
-	if err == nil && msg.Subject == r.Worker.LeaseSubject() && w.leaderless(w.members()) {
-		_ = control.Publish(w.conn, r.Worker.GrantSubject(), control.LeaseGrant{At: r.At, Extension: true}) // the worker asks again
+	r, err := control.Decode[control.PermitRequest](msg.Data)
+	if err == nil && msg.Subject == r.Worker.PermitSubject() && w.leaderless(w.members()) {
+		_ = control.Publish(w.conn, r.Worker.GrantSubject(), control.PermitGrant{At: r.At, Run: r.Renewal, Extension: true}) // the worker asks again
 	}
 }

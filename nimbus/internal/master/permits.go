@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/nimbus/internal/core"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
@@ -20,30 +21,30 @@ func (l leader) verify() error {
 	return err
 }
 
-func (l leader) leaseRequest(msg *nats.Msg) error {
-	r, err := control.Decode[control.LeaseRequest](msg.Data)
-	if err == nil && msg.Subject != r.Worker.LeaseSubject() {
+func (l leader) permitRequest(msg *nats.Msg) error {
+	r, err := control.Decode[control.PermitRequest](msg.Data)
+	if err == nil && msg.Subject != r.Worker.PermitSubject() {
 		err = errors.New("it is not the request of the worker that the subject belongs to")
 	}
 	if err != nil {
 		return refusal{err}
 	}
-	l.fsm.read(func(s *state.Cluster) { l.view.OnLeaseRequest(s, r) })
+	l.fsm.read(func(s *state.Cluster) { l.view.OnPermitRequest(s, r) })
 	return nil
 }
 
-// grantLeases answers the requests that can be granted. No other node can be elected within electionTimeout of a quorum's
-// having followed this one, and a new leader waits for the leases that were granted before its time.
-func (l leader) grantLeases() error {
-	var granted []control.LeaseRequest
+// grantPermits answers the requests that can be granted. No other node can be elected within electionTimeout of a quorum's
+// having followed this one, and a new leader waits for the permits that were granted before its time.
+func (l leader) grantPermits() error {
+	var granted []core.Grant
 	l.fsm.read(func(s *state.Cluster) { granted = l.view.Grants(s) })
 	if len(granted) > 0 && time.Since(*l.verified) >= electionTimeout {
 		if err := l.verify(); err != nil {
 			return err
 		}
 	}
-	for _, r := range granted {
-		l.sent(control.Publish(l.cfg.Conn, r.Worker.GrantSubject(), control.LeaseGrant{At: r.At}))
+	for _, g := range granted {
+		l.sent(control.Publish(l.cfg.Conn, g.Worker.GrantSubject(), g.PermitGrant))
 	}
 	return nil
 }
