@@ -67,6 +67,8 @@ func (c code) source(b *topology.Builder) (events stream) {
 		events = topology.AddSpout(b, "source", newReader, opts...)
 	case s.Watched:
 		events = topology.AddSpout(b, "source", func() watchedSubscriber { return watchedSubscriber{newSubscriber(), observer{c.outside}} }, opts...)
+	case s.Live:
+		events = topology.AddSpout(b, "source", func() *listener { return &listener{subscriber: newSubscriber()} }, opts...)
 	default:
 		events = topology.AddSpout(b, "source", newSubscriber, opts...)
 	}
