@@ -125,18 +125,26 @@ func (p *plotter) CheckMove() error {
 	return nil
 }
 
+// tape is a spout that can resume, but only beside its drive.
+type tape struct{ plotter }
+
+func (*tape) Next(*spout.Call[int]) error                   { return nil }
+func (*tape) Resume(context.Context, spout.Positions) error { return nil }
+
 func TestAComponentMaySayForItself(t *testing.T) {
 	assert.Equal(t, []string{
 		"the sink wired is tied to its place: it prints on lp0",
 		"the sink file is tied to its place: it writes to a file on its supervisor's machine",
 		"the spout live cannot resume, and might start its input again",
+		"the spout tape is tied to its place: it prints on st0",
 	}, pinned(t, func(b *topology.Builder, in topology.Input[int]) {
 		topology.AddSink(b, "networked", in, func() *plotter { return &plotter{} })
 		topology.AddSink(b, "wired", in, func() *plotter { return &plotter{"lp0"} })
 		topology.AddSink(b, "stdout", in, jsonlsink.New(jsonlsink.Config[int]{Writer: os.Stdout}))
 		topology.AddSink(b, "file", in, jsonlsink.New(jsonlsink.Config[int]{Path: "out.jsonl"}))
 		live := topology.AddSpout(b, "live", spout.Of(func(*spout.Call[int]) error { return nil }), topology.Live())
-		topology.AddSink(b, "drop", live.Global(), bolt.Each(func(int) error { return nil }))
+		stored := topology.AddSpout(b, "tape", func() *tape { return &tape{plotter{"st0"}} })
+		topology.AddSink(b, "drop", topology.Merge(live.Global(), stored.Global()), bolt.Each(func(int) error { return nil }))
 	}))
 }
 

@@ -54,7 +54,7 @@ func (p Pinned) String() string { return p.Reason + "; " + p.Remedy }
 func (s *Spec) Pinned() (all []Pinned) {
 	for i := range s.Components {
 		c, unexplained := &s.Components[i], "may hold memory"
-		if c.Needs.Movable || c.Source.Resumes || c.Kind.IsGate() {
+		if c.Needs.Movable || c.Source.Resumes && c.Needs.Reason == "" || c.Kind.IsGate() {
 			continue
 		}
 		if c.Kind == Spout {

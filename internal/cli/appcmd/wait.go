@@ -120,6 +120,7 @@ func shortfall(s *spec.Spec, status *control.Status, r Report) (err error) {
 // have changed the results.
 func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration uint64) {
 	restarted := firstGeneration != 0 && status.Generation != firstGeneration
+	onlyMoved := status.Setback == nil && !status.GapCut && s.WhyPinned() == "" && status.Generation-firstGeneration <= uint64(status.Placement.Moves)
 	rewound := status.Setback != nil && s.Recovery == spec.Rewind
 	if status.Setback != nil {
 		deaths, last := table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text)
@@ -133,7 +134,7 @@ func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration u
 	case rewound:
 		warnOfRepeats(c, s)
 		warnOfNewSpouts(c, s)
-	case !restarted:
+	case !restarted, onlyMoved:
 	case !s.Checkpoints():
 		c.say("warning: the topology was started anew, with all its spouts and bolts; its outboxes and figures hold every start")
 	default:

@@ -36,6 +36,8 @@ func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {
 	}
 	live := spec.Component{Name: "clicks", Kind: spec.Spout}
 	moved := &control.Status{Generation: 2}
+	list := spec.Component{Name: "list", Kind: spec.Spout, Needs: spec.Needs{Movable: true, Replays: true}}
+	explored := &control.Status{Generation: 3, Placement: control.Placement{Moves: 2}}
 	died := &control.Status{Generation: 2, Restarts: 1, Setback: &control.Failure{Text: "killed"}}
 	const back, again = "the topology went back .*: killed\n", "all workers were started again, from the last checkpoint\n"
 	for _, c := range []struct {
@@ -50,6 +52,7 @@ func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {
 		{chain(spec.Rewind, 1, live), died, back + `warning: the spout "clicks" cannot resume.*\n`},
 		{chain(spec.Continue, 1), died, "warning: 1 worker died; the last: killed\n" + again},
 		{&spec.Spec{Components: []spec.Component{live}}, moved, "warning: the topology was started anew.*\n"},
+		{&spec.Spec{Components: []spec.Component{list}}, explored, ""},
 	} {
 		var out strings.Builder
 		explain(&console{out: &out}, c.spec, c.status, 1)

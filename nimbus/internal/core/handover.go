@@ -143,8 +143,12 @@ func (r reconciler) stuck() bool {
 	return idle > Ticks(patience)
 }
 
-// wouldLose reports whether a worker has a root in flight that a rewind would not bring back in time.
+// wouldLose reports whether a worker has a root in flight that a rewind would not bring back in time, or a
+// spout that it would start again.
 func wouldLose(s *spec.Spec, figures *stats.Snapshot) bool {
+	if s.Replays() { // such a spout keeps its place only by the drain's last checkpoint
+		return true
+	}
 	for i := range min(len(s.Components), len(figures.Components)) {
 		if !s.Components[i].Source.Rereadable() && figures.Components[i].Roots.Ledger.InFlight() > 0 {
 			return true
