@@ -14,10 +14,8 @@ import (
 // finishes all that was taken. Listen does not block, and any goroutine may call it once the worker is open.
 func (w *Worker) Listen() { w.changeTraffic(func(t *traffic) { t.wanted = true }) }
 
-// Suspend keeps all tasks from taking turns and the spouts from taking traffic, or lets them go on. Calls that are
-// running finish, but no other begins. Any goroutine may call it.
-func (w *Worker) Suspend(suspended bool) {
-	w.env.Scheduler.Suspend(suspended)
+// SuspendTraffic keeps the spouts from taking traffic, or lets them go on. Any goroutine may call it.
+func (w *Worker) SuspendTraffic(suspended bool) {
 	w.changeTraffic(func(t *traffic) { t.suspended = suspended })
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/table"
@@ -128,6 +129,9 @@ func (w *Worker) Drain() { w.env.Inputs.Drain() }
 
 // HandOver is Drain for a worker whose last checkpoint a later worker goes on from.
 func (w *Worker) HandOver() { w.env.Inputs.HandOver() }
+
+// RunUntil has the tasks begin no call from a time on, until they are given a later one. Any goroutine may call it.
+func (w *Worker) RunUntil(end time.Time) { w.env.Scheduler.RunUntil(end) }
 
 // Pause stops admitting roots, or starts again. A paused live source sheds what grows too old.
 func (w *Worker) Pause(paused bool) { w.env.Inputs.Pause(paused) }

@@ -18,8 +18,9 @@ type permit struct {
 	conn   *nats.Conn
 	worker control.WorkerID
 	log    *slog.Logger
-	// suspend is told when the permit lapses, and when it is back.
-	suspend func(suspended bool)
+	// runUntil is told the end of each permit to run. suspend is told when a permit lapses, and when it is back.
+	runUntil func(time.Time)
+	suspend  func(suspended bool)
 	// origin is the zero of the times in requests.
 	origin time.Time
 
@@ -31,7 +32,7 @@ type permit struct {
 
 func newPermit(w *worker) *permit {
 	return &permit{
-		conn: w.conn, worker: w.id, log: w.log, suspend: w.suspend, origin: time.Now(),
+		conn: w.conn, worker: w.id, log: w.log, runUntil: w.engine.RunUntil, suspend: w.suspend, origin: time.Now(),
 		hurry: wake.NewSignal(), granted: make(chan struct{}),
 	}
 }
@@ -110,6 +111,9 @@ func (p *permit) watch(ctx context.Context, grants <-chan *nats.Msg) {
 				p.log.Info("the worker is in touch with nimbus again")
 			}
 			ends, lapse = g.At+control.PermitTerm, time.After(left)
+			if g.Run {
+				p.runUntil(p.origin.Add(ends))
+			}
 			if g.Run && !p.runs() {
 				close(p.granted)
 			}

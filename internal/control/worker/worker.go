@@ -216,10 +216,10 @@ func (w *worker) obey(ctx context.Context) {
 	}
 }
 
-// suspend stops the tasks, and leaves the traffic to other workers, or undoes that. It does not block, so the ports
+// suspend leaves the traffic to other workers, or undoes that. It does not block, so the ports
 // are left to the goroutine in run.
 func (w *worker) suspend(suspended bool) {
-	w.engine.Suspend(suspended)
+	w.engine.SuspendTraffic(suspended)
 	w.suspended.Store(suspended)
 	w.permitChanged.Raise()
 }

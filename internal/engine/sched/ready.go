@@ -1,8 +1,10 @@
 package sched
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/queue"
@@ -19,14 +21,15 @@ type readyQueue struct {
 	topPriority atomic.Uint32
 	// idle counts the executors that have nothing to do.
 	idle atomic.Int32
+	// until is when the worker's permit ends, on the host's monotonic clock. From then on no task takes a step.
+	until atomic.Int64
 
-	mu        sync.Mutex // also guards each task's standing
-	filled    sync.Cond
-	tasks     queue.FIFO[*Task]
-	closed    bool
-	suspended bool
-	arbiter   Arbiter
-	bids      []Bid // scratch
+	mu      sync.Mutex // also guards each task's standing
+	filled  sync.Cond
+	tasks   queue.FIFO[*Task]
+	closed  bool
+	arbiter Arbiter
+	bids    []Bid // scratch
 }
 
 // standing is what an arbitrated queue knows of a task.
@@ -76,7 +79,7 @@ func (q *readyQueue) release(t *Task) {
 func (q *readyQueue) pop() *Task {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for (q.tasks.Len() == 0 || q.suspended) && !q.closed {
+	for (q.tasks.Len() == 0 || q.suspended()) && !q.closed {
 		q.idle.Add(1)
 		q.filled.Wait()
 		q.idle.Add(-1)
@@ -111,9 +114,18 @@ func (q *readyQueue) choose(now deadline.Instant) *Task {
 	return chosen
 }
 
-func (q *readyQueue) suspend(suspended bool) {
+// suspended reports whether the permit has lapsed. It reads the clock only if there is a permit.
+func (q *readyQueue) suspended() bool {
+	return q.until.Load() != math.MaxInt64 && q.suspendedAt(q.clock.Now())
+}
+
+func (q *readyQueue) suspendedAt(now deadline.Instant) bool {
+	return int64(q.clock.LocalAt(now)) >= q.until.Load()
+}
+
+func (q *readyQueue) runUntil(end time.Time) {
 	q.mu.Lock()
-	q.suspended = suspended
+	q.until.Store(int64(q.clock.LocalOf(end)))
 	q.mu.Unlock()
 	q.filled.Broadcast()
 }

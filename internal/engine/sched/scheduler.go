@@ -8,6 +8,9 @@
 package sched
 
 import (
+	"math"
+	"time"
+
 	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/timing"
@@ -30,6 +33,7 @@ type Scheduler struct {
 func New(g *graph.Graph, life *Life, clock *timing.Clock, budgets *timing.Budgets, slots int) *Scheduler {
 	s := &Scheduler{graph: g, life: life, clock: clock, slots: slots}
 	s.ready = readyQueue{clock: clock, budgets: budgets, arbitrated: g.Ranked || g.Pooled(), arbiter: NewArbiter(g.Spec, slots)}
+	s.ready.until.Store(math.MaxInt64)
 	s.ready.filled.L = &s.ready.mu
 	s.watchdog = watchdog{life: life, clock: clock, early: wake.NewSignal()}
 	s.turns.executors = map[*Executor]struct{}{}
@@ -52,8 +56,9 @@ func (s *Scheduler) WakeAll() {
 	}
 }
 
-// Suspend has the executors wait after their current turns, or go on.
-func (s *Scheduler) Suspend(suspended bool) { s.ready.suspend(suspended) }
+// RunUntil has the executors begin no step from a time on, until they are given a later one. They go by the clock, so
+// that holds even for a process that was frozen and has just woken.
+func (s *Scheduler) RunUntil(end time.Time) { s.ready.runUntil(end) }
 
 // Close has the executors end after their current turns.
 func (s *Scheduler) Close() { s.ready.close() }

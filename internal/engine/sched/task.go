@@ -165,7 +165,7 @@ func (t *Task) turn(e *Executor) {
 // steps works until a time at the latest, and reports whether there may be more to do.
 func (t *Task) steps(end deadline.Instant) bool {
 	more := true
-	for n := 0; more && n < TurnSteps && t.Now < end; n++ {
+	for n := 0; more && n < TurnSteps && t.Now < end && !t.sched.ready.suspendedAt(t.Now); n++ {
 		t.runDeferred() // what came with the mail
 		more = t.takesSteps() && t.work.Step()
 		t.runDeferred()

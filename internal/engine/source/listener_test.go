@@ -258,14 +258,30 @@ func TestASpoutThatCanNeverListenFailsItsWorker(t *testing.T) {
 	})
 }
 
+func TestNoCallBeginsOnceThePermitHasEnded(t *testing.T) {
+	inBubble(t, func(t *testing.T, a *address) {
+		w := a.open(t, false, a.listening)
+		w.RunUntil(time.Now().Add(time.Second))
+		w.Start()
+		assert.True(t, a.send(1))
+		time.Sleep(time.Second)
+		assert.True(t, a.send(2))
+		time.Sleep(10 * time.Millisecond)
+		assert.Equal(t, []int{1}, a.results())
+		w.RunUntil(time.Now().Add(time.Second))
+		time.Sleep(10 * time.Millisecond)
+		assert.Equal(t, []int{1, 2}, a.results())
+	})
+}
+
 func TestASpoutListensAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, a *address) {
 		w := a.open(t, false, a.listening)
 		w.Start()
-		w.Suspend(true)
+		w.SuspendTraffic(true)
 		assert.False(t, a.send(1))
 		time.Sleep(time.Minute)
-		w.Suspend(false)
+		w.SuspendTraffic(false)
 		assert.True(t, a.send(2))
 		assert.Equal(t, []int{-1, 2}, a.results())
 	})

@@ -45,6 +45,14 @@ func (c *Clock) Local() time.Duration {
 	return time.Since(c.origin) // half the cost of time.Now
 }
 
+// LocalOf returns the reading of [Clock.Local] at a time of the host's.
+func (c *Clock) LocalOf(t time.Time) time.Duration { return t.Sub(c.origin) }
+
+// LocalAt returns the reading of [Clock.Local] at a recent time of the topology's.
+func (c *Clock) LocalAt(t deadline.Instant) time.Duration {
+	return time.Duration(int64(t) - c.offset.Load())
+}
+
 // Now reads the topology's clock.
 func (c *Clock) Now() deadline.Instant { return deadline.Instant(int64(c.Local()) + c.offset.Load()) }
 

@@ -21,7 +21,7 @@ import (
 const (
 	spoolPut, spoolGet                   = "gale.spool.put", "gale.spool.get"
 	nameHeader, nodeHeader, votersHeader = "Name", "Node", "Voters"
-	// spoolPatience is how long a write waits for the spools before it turns to the stream.
+	// spoolPatience is how long a request waits for the spools before it turns to the stream.
 	spoolPatience = time.Second
 )
 
@@ -48,8 +48,11 @@ func (t *tally) lost() bool    { return t.voters-len(t.no) <= t.voters/2 }
 
 var errDeclined = errors.New("the nodes have declined")
 
-// poll returns the answer that makes the tally enough, or errDeclined once no majority can say yes.
-func (s *Store) poll(ctx context.Context, request *nats.Msg, enough func(*tally) bool) (*nats.Msg, error) {
+// poll returns the answer that makes the tally enough. It returns errDeclined once the tally is hopeless, or if no
+// majority can say yes when spoolPatience is over.
+func (s *Store) poll(ctx context.Context, request *nats.Msg, enough, hopeless func(*tally) bool) (*nats.Msg, error) {
+	ctx, cancel := context.WithTimeout(ctx, spoolPatience)
+	defer cancel()
 	answers, err := s.conn.SubscribeSync(s.conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -61,7 +64,7 @@ func (s *Store) poll(ctx context.Context, request *nats.Msg, enough func(*tally)
 	}
 	for t := (tally{yes: map[string]bool{}, no: map[string]bool{}}); ; {
 		answer, err := answers.NextMsgWithContext(ctx)
-		if errors.Is(err, nats.ErrNoResponders) {
+		if errors.Is(err, nats.ErrNoResponders) || err != nil && len(t.no) > 0 && t.lost() {
 			return nil, errDeclined
 		} else if err != nil {
 			return nil, fmt.Errorf("%d of the nodes have answered: %w", len(t.yes)+len(t.no), err)
@@ -69,7 +72,7 @@ func (s *Store) poll(ctx context.Context, request *nats.Msg, enough func(*tally)
 		switch t.add(answer); {
 		case enough(&t):
 			return answer, nil
-		case t.lost():
+		case hopeless(&t):
 			return nil, errDeclined
 		}
 	}
@@ -77,16 +80,15 @@ func (s *Store) poll(ctx context.Context, request *nats.Msg, enough func(*tally)
 
 // spool returns once a majority of the nodes has a chunk on disk.
 func (s *Store) spool(ctx context.Context, ref checkpoint.Ref, chunk []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, spoolPatience)
-	defer cancel()
-	_, err := s.poll(ctx, &nats.Msg{Subject: spoolPut, Header: nats.Header{nameHeader: {string(ref)}}, Data: chunk}, (*tally).carried)
+	_, err := s.poll(ctx, &nats.Msg{Subject: spoolPut, Header: nats.Header{nameHeader: {string(ref)}}, Data: chunk}, (*tally).carried, (*tally).lost)
 	return err
 }
 
-// search returns a subject's message from the first node that has it. After errDeclined, no majority has it in
-// its spools: if it was ever acknowledged and has not been deleted, the stream's leader has it.
+// search returns a subject's message from the first node that has it. It hears every node out, since the other that
+// had acknowledged a chunk may have lost its disk. After errDeclined, the stream's leader has the message if anyone does.
 func (s *Store) search(ctx context.Context, subject string) ([]byte, error) {
-	answer, err := s.poll(ctx, &nats.Msg{Subject: spoolGet, Data: []byte(subject)}, func(t *tally) bool { return len(t.yes) > 0 })
+	answer, err := s.poll(ctx, &nats.Msg{Subject: spoolGet, Data: []byte(subject)},
+		func(t *tally) bool { return len(t.yes) > 0 }, func(t *tally) bool { return len(t.no) >= t.voters })
 	if err != nil {
 		return nil, err
 	}

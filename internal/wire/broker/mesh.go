@@ -87,6 +87,15 @@ func (s *Server) Evict(ctx context.Context, members func() ([]string, error)) er
 	return nil
 }
 
+// Yield has another server lead a stream, if this one does.
+func (s *Server) Yield(stream string) error {
+	ns := s.nats.Load()
+	if !ns.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream) {
+		return nil
+	}
+	return ns.JetStreamStepdownStream(server.DEFAULT_GLOBAL_ACCOUNT, stream)
+}
+
 // peerID returns JetStream's id of a server. Of one that has been down since the others started,
 // JetStream knows nothing else.
 func peerID(name string) string {

@@ -15,8 +15,9 @@ import (
 const (
 	// reserve is the least free space with which a disk does not count as full.
 	reserve = 16 << 20
-	// mendDelay is how long the store is off before each restart. JetStream takes 2 s to turn itself off.
-	mendDelay = 3 * time.Second
+	// mendDelay is how long the store is off before a restart. JetStream takes 2 s to turn itself off. The delay doubles,
+	// up to maxMendDelay, while restarts do not hold for that long, since each drops the server's clients.
+	mendDelay, maxMendDelay = 3 * time.Second, time.Minute
 )
 
 // The troubles of a disk. Anyone may read them at /readyz.
@@ -44,7 +45,8 @@ func (d *Daemon) diskTrouble() error {
 
 // watchDisk tells all nodes whether this one can store, and brings its store back after a failed write.
 func (d *Daemon) watchDisk(ctx context.Context) {
-	for worked := time.Now(); wait.For(ctx, period); {
+	worked, restarted, delay := time.Now(), time.Time{}, mendDelay
+	for wait.For(ctx, period) {
 		if err := d.room(); err != nil {
 			d.warn("the node stores nothing", err)
 		}
@@ -57,9 +59,14 @@ func (d *Daemon) watchDisk(ctx context.Context) {
 		switch {
 		case fault == nil:
 			worked = time.Now()
-		case time.Since(worked) > mendDelay && d.room() == nil:
+			if worked.Sub(restarted) > maxMendDelay {
+				delay = mendDelay
+			}
+		case time.Since(worked) > delay && d.room() == nil:
 			if err := d.mendStore(fault); err != nil {
 				d.warn("the store cannot restart yet", err)
+			} else {
+				restarted, delay = time.Now(), min(2*delay, maxMendDelay)
 			}
 			worked = time.Now()
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -71,23 +72,27 @@ func (v *vigil) run(ctx context.Context, p *peering, at address) {
 	for hungUp := false; ; {
 		began := time.Now()
 		err := awaitHangUp(ctx, p, at)
+		var refused *time.Time
 		pause := period
-		if hungUp && errors.Is(err, syscall.ECONNREFUSED) {
-			v.refused.Store(&began)
-			pause = control.Period / 2
-		} else {
-			v.refused.Store(nil)
-			if hungUp = err == nil; hungUp {
-				pause = fastPeriod / 2 // by when a process that is exiting has closed its listener too
-			}
+		switch {
+		case hungUp && errors.Is(err, syscall.ECONNREFUSED):
+			refused, pause = &began, control.Period/2
+		case err == nil: // a process that is exiting soon closes its listener too
+			hungUp, pause = true, fastPeriod/2
+		case errors.Is(err, net.ErrClosed):
+			hungUp, pause = false, time.Millisecond
+		default:
+			hungUp = false
 		}
+		v.refused.Store(refused)
 		if !wait.For(ctx, pause) {
 			return
 		}
 	}
 }
 
-// awaitHangUp connects to a peer, and returns nil once that has closed the connection.
+// awaitHangUp connects to a peer, and returns nil once that has closed the connection. It closes the connection itself
+// before the peer would for its age, and then returns [net.ErrClosed].
 func awaitHangUp(ctx context.Context, p *peering, at address) error {
 	dialing, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
@@ -95,8 +100,7 @@ func awaitHangUp(ctx context.Context, p *peering, at address) error {
 	if err != nil {
 		return err
 	}
-	// The peer closes it after idleLife. If that is not heard, the connection has died unnoticed.
-	life, end := context.WithTimeout(ctx, idleLife+helloTimeout)
+	life, end := context.WithTimeout(ctx, idleLife-helloTimeout)
 	defer end()
 	context.AfterFunc(life, func() { _ = conn.Close() })
 	if _, err = io.Copy(io.Discard, conn); errors.Is(err, io.ErrUnexpectedEOF) { // which is how TLS sees a process end

@@ -2,13 +2,13 @@ package node
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/roster"
+	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/wire/broker/client"
 	"github.com/gale-stream/gale/nimbus/internal/links"
 )
@@ -20,16 +20,24 @@ type linkWatch struct {
 	exits exits
 	// extending is the subscription to requests for permits, while no node can lead.
 	extending *nats.Subscription
+	// stray counts the ticks since an all-clear has named the node's server.
+	stray int
 }
+
+// yieldEvery is how many ticks a node's server may be stray before it gives up leading the store's stream, and
+// how often it then tries. Some clients could not reach that leader.
+const yieldEvery = 8
 
 // watchLinks returns when ctx ends.
 func (d *Daemon) watchLinks(ctx context.Context) error {
 	messages := make(chan *nats.Msg, 4096)
-	sub, err := d.conn.ChanSubscribe(control.NodeBeaconSubject, messages)
-	if err != nil {
-		return err
+	for _, subject := range []string{control.NodeBeaconSubject, client.AllClearSubject} {
+		sub, err := d.conn.ChanSubscribe(subject, messages)
+		if err != nil {
+			return err
+		}
+		defer control.Unsubscribe(sub)
 	}
-	defer control.Unsubscribe(sub)
 	w := &linkWatch{Daemon: d, exits: exits{peering: d.peering}}
 	defer w.exits.close()
 	ticker := time.NewTicker(control.Period)
@@ -43,12 +51,23 @@ func (d *Daemon) watchLinks(ctx context.Context) error {
 				return err
 			}
 		case msg := <-messages:
-			if msg.Sub != sub {
-				w.extend(msg)
-			} else if b, err := control.Decode[links.Beacon](msg.Data); err == nil {
-				w.table.Take(b)
-			}
+			w.take(msg)
 		}
+	}
+}
+
+func (w *linkWatch) take(msg *nats.Msg) {
+	switch msg.Subject {
+	case control.NodeBeaconSubject:
+		if b, err := control.Decode[links.Beacon](msg.Data); err == nil {
+			w.table.Take(b)
+		}
+	case client.AllClearSubject:
+		if client.Clears(msg.Data, string(w.peering.self.ID)) {
+			w.stray = 0
+		}
+	default:
+		w.extend(msg)
 	}
 }
 
@@ -64,9 +83,15 @@ func (w *linkWatch) tick(requests chan *nats.Msg) (err error) {
 		return err
 	}
 	if w.leads() && w.meshed() {
-		_ = w.conn.Publish(client.AllClearSubject, []byte(strings.Join(w.table.Serving(self), " "))) // another soon follows
+		_ = w.conn.Publish(client.AllClearSubject, client.AllClear(w.table.Serving(self))) // another soon follows
 	}
 	w.noteDown(members)
+	w.stray++
+	if w.stray%yieldEvery == 0 && w.meshed() {
+		if err := w.broker.Yield(store.Stream); err != nil {
+			w.warn("the node leads the store, which not all clients can reach", err)
+		}
+	}
 
 	switch leaderless := w.leaderless(members); {
 	case leaderless && w.extending == nil:

@@ -146,6 +146,29 @@ func TestTheStoreDoesNotWaitForAnElection(t *testing.T) {
 	})
 }
 
+func TestTheStreamsLeaderLeavesAServerThatClientsDoNotUse(t *testing.T) {
+	simulated(t, func(t rig) {
+		configs := plan(t, 3)
+		nodes := startAll(t, configs...)
+		conn := connect(t, nodes[0].File())
+		awaitWhole(t, conn, 3)
+		// Whichever nodes lead, one of these cuts parts the stream's leader from the leader of nimbus or from its clients.
+		for _, other := range []int{1, 2, 1, 2} {
+			a := streamLeader(t, nodes, conn)
+			b := (a + other) % 3
+			t.world.SetCut(configs[a].Advertise, configs[b].Advertise, true)
+			time.Sleep(10 * time.Second)
+			for _, d := range nodes {
+				client := connect(t, d.File())
+				time.Sleep(3 * time.Second) // in which it leaves a stray server
+				upload(t, client).check(t, client)
+			}
+			t.world.SetCut(configs[a].Advertise, configs[b].Advertise, false)
+			awaitWhole(t, conn, 3)
+		}
+	})
+}
+
 func TestANodeWithoutAMajorityNeitherTakesAChunkNorDeniesOne(t *testing.T) {
 	simulated(t, func(t rig) {
 		configs := plan(t, 3)

@@ -13,10 +13,17 @@ import (
 	"github.com/gale-stream/gale/internal/base/wait"
 )
 
-// AllClearSubject is where nimbus's leader names the servers that clients are to use, several times a second, with
-// spaces between the names. NATS forwards a message over one route at most, so clients reach each other only if their
-// servers do.
+// AllClearSubject is where nimbus's leader names the servers that clients are to use, several times a second. NATS
+// forwards a message over one route at most, so clients reach each other only if their servers do.
 const AllClearSubject = "gale.allclear"
+
+// AllClear returns the message that names some servers.
+func AllClear(servers []string) []byte { return []byte(strings.Join(servers, " ")) }
+
+// Clears reports whether an all-clear names a server.
+func Clears(allClear []byte, server string) bool {
+	return slices.Contains(strings.Fields(string(allClear)), server)
+}
 
 const (
 	// A connection looks for another server once its own has had no all-clear for strayAfter.
@@ -177,7 +184,4 @@ func listen(conn *nats.Conn) (*listener, error) {
 	return l, err
 }
 
-// cleared reports whether an all-clear names the connection's server.
-func (l *listener) cleared(msg *nats.Msg) bool {
-	return slices.Contains(strings.Fields(string(msg.Data)), l.conn.ConnectedServerName())
-}
+func (l *listener) cleared(msg *nats.Msg) bool { return Clears(msg.Data, l.conn.ConnectedServerName()) }
