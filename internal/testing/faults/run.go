@@ -69,6 +69,7 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 			background.Go(func() { o.fill(input) })
 		}
 		r.submission = r.install(s.Job, r.outsides)
+		r.letMove(s.Seed)
 		require.NoError(t, r.submit())
 		background.Go(r.watch)
 		stopCallers, stopLookups := r.startRemoteCallers(), r.startLookups()
@@ -82,6 +83,9 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		}
 		if s.Jam != nil && h.Stuck == "" {
 			h.Stuck = r.jam(s.Jam)
+		}
+		if h.Stuck == "" {
+			h.Stuck = r.spoilHost(s.Seed)
 		}
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()

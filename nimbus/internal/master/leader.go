@@ -150,6 +150,10 @@ func (l leader) log(c state.Command) {
 		log.Warn("a supervisor is gone", "supervisor", c.Host.Name)
 	case state.Move:
 		log.Info("a topology is moved", "submission", c.ID, "reason", c.Reason)
+	case state.MoveTo:
+		log.Info("a topology is moved", "submission", c.ID, "reason", c.Reason)
+	case state.Blame:
+		log.Warn("a worker has failed on a supervisor", "worker", c.Worker, "supervisor", c.Host.Name, "cause", c.Text)
 	case state.SetWidth:
 		log.Info("a topology's share of the slots changes", "submission", c.ID, "workers", c.Width.Workers, "slots", c.Width.Slots, "reason", c.Reason)
 	case state.Vacate:
