@@ -8,13 +8,13 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// PrefersNear reports whether a shuffle prefers the receivers in its own worker, given its number of sending
-// tasks and the length of a receiver's call. A sender sees only its own tuples. So with several, the near
-// receivers would have a call queued for each before any tuple went to an idle worker, which costs more than
-// the way there unless calls are quick.
-func PrefersNear(senders int, call time.Duration) bool {
-	return senders == 1 || call < time.Millisecond
-}
+// PrefersNear reports whether a shuffle between like classes prefers the receivers in its own worker, given how
+// many tasks there send, and the length of a receiver's call. A sender sees only its own tuples. So with several,
+// the near receivers would have a call queued for each before any tuple went to an idle worker, which costs more
+// than the way there unless calls are quick.
+//
+// Where classes differ it always does, or all senders would crowd the quickest class in the same way.
+func PrefersNear(senders int, call time.Duration) bool { return senders <= 1 || call < time.Millisecond }
 
 // FirstTurn returns the receiver after which a sender starts to take turns. The senders start far apart.
 func FirstTurn(sender, senders, receivers int) int {
@@ -58,7 +58,7 @@ func (r *router[T]) shuffle() {
 	x := r.port.x
 	best, least, soonest, equals := 0, 0, 0.0, 0
 	lengths := x.cfg.Budgets.Lengths(r.edge.Receiver.ID)
-	near := PrefersNear(r.edge.Sender.Parallelism, x.cfg.Budgets.PaceOf(r.edge.Receiver.ID))
+	near := lengths != nil || PrefersNear(r.edge.Sender.Local, x.cfg.Budgets.PaceOf(r.edge.Receiver.ID))
 	for step := range len(r.channels) {
 		i := (r.cursor + 1 + step) % len(r.channels)
 		worker := r.channels[i].worker

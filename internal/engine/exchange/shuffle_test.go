@@ -18,7 +18,7 @@ func TestSeveralSendersOfSlowCallsUseTheOtherWorkersToo(t *testing.T) {
 		{4, 10 * time.Millisecond, []int{25, 25, 25, 25}},
 	} {
 		r, budgets := shuffler(t, []int{1, 1, 2, 2}, 1, nil)
-		r.edge.Sender.Parallelism = c.senders
+		r.edge.Sender.Local = c.senders
 		pacer := budgets.NewPacer(1)
 		pacer.Add(1000, 1000*c.each)
 		picks := make([]int, len(r.channels))

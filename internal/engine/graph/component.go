@@ -16,6 +16,8 @@ type Component struct {
 	// First is the id of its first task. The ids of the others follow.
 	First   wire.TaskID
 	Outputs []*Edge
+	// Local counts its tasks in this worker.
+	Local int
 	// Lanes counts the lanes into each of its tasks, leaving out those that return to a gate.
 	Lanes int
 	// MarkerTargets holds one of its tasks in each worker that has any.

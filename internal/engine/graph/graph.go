@@ -56,6 +56,11 @@ func New(s *spec.Spec, placement []int, self int) (*Graph, error) {
 	if len(placement) != len(g.ByTask) || outside(self) || slices.ContainsFunc(placement, outside) {
 		return nil, fmt.Errorf("the placement does not fit the %d tasks and %d workers of %s", len(g.ByTask), s.Workers, s.Name)
 	}
+	for id, worker := range placement {
+		if worker == self {
+			g.ByTask[id].Local++
+		}
+	}
 	g.findSpouts()
 	g.addEdges()
 	g.findAside()

@@ -55,9 +55,12 @@ func (r *run) connect(id int, ends spec.Edge, in *Input) {
 			e.offset = max(e.offset, o.offset+o.tuples)
 		}
 	}
-	near := map[*worker][]int{}
+	near, senders := map[*worker][]int{}, map[*worker]int{}
+	for _, t := range from.tasks {
+		senders[t.worker]++
+	}
 	for i, t := range e.to.tasks {
-		if exchange.PrefersNear(len(from.tasks), e.to.Cost.Mean) {
+		if len(e.to.Speeds) > 0 || exchange.PrefersNear(senders[t.worker], e.to.Cost.Mean) {
 			near[t.worker] = append(near[t.worker], i)
 		}
 	}
