@@ -23,7 +23,7 @@ func (m *autoscaling) command() *cobra.Command {
 		Long: `Runs nine topologies side by side on a cluster of its own, on the real clock, with processes as workers.
 Each takes 60 to 240 records a second, whose calls wait in their slots for 75 ms, with a deadline of 1 s.
 Each of three loads comes from three sources: a live one, a waiting one that reports its lag, and a waiting
-one that does not. The first 20 s, in which a topology finds its size, do not count.
+one that does not. The first 30 s, in which a topology finds its size, do not count.
 
 A step has settled once its last change has taken effect, and 95% of each second's records are on time.
 The least slot-seconds are, second by second, the fewest whole slots that could make the calls if they

@@ -109,6 +109,9 @@ func (d *decider) forget() {
 	if d.situation.Age >= forgetAfter {
 		m.Margin = 0
 	}
+	if d.situation.Age >= m.Keep && loads(d.situation.Loads).sinceJump().last(Recall) != nil {
+		m.Keep = 0
+	}
 	if m.Ceiling != nil && d.situation.Age >= cmp.Or(m.Ceiling.Lasts, forgetAfter) {
 		m.Ceiling = nil
 	}
@@ -228,14 +231,16 @@ func (d *decider) meetTrend() bool {
 
 // longTrend returns the trend of the load since its latest jump. It is zero if that was a moment ago.
 func (d *decider) longTrend() trend {
-	level := loads(d.situation.Loads).sinceJump()
-	if end := level.last(Recall / 2); end != nil {
-		level = end
-	}
-	if len(level) < 3 {
+	level := loads(d.situation.Loads).sinceJump().within(Recall)
+	latest := level.within(Recall / 2)
+	if len(latest) < 3 {
 		return trend{}
 	}
-	return level.trend()
+	t := latest.trend()
+	if t.slope > 0 && t.rate <= level[:len(level)-len(latest)].peak() { // it only wanders where it has just been
+		return trend{rate: latest.mean().Offered}
+	}
+	return t
 }
 
 // grow changes to the size for a rate, if that helps, and otherwise says what is in the way.
@@ -254,7 +259,7 @@ func (d *decider) grow(action Action, rate float64, need string, trial *Trial) {
 	}
 	switch {
 	case helps(z):
-		if d.Memory.Last == Shrink && d.situation.Age < regret {
+		if d.Memory.Last == Shrink && d.situation.Age < regret && d.longTrend().slope <= 0 {
 			d.Memory.Keep = Recall
 		}
 		if z.shortfall != "" && action != CatchUp {

@@ -70,10 +70,23 @@ func spoutLoad(source spec.Source, then, now *stats.Component, seconds float64) 
 
 // staleness returns how out of date a spout's lag is.
 func staleness(c *stats.Component) time.Duration {
-	if c.Lag == 0 { // it is waiting for records
+	if c.Lag == 0 && !c.Blocked { // it is waiting for records
 		return 0
 	}
 	return c.LagAge
+}
+
+// outdated reports whether a spout has not told its lag for the greater part of the time between two sets of reports.
+func outdated(start, reports []*control.Report) bool {
+	for w, now := range reports {
+		then := start[w]
+		for i := range min(len(then.Stats.Components), len(now.Stats.Components)) {
+			if 2*staleness(&now.Stats.Components[i]) > now.Load.At-then.Load.At {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // total returns the load of several spouts together. Each must meet its own guarantee, so while one does not,

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// The load is read every readEvery. An interval with fewer than enoughRoots is drawn out, up to longestRead.
+	// The load is read every readEvery. An interval with fewer than enoughRoots, or with no news of a lag, is drawn
+	// out up to longestRead.
 	readEvery, longestRead = time.Second, 5 * time.Second
 	enoughRoots            = 30
 	// What calls cost is measured over costIntervals, or under pressure over the latest pressedIntervals.
@@ -92,8 +93,10 @@ func (sc *scaler) read(t *state.Topology, reports []*control.Report, tick uint64
 	case sc.readings == nil || waited < Ticks(readEvery):
 		return false
 	}
-	interval, usage := between(t, sc.readings[len(sc.readings)-1], reports)
-	if load := usage.Load; interval == nil || max(load.Offered, load.Finished)*load.Span.Seconds() < enoughRoots && load.Span < longestRead {
+	start := sc.readings[len(sc.readings)-1]
+	interval, usage := between(t, start, reports)
+	roots := max(usage.Load.Offered, usage.Load.Finished) * usage.Span.Seconds()
+	if interval == nil || usage.Span < longestRead && (roots < enoughRoots || outdated(start, reports)) {
 		return false
 	}
 	sc.loads = keepLast(append(sc.loads, usage.Load), 2*int(advisor.Recall/readEvery))

@@ -60,7 +60,7 @@ func TestWrongAndMissingResultsAreFound(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, r.Records-2, r.Lost)
 	assert.Equal(t, []Step{{Settle: 60}, {Settle: 60}}, r.Steps)
-	assert.Equal(t, 70*5+60*18.0, r.LeastSlotSeconds)
+	assert.Equal(t, 60*5+60*18.0, r.LeastSlotSeconds)
 
 	for want, results := range map[string][]result{
 		"a result too many":   {right[0], right[0]},

@@ -10,7 +10,7 @@ import (
 // its first size.
 const (
 	low, high = 60.0, 240.0
-	leadIn    = 20 * time.Second
+	leadIn    = 30 * time.Second
 	// The load of a noisy shape is off its rate by up to the fraction noise, which is drawn anew every noiseLasts.
 	noise, noiseLasts = 0.2, 2 * time.Second
 )
@@ -30,8 +30,7 @@ type shape struct {
 
 // shapes returns the loads, in which each phase has the given length.
 func shapes(phase time.Duration) []shape {
-	const rest = 10 * time.Second
-	up, down, end := leadIn+rest, leadIn+rest+phase, leadIn+rest+2*phase
+	up, down, end := leadIn, leadIn+phase, leadIn+2*phase
 	return []shape{
 		{name: "steps", lasts: end, steps: []time.Duration{up, down}, rate: func(t time.Duration) float64 {
 			if t >= up && t < down {
