@@ -155,7 +155,7 @@ type placementFlags struct {
 
 func (f *placementFlags) define(set *pflag.FlagSet) {
 	set.StringVar((*string)(&f.Policy), "placement", "", "place by this `POLICY`: fastest (the default), round-robin or worst")
-	set.StringVar((*string)(&f.Moves), "moves", "", "`WHEN` nimbus may move it: auto (the default), explore (even with a live deadline) or never")
+	set.StringVar((*string)(&f.Moves), "moves", "", "`WHEN` nimbus may move it: auto (the default), explore (which also finishes rounds that miss a live deadline) or never")
 	set.BoolVar(&f.Benchmark, "benchmark", false, "begin by measuring each component on each class, and print the rates")
 	set.StringArrayVar(&f.pins, "pin", nil, "keep a component on some supervisors, as `COMPONENT=NAME,...`; may be repeated")
 	set.Func("autoscale", "size it for its load within these `BOUNDS`: MIN-MAX slots, and COMPONENT=MIN-MAX tasks, as in 2-32,parse=1-16; or off",
