@@ -10,21 +10,9 @@ import (
 	"github.com/gale-stream/gale/internal/testing/world"
 )
 
-// letMove has nimbus move the job of every other seed by itself, to spread its workers after faults. The oracle
-// allows for a rebalance at any time, and a move is no more than that.
-func (r *run) letMove(seed uint64) {
-	for i := range r.submission.Spec.Components {
-		needs := &r.submission.Spec.Components[i].Needs
-		needs.Movable = needs.Movable || seed%2 == 1
-	}
-}
-
-// spoilHost kills every worker that appears on one supervisor, for one seed in three. The job must leave that
+// spoilHost kills every worker that appears on one supervisor. The job must leave that
 // supervisor, say so, and give results while the fault lasts. It returns what does not happen, or "".
-func (r *run) spoilHost(seed uint64) (stuck string) {
-	if seed%3 != 0 {
-		return ""
-	}
+func (r *run) spoilHost(life time.Duration) (stuck string) {
 	var host string
 	r.awaitList(func(all []control.Status) bool {
 		for _, s := range all {
@@ -40,7 +28,6 @@ func (r *run) spoilHost(seed uint64) (stuck string) {
 	r.note("workers fail on %s", host)
 	ctx, mend := context.WithCancel(r.ctx)
 	defer mend()
-	life := []time.Duration{10 * ms, 700 * ms}[seed/3%2] // they die as they start, or once tuples flow
 	supervisor := r.strike(r.daemons[host])
 	r.operations.Go(func() { killChildren(ctx, supervisor, life) })
 

@@ -37,6 +37,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	for _, seed := range usualSeeds {
 		s := faults.Draw(seed)
 		note(map[string]any{"nodes": s.Nodes, "pool": len(s.Job.Pipelines), "recovery": s.Job.Recovery, "mixed": mixed(s.Job), "timing": s.Job.Timing})
+		note(map[string]any{"moves": s.Moves, "scaled": s.MinSlots > 0, "calm": s.Calm.Kind, "bad host": s.BadHost})
 		if s.Jam != nil {
 			note(map[string]any{"jam": s.Jam.Kind})
 		}
@@ -58,7 +59,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 		}
 	}
 	assert.Contains(t, drawn, "jam")
-	many := map[string]int{"fault": 25, "shape": 7, "grouping": 8, "aggregate": 5, "form": 10, "rules": 3, "recovery": 3, "log": 3, "hedge": 3}
+	many := map[string]int{"fault": 25, "shape": 7, "grouping": 8, "aggregate": 5, "form": 10, "rules": 3, "recovery": 3, "log": 3, "hedge": 3, "bad host": 3}
 	for name, values := range drawn {
 		assert.Len(t, values, cmp.Or(many[name], 2), name)
 	}

@@ -18,7 +18,7 @@ const Seamless Rule = "a replacement or a rebalance loses no request"
 
 // handOverCalmly replaces or rebalances a topology that has healed, while its ports are asked from another process. It
 // returns what does not happen, or "".
-func (r *run) handOverCalmly(seed uint64) (stuck string) {
+func (r *run) handOverCalmly(f *Fault) (stuck string) {
 	ctx, stop := context.WithCancel(system.With(r.ctx, r.world.Host("front")))
 	defer stop()
 	var callers sync.WaitGroup
@@ -43,7 +43,7 @@ func (r *run) handOverCalmly(seed uint64) (stuck string) {
 		return ""
 	}
 	r.note("a calm hand-over")
-	if seed%2 == 0 || r.rebalance(int(seed/2%12)) != nil { // there may be no room for the size
+	if f.Kind == Replace || r.rebalance(f.Which) != nil { // there may be no room for the size
 		_ = r.submit() // healing shows if nothing runs
 	}
 	time.Sleep(100 * ms)

@@ -27,15 +27,15 @@ type outside struct {
 	shown map[*Fault]bool
 	// entered holds when each event last came to the first stage.
 	entered map[ID]time.Time
-	// posts holds the latest process in which each of a plain sink's tasks has been called.
-	posts map[int]int
+	// posts holds the processes in which each of a plain sink's tasks has been called, in order.
+	posts map[int][]int
 	// lookedUp is when a lookup was last answered.
 	lookedUp time.Time
 }
 
 func newOutside(p Pipeline) *outside {
 	o := &outside{Pipeline: p, began: time.Now(), written: map[string]uint64{}, shown: map[*Fault]bool{}, entered: map[ID]time.Time{}}
-	o.posts = map[int]int{}
+	o.posts = map[int][]int{}
 	o.record.Sabotaged, o.record.Stragglers = map[ID]bool{}, map[ID]bool{}
 	for i := 0; p.Source.Resumes && i < p.Source.Tasks; i++ {
 		o.newPartition()

@@ -69,7 +69,8 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 			background.Go(func() { o.fill(input) })
 		}
 		r.submission = r.install(s.Job, r.outsides)
-		r.letMove(s.Seed)
+		r.letMove(s.Moves || s.MinSlots > 0)
+		r.giveBounds(s.MinSlots)
 		require.NoError(t, r.submit())
 		background.Go(r.watch)
 		stopCallers, stopLookups := r.startRemoteCallers(), r.startLookups()
@@ -78,14 +79,14 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 			r.play(s.Rounds[i])
 			h.Stuck = r.heal()
 		}
-		if h.Stuck == "" {
-			h.Stuck = r.handOverCalmly(s.Seed)
+		if s.Calm != nil && h.Stuck == "" {
+			h.Stuck = r.handOverCalmly(s.Calm)
 		}
 		if s.Jam != nil && h.Stuck == "" {
 			h.Stuck = r.jam(s.Jam)
 		}
-		if h.Stuck == "" {
-			h.Stuck = r.spoilHost(s.Seed)
+		if s.BadHost > 0 && h.Stuck == "" {
+			h.Stuck = r.spoilHost(s.BadHost)
 		}
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()

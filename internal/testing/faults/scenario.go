@@ -27,6 +27,13 @@ type Scenario struct {
 	Rounds [][]Fault
 	// Jam, if set, is one more fault. It comes alone, and lasts until the status tells of it.
 	Jam *Fault
+	// Moves lets nimbus move the job by itself, and MinSlots, unless it is 0, scale it too.
+	Moves    bool
+	MinSlots int
+	// Calm, unless it is nil, is a rebalance or a replacement that comes alone, and must lose no request.
+	Calm *Fault
+	// BadHost, unless it is 0, has a supervisor kill its workers at this period in the end.
+	BadHost time.Duration
 }
 
 // Job is a topology. With several pipelines it is a pool.
@@ -201,6 +208,9 @@ func Draw(seed uint64) Scenario {
 	s.drawHeeds()
 	s.drawCalls()
 	s.Rounds, s.Jam = d.schedule(&s), d.jam(s.Job)
+	s.Moves, s.MinSlots = d.oneIn(2), pick(d, 0, 0, 0, pick(d, 1, 2, 3))
+	s.Calm = &Fault{Kind: pick(d, Replace, Rebalance), Which: d.IntN(12)}
+	s.BadHost = pick(d, 0, 0, pick(d, 10*ms, 700*ms)) // they die as they start, or once tuples flow
 	return s
 }
 
@@ -265,6 +275,7 @@ func (s Scenario) String() string {
 	if s.Jam != nil {
 		fmt.Fprintf(&text, "at last, until the status tells of it: %s %s\n", s.Jam.Kind, s.Jam.Target)
 	}
+	fmt.Fprintf(&text, "moves: %v, scaled from %d slots, a bad host every %v\n", s.Moves, s.MinSlots, s.BadHost)
 	return text.String()
 }
 

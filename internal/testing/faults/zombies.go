@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"slices"
 
 	"github.com/gale-stream/gale/bolt"
 )
@@ -17,15 +18,17 @@ func (p *post) Open(_ context.Context, t bolt.Task) error {
 	return nil
 }
 
-// begin checks that no later process has begun a call in this place. Two versions may overlap only if nothing
+// begin checks that the process has not lost this place to another. Two generations may overlap only if nothing
 // is carried from one to the other, so that the spout has no position.
 func (p *post) begin() {
-	pid, latest := p.process.PID(), 0
+	pid, holder := p.process.PID(), 0
 	p.with(func(*Record) {
-		latest = max(p.posts[p.task], pid)
-		p.posts[p.task] = latest
+		if !slices.Contains(p.posts[p.task], pid) {
+			p.posts[p.task] = append(p.posts[p.task], pid)
+		}
+		holder = p.posts[p.task][len(p.posts[p.task])-1]
 	})
-	if pid < latest && p.process.Alive() && p.Source.Resumes {
-		p.wrong("process %d calls task %d of the sink beside its replacement, process %d", pid, p.task, latest)
+	if pid != holder && p.process.Alive() && p.Source.Resumes {
+		p.wrong("process %d calls task %d of the sink beside its replacement, process %d", pid, p.task, holder)
 	}
 }
