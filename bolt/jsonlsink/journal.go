@@ -1,6 +1,7 @@
 package jsonlsink
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/gale-stream/gale/connector"
 )
@@ -42,9 +46,18 @@ type journal struct {
 	last mark
 }
 
+// lockEvery is how often a lock that is taken is tried again.
+const lockEvery = 2 * time.Millisecond
+
 // withJournal opens a file for one use, so that it may be rotated between epochs, and takes back any
-// half of an epoch that a crash or a full disk has left.
-func withJournal(path string, use func(*journal) error) (err error) {
+// half of an epoch that a crash or a full disk has left. It waits for any other use, since in a hand-over two
+// workers have the file. The lock is a file of its own, because Windows lets nobody write to a locked one.
+func withJournal(ctx context.Context, path string, use func(*journal) error) (err error) {
+	lock := flock.New(path+".lock", flock.SetPermissions(0o666))
+	if _, err := lock.TryLockContext(ctx, lockEvery); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("locking %s: %w", lock.Path(), err)
+	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
 	j := &journal{}
 	if j.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
 		return err

@@ -22,7 +22,7 @@ type Config[T any] struct {
 	// replaced by the task's index.
 	//
 	// A second file, with .epoch added to the name, records the last epoch, so that a shadowed sink writes exactly
-	// once.
+	// once. A third, with .lock added, keeps two workers from writing at the same time.
 	Path string
 	// Writer, such as os.Stdout, is an alternative to Path for a sink with one task. The sink does not close it,
 	// and may write an epoch to it twice.
@@ -66,7 +66,7 @@ func (o *output[T]) CheckMove() error {
 // Timeout is zero, since a write to a file waits for no server.
 func (o *output[T]) Timeout() time.Duration { return 0 }
 
-func (o *output[T]) Open(_ context.Context, t bolt.Task) error {
+func (o *output[T]) Open(ctx context.Context, t bolt.Task) error {
 	switch {
 	case (o.config.Path == "") == (o.config.Writer == nil):
 		return errors.New("the JSON Lines sink needs either a Path or a Writer")
@@ -77,7 +77,7 @@ func (o *output[T]) Open(_ context.Context, t bolt.Task) error {
 	if info, err := os.Stat(o.path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; to write to a pipe or a device, set Writer", o.path)
 	}
-	return withJournal(o.path, func(*journal) error { return nil })
+	return withJournal(ctx, o.path, func(*journal) error { return nil })
 }
 
 func (o *output[T]) Close() error { return nil }
@@ -96,11 +96,11 @@ func (o *output[T]) Prepare(v T, level float64) ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-func (o *output[T]) Write(_ context.Context, key connector.Key, lines []line) error {
+func (o *output[T]) Write(ctx context.Context, key connector.Key, lines []line) error {
 	if o.config.Writer != nil {
 		return writeTo(o.config.Writer, lines)
 	}
-	err := withJournal(o.path, func(j *journal) error { return j.append(key, lines) })
+	err := withJournal(ctx, o.path, func(j *journal) error { return j.append(key, lines) })
 	if err == nil {
 		connector.AllWritten(lines)
 	}
