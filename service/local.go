@@ -38,7 +38,7 @@ type local[Req, Resp any] struct {
 	// mu is held to add to the queue, so that the last task to leave finds all that it must finish.
 	mu    sync.RWMutex
 	tasks int
-	// starting is closed when a task reads or ends, and is then nil until one opens while no other reads.
+	// starting is closed when a task listens or ends, and is then nil until one opens while no other listens.
 	starting chan struct{}
 }
 
@@ -75,7 +75,7 @@ func (l *local[Req, Resp]) ask(ctx context.Context, value Req) (Answer[Resp], er
 	return answer, err
 }
 
-// awaitStart returns at once, unless no task has ever started in this process, or one is about to.
+// awaitStart returns at once, unless no task has ever listened in this process, or one is about to.
 func (l *local[Req, Resp]) awaitStart(ctx context.Context, within time.Duration) error {
 	l.mu.RLock()
 	starting := l.starting
@@ -122,7 +122,7 @@ func (l *local[Req, Resp]) refuse(q queued[Req]) {
 	q.request.Refuse(fmt.Errorf("%w: the topology of %s is draining, or has stopped", ErrUnavailable, *l.name.Load()))
 }
 
-// expect records that a task has opened. Callers wait for it, if no other reads.
+// expect records that a task has opened. Callers wait for it, if no other listens.
 func (l *local[Req, Resp]) expect() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -45,7 +46,9 @@ func AddPort[Req, Resp any](
 ) *Port[Req, Resp] {
 	local := newLocal[Req, Resp](name)
 	p := &Port[Req, Resp]{transport: local}
-	newSpout := func() *portSpout[Req, Resp] { return &portSpout[Req, Resp]{port: p, local: local} }
+	newSpout := func() *portSpout[Req, Resp] {
+		return &portSpout[Req, Resp]{port: p, local: local, stopped: wake.NewSignal()}
+	}
 	requests := topology.AddSpout(b, name, newSpout, append([]topology.SpoutOption{topology.Live()}, opts...)...)
 	if handle == nil {
 		b.Refuse(name, "its function is nil", "give a function that returns the stream of answers")

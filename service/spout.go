@@ -2,9 +2,10 @@ package service
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/outcome"
@@ -13,9 +14,13 @@ import (
 
 // portSpout is one task of a port.
 type portSpout[Req, Resp any] struct {
-	port   *Port[Req, Resp]
-	local  *local[Req, Resp]
-	joined atomic.Bool
+	port  *Port[Req, Resp]
+	local *local[Req, Resp]
+
+	// rest is what was still queued when the task stopped listening, if it was the last. stopped is raised then.
+	mu      sync.Mutex
+	rest    []queued[Req]
+	stopped wake.Signal
 }
 
 func (*portSpout[Req, Resp]) TakesRequests(Req, Resp) {}
@@ -34,27 +39,40 @@ func (s *portSpout[Req, Resp]) Open(_ context.Context, t spout.Task) error {
 	return nil
 }
 
-// Next returns only when the topology drains. If it returned sooner it might not be called again, and the
-// requests that were queued meanwhile would not be finished.
-//
-// The task takes requests only from here on. One that is merely open may never run, and they would expire uncounted.
-func (s *portSpout[Req, Resp]) Next(c *spout.Call[Req]) error {
-	s.joined.Store(true)
+// Listen has requests queued from now on. They are the task's to count, even if they expire before it starts.
+func (s *portSpout[Req, Resp]) Listen(context.Context) (stop func(), err error) {
 	s.local.join(1)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.rest = append(s.rest, s.local.leave()...)
+		s.stopped.Raise()
+	}, nil
+}
+
+// Next returns only when the topology drains, so that it takes each request without delay.
+func (s *portSpout[Req, Resp]) Next(c *spout.Call[Req]) error {
 	source, queue := (*call.Source[Req])(c), s.local.queue
 	for c.Context().Err() == nil {
 		select {
 		case q := <-queue:
 			source.AddRequest(s.local.release(q))
 			s.emitQueued(source)
+		case <-s.stopped:
+			s.emitRest(source)
 		case <-c.Context().Done():
 		}
 	}
-	for _, q := range s.leave() {
+	s.emitRest(source)
+	return nil
+}
+
+func (s *portSpout[Req, Resp]) emitRest(source *call.Source[Req]) {
+	for _, q := range s.takeRest() {
 		source.AddRequest(q.value, q.request)
 	}
+	source.Flush()
 	s.countOverflow(source)
-	return nil
 }
 
 // emitQueued hands over one batch: what has been emitted, and what is queued now.
@@ -76,17 +94,17 @@ func (s *portSpout[Req, Resp]) countOverflow(source *call.Source[Req]) {
 	}
 }
 
-func (s *portSpout[Req, Resp]) leave() []queued[Req] {
-	if !s.joined.Swap(false) {
-		return nil
-	}
-	return s.local.leave()
+func (s *portSpout[Req, Resp]) takeRest() (rest []queued[Req]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rest, s.rest = s.rest, nil
+	return rest
 }
 
 // Close is for a task that ends before Next has been called, or has returned.
 func (s *portSpout[Req, Resp]) Close() error {
 	s.local.join(0) // so that nobody waits for it
-	for _, q := range s.leave() {
+	for _, q := range s.takeRest() {
 		s.local.refuse(q)
 	}
 	return nil
