@@ -106,7 +106,7 @@ func (p *pair[In, Out]) loadState(ctx context.Context, c *recovery.Checkpoint, a
 	}
 	return p.state.Follow(ctx, &keyed.Source{
 		Store: p.Env.Saver.Store, Piece: all, Epoch: c.Epoch, Now: p.Env.Clock.HostTime(), Expendable: c.DroppedFields(p.Component.Name),
-		TimeAll: p.Component.Calls.Window != "" && p.timers != nil && !all.Timers,
+		TimeAll: p.Component.Calls.Window != "" && p.timers != nil && !all.Timers, Tentative: c.Tentative,
 	})
 }
 

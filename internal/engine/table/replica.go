@@ -34,8 +34,8 @@ type replica interface {
 	Types() (key, value reflect.Type)
 	// apply takes a slice of changes, and reports whether they end a resend for a worker.
 	apply(changes any, worker int) (resent bool)
-	// load replaces the rows by those of a checkpoint, and lets a later one follow unless it is the last. It runs user code.
-	load(ctx context.Context, from *keyed.Source, last bool) error
+	// load replaces the rows by those of a checkpoint, and lets a later one follow if it is tentative. It runs user code.
+	load(ctx context.Context, from *keyed.Source) error
 }
 
 // rows is one worker's copy of a table, and its [call.Rows]. All its readers there share it. Each of them is sent
@@ -133,12 +133,12 @@ func (r *rows[K, V]) deleteBefore(order uint64) {
 	}
 }
 
-func (r *rows[K, V]) load(ctx context.Context, from *keyed.Source, last bool) error {
+func (r *rows[K, V]) load(ctx context.Context, from *keyed.Source) error {
 	if r.mirror == nil {
 		r.mirror = keyed.NewMirror(r.types.state, loading[K, V]{r})
 	}
 	err := r.mirror.Follow(ctx, from)
-	if last {
+	if !from.Tentative {
 		r.mirror = nil
 	}
 	return err

@@ -85,8 +85,8 @@ func (s *Set) Restore(ctx context.Context, store checkpoint.Store, c *recovery.C
 		for i := range pieces { // of which an earlier version's stateful bolt may have left several
 			all.Layers, all.Expiry = append(all.Layers, pieces[i].Layers...), pieces[i].Expiry
 		}
-		from := &keyed.Source{Store: store, Piece: all, Epoch: c.Epoch, Now: now, Expendable: c.DroppedFields(t.Name)}
-		if err := guard.Call(func() error { return t.rows.load(ctx, from, !c.Tentative) }); err != nil {
+		from := &keyed.Source{Store: store, Piece: all, Epoch: c.Epoch, Now: now, Expendable: c.DroppedFields(t.Name), Tentative: c.Tentative}
+		if err := guard.Call(func() error { return t.rows.load(ctx, from) }); err != nil {
 			return recovery.RestoreError(t.Name, err)
 		}
 	}

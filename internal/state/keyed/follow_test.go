@@ -186,3 +186,20 @@ func TestTheLastLoadReadsOnlyTheLastChanges(t *testing.T) {
 		assert.True(t, maps.Equal(maps.Collect(next.state.All), maps.Collect(again.state.All)))
 	})
 }
+
+func TestAStoreThatLoadsWholeFollowsNoFurther(t *testing.T) {
+	store, old, next := new(rig.Store), empty[int, int](t, settings{ttl: time.Hour}), open[int, int](t, settings{})
+	read := func(tentative bool) (bytes int) {
+		metered := &rationed{Store: store, left: math.MaxInt}
+		from := next.source(metered, old.save(t, store))
+		from.Tentative = tentative
+		require.NoError(t, next.Follow(t.Context(), from))
+		return metered.bytes
+	}
+	old.state.Set(1, 10)
+	assert.Positive(t, read(true))
+	old.state.Set(2, 20)
+	assert.Zero(t, read(true))
+	read(false)
+	assert.Equal(t, map[int]int{1: 10, 2: 20}, maps.Collect(next.state.All))
+}

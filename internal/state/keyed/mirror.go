@@ -35,6 +35,9 @@ func NewMirror[K comparable, V any](kind Kind[K, V], to Copy[K, V]) *Mirror[K, V
 // Follow is as [Store.Follow].
 func (m *Mirror[K, V]) Follow(ctx context.Context, from *Source) error {
 	t := m.values
+	if t.store.ignores(from) {
+		return nil
+	}
 	if err := t.store.loadParts(ctx, from); err != nil {
 		return err
 	}

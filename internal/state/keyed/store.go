@@ -231,6 +231,8 @@ type Source struct {
 	Expendable []string
 	// TimeAll gives each key a timer of event time that is due at once.
 	TimeAll bool
+	// Tentative is set if a later source will be loaded in its place.
+	Tentative bool
 }
 
 // Load replaces the state by the task's key groups of a source. The bolt's maps and lists must have been declared.
@@ -246,8 +248,12 @@ func (s *Store) Load(ctx context.Context, from *Source) error {
 // Follow is Load for a store that has not been used since it was made or loaded. It reads only the layers that it has
 // not applied yet. After [checkpoint.ErrMissing], it may be called again with another source.
 //
-// Entries that lose their expiry, or lists that gain one, depend on when they are loaded. A store that has such is loaded whole.
+// Entries that lose their expiry, or lists that gain one, depend on when they are loaded. A store that has such is loaded whole,
+// so it ignores any further source that is tentative.
 func (s *Store) Follow(ctx context.Context, from *Source) error {
+	if s.ignores(from) {
+		return nil
+	}
 	if err := s.loadParts(ctx, from); err != nil {
 		return err
 	}
@@ -268,6 +274,8 @@ func (s *Store) Follow(ctx context.Context, from *Source) error {
 	}
 	return nil
 }
+
+func (s *Store) ignores(from *Source) bool { return s.altered && from.Tentative }
 
 func (s *Store) loadParts(ctx context.Context, from *Source) error {
 	byPart := map[string][]checkpoint.Layer{}
