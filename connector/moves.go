@@ -2,6 +2,7 @@ package connector
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
 )
@@ -13,3 +14,6 @@ func (s *sink[T, M]) CheckMove() error {
 	}
 	return errors.New("its target may be on its supervisor's machine")
 }
+
+// TargetType tells the engine whose Open and Close the sink calls.
+func (s *sink[T, M]) TargetType() reflect.Type { return reflect.TypeOf(s.Target) }

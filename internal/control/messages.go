@@ -206,10 +206,14 @@ type Succession struct {
 	// Able is set if workers of its program can open beside it, follow its checkpoints, and listen when told to.
 	Able bool `json:"able,omitempty"`
 	// Holds is set if a spout of the topology takes traffic once it listens. Overlaps is set if they all do, and
-	// nothing passes from one generation to the next, so that both may run at once.
+	// nothing is pinned or passes from one generation to the next, so that both may run at once.
 	Holds    bool `json:"holds,omitempty"`
 	Overlaps bool `json:"overlaps,omitempty"`
+	// Exclusive, once it is open, names a component of its own that must be closed before the next generation opens.
+	Exclusive string `json:"exclusive,omitempty"`
 
+	// InOpen is set while it has loaded its state, and a task's Open has failed or has yet to return.
+	InOpen bool `json:"in_open,omitempty"`
 	// Following is set until a worker that was started to stand by has loaded the final checkpoint.
 	Following bool `json:"following,omitempty"`
 	// Listening is set once it has obeyed [Directive.Listen].

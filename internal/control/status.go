@@ -68,6 +68,8 @@ type Status struct {
 	Gap time.Duration `json:"gap_ns,omitempty"`
 	// GapCut says that the drain of that hand-over was cut short.
 	GapCut bool `json:"gap_cut,omitempty"`
+	// Exclusive names a pinned component with Open or Close, for which its workers are drained before the next are opened.
+	Exclusive string `json:"exclusive,omitempty"`
 	// Rebalance is the latest request for another size.
 	Rebalance Rebalance `json:"rebalance,omitzero"`
 

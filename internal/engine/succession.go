@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -38,3 +40,15 @@ func keepsOrder(c *spec.Component, g spec.Grouping) bool {
 	spreads := g == spec.Shuffle || g == spec.RoundRobin || g == spec.PartialKey
 	return c.Calls.Waits <= 1 && !c.Kind.IsGate() && (!spreads || c.Parallelism == 1)
 }
+
+// Exclusive names a component whose task in this open worker is [task.Task.Exclusive], or returns "".
+func (w *Worker) Exclusive() string {
+	if i := slices.IndexFunc(w.tasks, (*task.Task).Exclusive); i >= 0 {
+		return w.tasks[i].Component.Name
+	}
+	return ""
+}
+
+// InOpen reports whether the worker has loaded its state, and a task's Open has failed or has yet to return. Any
+// goroutine may call it.
+func (w *Worker) InOpen() bool { return w.inOpen.Load() }

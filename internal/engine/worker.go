@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
@@ -25,6 +26,7 @@ type Worker struct {
 	byComponent [][]*task.Task
 	from        checkpoint.Record
 	standby     bool
+	inOpen      atomic.Bool
 	traffic     traffic
 	closing     sync.Once
 }
@@ -84,6 +86,7 @@ func (w *Worker) open() error {
 		return err
 	}
 	w.begin()
+	w.inOpen.Store(true)
 	opened := make(chan struct{}, len(w.tasks))
 	for _, t := range w.tasks {
 		life.Go(func() {
@@ -102,6 +105,7 @@ func (w *Worker) open() error {
 			return ctx.Err()
 		}
 	}
+	w.inOpen.Store(life.Stopped())
 	if w.standby || env.Origin.Replacement() || life.Stopped() {
 		return ctx.Err()
 	}

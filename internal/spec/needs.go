@@ -50,11 +50,16 @@ type Pinned struct {
 
 func (p Pinned) String() string { return p.Reason + "; " + p.Remedy }
 
+// IsPinned reports whether the component is one of [Spec.Pinned].
+func (c *Component) IsPinned() bool {
+	return !c.Needs.Movable && (!c.Source.Resumes || c.Needs.Reason != "") && !c.Kind.IsGate()
+}
+
 // Pinned returns the components that keep the topology from being moved.
 func (s *Spec) Pinned() (all []Pinned) {
 	for i := range s.Components {
 		c, unexplained := &s.Components[i], "may hold memory"
-		if c.Needs.Movable || c.Source.Resumes && c.Needs.Reason == "" || c.Kind.IsGate() {
+		if !c.IsPinned() {
 			continue
 		}
 		if c.Kind == Spout {

@@ -26,7 +26,7 @@ func (w *worker) report() error {
 		Worker: w.id, Revision: w.revision, Goal: w.goal, Phase: w.phase(), Exhausted: w.exhausted, Stats: w.engine.Snapshot(),
 		Mapped: w.mapped, Committed: w.committed, Saves: w.engine.Saves(), Succession: w.succession.Succession,
 	}
-	r.Stats.Undelivered = w.sender.Undelivered()
+	r.Stats.Undelivered, r.Succession.InOpen = w.sender.Undelivered(), w.engine.InOpen()
 	if w.failure != nil {
 		r.Error, r.Succession.Occupied = w.excerpt(w.failure.Error(), control.MaxText), occupied(w.failure)
 	}

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"syscall"
 
 	"github.com/gale-stream/gale/internal/control"
@@ -31,7 +32,8 @@ func newSuccession(cfg *Config, program *engine.Program) succession {
 	s.Following = cfg.Standby
 	if cfg.Assignment.Program != nil { // the workers of a local run share their spouts' and bolts' closures
 		some, all := program.TakesTraffic()
-		s.Able, s.Holds, s.Overlaps = true, some, all && !program.CarriesOver()
+		built := program.Spec()
+		s.Able, s.Holds, s.Overlaps = true, some, all && !program.CarriesOver() && built.Pinned() == nil
 	}
 	return s
 }
@@ -86,5 +88,6 @@ func (w *worker) listen(ctx context.Context) error {
 
 // occupied reports whether an error says that another process has an address or a lock.
 func occupied(err error) bool {
-	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EWOULDBLOCK)
+	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EBUSY) ||
+		errors.Is(err, fs.ErrExist)
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/bolt/jsonlsink"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
@@ -34,7 +36,7 @@ func (listener) Next(c *spout.Call[int]) error {
 // listening returns a program in which a listener feeds a bolt, and that a sink.
 func listening(t *testing.T, listens *atomic.Bool, more func(*topology.Builder, topology.Stream[int]), opts ...topology.BoltOption) *engine.Program {
 	topo, err := topology.Build("job", func(b *topology.Builder) {
-		in := topology.AddSpout(b, "in", func() listener { return listener{listens} }, topology.Live(), topology.Deadline(time.Second))
+		in := topology.AddSpout(b, "in", func() listener { return listener{listens} }, topology.Live(), topology.Deadline(time.Second), topology.Movable())
 		out := topology.AddBolt(b, "pass", in.Shuffle(), bolt.Map(func(n int) (int, error) { return n, nil }), opts...)
 		topology.AddSink(b, "out", out.Global(), discard)
 		if more != nil {
@@ -62,6 +64,10 @@ func TestGenerationsOverlapOnlyIfNothingIsCarriedOver(t *testing.T) {
 		},
 		"state": func(b *topology.Builder, s topology.Stream[int]) {
 			topology.AddStateful(b, "keyed", topology.ByKey(s, func(n int) int { return n }), func(*bolt.State[int, int]) bolt.Func[int, bolt.None] { return discard() })
+		},
+		"a pinned bolt": func(b *topology.Builder, s topology.Stream[int]) {
+			sum := 0
+			topology.AddSink(b, "sum", s.Global(), bolt.Each(func(n int) error { sum += n; return nil }))
 		},
 		"a spout that does not listen": func(b *topology.Builder, _ topology.Stream[int]) {
 			topology.AddSink(b, "other", topology.AddSpout(b, "values", spout.Values(1)).Shuffle(), discard, topology.Parallelism(2))
@@ -96,4 +102,35 @@ func TestAWorkerThatStandsByTakesEachStepOnlyWhenTold(t *testing.T) {
 		assert.False(t, listens.Load())
 		assert.NoError(t, r.stop())
 	})
+}
+
+// summer is a sink that might save its sum in Close.
+type summer struct{ sum int }
+
+func (s *summer) Execute(_ *bolt.Call[bolt.None], n int) error { s.sum += n; return nil }
+func (*summer) Close() error                                   { return nil }
+
+func TestAPinnedComponentWithCloseIsExclusive(t *testing.T) {
+	newSummer, sum := func() bolt.Sink[int] { return new(summer) }, 0
+	for name, c := range map[string]struct {
+		sink      func() bolt.Sink[int]
+		opts      []topology.BoltOption
+		exclusive string
+	}{
+		"pinned":    {newSummer, nil, "more"},
+		"movable":   {newSummer, []topology.BoltOption{topology.Movable()}, ""},
+		"a closure": {func() bolt.Sink[int] { return bolt.Each(func(n int) error { sum += n; return nil })() }, nil, ""},
+		"built in":  {jsonlsink.New(jsonlsink.Config[int]{Path: filepath.Join(t.TempDir(), "out")}), nil, ""},
+	} {
+		bubble.Test(t, func(t *testing.T) {
+			r := startWorkers(t, endless, func(cfg *Config) {
+				cfg.Program = listening(t, new(atomic.Bool), func(b *topology.Builder, s topology.Stream[int]) {
+					topology.AddSink(b, "more", s.Global(), c.sink, c.opts...)
+				})
+				cfg.Graph, cfg.Parallelism, cfg.Placement = control.Fingerprint(new(cfg.Program.Spec())), []int{1, 1, 1, 1}, make([]int, 4)
+			})
+			assert.Equal(t, control.Succession{Exclusive: c.exclusive}, r.reach(control.Opened).Succession, name)
+			assert.NoError(t, r.stop())
+		})
+	}
 }

@@ -97,7 +97,7 @@ func (w *worker) refuse(ctx context.Context, cause error, built spec.Spec) error
 func (w *worker) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	w.stepped = make(chan error, 1)
-	w.begin(func() error { return w.engine.Open(ctx) }, func() { w.opened = true })
+	w.begin(func() error { return w.engine.Open(ctx) }, func() { w.opened, w.succession.Exclusive = true, w.engine.Exclusive() })
 	if w.permit != nil {
 		w.busy.Go(func() { w.permit.keep(ctx) })
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
@@ -70,6 +71,7 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 	if err := p.CheckOptions(i.code); err != nil {
 		return i, err
 	}
+	p.NoteCode(authored(i.code))
 	i.Bolt, _ = i.code.(bolt.Bolt[In, Out])
 	i.ender, _ = i.code.(bolt.EpochEnder[Out])
 	_, blind := i.code.(epochBlind)
@@ -90,6 +92,14 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 		return i, opener.Open(ctx, p.Info())
 	}
 	return i, nil
+}
+
+// authored returns the type of a bolt or, for a sink of package connector, of its target.
+func authored(code any) reflect.Type {
+	if sink, ok := code.(interface{ TargetType() reflect.Type }); ok {
+		return sink.TargetType()
+	}
+	return reflect.TypeOf(code)
 }
 
 // checkMethods returns an error if a bolt that has Tick, EndEpoch or OnTimer, or lacks them, does not fit its task.

@@ -70,6 +70,9 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			Source: &c.Source, Epoch: g.Spec.Epoch, Rewound: t.Env.Origin.Rewound, Ageing: g.Spec.AgeingAfter(),
 			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c), Tasks: tasksOf(c.Downstream),
 		}, (*host[T])(s), s.partitions)
+		if !part.TakesTraffic() { // which promises to open beside another instance
+			t.NoteCode(part.Type)
+		}
 		if c.Source.Port {
 			s.requests = newRequests()
 			s.intake.requests = s.requests

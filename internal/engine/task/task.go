@@ -146,6 +146,8 @@ type Task struct {
 	Meter    deadline.Meter
 	Profiler Profiler
 	metrics  call.Metrics
+
+	exclusive atomic.Bool
 }
 
 // New makes a task that has no role yet.

@@ -165,6 +165,9 @@ func Started(s *control.Status) string {
 	if s.Gap > 0 {
 		line += ", after a gap of " + table.Duration(s.Gap)
 	}
+	if s.Gap > 0 && s.Exclusive != "" {
+		line += fmt.Sprintf("; a rebalance drains it first, since %s has Open or Close and is not movable", s.Exclusive)
+	}
 	if s.GapCut {
 		line += "; the drain before it was cut short, and unfinished roots that cannot be read again are lost"
 	}

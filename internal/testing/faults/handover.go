@@ -62,3 +62,9 @@ func (o *oracle) seamless() string {
 	}
 	return ""
 }
+
+// These have Open, so they must be movable for the next generation to be opened beside them.
+
+func (*subscriber) CheckMove() error { return nil }
+func (*relay[E]) CheckMove() error   { return nil }
+func (*post) CheckMove() error       { return nil }

@@ -101,7 +101,7 @@ func (p pass) commands() []state.Command {
 		return commands
 	}
 	if p.v.ticks%growEvery == 0 {
-		if commands := planner.Tend(p.s, topologies, p.now, p.unsuppressed); len(commands) > 0 {
+		if commands := planner.Tend(p.s, topologies, p.now, p.allowed); len(commands) > 0 {
 			return commands
 		}
 	}
@@ -110,6 +110,11 @@ func (p pass) commands() []state.Command {
 		commands = p.v.RecordCounts(topologies...)
 	}
 	return p.unsuppressed(append(commands, forgetEnded(p.s, topologies, p.now)...))
+}
+
+// allowed returns the commands that may be committed now, or nil if there are none.
+func (p pass) allowed(commands []state.Command) []state.Command {
+	return p.unsuppressed(p.calm(commands))
 }
 
 // membership makes the state's supervisors the same as those that send heartbeats, and clears old losses.
@@ -146,7 +151,7 @@ func (p pass) lifecycles(topologies []*state.Topology) (commands []state.Command
 	changed := map[control.ID]bool{}
 	for _, t := range topologies {
 		if t.Live() && !changed[t.Predecessor] {
-			steps := p.unsuppressed(p.reconciler(t).next())
+			steps := p.allowed(p.reconciler(t).next())
 			commands, changed[t.ID] = append(commands, steps...), steps != nil
 		}
 	}
@@ -168,10 +173,10 @@ func (p pass) placements(topologies []*state.Topology) (commands []state.Command
 		}
 		var steps []state.Command
 		if due || vacancies != nil {
-			steps = slots.Place(t, vacancies, p.now, p.unsuppressed)
+			steps = slots.Place(t, vacancies, p.now, p.allowed)
 		}
 		if ahead && steps == nil {
-			steps = slots.PlaceAhead(t, p.now, p.unsuppressed)
+			steps = slots.PlaceAhead(t, p.now, p.allowed)
 		}
 		commands, changed[t.ID] = append(commands, steps...), steps != nil
 		if steps != nil && planner.NeedsMemory(t) {

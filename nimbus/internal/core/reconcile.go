@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
@@ -67,7 +68,7 @@ func (r reconciler) start() []state.Command {
 	case r.s.IsStandby(t) || !r.v.allReached(t, control.Opened) || slices.ContainsFunc(r.v.successions(t), following):
 		return nil
 	}
-	return []state.Command{state.Start{Step: r.step, OpensAhead: r.v.successions(t)[0].Able}}
+	return []state.Command{state.Start{Step: r.step, OpensAhead: r.v.successions(t)[0].Able && r.v.exclusive(t) == ""}}
 }
 
 // successorReady reports whether a newer version is ready to take over.
@@ -98,12 +99,24 @@ func (r reconciler) limitDrain() []state.Command {
 		return r.conclude(&control.Failure{Text: "the drain was cut short, since a worker cannot be placed"})
 	case r.stuck():
 		return r.conclude(&control.Failure{Text: "the drain was stuck, so the next workers read on from the checkpoint"})
-	case t.Stage == state.HandingOver && t.Movement.Moving && t.Restarts == t.Movement.Restarts && !r.evicted() && !r.successorReady():
-		return nil // nobody is waiting for a move, so it is not worth losing a tuple
+	case r.unhurried():
+		return nil
 	case r.age(t) > Ticks(limit):
 		return r.conclude(&control.Failure{Text: fmt.Sprintf("the drain was cut short after %v", limit)})
 	}
 	return nil
+}
+
+// unhurried reports whether the drain is that of a move which is not worth losing a tuple. It is worth that if live
+// input waits, and all other input can be read again.
+func (r reconciler) unhurried() bool {
+	t := r.t
+	if t.Stage != state.HandingOver || !t.Movement.Moving || t.Restarts != t.Movement.Restarts || r.evicted() || r.successorReady() {
+		return false
+	}
+	live := func(c spec.Component) bool { return c.Source.Live }
+	readOnce := func(c spec.Component) bool { return c.Kind == spec.Spout && !c.Source.Live && !c.Source.Resumes }
+	return !slices.ContainsFunc(t.Spec.Components, live) || slices.ContainsFunc(t.Spec.Components, readOnce)
 }
 
 // conclude closes a generation that has finished, or that is cut short for a cause. The topology ends with

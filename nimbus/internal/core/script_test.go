@@ -17,9 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
+	"github.com/gale-stream/gale/outcome"
 )
 
 var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
@@ -136,11 +138,14 @@ func (s *script) play(w words) {
 		s.say("%s", strings.ReplaceAll(fmt.Sprint(slices.Sorted(maps.Keys(s.state.Blobs()))), "0", ""))
 	case "tick":
 		for range w.number("times") {
-			s.tick()
-			for _, h := range s.alive {
-				s.view.OnHeartbeat(s.state, h)
+			s.beat()
+		}
+	case "pass": // while all workers repeat their reports
+		for range Ticks(time.Duration(w.number("seconds")) * time.Second) {
+			for _, seen := range s.view.workers {
+				seen.tick = s.view.ticks
 			}
-			s.lead()
+			s.beat()
 		}
 	case "freeze":
 		s.now = s.now.Add(time.Duration(w.number("hours")) * time.Hour)
@@ -156,6 +161,15 @@ func (s *script) play(w words) {
 			Within: time.Duration(w.number("seconds")) * time.Second, Resize: control.Resize{Workers: w.number("workers")},
 		}, s.now))
 	}
+}
+
+// beat lets a tick pass, in which the supervisors that are alive send a heartbeat.
+func (s *script) beat() {
+	s.tick()
+	for _, h := range s.alive {
+		s.view.OnHeartbeat(s.state, h)
+	}
+	s.lead()
 }
 
 func (s *script) ask(commands []state.Command, refusal error) {
@@ -210,6 +224,10 @@ func (s *script) report(w words) {
 			r.Stats.Ledger.Emitted = uint64(w.number("emitted"))
 			r.Stats.Ledger.Complete = uint64(w.number("emitted") - w.number("unsettled"))
 		}
+		if w.text("reading") != "" {
+			r.Stats.Components = []stats.Component{{Roots: stats.Roots{Ledger: outcome.Ledger{Emitted: uint64(w.number("reading"))}}}}
+		}
+		r.Succession.Exclusive, r.Succession.InOpen = w.text("exclusive"), w.has("in-open")
 		if sink := w.text("sink"); sink != "" {
 			r.Built = new(submission("built", 1, 1).Spec)
 			r.Built.Components[1].Name = sink

@@ -62,7 +62,7 @@ func (v *View) summary(s *state.Cluster, t *state.Topology, now time.Time) contr
 	status := control.Status{
 		ID: t.ID, Name: t.Spec.Name, Version: t.Version, State: t.Stage.Public(), Revision: s.Revision, Waiting: t.Waiting,
 		Generation: t.Generation, Slots: t.Slots, Started: t.Started, Drained: t.Stage.StopRequested(), Cut: t.Stage == state.CutShort,
-		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Rebalance: t.Rebalance,
+		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Exclusive: v.exclusive(t), Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
 		Restarts:   t.Restarts, Setback: t.RestartCause, Failure: t.Failure, Stall: v.stall(t),

@@ -50,6 +50,9 @@ type Move struct {
 	Streak int    `json:"streak,omitempty"`
 }
 
+// Moved returns the submission that is to move. Every kind of move has the method.
+func (c Move) Moved() control.ID { return c.ID }
+
 func (c Move) apply(s *Cluster) bool {
 	if !(HandOver{c.Step}).apply(s) {
 		return false
