@@ -101,11 +101,11 @@ func (p *plant) second(offered float64) advisor.Decision {
 	if load.Finished < min(capacity, p.backEnd) {
 		score = p.score
 	}
-	switch {
-	case p.source == live: // which holds half a second's worth
+	switch p.source {
+	case live: // which holds half a second's worth
 		p.backlog = min(left, capacity/2)
 		load.Missed, load.Allowed = left-p.backlog, 0.05*offered
-	case p.source == silent: // of whose backlog only half a second's worth shows
+	case silent: // of whose backlog only half a second's worth shows
 		load.Backlog = min(left, capacity/2)
 		p.backlog, load.Offered = left, max(load.Finished+load.Backlog-min(p.backlog, capacity/2), 0)
 		if left > load.Backlog {

@@ -41,7 +41,7 @@ func TestAFolderKeepsItsLimitAndWhatItHasTaken(t *testing.T) {
 	const limit = 10
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
+		dir, err := os.MkdirTemp(root, "") //nolint:usetesting // A rapid.T has no TempDir.
 		require.NoError(t, err)
 		f, err := openFolder(dir, limit)
 		require.NoError(t, err)

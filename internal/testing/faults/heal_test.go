@@ -18,9 +18,9 @@ import (
 const second = time.Second
 
 // steady returns a scenario in which a row comes out every 50 ms, on three nodes. Its sink is shadowed or plain.
-func steady(seed uint64, shadow int, round ...faults.Fault) faults.Scenario {
+func steady(shadow int, round ...faults.Fault) faults.Scenario {
 	return faults.Scenario{
-		Seed: seed, Nodes: 3, Supervisors: 3, Latency: time.Millisecond / 2, Rounds: [][]faults.Fault{round},
+		Nodes: 3, Supervisors: 3, Latency: time.Millisecond / 2, Rounds: [][]faults.Fault{round},
 		Job: faults.Job{Workers: 3, Slots: 1, Timing: topology.Leased, Epoch: second, Pipelines: []faults.Pipeline{{
 			Name: "a", Aggregate: faults.Running, Tasks: 3, Sink: faults.Sink{Tasks: 3, Shadow: shadow},
 			Source: faults.Source{Tasks: 1, Burst: 1, Period: second / 20, Resumes: true},
@@ -93,7 +93,7 @@ func TestResultsComeAgainInSeconds(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			h := play(t, steady(1, 1<<20, test.round...))
+			h := play(t, steady(1<<20, test.round...))
 			// The last commit before the fault was up to 300 ms earlier.
 			waited := longestWait(h)
 			t.Log("no new row for", waited)
@@ -106,7 +106,7 @@ func TestResultsComeAgainInSeconds(t *testing.T) {
 // The oracle has the rule. A plain sink shows it, since that needs no commit in order to write.
 func TestAWorkerThatIsCutOffStopsBeforeItsReplacementStarts(t *testing.T) {
 	for _, mode := range []topology.RecoveryMode{topology.Rewind, topology.Continue} {
-		s := steady(1, 0, faults.Fault{At: 3 * second, For: 20 * second, Kind: faults.Isolate, Target: "s0"})
+		s := steady(0, faults.Fault{At: 3 * second, For: 20 * second, Kind: faults.Isolate, Target: "s0"})
 		s.Job.Workers, s.Job.Recovery = 1, mode
 		h := play(t, s)
 		require.True(t, h.Deaths)
@@ -123,7 +123,7 @@ func TestAWorkerThatIsCutOffStopsBeforeItsReplacementStarts(t *testing.T) {
 
 func TestWorkersRunOnWhileMostNodesHaveExited(t *testing.T) {
 	lose := func(kind faults.Kind) faults.History {
-		s := steady(1, 0,
+		s := steady(0,
 			faults.Fault{At: 3 * second, For: 15 * second, Kind: kind, Target: "127.0.0.2"},
 			faults.Fault{At: 4 * second, For: 14 * second, Kind: kind, Target: "127.0.0.3"})
 		s.Job.Recovery = topology.Continue

@@ -54,7 +54,7 @@ func admitBounds(s *state.Cluster, sub *control.Submission, old *state.Topology,
 	if size, err := resize.Apply(&sub.Spec); err == nil && planner.CheckFit(s, new(sub.Sized(size)), own) == nil {
 		*sub = sub.Sized(size)
 	}
-	return nil //nolint:nilerr // It starts at its own size instead.
+	return nil
 }
 
 // rebound returns the command that changes t's bounds.

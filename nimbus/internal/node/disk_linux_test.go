@@ -114,7 +114,7 @@ func testFullDisks(t rig, size, full int) {
 	nodes := startAll(t, configs...)
 	conn := connect(t, nodes[0].File())
 	awaitWhole(t, conn, size)
-	early, worker := upload(t, conn), workerOn(t, nodes[0].File(), "job")
+	early, worker := upload(t, conn), workerOn(t, nodes[0].File())
 
 	leader := leaderOf(t, nodes)
 	var victims []*Daemon

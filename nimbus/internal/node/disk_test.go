@@ -17,7 +17,7 @@ func TestTheStoreComesBackOnceTheDisksHaveRoom(t *testing.T) {
 		nodes := startAll(t, configs...)
 		conn := connect(t, nodes[0].File())
 		awaitWhole(t, conn, 3)
-		early, worker := upload(t, conn), workerOn(t, nodes[0].File(), "job")
+		early, worker := upload(t, conn), workerOn(t, nodes[0].File())
 
 		t.world.SetDiskFull(configs[0].Advertise, true)
 		require.ErrorIs(t, nodes[0].ready(), errDiskFull)

@@ -119,7 +119,7 @@ func TestTheUsersOwnNATS(t *testing.T) {
 		require.NoError(t, err)
 		conn := connect(t, f)
 		upload(t, conn).check(t, conn)
-		worker := workerOn(t, f, "job")
+		worker := workerOn(t, f)
 		ref := worker.put("state")
 		worker.check(ref, "state")
 		require.NoError(t, nodes[leaderOf(t, nodes)].Close())

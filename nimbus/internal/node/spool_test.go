@@ -29,7 +29,8 @@ type saver struct {
 	store.Remote
 }
 
-func workerOn(t rig, f access.File, id control.ID) saver {
+func workerOn(t rig, f access.File) saver {
+	const id control.ID = "job"
 	f, err := f.ForWorker(string(id))
 	require.NoError(t, err)
 	return saver{t, store.Remote{Conn: connect(t, f), Submission: id, Log: slog.Default()}}
@@ -107,7 +108,7 @@ func TestTheStoreDoesNotWaitForAnElection(t *testing.T) {
 		for round := range 6 {
 			victim := streamLeader(t, nodes, conn)
 			survivor := through(nodes[(victim+1+round/2%2)%3])
-			worker, supervisor := workerOn(t, survivor, "job"), connect(t, survivor)
+			worker, supervisor := workerOn(t, survivor), connect(t, survivor)
 			chunks := map[checkpoint.Ref]string{} // which nothing refers to, so a sweep takes them in time
 			save := func(when string) {
 				text := fmt.Sprint(when, round)
@@ -177,7 +178,7 @@ func TestANodeWithoutAMajorityNeitherTakesAChunkNorDeniesOne(t *testing.T) {
 		awaitWhole(t, conn, 3)
 		stray := streamLeader(t, nodes, conn)
 		mend := isolate(t, configs, stray)
-		ref := workerOn(t, through(nodes[(stray+1)%3]), "job").put("elsewhere")
+		ref := workerOn(t, through(nodes[(stray+1)%3])).put("elsewhere")
 
 		alone := store.Chunks{Store: nodes[stray].store, Writer: "job"}
 		_, err := alone.Get(bounded(t), ref)
@@ -195,7 +196,7 @@ func TestNoChunkIsMissingWhileAClusterGrowsFromOneNode(t *testing.T) {
 		configs := plan(t, 3)
 		configs[0].Peers = nil
 		first := startAll(t, configs[0])[0]
-		worker := workerOn(t, first.File(), "job")
+		worker := workerOn(t, first.File())
 		for i := range 200 { // which take their time to be copied
 			worker.put(fmt.Sprint(i))
 		}
@@ -225,7 +226,7 @@ func TestChunksThatOnlySpoolsHoldOutliveARestartOfAllNodes(t *testing.T) {
 		awaitWhole(t, conn, 3)
 		victim := streamLeader(t, nodes, conn)
 		mend := isolate(t, configs, victim)
-		ref := workerOn(t, through(nodes[(victim+1)%3]), "job").put("state")
+		ref := workerOn(t, through(nodes[(victim+1)%3])).put("state")
 		for i, d := range nodes {
 			if i != victim {
 				assert.Equal(t, 1, spooled(t, configs[i]))
@@ -238,7 +239,7 @@ func TestChunksThatOnlySpoolsHoldOutliveARestartOfAllNodes(t *testing.T) {
 		mend()
 
 		nodes = startAll(t, configs...)
-		workerOn(t, through(nodes[victim]), "job").check(ref, "state")
+		workerOn(t, through(nodes[victim])).check(ref, "state")
 		await(t, "the stream has it", func() bool { return slices.Contains(inStream(t, nodes[victim]), ref) })
 	})
 }
