@@ -159,51 +159,6 @@ func (m *model) capacity(size Size) float64 {
 	return capacity
 }
 
-// tail returns the delay at a rate, if each call waits as long as 99% do, and whether that breaks a deadline. It
-// errs on the safe side, since one root seldom meets every queue at its longest.
-func (m *model) tail(size Size, rate float64) (delay time.Duration, late bool) {
-	if rate >= m.capacity(size) {
-		return 0, true
-	}
-	forSlot := 0.0
-	for _, p := range m.parts {
-		if p.holdsSlot && p.work > 0 { // a slot is held by each component in proportion to its work
-			forSlot += p.work / m.slotWork * wait(p.call, float64(size.Slots), rate*m.slotWork/float64(size.Total()))
-		}
-	}
-	seconds := make([]float64, len(m.parts))
-	for i, p := range m.parts {
-		servers := p.calls
-		if p.pooled {
-			servers = max(servers*float64(size.Parallelism[i])/m.senders(size, i), servers)
-		}
-		queued := wait(p.call, servers, rate/p.capacity(size.Parallelism[i]))
-		if p.holdsSlot && p.work > 0 {
-			queued = max(queued, forSlot)
-		}
-		seconds[i] = p.call + queued
-	}
-	return m.job.Delay(seconds)
-}
-
-// senders returns how many tasks send to a component. Each balances only its own tuples.
-func (m *model) senders(size Size, component int) float64 {
-	senders := 0
-	for _, e := range m.job.Edges {
-		if e.To == component {
-			senders += size.Parallelism[e.From]
-		}
-	}
-	return float64(max(senders, 1))
-}
-
-// wait returns the 99th percentile of the wait in an M/M/c queue, whose servers are busy for a fraction of the
-// time. The chance to wait at all is by Sakasegawa's approximation.
-func wait(call, servers, busy float64) float64 {
-	waits := math.Pow(busy, math.Sqrt(2*(servers+1))-1)
-	return call / (servers * (1 - busy)) * math.Log(max(100*waits, 1))
-}
-
 // plan places the job at a size.
 func (m *model) plan(size Size) (*Plan, error) {
 	job := m.job

@@ -57,6 +57,9 @@ func (m *model) size(rate float64, within Limits) sizing {
 			best, shortest = largest, delay
 		}
 	}
+	if rate*m.slotWork > utilisations[len(utilisations)-1]*float64(largest.Total()) { // it gets all that a lower rate might
+		best = largest
+	}
 	return sizing{Size: best, shortfall: m.whyLate(largest, rate, within)}
 }
 
