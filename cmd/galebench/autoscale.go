@@ -20,10 +20,11 @@ type autoscaling struct{ autoscale.Config }
 func (m *autoscaling) command() *cobra.Command {
 	c := &cobra.Command{
 		Use: autoscale.Name, Short: "How autoscaling follows steps of 4x, a ramp and a noisy plateau", Args: cobra.NoArgs,
-		Long: `Runs nine topologies side by side on a cluster of its own, on the real clock, with processes as workers.
+		Long: `Runs five topologies side by side on a cluster of its own, on the real clock, with processes as workers.
 Each takes 60 to 240 records a second, whose calls wait in their slots for 75 ms, with a deadline of 1 s.
-Each of three loads comes from three sources: a live one, a waiting one that reports its lag, and a waiting
-one that does not. The first 30 s, in which a topology finds its size, do not count.
+The steps come from three sources: a live one, a waiting one that reports its lag (lagged), and a waiting
+one that does not (silent). The ramp comes from a lagged one, and the plateau from a live one.
+The first 30 s, in which a topology finds its size, do not count.
 
 A step has settled once its last change has taken effect, and 95% of each second's records are on time.
 The least slot-seconds are, second by second, the fewest whole slots that could make the calls if they
@@ -31,6 +32,8 @@ were never idle. A record is lost if it has no result, unless a live source has 
 	}
 	c.Flags().DurationVar(&m.Phase, "phase", 90*time.Second, "stay on each side of a step, and of the ramp, for this `time`")
 	c.Flags().Uint64Var(&m.Seed, "seed", 1, "the `number` that decides the arrivals")
+	c.Flags().BoolVar(&m.All, "all", false, "run each load from each source, which needs more than two cores")
+	c.Flags().StringVar(&m.Only, "only", "", "run only the topologies with this `text` in their names, such as steps or ramp-live")
 	return c
 }
 

@@ -1,10 +1,13 @@
 package autoscale
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -37,7 +40,21 @@ type job struct {
 	Shape  int
 	Phase  time.Duration
 	Seed   uint64
-	Start  time.Time
+	// Signal is the path of a file that appears when the load is to start, and holds that time.
+	Signal string
+}
+
+// begin starts the load at a time.
+func (j job) begin(at time.Time) error {
+	draft := j.Signal + ".new"
+	return cmp.Or(os.WriteFile(draft, []byte(at.Format(time.RFC3339Nano)), 0o600), os.Rename(draft, j.Signal))
+}
+
+// start returns when the load starts, or zero if that is not known yet.
+func (j job) start() time.Time {
+	text, _ := os.ReadFile(j.Signal)
+	at, _ := time.Parse(time.RFC3339Nano, string(text))
+	return at
 }
 
 func (j job) shape() shape { return shapes(j.Phase)[j.Shape] }
@@ -47,9 +64,9 @@ func (j job) name() string { return j.shape().name + "-" + string(j.Source) }
 // result is what the topology makes of a record.
 type result struct {
 	Record, Score int
-	// Count is how many records of its key there have been up to it. Done is the time since the start.
+	// Count is how many records of its key there have been up to it. Done is when it was, in Unix nanoseconds.
 	Count int
-	Done  time.Duration
+	Done  int64
 }
 
 func scoreOf(record int) int { return record*record%1009 + 1 }
@@ -65,10 +82,10 @@ func Build(args []string) (*topology.Topology, error) {
 	if err := json.Unmarshal([]byte(args[1]), &j); err != nil {
 		return nil, err
 	}
-	return j.build(func([]result) {})
+	return j.build()
 }
 
-func (j job) build(receive func([]result)) (*topology.Topology, error) {
+func (j job) build() (*topology.Topology, error) {
 	return topology.Build(j.name(), func(b *topology.Builder) {
 		options := []topology.SpoutOption{topology.Deadline(deadline), topology.Guarantee(guarantee)}
 		if j.Source == live {
@@ -85,8 +102,7 @@ func (j job) build(receive func([]result)) (*topology.Topology, error) {
 			return r, nil
 		}), topology.Movable())
 		counted := topology.AddStateful(b, "count", topology.ByKey(scored, result.key), newCounter, topology.Parallelism(4))
-		outbox := topology.AddOutbox(b, "results", receive)
-		topology.AddSink(b, "report", counted.Global(), func() *reporter { return &reporter{start: j.Start, outbox: outbox} }, topology.Movable())
+		topology.AddSink(b, "report", counted.Global(), func() *reporter { return &reporter{path: j.resultsFile()} }, topology.Movable())
 	}, topology.Autoscale(leastSlots, mostSlots), topology.AutoscaleTasks("decode", 1, 128), topology.AutoscaleTasks("score", 1, 128))
 }
 
@@ -98,6 +114,7 @@ func work(mean time.Duration, record int) {
 // feed is the spout. Its roots are the numbers of the records.
 type feed struct {
 	job
+	started  time.Time
 	arrivals []time.Duration
 	next     int
 }
@@ -113,13 +130,19 @@ func (f *feed) Next(c *spout.Call[int]) error {
 	if f.next == len(f.arrivals) {
 		return io.EOF
 	}
-	arrival := f.Start.Add(f.arrivals[f.next])
+	if f.started.IsZero() {
+		if f.started = f.start(); f.started.IsZero() {
+			connector.Sleep(c.Context(), 100*time.Millisecond)
+		}
+		return nil
+	}
+	arrival := f.started.Add(f.arrivals[f.next])
 	if wait := time.Until(arrival); wait > 0 && !connector.Sleep(c.Context(), wait) {
 		return nil
 	}
 	c.EmitAt(f.next, spout.Position{Partition: partition, Offset: int64(f.next)}, spout.Timing{Arrival: arrival})
 	if f.next++; f.Source == lagged {
-		arrived, _ := slices.BinarySearch(f.arrivals, time.Since(f.Start))
+		arrived, _ := slices.BinarySearch(f.arrivals, time.Since(f.started))
 		c.Lag(partition, int64(max(arrived-f.next, 0)))
 	}
 	return nil
@@ -136,26 +159,37 @@ func (b counter) Execute(c *bolt.Call[result], r result) error {
 	return nil
 }
 
-// reporter sends each epoch's results to the benchmark.
+// reporter adds each epoch's results to a file, as a line of JSON.
 type reporter struct {
-	start   time.Time
-	outbox  topology.Outbox[[]result]
+	path    string
 	results []result
 }
 
 func (b *reporter) Execute(_ *bolt.SinkCall, r result) error {
-	r.Done = time.Since(b.start)
+	r.Done = time.Now().UnixNano()
 	b.results = append(b.results, r)
 	return nil
 }
 
-func (b *reporter) EndEpoch(c *bolt.SinkCall, _ bolt.Epoch) error {
-	if len(b.results) == 0 {
-		return nil
+func (b *reporter) EndEpoch(*bolt.SinkCall, bolt.Epoch) error {
+	file, err := os.OpenFile(b.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
 	}
-	err := b.outbox.Send(c.Context(), b.results)
-	if err == nil {
-		b.results = nil
-	}
+	err = errors.Join(json.NewEncoder(file).Encode(b.results), file.Close())
+	b.results = nil
 	return err
+}
+
+func (j job) resultsFile() string { return j.Signal + ".results" }
+
+// results returns all that the reporter has written.
+func (j job) results() (all []result, err error) {
+	text, err := os.ReadFile(j.resultsFile())
+	for line := range bytes.Lines(text) {
+		var epoch []result
+		err = cmp.Or(err, json.Unmarshal(line, &epoch))
+		all = append(all, epoch...)
+	}
+	return all, err
 }

@@ -48,6 +48,7 @@ type size struct {
 // history is all that was seen of a run.
 type history struct {
 	job
+	started time.Time
 	sizes   []size
 	results []result
 	last    *nimbus.Status
@@ -58,7 +59,7 @@ func (h *history) judge() (Run, error) {
 	arrivals := shape.arrivals(h.Seed)
 	onTime, err := h.check(arrivals)
 	if err != nil {
-		return Run{}, fmt.Errorf("%s: %w", h.name(), err)
+		return Run{}, err
 	}
 	r := Run{
 		Shape: shape.name, Source: string(h.Source), Changes: len(h.changes(leadIn, shape.lasts)), Records: len(arrivals),
@@ -77,7 +78,7 @@ func (h *history) judge() (Run, error) {
 		r.Steps = append(r.Steps, Step{Changes: len(changes), Settle: (settled - at).Seconds()})
 	}
 	for _, d := range h.last.Autoscaling.Decisions {
-		r.Decisions = append(r.Decisions, fmt.Sprintf("%.1f: %s to %d slots: %s", d.At.Sub(h.Start).Seconds(), d.Action, d.Workers*d.Slots, d.Reason))
+		r.Decisions = append(r.Decisions, fmt.Sprintf("%.1f: %s to %d slots: %s", d.At.Sub(h.started).Seconds(), d.Action, d.Workers*d.Slots, d.Reason))
 	}
 	return r, nil
 }
@@ -95,7 +96,7 @@ func (h *history) check(arrivals []time.Duration) (onTime []bool, err error) {
 		case r.Count <= counts[r.key()], r.Count > counts[r.key()]+1 && h.Source != live: // a live root may expire after it has counted
 			return nil, fmt.Errorf("key %d has the count %d after %d", r.key(), r.Count, counts[r.key()])
 		}
-		seen[r.Record], counts[r.key()], onTime[r.Record] = true, r.Count, r.Done-arrivals[r.Record] <= deadline
+		seen[r.Record], counts[r.key()], onTime[r.Record] = true, r.Count, time.Unix(0, r.Done).Sub(h.started)-arrivals[r.Record] <= deadline
 	}
 	return onTime, nil
 }
