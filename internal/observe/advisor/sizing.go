@@ -20,8 +20,9 @@ const (
 	worthwhile = 1.05
 )
 
-// utilisations are tried in turn, until queues are short enough for the deadlines.
-var utilisations = []float64{usualBusy, 0.7, 0.55, 0.4, 0.25, 0.1}
+// Slots are kept less and less busy, by the factor lessBusy and down to leastBusy, until queues are short enough
+// for the deadlines.
+const lessBusy, leastBusy = 0.97, 0.1
 
 // sizing is the size for a rate.
 type sizing struct {
@@ -47,7 +48,7 @@ func (m *model) size(rate float64, within Limits) sizing {
 		return sizing{Size: first, shortfall: hopelessCalls}
 	}
 	best, largest, shortest := first, first, time.Duration(0)
-	for _, busy := range utilisations {
+	for busy := usualBusy; busy > leastBusy*lessBusy; busy *= lessBusy {
 		largest = m.draft(rate, busy, within)
 		delay, late := m.tail(largest, rate)
 		if !late {
@@ -57,7 +58,7 @@ func (m *model) size(rate float64, within Limits) sizing {
 			best, shortest = largest, delay
 		}
 	}
-	if rate*m.slotWork > utilisations[len(utilisations)-1]*float64(largest.Total()) { // it gets all that a lower rate might
+	if rate*m.slotWork > leastBusy*float64(largest.Total()) { // it gets all that a lower rate might
 		best = largest
 	}
 	return sizing{Size: best, shortfall: m.whyLate(largest, rate, within)}

@@ -23,7 +23,7 @@ var (
 	seed  = flag.Uint64("seed", 1, "the seed of the arrivals")
 )
 
-// The benchmark, in short and on the fake clock. With -phase 90s -only "" it runs whole.
+// The benchmark, in short and on the fake clock. With -phase 90s -only "" it runs as galebench does.
 func TestStepsAreMetInTimeAndLoseNothing(t *testing.T) {
 	world.Run(t, 1, func(t *testing.T, w *world.World) {
 		binary := w.Install(Name, func(p *world.Process) int {
