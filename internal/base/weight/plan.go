@@ -3,7 +3,8 @@ package weight
 import (
 	"reflect"
 	"sync"
-	"time"
+
+	"github.com/gale-stream/gale/internal/wire/codec"
 )
 
 // part is a reference at an offset in a value, or an array of values that have references.
@@ -45,22 +46,55 @@ func (pl planner) scale(t reflect.Type) *Scale {
 	return s
 }
 
-// add plans the references in a t that lies at an offset.
+// add plans the references in a t that lies at an offset. It plans to follow only those that a codec would follow
+// without the user's code, since that code may take a lock.
 func (pl planner) add(s *Scale, t reflect.Type, offset int) {
+	switch _, methods := codec.MethodsOf(t); {
+	case methods != nil && methods.Scheme == codec.Protobuf:
+		pl.addFields(s, t, offset, func(f reflect.StructField) bool { return inMessage(t, f) })
+	case methods != nil, t.Kind() == reflect.String:
+		s.addLengths(t, offset)
+	case t.Kind() == reflect.Struct:
+		pl.addFields(s, t, offset, func(f reflect.StructField) bool { return f.IsExported() || f.Anonymous })
+	case t.Kind() == reflect.Interface:
+		s.parts = append(s.parts, part{kind: reflect.Interface, offset: offset, typ: t})
+	case t.Kind() == reflect.Array, t.Kind() == reflect.Slice, t.Kind() == reflect.Pointer, t.Kind() == reflect.Map:
+		pl.addContainer(s, t, offset)
+	}
+}
+
+func (pl planner) addFields(s *Scale, t reflect.Type, offset int, encoded func(reflect.StructField) bool) {
+	for f := range t.Fields() {
+		if encoded(f) {
+			pl.add(s, f.Type, offset+int(f.Offset))
+		} else {
+			s.addLengths(f.Type, offset+int(f.Offset))
+		}
+	}
+}
+
+// inMessage reports whether a field of a protobuf message holds data that no reader changes. Readers do fill in
+// the fields of a message that is decoded lazily.
+func inMessage(message reflect.Type, f reflect.StructField) bool {
+	_, lazy := message.FieldByName("XXX_lazyUnmarshalInfo")
+	return !lazy && f.Tag.Get("protobuf")+f.Tag.Get("protobuf_oneof") != ""
+}
+
+// addLengths plans only the strings and slices that lie in a t itself.
+func (s *Scale) addLengths(t reflect.Type, offset int) {
 	switch t.Kind() {
 	case reflect.String:
 		s.lengths = append(s.lengths, length{offset, 1})
+	case reflect.Slice:
+		s.lengths = append(s.lengths, length{offset, int(t.Elem().Size())})
 	case reflect.Struct:
-		if sealed(t) {
-			return
-		}
 		for f := range t.Fields() {
-			pl.add(s, f.Type, offset+int(f.Offset))
+			s.addLengths(f.Type, offset+int(f.Offset))
 		}
-	case reflect.Interface:
-		s.parts = append(s.parts, part{kind: reflect.Interface, offset: offset, typ: t})
-	case reflect.Array, reflect.Slice, reflect.Pointer, reflect.Map:
-		pl.addContainer(s, t, offset)
+	case reflect.Array:
+		for i := range min(t.Len(), sampledElements) {
+			s.addLengths(t.Elem(), offset+i*int(t.Elem().Size()))
+		}
 	}
 }
 
@@ -79,19 +113,4 @@ func (pl planner) addContainer(s *Scale, t reflect.Type, offset int) {
 		}}
 	}
 	s.parts = append(s.parts, p)
-}
-
-// sealed reports whether a struct is not looked into: it is a time, whose zone is shared, or other goroutines may
-// be changing it. That also keeps a protobuf message's descriptors out.
-func sealed(t reflect.Type) bool {
-	for f := range t.Fields() {
-		held := f.Type
-		if held.Kind() == reflect.Pointer || held.Kind() == reflect.Array {
-			held = held.Elem()
-		}
-		if held.PkgPath() == "sync" {
-			return true
-		}
-	}
-	return t == reflect.TypeFor[time.Time]() || t.PkgPath() == "sync" || t.PkgPath() == "sync/atomic"
 }

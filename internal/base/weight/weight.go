@@ -3,8 +3,12 @@
 // A tuple weighs 1, and an extra 1 for each whole [Unit] of its memory. So tuples that together weigh n are at most n,
 // and hold less than n KiB. Most tuples have no extra weight, and then the limits count tuples.
 //
-// A tuple's memory is all that can be reached from it, whether or not other tuples share that. Left out are the
-// spare capacity of slices and maps, and whatever lies in a struct beside a lock, which may be changing. No user code runs.
+// A tuple's memory is what its encoding would read, whether or not other tuples share that, but see [Shared]. No user
+// code runs, so of a type that marshals itself only the lengths of its own strings and slices count: other goroutines
+// may be changing what it refers to. Spare capacity is left out.
+//
+// The work for one tuple is bounded, so the weight of an intricate one is a random estimate. Whoever adds a weight to
+// an account must keep it, to take the same off again.
 package weight
 
 import (
@@ -25,7 +29,7 @@ const (
 // On the nil Scale, every value has 0 bytes.
 type Scale struct {
 	size int
-	// lengths holds the strings, and the slices whose elements refer to nothing. parts holds all other references.
+	// lengths holds the strings, and the slices whose elements are not looked into. parts holds the references to follow.
 	lengths []length
 	parts   []part
 }
@@ -80,6 +84,9 @@ func (s *Scale) extra(first unsafe.Pointer, n int) (extra int) {
 // length is a string or slice at an offset, whose elements take so many bytes each.
 type length struct{ offset, each int }
 
+// inLengths may read a length that a lock guards. That is one word, and nothing is reached by it, so any value will do.
+//
+//go:norace
 func (s *Scale) inLengths(v unsafe.Pointer) (bytes int) {
 	for _, l := range s.lengths {
 		bytes += l.each * len(*(*string)(unsafe.Add(v, l.offset))) // a slice begins as a string does

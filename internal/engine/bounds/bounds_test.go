@@ -205,6 +205,20 @@ func TestALiveSpoutDropsAndCountsWhatADetachedSinkCannotTake(t *testing.T) {
 	})
 }
 
+func TestADetachedSinkLosesNoTuplesThatShareTheirMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := &job{large: 400, every: 20 * time.Millisecond}
+		j.start(t, 1, func(b *topology.Builder) {
+			share := func(d doc) (doc, error) { return doc{d.ID, mebibyte(d.ID % 2)}, nil }
+			in := topology.AddSpout(b, "in", spout.Of(j.next(share)), topology.Live(), topology.Deadline(100*time.Millisecond))
+			topology.AddSink(b, "out", in.Global(), bolt.Each(j.await), topology.Detached(), topology.WaitsOnIO(1), patient)
+		})
+		time.Sleep(12 * time.Second)
+		j.finish(t)
+		j.assertWrittenOnce(t, j.large)
+	})
+}
+
 type observed struct {
 	spout.Func[doc]
 	job *job
@@ -232,7 +246,7 @@ func TestTuplesLargerThanEveryBoundPassAndKeepAllTasksBusy(t *testing.T) {
 		j := &job{large: 3 * tasks}
 		var busy atomic.Int64
 		j.start(t, 1, func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", spout.Of(j.next(func(d doc) (doc, error) { return doc{d.ID, huge}, nil })))
+			in := topology.AddSpout(b, "in", spout.Of(j.next(func(d doc) (doc, error) { return doc{d.ID, huge[d.ID:]}, nil })))
 			worked := topology.AddBolt(b, "work", in.Shuffle(), bolt.Map(func(d doc) (doc, error) {
 				busy.Add(1)
 				<-j.up
@@ -263,7 +277,7 @@ func TestAPortShedsTheRequestsThatDoNotFit(t *testing.T) {
 		for id := range callers {
 			waiting.Add(1)
 			all.Go(func() {
-				_, _ = port.Ask(t.Context(), doc{id, mebibyte}) // the ledger has the outcome
+				_, _ = port.Ask(t.Context(), doc{id, mebibyte(id)}) // the ledger has the outcome
 				waiting.Add(-1)
 			})
 			synctest.Wait()

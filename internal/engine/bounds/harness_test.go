@@ -32,8 +32,10 @@ type doc struct {
 
 type stream = topology.Stream[doc]
 
-// mebibyte is the body of every large doc. Within a worker they all share it, which Gale does not know.
-var mebibyte = strings.Repeat("x", 1<<20)
+var bodies = strings.Repeat("x", 2<<20)
+
+// mebibyte returns the body of a large doc. Each has its own address, so Gale does not know that they overlap.
+func mebibyte(id int) string { return bodies[id:][:1<<20] }
 
 // job is a topology whose target is down, until it is brought up.
 type job struct {
@@ -113,7 +115,7 @@ func (j *job) assertWrittenOnce(t *testing.T, docs int) {
 func (j *job) inflate(d doc) (doc, error) {
 	if d.ID >= j.small {
 		j.made.Add(1)
-		d.Body = mebibyte
+		d.Body = mebibyte(d.ID)
 	}
 	return d, nil
 }

@@ -96,17 +96,14 @@ func (s *Source[T]) added() {
 func (s *Source[T]) weigh() {
 	out, first := &s.out, s.weighed
 	s.weighed = len(out.Values)
-	extra := weight.Extra(s.scale, out.Values[first:])
-	if extra == 0 {
+	if weight.Extra(s.scale, out.Values[first:]) == 0 {
 		return
 	}
-	s.extra += extra
 	out.Extras = append(out.Extras, make([]int, first-len(out.Extras))...)
-	for i := first; i < s.weighed-1; i++ {
+	for i := first; i < s.weighed; i++ {
 		own := weight.Extra(s.scale, out.Values[i:i+1])
-		out.Extras, extra = append(out.Extras, own), extra-own
+		out.Extras, s.extra = append(out.Extras, own), s.extra+own
 	}
-	out.Extras = append(out.Extras, extra)
 }
 
 // AddTimed emits v with its own timing.

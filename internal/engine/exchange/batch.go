@@ -44,10 +44,10 @@ type Envelope struct {
 	// stamp is that of the split that last added to it.
 	stamp    uint64
 	credited int
-	// extra is the extra weight that its sender has drawn for it.
-	extra int
-	holds bool // it holds its epoch open
-	voids bool // some of its tuples have been given up
+	// extra is the extra weight of its tuples. Its sender has drawn on its credit for all but the shared part.
+	extra, shared int
+	holds         bool // it holds its epoch open
+	voids         bool // some of its tuples have been given up
 }
 
 // urgency is what all tuples of a batch have in common, since it decides what they may overtake.

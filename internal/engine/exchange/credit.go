@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
@@ -25,6 +26,25 @@ type channel struct {
 	// express holds those of them that have a priority, on the assumption that the receiver reads them first.
 	// It has a credit of its own, so that ordinary tuples which fill the channel do not stop urgent ones.
 	express debit
+	// carried is nil until it has carried extra weight within the worker. Only its sender uses it.
+	carried *carried
+}
+
+// carried is the memory that a channel's latest batches refer to. They have one urgency, so none overtakes another.
+type carried struct {
+	weight.Shared
+	urgency urgency
+}
+
+// sharedIn returns how much of a batch's extra weight is memory that the channel has just carried.
+func sharedIn[T any](c *channel, scale *weight.Scale, b *Batch[T]) int {
+	if b.extra == 0 {
+		return 0
+	}
+	if c.carried == nil || c.carried.urgency != b.urgency {
+		c.carried = &carried{urgency: b.urgency}
+	}
+	return max(b.extra-weight.ExtraBeside(&c.carried.Shared, scale, b.Values), 0)
 }
 
 // cargo is some tuples, and their extra weight.
@@ -37,8 +57,8 @@ const fewest = 4
 // debit is the part of one lane's credit that is in use. Any goroutine may repay it.
 type debit struct{ tuples, weight atomic.Int64 }
 
-func (d *debit) reaches(weight int64) bool {
-	return d.weight.Load() >= weight && d.tuples.Load() >= min(weight, fewest)
+func (d *debit) reaches(limit int64) bool {
+	return d.weight.Load() >= limit && d.tuples.Load() >= min(limit, fewest)
 }
 
 func (d *debit) draw(c cargo) {
@@ -190,7 +210,7 @@ func (p *Port) creditUpTo(e *Envelope, end int) {
 	}
 	e.credited = end
 	if e.extra > 0 && end == e.Headers.Len() {
-		read.extra = e.extra
+		read.extra = e.extra - e.shared
 		p.took(e)
 	}
 	// A task with few senders finds the entry here. One with many sends a few more messages.

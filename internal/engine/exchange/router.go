@@ -216,7 +216,8 @@ func (r *router[T]) send(i int) {
 	r.flow.tuples += uint64(len(b.Values))
 	if to := p.x.direct(c.id.To); to != nil {
 		b.near, b.extra = c, weight.Extra(r.scale, b.Values)
-		c.draw(cargo{len(b.Values), b.extra}, b.rank > 0, r.blocks)
+		b.shared = sharedIn(c, r.scale, b)
+		c.draw(cargo{len(b.Values), b.extra - b.shared}, b.rank > 0, r.blocks)
 		to.post(r.received(b))
 		return
 	}
