@@ -2,7 +2,10 @@ package spout
 
 import (
 	"context"
+	"fmt"
 	"io"
+
+	"github.com/gale-stream/gale/internal/base/weight"
 )
 
 // Func is a function that is a [Spout].
@@ -17,22 +20,51 @@ func Of[T any](f func(c *Call[T]) error) func() Func[T] {
 }
 
 // Values returns the constructor of a spout that emits the values and ends. If the spout has several tasks, they
-// divide the values between them. It is a [Replayer].
+// divide the values between them.
+//
+// It keeps its place as a [Replayer] does. The values that are left go with it, so the next process need not build the
+// same list. Nimbus does not move a list of over 4 MiB by itself.
 func Values[T any](values ...T) func() Spout[T] {
 	return func() Spout[T] { return &slice[T]{values: values, step: 1} }
 }
 
 type slice[T any] struct {
-	values     []T
-	next, step int
+	values            []T
+	first, next, step int
 }
 
 func (s *slice[T]) Open(_ context.Context, t Task) error {
-	s.next, s.step = t.Index, t.Count
+	s.first, s.next, s.step = t.Index, t.Index, t.Count
 	return nil
 }
 
-func (s *slice[T]) SkipFirst(n uint64) { s.next += int(min(n, uint64(len(s.values)))) * s.step }
+func (s *slice[T]) SkipFirst(n uint64) {
+	s.first = s.after(n)
+	s.next = s.first
+}
+
+// after returns the index of the value that follows the task's first n.
+func (s *slice[T]) after(n uint64) int { return s.first + int(min(n, uint64(len(s.values))))*s.step }
+
+// ValuesAfter returns the task's values but the first n. The engine may call it during Next.
+func (s *slice[T]) ValuesAfter(n uint64) (rest []T) {
+	for i := s.after(n); i < len(s.values); i += s.step {
+		rest = append(rest, s.values[i])
+	}
+	return rest
+}
+
+// SetValues replaces the task's values with those that an earlier instance has left.
+func (s *slice[T]) SetValues(rest []T) { *s = slice[T]{values: rest, step: 1} }
+
+// CheckMove objects to a list that would make the pause of a move long.
+func (s *slice[T]) CheckMove() error {
+	const most = 4 << 20
+	if weight.Bytes(weight.For[[]T](), &s.values) > most {
+		return fmt.Errorf("its values take over %d MiB, and a move would have to carry them", most>>20)
+	}
+	return nil
+}
 
 func (s *slice[T]) Next(c *Call[T]) error {
 	const perCall = 256

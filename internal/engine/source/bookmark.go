@@ -27,8 +27,8 @@ type bookmark struct {
 	// before counts the tuples that the task had got past before it started. gone is how many of
 	// those came after the checkpoint, and are not read again.
 	before, gone uint64
-	// replayed is how many tuples a [spout.Replayer] skips.
-	replayed uint64
+	// replayed is where a [spout.Replayer] begins.
+	replayed replay
 
 	// kept is what the task's next piece holds.
 	kept map[string]checkpoint.Position
@@ -143,7 +143,7 @@ func (s *source[T]) save(e *ingest.Epoch) {
 			through[name] = at.Offset
 		}
 		snapshot.Piece.Positions, snapshot.Piece.Roots = maps.Clone(b.kept), b.before+e.Passed
-		snapshot.Piece.Horizon, snapshot.Piece.Replayed = b.horizon, replayed
+		snapshot.Piece.Horizon, snapshot.Piece.Replayed, snapshot.Piece.Unsent = b.horizon, replayed.emitted, replayed.unsent
 		snapshot.Piece.CaughtUp = b.caughtUpIn > 0 && b.caughtUpIn <= e.Number
 		snapshot.Books.Add(&checkpoint.Books{Spouts: map[int]checkpoint.Books{int(c.ID): s.accounts.settled}})
 		if c.Source.Resumes {

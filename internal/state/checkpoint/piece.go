@@ -27,6 +27,8 @@ type Piece struct {
 	Roots     uint64              `cbor:",omitempty"`
 	// Replayed counts the tuples that a spout which replays its input had emitted when it was drained.
 	Replayed uint64 `cbor:",omitempty"`
+	// Unsent is the stored form of the tuples that it had left then, if it is a list.
+	Unsent []byte `cbor:",omitempty"`
 	// CaughtUp says that a spout of a table that is loaded first had caught up with its source.
 	CaughtUp bool `cbor:",omitempty"`
 
