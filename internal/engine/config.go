@@ -94,7 +94,7 @@ func (cfg *Config) assemble() (*task.Env, *table.Set, error) {
 		}),
 		Origin: origin, Saver: recovery.NewSaver(g, cfg.Store, cfg.Transient), Peers: peers, Tables: tables,
 		Inputs:    task.NewInputs(life.Context(), s, scheduler),
-		Succeeded: cfg.Stamps || cfg.Transient,
+		Succeeded: func() bool { return cfg.Stamps || cfg.Transient },
 		Stamped:   cfg.Stamps && cfg.Program.HasOutboxes(), Rejected: cfg.Rejected, Hung: new(atomic.Int64),
 	}, tables, nil
 }

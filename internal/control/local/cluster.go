@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/embedded"
 	"github.com/gale-stream/gale/internal/control/worker"
+	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/internal/wire/broker/client"
@@ -135,6 +136,9 @@ func (c *cluster) runWorker(ctx context.Context, a control.Assignment, _ func(ag
 	var store checkpoint.Store
 	if c.run.state != nil {
 		store = folderStore{c.run.state, string(a.Worker.Submission)}
+	}
+	if len(c.run.Classes) > 0 && !c.run.transient {
+		ctx = engine.WithMoves(ctx, c.run.moving)
 	}
 	err := worker.Run(ctx, worker.Config{
 		Assignment: a, Program: c.run.program, Store: store, Transient: c.run.transient, Log: c.run.Log,

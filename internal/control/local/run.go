@@ -51,6 +51,8 @@ type run struct {
 	state *stateFolder
 	// transient is set if the state is kept only for moves, and no later run goes on from it.
 	transient bool
+	// stopping is closed once the run has been told to drain.
+	stopping <-chan struct{}
 	// seen is called with each status until the end, and with the cluster that gave it.
 	seen func(*cluster, *control.Status)
 }
@@ -64,11 +66,22 @@ func (r *run) execute(ctx context.Context) (control.Status, error) {
 	if ctx.Err() != nil {
 		return control.Status{State: control.Finished, Drained: true}, nil //nolint:nilerr // A drain is no error.
 	}
+	r.stopping = ctx.Done()
 	status, err := r.withState(ctx)
 	if status.Failure.Withholding() {
 		return status, nil
 	}
 	return status, err
+}
+
+// moving reports whether a drain is that of a move, as it is until the run is told to stop.
+func (r *run) moving() bool {
+	select {
+	case <-r.stopping:
+		return false
+	default:
+		return true
+	}
 }
 
 // prepare makes the submission. A local cluster has no tags or memory to place by, and only with

@@ -134,7 +134,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	all, inv, ender := &p.epochs, p.inline, p.user.ender
 	from, began, unavailable := min(all.from, e.Number), p.Now, false
 	all.from = e.Number + 1
-	e.HandOver = e.Resumes && p.Env.Succeeded
+	e.HandOver = e.Resumes && p.Env.Succeeded()
 	if e.HandOver && p.Component.Needs.Unaware {
 		e.Last, e.Resumes, e.HandOver = false, false, false
 	}

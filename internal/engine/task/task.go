@@ -37,8 +37,8 @@ type Env struct {
 
 	// Stamped is set if the values that calls send to outboxes must be stamped for an [outbox.Sieve].
 	Stamped bool
-	// Succeeded is set if a run that leaves its state is followed by other workers, and not by a user's next run.
-	Succeeded bool
+	// Succeeded reports whether a run that leaves its state is followed by other workers, and not by a user's next run.
+	Succeeded func() bool
 	// Rejected, if not nil, hears of rejected calls. It does not block.
 	Rejected func(perfguard.RejectNotification)
 	// Hung counts the calls that were given up, and have not returned.
