@@ -1,16 +1,19 @@
 package connector
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/closure"
 )
 
-// CheckMove leaves the matter to the target. The sink itself has written all that it holds by the end of a drain.
+// CheckMove goes by the target and the dead letters' handler. The sink itself has written all that it holds by the end
+// of a drain.
 func (s *sink[T, M]) CheckMove() error {
 	if target, ok := s.Target.(bolt.MoveChecker); ok {
-		return target.CheckMove()
+		return cmp.Or(target.CheckMove(), closure.Check("DeadLetter", s.deadLetter))
 	}
 	return errors.New("its target may be on its supervisor's machine")
 }

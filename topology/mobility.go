@@ -60,7 +60,7 @@ func (n *node) judgedByOthers(m methods) bool {
 	checker, checks := m.instance.(bolt.MoveChecker)
 	if checks && !declared {
 		if err := guard.Call(checker.CheckMove); err != nil {
-			n.pin("is tied to its place: "+guard.Text(err), remedyForPlace)
+			n.pin("cannot be moved: "+guard.Text(err), "declare it topology.Movable if a new instance would lack nothing, and also give it topology.PinTo if it needs its machine")
 		}
 	}
 	return declared || checks

@@ -133,10 +133,10 @@ func (*tape) Resume(context.Context, spout.Positions) error { return nil }
 
 func TestAComponentMaySayForItself(t *testing.T) {
 	assert.Equal(t, []string{
-		"the sink wired is tied to its place: it prints on lp0",
-		"the sink file is tied to its place: it writes to a file on its supervisor's machine",
+		"the sink wired cannot be moved: it prints on lp0",
+		"the sink file cannot be moved: it writes to a file on its supervisor's machine",
 		"the spout live cannot resume, and might start its input again",
-		"the spout tape is tied to its place: it prints on st0",
+		"the spout tape cannot be moved: it prints on st0",
 	}, pinned(t, func(b *topology.Builder, in topology.Input[int]) {
 		topology.AddSink(b, "networked", in, func() *plotter { return &plotter{} })
 		topology.AddSink(b, "wired", in, func() *plotter { return &plotter{"lp0"} })
@@ -146,6 +146,14 @@ func TestAComponentMaySayForItself(t *testing.T) {
 		stored := topology.AddSpout(b, "tape", func() *tape { return &tape{plotter{"st0"}} })
 		topology.AddSink(b, "drop", topology.Merge(live.Global(), stored.Global()), bolt.Each(func(int) error { return nil }))
 	}))
+}
+
+func TestALongListIsPinned(t *testing.T) {
+	assert.Equal(t, []string{"the spout list cannot be moved: its values take over 4 MiB, and a move would have to carry them"},
+		pinned(t, func(b *topology.Builder, in topology.Input[int]) {
+			list := topology.AddSpout(b, "list", spout.Values(make([]int, 2<<20)...))
+			topology.AddSink(b, "drop", topology.Merge(in, list.Global()), bolt.Each(func(int) error { return nil }))
+		}))
 }
 
 func ExampleMovable() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
@@ -190,5 +191,7 @@ func (s *topic[T]) stage(ctx context.Context, key connector.Key, items []item) (
 
 func (r *record) size() int { return overhead + len(r.key) + len(r.value) }
 
-// CheckMove allows any move, since all that the sink must remember is in Kafka.
-func (*topic[T]) CheckMove() error { return nil }
+// CheckMove goes by the user's functions, since all that the sink itself must remember is in Kafka.
+func (t *topic[T]) CheckMove() error {
+	return cmp.Or(closure.Check("Key", t.config.Key), closure.Check("Encode", t.config.Encode))
+}

@@ -1,12 +1,14 @@
 package natssink
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
+	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
@@ -54,5 +56,7 @@ func (c *client[T]) Close() error {
 	return nil
 }
 
-// CheckMove allows any move, since all that the sinks must remember is in NATS.
-func (*client[T]) CheckMove() error { return nil }
+// CheckMove goes by the user's functions, since all that the sinks themselves must remember is in NATS.
+func (c *client[T]) CheckMove() error {
+	return cmp.Or(closure.Check("Tokens", c.config.Tokens), closure.Check("Encode", c.config.Encode))
+}

@@ -3,6 +3,7 @@
 package closure
 
 import (
+	"fmt"
 	"reflect"
 	"runtime"
 	"sync"
@@ -15,6 +16,14 @@ var marked sync.Map
 
 // Plain reports whether the function f captures nothing, or has been marked so by [Like].
 func Plain[F any](f F) bool { return static(record(f)) || Marked(f) }
+
+// Check returns an error that names the function f, unless it is nil or [Plain].
+func Check[F any](name string, f F) error {
+	if record(f) == nil || Plain(f) {
+		return nil
+	}
+	return fmt.Errorf("its %s is a function that may hold memory in variables that it captures", name)
+}
 
 // Like marks wrapper, which must capture only the function f, as plain if f is. It returns wrapper.
 func Like[W, F any](f F, wrapper W) W {
