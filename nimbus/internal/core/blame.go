@@ -60,7 +60,10 @@ func (r reconciler) blame(d death, host control.Host, started bool) []state.Comm
 	t := r.t
 	changed := (t.Movement.Moving || t.FormerSize != nil) && t.Crashes == 0 && slices.Contains(t.Movement.Origin.Workers, host.Name)
 	text, _, _ := strings.Cut(d.Text, "\n")
-	blame := state.Blame{Worker: d.Worker, Host: host, At: r.now, Text: control.Clip(text, maxBlameText), Started: started}
+	blame := state.Blame{Worker: d.Worker, Host: host, At: r.now, Text: control.Clip(text, maxBlameText), Started: started, Again: d.crashes > 1}
+	blame.Elsewhere = slices.ContainsFunc(r.deaths(), func(other death) bool {
+		return other.crashes > 0 && t.Workers[other.Worker.Index].Host != host
+	})
 	if d.crashes == 0 || changed || !blame.IsNews(r.s) {
 		return nil
 	}

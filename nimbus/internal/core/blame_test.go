@@ -90,13 +90,41 @@ func TestATopologyThatCrashesEverywhereCostsOthersNothing(t *testing.T) {
 	f.start(recovering(asking("job", 2, 1), spec.Rewind))
 	f.badHost = "*"
 	f.run(30 * time.Second)
-	require.Len(t, f.status().Avoided, 3)
+	assert.Empty(t, f.status().Avoided)
 	f.start(asking("second", 3, 1))
 	assert.Equal(t, []string{"s0", "s1", "s2"}, f.hosts("second"))
 
 	f.badHost = ""
 	f.run(11 * time.Second)
 	assert.Equal(t, []string{"job 2x1", "second 3x1"}, f.widths(), "an avoided supervisor is used if there is no other")
+}
+
+func TestAProgramThatFailsEverywhereKeepsItsWidthAndBlamesNoSupervisor(t *testing.T) {
+	for _, late := range []bool{false, true} {
+		f := uniform(t, 2, 2, 2)
+		f.start(recovering(asking("job", 3, 2), spec.Rewind))
+		f.badHost, f.late = "*", late
+		for range 90 {
+			f.run(time.Second)
+			require.Equal(t, control.Width{Workers: 3, Slots: 2}, f.job().Width())
+			require.Empty(t, f.status().Avoided)
+		}
+
+		f.badHost = "s1" // with no stable run between
+		f.run(90 * time.Second)
+		assert.True(t, f.state.Steady(f.job()))
+		assert.NotContains(t, f.hosts("job"), "s1")
+	}
+}
+
+func TestSupervisorsThatFailAtDifferentTimesAreBothBlamed(t *testing.T) {
+	f := uniform(t, 1, 1, 1)
+	f.start(recovering(fixed("job", 1, 1), spec.Rewind))
+	for range 2 {
+		f.badHost = f.hosts("job")[0]
+		f.run(15 * time.Second)
+	}
+	assert.Len(t, f.status().Avoided, 2)
 }
 
 func TestAFirstSubmissionTriesOtherSupervisors(t *testing.T) {

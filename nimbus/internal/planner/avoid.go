@@ -49,13 +49,17 @@ func CanStartWithout(s *state.Cluster, t *state.Topology, host control.Host) boo
 }
 
 // widthAwayFromFailures returns the width for t's next generation. If its workers go on failing on a supervisor,
-// that is the most that fits on the others. Once they have failed there too, it is the most that fits at all.
+// that is the most that fits on the others. Once they have failed on another too, it is the most that fits at all.
 func (p Planner) widthAwayFromFailures(t *state.Topology, own state.Slots) control.Width {
 	resizing := t.FormerSize != nil || t.Share.Keep != nil || moveFailed(t) && t.Crashes == 1
 	if resizing || !slices.ContainsFunc(p.s.AvoidedBy(t), state.Suspect.Hopeless) || WhyFixedWidth(t) != "" {
 		return t.Width()
 	}
-	for _, resort := range []Planner{p, p.tolerant()} {
+	resorts := []Planner{p, p.tolerant()}
+	if !slices.ContainsFunc(p.s.AvoidedBy(t), func(s state.Suspect) bool { return s.Hopeless() && !s.Doubted }) {
+		resorts = resorts[1:]
+	}
+	for _, resort := range resorts {
 		candidates := resort.candidates(&t.Submission, own)
 		for _, width := range widthsUpTo(t.AskedWidth()) {
 			if p.anyPlacement(new(t.At(width)), candidates, true).Obstacle == "" {
@@ -78,12 +82,15 @@ func pardons(s *state.Cluster, topologies []*state.Topology, now time.Time) (com
 	return commands
 }
 
-// Avoidances returns what a client is told of the supervisors that some topologies avoid.
+// Avoidances returns what a client is told of the supervisors that some topologies avoid. It leaves out those
+// that may well be healthy.
 func Avoidances(s *state.Cluster, topologies ...*state.Topology) (all []control.Avoidance) {
 	const maxListed = 256
 	for _, t := range topologies {
 		for _, suspect := range s.AvoidedBy(t) {
-			all = append(all, control.Avoidance{Supervisor: suspect.Host.Name, Topology: t.Spec.Name, Cause: suspect.Text, Until: suspect.Until()})
+			if !suspect.Doubted {
+				all = append(all, control.Avoidance{Supervisor: suspect.Host.Name, Topology: t.Spec.Name, Cause: suspect.Text, Until: suspect.Until()})
+			}
 		}
 	}
 	return all[:min(len(all), maxListed)]

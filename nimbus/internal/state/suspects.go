@@ -29,6 +29,9 @@ type Suspect struct {
 	// Avoided is set while the topology uses it only if it has no other. Pardons counts the earlier such times.
 	Avoided bool `json:"avoided,omitempty"`
 	Pardons int  `json:"pardons,omitempty"`
+	// Doubted is set if the topology has also failed on another supervisor, with no stable run between. The program
+	// is then the likelier cause, and the strikes only decide which supervisor is tried next.
+	Doubted bool `json:"doubted,omitempty"`
 }
 
 // Until returns when an avoided supervisor is to be tried again.
@@ -53,6 +56,10 @@ type Blame struct {
 	Text   string           `json:"text"`
 	// Started is set if the worker had got as far as to run.
 	Started bool `json:"started,omitempty"`
+	// Again is set if there has been no stable run since the failure before, and Elsewhere if a worker on another
+	// supervisor has crashed at the same time.
+	Again     bool `json:"again,omitempty"`
+	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
 // Target returns the submission that the failure concerns.
@@ -80,12 +87,30 @@ func (c Blame) apply(s *Cluster) bool {
 			others = append(others, old)
 		}
 	}
+	if suspect.Doubted && !c.Again { // those strikes were the program's
+		suspect.Strikes = 0
+	}
+	suspect.Doubted = c.Again && c.spreadsDoubt(m.Suspects, others) || c.Elsewhere
 	suspect.Strikes++
 	if !c.Started {
 		suspect.Strikes++
 	}
 	suspect.Worker, suspect.At, suspect.Text, suspect.Avoided = c.Worker, c.At, c.Text, suspect.Strikes >= avoidAt
 	m.Suspects = slices.Concat(others, []Suspect{suspect})
+	return true
+}
+
+// spreadsDoubt reports whether the failures in a row that lead up to c include a recent one on another supervisor.
+// If so, it marks that supervisor as doubted. others is all without c's own supervisor.
+func (c Blame) spreadsDoubt(all, others []Suspect) bool {
+	if len(others) == 0 {
+		return false
+	}
+	latest, other := all[len(all)-1], &others[len(others)-1]
+	if latest.Host == c.Host && (!latest.Doubted || c.At.Sub(other.At) > avoidFor) {
+		return false
+	}
+	other.Doubted = true
 	return true
 }
 
