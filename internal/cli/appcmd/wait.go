@@ -120,8 +120,10 @@ func shortfall(s *spec.Spec, status *control.Status, r Report) (err error) {
 // have changed the results.
 func explain(c *console, s *spec.Spec, status *control.Status, firstGeneration uint64) {
 	restarted := firstGeneration != 0 && status.Generation != firstGeneration
-	onlyMoved := status.Setback == nil && !status.GapCut && s.WhyPinned() == "" && status.Generation-firstGeneration <= uint64(status.Placement.Moves)
-	rewound := status.Setback != nil && s.Recovery == spec.Rewind
+	rewound := status.Setback != nil && len(status.Rewinds.Latest) > 0
+	// A worker that dies before it runs undoes nothing, but its generation has had a number.
+	harmless := status.Setback == nil || s.Recovery == spec.Rewind && !rewound
+	onlyMoved := harmless && !status.GapCut && s.WhyPinned() == "" && status.Generation-firstGeneration <= uint64(status.Placement.Moves+status.Restarts)
 	if status.Setback != nil {
 		deaths, last := table.Counted(uint64(max(1, status.Restarts)), "worker"), table.Safe(status.Setback.Text)
 		if rewound {

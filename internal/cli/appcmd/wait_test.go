@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
 func TestResultsThatMayBeMissingAreAnError(t *testing.T) {
@@ -39,6 +40,9 @@ func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {
 	list := spec.Component{Name: "list", Kind: spec.Spout, Needs: spec.Needs{Movable: true, Replays: true}}
 	explored := &control.Status{Generation: 3, Placement: control.Placement{Moves: 2}}
 	died := &control.Status{Generation: 2, Restarts: 1, Setback: &control.Failure{Text: "killed"}}
+	undone := *died
+	undone.Rewinds = undone.Rewinds.With(outbox.Rewind{Generation: 1})
+	unstarted := &control.Status{Generation: 3, Restarts: 1, Setback: died.Setback, Placement: control.Placement{Moves: 1}}
 	const back, again = "the topology went back .*: killed\n", "all workers were started again, from the last checkpoint\n"
 	for _, c := range []struct {
 		spec   *spec.Spec
@@ -47,9 +51,10 @@ func TestARestartIsAWarningOnlyForWhatItMayHaveChanged(t *testing.T) {
 	}{
 		{chain(spec.Rewind, 1), &control.Status{Generation: 1}, ""},
 		{chain(spec.Rewind, 1), moved, again},
-		{chain(spec.Rewind, 1), died, back},
-		{chain(spec.Rewind, 0), died, back + `warning: the sink "out" is not shadowed.*\n`},
-		{chain(spec.Rewind, 1, live), died, back + `warning: the spout "clicks" cannot resume.*\n`},
+		{chain(spec.Rewind, 1), &undone, back},
+		{chain(spec.Rewind, 0), &undone, back + `warning: the sink "out" is not shadowed.*\n`},
+		{chain(spec.Rewind, 1, live), &undone, back + `warning: the spout "clicks" cannot resume.*\n`},
+		{&spec.Spec{Recovery: spec.Rewind, Components: []spec.Component{list}}, unstarted, "warning: 1 worker died; the last: killed\n"},
 		{chain(spec.Continue, 1), died, "warning: 1 worker died; the last: killed\n" + again},
 		{&spec.Spec{Components: []spec.Component{live}}, moved, "warning: the topology was started anew.*\n"},
 		{&spec.Spec{Components: []spec.Component{list}}, explored, ""},
