@@ -12,11 +12,16 @@ type OptionChecker interface {
 	CheckOptions(o Options) []Refusal
 }
 
-// MoveChecker is a bolt or spout that knows whether nimbus may move it, so that its users need not declare it
-// topology.Movable. topology.Build makes one extra instance to ask, as for an [OptionChecker].
+// MoveChecker is a bolt or spout that knows whether nimbus may move it. Implement it in a component that others use, so
+// that they need not declare it topology.Movable, or in one that looks movable and is not, such as a spout that resumes
+// from a local disk. Its answer replaces Gale's own judgement, and topology.Movable overrides it.
+//
+// topology.Build makes one extra instance to ask, and neither opens nor closes it. So CheckMove must go by the
+// component's configuration alone.
 type MoveChecker interface {
 	// CheckMove returns nil if nothing is lost or repeated when, after a drain, the component is closed and a new
-	// instance is opened on another machine. Otherwise it says what ties the component to its place.
+	// instance is opened on another machine. Otherwise the whole topology stays where it is, and its status shows the
+	// error, which should read like "it prints on /dev/lp0".
 	CheckMove() error
 }
 

@@ -6,13 +6,16 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-// Retracts declares that a tuple of s may take back an earlier one, which its bolt remembers in keyed state. The changes
-// of package running do so. It returns s.
+// Retracts declares that a tuple of s may take back an earlier one, as "the total was 3, and is now 5" does. Call it on
+// the output of a bolt of your own that remembers in keyed state what it has emitted. The aggregates of package running
+// call it themselves. It returns s.
 //
-// Under [Continue] that state alone could return to a checkpoint, and the bolt take the same tuple back twice. So if
-// the tuples reach a bolt that accumulates them, the topology rewinds, even if Continue was chosen. That is any bolt with
-// keyed state, Tick or EndEpoch, except a table and one that [KeepsLatest]. A topology in which a bolt has Tick, but
-// neither EndEpoch nor keyed state, cannot be rewound and is left as it is.
+// Under [Continue], only a dead worker's state returns to a checkpoint. The bolt would then take the 3 back twice, and a
+// sum downstream would be wrong. So if s reaches a bolt that accumulates, the topology uses [Rewind], even if Continue
+// was chosen. A bolt accumulates if it has keyed state, Tick or EndEpoch. Tables, sinks without keyed state, and bolts
+// declared with [KeepsLatest] do not.
+//
+// A topology cannot be rewound if a bolt has Tick, but neither EndEpoch nor keyed state. Retracts then has no effect.
 func Retracts[T any](s Stream[T]) Stream[T] {
 	if s.from != nil {
 		s.from.retracts = true
@@ -20,8 +23,9 @@ func Retracts[T any](s Stream[T]) Stream[T] {
 	return s
 }
 
-// KeepsLatest declares that the bolt which emits s lets each tuple replace an earlier one, and has no use for what the
-// tuple [Retracts]. It returns s.
+// KeepsLatest declares that the bolt which emits s is not harmed if a tuple is taken back twice. Call it on the output of
+// a bolt that reads a stream declared with [Retracts], and only overwrites each key's value with the newest. Neither that
+// bolt nor those after it then make the topology rewind. It returns s.
 func KeepsLatest[T any](s Stream[T]) Stream[T] {
 	if s.from != nil {
 		s.from.keepsLatest = true
