@@ -11,7 +11,7 @@ import (
 
 // There is one supervisor, so each worker needs the port of the one before it.
 func TestASpoutWithAPortIsReplacedAndRebalancedOnOneMachine(t *testing.T) {
-	s := steady(1, faults.Fault{At: 3 * second, Kind: faults.Replace}, faults.Fault{At: 6 * second, Kind: faults.Rebalance})
+	s := steady(0, faults.Fault{At: 3 * second, Kind: faults.Replace}, faults.Fault{At: 6 * second, Kind: faults.Rebalance})
 	s.Nodes, s.Supervisors, s.Job.Workers = 1, 1, 1
 	source := &s.Job.Pipelines[0].Source
 	source.Resumes, source.Live, source.Deadline = false, true, second
