@@ -167,30 +167,3 @@ func TestAWaitingSubmitterIsToldOfADeath(t *testing.T) {
 		assert.Less(t, uint64(result.Count), result.Outcomes.Complete, "what the sink had summed went with it")
 	})
 }
-
-// BenchmarkRecovery times from a signal until the status shows that all workers run and that
-// further roots are complete. Workers report four times a second, so that overstates the outage.
-func BenchmarkRecovery(b *testing.B) {
-	for _, victim := range []string{"numbers", "sum", "supervisor", "frozen supervisor"} {
-		b.Run(victim, func(b *testing.B) {
-			for range b.N {
-				b.StopTimer()
-				f := startFarm(machine{b}, "a", "b", "c")
-				f.submit("p")
-				s := f.flows()
-				index := max(0, holder(s, victim))
-				kill := func() { f.t.signalWorker(s.Workers[index].PID, syscall.SIGKILL) }
-				switch supervisor := f.supervisors[s.Workers[index].Supervisor]; victim {
-				case "supervisor":
-					kill = supervisor.Kill
-				case "frozen supervisor":
-					kill = func() { supervisor.Signal(syscall.SIGSTOP) }
-				}
-				b.StartTimer()
-				f.killWorker(s, index, kill)
-				b.StopTimer()
-				f.end()
-			}
-		})
-	}
-}
