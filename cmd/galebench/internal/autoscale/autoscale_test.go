@@ -71,3 +71,13 @@ func TestWrongAndMissingResultsAreFound(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestMissesAfterTheLastChangeDelaySettling(t *testing.T) {
+	var arrivals []time.Duration
+	var onTime []bool
+	for second := range 60 {
+		arrivals, onTime = append(arrivals, time.Duration(second)*time.Second), append(onTime, second < 20 || second >= 23)
+	}
+	h := history{sizes: []size{{}, {since: 20 * time.Second}}}
+	assert.Equal(t, Step{Changes: 1, Settle: 13}, h.step(onTime, arrivals, 10*time.Second, time.Minute))
+}

@@ -71,16 +71,22 @@ func (h *history) judge() (Run, error) {
 	r.Lost = max(r.Records-len(h.results)-r.Shed, int(h.last.Outcomes.Lost))
 	for i, at := range shape.steps {
 		until := slices.Concat(shape.steps, []time.Duration{shape.lasts})[i+1]
-		changes, settled := h.changes(at, until), onTimeFrom(onTime, arrivals, at, until)
-		if len(changes) > 0 {
-			settled = max(settled, changes[len(changes)-1].since)
-		}
-		r.Steps = append(r.Steps, Step{Changes: len(changes), Settle: (settled - at).Seconds()})
+		r.Steps = append(r.Steps, h.step(onTime, arrivals, at, until))
 	}
 	for _, d := range h.last.Autoscaling.Decisions {
 		r.Decisions = append(r.Decisions, fmt.Sprintf("%.1f: %s to %d slots: %s", d.At.Sub(h.started).Seconds(), d.Action, d.Workers*d.Slots, d.Reason))
 	}
 	return r, nil
+}
+
+// step judges the answer to a jump of the load. A change can itself make records late, so only the seconds
+// after the last change count as settled.
+func (h *history) step(onTime []bool, arrivals []time.Duration, at, until time.Duration) Step {
+	changes, from := h.changes(at, until), at
+	if len(changes) > 0 {
+		from = changes[len(changes)-1].since
+	}
+	return Step{Changes: len(changes), Settle: (onTimeFrom(onTime, arrivals, from, until) - at).Seconds()}
 }
 
 // check returns an error for a result that is wrong or repeated. Otherwise it says which records were on time.
