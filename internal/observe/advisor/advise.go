@@ -27,7 +27,7 @@ type Advice struct {
 	HotTasks   []Task      `json:"hot_tasks"`
 	HotKeys    []Key       `json:"hot_keys"`
 	IdleTasks  []Task      `json:"idle_tasks"`
-	// Proposal is nil if there are no rates, or no roots to plan for.
+	// Proposal is nil if there are no rates, no limits, or no roots to plan for.
 	Proposal *Proposal `json:"proposal"`
 }
 
@@ -57,7 +57,8 @@ func Advise(s *Survey, rate float64) Advice {
 		a.Bottleneck = s.bottleneck()
 		a.findSkew(s)
 	}
-	if rate = cmp.Or(rate, max(s.Usage.Admitted+s.Usage.Shed, s.Usage.Load.Offered)); rate > 0 && s.Job.Rated() {
+	rate = cmp.Or(rate, max(s.Usage.Admitted+s.Usage.Shed, s.Usage.Load.Offered))
+	if rate > 0 && s.Job.Rated() && len(s.Limits.Tasks) == len(s.Job.Components) {
 		a.Proposal = s.propose(rate)
 		if rate > a.PerSecond && a.Unexplained() {
 			a.Proposal.Shortfall, a.Proposal.Tail = "it sheds roots already, and its bolts' calls are not the cause", 0

@@ -113,3 +113,11 @@ func TestAProposalThatClaimsTheRateCarriesIt(t *testing.T) {
 		}
 	})
 }
+
+func TestASurveyWithoutLimitsGetsNoProposal(t *testing.T) {
+	s := survey(0)
+	s.Limits = advisor.Limits{}
+	a := advisor.Advise(s, 350)
+	assert.Nil(t, a.Proposal)
+	assert.Equal(t, "parse", a.Bottleneck.Component)
+}

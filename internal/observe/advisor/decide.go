@@ -64,8 +64,10 @@ type Memory struct {
 	// Keep, unless it is 0, is for how long a size is kept before any of it is given back. It is then sized for
 	// the peak of the load, and not for the mean.
 	Keep time.Duration `json:"keep_ns,omitempty"`
-	// Failures counts the sizes that could not start.
+	// Failures counts the sizes that could not start, since the latest that could.
 	Failures int `json:"failures,omitempty"`
+	// Reverts counts the trials in a row that have not helped.
+	Reverts int `json:"reverts,omitempty"`
 	// Limit says what is in the way, while the topology needs more than it can be given.
 	Limit string `json:"limit,omitempty"`
 }
@@ -86,7 +88,7 @@ func Decide(s Situation) Decision {
 	d := &decider{model: newModel(s.Survey), situation: s, Decision: Decision{Asks: s.Asks, Memory: s.Memory}}
 	d.recent = loads(s.Loads).within(s.Age)
 	d.forget()
-	for _, rule := range []func() bool{d.fit, d.judge, d.meetSurge, d.meetGuarantee, d.meetTrend, d.giveBack} {
+	for _, rule := range []func() bool{d.fit, d.judge, d.giveBackIdle, d.meetSurge, d.meetGuarantee, d.meetTrend, d.giveBack} {
 		if rule() {
 			break
 		}
@@ -116,6 +118,9 @@ func (d *decider) forget() {
 		m.Ceiling = nil
 	}
 	if latest := d.recent.last(steady / 2); m.Ceiling != nil && latest != nil && m.Ceiling.lifted(latest) {
+		m.Ceiling, m.Reverts = nil, 0
+	}
+	if d.retryIsDue() {
 		m.Ceiling = nil
 	}
 	enough := d.recent.last(steady).calm() && d.present.Total() >= d.Limits.Slots.Min
@@ -260,7 +265,7 @@ func (d *decider) grow(action Action, rate float64, need string, trial *Trial) {
 	switch {
 	case helps(z):
 		if d.Memory.Last == Shrink && d.situation.Age < regret && d.longTrend().slope <= 0 {
-			d.Memory.Keep = Recall
+			d.Memory.Keep = max(d.Memory.Keep, Recall)
 		}
 		if z.shortfall != "" && action != CatchUp {
 			need += ". This size falls short, since " + z.shortfall
@@ -303,8 +308,10 @@ func (d *decider) giveBack() bool {
 		}
 		return max(own.within(ahead), min(long.rate, own.rate+2*own.doubt))
 	}
+	// A size that is kept only for the peaks of the load need not keep what a backlog has added.
+	caughtUp := d.Memory.Last == CatchUp && (keep <= Recall || d.situation.Age >= keep)
 	switch {
-	case d.Memory.Last == CatchUp && lasted(surge) && d.shrink(rate(surge), 0.1, "it has worked off its backlog, and is offered"):
+	case caughtUp && lasted(surge) && d.shrink(rate(surge), 0.1, "it has worked off its backlog, and is offered"):
 	case keep == 0 && lasted(drop) && d.shrink(rate(drop), 0.25, "its load has fallen to"):
 	case keep == 0 && lasted(steady) && d.shrink(rate(steady), 0.15, "it is offered only"):
 	case d.situation.Age >= keep && d.recent.last(Recall).calm() && d.shrink(all.last(Recall).peak(), 0.15, "for a minute it has been offered at most"):

@@ -161,14 +161,17 @@ func TestABoltWithOneTaskKeepsItUnlessItIsNamed(t *testing.T) {
 	assert.Contains(t, p.story(), "'gale autoscale job score=MIN-MAX'")
 }
 
-func TestGrowthAgainstASlowBackEndIsTakenBackAndNotRepeated(t *testing.T) {
+func TestGrowthAgainstASlowBackEndIsTakenBackAndTriedLessAndLess(t *testing.T) {
 	for _, from := range sources {
 		p := newPlant(t, from, 1)
 		p.spec.Components[1].Calls.Waits, p.spec.Components[1].Parallelism, p.backEnd = 4, 2, 100
 		require.Empty(t, p.run(30, 60), p.story())
 		changes := p.run(600, 240)
-		require.Len(t, changes, 2, p.story())
-		assert.Equal(t, advisor.Revert, changes[1].Action)
+		require.Len(t, changes, 8, p.story())
+		for i, pause := range []int{60, 120, 240} {
+			assert.Equal(t, advisor.Revert, changes[2*i+1].Action)
+			assert.Equal(t, pause, changes[2*i+2].at-changes[2*i+1].at, p.story())
+		}
 		assert.Contains(t, changes[1].Reason, "so they wait for a back end")
 		assert.Equal(t, 2, p.tasks("score"))
 
@@ -180,7 +183,9 @@ func TestGrowthAgainstASlowBackEndIsTakenBackAndNotRepeated(t *testing.T) {
 func TestGrowthThatHelpsInPartIsTakenBackInPart(t *testing.T) {
 	p := settled(t, lagged, 1, 60)
 	p.readLimit = 150
-	assert.Equal(t, []advisor.Action{advisor.CatchUp, advisor.Revert}, actions(p.run(300, 400)), p.story())
+	assert.Equal(t, []advisor.Action{advisor.CatchUp, advisor.Revert}, actions(p.run(60, 400)), p.story())
+	assert.InDelta(t, 13, p.total(), 2, p.story())
+	p.run(240, 400)
 	assert.InDelta(t, 13, p.total(), 2, p.story())
 }
 
@@ -228,4 +233,54 @@ func TestSlotsThatOthersHaveAreAskedFor(t *testing.T) {
 	assert.InDelta(t, 23, p.situation.Asks.Total(), 3, p.story())
 	p.run(30, 60)
 	assert.Zero(t, p.situation.Asks)
+}
+
+func TestGrowthThatMetAHiccupIsTriedAgainAfterAMinute(t *testing.T) {
+	p := settled(t, live, 1, 60)
+	p.backEnd, _ = p.capacity()
+	require.Equal(t, []advisor.Action{advisor.Grow, advisor.Revert}, actions(p.run(10, 240)), p.story())
+	p.backEnd = math.Inf(1)
+	assert.Equal(t, []advisor.Action{advisor.Grow}, actions(p.run(65, 240)), p.story())
+	assert.InDelta(t, 22, p.total(), 2, p.story())
+	assert.Zero(t, p.situation.Memory.Reverts)
+}
+
+func TestACeilingForMissesDoesNotStopGrowthForLoad(t *testing.T) {
+	p := settled(t, live, 1, 100)
+	p.missing = 0.2
+	p.run(200, 100)
+	require.NotNil(t, p.situation.Memory.Ceiling)
+	p.run(20, 400)
+	assert.GreaterOrEqual(t, p.total(), 30, p.story())
+}
+
+func TestATopologyThatAlwaysMissesGivesBackIdleSlots(t *testing.T) {
+	p := settled(t, live, 1, 1000)
+	p.missing = 0.2
+	p.run(100, 1000)
+	require.Greater(t, p.total(), 80, p.story())
+	p.run(200, 50)
+	assert.InDelta(t, 12, p.total(), 3, p.story())
+	assert.Empty(t, p.run(600, 50), p.story())
+}
+
+func TestSlotsThatAHotKeyLeavesIdleAreGivenBack(t *testing.T) {
+	for _, from := range sources {
+		p := settled(t, from, 1, 600)
+		p.count, p.hotKey = 0.012, 0.95
+		before, _ := p.capacity()
+		assert.Equal(t, []advisor.Action{advisor.Shrink}, actions(p.run(300, 600)), p.story())
+		after, _ := p.capacity()
+		assert.InDelta(t, 18, p.total(), 2, p.story())
+		assert.Equal(t, before, after, "it finishes as much")
+		assert.Contains(t, p.situation.Memory.Limit, `the key "the" alone`)
+	}
+}
+
+func TestACatchUpGivesNothingBackWhileASizeIsKept(t *testing.T) {
+	p := settled(t, lagged, 1, 60)
+	p.situation.Memory, p.situation.Age, p.backlog = advisor.Memory{Keep: 5 * time.Minute}, 0, 2000
+	assert.Equal(t, []advisor.Action{advisor.CatchUp}, actions(p.run(295, 60)), p.story())
+	p.run(30, 60)
+	assert.Equal(t, 6, p.total(), p.story())
 }

@@ -36,10 +36,32 @@ func (c *Ceiling) lifted(latest loads) bool {
 
 // Failed returns the memory of a topology that could not start at another size, and has kept the given one.
 // The cause may have been a passing fault, so it is tried again after a time, which doubles with each failure.
+// Until then it may still change in the other direction.
 func (m Memory) Failed(size Size, why string) Memory {
-	pause := min(time.Minute<<min(m.Failures, 10), forgetAfter)
-	m.Trial, m.Ceiling, m.Keep, m.Limit, m.Failures = nil, &Ceiling{Size: size, Lasts: pause, Why: why}, pause, why, m.Failures+1
+	m.Trial, m.Failures = nil, m.Failures+1
+	if pause := pauseAfter(m.Failures); m.Last == Shrink {
+		m.Keep = max(m.Keep, pause)
+	} else {
+		m.Ceiling, m.Limit = &Ceiling{Size: size, Lasts: pause, Why: why}, why
+	}
 	return m
+}
+
+// pauseAfter returns how long to wait after so many attempts in a row have come to nothing.
+func pauseAfter(attempts int) time.Duration {
+	return min(time.Minute<<min(max(attempts-1, 0), 10), forgetAfter)
+}
+
+// retryIsDue reports whether growth that was taken back is to be tried again. One trial may have met a passing
+// fault, so a topology that stays behind its load does not wait for its ceiling to be forgotten.
+func (d *decider) retryIsDue() bool {
+	const noise = 1.02
+	ceiling, latest := d.Memory.Ceiling, d.recent.last(steady)
+	if ceiling == nil || ceiling.Lasts > 0 || latest == nil || d.situation.Age < pauseAfter(d.Memory.Reverts) {
+		return false
+	}
+	behind := func(l Load) bool { return l.Pressed() && l.Demand() > noise*l.Finished }
+	return behind(latest.mean()) && latest.last(surge).all(behind)
 }
 
 // judge waits to see whether growth has helped, and takes back what has not.
@@ -57,7 +79,12 @@ func (d *decider) judge() bool {
 		return true
 	}
 	d.Memory.Trial = nil
-	return verdict(trial, latest)
+	if !verdict(trial, latest) {
+		d.Memory.Reverts = 0
+		return false
+	}
+	d.Memory.Reverts++
+	return true
 }
 
 func (d *decider) judgeMisses(trial *Trial, latest loads) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/planner"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
@@ -43,8 +44,8 @@ func admitBounds(s *state.Cluster, sub *control.Submission, old *state.Topology,
 		return nil
 	}
 	limits, resize := advisor.LimitsOf(&sub.Spec), control.Resize{Parallelism: map[string]int{}}
-	if total := old.Width().Total(); limits.Slots.Clamp(total) == total && total > sub.Width().Total() {
-		resize.Workers, resize.Slots = old.Spec.Workers, old.Slots
+	if width := clampWidth(old.Width(), limits.Slots); width.Total() > sub.Width().Total() {
+		resize.Workers, resize.Slots = width.Workers, width.Slots
 	}
 	for i := range sub.Spec.Components {
 		if c := &sub.Spec.Components[i]; c.WhyIndivisible() == "" && old.Spec.Index(c.Name) >= 0 {
@@ -55,6 +56,17 @@ func admitBounds(s *state.Cluster, sub *control.Submission, old *state.Topology,
 		*sub = sub.Sized(size)
 	}
 	return nil
+}
+
+// clampWidth brings a width's slots within a range. It takes workers away only if it cannot be done otherwise.
+func clampWidth(width control.Width, within spec.Range) control.Width {
+	total := within.Clamp(width.Total())
+	for workers := width.Workers; workers > 1; workers-- {
+		if slots := min((total+workers-1)/workers, within.Max/workers); workers*slots >= within.Min {
+			return control.Width{Workers: workers, Slots: slots}
+		}
+	}
+	return control.Width{Workers: 1, Slots: total}
 }
 
 // rebound returns the command that changes t's bounds.

@@ -118,6 +118,9 @@ func (sc *scaler) decide(s *state.Cluster, t *state.Topology) *state.Scale {
 		Survey: sc.survey(s, t), Loads: sc.loads, Age: sc.age, Memory: kept.Memory,
 		Asks: advisor.Size{Workers: kept.Asks.Workers, Slots: kept.Asks.Slots},
 	}
+	if t.Rebalance.ID != t.Scaling.Seen { // its own latest size has started
+		situation.Memory.Failures = 0
+	}
 	if planner.WhyFixedWidth(t) == "" {
 		for _, candidate := range situation.Supervisors {
 			if supervisor := s.Supervisors[candidate.Name]; supervisor != nil {

@@ -26,11 +26,12 @@ type loadScript struct {
 	*node
 	out     strings.Builder
 	offered float64
-	// since is when the present step began. A sink with fatalTasks or more cannot open.
-	since      time.Time
-	fatalTasks int
-	requests   int
-	reports    map[control.WorkerID]*control.Report
+	// since is when the present step began. A sink cannot open with fatalTasks or more, or with under fewestTasks.
+	since       time.Time
+	fatalTasks  int
+	fewestTasks int
+	requests    int
+	reports     map[control.WorkerID]*control.Report
 }
 
 // TestAutoscalingScripts is [TestScripts] for testdata/autoscaling.
@@ -99,7 +100,7 @@ func (s *loadScript) play(w words) {
 		s.offered = float64(w.number("rate"))
 		s.run(time.Duration(w.number("seconds")) * time.Second)
 	case "break":
-		s.fatalTasks = w.number("tasks")
+		s.fatalTasks, s.fewestTasks = w.number("tasks"), w.number("under")
 	case "fail-over":
 		s.failOver()
 	case "status":
@@ -145,6 +146,8 @@ func (s *loadScript) report(t *state.Topology, worker int) {
 	switch {
 	case s.fatalTasks > 0 && tasks >= s.fatalTasks:
 		r.Phase, r.Error = control.Broken, "too many connections"
+	case tasks < s.fewestTasks:
+		r.Phase, r.Error = control.Broken, "out of memory"
 	case t.Draining():
 		r.Phase = control.Concluded
 	case t.Flowing() && !t.Paused:

@@ -27,7 +27,8 @@ type Scaling struct {
 	Decisions []control.Decision `json:"decisions,omitempty"`
 }
 
-// SetBounds gives a topology other bounds, and has the autoscaler forget what it has learnt.
+// SetBounds gives a topology other bounds, and has the autoscaler forget what it has learnt. Without bounds,
+// the topology asks for no more than the width that it has, or is already growing to.
 type SetBounds struct {
 	ID      control.ID  `json:"id"`
 	Request control.ID  `json:"request"`
@@ -41,6 +42,12 @@ func (c SetBounds) apply(s *Cluster) bool {
 	}
 	t.Spec.Bounds, t.Revision = c.Bounds, s.Revision
 	t.Scaling.Revision, t.Scaling.Request, t.Scaling.Seen, t.Scaling.Memory = s.Revision, c.Request, t.Rebalance.ID, advisor.Memory{}
+	if !c.Bounds.On() {
+		t.Share.Asked = control.Width{}
+		if t.Share.Next.Total() > t.Width().Total() {
+			t.Share.Asked = t.Share.Next
+		}
+	}
 	return true
 }
 
