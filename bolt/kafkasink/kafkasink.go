@@ -16,7 +16,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/wire/kafkadial"
 )
 
@@ -193,5 +192,5 @@ func (r *record) size() int { return overhead + len(r.key) + len(r.value) }
 
 // CheckMove goes by the user's functions, since all that the sink itself must remember is in Kafka.
 func (t *topic[T]) CheckMove() error {
-	return cmp.Or(closure.Check("Key", t.config.Key), closure.Check("Encode", t.config.Encode))
+	return cmp.Or(connector.CheckFunc("Key", t.config.Key), connector.CheckFunc("Encode", t.config.Encode))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/closure"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 )
 
@@ -58,5 +57,5 @@ func (c *client[T]) Close() error {
 
 // CheckMove goes by the user's functions, since all that the sinks themselves must remember is in NATS.
 func (c *client[T]) CheckMove() error {
-	return cmp.Or(closure.Check("Tokens", c.config.Tokens), closure.Check("Encode", c.config.Encode))
+	return cmp.Or(connector.CheckFunc("Tokens", c.config.Tokens), connector.CheckFunc("Encode", c.config.Encode))
 }

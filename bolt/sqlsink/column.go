@@ -4,7 +4,7 @@ import (
 	"database/sql/driver"
 	"time"
 
-	"github.com/gale-stream/gale/internal/base/closure"
+	"github.com/gale-stream/gale/connector"
 )
 
 // Column is a column's name, with the function that takes its value from a tuple.
@@ -13,6 +13,8 @@ type Column[T any] struct {
 	kind    kind
 	value   func(T) (driver.Value, error)
 	sqlType string // of a custom column
+	// pinned is why the user's function cannot move, or nil.
+	pinned error
 }
 
 type kind int
@@ -28,7 +30,10 @@ const (
 )
 
 func column[T, V any](name string, k kind, value func(T) V) Column[T] {
-	return Column[T]{name: name, kind: k, value: closure.Like(value, func(v T) (driver.Value, error) { return value(v), nil })}
+	return Column[T]{
+		name: name, kind: k, pinned: connector.CheckFunc("column "+name, value),
+		value: func(v T) (driver.Value, error) { return value(v), nil },
+	}
 }
 
 // Text returns a column of strings.
@@ -50,13 +55,16 @@ func Time[T any](name string, value func(T) time.Time) Column[T] {
 
 // Bytes returns a binary column. A nil slice is stored as an empty one.
 func Bytes[T any](name string, value func(T) []byte) Column[T] {
-	return column(name, blob, closure.Like(value, func(v T) []byte { return append([]byte{}, value(v)...) }))
+	c := column(name, blob, value)
+	c.value = func(v T) (driver.Value, error) { return append([]byte{}, value(v)...), nil }
+	return c
 }
 
 // Value returns a column of any other type, such as a decimal or a [database/sql.Null]. It is the only kind of
 // column that may be NULL. sqlType, such as NUMERIC(12,2), is used if the sink creates the table.
 func Value[T any, V driver.Valuer](name, sqlType string, value func(T) V) Column[T] {
-	return Column[T]{name: name, kind: custom, sqlType: sqlType, value: closure.Like(value, func(v T) (driver.Value, error) {
-		return driver.DefaultParameterConverter.ConvertValue(value(v))
-	})}
+	c := column(name, custom, value)
+	c.sqlType = sqlType
+	c.value = func(v T) (driver.Value, error) { return driver.DefaultParameterConverter.ConvertValue(value(v)) }
+	return c
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/closure"
 )
 
 // Config says where and how tuples are stored. Names are quoted, so they may hold any text, and in
@@ -82,8 +81,8 @@ func (d *database[T]) CheckMove() error {
 		return errors.New("its database is a file on its supervisor's machine")
 	}
 	for _, c := range slices.Concat(d.config.Key, d.config.Set, d.config.Add) {
-		if err := closure.Check("column "+c.name, c.value); err != nil {
-			return err
+		if c.pinned != nil {
+			return c.pinned
 		}
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
-	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/wire/natsdial"
 	"github.com/gale-stream/gale/spout"
 )
@@ -78,7 +77,7 @@ type coreSpout[T any] struct {
 	outage connector.Outage
 	// listened is set by the first Listen, and relistened raised by each later one.
 	listened   atomic.Bool
-	relistened wake.Signal
+	relistened chan struct{}
 	// conn is the connection that Next last saw alive, or nil. away is set from its loss until there is another.
 	conn *natsdial.Conn
 	away bool
@@ -101,7 +100,7 @@ func (s *coreSpout[T]) Open(_ context.Context, t spout.Task) error {
 	s.log, s.dropped, s.waiting = t.Log, t.Counter("dropped"), make(chan Message, maxWaiting)
 	s.decoder = format(s.decode, s.config.DeadLetter).Open(t)
 	s.outage = connector.Outage{Log: t.Log, Metrics: t.Metrics, Source: "NATS"}
-	s.relistened = wake.NewSignal()
+	s.relistened = make(chan struct{}, 1)
 	c := &s.config
 	s.subscriber = subscriber{url: c.URL, options: c.Options, subject: c.Subject, queue: c.Queue, receive: s.receive, turn: make(chan struct{}, 1)}
 	if err := s.subscriber.reconnect(); natsdial.IsOutage(err) {
@@ -117,7 +116,7 @@ func (s *coreSpout[T]) Listen(context.Context) (stop func(), err error) {
 		return nil, err
 	}
 	if s.listened.Swap(true) {
-		s.relistened.Raise()
+		s.noteRelisten()
 	} else if s.conn = s.subscriber.connected(); s.conn != nil { // Next has not begun, or is the caller
 		s.outage.End()
 	}
@@ -185,7 +184,7 @@ func (s *coreSpout[T]) wait(c *spout.Call[T]) {
 	case m := <-s.waiting:
 		s.emit(c, m)
 	case <-s.relistened:
-		s.relistened.Raise() // for Next
+		s.noteRelisten() // for Next
 	case <-s.conn.Lost:
 		cause := s.conn.Cause()
 		s.conn, s.away = nil, true
@@ -253,4 +252,12 @@ func (s *coreSpout[T]) Close() error {
 		s.log.Warn("messages that were still waiting are dropped", "messages", n)
 	}
 	return nil
+}
+
+// noteRelisten never blocks.
+func (s *coreSpout[T]) noteRelisten() {
+	select {
+	case s.relistened <- struct{}{}:
+	default:
+	}
 }

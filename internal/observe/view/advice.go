@@ -17,6 +17,9 @@ func Advice(s *advisor.Survey, a *advisor.Advice) string {
 }
 
 func noProposal(s *advisor.Survey) string {
+	if len(s.Limits.Tasks) == 0 {
+		return "Nimbus has not said which sizes are allowed, so none is proposed. Upgrade it to this version of Gale.\n"
+	}
 	if s.Job.Rated() {
 		return "No roots are arriving now. To plan for a load, give --rate.\n"
 	}

@@ -119,8 +119,9 @@ func TestTheDeadlinesPageWorks(t *testing.T) {
 func TestTheSinkOnTheConnectorsPageIsShortAndConforms(t *testing.T) {
 	t.Parallel()
 	blocks := fenced(t, "docs/connectors.md", "go")
-	require.Len(t, blocks, 3)
-	sink, test := blocks[1], blocks[2]
+	require.Len(t, blocks, 4)
+	sink, listener, test := blocks[1], blocks[2], blocks[3]
+	newModule(t, map[string]string{"hook.go": listener})("build")
 	out := newModule(t, map[string]string{"folder.go": sink, "folder_test.go": test})("test", "-v", "-vet=off")
 	assert.Contains(t, out, "--- PASS: TestConformance")
 	assert.NotContains(t, out, "--- SKIP")

@@ -1,5 +1,4 @@
-// These tests show that the engine holds a bounded number of bytes, wherever large tuples wait.
-package bounds_test
+package boundstest
 
 import (
 	"context"
