@@ -34,7 +34,7 @@ func pinned(t *testing.T, wire func(*topology.Builder, topology.Input[int])) (re
 
 func TestAFunctionIsMovableUnlessItCaptures(t *testing.T) {
 	sum := 0
-	add := func(n int) error { sum += n; return nil }
+	add := func(n int) error { sum += n; return nil } //nolint:unparam // bolt.Each takes such a function.
 	assert.Equal(t, []string{
 		"the bolt running is a function that may hold memory in variables that it captures",
 		"the sink total is a function that may hold memory in variables that it captures",
@@ -56,6 +56,8 @@ func TestAFunctionIsMovableUnlessItCaptures(t *testing.T) {
 }
 
 // byValue cannot assign to its field, and byPointer can.
+//
+//nolint:unused // Only the fields' types matter.
 type (
 	byValue[F any]   struct{ field F }
 	byPointer[F any] struct{ field F }
@@ -80,6 +82,7 @@ func TestAStructIsMovableUnlessAFieldCanHoldData(t *testing.T) {
 		Since time.Time
 		Steps [3]float64
 	}
+	//nolint:unused // Only the fields' types matter.
 	type handles struct {
 		log   *slog.Logger
 		calls *bolt.Counter

@@ -191,6 +191,6 @@ func (s *topic[T]) stage(ctx context.Context, key connector.Key, items []item) (
 func (r *record) size() int { return overhead + len(r.key) + len(r.value) }
 
 // CheckMove goes by the user's functions, since all that the sink itself must remember is in Kafka.
-func (t *topic[T]) CheckMove() error {
-	return cmp.Or(connector.CheckFunc("Key", t.config.Key), connector.CheckFunc("Encode", t.config.Encode))
+func (s *topic[T]) CheckMove() error {
+	return cmp.Or(connector.CheckFunc("Key", s.config.Key), connector.CheckFunc("Encode", s.config.Encode))
 }
