@@ -14,7 +14,9 @@ import (
 // than the way there unless calls are quick.
 //
 // Where classes differ it always does, or all senders would crowd the quickest class in the same way.
-func PrefersNear(senders int, call time.Duration) bool { return senders <= 1 || call < time.Millisecond }
+func PrefersNear(senders int, call time.Duration) bool {
+	return senders <= 1 || call < time.Millisecond
+}
 
 // FirstTurn returns the receiver after which a sender starts to take turns. The senders start far apart.
 func FirstTurn(sender, senders, receivers int) int {
