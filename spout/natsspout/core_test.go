@@ -89,6 +89,8 @@ func TestVersionsThatOverlapLoseAndRepeatNothing(t *testing.T) {
 	n := connectors.StartNATS(t, server.Options{})
 	core := natsspout.Core(natsspout.CoreConfig[int]{URL: n.URL, Subject: "n.any"})
 	old, next := connectors.Read(t, core, setup{}), connectors.Read(t, core, setup{})
+	old.AwaitLog("a submission is running") // or the drain would withdraw it
+	next.AwaitLog("a submission is running")
 	n.AwaitSubscribers("n.any", 2)
 	drained, sent := make(chan error, 1), 0
 	go func() { drained <- old.Drain() }()
