@@ -1,6 +1,11 @@
 package control
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
 
 // PermitTerm is how long a permit lasts, from the moment at which the worker asked for it.
 //
@@ -32,6 +37,15 @@ type PermitRequest struct {
 
 // Validate checks the sender.
 func (r *PermitRequest) Validate() error { return r.Worker.Submission.Validate() }
+
+// DecodePermitRequest reads a message on one of the [PermitSubjects]. A worker may ask only for itself.
+func DecodePermitRequest(msg *nats.Msg) (PermitRequest, error) {
+	r, err := Decode[PermitRequest](msg.Data)
+	if err == nil && msg.Subject != r.Worker.PermitSubject() {
+		err = errors.New("it is not the request of the worker that the subject belongs to")
+	}
+	return r, err
+}
 
 // PermitGrant holds until [PermitTerm] after the time of its request.
 type PermitGrant struct {

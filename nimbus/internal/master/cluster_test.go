@@ -44,6 +44,14 @@ type cluster struct {
 
 // onCluster runs a test on the fake clock, with a cluster that has no supervisors yet.
 func onCluster(t *testing.T, test func(*testing.T, *cluster)) {
+	onBroker(t, func(t *testing.T, c *cluster) {
+		c.Node = c.startNode(Config{})
+		test(t, c)
+	})
+}
+
+// onBroker is onCluster without a node.
+func onBroker(t *testing.T, test func(*testing.T, *cluster)) {
 	bubble.Test(t, func(t *testing.T) {
 		server, err := broker.Start(broker.Options{StoreDir: t.TempDir()})
 		require.NoError(t, err)
@@ -54,11 +62,16 @@ func onCluster(t *testing.T, test func(*testing.T, *cluster)) {
 		require.NoError(t, err)
 		require.NoError(t, c.store.Ensure(t.Context(), 1))
 		c.startRelay()
-		c.Node, err = Start(Config{Dir: t.TempDir(), NoSync: true, Conn: c.conn(), Log: slog.New(slog.NewTextHandler(&c.log, nil))})
-		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, c.Close()) })
 		test(t, c)
 	})
+}
+
+func (c *cluster) startNode(cfg Config) *Node {
+	cfg.Dir, cfg.NoSync, cfg.Conn, cfg.Log = c.t.TempDir(), true, c.conn(), slog.New(slog.NewTextHandler(&c.log, nil))
+	n, err := Start(cfg)
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { assert.NoError(c.t, n.Close()) })
+	return n
 }
 
 // connect returns a connection with the inbox of a full credential, which the store's relay answers.

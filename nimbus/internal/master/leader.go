@@ -17,30 +17,36 @@ import (
 // backlog is how many messages wait for the leader. More are dropped, and their senders repeat them.
 const backlog = 4096
 
+// lateTick is how late a tick may be before the later ones are put off too. Permits expire by ticks, so two must not come in quick succession.
+const lateTick = control.Period / 25
+
 // leader is a node for as long as it leads. One goroutine runs it.
 type leader struct {
 	*Node
 	view *core.View
-	// verified is the latest time at which the node is known to have led.
-	verified *time.Time
+	// term is raft's term, in which the view was made.
+	term uint64
+	// permitRequests are apart from the other messages, since they are also served while those wait for raft.
+	permitRequests chan *nats.Msg
 }
 
 // lead serves the cluster until the node stops or raft fails a command. It calls serving once
 // requests reach it.
 func (n *Node) lead(serving func()) error {
+	l := leader{Node: n, term: n.raft.CurrentTerm(), permitRequests: make(chan *nats.Msg, backlog)}
 	// After the barrier, the state holds all that earlier leaders committed.
 	if err := errors.Join(n.raft.Barrier(0).Error(), context.Cause(n.ctx)); err != nil {
 		return err
 	}
-	l := leader{Node: n, verified: new(time.Time)}
 	n.fsm.read(func(s *state.Cluster) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
 	l.view.OnBeacon(core.OwnBeacon)
 
 	messages := make(chan *nats.Msg, backlog)
-	for _, subject := range []string{
-		control.NimbusSubjects, control.ReportSubjects, control.PermitSubjects, control.NodeBeaconSubject, control.AbsenceSubject("*"),
+	for subject, to := range map[string]chan *nats.Msg{
+		control.NimbusSubjects: messages, control.ReportSubjects: messages, control.NodeBeaconSubject: messages,
+		control.AbsenceSubject("*"): messages, control.PermitSubjects: l.permitRequests,
 	} {
-		sub, err := n.cfg.Conn.ChanSubscribe(subject, messages)
+		sub, err := n.cfg.Conn.ChanSubscribe(subject, to)
 		if err != nil {
 			return err
 		}
@@ -65,18 +71,26 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 		select {
 		case <-l.ctx.Done():
 			return context.Cause(l.ctx)
-		case <-ticker.C:
-			if l.raft.State() != raft.Leader {
+		case due := <-ticker.C:
+			if l.raft.State() != raft.Leader || l.raft.CurrentTerm() != l.term {
 				return raft.ErrNotLeader
+			}
+			if time.Since(due) > lateTick {
+				ticker.Reset(control.Period)
 			}
 			l.fsm.read(l.view.Tick)
 			l.probe()
+		case msg := <-l.permitRequests:
+			l.takePermitRequest(msg)
 		case msg := <-messages:
 			if err := l.handle(msg); err != nil {
 				return err
 			}
 		}
 		// Nobody is timed out while a message of theirs waits here.
+		for range len(l.permitRequests) {
+			l.takePermitRequest(<-l.permitRequests)
+		}
 		for range len(messages) {
 			if err := l.handle(<-messages); err != nil {
 				return err
@@ -120,7 +134,7 @@ func (l leader) commit(commands []state.Command) (noOps []state.Command, err err
 		futures[i] = l.raft.Apply(data, 0)
 	}
 	for i, future := range futures {
-		if err := future.Error(); err != nil {
+		if err := l.await(future); err != nil {
 			return nil, fmt.Errorf("writing the raft log: %w", err)
 		}
 		if changed, _ := future.Response().(bool); !changed {

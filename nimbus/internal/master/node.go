@@ -31,7 +31,7 @@ type Config struct {
 	Name string
 	// Transport reaches the other nodes, and ID is this node's id among them. Without the two, the node is
 	// the only one for ever.
-	Transport raft.Transport
+	Transport Transport
 	ID        raft.ServerID
 	// Join makes a node with an empty Dir wait to be added to a cluster. Otherwise it founds a new cluster.
 	Join bool
@@ -49,6 +49,9 @@ type Config struct {
 	Committed func(control.ID, checkpoint.Record) error
 	// Log may be nil.
 	Log *slog.Logger
+
+	// wrapLog lets a test stand between raft and its log.
+	wrapLog func(raft.LogStore) raft.LogStore
 }
 
 // Node is a running nimbus.
@@ -57,6 +60,8 @@ type Node struct {
 	store *raftboltdb.BoltStore
 	raft  *raft.Raft
 	fsm   *fsm
+	// followers is raft's transport.
+	followers *followers
 
 	// ctx ends, with the reason as its cause, when the node is to stop.
 	ctx  context.Context
@@ -90,7 +95,11 @@ func (n *Node) start() (err error) {
 	if n.store, err = openLog(&n.cfg); err != nil {
 		return err
 	}
-	if n.raft, err = startRaft(n.ctx, &n.cfg, n.store, n.fsm); err != nil {
+	n.followers = &followers{Transport: n.cfg.Transport, latest: map[raft.ServerID]acceptance{}}
+	if n.cfg.Transport == nil {
+		_, n.followers.Transport = raft.NewInmemTransport(singleNodeID)
+	}
+	if n.raft, err = startRaft(n.ctx, &n.cfg, n.store, n.fsm, n.followers); err != nil {
 		n.halt(err) // unless the state machine has given a better reason
 		return errors.Join(context.Cause(n.ctx), n.store.Close())
 	}

@@ -1,9 +1,7 @@
 package master
 
 import (
-	"errors"
-	"time"
-
+	"github.com/hashicorp/raft"
 	"github.com/nats-io/nats.go"
 
 	"github.com/gale-stream/gale/internal/control"
@@ -11,40 +9,62 @@ import (
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
+// await returns the error of one of raft's futures. It goes on granting permits meanwhile, so that a slow disk suspends no worker.
+func (l leader) await(future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case msg := <-l.permitRequests:
+			l.takePermitRequest(msg)
+			if l.surelyLeads() {
+				l.send(l.grants())
+			}
+		}
+	}
+}
+
 // verify makes sure that the node leads.
 func (l leader) verify() error {
-	began := time.Now()
-	err := l.raft.VerifyLeader().Error()
-	if err == nil {
-		*l.verified = began
-	}
-	return err
+	return l.await(l.raft.VerifyLeader())
 }
 
-func (l leader) permitRequest(msg *nats.Msg) error {
-	r, err := control.Decode[control.PermitRequest](msg.Data)
-	if err == nil && msg.Subject != r.Worker.PermitSubject() {
-		err = errors.New("it is not the request of the worker that the subject belongs to")
-	}
+// surelyLeads is like verify, but goes by what is known already.
+func (l leader) surelyLeads() bool {
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == l.term &&
+		l.followers.quorum(l.cfg.ID, l.term, l.raft.GetConfiguration().Configuration().Servers)
+}
+
+func (l leader) takePermitRequest(msg *nats.Msg) {
+	r, err := control.DecodePermitRequest(msg)
 	if err != nil {
-		return refusal{err}
+		l.cfg.Log.Warn("nimbus refused a message", "subject", msg.Subject, "error", control.Clip(err.Error(), control.MaxText))
+		return
 	}
 	l.fsm.read(func(s *state.Cluster) { l.view.OnPermitRequest(s, r) })
-	return nil
 }
 
-// grantPermits answers the requests that can be granted. No other node can be elected within electionTimeout of a quorum's
-// having followed this one, and a new leader waits for the permits that were granted before its time.
+// grantPermits answers the requests that can be granted. A new leader waits for the permits that were granted before its time.
 func (l leader) grantPermits() error {
-	var granted []core.Grant
-	l.fsm.read(func(s *state.Cluster) { granted = l.view.Grants(s) })
-	if len(granted) > 0 && time.Since(*l.verified) >= electionTimeout {
+	granted := l.grants()
+	if len(granted) > 0 && !l.surelyLeads() {
 		if err := l.verify(); err != nil {
 			return err
 		}
 	}
+	l.send(granted)
+	return nil
+}
+
+func (l leader) grants() (granted []core.Grant) {
+	l.fsm.read(func(s *state.Cluster) { granted = l.view.Grants(s) })
+	return granted
+}
+
+func (l leader) send(granted []core.Grant) {
 	for _, g := range granted {
 		l.sent(control.Publish(l.cfg.Conn, g.Worker.GrantSubject(), g.PermitGrant))
 	}
-	return nil
 }

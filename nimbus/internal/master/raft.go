@@ -45,16 +45,16 @@ func openLog(cfg *Config) (*raftboltdb.BoltStore, error) {
 }
 
 // startRaft runs raft. In an empty folder it founds a cluster of one, unless it is to join another.
-func startRaft(ctx context.Context, cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM) (*raft.Raft, error) {
+func startRaft(ctx context.Context, cfg *Config, store *raftboltdb.BoltStore, machine raft.FSM, transport raft.Transport) (*raft.Raft, error) {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	logger.RegisterSink(raftLog{cfg.Log})
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, logger)
 	if err != nil {
 		return nil, err
 	}
-	transport := cfg.Transport
-	if transport == nil {
-		_, transport = raft.NewInmemTransport(singleNodeID)
+	var log raft.LogStore = store
+	if cfg.wrapLog != nil {
+		log = cfg.wrapLog(log)
 	}
 
 	conf := raft.DefaultConfig()
@@ -69,7 +69,7 @@ func startRaft(ctx context.Context, cfg *Config, store *raftboltdb.BoltStore, ma
 			return nil, err
 		}
 	}
-	r, err := raft.NewRaft(conf, machine, store, patientVotes{store, ctx}, snapshots, transport)
+	r, err := raft.NewRaft(conf, machine, log, patientVotes{store, ctx}, snapshots, transport)
 	if err != nil {
 		return nil, err
 	}

@@ -82,9 +82,6 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 		l.view.OnAbsence(name)
 		return control.Answer{}, nil
 	}
-	if strings.HasSuffix(msg.Subject, ".permit") {
-		return control.Answer{}, l.permitRequest(msg)
-	}
 	return control.Answer{}, l.report(msg)
 }
 

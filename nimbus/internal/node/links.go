@@ -133,8 +133,8 @@ func (w *linkWatch) leaderless(members []member) bool {
 
 // extend keeps a worker running while there is no leader to renew its permit, and so none to replace it.
 func (w *linkWatch) extend(msg *nats.Msg) {
-	r, err := control.Decode[control.PermitRequest](msg.Data)
-	if err == nil && msg.Subject == r.Worker.PermitSubject() && w.leaderless(w.members()) {
+	r, err := control.DecodePermitRequest(msg)
+	if err == nil && w.leaderless(w.members()) {
 		_ = control.Publish(w.conn, r.Worker.GrantSubject(), control.PermitGrant{At: r.At, Run: r.Renewal, Extension: true}) // the worker asks again
 	}
 }
