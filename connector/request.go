@@ -8,6 +8,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
@@ -41,14 +42,15 @@ func (p *Port[Req, Resp]) Emit(c *spout.Call[Req], v Req, t spout.Timing) *Reque
 	if now := time.Now(); t.Arrival.IsZero() || t.Arrival.After(now) {
 		t.Arrival = now
 	}
-	r := call.NewRequest(p.name, t.Arrival, spec.RequestTime(max(t.Deadline, 0), p.deadline))
+	r := call.NewRequest(p.name, t.Arrival, spec.RequestTime(max(t.Deadline, 0), p.deadline), (*call.Timing)(&t).Label())
 	(*call.Source[Req])(c).AddRequest(v, r)
-	return &Request[Req, Resp]{value: v, arrived: t.Arrival, request: r, answers: p.answers}
+	return &Request[Req, Resp]{value: v, id: t.ID, arrived: t.Arrival, request: r, answers: p.answers}
 }
 
 // Request is a root whose caller waits for a reply.
 type Request[Req, Resp any] struct {
 	value   Req
+	id      string
 	arrived time.Time
 	request *call.Request
 	answers call.AnswerDecoder[Resp]
@@ -62,7 +64,8 @@ func (r *Request[Req, Resp]) Await(ctx context.Context, reply func(answer Resp, 
 	answer, result, _ := r.answers.Await(ctx, r.request) // nothing refuses it
 	return guard.Call(func() error {
 		return reply(answer, spout.Root[Req]{
-			Value: r.value, Outcome: result.Outcome, Level: result.Level, Latency: time.Since(r.arrived), Component: result.Component, Error: result.Reason,
+			Value: r.value, ID: r.id, Outcome: result.Outcome, Level: result.Level, Latency: time.Since(r.arrived),
+			Component: result.Component, Error: result.Reason,
 		})
 	})
 }
@@ -80,6 +83,31 @@ func ParseTimeout(value string) (time.Duration, error) {
 		return 0, fmt.Errorf("the header %s is %.40q; give a positive time with its unit, such as 80ms", TimeoutHeader, value)
 	}
 	return limit, nil
+}
+
+// The headers in which the sender of a message or a request gives its root an id, and with "true" asks for it
+// to be followed.
+const (
+	RequestIDHeader = "X-Request-Id"
+	FollowHeader    = "Gale-Follow"
+)
+
+// ReadLabels sets the ID, Follow, TraceParent and TraceState of a timing from a message's headers: [RequestIDHeader],
+// [FollowHeader], traceparent and tracestate. header returns "" for one that is missing. After an error, which says
+// what is wrong with the id or with the wish to be followed, the timing has only the trace's headers.
+func ReadLabels(t *spout.Timing, header func(name string) string) error {
+	t.TraceParent, t.TraceState = trace.Header(header("traceparent")), trace.Header(header("tracestate"))
+	id, follow := header(RequestIDHeader), header(FollowHeader)
+	switch err := trace.CheckID(id); {
+	case err != nil:
+		return fmt.Errorf("the header %s: %w", RequestIDHeader, err)
+	case follow != "" && follow != "true" && follow != "false":
+		return fmt.Errorf("the header %s is %.40q; give true or false", FollowHeader, follow)
+	case follow == "true" && id == "":
+		return fmt.Errorf("the header %s needs an id to find the root by; give one in %s", FollowHeader, RequestIDHeader)
+	}
+	t.ID, t.Follow = id, follow == "true"
+	return nil
 }
 
 // Status returns the HTTP status of a request that has ended with an outcome.

@@ -11,7 +11,9 @@ import (
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/control/ports"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/outcome"
+	"github.com/gale-stream/gale/spout"
 )
 
 // TimeoutHeader is the header in which an HTTP caller gives its time limit, as in "80ms".
@@ -31,6 +33,9 @@ const statusGone = 499
 // cancels the root. A miss has "component", and "fallback" if that gave the value. It never has the reason, which
 // may hold a bolt's error or a stack.
 //
+// The header X-Request-Id gives the root an id, and "Gale-Follow: true" has it followed, unless the context has done
+// so with [WithID] or [Follow]. The root continues the trace in the context, or else that in the header traceparent.
+//
 // The status is 200 for any answer with a value. Otherwise the body has "error", and the status is 400, 405 or 413 for
 // a bad request, 502 if it failed or was rejected, 503 if it was shed or lost or the port is unavailable, and 504
 // if it expired.
@@ -49,14 +54,14 @@ type response struct {
 }
 
 func (p *Port[Req, Resp]) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx := r.Context()
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		respond(w, http.StatusMethodNotAllowed, response{Error: "send the request with POST"})
 		return
 	}
 	limit, err := connector.ParseTimeout(r.Header.Get(TimeoutHeader))
-	if err != nil {
+	ctx, labelErr := labelled(r)
+	if err := errors.Join(err, labelErr); err != nil {
 		respond(w, http.StatusBadRequest, response{Error: err.Error()})
 		return
 	}
@@ -79,6 +84,20 @@ func (p *Port[Req, Resp]) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		status, body = http.StatusInternalServerError, response{Error: "the answer cannot be written as JSON"}
 	}
 	respond(w, status, body)
+}
+
+// labelled returns a request's context, with the label that its headers give. An id in the context comes first.
+func labelled(r *http.Request) (context.Context, error) {
+	var t spout.Timing
+	own := call.LabelIn(r.Context())
+	err := connector.ReadLabels(&t, func(name string) string {
+		if name == connector.RequestIDHeader && own.ID != "" {
+			return own.ID
+		}
+		return r.Header.Get(name)
+	})
+	t.Follow = t.Follow || own.Follow
+	return call.WithLabel(r.Context(), (*call.Timing)(&t).Label()), err
 }
 
 // readJSON decodes a request's body. It returns the status that goes with its error.

@@ -61,10 +61,14 @@ func (l *local[Req, Resp]) ask(ctx context.Context, value Req) (Answer[Resp], er
 		own = max(due.Sub(arrived), 1)
 	}
 	within := spec.RequestTime(own, time.Duration(l.deadline.Load()))
-	if err := l.awaitStart(ctx, within); err != nil {
+	label, err := call.RequestLabel(ctx)
+	if err == nil {
+		err = l.awaitStart(ctx, within)
+	}
+	if err != nil {
 		return Answer[Resp]{}, err
 	}
-	r := call.NewRequest(*l.name.Load(), arrived, within)
+	r := call.NewRequest(*l.name.Load(), arrived, within, label)
 	if err := ctx.Err(); err != nil { // it is counted, but no bolt sees it
 		r.Withdraw(errors.Is(err, context.Canceled))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/base/wake"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -68,7 +69,7 @@ func (p *Port[Req, Resp]) Fallback(f func(missed spout.Root[Req]) Resp) *Port[Re
 // Ask makes the request a root, and waits for its answer. The request must not be changed afterwards.
 //
 // The root's deadline is that of ctx, or else the port's. It is at most 30 seconds away, unless the port's deadline is
-// longer. Cancelling ctx cancels the root.
+// longer. Cancelling ctx cancels the root. [WithID] and [Follow] give it an id.
 //
 // If the root misses, the port's fallback answers. Without one, the error is a [*MissError], and the answer has all
 // but a value. Before the topology runs, Ask waits for it. Once it drains, Ask fails with [ErrUnavailable].
@@ -76,20 +77,20 @@ func (p *Port[Req, Resp]) Ask(ctx context.Context, request Req) (Answer[Resp], e
 	began := time.Now()
 	answer, err := p.transport.ask(ctx, request)
 	if err == nil && !answer.Outcome.Finished() && !answer.Fallback {
-		err = p.fallBack(request, &answer, time.Since(began))
+		err = p.fallBack(ctx, request, &answer, time.Since(began))
 	}
 	answer.Latency = time.Since(began)
 	return answer, err
 }
 
 // fallBack gives a miss the fallback's value, or returns its error.
-func (p *Port[Req, Resp]) fallBack(request Req, a *Answer[Resp], latency time.Duration) error {
+func (p *Port[Req, Resp]) fallBack(ctx context.Context, request Req, a *Answer[Resp], latency time.Duration) error {
 	miss := &MissError{Outcome: a.Outcome, Component: a.Component, Reason: a.Reason, cancelled: a.cancelled}
 	f := p.fallback.Load()
 	if f == nil || *f == nil || a.cancelled {
 		return miss
 	}
-	missed := spout.Root[Req]{Value: request, Outcome: a.Outcome, Latency: latency, Component: a.Component, Error: a.Reason}
+	missed := spout.Root[Req]{Value: request, ID: call.LabelIn(ctx).ID, Outcome: a.Outcome, Latency: latency, Component: a.Component, Error: a.Reason}
 	if err := guard.Call(func() error { a.Value = (*f)(missed); return nil }); err != nil {
 		return errors.Join(miss, fmt.Errorf("in the fallback: %w", err))
 	}

@@ -40,7 +40,10 @@ type opaqueCall[T any] = call.Source[T]
 // waiting that are not yet old enough to be shed.
 func (c *Call[T]) Emit(v T) { (*call.Source[T])(c).Add(v) }
 
-// Timing sets the arrival time and the deadline of one tuple.
+// MaxID is the size limit of a root's id, in bytes.
+const MaxID = 256
+
+// Timing sets the arrival time and the deadline of one tuple, and says how to find out what became of it.
 type Timing struct {
 	// Arrival is when the tuple reached a live source, which starts its clock. Zero, or a time in
 	// the future, means now. A waiting source ignores it. So that tuples can share a batch, a clock
@@ -48,10 +51,18 @@ type Timing struct {
 	Arrival time.Time
 	// Deadline, if positive, replaces the spout's deadline for this tuple.
 	Deadline time.Duration
+
+	// ID names the root, so that `gale explain --id` finds it if it misses. A root whose id is not UTF-8, or is
+	// longer than [MaxID], runs without one, and the log says so.
+	ID string
+	// Follow has the outcome and the waterfall of a root with an ID kept, however it ends.
+	Follow bool
+	// TraceParent and TraceState are the W3C headers of the trace that the root continues, if tracing is on.
+	TraceParent, TraceState string
 }
 
 // EmitTimed is Emit with a timing for this tuple.
-func (c *Call[T]) EmitTimed(v T, t Timing) { (*call.Source[T])(c).AddTimed(v, call.Timing(t)) }
+func (c *Call[T]) EmitTimed(v T, t Timing) { (*call.Source[T])(c).AddTimed(v, (*call.Timing)(&t)) }
 
 // Context returns a context that ends when the topology drains. Next should then return soon, with any error or
 // none. After a second Gale stops waiting, and may call Close while Next still runs.
@@ -59,7 +70,9 @@ func (c *Call[T]) Context() context.Context { return (*call.Source[T])(c).Contex
 
 // Root says how a tuple that a spout emitted has ended.
 type Root[T any] struct {
-	Value   T
+	Value T
+	// ID is the id that the root was given, if any.
+	ID      string
 	Outcome outcome.Outcome
 	Level   float64
 	// Priority is the priority that the spout's mappings gave the tuple.

@@ -14,6 +14,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control/access"
 	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -57,6 +58,7 @@ type outgoing struct {
 	number   uint64
 	ctx      context.Context
 	describe bool
+	label    trace.Label
 	value    []byte
 }
 
@@ -124,11 +126,15 @@ func (c *Client) Ask(ctx context.Context, request []byte) (call.Reply, error) {
 	if c.open.Err() != nil {
 		return call.Reply{}, fmt.Errorf("%w: it has been closed", call.ErrUnavailable)
 	}
+	label, err := call.RequestLabel(ctx)
+	if err != nil {
+		return call.Reply{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeFor(ctx))
 	defer cancel()
-	in, answered := c.exchange(outgoing{ctx: ctx, value: request})
+	in, answered := c.exchange(outgoing{ctx: ctx, label: label, value: request})
 	for try := 0; in.Unavailable && try < maxRefusals && wait.For(ctx, time.Duration(try)*time.Millisecond); try++ {
-		in, answered = c.exchange(outgoing{ctx: ctx, value: request})
+		in, answered = c.exchange(outgoing{ctx: ctx, label: label, value: request})
 	}
 	if answered {
 		result := call.Result{Outcome: in.Outcome, Level: in.Level, Component: in.Component, Reason: in.Reason}
@@ -227,7 +233,7 @@ func (c *Client) send(out outgoing) error {
 	}
 	due, _ := out.ctx.Deadline()
 	c.mu.Lock()
-	header := request{Describe: out.describe, Within: c.transit.less(time.Until(due)), Sent: time.Since(c.born)}
+	header := request{Describe: out.describe, Within: c.transit.less(time.Until(due)), Sent: time.Since(c.born), Label: out.label}
 	c.mu.Unlock()
 	data, err := encode(header, out.value)
 	if err != nil {

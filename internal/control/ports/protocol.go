@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -25,7 +26,7 @@ import (
 // The most bytes in an encoded request, and in its header.
 const (
 	maxRequest = 1 << 20
-	maxHeader  = 1 << 10
+	maxHeader  = 1<<10 + 6*(trace.MaxID+2*trace.MaxHeader) // JSON may take six bytes for one
 )
 
 // ErrTooLarge is the error of a request that is over the size limit.
@@ -76,6 +77,7 @@ type request struct {
 	Within time.Duration `json:"within_ns,omitempty"`
 	// Sent is a reading of the caller's own clock.
 	Sent time.Duration `json:"sent_ns"`
+	trace.Label
 }
 
 // answer is the header of an answer.

@@ -161,7 +161,7 @@ func (s *Server) receive(p *Port, msg *nats.Msg) {
 		respond(answer{Types: p.Endpoint.Types()}, nil)
 		return
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), arrived.Add(r.Within))
+	ctx, cancel := context.WithDeadline(call.WithLabel(context.Background(), r.Label), arrived.Add(r.Within))
 	err = s.begin(msg, cancel, func() { respond(ask(ctx, p.Endpoint, value)) })
 	if err != nil {
 		cancel()

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -52,6 +53,7 @@ type Request struct {
 	port    string
 	arrived time.Time
 	within  time.Duration
+	label   trace.Label
 	done    chan struct{}
 
 	mu     sync.Mutex
@@ -65,8 +67,8 @@ type Request struct {
 }
 
 // NewRequest returns a request to the named port. within is the time from its arrival to its deadline.
-func NewRequest(port string, arrived time.Time, within time.Duration) *Request {
-	return &Request{port: port, arrived: arrived, within: max(within, 1), done: make(chan struct{})}
+func NewRequest(port string, arrived time.Time, within time.Duration, label trace.Label) *Request {
+	return &Request{port: port, arrived: arrived, within: max(within, 1), label: label, done: make(chan struct{})}
 }
 
 // GaveUp is the reason of a request that its caller has cancelled.
@@ -155,5 +157,8 @@ func (s *Source[T]) AddRequest(v T, r *Request) {
 		panic(ErrUnanswered)
 	}
 	s.out.Requests = append(s.out.Requests, r)
-	s.AddTimed(v, Timing{Arrival: s.clock().Add(-time.Since(r.arrived)), Deadline: r.within})
+	if r.label != (trace.Label{}) {
+		s.label(r.label)
+	}
+	s.addTimed(v, Times{Arrival: s.clock().Add(-time.Since(r.arrived)), Deadline: r.within})
 }

@@ -7,19 +7,37 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
-// Timing is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
+// Timing has the fields of spout.Timing: those of [Times], and those of a [trace.Label].
 type Timing struct {
+	Arrival                 time.Time
+	Deadline                time.Duration
+	ID                      string
+	Follow                  bool
+	TraceParent, TraceState string
+}
+
+// Label returns what the timing says of how to find the root.
+func (t *Timing) Label() trace.Label {
+	return trace.Label{ID: t.ID, Follow: t.Follow, TraceParent: t.TraceParent, TraceState: t.TraceState}
+}
+
+func (t *Timing) labelled() bool { return t.ID != "" || t.Follow || t.TraceParent != "" }
+
+// Times is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
+type Times struct {
 	Arrival  time.Time
 	Deadline time.Duration
 }
 
-// Emitted is what a spout has emitted. Timings and Extras are parallel to a prefix of Values, and a port's Requests
-// to all.
+// Emitted is what a spout has emitted. Timings, Labels and Extras are parallel to a prefix of Values, and a port's
+// Requests to all.
 type Emitted[T any] struct {
 	Values   []T
-	Timings  []Timing
+	Timings  []Times
+	Labels   []trace.Label
 	Extras   []int // their extra weights
 	Places   []partition.Place
 	Requests []*Request
@@ -67,7 +85,7 @@ func (s *Source[T]) Context() context.Context { return s.ctx }
 // Add emits v.
 func (s *Source[T]) Add(v T) {
 	if s.clock != nil {
-		s.AddTimed(v, Timing{})
+		s.addTimed(v, Times{})
 		return
 	}
 	s.out.Values = append(s.out.Values, v)
@@ -107,10 +125,26 @@ func (s *Source[T]) weigh() {
 }
 
 // AddTimed emits v with its own timing.
-func (s *Source[T]) AddTimed(v T, t Timing) {
+func (s *Source[T]) AddTimed(v T, t *Timing) {
+	if t.labelled() {
+		s.label(t.Label())
+	}
+	s.addTimed(v, Times{Arrival: t.Arrival, Deadline: t.Deadline})
+}
+
+// label labels the next value.
+func (s *Source[T]) label(l trace.Label) {
+	out := &s.out
+	for len(out.Labels) < len(out.Values) {
+		out.Labels = append(out.Labels, trace.Label{})
+	}
+	out.Labels = append(out.Labels, l)
+}
+
+func (s *Source[T]) addTimed(v T, t Times) {
 	out := &s.out
 	for len(out.Timings) < len(out.Values) {
-		out.Timings = append(out.Timings, Timing{})
+		out.Timings = append(out.Timings, Times{})
 	}
 	if s.clock != nil && t.Arrival.IsZero() {
 		t.Arrival = s.clock()
@@ -130,8 +164,8 @@ func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 	} else {
 		s.out.Places = append(s.out.Places, partition.Place{Partition: name, Offset: offset, First: i, End: i + 1})
 	}
-	if t.Deadline != 0 || s.clock != nil {
-		s.AddTimed(*v, *t)
+	if t.Deadline != 0 || s.clock != nil || t.labelled() {
+		s.AddTimed(*v, t)
 		return
 	}
 	s.out.Values = append(s.out.Values, *v)
@@ -168,7 +202,8 @@ func (s *Source[T]) Flush() {
 		s.holding.Store(false)
 		clear(out.Values)
 		clear(out.Requests)
+		clear(out.Labels)
 		out.Values, out.Timings, out.Places, out.Requests = out.Values[:0], out.Timings[:0], out.Places[:0], out.Requests[:0]
-		out.Extras, s.weighed, s.extra, s.due = out.Extras[:0], 0, 0, 0
+		out.Labels, out.Extras, s.weighed, s.extra, s.due = out.Labels[:0], out.Extras[:0], 0, 0, 0
 	}
 }
