@@ -83,9 +83,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch v := g.identify(w, r); {
 	case v.Role == "":
-		h.Set("WWW-Authenticate", "Bearer")
-		Refuse(w, r, http.StatusUnauthorized, "not signed in, or the session has expired: open the link that 'gale ui' or a run with --ui prints, "+
-			"or send the credential of a cluster file as 'Authorization: Bearer CREDENTIAL'")
+		refuseStranger(w, r)
 	case v.Role == access.Full, v.Role == access.Monitor && reads:
 		g.next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitorKey{}, v)))
 	default:

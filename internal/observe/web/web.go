@@ -118,12 +118,3 @@ func JSON[T any](w http.ResponseWriter, status int, document T) {
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(document) // the client may have gone
 }
-
-// Refuse answers with an error: under /api/ as JSON, and elsewhere as plain text.
-func Refuse(w http.ResponseWriter, r *http.Request, status int, reason string) {
-	if strings.HasPrefix(r.URL.Path, "/api/") {
-		JSON(w, status, map[string]string{"error": reason})
-	} else {
-		http.Error(w, reason, status)
-	}
-}

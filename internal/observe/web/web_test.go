@@ -93,6 +93,23 @@ func TestOnlyTheHealthRoutesAnswerWithoutACredential(t *testing.T) {
 	assert.Equal(t, "not ready: the disk is full\n", waiting.ask("GET /readyz").body)
 }
 
+func TestABrowserIsRefusedWithAPage(t *testing.T) {
+	s := start(t, nil)
+	for line, want := range map[string]string{
+		"GET /": "<h1>Sign in to the dashboard</h1>", "GET /signin?token=x": "<h1>This link does not sign in</h1>", "GET /api/v1/cluster": `{"error":`,
+	} {
+		a := s.ask(line, "Accept", "text/html,*/*")
+		assert.Equal(t, 401, a.status, line)
+		assert.Contains(t, a.body, want, line)
+	}
+	assert.Regexp(t, "^not signed in", s.ask("GET /metrics", "Accept", "text/plain,*/*").body)
+
+	foreign := s.ask("GET /", "Accept", "text/html", "Host", "a&b.test")
+	assert.Equal(t, 403, foreign.status)
+	assert.Contains(t, foreign.body, "<p>&#34;a&amp;b.test&#34; is not a name of this server")
+	assert.Contains(t, foreign.header.Get("Content-Security-Policy"), "default-src 'none'; style-src 'sha256-")
+}
+
 func TestEachRoleGetsOnlyItsRoutes(t *testing.T) {
 	s := start(t, nil)
 	for credential, want := range map[access.Secret][]int{
