@@ -78,6 +78,9 @@ func (c Client) change(ctx context.Context, name string, change Change) (Status,
 	if err != nil {
 		return Status{}, err
 	}
+	if c.Only != "" && c.Only != current.ID {
+		return Status{}, fmt.Errorf("%s now names another run, version %d, so nothing was changed", name, current.Version)
+	}
 	change.ID, change.Target = NewID(), current.ID
 	answer, err := ask(ctx, c, ChangeSubject, change)
 	return answer.Status, err

@@ -28,6 +28,8 @@ type Client struct {
 	Conn *nats.Conn
 	// Patient makes the client wait for nimbus for ever.
 	Patient bool
+	// Only, if set, is the one run that the client changes. If a name stands for another run, the change fails.
+	Only ID
 	// poll, if set, replaces [Period] as the longest time between two requests for a status.
 	poll time.Duration
 }

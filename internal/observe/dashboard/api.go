@@ -182,7 +182,9 @@ func (d *dashboard) change(act action) func(*http.Request) (view.Topology, error
 	return func(r *http.Request) (view.Topology, error) {
 		status, err := d.status(r)
 		if err == nil {
-			status, err = act(d.client, r.Context(), status.Name)
+			client := d.client
+			client.Only = control.ID(r.URL.Query().Get("run"))
+			status, err = act(client, r.Context(), status.Name)
 		}
 		return view.Of(&status), err
 	}
