@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/queueing"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/observe/view"
@@ -131,12 +132,12 @@ type ComponentReport struct {
 }
 
 func newReport(s *spec.Spec, status *control.Status) *Report {
-	figures, troubles := &status.Stats, view.TroublesOf(status)
+	figures, troubles := &status.Stats, health.TroublesOf(status)
 	r := &Report{
 		Level: figures.Tally.Bound(), Outcomes: figures.Ledger, Uncounted: figures.Tally.Uncounted, Foreseen: figures.Foreseen,
 		Latency: percentilesOf(figures.Latency), ReleaseWait: percentilesOf(figures.ReleaseWait),
 		NATS: Traffic(figures.Sent), Elapsed: status.Elapsed, Drained: status.Drained, Cut: status.Cut,
-		Warnings: slices.Concat(figures.Warnings, troubles.Warnings()), faults: troubles.Err(view.Error),
+		Warnings: slices.Concat(figures.Warnings, troubles.Warnings()), faults: troubles.Err(health.Error),
 		Spouts: spoutReports(s, figures), Applications: applicationReports(status), Placement: newPlacementReport(status),
 	}
 	if status.Failure.Withholding() {
@@ -157,7 +158,7 @@ func newReport(s *spec.Spec, status *control.Status) *Report {
 		r.Released += c.Released
 		r.Withheld += c.Withheld
 		r.Unwritten += c.Unwritten
-		r.DeadLetters += view.DeadLettersOf(&c)
+		r.DeadLetters += health.DeadLettersOf(&c)
 		r.Stragglers += c.Stragglers
 		r.Components = append(r.Components, ComponentReport{
 			Name: s.Components[i].Name, Kind: string(s.Components[i].Kind), Tasks: tasks,

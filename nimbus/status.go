@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -33,6 +34,8 @@ type Status struct {
 	ID      string
 	Version int
 	State   State
+	// Health is the verdict on its last minute.
+	Health Health
 	// Level is the mean level of the roots that have ended, from 0 to 1. Outcomes counts them.
 	Level    float64
 	Outcomes outcome.Ledger
@@ -94,7 +97,7 @@ const (
 
 func newStatus(raw *control.Status) *Status {
 	s := &Status{
-		Name: raw.Name, ID: string(raw.ID), Version: raw.Version, State: State(raw.State),
+		Name: raw.Name, ID: string(raw.ID), Version: raw.Version, State: State(raw.State), Health: newHealth(raw.Health),
 		Level: raw.Stats.Tally.Bound(), Outcomes: raw.Stats.Ledger, Parallelism: map[string]int{}, Applications: map[string]State{},
 		Slots: raw.Slots, Autoscaling: newAutoscaling(raw.Autoscaling),
 		Restarts: raw.Restarts, Elapsed: raw.Elapsed, Drained: raw.Drained, Cut: raw.Cut, raw: *raw,
@@ -102,7 +105,7 @@ func newStatus(raw *control.Status) *Status {
 	if raw.Failure != nil {
 		s.Failure = newFailure(raw.Failure)
 	}
-	for _, t := range view.TroublesOf(raw) {
+	for _, t := range health.TroublesOf(raw) {
 		s.Troubles = append(s.Troubles, Trouble{Kind: string(t.Kind), Severity: Severity(t.Severity), Component: t.Component, Text: t.Text})
 	}
 	for _, w := range raw.Workers {

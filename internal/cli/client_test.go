@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/cli/exit"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/access"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/view"
 )
 
@@ -42,7 +43,7 @@ func TestWrongUsageOfTopologyCommands(t *testing.T) {
 func TestStatusShowsUsersTextAsText(t *testing.T) {
 	const text = "\x1b[2J\nFailure: forged"
 	shown := details(&view.Topology{
-		Troubles: view.Troubles{{Kind: view.Halted, Text: text}, {Kind: view.Outage, Text: text}},
+		Troubles: health.Troubles{{Kind: health.Halted, Text: text}, {Kind: health.Outage, Text: text}},
 		Name:     "x", Waiting: text, Failure: text, Setback: text + ".",
 		Components: []view.Component{{Name: "sink", Errors: []string{text}}},
 	})

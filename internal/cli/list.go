@@ -46,7 +46,7 @@ func listing(topologies []view.Topology) string {
 // headlines returns a line for each topology that is in trouble.
 func headlines(topologies []view.Topology) (lines string) {
 	for i := range topologies {
-		lines += topologies[i].Troubles.Headline(topologies[i].Name)
+		lines += topologies[i].Headline()
 	}
 	return lines
 }
@@ -66,6 +66,8 @@ func topologyTable(topologies []view.Topology) string {
 			return string(t.State)
 		}},
 		column{Title: "Recovery", Left: true, Cell: func(t view.Topology) string { return string(t.Recovery) }},
+		column{Title: "Health", Left: true, Cell: func(t view.Topology) string { return t.Health.Label }},
+		column{Title: "For", Cell: func(t view.Topology) string { return t.Health.Age(time.Now()) }},
 		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
 		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
 		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},

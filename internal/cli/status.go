@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -122,7 +123,8 @@ func (s *clusterStatus) overview() string {
 func details(t *view.Topology) string {
 	type worker = table.Column[view.Worker]
 	type component = table.Column[view.Component]
-	return sections(t.Troubles.Text(), topologyTable([]view.Topology{*t}), ledger(t), view.SpoutTable(t.Spouts), view.ApplicationTable(t.Applications),
+	return sections(t.Troubles.Text()+t.Health.Text(time.Now()), topologyTable([]view.Topology{*t}), ledger(t),
+		view.SpoutTable(t.Spouts), view.ApplicationTable(t.Applications),
 		table.Format(t.Workers,
 			worker{Title: "Worker", Cell: func(w view.Worker) string { return strconv.Itoa(w.Index) }},
 			worker{Title: "Supervisor", Left: true, Cell: func(w view.Worker) string { return w.Supervisor }},

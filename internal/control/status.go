@@ -37,6 +37,8 @@ type Status struct {
 	// Version counts the replacements and rollbacks of the name, from 1.
 	Version int   `json:"version"`
 	State   State `json:"state"`
+	// Health is the leader's verdict, and is the same in a [Cluster].
+	Health Health `json:"health,omitzero"`
 	// Stall is set while its epochs, or its commits, have stopped advancing.
 	Stall *Stall `json:"stall,omitempty"`
 	// Revision is never lower in a later status.
@@ -88,6 +90,8 @@ type Status struct {
 	// Restarts counts the workers that have died, and Setback is why the latest did.
 	Restarts int      `json:"restarts,omitempty"`
 	Setback  *Failure `json:"setback,omitempty"`
+	// Crashes counts the deaths in a row, up to that one, of workers that had only just started.
+	Crashes int `json:"crashes,omitempty"`
 	// Failure is set if the state is Failed.
 	Failure *Failure `json:"failure,omitempty"`
 }
@@ -149,6 +153,8 @@ const (
 type Component struct {
 	Name        string `json:"name"`
 	Parallelism int    `json:"parallelism"`
+	// Guarantee is a spout's.
+	Guarantee float64 `json:"guarantee,omitempty"`
 }
 
 // Rebalance is what has become of a [Change] of size.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/roster"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/spec"
@@ -57,8 +58,11 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	for _, state := range states {
 		s.Flag("gale_topology_state", "1 for the state that a topology is in.", l.with("state", string(state)), t.State == state)
 	}
+	for _, v := range control.Verdicts {
+		s.Flag("gale_topology_health", "1 for the verdict on a topology's last minute.", l.with("verdict", string(v)), t.Health.Verdict == v)
+	}
 	s.Flag("gale_topology_stalled", "1 while a topology's epochs or commits have stopped advancing.", l, t.Stall != nil)
-	s.Flag("gale_topology_halted", "1 if a topology has stopped for something that a restart would only repeat.", l, view.HasHalted(t))
+	s.Flag("gale_topology_halted", "1 if a topology has stopped for something that a restart would only repeat.", l, health.HasHalted(t))
 	s.Gauge("gale_topology_version", "Replacements and rollbacks of the name, from 1.", l, float64(t.Version))
 	s.Gauge("gale_topology_workers", "Workers of a topology.", l, float64(len(t.Workers)))
 	s.Counter("gale_worker_restarts_total", "Workers that have died.", l, float64(t.Restarts))

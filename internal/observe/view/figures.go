@@ -9,7 +9,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 )
 
-// AddFigures fetches the figures that [TroublesOf] needs and nimbus leaves out of its list. It adds them to the
+// AddFigures fetches the figures that the troubles need and nimbus leaves out of its list. It adds them to the
 // current version of each topology, with one request per name.
 func AddFigures(ctx context.Context, c control.Client, topologies []control.Status) error {
 	byName := map[string][]*control.Status{}

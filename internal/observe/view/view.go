@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/queueing"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
@@ -22,10 +23,11 @@ type Topology struct {
 	ID      control.ID    `json:"id"`
 	Version int           `json:"version"`
 	State   control.State `json:"state"`
+	Health  Health        `json:"health"`
 	// Halted is set if it has failed for something that a restart would only repeat.
 	Halted bool `json:"halted,omitempty"`
 	// Troubles say all that is wrong with it, the gravest first.
-	Troubles Troubles `json:"troubles,omitempty"`
+	Troubles health.Troubles `json:"troubles,omitempty"`
 	// Stall is set while its epochs, or its commits, have stopped advancing.
 	Stall *control.Stall `json:"stall,omitempty"`
 	// Waiting says why it, or one of its workers, cannot be placed.
@@ -98,7 +100,7 @@ func (r *Results) add(c *stats.Component) {
 	r.Released += c.Released
 	r.Withheld += c.Withheld
 	r.Unwritten += c.Unwritten
-	r.DeadLetters += DeadLettersOf(c)
+	r.DeadLetters += health.DeadLettersOf(c)
 	r.Stragglers += c.Stragglers
 }
 
@@ -109,7 +111,8 @@ const HaltNote = "Roots that were in flight at the halt count as lost, and the l
 func Of(s *control.Status) Topology {
 	t := Topology{
 		Name: s.Name, ID: s.ID, Version: s.Version, State: s.State, Stall: s.Stall, Waiting: s.Waiting,
-		Halted: HasHalted(s), Troubles: TroublesOf(s), Level: s.Stats.Tally.Bound(), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
+		Health: healthOf(s.Health), Halted: health.HasHalted(s), Troubles: health.TroublesOf(s),
+		Level: s.Stats.Tally.Bound(), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
 		Slots: s.Slots, Autoscaling: s.Autoscaling,
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,

@@ -95,6 +95,7 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	byThemselves := []string{
 		"nimbus/internal/core", "nimbus/internal/state", "nimbus/internal/planner", "nimbus/internal/rates",
 		"internal/state/outbox", "internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
+		"internal/observe/health",
 	}
 	for _, name := range slices.Concat(alsoThroughImports, byThemselves) {
 		assertPure(t, name, packages[name])

@@ -47,6 +47,8 @@ type Plan struct {
 	reviews map[control.ID]review
 	// retried says, for each suppressed command that was tried on a copy of the state, whether it works now.
 	retried map[CommandKey]bool
+	// judgements holds the verdict on each live topology, or is nil if the pass did not get to them.
+	judgements map[control.ID]judgement
 }
 
 // Next returns the plan that brings s a step closer to what v has heard. It changes neither of them.
@@ -69,6 +71,9 @@ func (v *View) Accept(plan Plan) {
 	}
 	for id, r := range plan.reviews {
 		v.gauges[id].review = r
+	}
+	if plan.judgements != nil {
+		v.judgements = plan.judgements
 	}
 	for key, works := range plan.retried {
 		if works {
@@ -105,9 +110,9 @@ func (p pass) commands() []state.Command {
 			return commands
 		}
 	}
-	var commands []state.Command
+	commands := p.verdicts(topologies)
 	if p.v.ticks%recordEvery == 0 {
-		commands = p.v.RecordCounts(topologies...)
+		commands = append(commands, p.v.RecordCounts(topologies...)...)
 	}
 	return p.unsuppressed(append(commands, forgetEnded(p.s, topologies, p.now)...))
 }

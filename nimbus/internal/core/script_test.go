@@ -309,6 +309,8 @@ func (s *script) describe(c state.Command) string {
 		return fmt.Sprintf("launch %v on %v", c.Worker, c.Host)
 	case state.Retire:
 		return "retire" + when(c.Revert, " and revert") + when(c.Cause != nil, fmt.Sprint(": ", c.Cause))
+	case state.SetHealth:
+		return "verdict " + string(c.Health.Verdict)
 	case state.Forget:
 		return fmt.Sprint("forget ", c.ID)
 	default:

@@ -36,6 +36,13 @@ func (v *View) RecordCounts(topologies ...*state.Topology) []state.Command {
 
 // Status returns what a client is told of t.
 func (v *View) Status(s *state.Cluster, t *state.Topology, now time.Time) control.Status {
+	status := v.unjudged(s, t, now)
+	status.Health = v.health(s, t, &status, now)
+	return status
+}
+
+// unjudged returns t's status without the verdict, which follows from it.
+func (v *View) unjudged(s *state.Cluster, t *state.Topology, now time.Time) control.Status {
 	status := v.summary(s, t, now)
 	var figures stats.Snapshot
 	figures.Add(&t.PastStats)
@@ -65,7 +72,7 @@ func (v *View) summary(s *state.Cluster, t *state.Topology, now time.Time) contr
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Exclusive: v.exclusive(t), Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
-		Restarts:   t.Restarts, Setback: t.RestartCause, Failure: t.Failure, Stall: v.stall(t),
+		Restarts:   t.Restarts, Setback: t.RestartCause, Crashes: crashesInARow(t), Failure: t.Failure, Stall: v.stall(t),
 	}
 	if t.Stage == state.Running && t.Paused {
 		status.State = control.Paused
@@ -81,7 +88,7 @@ func (v *View) summary(s *state.Cluster, t *state.Topology, now time.Time) contr
 	}
 	for i := range t.Spec.Components {
 		c := &t.Spec.Components[i]
-		status.Components = append(status.Components, control.Component{Name: c.Name, Parallelism: c.Parallelism})
+		status.Components = append(status.Components, control.Component{Name: c.Name, Parallelism: c.Parallelism, Guarantee: c.Source.Guarantee})
 	}
 	for i := range t.Workers {
 		status.Workers = append(status.Workers, v.workerStatus(t, i))
@@ -172,7 +179,9 @@ func (v *View) Cluster(s *state.Cluster, now time.Time) control.Cluster {
 		})
 	}
 	for _, t := range s.OldestFirst() {
-		cluster.Topologies = append(cluster.Topologies, v.summary(s, t, now))
+		status := v.summary(s, t, now)
+		status.Health = v.health(s, t, &status, now)
+		cluster.Topologies = append(cluster.Topologies, status)
 	}
 	return cluster
 }

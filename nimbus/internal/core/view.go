@@ -30,6 +30,7 @@ type View struct {
 	gauges         map[control.ID]*gauge
 	scalers        map[control.ID]*scaler
 	stallDetectors map[control.ID]*stallDetector
+	judgements     map[control.ID]judgement
 	dismissed      []control.WorkerID
 	// suppressed holds the tick in which a command with each key was last found to be a no-op.
 	suppressed map[CommandKey]uint64

@@ -62,6 +62,7 @@ var kinds = map[string]Command{
 	"settle":            EndTrial{},
 	"bound":             SetBounds{},
 	"scale":             Scale{},
+	"health":            SetHealth{},
 	"learn":             RecordRates{},
 }
 

@@ -91,6 +91,8 @@ type Topology struct {
 	// Restarts counts the deaths that it has recovered from, and RestartCause is the latest of them.
 	Restarts     int              `json:"restarts,omitempty"`
 	RestartCause *control.Failure `json:"setback,omitempty"`
+	// Health is the latest verdict, as it was when it was reached. It is zero while all has gone well.
+	Health control.Health `json:"health,omitzero"`
 	// Failure is why it has failed, if it has.
 	Failure *control.Failure `json:"failure,omitempty"`
 }

@@ -1,4 +1,4 @@
-package view_test
+package health_test
 
 import (
 	"testing"
@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/stats"
-	"github.com/gale-stream/gale/internal/observe/view"
 )
 
 func TestAStatusSaysWhichTableASpoutAwaits(t *testing.T) {
@@ -16,7 +16,7 @@ func TestAStatusSaysWhichTableASpoutAwaits(t *testing.T) {
 		Stats: stats.Snapshot{Components: []stats.Component{{Awaits: "limits"}}},
 	}
 	assert.Equal(t, []string{`no input yet at "payments": it waits until the spouts of the table "limits" have ended, or reported a lag of 0`},
-		view.TroublesOf(s).Warnings())
+		health.TroublesOf(s).Warnings())
 	s.Stats.Components[0].Stop()
-	assert.Empty(t, view.TroublesOf(s))
+	assert.Empty(t, health.TroublesOf(s))
 }

@@ -1,4 +1,4 @@
-package view_test
+package health_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/health"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/outcome"
@@ -27,11 +28,11 @@ func troubled(state control.State) *control.Status {
 }
 
 func ExampleTroublesOf() {
-	fmt.Println(view.TroublesOf(troubled(control.Running)).Text())
+	fmt.Println(health.TroublesOf(troubled(control.Running)).Text())
 
 	cut := troubled(control.Finished)
 	cut.Cut, cut.Checkpoint.Epoch = true, 4
-	fmt.Println(view.TroublesOf(cut).Err(view.Error))
+	fmt.Println(health.TroublesOf(cut).Err(health.Error))
 	// Output:
 	// outage at "out", with 5 results unwritten: refused
 	// withheld results at "out": 4 of 10 missed the guarantee
@@ -48,10 +49,10 @@ func ExampleTroublesOf() {
 func TestResultsThatWaitForTheirEpochAreNoTrouble(t *testing.T) {
 	s := &control.Status{Components: []control.Component{{Name: "out"}}, Stats: stats.Snapshot{Components: []stats.Component{{Unwritten: 5}}}}
 	for _, s.State = range []control.State{control.Running, control.Paused, control.Draining} {
-		assert.Empty(t, view.TroublesOf(s))
+		assert.Empty(t, health.TroublesOf(s))
 	}
 	s.State = control.Finished
-	assert.Error(t, view.TroublesOf(s).Err(view.Error))
+	assert.Error(t, health.TroublesOf(s).Err(health.Error))
 }
 
 func TestADeathIsATroubleUntilItsSuccessorRuns(t *testing.T) {
@@ -75,7 +76,7 @@ func TestADeathIsATroubleUntilItsSuccessorRuns(t *testing.T) {
 			Name: "p", State: c.state, Generation: c.generation, Workers: []control.WorkerStatus{c.worker},
 			Setback: &control.Failure{Worker: control.WorkerID{Generation: 2}, Text: "out of memory\nstack"},
 		}
-		assert.Equal(t, c.want, view.TroublesOf(s).Text(), "%+v", c)
+		assert.Equal(t, c.want, health.TroublesOf(s).Text(), "%+v", c)
 	}
 }
 
@@ -83,8 +84,8 @@ func TestWhatAHaltInterruptsIsNoError(t *testing.T) {
 	s := troubled(control.Failed)
 	s.Stats.Components[1].Spoiled = 1
 	s.Failure = &control.Failure{Text: "the cause\nthe remedy", Output: "noise", Halt: control.Halt{Halted: true, Withholds: true}}
-	troubles := view.TroublesOf(s)
-	assert.NoError(t, troubles.Err(view.Error))
+	troubles := health.TroublesOf(s)
+	assert.NoError(t, troubles.Err(health.Error))
 	assert.Regexp(t, "^p has halted: the cause\n  the remedy\n", troubles.Text())
 	assert.Equal(t, "p has halted: the cause (and 4 more; see 'gale status p')\n", troubles.Headline("p"))
 	assert.Equal(t, "the cause\nthe remedy", view.Of(s).Failure)
@@ -104,6 +105,6 @@ func TestALossIsNotBlamedOnTheWrongCause(t *testing.T) {
 		lost := outcome.Ledger{Lost: c.lost}
 		s := &control.Status{State: control.Finished, Restarts: c.restarts, Components: []control.Component{{Name: "in"}}}
 		s.Stats.Components = []stats.Component{{Misses: lost, Errors: c.errors, Roots: stats.Roots{Ledger: lost, Tally: perfguard.Tally{Uncounted: c.uncounted}}}}
-		assert.Equal(t, []string{`lost records at "in": ` + want}, view.TroublesOf(s).Warnings())
+		assert.Equal(t, []string{`lost records at "in": ` + want}, health.TroublesOf(s).Warnings())
 	}
 }

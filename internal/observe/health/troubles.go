@@ -1,4 +1,4 @@
-package view
+package health
 
 import (
 	"cmp"
@@ -16,6 +16,8 @@ import (
 type Trouble struct {
 	Kind     Kind     `json:"kind"`
 	Severity Severity `json:"severity"`
+	// Verdict is what the trouble makes of the topology's health. It is empty for one that is over, or is too slight.
+	Verdict control.Verdict `json:"verdict,omitempty"`
 	// Component is empty if the trouble is the whole topology's.
 	Component string `json:"component,omitempty"`
 	// Count is the number of results, records, tuples or calls affected, if there is such a number.
@@ -32,6 +34,7 @@ type Kind string
 const (
 	Halted            Kind = "halted"             // the topology stopped for what a restart would repeat
 	Failed            Kind = "failed"             // it stopped for any other error
+	CrashLoop         Kind = "crash_loop"         // its workers die again and again
 	Down              Kind = "down"               // it waits for slots, or for a dead worker's replacement
 	Stalled           Kind = "stalled"            // its epochs or commits do not advance
 	Outage            Kind = "outage"             // a component's source or target is unavailable
@@ -41,6 +44,8 @@ const (
 	FailedApplication Kind = "failed_application" // the spouts of a pool's application have stopped
 	Spoiled           Kind = "spoiled"            // work without a root failed, as in Tick or EndEpoch
 	Withheld          Kind = "withheld"           // results missed their guarantee
+	BelowGuarantee    Kind = "below_guarantee"    // a spout's roots of the last minute missed its guarantee
+	ShortOfSlots      Kind = "short_of_slots"     // it runs on fewer slots than it asked for
 	FailedRecords     Kind = "failed_records"     // a spout could not decode or send records
 	LostRecords       Kind = "lost_records"       // a spout's source or worker lost records
 	Stragglers        Kind = "stragglers"         // tuples missed their windows, and no bolt reads them
@@ -49,8 +54,12 @@ const (
 
 // gravestFirst puts a cause before its effects.
 var gravestFirst = []Kind{
-	Halted, Failed, Down, Stalled, Outage, Loading, Unwritten, Cut, FailedApplication, Spoiled, Withheld, FailedRecords, LostRecords, Stragglers, DeadLetters,
+	Halted, Failed, CrashLoop, Down, Outage, Stalled, Loading, Unwritten, Cut, FailedApplication, Spoiled, Withheld, BelowGuarantee,
+	ShortOfSlots, FailedRecords, LostRecords, Stragglers, DeadLetters,
 }
+
+// rank is lower for a graver kind.
+func (k Kind) rank() int { return slices.Index(gravestFirst, k) }
 
 // Severity says what a trouble means for the results, and so for the exit status of a command that
 // sees the topology end.
@@ -63,7 +72,7 @@ const (
 	Warning     Severity = "warning"     // the results stand, at their levels
 )
 
-// Troubles are those of one topology, the gravest first.
+// Troubles are those of one topology. The ones that have a verdict come first, and otherwise the gravest.
 type Troubles []Trouble
 
 // TroublesOf returns all that a status shows.
@@ -71,46 +80,84 @@ func TroublesOf(s *control.Status) Troubles {
 	all := topologyTroubles(s)
 	for i := range min(len(s.Components), len(s.Stats.Components)) {
 		c := componentFigures{name: s.Components[i].Name, Component: &s.Stats.Components[i], status: s}
-		all = append(all, c.troubles()...)
+		if lately := recent(s).Components; i < len(lately) {
+			c.lately = lately[i]
+		}
+		all = slices.Concat(all, c.troubles(), c.shortfall(s.Components[i].Guarantee))
 	}
-	slices.SortStableFunc(all, func(a, b Trouble) int {
-		return cmp.Compare(slices.Index(gravestFirst, a.Kind), slices.Index(gravestFirst, b.Kind))
-	})
+	slices.SortStableFunc(all, func(a, b Trouble) int { return cmp.Compare(a.place(), b.place()) })
 	return all
 }
 
+func (t Trouble) place() int {
+	if t.Verdict == "" {
+		return len(gravestFirst) + t.Kind.rank()
+	}
+	return t.Kind.rank()
+}
+
+// while returns a verdict if the topology is live and its trouble is present, and otherwise none.
+func while(s *control.Status, present bool, v control.Verdict) control.Verdict {
+	if s.State.Ended() || !present {
+		return ""
+	}
+	return v
+}
+
 func topologyTroubles(s *control.Status) (all Troubles) {
-	add := func(kind Kind, severity Severity, format string, args ...any) {
-		all = append(all, Trouble{Kind: kind, Severity: severity, Text: fmt.Sprintf(format, args...)})
+	add := func(kind Kind, severity Severity, v control.Verdict, format string, args ...any) {
+		all = append(all, Trouble{Kind: kind, Severity: severity, Verdict: v, Text: fmt.Sprintf(format, args...)})
+	}
+	crashes := crashLoop(s)
+	if crashes != "" {
+		add(CrashLoop, Error, control.VerdictCrashLoop, "%s is in a crash loop, with %s; the latest died with: %s", s.Name, crashes, firstLine(s.Setback.Text))
 	}
 	switch {
 	case s.Failure.Withholding():
-		add(Halted, Withholding, "%s has halted: %s", s.Name, s.Failure.Text)
+		add(Halted, Withholding, control.VerdictFailed, "%s has halted: %s", s.Name, s.Failure.Text)
 	case HasHalted(s):
-		add(Halted, Error, "%s has halted: %s", s.Name, s.Failure.Text)
+		add(Halted, Error, control.VerdictFailed, "%s has halted: %s", s.Name, s.Failure.Text)
 	case s.Failure != nil:
-		add(Failed, Error, "%s has failed: %s", s.Name, firstLine(s.Failure.Text))
+		add(Failed, Error, control.VerdictFailed, "%s has failed: %s", s.Name, firstLine(s.Failure.Text))
 	case s.Waiting != "":
-		add(Down, Error, "%s cannot be placed: %s", s.Name, s.Waiting)
-	case recovering(s):
-		add(Down, Error, "%s is restarting workers; the latest died with: %s", s.Name, firstLine(s.Setback.Text))
+		add(Down, Error, control.VerdictShortOfWorkers, "%s cannot be placed: %s", s.Name, s.Waiting)
+	case recovering(s) && crashes == "":
+		add(Down, Error, control.VerdictShortOfWorkers, "%s is restarting workers; the latest died with: %s", s.Name, firstLine(s.Setback.Text))
 	}
 	if s.Stall != nil {
-		add(Stalled, Error, "%s has been %v", s.Name, s.Stall)
+		add(Stalled, Error, control.VerdictStalled, "%s has been %v", s.Name, s.Stall)
+	}
+	if has, asked := s.Placement.Has.Total(), s.Placement.Asked.Total(); has < asked {
+		add(ShortOfSlots, Warning, control.VerdictShortOfWorkers, "%s has %d of the %d slots that it asked for, and grows when there is room", s.Name, has, asked)
 	}
 	if s.Cut {
 		remedy := ""
 		if s.Checkpoint.Epoch > 0 && s.ReplacedBy == "" {
 			remedy = "; 'submit --replace' resumes from its last checkpoint"
 		}
-		add(Cut, Error, "%s was stopped before it had drained, so results may be missing%s", s.Name, remedy)
+		add(Cut, Error, "", "%s was stopped before it had drained, so results may be missing%s", s.Name, remedy)
 	}
-	for _, a := range Applications(s) {
-		if a.Failure != "" {
-			add(FailedApplication, Error, "the application %s failed: %s", a.Name, a.Failure)
+	for i, a := range s.Applications {
+		if failure := s.Stats.Application(i).Failure; failure != "" {
+			add(FailedApplication, Error, while(s, true, control.VerdictFailing), "the application %s failed: %s", a.Name, failure)
 		}
 	}
 	return all
+}
+
+// loopDeaths is how many deaths make a crash loop.
+const loopDeaths = 3
+
+// crashLoop says how often workers have died, or returns "" if that is no loop.
+func crashLoop(s *control.Status) string {
+	switch rounds := deathRounds(s); {
+	case s.Setback == nil || s.State.Ended():
+	case s.Crashes >= loopDeaths && recovering(s):
+		return fmt.Sprintf("%d crashes in a row", s.Crashes)
+	case rounds >= loopDeaths:
+		return fmt.Sprintf("%d restarts in the last minute", rounds)
+	}
+	return ""
 }
 
 // recovering reports whether a worker has died, and its replacement does not run yet.
@@ -131,105 +178,6 @@ func HasHalted(s *control.Status) bool { return s.Failure != nil && s.Failure.Ha
 
 // DeadLettersOf returns how many records or results a connector has refused, with a handler or without.
 func DeadLettersOf(c *stats.Component) uint64 { return c.Counters["dead_letters"] }
-
-// componentFigures are those of one component, with the status that they are part of.
-type componentFigures struct {
-	*stats.Component
-	name   string
-	status *control.Status
-}
-
-func (c componentFigures) troubles() (all Troubles) {
-	add := func(kind Kind, severity Severity, n uint64, format string, args ...any) {
-		if n > 0 {
-			all = append(all, Trouble{Kind: kind, Severity: severity, Component: c.name, Count: n, Text: fmt.Sprintf(format, args...)})
-		}
-	}
-	if c.Outage != "" {
-		all = append(all, c.outage())
-	}
-	if c.Awaits != "" && !c.status.State.Ended() {
-		all = append(all, Trouble{Kind: Loading, Severity: Warning, Component: c.name, Text: fmt.Sprintf(
-			"no input yet at %q: it waits until the spouts of the table %q have ended, or reported a lag of 0", c.name, c.Awaits)})
-	}
-	add(Withheld, Withholding, c.Withheld, "withheld results at %q: %s of %s missed the guarantee",
-		c.name, table.Count(c.Withheld), table.Count(c.Withheld+c.Released))
-	add(Stragglers, Warning, c.Stragglers, "stragglers at %q: %s came too late for a window, and no bolt reads them",
-		c.name, c.soFar(c.Stragglers))
-	failed, lost := c.ownMisses()
-	if dead := DeadLettersOf(c.Component); dead > failed { // a spout's failed records are dead letters too
-		add(DeadLetters, Warning, dead, "dead letters at %q: %s", c.name, c.soFar(dead))
-	}
-	if HasHalted(c.status) { // the rest would be the halt's own cause, and the work that it has interrupted
-		return all
-	}
-	if c.status.State.Ended() { // until then results always wait for their epoch
-		add(Unwritten, Error, c.Unwritten, "unwritten results at %q: %s had not been written when it stopped", c.name, table.Count(c.Unwritten))
-	}
-	add(Spoiled, Error, c.Spoiled, "%q failed in Tick, EndEpoch, a shadowed write or other work without a root, in %s of its calls%s", c.name, table.Count(c.Spoiled), c.firstError())
-	add(FailedRecords, Warning, failed, "failed records at %q: %s could not be decoded or sent on%s", c.name, c.soFar(failed), c.firstError())
-	if lost > 0 || c.Roots.Tally.Uncounted {
-		all = append(all, c.loss(lost))
-	}
-	return all
-}
-
-func (c componentFigures) outage() Trouble {
-	t := Trouble{Kind: Outage, Severity: Error, Component: c.name, Count: c.Unwritten}
-	// A halt alone decides the exit status. A source's outage leaves no result missing: nothing was read.
-	if isSpout := c.Roots.Tasks > 0; HasHalted(c.status) || isSpout && c.status.State.Ended() {
-		t.Severity = Warning
-	}
-	waiting := ""
-	if c.Unwritten > 0 && !c.status.State.Ended() {
-		waiting = ", with " + table.Counted(c.Unwritten, "result") + " unwritten"
-	}
-	t.Text = fmt.Sprintf("outage at %q%s: %s", c.name, waiting, c.Outage)
-	return t
-}
-
-// ownMisses counts the roots that a spout has itself failed and lost. Other components have no roots.
-func (c componentFigures) ownMisses() (failed, lost uint64) {
-	return min(c.Misses.Failed, c.Roots.Ledger.Failed), min(c.Misses.Lost, c.Roots.Ledger.Lost)
-}
-
-// loss describes a spout's lost records. A loss in the source always records an error, and a worker's death does
-// not.
-func (c componentFigures) loss(lost uint64) Trouble {
-	count := c.soFar(lost)
-	switch uncounted := c.Roots.Tally.Uncounted; {
-	case uncounted && lost == 0:
-		count = "an unknown number"
-	case uncounted:
-		count = table.Count(lost) + " and an unknown number more"
-	}
-	where := "before they were read"
-	switch s := c.status; {
-	case len(c.Errors) == 0:
-		where = "when the spout was stopped"
-	case s.Restarts > 0 || s.Cut || s.Failure != nil:
-		where += ", or when the spout was stopped"
-	}
-	return Trouble{
-		Kind: LostRecords, Severity: Warning, Component: c.name, Count: lost,
-		Text: fmt.Sprintf("lost records at %q: %s went missing %s%s", c.name, count, where, c.firstError()),
-	}
-}
-
-// soFar writes a count, and says so if it may still grow.
-func (c componentFigures) soFar(n uint64) string {
-	if c.status.State.Ended() {
-		return table.Count(n)
-	}
-	return table.Count(n) + " so far"
-}
-
-func (c componentFigures) firstError() string {
-	if len(c.Errors) == 0 {
-		return ""
-	}
-	return "; its first error: " + c.Errors[0]
-}
 
 // Err joins the troubles of a severity. It is nil if there are none.
 func (all Troubles) Err(severity Severity) (err error) {
