@@ -3,10 +3,13 @@ package connector
 import (
 	"fmt"
 	"log/slog"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -20,7 +23,7 @@ type Format[R, T any] struct {
 	DeadLetter func(R, error)
 	// Payload returns the bytes that [DecodeJSON] reads when Decode is nil.
 	Payload func(R) []byte
-	// Locate says where a record is, for the log.
+	// Locate says where a record is, for the log and the status. What it quotes is hidden as by [bolt.Private].
 	Locate func(R) string
 }
 
@@ -68,9 +71,25 @@ func (d *Decoder[R, T]) Refuse(c *spout.Call[T], r R, at spout.Position, cause e
 		}
 		cause = fmt.Errorf("%w (the handler failed: %w)", cause, err)
 	}
-	c.Fail(at, fmt.Errorf("%s: %w", d.format.Locate(r), cause))
+	c.Fail(at, fmt.Errorf("%s: %w", private.MarkQuoted(d.format.Locate(r)), undecoded{cause}))
 	if time.Since(d.logged) >= time.Minute {
 		d.logged = time.Now()
 		d.log.Warn("a record cannot be decoded, and counts as failed", "record", d.format.Locate(r), "error", cause, "so_far", d.count)
 	}
 }
+
+// undecoded is a decoder's error, with the parts of the record that it repeats marked as by [bolt.Private].
+type undecoded struct{ cause error }
+
+// unquoted matches what encoding/json repeats of a record without double quotes.
+var unquoted = regexp.MustCompile(`(?:unmarshal number|invalid character) ('.+?'|[-0-9]\S*)`)
+
+func (e undecoded) Error() string {
+	text := e.cause.Error()
+	if at := unquoted.FindStringSubmatchIndex(text); at != nil && !strings.Contains(text[:at[0]], `"`) {
+		return text[:at[2]] + private.Mark(text[at[2]:at[3]]) + private.MarkQuoted(text[at[3]:])
+	}
+	return private.MarkQuoted(text)
+}
+
+func (e undecoded) Unwrap() error { return e.cause }

@@ -99,7 +99,7 @@ func (s *sink[T, M]) EndEpoch(c *bolt.SinkCall, e bolt.Epoch) error {
 	if ended.lost > 0 {
 		// The cause is not wrapped: were it an ErrUnavailable, the epoch would be tried again and pass.
 		return fmt.Errorf("%d of %d tuples can never be written, and no DeadLetter handler took them; the first: %s",
-			ended.lost, len(ended.values), ended.cause.Error())
+			ended.lost, len(ended.values), bolt.Private(ended.cause).Error())
 	}
 	return nil
 }

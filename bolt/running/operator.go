@@ -86,7 +86,7 @@ func (o *operator[K, T, A, V]) Execute(c *bolt.Call[Change[K, V]], v T) error {
 func (o *operator[K, T, A, V]) OnTimer(c *bolt.Call[Change[K, V]], t bolt.Timer[K]) error {
 	switch kept, known := o.state.Peek(t.Key); {
 	case !known:
-		c.Omit(fmt.Errorf("the key %v expired before its change was emitted; let keys last well over an epoch", t.Key))
+		c.Omit(bolt.Private(fmt.Errorf("the key %.80q expired before its change was emitted; let keys last well over an epoch", fmt.Sprint(t.Key))))
 	case kept.Pending != nil:
 		o.emit(c, t.Key, kept.Aggregate, *kept.Pending)
 		if o.inPlace {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gale-stream/gale/bolt"
 )
 
 // many is how many rows, all refused, speak against the table rather than themselves.
@@ -117,7 +119,7 @@ func (s *search[T]) blameTable(ctx context.Context) error {
 	}
 	unfilled := forbidsNull(refusal) && !slices.Contains(s.rows[firstIndex(s.refused)], nil) // a column that the sink lacks
 	if verdict == refusesAlike || missing > 0 || unfilled || verdict == hasNoRows && len(s.refused) >= many {
-		return fmt.Errorf("the table refuses every row: %w", refusal)
+		return fmt.Errorf("the table refuses every row: %w", bolt.Private(refusal))
 	}
 	return nil
 }

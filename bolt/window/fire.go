@@ -222,7 +222,8 @@ func (k *keeper[K, T, S, A]) emit(r Result[K, A], o *open[S], w window, out outp
 func (k *keeper[K, T, S, A]) total(r *Result[K, A], spent bool) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("merging a window of the key %v: panic: %v%s", r.Key, cause, userFrames())
+			merging := bolt.Private(fmt.Errorf("merging a window of the key %.80q", fmt.Sprint(r.Key)))
+			err = fmt.Errorf("%w: panic: %v%s", merging, cause, userFrames())
 		}
 	}()
 	r.Value = k.fold.total(r.Key, k.panes, spent)

@@ -87,8 +87,12 @@ func (c Client) await(ctx context.Context, id ID, wanted func(Status) bool) (Sta
 	if err != nil {
 		return Status{}, err
 	}
+	reply := id.StatusSubject()
+	if inbox := c.Conn.NewInbox(); IsMonitorInbox(inbox) { // announcements are not for a monitor, which only polls
+		reply = inbox
+	}
 	var latest Status
-	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: id.StatusSubject(), request: request, maxWait: cmp.Or(c.poll, Period)}, func(a Answer) bool {
+	err = c.exchange(ctx, exchange{subject: StatusSubject, reply: reply, request: request, maxWait: cmp.Or(c.poll, Period)}, func(a Answer) bool {
 		if a.Status.Revision < latest.Revision {
 			return false
 		}

@@ -29,10 +29,10 @@ func format[T any](decode func(Message) (T, error), deadLetter func(Message, err
 		Decode: decode, DeadLetter: deadLetter,
 		Payload: func(m Message) []byte { return m.Data },
 		Locate: func(m Message) string {
-			if m.Sequence == 0 {
-				return m.Subject
+			if m.Sequence == 0 { // a subject may hold a key, so it is quoted
+				return fmt.Sprintf("%q", m.Subject)
 			}
-			return fmt.Sprintf("%s, sequence %d", m.Subject, m.Sequence)
+			return fmt.Sprintf("%q, sequence %d", m.Subject, m.Sequence)
 		},
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/gale-stream/gale/bolt"
 )
 
 // MaxSpan is the longest time by which a built-in may shift an event time.
@@ -26,7 +28,7 @@ var (
 // OfTuple converts a tuple's time, or returns the error that fails its root.
 func OfTuple(t time.Time) (int64, error) {
 	if t.Before(earliest) || !t.Before(latest) {
-		return 0, fmt.Errorf("the event time %s is not in the years %d to %d", t.Format(time.RFC3339), earliest.Year(), latest.Year()-1)
+		return 0, bolt.Private(fmt.Errorf("the event time %q is not in the years %d to %d", t.Format(time.RFC3339), earliest.Year(), latest.Year()-1))
 	}
 	return t.UnixNano(), nil
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/gale-stream/gale/internal/wire/broker/client"
 )
 
+// MonitorInbox is the prefix of the only subjects on which a monitor gets answers.
+const MonitorInbox = "_INBOX.monitor"
+
 // inbox returns the prefix of the subjects on which the holder gets replies. Each role has its own,
 // so that none overhears the replies to another.
 func (g Grant) inbox() string {
@@ -13,7 +16,7 @@ func (g Grant) inbox() string {
 	case Worker:
 		return "gale.run." + g.Submission + ".inbox"
 	case Monitor:
-		return "_INBOX.monitor"
+		return MonitorInbox
 	}
 	return "_INBOX.full"
 }
@@ -41,7 +44,7 @@ func (g Grant) rights(key string) (_ client.Rights, known bool) {
 	case Monitor:
 		return client.Rights{
 			Publish:   []string{"gale.nimbus.status", "gale.nimbus.list", "gale.node.view"},
-			Subscribe: []string{g.inbox() + ".>", "gale.run.*.status"},
+			Subscribe: []string{g.inbox() + ".>"},
 		}, true
 	case Worker:
 		own := []string{"gale.run." + g.Submission + ".>"}

@@ -63,7 +63,7 @@ func (w *worker) load() stats.Load {
 	for i, keys := range load.Keys {
 		load.Keys[i].Commonest = map[string]float64{}
 		for key, weight := range keys.Commonest {
-			load.Keys[i].Commonest[w.excerpt(key, maxKey)] += weight
+			load.Keys[i].Commonest[w.clip(key, maxKey)] += weight
 		}
 	}
 	return load
@@ -78,7 +78,10 @@ func (w *worker) clipErrors(s *stats.Snapshot) {
 	const room = control.MaxMessage / 12
 	for i := range s.Traces {
 		t := &s.Traces[i]
-		t.Error, t.Contents = w.excerpt(t.Error, maxTraceText), w.excerpt(t.Contents, maxTraceText)
+		t.Error, t.Contents = w.excerpt(t.Error, maxTraceText), w.clip(t.Contents, maxTraceText)
+	}
+	for i := range s.Applications {
+		s.Applications[i].Failure = w.excerpt(s.Applications[i].Failure, min(control.MaxText, room/len(s.Applications)))
 	}
 	limit := min(control.MaxText, room/max(1, len(s.Components)*stats.MaxErrors))
 	for i := range s.Components {
@@ -91,8 +94,11 @@ func (w *worker) clipErrors(s *stats.Snapshot) {
 	}
 }
 
-// excerpt redacts before it cuts, since half a secret would not be recognised.
-func (w *worker) excerpt(text string, limit int) string {
+// excerpt returns as much of an error's text as may leave the worker.
+func (w *worker) excerpt(text string, limit int) string { return w.clip(w.censor.apply(text), limit) }
+
+// clip redacts before it cuts, since half a secret would not be recognised.
+func (w *worker) clip(text string, limit int) string {
 	if w.redact != nil {
 		text = w.redact(text)
 	}

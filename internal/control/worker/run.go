@@ -99,7 +99,7 @@ func Run(ctx context.Context, cfg Config) error {
 		sender: control.NewSender(conn, cfg.Worker, cfg.route()), rejections: rejections{conn: conn, worker: cfg.Worker},
 		directives: make(chan *nats.Msg, 16), garbled: make(chan error, 1), incarnations: make([]uint64, cfg.Workers),
 	}
-	w.permitChanged = wake.NewSignal()
+	w.permitChanged, w.censor = wake.NewSignal(), newCensor(&cfg, w.log)
 	copy(w.incarnations, cfg.Incarnations)
 	w.handsOver = cfg.Store != nil && !cfg.Transient
 	if cfg.Assignment.Program != nil {

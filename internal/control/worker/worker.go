@@ -25,6 +25,7 @@ type worker struct {
 	conn       *nats.Conn
 	log        *slog.Logger
 	redact     func(string) string
+	censor     *censor
 	mesh       *link.Mesh
 	engine     *engine.Worker
 	store      watchedStore

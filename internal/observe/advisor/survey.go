@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
 
@@ -62,7 +63,7 @@ type TaskUsage struct {
 }
 
 // Hidden stands for the text of a key that the topology does not show.
-const Hidden = "(hidden)"
+const Hidden = private.Hidden
 
 // Key is one of the commonest keys of a component.
 type Key struct {

@@ -106,6 +106,7 @@ func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
 	}
 	c := cluster{Leader: listed.Leader, Nodes: nodes, Supervisors: append([]control.SupervisorStatus{}, listed.Supervisors...), Topologies: []view.Topology{}}
 	for i := range listed.Topologies {
+		hideOutput(r, &listed.Topologies[i])
 		c.Topologies = append(c.Topologies, view.Of(&listed.Topologies[i]))
 	}
 	status := http.StatusOK
@@ -125,6 +126,7 @@ func (d *dashboard) status(r *http.Request) (control.Status, error) {
 		return control.Status{}, err
 	}
 	status, err := d.client.Status(r.Context(), name)
+	hideOutput(r, &status)
 	if err == nil || isTransient(err) {
 		return status, err
 	}
@@ -137,6 +139,13 @@ func (d *dashboard) status(r *http.Request) (control.Status, error) {
 		return status, fault{err, http.StatusInternalServerError}
 	}
 	return status, fault{err, http.StatusNotFound}
+}
+
+// hideOutput keeps what workers have printed from a visitor who may not read their logs.
+func hideOutput(r *http.Request, s *control.Status) {
+	if web.VisitorOf(r).Role != access.Full {
+		s.HideOutput()
+	}
 }
 
 // list returns all supervisors and topologies. Without a leader, it fails at once.

@@ -3,6 +3,7 @@ package keyed
 import (
 	"fmt"
 
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/state/keyhash"
 	"github.com/gale-stream/gale/internal/state/stored"
 	"github.com/gale-stream/gale/internal/wire/codec"
@@ -82,7 +83,7 @@ func vetKey[K comparable](key K) error {
 }
 
 // quote returns a key as an error shows it.
-func quote(key any) string { return fmt.Sprintf("%.80q", fmt.Sprint(key)) }
+func quote(key any) string { return private.Mark(fmt.Sprintf("%.80q", fmt.Sprint(key))) }
 
 func unstorable(key any, cause error) error {
 	return fmt.Errorf("the value of the key %s cannot be stored: %w", quote(key), cause)

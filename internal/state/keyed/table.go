@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/state/keyhash"
 
 	"golang.org/x/sys/cpu"
@@ -144,7 +145,7 @@ func (t *table[K, V]) groupOf(key K) (uint16, error) {
 	group := keyhash.Group(t.hash(key))
 	switch again := key; {
 	case key != again:
-		return 0, fmt.Errorf("the key %v is not equal to itself", key)
+		return 0, fmt.Errorf("the key %s is not equal to itself", private.Mark(fmt.Sprint(key)))
 	case group < t.store.First || group >= t.store.End:
 		return 0, fmt.Errorf("the key %s belongs to another task; keep state only under the key that the input is grouped by", quote(key))
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/stats"
-	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/rates"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
@@ -150,7 +149,7 @@ func hotKeys(t *state.Topology, reports []*control.Report) (keys []advisor.Key) 
 			}
 		}
 	}
-	hidden := slices.ContainsFunc(t.Spec.Components, func(c spec.Component) bool { return c.Kind == spec.Spout && !c.Source.Shown })
+	hidden := !t.Spec.ShowsTuples()
 	for key, weight := range weights {
 		if hidden {
 			key.Text = advisor.Hidden

@@ -33,6 +33,9 @@ func (l leader) handle(msg *nats.Msg) error {
 	} else if err != nil {
 		return err
 	}
+	if control.IsMonitorInbox(msg.Reply) {
+		answer.HideOutput()
+	}
 	if mayAnswer(msg) {
 		if err := control.Publish(l.cfg.Conn, msg.Reply, answer); err != nil {
 			l.sent(control.Publish(l.cfg.Conn, msg.Reply, control.Answer{Refusal: "the answer cannot be sent: " + err.Error()}))
