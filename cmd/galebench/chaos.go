@@ -21,7 +21,7 @@ import (
 type chaos struct {
 	faults, rate int
 	seed         uint64
-	epoch        time.Duration
+	epoch, busy  time.Duration
 	gale         string
 }
 
@@ -31,7 +31,10 @@ func (m *chaos) command() *cobra.Command {
 		Long: `Starts three nimbus nodes and three supervisors as processes, with TLS. At default settings, two workers
 read events from a JetStream server, count them by key, and insert each running count into SQLite.
 
-A worker, a supervisor or the leader is killed or frozen. A supervisor, the leader, a follower or the link
+First, four busy threads for each CPU saturate the machine, with no fault. A worker that is restarted
+meanwhile is a false death.
+
+Then a worker, a supervisor or the leader is killed or frozen. A supervisor, the leader, a follower or the link
 between two followers is cut off. A fault ends only once the topology has recovered in spite of it, and a
 daemon's freeze or a cut lasts 8 s at least. Cuts need Linux with iproute2 and nftables, and root or user
 namespaces: each daemon then has a network namespace. Otherwise they all run on loopback, and nothing is cut.
@@ -43,6 +46,7 @@ It includes the wait for an epoch's end. At the end, each event must have one ro
 	c.Flags().IntVar(&m.faults, "faults", 2*len(allFaults), "deal `N` faults")
 	c.Flags().IntVar(&m.rate, "rate", 2000, "publish `N` events a second")
 	c.Flags().DurationVar(&m.epoch, "epoch", time.Second, "commit an epoch at this `period`")
+	c.Flags().DurationVar(&m.busy, "busy", 30*time.Second, "saturate the CPUs for this `time`")
 	c.Flags().Uint64Var(&m.seed, "seed", 1, "the `number` that decides the events, and the order and times of the faults")
 	c.Flags().StringVar(&m.gale, "gale", "", "the gale `program` (default: the one beside this, a build of the checkout, or the one in PATH)")
 	return c
@@ -51,7 +55,7 @@ It includes the wait for an epoch's end. At the end, each event must have one ro
 func (m *chaos) check([]string) error {
 	return cmp.Or(
 		within("faults", m.faults, 0, 10_000), within("rate", m.rate, 100, 100_000),
-		within("epoch", m.epoch, 50*time.Millisecond, 10*time.Second),
+		within("epoch", m.epoch, 50*time.Millisecond, 10*time.Second), within("busy", m.busy, 0, time.Hour),
 	)
 }
 
@@ -65,6 +69,7 @@ type chaosResult struct {
 	Worst       float64    `json:"worst_recovery_s"`
 	WorstSilent float64    `json:"worst_silent_recovery_s"`
 	Recoveries  []recovery `json:"recoveries"`
+	busyResult
 }
 
 type recovery struct {
@@ -132,7 +137,7 @@ func (m *chaos) runOn(ctx context.Context, c *testbed, progress io.Writer) (*cha
 	defer table.Close() //nolint:errcheck // It is only read.
 
 	t := &chaosTrial{testbed: c, feed: source, table: table, epoch: m.epoch, random: rand.New(rand.NewPCG(m.seed, 0))}
-	return t.run(ctx, m.faults, progress)
+	return t.run(ctx, m.busy, m.faults, progress)
 }
 
 func (r *chaosResult) wrong() error {
@@ -144,8 +149,9 @@ func (r *chaosResult) wrong() error {
 
 func (r *chaosResult) text() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d faults, %d events, %d wrong results.\nThe worst recovery took %.1f s after a kill, and %.1f s after a freeze or a cut.\n\n",
+	fmt.Fprintf(&b, "%d faults, %d events, %d wrong results.\nThe worst recovery took %.1f s after a kill, and %.1f s after a freeze or a cut.\n",
 		r.Faults, r.Events, r.Wrong, r.Worst, r.WorstSilent)
+	fmt.Fprintf(&b, "%.0f s of saturated CPUs caused %d false deaths, and a longest gap of %.1f s.\n\n", r.Busy, r.FalseDeaths, r.BusyGap)
 	fmt.Fprintf(&b, "%-18s  %6s  %8s  %8s  %11s\n", "", "faults", "median", "worst", "longest gap")
 	for _, blow := range []blow{killed, frozen, cutOff} {
 		for _, v := range []victim{aWorker, aSupervisor, theLeader, aFollower, aLink} {

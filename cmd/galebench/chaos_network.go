@@ -24,7 +24,7 @@ func (m *chaos) onHub(ctx context.Context, network *lan.Network, progress io.Wri
 		return nil, err
 	}
 	args := network.Hub.Enter(self, "chaos", "--json", "--gale", m.gale, fmt.Sprint("--faults=", m.faults),
-		fmt.Sprint("--rate=", m.rate), fmt.Sprint("--epoch=", m.epoch), fmt.Sprint("--seed=", m.seed))
+		fmt.Sprint("--rate=", m.rate), fmt.Sprint("--epoch=", m.epoch), fmt.Sprint("--busy=", m.busy), fmt.Sprint("--seed=", m.seed))
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), networkVariable+"="+string(description)), progress
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }

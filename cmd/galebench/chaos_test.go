@@ -33,7 +33,7 @@ func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
 	progress, err := os.Create(filepath.Join(dir, "stderr"))
 	require.NoError(t, err)
 	var stdout strings.Builder
-	cmd := program.Self(t, "chaos", "--faults", "4", "--rate", "500", "--epoch", "200ms", "--gale", filepath.Join(dir, "gale"), "--json")
+	cmd := program.Self(t, "chaos", "--faults", "4", "--busy", "500ms", "--rate", "500", "--epoch", "200ms", "--gale", filepath.Join(dir, "gale"), "--json")
 	cmd.Stdout, cmd.Stderr = &stdout, progress
 	require.NoError(t, errors.Join(cmd.Start(), progress.Close()))
 
@@ -41,9 +41,10 @@ func TestChaosLeavesEveryRowRightAndThereOnce(t *testing.T) {
 	err = cmd.Wait()
 	stderr, readErr := os.ReadFile(progress.Name())
 	require.NoError(t, errors.Join(err, readErr), "%s", stderr)
-	r := decoded[chaosResult](t, stdout.String(), "faults", "wrong_results", "worst_recovery_s")
+	r := decoded[chaosResult](t, stdout.String(), "faults", "wrong_results", "worst_recovery_s", "false_deaths")
 	assert.Zero(t, r.Wrong, r.FirstWrong)
 	assert.Positive(t, r.Events)
+	assert.Positive(t, r.BusyGap)
 	var struck []fault
 	for _, took := range r.Recoveries {
 		struck = append(struck, took.fault)

@@ -26,7 +26,7 @@ type chaosTrial struct {
 	latest, gap atomic.Int64
 }
 
-func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*chaosResult, error) {
+func (t *chaosTrial) run(ctx context.Context, busy time.Duration, faults int, progress io.Writer) (*chaosResult, error) {
 	if err := t.submit(ctx, t.feed.url, t.table.path, t.epoch.String()); err != nil {
 		return nil, err
 	}
@@ -37,6 +37,11 @@ func (t *chaosTrial) run(ctx context.Context, faults int, progress io.Writer) (*
 		return nil, err
 	}
 	r := &chaosResult{Recoveries: []recovery{}}
+	fmt.Fprintln(progress, "saturating the CPUs for", busy)
+	var err error
+	if r.busyResult, err = t.saturate(ctx, busy); err != nil {
+		return nil, fmt.Errorf("with saturated CPUs: %w", err)
+	}
 	for _, f := range drawFaults(faults, t.random, t.can) {
 		took, err := t.strike(ctx, f)
 		if err != nil {
