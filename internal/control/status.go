@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
@@ -87,6 +88,8 @@ type Status struct {
 	// Stats sums all its workers, dead ones included. The ledger goes backwards only in a rewind. If
 	// Tally.Uncounted is set, an unknown number of roots were lost besides those in it.
 	Stats stats.Snapshot `json:"stats"`
+	// Recent is what it has done in the last minute. It is zero once it has ended.
+	Recent history.Recent `json:"recent,omitzero"`
 	// Restarts counts the workers that have died, and Setback is why the latest did.
 	Restarts int      `json:"restarts,omitempty"`
 	Setback  *Failure `json:"setback,omitempty"`
@@ -197,6 +200,8 @@ func (f *Failure) Error() string {
 type Cluster struct {
 	Leader      string             `json:"leader"`
 	Supervisors []SupervisorStatus `json:"supervisors"`
+	// Down lists the supervisors that were lost in the last day, and have not come back.
+	Down []SupervisorStatus `json:"supervisors_down,omitempty"`
 	// Topologies are oldest first, and include the topologies that ended lately. Of their Stats, only the
 	// ledger and the tally are filled in. Their workers' components are left out.
 	Topologies []Status `json:"topologies"`
@@ -213,6 +218,8 @@ type SupervisorStatus struct {
 	Leaving  bool   `json:"leaving,omitempty"`
 	// Flapping is set while it gets no work, because it has been lost again and again.
 	Flapping bool `json:"flapping,omitempty"`
+	// DownSince is when it was given up, if it is down.
+	DownSince time.Time `json:"down_since,omitzero"`
 	Hardware
 }
 
