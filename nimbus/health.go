@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/outcome"
 )
 
 // Health is nimbus's verdict on a topology's last minute.
@@ -39,6 +40,17 @@ const (
 
 // Bad reports whether the verdict says that something is wrong.
 func (v Verdict) Bad() bool { return control.Verdict(v).Bad() }
+
+// Recent describes the roots that have ended in the last minute.
+type Recent struct {
+	// Span is the time that it covers, which is shorter just after a start or a change of leader.
+	Span  time.Duration
+	Level float64
+	// Outcomes need not balance, since a root may have been emitted before that time.
+	Outcomes outcome.Ledger
+	// Uncounted is set if an unknown number were lost in that time. Level is then 0.
+	Uncounted bool
+}
 
 func newHealth(raw control.Health) Health {
 	return Health{Verdict: Verdict(raw.Verdict), Reason: raw.Reason, Since: raw.Since, Clearing: raw.Clearing}

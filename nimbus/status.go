@@ -39,6 +39,10 @@ type Status struct {
 	// Level is the mean level of the roots that have ended, from 0 to 1. Outcomes counts them.
 	Level    float64
 	Outcomes outcome.Ledger
+	// Uncounted is set once an unknown number of roots have been lost, as with a spout's worker. Level is 0 from then on.
+	Uncounted bool
+	// Recent describes the last minute. It is nil if no root has ended in it.
+	Recent *Recent
 	// Troubles lists all that is wrong with the topology or its results, the gravest first.
 	Troubles []Trouble
 	// Failure is set if the state is [Failed].
@@ -99,7 +103,7 @@ func newStatus(raw *control.Status) *Status {
 	s := &Status{
 		Name: raw.Name, ID: string(raw.ID), Version: raw.Version, State: State(raw.State), Health: newHealth(raw.Health),
 		Level: raw.Stats.Tally.Bound(), Outcomes: raw.Stats.Ledger, Parallelism: map[string]int{}, Applications: map[string]State{},
-		Slots: raw.Slots, Autoscaling: newAutoscaling(raw.Autoscaling),
+		Uncounted: raw.Stats.Tally.Uncounted, Recent: (*Recent)(view.RecentOf(raw)), Slots: raw.Slots, Autoscaling: newAutoscaling(raw.Autoscaling),
 		Restarts: raw.Restarts, Elapsed: raw.Elapsed, Drained: raw.Drained, Cut: raw.Cut, raw: *raw,
 	}
 	if raw.Failure != nil {

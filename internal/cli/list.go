@@ -71,7 +71,8 @@ func topologyTable(topologies []view.Topology) string {
 		column{Title: "Workers", Cell: func(t view.Topology) string { return figure(len(t.Workers)) }},
 		column{Title: "Up", Cell: func(t view.Topology) string { return t.Elapsed.Round(time.Second).String() }},
 		column{Title: "Roots", Cell: func(t view.Topology) string { return table.Count(t.Outcomes.Emitted) }},
-		column{Title: "Level", Cell: func(t view.Topology) string { return table.Percent(t.Level) }},
+		column{Title: "Level", Cell: func(t view.Topology) string { return view.LevelCell(t.Level, t.Uncounted) }},
+		column{Title: "Last minute", Cell: func(t view.Topology) string { return t.Recent.Cell() }},
 		column{Title: "Restarts", Cell: func(t view.Topology) string { return figure(t.Restarts) }},
 		column{Title: "Waiting", Left: true, Cell: func(t view.Topology) string { return t.Waiting }},
 	), "No topologies\n")

@@ -158,11 +158,8 @@ func ledger(t *view.Topology) string {
 		table.Column[line]{Title: "Outcome", Left: true, Cell: func(l line) string { return l.name }},
 		table.Column[line]{Title: "Roots", Cell: func(l line) string { return table.Count(l.roots) }},
 	)
-	switch {
-	case t.Halted:
-		text += view.HaltNote
-	case t.Uncounted:
-		text += "An unknown number more were lost, in a source or with a spout's worker.\n"
+	if t.LevelNote != "" {
+		text += t.LevelNote + "\n"
 	}
 	return text
 }

@@ -2,8 +2,10 @@ package dashboard_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/gale-stream/gale/internal/control/controltest"
 	"github.com/gale-stream/gale/internal/observe/dashboard"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/testing/bubble"
 )
 
 // start plays a nimbus that lists two topologies, and can give the status of only one. It returns
@@ -52,6 +55,29 @@ func TestATopologyWithoutAStatusCostsOnlyItsOwnMetrics(t *testing.T) {
 	assert.Contains(t, text, `gale_topology_available{topology="sound"} 1`)
 	assert.Equal(t, 1, strings.Count(text, `gale_topology_state{state="running",topology="sound"} 1`))
 	assert.Equal(t, 1, strings.Count(text, "broken"))
+}
+
+func TestStatusesThatNeverComeDoNotCostTheOthersMetrics(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		conn := controltest.NewNetwork(t).Conn()
+		sound := control.Status{Name: "sound", Health: control.Health{Verdict: control.VerdictHealthy}, Spec: &spec.Spec{Name: "sound"}}
+		listed := control.Cluster{Topologies: []control.Status{sound, {Name: "bare"}}}
+		for i := range 40 {
+			listed.Topologies = append(listed.Topologies, control.Status{Name: fmt.Sprint("mute", i)})
+		}
+		answers := map[string]control.Answer{"": {Cluster: &listed}, "sound": {Status: sound}, "bare": {Status: control.Status{Name: "bare"}}}
+		_, err := conn.Subscribe("gale.>", func(msg *nats.Msg) {
+			q, _ := control.Decode[control.Query](msg.Data) // the request for the list has no name
+			if answer, ok := answers[q.Name]; ok {
+				_ = control.Publish(conn, msg.Reply, answer) // it is asked again
+			}
+		})
+		require.NoError(t, err)
+
+		text := ask(conn, "GET /metrics").Body.String()
+		assert.Contains(t, text, `gale_topology_health{topology="sound",verdict="healthy"} 1`)
+		assert.Len(t, regexp.MustCompile(`gale_topology_available\{topology="(mute\d+|bare)"\} 0`).FindAllString(text, -1), 41)
+	})
 }
 
 func TestAStallIsInTheAPIAndTheMetrics(t *testing.T) {

@@ -3,9 +3,8 @@ package dashboard
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/metrics"
@@ -39,19 +38,23 @@ func (d *dashboard) collect(r *http.Request, s *metrics.Set) {
 	s.Cluster(&cluster, time.Now())
 }
 
-// statuses returns each topology's status, or nil where nimbus does not give it.
+// statuses returns each topology's status, or nil where nimbus does not give it. It asks for a few at a time, but
+// a request that gets no answer holds the others up only briefly.
 func (d *dashboard) statuses(ctx context.Context, names []string) []*control.Status {
 	statuses := make([]*control.Status, len(names))
-	var asking errgroup.Group
-	asking.SetLimit(8)
+	turns := make(chan struct{}, 8)
+	var asking sync.WaitGroup
 	for i, name := range names {
-		asking.Go(func() error {
-			if status, err := d.client.Status(ctx, name); err == nil {
+		turns <- struct{}{}
+		yield := sync.OnceFunc(func() { <-turns })
+		asking.Go(func() {
+			defer yield()
+			defer time.AfterFunc(control.Period, yield).Stop()
+			if status, err := d.client.Status(ctx, name); err == nil && status.Spec != nil {
 				statuses[i] = &status
 			}
-			return nil
 		})
 	}
-	_ = asking.Wait() // none fails
+	asking.Wait()
 	return statuses
 }

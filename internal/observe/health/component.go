@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/perfguard"
 )
@@ -14,7 +15,7 @@ import (
 type componentFigures struct {
 	*stats.Component
 	// lately counts only the last minute.
-	lately stats.Component
+	lately history.Component
 	name   string
 	status *control.Status
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 )
 
@@ -79,10 +81,7 @@ type Troubles []Trouble
 func TroublesOf(s *control.Status) Troubles {
 	all := topologyTroubles(s)
 	for i := range min(len(s.Components), len(s.Stats.Components)) {
-		c := componentFigures{name: s.Components[i].Name, Component: &s.Stats.Components[i], status: s}
-		if lately := recent(s).Components; i < len(lately) {
-			c.lately = lately[i]
-		}
+		c := componentFigures{name: s.Components[i].Name, Component: &s.Stats.Components[i], lately: s.Recent.Components[i], status: s}
 		all = slices.Concat(all, c.troubles(), c.shortfall(s.Components[i].Guarantee))
 	}
 	slices.SortStableFunc(all, func(a, b Trouble) int { return cmp.Compare(a.place(), b.place()) })
@@ -158,6 +157,19 @@ func crashLoop(s *control.Status) string {
 		return fmt.Sprintf("%d restarts in the last minute", rounds)
 	}
 	return ""
+}
+
+// deathRounds counts the times in the last minute at which workers died. Workers that die together, as those of
+// one machine do, count once.
+func deathRounds(s *control.Status) (rounds int) {
+	const together = 2 * time.Second
+	var round time.Time
+	for _, e := range s.Recent.Events {
+		if e.Kind == history.WorkerDied && e.At.Sub(round) > together {
+			rounds, round = rounds+1, e.At
+		}
+	}
+	return rounds
 }
 
 // recovering reports whether a worker has died, and its replacement does not run yet.

@@ -122,7 +122,7 @@ func ending(s *control.Status) string {
 
 // record describes the last minute's roots, or returns "" if none has ended.
 func record(s *control.Status) string {
-	tally := recent(s).Tally
+	tally := s.Recent.Tally
 	if tally.Roots == 0 {
 		return ""
 	}

@@ -73,6 +73,9 @@ func (s *Set) topology(l Labels, t *control.Status, now time.Time) {
 	s.Gauge("gale_roots_in_flight", "Roots that have no outcome yet.", l, float64(f.Ledger.InFlight()))
 	s.Counter("gale_level_shortfall_total", "The sum of 1 minus the level, over all roots that have ended.", l, shortfall(f.Tally))
 	s.Gauge("gale_level_ratio", "The level of all roots so far, or 0 if an unknown number were lost.", l, f.Tally.Bound())
+	if recent := view.RecentOf(t); recent != nil {
+		s.Gauge("gale_recent_level_ratio", "The level of the roots that have ended in the last minute.", l, recent.Level)
+	}
 	s.histogram("gale_root_latency_seconds", "The time from a root's start to its outcome.", l, f.Latency)
 	s.histogram("gale_release_wait_seconds", "The time that results spent in shadow stores.", l, f.ReleaseWait)
 	for i, a := range t.Spec.Applications {

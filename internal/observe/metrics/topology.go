@@ -23,6 +23,7 @@ type Topology struct {
 func (t Topology) Describe(out chan<- *prometheus.Desc) {
 	now := time.Now()
 	full := control.Status{Checkpoint: control.Checkpoint{At: now}}
+	full.Recent.Tally.Roots = 1
 	for range t.Spec.Components {
 		full.Stats.Components = append(full.Stats.Components, stats.Component{
 			Watermark: now, Counters: map[string]uint64{"": 0}, Gauges: map[string]float64{"": 0},

@@ -26,7 +26,7 @@ func AddFigures(ctx context.Context, c control.Client, topologies []control.Stat
 			}
 			for _, s := range versions {
 				if err == nil && s.ID == whole.ID && s.State == whole.State {
-					s.Stats, s.Applications = whole.Stats, whole.Applications
+					s.Stats, s.Applications, s.Recent = whole.Stats, whole.Applications, whole.Recent
 				}
 			}
 			return nil // a refusal, as for one that has just been forgotten, leaves what the list has

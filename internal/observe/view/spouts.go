@@ -21,6 +21,8 @@ type Spout struct {
 	Uncounted bool          `json:"uncounted,omitempty"`
 	P50       time.Duration `json:"p50_ns"`
 	P99       time.Duration `json:"p99_ns"`
+	// Recent is nil if none of its roots has ended in the last minute.
+	Recent *Recent `json:"recent,omitempty"`
 	// Latency is for callers that need other quantiles.
 	Latency stats.Histogram `json:"-"`
 }
@@ -63,6 +65,7 @@ func SpoutTable(all []Spout) string {
 		[]column{{Title: "Spout", Left: true, Cell: func(s Spout) string { return s.Name }}},
 		ledgerColumns(func(s Spout) (outcome.Ledger, float64) { return s.Outcomes, s.Level }),
 		[]column{latency("p50", func(s Spout) time.Duration { return s.P50 }), latency("p99", func(s Spout) time.Duration { return s.P99 })},
+		[]column{{Title: "Last minute", Cell: func(s Spout) string { return s.Recent.Cell() }}},
 	)...)
 }
 

@@ -35,7 +35,11 @@ type Topology struct {
 	Level    float64        `json:"level"`
 	Outcomes outcome.Ledger `json:"outcomes"`
 	// Uncounted is set if an unknown number of roots were lost besides those in Outcomes.
-	Uncounted  bool        `json:"uncounted,omitempty"`
+	Uncounted bool `json:"uncounted,omitempty"`
+	// LevelNote says why Level is 0, if that is for want of a count.
+	LevelNote string `json:"level_note,omitempty"`
+	// Recent is nil if no root has ended in the last minute.
+	Recent     *Recent     `json:"recent,omitempty"`
 	Workers    []Worker    `json:"workers"`
 	Components []Component `json:"components"`
 	// Slots is how many each worker has.
@@ -114,7 +118,7 @@ func Of(s *control.Status) Topology {
 		Health: healthOf(s.Health), Halted: health.HasHalted(s), Troubles: health.TroublesOf(s),
 		Level: s.Stats.Tally.Bound(), Outcomes: s.Stats.Ledger, Uncounted: s.Stats.Tally.Uncounted,
 		Workers: []Worker{}, Components: []Component{}, Applications: Applications(s), Placement: s.Placement,
-		Slots: s.Slots, Autoscaling: s.Autoscaling,
+		Slots: s.Slots, Autoscaling: s.Autoscaling, LevelNote: levelNote(s), Recent: RecentOf(s),
 		Elapsed: s.Elapsed, Gap: s.Gap, GapCut: s.GapCut, Drained: s.Drained, Cut: s.Cut, Restarts: s.Restarts,
 	}
 	for i, w := range s.Workers {
@@ -134,6 +138,10 @@ func Of(s *control.Status) Topology {
 	}
 	if s.Spec != nil {
 		t.Recovery, t.Spouts = cmp.Or(s.Spec.Recovery, spec.Continue), Spouts(s.Spec, &s.Stats)
+		for i := range t.Spouts {
+			index := slices.IndexFunc(s.Spec.Components, func(c spec.Component) bool { return c.Name == t.Spouts[i].Name })
+			t.Spouts[i].Recent = recentOf(s.Recent.Span, s.Recent.Components[index].Roots)
+		}
 		t.Queueing = Observed(s.Spec, s).Figures()
 	}
 	if s.Setback != nil {
