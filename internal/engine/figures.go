@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
 // Snapshot returns what the worker has counted so far.
@@ -16,6 +17,7 @@ func (w *Worker) Snapshot() stats.Snapshot {
 		Components:   make([]stats.Component, len(env.Graph.Components)),
 		Edges:        make([]uint64, len(env.Graph.Edges)),
 		Applications: env.Inputs.Applications(),
+		Blame:        trace.Blame{At: env.Clock.HostTime().UTC()},
 	}
 	env.Exchange.Report(&s)
 	var handOvers stats.Sketch

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/observe/explain"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -69,30 +70,31 @@ func (r *run) explain() explain.Explanation {
 }
 
 func TestExplainNamesTheCause(t *testing.T) {
-	slow, flooded := explain.Cause{Kind: explain.Slow, Component: "b"}, explain.Cause{Kind: explain.Queue, Component: "b"}
-	link := explain.Cause{Kind: explain.Link, Component: "b", From: "a"}
+	slow, flooded := explain.Cause{Kind: trace.Slow, Component: "b"}, explain.Cause{Kind: trace.Flooded, Component: "b"}
+	link := explain.Cause{Kind: trace.Link, Component: "b", From: "a"}
 	for name, c := range map[string]struct {
 		pipeline
 		want explain.Cause
 		says string
 	}{
-		"a slow bolt":                       {pipeline{every: 100 * ms, b: 60 * ms}, slow, "b is slow"},
-		"a slow bolt, late roots":           {pipeline{every: 100 * ms, b: 60 * ms, waiting: true}, slow, "b is slow: a call took 60 ms"},
-		"a slow bolt under load":            {pipeline{every: 5 * ms, b: 20 * ms}, slow, "a call took 20 ms"},
-		"a slow bolt that has the executor": {pipeline{every: 5 * ms, b: 30 * ms, together: true}, slow, "a call took 30 ms"},
-		"a queue flooded by a bolt":         {pipeline{every: 100 * ms, copies: 400}, flooded, "a call takes only 200 µs"},
-		"a queue flooded, late roots":       {pipeline{every: 100 * ms, copies: 400, waiting: true}, flooded, "in its queue"},
-		"a queue flooded by the source":     {pipeline{every: 400 * time.Microsecond, b: ms}, flooded, "b gets more than it can handle"},
-		"a delayed link":                    {pipeline{every: 10 * ms, link: 70 * ms}, link, "from a on worker 0 to b on worker 1"},
-		"a delayed link, late roots":        {pipeline{every: 10 * ms, link: 70 * ms, waiting: true}, link, "crossing it took 70 ms"},
-		"a stalled link":                    {pipeline{every: 10 * ms, link: time.Second}, explain.Cause{Kind: explain.Silent, Component: "in"}, "link"},
+		"a slow bolt":                     {pipeline{every: 100 * ms, b: 60 * ms}, slow, "b is slow"},
+		"a slow bolt, late roots":         {pipeline{every: 100 * ms, b: 60 * ms, waiting: true}, slow, "b is slow: its call took 60 ms against a budget of"},
+		"calls within budget, under load": {pipeline{every: 5 * ms, b: 20 * ms}, flooded, "in the queue of b"},
+		"a bolt that has the executor":    {pipeline{every: 5 * ms, b: 30 * ms, together: true}, flooded, "b gets more than it can handle"},
+		"a queue flooded by a bolt":       {pipeline{every: 100 * ms, copies: 400}, flooded, "in the queue of b"},
+		"a queue flooded, late roots":     {pipeline{every: 100 * ms, copies: 400, waiting: true}, flooded, "in the queue of b"},
+		"a queue flooded by the source":   {pipeline{every: 400 * time.Microsecond, b: ms}, flooded, "b gets more than it can handle"},
+		"a delayed link":                  {pipeline{every: 10 * ms, link: 70 * ms}, link, "from a on worker 0 to b on worker 1"},
+		"a delayed link, late roots":      {pipeline{every: 10 * ms, link: 70 * ms, waiting: true}, link, "crossing it took 70 ms"},
+		"a stalled link":                  {pipeline{every: 10 * ms, link: 3 * time.Second}, explain.Cause{Kind: trace.Silent, Component: "in"}, "link"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeClock(t, func(t *testing.T) {
 				x := c.explain(t)
 				assert.Equal(t, c.want, x.Cause, x.Text(99, time.Now()))
-				assert.Contains(t, x.Summary, c.says)
-				assert.Contains(t, x.Summary, "missed, most recently because")
+				assert.Contains(t, x.Roots[0].Sentence, c.says)
+				assert.Equal(t, c.want, x.Roots[0].Cause)
+				assert.Contains(t, x.Summary, "because "+x.Headline)
 			})
 		})
 	}
@@ -142,7 +144,7 @@ func TestARareFailureIsSeenAndShowsItsTupleOnlyIfAsked(t *testing.T) {
 				return nil
 			}))
 		}).explain()
-		assert.Equal(t, "1 of 20,000 roots missed, most recently because out failed: unlucky.", x.Summary)
+		assert.Equal(t, "1 root missed in the last minute, because out failed: unlucky.", x.Summary)
 		assert.Equal(t, outcome.Failed, x.Roots[0].Outcome)
 		assert.Equal(t, want, x.Roots[0].Contents)
 	}

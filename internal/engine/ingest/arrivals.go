@@ -17,8 +17,8 @@ type Arrival struct {
 	At deadline.Instant
 	// Within is the time from then to their deadline, or 0 for none.
 	Within time.Duration
-	// Stale is set if they were emitted after their deadline, which is no bolt's doing.
-	Stale bool
+	// Stale is set if they were emitted after their deadline, which is no bolt's doing, and Old if after half of their time.
+	Stale, Old bool
 	// Extra is the extra weight of each.
 	Extra int
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/perfguard"
@@ -18,6 +19,7 @@ func (s *source[T]) Begin(start recovery.Start) {
 	if !s.Env.Origin.Replacement() {
 		if skipped := s.bookmark.gone; skipped > 0 {
 			s.accounts.missRecords(wire.Cause{Outcome: outcome.Lost, Component: s.Component.ID}, start.Epoch, int64(skipped))
+			s.blamer.count(trace.Cause{Kind: trace.Dead}, skipped)
 		}
 		return
 	}

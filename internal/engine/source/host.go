@@ -41,7 +41,7 @@ func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, va
 	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority, Extra: a.Extra}
 	c.Start(&own.Source, a.At, a.Within, s.Now)
 	if traced {
-		c.Path = s.firstHop(c.Started)
+		c.Path = s.firstHop(a, c.Started)
 	}
 	if silent := c.SilentAt(); silent < s.earliest {
 		s.earliest = silent
@@ -67,7 +67,10 @@ func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 	s := (*source[T])(h)
 	v := verdict{Verdict: lineage.Shed(s.bottleneck, a.At, a.Within, s.Now)}
 	v.Priority, v.Extra = a.Priority, a.Extra
-	if a.Stale {
+	switch {
+	case s.blamer.pausedSince(a.At):
+		v.Component, v.Error = s.Component.ID, "the topology was paused"
+	case a.Stale:
 		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
 	}
 	if s.requests == nil {
@@ -83,8 +86,9 @@ func (s *source[T]) countShed(a *ingest.Arrival, epoch uint64, values []T, v ver
 	s.count(&v.Verdict, epoch, len(values))
 	s.Port.NoteMiss()
 	if s.tracer.picksMiss(v.Outcome, s.Now) {
-		s.keepTrace(&v, a.Within, s.firstHop(a.At))
+		s.keepTrace(&v, a.Within, s.firstHop(a, a.At))
 	}
+	s.blamer.countMisses(&v, len(values))
 	for i := 0; s.roots.KeepValues && i < len(values); i++ {
 		s.tell(values[i], &v)
 	}
@@ -101,6 +105,7 @@ func (h *host[T]) Notify(a *ingest.Arrival, id uint64) {
 	}
 	cause, epoch := wire.Cause{Outcome: n.Outcome, Component: s.Component.ID, Error: n.Cause.Error()}, s.feed.Epoch()
 	missed := s.accounts.missRecords(cause, epoch, n.Records)
+	s.blamer.countRecords(cause, n.Records)
 	s.Stats.NoteError(cause.Error)
 	s.Port.NoteMiss()
 	s.Env.Activity.Note()

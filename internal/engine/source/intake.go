@@ -188,7 +188,8 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		if own.Deadline > 0 {
 			a.Within = own.Deadline
 		}
-		a.Stale = now.Sub(a.At) >= a.Within
+		age := now.Sub(a.At)
+		a.Stale, a.Old = age >= a.Within, age > a.Within/2
 		in.arrivals.Time(a)
 	}
 	in.arrivals.Time(ingest.Arrival{First: in.ordinal + uint64(singles), Count: len(values) - singles, At: now, Within: options.Deadline})

@@ -36,7 +36,9 @@ func (s *source[T]) Acknowledge(a *wire.Acks) {
 	for i := range a.Misses {
 		m := &a.Misses[i]
 		s.suspects.hear(&m.Cause)
-		if c := s.roots.CohortOf(m.Seq); c != nil {
+		c := s.roots.CohortOf(m.Seq)
+		s.blamer.hearLate(c, m)
+		if c != nil {
 			s.giveUp(c, m.Seq, m.Cause, m.Trail)
 		}
 	}
@@ -116,6 +118,9 @@ func (s *source[T]) settle(c *lineage.Cohort, n int, judged lineage.Verdict, tra
 	}
 	s.count(&v.Verdict, c.Epoch, n)
 	s.traceRoot(c, &v, trail.Path)
+	if !v.Outcome.OnTime() {
+		s.blamer.countMisses(&v, n)
+	}
 	return v
 }
 
@@ -211,6 +216,7 @@ func (s *source[T]) Report(into *stats.Snapshot) {
 	into.Ledger, into.Tally, into.Latency = into.Ledger.Plus(own.Ledger), into.Tally.Plus(own.Tally), into.Latency.Plus(own.Latency)
 	into.Foreseen += a.foreseen
 	into.Traces = trace.Keep(into.Traces, s.tracer.traces)
+	into.Blame = into.Blame.Plus(&s.blamer.counts)
 	for id, misses := range a.total.Misses {
 		into.Components[id].Misses = into.Components[id].Misses.Plus(misses)
 	}

@@ -64,7 +64,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			missed: exchange.NewRelay[spout.Root[T]](&t.Port, spec.MissedOutput),
 
 			fullShadows: map[wire.TaskID]struct{}{}, bottleneck: c.ID, earliest: deadline.Never, tracer: tracer{sampler: sampler},
-			suspects: newSuspects(g, c), listener: newListener(t),
+			suspects: newSuspects(g, c), listener: newListener(t), blamer: newBlamer(t),
 		}
 		s.feed = ingest.NewFeed(ingest.Config{
 			Source: &c.Source, Epoch: g.Spec.Epoch, Rewound: t.Env.Origin.Rewound, Ageing: g.Spec.AgeingAfter(),
@@ -121,6 +121,7 @@ type source[T any] struct {
 	accounts   accounts
 	bookmark   bookmark
 	tracer     tracer
+	blamer     *blamer
 }
 
 // phase says how far a spout's task has come.
@@ -218,6 +219,7 @@ func (s *source[T]) Step() bool {
 		s.start()
 	}
 	s.ReadClock()
+	s.blamer.notePause()
 	if s.feed.CutDue(s.Now) {
 		s.cut(false)
 		return true
@@ -226,7 +228,7 @@ func (s *source[T]) Step() bool {
 	shed := s.feed.Shed(s.Now)
 	admitted := s.feed.AdmitRepeat(s.Now) || s.feed.Backlog() > 0 && s.feed.Admit(s.Now, s.held())
 	if !admitted && s.feed.Backlog() > 0 {
-		s.tracer.refused(s.Paused(), s.Now)
+		s.refused()
 	}
 	if s.phase == emptying && s.feed.Idle() && !s.Deferring() {
 		if s.undecoded.all(s.feed.Taken()) && s.intake.Exhausted() {

@@ -38,17 +38,6 @@ type tracer struct {
 	// misses picks, for each outcome, among the misses of the other roots, so that no rare outcome goes unseen.
 	misses [outcome.Lost + 1]trace.Sampler
 	traces []trace.Trace
-	// refusedAt and pausedAt are when a tuple last could not be admitted for want of room, or in a pause.
-	refusedAt, pausedAt deadline.Instant
-}
-
-// refused records why the backlog has to wait.
-func (t *tracer) refused(paused bool, now deadline.Instant) {
-	if paused {
-		t.pausedAt = now
-	} else {
-		t.refusedAt = now
-	}
 }
 
 // picksMiss reports whether to keep a record of a root that was not traced.
@@ -62,18 +51,6 @@ func (t *tracer) add(record trace.Trace) *trace.Trace {
 	}
 	t.traces = append(t.traces, record)
 	return &t.traces[len(t.traces)-1]
-}
-
-// firstHop returns the path of a root whose clock started at the given time.
-func (s *source[T]) firstHop(started deadline.Instant) *trace.Path {
-	hop := s.Port.Hop(max(s.Now.Sub(started), 0))
-	switch t := &s.tracer; {
-	case t.pausedAt != 0 && t.pausedAt >= started:
-		hop.Keeper, hop.Reason = s.Component.ID, trace.Pause
-	case t.refusedAt != 0 && t.refusedAt >= started:
-		hop.Keeper, hop.Reason = s.bottleneck, trace.Room
-	}
-	return &trace.Path{Hop: hop, End: s.Now}
 }
 
 // traceRoot may record a root of a cohort, which has ended with a tuple that took the given path.
@@ -97,6 +74,7 @@ func (s *source[T]) keepTrace(v *verdict, within time.Duration, path *trace.Path
 		At: s.Env.Clock.HostTime().UTC(), Spout: s.Component.ID, Outcome: v.Outcome, Latency: v.Latency, Deadline: within,
 		Blamed: v.Component, Error: v.Error, Silent: v.Error == lineage.NoWord, Hops: path.Hops(),
 	})
+	v.trace.Cause = s.blamer.causeOf(v.trace, &v.Cause)
 }
 
 // showInTrace adds a root's value to its trace, if it has one and the spout shows its tuples.

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -18,6 +21,20 @@ const leastLevel = 0.1
 type Profiler struct {
 	stats.Profile
 	lengths stats.Sketch
+	// recent counts its calls with a weight that falls with their age. It covers so many calls, and is as of recentAt.
+	recent   float64
+	covered  uint64
+	recentAt time.Duration
+}
+
+// skewHalfLife is the age at which a call counts half towards its component's [stats.Skew].
+const skewHalfLife = 10 * time.Second
+
+// skew returns the task's part in its component's skew, given its calls so far.
+func (p *Profiler) skew(calls uint64, now time.Duration) stats.Skew {
+	p.recent = p.recent*math.Exp2(-float64(now-p.recentAt)/float64(skewHalfLife)) + float64(calls-p.covered)
+	p.covered, p.recentAt = calls, now
+	return stats.Skew{Busiest: p.recent, All: p.recent}
 }
 
 // Called records some calls that took so long each, of which scope is the last.
@@ -38,11 +55,15 @@ func (p *Profiler) Called(scope *call.Scope, calls int, each time.Duration) {
 func Report(c *graph.Component, tasks []*Task, s *stats.Snapshot, handOvers *stats.Sketch) {
 	own := &s.Components[c.ID]
 	var sum Profiler
+	keyed := c.Parallelism > 1 && slices.ContainsFunc(c.Inputs, func(in spec.Input) bool { return in.Grouping == spec.ByKey })
 	for _, t := range tasks {
 		t.Lock()
 		t.Stats.Counters, t.Stats.Gauges = t.metrics.Read()
 		t.Stats.Outage = t.metrics.Outage()
 		own.Add(&t.Stats)
+		if keyed {
+			own.Skew = own.Skew.Plus(t.Profiler.skew(t.Stats.Calls, t.Env.Clock.Local()))
+		}
 		t.Profiler.Turns = t.Held()
 		sum.Profile = sum.Plus(t.Profiler.Profile)
 		sum.lengths.Add(&t.Profiler.lengths)
@@ -97,7 +118,8 @@ func (t *Task) progress() (p stats.TaskProgress, unfinished bool) {
 	return p, unfinished
 }
 
-// Spend adds a call that has run until now to its tuple's trail. Without the call's scope, a trace gets the usual budget.
+// Spend adds a call that has run until now to its tuple's trail. Without the call's scope, a trace gets the usual
+// budget, or the time that was left if that is less.
 func (t *Task) Spend(h *wire.Header, elapsed time.Duration, scope *call.Scope) {
 	h.Spend(t.Component.ID, elapsed)
 	if h.Path == nil {
@@ -106,9 +128,12 @@ func (t *Task) Spend(h *wire.Header, elapsed time.Duration, scope *call.Scope) {
 	path := *h.Path
 	path.Wait += max(t.Now.Sub(path.End)-elapsed, 0) // as before a retry
 	path.Run, path.End = path.Run+elapsed, t.Now
-	if scope == nil {
-		path.Budget = t.Lease().Usual
-	} else if h.Deadline != deadline.Never {
+	switch {
+	case h.Deadline == deadline.Never:
+	case scope == nil:
+		left := max(h.Deadline.Sub(t.Now)+elapsed, 0)
+		path.Budget = min(cmp.Or(t.Lease().Usual, left), left)
+	default:
 		path.Budget, _ = scope.Budget()
 	}
 	h.Path = &path

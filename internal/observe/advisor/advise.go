@@ -103,6 +103,12 @@ func (s *Survey) bottleneck() *Bottleneck {
 	return &worst
 }
 
+// Hot reports whether a task is hot that has had some of all the calls of a keyed component with so many tasks.
+func Hot(calls, all float64, tasks int) bool {
+	even := all / float64(max(tasks, 1))
+	return even >= leastCalls && calls > hot*even
+}
+
 func (a *Advice) findSkew(s *Survey) {
 	supervisors, usage := s.Placement.Supervisors(), s.Usage.Tasks
 	for i, c := range s.Job.Components {
@@ -110,9 +116,10 @@ func (a *Advice) findSkew(s *Survey) {
 		for _, t := range usage[:c.Parallelism] {
 			total += t.PerSecond
 		}
-		for index := 0; index < c.Parallelism && total*even*s.Usage.Span.Seconds() >= leastCalls; index++ {
+		calls := total * s.Usage.Span.Seconds()
+		for index := 0; index < c.Parallelism && calls*even >= leastCalls; index++ {
 			switch t := (Task{c.Name, index, supervisors[index], usage[index].PerSecond / total}); {
-			case t.Share > hot*even && s.Splits[i] == Keyed:
+			case Hot(t.Share*calls, calls, c.Parallelism) && s.Splits[i] == Keyed:
 				a.HotTasks = append(a.HotTasks, t)
 			case t.Share < idle*even:
 				a.IdleTasks = append(a.IdleTasks, t)

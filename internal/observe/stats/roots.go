@@ -3,6 +3,7 @@ package stats
 import (
 	"slices"
 
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
@@ -46,6 +47,9 @@ func (s *Snapshot) Bury(of *spec.Spec, components []int) {
 	}
 	s.Fit(of)
 	unclaimed := bury(&s.Ledger, &s.Tally)
+	if !s.Blame.At.IsZero() {
+		s.Blame.Add(trace.Cause{Kind: trace.Dead}, s.Blame.At.Unix(), unclaimed)
+	}
 	for _, c := range spouts {
 		roots := &s.Components[c].Roots
 		if lost := bury(&roots.Ledger, &roots.Tally); lost > 0 {

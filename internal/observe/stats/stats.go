@@ -39,6 +39,8 @@ type Snapshot struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Traces are of a few missed and slow roots.
 	Traces []trace.Trace `json:"traces,omitempty"`
+	// Blame counts the latest misses by cause.
+	Blame trace.Blame `json:"blame,omitzero"`
 }
 
 // Component is what has been counted for one component.
@@ -76,6 +78,7 @@ type Component struct {
 	// Errors holds the first few errors of its calls.
 	Errors  []string `json:"errors,omitempty"`
 	Profile Profile  `json:"profile,omitzero"`
+	Skew    Skew     `json:"skew,omitzero"`
 
 	// Counters and Gauges are the component's own metrics.
 	Counters map[string]uint64  `json:"counters,omitempty"`
@@ -133,7 +136,23 @@ func (s *Snapshot) Add(other *Snapshot) {
 	s.Sent.Timing += other.Sent.Timing
 	s.Sent.Performance += other.Sent.Performance
 	s.Warnings = slices.Concat(s.Warnings, other.Warnings)
-	s.Traces = trace.Keep(s.Traces, other.Traces)
+	s.Traces, s.Blame = trace.Keep(s.Traces, other.Traces), s.Blame.Plus(&other.Blame)
+}
+
+// Redate puts the times of a worker's misses on the clock of its reader, if the two hosts' clocks are far apart.
+func (s *Snapshot) Redate(now time.Time) {
+	const tolerated = 2 * time.Second
+	by := now.Sub(s.Blame.At).Round(time.Second)
+	if s.Blame.At.IsZero() || by.Abs() < tolerated {
+		return
+	}
+	s.Blame.At = s.Blame.At.Add(by)
+	for i := range s.Blame.Counts {
+		s.Blame.Counts[i].Last += int64(by / time.Second)
+	}
+	for i := range s.Traces {
+		s.Traces[i].At = s.Traces[i].At.Add(by)
+	}
 }
 
 // Fit gives the snapshot an entry for each component and application. It has none until a worker has reported.
@@ -147,7 +166,7 @@ func (c *Component) Add(other *Component) {
 	c.Calls += other.Calls
 	c.Emitted += other.Emitted
 	c.Busy += other.Busy
-	c.Profile = c.Profile.Plus(other.Profile)
+	c.Profile, c.Skew = c.Profile.Plus(other.Profile), c.Skew.Plus(other.Skew)
 	c.Overruns += other.Overruns
 	c.Retries += other.Retries
 	c.Cancelled += other.Cancelled
@@ -189,7 +208,7 @@ func sum[N uint64 | float64](into, other map[string]N) map[string]N {
 
 // Stop clears the figures that describe only running tasks.
 func (c *Component) Stop() {
-	c.Length, c.Delay, c.Budget = 0, 0, 0
+	c.Length, c.Delay, c.Budget, c.Skew = 0, 0, 0, Skew{}
 	c.LagAge, c.TellsLag, c.Blocked = 0, false, false
 	c.Gauges, c.Keys, c.Lag, c.Queue, c.Watermark = nil, 0, 0, 0, time.Time{}
 	c.Unwritten, c.Outage, c.Awaits, c.Roots.Ended, c.Roots.Tasks = 0, "", "", 0, 0

@@ -16,11 +16,13 @@ type Reason uint8
 
 // The reasons.
 const (
-	Queue    Reason = iota // the tuples before it; at a spout, nothing that the topology did
-	Room                   // room downstream; at a spout, admission
-	Executor               // an executor, which another component had
-	Pause                  // the end of a pause
-	Epoch                  // the end of an earlier epoch, which another component held up
+	Queue      Reason = iota // the tuples before it; at a spout, nothing that the topology did
+	Room                     // room downstream; at a spout, admission
+	Executor                 // an executor, which another component had
+	Pause                    // the end of a pause
+	Epoch                    // the end of an earlier epoch, which another component held up
+	Store                    // at a spout, room in the store of a shadowed or detached bolt
+	Checkpoint               // at a spout, an overdue commit
 )
 
 // Hop is a tuple's stay at one component: it travelled, waited, and was worked on, in that order.
@@ -88,24 +90,29 @@ type Trace struct {
 	Blamed uint16 `json:"blamed,omitempty"`
 	Error  string `json:"error,omitempty"`
 	Silent bool   `json:"silent,omitempty"`
+	// Cause is what made it miss, or took most of its time, as its spout's [Judge] found.
+	Cause Cause `json:"cause,omitzero"`
 	// Hops is the path that decided it, from the spout on. It is empty if the root was not followed.
 	Hops []Hop `json:"hops,omitempty"`
 	// Contents is the root's value, if the topology shows tuples.
 	Contents string `json:"contents,omitempty"`
 }
 
-// The number of traces that [Keep] keeps for each kind of miss and for on-time roots, and the age up to which a
+// The number of traces that [Keep] keeps for each kind of miss and for on-time roots, the number of causes that it
+// keeps one for, and the age up to which a
 // trace is recent.
 const (
-	kept   = 4
-	Recent = 10 * time.Second
+	kept        = 4
+	shownCauses = 8
+	Recent      = 10 * time.Second
 )
 
 // kind returns the outcome, with all on-time outcomes merged into one.
 func (t *Trace) kind() outcome.Outcome { return max(t.Outcome, outcome.Partial) }
 
 // Keep returns a new list of the traces that are worth keeping: the latest misses of each outcome,
-// followed ones first, and the slowest of the roots that were lately on time.
+// followed ones first, and the slowest of the roots that were lately on time. Beyond those it keeps a miss for each of
+// a few more causes.
 func Keep(lists ...[]Trace) (best []Trace) {
 	all := slices.Concat(lists...)
 	var newest [outcome.Lost + 1]time.Time
@@ -121,8 +128,14 @@ func Keep(lists ...[]Trace) (best []Trace) {
 		return cmp.Or(min(len(b.Hops), 1)-min(len(a.Hops), 1), b.At.Compare(a.At))
 	})
 	var taken [len(newest)]int
+	var shown []Cause
 	for _, t := range all {
-		if k := t.kind(); taken[k] < kept && newest[k].Sub(t.At) <= Recent {
+		k, age := t.kind(), newest[t.kind()].Sub(t.At)
+		novel := !t.Outcome.OnTime() && age <= Window && len(shown) < shownCauses && !slices.Contains(shown, t.Cause) && t.Evident()
+		if novel {
+			shown = append(shown, t.Cause)
+		}
+		if novel || taken[k] < kept && age <= Recent {
 			best = append(best, t)
 			taken[k]++
 		}

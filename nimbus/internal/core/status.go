@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/nimbus/internal/planner"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 	"github.com/gale-stream/gale/nimbus/scheduler"
@@ -57,6 +58,7 @@ func (v *View) unjudged(s *state.Cluster, t *state.Topology, now time.Time) cont
 	if t.Policy().LogsCounts {
 		t.Count().CopyTo(&figures)
 	}
+	v.dateBlame(t, &figures.Blame, now)
 	status.Stats, status.Applications = figures, applicationStatuses(t, status.State, &figures)
 	status.Autoscaling = autoscalingStatus(t)
 	status.Placement, status.Rewinds = placementStatus(s, t), t.Rewinds
@@ -190,7 +192,7 @@ func (v *View) Cluster(s *state.Cluster, now time.Time) control.Cluster {
 // result is a deep copy, so no later command changes it.
 func Results(s *state.Cluster, t *state.Topology, now time.Time) (*control.Results, error) {
 	status := NewView(s, 0).Status(s, t, now)
-	status.Stats.Traces = nil
+	status.Stats.Traces, status.Stats.Blame = nil, trace.Blame{}
 	data, err := control.Encode(control.Results{
 		Program: *t.Program, Spec: t.Spec, Graph: t.Graph, Status: status, Revision: t.Revision, Ended: t.Ended,
 	})

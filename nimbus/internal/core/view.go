@@ -31,6 +31,7 @@ type View struct {
 	scalers        map[control.ID]*scaler
 	stallDetectors map[control.ID]*stallDetector
 	judgements     map[control.ID]judgement
+	attendances    map[control.ID]*attendance
 	dismissed      []control.WorkerID
 	// suppressed holds the tick in which a command with each key was last found to be a no-op.
 	suppressed map[CommandKey]uint64
@@ -77,6 +78,7 @@ func NewView(s *state.Cluster, timeout uint64) *View {
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
 		workers: map[control.WorkerID]*workerView{}, timers: map[timer]uint64{},
 		stallDetectors: map[control.ID]*stallDetector{}, suppressed: map[CommandKey]uint64{},
+		attendances: map[control.ID]*attendance{},
 	}
 	for name, supervisor := range s.Supervisors {
 		v.heartbeats[name] = &heartbeat{Offer: supervisor.Offer}
@@ -100,6 +102,7 @@ func (v *View) Tick(s *state.Cluster) {
 	})
 	v.measure(s)
 	v.detectStalls(s)
+	v.takeAttendance(s)
 	v.autoscale(s)
 }
 

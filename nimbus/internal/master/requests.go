@@ -187,6 +187,7 @@ func (l leader) report(msg *nats.Msg) error {
 	if err != nil {
 		return refusal{err}
 	}
+	r.Stats.Redate(time.Now())
 	l.fsm.read(func(s *state.Cluster) { l.view.OnReport(s, r) })
 	return nil
 }
