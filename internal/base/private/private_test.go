@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale-stream/gale/internal/base/private"
+	_ "github.com/gale-stream/gale/internal/testing/seeded"
 )
 
 func Example() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/table"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/explain"
 	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/perfguard"
@@ -81,6 +82,11 @@ func (c componentFigures) shortfall(guarantee float64) Troubles {
 	default:
 		text = fmt.Sprintf("level %s in the last minute, against %s; %s of %s missed",
 			table.Percent(tally.Level()), table.Percent(guarantee), table.Count(missed), table.Counted(ledger.Settled(), "root"))
+	}
+	if s := c.status; s.Spec != nil {
+		if headline := explain.Of(s.Spec, &s.Stats).Headline; headline != "" {
+			text += ". The topology's main cause of misses: " + headline
+		}
 	}
 	return Troubles{{
 		Kind: BelowGuarantee, Severity: Warning, Verdict: control.VerdictBelowGuarantee, Component: c.name, Count: missed,

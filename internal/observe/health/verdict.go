@@ -27,8 +27,9 @@ const (
 // that runs only while the judge does, so a judge that was frozen clears nothing that it has not watched.
 type Watch struct {
 	control.Health
-	// confirmed is when the verdict's trouble last showed, and flowed when the topology last had running workers.
-	confirmed, flowed time.Duration
+	// confirmed is when the verdict's trouble last showed, troubled when any did, and flowed when the topology last
+	// had running workers.
+	confirmed, troubled, flowed time.Duration
 }
 
 // Resume goes on from the verdict of an earlier judge, which may be zero. The new judge needs the time
@@ -48,6 +49,9 @@ func (w Watch) Judge(s *control.Status, clock time.Duration, now time.Time) Watc
 		w.flowed = clock
 	}
 	found := find(s)
+	if found.Verdict.Bad() {
+		w.troubled = clock
+	}
 	switch {
 	case found.Verdict == w.Verdict:
 		found.Since = w.Since
@@ -73,10 +77,10 @@ func (w Watch) outlasts(s *control.Status, found control.Health, clock time.Dura
 		return true
 	case !w.Verdict.Bad(), s.State == control.Paused && !showsInAPause(Kind(w.Trouble)):
 		return false
-	case found.Verdict.Bad() && Kind(found.Trouble).rank() < Kind(w.Trouble).rank():
-		return false
+	case found.Verdict.Bad():
+		return Kind(found.Trouble).rank() >= Kind(w.Trouble).rank() && clock-w.confirmed < Settle
 	}
-	return clock-w.confirmed < Settle
+	return clock-max(w.confirmed, w.troubled) < Settle
 }
 
 // between reports whether a topology is waiting for its first workers, or for its next ones.

@@ -33,12 +33,12 @@ func (w *word) UnmarshalBinary(b []byte) error { w.text = string(b); return nil 
 func TestWhatCannotBeStoredIsNotSet(t *testing.T) {
 	store, k := new(rig.Store), empty[word, []word](t, settings{})
 	k.state.Set(word{"a"}, []word{{"good"}})
-	assert.PanicsWithError(t, `the value of the key "{a}" cannot be stored: marshalling keyed_test.word: no such word`, func() {
+	assert.PanicsWithError(t, `the value of the key ‹"{a}"› cannot be stored: marshalling keyed_test.word: no such word`, func() {
 		words, _ := k.state.Peek(word{"a"})
 		k.state.Set(word{"a"}, append(words, word{"bad"}))
 	})
-	assert.PanicsWithError(t, `the key "{bad}" cannot be stored: marshalling keyed_test.word: no such word`, func() { k.state.Set(word{"bad"}, nil) })
-	assert.PanicsWithError(t, `the key "{A}" cannot be stored: its marshalling methods turn it into "{a}"`, func() { k.state.Set(word{"A"}, nil) })
+	assert.PanicsWithError(t, `the key ‹"{bad}"› cannot be stored: marshalling keyed_test.word: no such word`, func() { k.state.Set(word{"bad"}, nil) })
+	assert.PanicsWithError(t, `the key ‹"{A}"› cannot be stored: its marshalling methods turn it into ‹"{a}"›`, func() { k.state.Set(word{"A"}, nil) })
 
 	again, err := load[word, []word](t, store, k.save(t, store), settings{})
 	require.NoError(t, err)
@@ -50,7 +50,7 @@ func TestAValueThatWasSpoiledAfterSetIsNamed(t *testing.T) {
 	k.state.Set(7, w)
 	k.Confirm()
 	w.text = "bad"
-	assert.ErrorContains(t, k.cut(t)(t.Context(), new(rig.Store), new(checkpoint.Piece)), `the value of the key "7" cannot be stored`)
+	assert.ErrorContains(t, k.cut(t)(t.Context(), new(rig.Store), new(checkpoint.Piece)), `the value of the key ‹"7"› cannot be stored`)
 }
 
 func TestSettingWhatCannotFailAllocatesNothing(t *testing.T) {

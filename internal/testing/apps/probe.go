@@ -25,9 +25,10 @@ type probe struct {
 
 	count, rate                         int
 	tag, out, say, env, read, failWith  string
-	gate                                string
+	gate, key                           string
 	openDelay, work                     time.Duration
 	failOpen, crash, vary, spawn, stall bool
+	shown                               bool
 
 	total total
 }
@@ -61,6 +62,8 @@ func (p *probe) declare(f *flag.FlagSet) {
 	f.DurationVar(&p.work, "work", 0, "take this long to relay a number")
 	f.StringVar(&p.gate, "gate", "", "when the sink opens, create \"reached\" in this `folder`, and wait for \"open\" there")
 	f.StringVar(&p.failWith, "fail-with", "", "fail every tenth number with this `text`")
+	f.StringVar(&p.key, "key", "", "also group the numbers under this `key`, and have every tenth fail with an error that quotes it")
+	f.BoolVar(&p.shown, "show-tuples", false, "let the spout show its tuples")
 	f.BoolVar(&p.failOpen, "fail-open", false, "fail to open the sink, with --show-env's value in the error")
 	f.BoolVar(&p.crash, "crash", false, "exit with 7 when the sink opens")
 	f.BoolVar(&p.stall, "stall", false, "never close the sink")
@@ -69,7 +72,14 @@ func (p *probe) declare(f *flag.FlagSet) {
 }
 
 func (p *probe) build(b *topology.Builder, _ []string) error {
-	numbers := topology.AddSpout(b, "numbers", func() *numbers { return &numbers{probe: p} })
+	var options []topology.SpoutOption
+	if p.shown {
+		options = append(options, topology.ShowTuples())
+	}
+	numbers := topology.AddSpout(b, "numbers", func() *numbers { return &numbers{probe: p} }, options...)
+	if p.key != "" {
+		addTrespasser(b, numbers, p.key)
+	}
 	name := "relay"
 	if p.vary {
 		name = fmt.Sprint("relay-", p.process.PID())

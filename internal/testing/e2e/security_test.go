@@ -53,6 +53,8 @@ func TestCredentials(test *testing.T) {
 	test.Run("every port", k.testPorts)
 	test.Run("a worker", k.testWorker)
 	test.Run("a monitor", k.testMonitor)
+	test.Run("alerts", k.testAlerts)
+	test.Run("privacy", k.testPrivacy)
 
 	texts := k.gale("status", "--json") + k.gale("node", "list", "--json") + k.gale("logs", "p") + supervisor.Stderr.String()
 	for _, node := range k.nodes {

@@ -3,6 +3,7 @@ package faults
 import (
 	"time"
 
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/outcome"
 )
 
@@ -89,6 +90,8 @@ type History struct {
 	Records map[string]*Record
 	// Ledgers holds those that each version's status has shown, in order.
 	Ledgers [][]outcome.Ledger
+	// Verdicts holds the verdicts on the job's health, in order.
+	Verdicts []control.Health
 	// Deaths is set if nimbus says that a worker has died or a drain was cut short.
 	Deaths bool
 	// Faults counts those that found something to strike.

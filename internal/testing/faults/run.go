@@ -49,6 +49,7 @@ type run struct {
 	versions []control.ID
 	ledgers  map[control.ID][]outcome.Ledger
 	seen     control.Cluster
+	verdicts verdicts
 }
 
 // Run plays a scenario, and ends the input once the cluster has healed. The daemons and workers log to log.
@@ -88,6 +89,9 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		if s.BadHost > 0 && h.Stuck == "" {
 			h.Stuck = r.spoilHost(s.BadHost)
 		}
+		if s.Clears && h.Stuck == "" {
+			h.Stuck = r.clear()
+		}
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()
 		}
@@ -123,6 +127,7 @@ func (r *run) watch() {
 		}
 		r.mu.Lock()
 		r.seen = cluster
+		r.verdicts.note(cluster.Topologies, r.outsides)
 		for _, s := range cluster.Topologies {
 			r.ledgers[s.ID] = append(r.ledgers[s.ID], s.Stats.Ledger)
 		}
@@ -158,9 +163,9 @@ func (r *run) heal() (stuck string) {
 func (r *run) jam(f *Fault) (stuck string) {
 	names := func(s control.Status) bool {
 		if f.Kind == FullStore {
-			return s.Stall != nil && strings.Contains(s.Stall.Text, "the store of checkpoints")
+			return s.Stall != nil && strings.Contains(s.Stall.Text, "the store of checkpoints") && s.Health.Verdict == control.VerdictStalled
 		}
-		return s.Stall != nil && strings.HasSuffix(s.Stall.Component, "sink")
+		return s.Stall != nil && strings.HasSuffix(s.Stall.Component, "sink") && s.Health.Verdict == control.VerdictSinkDown
 	}
 	end := r.begin(f)
 	if !r.awaitList(func(all []control.Status) bool { return slices.ContainsFunc(all, names) }) {
@@ -205,6 +210,7 @@ func (r *run) gather(h *History) {
 	}
 	r.mu.Lock()
 	versions := r.versions
+	h.Verdicts, h.Stuck = r.verdicts.changes, cmp.Or(h.Stuck, r.verdicts.wrong)
 	for _, id := range versions {
 		h.Ledgers = append(h.Ledgers, r.ledgers[id])
 	}

@@ -34,6 +34,8 @@ type Scenario struct {
 	Calm *Fault
 	// BadHost, unless it is 0, has a supervisor kill its workers at this period in the end.
 	BadHost time.Duration
+	// Clears lets the input go on after the last fault, until the verdict on the job's health has cleared.
+	Clears bool
 }
 
 // Job is a topology. With several pipelines it is a pool.
@@ -211,6 +213,7 @@ func Draw(seed uint64) Scenario {
 	s.Moves, s.MinSlots = d.oneIn(2), pick(d, 0, 0, 0, pick(d, 1, 2, 3))
 	s.Calm = &Fault{Kind: pick(d, Replace, Rebalance), Which: d.IntN(12)}
 	s.BadHost = pick(d, 0, 0, pick(d, 10*ms, 700*ms)) // they die as they start, or once tuples flow
+	s.Clears = seed%4 == 0
 	return s
 }
 

@@ -27,6 +27,7 @@ func (v *View) judge(s *state.Cluster, t *state.Topology, now time.Time) judgeme
 		return j
 	}
 	status := v.unjudged(s, t, now)
+	status.Spec = &t.Spec
 	return judgement{Watch: j.Judge(&status, duration(v.ticks), now), tick: v.ticks, revision: t.Revision}
 }
 
