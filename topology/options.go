@@ -88,8 +88,8 @@ func Windowed(shape string) BoltOption {
 }
 
 // ShowTuples lets gale explain and the dashboard show the values of a spout's sampled roots, to anyone
-// who may read the status. If every spout has it, gale advise shows hot keys too. A value is kept
-// until its root ends, and must not be changed till then.
+// who may read the status. If every spout has it, the status also shows hot keys, and the keys and values
+// that errors quote. A value is kept until its root ends, and must not be changed till then.
 func ShowTuples() SpoutOption { return option(func(c *spec.Component) { c.Source.Shown = true }) }
 
 // Length says how long one call is expected to take. Budgets are based on it until calls have been measured.

@@ -117,7 +117,7 @@ func TestAKeyThatExpiresWithinItsEpochIsReported(t *testing.T) {
 		x.Send(tuple{Key: 7})
 		h.Advance(2 * time.Second)
 		require.Len(t, h.Errors()["running"], 1)
-		assert.Contains(t, h.Errors()["running"][0], "the key ‹\"7\"› expired before its change was emitted")
+		assert.Contains(t, h.Errors()["running"][0], "the key \"7\" expired before its change was emitted")
 	})
 }
 

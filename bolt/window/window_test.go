@@ -193,7 +193,7 @@ func TestChainedWindowsMissNothingAndKeepTheLevel(t *testing.T) {
 		assert.Equal(t, []int64{99, 50}, []int64{got[0].Value.Value, got[1].Value.Value})
 		assert.InDelta(t, 100.0/101, got[0].Level, 1e-9)
 		assert.Empty(t, stragglers.Values())
-		assert.Contains(t, h.Errors()["tens"][0], "the event time ‹\"0001-01-01T00:00:00Z\"› is not in the years 1800 to 2199")
+		assert.Contains(t, h.Errors()["tens"][0], "the event time \"0001-01-01T00:00:00Z\" is not in the years 1800 to 2199")
 	})
 }
 

@@ -263,7 +263,7 @@ func TestAKeyOfAnotherTaskFailsTheCall(t *testing.T) {
 			}, topology.Parallelism(2))
 		})
 		assert.InDelta(t, 50, r.finish().Ledger.Failed, 20)
-		assert.Contains(t, r.component("keep").Errors[0], `the key "7" belongs to another task`)
+		assert.Contains(t, r.component("keep").Errors[0], `the key ‹"7"› belongs to another task`)
 	})
 }
 

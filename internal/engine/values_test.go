@@ -50,7 +50,7 @@ func TestAValueThatCannotBeStoredFailsOnlyItsCall(t *testing.T) {
 		first := storing(store, checkpoint.Record{}).start(t, upTo(20))
 		assert.EqualValues(t, 19, first.finish().Ledger.Complete)
 		require.Len(t, first.component("floors").Errors, 1)
-		assert.Contains(t, first.component("floors").Errors[0], `the value of the key "13" cannot be stored: marshalling engine_test.floor: there is no such floor`)
+		assert.Contains(t, first.component("floors").Errors[0], `the value of the key ‹"13"› cannot be stored: marshalling engine_test.floor: there is no such floor`)
 
 		assert.EqualValues(t, 1, storing(store, first.Latest().Ended(true).Without(nil)).start(t, upTo(21)).finish().Ledger.Complete)
 		want := map[int]floor{}

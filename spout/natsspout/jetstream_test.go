@@ -260,7 +260,7 @@ func TestUndecodableMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 	assert.InDelta(t, 0.6, reading.Report().Level, 1e-9)
 	assert.EqualValues(t, 2, reading.Connector().Counters["dead_letters"])
 	require.Len(t, reading.Logged("cannot be decoded"), 1)
-	assert.Contains(t, reading.Logged("cannot be decoded")[0], "n.any, sequence 2")
+	assert.Contains(t, reading.Logged("cannot be decoded")[0], `n.any\", sequence 2`)
 
 	var dead localrun.List[string]
 	r.config.Consumer = "second"

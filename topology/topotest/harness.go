@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/spec"
@@ -188,8 +189,9 @@ func (h *Harness) Errors() map[string][]string {
 	h.t.Helper()
 	byName := map[string][]string{}
 	for i, c := range h.running().Snapshot().Components {
-		if len(c.Errors) > 0 {
-			byName[h.spec.Components[i].Name] = c.Errors
+		for _, text := range c.Errors {
+			name := h.spec.Components[i].Name
+			byName[name] = append(byName[name], private.Reveal(text))
 		}
 	}
 	return byName
