@@ -164,9 +164,10 @@ func TestWithheldResultsAreShownWithTheSpoutThatMissed(t *testing.T) {
 				func(s *bolt.State[int, int64]) runningCount { return runningCount{s} })
 			addTarget(b, counts, nil)
 		}, "--wait", "--json"))
-		f.until("results are withheld", func(s control.Status) bool { return len(s.Stats.Components) == 4 && s.Stats.Components[3].Withheld > 0 })
+		f.until("results are withheld", func(s control.Status) bool { return s.Health.Verdict == control.VerdictWithholding })
 		shown := f.gale("status", "p")
-		assert.Regexp(t, `^withheld results at "out": \d+ of \d+ missed the guarantee\nfailed records at "rows": \d+ so far .*not a number\n`, shown)
+		assert.Regexp(t, `^withheld results at "out": \d+ of \d+ missed the guarantee\nbelow the guarantee at "rows": level .*\n`+
+			`failed records at "rows": \d+ so far .*not a number\nHealth: withholding since `, shown)
 		assert.Regexp(t, `\np +1 +running +rewind `, shown)
 		assert.Regexp(t, `\nsound +3 +100% +3 +- `, shown)
 		assert.Regexp(t, `rows has failed records; its first error: not a number`, firstLine(f.gale("explain", "p")))
