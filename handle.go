@@ -59,5 +59,5 @@ func Lookup[V any, K comparable](ctx context.Context, h *Handle, component strin
 // "topology", so runs of different names can share a registry. To register a second run of the same name, unregister
 // the first, or give each a label of its own with [prometheus.WrapRegistererWith].
 func (h *Handle) Collector() prometheus.Collector {
-	return metrics.Topology{Spec: h.run.Spec(), Status: h.run.Status}
+	return &metrics.Topology{Spec: h.run.Spec(), Status: h.run.Status}
 }

@@ -113,11 +113,7 @@ func (c Client) List(ctx context.Context) (Cluster, error) {
 
 // Status returns the status of a topology's current version, or else of the version that ran last.
 func (c Client) Status(ctx context.Context, name string) (Status, error) {
-	if err := validName("topology's name", name); err != nil {
-		return Status{}, err
-	}
-	answer, err := ask(ctx, c, StatusSubject, Query{Name: name})
-	return answer.Status, err
+	return c.Find(ctx, Query{Name: name})
 }
 
 func ask[R any](ctx context.Context, c Client, subject string, request R) (answer Answer, err error) {

@@ -90,6 +90,8 @@ type Status struct {
 	Stats stats.Snapshot `json:"stats"`
 	// Recent is what it has done in the last minute. It is zero once it has ended.
 	Recent history.Recent `json:"recent,omitzero"`
+	// Totals is set if the query asks for it. Unlike Stats it never falls, under any leader.
+	Totals *history.Totals `json:"totals,omitempty"`
 	// Restarts counts the workers that have died, and Setback is why the latest did.
 	Restarts int      `json:"restarts,omitempty"`
 	Setback  *Failure `json:"setback,omitempty"`
@@ -231,6 +233,8 @@ type Answer struct {
 	Survey     *advisor.Survey    `json:"survey,omitempty"`
 	Results    *Results           `json:"results,omitempty"`
 	Checkpoint *checkpoint.Record `json:"checkpoint,omitempty"`
+	History    history.History    `json:"history,omitzero"`
+	Events     []history.Event    `json:"events,omitempty"`
 	Refusal    string             `json:"refusal,omitempty"`
 	// NotFound goes with a refusal, as in [Refusal].
 	NotFound bool `json:"not_found,omitempty"`

@@ -5,6 +5,7 @@
 //
 //	gale.nimbus.submit, .change            a client's [Submission] or [Change]
 //	gale.nimbus.status, .list              a client's [Query], or its request for the [Cluster]
+//	gale.nimbus.history, .events           a client's [Query] for past figures, or its filter of events
 //	gale.nimbus.beacon                     the leader shows itself that its broker works
 //	gale.node.beacon                       each node shows the others which of them it hears
 //	gale.absent.NAME                       NATS tells the leader that a supervisor is not connected
@@ -32,6 +33,7 @@ package control
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/internal/spec"
@@ -58,6 +60,8 @@ const (
 	ChangeSubject    = "gale.nimbus.change"
 	ListSubject      = "gale.nimbus.list"
 	StatusSubject    = "gale.nimbus.status"
+	HistorySubject   = "gale.nimbus.history"
+	EventsSubject    = "gale.nimbus.events"
 	HeartbeatSubject = "gale.nimbus.heartbeat"
 	BeaconSubject    = "gale.nimbus.beacon"
 	// NimbusSubjects matches those above, and ReportSubjects the reports of all workers.
@@ -73,7 +77,7 @@ func AbsenceSubject(supervisor string) string { return "gale.absent." + supervis
 
 // IsRequest reports whether a subject is one on which clients ask nimbus, and get an [Answer].
 func IsRequest(subject string) bool {
-	return subject == SubmitSubject || subject == ChangeSubject || subject == ListSubject || subject == StatusSubject
+	return slices.Contains([]string{SubmitSubject, ChangeSubject, ListSubject, StatusSubject, HistorySubject, EventsSubject}, subject)
 }
 
 // OrdersSubject is where a supervisor, whose name must be valid, gets its orders.

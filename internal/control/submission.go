@@ -57,9 +57,15 @@ func ValidSlots(n int) error {
 
 // Query asks for the status of a submission, or else of the current version of a topology.
 type Query struct {
-	ID     ID     `json:"id,omitempty"`
-	Name   string `json:"name,omitempty"`
-	Survey bool   `json:"survey,omitempty"`
+	ID   ID     `json:"id,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Run, with a Name, asks for the run of that topology whose id begins with it, in place of the current one.
+	Run string `json:"run,omitempty"`
+	// Survey asks for [Answer.Survey], and Totals for [Status.Totals].
+	Survey bool `json:"survey,omitempty"`
+	Totals bool `json:"totals,omitempty"`
+	// Since leaves the points up to that time out of a history.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // Action is a thing that an operator does to a submission.

@@ -19,7 +19,6 @@ import (
 	"github.com/gale-stream/gale/internal/observe/view"
 	"github.com/gale-stream/gale/internal/observe/web"
 	"github.com/gale-stream/gale/internal/observe/worklog"
-	"github.com/gale-stream/gale/internal/spec"
 )
 
 // The limits of a request.
@@ -94,6 +93,7 @@ type cluster struct {
 	Leader      string                     `json:"leader"`
 	Nodes       []roster.Node              `json:"nodes"`
 	Supervisors []control.SupervisorStatus `json:"supervisors"`
+	Down        []control.SupervisorStatus `json:"supervisors_down"`
 	Topologies  []view.Topology            `json:"topologies"`
 	Error       string                     `json:"error,omitempty"`
 }
@@ -105,6 +105,7 @@ func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
 		err = view.AddFigures(r.Context(), d.client, listed.Topologies)
 	}
 	c := cluster{Leader: listed.Leader, Nodes: nodes, Supervisors: append([]control.SupervisorStatus{}, listed.Supervisors...), Topologies: []view.Topology{}}
+	c.Down = append([]control.SupervisorStatus{}, listed.Down...)
 	for i := range listed.Topologies {
 		hideOutput(r, &listed.Topologies[i])
 		c.Topologies = append(c.Topologies, view.Of(&listed.Topologies[i]))
@@ -116,29 +117,18 @@ func (d *dashboard) serveCluster(w http.ResponseWriter, r *http.Request) {
 	web.JSON(w, status, c)
 }
 
-// status returns the status of the topology that the request names.
+// status returns the status of the run that the request names.
 func (d *dashboard) status(r *http.Request) (control.Status, error) {
-	name := r.PathValue("name")
-	if !spec.ValidName(name) {
-		return control.Status{}, badRequest(fmt.Errorf("%.80q is not the name of a topology; %s", name, spec.NameRule))
-	}
-	if _, err := d.nodes(); err != nil {
+	q, err := d.query(r)
+	if err != nil {
 		return control.Status{}, err
 	}
-	status, err := d.client.Status(r.Context(), name)
+	status, err := d.client.Find(r.Context(), q)
 	hideOutput(r, &status)
-	if err == nil || isTransient(err) {
-		return status, err
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok && refusal.NotFound || err == nil || isTransient(err) {
+		return status, notFound(err)
 	}
-	// A refusal is only text. The list tells whether it was for want of such a topology.
-	listed, listErr := d.list(r.Context())
-	switch {
-	case listErr != nil:
-		return status, listErr
-	case slices.Contains(namesIn(&listed), name):
-		return status, fault{err, http.StatusInternalServerError}
-	}
-	return status, fault{err, http.StatusNotFound}
+	return status, fault{err, http.StatusInternalServerError}
 }
 
 // hideOutput keeps what workers have printed from a visitor who may not read their logs.
@@ -192,7 +182,9 @@ func (d *dashboard) change(act action) func(*http.Request) (view.Topology, error
 		status, err := d.status(r)
 		if err == nil {
 			client := d.client
-			client.Only = control.ID(r.URL.Query().Get("run"))
+			if r.URL.Query().Get("run") != "" {
+				client.Only = status.ID
+			}
 			status, err = act(client, r.Context(), status.Name)
 		}
 		return view.Of(&status), err

@@ -34,6 +34,8 @@ func start(t *testing.T) *nats.Conn {
 			answer = control.Answer{Cluster: &control.Cluster{Topologies: []control.Status{{Name: "broken"}, sound, sound}}}
 		} else if q, _ := control.Decode[control.Query](msg.Data); q.Name == sound.Name {
 			answer = control.Answer{Status: sound}
+		} else {
+			answer.NotFound = q.Name != "broken"
 		}
 		_ = control.Publish(conn, msg.Reply, answer) // it is asked again
 	})

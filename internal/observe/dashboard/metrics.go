@@ -50,7 +50,7 @@ func (d *dashboard) statuses(ctx context.Context, names []string) []*control.Sta
 		asking.Go(func() {
 			defer yield()
 			defer time.AfterFunc(control.Period, yield).Stop()
-			if status, err := d.client.Status(ctx, name); err == nil && status.Spec != nil {
+			if status, err := d.client.Find(ctx, control.Query{Name: name, Totals: true}); err == nil && status.Spec != nil {
 				statuses[i] = &status
 			}
 		})

@@ -56,6 +56,7 @@ const (
 	SupervisorDown   Kind = "supervisor-down"
 	NodeDown         Kind = "node-down"
 	NodeUp           Kind = "node-up"
+	NodeRemoved      Kind = "node-removed"
 	LinkDown         Kind = "link-down"
 	LinkUp           Kind = "link-up"
 	LeaderLost       Kind = "leader-lost"

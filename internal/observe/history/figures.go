@@ -63,3 +63,88 @@ type Quantiles struct {
 func quantilesOf(h stats.Histogram) Quantiles {
 	return Quantiles{P50: h.Quantile(.5), P90: h.Quantile(.9), P99: h.Quantile(.99), Max: h.Quantile(1)}
 }
+
+// figuresOf returns all that a snapshot has counted.
+func figuresOf(s *stats.Snapshot) Figures {
+	f := Figures{Roots: Roots{s.Ledger, s.Tally}}
+	for i := range s.Components {
+		c := &s.Components[i]
+		f.Released, f.Withheld = f.Released+c.Released, f.Withheld+c.Withheld
+		f.set(i, Component{Roots{c.Roots.Ledger, c.Roots.Tally}, c.Misses, c.Spoiled, c.Released, c.Withheld})
+	}
+	return f
+}
+
+func (f *Figures) set(index int, c Component) {
+	if c == (Component{}) {
+		return
+	}
+	if f.Components == nil {
+		f.Components = map[int]Component{}
+	}
+	f.Components[index] = c
+}
+
+func (f *Figures) add(other *Figures) {
+	f.Roots, f.Released, f.Withheld = f.plus(other.Roots), f.Released+other.Released, f.Withheld+other.Withheld
+	for i, c := range other.Components {
+		own := f.Components[i]
+		f.set(i, Component{own.Roots.plus(c.Roots), own.Misses.Plus(c.Misses), own.Spoiled + c.Spoiled, own.Released + c.Released, own.Withheld + c.Withheld})
+	}
+}
+
+// since returns by how much each figure has risen.
+func (f *Figures) since(old *Figures) Figures {
+	d := Figures{Roots: f.Roots.since(old.Roots), Released: rise(old.Released, f.Released), Withheld: rise(old.Withheld, f.Withheld)}
+	for i, c := range f.Components {
+		was := old.Components[i]
+		d.set(i, Component{
+			c.Roots.since(was.Roots), ledgerRise(was.Misses, c.Misses),
+			rise(was.Spoiled, c.Spoiled), rise(was.Released, c.Released), rise(was.Withheld, c.Withheld),
+		})
+	}
+	return d
+}
+
+func (r Roots) plus(other Roots) Roots {
+	return Roots{r.Ledger.Plus(other.Ledger), r.Tally.Plus(other.Tally)}
+}
+
+func (r Roots) since(old Roots) Roots {
+	d := Roots{Ledger: ledgerRise(old.Ledger, r.Ledger), Tally: perfguard.Tally{
+		Shortfall: rise(old.Tally.Shortfall, r.Tally.Shortfall), Stragglers: rise(old.Tally.Stragglers, r.Tally.Stragglers),
+		Uncounted: r.Tally.Uncounted && !old.Tally.Uncounted,
+	}}
+	// In a rewind, the fall of one spout's figures may hide the rise of another's. The level must not gain by that.
+	missed := d.Ledger.Settled() - d.Ledger.Complete - d.Ledger.Partial - d.Ledger.Late
+	d.Tally.Roots = max(rise(old.Tally.Roots, r.Tally.Roots), missed)
+	d.Tally.Shortfall = max(d.Tally.Shortfall, float64(missed))
+	return d
+}
+
+// rise returns by how much a figure has risen, or 0 if it has fallen.
+func rise[N ~uint64 | ~int64 | ~float64](from, to N) N { return max(from, to) - from }
+
+func ledgerRise(from, to outcome.Ledger) outcome.Ledger {
+	d := outcome.Ledger{Emitted: rise(from.Emitted, to.Emitted)}
+	for o := outcome.Complete; o <= outcome.Lost; o++ {
+		d.Add(o, rise(from.Count(o), to.Count(o)))
+	}
+	return d
+}
+
+// histogramRise returns the durations that have been added.
+func histogramRise(from, to stats.Histogram) (d stats.Histogram) {
+	for _, b := range to {
+		for len(from) > 0 && from[0].UpTo < b.UpTo {
+			from = from[1:]
+		}
+		if len(from) > 0 && from[0].UpTo == b.UpTo {
+			b.Count = rise(from[0].Count, b.Count)
+		}
+		if b.Count > 0 {
+			d = append(d, b)
+		}
+	}
+	return d
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/history"
 )
 
 // Collector is a function that adds the series of one scrape to a set.
@@ -88,25 +88,13 @@ func (s *Set) Counter(name, help string, labels Labels, value float64) {
 	s.out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, values...)
 }
 
-// bounds are the buckets of every histogram, in seconds.
-var bounds = [...]float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
-
-// histogram counts each duration at the top of its bucket in h, which overstates it by 1% at most.
-func (s *Set) histogram(name, help string, labels Labels, h stats.Histogram) {
-	var count uint64
-	var sum float64
-	for _, b := range h {
-		count += b.Count
-		sum += float64(b.Count) * b.UpTo.Seconds()
-	}
+func (s *Set) histogram(name, help string, labels Labels, d *history.Durations) {
 	var below uint64
-	buckets := make(map[float64]uint64, len(bounds))
-	for _, bound := range bounds {
-		for ; len(h) > 0 && h[0].UpTo.Seconds() <= bound; h = h[1:] {
-			below += h[0].Count
-		}
+	buckets := make(map[float64]uint64, len(history.Bounds))
+	for i, bound := range history.Bounds {
+		below += d.Counts[i]
 		buckets[bound] = below
 	}
 	desc, values := s.series(name, help, labels)
-	s.out <- prometheus.MustNewConstHistogram(desc, count, sum, buckets, values...)
+	s.out <- prometheus.MustNewConstHistogram(desc, below+d.Counts[len(history.Bounds)], d.Seconds, buckets, values...)
 }

@@ -2,11 +2,13 @@ package metrics
 
 import (
 	"cmp"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -17,10 +19,13 @@ type Topology struct {
 	Spec *spec.Spec
 	// Status is called once for each scrape.
 	Status func() *control.Status
+
+	mu    sync.Mutex
+	meter history.Meter
 }
 
 // Describe describes the series of a status that has every optional figure.
-func (t Topology) Describe(out chan<- *prometheus.Desc) {
+func (t *Topology) Describe(out chan<- *prometheus.Desc) {
 	now := time.Now()
 	full := control.Status{Checkpoint: control.Checkpoint{At: now}}
 	full.Recent.Tally.Roots = 1
@@ -33,9 +38,19 @@ func (t Topology) Describe(out chan<- *prometheus.Desc) {
 }
 
 // Collect sends the series of the present status.
-func (t Topology) Collect(out chan<- prometheus.Metric) { t.collector(*t.Status()).Collect(out) }
+func (t *Topology) Collect(out chan<- prometheus.Metric) { t.collector(t.read()).Collect(out) }
 
-func (t Topology) collector(status control.Status) Collector {
+// read returns the present status, with totals that are no lower than in any earlier one.
+func (t *Topology) read() control.Status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	status := *t.Status()
+	t.meter.Read(history.TotalsOf(&status.Stats))
+	status.Totals = new(t.meter.Totals)
+	return status
+}
+
+func (t *Topology) collector(status control.Status) Collector {
 	status.Spec = cmp.Or(status.Spec, t.Spec)
 	return func(s *Set) {
 		s.constant = prometheus.Labels{"topology": t.Spec.Name}

@@ -36,6 +36,8 @@ func TestSmallClustersUnderManyFaults(t *testing.T) {
 	// These take longer than a run, or need figures that its workers do not report.
 	elsewhere := []string{state.KindOf(state.Forget{}), state.KindOf(state.ClearLosses{}), state.KindOf(state.RecordRates{}), state.KindOf(state.BeginTrial{}), state.KindOf(state.EndTrial{}), state.KindOf(state.Move{})}
 	elsewhere = append(elsewhere, state.KindOf(state.Pardon{}), state.KindOf(state.MoveTo{}))
+	// These do not come from Next. The tests of the history have them.
+	elsewhere = append(elsewhere, state.KindOf(state.RecordPoints{}), state.KindOf(state.RecordTotals{}), state.KindOf(state.Lead{}), state.KindOf(state.SetOutage{}))
 	for _, kind := range state.Kinds() {
 		assert.True(t, kinds[kind] > 0 || slices.Contains(elsewhere, kind), "no run came to %s", kind)
 	}

@@ -127,7 +127,7 @@ func (r reconciler) conclude(cause *control.Failure) []state.Command {
 	stops := t.Stage == state.Stopping || cut && t.Stage.StopRequested()
 	inputEnded := !cut && (t.Stage == state.Running || r.exhausted())
 	if yield || stops || inputEnded {
-		return []state.Command{state.End{Step: r.step, Stats: final, Cut: cut, Yield: yield}}
+		return []state.Command{state.End{Step: r.step, Stats: final, Cut: cut, Cause: cause, Yield: yield}}
 	}
 	return []state.Command{state.Retire{Step: r.step, Stats: final, Cause: cause}}
 }

@@ -181,7 +181,10 @@ func rollback(s *state.Cluster, t *state.Topology, c control.Change, now time.Ti
 	if err := previous.Validate(); err != nil {
 		return nil, err
 	}
-	return Admit(s, previous, now)
+	if _, err := Admit(s, previous, now); err != nil {
+		return nil, err
+	}
+	return []state.Command{state.Submit{Submission: previous, At: now, Rollback: true}}, nil
 }
 
 func errEnded(t *state.Topology) error {

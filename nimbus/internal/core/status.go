@@ -45,12 +45,8 @@ func (v *View) Status(s *state.Cluster, t *state.Topology, now time.Time) contro
 // unjudged returns t's status without the verdict, which follows from it.
 func (v *View) unjudged(s *state.Cluster, t *state.Topology, now time.Time) control.Status {
 	status := v.summary(s, t, now)
-	var figures stats.Snapshot
-	figures.Add(&t.PastStats)
+	figures := *v.figures(t)
 	for i, components := range t.ComponentsByWorker() {
-		if r := v.report(t.WorkerID(i)); r != nil && t.Placed() {
-			figures.Add(&r.Stats)
-		}
 		for _, c := range components {
 			status.Workers[i].Components = append(status.Workers[i].Components, t.Spec.Components[c].Name)
 		}
@@ -74,7 +70,7 @@ func (v *View) summary(s *state.Cluster, t *state.Topology, now time.Time) contr
 		Replaces: t.Predecessor, Gap: t.Gap, GapCut: t.GapCut, Exclusive: v.exclusive(t), Rebalance: t.Rebalance,
 		Stats:      stats.Snapshot{Ledger: count.Ledger, Tally: count.Tally},
 		Checkpoint: control.Checkpoint{Epoch: t.Checkpoint.Epoch, At: t.Checkpoint.At},
-		Restarts:   t.Restarts, Setback: t.RestartCause, Crashes: crashesInARow(t), Failure: t.Failure, Stall: v.stall(t),
+		Restarts:   t.Restarts, Setback: t.RestartCause, Crashes: crashesInARow(t), Failure: t.Failure, Stall: v.stall(t), Recent: v.recent(s, t, now),
 	}
 	if t.Stage == state.Running && t.Paused {
 		status.State = control.Paused
@@ -180,9 +176,15 @@ func (v *View) Cluster(s *state.Cluster, now time.Time) control.Cluster {
 			Flapping: s.Flapping(name), Hardware: o.Hardware,
 		})
 	}
+	for _, d := range s.StillDown(now) {
+		cluster.Down = append(cluster.Down, control.SupervisorStatus{
+			Name: d.Host.Name, Platform: d.Platform, Slots: d.Slots, DownSince: d.Since, Hardware: d.Hardware,
+		})
+	}
 	for _, t := range s.OldestFirst() {
 		status := v.summary(s, t, now)
 		status.Health = v.health(s, t, &status, now)
+		status.Recent.Events = nil
 		cluster.Topologies = append(cluster.Topologies, status)
 	}
 	return cluster

@@ -32,7 +32,10 @@ type View struct {
 	stallDetectors map[control.ID]*stallDetector
 	judgements     map[control.ID]judgement
 	attendances    map[control.ID]*attendance
-	dismissed      []control.WorkerID
+	recordings     map[control.ID]*recording
+	// outages holds for how many ticks each change to the state's outages has been called for.
+	outages   map[state.SetOutage]uint64
+	dismissed []control.WorkerID
 	// suppressed holds the tick in which a command with each key was last found to be a no-op.
 	suppressed map[CommandKey]uint64
 	// announced is the revision up to which changes have been announced. dirty says that something has
@@ -74,7 +77,7 @@ const wholeGeneration = -1
 func NewView(s *state.Cluster, timeout uint64) *View {
 	v := &View{
 		ticks: 1, brokerFailed: 1, // the last leader may have taken a broker with it
-		timeout: timeout, announced: s.Revision, dirty: true, permits: newPermits(s),
+		timeout: timeout, announced: s.Revision, dirty: true, permits: newPermits(s), recordings: inheritRecordings(s),
 		beacons: map[string]uint64{}, heartbeats: map[string]*heartbeat{},
 		workers: map[control.WorkerID]*workerView{}, timers: map[timer]uint64{},
 		stallDetectors: map[control.ID]*stallDetector{}, suppressed: map[CommandKey]uint64{},
@@ -101,6 +104,7 @@ func (v *View) Tick(s *state.Cluster) {
 		return !t.Live() || t.Generation != st.of.Generation
 	})
 	v.measure(s)
+	v.readFigures(s)
 	v.detectStalls(s)
 	v.takeAttendance(s)
 	v.autoscale(s)

@@ -40,6 +40,9 @@ func (n *Node) lead(serving func()) error {
 	}
 	n.fsm.read(func(s *state.Cluster) { l.view = core.NewView(s, core.Ticks(max(n.cfg.SupervisorTimeout, 0))) })
 	l.view.OnBeacon(core.OwnBeacon)
+	if err := l.takeOffice(); err != nil {
+		return err
+	}
 
 	messages := make(chan *nats.Msg, backlog)
 	for subject, to := range map[string]chan *nats.Msg{
@@ -78,7 +81,9 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 			if time.Since(due) > lateTick {
 				ticker.Reset(control.Period)
 			}
-			l.fsm.read(l.view.Tick)
+			if err := l.tick(); err != nil {
+				return err
+			}
 			l.probe()
 		case msg := <-l.permitRequests:
 			l.takePermitRequest(msg)
@@ -127,7 +132,7 @@ func (l leader) reconcile() error {
 func (l leader) commit(commands []state.Command) (noOps []state.Command, err error) {
 	futures := make([]raft.ApplyFuture, len(commands))
 	for i, c := range commands {
-		data, err := state.EncodeCommand(c)
+		data, err := state.EncodeCommand(state.Stamped{Command: c, At: time.Now()})
 		if err != nil {
 			return nil, err
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/atomicfile"
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/control/roster"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
@@ -47,6 +48,8 @@ type Config struct {
 	// Committed, if set, is given each checkpoint before any worker hears that it has committed. An
 	// error stops the node.
 	Committed func(control.ID, checkpoint.Record) error
+	// Nodes, if set, returns the nodes as this one sees them. Their elections and outages then enter the timeline.
+	Nodes func() roster.View
 	// Log may be nil.
 	Log *slog.Logger
 

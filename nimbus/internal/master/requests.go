@@ -73,6 +73,10 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 		return with(msg, l.status)
 	case control.ListSubject:
 		return l.list()
+	case control.HistorySubject:
+		return with(msg, l.history)
+	case control.EventsSubject:
+		return with(msg, l.events)
 	case control.HeartbeatSubject:
 		return control.Answer{}, l.heartbeat(msg)
 	case control.BeaconSubject:
@@ -146,11 +150,17 @@ func (l leader) decideAndCommit(decide func(*state.Cluster) ([]state.Command, er
 func (l leader) status(q control.Query) (answer control.Answer, err error) {
 	err = l.decideAndCommit(func(s *state.Cluster) ([]state.Command, error) {
 		t, err := s.Find(q)
+		if q.Totals {
+			return append(l.view.RecordCounts(t), l.view.RecordTotals(s, t)...), err
+		}
 		return l.view.RecordCounts(t), err
 	})
 	l.fsm.read(func(s *state.Cluster) {
 		if t, _ := s.Find(q); t != nil {
 			answer.Status = l.view.Status(s, t, time.Now())
+			if q.Totals {
+				answer.Status.Totals = new(t.Meter.Totals)
+			}
 			if q.Survey {
 				answer.Survey = l.view.Survey(s, t)
 			}

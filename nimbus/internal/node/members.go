@@ -184,10 +184,14 @@ func (d *Daemon) handOver() (err error) {
 
 // view returns the cluster as this node sees it.
 func (d *Daemon) view() roster.View {
-	v := roster.View{
-		From: d.peering.self.ID.name(), Leader: nodeID(d.leader()).name(), LinksDown: *d.linksDown.Load(),
-		Copies: d.copies(), Changing: d.changing(),
-	}
+	v := d.roll()
+	v.Leader, v.Copies, v.Changing = nodeID(d.leader()).name(), d.copies(), d.changing()
+	return v
+}
+
+// roll returns the part of the view that says which nodes and links are up. It has no nodes until raft runs.
+func (d *Daemon) roll() roster.View {
+	v := roster.View{From: d.peering.self.ID.name(), LinksDown: *d.linksDown.Load()}
 	up := *d.up.Load()
 	for _, m := range d.members() {
 		v.Nodes = append(v.Nodes, roster.Node{Name: m.ID.name(), Address: m.Address.String(), Voter: m.Voter, Up: up[m.ID]})

@@ -163,6 +163,7 @@ func (d *Daemon) startNimbus(context.Context) error {
 	node, err := master.Start(master.Config{
 		Name: r.ID.name(), ID: raft.ServerID(r.ID), Transport: transport, Join: !r.Founder,
 		Dir: filepath.Join(d.cfg.Dir, raftDir), Conn: d.conn, SupervisorTimeout: control.SupervisorTimeout, Log: d.log,
+		Nodes: d.roll,
 	})
 	if err != nil {
 		return err

@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 )
 
 // Cluster is all that nimbus remembers.
@@ -26,6 +28,12 @@ type Cluster struct {
 	// Measurements is keyed by a topology's name, and Losses by a supervisor's name.
 	Measurements map[string]Measurements `json:"knowledge,omitempty"`
 	Losses       map[string]Losses       `json:"losses,omitempty"`
+
+	// Only a [Stamped] command changes Timeline and Down. Changed is the time of the latest.
+	Timeline history.Timeline `json:"timeline,omitempty"`
+	Down     []DownSupervisor `json:"down,omitempty"`
+	Changed  time.Time        `json:"changed,omitzero"`
+	Nodes    Nodes            `json:"nodes,omitzero"`
 }
 
 // New returns the state of a new cluster.
@@ -74,11 +82,14 @@ type NotFound struct{ error }
 
 // Find returns the topology that a client asks about.
 func (s *Cluster) Find(q control.Query) (*Topology, error) {
+	if q.ID == "" && q.Run != "" {
+		return s.findRun(q.Name, q.Run)
+	}
 	if q.ID == "" {
 		if t := s.Named(q.Name); t != nil {
 			return t, nil
 		}
-		return nil, NotFound{fmt.Errorf("there is no topology %.80q; see 'gale list'", q.Name)}
+		return nil, noTopology(q.Name)
 	}
 	if t := s.Topologies[q.ID]; t != nil {
 		return t, nil

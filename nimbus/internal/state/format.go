@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/gale-stream/gale/internal/control"
 )
@@ -25,6 +26,8 @@ type envelope struct {
 	Format int             `json:"format"`
 	Kind   string          `json:"kind"`
 	Body   json.RawMessage `json:"body"`
+	// At is the time of a [Stamped] command.
+	At time.Time `json:"at,omitzero"`
 }
 
 // kinds gives each command its name in the log. A name never changes.
@@ -64,6 +67,10 @@ var kinds = map[string]Command{
 	"scale":             Scale{},
 	"health":            SetHealth{},
 	"learn":             RecordRates{},
+	"points":            RecordPoints{},
+	"totals":            RecordTotals{},
+	"lead":              Lead{},
+	"outage":            SetOutage{},
 }
 
 // Kinds returns the names of all commands, in order.
@@ -71,6 +78,9 @@ func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
 
 // KindOf returns the name of a command in the log.
 func KindOf(c Command) string {
+	if stamped, ok := c.(Stamped); ok {
+		c = stamped.Command
+	}
 	for kind, zero := range kinds {
 		if reflect.TypeOf(zero) == reflect.TypeOf(c) {
 			return kind
@@ -80,7 +90,12 @@ func KindOf(c Command) string {
 }
 
 // EncodeCommand returns the bytes of c in raft's log.
-func EncodeCommand(c Command) ([]byte, error) { return wrap(KindOf(c), c) }
+func EncodeCommand(c Command) ([]byte, error) {
+	if stamped, ok := c.(Stamped); ok {
+		return wrap(KindOf(c), stamped.Command, stamped.At)
+	}
+	return wrap(KindOf(c), c, time.Time{})
+}
 
 // DecodeCommand undoes [EncodeCommand].
 func DecodeCommand(data []byte) (Command, error) {
@@ -94,7 +109,11 @@ func DecodeCommand(data []byte) (Command, error) {
 	}
 	c := reflect.New(reflect.TypeOf(zero))
 	err = json.Unmarshal(r.Body, c.Interface())
-	return c.Elem().Interface().(Command), err
+	command := c.Elem().Interface().(Command)
+	if !r.At.IsZero() {
+		command = Stamped{command, r.At}
+	}
+	return command, err
 }
 
 // snapshot is the stored form of the state.
@@ -124,7 +143,7 @@ func EncodeSnapshot(s *Cluster) ([]byte, error) {
 	for id, t := range s.Topologies {
 		stored.Topologies[id] = &storedTopology{*t, stages[t.Stage]}
 	}
-	return wrap(snapshotKind, &stored)
+	return wrap(snapshotKind, &stored, time.Time{})
 }
 
 // DecodeSnapshot undoes [EncodeSnapshot].
@@ -172,12 +191,12 @@ func (stored *snapshot) restore() *Cluster {
 	return &s
 }
 
-func wrap[B any](kind string, body B) ([]byte, error) {
+func wrap[B any](kind string, body B, at time.Time) ([]byte, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(envelope{Format: Format, Kind: kind, Body: data})
+	return json.Marshal(envelope{Format: Format, Kind: kind, Body: data, At: at})
 }
 
 func unwrap(data []byte) (envelope, error) {

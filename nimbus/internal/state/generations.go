@@ -206,6 +206,8 @@ type End struct {
 	Stats   stats.Snapshot   `json:"stats,omitzero"`
 	Cut     bool             `json:"cut,omitempty"`
 	Failure *control.Failure `json:"failure,omitempty"`
+	// Cause is why it was cut short.
+	Cause *control.Failure `json:"cause,omitempty"`
 	// Yield says that it makes way for its successor. The same command establishes the successor, so there
 	// is no moment at which a crash would end both versions.
 	Yield bool `json:"yield,omitempty"`

@@ -18,6 +18,8 @@ import (
 type Submit struct {
 	Submission control.Submission `json:"submission"`
 	At         time.Time          `json:"at,omitzero"`
+	// Rollback says that a rollback has made the submission.
+	Rollback bool `json:"rollback,omitempty"`
 }
 
 func (c Submit) apply(s *Cluster) bool {

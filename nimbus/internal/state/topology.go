@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/state/outbox"
@@ -88,6 +89,9 @@ type Topology struct {
 
 	// PastStats sums the final figures of the workers that are gone.
 	PastStats stats.Snapshot `json:"past,omitzero"`
+	// History holds its figures of the last hour, and Meter the counters that scrapes have been given.
+	History history.Log   `json:"history,omitzero"`
+	Meter   history.Meter `json:"meter,omitzero"`
 	// Restarts counts the deaths that it has recovered from, and RestartCause is the latest of them.
 	Restarts     int              `json:"restarts,omitempty"`
 	RestartCause *control.Failure `json:"setback,omitempty"`
