@@ -33,7 +33,7 @@ func (k keys) testPrivacy(t *testing.T) {
 			texts[line] = monitor.gale(strings.Fields(line)...)
 		}
 		const p = "/api/v1/topologies/p"
-		for _, path := range []string{"/metrics", "/api/v1/cluster", p, p + "/explain", p + "/advice"} {
+		for _, path := range []string{"/metrics", "/api/v1/cluster", p, p + "/explain", p + "/advice", p + "/history", p + "/events"} {
 			status, body := k.http(t, http.MethodGet, path, k.monitor.Credential)
 			require.Equal(t, http.StatusOK, status, body)
 			texts[path] = body
