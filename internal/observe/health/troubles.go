@@ -201,10 +201,11 @@ func (all Troubles) Err(severity Severity) (err error) {
 	return err
 }
 
-// Warnings returns the first line of each warning.
+// Warnings returns the first line of each warning about a run's results. Those that only describe the present are
+// left to the verdict.
 func (all Troubles) Warnings() (lines []string) {
 	for _, t := range all {
-		if t.Severity == Warning {
+		if t.Severity == Warning && t.Verdict == "" {
 			lines = append(lines, firstLine(t.Text))
 		}
 	}

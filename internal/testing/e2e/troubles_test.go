@@ -170,7 +170,7 @@ func TestWithheldResultsAreShownWithTheSpoutThatMissed(t *testing.T) {
 			`failed records at "rows": \d+ so far .*not a number\nHealth: withholding since `, shown)
 		assert.Regexp(t, `\np +1 +running +rewind `, shown)
 		assert.Regexp(t, `\nsound +3 +100% +3 +- `, shown)
-		assert.Regexp(t, `rows has failed records; its first error: not a number`, firstLine(f.gale("explain", "p")))
+		assert.Regexp(t, `rows failed: not a number`, firstLine(f.gale("explain", "p")))
 
 		killed := t.start(f.command("gale", "kill", "p")).Exits(3)
 		assert.Contains(t, killed.Stdout, "p has finished")
