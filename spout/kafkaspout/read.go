@@ -69,7 +69,7 @@ func (s *topicSpout[T]) emit(c *spout.Call[T], p *partition, fetched *kgo.FetchP
 			continue
 		}
 		if v, ok := s.decoder.Decode(c, r, p.at(r.Offset)); ok {
-			c.EmitAt(v, p.at(r.Offset), spout.Timing{Arrival: r.Timestamp})
+			c.EmitAt(v, p.at(r.Offset), timing(r))
 			p.told = p.next
 		}
 	}

@@ -72,8 +72,8 @@ type coreSpout[T any] struct {
 	subscriber subscriber
 	log        *slog.Logger
 	decoder    *connector.Decoder[Message, T]
-	// own is the time limit of the message that was last decoded, or 0.
-	own    time.Duration
+	// timing belongs to the message that was last decoded.
+	timing spout.Timing
 	outage connector.Outage
 	// listened is set by the first Listen, and relistened raised by each later one.
 	listened   atomic.Bool
@@ -212,18 +212,22 @@ func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	s.bytes.Add(-int64(len(m.Data)))
 	v, ok := s.decoder.Decode(c, m, spout.Position{})
-	switch timing := (spout.Timing{Arrival: m.Time, Deadline: s.own}); {
+	switch {
 	case !ok:
-		s.turnAway(m.Reply, http.StatusBadRequest, "the request or its time limit cannot be decoded")
+		s.turnAway(m.Reply, http.StatusBadRequest, "the request, its id or its time limit cannot be decoded")
 	case s.responder != nil:
-		s.responder.ask(c, m.Reply, v, timing)
+		s.responder.ask(c, m.Reply, v, s.timing)
 	default:
-		c.EmitTimed(v, timing)
+		c.EmitTimed(v, s.timing)
 	}
 }
 
-// decode also reads the message's time limit, so that a bad one makes a dead letter too.
+// decode also reads the message's time limit, so that a bad one makes a dead letter too. So does a bad id, but only
+// at a port, which can tell the sender.
 func (s *coreSpout[T]) decode(m Message) (v T, err error) {
+	if s.timing, err = m.timing(); err != nil && s.responder != nil {
+		return v, err
+	}
 	if s.config.Decode == nil {
 		v, err = connector.DecodeJSON[T](m.Data)
 	} else {
@@ -232,9 +236,9 @@ func (s *coreSpout[T]) decode(m Message) (v T, err error) {
 	switch {
 	case err != nil:
 	case s.config.Deadline == nil:
-		s.own, err = connector.ParseTimeout(m.Header.Get(TimeoutHeader))
+		s.timing.Deadline, err = connector.ParseTimeout(m.Header.Get(TimeoutHeader))
 	default:
-		s.own = s.config.Deadline(m, v)
+		s.timing.Deadline = s.config.Deadline(m, v)
 	}
 	return v, err
 }

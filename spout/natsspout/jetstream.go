@@ -158,7 +158,8 @@ func (s *streamSpout[T]) read(c *spout.Call[T], current *session) (emitted bool,
 		}
 		at := spout.Position{Partition: current.partition, Offset: int64(m.Sequence)}
 		if v, ok := s.decoder.Decode(c, *m, at); ok {
-			c.EmitAt(v, at, spout.Timing{Arrival: m.Time})
+			timing, _ := m.timing() // a message with a bad id runs without it
+			c.EmitAt(v, at, timing)
 			s.reported, emitted = p.next, true
 		}
 	}

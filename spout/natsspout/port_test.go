@@ -69,7 +69,7 @@ func TestAPortRepliesToEveryRequest(t *testing.T) {
 	t.Parallel()
 	s := servePort(t, natsspout.PortConfig[string, string]{})
 	for range 101 { // which would halt any other spout
-		assert.Equal(t, "map[Nats-Service-Error:[the request or its time limit cannot be decoded] Nats-Service-Error-Code:[400]]", s.ask("{", ""))
+		assert.Equal(t, "map[Nats-Service-Error:[the request, its id or its time limit cannot be decoded] Nats-Service-Error-Code:[400]]", s.ask("{", ""))
 	}
 	assert.Contains(t, s.ask(`"it"`, "soon"), "time limit cannot be decoded] Nats-Service-Error-Code:[400]")
 	require.NoError(t, s.Conn.Publish("ask", []byte(`"it for nobody"`)))
