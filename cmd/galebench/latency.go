@@ -72,6 +72,10 @@ type latencyResult struct {
 }
 
 func (m *latency) measure(ctx context.Context, _ io.Writer) (result, error) {
+	return m.percentiles(ctx)
+}
+
+func (m *latency) percentiles(ctx context.Context) (*latencyResult, error) {
 	gap, started := time.Second/time.Duration(m.rate), sync.OnceValue(time.Now)
 	due := func(n int64) time.Time { return started().Add(time.Duration(n) * gap) }
 	warm, count := int64(m.warm/gap), int64((m.warm+m.length)/gap)

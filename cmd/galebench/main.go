@@ -66,6 +66,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	for _, b := range []benchmark{
 		new(autoscaling), new(budgets), new(chaos), new(onDisk), new(faults), new(hops), new(idle), new(latency), new(nexmarks), new(overload),
 		new(paper), new(placement), new(pools), new(priorities), new(predict), new(scaling), new(services), new(state), new(timing),
+		new(tracingCost),
 	} {
 		command := b.command()
 		command.RunE = func(_ *cobra.Command, args []string) error {
