@@ -136,6 +136,8 @@ type Cluster struct {
 	// Leader is the name of the node that answered.
 	Leader      string
 	Supervisors []Supervisor
+	// Down lists the supervisors that were lost in the last day, and have not come back.
+	Down []Supervisor
 	// Topologies are in the order of their names. They leave out those that were killed or replaced, or
 	// never started. During a replacement both versions are listed. Their workers have no Components.
 	Topologies []*Status
@@ -151,15 +153,21 @@ type Supervisor struct {
 	Slots, Free int
 	// Leaving is set while it hands its work over.
 	Leaving bool
+	// DownSince is when it was given up, if it is down.
+	DownSince time.Time
+}
+
+func newSupervisors(raw []control.SupervisorStatus) (all []Supervisor) {
+	for _, s := range raw {
+		all = append(all, Supervisor{
+			Name: s.Name, Platform: s.Platform, Class: s.Class, Tags: s.Tags, Slots: s.Slots, Free: s.Free, Leaving: s.Leaving, DownSince: s.DownSince,
+		})
+	}
+	return all
 }
 
 func newCluster(raw *control.Cluster) *Cluster {
-	c := &Cluster{Leader: raw.Leader}
-	for _, s := range raw.Supervisors {
-		c.Supervisors = append(c.Supervisors, Supervisor{
-			Name: s.Name, Platform: s.Platform, Class: s.Class, Tags: s.Tags, Slots: s.Slots, Free: s.Free, Leaving: s.Leaving,
-		})
-	}
+	c := &Cluster{Leader: raw.Leader, Supervisors: newSupervisors(raw.Supervisors), Down: newSupervisors(raw.Down)}
 	for i := range raw.Topologies {
 		c.Topologies = append(c.Topologies, newStatus(&raw.Topologies[i]))
 	}

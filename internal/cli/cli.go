@@ -26,6 +26,7 @@ var commands = []func(*globals) *cobra.Command{
 	listCommand,
 	statusCommand,
 	explainCommand,
+	eventsCommand,
 	uiCommand,
 	logsCommand,
 	profileCommand,

@@ -103,6 +103,34 @@ func jsonFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print one JSON document")
 }
 
+// runID is the value of --run.
+type runID string
+
+func runFlag(cmd *cobra.Command) *runID {
+	return (*runID)(cmd.Flags().String("run", "", "show the topology's run whose `id` begins so, which may have ended; 'gale list --all' shows them"))
+}
+
+// query returns the query for the topology that args name, if they name one.
+func (r *runID) query(args []string) (control.Query, error) {
+	switch {
+	case *r != "" && len(args) == 0:
+		return control.Query{}, exit.Usagef("--run needs the name of a topology")
+	case *r != "" && !spec.ValidName(string(*r)):
+		return control.Query{}, exit.Usagef("%.80q is not the id of a run; 'gale list --all' shows them", string(*r))
+	case len(args) == 0:
+		return control.Query{}, nil
+	}
+	return control.Query{Name: args[0], Run: string(*r)}, nil
+}
+
+// optionalTopologyName is topologyName for a command that may also be about the whole cluster.
+func optionalTopologyName(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return topologyName(cmd, args)
+}
+
 // topologyName checks that the arguments are the name of one topology.
 func topologyName(_ *cobra.Command, args []string) error {
 	switch {

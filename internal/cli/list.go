@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -53,8 +54,19 @@ func headlines(topologies []view.Topology) (lines string) {
 
 func topologyTable(topologies []view.Topology) string {
 	type column = table.Column[view.Topology]
+	names := map[string]bool{}
+	for i := range topologies {
+		names[topologies[i].Name] = true
+	}
+	ambiguous := len(names) < len(topologies) // otherwise a name is enough to open each
 	return cmp.Or(table.Format(topologies,
 		column{Title: "Topology", Left: true, Cell: func(t view.Topology) string { return t.Name }},
+		column{Title: "Run", Left: true, Cell: func(t view.Topology) string {
+			if !ambiguous {
+				return ""
+			}
+			return fmt.Sprintf("%.8s", t.ID)
+		}},
 		column{Title: "Version", Cell: func(t view.Topology) string { return strconv.Itoa(t.Version) }},
 		column{Title: "State", Left: true, Cell: func(t view.Topology) string {
 			switch {

@@ -25,6 +25,7 @@ import (
 type clusterStatus struct {
 	Leader      string                     `json:"leader"`
 	Supervisors []control.SupervisorStatus `json:"supervisors"`
+	Down        []control.SupervisorStatus `json:"supervisors_down"`
 	Topologies  []view.Topology            `json:"topologies"`
 	Avoided     []control.Avoidance        `json:"avoided,omitempty"`
 }
@@ -32,25 +33,24 @@ type clusterStatus struct {
 func statusCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [NAME]", Short: "Show the cluster, or one topology in detail", ValidArgsFunction: g.completeTopology,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return topologyName(cmd, args)
-		},
+		Args: optionalTopologyName,
 	}
-	all, asJSON := allFlag(cmd), jsonFlag(cmd)
+	all, asJSON, run := allFlag(cmd), jsonFlag(cmd), runFlag(cmd)
 	after := cmd.Flags().Duration("transient", 0, "also show the queueing model's distribution of the roots in the system after this `time`")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if cmd.Flags().Changed("transient") && (*after <= 0 || len(names) == 0) {
 			return exit.Usagef("--transient needs a positive time, and the name of a topology")
+		}
+		q, err := run.query(names)
+		if err != nil {
+			return err
 		}
 		return g.withSession(cmd.Context(), access.Monitor, func(c remote.Session) error {
 			s, err := remote.Ask(cmd.Context(), c, func(ctx context.Context) (clusterStatus, error) {
 				if len(names) == 0 {
 					return askCluster(ctx, c, *all)
 				}
-				return askTopology(ctx, c, names[0])
+				return askTopology(ctx, c, q)
 			})
 			if err == nil && *after > 0 {
 				err = s.Topologies[0].LookAhead(*after)
@@ -72,6 +72,7 @@ func statusCommand(g *globals) *cobra.Command {
 
 func newClusterStatus(c *control.Cluster, topologies ...control.Status) clusterStatus {
 	s := clusterStatus{Leader: c.Leader, Supervisors: append([]control.SupervisorStatus{}, c.Supervisors...), Topologies: []view.Topology{}, Avoided: c.Avoided}
+	s.Down = append([]control.SupervisorStatus{}, c.Down...)
 	for i := range topologies {
 		s.Topologies = append(s.Topologies, view.Of(&topologies[i]))
 	}
@@ -83,12 +84,12 @@ func askCluster(ctx context.Context, c remote.Session, all bool) (clusterStatus,
 	return newClusterStatus(&cluster, cluster.Topologies...), err
 }
 
-func askTopology(ctx context.Context, c remote.Session, name string) (clusterStatus, error) {
+func askTopology(ctx context.Context, c remote.Session, q control.Query) (clusterStatus, error) {
 	cluster, err := c.List(ctx)
 	if err != nil {
 		return clusterStatus{}, err
 	}
-	status, err := c.Status(ctx, name)
+	status, err := c.Find(ctx, q)
 	return newClusterStatus(&cluster, status), err
 }
 
@@ -97,7 +98,7 @@ func (s *clusterStatus) overview() string {
 	avoided := func(name string) bool {
 		return slices.ContainsFunc(s.Avoided, func(a control.Avoidance) bool { return a.Supervisor == name })
 	}
-	supervisors := table.Format(s.Supervisors,
+	supervisors := table.Format(slices.Concat(s.Supervisors, s.Down),
 		table.Column[row]{Title: "Supervisor", Left: true, Cell: func(s row) string { return s.Name }},
 		table.Column[row]{Title: "Platform", Left: true, Cell: func(s row) string { return s.Platform }},
 		table.Column[row]{Title: "Class", Left: true, Cell: func(s row) string { return s.Class }},
@@ -106,6 +107,8 @@ func (s *clusterStatus) overview() string {
 		table.Column[row]{Title: "Free", Cell: func(s row) string { return strconv.Itoa(s.Free) }},
 		table.Column[row]{Title: "State", Left: true, Cell: func(s row) string {
 			switch {
+			case !s.DownSince.IsZero():
+				return "down for " + max(0, time.Since(s.DownSince)).Round(time.Second).String()
 			case s.Leaving:
 				return "leaving"
 			case s.Flapping:

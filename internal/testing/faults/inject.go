@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/testing/chronicle"
 	"github.com/gale-stream/gale/internal/testing/world"
 )
 
@@ -77,6 +78,11 @@ func (r *run) begin(f *Fault) (end func()) {
 		return r.strikeWorker(f)
 	case Kill:
 		r.strike(r.daemons[machine]).Kill()
+		if slices.Contains(r.commands[machine].Args, "supervisor") {
+			r.records.Note(func(a *chronicle.Acts) {
+				a.Supervisors = append(a.Supervisors, chronicle.Kill{Of: machine, At: time.Now()})
+			})
+		}
 		return hold(&r.down, machine, func() {})
 	case Stop:
 		r.strike(r.daemons[machine]).Interrupt()
@@ -148,6 +154,9 @@ func (r *run) strikeWorker(f *Fault) (end func()) {
 		return r.freeze(victim)
 	}
 	victim.Kill()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.records.Note(func(a *chronicle.Acts) { a.KillWorker(victim.PID(), &r.seen, time.Now()) })
 	return func() {}
 }
 
@@ -243,7 +252,10 @@ func (r *run) pause(on bool) error {
 	if on {
 		change = r.client.Pause
 	}
-	_, err := change(r.ctx, jobName)
+	s, err := change(r.ctx, jobName)
+	if on {
+		r.records.Note(func(a *chronicle.Acts) { a.Pause(s.State, time.Now()) })
+	}
 	return err
 }
 

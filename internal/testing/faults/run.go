@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/testing/chronicle"
 	"github.com/gale-stream/gale/internal/testing/world"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -43,6 +44,7 @@ type run struct {
 	ctx        context.Context
 	operations sync.WaitGroup
 	injector
+	records chronicle.Reader
 
 	mu sync.Mutex
 	// versions holds the id of each submission, ledgers those that each has shown, and seen the latest list.
@@ -74,6 +76,7 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		r.giveBounds(s.MinSlots)
 		require.NoError(t, r.submit())
 		background.Go(r.watch)
+		background.Go(func() { r.records.Follow(ctx, r.client, jobName) })
 		stopCallers, stopLookups := r.startRemoteCallers(), r.startLookups()
 
 		for i := 0; i < len(s.Rounds) && h.Stuck == ""; i++ {
@@ -98,6 +101,9 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		stopCallers()
 		stopLookups()
 		r.gather(&h)
+		if h.Stuck == "" {
+			h.Stuck = strings.Join(r.records.Check(ctx, r.client, jobName), "\n")
+		}
 		cancel()
 		r.operations.Wait()
 	})
