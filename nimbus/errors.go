@@ -16,7 +16,7 @@ import (
 var (
 	// ErrInvalid means that a configuration, a submission or an argument is wrong in itself. Nothing was changed.
 	ErrInvalid = errors.New("invalid argument")
-	// ErrNotFound means that the cluster has no topology, component or node of that name.
+	// ErrNotFound means that the cluster has no topology, component or node of that name, or no root with that id.
 	ErrNotFound = errors.New("not found")
 	// ErrRefused means that the cluster cannot do this as it is now, for example because the name is in
 	// use or there are too few slots. Nothing was changed.

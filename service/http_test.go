@@ -57,6 +57,32 @@ func TestTheHandlersStatusAndBody(t *testing.T) {
 	})
 }
 
+func TestTheHandlerTakesAnIdFromItsHeaderOrItsContext(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		port := startJobs(h).Fallback(func(missed spout.Root[job]) string { return missed.ID })
+		for _, c := range []struct {
+			own, id, follow string
+			status          int
+			text            string
+		}{
+			{"", "r-1", "true", 200, `"value":"r-1"`},
+			{"mine", strings.Repeat("x", 300), "", 200, `"value":"mine"`},
+			{"", strings.Repeat("x", spout.MaxID+1), "", 400, "X-Request-Id: the id has 257 bytes; the limit is 256"},
+			{"", "\xff", "", 400, "UTF-8"},
+			{"", "r-1", "yes", 400, "true or false"},
+			{"", "", "true", 400, "needs an id"},
+		} {
+			r := httptest.NewRequestWithContext(service.WithID(t.Context(), c.own), http.MethodPost, "/", strings.NewReader(`{"Fails": "error"}`))
+			r.Header.Set("X-Request-Id", c.id)
+			r.Header.Set("Gale-Follow", c.follow)
+			w := httptest.NewRecorder()
+			port.Handler().ServeHTTP(w, r)
+			assert.Equal(t, c.status, w.Code)
+			assert.Contains(t, w.Body.String(), c.text)
+		}
+	})
+}
+
 func TestAnAnswerWithNoFormInJSON(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		var port *service.Port[float64, float64]

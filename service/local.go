@@ -31,10 +31,9 @@ type local[Req, Resp any] struct {
 	decoder  call.AnswerDecoder[Resp]
 	queue    chan queued[Req]
 	// extra is the extra weight of the requests in the queue.
-	extra atomic.Int64
-	scale *weight.Scale
-	// overflow counts the requests that found the queue full, and are not yet in the ledger.
-	overflow atomic.Int64
+	extra    atomic.Int64
+	scale    *weight.Scale
+	overflow overflow
 	// mu is held to add to the queue, so that the last task to leave finds all that it must finish.
 	mu    sync.RWMutex
 	tasks int
@@ -112,7 +111,7 @@ func (l *local[Req, Resp]) enqueue(q queued[Req]) {
 	}
 	l.release(q)
 	if q.request.Shed(errQueueFull.Error()) {
-		l.overflow.Add(1)
+		l.overflow.add(q.request.Label())
 	}
 }
 

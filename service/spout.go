@@ -89,8 +89,8 @@ func (s *portSpout[Req, Resp]) emitQueued(source *call.Source[Req]) {
 }
 
 func (s *portSpout[Req, Resp]) countOverflow(source *call.Source[Req]) {
-	if n := s.local.overflow.Swap(0); n > 0 {
-		source.Notify(partition.Notice{Outcome: outcome.Shed, Records: n, Cause: errQueueFull})
+	if n, labels := s.local.overflow.take(); n > 0 {
+		source.Notify(partition.Notice{Outcome: outcome.Shed, Records: n, Cause: errQueueFull, Labels: labels})
 	}
 }
 

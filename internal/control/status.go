@@ -231,6 +231,7 @@ type Answer struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 	// Survey comes with the status of a running topology, if the query asks for it.
 	Survey     *advisor.Survey    `json:"survey,omitempty"`
+	Story      FoundStory         `json:"story,omitzero"`
 	Results    *Results           `json:"results,omitempty"`
 	Checkpoint *checkpoint.Record `json:"checkpoint,omitempty"`
 	History    history.History    `json:"history,omitzero"`

@@ -6,6 +6,7 @@
 //	gale.nimbus.submit, .change            a client's [Submission] or [Change]
 //	gale.nimbus.status, .list              a client's [Query], or its request for the [Cluster]
 //	gale.nimbus.history, .events           a client's [Query] for past figures, or its filter of events
+//	gale.nimbus.story                      a client's [StoryQuery]
 //	gale.nimbus.beacon                     the leader shows itself that its broker works
 //	gale.node.beacon                       each node shows the others which of them it hears
 //	gale.absent.NAME                       NATS tells the leader that a supervisor is not connected
@@ -21,6 +22,7 @@
 //	gale.run.ID.GENERATION.WORKER.goal     its [Directive], from nimbus
 //	gale.run.ID.GENERATION.WORKER.permit    its [PermitRequest], and .grant the [PermitGrant]
 //	gale.run.ID.GENERATION.WORKER.rejected its [Rejections], to its supervisor
+//	gale.run.ID.GENERATION.WORKER.stories  its [Stories], to all nodes, and .archived the leader's answer
 //	gale.run.ID.GENERATION.WORKER.kept     the store's answer to its message
 //	gale.run.ID.GENERATION.WORKER.receipt  the submitter's answer to its message
 //	gale.run.ID.GENERATION.WORKER.profile  a client's request for a profile, as a [Service]
@@ -77,7 +79,7 @@ func AbsenceSubject(supervisor string) string { return "gale.absent." + supervis
 
 // IsRequest reports whether a subject is one on which clients ask nimbus, and get an [Answer].
 func IsRequest(subject string) bool {
-	return slices.Contains([]string{SubmitSubject, ChangeSubject, ListSubject, StatusSubject, HistorySubject, EventsSubject}, subject)
+	return slices.Contains([]string{SubmitSubject, ChangeSubject, ListSubject, StatusSubject, HistorySubject, EventsSubject, StorySubject}, subject)
 }
 
 // OrdersSubject is where a supervisor, whose name must be valid, gets its orders.

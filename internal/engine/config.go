@@ -14,10 +14,12 @@ import (
 	"github.com/gale-stream/gale/internal/engine/table"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/observe/story"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // Config says what a [Worker] runs.
@@ -40,6 +42,9 @@ type Config struct {
 	// Rejected hears of rejected calls, a few times a second for each task. It must not block.
 	Rejected func(perfguard.RejectNotification)
 	Log      *slog.Logger
+	// Tracer may be nil. The errors that it is given pass through Excerpt, if that is set.
+	Tracer  tracing.Tracer
+	Excerpt func(string) string
 	// Incarnation is 0 for a worker that starts with its topology. A replacement has a higher number
 	// than any worker before it in its place.
 	Incarnation uint64
@@ -90,11 +95,12 @@ func (cfg *Config) assemble() (*task.Env, *table.Set, error) {
 		Graph: g, Life: life, Clock: clock, Budgets: budgets, Activity: timing.NewActivity(), Scheduler: scheduler,
 		Exchange: exchange.New(exchange.Config{
 			Graph: g, Wirings: cfg.Program.wirings, Network: cfg.Network, Life: life, Scheduler: scheduler, Clock: clock, Budgets: budgets,
-			Recovery: peers, Tables: tables, Credit: cfg.Credit, EncodeAll: cfg.EncodeAll, EvenShuffles: cfg.Trial,
+			Recovery: peers, Tables: tables, Credit: cfg.Credit, EncodeAll: cfg.EncodeAll, EvenShuffles: cfg.Trial, Tracer: cfg.Tracer,
 		}),
 		Origin: origin, Saver: recovery.NewSaver(g, cfg.Store, cfg.Transient), Peers: peers, Tables: tables,
 		Inputs:    task.NewInputs(life.Context(), s, scheduler),
 		Succeeded: func() bool { return cfg.Stamps || cfg.Transient },
 		Stamped:   cfg.Stamps && cfg.Program.HasOutboxes(), Rejected: cfg.Rejected, Hung: new(atomic.Int64),
+		Stories: new(story.Queue), Tracer: cfg.Tracer, Excerpt: cfg.Excerpt,
 	}, tables, nil
 }

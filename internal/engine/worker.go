@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/table"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/observe/story"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire"
@@ -127,6 +128,21 @@ func (w *Worker) Start() {
 	env.Scheduler.Start()
 	life.Go(func() { env.Budgets.Renew(life.Context(), w.measurements, env.Activity) })
 	life.Finish()
+	if env.Tracer != nil { // a process that is told to stop has little time left
+		life.Go(func() {
+			select {
+			case <-life.Done():
+				w.flushSpans(life.Context())
+			case <-life.Context().Done():
+			}
+		})
+	}
+}
+
+func (w *Worker) flushSpans(ctx context.Context) {
+	if w.env.Tracer != nil {
+		w.env.Tracer.Flush(ctx)
+	}
 }
 
 // Drain stops the spouts. What they have emitted is finished, even if they are paused.
@@ -201,6 +217,9 @@ func (w *Worker) Done() <-chan struct{} { return w.env.Life.Done() }
 // Context ends when the worker fails or is closed.
 func (w *Worker) Context() context.Context { return w.env.Context() }
 
+// Stories returns the records of the roots with ids that have missed, or have asked to be followed.
+func (w *Worker) Stories() *story.Queue { return w.env.Stories }
+
 // Err returns why the worker failed, or nil.
 func (w *Worker) Err() error { return w.env.Life.Err() }
 
@@ -219,5 +238,6 @@ func (w *Worker) Close() {
 				t.Shutdown()
 			}
 		})
+		w.flushSpans(context.Background())
 	})
 }

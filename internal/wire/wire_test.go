@@ -18,7 +18,10 @@ import (
 
 var (
 	firstHop = &trace.Path{Hop: trace.Hop{Keeper: 300, Reason: trace.Room, Wait: 5}, End: -1}
-	paths    = []*trace.Path{nil, firstHop, {Hop: trace.Hop{Component: 2, Worker: 1, Transit: 1, Run: 1e9, Budget: 3}, Before: firstHop, End: 1e12}}
+	paths    = []*trace.Path{nil, firstHop, {
+		Hop: trace.Hop{Component: 2, Worker: 1, Transit: 1, Run: 1e9, Budget: 3}, Before: firstHop, End: 1e12,
+		Interest: trace.Followed, Span: &trace.SpanContext{TraceID: [16]byte{1, 15: 2}, SpanID: [8]byte{3, 7: 4}, Flags: 1, State: "a=b"},
+	}}
 )
 
 // headers differ from their neighbours in some fields and not in others.

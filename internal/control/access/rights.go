@@ -43,7 +43,7 @@ func (g Grant) rights(key string) (_ client.Rights, known bool) {
 		return client.Rights{Publish: []string{">"}, Subscribe: []string{">"}}, true
 	case Monitor:
 		return client.Rights{
-			Publish:   []string{"gale.nimbus.status", "gale.nimbus.list", "gale.nimbus.history", "gale.nimbus.events", "gale.node.view"},
+			Publish:   []string{"gale.nimbus.status", "gale.nimbus.list", "gale.nimbus.history", "gale.nimbus.events", "gale.nimbus.story", "gale.node.view"},
 			Subscribe: []string{g.inbox() + ".>"},
 		}, true
 	case Worker:

@@ -24,6 +24,7 @@ import (
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/wire/link"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // Config is all that a worker needs. All but Redact, Store, Transient, Credit and Responder are required.
@@ -140,7 +141,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Program: program, Placement: cfg.Placement, Self: w.id.Index, Slots: cfg.Slots, Network: w.mesh,
 		Classes: cfg.Classes, Trial: cfg.Trial, Credit: cfg.Credit,
 		Incarnation: w.id.Incarnation, Deliver: w.sender.Send, Stamps: cfg.Assignment.Program != nil,
-		Rejected: w.rejections.add, Log: w.log,
+		Rejected: w.rejections.add, Log: w.log, Tracer: tracing.Current(), Excerpt: w.excerptOfRoot,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
 		Rewound:   cfg.Rewound,
 		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
@@ -154,7 +155,11 @@ func Run(ctx context.Context, cfg Config) error {
 		w.permit = newPermit(w)
 		defer w.permit.surrender()
 	}
+	defer w.stories.flush() // after the engine, which ends the last roots
 	defer w.engine.Close()
+	if err := w.stories.open(w); err != nil {
+		return err
+	}
 	if err := w.mesh.Listen(w.receive); err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ type worker struct {
 	store      watchedStore
 	sender     *control.Sender
 	rejections rejections
+	stories    stories
 	ports      servedPorts
 	directives chan *nats.Msg
 	// permit is nil in a local run, which needs none.
@@ -123,12 +124,14 @@ func (w *worker) run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-ticker.C:
 			beat = w.hasNews()
+			w.stories.send()
 		case <-w.engine.Saved():
 			beat = true
 		case err = <-w.stepped:
 			w.afterStep()
 			w.afterStep = nil
 		case <-done:
+			w.stories.send() // ahead of the news of the end
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
 		case <-w.granting:
 			w.granting = nil

@@ -71,6 +71,9 @@ func NewRequest(port string, arrived time.Time, within time.Duration, label trac
 	return &Request{port: port, arrived: arrived, within: max(within, 1), label: label, done: make(chan struct{})}
 }
 
+// Label returns what the caller has said about the request's root.
+func (r *Request) Label() trace.Label { return r.label }
+
 // GaveUp is the reason of a request that its caller has cancelled.
 const GaveUp = "the caller gave up"
 
@@ -157,7 +160,7 @@ func (s *Source[T]) AddRequest(v T, r *Request) {
 		panic(ErrUnanswered)
 	}
 	s.out.Requests = append(s.out.Requests, r)
-	if r.label != (trace.Label{}) {
+	if r.label.ID != "" || s.traced && r.label != (trace.Label{}) {
 		s.label(r.label)
 	}
 	s.addTimed(v, Times{Arrival: s.clock().Add(-time.Since(r.arrived)), Deadline: r.within})

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // errUnwanted is the cause with which a call's context ends when its result is no longer wanted.
@@ -53,6 +54,9 @@ type Scope struct {
 	EndsEpoch bool
 	// Failed is set after a single call that has returned an error.
 	Failed bool
+	// Tracer is nil unless tracing is on, and Span unless it has sampled the tuple's root.
+	Tracer tracing.Tracer
+	Span   tracing.Span
 
 	// Set by the bolt.
 	Achieved   float64
@@ -257,7 +261,7 @@ func (s *Scope) Context() context.Context {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ctx, s.cancel = context.WithCancelCause(s.Host.Context())
+	s.ctx, s.cancel = context.WithCancelCause(s.traced(s.Host.Context()))
 	s.stop, s.Touched = func() {}, true
 	if s.Hard {
 		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
@@ -266,6 +270,17 @@ func (s *Scope) Context() context.Context {
 		s.cancel(errUnwanted)
 	}
 	return s.ctx
+}
+
+// traced adds to a context what the tracer has decided about the call's root.
+func (s *Scope) traced(ctx context.Context) context.Context {
+	switch {
+	case s.Span != nil:
+		return s.Span.Attach(ctx)
+	case s.Tracer != nil && s.Header.Owner != wire.NoOwner:
+		return s.Tracer.Untraced(ctx)
+	}
+	return ctx
 }
 
 // BudgetContext returns a context that ends with the call's context or with its budget. It is made on first use.

@@ -24,8 +24,6 @@ func (t *Timing) Label() trace.Label {
 	return trace.Label{ID: t.ID, Follow: t.Follow, TraceParent: t.TraceParent, TraceState: t.TraceState}
 }
 
-func (t *Timing) labelled() bool { return t.ID != "" || t.Follow || t.TraceParent != "" }
-
 // Times is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
 type Times struct {
 	Arrival  time.Time
@@ -62,6 +60,7 @@ type Source[T any] struct {
 	clock   func() time.Time
 	intake  Intake[T]
 	holding atomic.Bool
+	traced  bool
 	out     Emitted[T]
 
 	scale *weight.Scale
@@ -126,11 +125,19 @@ func (s *Source[T]) weigh() {
 
 // AddTimed emits v with its own timing.
 func (s *Source[T]) AddTimed(v T, t *Timing) {
-	if t.labelled() {
+	if s.labels(t) {
 		s.label(t.Label())
 	}
 	s.addTimed(v, Times{Arrival: t.Arrival, Deadline: t.Deadline})
 }
+
+// labels reports whether a timing has a label that is of use.
+func (s *Source[T]) labels(t *Timing) bool {
+	return t.ID != "" || s.traced && (t.TraceParent != "" || t.Follow)
+}
+
+// KeepParents has the trace headers of tuples passed on, which is of use only to a tracer.
+func (s *Source[T]) KeepParents() { s.traced = true }
 
 // label labels the next value.
 func (s *Source[T]) label(l trace.Label) {
@@ -164,7 +171,7 @@ func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 	} else {
 		s.out.Places = append(s.out.Places, partition.Place{Partition: name, Offset: offset, First: i, End: i + 1})
 	}
-	if t.Deadline != 0 || s.clock != nil || t.labelled() {
+	if t.Deadline != 0 || s.clock != nil || s.labels(t) {
 		s.AddTimed(*v, t)
 		return
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // defaultCredit is the weight of the tuples that one task may have queued at another.
@@ -47,6 +48,8 @@ type Config struct {
 	Budgets   *timing.Budgets
 	Recovery  Recovery
 	Tables    Tables
+	// Tracer is nil unless tracing is on.
+	Tracer tracing.Tracer
 
 	// Credit, if not 0, is the weight of the tuples that one task may have queued at another.
 	Credit int

@@ -58,7 +58,7 @@ type Port struct {
 	stats    *stats.Component
 	handlers Handlers
 	mailbox  mailbox
-	sampler  trace.Sampler
+	samplers [trace.Followed]trace.Sampler // by interest
 
 	channels map[uint32][]channel // by edge; never changes
 	// detachments holds the edges that lead to detached bolts.
@@ -91,7 +91,8 @@ type flusher interface{ flush() }
 // Connect makes p the port of a task, which counts what it sends and fails in the given figures.
 func (x *Exchange) Connect(p *Port, t *sched.Task, figures *stats.Component) {
 	p.x, p.task, p.stats, p.sendBy = x, t, figures, deadline.Never
-	p.TTuples, p.Split, p.sampler.Free = x.cfg.Budgets.NewAnnouncer(t.ID), lineage.NewSplit(rand.Uint64()), freeHops
+	p.TTuples, p.Split = x.cfg.Budgets.NewAnnouncer(t.ID), lineage.NewSplit(rand.Uint64())
+	p.samplers[trace.Sampled].Free, p.samplers[trace.Named].Free = freeHops, freeHops
 	p.hoard.byEpoch = t.Component.Shadowed()
 	p.openChannels()
 	x.ports[t.ID], x.local[t.Component.ID] = p, append(x.local[t.Component.ID], p)

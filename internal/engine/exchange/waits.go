@@ -6,10 +6,11 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // freeHops is how many hops a task records in a period before it traces only some of the tuples that
-// come with a path. That bounds the cost of a traced root with a million descendants.
+// come with a path of one interest. That bounds the cost of a traced root with a million descendants, unless it is followed.
 const freeHops = 256
 
 // Dequeued adds the wait of a tuple that leaves the task's queue to its trail. The wait is due to this task's
@@ -39,7 +40,7 @@ func (p *Port) waited(h *wire.Header, e *Envelope, cause uint16, why trace.Reaso
 // extend returns a path with a hop at this task, or nil if the tuple is traced no further.
 func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16, why trace.Reason) *trace.Path {
 	now := p.task.Now
-	if !p.sampler.Pick(now) || before.Len() == trace.MaxHops {
+	if before.Interest != trace.Followed && !p.samplers[before.Interest].Pick(now) || before.Len() == trace.MaxHops {
 		return nil
 	}
 	since := max(now.Sub(before.End), 0)
@@ -48,7 +49,18 @@ func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16, w
 	if cause != p.task.Component.ID {
 		hop.Keeper, hop.Reason = cause, why
 	}
-	return &trace.Path{Hop: hop, Before: before, End: now}
+	if tracer := p.x.cfg.Tracer; tracer != nil && before.Span != nil {
+		tracer.Waited(tracing.SpanContext(*before.Span), tracing.Wait{
+			Place: p.Place(), Start: p.x.cfg.Clock.HostAt(now.Add(-since)), Transit: hop.Transit, Wait: hop.Wait,
+			Reason: hop.Reason.String(), Keeper: p.x.graph.Components[hop.Keeper].Name,
+		})
+	}
+	return &trace.Path{Hop: hop, Before: before, End: now, Interest: before.Interest, Span: before.Span}
+}
+
+// Place names the task to a tracer.
+func (p *Port) Place() tracing.Place {
+	return tracing.Place{Topology: p.x.graph.Spec.Name, Component: p.task.Component.Name, Task: p.task.Index, Worker: p.x.graph.Self}
 }
 
 // Hop returns the hop of a traced tuple whose wait at this task ends now.

@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -96,11 +97,16 @@ type repeat[T any] struct {
 	priority uint32
 	within   time.Duration
 	extra    int
+	labels   []trace.Label
 }
 
 // Repeat has a cohort's lost root admitted again, as a new root with the same id and as much time.
 func (f *Feed[T]) Repeat(value T, c *lineage.Cohort, seq uint64) {
-	f.repeats.Push(repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: c.Limit() + c.Margin, extra: c.Extra})
+	r := repeat[T]{value: value, id: c.Origin + seq, priority: c.Priority, within: c.Limit() + c.Margin, extra: c.Extra}
+	if c.Labels != nil {
+		r.labels = []trace.Label{c.Label(seq)}
+	}
+	f.repeats.Push(r)
 	f.epochs.heldUntil = math.MaxUint64
 }
 
@@ -112,7 +118,7 @@ func (f *Feed[T]) AdmitRepeat(now deadline.Instant) bool {
 	r, epoch := f.repeats.Pop(), f.epochs.current
 	f.emitted++
 	f.countInFlight(1, epoch, r.priority, r.extra)
-	f.host.Admit(&Arrival{At: now, Within: r.within, Priority: r.priority, Extra: r.extra}, epoch, r.id, []T{r.value})
+	f.host.Admit(&Arrival{At: now, Within: r.within, Priority: r.priority, Extra: r.extra, Labels: r.labels}, epoch, r.id, []T{r.value})
 	if f.repeats.Len() == 0 {
 		f.epochs.heldUntil = epoch
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
 // Arrival describes some consecutive tuples of a spout that have the same timing and weight.
@@ -21,6 +22,8 @@ type Arrival struct {
 	Stale, Old bool
 	// Extra is the extra weight of each.
 	Extra int
+	// Labels is nil, or has the label of each. What is in it never changes.
+	Labels []trace.Label
 
 	// A tuple that has any of the rest is an arrival by itself.
 	Priority uint32
@@ -28,6 +31,14 @@ type Arrival struct {
 	Fault error
 	// Notice stands in the place of a tuple.
 	Notice *partition.Notice
+}
+
+// LabelsOf returns the labels of n tuples from an ordinal on, or nil if they have none.
+func (a *Arrival) LabelsOf(ordinal uint64, n int) []trace.Label {
+	if a.Labels == nil {
+		return nil
+	}
+	return a.Labels[ordinal-a.First:][:n]
 }
 
 // maxGrain is the most by which a tuple's clock may start early.
@@ -42,7 +53,8 @@ func (a *Arrival) absorbs(next *Arrival) bool {
 		grain = min(grain, a.Within/1000)
 	}
 	return a.At <= next.At && next.At.Sub(a.At) <= grain &&
-		a.Within == next.Within && a.Stale == next.Stale && a.Extra == next.Extra && a.ordinary() && next.ordinary()
+		a.Within == next.Within && a.Stale == next.Stale && a.Extra == next.Extra && a.ordinary() && next.ordinary() &&
+		(a.Labels == nil) == (next.Labels == nil)
 }
 
 func (a *Arrival) ordinary() bool { return a.Priority == 0 && a.Fault == nil && a.Notice == nil }
@@ -70,7 +82,8 @@ func (q *Arrivals[T]) All() []Arrival { return q.arrivals.All() }
 func (q *Arrivals[T]) Time(a Arrival) {
 	q.extra += a.Count * a.Extra
 	if all := q.arrivals.All(); len(all) > 0 && all[len(all)-1].absorbs(&a) {
-		all[len(all)-1].Count += a.Count
+		last := &all[len(all)-1]
+		last.Count, last.Labels = last.Count+a.Count, append(last.Labels, a.Labels...)
 	} else if a.Count > 0 {
 		q.arrivals.Push(a)
 	}
@@ -103,6 +116,9 @@ func (q *Arrivals[T]) drop(n int) {
 	q.values.Drop(n)
 	a := &q.arrivals.All()[0]
 	a.First, a.Count, q.extra = a.First+uint64(n), a.Count-n, q.extra-n*a.Extra
+	if a.Labels != nil {
+		a.Labels = a.Labels[n:]
+	}
 	if a.Count == 0 {
 		q.arrivals.Drop(1)
 	}

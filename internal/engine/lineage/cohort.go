@@ -27,6 +27,10 @@ type Cohort struct {
 	Finished deadline.Instant
 	// Path is set if the cohort is one root that is traced. It is the path of the tuple that ended last.
 	Path *trace.Path
+	// Sampled is set if that root was picked to stand for all.
+	Sampled bool
+	// Labels is nil, or has the label of each.
+	Labels []trace.Label
 
 	// uneven is set once their levels are kept one by one. Until then all are 1.
 	uneven bool
@@ -59,6 +63,22 @@ func (c *Cohort) SilentAt() deadline.Instant {
 
 // Has reports whether a root belongs to the cohort.
 func (c *Cohort) Has(seq uint64) bool { return seq-c.First < c.End-c.First }
+
+// Label returns the label of one of the roots.
+func (c *Cohort) Label(seq uint64) (l trace.Label) {
+	if c.Labels != nil {
+		l = c.Labels[seq-c.First]
+	}
+	return l
+}
+
+// Within returns the time that the roots were given, or 0 if they have no deadline.
+func (c *Cohort) Within() time.Duration {
+	if c.Deadline == deadline.Never {
+		return 0
+	}
+	return c.Deadline.Sub(c.Started) + c.Margin
+}
 
 // Verdict is how some roots ended.
 type Verdict struct {

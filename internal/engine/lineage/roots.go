@@ -129,6 +129,9 @@ func (r *Roots[T]) Ack(c *Cohort, t wire.Ticket, level float64) (lowest float64,
 	return r.levels[slot], r.pending[slot] == 0
 }
 
+// InFlight reports whether a root has no outcome yet. Its cohort must not have been trimmed.
+func (r *Roots[T]) InFlight(seq uint64) bool { return r.pending[r.slot(seq)] != 0 }
+
 // Abandon stops waiting for a root, and reports whether it was still in flight. Its cohort must not have been trimmed.
 func (r *Roots[T]) Abandon(seq uint64) bool {
 	slot := r.slot(seq)

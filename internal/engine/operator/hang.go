@@ -132,6 +132,7 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 			p.Port.Fail(&h, t.epoch, err)
 		}
 		t.fate = abandoned
+		p.AbandonCallSpan(t.call.Scope(), err)
 		t.call.Scope().Cancel()
 		p.releaseEpoch(t)
 	}

@@ -70,7 +70,7 @@ func (p *pair[In, Out]) newInvocation() *invocation[Out] {
 	inv := new(invocation[Out])
 	inv.tuples = append(inv.tuples, inv)
 	scope := inv.call.Scope()
-	scope.Host, scope.Header = p.Env, &inv.header
+	scope.Host, scope.Header, scope.Tracer = p.Env, &inv.header, p.Env.Tracer
 	if p.Env.Stamped {
 		inv.mailer = newMailer(p.Env, p.Component)
 		scope.Host = inv.mailer
@@ -148,6 +148,9 @@ func (p *pair[In, Out]) launch(a *attempt[In]) {
 func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
 	p.prepare(inv, &a.header, a.epoch, a.lease)
 	inv.call.Scope().Exact, inv.extra = true, a.extra()
+	if a.header.Path.Spanned() {
+		p.StartCallSpan(inv.call.Scope())
+	}
 	if a.judged {
 		inv.call.Scope().PTuple.Guarantee = 0
 		inv.mailer.releases(p.shadow.callFor(a.result))
@@ -185,6 +188,9 @@ func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, 
 	err, elapsed = checkExecute(scope, err), p.Now.Sub(scope.Start)
 	scope.Failed = err != nil
 	p.Spend(h, elapsed, scope)
+	if scope.Span != nil {
+		p.EndCallSpan(scope, err)
+	}
 	if inv.fate == undecided && h.Hard && p.Now >= h.Deadline {
 		p.Port.Expire(h, inv.epoch)
 		p.dismiss(inv)

@@ -15,6 +15,7 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/outbox"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // Network connects one worker to the others.
@@ -67,6 +68,7 @@ func (r *Rig) launch(indexes []int, adjust func(*engine.Config)) error {
 	run := rand.Text()
 	for _, i := range indexes {
 		cfg := engine.Config{Program: r.program, Placement: place(r.program.Spec()), Self: i, Slots: 1, Network: r.networks[i], Deliver: r.deliver, Run: run}
+		cfg.Tracer = tracing.Current()
 		r.tune(&cfg)
 		adjust(&cfg)
 		w, err := engine.New(cfg)

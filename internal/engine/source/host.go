@@ -30,18 +30,41 @@ func (h *host[T]) Admit(a *ingest.Arrival, epoch, id uint64, values []T) {
 		if h.requests != nil {
 			most = 1
 		}
-		n, traced := h.tracer.sampler.take(h.Now, most)
-		(*source[T])(h).admitCohort(a, ordinal, epoch, id, values[:n], traced)
+		n, sampled := h.tracer.sampler.take(h.Now, most)
+		if a.Labels != nil || h.Env.Tracer != nil {
+			(*source[T])(h).admitEach(a, ordinal, epoch, id, values[:n], sampled)
+		} else {
+			(*source[T])(h).admitCohort(a, ordinal, epoch, id, values[:n], watch{traced: sampled, sampled: sampled})
+		}
 		ordinal, id, values = ordinal+uint64(n), id+uint64(n), values[n:]
 	}
 }
 
-func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, values []T, traced bool) {
+// admitEach sets apart the roots that are traced for their labels' sake, or for the tracer's. The others stay together.
+func (s *source[T]) admitEach(a *ingest.Arrival, ordinal, epoch, id uint64, values []T, sampled bool) {
+	admit := func(from, to int, w watch) {
+		if from < to {
+			s.admitCohort(a, ordinal+uint64(from), epoch, id+uint64(from), values[from:to], w)
+		}
+	}
+	labels, next := a.LabelsOf(ordinal, len(values)), 0
+	for i := range values {
+		if w := s.follower.watch(a, at(labels, i), sampled); w.traced {
+			admit(next, i, watch{})
+			admit(i, i+1, w)
+			next = i + 1
+		}
+	}
+	admit(next, len(values), watch{})
+}
+
+func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, values []T, w watch) {
 	own := s.Component
-	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority, Extra: a.Extra}
+	c := lineage.Cohort{Origin: id - s.roots.Next(), Epoch: epoch, Priority: a.Priority, Extra: a.Extra, Labels: a.LabelsOf(ordinal, len(values))}
 	c.Start(&own.Source, a.At, a.Within, s.Now)
-	if traced {
-		c.Path = s.firstHop(a, c.Started)
+	if w.traced {
+		c.Path, c.Sampled = s.firstHop(a, c.Started), w.sampled
+		s.follower.begin(s.roots.Next(), c.Path, w)
 	}
 	if silent := c.SilentAt(); silent < s.earliest {
 		s.earliest = silent
@@ -74,23 +97,27 @@ func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
 	}
 	if s.requests == nil {
-		s.countShed(a, epoch, values, v)
+		s.countShed(a, a.First, epoch, values, v)
 		return
 	}
 	for i := range values {
-		s.countShed(a, epoch, values[i:i+1], s.shedRequest(a.First+uint64(i), v))
+		s.countShed(a, a.First+uint64(i), epoch, values[i:i+1], s.shedRequest(a.First+uint64(i), v))
 	}
 }
 
-func (s *source[T]) countShed(a *ingest.Arrival, epoch uint64, values []T, v verdict) {
+func (s *source[T]) countShed(a *ingest.Arrival, ordinal, epoch uint64, values []T, v verdict) {
 	s.count(&v.Verdict, epoch, len(values))
 	s.Port.NoteMiss()
 	if s.tracer.picksMiss(v.Outcome, s.Now) {
 		s.keepTrace(&v, a.Within, s.firstHop(a, a.At))
 	}
 	s.blamer.countMisses(&v, len(values))
+	labels := a.LabelsOf(ordinal, len(values))
+	if labels != nil || s.Env.Tracer != nil {
+		s.follower.shed(a, labels, len(values), &v, s.firstHop(a, a.At))
+	}
 	for i := 0; s.roots.KeepValues && i < len(values); i++ {
-		s.tell(values[i], &v)
+		s.tell(values[i], at(labels, i).ID, &v)
 	}
 }
 
@@ -106,6 +133,7 @@ func (h *host[T]) Notify(a *ingest.Arrival, id uint64) {
 	cause, epoch := wire.Cause{Outcome: n.Outcome, Component: s.Component.ID, Error: n.Cause.Error()}, s.feed.Epoch()
 	missed := s.accounts.missRecords(cause, epoch, n.Records)
 	s.blamer.countRecords(cause, n.Records)
+	s.follower.turnedAway(n.Labels, cause)
 	s.Stats.NoteError(cause.Error)
 	s.Port.NoteMiss()
 	s.Env.Activity.Note()

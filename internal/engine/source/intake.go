@@ -38,6 +38,7 @@ type intake[T any] struct {
 	priorities priorities[T]
 	eventTimes eventTimes[T]
 	yielder    yielder
+	labeller   labeller
 	ordinal    uint64 // of the next tuple
 
 	mu       sync.Mutex
@@ -66,6 +67,9 @@ func (in *intake[T]) readUntil(ctx context.Context) {
 		clock = in.task.Env.Clock.HostTime
 	}
 	in.call = call.NewSource(ctx, clock, in)
+	if in.task.Env.Tracer != nil {
+		in.call.KeepParents()
+	}
 }
 
 // follow has the intake read for as long as a listener's traffic can arrive. It is called before the task starts.
@@ -171,6 +175,7 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	priorities, top := in.priorities.of(t, values)
 	times, faults := in.eventTimes.read(values)
 	in.partitions.Add(in.ordinal, len(values), e.Places, times, t.Env.Now())
+	labels := in.labeller.of(t, e.Labels, len(values))
 	if !in.lockWithRoom() {
 		return
 	}
@@ -179,7 +184,7 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	for i := range singles {
 		a := ingest.Arrival{
 			First: in.ordinal + uint64(i), Count: 1, At: now, Within: options.Deadline, Priority: at(priorities, i), Fault: at(faults, i),
-			Extra: at(e.Extras, i),
+			Extra: at(e.Extras, i), Labels: between(labels, i, i+1),
 		}
 		own := at(e.Timings, i)
 		if options.Live && !own.Arrival.IsZero() {
@@ -192,7 +197,9 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		a.Stale, a.Old = age >= a.Within, age > a.Within/2
 		in.arrivals.Time(a)
 	}
-	in.arrivals.Time(ingest.Arrival{First: in.ordinal + uint64(singles), Count: len(values) - singles, At: now, Within: options.Deadline})
+	in.arrivals.Time(ingest.Arrival{
+		First: in.ordinal + uint64(singles), Count: len(values) - singles, At: now, Within: options.Deadline, Labels: between(labels, singles, len(values)),
+	})
 	in.arrivals.Push(values...)
 	in.mu.Unlock()
 	in.ordinal += uint64(len(values))
@@ -209,6 +216,14 @@ func at[E any](s []E, i int) (e E) {
 		return s[i]
 	}
 	return e
+}
+
+// between returns s[i:j], or nil if s is.
+func between[E any](s []E, i, j int) []E {
+	if s == nil {
+		return nil
+	}
+	return s[i:j]
 }
 
 // Notify queues a notice, once there is room.

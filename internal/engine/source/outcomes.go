@@ -58,11 +58,14 @@ func (s *source[T]) ackCohort(terms *wire.Terms, tickets []wire.Ticket, at deadl
 	}
 	c.Finished, c.Path = max(c.Finished, at), trace.Later(c.Path, terms.Path)
 	// Roots that finish at level 1 are counted together, unless someone is told of each.
-	complete, tickets := s.roots.AckComplete(c, tickets, terms.Level)
+	complete, each := 0, s.roots.KeepValues || c.Path != nil || c.Labels != nil && c.Finished > c.Deadline
+	if !each {
+		complete, tickets = s.roots.AckComplete(c, tickets, terms.Level)
+	}
 	for ; len(tickets) > 0 && c.Has(tickets[0].Seq); tickets = tickets[1:] {
 		switch level, finished := s.roots.Ack(c, tickets[0], terms.Level); {
 		case !finished:
-		case level == 1 && !s.roots.KeepValues:
+		case level == 1 && !each:
 			complete++
 		default:
 			s.end(c, tickets[0].Seq, c.Judge(level, terms.Slowest), terms.Trail)
@@ -104,7 +107,10 @@ func (s *source[T]) end(c *lineage.Cohort, seq uint64, judged lineage.Verdict, t
 	if s.requests != nil {
 		s.answer(c, seq, &v.Verdict)
 	}
-	s.tell(value, &v)
+	if c.Labels != nil || c.Path != nil {
+		s.follower.end(c, seq, &v, trail)
+	}
+	s.tell(value, c.Label(seq).ID, &v)
 	return value
 }
 
@@ -136,9 +142,9 @@ func (s *source[T]) afterSettling() {
 }
 
 // tell passes a root's outcome to the spout's observer and to its stream of missed roots.
-func (s *source[T]) tell(value T, v *verdict) {
+func (s *source[T]) tell(value T, id string, v *verdict) {
 	s.showInTrace(value, v)
-	r := spout.Root[T]{Value: value, Outcome: v.Outcome, Level: v.Level, Latency: v.Latency, Priority: int(v.Priority)}
+	r := spout.Root[T]{Value: value, ID: id, Outcome: v.Outcome, Level: v.Level, Latency: v.Latency, Priority: int(v.Priority)}
 	if !r.Outcome.OnTime() {
 		r.Component, r.Error = s.Env.Graph.Components[v.Component].Name, v.Error
 	}

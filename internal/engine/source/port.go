@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -109,5 +110,5 @@ func (s *source[T]) Withdraw(seq uint64, cancelled bool) {
 func (s *source[T]) loseRequests() {
 	s.Lock()
 	defer s.Unlock()
-	s.requests.loseAll(call.Result{Outcome: outcome.Lost, Component: s.Component.Name, Reason: "its worker stopped"})
+	s.requests.loseAll(call.Result{Outcome: outcome.Lost, Component: s.Component.Name, Reason: task.WorkerStopped})
 }

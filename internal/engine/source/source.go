@@ -66,6 +66,7 @@ func (part *Spout[T]) Assign(tasks []*task.Task) {
 			fullShadows: map[wire.TaskID]struct{}{}, bottleneck: c.ID, earliest: deadline.Never, tracer: tracer{sampler: sampler},
 			suspects: newSuspects(g, c), listener: newListener(t), blamer: newBlamer(t),
 		}
+		s.follower = newFollower(t, s.blamer)
 		s.feed = ingest.NewFeed(ingest.Config{
 			Source: &c.Source, Epoch: g.Spec.Epoch, Rewound: t.Env.Origin.Rewound, Ageing: g.Spec.AgeingAfter(),
 			Ranked: len(c.Mappings) > 0, Pooled: c.App >= 0, Rereads: t.Env.Origin.Policy.Rereads(c), Tasks: tasksOf(c.Downstream),
@@ -121,6 +122,7 @@ type source[T any] struct {
 	accounts   accounts
 	bookmark   bookmark
 	tracer     tracer
+	follower   *follower
 	blamer     *blamer
 }
 
@@ -382,6 +384,7 @@ func (s *source[T]) takeCloser() (closer io.Closer, ok bool) {
 }
 
 func (s *source[T]) Stop() {
+	s.stopFollowing()
 	if closer, ok := s.takeCloser(); ok {
 		s.CloseQuietly(closer)
 	}

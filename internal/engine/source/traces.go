@@ -55,26 +55,32 @@ func (t *tracer) add(record trace.Trace) *trace.Trace {
 
 // traceRoot may record a root of a cohort, which has ended with a tuple that took the given path.
 func (s *source[T]) traceRoot(c *lineage.Cohort, v *verdict, last *trace.Path) {
-	if c.Path == nil && !s.tracer.picksMiss(v.Outcome, s.Now) {
-		return
+	if c.Sampled || s.tracer.picksMiss(v.Outcome, s.Now) {
+		s.keepTrace(v, c.Within(), decisive(c, v.Outcome, last))
 	}
-	var within time.Duration
-	if c.Deadline != deadline.Never {
-		within = c.Deadline.Sub(c.Started) + c.Margin
+}
+
+// decisive returns the path that decided the outcome of a cohort's root. last is that of the tuple that ended it.
+func decisive(c *lineage.Cohort, o outcome.Outcome, last *trace.Path) *trace.Path {
+	if o.Finished() || last == nil {
+		return c.Path
 	}
-	if v.Outcome.Finished() || last == nil {
-		last = c.Path
-	}
-	s.keepTrace(v, within, last)
+	return last
 }
 
 // keepTrace records a root, and leaves the record in v for [source.showInTrace].
 func (s *source[T]) keepTrace(v *verdict, within time.Duration, path *trace.Path) {
-	v.trace = s.tracer.add(trace.Trace{
-		At: s.Env.Clock.HostTime().UTC(), Spout: s.Component.ID, Outcome: v.Outcome, Latency: v.Latency, Deadline: within,
+	v.trace = s.tracer.add(s.blamer.traceOf(&v.Verdict, within, path))
+}
+
+// traceOf returns the trace of a root that ends now, with its cause.
+func (b *blamer) traceOf(v *lineage.Verdict, within time.Duration, path *trace.Path) trace.Trace {
+	t := trace.Trace{
+		At: b.task.Env.Clock.HostTime().UTC(), Spout: b.task.Component.ID, Outcome: v.Outcome, Latency: v.Latency, Deadline: within,
 		Blamed: v.Component, Error: v.Error, Silent: v.Error == lineage.NoWord, Hops: path.Hops(),
-	})
-	v.trace.Cause = s.blamer.causeOf(v.trace, &v.Cause)
+	}
+	t.Cause = b.causeOf(&t, &v.Cause)
+	return t
 }
 
 // showInTrace adds a root's value to its trace, if it has one and the spout shows its tuples.

@@ -136,5 +136,8 @@ func (t *Task) Spend(h *wire.Header, elapsed time.Duration, scope *call.Scope) {
 	default:
 		path.Budget, _ = scope.Budget()
 	}
+	if scope != nil && scope.Span != nil && !scope.Failed { // a retry is no child of the call that failed
+		path.Span = ContextOf(scope.Span)
+	}
 	h.Path = &path
 }

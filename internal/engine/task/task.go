@@ -14,10 +14,12 @@ import (
 	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/observe/stats"
+	"github.com/gale-stream/gale/internal/observe/story"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/keyed"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
+	"github.com/gale-stream/gale/tracing"
 )
 
 // Env holds the parts of a worker that its tasks use.
@@ -43,6 +45,11 @@ type Env struct {
 	Rejected func(perfguard.RejectNotification)
 	// Hung counts the calls that were given up, and have not returned.
 	Hung *atomic.Int64
+	// Stories takes the records of roots with ids.
+	Stories *story.Queue
+	// Tracer is nil unless tracing is on. The errors that it is given pass through Excerpt, if that is set.
+	Tracer  tracing.Tracer
+	Excerpt func(string) string
 	// reads is set only in the copy that the task of a table's reader has.
 	reads []call.Table
 }

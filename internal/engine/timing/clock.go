@@ -62,6 +62,12 @@ func (c *Clock) Read() (time.Time, deadline.Instant) {
 	return t, deadline.Instant(int64(t.Sub(c.origin)) + c.offset.Load())
 }
 
+// HostAt returns the host's time at a recent time of the topology's.
+func (c *Clock) HostAt(t deadline.Instant) time.Time {
+	wall, now := c.Read()
+	return wall.Add(t.Sub(now))
+}
+
 // Correct learns from a round trip that began at the local time asked, and found the topology's clock at now.
 func (c *Clock) Correct(asked time.Duration, now deadline.Instant) {
 	answered := c.Local()

@@ -49,6 +49,7 @@ func Routes(cfg Config) http.Handler {
 	mux.Handle("GET "+topology+"/history", serve(d.history))
 	mux.Handle("GET "+topology+"/events", serve(d.topologyEvents))
 	mux.Handle("GET "+topology+"/explain", serve(d.explain))
+	mux.Handle("GET "+topology+"/root", serve(d.story))
 	mux.Handle("GET "+topology+"/advice", serve(d.advise))
 	mux.Handle("GET "+topology+"/logs", web.Restricted(serve(d.logs)))
 	mux.Handle("GET "+topology+"/workers/{worker}/profiles/{kind}", web.Restricted(d.serveProfile))

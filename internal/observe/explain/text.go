@@ -18,21 +18,31 @@ func (x *Explanation) Text(roots int, now time.Time) string {
 	b.WriteString(table.Safe(x.Summary) + "\n")
 	drawn := false
 	for _, r := range x.Roots[:min(roots, len(x.Roots))] {
-		fmt.Fprintf(&b, "\n%s after %s", r.Outcome, table.Duration(r.Latency))
-		if r.Deadline > 0 {
-			fmt.Fprintf(&b, ", with a deadline of %s", table.Duration(r.Deadline))
-		}
-		fmt.Fprintf(&b, ", %v ago\n%s\n", max(now.Sub(r.At), 0).Round(time.Second), table.Safe(r.Sentence))
-		if r.Contents != "" {
-			b.WriteString("Tuple: " + table.Safe(r.Contents) + "\n")
-		}
-		b.WriteString(r.waterfall())
+		r.write(&b, now)
 		drawn = drawn || len(r.Steps) > 0
 	}
 	if drawn {
-		b.WriteString("\n~ transit   . waiting   # execution   | deadline\n")
+		b.WriteString(legend)
 	}
 	return b.String()
+}
+
+const legend = "\n~ transit   . waiting   # execution   | deadline\n"
+
+// write writes a root after an empty line. The notes stand between its sentence and its waterfall.
+func (r *Root) write(b *strings.Builder, now time.Time, notes ...string) {
+	fmt.Fprintf(b, "\n%s after %s", r.Outcome, table.Duration(r.Latency))
+	if r.Deadline > 0 {
+		fmt.Fprintf(b, ", with a deadline of %s", table.Duration(r.Deadline))
+	}
+	fmt.Fprintf(b, ", %v ago\n%s\n", max(now.Sub(r.At), 0).Round(time.Second), table.Safe(r.Sentence))
+	if r.Contents != "" {
+		notes = append(notes, "Tuple: "+r.Contents)
+	}
+	for _, note := range notes {
+		b.WriteString(table.Safe(note) + "\n")
+	}
+	b.WriteString(r.waterfall())
 }
 
 func (r *Root) waterfall() string {

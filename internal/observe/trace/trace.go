@@ -25,6 +25,16 @@ const (
 	Checkpoint               // at a spout, an overdue commit
 )
 
+var reasonNames = [...]string{Queue: "queue", Room: "room", Executor: "executor", Pause: "pause", Epoch: "epoch", Store: "store", Checkpoint: "checkpoint"}
+
+// String returns the reason in a word.
+func (r Reason) String() string {
+	if int(r) < len(reasonNames) {
+		return reasonNames[r]
+	}
+	return "unknown"
+}
+
 // Hop is a tuple's stay at one component: it travelled, waited, and was worked on, in that order.
 type Hop struct {
 	Component uint16 `json:"c"`
@@ -49,7 +59,24 @@ type Path struct {
 	Before *Path
 	// End is when the hop was over.
 	End deadline.Instant
+	// Interest says why the root is traced. Span, unless it is nil, is the parent of the tuple's next wait and call.
+	// Both count only in the latest hop.
+	Interest Interest
+	Span     *SpanContext
 }
+
+// Interest is why a root is traced. A busy task records only some of the tuples of each, but all that are followed.
+type Interest uint8
+
+// The interests.
+const (
+	Sampled  Interest = iota // a [Sampler] picked it, to stand for all roots
+	Named                    // it has an id, and may miss
+	Followed                 // it asked for that, or a tracer did
+)
+
+// Spanned reports whether the tuple's waits and calls have spans. p may be nil.
+func (p *Path) Spanned() bool { return p != nil && p.Span != nil }
 
 // Len returns the number of hops.
 func (p *Path) Len() (n int) {

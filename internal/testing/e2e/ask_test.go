@@ -78,6 +78,7 @@ func TestARealProcessIsAskedWithTheCallersFile(test *testing.T) {
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, errors.Join(err, response.Body.Close()))
 	assert.JSONEq(t, `{"value": "hi", "outcome": "complete", "level": 1}`, string(body))
+	checkStoriesOverHTTP(test, c, port)
 
 	for _, args := range [][]string{{"status"}, {"kill", "echo"}, {"logs", "echo"}, {"ui"}} {
 		r := run(t, command("gale", append(args, "--cluster", c.callerFile())...))

@@ -22,6 +22,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/wait"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/roster"
+	"github.com/gale-stream/gale/internal/observe/story"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
@@ -65,6 +66,7 @@ type Node struct {
 	fsm   *fsm
 	// followers is raft's transport.
 	followers *followers
+	stories   story.Archive
 
 	// ctx ends, with the reason as its cause, when the node is to stop.
 	ctx  context.Context
@@ -121,6 +123,7 @@ func (n *Node) start() (err error) {
 
 // run leads whenever raft lets it, until the node stops.
 func (n *Node) run(serving func()) {
+	stopArchiving := n.archiveStories()
 	for n.ctx.Err() == nil {
 		if n.raft.State() != raft.Leader {
 			select {
@@ -135,6 +138,7 @@ func (n *Node) run(serving func()) {
 			n.halt(err)
 		}
 	}
+	stopArchiving()
 	if cause := context.Cause(n.ctx); !errors.Is(cause, errClosed) {
 		n.err = cause
 	}

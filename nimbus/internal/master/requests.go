@@ -71,6 +71,8 @@ func (l leader) dispatch(msg *nats.Msg) (control.Answer, error) {
 		return with(msg, l.change)
 	case control.StatusSubject:
 		return with(msg, l.status)
+	case control.StorySubject:
+		return with(msg, l.story)
 	case control.ListSubject:
 		return l.list()
 	case control.HistorySubject:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/queue"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 )
@@ -39,6 +40,8 @@ type Notice struct {
 	// Records is negative if their number is unknown, and 0 if the notice is about no record.
 	Records int64
 	Cause   error
+	// Labels holds the labels of some of the records.
+	Labels []trace.Label
 }
 
 // Table holds the partitions of one spout task. The spout's goroutine adds tuples while the task passes
