@@ -61,6 +61,8 @@ func AddPort[Req, Resp any](
 
 // Fallback has f answer the requests that miss, and returns p. f runs in [Port.Ask], within the port's margin, so it
 // must be quick and safe for concurrent use. It is not called for a caller that has given up. nil removes it.
+//
+// If f is given while the topology is built, and captures variables, the port is pinned unless it is [topology.Movable].
 func (p *Port[Req, Resp]) Fallback(f func(missed spout.Root[Req]) Resp) *Port[Req, Resp] {
 	p.fallback.Store(&f)
 	return p

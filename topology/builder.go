@@ -15,6 +15,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -50,6 +51,8 @@ type node struct {
 	outputTypes map[string]reflect.Type
 	// methods is set for a bolt or sink.
 	methods methods
+	// checker is set if the component itself is to say whether it can be moved.
+	checker bolt.MoveChecker
 	// changes is the wiring of the edges from a table to its readers.
 	changes exchange.Wiring
 	// onlyTicks is set for a bolt that has Tick, and no EndEpoch in which to pass on what it gathers.
@@ -73,6 +76,7 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	var parts []task.Part
 	var wirings []exchange.Wiring
 	for _, n := range b.nodes {
+		n.askChecker()
 		b.spec.Components = append(b.spec.Components, n.Component)
 		parts = append(parts, n.part)
 		wirings = append(append(wirings, n.inputs...), n.returns...)

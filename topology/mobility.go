@@ -52,18 +52,27 @@ func (n *node) judgeBolt(m methods, plain bool) {
 	}
 }
 
-// judgedByOthers reports whether an option or the component itself has settled whether it can be moved. If not,
+// judgedByOthers reports whether an option or the component itself settles whether it can be moved. If not,
 // it leaves the component movable, for its caller to pin.
 func (n *node) judgedByOthers(m methods) bool {
 	declared := n.Needs.Movable
 	n.Needs.Movable = true
 	checker, checks := m.instance.(bolt.MoveChecker)
 	if checks && !declared {
-		if err := guard.Call(checker.CheckMove); err != nil {
-			n.pin("cannot be moved: "+guard.Text(err), "declare it topology.Movable if a new instance would lack nothing, and also give it topology.PinTo if it needs its machine")
-		}
+		n.checker = checker
 	}
 	return declared || checks
+}
+
+// askChecker lets the component say whether it can be moved. That waits until the topology is complete, since some
+// components are given functions after they have been added.
+func (n *node) askChecker() {
+	if n.checker == nil {
+		return
+	}
+	if err := guard.Call(n.checker.CheckMove); err != nil {
+		n.pin("cannot be moved: "+guard.Text(err), "declare it topology.Movable if a new instance would lack nothing, and also give it topology.PinTo if it needs its machine")
+	}
 }
 
 func (n *node) pin(reason, remedy string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/bolt/jsonlsink"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/service"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
@@ -52,6 +53,26 @@ func TestAFunctionIsMovableUnlessItCaptures(t *testing.T) {
 			seen := 0
 			return func(*bolt.SinkCall, int) error { seen++; return nil }
 		})
+	}))
+}
+
+func TestAPortIsPinnedIfItsFallbackCaptures(t *testing.T) {
+	misses := 0
+	counting := func(spout.Root[int]) string { misses++; return strconv.Itoa(misses) }
+	assert.Equal(t, []string{
+		"the spout counts cannot be moved: its Fallback is a function that may hold memory in variables that it captures",
+	}, pinned(t, func(b *topology.Builder, in topology.Input[int]) {
+		topology.AddSink(b, "out", in, bolt.Each(func(int) error { return nil }))
+		port := func(name string, opts ...topology.SpoutOption) *service.Port[int, string] {
+			return service.AddPort(b, name, func(requests topology.Stream[int]) topology.Stream[string] {
+				return topology.AddBolt(b, name+"-text", requests.Global(), bolt.Map(func(n int) (string, error) { return strconv.Itoa(n), nil }))
+			}, opts...)
+		}
+		port("none")
+		port("plain").Fallback(func(spout.Root[int]) string { return "" })
+		port("counts").Fallback(counting)
+		port("declared", topology.Movable()).Fallback(counting)
+		port("removed").Fallback(counting).Fallback(nil)
 	}))
 }
 
