@@ -6,8 +6,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/bolt/running"
+	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -75,6 +79,43 @@ func TestStateThatWentWithAHungBoltCountsZero(t *testing.T) {
 		return topology.AddBolt(b, "sum", in.Global(), func() *forgetful { return &forgetful{summer{running: true}} }, topology.HangAfter(100*ms))
 	}, []int{5}, []int{0}, []int{1, 1, 1, 1, 1, 1})
 	assert.Equal(t, []result{{Value: 5, Level: 1}, {Value: 0, Level: 0, Withheld: true}, {Value: 6, Level: 0.75}}, results)
+}
+
+// A hand-over does not wait for HangAfter. The 5 is then lost with the bolt, although its root is complete.
+func TestWhatWentWithABoltInAHandOverCountsZeroInTheNextWorkers(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		store := new(rig.Store)
+		run := func(from checkpoint.Record, numbers ...int) (last result, _ checkpoint.Record) {
+			tap := topotest.NewTap[int]()
+			r := storing(store, from, topology.EpochLength(time.Minute)).start(t, func(b *topology.Builder) {
+				in := topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
+					if len(numbers) == 0 {
+						<-c.Context().Done()
+						return nil
+					}
+					c.Emit(numbers[0])
+					numbers = numbers[1:]
+					return nil
+				}), topology.Live(), topology.Deadline(50*ms), topology.Guarantee(0))
+				sums := topology.AddBolt(b, "sum", in.Global(), func() *forgetful { return new(forgetful) }, topology.HangAfter(time.Hour))
+				totals := running.Aggregate(b, "total", running.Global(sums), func(total, n int) int { return total + n })
+				values := topology.AddBolt(b, "value", totals.Global(), bolt.Map(func(c running.Change[struct{}, int]) (int, error) { return c.Value, nil }))
+				topology.AddSink(b, "out", values.Global(), tap.Sink, topology.Shadowed())
+			})
+			time.Sleep(100 * ms)
+			began := time.Now()
+			r.HandOver()
+			r.finish()
+			assert.Less(t, time.Since(began), 2*time.Second)
+			results := tap.Results()
+			require.NotEmpty(t, results)
+			return results[len(results)-1], r.Latest().Ended(true)
+		}
+		last, record := run(checkpoint.Record{}, 5, 0)
+		assert.Equal(t, result{Value: 0, Level: 0}, last)
+		last, _ = run(record, 1, 1)
+		assert.Equal(t, result{Value: 2, Level: 0.5}, last)
+	})
 }
 
 // Each call adds its number to a running sum in keyed state, and emits that on two outputs.
