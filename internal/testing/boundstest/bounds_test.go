@@ -102,6 +102,21 @@ func TestAShadowStoreIsBoundedWhenRootsSuddenlyGrow(t *testing.T) {
 	})
 }
 
+// An epoch is released whole. So the store must take all that its roots in flight turn into, however many were let in
+// while they stayed small. It takes no later root.
+func TestAShadowStoreTakesOnlyTheRootsInFlightWhenTheirResultsSuddenlyGrow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const credit, stride = 4096, 1024
+		j := &job{small: 30_000, large: 8000}
+		j.start(t, 1, func(b *topology.Builder) {
+			topology.AddSink(b, "out", j.inflated(b, j.smallRoots(b)).Global(), j.sink(), topology.Shadowed())
+		})
+		j.assertHolds(t, store, store+credit+2*stride)
+		j.finish(t)
+		j.assertWrittenOnce(t, j.small+j.large)
+	})
+}
+
 // totals emits a large doc at the end of each epoch, whether or not the spouts are paused.
 type totals struct {
 	job  *job
