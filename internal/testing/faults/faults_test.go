@@ -50,7 +50,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce, "flawed": p.Source.Flawed,
 				"port": p.Port.Tasks > 0, "fallback": p.Port.Fallback, "remote": p.Port.Remote,
 				"form": p.State.Form, "on disk": p.State.OnDisk, "expires": p.State.Expires, "dated late": p.State.DatedLate, "drifts": p.State.Drifts,
-				"rules": p.Rules, "log": p.Log, "patient": p.Source.Patient,
+				"rules": p.Rules, "log": p.Log, "patient": p.Source.Patient, "drained first": p.Sink.Pinned && s.Calm.Kind == faults.Rebalance,
 			})
 			for _, s := range p.Stages {
 				note(map[string]any{"hedge": s.Hedge, "batch": s.Batch})

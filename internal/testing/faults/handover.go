@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,10 @@ const Seamless Rule = "a replacement or a rebalance loses no request"
 // handOverCalmly replaces or rebalances a topology that has healed, while its ports are asked from another process. It
 // returns what does not happen, or "".
 func (r *run) handOverCalmly(f *Fault) (stuck string) {
+	pinned := slices.ContainsFunc(r.job.Pipelines, func(p Pipeline) bool { return p.Sink.Pinned })
+	if pinned && f.Kind == Rebalance {
+		return r.drainFirst(f)
+	}
 	ctx, stop := context.WithCancel(system.With(r.ctx, r.world.Host("front")))
 	defer stop()
 	var callers sync.WaitGroup
@@ -49,6 +54,21 @@ func (r *run) handOverCalmly(f *Fault) (stuck string) {
 	time.Sleep(100 * ms)
 	stop()
 	callers.Wait()
+	return r.heal()
+}
+
+// drainFirst rebalances a topology that has healed, and has a pinned sink. Requests may fail meanwhile, but the sink
+// checks that it is not opened twice.
+func (r *run) drainFirst(f *Fault) (stuck string) {
+	setCalm := func(calm bool) {
+		for _, o := range r.outsides {
+			o.with(func(*Record) { o.calm = calm })
+		}
+	}
+	r.note("a calm hand-over that drains first")
+	setCalm(true)
+	_ = r.rebalance(f.Which) // there may be no room for the size
+	setCalm(false)
 	return r.heal()
 }
 

@@ -42,9 +42,12 @@ func (c code) pipeline(b *topology.Builder) {
 	}
 	rows, tasks := c.aggregate(b, events), topology.Parallelism(c.Sink.Tasks)
 	in := topology.ByKey(rows, func(r Row) int { return r.Key })
-	if c.Sink.Shadow == 0 {
+	switch {
+	case c.Sink.Pinned:
+		topology.AddSink(b, "sink", in, func() *pinnedSink { return &pinnedSink{plainSink{post{code: c}}} }, tasks)
+	case c.Sink.Shadow == 0:
 		topology.AddSink(b, "sink", in, func() *plainSink { return &plainSink{post{code: c}} }, tasks)
-	} else {
+	default:
 		topology.AddSink(b, "sink", in, func() *shadowedSink { return &shadowedSink{code: c} }, tasks, topology.ShadowedUpTo(c.Sink.Shadow))
 	}
 }

@@ -29,6 +29,9 @@ type outside struct {
 	entered map[ID]time.Time
 	// posts holds the processes in which each of a plain sink's tasks has been called, in order.
 	posts map[int][]int
+	// first is the latest instance of a plain sink's first task. calm is set while a rebalance meets no fault.
+	first *post
+	calm  bool
 	// lookedUp is when a lookup was last answered.
 	lookedUp time.Time
 }

@@ -139,6 +139,8 @@ type Sink struct {
 	Tasks int
 	// Shadow is the size of its shadow store, or 0 for a plain sink.
 	Shadow int
+	// Pinned pins a plain sink. It has Open, so its workers are drained before the next generation is opened.
+	Pinned bool
 }
 
 // Shape is the form of a stage.
@@ -214,6 +216,10 @@ func Draw(seed uint64) Scenario {
 	s.Calm = &Fault{Kind: pick(d, Replace, Rebalance), Which: d.IntN(12)}
 	s.BadHost = pick(d, 0, 0, pick(d, 10*ms, 700*ms)) // they die as they start, or once tuples flow
 	s.Clears = seed%4 == 0
+	for i := range s.Job.Pipelines {
+		sink := &s.Job.Pipelines[i].Sink
+		sink.Pinned = sink.Shadow == 0 && d.oneIn(2)
+	}
 	return s
 }
 

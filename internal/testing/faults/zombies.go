@@ -2,7 +2,9 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gale-stream/gale/bolt"
 )
@@ -10,11 +12,31 @@ import (
 // post is the place of one of a sink's tasks, which one process after another takes.
 type post struct {
 	code
-	task int
+	task   int
+	closed atomic.Bool
 }
 
 func (p *post) Open(_ context.Context, t bolt.Task) error {
 	p.task = t.Index
+	if p.task != 0 {
+		return nil
+	}
+	var before *post
+	var calm bool
+	p.with(func(*Record) { before, p.first, calm = p.first, p, p.calm })
+	if calm && p.Sink.Pinned && before != nil && before.process != p.process && before.process.Alive() && !before.closed.Load() {
+		p.wrong("process %d opens the pinned sink, which process %d has not closed", p.process.PID(), before.process.PID())
+	}
+	return nil
+}
+
+// pinnedSink is a plain sink that must be closed before it is opened again.
+type pinnedSink struct{ plainSink }
+
+func (*pinnedSink) CheckMove() error { return errors.New("the scenario pins it") }
+
+func (s *pinnedSink) Close() error {
+	s.closed.Store(true)
 	return nil
 }
 
