@@ -39,6 +39,10 @@ func (s *source[T]) cut(last bool) {
 	m, b := wire.Marker{Epoch: s.feed.Epoch(), Last: last}, &s.bookmark
 	m.Holdup.Sent = min(s.feed.CutAt(), s.Now)
 	m.Behind = s.behind(m.Epoch, last)
+	if last && s.listener.overran.Load() && !s.Component.Source.Resumes {
+		s.accounts.lostUncounted(m.Epoch)
+		s.Stats.NoteError(overranText)
+	}
 	s.feed.Cut(last)
 	interrupted := s.Interrupted() || b.earlierEnd == wire.Interrupted
 	b.resumes = last && s.Env.Saver.On && interrupted && b.earlierEnd != wire.Finished && !s.intake.Exhausted()

@@ -24,6 +24,8 @@ const (
 	quietFor     = 2 * time.Second
 )
 
+const overranText = "the spout has not stopped listening, and is left behind; what it takes from now on is lost"
+
 // retry says how something is tried until it works. It is also tried again at once when the worker starts.
 type retry struct {
 	what  string
@@ -56,6 +58,8 @@ type listener struct {
 	// needed ends with a drain, the input or the worker. quiet ends after that, when no more traffic can arrive.
 	needed, quiet   context.Context
 	quit, fallQuiet context.CancelFunc
+	// overran is set before quiet ends, if traffic may still arrive because the spout has not stopped in time.
+	overran atomic.Bool
 }
 
 func newListener(t *task.Task) *listener {
@@ -121,7 +125,8 @@ func (l *listener) start(f func()) {
 		select {
 		case <-l.quiet.Done():
 		case <-time.After(stopLimit):
-			l.task.Log().Warn("the spout has not stopped listening, and is left behind; what it takes from now on is lost")
+			l.task.Log().Warn(overranText)
+			l.overran.Store(l.hasEverListened())
 			l.end()
 			release()
 		}
@@ -204,6 +209,10 @@ func (l *listener) awaitFirst() bool {
 	case <-l.listened:
 	case <-l.quiet.Done():
 	}
+	return l.hasEverListened()
+}
+
+func (l *listener) hasEverListened() bool {
 	select {
 	case <-l.listened:
 		return true

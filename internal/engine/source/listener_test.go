@@ -188,6 +188,31 @@ func TestADrainFinishesAllThatWasTaken(t *testing.T) {
 	})
 }
 
+// lingering takes a time to stop listening.
+type lingering struct {
+	receiver
+	takes time.Duration
+}
+
+func (l *lingering) Listen(context.Context) (func(), error) {
+	return func() { time.Sleep(l.takes) }, l.at.bind(l.taken)
+}
+
+func TestASpoutThatDoesNotStopInTimeHasLostAnUnknownNumberOfRoots(t *testing.T) {
+	for takes, lost := range map[time.Duration]bool{4 * time.Second: false, 6 * time.Second: true} {
+		inBubble(t, func(t *testing.T, a *address) {
+			w := a.open(t, false, func() spout.Spout[int] { return &lingering{receiver{a, make(chan int, 10)}, takes} })
+			w.Start()
+			assert.True(t, a.send(1))
+			drain(t, w)
+			figures := w.Snapshot()
+			assert.EqualValues(t, 1, figures.Ledger.Complete)
+			assert.Equal(t, lost, figures.Tally.Uncounted, takes)
+			assert.Equal(t, lost, len(figures.Components[0].Errors) == 1, takes)
+		})
+	}
+}
+
 func TestAPortPassesToTheNextVersion(t *testing.T) {
 	inBubble(t, func(t *testing.T, a *address) {
 		old := a.open(t, false, a.listening)
