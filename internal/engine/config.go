@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,8 @@ type Config struct {
 	Store checkpoint.Store
 	// Transient says that no later run goes on from Store.
 	Transient bool
+	// Moving, if set, tells whether a drain is a move or the run's end. It is for a Store that outlives the run.
+	Moving func() bool
 	// Fresh and Dropped say which state the user has chosen to start without: all, or that of some components.
 	Fresh   bool
 	Dropped []string
@@ -72,6 +75,14 @@ type Config struct {
 	EncodeAll bool
 	// HostClock, if not nil, replaces time.Now.
 	HostClock func() time.Time
+}
+
+// succeeded is [task.Env.Succeeded].
+func (cfg *Config) succeeded() bool {
+	if cfg.Moving != nil {
+		return cfg.Moving()
+	}
+	return cfg.Stamps || cfg.Transient
 }
 
 // assemble makes the parts of a worker.
@@ -99,7 +110,7 @@ func (cfg *Config) assemble() (*task.Env, *table.Set, error) {
 		}),
 		Origin: origin, Saver: recovery.NewSaver(g, cfg.Store, cfg.Transient), Peers: peers, Tables: tables,
 		Inputs:    task.NewInputs(life.Context(), s, scheduler),
-		Succeeded: func() bool { return cfg.Stamps || cfg.Transient },
+		Succeeded: sync.OnceValue(cfg.succeeded), // so that all tasks get the same answer
 		Stamped:   cfg.Stamps && cfg.Program.HasOutboxes(), Rejected: cfg.Rejected, Hung: new(atomic.Int64),
 		Stories: new(story.Queue), Tracer: cfg.Tracer, Excerpt: cfg.Excerpt,
 	}, tables, nil

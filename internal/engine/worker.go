@@ -62,7 +62,6 @@ func New(cfg Config) (*Worker, error) {
 
 // Open sets the worker's clock, loads its checkpoint, and opens all its tasks, side by side.
 func (w *Worker) Open(ctx context.Context) error {
-	w.heedMoves(ctx)
 	defer w.failWith(ctx)()
 	err := w.open()
 	return cmp.Or(w.Err(), err) // any other error follows from the failure

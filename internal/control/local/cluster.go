@@ -16,7 +16,6 @@ import (
 	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/embedded"
 	"github.com/gale-stream/gale/internal/control/worker"
-	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire/broker"
 	"github.com/gale-stream/gale/internal/wire/broker/client"
@@ -137,11 +136,12 @@ func (c *cluster) runWorker(ctx context.Context, a control.Assignment, _ func(ag
 	if c.run.state != nil {
 		store = folderStore{c.run.state, string(a.Worker.Submission)}
 	}
+	var moving func() bool
 	if len(c.run.Classes) > 0 && !c.run.transient {
-		ctx = engine.WithMoves(ctx, c.run.moving)
+		moving = c.run.moving
 	}
 	err := worker.Run(ctx, worker.Config{
-		Assignment: a, Program: c.run.program, Store: store, Transient: c.run.transient, Log: c.run.Log,
+		Assignment: a, Program: c.run.program, Store: store, Transient: c.run.transient, Moving: moving, Log: c.run.Log,
 		Connect: func(name string) (*nats.Conn, error) { return connect(dial, name) },
 	})
 	c.mu.Lock()

@@ -24,16 +24,15 @@ type permit struct {
 	// origin is the zero of the times in requests.
 	origin time.Time
 
-	// wanted is set once the worker is to run, and hurry raised then. granted is closed once it may.
-	wanted  atomic.Bool
-	hurry   wake.Signal
-	granted chan struct{}
+	// wanted is set once the worker is to run, and hurry raised then. runs is set once it may, and granted raised then.
+	wanted, runs   atomic.Bool
+	hurry, granted wake.Signal
 }
 
 func newPermit(w *worker) *permit {
 	return &permit{
 		conn: w.conn, worker: w.id, log: w.log, runUntil: w.engine.RunUntil, suspend: w.suspend, origin: time.Now(),
-		hurry: wake.NewSignal(), granted: make(chan struct{}),
+		hurry: wake.NewSignal(), granted: w.permitChanged,
 	}
 }
 
@@ -51,18 +50,18 @@ func (p *permit) keep(ctx context.Context) {
 	p.watch(ctx, grants)
 }
 
-// askToRun returns a channel that is closed once the worker may run.
-func (p *permit) askToRun() <-chan struct{} {
-	p.wanted.Store(true)
-	p.hurry.Raise()
-	return p.granted
+// askToRun asks for a permit to run from now on. It may be called again.
+func (p *permit) askToRun() {
+	if !p.wanted.Swap(true) {
+		p.hurry.Raise()
+	}
 }
 
 func (p *permit) ask(ctx context.Context) {
 	ticker := time.NewTicker(control.Period)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		request := control.PermitRequest{Worker: p.worker, At: time.Since(p.origin), Run: p.wanted.Load(), Renewal: p.runs()}
+		request := control.PermitRequest{Worker: p.worker, At: time.Since(p.origin), Run: p.wanted.Load(), Renewal: p.runs.Load()}
 		_ = control.Publish(p.conn, p.worker.PermitSubject(), request) // if that fails, the permit lapses
 		select {
 		case <-ctx.Done():
@@ -74,17 +73,8 @@ func (p *permit) ask(ctx context.Context) {
 
 // surrender gives the permit up. It must come after keep has returned, and after the worker's tasks are closed.
 func (p *permit) surrender() {
-	if p.runs() {
+	if p.runs.Load() {
 		_ = control.Publish(p.conn, p.worker.PermitSubject(), control.PermitRequest{Worker: p.worker, Surrender: true}) // or it lapses
-	}
-}
-
-func (p *permit) runs() bool {
-	select {
-	case <-p.granted:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -103,7 +93,7 @@ func (p *permit) watch(ctx context.Context, grants <-chan *nats.Msg) {
 		case msg := <-grants:
 			g, err := control.Decode[control.PermitGrant](msg.Data)
 			left := g.At + control.PermitTerm - time.Since(p.origin)
-			if err != nil || left <= 0 || g.Extension && g.At >= ends || p.runs() && (!g.Run || g.At+control.PermitTerm <= ends) {
+			if err != nil || left <= 0 || g.Extension && g.At >= ends || p.runs.Load() && (!g.Run || g.At+control.PermitTerm <= ends) {
 				continue
 			}
 			if lapse == nil {
@@ -114,8 +104,8 @@ func (p *permit) watch(ctx context.Context, grants <-chan *nats.Msg) {
 			if g.Run {
 				p.runUntil(p.origin.Add(ends))
 			}
-			if g.Run && !p.runs() {
-				close(p.granted)
+			if g.Run && !p.runs.Swap(true) {
+				p.granted.Raise()
 			}
 		}
 	}

@@ -27,7 +27,7 @@ import (
 	"github.com/gale-stream/gale/tracing"
 )
 
-// Config is all that a worker needs. All but Redact, Store, Transient, Credit and Responder are required.
+// Config is all that a worker needs. All but Redact, Store, Transient, Moving, Credit and Responder are required.
 type Config struct {
 	control.Assignment
 	// Program is what the worker's own code has built. It takes the assignment's name and size.
@@ -38,7 +38,8 @@ type Config struct {
 	Store checkpoint.Store
 	// Transient says that no later run goes on from Store.
 	Transient bool
-	// Credit is as in [engine.Config].
+	// Moving and Credit are as in [engine.Config].
+	Moving func() bool
 	Credit int
 	// Connect returns a new connection, which the worker closes.
 	Connect func(name string) (*nats.Conn, error)
@@ -144,7 +145,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Rejected: w.rejections.add, Log: w.log, Tracer: tracing.Current(), Excerpt: w.excerptOfRoot,
 		Store: cfg.Store, From: cfg.From, Standby: cfg.Standby, Base: cfg.Base,
 		Rewound:   cfg.Rewound,
-		Transient: cfg.Transient, Fresh: cfg.Fresh, Dropped: cfg.DropState,
+		Transient: cfg.Transient, Moving: cfg.Moving, Fresh: cfg.Fresh, Dropped: cfg.DropState,
 		// Nimbus gives out the same id again once it has been restored from a back-up.
 		Run: fmt.Sprintf("%v-%016x", w.id, rand.Uint64()),
 	})

@@ -36,7 +36,7 @@ type worker struct {
 	directives chan *nats.Msg
 	// permit is nil in a local run, which needs none.
 	permit *permit
-	// suspended is set while the permit has lapsed, and permitChanged raised when that changes.
+	// suspended is set while the permit has lapsed, and permitChanged raised when that changes or it may first run.
 	suspended     atomic.Bool
 	permitChanged wake.Signal
 	// garbled holds the error of the first message that the engine could not take.
@@ -63,9 +63,6 @@ type worker struct {
 	afterStep func()
 	// stopLookups is nil until the engine has started.
 	stopLookups func()
-	// granting is closed once the worker may run, and nil unless it waits for that. askedToRun is set once it has asked.
-	granting   <-chan struct{}
-	askedToRun bool
 }
 
 func (w *worker) receive(from int, msg []byte) {
@@ -133,8 +130,6 @@ func (w *worker) run(ctx context.Context) error {
 		case <-done:
 			w.stories.send() // ahead of the news of the end
 			w.done, w.exhausted, done = true, w.obeyed < control.Drain || w.engine.Exhausted(), nil
-		case <-w.granting:
-			w.granting = nil
 		case <-w.permitChanged:
 		case err = <-w.garbled:
 		case msg := <-w.directives:
@@ -194,8 +189,8 @@ func (w *worker) hear(data []byte) error {
 
 // obey takes the engine through each goal up to the latest, also those that were never heard.
 func (w *worker) obey(ctx context.Context) {
-	if w.goal >= control.Run && w.permit != nil && !w.askedToRun {
-		w.askedToRun, w.granting = true, w.permit.askToRun()
+	if w.goal >= control.Run && w.permit != nil {
+		w.permit.askToRun()
 	}
 	if w.obeyed >= control.Run || w.succession.Listening {
 		w.failure = cmp.Or(w.failure, w.ports.suspend(w.suspended.Load()))
@@ -203,7 +198,7 @@ func (w *worker) obey(ctx context.Context) {
 	if w.afterStep != nil || w.failure != nil || w.obeyed == control.Open && w.prepare(ctx) {
 		return
 	}
-	for w.granting == nil && w.obeyed < min(w.goal, control.Conclude) {
+	for (w.permit == nil || w.permit.runs.Load()) && w.obeyed < min(w.goal, control.Conclude) {
 		switch w.obeyed++; w.obeyed {
 		case control.Run:
 			if w.goal > control.Run { // or a replacement would begin its input only to stop
