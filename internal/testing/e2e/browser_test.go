@@ -3,12 +3,7 @@
 package e2e
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -22,117 +17,251 @@ import (
 	"github.com/gale-stream/gale/outcome"
 )
 
-// browser is a tab of headless Chromium.
-type browser struct {
-	t   testing.TB
-	ctx context.Context
+// longName has no place at which a line may break.
+var longName = strings.Repeat("w", 60)
+
+// operator has the dashboard of three nodes open, on one that does not lead.
+type operator struct {
+	browser
+	c            *trio
+	supervisors  []*program.Process
+	node, leader int
 }
 
-func startBrowser(t testing.TB) browser {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		require.Empty(t, os.Getenv("GALE_NEED_CHROMIUM"), "GALE_NEED_CHROMIUM is set: %v", err)
-		t.Skip("the dashboard is not tested in a browser, because chromium is not installed")
-	}
-	require.NoError(t, errors.Join(builds["gale"](), builds["probe"]())) // before the browser's time starts
-	ctx, cancel := context.WithTimeout(context.Background(), 5*program.Patience)
-	t.Cleanup(cancel)
-	// The sandbox does not start as root or in most containers. The only page is the test's own.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.WSURLReadTimeout(program.Patience))
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1280, 900))
-	return b
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
-}
-
-// eval returns the value of an expression, as text.
-func (b browser) eval(expression string) string {
-	b.t.Helper()
-	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	require.NoError(b.t, err)
-	return text
-}
-
-// text returns that of all the elements that a selector finds, a line for each.
-func (b browser) text(selector string) string {
-	b.t.Helper()
-	return b.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.textContent).join("\n")`, selector))
-}
-
-func (b browser) await(selector, part string) {
-	b.t.Helper()
-	program.Await(b.t, selector+" has "+part, func() bool { return strings.Contains(b.text(selector), part) })
-}
-
-func (b browser) click(selectors ...string) {
-	b.t.Helper()
-	for _, selector := range selectors {
-		b.do(chromedp.Click(chromedp.CSS(selector)))
-	}
-}
-
-const markup = `<script>window.ran = true</script><img src=x onerror="window.ran = true">`
-
+// The steps follow each other on one cluster, which runs p, whose relay fails every tenth root, and a sound topology.
 func TestTheDashboardInABrowser(test *testing.T) {
 	t := onThisMachine(test)
-	b := startBrowser(t)
-	c, _ := startDev(t, t.TempDir())
-	c.submit("p", "--fail-with", markup, "--say", markup)
+	needBrowser(t)
+	c := startTrio(t, []string{t.nodeAddress(), t.nodeAddress(), t.nodeAddress()})
+	supervisors := []*program.Process{c.startSupervisor("a", t.TempDir(), 3), c.startSupervisor("b", t.TempDir(), 3)}
+	c.submit("p", "--workers", "1", "--rate", "200", "--fail-with", markup, "--say", markup)
+	c.submit(longName, "--workers", "1", "--rate", "100")
+	o := operator{browser: startBrowser(t, trusting(t, c.secrets, "tls.crt")), c: c, supervisors: supervisors, leader: c.awaitWhole()}
+	o.node = (o.leader + 1) % len(c.nodes)
 
-	b.do(chromedp.Navigate(strings.TrimSpace(c.gale("ui"))))
-	b.await("#supervisors", "p worker 1")
-	assert.Contains(t, b.text("#nodes tbody"), c.status().Leader)
-	assert.NotContains(t, b.eval("location.href"), "token")
-	b.click("#topologies a")
+	o.signsIn()
+	o.seesTheVerdicts()
+	o.seesWhatIsToBlame()
+	o.pausesAndResumes()
+	o.rebalancesBesideAnotherOperator()
+	o.learnsOfARefusal()
+	o.sharesAReadOnlyLink()
+	o.outlivesTheLeader()
+	o.killsOnlyTheRunThatWasShown()
+	o.seesAGapBetweenRuns()
+	o.seesASupervisorDie()
+	o.losesTheQuorum()
+}
 
-	// Users' text stays text.
-	for _, part := range []string{"#errors", "#logs", "#explain", "#notices"} {
-		b.await(part, markup)
+func (o operator) base(node int) string { return "https://" + o.c.port(node, 3) }
+
+func (o operator) link(node int, args ...string) string {
+	return strings.TrimSpace(o.c.gale(append([]string{"ui", "--url", o.base(node)}, args...)...))
+}
+
+// open shows a topology's page, once that has its figures.
+func (o operator) open(name string) {
+	o.visit("#/topologies/" + name)
+	o.await("h1:has(.verdict)", "/ "+name)
+}
+
+func (o operator) signsIn() {
+	o.do(chromedp.Navigate(o.base(o.node)))
+	assert.Equal(o.t, "Sign in to the dashboard", o.text("h1"))
+	assert.Equal(o.t, "480px", o.eval(`getComputedStyle(document.querySelector("main")).maxWidth`), "its policy allows its style")
+
+	o.do(chromedp.Navigate(o.link(o.node)))
+	o.await("#supervisors", "p worker 0")
+	o.await("#nodes tr:has(.leader)", o.c.status().Leader)
+	assert.NotContains(o.t, o.eval("location.href"), "token")
+	assert.Regexp(o.t, `^Updated \d\d:\d\d:\d\d$`, o.text("#updated"))
+}
+
+func (o operator) seesTheVerdicts() {
+	o.await("#topologies tr:has(.verdict.good)", longName+"healthy")
+	o.await("#topologies tr:has(.verdict.bad)", "pbelow its guarantee  since")
+	o.await("#verdict.bad", "1 topology needs attention")
+	o.assertFits("#topologies td", 390, 800)
+	o.open(longName)
+	o.await("#verdict.good", "healthy since")
+	o.await("#figure-recent-level", "100%")
+	assert.Empty(o.t, o.text("#graph .culprit"))
+	o.assertFits(".heading *, #figures dd, #components td", 390)
+}
+
+func (o operator) seesWhatIsToBlame() {
+	o.open("p")
+	for _, part := range []string{"#errors", "#logs", "#explain", "#verdict"} {
+		o.await(part, markup)
 	}
-	assert.Equal(t, "undefined 0", b.eval(`window.ran + " " + document.querySelectorAll("main script, main img").length`))
-	assert.Equal(t, "numbers\nrelay\nsum", b.text("#graph .name"))
-	b.await(".charts .legend", "failed")
-	b.await("#advice", "Bottleneck")
-	b.await("#matrix tbody", "relay")
-	assert.Equal(t, "true", b.eval(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`))
+	o.assertNoMarkupRan()
+	assert.Equal(o.t, "numbers\nrelay\nsum", o.text("#graph .name"))
+	o.await("#graph .culprit", "relay")
+	assert.Equal(o.t, "relay", o.text("#graph .culprit .name"))
+	o.await(".charts .legend", "failed")
+	o.await("#advice", "Bottleneck")
+	o.await("#matrix tbody", "relay")
+	assert.Equal(o.t, "true", o.eval(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`))
 
-	// Nothing happens without confirmation, and at rest the numbers are those of gale status.
-	b.click("#kill", "#cancel", "#pause", "#confirm")
-	b.await("h1", "paused")
-	paused := c.awaitTopology("p", "is at rest", func(s *nimbus.Status) bool { return s.State == "paused" && s.Outcomes.InFlight() == 0 })
-	require.NotZero(t, paused.Outcomes.Failed)
-	program.Await(t, "the figures match", func() bool { return b.showsLedger(c.awaitState("p", "paused").Outcomes) })
+	o.click("#explain .roots button:last-child")
+	held := o.text("#explain")
+	o.awaitUpdates(2)
+	assert.Equal(o.t, held, o.text("#explain"), "the samples hold still")
+	o.click("#newer")
+	assert.NotEqual(o.t, held, o.text("#explain"))
+}
 
-	b.click("#resume", "#confirm")
-	b.await("h1", "running")
-	b.click("#rebalance")
-	b.eval(`document.querySelectorAll("dialog input")[2].value = 3`)
-	b.click("#confirm")
-	b.await("#graph", "×3")
+// Nothing happens without confirmation, and at rest the numbers are those of gale status.
+func (o operator) pausesAndResumes() {
+	o.click("#kill", "#cancel", "#pause", "#confirm")
+	o.await("h1", "paused")
+	paused := o.c.awaitTopology("p", "is at rest", func(s *nimbus.Status) bool { return s.State == "paused" && s.Outcomes.InFlight() == 0 })
+	require.NotZero(o.t, paused.Outcomes.Failed)
+	program.Await(o.t, "the figures match", func() bool { return o.showsLedger(o.c.awaitState("p", "paused").Outcomes) })
+	o.click("#resume", "#confirm")
+	o.await("#pause", "Pause")
+	o.await(".charts .mark title", "resumed")
+}
 
-	// A monitor sees the same, and has nothing to press.
-	b.do(chromedp.Navigate(strings.TrimSpace(c.gale("ui", "--read-only")) + "#/topologies/p"))
-	b.await("#logs", "read-only")
-	assert.Empty(t, b.text(".heading button"))
+const dialogIsClosed = `!document.querySelector("dialog").open`
 
-	b.do(chromedp.Navigate(strings.TrimSpace(c.gale("ui")) + "#/topologies/p"))
-	b.click("#kill", "#confirm")
-	b.await("h1", "finished")
-	final := c.awaitState("p", "finished")
-	program.Await(t, "the final figures match", func() bool { return b.showsLedger(final.Outcomes) })
-	var status struct{ Topologies []struct{ Level float64 } }
-	require.NoError(t, json.Unmarshal([]byte(c.gale("status", "p", "--json")), &status))
-	assert.Equal(t, table.Percent(status.Topologies[0].Level), b.text("#figure-level"))
+func (o operator) rebalancesBesideAnotherOperator() {
+	o.click("#rebalance")
+	o.c.gale("rebalance", "p", "--workers", "2")
+	o.fill(`dialog [name="tasks-relay"]`, "3")
+	o.click("#confirm")
+	o.until(dialogIsClosed)
+	o.await("#graph", "×3")
+	assert.Len(o.t, o.c.awaitFlow("p").Workers, 2)
+}
+
+func (o operator) learnsOfARefusal() {
+	o.click("#rebalance")
+	o.fill(`dialog [name="workers"]`, "1000")
+	o.click("#confirm")
+	o.await("dialog .bad", "refused")
+	assert.Empty(o.t, o.text("#reports"))
+
+	o.eval(`(document.querySelector("#confirm").click(), document.querySelector("#cancel").click(), location.hash = "#/")`)
+	o.await("#topologies", "p")
+	o.await("#reports .bad", "Rebalance p: nimbus refused")
+	o.click("#reports button")
+	assert.Empty(o.t, o.text("#reports"))
+
+	o.open("p")
+	o.click("#kill")
+	o.eval("history.back()")
+	o.await("#topologies", "p")
+	assert.Equal(o.t, "true", o.eval(dialogIsClosed))
+}
+
+func (o operator) sharesAReadOnlyLink() {
+	o.open("p")
+	monitor := o.newTab()
+	monitor.do(chromedp.Navigate(o.link(o.node, "--read-only") + "#/topologies/p"))
+	monitor.await("#logs", "read-only")
+	monitor.do(chromedp.Reload())
+	monitor.await("#logs", "read-only")
+	assert.Empty(o.t, monitor.text(".heading button"))
+	monitor.do(chromedp.Navigate("about:blank"))
+
+	o.awaitUpdates(2)
+	assert.Equal(o.t, "Pause\nRebalance\nKill", o.text(".heading button"))
+}
+
+func (o operator) outlivesTheLeader() {
+	doomed := o.newTab()
+	doomed.do(chromedp.Navigate(o.link(o.leader) + "#/topologies/p"))
+	doomed.await("#graph", "relay")
+	o.c.nodes[o.leader].Kill()
+	doomed.await("#trouble", "These figures are stale")
+	doomed.await("#trouble", "does not answer")
+	assert.Regexp(o.t, `^Updated \d+ (s|min) ago$`, doomed.text(".stale #updated"))
+	assert.NotEmpty(o.t, doomed.text("#figure-emitted"))
+	doomed.do(chromedp.Navigate("about:blank"))
+
+	o.c.awaitFlow("p")
+	o.do(chromedp.Reload())
+	o.click("#all-events")
+	o.await("#events", "leader elected")
+	o.await("#events", "resumed")
+	o.await(".charts .mark title", "paused")
+	const pause = `[...document.querySelectorAll(".charts section:last-child g.mark")].find((mark) => /paused/.test(mark.textContent))`
+	o.until(`document.querySelector(".line.emitted").getBBox().width > 0 && document.querySelector(".line.emitted").getBBox().x < ` + pause + `.getBBox().x`)
+	o.eval(`((mark) => mark.dispatchEvent(new PointerEvent("pointermove", {bubbles: true, clientX: mark.getBoundingClientRect().x + 4})))(` + pause + `)`)
+	assert.Contains(o.t, o.text("#caption"), "paused")
+	o.visit("#/")
+	o.await("#nodes tr:has(.down)", fmt.Sprint("n", o.leader))
+	o.await("#verdict.bad", "1 node is down")
+}
+
+func (o operator) killsOnlyTheRunThatWasShown() {
+	o.open("p")
+	o.click("#kill")
+	o.c.submit("p", "--replace", "--workers", "1", "--rate", "100")
+	o.await("#totals", "Version 2")
+	o.click("#confirm")
+	o.await("dialog .bad", "p now names another run, version 2")
+	o.c.awaitFlow("p")
+
+	// The ended run is apart from the one that has its name now.
+	o.visit("#/")
+	o.await("#ended a", "p")
+	o.click("#ended a")
+	o.await("#run", "version 1")
+	o.await("h1", "finished")
+	o.await("#errors", markup)
+	assert.Empty(o.t, o.text(".heading button"))
+	o.click("#run a")
+	o.await("#totals", "Version 2")
+
+	o.click("#kill", "#confirm")
+	o.await("h1", "finished")
+	final := o.c.awaitState("p", "finished")
+	program.Await(o.t, "the final figures match", func() bool { return o.showsLedger(final.Outcomes) })
+	status := fromJSON[struct{ Topologies []struct{ Level float64 } }](o.t, o.c.gale("status", "p", "--json"))
+	assert.Equal(o.t, table.Percent(status.Topologies[0].Level), o.text("#figure-level"))
+}
+
+func (o operator) seesAGapBetweenRuns() {
+	const gaps = `document.querySelectorAll(".charts section:last-child rect.gap").length`
+	before := o.eval(gaps)
+	o.awaitUpdates(4) // a shorter break is not drawn
+	o.c.submit("p", "--workers", "1", "--rate", "100", "--autoscale", "1-2")
+	o.await("#autoscaling", "between 1 and 2 slots")
+	o.until(gaps + " > " + before)
+	o.click("#history .roots button:last-child")
+	o.await(".charts .tick", "60 min ago")
+	o.c.kill("p")
+}
+
+func (o operator) seesASupervisorDie() {
+	o.open(longName)
+	for _, s := range o.supervisors {
+		s.Kill()
+	}
+	o.await("#verdict.bad", "short of workers")
+	assert.Contains(o.t, o.eval("document.title"), "short of workers")
+	o.await("#figure-level", "unknown")
+	assert.NotEmpty(o.t, o.text("#level-note"))
+	o.visit("#/")
+	o.await("#supervisors tr:has(.down)", "adown since")
+	o.await("#topologies .verdict.bad", "short of workers")
+	o.await("#verdict", "1 topology needs attention, 2 supervisors are down")
+	o.assertFits("#topologies td, #supervisors td, #events td", 390)
+}
+
+func (o operator) losesTheQuorum() {
+	o.c.nodes[(o.node+1)%len(o.c.nodes)].Kill()
+	o.await(".stale #trouble", "nimbus has no quorum")
+	o.await("#nodes .down", "down\ndown")
+	assert.Contains(o.t, o.text("#topologies"), longName, "the last figures stay")
 }
 
 func (b browser) showsLedger(l outcome.Ledger) bool {
-	return b.text("#figure-emitted, #figure-complete, #figure-failed") == table.Count(l.Emitted)+"\n"+table.Count(l.Complete)+"\n"+table.Count(l.Failed)
+	want := table.Count(l.Emitted) + "\n" + table.Count(l.Complete)
+	if l.Failed > 0 {
+		want += "\n" + table.Count(l.Failed)
+	}
+	return b.text("#figure-emitted, #figure-complete, #figure-failed") == want
 }

@@ -36,6 +36,21 @@ func (f flaky) EndEpoch(*bolt.SinkCall, bolt.Epoch) error {
 	return nil
 }
 
+// followedID has all that an address or a page might take for something else.
+const followedID = "a/b?c=d&e#f %41+é " + markup
+
+// followedRows asks for its third row to be followed.
+type followedRows struct{ rows }
+
+func (r *followedRows) Next(c *spout.Call[int64]) error {
+	if r.next != 2 {
+		return r.rows.Next(c)
+	}
+	c.EmitAt(r.next, spout.Position{Partition: "p", Offset: r.next}, spout.Timing{ID: followedID, Follow: true})
+	r.next++
+	return nil
+}
+
 func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	t := onThisMachine(test)
 	b := startBrowser(t)
@@ -43,7 +58,8 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	down.Store(true)
 	topo, err := topology.Build("p", func(b *topology.Builder) {
 		requests := topology.AddSpout(b, "requests", spout.Values[int64](-1, 1, -2, 2), topology.Guarantee(0.9))
-		in := topology.Merge(requests.Global(), addRows(b, endless, nil, topology.Guarantee(0.9)).Global())
+		others := topology.AddSpout(b, "rows", func() *followedRows { return &followedRows{rows{end: endless}} }, topology.Guarantee(0.9))
+		in := topology.Merge(requests.Global(), others.Global())
 		checked := topology.AddBolt(b, "check", in, bolt.Map(func(n int64) (int64, error) {
 			if n < 0 {
 				return 0, errors.New("negative")
@@ -74,13 +90,14 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	b.do(chromedp.Navigate(link.String()))
 	b.await("#topologies", `outage at "out"`)
 	b.click("#topologies a")
-	b.await("#notices", markup)
-	assert.Contains(t, b.text("#notices .bad"), `outage at "out"`)
-	assert.Equal(t, "undefined 0", b.eval(`window.ran + " " + document.querySelectorAll("main script, main img").length`))
+	b.await("#verdict.bad", "sink down")
+	b.await("#reason", markup)
+	assert.Contains(t, b.text("#reason"), `outage at "out"`)
+	b.assertNoMarkupRan()
 	assert.Equal(t, "rewind", b.text("#figure-recovery"))
-	b.await("#spouts .bad", "50%")
-	assert.Regexp(t, "^Name\nRoots\ncomplete\nfailed\nLevel\nGuarantee\n", b.text("#spouts th"))
-	assert.Regexp(t, "^requests\n4\n2\n2\n50%\n90%\n", b.text("#spouts td"))
+	b.await("#spouts", "50%")
+	assert.Regexp(t, "^Name\nRoots\ncomplete\nfailed\nLevel\nLast minute\nGuarantee\n", b.text("#spouts th"))
+	assert.Regexp(t, "^requests\n4\n2\n2\n50%\n(50%)?\n90%\n", b.text("#spouts td"))
 	b.await("#components thead", "Unwritten")
 	metrics := api.scrape()
 	assert.Contains(t, metrics, `gale_component_outage{component="out",topology="p"} 1`+"\n")
@@ -88,7 +105,28 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	assert.Contains(t, api.ask("GET /api/v1/topologies/p"), `"spouts":[{"name":"requests","level":0.5,`)
 
 	down.Store(false)
-	program.Await(t, "the outage is over", func() bool { return b.eval(`/outage/.test(document.querySelector("#notices").textContent)`) == "false" })
-	b.await("#notices .bad", `withheld results at "out"`)
+	b.until(`!/outage/.test(document.querySelector("#reason").textContent)`)
+	b.await("#verdict, #notices", `withheld results at "out"`)
 	assert.NotEmpty(t, b.text("#figure-withheld"))
+
+	b.findsARoot()
+}
+
+func (b browser) findsARoot() {
+	b.do(chromedp.SendKeys(chromedp.CSS("#root-id"), "nobody"))
+	b.awaitUpdates(1)
+	assert.Equal(b.t, "root-id nobody", b.eval(`document.activeElement.id + " " + document.activeElement.value`), "typing outlasts an update")
+	b.click("#lookup button")
+	b.await("#lookup .notice", "nobody")
+
+	b.fill("#root-id", followedID)
+	b.click("#lookup button")
+	b.await("#lookup .story .badge", "complete")
+	assert.Equal(b.t, followedID, b.text("#lookup h3"))
+
+	colleague := b.newTab()
+	colleague.do(chromedp.Navigate(b.eval(`document.querySelector("#lookup h3 a").href`)))
+	colleague.await("#lookup .story td.name", "rows\ncheck")
+	assert.Equal(b.t, followedID, colleague.eval(`document.querySelector("#root-id").value`))
+	colleague.assertNoMarkupRan()
 }

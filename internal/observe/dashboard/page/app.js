@@ -1,49 +1,54 @@
 // Shows the page that the address names, and refreshes it every second.
 //
-// A page has a title, load(), which fetches its data, and render(), which returns its elements.
+// A page has title(), load(), which fetches its data, and render(), which returns its elements.
 
+import { currentAddress } from "./address.js";
 import { get } from "./api.js";
 import { clusterPage } from "./cluster.js";
+import { closeDialog } from "./dialog.js";
 import { html, patch } from "./dom.js";
+import * as freshness from "./freshness.js";
 import { topologyPage } from "./topology.js";
 
 const main = document.querySelector("main");
-const trouble = document.querySelector("#trouble");
 
-let page, timer;
+let page, shown, timer, latest;
 
 function draw() {
+  document.title = `${page.title()} · Gale`;
   patch(main, html("main", {}, page.render(Math.max(main.clientWidth, 280))));
 }
 
 async function refresh() {
   clearTimeout(timer);
-  const asked = page;
-  let failure = "";
+  const turn = (latest = Symbol()), asked = page;
+  freshness.asking();
   try {
     const session = await get("session");
-    document.querySelector("#role").textContent = session.role === "full" ? "" : "read-only";
+    document.querySelector("#role").hidden = session.role === "full";
     await asked.load(session);
+    if (turn === latest) freshness.answered(session);
   } catch (error) {
-    failure = error.message;
+    if (turn === latest) freshness.failed(error);
   }
-  if (asked !== page) return;
-  clearTimeout(timer);
+  if (turn !== latest) return;
   timer = setTimeout(refresh, 1000);
-  trouble.hidden = !failure;
-  if (trouble.textContent !== failure) trouble.textContent = failure;
-  main.classList.toggle("stale", Boolean(failure));
   draw();
 }
 
 function route() {
-  const [, name] = location.hash.match(/^#\/topologies\/([^/]+)$/) ?? [];
-  page = name ? topologyPage(name, draw) : clusterPage();
-  document.title = `${page.title} · Gale`;
-  main.replaceChildren();
+  const { name, run } = currentAddress();
+  closeDialog();
+  if (!page || name !== shown.name || run !== shown.run) {
+    [page, shown] = [name ? topologyPage({ name, id: run }, draw) : clusterPage(draw), { name, run }];
+    freshness.reset();
+    main.replaceChildren();
+  }
+  draw();
   refresh();
 }
 
 addEventListener("hashchange", route);
 addEventListener("resize", draw);
+document.addEventListener("visibilitychange", () => document.hidden || refresh()); // a hidden tab's timers are slowed
 route();

@@ -1,45 +1,42 @@
-// Shows sampled roots as waterfalls.
+// Shows the causes of recent misses, and sampled roots as waterfalls.
 
-import { badge, html, key, note, section, svg, table } from "./dom.js";
-import { clock, duration } from "./format.js";
+import { html, key, note, section } from "./dom.js";
+import { OUTCOMES, count, duration } from "./format.js";
+import { story } from "./waterfall.js";
 
-// chosen is the root that the reader has picked, which stays while newer ones come and go.
-export function explain({ roots }, chosen, choose) {
-  const root = chosen ?? roots[0];
-  const same = (other) => other.at === root.at && other.latency_ns === root.latency_ns;
-  return section("explain", "Where the time went", !root ? note("No root has been sampled yet.") : [
-    html("div", { class: "roots" },
-      html("button", { "aria-pressed": String(!chosen), onclick: () => choose(null) }, "Show the typical root"),
-      roots.map((r) => html("button", { "aria-pressed": String(Boolean(chosen) && same(r)), onclick: () => choose(r) },
-        key(r.outcome, `${r.outcome} ${duration(r.latency_ns)}`)))),
-    html("p", { class: "sentence" }, badge(root.outcome), ` ${clock(root.at)}, after ${duration(root.latency_ns)}. `, root.sentence),
-    root.contents && html("pre", {}, root.contents),
-    root.steps.length > 0 ? waterfall(root) : note("This root was not traced through the topology."),
-  ]);
+// Samples holds one set of sampled roots still, so that the reader can go through them. It takes a newer set
+// on request, and when the headline changes before the reader has chosen a root.
+export class Samples {
+  #latest;
+  #held;
+  #chosen;
+
+  constructor(redraw) {
+    this.redraw = redraw;
+  }
+
+  offer(explanation) {
+    this.#latest = explanation;
+    const outdated = !this.#held?.roots.length || this.#held.headline !== explanation.headline;
+    if (outdated && !this.#chosen) this.#held = explanation;
+  }
+
+  render() {
+    const { roots } = this.#held, root = this.#chosen ?? roots[0];
+    const button = (attributes, label, act) => html("button", { ...attributes, onclick: () => (act(), this.redraw()) }, label);
+    const ordered = roots.toSorted((a, b) => OUTCOMES.indexOf(b.outcome) - OUTCOMES.indexOf(a.outcome) || b.latency_ns - a.latency_ns);
+    return section("explain", "Where the time went", !root ? note("No root has been sampled yet.") : [
+      html("div", { class: "roots" },
+        button({ id: "newer" }, "↻ Newer samples", () => ([this.#held, this.#chosen] = [this.#latest, null])),
+        ordered.map((r) => button({ "aria-pressed": String(r === root) }, key(r.outcome, `${r.outcome} ${duration(r.latency_ns)}`), () => (this.#chosen = r)))),
+      story(root),
+      causes(this.#latest),
+    ]);
+  }
 }
 
-function waterfall({ steps, deadline_ns: deadline }) {
-  const began = (step) => step.start_ns + step.transit_ns + step.wait_ns;
-  const end = Math.max(1, began(steps.at(-1)) + steps.at(-1).run_ns);
-  const near = deadline > 0 && deadline < 3 * end;
-  const whole = 1.02 * Math.max(end, near ? deadline : 0);
-  const share = (ns) => `${(100 * ns) / whole}%`;
-  const bar = (kind, from, length, y = 5, height = 12) =>
-    length > 0 && svg("rect", { class: kind, x: share(from), width: share(Math.max(length, whole / 400)), y, height });
-  const timeline = (step) => svg("svg", { class: "timeline", height: 22 },
-    bar("budget", began(step), step.budget_ns, 1.5, 19),
-    bar("transit", step.start_ns, step.transit_ns),
-    bar("wait", step.start_ns + step.transit_ns, step.wait_ns),
-    bar("run", began(step), step.run_ns),
-    near && svg("line", { class: "limit", x1: share(deadline), x2: share(deadline), y1: 0, y2: 22 }));
-  const time = (title, field) => [title, (step) => step[field] > 0 && duration(step[field]), "number"];
-  return [
-    table(steps,
-      ["Component", (step) => step.component],
-      [`0 to ${duration(whole / 1.02)}`, timeline, "wide"],
-      time("Transit", "transit_ns"), time("Wait", "wait_ns"), time("Run", "run_ns"), time("Budget", "budget_ns"),
-      ["Worker", (step) => step.worker, "number"]),
-    html("div", { class: "legend" },
-      key("transit", "transit"), key("wait", "waiting"), key("run", "execution"), key("budget", "budget"), near && key("limit", "deadline")),
-  ];
+// causes lists those of the last minute's misses, the largest first, if there is more than the headline's.
+function causes({ causes }) {
+  return causes?.length > 1 && html("p", { id: "causes" }, html("span", { class: "muted" }, "Misses of the last minute, by cause: "),
+    causes.map(({ text, missed }) => html("span", { class: "chip" }, `${text} `, html("b", {}, count(missed)))));
 }

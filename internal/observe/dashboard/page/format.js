@@ -19,6 +19,18 @@ export function duration(ns) {
 // A level is rounded down, so that it is never overstated.
 export const percent = (fraction) => `${Math.floor(fraction * 1e4 + (fraction < 0.9999 ? 1e-7 : 0)) / 100}%`;
 
+// elapsed writes milliseconds in whole units, for ages that the reader watches grow.
+export function elapsed(ms) {
+  const [size, name] = [[86400e3, "days"], [3600e3, "h"], [60e3, "min"]].find(([size]) => ms >= 2 * size) ?? [1000, "s"];
+  return `${Math.max(0, Math.floor(ms / size))} ${name}`;
+}
+
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+// moment is the time of day, with the date unless that is today's.
+export function moment(time) {
+  const date = new Date(time), today = date.toDateString() === new Date().toDateString();
+  return today ? clock(date) : `${date.toLocaleDateString("en-GB", { day: "numeric", month: "short" })} ${clock(date)}`;
+}
 
 export const age = (time, now) => duration((new Date(now) - new Date(time)) * 1e6);

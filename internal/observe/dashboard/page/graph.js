@@ -12,8 +12,8 @@ const SMALLEST = 0.8; // the scale below which text is hard to read
 const isGate = (node) => ["race", "join", "gather", "merge"].includes(node.kind);
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-// missing holds, for each node, the misses a second that it is blamed for now.
-export function graph({ nodes, edges }, missing, pageWidth) {
+// culprits names the components that are to blame for the last minute's misses.
+export function graph({ nodes, edges }, culprits, pageWidth) {
   const room = pageWidth - 30;
   let drawing;
   for (const [box, sideways] of [[BOX, true], [SLIM, true], [BOX, false], [SLIM, false]]) {
@@ -29,8 +29,8 @@ export function graph({ nodes, edges }, missing, pageWidth) {
         routes.map(({ edge, route }) => drawEdge(edge, route, nodes, drawing.point)),
         nodes.map((node, i) => {
           const [x, y] = drawing.point(drawing.places[i].along, drawing.places[i].across);
-          return svg("g", { class: "node", transform: `translate(${x} ${y})` },
-            svg("title", {}, `${node.name}: ${node.kind}`), isGate(node) ? drawGate(node) : drawBox(node, drawing.box, missing?.[i] > 0));
+          return svg("g", { class: `node ${node.kind !== "merge" && culprits?.includes(node.name) ? "culprit" : ""}`, transform: `translate(${x} ${y})` },
+            svg("title", {}, `${node.name}: ${node.kind}`), isGate(node) ? drawGate(node) : drawBox(node, drawing.box));
         }))),
     html("div", { class: "legend" },
       key("longest", "longest path"),
@@ -39,7 +39,8 @@ export function graph({ nodes, edges }, missing, pageWidth) {
       forks.has("quorum") && key("branch quorum", "gather: those that answer in time count"),
       edges.some((edge) => edge.detached) && key("branch detached", "missed roots"),
       key("within", "call length, against its budget"),
-      key("over", "over budget")));
+      key("over", "over budget"),
+      key("culprit", "causes misses now")));
 }
 
 function arrange(nodes, edges, box, sideways) {
@@ -76,7 +77,7 @@ function drawGate({ kind, name }) {
   ];
 }
 
-function drawBox(node, box, missing) {
+function drawBox(node, box) {
   const left = -box.width / 2 + 8, right = -left, top = -box.height / 2, bottom = -top - 3;
   const text = (x, y, kind, content) => svg("text", { x, y, class: kind, "text-anchor": x === right && "end" }, content);
   const bar = (kind, share) => svg("rect", { class: kind, x: left, y: bottom - 38, width: (right - left) * share, height: 5, rx: 2 });
@@ -86,7 +87,7 @@ function drawBox(node, box, missing) {
     : [node.length_ns > 0 ? duration(node.length_ns) : "no calls", node.budget_ns > 0 && `of ${duration(node.budget_ns)}`]).filter(Boolean);
   const letters = Math.floor((right - left - (node.tasks > 1 ? 20 : 0)) / 7.5);
   return [
-    svg("rect", { class: `box ${node.kind} ${missing ? "missing" : ""}`, x: -box.width / 2, y: top, ...box, rx: node.kind === "spout" ? 16 : 6 }),
+    svg("rect", { class: `box ${node.kind}`, x: -box.width / 2, y: top, ...box, rx: node.kind === "spout" ? 16 : 6 }),
     text(left, top + 18, "name", clip(node.name, letters)),
     node.tasks > 1 && text(right, top + 18, "muted", `×${node.tasks}`),
     (box === SLIM ? times : [times.join(" ")]).map((line, i) => text(left, top + 34 + 13 * i, over ? "bad" : "", line)),
@@ -94,6 +95,6 @@ function drawBox(node, box, missing) {
     text(left, bottom - 19, "muted", "queue"),
     text(right, bottom - 19, "", brief(node.queue)),
     text(left, bottom - 6, "muted", box === SLIM ? "miss" : "misses"),
-    text(right, bottom - 6, misses > 0 ? "bad" : "", brief(misses)),
+    text(right, bottom - 6, "misses", brief(misses)),
   ];
 }

@@ -1,56 +1,53 @@
-// Turns a topology's running totals into rates, for as long as its page is open.
+// Fetches the history that the cluster keeps of a topology, and turns its counts into rates.
 
-import { MISSES, OUTCOMES, total } from "./format.js";
+import { get, pathOf } from "./api.js";
+import { OUTCOMES, total } from "./format.js";
 
-export const SPAN = 300_000; // ms
+export const STEP = 10_000; // ms, the usual span of a point
 
-// Busy workers report four times a second, so a rate over less than this would jitter.
-const SMOOTHING = 2500; // ms
+const PERIOD = 3000; // ms between two requests
+const SHORTEST = 2000; // ms; workers report a few times a second, so a rate over less would jitter
 
 export class History {
+  // points are in the order of their runs. One is joined if it goes on where the one before it ends.
   points = [];
-  #recent = [];
+  error;
+  #asked = -Infinity;
 
-  add(detail) {
-    const now = { ...detail, time: Date.parse(detail.at) };
-    const last = this.#recent.at(-1);
-    if (last && (last.id !== now.id || total(now.outcomes) < total(last.outcomes))) this.#recent = [];
-    while (this.#recent.length > 1 && now.time - this.#recent[1].time >= SMOOTHING) this.#recent.shift();
-    const before = this.#recent[0];
-    if (before && now.time > before.time) this.points.push(between(before, now));
-    this.#recent.push(now);
-    this.points = this.points.filter((point) => now.time - point.time <= SPAN);
+  // Without an id, the history is that of all runs of the name.
+  constructor(topology) {
+    this.path = pathOf(topology, "history");
+  }
+
+  async load() {
+    if (performance.now() - this.#asked < PERIOD) return;
+    this.#asked = performance.now();
+    try {
+      [this.points, this.error] = [((await get(this.path)).runs ?? []).flatMap(pointsOf), null];
+    } catch (error) {
+      this.error = error.message;
+    }
   }
 }
 
-function between(before, now) {
-  const seconds = (now.time - before.time) / 1000;
-  const rate = (of) => Math.max(0, of(now) - of(before)) / seconds;
-  const roots = now.tally.roots - before.tally.roots;
-  const quantile = quantiles(before.latency.buckets, now.latency.buckets);
-  return {
-    time: now.time,
-    emitted: rate((t) => t.outcomes.emitted),
-    onTime: rate((t) => t.outcomes.complete + t.outcomes.partial),
-    ...Object.fromEntries(OUTCOMES.map((outcome) => [outcome, rate((t) => t.outcomes[outcome])])),
-    level: roots > 0 ? Math.max(0, 1 - (shortfall(now.tally) - shortfall(before.tally)) / roots) : null,
-    p50: quantile(0.5),
-    p90: quantile(0.9),
-    p99: quantile(0.99),
-    misses: now.nodes.map((_, i) => rate((t) => total(t.nodes[i].misses, MISSES))),
-  };
+function pointsOf(run) {
+  const points = (run.points ?? []).map(ratesOf);
+  if (points.length > 1 && points.at(-1).to - points.at(-1).from < SHORTEST) points.pop();
+  return points.map((point, i) => ({ ...point, joined: i > 0 && point.from - points[i - 1].to < SHORTEST }));
 }
 
-// A straggler counts as a whole root, as in the level.
-const shortfall = (tally) => tally.shortfall + (tally.stragglers ?? 0);
-
-// quantiles returns those of the durations that were added to a histogram.
-function quantiles(before, now) {
-  const old = new Map(before.map(({ ns, n }) => [ns, n]));
-  const added = now.map(({ ns, n }) => ({ ns, n: n - (old.get(ns) ?? 0) })).filter(({ n }) => n > 0);
-  const all = added.reduce((sum, { n }) => sum + n, 0);
-  return (q) => {
-    let seen = 0;
-    return added.find(({ n }) => (seen += n) >= q * all)?.ns ?? null;
+function ratesOf({ at, span_ns: span, ledger, level, uncounted, latency }) {
+  const to = Date.parse(at), rate = (n) => (span > 0 ? (n * 1e9) / span : 0);
+  const counts = Object.fromEntries(["emitted", ...OUTCOMES].map((name) => [name, ledger?.[name] ?? 0]));
+  return {
+    from: to - span / 1e6,
+    to,
+    ...Object.fromEntries(Object.entries(counts).map(([name, n]) => [name, rate(n)])),
+    onTime: rate(counts.complete + counts.partial),
+    level: total(counts) > 0 && !uncounted ? level : null,
+    uncounted,
+    p50: latency?.p50_ns ?? null,
+    p90: latency?.p90_ns ?? null,
+    p99: latency?.p99_ns ?? null,
   };
 }

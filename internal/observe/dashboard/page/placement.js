@@ -1,7 +1,7 @@
 // What nimbus knows of a topology's speed on each class of hardware, and what it advises.
 
-import { html, note, section, table } from "./dom.js";
-import { brief, count } from "./format.js";
+import { badge, html, note, section, table } from "./dom.js";
+import { brief, count, moment } from "./format.js";
 
 const rate = (perSecond) => (perSecond < 100 ? brief(perSecond) : count(perSecond));
 
@@ -13,7 +13,7 @@ export function matrix({ rates, anchor, moves, reason } = {}) {
   };
   return section("matrix", "Throughput by class, in calls a second on one slot",
     !rates?.length ? note("No rate has been measured yet.") : table([...new Set(rates.map((r) => r.component))],
-      ["Component", (component) => component],
+      ["Component", (component) => component, "name"],
       ...[...new Set(rates.map((r) => r.class))].sort().map((kind) => [kind || "no class", (component) => cell(component, kind), "number"])),
     anchor && note(`Nimbus does not move it automatically: ${anchor}.`),
     moves > 0 && note(`Moves so far: ${moves}. Reason for the latest move: ${reason}.`));
@@ -24,16 +24,16 @@ export function autoscaling({ slots, suspended, limit, decisions }) {
     note(slots ? `Nimbus scales it between ${slots.min} and ${slots.max} slots.` : "Autoscaling is off."),
     suspended && note(`That is suspended, since ${suspended}.`),
     limit && note(`It needs more than it can get: ${limit}.`),
-    decisions.length > 0 && table(decisions.toReversed(),
-      ["Time", (d) => new Date(d.at).toLocaleTimeString()],
-      ["Decision", (d) => d.action],
+    decisions?.length > 0 && table(decisions.toReversed(),
+      ["Time", (d) => moment(d.at), "plain"],
+      ["Decision", (d) => badge(d.action, "decision"), "plain"],
       ["Workers", (d) => count(d.workers), "number"],
       ["Slots of each", (d) => count(d.slots), "number"],
-      ["Tasks", (d) => Object.entries(d.parallelism ?? {}).map(([name, n]) => `${name}=${n}`).join(", ")],
-      ["Reason", (d) => d.reason]));
+      ["Tasks", (d) => Object.entries(d.parallelism ?? {}).map(([name, n]) => html("span", { class: "chip" }, `${name} ×${n}`)), "chips"],
+      ["Reason", (d) => d.reason, "wrap"]));
 }
 
 // Advice takes the node up to a second to work out, so it is asked for once, and then on request.
 export function advice(text, ask) {
-  return section("advice", "Advice", html("pre", {}, text ?? "Computing the advice."), html("button", { onclick: ask }, "Refresh advice"));
+  return section("advice", "Advice", html("pre", {}, text), html("button", { onclick: ask }, "Refresh advice"));
 }
