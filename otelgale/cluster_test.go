@@ -47,7 +47,7 @@ func buildWorker([]string) (*topology.Topology, error) {
 	return (&shop{own: provider.Tracer("shop")}).build(2)
 }
 
-// startCluster returns the cluster file of a nimbus and a supervisor in this process.
+// startCluster returns the cluster file of a nimbus and two supervisors in this process.
 func startCluster(t *testing.T) string {
 	dir := t.TempDir()
 	node, err := nimbus.Start(t.Context(), nimbus.Config{Dir: filepath.Join(dir, "nimbus")})
@@ -56,19 +56,21 @@ func startCluster(t *testing.T) string {
 	secrets := filepath.Join(dir, "secrets")
 	require.NoError(t, os.Mkdir(secrets, 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(secrets, secretName), []byte("open sesame"), 0o600))
-	ready, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		assert.NoError(t, supervisor.Run(t.Context(), supervisor.Config{
-			Dir: filepath.Join(dir, "s1"), Name: "s1", ClusterFile: node.ClusterFile(), Hardware: &supervisor.Hardware{Slots: 2, Class: "test"},
-			Secrets: supervisor.Secrets{Dir: secrets}, Ready: func() { close(ready) },
-		}))
-	}()
-	t.Cleanup(func() { <-stopped })
-	select {
-	case <-ready:
-	case <-stopped:
-		t.FailNow()
+	for _, name := range []string{"a", "b"} {
+		ready, stopped := make(chan struct{}), make(chan struct{})
+		go func() {
+			defer close(stopped)
+			assert.NoError(t, supervisor.Run(t.Context(), supervisor.Config{
+				Dir: filepath.Join(dir, name), Name: name, ClusterFile: node.ClusterFile(), Hardware: &supervisor.Hardware{Slots: 1, Class: "test"},
+				Secrets: supervisor.Secrets{Dir: secrets}, Ready: func() { close(ready) },
+			}))
+		}()
+		t.Cleanup(func() { <-stopped })
+		select {
+		case <-ready:
+		case <-stopped:
+			t.FailNow()
+		}
 	}
 	return node.ClusterFile()
 }

@@ -25,6 +25,8 @@ type shop struct {
 	// own makes the bolts' own spans.
 	own trace.Tracer
 	run *gale.Handle
+	// hanging is closed once the one request that hangs has reached its bolt.
+	hanging chan struct{}
 }
 
 func (s *shop) build(workers int) (*topology.Topology, error) {
@@ -47,6 +49,7 @@ func (s *shop) check(c *bolt.Call[string], what string) error {
 	case "leak":
 		return errors.New("cannot log in with " + os.Getenv(secretName))
 	case "hang":
+		close(s.hanging)
 		<-c.Context().Done()
 		return c.Context().Err()
 	case "most":
@@ -59,7 +62,7 @@ func (s *shop) check(c *bolt.Call[string], what string) error {
 }
 
 func openShop(t *testing.T, provider trace.TracerProvider, workers int) *shop {
-	s := &shop{own: provider.Tracer("shop")}
+	s := &shop{own: provider.Tracer("shop"), hanging: make(chan struct{})}
 	built, err := s.build(workers)
 	require.NoError(t, err)
 	s.run, err = gale.Start(t.Context(), built)

@@ -75,5 +75,5 @@ func (s *span) End(e tracing.End) {
 
 // description bounds an error's text, and makes it UTF-8. One string that is not would keep its whole batch from being encoded.
 func description(text string) string {
-	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxDescription)], "?"))
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxDescription)], ""))
 }

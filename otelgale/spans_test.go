@@ -87,12 +87,33 @@ func TestAMissIsAnErrorThatNamesItsCause(t *testing.T) {
 		}
 	}
 	text := c.await(failed.TraceID().String(), "call check").GetStatus().GetMessage()
-	assert.Contains(t, text, "no ? stock")
+	assert.Contains(t, text, "no  stock")
 	assert.LessOrEqual(t, len(text), 1024)
 
 	root := c.await(expired.TraceID().String(), "root orders")
 	assert.True(t, root.failed())
 	assert.Equal(t, answer.Outcome.String(), root.text("gale.outcome")) // which is shed, if the machine stalls
+}
+
+func TestACallThatIsNoLongerWantedIsNoError(t *testing.T) {
+	c := startCollector(t)
+	provider := exportTo(t, c.url)
+	asked, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	s := openShop(t, provider, 1)
+	go func() {
+		<-s.hanging
+		giveUp()
+	}()
+	caller, _ := s.askInSpan(asked, "hang")
+	localrun.Eventually(t, "the call returned", func() bool { return provider.ForceFlush(t.Context()) == nil && len(c.named("", "call check")) > 0 })
+	s.close()
+
+	root, check := c.await(caller.TraceID().String(), "root orders"), c.await(caller.TraceID().String(), "call check")
+	assert.True(t, root.value("gale.cancelled").GetBoolValue())
+	assert.True(t, check.value("gale.cancelled").GetBoolValue())
+	assert.True(t, root.failed(), "the ledger counts it as expired")
+	assert.False(t, check.failed())
 }
 
 func TestTheUsersSamplerDecides(t *testing.T) {
