@@ -23,6 +23,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/state/store"
 	"github.com/gale-stream/gale/internal/testing/world"
+	"github.com/gale-stream/gale/topology"
 )
 
 // cluster is a scenario's machines, each with one daemon, and an operator's client.
@@ -93,12 +94,26 @@ func (c *cluster) add(machine string, args ...string) {
 
 func (c *cluster) start(machine string) { c.daemons[machine] = c.world.Start(c.commands[machine]) }
 
+// Builder builds a topology in a worker's process, or with nil for its submitter.
+type Builder func(*world.Process) (*topology.Topology, error)
+
+// Prepare starts a scenario's machines for another simulation. It returns an operator's client, and a submission
+// that lacks only its id and slots.
+func Prepare(t *testing.T, w *world.World, s *Scenario, log io.Writer, build Builder) (control.Client, control.Submission) {
+	c := startCluster(t, w, s, log)
+	return c.client, c.upload(s.Job, build)
+}
+
 // install uploads the job's program, and returns a submission of it.
 func (c *cluster) install(j Job, outsides []*outside) control.Submission {
+	return c.upload(j, func(p *world.Process) (*topology.Topology, error) { return j.build(outsides, p) })
+}
+
+func (c *cluster) upload(j Job, build Builder) control.Submission {
 	binary, err := os.Open(c.world.Install(jobName, func(p *world.Process) int {
 		return p.Work(func(ctx context.Context, ticket launch.Ticket) int {
 			log := slog.New(slog.NewTextHandler(prefixed{c.log, p.Machine}, nil)).With("pid", p.PID())
-			built, err := j.build(outsides, p)
+			built, err := build(p)
 			if err == nil {
 				log.Info("a worker starts", "id", ticket.Assignment.Worker, "placement", ticket.Assignment.Placement, "from", ticket.Assignment.From.Epoch)
 				cfg := worker.ConfigOf(ticket, p)
@@ -114,7 +129,7 @@ func (c *cluster) install(j Job, outsides []*outside) control.Submission {
 	require.NoError(c.t, err)
 	digest, err := blobs.Put(c.t.Context(), binary)
 	require.NoError(c.t, errors.Join(err, binary.Close()))
-	built, err := j.build(outsides, nil)
+	built, err := build(nil)
 	require.NoError(c.t, err)
 	return control.Submission{
 		Spec: (*engine.Program)(built).Spec(), Slots: j.Slots,

@@ -45,7 +45,8 @@ func (p *pipe) wake() {
 func (p *pipe) push(data []byte, delay time.Duration) {
 	due := time.Now()
 	if p.from.Machine != p.to.Machine && due.After(p.opened) {
-		due = due.Add(p.from.w.latency + delay)
+		w := p.from.w
+		due = due.Add(w.latency + w.delays[p.from.Machine] + w.delays[p.to.Machine] + delay)
 	}
 	if p.failure == nil {
 		p.segments = append(p.segments, segment{data, due})

@@ -32,6 +32,9 @@ func (w *World) SetLink(from, to string, state Link) {
 // SetLatency sets how long bytes take between any two machines.
 func (w *World) SetLatency(d time.Duration) { w.change(func() { w.latency = d }) }
 
+// SetDelay sets how much longer bytes take to and from one machine.
+func (w *World) SetDelay(machine string, d time.Duration) { w.change(func() { w.delays[machine] = d }) }
+
 // change changes the network at a moment when no handshake is under way.
 func (w *World) change(f func()) {
 	synctest.Wait()

@@ -37,7 +37,8 @@ type World struct {
 	listeners map[endpoint]*listener
 	pipes     map[*pipe]struct{}
 	links     map[route]Link
-	fullDisks map[string]bool // by machine
+	delays    map[string]time.Duration // by machine
+	fullDisks map[string]bool          // by machine
 	running   sync.WaitGroup
 }
 
@@ -51,7 +52,7 @@ func Run(t *testing.T, seed uint64, test func(*testing.T, *World)) {
 		w := &World{
 			t: t, root: root, random: rand.New(rand.NewPCG(seed, 0)), latency: 200 * time.Microsecond,
 			programs: map[string]Program{}, listeners: map[endpoint]*listener{}, pipes: map[*pipe]struct{}{}, links: map[route]Link{},
-			fullDisks: map[string]bool{},
+			fullDisks: map[string]bool{}, delays: map[string]time.Duration{},
 		}
 		t.Cleanup(w.end)
 		test(t, w)
