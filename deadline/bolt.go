@@ -48,6 +48,7 @@ type Bolt struct {
 
 	pairs    []pair   // by node
 	transits []window // by edge
+	limits   []limits // by source
 
 	version uint64
 	leases  []Lease
@@ -68,7 +69,7 @@ func NewBolt(c Config) (*Bolt, error) {
 		rule: c.Rule, graph: c.Graph.Clone(), shape: shape,
 		sources: slices.Clone(c.Sources), routers: slices.Clone(c.Routers),
 		pairs: make([]pair, len(c.Graph.Nodes)), transits: make([]window, len(c.Graph.Edges)),
-		lowestGuarantee: 1, version: 1, owners: map[uint16]*owner{},
+		limits: make([]limits, len(c.Sources)), lowestGuarantee: 1, version: 1, owners: map[uint16]*owner{},
 	}
 	for _, s := range c.Sources {
 		b.guarantee, b.lowestGuarantee = max(b.guarantee, s.Guarantee), min(b.lowestGuarantee, s.Guarantee)
@@ -114,6 +115,7 @@ func (c *Config) check() error {
 // Each worker should ask about ten times a second, under either [Timing].
 func (b *Bolt) Answer(now Instant, r TTupleRequest) ReverseTTuple {
 	b.learn(now, &r)
+	b.learnLimits(r.Limits)
 	fresh := b.plan(now)
 	stale := b.classesMoved()
 	for n := range fresh {

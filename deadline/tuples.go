@@ -37,6 +37,8 @@ type TTupleRequest struct {
 	// Measurements and Transits hold what the worker has measured since its last request.
 	Measurements []Measurement
 	Transits     []Transit
+	// Limits holds the time that a sample of its latest roots had. [Bolt.Warnings] goes by them.
+	Limits []Limit
 	// Class names the worker's kind of hardware. If it is set, lengths are also learned for that class alone,
 	// and the worker's leases use them.
 	Class string

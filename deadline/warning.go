@@ -3,6 +3,7 @@ package deadline
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,6 +16,8 @@ type Warning struct {
 	Deadline, Delay time.Duration
 	// Path names the nodes of the critical path, starting with the spout.
 	Path []string
+	// Some is set if other roots of the spout have time enough.
+	Some bool
 }
 
 // Excess returns by how much the path is too long.
@@ -22,9 +25,13 @@ func (w Warning) Excess() time.Duration { return w.Delay - w.Deadline }
 
 // String says which path is too long, by how much, and what to do about it.
 func (w Warning) String() string {
-	return fmt.Sprintf("the roots of %q have %v but need %v, on the path %s; "+
+	which := "the"
+	if w.Some {
+		which = "some"
+	}
+	return fmt.Sprintf("%s roots of %q have %v but need %v, on the path %s; "+
 		"that is %v too long, so lengthen the deadline, or make these bolts faster or more parallel",
-		w.Spout, w.Deadline, roundUp(w.Delay), strings.Join(w.Path, " -> "), roundUp(w.Excess()))
+		which, w.Spout, w.Deadline.Truncate(min(thirdDigit(w.Deadline), time.Millisecond)), roundUp(w.Delay), strings.Join(w.Path, " -> "), roundUp(w.Excess()))
 }
 
 // Error returns the same text as [Warning.String].
@@ -32,24 +39,36 @@ func (w Warning) Error() string { return w.String() }
 
 // roundUp keeps three digits. It rounds up so that a delay never looks as if it fits.
 func roundUp(d time.Duration) time.Duration {
+	unit := thirdDigit(d)
+	return max(d, (d + unit - 1).Truncate(unit))
+}
+
+func thirdDigit(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d/unit >= 1000 {
 		unit *= 10
 	}
-	return max(d, (d + unit - 1).Truncate(unit))
+	return unit
 }
 
 // Warnings lists the sources whose deadline cannot be met, as far as is known now. Only hints and repeated
 // measurements count, so a bolt that has neither is taken to need no time. A bolt that has been seen to watch
 // its budget need only reach the source's guarantee.
+//
+// Once [TTupleRequest.Limits] has told of a source's roots, their deadlines count in place of the source's own. It
+// is listed if at least a tenth of the latest are too short.
 func (b *Bolt) Warnings() []Warning {
 	g := b.graph.Clone()
 	for e := range g.Edges {
 		g.Edges[e].Transit = cmp.Or(b.transits[e].trusted(), g.Edges[e].Transit)
 	}
 	var warnings []Warning
-	for _, s := range b.sources {
-		if s.Deadline == 0 {
+	for i, s := range b.sources {
+		had := b.limits[i]
+		if len(had) == 0 {
+			had = limits{s.Deadline}
+		}
+		if slices.Max(had) == 0 {
 			continue
 		}
 		for n := range g.Nodes {
@@ -59,8 +78,9 @@ func (b *Bolt) Warnings() []Warning {
 				g.Nodes[n].Length = duration(s.Guarantee * float64(g.Nodes[n].Length))
 			}
 		}
-		if delays := solve(g); delays.Of(s.Node) > s.Deadline {
-			w := Warning{Spout: g.Nodes[s.Node].Name, Deadline: s.Deadline, Delay: delays.Of(s.Node)}
+		delays := solve(g)
+		if within, some := had.tooShort(delays.Of(s.Node)); within > 0 {
+			w := Warning{Spout: g.Nodes[s.Node].Name, Deadline: within, Delay: delays.Of(s.Node), Some: some}
 			for _, n := range delays.Path(s.Node) {
 				w.Path = append(w.Path, g.Nodes[n].Name)
 			}

@@ -1,6 +1,7 @@
 package deadline_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -54,6 +55,22 @@ func TestAnElasticBoltNeedOnlyReachTheGuarantee(t *testing.T) {
 		r.run(time.Second, func() { r.saw(1, elastic(200*ms, 100*ms)) })
 		assert.Len(t, r.Warnings(), warnings, "guarantee %v", guarantee)
 	}
+}
+
+func TestWarningsGoByTheDeadlinesThatRootsHave(t *testing.T) {
+	r := newRig(t, chain(10*ms, 30*ms))
+	had := func(limits ...time.Duration) []deadline.Warning {
+		for i := range 200 {
+			r.next.Limits = append(r.next.Limits, deadline.Limit{Within: limits[i%len(limits)]}, deadline.Limit{Node: 99, Within: 1})
+		}
+		r.ask()
+		return r.Warnings()
+	}
+	require.Len(t, r.Warnings(), 1, "until a root has been seen, the source's deadline counts")
+	assert.Empty(t, had(time.Second, 0))
+	assert.Empty(t, had(append(slices.Repeat([]time.Duration{time.Second}, 19), ms)...))
+	assert.Contains(t, had(time.Second, 20*ms)[0].String(), "some roots of")
+	assert.Regexp(t, `^the roots of .* have 19.9ms but need 30ms`, had(20*ms - 1234)[0].String())
 }
 
 func TestWarningRoundsItsDelayUp(t *testing.T) {

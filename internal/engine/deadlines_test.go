@@ -187,6 +187,32 @@ func TestADeadlineThatCannotBeMetIsWarnedOf(t *testing.T) {
 	})
 }
 
+func TestWarningsGoByTheDeadlinesOfSingleTuples(t *testing.T) {
+	for _, c := range []struct {
+		usual, own time.Duration
+		warnings   int
+	}{{0, 20 * ms, 1}, {time.Second, 20 * ms, 1}, {20 * ms, time.Second, 0}} {
+		onFakeClock(t, func(t *testing.T) {
+			s := cluster{}.start(t, func(b *topology.Builder) {
+				left := 30
+				in := topology.AddSpout(b, "in", spout.Of(func(call *spout.Call[int]) error {
+					if left--; left < 0 {
+						return io.EOF
+					}
+					time.Sleep(50 * ms)
+					call.EmitTimed(left, spout.Timing{Deadline: c.own})
+					return nil
+				}), topology.Deadline(c.usual))
+				topology.AddBolt(b, "long", in.Shuffle(), taking(30*ms))
+			}).finish()
+			require.Len(t, s.Warnings, c.warnings, c)
+			for _, warning := range s.Warnings {
+				assert.Contains(t, warning, `the roots of "in" have 20ms but need 30ms`)
+			}
+		})
+	}
+}
+
 func TestBudgetsFollowTheSizeOfTheInput(t *testing.T) {
 	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
 		feed, budgets := topotest.NewFeed[int](h), topotest.NewTap[time.Duration]()

@@ -66,8 +66,12 @@ func (b *blamer) pausedSince(then deadline.Instant) bool {
 	return b.paused || during > 0 && 2*during >= b.task.Now.Sub(then)
 }
 
-// causeOf returns the cause of a root that has ended for the given reason.
+// causeOf returns the cause of a root that has ended for the given reason. If the root was traced, the deadline
+// bolt is told of its deadline.
 func (b *blamer) causeOf(t *trace.Trace, why *wire.Cause) trace.Cause {
+	if own := b.task.Component; len(t.Hops) > 0 {
+		b.task.Env.Budgets.NoteLimit(own.ID, own.Source.LessMargin(t.Deadline))
+	}
 	switch {
 	case why.Withdrawn:
 		return trace.Cause{Kind: trace.Withdrawn, Component: t.Spout}

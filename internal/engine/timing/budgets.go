@@ -42,6 +42,7 @@ type Budgets struct {
 	links    []link         // by edge
 	paces    []atomic.Int64 // by component
 	sent     atomic.Uint64
+	limits   limits
 }
 
 // leases is one version of the deadline bolt's answer.
@@ -119,6 +120,7 @@ func (b *Budgets) Renew(ctx context.Context, meters Meters, activity *Activity) 
 func (b *Budgets) request(ctx context.Context, meters Meters) error {
 	request := deadline.TTupleRequest{
 		Version: b.leases.Load().version, Class: b.classes.reported, Measurements: meters(), Transits: b.takeTransits(),
+		Limits: b.limits.take(),
 	}
 	request.Asked = b.clock.Local()
 	b.send(BoltWorker, 1, &wire.Control{Request: &request})
