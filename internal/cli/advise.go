@@ -35,11 +35,11 @@ placement that would keep its deadline at a rate. Nothing is changed.`,
 		if err != nil {
 			return err
 		}
-		advice := advisor.Advise(survey, *rate)
+		advice := view.Advise(&status, survey, *rate)
 		if *asJSON {
 			return table.WriteJSON(cmd.OutOrStdout(), advice)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), sections(view.Advice(survey, &advice), view.Steering(&status.Placement)))
+		_, err = io.WriteString(cmd.OutOrStdout(), sections(advice.Text(), view.Steering(&status.Placement)))
 		return err
 	}
 	return cmd

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/gale-stream/gale/internal/observe/advisor"
 	"github.com/gale-stream/gale/internal/observe/view"
 )
 
 type advice struct {
-	advisor.Advice
+	view.Advice
 	Text string `json:"text"`
 }
 
@@ -25,6 +24,6 @@ func (d *dashboard) advise(r *http.Request) (advice, error) {
 	if err != nil {
 		return advice{}, err
 	}
-	a := advisor.Advise(survey, 0)
-	return advice{Advice: a, Text: view.Advice(survey, &a)}, nil
+	a := view.Advise(&status, survey, 0)
+	return advice{Advice: a, Text: a.Text()}, nil
 }

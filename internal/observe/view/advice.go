@@ -2,18 +2,43 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gale-stream/gale/internal/base/table"
+	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/advisor"
+	"github.com/gale-stream/gale/internal/observe/explain"
 )
 
-// Advice returns what the advisor makes of a survey, for people.
-func Advice(s *advisor.Survey, a *advisor.Advice) string {
-	if a.Proposal == nil {
-		return findings(a) + "\n" + noProposal(s)
+// Advice is the JSON of what the advisor makes of a survey, with the cause that gale explain names.
+type Advice struct {
+	advisor.Advice
+	// Headline and Cause are those of [explain.Explanation], if roots have missed in the last minute.
+	Headline string        `json:"headline,omitempty"`
+	Cause    explain.Cause `json:"cause,omitzero"`
+
+	survey *advisor.Survey
+	// blamed is set if the bottleneck is among the headline's culprits.
+	blamed bool
+}
+
+// Advise returns the advice for a topology, whose status has its spec. rate is as for [advisor.Advise].
+func Advise(status *control.Status, s *advisor.Survey, rate float64) Advice {
+	a := Advice{Advice: advisor.Advise(s, rate), survey: s}
+	if x := explain.Of(status.Spec, &status.Stats); x.Headline != "" {
+		a.Headline, a.Cause = x.Headline, x.Cause
+		a.blamed = a.Bottleneck != nil && slices.Contains(x.Culprits, a.Bottleneck.Component)
 	}
-	return findings(a) + "\n" + proposal(s, a.Proposal)
+	return a
+}
+
+// Text returns the advice for people.
+func (a *Advice) Text() string {
+	if a.Proposal == nil {
+		return a.findings() + "\n" + noProposal(a.survey)
+	}
+	return a.findings() + "\n" + a.proposal()
 }
 
 func noProposal(s *advisor.Survey) string {
@@ -26,9 +51,12 @@ func noProposal(s *advisor.Survey) string {
 	return "Too few calls have been measured to propose a size yet.\n"
 }
 
-func findings(a *advisor.Advice) string {
+func (a *Advice) findings() string {
 	var b strings.Builder
 	say := func(format string, args ...any) { b.WriteString(table.Safe(fmt.Sprintf(format, args...)) + "\n") }
+	if a.Headline != "" {
+		say("%s", strings.TrimSpace(fmt.Sprintf("Roots missed in the last minute because %s. %s", a.Headline, a.Cause.Remedy())))
+	}
 	switch limit := a.Bottleneck; {
 	case limit == nil:
 		say("No bolt has been called recently, so there is no bottleneck.")
@@ -38,10 +66,13 @@ func findings(a *advisor.Advice) string {
 	default:
 		say("Bottleneck: %s on %s is %s busy at %s roots a second.", limit.Component, limit.Supervisor, table.Fraction(limit.Busy), table.Figure(a.PerSecond))
 	}
+	if a.Headline != "" && a.Bottleneck != nil && !a.blamed {
+		say("That limits the rate, but is not why roots missed.")
+	}
 	if a.Shed > 0 {
 		say("The topology sheds %s roots a second.", table.Figure(a.Shed))
 	}
-	if a.Unexplained() {
+	if a.Unexplained() && a.Cause.Remedy() == "" {
 		say("The bolts are mostly idle, so the limit is a spout that reads too slowly, the cost of sending tuples, or a busy machine. " +
 			"'gale profile' shows where the time goes.")
 	}
@@ -64,11 +95,14 @@ func findings(a *advisor.Advice) string {
 	return b.String()
 }
 
-func proposal(s *advisor.Survey, p *advisor.Proposal) string {
+func (a *Advice) proposal() string {
+	s, p := a.survey, a.Proposal
 	verdict := fmt.Sprintf("At %s roots a second", table.Figure(p.Rate))
 	switch {
 	case p.Shortfall != "":
 		verdict += " it would fall short, or have no headroom: " + table.Safe(p.Shortfall) + "."
+	case p.Command == "" && a.Headline != "":
+		return verdict + " its bolts' mean rates call for no other size.\n"
 	case p.Command == "":
 		verdict += " the topology keeps up at its current size."
 	default:
