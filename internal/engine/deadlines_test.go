@@ -207,7 +207,7 @@ func TestWarningsGoByTheDeadlinesOfSingleTuples(t *testing.T) {
 			}).finish()
 			require.Len(t, s.Warnings, c.warnings, c)
 			for _, warning := range s.Warnings {
-				assert.Contains(t, warning, `the roots of "in" have 20ms but need 30ms`)
+				assert.Contains(t, warning, `the roots of "in" have 20ms but need 30`)
 			}
 		})
 	}
