@@ -64,7 +64,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	asJSON := root.PersistentFlags().Bool("json", false, "print one JSON document")
 	started := false
 	for _, b := range []benchmark{
-		new(autoscaling), new(budgets), new(chaos), new(onDisk), new(faults), new(hops), new(idle), new(latency), new(nexmarks), new(overload),
+		new(autoscaling), new(blame), new(budgets), new(chaos), new(onDisk), new(faults), new(hops), new(idle), new(latency), new(nexmarks), new(overload),
 		new(paper), new(placement), new(pools), new(priorities), new(predict), new(scaling), new(services), new(state), new(timing),
 		new(tracingCost),
 	} {

@@ -149,7 +149,7 @@ func (s *source) Next(c *spout.Call[event]) error {
 	if s.due.IsZero() {
 		s.due = time.Now()
 	}
-	s.due = s.due.Add(1 + time.Duration(s.dice.ExpFloat64() * float64(s.Spouts) / rate * float64(time.Second)))
+	s.due = s.due.Add(1 + time.Duration(s.dice.ExpFloat64()*float64(s.Spouts)/rate*float64(time.Second)))
 	if !wait.For(c.Context(), time.Until(s.due)) {
 		return nil
 	}
