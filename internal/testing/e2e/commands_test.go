@@ -138,7 +138,7 @@ func TestManagingATopology(t *testing.T) {
 		out := filepath.Join(t.TempDir(), "out")
 		c.submit("p", "--out", out, "--say", "a\x1b]0;title\a\rb")
 		first := c.awaitFlow("p")
-		assert.Regexp(t, `\np +1  running +2 `, c.gale("list"))
+		assert.Regexp(t, `\np +1  running +healthy +\w+ +2 `, c.gale("list"))
 		assert.Regexp(t, fmt.Sprintf(`\n +0  %s +%d  running  `, first.Workers[0].Supervisor, first.Workers[0].PID), c.gale("status", "p"))
 		assert.True(t, strings.HasPrefix(c.gale("__complete", "kill", ""), "p\n"))
 		assert.Contains(t, c.gale("logs", "p"), `: a\x1b]0;title\a\rb`+"\n")
