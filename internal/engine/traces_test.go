@@ -144,7 +144,8 @@ func TestARareFailureIsSeenAndShowsItsTupleOnlyIfAsked(t *testing.T) {
 				return nil
 			}))
 		}).explain()
-		assert.Equal(t, "1 root missed in the last minute, because out failed: unlucky.", x.Summary)
+		assert.Equal(t, "In the last minute, roots missed because out failed: unlucky.", x.Summary)
+		assert.EqualValues(t, 1, x.Missed)
 		assert.Equal(t, outcome.Failed, x.Roots[0].Outcome)
 		assert.Equal(t, want, x.Roots[0].Contents)
 	}

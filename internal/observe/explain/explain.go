@@ -108,7 +108,7 @@ func (e *explainer) root(t *trace.Trace) Root {
 	clause := e.clause(t, c)
 	r := Root{
 		At: t.At, Outcome: t.Outcome, Latency: t.Latency, Deadline: t.Deadline, Error: t.Error, Contents: t.Contents,
-		Cause: e.cause(c), Sentence: fmt.Sprintf("It %s because %s.", endings[t.Outcome], clause), Steps: []Step{},
+		Cause: e.cause(c), Sentence: sentence(fmt.Sprintf("It %s because %s", endings[t.Outcome], clause)), Steps: []Step{},
 		clause: clause, culprit: c, evident: t.Evident(),
 	}
 	if t.Outcome.OnTime() {

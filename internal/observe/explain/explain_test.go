@@ -57,7 +57,10 @@ func ExampleExplanation_Text() {
 	}).missed(trace.Cause{Kind: trace.Link, Component: 2, From: 1}, 0, 10).explained()
 	fmt.Print(x.Text(1, now.Add(time.Second)))
 	// Output:
-	// 10 roots missed in the last minute, because the link from model to store is slow.
+	// In the last minute, roots missed because the link from model to store is slow.
+	//
+	// Missed  Because
+	//     10  the link from model to store is slow
 	//
 	// late after 64 ms, with a deadline of 50 ms, 1s ago
 	// It was late because the link from model on worker 0 to store on worker 1 is slow: crossing it took 18 ms.
@@ -76,7 +79,7 @@ func TestTheHeadlineGoesByCountsAndNotByTheLatestSample(t *testing.T) {
 		trace.Trace{At: now, Outcome: outcome.Failed, Blamed: 2, Error: "no disk\nstack", Cause: failed},
 		trace.Trace{At: now.Add(-30 * time.Second), Outcome: outcome.Shed, Cause: slowModel},
 	).missed(failed, 0, 10).missed(slowModel, 30, 90).explained()
-	assert.Equal(t, "100 roots missed in the last minute, 90% of them because model is slow.", x.Summary)
+	assert.Equal(t, "In the last minute, 90% of the misses were because model is slow.", x.Summary)
 	assert.Equal(t, []string{"model"}, x.Culprits)
 	assert.Equal(t, "It was shed because model is slow, as the roots that were admitted show.", x.Roots[0].Sentence)
 	assert.Equal(t, "It missed because store failed: no disk.", x.Roots[1].Sentence)
@@ -103,14 +106,14 @@ func TestOldCausesAgeOut(t *testing.T) {
 
 	f.Blame.Ended, f.Tally.Uncounted = false, true
 	f.Blame.Absences = []trace.Absence{{Worker: 0, Kind: trace.Dead, From: now.Add(-time.Second), To: now, Spouts: true}}
-	assert.Equal(t, "An unknown number of roots were lost, because worker 0 died.", f.explained().Summary)
+	assert.Equal(t, "An unknown number of roots were lost because worker 0 died.", f.explained().Summary)
 }
 
 func TestDelaysDuringAnAbsenceAreChargedToTheWorker(t *testing.T) {
 	f := withOnTime(0).missed(floodedStore, 21, 50).missed(trace.Cause{Kind: trace.Silent}, 15, 40).missed(floodedStore, 5, 10)
 	f.Blame.Absences = []trace.Absence{{Worker: 1, Kind: trace.Frozen, From: now.Add(-23 * time.Second), To: now.Add(-20 * time.Second)}}
 	x := f.explained()
-	assert.Equal(t, "100 roots missed in the last minute, 90% of them because worker 1 was frozen or cut off.", x.Summary)
+	assert.Equal(t, "In the last minute, 90% of the misses were because worker 1 was frozen or cut off.", x.Summary)
 	assert.Equal(t, explain.Cause{Kind: trace.Frozen, Worker: new(1)}, x.Cause)
 	assert.Empty(t, x.Culprits)
 }
@@ -118,7 +121,8 @@ func TestDelaysDuringAnAbsenceAreChargedToTheWorker(t *testing.T) {
 func TestAQueueAtASkewedBoltIsAHotKey(t *testing.T) {
 	f := withOnTime(0).missed(floodedStore, 0, 10).missed(trace.Cause{Kind: trace.Unknown, Component: 2}, 0, 30)
 	f.Components = []stats.Component{2: {Skew: stats.Skew{Busiest: 300, All: 1000}}}
-	assert.Equal(t, "40 roots missed in the last minute, because store gets more than it can handle.", f.explained().Summary)
+	assert.Equal(t, "In the last minute, roots missed because store gets more than it can handle.", f.explained().Summary)
+	assert.EqualValues(t, 40, f.explained().Missed)
 	f.Components[2].Skew.Busiest = 600
 	assert.Equal(t, "a hot key overloads one task of store", f.explained().Headline)
 }
@@ -137,7 +141,7 @@ func TestWhatASourceHasLostIsNotBlamedOnAWorker(t *testing.T) {
 	f := withOnTime(1).missed(trace.Cause{Kind: trace.Lost}, 0, 5)
 	f.Components = []stats.Component{{Errors: []string{"removed unread"}}}
 	x := f.explained()
-	assert.Equal(t, "5 roots missed in the last minute, because work was lost at in: removed unread.", x.Summary)
+	assert.Equal(t, "In the last minute, roots missed because work was lost at in: removed unread.", x.Summary)
 	assert.Equal(t, explain.Cause{Kind: trace.Lost, Component: "in"}, x.Cause)
 }
 

@@ -132,10 +132,7 @@ func (e *explainer) summarise(x *Explanation) {
 	if len(named) == 1 {
 		because += e.firstError(x, named[0].culprit)
 	}
-	if theirs < x.Missed {
-		because = fmt.Sprintf("%d%% of them %s", 100*theirs/x.Missed, because)
-	}
-	x.Summary = fmt.Sprintf("%s, %s.", e.count(x.Missed), because)
+	x.Summary = sentence(e.extent(theirs, x.Missed) + because)
 	for _, s := range x.Causes {
 		if x.Missed > 0 && e.uncounted(s.culprit) {
 			x.Summary += fmt.Sprintf(" An unknown number more were lost when %s.", s.Text)
@@ -144,18 +141,26 @@ func (e *explainer) summarise(x *Explanation) {
 	}
 }
 
-// count says how many roots have missed, of which so many did recently.
-func (e *explainer) count(recently uint64) string {
-	l := e.figures.Ledger
-	switch {
-	case recently == 0:
-		return "An unknown number of roots were lost"
-	case recently == missesIn(l) && e.figures.Blame.Ended:
-		return fmt.Sprintf("%s of %s missed", table.Count(recently), table.Counted(l.Settled(), "root"))
-	case e.figures.Blame.Ended:
-		return table.Counted(recently, "root") + " missed in the minute up to the last miss"
+// extent begins the summary, given the recent misses of the headline's causes and of all. While the topology runs
+// it has no count, which would change with every reading.
+func (e *explainer) extent(theirs, all uint64) string {
+	l, ended, when := e.figures.Ledger, e.figures.Blame.Ended, "In the last minute, "
+	if ended {
+		when = fmt.Sprintf("%s of %s missed, ", table.Count(missesIn(l)), table.Counted(l.Settled(), "root"))
 	}
-	return table.Counted(recently, "root") + " missed in the last minute"
+	switch {
+	case all == 0:
+		return "An unknown number of roots were lost "
+	case ended && all < missesIn(l):
+		return fmt.Sprintf("%sand %d%% of the latest %s ", when, 100*theirs/all, table.Count(all))
+	case ended && theirs < all:
+		return fmt.Sprintf("%s%d%% of them ", when, 100*theirs/all)
+	case ended:
+		return when
+	case theirs < all:
+		return fmt.Sprintf("%s%d%% of the misses were ", when, 100*theirs/all)
+	}
+	return when + "roots missed "
 }
 
 // firstError returns the error that goes with a cause, if it has one. It is the first, since the latest keeps changing.

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/table"
@@ -48,6 +49,14 @@ func (e *explainer) clause(t *trace.Trace, c culprit) string {
 		own += ", after " + table.Duration(first.Wait) + " of waiting for admission"
 	}
 	return phrase + ": " + own
+}
+
+// sentence adds a full stop, unless the text ends with a user's error that has one.
+func sentence(text string) string {
+	if strings.TrimRight(text, ".!?") != text {
+		return text
+	}
+	return text + "."
 }
 
 // elsewhere says so if a delay is known only from other roots.

@@ -12,10 +12,16 @@ import (
 // barWidth is the width of a waterfall, in characters.
 const barWidth = 32
 
-// Text returns the summary and so many roots, for a terminal.
+// Text returns the summary, the causes and so many roots, for a terminal.
 func (x *Explanation) Text(roots int, now time.Time) string {
 	var b strings.Builder
 	b.WriteString(table.Safe(x.Summary) + "\n")
+	if x.Missed > 0 {
+		b.WriteString("\n" + table.Format(x.Causes,
+			table.CountColumn("Missed", func(s Share) uint64 { return s.Missed }),
+			table.Column[Share]{Title: "Because", Left: true, Cell: func(s Share) string { return s.Text }},
+		))
+	}
 	drawn := false
 	for _, r := range x.Roots[:min(roots, len(x.Roots))] {
 		r.write(&b, now)

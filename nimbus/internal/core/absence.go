@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/control"
+	"github.com/gale-stream/gale/internal/observe/history"
 	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/internal/state"
@@ -101,5 +102,26 @@ func (v *View) dateBlame(t *state.Topology, b *trace.Blame, now time.Time) {
 		ranSpout := away.worker < len(components) && slices.ContainsFunc(components[away.worker], isSpout)
 		told.Spouts = away.died && (ranSpout || t.Spec.Recovery == spec.Rewind)
 		b.Absences = append(b.Absences, told)
+	}
+}
+
+// recallDeaths adds an absence for each recent death that only an earlier leader has seen. The events are oldest first.
+func recallDeaths(b *trace.Blame, events []history.Event) {
+	const slack = time.Second
+	for i, e := range events {
+		seen := func(a trace.Absence) bool {
+			return a.Worker == *e.Worker && !e.At.Before(a.From.Add(-slack)) && !e.At.After(a.To.Add(slack))
+		}
+		if e.Kind != history.WorkerDied || e.Worker == nil || slices.ContainsFunc(b.Absences, seen) {
+			continue
+		}
+		a := trace.Absence{Worker: *e.Worker, Kind: trace.Dead, From: e.At.Add(-slack), To: b.At, Spouts: len(e.Uncounted) > 0}
+		back := slices.IndexFunc(events[i:], func(later history.Event) bool {
+			return later.Kind == history.Started || later.Kind == history.Restarted && later.Worker != nil && *later.Worker == a.Worker
+		})
+		if back >= 0 {
+			a.To = events[i+back].At.Add(slack)
+		}
+		b.Absences = append(b.Absences, a)
 	}
 }

@@ -55,6 +55,7 @@ func (v *View) unjudged(s *state.Cluster, t *state.Topology, now time.Time) cont
 		t.Count().CopyTo(&figures)
 	}
 	v.dateBlame(t, &figures.Blame, now)
+	recallDeaths(&figures.Blame, status.Recent.Events)
 	status.Stats, status.Applications = figures, applicationStatuses(t, status.State, &figures)
 	status.Autoscaling = autoscalingStatus(t)
 	status.Placement, status.Rewinds = placementStatus(s, t), t.Rewinds
