@@ -94,17 +94,22 @@ func TestEachErrorHasItsStatus(t *testing.T) {
 	conn := start(t)
 	const at = "/api/v1/topologies/"
 	for line, want := range map[string]int{
-		"GET " + at + "sound":          http.StatusOK,
-		"GET " + at + "a.b":            http.StatusBadRequest,
-		"POST " + at + "sound/kill {":  http.StatusBadRequest,
-		"GET " + at + "absent":         http.StatusNotFound,
-		"POST " + at + "absent/pause":  http.StatusNotFound,
-		"GET " + at + "sound/colour":   http.StatusNotFound,
-		"GET " + at + "sound/pause":    http.StatusMethodNotAllowed,
-		"DELETE " + at + "sound":       http.StatusMethodNotAllowed,
-		"POST " + at + "sound/pause":   http.StatusConflict,
-		"GET " + at + "broken":         http.StatusInternalServerError,
-		"GET " + at + "broken/explain": http.StatusInternalServerError,
+		"GET " + at + "sound":                  http.StatusOK,
+		"GET " + at + "sound?run=a.b":          http.StatusBadRequest,
+		"GET " + at + "sound/history?since=1h": http.StatusBadRequest,
+		"GET /api/v1/events?after=-1":          http.StatusBadRequest,
+		"GET " + at + "absent/history":         http.StatusNotFound,
+		"GET " + at + "absent/events":          http.StatusNotFound,
+		"GET " + at + "a.b":                    http.StatusBadRequest,
+		"POST " + at + "sound/kill {":          http.StatusBadRequest,
+		"GET " + at + "absent":                 http.StatusNotFound,
+		"POST " + at + "absent/pause":          http.StatusNotFound,
+		"GET " + at + "sound/colour":           http.StatusNotFound,
+		"GET " + at + "sound/pause":            http.StatusMethodNotAllowed,
+		"DELETE " + at + "sound":               http.StatusMethodNotAllowed,
+		"POST " + at + "sound/pause":           http.StatusConflict,
+		"GET " + at + "broken":                 http.StatusInternalServerError,
+		"GET " + at + "broken/explain":         http.StatusInternalServerError,
 
 		"POST " + at + "sound/kill " + strings.Repeat(" ", 1<<17+1): http.StatusRequestEntityTooLarge,
 	} {

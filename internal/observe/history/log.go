@@ -39,9 +39,14 @@ func (l *Log) Append(e Entry) (added bool) {
 	return true
 }
 
-// Between returns the points that end after from, with idle ones wherever there is a gap until to.
+// Between returns the points that end after from, with idle ones wherever there is a gap until to. It looks no
+// further than the horizon, whatever the clocks have done.
 func (l *Log) Between(from, to time.Time) []Point {
 	points := []Point{}
+	end := from.Add(Horizon + Step)
+	if to.After(end) {
+		to = end
+	}
 	fill := func(until time.Time) {
 		for until.Sub(from) >= time.Second { // a shorter gap is no more than the skew of two leaders' clocks
 			at := from.Truncate(Step).Add(Step)
@@ -52,7 +57,7 @@ func (l *Log) Between(from, to time.Time) []Point {
 		}
 	}
 	for _, p := range l.Points {
-		if p.At.After(from) && p.At.Sub(to) < Horizon {
+		if p.At.After(from) && !p.At.After(end) {
 			fill(p.At.Add(-p.Span))
 			points, from = append(points, p), p.At
 		}

@@ -104,6 +104,13 @@ func manageATopology(t testbed) {
 	assert.Equal(t, 3, must(client.Rollback(ctx, "p")).Version)
 	last := c.awaitFlow("p")
 
+	// The first version can still be opened, with its own events.
+	assert.Equal(t, nimbus.Finished, must(monitor.RunStatus(ctx, "p", first.ID)).State)
+	assert.Regexp(t, `\np +`+first.ID[:8]+` +1 +finished`, c.gale("list", "--all"))
+	assert.Regexp(t, `\np +1 +finished`, c.gale("status", "p", "--run", first.ID[:8]))
+	assert.Equal(t, []string{"submitted", "started", "paused", "resumed", "rebalanced", "started", "finished"},
+		kinds(monitor, c, nimbus.EventFilter{Topology: "p", Run: first.ID}))
+
 	ended := must(client.Kill(ctx, "p", 0))
 	assert.Equal(t, nimbus.Finished, ended.State)
 	assert.True(t, ended.Drained && !ended.Cut)
@@ -111,6 +118,8 @@ func manageATopology(t testbed) {
 	assert.Equal(t, ended.Outcomes.Emitted, ended.Outcomes.Complete)
 	assertAllReceived(t, out, "v1", "v2")
 	awaitGone(t, workerPIDs(last)...)
+
+	assert.Equal(t, []string{"rolled-back", "started", "killed", "finished"}, kinds(monitor, c, nimbus.EventFilter{Topology: "p", Run: last.ID}))
 
 	seen := <-watched
 	assert.Equal(t, first.ID, seen[0].ID)

@@ -122,6 +122,8 @@ func TestTheLeaderDiesWithItsDisk(t *testing.T) {
 		cluster{t: t, file: c.file + ".old"}.startSupervisor("b", filepath.Join(c.root, "b"), 1)
 
 		c.submit("p", "--out", out)
+		follower := t.start(c.command("gale", "events", "p", "--follow"))
+		program.Await(t, "the events are followed", func() bool { return strings.Contains(follower.Stdout.String(), "it runs") })
 		c.nodes[leader].Kill()
 		require.NoError(t, os.RemoveAll(c.dir(leader)))
 
@@ -143,6 +145,12 @@ func TestTheLeaderDiesWithItsDisk(t *testing.T) {
 		c.gale("kill", "p")
 		assertAllReceived(t, out, "-")
 		assert.Zero(t, c.awaitState("p", "finished").Outcomes.Lost)
+
+		program.Await(t, "the follower has caught up", func() bool { return follower.Stdout.String() == c.gale("events", "p") })
+		told := follower.Stop()
+		assert.Zero(t, told.Status)
+		assert.Regexp(t, fmt.Sprintf(`(?s)lost its leader n%d\n.*leads, after .*the node n%[1]d does not answer.*the supervisor a has left.*the node n%[1]d answers again`, leader), told.Stdout)
+		t.Log(told.Stdout)
 	})
 }
 
@@ -193,5 +201,7 @@ func TestWithoutAQuorumAndAfterAFullStop(t *testing.T) {
 		})
 		assert.Equal(t, before.ID, after.ID)
 		c.awaitFlow("p")
+		assert.Regexp(t, `(?s)it was submitted.*leader-lost.*leader-lost.*the supervisor a is down.*it runs again`, c.gale("events"))
+		t.Log(c.gale("events"), c.gale("status"))
 	})
 }

@@ -109,6 +109,7 @@ func TestResultsGoOnWhileLinksBetweenNodesAreCut(t *testing.T) {
 	s.awaitNodes("the link is down", func(m nimbus.Membership) bool { return slices.Equal(m.LinksDown, [][2]string{link}) })
 	assert.Contains(t, succeed(s, s.on(s.Hub, "gale", "node", "list")), fmt.Sprintf("the link between %s and %s is down", link[0], link[1]))
 	flows()
+	program.Await(s, "the timeline has the link", func() bool { return strings.Contains(succeed(s, s.on(s.Hub, "gale", "events")), "link-down") })
 
 	// Now its supervisor is cut off with it. Only the hub still reaches them.
 	require.NoError(t, s.Hosts[a].Cut(s.Hosts[leader]))

@@ -241,6 +241,8 @@ func TestALostSupervisorIsTheFirstLineUntilAnotherJoins(t *testing.T) {
 		for _, args := range [][]string{{"status", "p"}, {"list"}} {
 			program.Await(t, "it says what it waits for", func() bool { return strings.HasPrefix(f.gale(args...), "p cannot be placed: ") })
 		}
+		assert.Regexp(t, `\nb .* down for \d+s\n`, f.gale("status"))
+		f.awaitEvent("short of workers")
 		f.addSupervisor("c")
 		program.Await(t, "the trouble has passed", func() bool {
 			v := f.view("status", "p")

@@ -94,7 +94,7 @@ func TestPurePackagesHaveNoGoroutinesClocksOrIO(t *testing.T) {
 	// These use the plain data of packages that also do I/O.
 	byThemselves := []string{
 		"nimbus/internal/core", "nimbus/internal/state", "nimbus/internal/planner", "nimbus/internal/rates",
-		"internal/state/outbox", "internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
+		"internal/observe/history", "internal/state/outbox", "internal/observe/queueing", "internal/observe/explain", "internal/observe/advisor",
 		"internal/observe/health",
 	}
 	for _, name := range slices.Concat(alsoThroughImports, byThemselves) {

@@ -36,7 +36,7 @@ func newNode(t require.TestingT, committed func(state.Command)) *node {
 }
 
 func (n *node) commit(c state.Command) bool {
-	data, err := state.EncodeCommand(c)
+	data, err := state.EncodeCommand(state.Stamped{Command: c, At: n.now})
 	require.NoError(n.t, err)
 	n.log = append(n.log, data)
 	c = n.decode(data)
@@ -45,7 +45,7 @@ func (n *node) commit(c state.Command) bool {
 		require.Fail(n.t, "a command is not safe to repeat", "%s", data)
 	}
 	if changed {
-		n.committed(c)
+		n.committed(c.(state.Stamped).Command)
 	}
 	return changed
 }
