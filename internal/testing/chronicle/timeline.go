@@ -175,5 +175,5 @@ func (t *timeline) checkWorkerKill(k Kill) {
 
 // handOvers are the kinds of event after which workers may go without dying.
 var handOvers = []history.Kind{
-	history.Replacing, history.Moved, history.Rebalanced, history.Scaled, history.Killed, history.Restarted, history.SupervisorLeft,
+	history.Replacing, history.Moved, history.Rebalanced, history.Scaled, history.Killed, history.Restarted,
 }

@@ -149,8 +149,7 @@ func TestTheLeaderDiesWithItsDisk(t *testing.T) {
 		program.Await(t, "the follower has caught up", func() bool { return follower.Stdout.String() == c.gale("events", "p") })
 		told := follower.Stop()
 		assert.Zero(t, told.Status)
-		assert.Regexp(t, fmt.Sprintf(`(?s)lost its leader n%d\n.*leads, after .*the node n%[1]d does not answer.*the supervisor a has left.*the node n%[1]d answers again`, leader), told.Stdout)
-		t.Log(told.Stdout)
+		assert.Regexp(t, fmt.Sprintf(`(?s)lost its leader n%d\n.*leads, after .*the node n%[1]d does not answer.*the supervisor a is leaving.*the supervisor a has left.*the node n%[1]d answers again`, leader), told.Stdout)
 	})
 }
 
@@ -201,7 +200,8 @@ func TestWithoutAQuorumAndAfterAFullStop(t *testing.T) {
 		})
 		assert.Equal(t, before.ID, after.ID)
 		c.awaitFlow("p")
-		assert.Regexp(t, `(?s)it was submitted.*leader-lost.*leader-lost.*the supervisor a is down.*it runs again`, c.gale("events"))
-		t.Log(c.gale("events"), c.gale("status"))
+		events := c.gale("events")
+		assert.Regexp(t, `(?s)it was submitted.*leader-lost.*leader-lost.*it runs again`, events, "the loss of the quorum, and the stop")
+		assert.Equal(t, 1, strings.Count(events, "the supervisor a is down"))
 	})
 }

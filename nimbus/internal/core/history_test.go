@@ -196,7 +196,7 @@ func TestEachOutageOfNimbusIsOneEvent(t *testing.T) {
 		"leader-lost: nimbus lost its leader n2",
 		"leader-elected: n0 leads, after 3s with no leader",
 		"node-down: the node n2 does not answer the leader",
-		"leader-lost: nimbus lost its leader n0 at some time in the last 1h0m0s",
+		"leader-lost: nimbus lost its leader n0 at some time in the last 1h0m1s",
 		"leader-elected: n1 leads, having just started",
 		"node-removed: the node n2, which was down, has been removed",
 		"link-up: the link between n0 and n1 works again",

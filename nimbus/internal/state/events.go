@@ -71,6 +71,9 @@ func (s *Cluster) eventsOf(c Command, now time.Time) []history.Event {
 	if !t.Live() {
 		return nil
 	}
+	if _, ok := c.(HandOver); ok {
+		return s.evicted(t)
+	}
 	if events := t.requested(c); events != nil {
 		return events
 	}
@@ -82,6 +85,16 @@ func (s *Cluster) joined(c Join) []history.Event {
 		return nil
 	}
 	return []history.Event{{Kind: history.SupervisorJoined, Host: c.Host.Name, Text: fmt.Sprintf("the supervisor %s has joined, with %s", c.Host.Name, several(c.Slots, "slot"))}}
+}
+
+// evicted returns the event of a hand-over, if that is because a supervisor is leaving. Any other cause has had its event.
+func (s *Cluster) evicted(t *Topology) []history.Event {
+	for i := range t.Workers {
+		if host := t.Workers[i].Host; s.Leaving(host) {
+			return t.event(history.Moved, "it is moved: the supervisor "+host.Name+" is leaving")
+		}
+	}
+	return nil
 }
 
 // subjectOf returns the submission that a command concerns, if the command can be an event.

@@ -49,7 +49,7 @@ func (c Lead) events(s *Cluster, now time.Time) []history.Event {
 	case s.Nodes.Leader == "" || gap < smoothHandOver:
 		return []history.Event{elected}
 	case c.Led.IsZero():
-		lost.Text += fmt.Sprintf(" at some time in the last %v", max(0, now.Sub(s.Changed)).Round(time.Second))
+		lost.Text += fmt.Sprintf(" at some time in the last %v", max(0, now.Sub(s.Changed)).Truncate(time.Second)+time.Second)
 		elected.Text += ", having just started"
 	default:
 		elected.Text += fmt.Sprintf(", after %v with no leader", gap.Round(100*time.Millisecond))
