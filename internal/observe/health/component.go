@@ -85,7 +85,7 @@ func (c componentFigures) shortfall(guarantee float64) Troubles {
 	}
 	if s := c.status; s.Spec != nil {
 		if headline := explain.Of(s.Spec, &s.Stats).Headline; headline != "" {
-			text += ". The topology's main cause of misses: " + headline
+			text += "; the topology misses mainly because " + headline
 		}
 	}
 	return Troubles{{

@@ -260,9 +260,11 @@ func (t *Topology) setBack(cause *control.Failure, final *stats.Snapshot, abando
 
 func (t *Topology) judged(h control.Health) []history.Event {
 	switch was := t.Health.Verdict; {
+	case h.Verdict == control.VerdictBelowGuarantee, h.Verdict == control.VerdictCrashLoop, h.Verdict == control.VerdictStalled:
+		return t.event(history.Unhealthy, h.Reason) // which names the verdict
 	case h.Verdict.Bad():
 		return t.event(history.Unhealthy, h.Verdict.Label()+": "+h.Reason)
-	case was.Bad():
+	case was.Bad() && h.Verdict != control.VerdictPaused: // a pause mends nothing
 		return t.event(history.Recovered, "its verdict has gone from "+was.Label()+" to "+h.Verdict.Label())
 	}
 	return nil
