@@ -105,7 +105,7 @@ func TestTheDashboardShowsEachSpoutAndWhatIsWrong(test *testing.T) {
 	assert.Contains(t, api.ask("GET /api/v1/topologies/p"), `"spouts":[{"name":"requests","level":0.5,`)
 
 	down.Store(false)
-	b.until(`!/outage/.test(document.querySelector("#reason").textContent)`)
+	b.until(`!/^outage/.test(document.querySelector("#reason").textContent)`)
 	b.await("#verdict, #notices", `withheld results at "out"`)
 	assert.NotEmpty(t, b.text("#figure-withheld"))
 

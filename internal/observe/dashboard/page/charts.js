@@ -4,7 +4,7 @@ import { html, key, svg } from "./dom.js";
 import { toneOf } from "./events.js";
 import { OUTCOMES, brief, clock, duration, elapsed, moment, percent } from "./format.js";
 import { hasEnded } from "./health.js";
-import { STEP } from "./history.js";
+import { BREAK, STEP } from "./history.js";
 
 const HEIGHT = 132, LEFT = 54, RIGHT = 6, TOP = 14, BOTTOM = 20;
 const GAP = 12, PADDING = 30; // as in style.css
@@ -37,7 +37,7 @@ export class Charts {
   #frame(topology, all, allEvents, width) {
     const live = !hasEnded(topology);
     const end = live ? Date.parse(topology.at) : Math.max(...all.map(({ to }) => to));
-    const span = this.#span ?? MINUTE * ([1, 2, 5, 10, 15, 30].find((minutes) => end - (all[0]?.from ?? end) <= minutes * MINUTE) ?? 60);
+    const span = this.#span ?? MINUTE * ([1, 2, 3, 5, 10, 15, 20, 30, 45].find((minutes) => end - (all[0]?.from ?? end) <= minutes * MINUTE) ?? 60);
     const plot = width - LEFT - RIGHT;
     const x = (time) => LEFT + Math.min(1, Math.max(0, 1 - (end - time) / span)) * plot;
     const points = all.filter((point) => point.to > end - span);
@@ -62,7 +62,7 @@ function gapsOf(points, end) {
   const gaps = points.filter(isCoarse);
   let reached = Infinity;
   points.toSorted((a, b) => a.from - b.from).forEach(({ from, to }, i) => {
-    if (from - reached > STEP / 5) gaps.push({ from: reached, to: from });
+    if (from - reached >= BREAK) gaps.push({ from: reached, to: from });
     reached = i === 0 ? to : Math.max(reached, to);
   });
   return end - reached > 2 * STEP ? [...gaps, { from: reached, to: end }] : gaps;

@@ -35,8 +35,8 @@ export class Samples {
   }
 }
 
-// causes lists those of the last minute's misses, the largest first, if there is more than the headline's.
+// causes lists the commonest of the last minute's misses, if there is more than the headline's.
 function causes({ causes }) {
-  return causes?.length > 1 && html("p", { id: "causes" }, html("span", { class: "muted" }, "Misses of the last minute, by cause: "),
-    causes.map(({ text, missed }) => html("span", { class: "chip" }, `${text} `, html("b", {}, count(missed)))));
+  return causes?.length > 1 && html("p", { id: "causes" }, html("span", { class: "muted" }, "Commonest causes in the last minute: "),
+    causes.slice(0, 5).map(({ text, missed }) => html("span", { class: "chip" }, `${text} `, html("b", {}, count(missed)))));
 }

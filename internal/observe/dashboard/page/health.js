@@ -19,12 +19,18 @@ export function since(topology, now) {
   return since && `${hasEnded(topology) ? "at" : "since"} ${moment(since)}${now ? `, ${elapsed(Date.parse(now) - Date.parse(since))} ago` : ""}`;
 }
 
+// decisive returns the trouble that the verdict rests on, while that lasts. Its text is newer and fuller than the reason.
+const decisive = ({ troubles, health }) => troubles?.find(({ kind, verdict }) => verdict === health.verdict && kind === health.trouble);
+
+// A failure's trouble is only its first line.
+const textOf = (trouble, topology) => (trouble.kind === "failed" ? topology.failure : trouble.text);
+
 // verdict is the top of a topology's page. The summary is that of the explanation.
 export function verdict(topology, { headline, summary }) {
-  const { label, tone, reason, clearing } = topology.health;
+  const { label, tone, reason, clearing } = topology.health, trouble = decisive(topology);
   return html("section", { id: "verdict", class: tone },
     html("h2", {}, html("b", {}, label), " ", html("span", { class: "muted" }, since(topology, topology.at), clearing && ", and clearing")),
-    reason && html("p", { id: "reason" }, reason),
+    html("p", { id: "reason" }, trouble ? textOf(trouble, topology) : [clearing && "It was: ", reason]),
     html("p", { id: "summary", class: !headline && "muted" }, summary));
 }
 
@@ -41,9 +47,6 @@ export const wholeLevel = ({ level, uncounted }) => (uncounted ? "unknown" : per
 export function notices(t) {
   const notice = (kind, text) => html("p", { class: `notice ${kind}` }, text);
   return html("div", { id: "notices" },
-    (t.troubles ?? [])
-      .map((trouble) => ({ ...trouble, text: trouble.kind === "failed" ? t.failure : trouble.text })) // its text is only the first line
-      .filter(({ text }) => text !== t.health.reason)
-      .map(({ verdict, text }) => notice(verdict ? "bad" : "warn", text)),
+    (t.troubles ?? []).filter((trouble) => trouble !== decisive(t)).map((trouble) => notice(trouble.verdict ? "bad" : "warn", textOf(trouble, t))),
     (t.warnings ?? []).map((text) => notice("warn", text)));
 }

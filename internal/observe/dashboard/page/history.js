@@ -6,7 +6,7 @@ import { OUTCOMES, total } from "./format.js";
 export const STEP = 10_000; // ms, the usual span of a point
 
 const PERIOD = 3000; // ms between two requests
-const SHORTEST = 2000; // ms; workers report a few times a second, so a rate over less would jitter
+export const BREAK = 2000; // ms; a shorter time between two points is no gap
 
 export class History {
   // points are in the order of their runs. One is joined if it goes on where the one before it ends.
@@ -23,17 +23,19 @@ export class History {
     if (performance.now() - this.#asked < PERIOD) return;
     this.#asked = performance.now();
     try {
-      [this.points, this.error] = [((await get(this.path)).runs ?? []).flatMap(pointsOf), null];
+      const { now, runs } = await get(this.path);
+      [this.points, this.error] = [(runs ?? []).flatMap((run) => pointsOf(run, Date.parse(now))), null];
     } catch (error) {
       this.error = error.message;
     }
   }
 }
 
-function pointsOf(run) {
+function pointsOf(run, now) {
   const points = (run.points ?? []).map(ratesOf);
-  if (points.length > 1 && points.at(-1).to - points.at(-1).from < SHORTEST) points.pop();
-  return points.map((point, i) => ({ ...point, joined: i > 0 && point.from - points[i - 1].to < SHORTEST }));
+  // The counts of a point that is still growing lag behind its span, so its rates start too low.
+  if (points.length > 1 && now - points.at(-1).from < STEP / 2) points.pop();
+  return points.map((point, i) => ({ ...point, joined: i > 0 && point.from - points[i - 1].to < BREAK }));
 }
 
 function ratesOf({ at, span_ns: span, ledger, level, uncounted, latency }) {

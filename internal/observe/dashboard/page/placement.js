@@ -23,7 +23,7 @@ export function autoscaling({ slots, suspended, limit, decisions }) {
   return section("autoscaling", "Autoscaling",
     note(slots ? `Nimbus scales it between ${slots.min} and ${slots.max} slots.` : "Autoscaling is off."),
     suspended && note(`That is suspended, since ${suspended}.`),
-    limit && note(`It needs more than it can get: ${limit}.`),
+    limit && html("p", { class: "notice warn" }, `It needs more than it can get: ${limit}.`),
     decisions?.length > 0 && table(decisions.toReversed(),
       ["Time", (d) => moment(d.at), "plain"],
       ["Decision", (d) => badge(d.action, "decision"), "plain"],
