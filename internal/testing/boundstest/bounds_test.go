@@ -106,12 +106,13 @@ func TestAShadowStoreIsBoundedWhenRootsSuddenlyGrow(t *testing.T) {
 // while they stayed small. It takes no later root.
 func TestAShadowStoreTakesOnlyTheRootsInFlightWhenTheirResultsSuddenlyGrow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		// Beside its credit, the bolt has a stride in hand and one overdrawn. One more may leave before the spout is paused.
 		const credit, stride = 4096, 1024
-		j := &job{small: 30_000, large: 8000}
+		j := &job{small: 30_000, large: 10_000}
 		j.start(t, 1, func(b *topology.Builder) {
 			topology.AddSink(b, "out", j.inflated(b, j.smallRoots(b)).Global(), j.sink(), topology.Shadowed())
 		})
-		j.assertHolds(t, store, store+credit+2*stride)
+		j.assertHolds(t, store, store+credit+3*stride)
 		j.finish(t)
 		j.assertWrittenOnce(t, j.small+j.large)
 	})
