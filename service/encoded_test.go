@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/rig"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -70,10 +71,12 @@ func TestAFullQueueSheds(t *testing.T) {
 	for range maxQueued {
 		l.enqueue(queued[int]{request: new(call.Request)})
 	}
-	a, err := l.ask(t.Context(), 1)
+	a, err := l.ask(WithID(t.Context(), "last"), 1)
 	require.NoError(t, err)
 	assert.Equal(t, Answer[int]{Outcome: outcome.Shed, Component: "in", Reason: "too many requests were waiting"}, a)
-	assert.EqualValues(t, 1, l.overflow.Load())
+	shed, labels := l.overflow.take()
+	assert.EqualValues(t, 1, shed)
+	assert.Equal(t, []trace.Label{{ID: "last"}}, labels)
 }
 
 func FuzzDecodeRequest(f *testing.F) {

@@ -13,9 +13,12 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/call"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/observe/explain"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/observe/story"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -161,5 +164,22 @@ func TestARootInFlightWhenItsWorkerStopsIsLost(t *testing.T) {
 		require.Len(t, roots, 1)
 		assert.Equal(t, outcome.Lost, roots[0].Outcome)
 		assert.Contains(t, roots[0].Note, "its waterfall ends there")
+	})
+}
+
+func TestARequestThatAFullPortHasTurnedAwayHasAStory(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		r := cluster{}.start(t, func(b *topology.Builder) {
+			topology.AddSink(b, "out", topology.AddSpout(b, "in", spout.Of(func(c *spout.Call[int]) error {
+				full := partition.Notice{Outcome: outcome.Shed, Records: 2, Cause: errors.New("full"), Labels: []trace.Label{{ID: "last"}}}
+				(*call.Source[int])(c).Notify(full)
+				return io.EOF
+			}), topology.Live()).Shuffle(), discard)
+		})
+		r.finish()
+		roots := r.stories()("last")
+		require.Len(t, roots, 1)
+		assert.Equal(t, outcome.Shed, roots[0].Outcome)
+		assert.Equal(t, "full", roots[0].Error)
 	})
 }

@@ -45,6 +45,7 @@ type Ask struct {
 	Returned bool
 	Answer   service.Answer[int]
 	Err      error
+	Story    Story
 }
 
 // limit is the time that the request has.
@@ -113,7 +114,7 @@ func (o *outside) ask(ctx context.Context, port *service.Port[ID, int], a *Ask) 
 	if givesUp(a.Number) {
 		defer time.AfterFunc(2*ms, cancel).Stop()
 	}
-	got, err := port.Ask(ctx, ID{Offset: a.Number})
+	got, err := port.Ask(o.label(ctx, a), ID{Offset: a.Number})
 	o.with(func(*Record) { a.Returned, a.Answer, a.Err = true, got, err })
 }
 

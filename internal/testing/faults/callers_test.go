@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/internal/testing/faults"
+	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -34,10 +35,25 @@ func TestTheOracleCatchesWrongAnswers(t *testing.T) {
 		a := record.Asks[slices.IndexFunc(record.Asks, func(a *faults.Ask) bool { return a.Remote && a.Err == nil })]
 		truth := *a
 		falsify(a)
+		a.Story = faults.Story{}
 		violations := faults.Check(s.Job, history)
 		require.Len(t, violations, 1)
 		assert.Equal(t, faults.Answered, violations[0].Rule)
 		assert.Contains(t, violations[0].Text, want)
 		*a = truth
+	}
+
+	told := slices.IndexFunc(record.Asks, func(a *faults.Ask) bool { return a.Err == nil && len(a.Story.Outcomes) == 1 })
+	require.GreaterOrEqual(t, told, 0)
+	for want, story := range map[string]faults.Story{
+		"too many":      {Outcomes: []outcome.Outcome{outcome.Complete, outcome.Complete}},
+		"wrong outcome": {Outcomes: []outcome.Outcome{outcome.Shed}},
+		"no story":      {Due: true},
+	} {
+		record.Asks[told].Story = story
+		violations := faults.Check(s.Job, history)
+		require.Len(t, violations, 1)
+		assert.Equal(t, faults.Told, violations[0].Rule)
+		assert.Contains(t, violations[0].Text, want)
 	}
 }

@@ -46,7 +46,7 @@ func Check(j Job, h History) (found []Violation) {
 			run  func() string
 		}{
 			{Sound, o.sound}, {NoLoss, o.noLoss}, {NoLoss, o.logWhole}, {Once, o.once}, {Once, o.logOnce}, {Level, o.levels}, {Ledger, o.ledger},
-			{Sound, o.rules}, {Answered, o.asks}, {Seamless, o.seamless}, {Capped, o.hedges},
+			{Sound, o.rules}, {Answered, o.asks}, {Told, o.stories}, {Seamless, o.seamless}, {Capped, o.hedges},
 		} {
 			if text := check.run(); text != "" {
 				found = append(found, Violation{check.rule, fmt.Sprintf("pipeline %s: %s\nits ledger is %+v", p.Name, text, o.Ledger)})

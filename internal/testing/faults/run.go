@@ -95,11 +95,13 @@ func Run(t *testing.T, s Scenario, log io.Writer) (h History) {
 		if s.Clears && h.Stuck == "" {
 			h.Stuck = r.clear()
 		}
+		lookUpStories := r.expectStories()
 		if closeInput(); h.Stuck == "" {
 			h.Stuck = r.finish()
 		}
 		stopCallers()
 		stopLookups()
+		lookUpStories()
 		r.gather(&h)
 		if h.Stuck == "" {
 			h.Stuck = strings.Join(r.records.Check(ctx, r.client, jobName), "\n")
