@@ -108,3 +108,20 @@ func TestARootsStoryOutlastsItsWorkerAndItsTopology(t *testing.T) {
 		}
 	})
 }
+
+func TestARootsStoryOutlastsTheLeader(t *testing.T) {
+	simulated(t, func(t *simulation) {
+		c := startTrio(t, namedNodes)
+		c.supervise("a")
+		succeed(t, c.echo("--workers", "1"))
+		port, err := service.Dial[apps.Shout, string](c.context(), c.file, "echo", "narrow")
+		require.NoError(t, err)
+		defer port.Close()
+		_, err = port.Ask(service.Follow(t.Context(), "mine"), apps.Shout{})
+		require.NoError(t, err)
+		assert.Contains(t, c.gale("explain", "echo", "--id", "mine"), "complete after")
+
+		c.nodes[c.awaitWhole()].Kill()
+		assert.Contains(t, c.gale("explain", "echo", "--id", "mine"), `Root "mine" of echo`)
+	})
+}
