@@ -9,6 +9,7 @@ import { story } from "./waterfall.js";
 export class Lookup {
   #id;
   #answer;
+  #asking = false;
 
   // Without an id in topology, all runs of the name are searched.
   constructor(topology, redraw) {
@@ -19,14 +20,17 @@ export class Lookup {
   async refresh() {
     const id = currentAddress().root, fresh = id !== this.#id;
     if (fresh) [this.#id, this.#answer] = [id, null];
-    if (!id || this.#answer?.roots) return;
+    if (!id || this.#answer?.roots || (this.#asking && !fresh)) return;
+    this.#asking = true;
     const answer = await get(pathOf(this.topology, "root", { id })).catch((error) => ({ error: error.message }));
-    if (id !== this.#id) return;
+    this.#asking = false;
+    if (id !== currentAddress().root) return;
     this.#answer = answer;
     this.redraw();
-    if (fresh) {
-      document.querySelector("#root-id").value = id;
-      document.querySelector("#lookup").scrollIntoView({ block: "nearest" });
+    const box = document.querySelector("#lookup");
+    if (fresh && box) {
+      box.querySelector("input").value = id;
+      box.scrollIntoView({ block: "nearest" });
     }
   }
 
