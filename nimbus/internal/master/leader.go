@@ -96,8 +96,8 @@ func (l leader) serve(messages <-chan *nats.Msg) error {
 		for range len(l.permitRequests) {
 			l.takePermitRequest(<-l.permitRequests)
 		}
-		for range len(messages) {
-			if err := l.handle(<-messages); err != nil {
+		for _, msg := range takeWaiting(messages) {
+			if err := l.handle(msg); err != nil {
 				return err
 			}
 		}

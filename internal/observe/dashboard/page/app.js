@@ -21,7 +21,7 @@ function draw() {
 
 async function refresh() {
   clearTimeout(timer);
-  const turn = (latest = Symbol()), asked = page;
+  const turn = (latest = Symbol()), asked = page, began = performance.now();
   freshness.asking();
   try {
     const session = await get("session");
@@ -32,7 +32,7 @@ async function refresh() {
     if (turn === latest) freshness.failed(error);
   }
   if (turn !== latest) return;
-  timer = setTimeout(refresh, 1000);
+  timer = setTimeout(refresh, Math.min(Math.max(1000, performance.now() - began), 4000)); // a slow nimbus is asked less often
   draw();
 }
 
