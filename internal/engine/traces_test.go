@@ -77,16 +77,17 @@ func TestExplainNamesTheCause(t *testing.T) {
 		want explain.Cause
 		says string
 	}{
-		"a slow bolt":                     {pipeline{every: 100 * ms, b: 60 * ms}, slow, "b is slow"},
-		"a slow bolt, late roots":         {pipeline{every: 100 * ms, b: 60 * ms, waiting: true}, slow, "b is slow: its call took 60 ms against a budget of"},
-		"calls within budget, under load": {pipeline{every: 5 * ms, b: 20 * ms}, flooded, "in the queue of b"},
-		"a bolt that has the executor":    {pipeline{every: 5 * ms, b: 30 * ms, together: true}, flooded, "b gets more than it can handle"},
-		"a queue flooded by a bolt":       {pipeline{every: 100 * ms, copies: 400}, flooded, "in the queue of b"},
-		"a queue flooded, late roots":     {pipeline{every: 100 * ms, copies: 400, waiting: true}, flooded, "in the queue of b"},
-		"a queue flooded by the source":   {pipeline{every: 400 * time.Microsecond, b: ms}, flooded, "b gets more than it can handle"},
-		"a delayed link":                  {pipeline{every: 10 * ms, link: 70 * ms}, link, "from a on worker 0 to b on worker 1"},
-		"a delayed link, late roots":      {pipeline{every: 10 * ms, link: 70 * ms, waiting: true}, link, "crossing it took 70 ms"},
-		"a stalled link":                  {pipeline{every: 10 * ms, link: 3 * time.Second}, explain.Cause{Kind: trace.Silent, Component: "in"}, "link"},
+		"a slow bolt":                            {pipeline{every: 100 * ms, b: 60 * ms}, slow, "b is slow"},
+		"a slow bolt, late roots":                {pipeline{every: 100 * ms, b: 60 * ms, waiting: true}, slow, "b is slow: its call took 60 ms against a budget of"},
+		"calls within budget, under load":        {pipeline{every: 5 * ms, b: 20 * ms}, flooded, "in the queue of b"},
+		"a bolt that has the executor":           {pipeline{every: 5 * ms, b: 30 * ms, together: true}, flooded, "b gets more than it can handle"},
+		"a queue flooded by a bolt":              {pipeline{every: 100 * ms, copies: 400}, flooded, "in the queue of b"},
+		"a queue flooded, late roots":            {pipeline{every: 100 * ms, copies: 400, waiting: true}, flooded, "in the queue of b"},
+		"a queue flooded by the source":          {pipeline{every: 400 * time.Microsecond, b: ms}, flooded, "b gets more than it can handle"},
+		"a delayed link":                         {pipeline{every: 10 * ms, link: 70 * ms}, link, "from a on worker 0 to b on worker 1"},
+		"a delayed link, late roots":             {pipeline{every: 10 * ms, link: 70 * ms, waiting: true}, link, "crossing it took 70 ms"},
+		"a link that outlasts the wait for acks": {pipeline{every: 10 * ms, link: 400 * ms}, link, "the link from a to b is slow, as other roots show"},
+		"a stalled link":                         {pipeline{every: 10 * ms, link: 3 * time.Second}, explain.Cause{Kind: trace.Silent, Component: "in"}, "link"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeClock(t, func(t *testing.T) {

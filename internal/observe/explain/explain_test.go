@@ -107,6 +107,8 @@ func TestOldCausesAgeOut(t *testing.T) {
 	f.Blame.Ended, f.Tally.Uncounted = false, true
 	f.Blame.Absences = []trace.Absence{{Worker: 0, Kind: trace.Dead, From: now.Add(-time.Second), To: now, Spouts: true}}
 	assert.Equal(t, "An unknown number of roots were lost because worker 0 died.", f.explained().Summary)
+	assert.Equal(t, "In the last minute, roots missed because model is slow. An unknown number more were lost when worker 0 died.",
+		f.missed(slowModel, 30, 1).explained().Summary)
 }
 
 func TestDelaysDuringAnAbsenceAreChargedToTheWorker(t *testing.T) {

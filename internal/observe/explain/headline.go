@@ -125,19 +125,26 @@ func (e *explainer) summarise(x *Explanation) {
 		}
 	}
 	x.Cause, x.Headline = named[0].Cause, strings.Join(texts, " and ")
-	x.promote(func(r *Root) bool { return r.culprit == named[0].culprit && !r.Outcome.OnTime() })
-	x.promote(func(r *Root) bool { return r.culprit == named[0].culprit && !r.Outcome.OnTime() && r.evident })
+	shows := func(r *Root) bool { return r.culprit == named[0].culprit && !r.Outcome.OnTime() && r.At.After(e.since()) }
+	x.promote(shows)
+	x.promote(func(r *Root) bool { return shows(r) && r.evident })
 
 	because := "because " + x.Headline
 	if len(named) == 1 {
 		because += e.firstError(x, named[0].culprit)
 	}
-	x.Summary = sentence(e.extent(theirs, x.Missed) + because)
-	for _, s := range x.Causes {
-		if x.Missed > 0 && e.uncounted(s.culprit) {
-			x.Summary += fmt.Sprintf(" An unknown number more were lost when %s.", s.Text)
-			break
-		}
+	x.Summary = sentence(e.extent(theirs, x.Missed)+because) + e.besides(x)
+}
+
+// besides tells of the roots that were lost uncounted, unless the summary is of nothing else.
+func (e *explainer) besides(x *Explanation) string {
+	switch i := slices.IndexFunc(x.Causes, func(s Share) bool { return e.uncounted(s.culprit) }); {
+	case i < 0 || x.Missed == 0:
+		return ""
+	case x.Causes[i].Text == x.Headline:
+		return " An unknown number more were lost with it."
+	default:
+		return fmt.Sprintf(" An unknown number more were lost when %s.", x.Causes[i].Text)
 	}
 }
 
