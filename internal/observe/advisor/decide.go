@@ -192,7 +192,7 @@ func (d *decider) meetSurge() bool {
 	return true
 }
 
-const idleBolts = "its bolts are mostly idle, so the limit is a spout, the cost of sending tuples, or a busy machine"
+const idleBolts = "its bolts are mostly idle, so more tasks would not help; 'gale explain' names the cause"
 
 // meetGuarantee grows a topology that keeps missing its guarantee, though it can finish what it is offered on
 // average. Its load then comes in bursts, or its calls vary, by more than the model allows for.

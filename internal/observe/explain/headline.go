@@ -125,7 +125,9 @@ func (e *explainer) summarise(x *Explanation) {
 		}
 	}
 	x.Cause, x.Headline = named[0].Cause, strings.Join(texts, " and ")
-	shows := func(r *Root) bool { return r.culprit == named[0].culprit && !r.Outcome.OnTime() && r.At.After(e.since()) }
+	shows := func(r *Root) bool {
+		return r.culprit == named[0].culprit && !r.Outcome.OnTime() && r.At.After(e.since())
+	}
 	x.promote(shows)
 	x.promote(func(r *Root) bool { return shows(r) && r.evident })
 

@@ -29,6 +29,9 @@ func Advise(status *control.Status, s *advisor.Survey, rate float64) Advice {
 	if x := explain.Of(status.Spec, &status.Stats); x.Headline != "" {
 		a.Headline, a.Cause = x.Headline, x.Cause
 		a.blamed = a.Bottleneck != nil && slices.Contains(x.Culprits, a.Bottleneck.Component)
+		if p := a.Proposal; p != nil && p.Rate > a.PerSecond && a.Unexplained() && a.Cause.Remedy() != "" {
+			p.Shortfall = "it sheds roots already, because " + a.Headline
+		}
 	}
 	return a
 }
