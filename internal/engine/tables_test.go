@@ -250,14 +250,8 @@ func TestAMissedChangeHaltsRatherThanWithholdAReadersResults(t *testing.T) {
 func TestAnUrgentChangeDoesNotOvertakeOthersOnItsWayToACopy(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		v := viewer{new(journal[map[int]serial]), new(journal[map[int]serial])}
-		slowUnlessUrgent := func(_, _ int, urgent bool) time.Duration {
-			if urgent {
-				return 0
-			}
-			return 50 * ms
-		}
 		cluster{
-			networks: func(n int) []rig.Network { return rig.Memory(n, slowUnlessUrgent) },
+			networks: slowLanes(50*ms, 0),
 			tune:     func(cfg *engine.Config) { cfg.Placement = []int{0, 0, 0, 1} },
 		}.start(t, func(b *topology.Builder) {
 			changes := topology.AddSpout(b, "changes", changelog{count: 10, every: ms}.spout)
@@ -266,5 +260,25 @@ func TestAnUrgentChangeDoesNotOvertakeOthersOnItsWayToACopy(t *testing.T) {
 			topology.AddSink(b, "view", topology.AddSpout(b, "asks", spout.Values(1)).Global(), func() viewer { return v }, topology.Reads(serials))
 		}).finish()
 		assert.Len(t, v.finals.all()[0], 10)
+	})
+}
+
+func TestAMarkerThatOvertakesATablesChangesDoesNotEndItsLoading(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		v := viewer{new(journal[map[int]serial]), new(journal[map[int]serial])}
+		r := cluster{
+			networks: slowLanes(5*time.Second, 0),
+			tune:     func(cfg *engine.Config) { cfg.Placement = []int{0, 0, 1, 1} },
+		}.start(t, func(b *topology.Builder) {
+			changes := topology.AddSpout(b, "changes", changelog{count: 10, backlog: 10, every: ms, follows: true}.spout)
+			topology.AddTable(b, "table", changes, ownRow, topology.LoadFirst())
+			asks := topology.AddSpout(b, "asks", spout.Values(1))
+			topology.Prioritize(asks, priority.Func("all", func(int) int { return 1 }))
+			topology.AddSink(b, "view", asks.Global(), func() viewer { return v }, topology.Reads(serials))
+		})
+		r.until("the table is loaded", func() bool { return len(v.views.all()) > 0 })
+		assert.Len(t, v.views.all()[0], 10)
+		r.Drain()
+		r.finish()
 	})
 }

@@ -30,7 +30,8 @@ func (p *Port) accept(m Message) {
 		}
 		return
 	default:
-		if e.edge.CarriesRows() && !marker.summary.Behind {
+		// The copy of a marker on the express lane may have overtaken the changes, which never take that lane.
+		if e.edge.CarriesRows() && !marker.summary.Behind && marker.lane == e.edge.Lane(e.From, false) {
 			p.task.Defer(caughtUp{p.x.cfg.Tables, e.edge.Sender}) // behind the changes that wait to be decoded
 		}
 		m = marker.timeless()
