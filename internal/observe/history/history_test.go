@@ -52,6 +52,16 @@ func TestMissesLeaveTheRecentFiguresAfterAMinute(t *testing.T) {
 	assert.Equal(t, time.Millisecond, recent.Latency.Max)
 }
 
+func TestSlowReadingsDoNotStretchTheMinute(t *testing.T) {
+	r := NewRecorder(start)
+	for i := range uint64(100) {
+		r.Read(counted(4*i, 0), 4*time.Second)
+	}
+	recent := r.Recent(nil)
+	assert.Equal(t, 56*time.Second, recent.Span)
+	assert.EqualValues(t, 56, recent.Ledger.Complete)
+}
+
 func TestARewindTakesNothingBack(t *testing.T) {
 	r := NewRecorder(start)
 	for _, s := range []*stats.Snapshot{counted(10, 4), counted(6, 0), counted(9, 0)} {

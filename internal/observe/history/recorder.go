@@ -65,13 +65,15 @@ func (r *Recorder) Read(s *stats.Snapshot, after time.Duration) {
 	d := span{r.last.since(&old.Figures), histogramRise(old.latency, s.Latency), after}
 	r.open.add(&d)
 	if n := len(r.minute); n == 0 || r.minute[n-1].length >= slice {
-		r.minute = append(r.minute[max(0, n+1-int(Window/slice)):], span{})
+		r.minute = append(r.minute, span{})
 	}
 	r.minute[len(r.minute)-1].add(&d)
 	var sum span
-	for i := range r.minute {
-		sum.add(&r.minute[i])
+	first := len(r.minute) - 1
+	for sum.add(&r.minute[first]); first > 0 && sum.length+r.minute[first-1].length <= Window; first-- {
+		sum.add(&r.minute[first-1])
 	}
+	r.minute = r.minute[first:]
 	r.recent = Recent{Span: sum.length, Figures: sum.Figures, Latency: quantilesOf(sum.latency)}
 }
 

@@ -19,8 +19,9 @@ const sampleEvery = 4
 type recording struct {
 	// Recorder is nil once the topology's last point has been cut.
 	*history.Recorder
-	// read is the tick of the latest reading, or 0. began is the tick in which the recording began.
-	read, began uint64
+	// read is the tick of the latest reading, or 0. unread is the time since then, or since the recording began.
+	read   uint64
+	unread time.Duration
 	// inherited lists the workers that ran before this leader's time. Until they have reported, the figures are too low.
 	inherited []control.WorkerID
 }
@@ -69,12 +70,22 @@ func (v *View) readFigures(s *state.Cluster) {
 			continue
 		}
 		if v.recordings[id] == nil {
-			v.recordings[id] = &recording{Recorder: history.NewRecorder(t.Started), began: v.ticks - 1}
+			v.recordings[id] = &recording{Recorder: history.NewRecorder(t.Started)}
 		}
-		if r := v.recordings[id]; r.Recorder != nil && (v.ticks%sampleEvery == 0 || !t.Live()) && v.knowsFigures(s, t) {
-			r.Read(v.figures(t), duration(v.ticks-cmp.Or(r.read, r.began)))
-			r.read, r.inherited = v.ticks, nil
+		r := v.recordings[id]
+		r.unread += control.Period
+		if r.Recorder != nil && (v.ticks%sampleEvery == 0 || !t.Live()) && v.knowsFigures(s, t) {
+			r.Read(v.figures(t), r.unread)
+			r.read, r.unread, r.inherited = v.ticks, 0, nil
 		}
+	}
+}
+
+// TickTakes tells the view how long it has been since the last tick, before the next. A busy leader drops ticks, and its
+// workers count on meanwhile. Only the recent figures go by this: time-outs still count ticks.
+func (v *View) TickTakes(d time.Duration) {
+	for _, r := range v.recordings {
+		r.unread += d - control.Period
 	}
 }
 
@@ -171,7 +182,7 @@ func (v *View) run(s *state.Cluster, t *state.Topology, from, now time.Time) his
 	default:
 		run.Points = t.History.Between(from, r.From())
 		// The open point ends with the latest reading.
-		if at := now.Add(-duration(v.ticks - r.read)); r.read > 0 && at.Sub(r.From()) >= time.Second {
+		if at := now.Add(-r.unread); r.read > 0 && at.Sub(r.From()) >= time.Second {
 			run.Points = append(run.Points, r.Open(at, s.Timeline.Latest(run.ID, r.From())))
 		}
 	}

@@ -118,6 +118,14 @@ func TestHistoryGoesOnUnderANewLeaderAndCostsAnEntryInTenSeconds(t *testing.T) {
 	assert.Len(t, slices.DeleteFunc(p.log, func(entry []byte) bool { return state.KindOf(p.decode(entry)) != "points" }), 11)
 	recent := p.view.Cluster(p.state, p.now).Topologies[0].Recent
 	assert.InDelta(t, 8, float64(recent.Ledger.Complete)/recent.Span.Seconds(), 0.01)
+
+	for range Ticks(time.Minute) { // it drops every other tick
+		p.view.TickTakes(2 * control.Period)
+		p.run(control.Period)
+	}
+	recent = p.view.Cluster(p.state, p.now).Topologies[0].Recent
+	assert.LessOrEqual(t, recent.Span, time.Minute)
+	assert.InDelta(t, 4, float64(recent.Ledger.Complete)/recent.Span.Seconds(), 0.01)
 }
 
 func TestALostSupervisorIsListedUntilItComesBackOrADayHasPassed(t *testing.T) {

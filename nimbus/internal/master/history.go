@@ -10,6 +10,9 @@ import (
 
 // tick lets a period pass, and logs what the history and the timeline gain by it.
 func (l leader) tick() error {
+	now := time.Now()
+	l.view.TickTakes(now.Sub(l.ticked))
+	l.ticked = now
 	var commands []state.Command
 	l.fsm.read(func(s *state.Cluster) {
 		l.view.Tick(s)
@@ -23,8 +26,9 @@ func (l leader) tick() error {
 	return err
 }
 
-// takeOffice puts the node's election in the timeline.
+// takeOffice starts the leader's ticks, and puts its election in the timeline.
 func (l leader) takeOffice() error {
+	l.ticked = time.Now()
 	if l.cfg.Nodes == nil {
 		return nil
 	}

@@ -68,6 +68,9 @@ type Node struct {
 	followers *followers
 	stories   story.Archive
 
+	// ticked is when the latest tick was. Only the leader's goroutine uses it.
+	ticked time.Time
+
 	// ctx ends, with the reason as its cause, when the node is to stop.
 	ctx  context.Context
 	halt context.CancelCauseFunc
