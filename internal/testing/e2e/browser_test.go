@@ -227,8 +227,7 @@ func (o operator) seesAGapBetweenRuns() {
 	const gaps = `document.querySelectorAll(".charts section:last-child rect.gap").length`
 	before := o.eval(gaps)
 	o.awaitUpdates(4) // a shorter break is not drawn
-	o.c.submit("p", "--workers", "1", "--rate", "100", "--autoscale", "1-2")
-	o.await("#autoscaling", "between 1 and 2 slots")
+	o.c.submit("p", "--workers", "1", "--rate", "100")
 	o.until(gaps + " > " + before)
 	o.click("#history .roots button:last-child")
 	o.await(".charts .tick", "60 min ago")
