@@ -8,22 +8,20 @@ import (
 	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
-// judgeEvery is how many ticks a verdict is good for, unless its topology changes.
-const judgeEvery = 4
-
 // judgement is the leader's latest verdict on a live topology, and the tick and the topology's revision that it is from.
 type judgement struct {
 	health.Watch
 	tick, revision uint64
 }
 
-// judge returns the judgement that holds for t now. It makes a new one only if the latest is out of date.
+// judge returns the judgement that holds for t now. It makes a new one only if t has changed or its figures have been
+// read again, so the verdict is of the same reading as the recent figures beside it.
 func (v *View) judge(s *state.Cluster, t *state.Topology, now time.Time) judgement {
 	j, known := v.judgements[t.ID]
 	switch {
 	case !known: // a new leader sees a stall only after it has watched the epochs for a time
 		j.Watch = health.Resume(t.Health, duration(v.ticks), t.Spec.Epoch+stallAfter)
-	case j.revision == t.Revision && v.ticks-j.tick < judgeEvery:
+	case j.revision == t.Revision && v.ticks/sampleEvery == j.tick/sampleEvery:
 		return j
 	}
 	status := v.unjudged(s, t, now)

@@ -80,6 +80,16 @@ func (n *node) events(after uint64) (lines []string) {
 	return lines
 }
 
+func TestTheVerdictIsOfTheSameReadingAsTheRecentFigures(t *testing.T) {
+	p := newPair(t)
+	p.run(2 * time.Second)
+	for range 2 * sampleEvery {
+		p.run(control.Period)
+		s := p.view.Status(p.state, p.state.Named("job"), p.now)
+		assert.Contains(t, s.Health.Reason, fmt.Sprintf(" over %d roots ", s.Recent.Tally.Roots))
+	}
+}
+
 func TestCountersOutlastALeaderThatDiesWithAWorker(t *testing.T) {
 	p := newPair(t)
 	p.run(10 * time.Second)
