@@ -14,6 +14,9 @@ import (
 // never runs beside its replacement.
 const PermitTerm = 2 * time.Second
 
+// PermitSlack is how much sooner a worker takes its permit to lapse. Nimbus may forget a permit that much too soon.
+const PermitSlack = Period / 25
+
 // PermitSubjects matches the subjects on which all workers ask for permits.
 const PermitSubjects = "gale.run.*.*.*.permit"
 

@@ -80,7 +80,8 @@ func (p *permit) surrender() {
 
 // watch follows the grants, and the time that passes between them. A new worker stands by for one term without any.
 func (p *permit) watch(ctx context.Context, grants <-chan *nats.Msg) {
-	ends := control.PermitTerm
+	const term = control.PermitTerm - control.PermitSlack
+	ends := term
 	lapse := time.After(ends) // nil once it has lapsed
 	for {
 		select {
@@ -92,15 +93,15 @@ func (p *permit) watch(ctx context.Context, grants <-chan *nats.Msg) {
 			p.log.Warn("the worker has lost touch with nimbus, and is suspended so that it cannot run beside a replacement")
 		case msg := <-grants:
 			g, err := control.Decode[control.PermitGrant](msg.Data)
-			left := g.At + control.PermitTerm - time.Since(p.origin)
-			if err != nil || left <= 0 || g.Extension && g.At >= ends || p.runs.Load() && (!g.Run || g.At+control.PermitTerm <= ends) {
+			left := g.At + term - time.Since(p.origin)
+			if err != nil || left <= 0 || g.Extension && g.At >= ends || p.runs.Load() && (!g.Run || g.At+term <= ends) {
 				continue
 			}
 			if lapse == nil {
 				p.suspend(false)
 				p.log.Info("the worker is in touch with nimbus again")
 			}
-			ends, lapse = g.At+control.PermitTerm, time.After(left)
+			ends, lapse = g.At+term, time.After(left)
 			if g.Run {
 				p.runUntil(p.origin.Add(ends))
 			}

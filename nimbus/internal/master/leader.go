@@ -18,7 +18,7 @@ import (
 const backlog = 4096
 
 // lateTick is how late a tick may be before the later ones are put off too. Permits expire by ticks, so two must not come in quick succession.
-const lateTick = control.Period / 25
+const lateTick = control.PermitSlack
 
 // leader is a node for as long as it leads. One goroutine runs it.
 type leader struct {
