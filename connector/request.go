@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/spec"
@@ -65,7 +66,7 @@ func (r *Request[Req, Resp]) Await(ctx context.Context, reply func(answer Resp, 
 	return guard.Call(func() error {
 		return reply(answer, spout.Root[Req]{
 			Value: r.value, ID: r.id, Outcome: result.Outcome, Level: result.Level, Latency: time.Since(r.arrived),
-			Component: result.Component, Error: result.Reason,
+			Component: result.Component, Error: private.Reveal(result.Reason),
 		})
 	})
 }

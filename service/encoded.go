@@ -87,7 +87,7 @@ func (e *endpoint[Req, Resp]) Ask(ctx context.Context, data []byte) (call.Reply,
 	if err != nil {
 		return call.Reply{}, err
 	}
-	a, err := e.port.Ask(ctx, request)
+	a, err := e.port.askMarked(ctx, request) // for the worker to hide from the caller
 	reply := call.Reply{
 		Result:   call.Result{Outcome: a.Outcome, Level: a.Level, Component: a.Component, Reason: a.Reason, Cancelled: a.cancelled},
 		Fallback: a.Fallback,

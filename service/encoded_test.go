@@ -2,13 +2,16 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/rig"
@@ -63,6 +66,43 @@ func TestAPortIsReachedByNameWithEncodedValues(t *testing.T) {
 	assert.ErrorContains(t, err, `the caller's types are "string#`)
 	_, err = endpoint.Ask(t.Context(), []byte("42"))
 	assert.ErrorContains(t, err, "does not say what its types are")
+}
+
+func TestMarksReachTheWorkerButNotUsersCode(t *testing.T) {
+	var port *Port[string, string]
+	missed := make(chan string, 3)
+	built, err := topology.Build("test", func(b *topology.Builder) {
+		port = AddPort(b, "accounts", func(in topology.Stream[string]) topology.Stream[string] {
+			topology.AddSink(b, "log", topology.Missed(in).Shuffle(), bolt.Each(func(r spout.Root[string]) error { missed <- r.Error; return nil }))
+			return topology.AddBolt(b, "find", in.Shuffle(), bolt.Map(func(id string) (string, error) {
+				return "", bolt.Private(fmt.Errorf("no account %q", id))
+			}))
+		}, topology.Deadline(time.Minute))
+	})
+	require.NoError(t, err)
+	program := (*engine.Program)(built)
+	running, err := rig.Start(program, rig.Memory(2, nil), func(*engine.Config) {})
+	require.NoError(t, err)
+	defer running.Close()
+
+	const whole = `no account "7"`
+	a, err := port.Ask(t.Context(), "7")
+	require.EqualError(t, err, "request failed at find: "+whole)
+	assert.Equal(t, whole, a.Reason)
+	assert.Equal(t, whole, <-missed)
+
+	port.Fallback(func(r spout.Root[string]) string { return r.Error })
+	a, err = port.Ask(t.Context(), "7")
+	require.NoError(t, err)
+	assert.Equal(t, whole, a.Value)
+
+	c, err := newCodecs[string, string]()
+	require.NoError(t, err)
+	request, err := c.encodeRequest("7")
+	require.NoError(t, err)
+	reply, err := program.Endpoints()["accounts"].Ask(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, "no account "+private.Hidden, private.Hide(reply.Reason))
 }
 
 func TestAFullQueueSheds(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/base/wake"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/spout"
@@ -76,6 +77,13 @@ func (p *Port[Req, Resp]) Fallback(f func(missed spout.Root[Req]) Resp) *Port[Re
 // If the root misses, the port's fallback answers. Without one, the error is a [*MissError], and the answer has all
 // but a value. Before the topology runs, Ask waits for it. Once it drains, Ask fails with [ErrUnavailable].
 func (p *Port[Req, Resp]) Ask(ctx context.Context, request Req) (Answer[Resp], error) {
+	answer, err := p.askMarked(ctx, request)
+	answer.Reason = private.Reveal(answer.Reason)
+	return answer, err
+}
+
+// askMarked is Ask, but the keys and values in the answer's reason keep their marks.
+func (p *Port[Req, Resp]) askMarked(ctx context.Context, request Req) (Answer[Resp], error) {
 	began := time.Now()
 	answer, err := p.transport.ask(ctx, request)
 	if err == nil && !answer.Outcome.Finished() && !answer.Fallback {
@@ -87,12 +95,12 @@ func (p *Port[Req, Resp]) Ask(ctx context.Context, request Req) (Answer[Resp], e
 
 // fallBack gives a miss the fallback's value, or returns its error.
 func (p *Port[Req, Resp]) fallBack(ctx context.Context, request Req, a *Answer[Resp], latency time.Duration) error {
-	miss := &MissError{Outcome: a.Outcome, Component: a.Component, Reason: a.Reason, cancelled: a.cancelled}
+	miss := &MissError{Outcome: a.Outcome, Component: a.Component, Reason: private.Reveal(a.Reason), cancelled: a.cancelled}
 	f := p.fallback.Load()
 	if f == nil || *f == nil || a.cancelled {
 		return miss
 	}
-	missed := spout.Root[Req]{Value: request, ID: call.LabelIn(ctx).ID, Outcome: a.Outcome, Latency: latency, Component: a.Component, Error: a.Reason}
+	missed := spout.Root[Req]{Value: request, ID: call.LabelIn(ctx).ID, Outcome: a.Outcome, Latency: latency, Component: a.Component, Error: miss.Reason}
 	if err := guard.Call(func() error { a.Value = (*f)(missed); return nil }); err != nil {
 		return errors.Join(miss, fmt.Errorf("in the fallback: %w", err))
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/spout/filespout/textfile"
 )
 
@@ -53,7 +52,7 @@ const maxTitle = 100
 func ReadCSV[T any](r io.Reader, format CSV) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
-		table, err := newTable[T](format)
+		table, err := newTable[T](format, func(err error) error { return err })
 		if err != nil {
 			yield(none, err)
 			return
@@ -118,7 +117,7 @@ func (s *csvSyntax) cut(text []byte, final bool) record {
 	case !slices.ContainsFunc(s.fields, hasText), s.header.repeats(s.fields):
 		r.blank = true
 	case !r.open && s.table.rivals(s.header, s.fields):
-		s.rival = bolt.Private(fmt.Errorf("%.80q is a header with other columns than the first; put its table in a file of its own", r.text))
+		s.rival = s.table.mark(fmt.Errorf("%.80q is a header with other columns than the first; put its table in a file of its own", r.text))
 		return record{}
 	case !utf8.Valid(r.text):
 		r.fault = errNotUTF8
@@ -142,7 +141,7 @@ func (s *csvSyntax) heading(r record) (bool, error) {
 		case err != nil && lacking == 0:
 			return false, err
 		case err != nil && (s.nearest == nil || lacking < s.lacking):
-			s.nearest, s.lacking = fmt.Errorf("%w %w", bolt.Private(fmt.Errorf("%.80q", r.text)), err), lacking
+			s.nearest, s.lacking = fmt.Errorf("%w %w", s.table.mark(fmt.Errorf("%.80q", r.text)), err), lacking
 		case err == nil && (s.header == nil || len(h.names) > len(s.header.names)):
 			s.header, s.splitter = h, splitter
 		}
@@ -167,7 +166,7 @@ func (s *csvSyntax) checkTitles() error {
 			return row.FieldByIndex(c.index).Kind() != reflect.String && hasText(fields[c.at])
 		}
 		if len(s.header.columns) > 1 && s.header.fill(row, fields) == nil && slices.ContainsFunc(s.header.columns, typed) {
-			return bolt.Private(fmt.Errorf("%.80q comes before the header, and may be a row or a title; move it, or skip it with Header", title))
+			return s.table.mark(fmt.Errorf("%.80q comes before the header, and may be a row or a title; move it, or skip it with Header", title))
 		}
 	}
 	return nil

@@ -89,8 +89,8 @@ func TestABadRowIsNamedAndSparesTheOthers(t *testing.T) {
 func TestATableOrAStructThatCannotBeReadIsRefused(t *testing.T) {
 	refusal := func(_ any, faults []string) string { return strings.Join(faults, "\n") }
 	var plain filespout.CSV
-	assert.Equal(t, `no header was found: the line ‹"city,count"› has no column for UnitPrice`, refusal(readCSV[sale]("Sales\ncity,count\na,1\n", plain)))
-	assert.Equal(t, `‹"a,1,2"› comes before the header, and may be a row or a title; move it, or skip it with Header`,
+	assert.Equal(t, `no header was found: the line "city,count" has no column for UnitPrice`, refusal(readCSV[sale]("Sales\ncity,count\na,1\n", plain)))
+	assert.Equal(t, `"a,1,2" comes before the header, and may be a row or a title; move it, or skip it with Header`,
 		refusal(readCSV[sale]("a,1,2\ncity,unitprice,count\nz,3,4\n", plain)))
 	assert.Equal(t, "the header has two columns for City", refusal(readCSV[sale]("city,City,unitprice,count\n", plain)))
 	assert.Contains(t, refusal(readCSV[sale]("", filespout.CSV{Columns: []string{"city"}})), "CSV.Columns: has no column for UnitPrice, count")
@@ -212,7 +212,7 @@ func TestATableWithOtherColumnsIsNotReadByTheHeaderBeforeIt(t *testing.T) {
 	f := newFolder(t)
 	for _, second := range []string{"city,count,unit price", "id,city,unit price,count", "quantity,unit price,city"} {
 		text := "city,unit price,count\na,30,2\n" + second + "\nb,2,30\n"
-		refusal := fmt.Sprintf("line 3: ‹%q› is a header with other columns than the first", second)
+		refusal := fmt.Sprintf("line 3: %q is a header with other columns than the first", second)
 		rows, faults := readCSV[sale](text, filespout.CSV{})
 		assert.Equal(t, []sale{{"a", 30, 2}}, rows)
 		require.Len(t, faults, 1)

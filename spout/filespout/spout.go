@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/spout/filespout/textfile"
@@ -41,7 +42,7 @@ func (s *fileSpout[T]) Open(_ context.Context, t spout.Task) error {
 	case c.CSV != nil && c.Decode != nil:
 		return errors.New("the file spout has both CSV and Decode; set one")
 	case c.CSV != nil:
-		table, err := newTable[T](*c.CSV)
+		table, err := newTable[T](*c.CSV, bolt.Private)
 		if err != nil {
 			return err
 		}

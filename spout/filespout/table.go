@@ -19,6 +19,8 @@ type table struct {
 	fields []field
 	// given is the header that Columns stands for, or nil.
 	given *header
+	// mark wraps an error that quotes a line. A spout keeps the line out of the status with it.
+	mark func(error) error
 }
 
 // field is one of the struct's.
@@ -31,9 +33,9 @@ type field struct {
 	parse    parser
 }
 
-func newTable[T any](format CSV) (*table, error) {
+func newTable[T any](format CSV, mark func(error) error) (*table, error) {
 	typ := reflect.TypeFor[T]()
-	t := &table{CSV: format, typ: typ}
+	t := &table{CSV: format, typ: typ, mark: mark}
 	if typ.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("CSV is read into a struct, and %v is not a struct", typ)
 	}

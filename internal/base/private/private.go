@@ -5,7 +5,10 @@
 // cut short hides what it should.
 package private
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Hidden stands for a key or a value that is not shown.
 const Hidden = "(hidden)"
@@ -34,8 +37,27 @@ func MarkQuoted(text string) string {
 	return before + Mark(text[first:end]) + after
 }
 
-// Reveal returns a text without its marks.
-func Reveal(text string) string { return unmark.Replace(text) }
+// Reveal returns a text without its marks. All that is handed to users' code goes through it.
+func Reveal(text string) string {
+	if !strings.ContainsRune(text, opening) && !strings.ContainsRune(text, closing) {
+		return text
+	}
+	return unmark.Replace(text)
+}
+
+// RevealError returns err itself if its text has no marks, and otherwise an error without them that wraps it.
+func RevealError(err error) error {
+	if text := fmt.Sprint(err); Reveal(text) != text {
+		return revealed{err}
+	}
+	return err
+}
+
+type revealed struct{ cause error }
+
+func (e revealed) Error() string { return Reveal(e.cause.Error()) }
+
+func (e revealed) Unwrap() error { return e.cause }
 
 // Hide returns a text with [Hidden] in place of all that is marked.
 func Hide(text string) string {

@@ -2,6 +2,7 @@ package private_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -21,6 +22,14 @@ func Example() {
 	// amount ‹"12,5"› is not a number
 	// amount (hidden) is not a number
 	// amount "12,5" is not a number
+}
+
+func TestARevealedErrorKeepsItsCause(t *testing.T) {
+	require.NoError(t, private.RevealError(nil))
+	require.Same(t, io.EOF, private.RevealError(io.EOF))
+	err := private.RevealError(fmt.Errorf("at %s: %w", private.Mark("key"), io.EOF))
+	require.EqualError(t, err, "at key: EOF")
+	require.ErrorIs(t, err, io.EOF)
 }
 
 func TestNoValueEscapesItsMarkWhereverTheTextIsCut(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/agent"
 	"github.com/gale-stream/gale/internal/control/embedded"
@@ -144,6 +145,7 @@ func (c *cluster) runWorker(ctx context.Context, a control.Assignment, _ func(ag
 		Assignment: a, Program: c.run.program, Store: store, Transient: c.run.transient, Moving: moving, Log: c.run.Log,
 		Connect: func(name string) (*nats.Conn, error) { return connect(dial, name) },
 	})
+	err = private.RevealError(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failures[a.Worker] = err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/private"
 	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/observe/stats"
@@ -146,7 +147,7 @@ func (s *source[T]) tell(value T, id string, v *verdict) {
 	s.showInTrace(value, v)
 	r := spout.Root[T]{Value: value, ID: id, Outcome: v.Outcome, Level: v.Level, Latency: v.Latency, Priority: int(v.Priority)}
 	if !r.Outcome.OnTime() {
-		r.Component, r.Error = s.Env.Graph.Components[v.Component].Name, v.Error
+		r.Component, r.Error = s.Env.Graph.Components[v.Component].Name, private.Reveal(v.Error)
 	}
 	if s.observer != nil {
 		s.observer.tell(r, v.Extra)
