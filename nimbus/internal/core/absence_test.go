@@ -9,7 +9,6 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/observe/trace"
-	"github.com/gale-stream/gale/nimbus/internal/state"
 )
 
 func (c chain) absences() []trace.Absence {
@@ -38,13 +37,6 @@ func TestAWorkerThatStopsAskingForItsPermitIsFrozenUntilItAsksAgain(t *testing.T
 
 func TestADeathIsStillKnownAfterAChangeOfLeader(t *testing.T) {
 	c := newChain(t)
-	c.next = func(s *state.Cluster, v *View, now time.Time) Plan {
-		plan := Next(s, v, now)
-		for i, command := range plan.Commands {
-			plan.Commands[i] = state.Stamped{Command: command, At: now}
-		}
-		return plan
-	}
 	beat := heartbeatOf("a", 1)
 	beat.Exited = []control.Failure{{Worker: c.state.Named("job").WorkerID(0), Text: "signal: killed"}}
 	died := c.now
