@@ -50,8 +50,9 @@ func (p *Port) extend(before *trace.Path, transit time.Duration, cause uint16, w
 		hop.Keeper, hop.Reason = cause, why
 	}
 	if tracer := p.x.cfg.Tracer; tracer != nil && before.Span != nil {
+		crossed := max(hop.Transit, min(transit, 1)) // an error of the clocks may leave a crossing no time, but must not hide it
 		tracer.Waited(tracing.SpanContext(*before.Span), tracing.Wait{
-			Place: p.Place(), Start: p.x.cfg.Clock.HostAt(now.Add(-since)), Transit: hop.Transit, Wait: hop.Wait,
+			Place: p.Place(), Start: p.x.cfg.Clock.HostAt(now.Add(-since)), Transit: crossed, Wait: hop.Wait,
 			Reason: hop.Reason.String(), Keeper: p.x.graph.Components[hop.Keeper].Name,
 		})
 	}
