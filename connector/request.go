@@ -94,20 +94,22 @@ const (
 )
 
 // ReadLabels sets the ID, Follow, TraceParent and TraceState of a timing from a message's headers: [RequestIDHeader],
-// [FollowHeader], traceparent and tracestate. header returns "" for one that is missing. After an error, which says
-// what is wrong with the id or with the wish to be followed, the timing has only the trace's headers.
+// [FollowHeader], traceparent and tracestate. header returns "" for one that is missing. Proxies set ids too, so one
+// that a root cannot have is left out, and is an error only if the sender asks to be followed. After an error, the
+// timing has only the trace's headers.
 func ReadLabels(t *spout.Timing, header func(name string) string) error {
 	t.TraceParent, t.TraceState = trace.Header(header("traceparent")), trace.Header(header("tracestate"))
 	id, follow := header(RequestIDHeader), header(FollowHeader)
 	switch err := trace.CheckID(id); {
-	case err != nil:
-		return fmt.Errorf("the header %s: %w", RequestIDHeader, err)
 	case follow != "" && follow != "true" && follow != "false":
 		return fmt.Errorf("the header %s is %.40q; give true or false", FollowHeader, follow)
+	case follow == "true" && err != nil:
+		return fmt.Errorf("the header %s: %w", RequestIDHeader, err)
 	case follow == "true" && id == "":
 		return fmt.Errorf("the header %s needs an id to find the root by; give one in %s", FollowHeader, RequestIDHeader)
+	case err == nil:
+		t.ID, t.Follow = id, follow == "true"
 	}
-	t.ID, t.Follow = id, follow == "true"
 	return nil
 }
 

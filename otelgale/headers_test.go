@@ -112,24 +112,28 @@ func TestEverySpoutContinuesItsSendersTrace(t *testing.T) {
 	good := nats.Header{"Traceparent": {goodParent}, "tracestate": {goodState}, "X-Request-ID": {"order-7"}}
 	bad := nats.Header{"traceparent": {"junk"}, connector.RequestIDHeader: {strings.Repeat("x", spout.MaxID+1)}}
 	producer := k.Client(kgo.DefaultProduceTopic("orders"))
-	for i, header := range []nats.Header{good, bad} {
+	for _, header := range []nats.Header{good, bad} {
 		for _, subject := range []string{"core", "stored"} {
 			require.NoError(t, n.Conn.PublishMsg(&nats.Msg{Subject: subject, Header: header, Data: []byte("1")}))
 		}
 		reply, err := n.Conn.RequestMsg(&nats.Msg{Subject: "ask", Header: header, Data: []byte("1")}, localrun.Patience)
 		require.NoError(t, err)
-		assert.Equal(t, []string{"", "400"}[i], reply.Header.Get(natsspout.ErrorCodeHeader))
+		assert.Empty(t, reply.Header.Get(natsspout.ErrorCodeHeader))
 		record := &kgo.Record{Value: []byte("1"), Headers: []kgo.RecordHeader{{Key: "traceparent", Value: []byte("an earlier one")}}}
 		for key, values := range header {
 			record.Headers = append(record.Headers, kgo.RecordHeader{Key: key, Value: []byte(values[0])})
 		}
 		require.NoError(t, producer.ProduceSync(t.Context(), record).FirstErr())
 	}
-	seen.Await(t, 8)
+	bad.Set(connector.FollowHeader, "true")
+	reply, err := n.Conn.RequestMsg(&nats.Msg{Subject: "ask", Header: bad, Data: []byte("1")}, localrun.Patience)
+	require.NoError(t, err)
+	assert.Equal(t, "400", reply.Header.Get(natsspout.ErrorCodeHeader), "a root with no id cannot be followed")
+	seen.Await(t, 9)
 	require.NoError(t, run.Drain())
 	require.NoError(t, provider.ForceFlush(t.Context()))
 
-	for name, roots := range map[string]int{"core": 2, "stream": 2, "kafka": 2, "own": 1, "port": 1} {
+	for name, roots := range map[string]int{"core": 2, "stream": 2, "kafka": 2, "own": 1, "port": 2} {
 		assert.Len(t, c.named("", "root "+name), roots, name)
 		continued := c.named(callersTrace, "root "+name)
 		require.Len(t, continued, 1, name)

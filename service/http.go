@@ -34,7 +34,8 @@ const statusGone = 499
 // may hold a bolt's error or a stack.
 //
 // The header X-Request-Id gives the root an id, and "Gale-Follow: true" has it followed, unless the context has done
-// so with [WithID] or [Follow]. The root continues the trace in the context, or else that in the header traceparent.
+// so with [WithID] or [Follow]. A root whose id is not UTF-8, or too long, runs without one, unless the header asks for
+// it to be followed. The root continues the trace in the context, or else that in the header traceparent.
 //
 // The status is 200 for any answer with a value. Otherwise the body has "error", and the status is 400, 405 or 413 for
 // a bad request, 502 if it failed or was rejected, 503 if it was shed or lost or the port is unavailable, and 504

@@ -67,8 +67,10 @@ func TestTheHandlerTakesAnIdFromItsHeaderOrItsContext(t *testing.T) {
 		}{
 			{"", "r-1", "true", 200, `"value":"r-1"`},
 			{"mine", strings.Repeat("x", 300), "", 200, `"value":"mine"`},
-			{"", strings.Repeat("x", spout.MaxID+1), "", 400, "X-Request-Id: the id has 257 bytes; the limit is 256"},
-			{"", "\xff", "", 400, "UTF-8"},
+			{"", strings.Repeat("x", spout.MaxID+1), "", 200, `"value":""`},
+			{"", "\xff", "false", 200, `"value":""`},
+			{"", strings.Repeat("x", spout.MaxID+1), "true", 400, "X-Request-Id: the id has 257 bytes; the limit is 256"},
+			{"", "\xff", "true", 400, "UTF-8"},
 			{"", "r-1", "yes", 400, "true or false"},
 			{"", "", "true", 400, "needs an id"},
 		} {

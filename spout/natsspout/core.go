@@ -222,8 +222,8 @@ func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	}
 }
 
-// decode also reads the message's time limit, so that a bad one makes a dead letter too. So does a bad id, but only
-// at a port, which can tell the sender.
+// decode also reads the message's time limit, so that a bad one makes a dead letter too. So does a wish to be followed
+// that cannot be met, but only at a port, which can tell the sender.
 func (s *coreSpout[T]) decode(m Message) (v T, err error) {
 	if s.timing, err = m.timing(); err != nil && s.responder != nil {
 		return v, err
