@@ -37,7 +37,7 @@ func lines(files []*ast.File) (n int) {
 
 func TestTheSpecifiedPackagesAreAtTheTop(t *testing.T) {
 	assert.Equal(t, []string{
-		"bolt", "cmd", "connector", "deadline", "docs", "examples", "forking", "internal", "nimbus", "outcome", "perfguard", "service", "spout", "supervisor", "topology",
+		"bolt", "cmd", "connector", "deadline", "docs", "examples", "forking", "internal", "nimbus", "otelgale", "outcome", "perfguard", "service", "spout", "supervisor", "topology", "tracing",
 	}, folders(t, "."))
 	assert.Equal(t, []string{"internal", "scheduler"}, folders(t, "nimbus"))
 	assert.Equal(t, []string{"internal"}, folders(t, "supervisor"))
