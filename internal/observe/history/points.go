@@ -10,8 +10,10 @@ import (
 const (
 	// Window is the span of [Recent].
 	Window = time.Minute
-	// Step is the usual span of a [Point], and Horizon is how far back points go.
-	Step, Horizon = 10 * time.Second, time.Hour
+	// Step is the usual span of a [Point].
+	Step = 10 * time.Second
+	// Horizon is how far back points go.
+	Horizon = time.Hour
 	// MaxPoints is the most points that are kept for one run.
 	MaxPoints = int(Horizon / Step)
 )

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// MaxKept is the most bytes that an archive has of each kind of record of one run, and MaxArchive of all runs.
-	MaxKept    = 4 << 20
+	// MaxKept is the most bytes that an archive has of each kind of record of one run.
+	MaxKept = 4 << 20
+	// MaxArchive is the most bytes that it has of all runs.
 	MaxArchive = 64 << 20
 	// pageOverhead is more than the memory of a page beside its lines.
 	pageOverhead = 256

@@ -94,7 +94,7 @@ func (k keys) testAlerts(t *testing.T) {
 	names := regexp.MustCompile(`\bgale_\w+`).FindAllString(string(rules), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
-		assert.True(t, strings.Contains(scrape, "\n# TYPE "+name+" "), "%s is not exported", name)
+		assert.Contains(t, scrape, "\n# TYPE "+name+" ", "%s is not exported", name)
 	}
 	program.Promtool(t, scrape, "check", "metrics")
 }

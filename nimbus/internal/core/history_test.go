@@ -124,7 +124,7 @@ func TestHistoryGoesOnUnderANewLeaderAndCostsAnEntryInTenSeconds(t *testing.T) {
 	for _, point := range p.points() {
 		sum += point.Ledger.Complete
 	}
-	assert.EqualValues(t, 2*p.work[p.state.Named("job").WorkerID(0)], sum)
+	assert.Equal(t, 2*p.work[p.state.Named("job").WorkerID(0)], sum)
 	assert.Len(t, slices.DeleteFunc(p.log, func(entry []byte) bool { return state.KindOf(p.decode(entry)) != "points" }), 11)
 	recent := p.view.Cluster(p.state, p.now).Topologies[0].Recent
 	assert.InDelta(t, 8, float64(recent.Ledger.Complete)/recent.Span.Seconds(), 0.01)
