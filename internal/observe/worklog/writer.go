@@ -20,16 +20,16 @@ const (
 	tailWidth = 300
 )
 
-// Writer takes the output of one worker. Only Tail is safe for concurrent use.
+// Writer takes the output of one worker. Note and Tail may be called beside Write.
 type Writer struct {
 	store  *Store
 	worker control.WorkerID
 	redact func(string) string
 
 	partial []byte
-	err     error
 
 	mu      sync.Mutex
+	err     error
 	tail    []string
 	crashed bool
 }
@@ -77,7 +77,10 @@ func (w *Writer) keep(texts ...string) {
 	for i, text := range texts {
 		lines[i] = Line{Time: now, Worker: w.worker.Index, Text: text}
 	}
-	w.err = cmp.Or(w.err, w.store.append(w.worker.Submission, lines))
+	err := w.store.append(w.worker.Submission, lines)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.err = cmp.Or(w.err, err)
 }
 
 // Note adds the supervisor's own words to the log.
@@ -90,6 +93,8 @@ func (w *Writer) Flush() error {
 	if len(w.partial) > 0 {
 		w.keep(w.endLine())
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	return w.err
 }
 
