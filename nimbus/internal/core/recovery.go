@@ -176,8 +176,14 @@ func (v *View) finalWorkerStats(t *state.Topology, index int) (figures stats.Sna
 	if w.Count.After(state.CountOf(&figures)) {
 		w.Count.CopyTo(&figures)
 	}
-	if (t.Flowing() || t.TakingOver()) && !w.Vacant && !v.reached(id, control.Done) {
-		figures.Bury(&t.Spec, t.ComponentsByWorker()[index])
+	if w.Vacant || v.reached(id, control.Done) {
+		return figures
+	}
+	switch components := t.ComponentsByWorker()[index]; {
+	case t.Flowing():
+		figures.Bury(&t.Spec, components)
+	case t.TakingOver(): // it has only held traffic, and a spout that resumes gets that again
+		figures.Bury(&t.Spec, slices.DeleteFunc(components, func(c int) bool { return t.Spec.Components[c].Source.Resumes }))
 	}
 	return figures
 }
