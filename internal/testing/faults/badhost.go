@@ -14,6 +14,7 @@ import (
 // supervisor, say so, and give results while the fault lasts. It returns what does not happen, or "".
 func (r *run) spoilHost(life time.Duration) (stuck string) {
 	var host string
+	wait.For(r.ctx, 2*time.Second) // for a list from after the last hand-over
 	r.awaitList(func(all []control.Status) bool {
 		for _, s := range all {
 			if s.State == control.Running && r.daemons[s.Workers[0].Supervisor] != nil {

@@ -132,7 +132,8 @@ func (o *outside) answersAgain(after time.Time) (yes bool) {
 	return yes
 }
 
-// drainPorts drains the topology once only its ports still read, since their input never ends.
+// drainPorts drains the topology once only its ports still read, since their input never ends. In a hand-over, spouts
+// only seem to have ended.
 func (r *run) drainPorts() {
 	components := r.submission.Spec.Components
 	if !slices.ContainsFunc(components, func(c spec.Component) bool { return c.Source.Port }) {
@@ -141,7 +142,7 @@ func (r *run) drainPorts() {
 	await(func() bool {
 		r.mended()
 		s, err := r.client.Status(r.ctx, jobName)
-		if err == nil && !s.State.Ended() && onlyPortsRead(components, &s) {
+		if err == nil && s.State == control.Running && onlyPortsRead(components, &s) {
 			_, _ = r.client.Drain(r.ctx, s.ID) // it is tried again
 		}
 		return err == nil && s.State.Ended()
