@@ -29,6 +29,17 @@ func TestARewindLosesLiveRootsWhoseEffectNoCheckpointHas(t *testing.T) {
 	assert.False(t, wouldLose(job, answered))
 }
 
+func TestAWorkerThatDiesWhileItHoldsTrafficLosesOnlyWhatIsReadOnce(t *testing.T) {
+	for _, resumes := range []bool{true, false} {
+		f, sub := uniform(t, 1), pipeline("job", 1)
+		sub.Spec.Components[0].Source.Resumes = resumes
+		f.start(sub)
+		next := *f.job()
+		next.Stage, next.Takeover.Holds = state.Starting, true
+		assert.Equal(t, !resumes, NewView(f.state, 0).finalWorkerStats(&next, 0).Tally.Uncounted)
+	}
+}
+
 func TestAMoveKeepsLiveInputWaitingOnlyForInputThatIsReadOnce(t *testing.T) {
 	for _, resumes := range []bool{true, false} {
 		f, sub := uniform(t, 2), asking("job", 1, 2)
