@@ -119,7 +119,7 @@ type scenario struct {
 	spouts, roots int // roots for each spout
 	vertices      []*vertex
 	live          bool
-	within        time.Duration
+	within, epoch time.Duration
 	workers       int
 	credit, slots int
 	timing        topology.TimingMode
@@ -128,6 +128,7 @@ type scenario struct {
 
 func drawScenario(t *rapid.T) *scenario {
 	s := &scenario{
+		epoch:  2 * ms,
 		spouts: rapid.IntRange(1, 2).Draw(t, "spouts"), roots: rapid.IntRange(0, 120).Draw(t, "roots"),
 		live: rapid.IntRange(0, 3).Draw(t, "live") == 0, within: rapid.SampledFrom([]time.Duration{0, 3 * ms, time.Minute}).Draw(t, "deadline"),
 		workers: rapid.IntRange(1, 3).Draw(t, "workers"), credit: rapid.IntRange(1, 4).Draw(t, "credit"), slots: rapid.IntRange(1, 2).Draw(t, "slots"),
@@ -328,7 +329,7 @@ func (s *scenario) check(t *rapid.T, networks func(int) []rig.Network) {
 	released := map[uint64]float64{} // the level of each epoch, as the shadowed sink saw it
 	epochs := map[int]uint64{}
 
-	settings := []topology.Setting{topology.Workers(s.workers), topology.Timing(s.timing), topology.EpochLength(2 * ms)}
+	settings := []topology.Setting{topology.Workers(s.workers), topology.Timing(s.timing), topology.EpochLength(s.epoch)}
 	r := cluster{settings: settings, networks: networks, tune: func(c *engine.Config) { c.Credit, c.Slots = s.credit, s.slots }}.
 		start(t, func(b *topology.Builder) {
 			var streams []topology.Stream[int]
@@ -407,7 +408,11 @@ func TestRandomGraphsOverNATS(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Close()
 	networks := overNATS(t, server)
-	rapid.Check(t, func(t *rapid.T) { drawScenario(t).check(t, networks) })
+	rapid.Check(t, func(t *rapid.T) {
+		s := drawScenario(t)
+		s.epoch = 20 * ms // on a slow machine, a large graph's markers alone take longer than the usual epoch
+		s.check(t, networks)
+	})
 }
 
 // On the fake clock, each lane of the network has its own delay, so acks, credits and cancellations
