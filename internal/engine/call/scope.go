@@ -5,7 +5,6 @@ package call
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -78,10 +77,7 @@ type Scope struct {
 	Touched bool
 
 	unwanted atomic.Bool
-	mu       sync.Mutex // guards cancel
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	stop     context.CancelFunc
+	ctx      atomic.Pointer[callContext]
 	// budgeted derives from ctx, and ends with the budget.
 	budgeted     context.Context
 	stopBudgeted context.CancelFunc
@@ -176,29 +172,36 @@ func (s *Scope) SetSize(size float64) { s.Size, s.Touched = size, true }
 // SetCumulative records that the call emits running state.
 func (s *Scope) SetCumulative() { s.Cumulative, s.Touched = true, true }
 
+// Next readies the scope for the next call of a stride, after one that has only set its level or used its context.
+func (s *Scope) Next() {
+	s.Achieved, s.Touched = 1, false
+	s.endContext()
+}
+
 // End frees what the call used. Cancel must not run at the same time.
 func (s *Scope) End() {
-	if s.ctx != nil {
-		if s.budgeted != nil {
-			s.stopBudgeted()
-			s.budgeted, s.stopBudgeted = nil, nil
-		}
-		s.stop()
-		s.cancel(nil)
-		s.ctx, s.cancel, s.stop = nil, nil, nil
-	}
+	s.endContext()
 	if s.unwanted.Load() {
 		s.unwanted.Store(false)
 	}
 }
 
+func (s *Scope) endContext() {
+	if ctx := s.ctx.Load(); ctx != nil {
+		if s.budgeted != nil {
+			s.stopBudgeted()
+			s.budgeted, s.stopBudgeted = nil, nil
+		}
+		s.ctx.Store(nil)
+		ctx.end(context.Canceled)
+	}
+}
+
 // Cancel tells the running call that its result is no longer wanted.
 func (s *Scope) Cancel() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.unwanted.Store(true)
-	if s.cancel != nil {
-		s.cancel(errUnwanted)
+	if ctx := s.ctx.Load(); ctx != nil {
+		ctx.end(errUnwanted)
 	}
 }
 
@@ -256,20 +259,17 @@ func (s *Scope) left(blind bool) (time.Duration, bool) {
 
 // Context returns the call's context, which is made on first use.
 func (s *Scope) Context() context.Context {
-	if s.ctx != nil {
-		return s.ctx
+	if ctx := s.ctx.Load(); ctx != nil {
+		return ctx
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ctx, s.cancel = context.WithCancelCause(s.traced(s.Host.Context()))
-	s.stop, s.Touched = func() {}, true
-	if s.Hard {
-		s.ctx, s.stop = context.WithTimeout(s.ctx, s.Deadline.Sub(s.Host.Now()))
+	ctx := &callContext{parent: s.traced(s.Host.Context()), host: s.Host, due: deadline.Never}
+	if s.Touched = true; s.Hard {
+		ctx.due = s.Deadline
 	}
-	if s.unwanted.Load() {
-		s.cancel(errUnwanted)
+	if s.ctx.Store(ctx); s.unwanted.Load() {
+		ctx.end(errUnwanted)
 	}
-	return s.ctx
+	return ctx
 }
 
 // traced adds to a context what the tracer has decided about the call's root.
@@ -298,5 +298,6 @@ func (s *Scope) BudgetContext() context.Context {
 
 // TimedOut reports whether the call's context has ended at its deadline.
 func (s *Scope) TimedOut() bool {
-	return s.ctx != nil && errors.Is(s.ctx.Err(), context.DeadlineExceeded)
+	ctx := s.ctx.Load()
+	return ctx != nil && ctx.timedOut()
 }

@@ -35,10 +35,7 @@ func ShuffleCost(unread int, remote bool) int {
 // routeToLeastLoaded does not split what a receiver would do in one stride: every hop would split it
 // again, until each tuple bore the whole cost of a stride.
 func (r *router[T]) routeToLeastLoaded(o outgoing[T]) {
-	least := 1
-	if !r.port.Split.Terms.Hard {
-		least = r.port.x.cfg.Budgets.StrideOf(r.edge.Receiver.ID)
-	}
+	least := r.port.x.cfg.Budgets.StrideOf(r.edge.Receiver.ID)
 	for len(o.values) > 0 {
 		if r.stay == 0 {
 			r.shuffle()

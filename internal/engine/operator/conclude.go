@@ -25,9 +25,9 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 		p.Port.Fail(h, inv.epoch, fmt.Errorf("the call achieved %v, which is not a level from 0 to 1", scope.Achieved))
 	case !confirmed:
 		p.Port.Miss(h, inv.epoch, p.rejections.add(p.Component.ID, scope))
-	case len(inv.stride) > 0: // the calls before this one have been passed on
+	case len(inv.stride.tickets) > 0: // the calls before this one have been passed on
 		h.Level = confirm.Next.Level
-		return p.passOn(inv, scope.Index, inv.stride[scope.Index:][:1])
+		return p.passOn(inv, scope.Index, inv.stride.tickets[scope.Index:][:1])
 	default:
 		h.Level = confirm.Next.Level
 		if len(inv.parts) == 0 {
@@ -106,14 +106,18 @@ func (p *pair[In, Out]) passOn(inv *invocation[Out], first int32, parents []wire
 
 // undo takes back what an invocation's latest call wrote to keyed state.
 func (p *pair[In, Out]) undo(inv *invocation[Out]) {
-	if p.state == nil {
-		return
+	var first int32
+	if len(inv.stride.tickets) > 0 {
+		first = inv.call.Scope().Index
 	}
-	p.noteWrites(inv)
-	if len(inv.stride) > 0 {
-		p.state.Undo(inv.call.Scope().Index)
-	} else {
-		p.state.Undo(0)
+	p.undoFrom(inv, first)
+}
+
+// undoFrom is undo for a stride's calls from the given one on.
+func (p *pair[In, Out]) undoFrom(inv *invocation[Out], first int32) {
+	if p.state != nil {
+		p.noteWrites(inv)
+		p.state.Undo(first)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/internal/spec"
+	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
@@ -56,11 +57,12 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 		inv.excused += elapsed
 	}
 	inv.age.Add(elapsed)
+	if inv.header.Hard && len(inv.stride.tickets) > 0 { // its earlier tuples must not wait for a slow call
+		p.salvage(inv)
+	}
 	expired := func(t *invocation[Out]) bool { return t.header.Hard && t.header.Deadline < p.Now }
-	p.dismissTuples(inv, expired, func(t *invocation[Out]) {
-		p.Spend(&t.header, p.Now.Sub(t.call.Scope().Start), nil)
-		p.Port.Expire(&t.header, t.epoch)
-	})
+	p.dismissTuples(inv, expired, p.expireRunning)
+
 	age, due := inv.age.Duration, deadline.Never
 	if inv == p.inline && age >= p.stallAfter(inv) {
 		p.ReplaceExecutor()
@@ -74,6 +76,19 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 		}
 	}
 	return due
+}
+
+// expireRunning expires the tuple of a running call, or all that are left of its stride.
+func (p *pair[In, Out]) expireRunning(inv *invocation[Out]) {
+	h, s := &inv.header, &inv.stride
+	p.Spend(h, p.Now.Sub(inv.call.Scope().Start), nil)
+	if len(s.tickets) == 0 {
+		p.Port.Expire(h, inv.epoch)
+		return
+	}
+	for _, ticket := range s.tickets[s.passed:] {
+		p.Port.Expire(&wire.Header{Ticket: ticket, Terms: h.Terms}, inv.epoch)
+	}
 }
 
 // dispensable reports whether a call holds up only the end, and nothing would be lost with it.
@@ -124,9 +139,9 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 	var hung int32
 	for _, t := range inv.tuples {
 		h := t.header
-		if len(t.stride) > 0 {
-			hung = p.salvage(t)
-			h.Ticket = t.stride[hung]
+		if len(t.stride.tickets) > 0 {
+			hung = p.abandonStride(t)
+			h.Ticket = t.stride.tickets[hung]
 		}
 		if t.fate == undecided && t.timers <= 1 { // several timers all fire again
 			p.Port.Fail(&h, t.epoch, err)

@@ -28,12 +28,9 @@ type invocation[Out any] struct {
 	// tuples holds the invocations that stand for the call's tuples: this one, or one for each item of a batch.
 	tuples []*invocation[Out]
 
-	// stride holds the tickets of a stride's tuples, which all have the header's terms. It is empty
-	// for a single call. hurry asks the stride to stop after the call that it is in, and current
-	// tells the watchdog which call that is.
-	stride  []wire.Ticket
-	hurry   atomic.Bool
-	current callNumber
+	// stride has no tickets for a single call. hurry asks a stride to stop after the call that it is in.
+	stride stride
+	hurry  atomic.Bool
 	// parts holds a ticket for each part of a single call that has returned. Only a call without a tuple has several.
 	parts []wire.Ticket
 	// timers is the most timers in the call, if it is a stride of those.
@@ -93,7 +90,7 @@ func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint
 	inv.mailer.begin(h.Source, epoch, p.replay.muted)
 	p.provenance.recalled = p.provenance.recalled || h.Recalls
 	inv.header.Recalls = h.Recalls || p.Component.Recalls()
-	inv.fate, inv.stride, inv.parts, inv.excused = undecided, inv.stride[:0], inv.parts[:0], 0
+	inv.fate, inv.stride.tickets, inv.parts, inv.excused = undecided, inv.stride.tickets[:0], inv.parts[:0], 0
 	inv.age.Reset()
 	s, told := inv.call.Scope(), p.toldTime()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch

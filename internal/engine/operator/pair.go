@@ -234,8 +234,7 @@ func (p *pair[In, Out]) stepInput() bool {
 	h := b.Headers.At(b.Next)
 	if h.Owner == wire.NoOwner && p.aggregates() { // what the bolt emits next covers all that this tuple covers
 		p.ticker.from, p.epochs.from = min(p.ticker.from, h.Seq), min(p.epochs.from, h.Seq)
-	} else if p.strides.allowed && p.strides.size > 1 && !h.Hard && h.Token != 0 && !h.Path.Spanned() {
-		p.runStride(b, &h)
+	} else if p.mayStride(&h) && p.runStride(b, &h) {
 		return true
 	}
 	lease, answered := p.asker.LeaseFor(&h, &b.Headers, b.Next, &b.Questions)

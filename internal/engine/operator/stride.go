@@ -5,10 +5,13 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/guard"
+	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // strides is what a pair keeps in order to run quick calls in strides.
@@ -22,22 +25,78 @@ type strides[In any] struct {
 	batch    *exchange.Batch[In] // what the latest stride was taken from
 }
 
-// runStride is the hot path: quick calls on tuples with the same terms and no hard deadline. The lock, the
-// clock and the performance bolt are dealt with once for all of them. first is the header of the batch's next tuple.
-func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) {
+// stride is the part of an invocation that makes several calls, on tuples with the same terms.
+type stride struct {
+	tickets []wire.Ticket
+	// levels is parallel to them. It holds what each call has achieved if that is not 1, and uneven is set if any is.
+	levels []float64
+	uneven bool
+	// until is when the stride ends at the latest. It is Never unless the tuples have a hard deadline.
+	until deadline.Instant
+	// current tells the watchdog which call is running, and passed counts the calls that the watchdog has passed on.
+	current callNumber
+	passed  int
+}
+
+func (s *stride) begin(tickets []wire.Ticket, until deadline.Instant) {
+	if s.uneven {
+		clear(s.levels)
+	}
+	s.tickets, s.levels = append(s.tickets, tickets...), slices.Grow(s.levels[:0], len(tickets))[:len(tickets)]
+	s.uneven, s.until, s.passed = false, until, 0
+	s.current.set(0)
+}
+
+// carryOn readies the scope for the next call, after one that has done more than emit. It returns false if that call
+// needs attention first.
+func (s *stride) carryOn(scope *call.Scope) bool {
+	if scope.Timed || scope.Size > 0 || scope.Cumulative {
+		return false
+	}
+	if level := scope.Achieved; level != 1 {
+		if _, confirmed := perfguard.Judge(scope.PTuple, perfguard.InnerPTuple{Achieved: level}); !confirmed || level == 0 || !isLevel(level) {
+			return false
+		}
+		s.levels[scope.Index], s.uneven = level, true
+	}
+	scope.Next()
+	return true
+}
+
+// mayStride reports whether the tuple with the given header may begin a stride.
+func (p *pair[In, Out]) mayStride(h *wire.Header) bool {
+	if !p.strides.allowed || p.strides.size == 1 || h.Token == 0 || h.Path.Spanned() {
+		return false
+	}
+	// A port withdraws its requests one by one, and the watchdog cannot pass on a bolt's own event times.
+	return !h.Hard || !p.Env.Graph.Components[h.Source].Source.Port && p.dating == nil
+}
+
+// runStride is the hot path: quick calls on tuples with the same terms. The lock and the performance bolt are dealt with
+// once for all of them, and so is the clock, unless they have a hard deadline. first is the header of the batch's next tuple.
+// It makes no call, and returns false, if that tuple may have too little time left.
+func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) bool {
+	p.Port.BeforeCall(p.strides.lastCall)
+	lease, until := p.Lease(), deadline.Never
+	if first.Hard {
+		p.ReadClock()
+		until = min(exchange.SendBy(first.Priority, first.Deadline, p.Now), first.Deadline.Add(-lease.Floor))
+		if until <= p.Now {
+			return false
+		}
+		p.InspectAt(until)
+	}
 	tickets, start := b.NextTickets(p.strides.size), b.Next
 	values := b.Values[start:][:len(tickets)]
 	b.Next, p.strides.batch = start+len(values), b
 
-	p.Port.BeforeCall(p.strides.lastCall)
 	inv, user, began := p.inline, p.user.Bolt, p.Now
 	scope := inv.call.Scope()
 	p.Port.Dequeued(first, &b.Envelope)
-	p.prepare(inv, first, b.Epoch, p.Lease())
-	inv.stride, scope.Exact = append(inv.stride, tickets...), false
-	scope.Run = inv.stride
+	p.prepare(inv, first, b.Epoch, lease)
+	inv.stride.begin(tickets, until)
+	scope.Run, scope.Exact = inv.stride.tickets, false
 	inv.hurry.Store(false)
-	inv.current.set(0)
 	for _, out := range inv.outputs {
 		out.BeginStride(len(values))
 	}
@@ -47,38 +106,79 @@ func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) {
 	}
 
 	p.enter(inv)
-	err := guard.Describe(executeStride(user, inv, read, values))
+	err := guard.Describe(executeStride(user, inv, read, values, p.Env.Clock))
 	p.leave(inv)
 
-	// All calls but the last achieved 1. The last may have done anything.
-	err = checkExecute(scope, err)
-	calls, elapsed := int(scope.Index)+1, p.Now.Sub(began)
-	b.Next = start + calls
-	p.Spend(&inv.header, elapsed, scope)
-	var ended bool
-	if err == nil && scope.Achieved == 1 {
-		ended = p.passOn(inv, 0, inv.stride[:calls])
-	} else {
-		ended = p.passOn(inv, 0, inv.stride[:calls-1])
-		inv.header.Ticket = inv.stride[calls-1]
-		ended = p.conclude(inv, err) || ended
+	calls := int(scope.Index) + 1
+	if inv.fate == undecided { // or else the tuples that had no call have expired too
+		b.Next = start + calls
 	}
-	p.measure(scope, calls, elapsed, ended)
+	ended := p.concludeStride(inv, calls, checkExecute(scope, err))
+	p.measure(scope, calls, p.Now.Sub(began), ended)
 	p.reset(inv)
 	p.Port.Credit(&b.Envelope)
 	p.ReadClock()
+	return true
+}
+
+// concludeStride is [pair.conclude] for a stride of so many calls. All but the last were confirmed.
+func (p *pair[In, Out]) concludeStride(inv *invocation[Out], calls int, err error) (ended bool) {
+	s, scope, h := &inv.stride, inv.call.Scope(), &inv.header
+	if inv.fate != undecided {
+		p.undoFrom(inv, int32(s.passed))
+		return false
+	}
+	if scope.TimedOut() { // a correction may have set the clock back since
+		p.Now = max(p.Now, scope.Deadline)
+	}
+	scope.Failed = err != nil
+	p.Spend(h, p.Now.Sub(scope.Start), scope)
+	expired := h.Hard && p.Now >= h.Deadline
+	if err == nil && scope.Achieved == 1 && !expired {
+		return p.passOnCalls(inv, s, calls, s.uneven)
+	}
+	ended = p.passOnCalls(inv, s, calls-1, s.uneven)
+	if h.Ticket = s.tickets[calls-1]; expired {
+		p.Port.Expire(h, inv.epoch)
+		inv.fate = decided
+	}
+	return p.conclude(inv, err) || ended
+}
+
+// passOnCalls passes on a stride's confirmed calls before end, from the outputs of inv. If their levels may be uneven,
+// it does so for each run of equal levels.
+func (p *pair[In, Out]) passOnCalls(inv *invocation[Out], s *stride, end int, uneven bool) (ended bool) {
+	given := inv.header.Level
+	for s.passed < end {
+		first, level := s.passed, s.levels[s.passed]
+		s.passed = end
+		if uneven {
+			if n := slices.IndexFunc(s.levels[first:end], func(other float64) bool { return other != level }); n >= 0 {
+				s.passed = first + n
+			}
+		}
+		inv.header.Level = given
+		if level != 0 {
+			confirm, _ := perfguard.Judge(perfguard.PTuple{Level: given}, perfguard.InnerPTuple{Achieved: level})
+			inv.header.Level = confirm.Next.Level
+		}
+		ended = p.passOn(inv, int32(first), s.tickets[first:s.passed]) || ended
+	}
+	inv.header.Level = given
+	return ended
 }
 
 // executeStride calls the bolt for each value, and places what it emits to the outputs that are read. It stops
-// after a call that does more than emit, and leaves the scope's Index at the last call made.
-func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read []exchange.Buffer, values []In) (err error) {
+// after a call that needs attention, or once the stride has had its time, and leaves the scope's Index at the last call made.
+func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read []exchange.Buffer, values []In, clock *timing.Clock) (err error) {
 	defer guard.Recover(&err)
 	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
+	s, last := &inv.stride, len(values)-1
 	onlyMain := len(read) == 1 && len(inv.outputs) == 1
 	plain := onlyMain && !main.NeedsPlacing()
 	for i := range values {
 		scope.Index = int32(i)
-		inv.current.set(int32(i))
+		s.current.set(int32(i))
 		if err := b.Execute(c, values[i]); err != nil {
 			return err
 		}
@@ -94,8 +194,11 @@ func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read
 		case len(read) > 0:
 			more, err = endCall(read, i)
 		}
-		if !more || scope.Touched || inv.hurry.Load() {
+		if !more || i == last || inv.hurry.Load() {
 			return err
+		}
+		if s.until != deadline.Never && clock.Now() >= s.until || scope.Touched && !s.carryOn(scope) {
+			return nil
 		}
 	}
 	return nil
@@ -114,21 +217,28 @@ func endCall(outputs []exchange.Buffer, i int) (more bool, err error) {
 	return more, nil
 }
 
-// salvage ends a stride at the call that has hung, and returns that call's number. The calls before it
-// are confirmed, and the tuples after it go back to the queue.
-func (p *pair[In, Out]) salvage(inv *invocation[Out]) (hung int32) {
-	hung = inv.current.get()
-	b, calls := p.strides.batch, int(hung)
-	if calls > 0 {
+// salvage passes on the calls of a running stride that have returned, and returns the number of the call that it is in.
+func (p *pair[In, Out]) salvage(inv *invocation[Out]) (current int) {
+	s := &inv.stride
+	if current = int(s.current.get()); current > s.passed && inv.fate == undecided {
 		kept := &invocation[Out]{header: inv.header, epoch: inv.epoch}
 		for _, out := range inv.outputs {
-			kept.outputs = append(kept.outputs, out.Salvage(calls))
+			kept.outputs = append(kept.outputs, out.Salvage(current))
 		}
-		p.passOn(kept, 0, inv.stride[:calls])
-		p.Stats.Calls += uint64(calls)
+		p.passOnCalls(kept, s, current, true)
 	}
-	b.Next -= len(inv.stride) - calls - 1
+	return current
+}
+
+// abandonStride ends a stride at the call that has hung, and returns the number of the first call that does not count.
+// The tuples after the hung one go back to the queue, unless they have expired.
+func (p *pair[In, Out]) abandonStride(inv *invocation[Out]) int32 {
+	b, hung := p.strides.batch, p.salvage(inv)
+	p.Stats.Calls += uint64(hung)
+	if inv.fate == undecided {
+		b.Next -= len(inv.stride.tickets) - hung - 1
+	}
 	b.Values = slices.Clone(b.Values) // the batch will be used again, so the call keeps the values that it reads
 	p.Port.Credit(&b.Envelope)
-	return hung
+	return int32(inv.stride.passed)
 }

@@ -58,23 +58,29 @@ func (s *source[T]) ackCohort(terms *wire.Terms, tickets []wire.Ticket, at deadl
 		return tickets[1:]
 	}
 	c.Finished, c.Path = max(c.Finished, at), trace.Later(c.Path, terms.Path)
-	// Roots that finish at level 1 are counted together, unless someone is told of each.
-	complete, each := 0, s.roots.KeepValues || c.Path != nil || c.Labels != nil && c.Finished > c.Deadline
+	// Roots that finish in a row at one level are counted together, unless someone is told of each.
+	alike, common, each := 0, 1.0, s.roots.KeepValues || c.Path != nil || c.Labels != nil && c.Finished > c.Deadline
+	count := func() {
+		if alike > 0 {
+			s.settle(c, alike, c.Judge(common, terms.Slowest), terms.Trail)
+		}
+	}
 	if !each {
-		complete, tickets = s.roots.AckComplete(c, tickets, terms.Level)
+		alike, tickets = s.roots.AckComplete(c, tickets, terms.Level)
 	}
 	for ; len(tickets) > 0 && c.Has(tickets[0].Seq); tickets = tickets[1:] {
 		switch level, finished := s.roots.Ack(c, tickets[0], terms.Level); {
 		case !finished:
-		case level == 1 && !each:
-			complete++
-		default:
+		case each:
 			s.end(c, tickets[0].Seq, c.Judge(level, terms.Slowest), terms.Trail)
+		case level == common:
+			alike++
+		default:
+			count()
+			alike, common = 1, level
 		}
 	}
-	if complete > 0 {
-		s.settle(c, complete, c.Judge(1, terms.Slowest), terms.Trail)
-	}
+	count()
 	return tickets
 }
 
