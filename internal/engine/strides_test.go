@@ -16,8 +16,8 @@ import (
 
 var oneWorker = cluster{settings: []topology.Setting{topology.Workers(1)}}
 
-// burst emits the numbers below a count at one instant.
-func burst(count int) func() spout.Func[int] {
+// atOnce emits the numbers below a count at one instant.
+func atOnce(count int) func() spout.Func[int] {
 	return spout.Of(func(c *spout.Call[int]) error {
 		for n := range count {
 			c.Emit(n)
@@ -43,7 +43,7 @@ func TestASlowCallInALiveStrideHoldsUpNoEarlierTupleAndLetsNoExpiredOneThrough(t
 			var arrived journal[time.Duration]
 			began := time.Now()
 			r := oneWorker.start(t, func(b *topology.Builder) {
-				in := topology.AddSpout(b, "in", burst(count), topology.Live(), topology.Deadline(limit), topology.Guarantee(0.5))
+				in := topology.AddSpout(b, "in", atOnce(count), topology.Live(), topology.Deadline(limit), topology.Guarantee(0.5))
 				kept := topology.AddStateful(b, "keep", in.Global(), func(seen *bolt.State[int, bool]) bolt.Func[int, int] {
 					return func(call *bolt.Call[int], n int) error {
 						called.add(n)
@@ -77,7 +77,7 @@ func TestEachCallOfAStrideHasItsOwnLevelAndContext(t *testing.T) {
 		var levels journal[[2]float64]
 		var previous context.Context
 		r := oneWorker.start(t, func(b *topology.Builder) {
-			in := topology.AddSpout(b, "in", burst(count), topology.Guarantee(0.5))
+			in := topology.AddSpout(b, "in", atOnce(count), topology.Guarantee(0.5))
 			out := topology.AddBolt(b, "partial", in.Global(), bolt.Of(func(c *bolt.Call[int], n int) error {
 				if previous != nil {
 					assert.ErrorIs(t, previous.Err(), context.Canceled)
