@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
@@ -64,7 +65,7 @@ func TestASlowCallInALiveStrideHoldsUpNoEarlierTupleAndLetsNoExpiredOneThrough(t
 			assert.Equal(t, numbers(c.called), called.all(), name)
 			assert.EqualValues(t, c.complete, r.component("keep").Keys, name)
 			if all := arrived.all(); assert.Len(t, all, c.complete, name) {
-				assert.LessOrEqual(t, all[culprit-1], limit/8, name)
+				assert.LessOrEqual(t, all[culprit-1], limit/16+sched.MinStall, name) // the sink needs another executor
 			}
 		})
 	}
