@@ -74,7 +74,7 @@ func (o operator) signsIn() {
 	o.await("#supervisors", "p worker 0")
 	o.await("#nodes tr:has(.leader)", o.c.status().Leader)
 	assert.NotContains(o.t, o.eval("location.href"), "token")
-	assert.Regexp(o.t, `^Updated \d\d:\d\d:\d\d$`, o.text("#updated"))
+	o.awaitMatch("#updated", `^Updated \d\d:\d\d:\d\d$`)
 }
 
 func (o operator) seesTheVerdicts() {
@@ -96,8 +96,7 @@ func (o operator) seesWhatIsToBlame() {
 	}
 	o.assertNoMarkupRan()
 	assert.Equal(o.t, "numbers\nrelay\nsum", o.text("#graph .name"))
-	o.await("#graph .culprit", "relay")
-	assert.Equal(o.t, "relay", o.text("#graph .culprit .name"))
+	o.awaitMatch("#graph .culprit .name", "^relay$")
 	o.await(".charts .legend", "failed")
 	o.await("#advice", "Bottleneck")
 	o.await("#matrix tbody", "relay")

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -91,6 +92,13 @@ func (b browser) text(selector string) string {
 func (b browser) await(selector, part string) {
 	b.t.Helper()
 	b.awaitThat(selector+" has "+part, func() bool { return strings.Contains(b.text(selector), part) })
+}
+
+// awaitMatch waits until the text of what a selector finds matches a pattern.
+func (b browser) awaitMatch(selector, pattern string) {
+	b.t.Helper()
+	want := regexp.MustCompile(pattern)
+	b.awaitThat(selector+" matches "+pattern, func() bool { return want.MatchString(b.text(selector)) })
 }
 
 // until waits until an expression is true.

@@ -121,7 +121,10 @@ func TestAClusterCanBeMonitored(test *testing.T) {
 	assert.Regexp(t, `^200 .*"state":"finished"`, full.ask("POST "+p+"/kill"))
 	final := c.awaitState("p", "finished").Outcomes
 	assert.Contains(t, monitor.scrape(), fmt.Sprintf("gale_roots_total{outcome=\"failed\",topology=\"p\"} %d\n", final.Failed))
-	assert.JSONEq(t, strings.TrimPrefix(monitor.ask("GET "+p+"/events"), "200 "), c.gale("events", "p", "--json"))
+	program.Await(t, "the API and the command tell of the same events", func() bool { // the last verdict may come between the two
+		served := fromJSON[any](t, strings.TrimPrefix(monitor.ask("GET "+p+"/events"), "200 "))
+		return assert.ObjectsAreEqual(served, fromJSON[any](t, c.gale("events", "p", "--json")))
+	})
 	assert.Regexp(t, `^404 .*has no run`, monitor.ask("GET "+p+"/history?run=none"))
 	text := c.gale("explain", "p")
 	assert.Contains(t, text, `because relay failed: red \x1b[31m`, "the traces outlast the workers")
@@ -141,7 +144,7 @@ func TestALocalRunCanBeMonitored(test *testing.T) {
 	program.Await(t, "it is ready", func() bool { return reader.ask("GET /readyz") == "200 ok\n" })
 	assert.Contains(t, reader.scrape(), `gale_topology_state{state="running",topology="probe"} 1`)
 	assert.Regexp(t, "^403", reader.ask("POST /api/v1/topologies/probe/kill"))
-	assert.Contains(t, reader.ask("GET /api/v1/events"), `"kind":"started"`)
+	program.Await(t, "it has events", func() bool { return strings.Contains(reader.ask("GET /api/v1/events"), `"kind":"started"`) })
 	program.Await(t, "it has a history", func() bool { return strings.Contains(reader.ask("GET /api/v1/topologies/probe/history"), `"p99_ns":`) })
 
 	taken := run(t, command("probe", "--ui", strings.TrimPrefix(link[0], "http://")))

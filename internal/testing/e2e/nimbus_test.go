@@ -134,14 +134,18 @@ func TestTheLeaderDiesWithItsDisk(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(textOf(t, out), "emitted - 1\n"), "the spout has started once")
 		assert.Zero(t, fromJSON[struct{ Topologies []struct{ Restarts int } }](t, c.gale("status", "p", "--json")).Topologies[0].Restarts)
 		assert.Regexp(t, fmt.Sprintf(`n%d +\S+ +down`, leader), c.gale("node", "list"))
+		c.awaitEvent(fmt.Sprintf("the node n%d does not answer", leader))
 
 		// A supervisor that has never seen the binary gets it from the two that are left.
 		c.supervise("c")
 		assert.Zero(t, first.Stop().Status)
 		c.awaitFlow("p")
+		c.awaitEvent("the supervisor a has left")
 
+		// The list of nodes shows the present, and the timeline only what has lasted. That of p ends with its run.
 		c.startNodes(leader)
 		c.awaitWhole()
+		c.awaitEvent(fmt.Sprintf("the node n%d answers again", leader))
 		c.gale("kill", "p")
 		assertAllReceived(t, out, "-")
 		assert.Zero(t, c.awaitState("p", "finished").Outcomes.Lost)
@@ -200,6 +204,7 @@ func TestWithoutAQuorumAndAfterAFullStop(t *testing.T) {
 		})
 		assert.Equal(t, before.ID, after.ID)
 		c.awaitFlow("p")
+		c.awaitEvent("the supervisor a is down")
 		events := c.gale("events")
 		assert.Regexp(t, `(?s)it was submitted.*leader-lost.*leader-lost.*it runs again`, events, "the loss of the quorum, and the stop")
 		assert.Equal(t, 1, strings.Count(events, "the supervisor a is down"))

@@ -29,6 +29,7 @@ func (k keys) testPrivacy(t *testing.T) {
 		monitor.awaitTopology("p", "it misses its guarantee", func(s *nimbus.Status) bool {
 			return s.State == nimbus.Running && s.Recent != nil && s.Recent.Outcomes.Failed > 20
 		})
+		program.Await(t, "the hot key is found", func() bool { return strings.Contains(monitor.gale("advise", "p"), "Hot key") })
 		for _, line := range []string{"list --json", "status p", "status p --json", "explain p", "explain p --json", "advise p", "advise p --json", "capture p"} {
 			texts[line] = monitor.gale(strings.Fields(line)...)
 		}
@@ -73,6 +74,9 @@ func (k keys) testPrivacy(t *testing.T) {
 	}
 
 	full.submit("p", "--workers", "1", "--replace", "--fresh", "--key", marker, "--show-tuples")
+	monitor.awaitTopology("p", "has been judged", func(s *nimbus.Status) bool {
+		return s.ID != before.ID && s.Health.Verdict == nimbus.VerdictBelowGuarantee
+	})
 	texts = read(texts)
 	assert.Contains(t, texts["status p"], `the key "`+marker)
 	assert.Contains(t, texts["advise p"], `Hot key: "`+marker+`"`)
