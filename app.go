@@ -72,10 +72,7 @@ func Usagef(format string, args ...any) error { return exit.Usagef(format, args.
 // drains the topology, and a second exits at once. The exit status is 0 when done, also after a
 // drain; 1 on an error; 2 on wrong usage; and 3 if a result was withheld.
 //
-// Main raises GOMAXPROCS above the number of executors, so that messages and timers do not have to
-// wait for one of them to be preempted. While the cores are saturated it lowers it again, unless the
-// topology has a live source, priorities or a deadline under half a second. Unless GOGC or GOMEMLIMIT
-// is set, it also lets the heap grow 32 MiB more between collections.
+// Main fits the Go runtime to the topology, as [TuneRuntime] describes.
 func Main(app App) {
 	commands := app.commands()
 	commands.Tune = tuning.Apply
@@ -85,8 +82,8 @@ func Main(app App) {
 // Run runs a command line as [Main] does, and returns the exit status. It is for testing a command, or
 // for making it a part of a larger one. args do not include the program's name.
 //
-// The end of ctx has the effect of a first interrupt. Run catches no signals, does not tune the Go
-// runtime, and does not make the process a worker: a program that is submitted must call Main.
+// The end of ctx has the effect of a first interrupt. Run catches no signals, tunes the Go runtime only
+// with [TuneRuntime], and does not make the process a worker: a program that is submitted must call Main.
 func (app App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return appcmd.Run(ctx, app.commands(), args, stdout, stderr)
 }

@@ -32,7 +32,10 @@ func call(app App, args ...string) result {
 	var r result
 	var stdout, stderr strings.Builder
 	commands := app.commands()
-	commands.Tune = func(_ *spec.Spec, executors int) { r.executors = executors }
+	commands.Tune = func(_ *spec.Spec, executors int) func() {
+		r.executors = executors
+		return func() {}
+	}
 	r.status = appcmd.Run(context.Background(), commands, args, &stdout, &stderr)
 	r.stdout, r.stderr = stdout.String(), stderr.String()
 	return r

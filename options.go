@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/control/local"
+	"github.com/gale-stream/gale/internal/engine/tuning"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
@@ -22,8 +23,20 @@ func apply(opts []Option, to *local.Options) {
 }
 
 // Slots sets how many executors each worker has. By default the CPUs are divided between the workers,
-// and each has at least one.
+// and each has at least one. Only the CPUs within GOMAXPROCS count, which Go fits to a container's quota.
 func Slots(n int) Option { return func(o *options) { o.Slots = n } }
+
+// TuneRuntime fits the Go runtime to the topology until the run ends, as [Main] always does. Without it, a message or
+// a timer may wait 10 ms while all executors are busy. The settings hold for the whole process:
+//
+//   - GOMAXPROCS rises to two more than the number of executors. While the cores are saturated it is lowered again,
+//     unless the topology has a live source, priorities, per-tuple timing or a deadline under half a second.
+//   - GOGC rises so that the heap may grow 32 MiB more between collections, or by a sixteenth of a container's
+//     memory if that is less.
+//
+// A setting is left alone if its environment variable is set, or the program has changed it from Go's default. So is
+// GOGC if there is a memory limit. Runs that overlap share the settings, and the last to end restores them.
+func TuneRuntime() Option { return func(o *options) { o.Tune = tuning.Apply } }
 
 // Logger sets the log of the cluster and of its tasks. By default nothing is logged.
 func Logger(l *slog.Logger) Option { return func(o *options) { o.Log = l } }

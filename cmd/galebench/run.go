@@ -10,21 +10,16 @@ import (
 )
 
 // defaultExecutors is how many executors two workers have between them by default, at most.
-var defaultExecutors = max(2, runtime.NumCPU())
+var defaultExecutors = max(2, min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 
 // run runs a topology to the end of its input, and checks that its ledger balances and that no
-// call failed. Like [gale.Main], it leaves two threads for NATS and timers beside the executors'. It
-// keeps them under saturation too, which Main would not.
-func run(ctx context.Context, build func(*topology.Builder), executors int, opts ...gale.Option) (*gale.Report, error) {
+// call failed. The Go runtime is tuned as by [gale.Main].
+func run(ctx context.Context, build func(*topology.Builder), _ int, opts ...gale.Option) (*gale.Report, error) {
 	t, err := topology.Build("bench", build)
 	if err != nil {
 		return nil, err
 	}
-	before := runtime.GOMAXPROCS(0)
-	runtime.GOMAXPROCS(max(before, executors+2))
-	defer runtime.GOMAXPROCS(before)
-
-	r, err := gale.Run(ctx, t, opts...)
+	r, err := gale.Run(ctx, t, append(opts, gale.TuneRuntime())...)
 	switch {
 	case err != nil:
 		return nil, err

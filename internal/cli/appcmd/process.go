@@ -20,7 +20,6 @@ import (
 	"github.com/gale-stream/gale/internal/control/launch"
 	"github.com/gale-stream/gale/internal/control/local"
 	"github.com/gale-stream/gale/internal/control/worker"
-	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/topology"
 )
@@ -37,7 +36,7 @@ type App struct {
 	// Report makes the report of a status.
 	Report func(*spec.Spec, *control.Status) Report
 	// Tune, if set, fits the Go runtime to a topology that has so many executors in this process.
-	Tune func(s *spec.Spec, executors int)
+	Tune func(s *spec.Spec, executors int) (undo func())
 }
 
 // Report is a gale.Report, as far as the commands use it.
@@ -142,12 +141,8 @@ func (p *process) runWorker(args []string) error {
 	if err != nil {
 		return err
 	}
-	p.tune(program, p.ticket.Assignment.Slots)
-	return worker.RunTicket(p.ctx, *p.ticket, program, p.console, p.flags.verbose)
-}
-
-func (p *process) tune(program *engine.Program, executors int) {
 	if p.app.Tune != nil {
-		p.app.Tune(new(program.Spec()), executors)
+		defer p.app.Tune(new(program.Spec()), p.ticket.Assignment.Slots)()
 	}
+	return worker.RunTicket(p.ctx, *p.ticket, program, p.console, p.flags.verbose)
 }

@@ -41,7 +41,6 @@ func (p *process) run(args []string) error {
 func (p *process) runUntilSignal(program *engine.Program) (*local.Handle, error) {
 	s := new(program.Spec())
 	o := p.localOptions(s)
-	p.tune(program, s.Workers*o.Slots)
 
 	// The cluster's folders go inside this one, so that a second signal can remove them.
 	signals := p.signals()
@@ -69,6 +68,7 @@ func (p *process) runUntilSignal(program *engine.Program) (*local.Handle, error)
 // localOptions returns the program's options, overridden by the flags.
 func (p *process) localOptions(s *spec.Spec) local.Options {
 	o, f := local.Defaults(s), &p.flags
+	o.Tune = p.app.Tune
 	p.app.Options(&o)
 	o.Slots, o.StateDir = cmp.Or(f.slots, o.Slots), cmp.Or(f.state, o.StateDir)
 	o.DropState, o.Fresh = append(o.DropState, f.dropState...), o.Fresh || f.fresh

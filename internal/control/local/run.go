@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"slices"
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/control"
 	"github.com/gale-stream/gale/internal/engine"
+	"github.com/gale-stream/gale/internal/engine/tuning"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/nimbus/scheduler"
 )
@@ -35,11 +35,13 @@ type Options struct {
 	// Classes are dealt out to the supervisors.
 	Classes []string
 	Policy  scheduler.Policy
+	// Tune, if set, fits the Go runtime to the run and its number of executors, until undo is called.
+	Tune func(s *spec.Spec, executors int) (undo func())
 }
 
 // Defaults returns the options with which the workers of a topology divide the CPUs between them.
 func Defaults(s *spec.Spec) Options {
-	return Options{Slots: max(1, runtime.NumCPU()/max(1, s.Workers))}
+	return Options{Slots: max(1, tuning.Cores()/max(1, s.Workers))}
 }
 
 // run is one execution of a program.
@@ -65,6 +67,9 @@ func (r *run) execute(ctx context.Context) (control.Status, error) {
 	}
 	if ctx.Err() != nil {
 		return control.Status{State: control.Finished, Drained: true}, nil //nolint:nilerr // A drain is no error.
+	}
+	if s := &r.submission.Spec; r.Tune != nil {
+		defer r.Tune(s, max(s.Workers, len(r.Classes))*r.Slots)()
 	}
 	r.stopping = ctx.Done()
 	status, err := r.withState(ctx)

@@ -1,6 +1,9 @@
 package tuning
 
 import (
+	"math"
+	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -10,13 +13,84 @@ import (
 	"github.com/gale-stream/gale/internal/spec"
 )
 
-func TestSpareThreadsGoOnlyWhileTheCoresAreSaturated(t *testing.T) {
-	g := governor{cores: 2, lean: 2, ample: 4}
-	var threads []int
-	for _, used := range []time.Duration{0, 140, 180, 140, 120, 140} {
-		threads = append(threads, g.threads(used, 100))
+// atDefaults gives a test the runtime as a program finds it when nothing is set.
+func atDefaults(t *testing.T) {
+	t.Helper()
+	t.Setenv("GOMAXPROCS", "")
+	t.Setenv("GOGC", "")
+	procs, percent, limit := runtime.GOMAXPROCS(0), debug.SetGCPercent(defaultPercent), debug.SetMemoryLimit(math.MaxInt64)
+	runtime.SetDefaultGOMAXPROCS()
+	t.Cleanup(func() {
+		runtime.GOMAXPROCS(procs)
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	})
+}
+
+// settings returns GOMAXPROCS and GOGC.
+func settings() [2]int { return [2]int{runtime.GOMAXPROCS(0), int(read("/gc/gogc:percent"))} }
+
+// prompt is a topology that keeps its spare threads under any load.
+var prompt = &spec.Spec{Timing: deadline.PerTuple}
+
+func TestTheLastRunToEndPutsTheRuntimeBack(t *testing.T) {
+	atDefaults(t)
+	before, cores := settings(), Cores()
+	first, second := Apply(prompt, cores), Apply(prompt, 3)
+	assert.Equal(t, cores+3+spareThreads, settings()[0])
+	assert.Equal(t, cores, Cores())
+
+	first()
+	first()
+	assert.Greater(t, settings()[1], defaultPercent)
+	second()
+	assert.Equal(t, before, settings())
+}
+
+func TestTheProgramsOwnSettingsStand(t *testing.T) {
+	for name, set := range map[string]func(*testing.T){
+		"calls":     func(*testing.T) { runtime.GOMAXPROCS(runtime.NumCPU() + 1); debug.SetGCPercent(50) },
+		"variables": func(t *testing.T) { t.Setenv("GOMAXPROCS", "2"); t.Setenv("GOGC", "100") },
+		"limit":     func(t *testing.T) { t.Setenv("GOMAXPROCS", "2"); debug.SetMemoryLimit(1 << 40) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			atDefaults(t)
+			set(t)
+			own := settings()
+			undo := Apply(prompt, 64)
+			assert.Equal(t, own, settings())
+			undo()
+			assert.Equal(t, own, settings())
+		})
 	}
-	assert.Equal(t, []int{4, 4, 2, 2, 4, 4}, threads)
+}
+
+func TestSettingsMadeDuringARunOutlastIt(t *testing.T) {
+	atDefaults(t)
+	undo := Apply(prompt, 4)
+	process.Lock() // so that they do not fall between a look and its change
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(50)
+	process.Unlock()
+	assert.Equal(t, 1, Cores())
+	undo()
+	assert.Equal(t, [2]int{1, 50}, settings())
+}
+
+func TestTheHeadroomDoesNotGrowWithTheHeap(t *testing.T) {
+	c := collector{headroom: 32 << 20}
+	assert.Equal(t, []int{900, 200, 100}, []int{c.wanted(0), c.wanted(32 << 20), c.wanted(8 << 30)})
+}
+
+func TestSpareThreadsGoOnlyWhileTheCoresAreSaturated(t *testing.T) {
+	g := threads{cores: 2}
+	var wanted []int
+	for _, used := range []time.Duration{0, 140, 180, 140, 120, 140} {
+		g.observe(used, 100)
+		wanted = append(wanted, g.wanted(demand{executors: 2}))
+		assert.Equal(t, 4, g.wanted(demand{executors: 2, impatient: 1}))
+	}
+	assert.Equal(t, []int{4, 4, 2, 2, 4, 4}, wanted)
 }
 
 func TestOnlyAPatientTopologyGivesUpItsSpareThreads(t *testing.T) {

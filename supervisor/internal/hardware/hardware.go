@@ -7,11 +7,12 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path"
 	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
+
+	"github.com/gale-stream/gale/internal/base/cgroup"
 )
 
 // Machine describes the machine that this process runs on.
@@ -27,7 +28,7 @@ type Machine struct {
 // ThisMachine reads /proc and the cgroups.
 func ThisMachine() Machine {
 	root := os.DirFS("/")
-	return machine(root, runtime.GOARCH, slots(root, runtime.NumCPU()))
+	return machine(root, runtime.GOARCH, cgroup.CPUs(root, runtime.NumCPU()))
 }
 
 var (
@@ -41,16 +42,11 @@ var (
 func machine(root fs.FS, arch string, cores int) (m Machine) {
 	m.CPUs = cores
 	find := func(pattern *regexp.Regexp, file string) string {
-		return append(pattern.FindStringSubmatch(readText(root, file)), "", "")[1]
+		text, _ := fs.ReadFile(root, file) // which only Linux has
+		return append(pattern.FindStringSubmatch(string(text)), "", "")[1]
 	}
 	kilobytes, _ := strconv.ParseInt(find(memoryTotal, "proc/meminfo"), 10, 64)
-	m.Memory = kilobytes << 10
-	for version, dir := range cgroups(root, "memory") {
-		file := [...]string{1: "memory.limit_in_bytes", 2: "memory.max"}[version]
-		if limit, err := strconv.ParseInt(strings.TrimSpace(readText(root, path.Join(dir, file))), 10, 64); err == nil {
-			m.Memory = min(m.Memory, limit)
-		}
-	}
+	m.Memory = cgroup.Memory(root, kilobytes<<10)
 	model := strings.Join(word.FindAllString(padding.ReplaceAllString(strings.ToLower(find(cpuModel, "proc/cpuinfo")), " "), -1), "-")
 	m.Class = fmt.Sprintf("%.40s-%dc", cmp.Or(model, arch), cores)
 	if m.Memory > 0 { // to a power of two, since kernels keep different amounts back

@@ -1,4 +1,5 @@
-package hardware
+// Package cgroup reads the limits that Linux sets on this process. Its functions take the root of the file system.
+package cgroup
 
 import (
 	"io/fs"
@@ -9,9 +10,9 @@ import (
 	"strings"
 )
 
-// slots lowers cpus to the tightest quota of the process's cgroup and those above it. It does not
+// CPUs lowers cpus to the tightest quota of the process's cgroup and those above it. It does not
 // ask GOMAXPROCS, which rounds a quota up, and to at least 2.
-func slots(root fs.FS, cpus int) int {
+func CPUs(root fs.FS, cpus int) int {
 	for version, dir := range cgroups(root, "cpu") {
 		limit := readText(root, path.Join(dir, "cpu.max"))
 		if version == 1 {
@@ -20,6 +21,17 @@ func slots(root fs.FS, cpus int) int {
 		cpus = min(cpus, wholeCPUs(limit, cpus))
 	}
 	return max(1, cpus)
+}
+
+// Memory lowers a number of bytes to the tightest limit of the process's cgroup and those above it.
+func Memory(root fs.FS, bytes int64) int64 {
+	for version, dir := range cgroups(root, "memory") {
+		file := [...]string{1: "memory.limit_in_bytes", 2: "memory.max"}[version]
+		if limit, err := strconv.ParseInt(strings.TrimSpace(readText(root, path.Join(dir, file))), 10, 64); err == nil {
+			bytes = min(bytes, limit)
+		}
+	}
+	return bytes
 }
 
 // cgroups yields the version and folder of the process's cgroup for a controller, and of those above it.

@@ -1,4 +1,4 @@
-package hardware
+package cgroup
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestSlotsFollowTheCgroup(t *testing.T) {
+func TestCPUsFollowTheCgroup(t *testing.T) {
 	const self, v2, v1 = "proc/self/cgroup", "sys/fs/cgroup/", "sys/fs/cgroup/cpu/"
 	for name, c := range map[string]struct {
 		files map[string]string
@@ -30,6 +30,6 @@ func TestSlotsFollowTheCgroup(t *testing.T) {
 		for path, text := range c.files {
 			root[path] = &fstest.MapFile{Data: []byte(text)}
 		}
-		assert.Equal(t, c.want, slots(root, 8), name)
+		assert.Equal(t, c.want, CPUs(root, 8), name)
 	}
 }
