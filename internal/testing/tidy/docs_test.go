@@ -102,6 +102,26 @@ func TestGettingStartedWorks(t *testing.T) {
 	assert.Contains(t, command("test", "-v", "-vet=off"), "--- PASS: TestCount")
 }
 
+// A module that only replaces Gale does not get Gale's versions: go mod tidy takes the newest of whatever else it imports.
+func TestTheGuidesMakeAModuleThatRequiresGale(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"docs/getting-started.md", "docs/services.md"} {
+		dir := t.TempDir()
+		for line := range strings.Lines(fenced(t, page, "sh")[0]) {
+			if args, ok := strings.CutPrefix(line, "go "); ok {
+				cmd := exec.CommandContext(t.Context(), "go", strings.Fields(args)...)
+				cmd.Dir = dir
+				out, err := cmd.CombinedOutput()
+				require.NoError(t, err, "%s", out)
+			}
+		}
+		text, err := os.ReadFile(filepath.Join(dir, "go.mod"))
+		require.NoError(t, err)
+		assert.Contains(t, string(text), "require "+module+" ", page)
+		assert.Contains(t, string(text), "replace "+module+" ", page)
+	}
+}
+
 func TestTheTestingPageWorks(t *testing.T) {
 	t.Parallel()
 	out := asModule(t, "docs/testing.md", "count_test.go", "faults_test.go")("test", "-v", "-vet=off")
