@@ -83,15 +83,17 @@ func (c componentFigures) shortfall(guarantee float64) Troubles {
 		text = fmt.Sprintf("level %s in the last minute, against %s; %s of %s missed",
 			table.Percent(tally.Level()), table.Percent(guarantee), table.Count(missed), table.Counted(ledger.Settled(), "root"))
 	}
-	if s := c.status; s.Spec != nil {
-		if headline := explain.Of(s.Spec, &s.Stats).Headline; headline != "" {
-			text += "; the topology misses mainly because " + headline
-		}
-	}
-	return Troubles{{
+	t := Trouble{
 		Kind: BelowGuarantee, Severity: Warning, Verdict: control.VerdictBelowGuarantee, Component: c.name, Count: missed,
 		Text: fmt.Sprintf("below the guarantee at %q: %s", c.name, text),
-	}}
+	}
+	if s := c.status; s.Spec != nil {
+		if headline := explain.Of(s.Spec, &s.Stats).Headline; headline != "" {
+			t.Symptom = t.Text
+			t.Text += "; the topology misses mainly because " + headline
+		}
+	}
+	return Troubles{t}
 }
 
 func (c componentFigures) outage() Trouble {

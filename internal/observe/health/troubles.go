@@ -27,6 +27,9 @@ type Trouble struct {
 	// Text describes the trouble for people, and its first line makes sense alone. A component's trouble begins
 	// with a fixed phrase that names its kind and quotes the component, whatever the figures are.
 	Text string `json:"text"`
+	// Symptom is Text without the cause of the topology's misses, for a page that shows the cause by itself.
+	// It is empty if Text names no such cause.
+	Symptom string `json:"symptom,omitempty"`
 }
 
 // Kind says what a trouble is.

@@ -22,8 +22,8 @@ export function since(topology, now) {
 // decisive returns the trouble that the verdict rests on, while that lasts. Its text is newer and fuller than the reason.
 const decisive = ({ troubles, health }) => troubles?.find(({ kind, verdict }) => verdict === health.verdict && kind === health.trouble);
 
-// A failure's trouble is only its first line.
-const textOf = (trouble, topology) => (trouble.kind === "failed" ? topology.failure : trouble.text);
+// A failure's trouble is only its first line. The cause of misses is left to the summary.
+const textOf = (trouble, topology) => (trouble.kind === "failed" ? topology.failure : (trouble.symptom ?? trouble.text));
 
 // verdict is the top of a topology's page. The summary is that of the explanation.
 export function verdict(topology, { headline, summary }) {
