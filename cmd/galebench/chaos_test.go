@@ -17,7 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	nimbus.RunIfWorker(buildChaos)
+	nimbus.RunIfWorker(buildWorker)
 	if program.IsSelf() {
 		main()
 	}

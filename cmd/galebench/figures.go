@@ -29,6 +29,17 @@ func whole[N int | uint64 | float64](n N) string { return english.Sprintf("%.0f"
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
+// Baseline compares Gale with plain goroutines that do the same job.
+type Baseline struct {
+	BarePerSecond float64 `json:"bare_per_s"`
+	// Cost is how many times as fast they are.
+	Cost float64 `json:"cost_over_bare"`
+}
+
+func newBaseline(barePerSecond, galePerSecond float64) *Baseline {
+	return &Baseline{BarePerSecond: barePerSecond, Cost: barePerSecond / max(galePerSecond, 1)}
+}
+
 // table aligns the first column to the left, and the others to the right.
 func table(rows ...[]string) string {
 	widths := make([]int, len(rows[0]))

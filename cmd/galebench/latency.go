@@ -5,30 +5,36 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/gale-stream/gale/spout"
 )
 
 type latency struct {
-	rate, workers int
-	warm, length  time.Duration
+	rate, workers          int
+	warm, length, deadline time.Duration
+	live                   bool
+	venue                  venue
 }
 
 func (m *latency) command() *cobra.Command {
 	c := &cobra.Command{
 		Use: "latency", Short: "The latency of the job of hops at a steady rate", Args: cobra.NoArgs,
 		Long: `Runs the job of hops, with the same settings, at a steady rate. Latency runs from a number's
-scheduled time until it has been counted, so a source that wakes late counts too.`,
+scheduled time until it has been counted, so a source that wakes late counts too.
+
+With --live the deadline is hard, and also runs from the scheduled time. A number that is shed or
+expires counts as slower than all others. A percentile that falls on such a number is null.`,
 	}
 	c.Flags().IntVar(&m.rate, "rate", 100_000, "send `N` numbers a second")
 	c.Flags().IntVar(&m.workers, "workers", 1, "run `N` workers, 1 or 2")
 	c.Flags().DurationVar(&m.warm, "warm", time.Second, "leave out the first `time`")
 	c.Flags().DurationVar(&m.length, "length", 8*time.Second, "then measure for this `time`")
+	c.Flags().DurationVar(&m.deadline, "deadline", time.Second, "give each number this `time`")
+	c.Flags().BoolVar(&m.live, "live", false, "make the source live")
+	m.venue.bindTCP(c.Flags())
 	return c
 }
 
@@ -36,39 +42,18 @@ func (m *latency) check([]string) error {
 	return cmp.Or(
 		within("rate", m.rate, 100, 1_000_000), within("workers", m.workers, 1, 2),
 		within("warm", m.warm, 0, time.Minute), within("length", m.length, 100*time.Millisecond, time.Minute),
+		within("deadline", m.deadline, time.Millisecond, time.Hour),
 	)
 }
 
-// metronome is a spout of the numbers below a count, each at its time. Its tasks take them in turn.
-type metronome struct {
-	count, next, step int64
-	due               func(n int64) time.Time
-}
-
-var _ spout.Opener = (*metronome)(nil)
-
-func (s *metronome) Open(_ context.Context, t spout.Task) error {
-	s.next, s.step = int64(t.Index), int64(t.Count)
-	return nil
-}
-
-func (s *metronome) Next(c *spout.Call[int64]) error {
-	if s.next >= s.count {
-		return io.EOF
-	}
-	if wait := time.Until(s.due(s.next)); wait > 0 {
-		nap(wait)
-	}
-	for now := time.Now(); s.next < s.count && !s.due(s.next).After(now); s.next += s.step {
-		c.Emit(s.next)
-	}
-	return nil
-}
-
 type latencyResult struct {
-	P50  float64 `json:"p50_ms"`
-	P99  float64 `json:"p99_ms"`
-	P999 float64 `json:"p999_ms"`
+	// A percentile is nil if it falls on a number that has missed.
+	P50   *float64 `json:"p50_ms"`
+	P99   *float64 `json:"p99_ms"`
+	P999  *float64 `json:"p999_ms"`
+	P9999 *float64 `json:"p9999_ms"`
+	// Missed counts the numbers that were shed or have expired.
+	Missed int `json:"missed"`
 }
 
 func (m *latency) measure(ctx context.Context, _ io.Writer) (result, error) {
@@ -76,23 +61,46 @@ func (m *latency) measure(ctx context.Context, _ io.Writer) (result, error) {
 }
 
 func (m *latency) percentiles(ctx context.Context) (*latencyResult, error) {
-	gap, started := time.Second/time.Duration(m.rate), sync.OnceValue(time.Now)
-	due := func(n int64) time.Time { return started().Add(time.Duration(n) * gap) }
-	warm, count := int64(m.warm/gap), int64((m.warm+m.length)/gap)
-	byTask := [2][]time.Duration{make([]time.Duration, 0, count), make([]time.Duration, 0, count)}
-	job := &hopJob{workers: m.workers, counted: func(task int, n int64) {
-		if n >= warm {
-			byTask[task] = append(byTask[task], time.Since(due(n)))
-		}
-	}}
-	_, err := runHops(ctx, job, func() *metronome { return &metronome{count: count, due: due} })
-	if err = cmp.Or(err, job.check(count)); err != nil {
+	rate := float64(m.rate)
+	warm := int(m.warm.Seconds() * rate)
+	byNumber := slices.Repeat([]time.Duration{never}, warm+int(math.Ceil(m.length.Seconds()*rate)))
+	j := &hopJob{
+		Tuples: int64(len(byNumber)), Workers: m.workers, Deadline: m.deadline, Live: m.live, Rate: rate,
+		counted: func(n int64, latency time.Duration) { byNumber[n] = latency },
+	}
+	r, err := m.venue.run(ctx, j)
+	if err != nil {
 		return nil, err
 	}
-	all := slices.Concat(byTask[:]...)
-	return &latencyResult{P50: millis(quantile(all, 0.5)), P99: millis(quantile(all, 0.99)), P999: millis(quantile(all, 0.999))}, nil
+	return newLatencyResult(byNumber[:warm], byNumber[warm:], int(r.Outcomes.Shed+r.Outcomes.Expired)), j.check(r.Outcomes)
+}
+
+// newLatencyResult takes the latencies of the warm-up and of the rest, and the ledger's misses in both. The ledger does
+// not say which numbers expired after they had been counted, so those are taken to be the slowest of the rest.
+func newLatencyResult(warm, rest []time.Duration, missed int) *latencyResult {
+	for _, latency := range warm {
+		if latency == never {
+			missed--
+		}
+	}
+	r := &latencyResult{Missed: min(max(missed, 0), len(rest))}
+	sorted := slices.Sorted(slices.Values(rest))
+	at := func(share float64) *float64 {
+		if rank := int(math.Ceil(share * float64(len(sorted)))); rank <= len(sorted)-r.Missed {
+			return new(millis(sorted[rank-1]))
+		}
+		return nil
+	}
+	r.P50, r.P99, r.P999, r.P9999 = at(0.5), at(0.99), at(0.999), at(0.9999)
+	return r
 }
 
 func (r *latencyResult) text() string {
-	return fmt.Sprintf("Latency is %.3f ms (p50), %.3f ms (p99) and %.3f ms (p99.9).\n", r.P50, r.P99, r.P999)
+	row := func(name string, ms *float64) []string {
+		if ms == nil {
+			return []string{name, "missed"}
+		}
+		return []string{name, fmt.Sprintf("%.3f ms", *ms)}
+	}
+	return table(row("p50", r.P50), row("p99", r.P99), row("p99.9", r.P999), row("p99.99", r.P9999), []string{"shed or expired", whole(r.Missed)})
 }

@@ -33,8 +33,15 @@ func main() {
 
 // buildWorker builds the topology of a benchmark that has submitted this program to a cluster.
 func buildWorker(args []string) (*topology.Topology, error) {
-	if len(args) > 0 && args[0] == autoscale.Name {
-		return autoscale.Build(args)
+	if len(args) == 2 {
+		switch args[0] {
+		case autoscale.Name:
+			return autoscale.Build(args)
+		case hopsName:
+			return buildJob(args, new(hopJob))
+		case nexmarkName:
+			return buildJob(args, new(queryJob))
+		}
 	}
 	return buildChaos(args)
 }

@@ -16,15 +16,21 @@ type queryRun struct {
 	Rows     int64  `json:"rows"`
 	Checksum string `json:"checksum"`
 
-	PerSecond        float64 `json:"events_per_s"`
-	Seconds          float64 `json:"seconds"`
-	ProcessorSeconds float64 `json:"cpu_s"`
-	Keys             uint64  `json:"peak_keys"`
-	HeapMB           float64 `json:"peak_heap_mb"`
+	PerSecond float64 `json:"events_per_s"`
+	Seconds   float64 `json:"seconds"`
+	*Footprint
+	*Baseline
 
 	// Tenfold is the run with ten times the events, and TimeRatio is how many times as long it took.
 	Tenfold   *queryRun `json:"ten_times_the_events,omitempty"`
 	TimeRatio float64   `json:"time_ratio,omitempty"`
+}
+
+// Footprint is what a run in this process has used.
+type Footprint struct {
+	ProcessorSeconds float64 `json:"cpu_s"`
+	Keys             uint64  `json:"peak_keys"`
+	HeapMB           float64 `json:"peak_heap_mb"`
 }
 
 type nexmarkResult struct {
@@ -66,6 +72,9 @@ func (r *nexmarkResult) text() string {
 			rows = append(rows, append(run.Tenfold.cells("  x10"), fmt.Sprintf("x%.1f", run.TimeRatio)))
 		}
 	}
+	if run := r.Queries[bareQuery]; run != nil && run.Baseline != nil {
+		return table(rows...) + fmt.Sprintf("\nPlain goroutines run %s at %s events a second, %.1f times as fast.\n", bareQuery, whole(run.BarePerSecond), run.Cost)
+	}
 	return table(rows...)
 }
 
@@ -74,8 +83,9 @@ func (r *queryRun) cells(name string) []string {
 	if !r.Right {
 		right = "NO"
 	}
-	return []string{
-		name, right, whole(int(r.Rows)), r.Checksum, whole(r.PerSecond),
-		fmt.Sprintf("%.1f s", r.ProcessorSeconds), whole(r.Keys), whole(r.HeapMB) + " MB",
+	cells := []string{name, right, whole(int(r.Rows)), r.Checksum, whole(r.PerSecond)}
+	if r.Footprint == nil {
+		return append(cells, "-", "-", "-")
 	}
+	return append(cells, fmt.Sprintf("%.1f s", r.ProcessorSeconds), whole(r.Keys), whole(r.HeapMB)+" MB")
 }

@@ -12,13 +12,12 @@ import (
 	"github.com/gale-stream/gale/cmd/galebench/internal/nexmark"
 	"github.com/gale-stream/gale/cmd/galebench/internal/nexmark/digest"
 	"github.com/gale-stream/gale/cmd/galebench/internal/nexmark/market"
-	"github.com/gale-stream/gale/topology"
 )
 
 // assertRight runs a query in short epochs, so that windows close and rows change while events still come.
 func assertRight(t *testing.T, q nexmark.Query, feed market.Feed, workers int) {
 	t.Run(fmt.Sprintf("%s on %d", q.Name, workers), func(t *testing.T) {
-		r, err := runQuery(t.Context(), q, feed, topology.Workers(workers), topology.EpochLength(10*time.Millisecond))
+		r, err := runQuery(t.Context(), new(venue), q, &queryJob{Feed: feed, Workers: workers, Epoch: 10 * time.Millisecond})
 		require.NoError(t, err)
 		assert.True(t, r.Right, r.Fault)
 		assert.Positive(t, r.Rows)
@@ -69,6 +68,15 @@ func TestNexmarkScalesByTen(t *testing.T) {
 	assert.Regexp(t, `time\nq0 +yes +460 .*\n  x10 +yes +4,600 .* x[\d.]+\n`, r.text())
 }
 
+func TestNexmarkIsRightOnWorkerProcessesAndOnPlainGoroutines(t *testing.T) {
+	r := measured[nexmarkResult](t, "nexmark q1 --events 5001 --workers 2 --dev --bare")
+	q1 := r.Queries["q1"]
+	assert.True(t, q1.Right, q1.Fault)
+	assert.Nil(t, q1.Footprint)
+	assert.InEpsilon(t, q1.BarePerSecond/q1.PerSecond, q1.Cost, 1e-9)
+	assert.Regexp(t, `q1 +yes +4,600 .* -\n\nPlain goroutines`, r.text())
+}
+
 func TestANexmarkQueryThatDiffersFromItsReferenceIsAnError(t *testing.T) {
 	q0 := nexmark.Suite[0]
 	q0.Reference = func(f market.Feed) digest.Digest {
@@ -76,7 +84,7 @@ func TestANexmarkQueryThatDiffersFromItsReferenceIsAnError(t *testing.T) {
 		rows.Sum++
 		return rows
 	}
-	run, err := runQuery(t.Context(), q0, market.Feed{Events: 100, Step: market.Step})
+	run, err := runQuery(t.Context(), new(venue), q0, &queryJob{Feed: market.Feed{Events: 100, Step: market.Step}, Workers: 1})
 	require.NoError(t, err)
 	assert.False(t, run.Right)
 	r := &nexmarkResult{Queries: map[string]*queryRun{"q0": run}}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale-stream/gale"
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -87,6 +88,29 @@ func (m *scaling) run(ctx context.Context, s *size) error {
 		return fmt.Errorf("%d of %d rows arrived", arrived.Load(), s.Rows)
 	}
 	return err
+}
+
+// span is a spout of the numbers below a count, of which each task emits one range.
+type span struct {
+	count, next, end int64
+	started          func() time.Time
+}
+
+var _ spout.Opener = (*span)(nil)
+
+func (s *span) Open(_ context.Context, t spout.Task) error {
+	s.next, s.end = s.count*int64(t.Index)/int64(t.Count), s.count*int64(t.Index+1)/int64(t.Count)
+	return nil
+}
+
+func (s *span) Next(c *spout.Call[int64]) error {
+	s.started()
+	for ; s.next < s.end && c.Context().Err() == nil; s.next += 4096 {
+		for n := s.next; n < min(s.next+4096, s.end); n++ {
+			c.Emit(n)
+		}
+	}
+	return io.EOF
 }
 
 type rowCounter struct {

@@ -107,11 +107,11 @@ func (m *tracingCost) round(ctx context.Context, s *tracingSetting) (err error) 
 	if f.Busy, err = m.saturate(ctx, busySteps); err != nil {
 		return err
 	}
-	steady, err := (&latency{rate: m.rate, workers: 1, warm: m.length / 5, length: m.length}).percentiles(ctx)
+	steady, err := (&latency{rate: m.rate, workers: 1, deadline: time.Second, warm: m.length / 5, length: m.length}).percentiles(ctx)
 	if err != nil {
 		return err
 	}
-	f.P50, f.P99 = steady.P50, steady.P99
+	f.P50, f.P99 = *steady.P50, *steady.P99 // nothing is missed from a waiting source
 	s.rounds = append(s.rounds, f)
 	return nil
 }

@@ -5,18 +5,16 @@ package autoscale
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/gale-stream/gale/cmd/galebench/internal/devcluster"
 	"github.com/gale-stream/gale/connector"
 	"github.com/gale-stream/gale/nimbus"
-	"github.com/gale-stream/gale/supervisor"
 )
 
 // Name is the first argument of this benchmark's workers, which are to call [Build].
@@ -41,7 +39,7 @@ func Measure(ctx context.Context, cfg Config) (runs []Run, err error) {
 	if len(jobs) == 0 {
 		return nil, fmt.Errorf("no topology has %.40q in its name; the names are like steps-live, ramp-lagged and plateau-silent", cfg.Only)
 	}
-	err = withCluster(ctx, cfg.Dir, len(jobs)*mostSlots, func(client *nimbus.Client) error {
+	err = devcluster.With(ctx, cfg.Dir, len(jobs)*mostSlots, func(client *nimbus.Client) error {
 		histories := map[string]*history{}
 		for _, j := range jobs {
 			if err := j.submit(ctx, client, cfg.Binary); err != nil {
@@ -90,38 +88,6 @@ func (cfg *Config) runs(name string) bool {
 		return strings.Contains(name, cfg.Only)
 	}
 	return cfg.All || slices.Contains(usual, name)
-}
-
-// withCluster calls f with a client of one nimbus and two supervisors, which run in this process.
-func withCluster(ctx context.Context, dir string, slots int, f func(*nimbus.Client) error) (err error) {
-	node, err := nimbus.Start(ctx, nimbus.Config{Dir: filepath.Join(dir, "nimbus")})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, node.Close()) }()
-	client, err := nimbus.Dial(ctx, node.ClusterFile())
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var supervisors sync.WaitGroup
-	defer supervisors.Wait()
-	defer stop()
-	for _, name := range []string{"a", "b"} {
-		joined := make(chan error, 2)
-		supervisors.Go(func() {
-			joined <- supervisor.Run(running, supervisor.Config{
-				Dir: filepath.Join(dir, name), ClusterFile: node.ClusterFile(), Name: name,
-				Hardware: &supervisor.Hardware{Slots: slots / 2, Class: "any"}, Ready: func() { joined <- nil },
-			})
-		})
-		if err := <-joined; err != nil {
-			return err
-		}
-	}
-	return f(client)
 }
 
 // submit returns once the topology runs. Its load has yet to begin.

@@ -9,11 +9,12 @@ import (
 
 	"github.com/gale-stream/gale/cmd/galebench/internal/nexmark/digest"
 	"github.com/gale-stream/gale/cmd/galebench/internal/nexmark/queries"
+	"github.com/gale-stream/gale/cmd/galebench/internal/stopwatch"
 	"github.com/gale-stream/gale/topology"
 )
 
 // logs adds q10, whose sink is its own.
-func logs(b *topology.Builder, in queries.Streams, folder string) Rows {
+func logs(b *topology.Builder, in queries.Streams, _ *stopwatch.Watch, folder string) Rows {
 	queries.Q10(b, in, folder)
 	return func() (digest.Digest, error) { return readLogs(folder) }
 }

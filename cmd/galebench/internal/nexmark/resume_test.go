@@ -45,7 +45,7 @@ func TestEveryQueryIsRightAfterAStopAndAResume(t *testing.T) {
 			var batches atomic.Int64
 			var rows nexmark.Rows
 			top, err := topology.Build(q.Name, func(b *topology.Builder) {
-				rows = q.Add(b, func() spout.Resumable[market.Event] { return interrupted{feed.Spout(), &batches, drain} }, t.TempDir())
+				rows, _ = q.Add(b, func() spout.Resumable[market.Event] { return interrupted{feed.Spout(), &batches, drain} }, t.TempDir())
 			}, topology.EpochLength(10*time.Millisecond))
 			require.NoError(t, err)
 			state := gale.StateIn(t.TempDir())

@@ -26,16 +26,25 @@ type Feed struct {
 	Step   time.Duration
 }
 
-// Event returns event i, counted from 0.
-func (f Feed) Event(i int64) Event {
-	at := start + (time.Duration(i) * f.Step).Milliseconds()
-	switch slot := i % roundEvents; {
+// Generator makes the events of a feed. It is safe for concurrent use.
+type Generator struct {
+	step time.Duration
+	*vocabulary
+}
+
+// Generator returns the feed's generator. The first call in a process takes some milliseconds.
+func (f Feed) Generator() Generator { return Generator{f.Step, texts()} }
+
+// Event allocates event i, counted from 0.
+func (g Generator) Event(i int64) Event {
+	d, at := dice(i), start+(time.Duration(i)*g.step).Milliseconds()
+	switch round, slot := i/roundEvents, i%roundEvents; {
 	case slot == 0:
-		return Event{Person: newPerson(i, at)}
+		return Event{Person: g.person(d, round, at)}
 	case slot <= roundAuctions:
-		return Event{Auction: newAuction(i, at)}
+		return Event{Auction: g.auction(d, round, slot, at)}
 	default:
-		return Event{Bid: newBid(i, at)}
+		return Event{Bid: g.bid(d, round, at)}
 	}
 }
 
@@ -52,41 +61,39 @@ func (f Feed) Bids() iter.Seq[Bid] { return only(f, func(e Event) *Bid { return 
 
 func only[T any](f Feed, field func(Event) *T) iter.Seq[T] {
 	return func(yield func(T) bool) {
+		g := f.Generator()
 		for i := range f.Events {
-			if v := field(f.Event(i)); v != nil && !yield(*v) {
+			if v := field(g.Event(i)); v != nil && !yield(*v) {
 				return
 			}
 		}
 	}
 }
 
-func newPerson(i int64, at Millis) *Person {
-	d, t := dice(i), texts()
+func (t *vocabulary) person(d dice, round int64, at Millis) *Person {
 	return &Person{
-		ID: firstID + i/roundEvents, Name: d.pick(0, t.names), Email: d.pick(1, t.emails), Card: d.pick(2, t.cards),
-		City: d.pick(3, t.cities), State: d.pick(4, states), Extra: d.pick(5, t.personExtras), At: at,
+		ID: firstID + round, Name: d.pick(0, t.names), Email: d.pick(1, t.emails), Card: d.pick(2, t.cards),
+		City: t.cities[d.roll(3, cities)], State: states[d.roll(4, int64(len(states)))], Extra: d.pick(5, t.personExtras), At: at,
 	}
 }
 
-// newAuction gives three auctions in four to a hot seller, who changes every hundred rounds.
-func newAuction(i int64, at Millis) *Auction {
-	d, t, round := dice(i), texts(), i/roundEvents
+// auction gives three auctions in four to a hot seller, who changes every hundred rounds.
+func (t *vocabulary) auction(d dice, round, slot int64, at Millis) *Auction {
 	seller := round / 100 * 100
 	if d.roll(0, 4) == 0 {
 		seller = d.person(1, round)
 	}
 	initial := d.price(3)
 	return &Auction{
-		ID: firstID + round*roundAuctions + i%roundEvents - 1, Seller: firstID + seller, Category: 10 + d.roll(2, 5),
+		ID: firstID + round*roundAuctions + slot - 1, Seller: firstID + seller, Category: 10 + d.roll(2, 5),
 		Initial: initial, Reserve: initial + d.price(5),
 		Item: d.pick(7, t.items), Description: d.pick(8, t.descriptions), Extra: d.pick(9, t.auctionExtras),
 		At: at, Expires: at + 1 + d.roll(10, LongestAuction.Milliseconds()),
 	}
 }
 
-// newBid gives half of the bids to a hot auction, three in four to a hot bidder, and half to four hot channels.
-func newBid(i int64, at Millis) *Bid {
-	d, t, round := dice(i), texts(), i/roundEvents
+// bid gives half of the bids to a hot auction, three in four to a hot bidder, and half to four hot channels.
+func (t *vocabulary) bid(d dice, round int64, at Millis) *Bid {
 	newest := (round+1)*roundAuctions - 1
 	auction, bidder, channel := newest/100*100, round/100*100+1, d.roll(7, 4)
 	if d.roll(0, 2) == 0 {
@@ -99,12 +106,12 @@ func newBid(i int64, at Millis) *Bid {
 		channel = d.roll(7, channels)
 	}
 	return &Bid{
-		Number: i, Auction: firstID + auction, Bidder: firstID + bidder, Price: d.price(4),
+		Number: int64(d), Auction: firstID + auction, Bidder: firstID + bidder, Price: d.price(4),
 		Channel: t.channels[channel], URL: t.urls[channel], Extra: d.pick(8, t.bidExtras), At: at,
 	}
 }
 
-// dice are sixteen random numbers, which follow from one seed.
+// dice are sixteen random numbers, which follow from one seed. An event's seed is its number.
 type dice int64
 
 // roll returns the value of one die, from 0 to sides-1.
@@ -112,7 +119,7 @@ func (d dice) roll(die, sides int64) int64 {
 	return int64((digest.Mix(uint64(int64(d)*16+die)) >> 32) * uint64(sides) >> 32)
 }
 
-func (d dice) pick(die int64, from []string) string { return from[d.roll(die, int64(len(from)))] }
+func (d dice) pick(die int64, from *list) string { return from[d.roll(die, listSize)] }
 
 // recent returns one of the n numbers that end with newest, or one of the next ten.
 func (d dice) recent(die, newest, n int64) int64 {

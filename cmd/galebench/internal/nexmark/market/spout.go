@@ -15,27 +15,32 @@ const Partitions = 2
 func (f Feed) Spout() spout.Resumable[Event] { return &reader{feed: f} }
 
 type reader struct {
-	feed Feed
-	// next holds the position of the next event in each of the task's partitions, by the partition's number.
-	next map[int64]*spout.Position
+	feed       Feed
+	events     Generator
+	partitions []partition
+}
+
+type partition struct {
+	number int64
+	// next is the position of its next event.
+	next spout.Position
 }
 
 var _ spout.Opener = (*reader)(nil)
 
 // Open chooses the task's partitions.
 func (s *reader) Open(_ context.Context, t spout.Task) error {
-	texts() // so that the first event does not pay for them
-	s.next = map[int64]*spout.Position{}
+	s.events = s.feed.Generator()
 	for p := t.Index; p < Partitions; p += t.Count {
-		s.next[int64(p)] = &spout.Position{Partition: strconv.Itoa(p)}
+		s.partitions = append(s.partitions, partition{int64(p), spout.Position{Partition: strconv.Itoa(p)}})
 	}
 	return nil
 }
 
 // Resume goes on from a checkpoint.
 func (s *reader) Resume(_ context.Context, from spout.Positions) error {
-	for _, at := range s.next {
-		at.Offset = from[at.Partition]
+	for i, p := range s.partitions {
+		s.partitions[i].next.Offset = from[p.next.Partition]
 	}
 	return nil
 }
@@ -44,11 +49,12 @@ func (s *reader) Resume(_ context.Context, from spout.Positions) error {
 func (s *reader) Next(c *spout.Call[Event]) error {
 	const batch = 1024
 	var unread int64
-	for p, at := range s.next {
-		size := (s.feed.Events - p + Partitions - 1) / Partitions
+	for i, p := range s.partitions {
+		at, size := p.next, (s.feed.Events-p.number+Partitions-1)/Partitions
 		for end := min(at.Offset+batch, size); at.Offset < end; at.Offset++ {
-			c.EmitAt(s.feed.Event(at.Offset*Partitions+p), *at, spout.Timing{})
+			c.EmitAt(s.events.Event(at.Offset*Partitions+p.number), at, spout.Timing{})
 		}
+		s.partitions[i].next = at
 		c.Lag(at.Partition, size-at.Offset)
 		unread += size - at.Offset
 	}
