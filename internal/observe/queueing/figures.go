@@ -92,7 +92,7 @@ func (o *Observed) misfit(f *Figures) string {
 	waiting := slices.ContainsFunc(o.Spec.Components, func(c spec.Component) bool { return c.Kind == spec.Spout && !c.Source.Live })
 	switch ratio := float64(f.MeasuredResponse) / float64(max(f.Response, 1)); {
 	case o.served() < fewRoots:
-		return "too few roots have ended to judge it"
+		return "it describes a steady flow, and too few roots have ended"
 	case f.Stable && ratio <= tolerance && ratio >= 1/tolerance:
 		return ""
 	case waiting && f.Utilisation > 0.5:
