@@ -36,7 +36,13 @@ var (
 )
 
 // Codec encodes and decodes values of type T. It is safe for concurrent use.
-type Codec[T any] struct {
+//
+// Its methods are compiled again for each T, so they leave the work to an embedded codec that knows no type.
+type Codec[T any] struct{ untyped }
+
+// untyped is a codec for values that are given by their addresses.
+type untyped struct {
+	typ          reflect.Type
 	plan         *plan
 	name         string
 	shape        string
@@ -52,15 +58,23 @@ type Codec[T any] struct {
 // protobuf message in its own encoding. A type that would otherwise be refused may bring gob's or
 // the text methods instead.
 func For[T any]() (*Codec[T], error) {
-	t := reflect.TypeFor[T]()
+	c := new(Codec[T])
+	if err := c.compile(reflect.TypeFor[T]()); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *untyped) compile(t reflect.Type) error {
 	p, structure, err := compile(t)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be sent between workers: %w", shortName(t), err)
+		return fmt.Errorf("%s cannot be sent between workers: %w", shortName(t), err)
 	}
-	return &Codec[T]{
-		plan: p, name: shortName(t), shape: shapeOf(t, structure), callsMethods: p.callsMethods(map[*plan]bool{}),
+	*c = untyped{
+		typ: t, plan: p, name: shortName(t), shape: shapeOf(t, structure), callsMethods: p.callsMethods(map[*plan]bool{}),
 		limit: MaxSize, tooLarge: errTooLarge,
-	}, nil
+	}
+	return nil
 }
 
 // ForState returns a codec whose Append and Decode take values of up to a GiB, since state is not sent in messages.
@@ -77,58 +91,74 @@ func Check(t reflect.Type) error {
 }
 
 // CallsMethods reports whether encoding and decoding may run user code.
-func (c *Codec[T]) CallsMethods() bool { return c.callsMethods }
+func (c *untyped) CallsMethods() bool { return c.callsMethods }
 
 // Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal
 // shapes can read each other's values.
-func (c *Codec[T]) Shape() string { return c.shape }
+func (c *untyped) Shape() string { return c.shape }
 
 // Append appends the encoding of *v to dst. On error it returns dst as it was.
 //
 // It allocates only to grow dst, but v escapes: point into a batch rather than at a local variable.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	return c.appendOne(dst, unsafe.Pointer(v))
+}
+
+func (c *untyped) appendOne(dst []byte, v unsafe.Pointer) ([]byte, error) {
 	if c.packed() {
-		return append(dst, bytesAt(unsafe.Pointer(v), c.plan.size)...), nil
+		return append(dst, bytesAt(v, c.plan.size)...), nil
 	}
-	e := encoder{budget{bytes: c.limit - c.plan.least}}
+	return c.encode(new(encoder), dst, v)
+}
+
+func (c *untyped) encode(e *encoder, dst []byte, v unsafe.Pointer) ([]byte, error) {
 	if c.plan.least > MaxSize {
 		return dst, c.failed("encode", errTooLarge)
 	}
-	out, err := e.value(dst, c.plan, unsafe.Pointer(v))
-	if err == nil && len(out)-len(dst) > c.limit || errors.Is(err, errTooLarge) {
+	e.budget = budget{bytes: c.limit - c.plan.least}
+	out, err := e.value(dst, c.plan, v)
+	if err == nil && len(out)-len(dst) <= c.limit {
+		return out, nil
+	}
+	if err == nil || errors.Is(err, errTooLarge) {
 		err = c.tooLarge
 	}
-	if err != nil {
-		return dst, c.failed("encode", err)
-	}
-	return out, nil
+	return dst, c.failed("encode", err)
 }
 
 // Decode sets *v to the one value that src holds, or on error to zero. It writes to nothing that
 // the old *v referred to, and keeps no reference to src. The slab may be nil.
 func (c *Codec[T]) Decode(src []byte, v *T, slab *Slab) error {
+	*v = *new(T)
+	return c.decodeOne(src, unsafe.Pointer(v), slab)
+}
+
+func (c *untyped) decodeOne(src []byte, v unsafe.Pointer, slab *Slab) error {
 	if c.plan.flat && len(src) == c.plan.size {
-		copy(bytesAt(unsafe.Pointer(v), len(src)), src)
+		copy(bytesAt(v, len(src)), src)
 		return nil
 	}
-	var zero T
-	*v = zero
+	return c.decode(&decoder{slab: slab}, src, v)
+}
+
+// decode fills the zero value at v. On error it leaves it zero.
+func (c *untyped) decode(d *decoder, src []byte, v unsafe.Pointer) error {
 	if len(src) > c.limit {
 		return c.failed("decode", c.tooLarge)
 	}
-	d := decoder{budget{bytes: len(src) - c.plan.least}, slab}
-	rest, err := d.value(src, c.plan, unsafe.Pointer(v))
+	d.budget = budget{bytes: len(src) - c.plan.least}
+	rest, err := d.value(src, c.plan, v)
 	if err == nil && len(rest) > 0 {
 		err = errTrailing
 	}
 	if err != nil {
-		*v = zero
+		reflect.NewAt(c.typ, v).Elem().SetZero()
 		return c.failed("decode", err)
 	}
 	return nil
 }
 
-func (c *Codec[T]) failed(verb string, err error) error {
+func (c *untyped) failed(verb string, err error) error {
 	return fmt.Errorf("cannot %s %s: %w", verb, c.name, err)
 }
 

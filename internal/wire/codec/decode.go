@@ -20,7 +20,8 @@ var (
 // A decoder's methods fill the zeroed part at p from the start of src, and return the rest of src.
 type decoder struct {
 	budget
-	slab *Slab
+	slab  *Slab
+	times timeReader
 }
 
 func (d *decoder) value(src []byte, pl *plan, base unsafe.Pointer) (_ []byte, err error) {
@@ -47,7 +48,7 @@ func (d *decoder) value(src []byte, pl *plan, base unsafe.Pointer) (_ []byte, er
 		case opPointer:
 			src, err = d.pointer(src, s, p)
 		case opTime:
-			*(*time.Time)(p), src, err = ReadTime(src)
+			*(*time.Time)(p), src, err = d.times.read(src)
 		case opMethods:
 			var data []byte
 			if data, src, err = d.counted(src); err == nil {
@@ -79,6 +80,9 @@ func fillBools(src []byte, p unsafe.Pointer, n int) ([]byte, error) {
 
 // length reads a uvarint from which bias is taken, so that nil is -1 with a bias of 1.
 func length(src []byte, bias uint64) (n int, rest []byte, err error) {
+	if len(src) > 0 && src[0] < 0x80 {
+		return int(src[0]) - int(bias), src[1:], nil
+	}
 	u, width := binary.Uvarint(src)
 	switch {
 	case width == 0:

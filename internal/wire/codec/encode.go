@@ -8,7 +8,10 @@ import (
 )
 
 // An encoder's methods append to dst the part at p. The caller has claimed the least that it takes.
-type encoder struct{ budget }
+type encoder struct {
+	budget
+	times timeWriter
+}
 
 func (e *encoder) value(dst []byte, pl *plan, base unsafe.Pointer) (_ []byte, err error) {
 	for i := range pl.steps {
@@ -118,7 +121,7 @@ func (e *encoder) pointer(dst []byte, s *step, p unsafe.Pointer) ([]byte, error)
 }
 
 func (e *encoder) time(dst []byte, t time.Time) ([]byte, error) {
-	out := AppendTime(dst, t)
+	out := e.times.append(dst, t)
 	if !e.claim(len(out)-len(dst)-leastTime, 1) {
 		return nil, errTooLarge
 	}

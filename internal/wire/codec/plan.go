@@ -16,6 +16,8 @@ type plan struct {
 	least int
 	// flat means that a value's memory is its encoding.
 	flat bool
+	// shallow means that a value holds only numbers, bools, strings and times.
+	shallow bool
 }
 
 // A step handles the part of a value that starts at offset.
@@ -76,6 +78,9 @@ func (p *plan) finish(t reflect.Type) {
 		}
 	}
 	p.flat = copied == p.size && p.least == p.size
+	p.shallow = !slices.ContainsFunc(p.steps, func(s step) bool {
+		return s.op != opCopy && s.op != opBools && s.op != opString && s.op != opTime
+	})
 }
 
 func (p *plan) callsMethods(seen map[*plan]bool) bool {

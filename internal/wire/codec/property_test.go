@@ -16,7 +16,7 @@ func TestAValueOfAnyTypeIsTheSameAfterAHop(t *testing.T) {
 			want := anyvalue.All.Draw(t)
 			p, _, err := compile(want.Type())
 			require.NoError(t, err)
-			e := encoder{budget{bytes: MaxSize}}
+			e := encoder{budget: budget{bytes: MaxSize}}
 			data, err := e.value(nil, p, want.Addr().UnsafePointer())
 			require.NoError(t, err)
 

@@ -35,6 +35,22 @@ func TestAnyTimeKeepsItsLocation(t *testing.T) {
 	assert.False(t, codecOf[time.Time](t).CallsMethods())
 }
 
+func TestNeighbouringTimesKeepTheirOwnLocations(t *testing.T) {
+	rome := location(t, "Europe/Rome")
+	spring := time.Date(2026, time.March, 29, 1, 59, 59, 0, rome)
+	zones := []*time.Location{rome, location(t, "Europe/Paris"), time.FixedZone("CET", 3600), time.Local, time.UTC}
+	times := rapid.Custom(func(t *rapid.T) time.Time {
+		later := time.Duration(rapid.IntRange(0, 3).Draw(t, "halves")) * time.Second / 2
+		return spring.Add(later).In(rapid.SampledFrom(zones).Draw(t, "zone"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOf(times).Draw(t, "times")
+		for i, got := range trip(t, want) {
+			require.Equal(t, describe(want[i]), describe(got))
+		}
+	})
+}
+
 func TestAZoneThatTheDatabaseLacksTravelsWithItsRules(t *testing.T) {
 	rome := location(t, "Europe/Rome")
 	for _, name := range []string{"Head office", "Asia/Tokyo", "Local", ""} {
