@@ -59,8 +59,8 @@ type node struct {
 	onlyTicks bool
 	// eventTime is set for a component that keeps watermarks.
 	eventTime bool
-	// retracts and keepsLatest are set by [Retracts] and [KeepsLatest].
-	retracts, keepsLatest bool
+	// keepsLatest is set by [KeepsLatest].
+	keepsLatest bool
 }
 
 // Build calls build to add the components, and returns the topology. The settings override those that build

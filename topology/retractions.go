@@ -18,7 +18,7 @@ import (
 // A topology cannot be rewound if a bolt has Tick, but neither EndEpoch nor keyed state. Retracts then has no effect.
 func Retracts[T any](s Stream[T]) Stream[T] {
 	if s.from != nil {
-		s.from.retracts = true
+		s.from.Calls.Retracts = true
 	}
 	return s
 }
@@ -44,7 +44,7 @@ func (b *Builder) accumulatesRetractions() bool {
 			if reached && (n.Calls.Stateful || n.Calls.Gathers && n.Kind != spec.Sink) {
 				return true
 			}
-			if reached || n.retracts {
+			if reached || n.Calls.Retracts {
 				retracting[n.Name] = true
 			}
 		}

@@ -137,6 +137,7 @@ func (w *Worker) Commit(epoch uint64) {
 		return
 	}
 	w.env.Saver.Commit(epoch)
+	w.env.Peers.Commit(epoch)
 	for _, t := range w.tasks {
 		if t.Can.Checkpointed != nil {
 			t.Can.Checkpointed.Committed()

@@ -157,6 +157,8 @@ type Calls struct {
 	Window string `json:"window,omitempty"`
 	// Shaped is set if the state of that shape is not windows, so that Execute may emit from it.
 	Shaped bool `json:"shaped,omitempty"`
+	// Retracts is set if each of its results replaces an earlier one.
+	Retracts bool `json:"retracts,omitempty"`
 	// PassesLevel is set if what Execute emits does not depend on how complete its keyed state is.
 	PassesLevel bool `json:"passes_level,omitempty"`
 	// Detached is set if the tuples that the bolt is given leave their roots.

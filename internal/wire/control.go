@@ -27,6 +27,7 @@ type Control struct {
 	Frontiers []Frontier `cbor:"13,keyasint,omitempty"`
 	// Loaded is a table, by its component, of which the sender's copy has caught up.
 	Loaded *uint16 `cbor:"14,keyasint,omitempty"`
+	Spent  []Spent `cbor:"15,keyasint,omitempty"`
 }
 
 // Frontier is how far a spout task has read, or a bolt's task has emitted from its keyed state. It goes
@@ -57,6 +58,24 @@ type Emission struct {
 	// Last is set if EndEpoch gave the bolt's final results.
 	Last bool
 }
+
+// Spent says what a bolt's task has emitted and taken out of its keyed state. It goes ahead of those tuples.
+type Spent struct {
+	SpentID
+	// Epoch is that of the first checkpoint that lacks it.
+	Epoch uint64
+	// Marks are hashes of fields of the state's entries.
+	Marks []uint64
+}
+
+// SpentID is the same for all copies of a [Spent].
+type SpentID struct {
+	Task                TaskID
+	Incarnation, Number uint64
+}
+
+// EveryMark stands for all of a task's keyed state.
+const EveryMark = 0
 
 // Settled tells a shadowed sink how a spout task's roots of one epoch have ended.
 type Settled struct {

@@ -26,6 +26,7 @@ type frontiers struct {
 
 	mu     sync.Mutex
 	byTask map[wire.TaskID]*frontier
+	spent  spentLog
 }
 
 type frontier struct {
@@ -141,7 +142,7 @@ func (fs *frontiers) forgetSent(peer int) {
 	fs.sent[peer].express.Store(0)
 }
 
-// SendFrontiers sends a peer the frontiers that it has not had on a lane.
+// SendFrontiers sends a peer the frontiers, and the notices of spent state, that it has not had on a lane.
 func (fs *frontiers) SendFrontiers(peer int, express bool) {
 	sent := &fs.sent[peer].ordinary
 	if express {
@@ -160,6 +161,9 @@ func (fs *frontiers) SendFrontiers(peer int, express bool) {
 	}
 	if news != nil {
 		wire.SendOnLane(fs.network, peer, express, (&wire.Control{Frontiers: news}).Encode())
+	}
+	for _, c := range fs.spentAfter(sent.Load(), peer, false) {
+		wire.SendOnLane(fs.network, peer, express, c.Encode())
 	}
 	sent.Store(fs.version.Load())
 }

@@ -51,7 +51,7 @@ func NewPeers(g *graph.Graph, origin *Origin, clock *timing.Clock, network wire.
 	return &Peers{
 		frontiers: frontiers{
 			graph: g, network: network, stored: stored, replaces: origin.Policy == Continue && stored && g.Spec.Workers > 1,
-			sent: make([]struct{ ordinary, express atomic.Uint64 }, g.Spec.Workers), byTask: map[wire.TaskID]*frontier{},
+			sent: make([]struct{ ordinary, express atomic.Uint64 }, g.Spec.Workers), byTask: map[wire.TaskID]*frontier{}, spent: newSpentLog(),
 		},
 		origin: origin, clock: clock,
 		ended: map[wire.TaskID]wire.End{}, awaited: map[int]struct{}{}, answered: wake.NewSignal(), joining: map[int]bool{},
@@ -88,7 +88,7 @@ func (p *Peers) hello(peer int) {
 	p.send(peer, &wire.Control{Hello: &wire.Hello{Round: p.round, Asked: p.clock.Local()}})
 }
 
-// Receive acts on a greeting, its answer or frontiers, and reports whether the message was one that makes sense.
+// Receive acts on a greeting, its answer, frontiers or notices of spent state, and reports whether the message was one that makes sense.
 func (p *Peers) Receive(from int, c *wire.Control) bool {
 	switch {
 	case c.Hello != nil:
@@ -97,6 +97,8 @@ func (p *Peers) Receive(from int, c *wire.Control) bool {
 	case c.Welcome != nil:
 		defer p.welcomed(from, c.Welcome)
 		return p.hear(c.Welcome.Frontiers)
+	case c.Spent != nil:
+		return p.hearSpent(c.Spent)
 	}
 	return c.Frontiers != nil && p.hear(c.Frontiers)
 }
@@ -105,6 +107,9 @@ func (p *Peers) welcome(replacement int, hello *wire.Hello) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.joining[replacement] = true
+	for _, c := range p.bequest(replacement) {
+		p.send(replacement, c)
+	}
 	p.send(replacement, &wire.Control{Welcome: &wire.Welcome{
 		Hello: *hello, Timed: p.clock.Synchronised(), Now: p.clock.Now(), Ended: p.ended, Frontiers: p.all(), Entered: p.entered,
 	}})

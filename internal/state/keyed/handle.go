@@ -92,7 +92,9 @@ func (h *Handle[K, V]) Set(key K, v V) (added bool) {
 	e, t := h.lockToWrite(key), h.table
 	added = !t.present(e)
 	t.journals.replace(h.slot, *h.session.call, nil)
+	t.beforeWrite(e)
 	t.change(e, h.slot, *h.session.call, v, true)
+	t.afterWrite(e, *h.session.call)
 	h.session.unlock()
 	return added
 }
@@ -136,6 +138,7 @@ func (h *Handle[K, V]) Update(key K, change func(*V)) (added bool) {
 	if t.shares {
 		t.journals.add(s, call, next, change)
 	}
+	t.beforeWrite(e)
 	session.unlock()
 
 	v = h.changed(v, change)
@@ -145,6 +148,7 @@ func (h *Handle[K, V]) Update(key K, change func(*V)) (added bool) {
 		session.refuse(errEffects)
 	}
 	t.change(e, s, call, v, true)
+	t.afterWrite(e, call)
 	session.unlock()
 	return !known
 }
@@ -162,7 +166,9 @@ func (h *Handle[K, V]) Delete(key K) (removed bool) {
 	if e, t := h.lock(key), h.table; e != nil && e.live {
 		removed = t.present(e)
 		t.journals.replace(h.slot, *h.session.call, nil)
+		t.beforeWrite(e)
 		t.change(e, h.slot, *h.session.call, *new(V), false)
+		t.afterWrite(e, *h.session.call)
 	}
 	h.session.unlock()
 	return removed

@@ -12,9 +12,11 @@ import (
 // Kind is what tables with the same types have in common.
 type Kind[K comparable, V any] struct {
 	// hash gives a key its key group.
-	hash  func(K) uint64
-	keys  keyhash.Bytes[K]
-	codec *codec.Codec[V]
+	hash func(K) uint64
+	// identify hashes all of a key, where hash takes only the part that owns the entry.
+	identify func(K) uint64
+	keys     keyhash.Bytes[K]
+	codec    *codec.Codec[V]
 	// shares is set if assigning a V does not copy all of it.
 	shares bool
 	// vetValue is nil if every V can be stored, and keysMayFail is false if every K can.
@@ -29,7 +31,7 @@ func For[K comparable, V any]() (Kind[K, V], error) {
 
 // kindFor is [For] where an entry belongs to the key group of a part of its key.
 func kindFor[K comparable, V any, Owner comparable](owner func(K) Owner) (kind Kind[K, V], err error) {
-	if _, err = keyhash.For[K](); err != nil {
+	if kind.identify, err = keyhash.For[K](); err != nil {
 		return kind, err
 	}
 	if kind.hash, err = keyhash.By(owner); err != nil {

@@ -27,6 +27,8 @@ type Config struct {
 	Timers    bool
 	// Saved is set if [Store.Cut] will be called.
 	Saved bool
+	// Spends is set if [Store.Spent] will be called.
+	Spends bool
 	// Disk, if not nil, keeps what does not fit in memory. Fail is then told of any error of the disk.
 	Disk *disk.Backend
 	Fail func(error)
@@ -51,6 +53,7 @@ type Store struct {
 	ages  eventAges
 	cache *cache // nil without a disk
 	least leastRange
+	spent spendings
 	// altered is set if the entries are more than a checkpoint's layers make them, so that no later one can be applied to them.
 	altered bool
 }
@@ -70,6 +73,8 @@ type part interface {
 	// loaded follows a load of all parts, and forgetProgress makes the next load whole.
 	loaded()
 	forgetProgress()
+	findSpent(marks, owners map[uint64]bool)
+	drop(chosen func(owner uint64) bool)
 }
 
 // root is what a store needs of the table of values, which alone knows the type of the keys.
@@ -140,6 +145,7 @@ func (s *Store) Begin(now time.Time, epoch uint64) {
 
 // Undo takes back the writes of a stride's calls, from the given call on.
 func (s *Store) Undo(call int32) {
+	s.spent.dropFrom(call)
 	for _, p := range s.parts {
 		p.undo(call)
 	}
@@ -150,6 +156,7 @@ func (s *Store) Written() bool { return slices.ContainsFunc(s.parts, part.writte
 
 // Confirm makes the writes so far final. If it returns true, [Store.Tidy] must come before any other use.
 func (s *Store) Confirm() (untidy bool) {
+	s.spent.dropFrom(0)
 	for _, p := range s.parts {
 		p.confirm()
 		untidy = untidy || p.untidy()

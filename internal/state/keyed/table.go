@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -42,6 +43,7 @@ type table[K comparable, V any] struct {
 	// watcher, if set, hears of each entry in memory that comes or goes.
 	watcher watcher
 	disk    *spill[K, V] // nil without a disk
+	meter   *meter       // nil unless its entries can be spent
 
 	// progress is nil once the table is in use. onLoad, if set, hears of each entry that a load sets or removes, and
 	// whether the key had a value, unless the load is whole.
@@ -67,6 +69,8 @@ const (
 	queued
 	// derived entries are not stored, but worked out again after a load.
 	derived
+	// timed entries are timers, which hold no data.
+	timed
 )
 
 type watcher interface {
@@ -110,6 +114,9 @@ func (kind Kind[K, V]) newTable(s *Store, name string, traits traits) *table[K, 
 	t := &table[K, V]{Kind: kind, store: s, name: name, traits: traits, index: index{seed: maphash.MakeSeed()}}
 	if s.cache != nil {
 		t.disk = newSpill(t, len(s.parts))
+	}
+	if s.Spends && traits&(derived|timed) == 0 {
+		t.meter = newMeter(name, reflect.TypeFor[V]())
 	}
 	s.parts = append(s.parts, t)
 	return t

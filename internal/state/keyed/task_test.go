@@ -54,7 +54,7 @@ func open[K comparable, V any](t require.TestingT, s settings) *task[K, V] {
 	require.NoError(t, err)
 	first, end := keyhash.Range(s.index, max(s.tasks, 1))
 	k := &task[K, V]{now: s.now, epoch: s.epoch + 1, Store: keyed.NewStore(kind, keyed.Config{
-		First: first, End: end, TTL: s.ttl, EventTime: s.eventTime, Timers: true, Saved: true, Disk: s.disk, Fail: func(error) {},
+		First: first, End: end, TTL: s.ttl, EventTime: s.eventTime, Timers: true, Saved: true, Spends: true, Disk: s.disk, Fail: func(error) {},
 	})}
 	if k.now.IsZero() {
 		k.now = time.Now()

@@ -47,7 +47,7 @@ type agenda[K comparable] struct {
 
 func newAgenda[K comparable](s *Store, clock Clock) *agenda[K] {
 	kind, _ := kindFor[timer[K], struct{}](timer[K].owner) // K has passed
-	a := &agenda[K]{table: kind.newTable(s, timerParts[clock], 0)}
+	a := &agenda[K]{table: kind.newTable(s, timerParts[clock], timed)}
 	if a.table.watcher = a; a.table.disk != nil {
 		a.table.disk.evicted = a.evicted
 	}
