@@ -75,4 +75,10 @@ func (w Watermark) Advance(t time.Time) time.Time {
 }
 
 // Nanos is [time.Time.UnixNano] for any time: it saturates.
-func Nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+func Nanos(t time.Time) int64 {
+	const safe = math.MaxInt64/int64(time.Second) - 1
+	if seconds := t.Unix(); -safe <= seconds && seconds <= safe { // it spares each tuple the checks of Sub
+		return t.UnixNano()
+	}
+	return int64(t.Sub(time.Unix(0, 0)))
+}

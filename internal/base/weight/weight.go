@@ -13,6 +13,7 @@ package weight
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -73,6 +74,18 @@ func (s *Scale) extra(first unsafe.Pointer, n int) (extra int) {
 		for i := range n {
 			extra += int(uint(s.size+s.inLengths(unsafe.Add(first, i*s.size))) / Unit)
 		}
+	case !slices.ContainsFunc(s.parts, part.leadsFurther):
+		for i := range n {
+			v := unsafe.Add(first, i*s.size)
+			bytes := s.size + s.inLengths(v)
+			for k := range s.parts {
+				p := &s.parts[k]
+				if to := *(*unsafe.Pointer)(unsafe.Add(v, p.offset)); to != nil {
+					bytes += p.elem.size + p.elem.inLengths(to)
+				}
+			}
+			extra += int(uint(bytes) / Unit)
+		}
 	default:
 		for i := range n {
 			extra += s.bytes(unsafe.Add(first, i*s.size)) / Unit
@@ -80,6 +93,9 @@ func (s *Scale) extra(first unsafe.Pointer, n int) (extra int) {
 	}
 	return extra
 }
+
+// leadsFurther is false for a pointer to something that has no parts.
+func (p part) leadsFurther() bool { return p.kind != reflect.Pointer || len(p.elem.parts) > 0 }
 
 // length is a string or slice at an offset, whose elements take so many bytes each.
 type length struct{ offset, each int }

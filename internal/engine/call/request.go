@@ -156,12 +156,12 @@ var ErrUnanswered = errors.New("nothing answers its requests; give its stream to
 
 // AddRequest emits v as the tuple of a request. The spout must be a port, and emit in no other way.
 func (s *Source[T]) AddRequest(v T, r *Request) {
-	if s.clock == nil {
+	if s.live == nil {
 		panic(ErrUnanswered)
 	}
 	s.out.Requests = append(s.out.Requests, r)
 	if r.label.ID != "" || s.traced && r.label != (trace.Label{}) {
 		s.label(r.label)
 	}
-	s.addTimed(v, Times{Arrival: s.clock().Add(-time.Since(r.arrived)), Deadline: r.within})
+	s.addTimed(v, Times{Arrival: s.live.Clock.HostTime().Add(-time.Since(r.arrived)), Deadline: r.within})
 }

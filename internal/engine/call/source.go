@@ -3,38 +3,16 @@ package call
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/observe/trace"
 )
 
-// Timing has the fields of spout.Timing: those of [Times], and those of a [trace.Label].
-type Timing struct {
-	Arrival                 time.Time
-	Deadline                time.Duration
-	ID                      string
-	Follow                  bool
-	TraceParent, TraceState string
-}
-
-// Label returns what the timing says of how to find the root.
-func (t *Timing) Label() trace.Label {
-	return trace.Label{ID: t.ID, Follow: t.Follow, TraceParent: t.TraceParent, TraceState: t.TraceState}
-}
-
-// Times is the arrival time and the deadline of one tuple. Its zero value means the spout's defaults.
-type Times struct {
-	Arrival  time.Time
-	Deadline time.Duration
-}
-
-// Emitted is what a spout has emitted. Timings, Labels and Extras are parallel to a prefix of Values, and a port's
-// Requests to all.
+// Emitted is what a spout has emitted. Labels and Extras are parallel to a prefix of Values, and a port's Requests to all.
 type Emitted[T any] struct {
 	Values   []T
-	Timings  []Times
+	Timings  []Timed
 	Labels   []trace.Label
 	Extras   []int // their extra weights
 	Places   []partition.Place
@@ -57,7 +35,7 @@ const handOverAt = 1024
 // Source is one call of a spout that emits T. spout.Call has the same underlying type.
 type Source[T any] struct {
 	ctx     context.Context
-	clock   func() time.Time
+	live    *Live
 	intake  Intake[T]
 	holding atomic.Bool
 	traced  bool
@@ -69,10 +47,9 @@ type Source[T any] struct {
 	weighed, extra, due int
 }
 
-// NewSource returns a Source that passes emitted tuples to the intake. For a live source, clock gives the
-// arrival time of a tuple that has none. For a waiting source, clock is nil.
-func NewSource[T any](ctx context.Context, clock func() time.Time, intake Intake[T]) *Source[T] {
-	return &Source[T]{ctx: ctx, clock: clock, intake: intake, scale: weight.For[T]()}
+// NewSource returns a Source that passes emitted tuples to the intake. live is nil for a waiting source.
+func NewSource[T any](ctx context.Context, live *Live, intake Intake[T]) *Source[T] {
+	return &Source[T]{ctx: ctx, live: live, intake: intake, scale: weight.For[T]()}
 }
 
 // Holding reports whether something was emitted and not handed over. Any goroutine may call it.
@@ -83,9 +60,8 @@ func (s *Source[T]) Context() context.Context { return s.ctx }
 
 // Add emits v.
 func (s *Source[T]) Add(v T) {
-	if s.clock != nil {
-		s.addTimed(v, Times{})
-		return
+	if s.live != nil {
+		s.out.Timings = s.live.stamp(s.out.Timings, len(s.out.Values), 0)
 	}
 	s.out.Values = append(s.out.Values, v)
 	if len(s.out.Values) >= s.due {
@@ -150,13 +126,7 @@ func (s *Source[T]) label(l trace.Label) {
 
 func (s *Source[T]) addTimed(v T, t Times) {
 	out := &s.out
-	for len(out.Timings) < len(out.Values) {
-		out.Timings = append(out.Timings, Times{})
-	}
-	if s.clock != nil && t.Arrival.IsZero() {
-		t.Arrival = s.clock()
-	}
-	out.Values, out.Timings = append(out.Values, v), append(out.Timings, t)
+	out.Timings, out.Values = s.live.time(out.Timings, len(out.Values), t), append(out.Values, v)
 	if len(out.Values) >= s.due {
 		s.added()
 	}
@@ -171,7 +141,7 @@ func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 	} else {
 		s.out.Places = append(s.out.Places, partition.Place{Partition: name, Offset: offset, First: i, End: i + 1})
 	}
-	if t.Deadline != 0 || s.clock != nil || s.labels(t) {
+	if t.Deadline != 0 || s.live != nil || s.labels(t) {
 		s.AddTimed(*v, t)
 		return
 	}

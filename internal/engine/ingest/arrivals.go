@@ -14,8 +14,9 @@ type Arrival struct {
 	// First is the ordinal of the first, and Count their number.
 	First uint64
 	Count int
-	// At is when their clock started, for a live source.
-	At deadline.Instant
+	// At is when their clock started, for a live source. The last of them came up to Spread later.
+	At     deadline.Instant
+	Spread time.Duration
 	// Within is the time from then to their deadline, or 0 for none.
 	Within time.Duration
 	// Stale is set if they were emitted after their deadline, which is no bolt's doing, and Old if after half of their time.
@@ -41,18 +42,20 @@ func (a *Arrival) LabelsOf(ordinal uint64, n int) []trace.Label {
 	return a.Labels[ordinal-a.First:][:n]
 }
 
-// maxGrain is the most by which a tuple's clock may start early.
-const maxGrain = 50 * time.Microsecond
+// Grain returns the most by which the clock of a tuple with so much time, or 0 for any, may start early.
+func Grain(within time.Duration) time.Duration {
+	const most = 50 * time.Microsecond
+	if within > 0 {
+		return min(most, within/1000)
+	}
+	return most
+}
 
 // absorbs reports whether the next tuples may have this arrival's timing, and so travel in its batches. No
 // two tuples of a live source arrive at quite the same time, so those that come within a grain take the
 // time of the first. It is the earlier time, so no late root can seem on time.
 func (a *Arrival) absorbs(next *Arrival) bool {
-	grain := maxGrain
-	if a.Within > 0 {
-		grain = min(grain, a.Within/1000)
-	}
-	return a.At <= next.At && next.At.Sub(a.At) <= grain &&
+	return a.At <= next.At && next.At.Sub(a.At)+next.Spread <= Grain(a.Within) &&
 		a.Within == next.Within && a.Stale == next.Stale && a.Extra == next.Extra && a.ordinary() && next.ordinary() &&
 		(a.Labels == nil) == (next.Labels == nil)
 }

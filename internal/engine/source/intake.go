@@ -62,11 +62,11 @@ func (in *intake[T]) init(t *task.Task, partitions *partition.Table, r *ranker[T
 
 // readUntil sets the context of Next.
 func (in *intake[T]) readUntil(ctx context.Context) {
-	var clock func() time.Time
-	if in.task.Component.Source.Live {
-		clock = in.task.Env.Clock.HostTime
+	var live *call.Live
+	if options := &in.task.Component.Source; options.Live {
+		live = &call.Live{Clock: in.task.Env.Clock, Deadline: options.Deadline}
 	}
-	in.call = call.NewSource(ctx, clock, in)
+	in.call = call.NewSource(ctx, live, in)
 	if in.task.Env.Tracer != nil {
 		in.call.KeepParents()
 	}
@@ -180,26 +180,27 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 		return
 	}
 	wasEmpty := in.arrivals.Len() == 0
-	singles := max(len(e.Timings), len(priorities), len(faults), len(e.Extras))
-	for i := range singles {
-		a := ingest.Arrival{
-			First: in.ordinal + uint64(i), Count: 1, At: now, Within: options.Deadline, Priority: at(priorities, i), Fault: at(faults, i),
-			Extra: at(e.Extras, i), Labels: between(labels, i, i+1),
+	singles, timings := max(len(priorities), len(faults), len(e.Extras)), e.Timings
+	for i, end := 0, 0; i < len(values); i = end {
+		a := ingest.Arrival{First: in.ordinal + uint64(i), At: now, Within: options.Deadline}
+		switch {
+		case len(timings) == 0:
+			end = len(values)
+		case i < timings[0].First:
+			end = timings[0].First
+		default:
+			end = timings[0].End
+			setTimes(&a, &timings[0], options.Live, wall)
 		}
-		own := at(e.Timings, i)
-		if options.Live && !own.Arrival.IsZero() {
-			a.At = now.Add(-min(max(wall.Sub(own.Arrival), 0), maxAge))
+		if i < singles {
+			end, a.Priority, a.Fault, a.Extra = i+1, at(priorities, i), at(faults, i), at(e.Extras, i)
 		}
-		if own.Deadline > 0 {
-			a.Within = own.Deadline
+		if len(timings) > 0 && end == timings[0].End {
+			timings = timings[1:]
 		}
-		age := now.Sub(a.At)
-		a.Stale, a.Old = age >= a.Within, age > a.Within/2
+		a.Count, a.Labels = end-i, between(labels, i, end)
 		in.arrivals.Time(a)
 	}
-	in.arrivals.Time(ingest.Arrival{
-		First: in.ordinal + uint64(singles), Count: len(values) - singles, At: now, Within: options.Deadline, Labels: between(labels, singles, len(values)),
-	})
 	in.arrivals.Push(values...)
 	in.mu.Unlock()
 	in.ordinal += uint64(len(values))
@@ -208,6 +209,22 @@ func (in *intake[T]) Put(e *call.Emitted[T]) {
 	} else if wasEmpty {
 		t.Wake()
 	}
+}
+
+// setTimes gives an arrival the times of its tuples. Its At must be the present, which is wall on the host's clock.
+func setTimes(a *ingest.Arrival, own *call.Timed, live bool, wall time.Time) {
+	if own.Deadline > 0 {
+		a.Within = own.Deadline
+	}
+	if !live {
+		return
+	}
+	age := a.At.Sub(own.At)
+	if !own.Arrival.IsZero() {
+		age = wall.Sub(own.Arrival)
+	}
+	age = min(max(age, 0), maxAge)
+	a.At, a.Spread, a.Stale, a.Old = a.At.Add(-age), own.Spread, age >= a.Within, age > a.Within/2
 }
 
 // at returns s[i], or zero if s does not reach that far.

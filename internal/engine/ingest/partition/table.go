@@ -157,6 +157,12 @@ func (t *Table) Add(first uint64, n int, places []Place, times []int64, now dead
 
 func (t *Table) push(p *partition, first uint64, n int, offset int64, now deadline.Instant) {
 	p.waiting, p.clock.heard = p.waiting+int64(n), now
+	if all := t.ahead.All(); len(all) > 0 { // tuples that were handed over one by one may still be admitted together
+		if last := &all[len(all)-1]; last.of == p && last.End == first && last.After(int(last.End-last.First)) == (wire.Position{Offset: offset, Note: p.note}) {
+			last.End += uint64(n)
+			return
+		}
+	}
 	t.ahead.Push(Span{First: first, End: first + uint64(n), of: p, offset: offset, note: p.note})
 }
 
