@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/gale-stream/gale/internal/base/closure"
-	"github.com/gale-stream/gale/internal/engine/call"
 )
 
 // Batcher is a bolt that takes several tuples in one call. Add it with topology.AddBatchBolt or
@@ -25,7 +24,11 @@ type Item[In, Out any] struct {
 }
 
 // Fail fails this item alone, and discards what it emits. A nil error does nothing.
-func (it Item[In, Out]) Fail(err error) { (*call.Of[Out])(it.Call).Fail(err) }
+func (it Item[In, Out]) Fail(err error) {
+	if s := it.Call.scope(); s.Failure == nil {
+		s.Failure = err
+	}
+}
 
 // BatchFunc is a function that is a [Batcher].
 type BatchFunc[In, Out any] func(ctx context.Context, items []Item[In, Out]) error

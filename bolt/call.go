@@ -22,7 +22,10 @@ func (c *Call[Out]) Emit(v Out) { (*call.Of[Out])(c).Emit(v) }
 
 // EmitTo is [Call.Emit] for a stream with a direct grouping: v goes to the consumer's task with the given index.
 // Consumers with other groupings ignore the index.
-func (c *Call[Out]) EmitTo(task int, v Out) { (*call.Of[Out])(c).Emits().AddTo(c.scope(), task, v) }
+func (c *Call[Out]) EmitTo(task int, v Out) {
+	c.scope().Main.Aim(task)
+	c.Emit(v)
+}
 
 // Expired reports whether the call's budget is used up, or its result is no longer wanted. A bolt that can stop
 // early polls Expired, and then reports its level with [Call.Achieved]. Expired reads the clock, so it is exact

@@ -1,10 +1,6 @@
 package bolt
 
-import (
-	"reflect"
-
-	"github.com/gale-stream/gale/internal/engine/call"
-)
+import "github.com/gale-stream/gale/internal/engine/call"
 
 // Caller is any *[Call], whatever the type of its main output.
 type Caller interface {
@@ -21,21 +17,7 @@ type Output[T any] string
 
 // Emit is [Call.Emit] for this output. If the topology has not declared the output for this bolt, or has
 // declared it with another type, Emit panics. The call then fails with an error that names the output.
-func (o Output[T]) Emit(c Caller, v T) {
-	s := c.scope()
-	emits := call.SideOf[T](s, string(o))
-	if emits == nil {
-		panic(call.SideError(s, string(o), reflect.TypeFor[T]()))
-	}
-	emits.Add(s, v)
-}
+func (o Output[T]) Emit(c Caller, v T) { call.EmitAside(c.scope(), string(o), call.AnyTask, v) }
 
 // EmitTo is [Call.EmitTo] for this output. It fails the call in the same cases as [Output.Emit].
-func (o Output[T]) EmitTo(c Caller, task int, v T) {
-	s := c.scope()
-	emits := call.SideOf[T](s, string(o))
-	if emits == nil {
-		panic(call.SideError(s, string(o), reflect.TypeFor[T]()))
-	}
-	emits.AddTo(s, task, v)
-}
+func (o Output[T]) EmitTo(c Caller, task int, v T) { call.EmitAside(c.scope(), string(o), task, v) }

@@ -27,9 +27,10 @@ func AddBatchSink[In any, S bolt.Batcher[In, bolt.None]](b *Builder, name string
 }
 
 func addBatcher[In, Out any, B bolt.Batcher[In, Out]](b *Builder, name string, kind spec.Kind, in Input[In], size int, newBolt func() B, opts []BoltOption) *node {
-	part := &operator.Bolt[In, Out]{Batched: operator.NewBatcher[In, Out](func() bolt.Batcher[In, Out] { return newBolt() })}
+	code := codeOf[In, Out](constructorOf(newBolt))
+	code.part.Batched = operator.BatchOf[In, Out]()
 	sized := option(func(c *spec.Component) { c.Calls.Batch = nonZero(size) })
-	return addPart(b, name, kind, in, part, newBolt, append(slices.Clip(opts), sized))
+	return b.addPair(name, kind, in.feeds, code, append(slices.Clip(opts), sized))
 }
 
 // BatchWait sets the longest time that a batch bolt's tuple waits for more tuples. With 0, a batch is whatever has

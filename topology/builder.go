@@ -19,7 +19,6 @@ import (
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine"
 	"github.com/gale-stream/gale/internal/engine/exchange"
-	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -45,8 +44,6 @@ type node struct {
 	spec.Component
 	part            task.Part
 	inputs, returns []exchange.Wiring
-	// addSide gives a bolt a side output. It is nil for any other kind of component.
-	addSide func(operator.Side)
 	// outputTypes holds the type of each output's tuples, by the output's name.
 	outputTypes map[string]reflect.Type
 	// methods is set for a bolt or sink.

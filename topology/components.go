@@ -23,7 +23,7 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 	for _, o := range opts {
 		o.applyToSpout(&n.Component)
 	}
-	m := checkInstance(b, n, newSpout)
+	m := b.checkInstance(n, constructorOf(newSpout))
 	n.part = &source.Spout[T]{New: func() spout.Spout[T] { return newSpout() }, Type: m.typ}
 	_, named := m.typ.MethodByName("Observe")
 	m.check(named, reflect.TypeFor[spout.Observer[T]]())
@@ -46,44 +46,71 @@ func AddSpout[T any, S spout.Spout[T]](b *Builder, name string, newSpout func() 
 // Every consumer of a stream gets each of its tuples, and a root is finished when all consumers are done with
 // it.
 func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Input[In], newBolt func() B, opts ...BoltOption) Stream[Out] {
-	return addStream[Out](b, addPair(b, name, spec.Bolt, in, newBolt, opts), spec.MainOutput)
+	return addStream[Out](b, b.addPair(name, spec.Bolt, in.feeds, codeOf[In, Out](constructorOf(newBolt)), opts), spec.MainOutput)
 }
 
 // AddSink adds a bolt that emits nothing.
 func AddSink[In any, S bolt.Sink[In]](b *Builder, name string, in Input[In], newSink func() S, opts ...BoltOption) {
-	addPair(b, name, spec.Sink, in, newSink, opts)
+	code := codeOf[In, bolt.None](constructorOf(newSink))
+	code.part.Results = operator.ResultsOf[In]()
+	b.addPair(name, spec.Sink, in.feeds, code, opts)
 }
 
-func addPair[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, kind spec.Kind, in Input[In], newBolt func() B, opts []BoltOption) *node {
-	return addPart(b, name, kind, in, &operator.Bolt[In, Out]{New: func() bolt.Bolt[In, Out] { return newBolt() }}, newBolt, opts)
+// constructor is a component's constructor, with the type of its instances hidden.
+type constructor struct {
+	// call is nil if the user's function is, and typ is the type that this returns.
+	call func() any
+	typ  reflect.Type
+	// marked is what [closure.Marked] says of that function.
+	marked bool
 }
 
-// addPart adds a bolt or sink whose part makes its instances with newBolt.
-func addPart[In, Out, B any](b *Builder, name string, kind spec.Kind, in Input[In], part *operator.Bolt[In, Out], newBolt func() B, opts []BoltOption) *node {
+func constructorOf[I any](f func() I) constructor {
+	c := constructor{typ: reflect.TypeFor[I](), marked: closure.Marked(f)}
+	if f != nil {
+		c.call = func() any { return f() }
+	}
+	return c
+}
+
+// boltCode is the code of a bolt or sink, with its types hidden.
+type boltCode struct {
+	constructor constructor
+	part        *operator.Bolt
+	// These are the interfaces of its optional methods.
+	ticker, ender, withheldHandler reflect.Type
+}
+
+func codeOf[In, Out any](c constructor) boltCode {
+	return boltCode{
+		constructor: c, part: &operator.Bolt{Types: operator.TypesOf[In, Out](), New: c.call},
+		ticker: reflect.TypeFor[bolt.Ticker[Out]](), ender: reflect.TypeFor[bolt.EpochEnder[Out]](), withheldHandler: reflect.TypeFor[bolt.WithheldHandler[In]](),
+	}
+}
+
+// addPair adds a bolt or sink.
+func (b *Builder) addPair(name string, kind spec.Kind, in []feed, code boltCode, opts []BoltOption) *node {
 	n := b.add(name, kind)
 	n.Calls.HangAfter = defaultHangAfter
 	for _, o := range opts {
 		o.applyToBolt(&n.Component)
 	}
-	n.part = part
-	if kind == spec.Bolt {
-		n.addSide = func(side operator.Side) { part.Sides = append(part.Sides, side) }
-	}
+	n.part = code.part
 	tables := n.Inputs // from its options
-	n.Inputs, n.inputs = in.connect(b, name)
+	n.Inputs, n.inputs = b.connect(in, name)
 	n.Calls.RevisedBy = b.firstReviser(n.Inputs, map[string]bool{})
 	b.connectTables(n, tables)
 
-	m := checkInstance(b, n, newBolt)
+	m := b.checkInstance(n, code.constructor)
 	_, ticks := m.typ.MethodByName("Tick")
 	_, ends := m.typ.MethodByName("EndEpoch")
 	_, withholds := m.typ.MethodByName("Withheld")
 	_, n.Calls.Timers = m.typ.MethodByName("OnTimer")
 	n.methods = m
-	m.check(ends, reflect.TypeFor[bolt.EpochEnder[Out]]())
-	m.check(withholds, reflect.TypeFor[bolt.WithheldHandler[In]]())
-	m.check(ticks, reflect.TypeFor[bolt.Ticker[Out]]())
-	n.judgeBolt(m, closure.Marked(newBolt))
+	m.check(ends, code.ender)
+	m.check(withholds, code.withheldHandler)
+	m.check(ticks, code.ticker)
+	n.judgeBolt(m, code.constructor.marked)
 	n.Calls.Gathers = ticks || ends || n.Calls.Timers || m.typ.Kind() == reflect.Interface
 	n.onlyTicks, n.Calls.HandlesWithheld = ticks && !ends, withholds
 	switch {
@@ -108,17 +135,17 @@ type methods struct {
 	instance any
 }
 
-func checkInstance[I any](b *Builder, n *node, constructor func() I) methods {
-	if constructor == nil {
+func (b *Builder) checkInstance(n *node, c constructor) methods {
+	if c.call == nil {
 		b.fault(NilFunction, n.Name, "its constructor is nil", "give a function that makes one instance")
 	}
-	m := methods{b: b, name: n.Name, typ: reflect.TypeFor[I]()}
+	m := methods{b: b, name: n.Name, typ: c.typ}
 	_, checks := m.typ.MethodByName("CheckOptions")
 	m.check(checks, reflect.TypeFor[bolt.OptionChecker]())
 	checksMoves := m.typ.Implements(reflect.TypeFor[bolt.MoveChecker]())
-	if constructor != nil && (checks || checksMoves || m.typ.Kind() == reflect.Interface) {
+	if c.call != nil && (checks || checksMoves || m.typ.Kind() == reflect.Interface) {
 		err := guard.Call(func() error {
-			if instance := any(constructor()); instance != nil {
+			if instance := c.call(); instance != nil {
 				m.typ, m.instance = reflect.TypeOf(instance), instance
 				for _, f := range task.Refusals(&n.Component, instance) {
 					b.fault(Refused, f.Component, f.Problem, f.Remedy)

@@ -16,13 +16,12 @@ func (s Stream[T]) Parallelism() int {
 
 // HasEventTime reports whether watermarks reach the stream: whether [EventTime] has been called for it, or for a
 // stream upstream of it.
-func (s Stream[T]) HasEventTime() bool {
-	if s.from == nil {
-		return false
-	}
+func (s Stream[T]) HasEventTime() bool { return s.from != nil && s.b.hasEventTime(s.from) }
+
+func (b *Builder) hasEventTime(of *node) bool {
 	timed := map[string]bool{}
-	for _, n := range s.b.nodes { // each comes after its inputs
+	for _, n := range b.nodes { // each comes after its inputs
 		timed[n.Name] = n.eventTime || slices.ContainsFunc(n.Streams(), func(in spec.Input) bool { return timed[in.From] })
 	}
-	return timed[s.from.Name]
+	return timed[of.Name]
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
+	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -39,11 +40,12 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 		return s
 	}
 	b, n := s.b, s.from
-	part, ok := n.part.(interface {
+	spout, isSpout := n.part.(interface {
 		SetEventTime(func(T) time.Time, partition.Watermarks)
 	})
+	part, isBolt := n.part.(*operator.Bolt)
 	switch {
-	case !ok || s.output != spec.MainOutput || n.Kind == spec.Sink || n.Within != spec.Branch{}:
+	case !isSpout && !isBolt || s.output != spec.MainOutput || n.Kind == spec.Sink || n.Within != spec.Branch{}:
 		b.fault(InvalidWiring, n.Name, "this stream of it keeps no watermarks", "call EventTime with the main stream of a spout, or of a bolt outside any branch")
 	case at == nil:
 		b.fault(NilFunction, n.Name, "its event time function is nil", "give a function")
@@ -51,7 +53,11 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 		b.fault(InvalidValue, n.Name, fmt.Sprintf("its watermarks have a lag of %v and a leap of %v, and are idle after %v", w.Lag, w.Leap, w.IdleAfter), "choose times that are not negative")
 	default:
 		w.IdleAfter, w.Leap = cmp.Or(w.IdleAfter, defaultIdleAfter), cmp.Or(w.Leap, defaultLeap)
-		part.SetEventTime(at, partition.Watermarks(w))
+		if isSpout {
+			spout.SetEventTime(at, partition.Watermarks(w))
+		} else {
+			operator.SetEventTime(part, at, partition.Watermarks(w))
+		}
 		n.eventTime, n.Calls.Dates = true, n.Kind == spec.Bolt
 		for i := range n.Inputs {
 			if in := &n.Inputs[i]; in.Grouping == spec.Shuffle {

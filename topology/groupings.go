@@ -28,39 +28,40 @@ type feed struct {
 	fault Fault
 }
 
-func (s Stream[T]) grouped(grouping spec.Grouping) Input[T] {
-	return s.routed(feed{grouping: grouping}, exchange.Route[T]{})
-}
-
-func (s Stream[T]) routed(f feed, route exchange.Route[T]) Input[T] {
-	route.Codec = s.codec
-	f.b, f.from, f.output, f.wiring = s.b, s.from, s.output, &route
-	return Input[T]{feeds: []feed{f}}
+// grouped returns a stream with a grouping, as the only feed of an input.
+func grouped(s *stream, grouping spec.Grouping) []feed {
+	f := feed{b: s.b, from: s.from, output: s.output, grouping: grouping}
+	if s.wiring != nil {
+		f.wiring = *s.wiring
+	}
+	return []feed{f}
 }
 
 // Shuffle sends each tuple to any one task. It prefers tasks that are nearby and quick, and have short queues.
-func (s Stream[T]) Shuffle() Input[T] { return s.grouped(spec.Shuffle) }
+func (s Stream[T]) Shuffle() Input[T] { return Input[T]{grouped(&s.stream, spec.Shuffle)} }
 
 // RoundRobin sends tuples to the tasks in strict turn.
-func (s Stream[T]) RoundRobin() Input[T] { return s.grouped(spec.RoundRobin) }
+func (s Stream[T]) RoundRobin() Input[T] { return Input[T]{grouped(&s.stream, spec.RoundRobin)} }
 
 // All sends each tuple to every task.
-func (s Stream[T]) All() Input[T] { return s.grouped(spec.All) }
+func (s Stream[T]) All() Input[T] { return Input[T]{grouped(&s.stream, spec.All)} }
 
 // Global sends every tuple to the first task.
-func (s Stream[T]) Global() Input[T] { return s.grouped(spec.Global) }
+func (s Stream[T]) Global() Input[T] { return Input[T]{grouped(&s.stream, spec.Global)} }
 
 // Direct sends each tuple to the task that the bolt names with EmitTo.
-func (s Stream[T]) Direct() Input[T] { return s.grouped(spec.Direct) }
+func (s Stream[T]) Direct() Input[T] { return Input[T]{grouped(&s.stream, spec.Direct)} }
 
 // Custom sends each tuple to the task that pick returns, from 0 to tasks-1. pick must be quick,
 // and safe for concurrent use.
 func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
-	f := feed{grouping: spec.Custom}
+	feeds := grouped(&s.stream, spec.Custom)
+	f := &feeds[0]
 	if pick == nil {
 		f.fault = Fault{Kind: NilFunction, Problem: "its custom grouping is nil", Remedy: "give a function"}
 	}
-	return s.routed(f, exchange.Route[T]{Pick: pick})
+	f.wiring = exchange.Custom(f.wiring, pick)
+	return Input[T]{feeds}
 }
 
 // ByKey sends all tuples with the same key to the same task. A key is a number, string or bool, or
@@ -76,7 +77,8 @@ func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
 }
 
 func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
-	f := feed{grouping: grouping, key: reflect.TypeFor[K]()}
+	feeds := grouped(&s.stream, grouping)
+	f := &feeds[0]
 	hash, err := keyhash.By(key)
 	switch {
 	case key == nil:
@@ -84,7 +86,8 @@ func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T
 	case err != nil:
 		f.fault = Fault{Kind: InvalidType, Problem: "its key would not be the same in every worker", Remedy: err.Error()}
 	}
-	return s.routed(f, exchange.Route[T]{Hash: hash, Key: func(v T) string { return fmt.Sprint(key(v)) }})
+	f.key, f.wiring = reflect.TypeFor[K](), exchange.ByKey(f.wiring, hash, func(v T) string { return fmt.Sprint(key(v)) })
+	return Input[T]{feeds}
 }
 
 // Merge combines several inputs into one. The consumer gets the tuples of all of them, as they arrive.
@@ -112,8 +115,8 @@ func widen[T, W any](in Input[T], wrap func(*T) W) (wide Input[W]) {
 }
 
 // connect returns the edges that feed the named consumer.
-func (in Input[T]) connect(b *Builder, consumer string) (inputs []spec.Input, wirings []exchange.Wiring) {
-	for _, f := range in.feeds {
+func (b *Builder) connect(feeds []feed, consumer string) (inputs []spec.Input, wirings []exchange.Wiring) {
+	for _, f := range feeds {
 		if f.b != b {
 			b.fault(InvalidWiring, consumer, "it reads a stream that does not come from this builder", "use what AddSpout or AddBolt returned")
 			continue

@@ -35,7 +35,7 @@ func Reply[Req, Resp any](requests Stream[Req], answers Stream[Resp]) {
 	n := b.add("", spec.Sink)
 	n.Name, n.Parallelism, n.Needs.Movable = port.Name+"-answers", answers.Parallelism(), true
 	n.Calls.HangAfter, n.Calls.Length = defaultHangAfter, time.Microsecond
-	n.Inputs, n.inputs = answers.Shuffle().connect(b, n.Name)
+	n.Inputs, n.inputs = b.connect(answers.Shuffle().feeds, n.Name)
 	n.part = &operator.Answers[Resp]{Port: port.Name, Codec: answers.codec}
 }
 

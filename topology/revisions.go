@@ -3,7 +3,6 @@ package topology
 import (
 	"slices"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -12,16 +11,21 @@ import (
 const FinalsOutput = "finals"
 
 // Finals returns the [FinalsOutput] of the stream's bolt if this stream has that bolt's revisions, and else s itself.
-func (s Stream[T]) Finals() Stream[T] {
-	if s.from == nil || s.RevisedBy() != s.from.Name {
-		return s
+func (s Stream[T]) Finals() Stream[T] { return Stream[T]{finals(s.stream), s.codec} }
+
+func finals(s stream) stream {
+	if n := s.from; n != nil && revisedBy(s) == n.Name {
+		s.b.checkOutputType(n, FinalsOutput, n.outputTypes[s.output])
+		s.output = FinalsOutput
 	}
-	return Output(s, bolt.Output[T](FinalsOutput))
+	return s
 }
 
 // RevisedBy returns the name of a bolt whose revisions reach the stream, through any bolts but [Windowed] ones. It
 // returns "" if there is none. A bolt that adds tuples up should refuse such a stream. See [FinalsOutput].
-func (s Stream[T]) RevisedBy() string {
+func (s Stream[T]) RevisedBy() string { return revisedBy(s.stream) }
+
+func revisedBy(s stream) string {
 	if s.from == nil {
 		return ""
 	}

@@ -21,37 +21,47 @@ import (
 func AddStateful[In, Out any, K comparable, V any, B bolt.Bolt[In, Out]](
 	b *Builder, name string, in Input[In], newBolt func(*bolt.State[K, V]) B, opts ...BoltOption,
 ) Stream[Out] {
-	kind := spec.Bolt
-	if reflect.TypeFor[Out]() == reflect.TypeFor[bolt.None]() {
-		kind = spec.Sink
-	}
 	var stateless func() B // which only Build calls
 	if newBolt != nil {
 		stateless = func() B { return newBolt(new(bolt.State[K, V])) }
 	}
-	stateful := option(func(c *spec.Component) { c.Calls.Stateful = true })
-	n := addPair(b, name, kind, in, stateless, append(slices.Clip(opts), stateful))
-
 	types, err := keyed.For[K, V]()
-	if err != nil {
-		b.fault(InvalidType, name, "its state would not survive a checkpoint", err.Error())
-	}
-	for _, f := range in.feeds {
-		if want := reflect.TypeFor[K](); f.grouping == spec.ByKey && f.key != want {
-			b.fault(InvalidType, name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", want, f.key), "use one type for both")
-		}
-	}
-	n.methods.check(n.Calls.Timers, reflect.TypeFor[bolt.TimerHandler[K, Out]]())
-	if n.Calls.ExpiryByEventTime && !(Stream[Out]{b: b, from: n}).HasEventTime() {
-		b.fault(InvalidOption, name, "no watermark would expire its keys", "call EventTime for a stream that feeds it, or use ExpireAfter")
-	}
-	n.part.(*operator.Bolt[In, Out]).State = &operator.Keyed[In, Out, K, V]{
-		Kind: types, Disk: diskOf(b, name, opts), New: func(s *bolt.State[K, V]) bolt.Bolt[In, Out] { return newBolt(s) },
-	}
-	if kind == spec.Sink {
-		return Stream[Out]{b: b, from: n} // so that any use of it is a fault that names the sink
+	code, state := codeOf[In, Out](constructorOf(stateless)), &operator.Keyed[Out, K, V]{Kind: types, New: func(s *bolt.State[K, V]) any { return newBolt(s) }}
+	code.part.State = state
+	n := b.addStateful(name, in.feeds, code, stateTypes{reflect.TypeFor[Out](), reflect.TypeFor[K](), reflect.TypeFor[bolt.TimerHandler[K, Out]](), err}, opts)
+	state.Disk = diskOf(b, name, opts)
+	if n.Kind == spec.Sink {
+		return Stream[Out]{stream: stream{b: b, from: n}} // so that any use of it is a fault that names the sink
 	}
 	return addStream[Out](b, n, spec.MainOutput)
+}
+
+// stateTypes holds the types of a stateful bolt. err says why its state cannot be stored.
+type stateTypes struct {
+	out, key, timerHandler reflect.Type
+	err                    error
+}
+
+func (b *Builder) addStateful(name string, in []feed, code boltCode, types stateTypes, opts []BoltOption) *node {
+	kind := spec.Bolt
+	if types.out == reflect.TypeFor[bolt.None]() {
+		kind = spec.Sink
+	}
+	stateful := option(func(c *spec.Component) { c.Calls.Stateful = true })
+	n := b.addPair(name, kind, in, code, append(slices.Clip(opts), stateful))
+	if types.err != nil {
+		b.fault(InvalidType, name, "its state would not survive a checkpoint", types.err.Error())
+	}
+	for _, f := range in {
+		if f.grouping == spec.ByKey && f.key != types.key {
+			b.fault(InvalidType, name, fmt.Sprintf("its state's key is %v, and its input is grouped by %v", types.key, f.key), "use one type for both")
+		}
+	}
+	n.methods.check(n.Calls.Timers, types.timerHandler)
+	if n.Calls.ExpiryByEventTime && !b.hasEventTime(n) {
+		b.fault(InvalidOption, name, "no watermark would expire its keys", "call EventTime for a stream that feeds it, or use ExpireAfter")
+	}
+	return n
 }
 
 // notASinkRemedy is for a use of the stream that [AddStateful] returns for a sink.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire/codec"
@@ -13,30 +14,44 @@ import (
 
 // Stream is an output of a component. A grouping makes it the [Input] of another component.
 type Stream[T any] struct {
+	stream
+	codec *codec.Codec[T]
+}
+
+// stream is the part of a [Stream] that does not depend on its type.
+type stream struct {
 	b      *Builder
 	from   *node
 	output string
-	codec  *codec.Codec[T]
+	wiring *exchange.Wiring // nil unless it may be read
 }
 
 // addStream declares an output of n.
 func addStream[T any](b *Builder, n *node, output string) Stream[T] {
-	s := Stream[T]{b: b, from: n, output: output}
+	c, err := codec.For[T]()
+	b.declare(n, output, reflect.TypeFor[T](), c, err)
+	return Stream[T]{stream{b, n, output, exchange.NewWiring(c)}, c}
+}
+
+// declare gives n an output of a type, which has the given codec unless err says why not.
+func (b *Builder) declare(n *node, output string, typ reflect.Type, encoding interface{ Shape() string }, err error) {
 	declared := spec.Output{Name: output}
-	var err error
-	if s.codec, err = codec.For[T](); err != nil {
+	if err != nil {
 		b.fault(InvalidType, n.Name, "its tuples cannot be encoded for another worker", err.Error())
 	} else {
-		declared.Type = s.codec.Shape()
+		declared.Type = encoding.Shape()
 	}
-	// Compare Go types, since two of them can have the same encoding.
-	switch earlier, typ := n.outputTypes[output], reflect.TypeFor[T](); {
-	case earlier == nil:
+	if n.outputTypes[output] == nil {
 		n.Outputs, n.outputTypes[output] = append(n.Outputs, declared), typ
-	case earlier != typ:
+	}
+	b.checkOutputType(n, output, typ)
+}
+
+// checkOutputType compares Go types, since two of them can have the same encoding.
+func (b *Builder) checkOutputType(n *node, output string, typ reflect.Type) {
+	if earlier := n.outputTypes[output]; earlier != typ {
 		b.fault(InvalidType, n.Name, fmt.Sprintf("its output %q is declared with different types, %v and %v", output, earlier, typ), "use one type, or rename one output")
 	}
-	return s
 }
 
 // Output declares a side output of a bolt, and returns the output's stream. of is the bolt's main stream.
@@ -44,20 +59,24 @@ func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 // Declare every output that the bolt emits to, because a call that emits to any other fails. To discard
 // an output's values, declare it and ignore the stream.
 func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
-	b, n, name := of.b, of.from, string(o)
-	switch {
-	case n == nil:
+	if of.from == nil {
 		return Stream[T]{}
+	}
+	of.b.addSide(of.from, string(o), operator.SideOf[T](string(o)))
+	return addStream[T](of.b, of.from, string(o))
+}
+
+func (b *Builder) addSide(n *node, name string, side operator.Side) {
+	switch part, isBolt := n.part.(*operator.Bolt); {
 	case n.Kind == spec.Sink:
 		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is a sink, so it has no output %q", name), notASinkRemedy)
-	case n.addSide == nil:
+	case !isBolt:
 		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is not a bolt, so it has no output %q", name), "emit to it from a bolt")
 	case !spec.ValidName(name):
 		b.fault(InvalidName, n.Name, fmt.Sprintf("the output's name %.80q is not allowed", name), spec.NameRule)
 	case n.outputTypes[name] == nil:
-		n.addSide(operator.SideOutput[T](name))
+		part.Sides = append(part.Sides, side)
 	}
-	return addStream[T](b, n, name)
 }
 
 // Missed returns the stream of a spout's roots that were not finished: those that were rejected, expired, shed,

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/table"
 	"github.com/gale-stream/gale/internal/spec"
 )
@@ -29,7 +28,7 @@ func AddTable[T any, K comparable, V any](
 	for _, o := range opts {
 		o.applyToTable(&n.Component)
 	}
-	n.Inputs, n.inputs = changes.Global().connect(b, name)
+	n.Inputs, n.inputs = b.connect(changes.Global().feeds, name)
 	if row == nil {
 		b.fault(NilFunction, name, "the function that makes its rows is nil", "give a function")
 	}
@@ -39,7 +38,7 @@ func AddTable[T any, K comparable, V any](
 		return bolt.Table[K, V](name)
 	}
 	n.part = &table.Part[T, K, V]{Types: types, Row: row}
-	n.changes = &exchange.Route[table.Change[K, V]]{Codec: addStream[table.Change[K, V]](b, n, spec.MainOutput).codec}
+	n.changes = *addStream[table.Change[K, V]](b, n, spec.MainOutput).wiring
 	return bolt.Table[K, V](name)
 }
 

@@ -24,11 +24,11 @@ type Shared struct {
 	next   int
 }
 
-// ExtraBeside is [Extra] for values that enter the queue of shared, which it updates.
-func ExtraBeside[T any](shared *Shared, s *Scale, values []T) (extra int) {
-	for i := range values {
+// ExtraBeside is [Run.Extra] for values that enter the queue of shared, which it updates. Their scale must not be nil.
+func (r Run) ExtraBeside(shared *Shared) (extra int) {
+	for i := range r.n {
 		w := walk{shared: shared}
-		extra += (s.size + w.beyond(s, unsafe.Pointer(&values[i]))) / Unit
+		extra += (r.scale.size + w.beyond(r.scale, r.at(i))) / Unit
 	}
 	return extra
 }

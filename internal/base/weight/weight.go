@@ -49,12 +49,37 @@ func of(t reflect.Type) *Scale {
 func Bytes[T any](s *Scale, v *T) int { return s.bytes(unsafe.Pointer(v)) }
 
 // Extra returns the sum of the values' extra weights. s must be the scale of T.
-func Extra[T any](s *Scale, values []T) int {
-	if s == nil {
+func Extra[T any](s *Scale, values []T) int { return RunOf(s, values).Extra() }
+
+// Run is a slice of values with their scale, and with their type hidden.
+type Run struct {
+	scale *Scale
+	first unsafe.Pointer
+	n     int
+}
+
+// RunOf returns some values as a run. s must be the scale of T.
+func RunOf[T any](s *Scale, values []T) Run {
+	return Run{s, unsafe.Pointer(unsafe.SliceData(values)), len(values)}
+}
+
+// Bytes returns the memory of the values.
+func (r Run) Bytes() (bytes int) {
+	for i := 0; r.scale != nil && i < r.n; i++ {
+		bytes += r.scale.bytes(r.at(i))
+	}
+	return bytes
+}
+
+// Extra returns the sum of the values' extra weights.
+func (r Run) Extra() int {
+	if r.scale == nil {
 		return 0
 	}
-	return s.extra(unsafe.Pointer(unsafe.SliceData(values)), len(values))
+	return r.scale.extra(r.first, r.n)
 }
+
+func (r Run) at(i int) unsafe.Pointer { return unsafe.Add(r.first, i*r.scale.size) }
 
 func (s *Scale) fixed() bool { return len(s.lengths)+len(s.parts) == 0 }
 

@@ -168,7 +168,7 @@ func TestMemoryThatAQueueHasJustTakenWeighsNothing(t *testing.T) {
 	}
 	var shared weight.Shared
 	text, scale := strings.Repeat("x", 1<<20), weight.For[order]()
-	extra := func(orders ...order) int { return weight.ExtraBeside(&shared, scale, orders) }
+	extra := func(orders ...order) int { return weight.RunOf(scale, orders).ExtraBeside(&shared) }
 	first := order{table(1000), &record{Name: text[1:]}, text}
 	assert.InDelta(t, 2048+121, extra(first, first), 12)
 	assert.Zero(t, extra(first))

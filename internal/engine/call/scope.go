@@ -40,7 +40,6 @@ type Scope struct {
 	Hard     bool
 	PTuple   perfguard.PTuple
 	Epoch    uint64
-	Sides    []Side
 	// Index counts the calls of a stride, which all use this scope.
 	Index int32
 	// Header is the tuple's header. In a stride, Run holds each call's ticket in place of the header's ticket.
@@ -51,6 +50,8 @@ type Scope struct {
 	Gathered bool
 	// EndsEpoch is set for a call of EndEpoch.
 	EndsEpoch bool
+	// Hedge is set for a call that is made because another on its tuple is slow.
+	Hedge bool
 	// Failed is set after a single call that has returned an error.
 	Failed bool
 	// Tracer is nil unless tracing is on, and Span unless it has sampled the tuple's root.
@@ -58,6 +59,10 @@ type Scope struct {
 	Span   tracing.Span
 
 	// Set by the bolt.
+	Main  Emits
+	Sides []Side
+	// Failure is the first error of an item of a batch.
+	Failure    error
 	Achieved   float64
 	Size       float64
 	Cumulative bool

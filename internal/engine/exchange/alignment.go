@@ -38,16 +38,16 @@ type early struct {
 }
 
 // Align sets which tuples wait for their epoch. It must come before any does.
-func (in *Inbox[T]) Align(a Alignment) {
+func (in *Inbox) Align(a Alignment) {
 	in.early.alignment = a
 	in.port.hoard.byEpoch = in.port.hoard.byEpoch || a != NoneWait
 }
 
 // Ahead returns the latest epoch of which tuples may have been taken before it was open.
-func (in *Inbox[T]) Ahead() uint64 { return in.early.ahead }
+func (in *Inbox) Ahead() uint64 { return in.early.ahead }
 
 // Aligned reports whether any tuples wait for their epoch.
-func (in *Inbox[T]) Aligned() bool { return in.early.alignment != NoneWait }
+func (in *Inbox) Aligned() bool { return in.early.alignment != NoneWait }
 
 // admits reports whether a batch may be taken now, as far as its epoch goes.
 func (e *early) admits(b *Envelope, open uint64) bool {
@@ -61,9 +61,9 @@ func (e *early) admits(b *Envelope, open uint64) bool {
 	return false
 }
 
-func (in *Inbox[T]) park(b *Batch[T]) {
+func (in *Inbox) park(b *Batch) {
 	e := &in.early
-	in.port.creditUpTo(&b.Envelope, len(b.Values))
+	in.port.creditUpTo(&b.Envelope, b.Len())
 	if !e.pile.add(in.port, &b.Envelope) {
 		in.discard(b)
 		return
@@ -81,7 +81,7 @@ func (in *Inbox[T]) park(b *Batch[T]) {
 }
 
 // inspectEarly lets the batches with a hard deadline pass if they have waited long enough. It returns when to look again.
-func (in *Inbox[T]) inspectEarly() deadline.Instant {
+func (in *Inbox) inspectEarly() deadline.Instant {
 	e := &in.early
 	if len(e.waiting) == 0 {
 		return deadline.Never
@@ -100,11 +100,11 @@ func (in *Inbox[T]) inspectEarly() deadline.Instant {
 
 // requeue puts some parked batches back at the front of the queues, with all that have a hard deadline. Their
 // wait is due to the given component.
-func (in *Inbox[T]) requeue(parked []Message, keeper uint16) {
+func (in *Inbox) requeue(parked []Message, keeper uint16) {
 	e := &in.early
 	parked, e.waiting, e.passAt = append(e.waiting, parked...), nil, deadline.Never
 	ordinary := slices.DeleteFunc(parked, func(m Message) bool {
-		b := m.(*Batch[T])
+		b := m.(*Batch)
 		b.keptBy(keeper, in.port.task.Now)
 		if b.rank > 0 {
 			in.enqueue(b)
@@ -115,7 +115,7 @@ func (in *Inbox[T]) requeue(parked []Message, keeper uint16) {
 }
 
 // awaited returns a component whose marker the open epoch lacks, or else the task's own.
-func (in *Inbox[T]) awaited() uint16 {
+func (in *Inbox) awaited() uint16 {
 	t := in.port.task
 	for _, e := range in.port.x.graph.Edges {
 		if e.Receiver != t.Component || e.Grouping == spec.Return {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/sched"
@@ -12,12 +13,12 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// Message is what a channel carries: a *[Batch] of the receiver's type, or a marker.
+// Message is what a channel carries: a *[Batch], or a marker.
 type Message interface {
 	Head() *Envelope
 }
 
-// Envelope is the part of a message that does not depend on the tuples' type.
+// Envelope is all of a message but its tuples' values.
 type Envelope struct {
 	wire.Envelope
 	Headers wire.Headers
@@ -41,8 +42,6 @@ type Envelope struct {
 	transit time.Duration
 	// decoding is set until the receiver has filled in its values.
 	decoding sched.Deferred
-	// stamp is that of the split that last added to it.
-	stamp    uint64
 	credited int
 	// extra is the extra weight of its tuples. Its sender has drawn on its credit for all but the shared part.
 	extra, shared int
@@ -113,62 +112,88 @@ func (e *Envelope) demand(receiver *graph.Component) queue.Demand {
 }
 
 // Batch is some tuples of one epoch on one channel.
-type Batch[T any] struct {
+type Batch struct {
 	Envelope
-	Values []T
-	// encoded is parallel to Values if the sender marshals, and empty otherwise.
+	// Values is parallel to the headers, and has the type that the receiver takes.
+	Values column.Column
+	// encoded is parallel to them if the sender marshals, and empty otherwise.
 	encoded [][]byte
+	// widened is set once the values no longer have the type that the sender emits.
+	widened bool
 }
 
-func newBatch[T any](e *edge, head wire.Envelope) *Batch[T] {
-	b, _ := e.batches.Get().(*Batch[T])
+func newBatch(e *edge, head wire.Envelope) *Batch {
+	b, _ := e.batches.Get().(*Batch)
 	if b == nil {
-		b = new(Batch[T])
+		b = new(Batch)
+	}
+	if b.Values == nil {
+		b.Values = e.wiring.values.Empty()
 	}
 	b.Headers.Reset()
 	b.Envelope = Envelope{Envelope: head, Headers: b.Headers, edge: e, due: deadline.Never}
 	return b
 }
 
-func (b *Batch[T]) recycle() {
-	clear(b.Values)
+// Len returns the number of its tuples.
+func (b *Batch) Len() int { return b.Headers.Len() }
+
+func (b *Batch) recycle() {
+	if b.widened {
+		b.Values, b.widened = nil, false
+	} else {
+		b.Values.Truncate(0)
+	}
 	clear(b.encoded)
-	b.Values, b.encoded = b.Values[:0], b.encoded[:0]
+	b.encoded = b.encoded[:0]
 	b.edge.batches.Put(b)
 }
 
-// outgoing is values on their way into batches. Its other slices are parallel to them, and may be longer.
-type outgoing[T any] struct {
-	values  []T
+// worthTaking is the number of values from which a batch takes over their array, if it may. Fewer are copied, so that
+// large arrays do not end up in small batches.
+const worthTaking = 64
+
+// outgoing is the n values of a column from first on, on their way into batches. Its slices are parallel to them, and
+// may be longer.
+type outgoing struct {
+	values   column.Column
+	first, n int
+	// yields is set if they are the whole column, and nothing else needs it.
+	yields  bool
 	tickets []wire.Ticket
 	encoded [][]byte // nil unless the router marshals
 }
 
 // drop removes the first n values.
-func (o *outgoing[T]) drop(n int) {
-	o.values, o.tickets = o.values[n:], o.tickets[n:]
+func (o *outgoing) drop(n int) {
+	o.first, o.n, o.yields, o.tickets = o.first+n, o.n-n, false, o.tickets[n:]
 	if o.encoded != nil {
 		o.encoded = o.encoded[n:]
 	}
 }
 
 // addFirst adds the first n values.
-func (b *Batch[T]) addFirst(n int, o *outgoing[T]) {
+func (b *Batch) addFirst(n int, o *outgoing) {
+	if o.yields && n == o.n && n >= worthTaking && b.Len() == 0 {
+		b.Values.Take(o.values)
+	} else {
+		b.Values.Append(o.values, o.first, o.first+n)
+	}
 	b.Headers.Tickets = append(b.Headers.Tickets, o.tickets[:n]...)
-	b.Values = append(b.Values, o.values[:n]...)
 	if o.encoded != nil {
 		b.encoded = append(b.encoded, o.encoded[:n]...)
 	}
 }
 
-// addEvery adds one value, and every n-th after it.
-func (b *Batch[T]) addEvery(first, n int, o *outgoing[T]) {
-	tickets, values := b.Headers.Tickets, b.Values
-	for i := first; i < len(o.values); i += n {
-		tickets, values = append(tickets, o.tickets[i]), append(values, o.values[i])
+// addPicked adds the values that have the given indexes.
+func (b *Batch) addPicked(picks []int32, o *outgoing) {
+	b.Values.Gather(o.values, o.first, picks)
+	tickets := b.Headers.Tickets
+	for _, i := range picks {
+		tickets = append(tickets, o.tickets[i])
 	}
-	b.Headers.Tickets, b.Values = tickets, values
-	for i := first; o.encoded != nil && i < len(o.values); i += n {
-		b.encoded = append(b.encoded, o.encoded[i])
+	b.Headers.Tickets = tickets
+	for k := 0; o.encoded != nil && k < len(picks); k++ {
+		b.encoded = append(b.encoded, o.encoded[picks[k]])
 	}
 }

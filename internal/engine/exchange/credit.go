@@ -37,14 +37,14 @@ type carried struct {
 }
 
 // sharedIn returns how much of a batch's extra weight is memory that the channel has just carried.
-func sharedIn[T any](c *channel, scale *weight.Scale, b *Batch[T]) int {
+func sharedIn(c *channel, scale *weight.Scale, b *Batch) int {
 	if b.extra == 0 {
 		return 0
 	}
 	if c.carried == nil || c.carried.urgency != b.urgency {
 		c.carried = &carried{urgency: b.urgency}
 	}
-	return max(b.extra-weight.ExtraBeside(&c.carried.Shared, scale, b.Values), 0)
+	return max(b.extra-b.Values.Weighed(scale, 0, b.Len()).ExtraBeside(&c.carried.Shared), 0)
 }
 
 // cargo is some tuples, and their extra weight.

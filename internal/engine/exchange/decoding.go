@@ -3,6 +3,7 @@ package exchange
 import (
 	"fmt"
 
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/internal/wire/codec"
@@ -10,14 +11,12 @@ import (
 
 // decoding fills in the values of a batch from another worker. If that calls the user's methods, it is a
 // deferred call of the receiver, so that a slow one does not hold up the connection, which all tasks use.
-type decoding[T any] struct {
-	codec *codec.Codec[T]
+type decoding struct {
 	to    *Port
-	// message is the batch as its receiver takes it, and batch its envelope.
-	message Message
-	batch   *Envelope
-	values  []T
-	slab    codec.Slab
+	batch *Batch
+	// values is the batch's as they were sent. If it has been widened, its own point to them.
+	values column.Column
+	slab   codec.Slab
 	// chunks waits for the deferred call, and err says that one of them makes no sense.
 	chunks []chunk
 	err    error
@@ -45,15 +44,15 @@ func (p *Port) DeferDecoding(e *Envelope) bool {
 	return e.decoding != nil
 }
 
-func (d *decoding[T]) decode(c chunk) error {
-	return d.codec.DecodeAll(c.data, d.values[c.first:c.end], &d.slab, func(i int, err error) {
+func (d *decoding) decode(c chunk) error {
+	return d.batch.edge.wiring.decode(c, d.values, &d.slab, func(i int, err error) {
 		d.failed = append(d.failed, undecoded{c.first + i, fmt.Errorf("decoding a tuple from %s: %w", d.batch.edge.Sender.Name, err)})
 	})
 }
 
 // voidFailed voids the tuples that did not decode. It returns a function that fails them under the
 // receiver's lock, but for those that had expired already.
-func (d *decoding[T]) voidFailed() (fail func()) {
+func (d *decoding) voidFailed() (fail func()) {
 	b, to, epoch, failed := d.batch, d.to, d.batch.Epoch, d.failed
 	headers := make([]wire.Header, len(failed))
 	for i, u := range failed {
@@ -69,13 +68,13 @@ func (d *decoding[T]) voidFailed() (fail func()) {
 	}
 }
 
-func (d *decoding[T]) Run() {
+func (d *decoding) Run() {
 	for i := 0; i < len(d.chunks) && d.err == nil; i++ {
 		d.err = d.decode(d.chunks[i])
 	}
 }
 
-func (d *decoding[T]) Conclude() {
+func (d *decoding) Conclude() {
 	b := d.batch
 	if d.err != nil {
 		d.to.x.cfg.Life.Fail(fmt.Errorf("from %s: %w", b.edge.Sender.Name, d.err))
@@ -85,6 +84,6 @@ func (d *decoding[T]) Conclude() {
 	fail()
 	b.decoding = nil
 	if b.edge.Grouping == spec.Return || b.edge.Replicates() {
-		d.to.accept(d.message)
+		d.to.accept(b)
 	}
 }

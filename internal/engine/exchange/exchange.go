@@ -97,7 +97,7 @@ func New(cfg Config) *Exchange {
 	}
 	pools := map[reflect.Type]*sync.Pool{}
 	for i, e := range g.Edges {
-		kind := reflect.TypeOf(cfg.Wirings[i])
+		kind := reflect.TypeOf(cfg.Wirings[i].values)
 		if pools[kind] == nil {
 			pools[kind] = new(sync.Pool)
 		}

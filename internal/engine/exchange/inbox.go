@@ -12,13 +12,13 @@ import (
 )
 
 // Inbox is the queue of a task that has inputs, and its account of the epochs in it.
-type Inbox[T any] struct {
+type Inbox struct {
 	port *Port
 	// ordered holds the markers, and the batches that have no priority.
 	ordered queue.FIFO[Message]
 	// urgent holds the batches that have one, and serving is the entry that Front last chose.
-	urgent  queue.Ranked[*Batch[T]]
-	serving *queue.Entry[*Batch[T]]
+	urgent  queue.Ranked[*Batch]
+	serving *queue.Entry[*Batch]
 	ageing  queue.Ageing
 
 	markers queue.Barrier[wire.Summary]
@@ -39,20 +39,20 @@ type Inbox[T any] struct {
 }
 
 // NewInbox returns an empty inbox for a task.
-func NewInbox[T any](p *Port) Inbox[T] {
-	return Inbox[T]{
+func NewInbox(p *Port) Inbox {
+	return Inbox{
 		port: p, markers: queue.NewBarrier(p.task.Component.Lanes, wire.Summary.Beside), ageing: queue.Ageing{After: p.x.graph.Spec.AgeingAfter()},
 		holds: map[uint64]int{}, ended: map[int]struct{}{}, early: early{parked: map[uint64][]Message{}, passAt: deadline.Never},
 	}
 }
 
 // Accept queues a message.
-func (in *Inbox[T]) Accept(m Message) {
+func (in *Inbox) Accept(m Message) {
 	if marker, ok := m.(*marker); ok {
 		in.acceptMarker(marker)
 		return
 	}
-	b := m.(*Batch[T])
+	b := m.(*Batch)
 	if in.port.task.Finished() {
 		in.turnAway(b)
 		return
@@ -64,7 +64,7 @@ func (in *Inbox[T]) Accept(m Message) {
 	in.enqueue(b)
 }
 
-func (in *Inbox[T]) enqueue(b *Batch[T]) {
+func (in *Inbox) enqueue(b *Batch) {
 	switch {
 	case b.rank == 0:
 		in.ordered.Push(b)
@@ -76,7 +76,7 @@ func (in *Inbox[T]) enqueue(b *Batch[T]) {
 	}
 }
 
-func (in *Inbox[T]) acceptMarker(m *marker) {
+func (in *Inbox) acceptMarker(m *marker) {
 	if m.last {
 		in.ended[m.lane], in.behind = struct{}{}, in.behind || m.summary.Behind
 	}
@@ -87,7 +87,7 @@ func (in *Inbox[T]) acceptMarker(m *marker) {
 }
 
 // turnAway loses tuples that come after the end, from a sender that was started again.
-func (in *Inbox[T]) turnAway(b *Batch[T]) {
+func (in *Inbox) turnAway(b *Batch) {
 	cause := wire.Cause{Outcome: outcome.Lost, Component: in.port.task.Component.ID, Error: "it had already finished"}
 	for _, h := range b.Headers.From(0) {
 		in.port.Miss(&h, b.Epoch, cause)
@@ -96,37 +96,37 @@ func (in *Inbox[T]) turnAway(b *Batch[T]) {
 }
 
 // holdFor keeps the epoch of a batch that leaves the ordered queue open, until the batch is discarded.
-func (in *Inbox[T]) holdFor(b *Batch[T]) {
+func (in *Inbox) holdFor(b *Batch) {
 	if !b.holds {
 		b.holds = true
 		in.Hold(b.Epoch)
 	}
 }
 
-func (in *Inbox[T]) discard(b *Batch[T]) {
-	in.port.creditUpTo(&b.Envelope, len(b.Values))
+func (in *Inbox) discard(b *Batch) {
+	in.port.creditUpTo(&b.Envelope, b.Len())
 	if b.holds {
 		in.Release(b.Epoch)
 	}
-	in.consumed += uint64(len(b.Values) + b.extra)
+	in.consumed += uint64(b.Len() + b.extra)
 	b.recycle()
 }
 
 // Consumed returns the weight of all batches that have been dealt with.
-func (in *Inbox[T]) Consumed() uint64 { return in.consumed }
+func (in *Inbox) Consumed() uint64 { return in.consumed }
 
 // HasUrgent reports whether tuples with a priority wait.
-func (in *Inbox[T]) HasUrgent() bool { return in.urgent.Len() > 0 }
+func (in *Inbox) HasUrgent() bool { return in.urgent.Len() > 0 }
 
 // Blocked reports whether the task must wait for credit before it takes the next tuple.
-func (in *Inbox[T]) Blocked() bool { return in.port.Blocked(in.HasUrgent()) }
+func (in *Inbox) Blocked() bool { return in.port.Blocked(in.HasUrgent()) }
 
 // Front returns the batch that holds the next tuple. It returns nil if there is none, and also
 // after a marker, so that an epoch ends before more work is taken; moved tells the two apart.
-func (in *Inbox[T]) Front() (b *Batch[T], moved bool) {
+func (in *Inbox) Front() (b *Batch, moved bool) {
 	if e := in.serving; e != nil {
 		in.serving = nil
-		if e.Item.Next == len(e.Item.Values) {
+		if e.Item.Next == e.Item.Len() {
 			in.discard(in.urgent.Remove(e))
 			return nil, true
 		}
@@ -153,7 +153,7 @@ func (in *Inbox[T]) Front() (b *Batch[T], moved bool) {
 }
 
 // frontInOrder is Front for the ordered queue alone.
-func (in *Inbox[T]) frontInOrder() (b *Batch[T], moved bool) {
+func (in *Inbox) frontInOrder() (b *Batch, moved bool) {
 	for in.ordered.Len() > 0 {
 		first := in.ordered.All()[0]
 		if m, ok := first.(*marker); ok {
@@ -161,8 +161,8 @@ func (in *Inbox[T]) frontInOrder() (b *Batch[T], moved bool) {
 			in.markers.Report(m.lane, m.Epoch, m.last, m.summary)
 			return nil, true
 		}
-		switch b = first.(*Batch[T]); {
-		case b.Next == len(b.Values):
+		switch b = first.(*Batch); {
+		case b.Next == b.Len():
 			in.ordered.Drop(1)
 			in.discard(b)
 			moved = true
@@ -177,7 +177,7 @@ func (in *Inbox[T]) frontInOrder() (b *Batch[T], moved bool) {
 }
 
 // Demand sums up the tuples that wait.
-func (in *Inbox[T]) Demand() queue.Demand {
+func (in *Inbox) Demand() queue.Demand {
 	c, d := in.port.task.Component, queue.Demand{Priority: in.urgent.TopPriority(), Since: deadline.Never}
 	if oldest := in.urgent.Oldest(); oldest != nil {
 		d.Add(oldest.Item.demand(c))
@@ -192,7 +192,7 @@ func (in *Inbox[T]) Demand() queue.Demand {
 }
 
 // Expire gives up the queued tuples whose hard deadline has passed, and returns the next such deadline.
-func (in *Inbox[T]) Expire() deadline.Instant {
+func (in *Inbox) Expire() deadline.Instant {
 	var current, serving Message // a call may be reading either
 	if in.serving != nil {
 		serving = in.serving.Item
@@ -205,14 +205,14 @@ func (in *Inbox[T]) Expire() deadline.Instant {
 		e := m.Head()
 		emptied := e.due < in.port.task.Now && !in.port.expireIn(e)
 		if emptied && m != current && m != serving && !e.Questions.Pending() && e.decoding == nil {
-			in.discard(m.(*Batch[T]))
+			in.discard(m.(*Batch))
 			return true
 		}
 		due = min(due, e.due)
 		return false
 	}
 	in.ordered.DeleteFunc(spent)
-	in.urgent.DeleteFunc(func(b *Batch[T]) bool { return spent(b) })
+	in.urgent.DeleteFunc(func(b *Batch) bool { return spent(b) })
 	in.early.waiting = slices.DeleteFunc(in.early.waiting, spent)
 	return due
 }
@@ -237,16 +237,16 @@ func (p *Port) expireIn(e *Envelope) (left bool) {
 }
 
 // StartAt sets the first epoch.
-func (in *Inbox[T]) StartAt(epoch uint64) { in.markers.StartAt(epoch) }
+func (in *Inbox) StartAt(epoch uint64) { in.markers.StartAt(epoch) }
 
 // Epoch returns the open epoch, which is the oldest that has not ended.
-func (in *Inbox[T]) Epoch() uint64 { return in.markers.Open() }
+func (in *Inbox) Epoch() uint64 { return in.markers.Open() }
 
 // Hold keeps an epoch from being complete, until Release.
-func (in *Inbox[T]) Hold(epoch uint64) { in.holds[epoch]++ }
+func (in *Inbox) Hold(epoch uint64) { in.holds[epoch]++ }
 
 // Release undoes one Hold.
-func (in *Inbox[T]) Release(epoch uint64) {
+func (in *Inbox) Release(epoch uint64) {
 	in.holds[epoch]--
 	if in.holds[epoch] == 0 {
 		delete(in.holds, epoch)
@@ -254,19 +254,19 @@ func (in *Inbox[T]) Release(epoch uint64) {
 }
 
 // Held reports whether the open epoch is held.
-func (in *Inbox[T]) Held() bool { return in.holds[in.Epoch()] > 0 }
+func (in *Inbox) Held() bool { return in.holds[in.Epoch()] > 0 }
 
 // HeldEpochs returns how many epochs are held.
-func (in *Inbox[T]) HeldEpochs() int { return len(in.holds) }
+func (in *Inbox) HeldEpochs() int { return len(in.holds) }
 
 // Complete reports whether all of the open epoch has arrived and been dealt with.
-func (in *Inbox[T]) Complete() bool { return in.markers.Reached() && !in.Held() }
+func (in *Inbox) Complete() bool { return in.markers.Reached() && !in.Held() }
 
 // Ended reports whether every sender's last marker has come.
-func (in *Inbox[T]) Ended() bool { return len(in.ended) == in.port.task.Component.Lanes }
+func (in *Inbox) Ended() bool { return len(in.ended) == in.port.task.Component.Lanes }
 
 // HasEnded reports whether a task sends to this one, and all that it has sent has left the queue.
-func (in *Inbox[T]) HasEnded(sender wire.TaskID) bool {
+func (in *Inbox) HasEnded(sender wire.TaskID) bool {
 	g := in.port.x.graph
 	if !g.HasTask(sender) {
 		return false
@@ -277,11 +277,11 @@ func (in *Inbox[T]) HasEnded(sender wire.TaskID) bool {
 }
 
 // Resumes reports whether a later run goes on from the last epoch.
-func (in *Inbox[T]) Resumes() bool { return in.stoppedAt > 0 }
+func (in *Inbox) Resumes() bool { return in.stoppedAt > 0 }
 
 // Marker returns what all the markers of a complete epoch say together. Input that is left for a later
 // run holds event time still, but not in the epochs before its sender stopped.
-func (in *Inbox[T]) Marker() wire.Marker {
+func (in *Inbox) Marker() wire.Marker {
 	summary, last := in.markers.Peek()
 	summary.Behind = summary.Behind || in.behind
 	if in.Resumes() && in.Epoch() >= in.stoppedAt {
@@ -291,7 +291,7 @@ func (in *Inbox[T]) Marker() wire.Marker {
 }
 
 // EndEpoch passes the marker of a complete epoch on, as [Port.EndEpoch] does, and opens the next epoch.
-func (in *Inbox[T]) EndEpoch(m wire.Marker, aggregates bool) {
+func (in *Inbox) EndEpoch(m wire.Marker, aggregates bool) {
 	in.port.EndEpoch(m, aggregates)
 	in.markers.Pass()
 	in.early.pile.remove(in.port, in.early.parked[in.Epoch()])
@@ -300,7 +300,7 @@ func (in *Inbox[T]) EndEpoch(m wire.Marker, aggregates bool) {
 }
 
 // Progress says what the open epoch waits for, as far as the queue tells.
-func (in *Inbox[T]) Progress() stats.TaskProgress {
+func (in *Inbox) Progress() stats.TaskProgress {
 	p := stats.TaskProgress{Epoch: in.Epoch()}
 	due := func(m Message) bool { return m.Head().Epoch <= p.Epoch }
 	if slices.ContainsFunc(in.ordered.All(), due) || in.HasUrgent() && due(in.urgent.Oldest().Item) {

@@ -1,32 +1,34 @@
 package exchange
 
 import (
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
 // Outlet is one output of one task: a router for each edge that reads it.
-type Outlet[T any] struct {
-	routers []*router[T]
+type Outlet struct {
+	routers []*router
 	scale   *weight.Scale // nil if nothing reads the output
 }
 
 // NewOutlet connects the task's output of that name.
-func NewOutlet[T any](p *Port, output string) Outlet[T] {
-	var o Outlet[T]
+func NewOutlet(p *Port, output string) Outlet {
+	var o Outlet
 	for _, e := range p.task.Component.Outputs {
 		if e.Output == output && e.Replicates() == e.CarriesRows() {
-			o.routers, o.scale = append(o.routers, newRouter[T](p, &p.x.edges[e.ID])), weight.For[T]()
+			edge := &p.x.edges[e.ID]
+			o.routers, o.scale = append(o.routers, newRouter(p, edge)), edge.wiring.scale
 		}
 	}
 	return o
 }
 
 // HasReaders reports whether anything reads the output.
-func (o Outlet[T]) HasReaders() bool { return len(o.routers) > 0 }
+func (o Outlet) HasReaders() bool { return len(o.routers) > 0 }
 
-// Buffer is an [Output] of any type.
+// Buffer is an [Output], or whatever else must see each emitted value.
 //
 // Emitted values leave in three steps. They are placed without the task's lock, since that may run user
 // code. Once their call is confirmed, each of the task's buffers assigns them ack tokens. Then each sends them.
@@ -37,7 +39,7 @@ type Buffer interface {
 	Sift() []call.Misfit
 	// AssignTokens picks the values of the calls from first on, and before end, as children of the port's split.
 	AssignTokens(first, end int32)
-	// Send puts the values that were picked into batches.
+	// Send puts the values that were picked into batches. They must not be read afterwards.
 	Send()
 	// Reset forgets all values.
 	Reset()
@@ -51,66 +53,68 @@ type Buffer interface {
 }
 
 // Output holds what has been emitted to an outlet, until it is sent.
-type Output[T any] struct {
-	// Hash is set if the only reader is by key, and does not marshal.
-	Hash func(T) uint64
-
-	routers    []*router[T]
-	emits      *call.Emits[T]
+type Output struct {
+	routers    []*router
+	emits      *call.Emits
 	placements []placement // by router
 	from, to   int         // the values that were picked
-	pinned     pinned[T]
+	pinned     pinned
 
 	scale *weight.Scale
 	// extra is the extra weight of the first so many values.
 	weighed, extra int
 
 	needsPlacing bool
-	soleKeyed    *placement // set with Hash
+	// soleKeyed and hash are set if the only reader is by key, and does not marshal.
+	soleKeyed *placement
+	hash      func(values column.Column, i int) uint64
+	// borrowed is set if the values lie in an array that a running call may add to.
+	borrowed bool
 }
 
 // NewOutput returns an output for the values that are added to emits.
-func (o Outlet[T]) NewOutput(emits *call.Emits[T]) Output[T] {
-	out := Output[T]{routers: o.routers, scale: o.scale, emits: emits, placements: make([]placement, len(o.routers))}
+func (o Outlet) NewOutput(emits *call.Emits) Output {
+	out := Output{routers: o.routers, scale: o.scale, emits: emits, placements: make([]placement, len(o.routers))}
 	for k, r := range o.routers {
 		out.placements[k].keys = newKeyPicker()
 		out.needsPlacing = out.needsPlacing || r.marshals || r.grouping.byValue()
 	}
-	if len(o.routers) == 1 && o.routers[0].Hash != nil && !o.routers[0].marshals {
-		out.soleKeyed, out.Hash = &out.placements[0], o.routers[0].Hash
+	if len(o.routers) == 1 && o.routers[0].edge.wiring.hash != nil && !o.routers[0].marshals {
+		out.soleKeyed, out.hash = &out.placements[0], o.routers[0].edge.wiring.hash
 	}
 	return out
 }
 
 // NeedsPlacing reports whether placing the values does anything.
-func (o *Output[T]) NeedsPlacing() bool { return o.needsPlacing }
+func (o *Output) NeedsPlacing() bool { return o.needsPlacing }
 
 // Heavy reports whether the values weigh so much that they should be sent before any more are emitted.
-func (o *Output[T]) Heavy() bool {
+func (o *Output) Heavy() bool {
 	o.weigh()
 	return o.extra >= wire.MaxBatch
 }
 
-func (o *Output[T]) weigh() {
-	if values := o.emits.Values; o.scale != nil && o.weighed < len(values) {
-		o.weighed, o.extra = len(values), o.extra+weight.Extra(o.scale, values[o.weighed:])
+func (o *Output) weigh() {
+	if n := o.emits.Len(); o.scale != nil && o.weighed < n {
+		o.weighed, o.extra = n, o.extra+o.emits.Values.Weighed(o.scale, o.weighed, n).Extra()
 	}
 }
 
 // AssignTokens is part of [Buffer].
-func (o *Output[T]) AssignTokens(first, end int32) {
+func (o *Output) AssignTokens(first, end int32) {
 	o.from, o.to = o.emits.Span(first, end)
 	o.assignTokens(o.emits.Calls[o.from:o.to], first)
 }
 
 // Send is part of [Buffer].
-func (o *Output[T]) Send() {
+func (o *Output) Send() {
 	o.weigh()
-	o.send(o.emits.Values[o.from:o.to], o.from, o.extra)
+	n := o.to - o.from
+	o.send(outgoing{values: o.emits.Values, first: o.from, n: n, yields: n == o.emits.Len() && len(o.routers) == 1 && !o.borrowed}, o.extra)
 }
 
 // assignTokens takes the number of each value's parent, counting from first.
-func (o *Output[T]) assignTokens(parents []int32, first int32) {
+func (o *Output) assignTokens(parents []int32, first int32) {
 	if len(parents) == 0 {
 		return
 	}
@@ -120,20 +124,20 @@ func (o *Output[T]) assignTokens(parents []int32, first int32) {
 }
 
 // send routes values that have at most so much extra weight. Only if they have any are their batches weighed.
-func (o *Output[T]) send(values []T, offset, extra int) {
-	if len(values) == 0 {
+func (o *Output) send(values outgoing, extra int) {
+	if values.n == 0 {
 		return
 	}
 	for k, r := range o.routers {
 		if extra > 0 {
 			r.scale, r.port.unsent = o.scale, r.port.unsent+extra
 		}
-		r.route(values, &o.placements[k], offset)
+		r.route(values, &o.placements[k])
 	}
 }
 
 // Reset is part of [Buffer].
-func (o *Output[T]) Reset() {
+func (o *Output) Reset() {
 	o.emits.Reset()
 	o.weighed, o.extra = 0, 0
 	if !o.needsPlacing {

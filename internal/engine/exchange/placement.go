@@ -26,26 +26,18 @@ type placement struct {
 const arenaSize = 4 << 10
 
 // Place is part of [Buffer].
-func (o *Output[T]) Place() error {
+func (o *Output) Place() error {
 	for k, r := range o.routers {
 		p := &o.placements[k]
-		if r.Hash != nil {
-			for _, v := range o.emits.Values[len(p.places):] {
-				hash := r.Hash(v)
-				p.keys.skip--
-				if p.keys.skip < 0 {
-					p.keys.skip = 1 // in case the key panics
-					p.keys.pick(r.Key(v))
-				}
-				p.places = append(p.places, hash)
-			}
+		if r.edge.wiring.hash != nil {
+			r.hashKeys(p, o.emits)
 		} else if r.grouping.byValue() {
 			if err := r.pick(p, o.emits); err != nil {
 				return err
 			}
 		}
 		if r.marshals {
-			if err := r.marshal(p, o.emits.Values); err != nil {
+			if err := r.marshal(p, o.emits); err != nil {
 				return err
 			}
 		}
@@ -53,12 +45,25 @@ func (o *Output[T]) Place() error {
 	return nil
 }
 
+// hashKeys records the hash of each value's key, and samples the keys.
+func (r *router) hashKeys(p *placement, emits *call.Emits) {
+	for i := len(p.places); i < emits.Len(); i++ {
+		hash := r.edge.wiring.hash(emits.Values, i)
+		p.keys.skip--
+		if p.keys.skip < 0 {
+			p.keys.skip = 1 // in case the key panics
+			p.keys.pick(r.edge.wiring.key(emits.Values, i))
+		}
+		p.places = append(p.places, hash)
+	}
+}
+
 // pick records the receivers that the user names.
-func (r *router[T]) pick(p *placement, emits *call.Emits[T]) error {
-	for i := len(p.places); i < len(emits.Values); i++ {
+func (r *router) pick(p *placement, emits *call.Emits) error {
+	for i := len(p.places); i < emits.Len(); i++ {
 		target := emits.Target(i)
 		if r.grouping == toPicked {
-			target = r.Pick(emits.Values[i], len(r.channels))
+			target = r.edge.wiring.choose(emits.Values, i, len(r.channels))
 		}
 		if uint(target) >= uint(len(r.channels)) {
 			return r.noSuchTask(target)
@@ -68,7 +73,7 @@ func (r *router[T]) pick(p *placement, emits *call.Emits[T]) error {
 	return nil
 }
 
-func (r *router[T]) noSuchTask(target int) error {
+func (r *router) noSuchTask(target int) error {
 	name := r.edge.Receiver.Name
 	if target == call.AnyTask {
 		return errors.New(name + " has a direct grouping, so its tuples need EmitTo")
@@ -76,12 +81,12 @@ func (r *router[T]) noSuchTask(target int) error {
 	return fmt.Errorf("a tuple is for task %d of %s, which has tasks 0 to %d", target, name, len(r.channels)-1)
 }
 
-func (r *router[T]) marshal(p *placement, values []T) error {
-	for i := len(p.encoded); i < len(values); i++ {
+func (r *router) marshal(p *placement, emits *call.Emits) error {
+	for i := len(p.encoded); i < emits.Len(); i++ {
 		if cap(p.arena) < arenaSize/16 {
 			p.arena = make([]byte, 0, arenaSize)
 		}
-		data, _, err := r.Codec.AppendAll(p.arena, values[i:i+1], 0)
+		data, _, err := r.edge.wiring.encode(p.arena, emits.Values, i, i+1, 0)
 		if err != nil {
 			return r.edge.cannotEncode(err)
 		}
@@ -91,7 +96,7 @@ func (r *router[T]) marshal(p *placement, values []T) error {
 }
 
 // Sift is part of [Buffer].
-func (o *Output[T]) Sift() (misfits []call.Misfit) {
+func (o *Output) Sift() (misfits []call.Misfit) {
 	for {
 		err := guard.Call(o.Place)
 		if err == nil {
@@ -108,8 +113,8 @@ func (o *Output[T]) Sift() (misfits []call.Misfit) {
 }
 
 // stoppedAt returns the index of the value at which Place has failed.
-func (o *Output[T]) stoppedAt() int {
-	all := len(o.emits.Values)
+func (o *Output) stoppedAt() int {
+	all := o.emits.Len()
 	for k, r := range o.routers {
 		switch p := &o.placements[k]; {
 		case r.grouping.byValue() && len(p.places) < all:

@@ -33,8 +33,7 @@ var groupings = map[spec.Grouping]grouping{
 func (g grouping) byValue() bool { return g >= toKeyOwner }
 
 // router puts one task's tuples into batches for the tasks at the end of one edge.
-type router[T any] struct {
-	*Route[T]
+type router struct {
 	port     *Port
 	edge     *edge
 	grouping grouping
@@ -50,8 +49,11 @@ type router[T any] struct {
 	detached *detachment
 	flow     *flow
 	channels []channel
-	open     []*Batch[T] // by channel
-	filled   []int       // the channels that may have an open batch
+	open     []*Batch // by channel
+	filled   []int    // the channels that may have an open batch
+	// picks holds, by channel, the indexes of the values that are being dealt out. dealt lists the channels that have any.
+	picks [][]int32
+	dealt []int
 	// cursor is the channel last chosen by a shuffle or round-robin, and stay how many more tuples a
 	// shuffle sends there.
 	cursor, stay int
@@ -59,11 +61,12 @@ type router[T any] struct {
 	firstChild int
 }
 
-func newRouter[T any](p *Port, e *edge) *router[T] {
+func newRouter(p *Port, e *edge) *router {
 	channels, c := p.channels[e.ID], e.Sender
-	r := &router[T]{
-		Route: e.wiring.(*Route[T]), port: p, edge: e, grouping: groupings[e.Grouping], flow: p.newFlow(e),
-		channels: channels, open: make([]*Batch[T], len(channels)), cursor: FirstTurn(p.task.Index, c.Parallelism, len(channels)),
+	r := &router{
+		port: p, edge: e, grouping: groupings[e.Grouping], flow: p.newFlow(e),
+		channels: channels, open: make([]*Batch, len(channels)), picks: make([][]int32, len(channels)),
+		cursor: FirstTurn(p.task.Index, c.Parallelism, len(channels)),
 	}
 	if p.x.cfg.EvenShuffles && r.grouping == toLeastLoaded {
 		r.grouping = toEachInTurn
@@ -78,13 +81,13 @@ func newRouter[T any](p *Port, e *edge) *router[T] {
 	for i := range channels {
 		remote = remote || channels[i].worker != p.x.graph.Self
 	}
-	r.marshals = remote && r.Codec.CallsMethods()
+	r.marshals = remote && r.edge.wiring.codec.CallsMethods()
 	p.routers = append(p.routers, r)
 	return r
 }
 
 // assignTokens adds a child to the port's split for each tuple that the router will send.
-func (r *router[T]) assignTokens(parents []int32, first int32) {
+func (r *router) assignTokens(parents []int32, first int32) {
 	if r.detached != nil && r.port.Split.Terms.Owner != wire.NoOwner {
 		return
 	}
@@ -94,40 +97,36 @@ func (r *router[T]) assignTokens(parents []int32, first int32) {
 	}
 }
 
-// route batches values that have their tokens and have been placed. They lie at an offset in the placement.
-func (r *router[T]) route(values []T, placed *placement, offset int) {
-	o := outgoing[T]{tickets: r.tickets(len(values)), values: values}
-	if o.tickets == nil {
+// route batches values that have their tokens and have been placed.
+func (r *router) route(o outgoing, placed *placement) {
+	if o.tickets = r.tickets(o.n); o.tickets == nil {
 		return
 	}
 	if r.marshals {
-		o.encoded = placed.encoded[offset:]
+		o.encoded = placed.encoded[o.first:]
 	}
-	switch n := len(r.channels); r.grouping {
-	case toFirst:
-		r.batchFor(0).addFirst(len(values), &o)
-	case toAll:
+	switch n := len(r.channels); {
+	case r.grouping == toOwner:
+		r.routeToOwner(o)
+	case r.grouping == toFirst, n == 1:
+		r.batchFor(0).addFirst(o.n, &o)
+	case r.grouping == toAll:
 		tickets := o.tickets
 		for target := range n {
-			o.tickets = tickets[target*len(values):]
-			r.batchFor(target).addFirst(len(values), &o)
+			o.tickets, o.yields = tickets[target*o.n:], false
+			r.batchFor(target).addFirst(o.n, &o)
 		}
-	case toLeastLoaded:
+	case r.grouping == toLeastLoaded:
 		r.routeToLeastLoaded(o)
-	case toEachInTurn:
-		for i := range min(n, len(values)) {
-			r.batchFor((r.cursor+1+i)%n).addEvery(i, n, &o)
-		}
-		r.cursor = (r.cursor + len(values)) % n
-	case toOwner:
-		r.routeToOwner(o)
+	case r.grouping == toEachInTurn:
+		r.routeInTurn(o)
 	default:
-		r.routeByValue(o, placed.places[offset:])
+		r.routeByValue(o, placed.places[o.first:])
 	}
 }
 
 // tickets returns the tickets of so many values, or nil if it has dropped them.
-func (r *router[T]) tickets(values int) []wire.Ticket {
+func (r *router) tickets(values int) []wire.Ticket {
 	split := &r.port.Split
 	if r.detached == nil {
 		return split.Children(r.firstChild)
@@ -143,62 +142,81 @@ func (r *router[T]) tickets(values int) []wire.Ticket {
 	return tickets
 }
 
-func (r *router[T]) routeToOwner(o outgoing[T]) {
+func (r *router) routeToOwner(o outgoing) {
 	split := &r.port.Split
 	target := int(split.Terms.Owner - r.edge.Receiver.First)
 	if uint(target) < uint(len(r.channels)) {
-		r.batchFor(target).addFirst(len(o.values), &o)
+		r.batchFor(target).addFirst(o.n, &o)
 		return
 	}
 	// These tokens never come back, so the root cannot finish before the miss arrives.
-	for _, ticket := range o.tickets[:len(o.values)] {
+	for _, ticket := range o.tickets[:o.n] {
 		r.port.Fail(&wire.Header{Ticket: ticket, Terms: split.Terms}, split.Epoch, r.noSuchTask(target))
 	}
 }
 
+func (r *router) routeInTurn(o outgoing) {
+	for i := range o.n {
+		if r.cursor++; r.cursor == len(r.channels) {
+			r.cursor = 0
+		}
+		r.deal(i, r.cursor)
+	}
+	r.batchDealt(&o)
+}
+
 // routeByValue puts each value into the batch for its place.
-func (r *router[T]) routeByValue(o outgoing[T], places []uint64) {
-	open, stamp, grouping := r.open, r.port.Split.Stamp, r.grouping
-	values, tickets := o.values, o.tickets[:len(o.values)]
-	for i, place := range places[:len(values)] {
+func (r *router) routeByValue(o outgoing, places []uint64) {
+	grouping, tasks := r.grouping, len(r.channels)
+	for i, place := range places[:o.n] {
 		target := int(place)
 		switch grouping {
 		case toKeyOwner:
-			target = keyhash.Task(place, len(open))
+			target = keyhash.Task(place, tasks)
 		case toLessLoadedOfTwo:
 			target = r.lessLoadedOfTwo(place)
 		}
-		b := open[target]
-		if b == nil || b.stamp != stamp {
-			b = r.batchFor(target)
-		}
-		b.Headers.Tickets = append(b.Headers.Tickets, tickets[i])
-		b.Values = append(b.Values, values[i])
-		if o.encoded != nil {
-			b.encoded = append(b.encoded, o.encoded[i])
-		}
+		r.deal(i, target)
 	}
+	r.batchDealt(&o)
+}
+
+// deal picks the i-th outgoing value for a channel. batchDealt must follow.
+func (r *router) deal(i, target int) {
+	picks := &r.picks[target]
+	if len(*picks) == 0 {
+		r.dealt = append(r.dealt, target)
+	}
+	*picks = append(*picks, int32(i))
+}
+
+// batchDealt puts the values that have been dealt out into their channels' batches.
+func (r *router) batchDealt(o *outgoing) {
+	for _, target := range r.dealt {
+		r.batchFor(target).addPicked(r.picks[target], o)
+		r.picks[target] = r.picks[target][:0]
+	}
+	r.dealt = r.dealt[:0]
 }
 
 // batchFor returns a channel's open batch, ready for the children of the current split.
-func (r *router[T]) batchFor(i int) *Batch[T] {
+func (r *router) batchFor(i int) *Batch {
 	split, b, u := &r.port.Split, r.open[i], r.port.x.urgencyOf(r.terms)
 	if r.edge.Replicates() { // no change to a table may overtake another
 		u = urgency{}
 	}
 	if b == nil || b.Epoch != split.Epoch || b.urgency != u {
 		r.send(i)
-		b = newBatch[T](r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: split.Epoch})
+		b = newBatch(r.edge, wire.Envelope{Channel: r.channels[i].id, Epoch: split.Epoch})
 		r.open[i], r.filled = b, append(r.filled, i)
 	}
 	b.Headers.Under(r.terms)
 	b.note(r.terms, u)
-	b.stamp = split.Stamp
-	r.port.full = r.port.full || len(b.Values) >= wire.MaxBatch
+	r.port.full = r.port.full || b.Len() >= wire.MaxBatch
 	return b
 }
 
-func (r *router[T]) flush() {
+func (r *router) flush() {
 	for _, i := range r.filled {
 		r.send(i)
 	}
@@ -206,27 +224,30 @@ func (r *router[T]) flush() {
 }
 
 // send sends a channel's open batch, if it has one.
-func (r *router[T]) send(i int) {
+func (r *router) send(i int) {
 	p, c, b := r.port, &r.channels[i], r.open[i]
 	if b == nil {
 		return
 	}
 	r.open[i], b.Sent = nil, p.task.Now
-	p.stats.Emitted += uint64(len(b.Values))
-	r.flow.tuples += uint64(len(b.Values))
+	p.stats.Emitted += uint64(b.Len())
+	r.flow.tuples += uint64(b.Len())
 	if to := p.x.direct(c.id.To); to != nil {
-		b.near, b.extra = c, weight.Extra(r.scale, b.Values)
-		b.shared = sharedIn(c, r.scale, b)
-		c.draw(cargo{len(b.Values), b.extra - b.shared}, b.rank > 0, r.blocks)
-		to.post(r.received(b))
+		if b.near = c; r.scale != nil {
+			b.extra = b.Values.Weighed(r.scale, 0, b.Len()).Extra()
+			b.shared = sharedIn(c, r.scale, b)
+		}
+		c.draw(cargo{b.Len(), b.extra - b.shared}, b.rank > 0, r.blocks)
+		r.edge.wiring.widen(b)
+		to.post(b)
 		return
 	}
-	r.encode(c, b, r.blocks)
+	r.edge.wiring.transmit(c, b, r.blocks)
 	b.recycle()
 }
 
 // congested reports whether a tuple might be sent to a receiver that has so much weight unread.
-func (r *router[T]) congested(unread int64, urgent bool) bool {
+func (r *router) congested(unread int64, urgent bool) bool {
 	behind := 0
 	for i := range r.channels {
 		if r.channels[i].ahead(urgent).reaches(unread) {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/internal/engine/timing"
@@ -18,7 +19,7 @@ import (
 )
 
 // shuffler returns the router of a spout in the worker self, to a sink with one task in each of some workers.
-func shuffler(t *testing.T, workers []int, self int, classes []string) (*router[int], *timing.Budgets) {
+func shuffler(t *testing.T, workers []int, self int, classes []string) (*router, *timing.Budgets) {
 	s := &spec.Spec{Workers: 5, Components: []spec.Component{
 		{Name: "spout", Kind: spec.Spout, Parallelism: 1},
 		{Name: "sink", Kind: spec.Sink, Parallelism: len(workers), Inputs: []spec.Input{{From: "spout", Output: spec.MainOutput, Grouping: spec.Shuffle}}},
@@ -28,9 +29,9 @@ func shuffler(t *testing.T, workers []int, self int, classes []string) (*router[
 	c, err := codec.For[int]()
 	require.NoError(t, err)
 	budgets := timing.NewBudgets(t.Context(), g, timing.NewClock(nil), nil, timing.NewClasses(g, classes))
-	x, p := New(Config{Graph: g, Wirings: []Wiring{&Route[int]{Codec: c}}, Budgets: budgets}), new(Port)
+	x, p := New(Config{Graph: g, Wirings: []Wiring{*NewWiring(c)}, Budgets: budgets}), new(Port)
 	x.Connect(p, &sched.Task{Component: g.Components[0]}, new(stats.Component))
-	return NewOutlet[int](p, spec.MainOutput).routers[0], budgets
+	return NewOutlet(p, spec.MainOutput).routers[0], budgets
 }
 
 func TestWhatASlowWorkerShufflesAwayIsSpreadOverTheQuickOnes(t *testing.T) {
@@ -56,7 +57,7 @@ func TestAShuffleSplitsOnlyWhatIsWorthSplitting(t *testing.T) {
 		r, budgets := shuffler(t, []int{1, 1}, 1, nil)
 		pacer := budgets.NewPacer(1)
 		pacer.Add(100_000, 100_000*each)
-		r.routeToLeastLoaded(outgoing[int]{tickets: make([]wire.Ticket, 600), values: make([]int, 600)})
+		r.routeToLeastLoaded(outgoing{tickets: make([]wire.Ticket, 600), values: &column.Of[int]{Values: make([]int, 600)}, n: 600})
 		assert.InDeltaSlice(t, want, []int{r.load(0), r.load(1)}, 40, "with calls of %v", each)
 	}
 }

@@ -34,13 +34,13 @@ func ShuffleCost(unread int, remote bool) int {
 
 // routeToLeastLoaded does not split what a receiver would do in one stride: every hop would split it
 // again, until each tuple bore the whole cost of a stride.
-func (r *router[T]) routeToLeastLoaded(o outgoing[T]) {
+func (r *router) routeToLeastLoaded(o outgoing) {
 	least := r.port.x.cfg.Budgets.StrideOf(r.edge.Receiver.ID)
-	for len(o.values) > 0 {
+	for o.n > 0 {
 		if r.stay == 0 {
 			r.shuffle()
 		}
-		n := min(max(r.stay, least), len(o.values))
+		n := min(max(r.stay, least), o.n)
 		r.batchFor(r.cursor).addFirst(n, &o)
 		r.stay = max(r.stay-n, 0)
 		o.drop(n)
@@ -53,7 +53,7 @@ func (r *router[T]) routeToLeastLoaded(o outgoing[T]) {
 //
 // Equals take turns, but where classes differ they draw lots: the next in turn after any slow task is
 // the first quick one, and the senders of all slow workers would swamp it.
-func (r *router[T]) shuffle() {
+func (r *router) shuffle() {
 	x := r.port.x
 	best, least, soonest, equals := 0, 0, 0.0, 0
 	lengths := x.cfg.Budgets.Lengths(r.edge.Receiver.ID)
@@ -78,7 +78,7 @@ func (r *router[T]) shuffle() {
 	r.cursor, r.stay = best, 1+min(least/4, wire.MaxBatch/4)
 }
 
-func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
+func (r *router) lessLoadedOfTwo(hash uint64) int {
 	first, second := keyhash.Task(hash, len(r.channels)), keyhash.Second(hash, len(r.channels))
 	if r.load(second) < r.load(first) {
 		return second
@@ -87,10 +87,10 @@ func (r *router[T]) lessLoadedOfTwo(hash uint64) int {
 }
 
 // load counts the tuples of this task that a receiver has yet to work on.
-func (r *router[T]) load(i int) int {
-	load := int(r.channels[i].unread.tuples.Load())
+func (r *router) load(i int) int {
+	load := int(r.channels[i].unread.tuples.Load()) + len(r.picks[i])
 	if b := r.open[i]; b != nil {
-		load += len(b.Values)
+		load += b.Len()
 	}
 	return load
 }

@@ -3,6 +3,7 @@ package exchange
 import (
 	"slices"
 
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/call"
 )
@@ -10,8 +11,8 @@ import (
 // pinned is the watchdog's view of an output during a stride. A call that hangs may go on appending to
 // the output's slices, so the watchdog must not read those. It reads their arrays, as far as the earlier
 // calls have filled them. A stride ends with the call that outgrows an array.
-type pinned[T any] struct {
-	values     []T
+type pinned struct {
+	values     column.Column
 	calls      []int32
 	placements []placement
 	// capacity is how many values all the arrays hold. room is no more, and is how many the stride may emit before
@@ -22,10 +23,14 @@ type pinned[T any] struct {
 }
 
 // BeginStride is part of [Buffer].
-func (o *Output[T]) BeginStride(calls int) {
+func (o *Output) BeginStride(calls int) {
 	pin := &o.pinned
-	pin.values, pin.calls, pin.placements = o.emits.Values, o.emits.Calls, append(pin.placements[:0], o.placements...)
-	pin.capacity, pin.ends = min(cap(pin.values), cap(pin.calls)), slices.Grow(pin.ends[:0], calls)[:calls]
+	if pin.values == nil {
+		pin.values = o.emits.Values.Empty()
+	}
+	pin.values.Share(o.emits.Values, 0)
+	pin.calls, pin.placements = o.emits.Calls, append(pin.placements[:0], o.placements...)
+	pin.capacity, pin.ends = min(pin.values.Cap(), cap(pin.calls)), slices.Grow(pin.ends[:0], calls)[:calls]
 	for k, r := range o.routers {
 		if r.grouping.byValue() {
 			pin.capacity = min(pin.capacity, cap(o.placements[k].places))
@@ -38,44 +43,29 @@ func (o *Output[T]) BeginStride(calls int) {
 }
 
 // EndCall is part of [Buffer].
-func (o *Output[T]) EndCall(i int) (more bool, err error) {
-	values := o.emits.Values
-	switch { // the first two cases are what Place would do, without its loops
-	case o.soleKeyed != nil && len(values) == len(o.soleKeyed.places):
-	case o.LacksOneHash(len(values)):
-		o.AddHash(o.Hash(values[len(values)-1]))
-	case o.needsPlacing:
+func (o *Output) EndCall(i int) (more bool, err error) {
+	switch p, values := o.soleKeyed, o.emits.Len(); { // the first two cases are what Place would do, without its loops
+	case !o.needsPlacing, p != nil && values == len(p.places):
+	case p != nil && values == len(p.places)+1 && p.keys.skip > 0:
+		p.places, p.keys.skip = append(p.places, o.hash(o.emits.Values, values-1)), p.keys.skip-1
+	default:
 		if err := o.Place(); err != nil {
 			return false, err
 		}
 	}
-	return o.Pin(i, len(values)) || o.Renew(), nil
+	return o.Pin(i) || o.Renew(), nil
 }
 
-// The next four are the steps of EndCall, for a loop that inlines them. values is how many the output holds.
-
-// LacksOneHash reports whether all that is left to place is to give AddHash the Hash of the last value.
-func (o *Output[T]) LacksOneHash(values int) bool {
-	p := o.soleKeyed
-	return p != nil && values == len(p.places)+1 && p.keys.skip > 0
-}
-
-// AddHash places the last value.
-func (o *Output[T]) AddHash(hash uint64) {
-	p := o.soleKeyed
-	p.places, p.keys.skip = append(p.places, hash), p.keys.skip-1
-}
-
-// Pin ends a call whose values have been placed, or need not be. Unless it reports more room, Renew must follow.
-func (o *Output[T]) Pin(i, values int) (more bool) {
-	o.pinned.ends[i] = int32(values)
-	return values <= o.pinned.room
+// Pin is EndCall for values that need no placing, and can be inlined. Unless it reports more room, Renew must follow.
+func (o *Output) Pin(i int) (more bool) {
+	o.pinned.ends[i] = int32(o.emits.Len())
+	return o.emits.Len() <= o.pinned.room
 }
 
 // Renew reports whether the stride may go on, and makes room for its next values. So a stride ends soon after its
 // calls have begun to emit large tuples.
-func (o *Output[T]) Renew() (more bool) {
-	pin, values := &o.pinned, len(o.emits.Values)
+func (o *Output) Renew() (more bool) {
+	pin, values := &o.pinned, o.emits.Len()
 	pin.room = pin.capacity
 	if o.scale != nil {
 		pin.room = min(pin.room, values+weight.Every)
@@ -84,10 +74,13 @@ func (o *Output[T]) Renew() (more bool) {
 }
 
 // Salvage is part of [Buffer].
-func (o *Output[T]) Salvage(calls int) Buffer {
+func (o *Output) Salvage(calls int) Buffer {
 	pin := &o.pinned
 	n := pin.ends[calls-1]
-	kept := Outlet[T]{o.routers, o.scale}.NewOutput(&call.Emits[T]{Values: pin.values[:n], Calls: pin.calls[:n]})
+	values := pin.values.Empty()
+	values.Share(pin.values, int(n))
+	kept := Outlet{o.routers, o.scale}.NewOutput(&call.Emits{Values: values, Calls: pin.calls[:n]})
+	kept.borrowed = true
 	for k, r := range o.routers {
 		if r.grouping.byValue() {
 			kept.placements[k].places = pin.placements[k].places[:n]

@@ -1,14 +1,17 @@
 package exchange
 
 import (
+	"slices"
+
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
 // Tables is the worker's copies of the tables that its tasks read. Its methods are called under a reader's lock.
 type Tables interface {
-	// Apply takes a slice of a table's changes, and does not keep it. Each reader passes on all changes, in order.
-	Apply(table *graph.Component, changes any)
+	// Apply takes a column of a table's changes, and does not keep it. Each reader passes on all changes, in order.
+	Apply(table *graph.Component, changes column.Column)
 	// CaughtUp follows the changes of each epoch by whose end the table had caught up with its spouts.
 	CaughtUp(table *graph.Component)
 }
@@ -26,7 +29,7 @@ func (p *Port) accept(m Message) {
 		}
 	case !isMarker:
 		if !p.DeferDecoding(e) {
-			m.(changes).apply(p)
+			m.(*Batch).apply(p)
 		}
 		return
 	default:
@@ -39,23 +42,20 @@ func (p *Port) accept(m Message) {
 	p.handlers.Receiver.Accept(m)
 }
 
-// changes is a *[Batch] from a table.
-type changes interface{ apply(p *Port) }
-
 // apply gives the worker's copy a table's changes, and finishes them. None expires, since the table has it already.
-func (b *Batch[T]) apply(p *Port) {
-	decoded := b.Values[:0]
-	for i, h := range b.Headers.From(0) {
-		if h.Token == 0 {
-			continue
+func (b *Batch) apply(p *Port) {
+	for i, ticket := range slices.Backward(b.Headers.Tickets) {
+		if ticket.Token == 0 { // it did not decode
+			b.Values.Delete(i)
 		}
-		decoded = append(decoded, b.Values[i])
-		if h.Owner != wire.NoOwner { // the table's marker has what an aggregate lacks
+	}
+	for _, h := range b.Headers.From(0) {
+		if h.Token != 0 && h.Owner != wire.NoOwner { // the table's marker has what an aggregate lacks
 			p.Finish(&h.Terms, b.Epoch, h.Ticket)
 		}
 	}
-	p.x.cfg.Tables.Apply(b.edge.Sender, decoded)
-	p.creditUpTo(&b.Envelope, len(b.Values))
+	p.x.cfg.Tables.Apply(b.edge.Sender, b.Values)
+	p.creditUpTo(&b.Envelope, b.Len())
 	b.recycle()
 }
 

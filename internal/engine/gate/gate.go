@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -41,10 +42,11 @@ type Collector[Acc any] interface {
 type Collect[Acc, T any] func(values *Acc, branch int, v T)
 
 func (add Collect[Acc, T]) collect(m exchange.Message, find func(*wire.Header) (*Acc, int)) {
-	b := m.(*exchange.Batch[T])
+	b := m.(*exchange.Batch)
+	results := b.Values.(*column.Of[T]).Values
 	for i, h := range b.Headers.From(0) {
 		if values, branch := find(&h); values != nil {
-			add(values, branch, b.Values[i])
+			add(values, branch, results[i])
 		}
 	}
 }
@@ -52,7 +54,7 @@ func (add Collect[Acc, T]) collect(m exchange.Message, find func(*wire.Header) (
 // Assign makes each task a gate's.
 func (part *Gate[In, Item, Acc, Out]) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
-		g := &gate[In, Item, Acc, Out]{part: part, in: exchange.NewInbox[In](&t.Port), out: exchange.NewRelay[Out](&t.Port, spec.MainOutput)}
+		g := &gate[In, Item, Acc, Out]{part: part, in: exchange.NewInbox(&t.Port), out: exchange.NewRelay[Out](&t.Port, spec.MainOutput)}
 		g.forks, g.scale = newForks(t, g), weight.For[In]()
 		for i := range part.Collect {
 			branch := exchange.NewRelay[Item](&t.Port, spec.BranchOutput(i))
@@ -73,7 +75,7 @@ func (part *Gate[In, Item, Acc, Out]) Assign(tasks []*task.Task) {
 type gate[In, Item, Acc, Out any] struct {
 	*forks
 	part     *Gate[In, Item, Acc, Out]
-	in       exchange.Inbox[In]
+	in       exchange.Inbox
 	scale    *weight.Scale // of In
 	out      *exchange.Relay[Out]
 	branches []*exchange.Relay[Item]
@@ -114,9 +116,9 @@ func (g *gate[In, Item, Acc, Out]) Step() bool {
 	if b == nil {
 		return moved
 	}
-	h, v, extra := b.Headers.At(b.Next), b.Values[b.Next], 0
+	h, v, extra := b.Headers.At(b.Next), b.Values.(*column.Of[In]).Values[b.Next], 0
 	if b.Extra() > 0 {
-		extra = weight.Extra(g.scale, b.Values[b.Next:][:1])
+		extra = b.Values.Weighed(g.scale, b.Next, b.Next+1).Extra()
 	}
 	b.Next++
 	g.Port.Credit(&b.Envelope)

@@ -14,8 +14,6 @@ type Split struct {
 	// Terms and Epoch are common to all the tuples.
 	Terms wire.Terms
 	Epoch uint64
-	// Stamp changes with each Begin, so that a batch can tell whether it has these terms already.
-	Stamp uint64
 
 	parents []wire.Ticket
 	// children holds their tickets, after a dummy at index 0.
@@ -36,7 +34,6 @@ func (s *Split) Begin(terms *wire.Terms, epoch uint64, parents []wire.Ticket) {
 	s.children = append(s.children[:0], wire.Ticket{})
 	s.firstChild = slices.Grow(s.firstChild[:0], len(parents))[:len(parents)]
 	clear(s.firstChild)
-	s.Stamp++
 }
 
 var ascending = func() (numbers [wire.MaxBatch + 1]int32) {

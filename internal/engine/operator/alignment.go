@@ -15,9 +15,9 @@ type epochBlind interface{ IgnoresEpochOrder() }
 
 // alignment returns which tuples must wait at a bolt for their epoch to open. Live tuples wait briefly where
 // it costs something to let them pass: the order that EndEpoch counts on, or a reading of them after a crash.
-func (i *instance[In, Out]) alignment(t *task.Task) exchange.Alignment {
+func (i *instance) alignment(t *task.Task) exchange.Alignment {
 	c := t.Component
-	_, blind := i.Bolt.(epochBlind)
+	_, blind := i.code.(epochBlind)
 	switch {
 	case c.Shadowed(), i.ender == nil && !c.Calls.Stateful:
 		return exchange.NoneWait

@@ -21,7 +21,7 @@ type Answers[T any] struct {
 func (part *Answers[T]) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
 		sink := &answerSink[T]{task: t, codec: part.Codec, port: uint16(t.Env.Graph.Spec.Index(part.Port))}
-		(&Bolt[T, bolt.None]{New: func() bolt.Sink[T] { return sink }}).Assign([]*task.Task{t})
+		(&Bolt{Types: TypesOf[T, bolt.None](), New: func() any { return sink }}).Assign([]*task.Task{t})
 	}
 }
 

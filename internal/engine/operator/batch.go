@@ -6,57 +6,37 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/engine/timing"
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
-// Batched is the code of a batch bolt. It is a [NewBatcher], behind an interface so that programs compile this
-// file only for their batch bolts.
-type Batched[In, Out any] interface {
-	newBolt() any
-	open(p *pair[In, Out]) batches[In]
-}
-
-// batches is the [trigger] that gathers a batch bolt's tuples, and makes its calls.
-type batches[In any] interface {
-	trigger
-	add(a *attempt[In])
-	// sweep drops the gathered tuples that have expired or been cancelled, and returns the others' next hard deadline.
-	sweep() deadline.Instant
-}
-
-// NewBatcher is the constructor of a batch bolt.
-type NewBatcher[In, Out any] func() bolt.Batcher[In, Out]
-
-func (f NewBatcher[In, Out]) newBolt() any { return f() }
-
-func (NewBatcher[In, Out]) open(p *pair[In, Out]) batches[In] {
-	return &batcher[In, Out]{pair: p, policy: timing.NewBatcher(p.Component.Calls.BatchWait, p.Component.Calls.Length)}
-}
-
-// batcher gathers tuples only while the pair may start a call, so under overload they wait in the inbox, in its
+// batcher is the [trigger] that gathers a batch bolt's tuples, and makes its calls.
+//
+// It gathers tuples only while the pair may start a call, so under overload they wait in the inbox, in its
 // order. They hold no epoch: they leave, ahead of its end, as soon as it waits for nothing else.
-type batcher[In, Out any] struct {
-	pair     *pair[In, Out]
+type batcher struct {
+	pair     *pair
 	policy   timing.Batcher
-	gathered []attempt[In]
+	gathered []attempt
+	values   column.Column // parallel to them
 }
 
-func (b *batcher[In, Out]) add(a *attempt[In]) {
+func (b *batcher) add(a *attempt) {
 	if len(b.gathered) == 0 {
 		b.policy.Begin()
 	}
 	b.policy.Add(&a.header.Terms, a.lease, a.since, b.pair.Now)
 	a.since = b.pair.Now
+	b.values.Append(a.values, a.at, a.at+1)
 	b.gathered = append(b.gathered, *a)
 	b.pair.Port.Keep(a.extra())
 }
 
-func (b *batcher[In, Out]) alarm() deadline.Instant {
+func (b *batcher) alarm() deadline.Instant {
 	switch p := b.pair; {
 	case len(b.gathered) == 0:
 		return deadline.Never
@@ -70,21 +50,29 @@ func (b *batcher[In, Out]) alarm() deadline.Instant {
 	return b.policy.Due()
 }
 
-func (b *batcher[In, Out]) sweep() deadline.Instant {
-	p, due := b.pair, deadline.Never
-	b.gathered = slices.DeleteFunc(b.gathered, func(a attempt[In]) bool { return p.dropsWaiting(&a, &due) })
+// sweep drops the gathered tuples that have expired or been cancelled, and returns the others' next hard deadline.
+func (b *batcher) sweep() deadline.Instant {
+	due, kept := deadline.Never, b.gathered[:0]
+	for i := range b.gathered {
+		if a := &b.gathered[i]; b.pair.dropsWaiting(a, &due) {
+			b.values.Delete(len(kept))
+		} else {
+			kept = append(kept, *a)
+		}
+	}
+	b.gathered = kept
 	return due
 }
 
-func (b *batcher[In, Out]) step() bool {
+func (b *batcher) step() bool {
 	p := b.pair
 	if b.alarm() > p.Now {
 		return false
 	}
 	p.ReadClock()
 	b.sweep()
-	attempts, user := b.gathered, p.user.code.(bolt.Batcher[In, Out])
-	b.gathered = make([]attempt[In], 0, len(attempts))
+	attempts, user := b.gathered, p.user.code
+	b.gathered = make([]attempt, 0, len(attempts))
 	switch {
 	case len(attempts) == 0:
 	case p.Component.Calls.Waits == 0:
@@ -106,13 +94,14 @@ func (b *batcher[In, Out]) step() bool {
 
 // prepare readies the invocation of a whole batch, and one for each tuple. The batch lasts as long as its most
 // patient tuple.
-func (b *batcher[In, Out]) prepare(whole *invocation[Out], attempts []attempt[In]) *invocation[Out] {
+func (b *batcher) prepare(whole *invocation, attempts []attempt) *invocation {
 	p, h := b.pair, b.pair.Rootless(0)
 	p.prepare(whole, &h, p.in.Epoch(), p.Lease())
-	scope := whole.call.Scope()
+	scope := whole.scope
 	whole.tuples, scope.Hard, scope.Deadline = whole.tuples[:0], true, p.Now
 	for i := range attempts {
 		a, item := &attempts[i], p.spareInvocation()
+		a.values, a.at = b.values, i
 		a.header.Spend(p.Component.ID, p.Now.Sub(a.since))
 		p.prepareAttempt(item, a)
 		p.Port.LetGo(a.extra()) // its invocation has it from here on
@@ -120,26 +109,22 @@ func (b *batcher[In, Out]) prepare(whole *invocation[Out], attempts []attempt[In
 		whole.tuples = append(whole.tuples, item)
 		scope.Hard, scope.Deadline = scope.Hard && a.header.Hard, max(scope.Deadline, a.header.Deadline)
 	}
+	b.values.Truncate(0)
 	return whole
 }
 
 // try is [pair.try] for a batch.
-func (b *batcher[In, Out]) try(whole *invocation[Out], user bolt.Batcher[In, Out], attempts []attempt[In]) {
-	p, scope, began := b.pair, whole.call.Scope(), b.pair.Env.Now()
-	overdue := func(item *invocation[Out]) bool { return item.call.Scope().Hard && began >= item.call.Scope().Deadline }
-	items, errs := make([]bolt.Item[In, Out], 0, len(attempts)), make([]error, len(attempts))
-	for i, item := range whole.tuples {
-		if !overdue(item) {
-			items = append(items, bolt.Item[In, Out]{Value: attempts[i].value, Call: (*bolt.Call[Out])(&item.call)})
-		}
-	}
+func (b *batcher) try(whole *invocation, user any, attempts []attempt) {
+	p, scope, began := b.pair, whole.scope, b.pair.Env.Now()
+	overdue := func(item *invocation) bool { return item.scope.Hard && began >= item.scope.Deadline }
+	items, errs := slices.DeleteFunc(slices.Clone(whole.tuples), overdue), make([]error, len(attempts))
 	var err error
 	if len(items) > 0 {
 		ctx := task.WithDeliver(scope.Context(), refuseDelivery)
-		err = guard.Describe(guard.Call(func() error { return user.ExecuteBatch(ctx, items) }))
+		err = guard.Describe(guard.Call(func() error { return p.part.Batched(ctx, user, items) }))
 	}
 	for i, item := range whole.tuples {
-		errs[i] = cmp.Or(guard.Describe(item.call.TakeFailure()), err)
+		errs[i], item.scope.Failure = cmp.Or(guard.Describe(item.scope.Failure), err), nil
 		if errs[i] == nil {
 			errs[i] = guard.Describe(guard.Call(item.place))
 		}
@@ -156,8 +141,8 @@ func (b *batcher[In, Out]) try(whole *invocation[Out], user bolt.Batcher[In, Out
 	}
 	if elapsed := p.Now.Sub(scope.Start); len(items) > 0 {
 		p.Stats.Batches++
-		p.count(urgent.call.Scope(), len(items), elapsed)
-		p.sample(urgent.call.Scope(), elapsed, silent)
+		p.count(urgent.scope, len(items), elapsed)
+		p.sample(urgent.scope, elapsed, silent)
 		b.policy.Called(elapsed)
 	}
 	for _, item := range whole.tuples {

@@ -9,7 +9,7 @@ const maxBuffered = 1 << 16
 type buffer struct{ calls, consumed uint64 }
 
 // bufferFull reports whether the sink has been given maxBuffered since it last ended an epoch.
-func (p *pair[In, Out]) bufferFull() bool {
+func (p *pair) bufferFull() bool {
 	if p.buffer.calls != p.epochs.calls {
 		p.buffer = buffer{p.epochs.calls, p.in.Consumed()}
 	}
@@ -18,7 +18,7 @@ func (p *pair[In, Out]) bufferFull() bool {
 
 // writeEarly calls EndEpoch in the midst of an epoch, and reports whether it did. In an outage it is repeated, and
 // the task does nothing else.
-func (p *pair[In, Out]) writeEarly() bool {
+func (p *pair) writeEarly() bool {
 	if p.Now < p.epochs.retryAt {
 		return false
 	}

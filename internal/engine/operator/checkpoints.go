@@ -12,7 +12,7 @@ import (
 	"github.com/gale-stream/gale/perfguard"
 )
 
-func (p *pair[In, Out]) Begin(start recovery.Start) {
+func (p *pair) Begin(start recovery.Start) {
 	origin := p.Env.Origin
 	p.in.StartAt(start.Epoch)
 	if p.shadow != nil {
@@ -34,7 +34,7 @@ func (p *pair[In, Out]) Begin(start recovery.Start) {
 }
 
 // save hands over the pair's snapshot of an epoch that it has just ended, before its next step.
-func (p *pair[In, Out]) save(epoch uint64, last bool) {
+func (p *pair) save(epoch uint64, last bool) {
 	if p.state == nil {
 		p.snapshot(epoch, last)
 		return
@@ -42,7 +42,7 @@ func (p *pair[In, Out]) save(epoch uint64, last bool) {
 	p.state.endEpoch(epoch, p.inputTime(), func() { p.snapshot(epoch, last) })
 }
 
-func (p *pair[In, Out]) snapshot(epoch uint64, last bool) {
+func (p *pair) snapshot(epoch uint64, last bool) {
 	p.Save(epoch, last, p.in.Resumes(), func(s *recovery.Snapshot) {
 		s.Piece.Watermark, s.Piece.Horizon = p.Stats.Watermark, p.epochs.horizon
 		if p.dating != nil {
@@ -68,7 +68,7 @@ func (p *pair[In, Out]) snapshot(epoch uint64, last bool) {
 	})
 }
 
-func (p *pair[In, Out]) Restore(ctx context.Context, c *recovery.Checkpoint) error {
+func (p *pair) Restore(ctx context.Context, c *recovery.Checkpoint) error {
 	name := p.Component.Name
 	all, err := mergePieces(c.Pieces[name], p.Component.Calls.Window)
 	if err != nil {
@@ -97,7 +97,7 @@ func (p *pair[In, Out]) Restore(ctx context.Context, c *recovery.Checkpoint) err
 }
 
 // loadState loads keyed state. The bolt must be made first, since its constructor declares its maps and lists.
-func (p *pair[In, Out]) loadState(ctx context.Context, c *recovery.Checkpoint, all *checkpoint.Piece) error {
+func (p *pair) loadState(ctx context.Context, c *recovery.Checkpoint, all *checkpoint.Piece) error {
 	if err := p.state.Open(); err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-func (p *pair[In, Out]) Committed() {
+func (p *pair) Committed() {
 	if p.shadow != nil {
 		p.Wake()
 	}

@@ -14,8 +14,8 @@ import (
 
 // conclude has the performance bolt confirm or reject an invocation's latest call, and sends what that
 // emitted if it may. It reports whether the tuple was confirmed and went no further.
-func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
-	scope, h := inv.call.Scope(), &inv.header
+func (p *pair) conclude(inv *invocation, err error) (ended bool) {
+	scope, h := inv.scope, &inv.header
 	confirm, confirmed := perfguard.Judge(scope.PTuple, perfguard.InnerPTuple{Achieved: scope.Achieved})
 	switch {
 	case inv.fate != undecided:
@@ -42,9 +42,9 @@ func (p *pair[In, Out]) conclude(inv *invocation[Out], err error) (ended bool) {
 func isLevel(x float64) bool { return x >= 0 && x <= 1 }
 
 // concludeRootless concludes a call that [pair.callRootless] has made, and reports whether it emitted anything.
-func (p *pair[In, Out]) concludeRootless(err error) (emitted bool) {
+func (p *pair) concludeRootless(err error) (emitted bool) {
 	inv := p.inline
-	scope := inv.call.Scope()
+	scope := inv.scope
 	if p.state == nil {
 		p.provenance.noteSpans(scope, p.Env.Origin.Restored)
 	}
@@ -76,7 +76,7 @@ func (p *pair[In, Out]) concludeRootless(err error) (emitted bool) {
 
 // passOn sends what some confirmed calls have emitted: the calls on the parents, which are numbered from
 // first. It reports whether any of those tuples went no further.
-func (p *pair[In, Out]) passOn(inv *invocation[Out], first int32, parents []wire.Ticket) (ended bool) {
+func (p *pair) passOn(inv *invocation, first int32, parents []wire.Ticket) (ended bool) {
 	if len(parents) > 0 {
 		p.noteReach(inv)
 	}
@@ -86,7 +86,7 @@ func (p *pair[In, Out]) passOn(inv *invocation[Out], first int32, parents []wire
 		out.AssignTokens(first, first+int32(len(parents)))
 	}
 	if p.replay.muted {
-		p.replay.discard(inv.call.Scope(), parents)
+		p.replay.discard(inv.scope, parents)
 		return true
 	}
 	own := terms.Source == p.Component.ID
@@ -105,16 +105,16 @@ func (p *pair[In, Out]) passOn(inv *invocation[Out], first int32, parents []wire
 }
 
 // undo takes back what an invocation's latest call wrote to keyed state.
-func (p *pair[In, Out]) undo(inv *invocation[Out]) {
+func (p *pair) undo(inv *invocation) {
 	var first int32
 	if len(inv.stride.tickets) > 0 {
-		first = inv.call.Scope().Index
+		first = inv.scope.Index
 	}
 	p.undoFrom(inv, first)
 }
 
 // undoFrom is undo for a stride's calls from the given one on.
-func (p *pair[In, Out]) undoFrom(inv *invocation[Out], first int32) {
+func (p *pair) undoFrom(inv *invocation, first int32) {
 	if p.state != nil {
 		p.noteWrites(inv)
 		p.state.Undo(first)

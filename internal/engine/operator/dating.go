@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -12,20 +13,11 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// SetEventTime has the bolt give its output event time, in place of any that its input has.
-func (part *Bolt[In, Out]) SetEventTime(at func(Out) time.Time, rules partition.Watermarks) {
-	part.eventTime, part.watermarks = at, rules
-}
-
 // dating is the event time of a task whose bolt gives it to its output.
 type dating struct {
-	task  *task.Task
-	rules partition.Watermarks
-	input interface {
-		Epoch() uint64
-		HasEnded(sender wire.TaskID) bool
-		Resumes() bool
-	}
+	task   *task.Task
+	rules  partition.Watermarks
+	input  *exchange.Inbox
 	clocks *partition.Clocks // nil until the task's first tuple or epoch
 	// ahead holds the times of epochs that are not open yet, since an epoch's watermark must not follow those.
 	ahead map[uint64][]dated
@@ -86,18 +78,18 @@ func (d *dating) endEpoch(m *wire.Marker) {
 }
 
 // datedOutput is an [exchange.Buffer] beside a bolt's main output, which reads the event times of its values.
-type datedOutput[T any] struct {
+type datedOutput struct {
 	dating *dating
-	at     func(T) time.Time
-	emits  *call.Emits[T]
+	at     func(values column.Column, i int) time.Time
+	emits  *call.Emits
 	// times is parallel to a prefix of the values, and those in [from, to) have been picked.
 	times    []int64
 	from, to int
 }
 
-func (o *datedOutput[T]) Place() error {
-	for _, v := range o.emits.Values[len(o.times):] {
-		nanos, err := partition.TimeOf(o.at(v))
+func (o *datedOutput) Place() error {
+	for i := len(o.times); i < o.emits.Len(); i++ {
+		nanos, err := partition.TimeOf(o.at(o.emits.Values, i))
 		if err != nil {
 			return err
 		}
@@ -107,26 +99,26 @@ func (o *datedOutput[T]) Place() error {
 }
 
 // Sift keeps a value whose time cannot be read, since the main output has placed it. A window fails it in turn.
-func (o *datedOutput[T]) Sift() []call.Misfit {
+func (o *datedOutput) Sift() []call.Misfit {
 	for guard.Call(o.Place) != nil {
 		o.times = append(o.times, partition.NoTime)
 	}
 	return nil
 }
 
-func (o *datedOutput[T]) AssignTokens(first, end int32) { o.from, o.to = o.emits.Span(first, end) }
+func (o *datedOutput) AssignTokens(first, end int32) { o.from, o.to = o.emits.Span(first, end) }
 
-func (o *datedOutput[T]) Send() {
+func (o *datedOutput) Send() {
 	if o.to > o.from {
 		o.dating.see(o.times[o.from:o.to])
 	}
 }
 
-func (o *datedOutput[T]) Reset()                    { o.times = o.times[:0] }
-func (o *datedOutput[T]) BeginStride(int)           {}
-func (o *datedOutput[T]) EndCall(int) (bool, error) { return true, o.Place() }
+func (o *datedOutput) Reset()                    { o.times = o.times[:0] }
+func (o *datedOutput) BeginStride(int)           {}
+func (o *datedOutput) EndCall(int) (bool, error) { return true, o.Place() }
 
 // Salvage gives up the times, which lie where the call that has hung may write. That call's miss leaves the horizon unsure.
-func (o *datedOutput[T]) Salvage(int) exchange.Buffer {
-	return &datedOutput[T]{emits: new(call.Emits[T])}
+func (o *datedOutput) Salvage(int) exchange.Buffer {
+	return &datedOutput{emits: new(call.Emits)}
 }

@@ -59,11 +59,11 @@ const (
 type eventTime struct{ watermark, horizon time.Time }
 
 // inputTime returns the event time of the pair's input.
-func (p *pair[In, Out]) inputTime() eventTime { return eventTime{p.Stats.Watermark, p.epochs.horizon} }
+func (p *pair) inputTime() eventTime { return eventTime{p.Stats.Watermark, p.epochs.horizon} }
 
 // toldTime returns the event time that the bolt sees. A shadowed sink's input may be many epochs ahead
 // of what it has been given.
-func (p *pair[In, Out]) toldTime() eventTime {
+func (p *pair) toldTime() eventTime {
 	if p.shadow != nil {
 		return p.shadow.released
 	}
@@ -71,7 +71,7 @@ func (p *pair[In, Out]) toldTime() eventTime {
 }
 
 // stepEpoch takes one step towards ending an epoch whose input is complete, and reports whether it could.
-func (p *pair[In, Out]) stepEpoch() bool {
+func (p *pair) stepEpoch() bool {
 	m, all := p.in.Marker(), &p.epochs
 	e := bolt.Epoch{Number: m.Epoch, Last: m.Last, Resumes: m.Resumes}
 	p.Stats.Watermark, all.horizon = m.Watermark.Advance(p.Stats.Watermark), m.Horizon.Advance(all.horizon)
@@ -109,7 +109,7 @@ func (p *pair[In, Out]) stepEpoch() bool {
 
 // stepEnd takes one step towards telling the bolt that an epoch has ended. It reports whether that is
 // done, and whether anything has happened.
-func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
+func (p *pair) stepEnd(e bolt.Epoch) (done, moved bool) {
 	switch all := &p.epochs; {
 	case p.timers != nil && p.timers.await(e):
 	case e.Last && p.user.ticker != nil && !p.ticker.final:
@@ -130,7 +130,7 @@ func (p *pair[In, Out]) stepEnd(e bolt.Epoch) (done, moved bool) {
 	return false, true
 }
 
-func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
+func (p *pair) callEndEpoch(e bolt.Epoch) {
 	all, inv, ender := &p.epochs, p.inline, p.user.ender
 	from, began, unavailable := min(all.from, e.Number), p.Now, false
 	all.from = e.Number + 1
@@ -138,10 +138,10 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	if e.HandOver && p.Component.Needs.Unaware {
 		e.Last, e.Resumes, e.HandOver = false, false, false
 	}
-	err := p.callRootless(from, e.Number, func(c *bolt.Call[Out]) error {
-		inv.call.Scope().EndsEpoch = true
+	err := p.callRootless(from, e.Number, func(c bolt.Caller) error {
+		inv.scope.EndsEpoch = true
 		inv.mailer.releases(outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: outbox.EndEpoch})
-		err := ender.EndEpoch(c, e)
+		err := ender(c, e)
 		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
 		return err
 	})
@@ -153,7 +153,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 	}
 	all.outage.End()
 	if err == nil {
-		all.declared = inv.call.Scope().Held
+		all.declared = inv.scope.Held
 	}
 	p.concludeRootless(err)
 	all.calls, all.watermark = p.Stats.Calls, p.toldTime().watermark
@@ -165,7 +165,7 @@ func (p *pair[In, Out]) callEndEpoch(e bolt.Epoch) {
 // owesEnd reports whether the epoch must not be merged into the next, because it has brought the bolt
 // something that a checkpoint or a release takes to be dealt with. Such epochs cannot pile up for
 // ever: once the spouts' windows are full, the later epochs bring nothing.
-func (p *pair[In, Out]) owesEnd() bool {
+func (p *pair) owesEnd() bool {
 	checkpointed := p.Env.Saver.On && (p.Component.Kind == spec.Sink || p.Env.Origin.Policy == recovery.Rewind)
 	relied := p.shadow != nil || p.state != nil || checkpointed
 	return relied && (p.Stats.Calls > p.epochs.calls || p.toldTime().watermark.After(p.epochs.watermark))
@@ -173,7 +173,7 @@ func (p *pair[In, Out]) owesEnd() bool {
 
 // holdBack returns the watermark that the pair passes on at the end of an epoch. That must not overtake the
 // tuples that the bolt has yet to pass on. A tuple that is no straggler is no earlier than the watermark was when it came.
-func (p *pair[In, Out]) holdBack(w wire.Watermark) wire.Watermark {
+func (p *pair) holdBack(w wire.Watermark) wire.Watermark {
 	all := &p.epochs
 	all.passed = p.Stats.Watermark
 	if p.Component.Calls.HoldsNothing {

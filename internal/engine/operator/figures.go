@@ -12,7 +12,7 @@ import (
 
 // measure accounts for some calls, of which scope is the last, and sizes the next stride. ended
 // says that the tuple of one of them went no further.
-func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
+func (p *pair) measure(scope *call.Scope, calls int, elapsed time.Duration, ended bool) {
 	each := p.count(scope, calls, elapsed)
 	p.sample(scope, each, ended)
 	s := &p.strides
@@ -24,7 +24,7 @@ func (p *pair[In, Out]) measure(scope *call.Scope, calls int, elapsed time.Durat
 }
 
 // count accounts for the work on some tuples, and returns what each has cost.
-func (p *pair[In, Out]) count(scope *call.Scope, tuples int, elapsed time.Duration) (each time.Duration) {
+func (p *pair) count(scope *call.Scope, tuples int, elapsed time.Duration) (each time.Duration) {
 	each = max(elapsed, 0) / time.Duration(tuples)
 	p.Env.Activity.Note()
 	p.Stats.Calls += uint64(tuples)
@@ -34,7 +34,7 @@ func (p *pair[In, Out]) count(scope *call.Scope, tuples int, elapsed time.Durati
 }
 
 // sample tells the deadline bolt how long a call has kept its tuple.
-func (p *pair[In, Out]) sample(scope *call.Scope, each time.Duration, ended bool) {
+func (p *pair) sample(scope *call.Scope, each time.Duration, ended bool) {
 	if scope.Cancelled() && each < scope.Lease.Length { // it says nothing of how long the call would have taken
 		return
 	}
@@ -53,7 +53,7 @@ func (p *pair[In, Out]) sample(scope *call.Scope, each time.Duration, ended bool
 	}
 }
 
-func (p *pair[In, Out]) Report(s *stats.Snapshot) {
+func (p *pair) Report(s *stats.Snapshot) {
 	own := &s.Components[p.Component.ID]
 	if cause, ongoing := p.epochs.outage.Cause(); ongoing {
 		own.Outage = cause
@@ -66,7 +66,7 @@ func (p *pair[In, Out]) Report(s *stats.Snapshot) {
 
 // Progress is about the epoch being released, if there is one, and otherwise about the input. Results
 // that wait for a commit do not count: whatever holds the commit is reported in its own right.
-func (p *pair[In, Out]) Progress() (stats.TaskProgress, bool) {
+func (p *pair) Progress() (stats.TaskProgress, bool) {
 	at := p.in.Progress()
 	switch releasing := p.shadow.releasing(); {
 	case releasing != nil:
@@ -91,9 +91,9 @@ func (p *pair[In, Out]) Progress() (stats.TaskProgress, bool) {
 }
 
 // inLongCall reports whether a long call keeps an epoch from ending.
-func (p *pair[In, Out]) inLongCall(epoch uint64) bool {
-	long := func(inv *invocation[Out]) bool { return inv.running && inv.age.Long() }
-	holds := func(t *invocation[Out]) bool { return t.holds && t.epoch <= epoch }
+func (p *pair) inLongCall(epoch uint64) bool {
+	long := func(inv *invocation) bool { return inv.running && inv.age.Long() }
+	holds := func(t *invocation) bool { return t.holds && t.epoch <= epoch }
 	for inv := range p.flying {
 		if long(inv) && (slices.ContainsFunc(inv.tuples, holds) || p.saturated() || p.Port.Laden()) {
 			return true

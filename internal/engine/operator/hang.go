@@ -25,7 +25,7 @@ const (
 	maxHung = 4096
 )
 
-func (p *pair[In, Out]) Inspect(elapsed time.Duration) deadline.Instant {
+func (p *pair) Inspect(elapsed time.Duration) deadline.Instant {
 	held := p.in.HeldEpochs()
 	due := min(p.in.Expire(), p.expireRetries())
 	if p.in.HeldEpochs() < held {
@@ -50,17 +50,17 @@ func (p *pair[In, Out]) Inspect(elapsed time.Duration) deadline.Instant {
 }
 
 // inspectCall looks at a running call, and returns the next hard deadline of its tuples.
-func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration) deadline.Instant {
+func (p *pair) inspectCall(inv *invocation, elapsed time.Duration) deadline.Instant {
 	if !inv.age.Seen {
 		inv.hurry.Store(true)
-	} else if slices.ContainsFunc(inv.tuples, func(t *invocation[Out]) bool { return t.mailer.waits() }) { // to give it up would only lose its values
+	} else if slices.ContainsFunc(inv.tuples, func(t *invocation) bool { return t.mailer.waits() }) { // to give it up would only lose its values
 		inv.excused += elapsed
 	}
 	inv.age.Add(elapsed)
 	if inv.header.Hard && len(inv.stride.tickets) > 0 { // its earlier tuples must not wait for a slow call
 		p.salvage(inv)
 	}
-	expired := func(t *invocation[Out]) bool { return t.header.Hard && t.header.Deadline < p.Now }
+	expired := func(t *invocation) bool { return t.header.Hard && t.header.Deadline < p.Now }
 	p.dismissTuples(inv, expired, p.expireRunning)
 
 	age, due := inv.age.Duration, deadline.Never
@@ -79,9 +79,9 @@ func (p *pair[In, Out]) inspectCall(inv *invocation[Out], elapsed time.Duration)
 }
 
 // expireRunning expires the tuple of a running call, or all that are left of its stride.
-func (p *pair[In, Out]) expireRunning(inv *invocation[Out]) {
+func (p *pair) expireRunning(inv *invocation) {
 	h, s := &inv.header, &inv.stride
-	p.Spend(h, p.Now.Sub(inv.call.Scope().Start), nil)
+	p.Spend(h, p.Now.Sub(inv.scope.Start), nil)
 	if len(s.tickets) == 0 {
 		p.Port.Expire(h, inv.epoch)
 		return
@@ -92,13 +92,13 @@ func (p *pair[In, Out]) expireRunning(inv *invocation[Out]) {
 }
 
 // dispensable reports whether a call holds up only the end, and nothing would be lost with it.
-func (p *pair[In, Out]) dispensable(inv *invocation[Out]) bool {
+func (p *pair) dispensable(inv *invocation) bool {
 	return inv.fate == decided && p.in.Ended() && (inv != p.inline || !p.user.holdsWork())
 }
 
 // delaysHandOver reports whether a hand-over has waited long enough for a call whose result no longer counts. A bolt that
 // holds work is lost with its call, so it gets longer, and is kept if a waiting root may be in it.
-func (p *pair[In, Out]) delaysHandOver(inv *invocation[Out]) bool {
+func (p *pair) delaysHandOver(inv *invocation) bool {
 	if inv.fate != decided || !p.Interrupted() || !p.Draining() {
 		return false
 	}
@@ -113,7 +113,7 @@ func (p *pair[In, Out]) delaysHandOver(inv *invocation[Out]) bool {
 	return overdue >= lastWait && !slices.ContainsFunc(p.Env.Graph.Spec.Components, waits)
 }
 
-func (p *pair[In, Out]) stallAfter(inv *invocation[Out]) time.Duration {
+func (p *pair) stallAfter(inv *invocation) time.Duration {
 	if inv.fate == decided {
 		return sched.MinStall
 	}
@@ -125,7 +125,7 @@ func (p *pair[In, Out]) stallAfter(inv *invocation[Out]) time.Duration {
 
 // abandon goes on without a call that has hung. Go cannot stop it, so the bolt that it runs in is
 // left to it, and a new bolt is made. An I/O bolt, whose calls overlap anyway, is kept.
-func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
+func (p *pair) abandon(inv *invocation) {
 	err := fmt.Errorf("a call hung: it had not returned after %v", inv.age.Truncate(time.Millisecond))
 	p.Stats.Hung++
 	p.Stats.NoteError(err.Error())
@@ -147,12 +147,12 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 			p.Port.Fail(&h, t.epoch, err)
 		}
 		t.fate = abandoned
-		p.AbandonCallSpan(t.call.Scope(), err)
-		t.call.Scope().Cancel()
+		p.AbandonCallSpan(t.scope, err)
+		t.scope.Cancel()
 		p.releaseEpoch(t)
 	}
 	inv.fate, p.replay.muted = abandoned, false
-	inv.call.Scope().Cancel()
+	inv.scope.Cancel()
 	if inv != p.inline {
 		inv.release()
 		delete(p.flying, inv)
@@ -169,7 +169,7 @@ func (p *pair[In, Out]) abandon(inv *invocation[Out]) {
 }
 
 // loseBolt accounts for what goes with a bolt whose call of the given number has hung.
-func (p *pair[In, Out]) loseBolt(hung int32, err error) {
+func (p *pair) loseBolt(hung int32, err error) {
 	if p.state != nil {
 		p.user.session.Unbind()
 		p.state.Undo(hung)

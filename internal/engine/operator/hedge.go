@@ -11,16 +11,16 @@ import (
 
 // hedges is the [trigger] that sends an I/O bolt's slow calls again. A call and its hedges are rivals
 // while each may still give the tuple its outcome.
-type hedges[In, Out any] struct {
-	pair   *pair[In, Out]
+type hedges struct {
+	pair   *pair
 	policy timing.Hedger
 	// watched holds the first calls that may get a hedge, in the order in which that falls due. Some are over.
-	watched queue.FIFO[firstCall[In, Out]]
+	watched queue.FIFO[firstCall]
 }
 
-type firstCall[In, Out any] struct {
-	attempt attempt[In]
-	inv     *invocation[Out]
+type firstCall struct {
+	attempt attempt
+	inv     *invocation
 	number  uint64
 	// hedges counts those that it has had, and latest is when the last call on its tuple began.
 	hedges int
@@ -28,18 +28,18 @@ type firstCall[In, Out any] struct {
 }
 
 // over reports whether the call's result is no longer awaited. Its invocation may then be another call's.
-func (c firstCall[In, Out]) over() bool { return c.inv.number != c.number || c.inv.fate != undecided }
+func (c firstCall) over() bool { return c.inv.number != c.number || c.inv.fate != undecided }
 
 // begin records the start of a first call.
-func (h *hedges[In, Out]) begin(inv *invocation[Out], a *attempt[In]) {
+func (h *hedges) begin(inv *invocation, a *attempt) {
 	if h.watched.Len() > 2*len(h.pair.flying) {
-		h.watched.DeleteFunc(firstCall[In, Out].over)
+		h.watched.DeleteFunc(firstCall.over)
 	}
 	inv.number = h.policy.Begin(h.pair.Now)
-	h.watched.Push(firstCall[In, Out]{attempt: *a, inv: inv, number: inv.number, latest: h.pair.Now})
+	h.watched.Push(firstCall{attempt: *a, inv: inv, number: inv.number, latest: h.pair.Now})
 }
 
-func (h *hedges[In, Out]) alarm() deadline.Instant {
+func (h *hedges) alarm() deadline.Instant {
 	p := h.pair
 	for h.watched.Len() > 0 && h.watched.All()[0].over() {
 		h.watched.Drop(1)
@@ -51,7 +51,7 @@ func (h *hedges[In, Out]) alarm() deadline.Instant {
 	return h.policy.Due(h.watched.All()[0].latest, p.Now)
 }
 
-func (h *hedges[In, Out]) step() bool {
+func (h *hedges) step() bool {
 	p := h.pair
 	if h.alarm() > p.Now {
 		return false
@@ -63,9 +63,9 @@ func (h *hedges[In, Out]) step() bool {
 	}
 	h.policy.Spend()
 	p.Stats.Hedges++
-	a.header.Spend(p.Component.ID, p.Now.Sub(first.inv.call.Scope().Start))
+	a.header.Spend(p.Component.ID, p.Now.Sub(first.inv.scope.Start))
 	hedge := p.spareInvocation()
-	hedge.call.SetHedge(true)
+	hedge.scope.Hedge, a.values, a.at = true, first.inv.input, 0
 	hedge.rival, first.inv.rival = cmp.Or(first.inv.rival, first.inv), hedge
 	p.fly(hedge, a)
 	first.hedges, first.latest = first.hedges+1, p.Now
@@ -77,8 +77,8 @@ func (h *hedges[In, Out]) step() bool {
 
 // end follows a call that has returned or hung, before its tuple is given an outcome. Of rivals, the first to be
 // confirmed wins, and one that fails or is rejected leaves the tuple to the others.
-func (h *hedges[In, Out]) end(inv *invocation[Out], err error) {
-	p, scope := h.pair, inv.call.Scope()
+func (h *hedges) end(inv *invocation, err error) {
+	p, scope := h.pair, inv.scope
 	answered, confirmed := inv.fate == undecided && err == nil, false
 	if answered {
 		_, confirmed = perfguard.Judge(scope.PTuple, perfguard.InnerPTuple{Achieved: scope.Achieved})
@@ -100,7 +100,7 @@ func (h *hedges[In, Out]) end(inv *invocation[Out], err error) {
 }
 
 // leaveRivals takes a call out of its ring of rivals, and returns one of those, or nil.
-func (inv *invocation[Out]) leaveRivals() *invocation[Out] {
+func (inv *invocation) leaveRivals() *invocation {
 	next := inv.rival
 	if next == nil {
 		return nil

@@ -16,26 +16,23 @@ import (
 )
 
 // instance is a user's bolt with its optional methods looked up.
-type instance[In, Out any] struct {
+type instance struct {
 	// code is nil after a call has hung, and once the bolt is being closed.
 	code any
-	// Bolt is code, unless that is a batch bolt.
-	Bolt     bolt.Bolt[In, Out]
-	ticker   bolt.Ticker[Out]
-	ender    bolt.EpochEnder[Out]
-	withheld func(*bolt.SinkCall, In) error
+	methods
+	withheld func(*invocation) error
 	// buffers is set for an [epochBlind] sink that is not shadowed.
 	buffers bool
 	// session and timers are set for a bolt with keyed state, and with an OnTimer method.
 	session *keyed.Session
-	timers  timerSource[Out]
+	timers  timerSource
 }
 
 // gathers reports whether the bolt may emit what it has seen later on.
-func (i *instance[In, Out]) gathers() bool { return i.ticker != nil || i.ender != nil }
+func (i *instance) gathers() bool { return i.ticker != nil || i.ender != nil }
 
 // holdsWork reports whether the bolt may have work in it that no root accounts for any more.
-func (i *instance[In, Out]) holdsWork() bool {
+func (i *instance) holdsWork() bool {
 	_, closes := i.code.(io.Closer)
 	return closes || i.gathers()
 }
@@ -47,15 +44,13 @@ const (
 )
 
 // construct makes a bolt, or takes the one that was made for loading. It runs user code.
-func (p *pair[In, Out]) construct() (i instance[In, Out]) {
+func (p *pair) construct() (i instance) {
 	switch {
 	case p.unopened.code != nil:
 		i, p.unopened = p.unopened, i
 	case p.state != nil:
 		i.session = new(keyed.Session)
 		i.code, i.timers = p.part.State.newBolt(p.state.Store, i.session)
-	case p.batches != nil:
-		i.code = p.part.Batched.newBolt()
 	default:
 		i.code = p.part.New()
 	}
@@ -63,7 +58,7 @@ func (p *pair[In, Out]) construct() (i instance[In, Out]) {
 }
 
 // instantiate makes and opens a bolt. It runs user code, so it must be called under the guard.
-func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], error) {
+func (p *pair) instantiate(ctx context.Context) (instance, error) {
 	i := p.construct()
 	if i.code == nil {
 		return i, task.ErrNilInstance
@@ -72,18 +67,14 @@ func (p *pair[In, Out]) instantiate(ctx context.Context) (instance[In, Out], err
 		return i, err
 	}
 	p.NoteCode(authored(i.code))
-	i.Bolt, _ = i.code.(bolt.Bolt[In, Out])
-	i.ender, _ = i.code.(bolt.EpochEnder[Out])
+	i.methods = p.part.Types.bind(i.code)
 	_, blind := i.code.(epochBlind)
 	i.buffers = blind && i.ender != nil && p.shadow == nil
-	if p.Component.Calls.Tick > 0 {
-		i.ticker, _ = i.code.(bolt.Ticker[Out])
+	if p.Component.Calls.Tick == 0 {
+		i.ticker = nil
 	}
-	switch sink := i.code.(type) {
-	case bolt.WithheldHandler[In]:
-		i.withheld = sink.Withheld
-	case bolt.Accumulator[In]:
-		i.withheld = sink.Omit
+	if p.shadow != nil {
+		i.withheld = p.part.Results.withheld(i.code)
 	}
 	if err := checkMethods(p.Task, i.ticker != nil, i.ender != nil, i.timers != nil); err != nil {
 		return i, err
@@ -123,7 +114,7 @@ func checkMethods(t *task.Task, ticks, endsEpochs, timers bool) error {
 	return nil
 }
 
-func (p *pair[In, Out]) Open(ctx context.Context) error {
+func (p *pair) Open(ctx context.Context) error {
 	user, err := p.instantiate(ctx)
 	if err != nil {
 		return err
@@ -136,16 +127,16 @@ func (p *pair[In, Out]) Open(ctx context.Context) error {
 }
 
 // install puts a bolt that is open to work.
-func (p *pair[In, Out]) install(user instance[In, Out]) {
+func (p *pair) install(user instance) {
 	p.user = user
 	if p.state != nil {
-		user.session.Bind(p.state.Store, &p.inline.call.Scope().Index, p.inline.call.Emitted)
+		user.session.Bind(p.state.Store, &p.inline.scope.Index, p.inline.scope.Emitted)
 	}
 }
 
 // reopen makes the bolt that takes over from a hung one.
-func (p *pair[In, Out]) reopen() {
-	var user instance[In, Out]
+func (p *pair) reopen() {
+	var user instance
 	err := p.callSilent(func() (err error) {
 		user, err = p.instantiate(p.Env.Context())
 		return err
@@ -158,7 +149,7 @@ func (p *pair[In, Out]) reopen() {
 }
 
 // close ends a task whose last epoch has ended.
-func (p *pair[In, Out]) close() {
+func (p *pair) close() {
 	closer, ok := p.user.code.(io.Closer)
 	p.user.code, p.epochs.stage = nil, closing
 	if ok {
@@ -170,7 +161,7 @@ func (p *pair[In, Out]) close() {
 	p.Retire()
 }
 
-func (p *pair[In, Out]) Stop() {
+func (p *pair) Stop() {
 	p.Lock()
 	closer, ok := p.user.code.(io.Closer)
 	inCall := p.inline.running || len(p.flying) > 0

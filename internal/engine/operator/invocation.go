@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -18,15 +19,22 @@ import (
 )
 
 // invocation is the engine's side of a call, or of a stride of calls. It is reused for the next.
-type invocation[Out any] struct {
-	call    call.Of[Out]
-	main    exchange.Output[Out]
-	outputs []exchange.Buffer // main first
-	header  wire.Header
-	epoch   uint64
-	mailer  *mailer
+type invocation struct {
+	// call is the bolt's handle on scope. input holds the value of a single call's tuple.
+	call  bolt.Caller
+	scope *call.Scope
+	input column.Column
+	main  exchange.Output
+	// outputs has main first, and lacks the side outputs that nothing reads. read also lacks main if nothing reads that.
+	outputs, read []exchange.Buffer
+	// sole is set if it is all of read.
+	sole *exchange.Output
+
+	header wire.Header
+	epoch  uint64
+	mailer *mailer
 	// tuples holds the invocations that stand for the call's tuples: this one, or one for each item of a batch.
-	tuples []*invocation[Out]
+	tuples []*invocation
 
 	// stride has no tickets for a single call. hurry asks a stride to stop after the call that it is in.
 	stride stride
@@ -43,7 +51,7 @@ type invocation[Out any] struct {
 	extra int
 	// In a bolt that hedges, number is not 0 during a first call, and rival links the calls on one tuple in a ring.
 	number uint64
-	rival  *invocation[Out]
+	rival  *invocation
 	// executor is nil for a call on its own goroutine. release then tells the worker not to wait for that goroutine.
 	executor *sched.Executor
 	release  func()
@@ -63,36 +71,47 @@ const (
 	abandoned      // what is more, the task has gone on without the call
 )
 
-func (p *pair[In, Out]) newInvocation() *invocation[Out] {
-	inv := new(invocation[Out])
+func (p *pair) newInvocation() *invocation {
+	inv := &invocation{input: p.part.Types.input.Empty(), stride: stride{clock: p.Env.Clock}}
+	inv.call, inv.scope = p.part.Types.newCall()
 	inv.tuples = append(inv.tuples, inv)
-	scope := inv.call.Scope()
+	scope := inv.scope
 	scope.Host, scope.Header, scope.Tracer = p.Env, &inv.header, p.Env.Tracer
 	if p.Env.Stamped {
 		inv.mailer = newMailer(p.Env, p.Component)
 		scope.Host = inv.mailer
 	}
-	inv.main = p.out.NewOutput(inv.call.Emits())
+	inv.main = p.out.NewOutput(&scope.Main)
 	inv.outputs = []exchange.Buffer{&inv.main}
-	for _, newSide := range p.sides {
-		buffer, side := newSide()
-		inv.outputs, scope.Sides = append(inv.outputs, buffer), append(scope.Sides, side)
+	scope.Sides = make([]call.Side, len(p.sides))
+	for i, side := range p.part.Sides {
+		own, outlet := &scope.Sides[i], p.sides[i]
+		*own = call.Side{Name: side.name, Type: side.typ, Emits: call.Emits{Values: side.values.Empty()}, Unread: !outlet.HasReaders()}
+		if !own.Unread {
+			inv.outputs = append(inv.outputs, new(outlet.NewOutput(&own.Emits)))
+		}
 	}
 	if p.dating != nil {
-		inv.outputs = append(inv.outputs, &datedOutput[Out]{dating: p.dating, at: p.part.eventTime, emits: inv.call.Emits()})
+		inv.outputs = append(inv.outputs, &datedOutput{dating: p.dating, at: p.part.eventTime, emits: &scope.Main})
+	}
+	if inv.read = inv.outputs; !p.out.HasReaders() {
+		inv.read = inv.read[1:]
+	}
+	if len(inv.read) == 1 {
+		inv.sole, _ = inv.read[0].(*exchange.Output)
 	}
 	return inv
 }
 
 // prepare readies an invocation for a call on a tuple with the given header.
-func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint64, lease *deadline.Lease) {
+func (p *pair) prepare(inv *invocation, h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
 	inv.mailer.begin(h.Source, epoch, p.replay.muted)
 	p.provenance.recalled = p.provenance.recalled || h.Recalls
 	inv.header.Recalls = h.Recalls || p.Component.Recalls()
 	inv.fate, inv.stride.tickets, inv.parts, inv.excused = undecided, inv.stride.tickets[:0], inv.parts[:0], 0
 	inv.age.Reset()
-	s, told := inv.call.Scope(), p.toldTime()
+	s, told := inv.scope, p.toldTime()
 	s.Lease, s.Deadline, s.Hard, s.Epoch = lease, h.Deadline, h.Hard, epoch
 	s.PTuple = perfguard.PTuple{Guarantee: p.Env.Graph.Components[h.Source].Guarantee, Level: h.Level}
 	s.Watermark, s.Horizon = told.watermark, told.horizon
@@ -104,14 +123,14 @@ func (p *pair[In, Out]) prepare(inv *invocation[Out], h *wire.Header, epoch uint
 }
 
 // enter lets go of the task for the length of a call on its executor.
-func (p *pair[In, Out]) enter(inv *invocation[Out]) {
+func (p *pair) enter(inv *invocation) {
 	inv.running = true
 	inv.executor = p.BeginCall()
 }
 
 // leave takes the task back, and reads the clock. If the call was given up as hung, the task has moved on
 // to another goroutine, and this one ends here.
-func (p *pair[In, Out]) leave(inv *invocation[Out]) {
+func (p *pair) leave(inv *invocation) {
 	p.EndCall(inv.executor)
 	inv.running = false
 	if inv.fate == abandoned {
@@ -126,7 +145,7 @@ func (p *pair[In, Out]) leave(inv *invocation[Out]) {
 }
 
 // launch runs one attempt: at once, or for an I/O bolt on a goroutine of its own.
-func (p *pair[In, Out]) launch(a *attempt[In]) {
+func (p *pair) launch(a *attempt) {
 	if p.Component.Calls.Waits == 0 {
 		inv, user := p.inline, p.user
 		p.prepareAttempt(inv, a)
@@ -142,43 +161,45 @@ func (p *pair[In, Out]) launch(a *attempt[In]) {
 	p.fly(inv, a)
 }
 
-func (p *pair[In, Out]) prepareAttempt(inv *invocation[Out], a *attempt[In]) {
+// prepareAttempt readies an invocation for an attempt, and gives it its own copy of the value.
+func (p *pair) prepareAttempt(inv *invocation, a *attempt) {
+	inv.input.Append(a.values, a.at, a.at+1)
 	p.prepare(inv, &a.header, a.epoch, a.lease)
-	inv.call.Scope().Exact, inv.extra = true, a.extra()
+	inv.scope.Exact, inv.extra = true, a.extra()
 	if a.header.Path.Spanned() {
-		p.StartCallSpan(inv.call.Scope())
+		p.StartCallSpan(inv.scope)
 	}
 	if a.judged {
-		inv.call.Scope().PTuple.Guarantee = 0
+		inv.scope.PTuple.Guarantee = 0
 		inv.mailer.releases(p.shadow.callFor(a.result))
 	}
 }
 
 // try makes a call that has been entered, and deals with its result. It returns with the lock held.
-func (p *pair[In, Out]) try(inv *invocation[Out], user instance[In, Out], a *attempt[In]) {
-	scope := inv.call.Scope()
+func (p *pair) try(inv *invocation, user instance, a *attempt) {
+	scope := inv.scope
 	var err error
 	overdue := inv.executor == nil && scope.Hard && p.Env.Now() >= scope.Deadline // it passed as the goroutine started
 	switch {
 	case overdue:
 	case a.withheld:
-		err = guard.Describe(withhold(user.withheld, &inv.call, a.value))
+		err = guard.Describe(inv.execute(user.withheld))
 	default:
-		err = guard.Describe(execute(user.Bolt, inv, a.value))
+		err = guard.Describe(inv.execute(user.execute))
 	}
 	err = inv.mailer.end(err)
 	p.leave(inv)
 
 	elapsed, ended := p.finish(inv, a, err, overdue)
-	if !inv.call.IsHedge() { // the first call shows how long the tuple took
+	if !scope.Hedge { // the first call shows how long the tuple took
 		p.measure(scope, 1, elapsed, ended)
 	}
 	p.reset(inv)
 }
 
 // finish deals with the result of an attempt. It returns how long that took, and what [pair.conclude] reports.
-func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, overdue bool) (elapsed time.Duration, ended bool) {
-	scope, h := inv.call.Scope(), &inv.header
+func (p *pair) finish(inv *invocation, a *attempt, err error, overdue bool) (elapsed time.Duration, ended bool) {
+	scope, h := inv.scope, &inv.header
 	if overdue || scope.TimedOut() { // a correction may have set the clock back since
 		p.Now = max(p.Now, scope.Deadline)
 	}
@@ -195,32 +216,27 @@ func (p *pair[In, Out]) finish(inv *invocation[Out], a *attempt[In], err error, 
 	if p.hedges != nil {
 		p.hedges.end(inv, err)
 	}
-	if inv.fate == undecided && err != nil && p.scheduleRetry(a, h) {
+	if inv.fate == undecided && err != nil && p.scheduleRetry(a, inv) {
 		inv.fate = decided
 	}
 	return elapsed, p.conclude(inv, err)
 }
 
 // execute makes one call, and places what it emits.
-func execute[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], in In) (err error) {
+func (inv *invocation) execute(method func(*invocation) error) (err error) {
 	defer guard.Recover(&err)
-	if err := b.Execute((*bolt.Call[Out])(&inv.call), in); err != nil {
+	if err := method(inv); err != nil {
 		return err
 	}
 	return inv.place()
 }
 
 // place places what a call has emitted. It must be called under the guard.
-func (inv *invocation[Out]) place() (err error) {
+func (inv *invocation) place() (err error) {
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
 		err = inv.outputs[i].Place()
 	}
 	return err
-}
-
-func withhold[In, Out any](handle func(*bolt.SinkCall, In) error, c *call.Of[Out], in In) (err error) {
-	defer guard.Recover(&err)
-	return handle(any((*bolt.Call[Out])(c)).(*bolt.SinkCall), in) // only a sink is shadowed
 }
 
 // checkExecute returns the error of a call that was given a tuple.
@@ -233,14 +249,14 @@ func checkExecute(scope *call.Scope, err error) error {
 
 // callRootless makes a call that has no tuple, in an epoch. What it emits covers the epochs since from.
 // Either [pair.concludeRootless] or [pair.reset] must follow.
-func (p *pair[In, Out]) callRootless(from, epoch uint64, f func(*bolt.Call[Out]) error) error {
+func (p *pair) callRootless(from, epoch uint64, f func(bolt.Caller) error) error {
 	p.Port.Flush()
 	inv, h := p.inline, p.Rootless(from)
 	p.prepare(inv, &h, epoch, p.Lease())
-	scope := inv.call.Scope()
+	scope := inv.scope
 	scope.Gathered, inv.header.Recalls = true, p.provenance.recalled // the call says itself what it covers
 	p.enter(inv)
-	err := guard.Describe(guard.Call(func() error { return f((*bolt.Call[Out])(&inv.call)) }))
+	err := guard.Describe(guard.Call(func() error { return f(inv.call) }))
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
 		scope.Misfits = append(scope.Misfits, inv.outputs[i].Sift()...)
 	}
@@ -250,18 +266,19 @@ func (p *pair[In, Out]) callRootless(from, epoch uint64, f func(*bolt.Call[Out])
 }
 
 // callSilent makes a call that emits nothing.
-func (p *pair[In, Out]) callSilent(f func() error) error {
-	err := p.callRootless(p.in.Epoch(), p.in.Epoch(), func(*bolt.Call[Out]) error { return f() })
+func (p *pair) callSilent(f func() error) error {
+	err := p.callRootless(p.in.Epoch(), p.in.Epoch(), func(bolt.Caller) error { return f() })
 	p.reset(p.inline)
 	return err
 }
 
 // reset ends an invocation, and confirms the writes to keyed state that have not been undone.
-func (p *pair[In, Out]) reset(inv *invocation[Out]) {
+func (p *pair) reset(inv *invocation) {
 	for _, out := range inv.outputs {
 		out.Reset()
 	}
-	inv.call.Scope().End()
+	inv.input.Truncate(0)
+	inv.scope.End()
 	if p.state != nil {
 		p.noteWrites(inv)
 		p.state.confirm()

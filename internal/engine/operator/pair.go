@@ -2,14 +2,16 @@
 //
 // A bolt's code is entered only by [pair.enter] and left by [pair.leave], so every call, be it Execute, Tick or
 // Close, is watched for hanging in the same way. A [trigger] makes the calls that no tuple causes.
+//
+// A pair does not know the types of its tuples. It moves them in columns, and makes its calls through [Types].
 package operator
 
 import (
 	"cmp"
 	"time"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/heap"
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -23,21 +25,24 @@ import (
 )
 
 // Bolt is the [task.Part] of a bolt or sink.
-type Bolt[In, Out any] struct {
-	New   func() bolt.Bolt[In, Out]
+type Bolt struct {
+	Types Types
+	// New makes a bolt of those types.
+	New   func() any
 	Sides []Side
 	// State, if set, makes the bolts in place of New.
-	State State[In, Out]
-	// Batched, if set, makes batch bolts in place of New.
-	Batched Batched[In, Out]
+	State State
+	// Batched is set for a batch bolt, and Results for a sink that may be shadowed.
+	Batched ExecuteBatch
+	Results Results
 
 	// eventTime, if set, gives the time that the watermarks of its output follow.
-	eventTime  func(Out) time.Time
+	eventTime  func(values column.Column, i int) time.Time
 	watermarks partition.Watermarks
 }
 
 // Assign makes each task a pair's.
-func (part *Bolt[In, Out]) Assign(tasks []*task.Task) {
+func (part *Bolt) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
 		p := newPair(t, part)
 		can := task.Capabilities{Handlers: exchange.Handlers{Receiver: &p.in, Canceller: p, Asker: &p.asker}, Checkpointed: p}
@@ -52,39 +57,38 @@ func (part *Bolt[In, Out]) Assign(tasks []*task.Task) {
 }
 
 // pair is the role of a user's bolt together with its performance bolt.
-type pair[In, Out any] struct {
+type pair struct {
 	*task.Task
-	part *Bolt[In, Out]
-	user instance[In, Out]
+	part *Bolt
+	user instance
 	// unopened is a bolt that had to be made before its state was loaded, if its code is set.
-	unopened instance[In, Out]
-	in       exchange.Inbox[In]
-	scale    *weight.Scale // of In
-	out      exchange.Outlet[Out]
-	sides    []sideOutlet
+	unopened instance
+	in       exchange.Inbox
+	out      exchange.Outlet
+	sides    []exchange.Outlet // parallel to the part's
 
 	// inline is for calls that run on the executor. An I/O bolt's calls run on their own goroutines, and
 	// are flying meanwhile.
-	inline *invocation[Out]
-	flying map[*invocation[Out]]struct{}
-	spare  []*invocation[Out]
+	inline *invocation
+	flying map[*invocation]struct{}
+	spare  []*invocation
 
-	strides    strides[In]
-	retries    heap.Heap[deadline.Instant, *attempt[In]]
+	strides    strides
+	retries    heap.Heap[deadline.Instant, *attempt]
 	cancelled  lineage.Cancelled
 	asker      timing.Asker
 	probe      timing.Probe
 	rejections rejections
 
-	state    *state           // nil without keyed state
-	timers   *timers[In, Out] // nil without an OnTimer method
-	dating   *dating          // nil unless it gives its output event time
-	shadow   *shadow[In]      // nil unless it is a shadowed sink
-	hedges   *hedges[In, Out] // nil unless it hedges
-	batches  batches[In]      // nil unless it is a batch bolt
-	triggers []trigger        // in the order in which they get their steps
-	ticker   ticker[In, Out]
-	replay   replay[In, Out]
+	state    *state    // nil without keyed state
+	timers   *timers   // nil without an OnTimer method
+	dating   *dating   // nil unless it gives its output event time
+	shadow   *shadow   // nil unless it is a shadowed sink
+	hedges   *hedges   // nil unless it hedges
+	batches  *batcher  // nil unless it is a batch bolt
+	triggers []trigger // in the order in which they get their steps
+	ticker   ticker
+	replay   replay
 
 	epochs     epochs
 	buffer     buffer
@@ -99,50 +103,50 @@ type trigger interface {
 	alarm() deadline.Instant
 }
 
-func newPair[In, Out any](t *task.Task, part *Bolt[In, Out]) *pair[In, Out] {
+func newPair(t *task.Task, part *Bolt) *pair {
 	c, budgets := t.Component, t.Env.Budgets
-	p := &pair[In, Out]{
-		Task: t, part: part, in: exchange.NewInbox[In](&t.Port), out: exchange.NewOutlet[Out](&t.Port, spec.MainOutput),
-		scale: weight.For[In](), flying: map[*invocation[Out]]struct{}{}, asker: budgets.NewAsker(t.ID),
-		strides: strides[In]{
+	p := &pair{
+		Task: t, part: part, in: exchange.NewInbox(&t.Port), out: exchange.NewOutlet(&t.Port, spec.MainOutput),
+		flying: map[*invocation]struct{}{}, asker: budgets.NewAsker(t.ID),
+		strides: strides{
 			size: 1, pacer: budgets.NewPacer(c.ID),
 			allowed: c.Calls.Waits == 0 && c.Calls.Retries == 0 && c.Calls.Batch == 0 && !c.Shadowed() && !c.InBranch() && !budgets.PerTuple(),
 		},
 		epochs: epochs{outage: t.NewOutage("ending an epoch")},
 	}
 	for _, side := range part.Sides {
-		p.sides = append(p.sides, side.connect(&t.Port))
+		p.sides = append(p.sides, exchange.NewOutlet(&t.Port, side.name))
 	}
 	if part.eventTime != nil {
 		p.dating = &dating{task: t, rules: part.watermarks, input: &p.in, ahead: map[uint64][]dated{}}
 	}
 	p.inline = p.newInvocation()
-	p.ticker, p.replay = ticker[In, Out]{pair: p, next: deadline.Never}, replay[In, Out]{pair: p}
+	p.ticker, p.replay = ticker{pair: p, next: deadline.Never}, replay{pair: p}
 	if part.State != nil {
 		p.state, p.triggers = &state{Store: part.State.newStore(stateConfig(t)), task: t}, append(p.triggers, &p.replay)
 	}
 	if c.Calls.Timers {
-		p.timers = &timers[In, Out]{pair: p}
+		p.timers = &timers{pair: p}
 		p.triggers = append(p.triggers, p.timers)
 	}
 	if c.Calls.Tick > 0 {
 		p.triggers = append(p.triggers, &p.ticker)
 	}
 	if c.Calls.Hedge > 0 {
-		p.hedges = &hedges[In, Out]{pair: p, policy: timing.NewHedger(c.Calls.Hedge, c.Calls.HedgeAfter)}
+		p.hedges = &hedges{pair: p, policy: timing.NewHedger(c.Calls.Hedge, c.Calls.HedgeAfter)}
 		p.triggers = append(p.triggers, p.hedges)
 	}
 	if part.Batched != nil {
-		p.batches = part.Batched.open(p)
+		p.batches = &batcher{pair: p, policy: timing.NewBatcher(c.Calls.BatchWait, c.Calls.Length), values: part.Types.input.Empty()}
 		p.triggers = append(p.triggers, p.batches)
 	}
 	if c.Shadowed() {
-		p.shadow, p.triggers = newShadow[In](t), append(p.triggers, releaser[In, Out]{p})
+		p.shadow, p.triggers = newShadow(t, part), append(p.triggers, releaser{p})
 	}
 	return p
 }
 
-func (p *pair[In, Out]) Step() bool {
+func (p *pair) Step() bool {
 	switch {
 	case p.epochs.stage == passedLast && (p.shadow == nil || p.shadow.sealed.Len() == 0):
 		p.close()
@@ -161,7 +165,7 @@ func (p *pair[In, Out]) Step() bool {
 	return true
 }
 
-func (p *pair[In, Out]) stepTriggers() bool {
+func (p *pair) stepTriggers() bool {
 	for _, t := range p.triggers {
 		if t.step() {
 			return true
@@ -170,7 +174,7 @@ func (p *pair[In, Out]) stepTriggers() bool {
 	return false
 }
 
-func (p *pair[In, Out]) Alarm() deadline.Instant {
+func (p *pair) Alarm() deadline.Instant {
 	at := cmp.Or(p.epochs.retryAt, deadline.Never)
 	for _, t := range p.triggers {
 		at = min(at, t.alarm())
@@ -181,32 +185,34 @@ func (p *pair[In, Out]) Alarm() deadline.Instant {
 	return at
 }
 
-func (p *pair[In, Out]) Demand() queue.Demand { return p.in.Demand() }
+func (p *pair) Demand() queue.Demand { return p.in.Demand() }
 
 // hasInput reports whether a tuple waits in the queue, or for a retry that is due.
-func (p *pair[In, Out]) hasInput() bool {
+func (p *pair) hasInput() bool {
 	return p.retryAt() <= p.Now || p.in.Demand().Since != deadline.Never
 }
 
 // saturated reports whether an I/O bolt is running all the calls that it may.
-func (p *pair[In, Out]) saturated() bool {
+func (p *pair) saturated() bool {
 	most := p.Component.Calls.Waits
 	return most > 0 && len(p.flying) >= most
 }
 
 // laden reports whether the task must take no more input until some of the tuples that it has in hand have left.
-func (p *pair[In, Out]) laden() bool {
+func (p *pair) laden() bool {
 	return p.retries.Len() >= maxRetrying || p.Port.Laden() || p.shadow != nil && p.shadow.overflows()
 }
 
 // aggregates reports whether the bolt carries what it has seen over to later emits.
-func (p *pair[In, Out]) aggregates() bool { return p.state != nil || p.user.gathers() }
+func (p *pair) aggregates() bool { return p.state != nil || p.user.gathers() }
 
 // attempt is one try at one tuple.
-type attempt[In any] struct {
+type attempt struct {
 	header wire.Header
 	epoch  uint64
-	value  In
+	// values holds its value at the index at. They are borrowed, so whatever keeps the attempt must copy the value.
+	values column.Column
+	at     int
 	lease  *deadline.Lease
 	// since is when the tuple began its latest wait: in the inbox, or for the rest of its batch.
 	since deadline.Instant
@@ -222,10 +228,10 @@ type attempt[In any] struct {
 	result           int
 }
 
-func (a *attempt[In]) extra() int { return a.bytes / weight.Unit }
+func (a *attempt) extra() int { return a.bytes / weight.Unit }
 
 // stepInput takes the next tuple, or a stride of them.
-func (p *pair[In, Out]) stepInput() bool {
+func (p *pair) stepInput() bool {
 	b, moved := p.in.Front()
 	if b == nil {
 		return moved
@@ -241,9 +247,9 @@ func (p *pair[In, Out]) stepInput() bool {
 	if !answered {
 		return moved
 	}
-	a := attempt[In]{header: h, epoch: b.Epoch, value: b.Values[b.Next], lease: lease, since: b.Sent, stray: b.Stray}
+	a := attempt{header: h, epoch: b.Epoch, values: b.Values, at: b.Next, lease: lease, since: b.Sent, stray: b.Stray}
 	if p.shadow != nil || b.Extra() > 0 {
-		a.bytes = weight.Bytes(p.scale, &b.Values[b.Next])
+		a.bytes = b.Values.Weighed(p.part.Types.scale, b.Next, b.Next+1).Bytes()
 	}
 	b.Next++
 	if h.Token != 0 {
@@ -255,7 +261,7 @@ func (p *pair[In, Out]) stepInput() bool {
 }
 
 // consider runs a tuple, unless it is not worth running.
-func (p *pair[In, Out]) consider(a *attempt[In]) {
+func (p *pair) consider(a *attempt) {
 	h := &a.header
 	if p.cancelled.Has(h) {
 		p.Stats.Cancelled++
@@ -281,10 +287,10 @@ func (p *pair[In, Out]) consider(a *attempt[In]) {
 	}
 }
 
-func (p *pair[In, Out]) CancelForks(c *wire.Cancel) {
+func (p *pair) CancelForks(c *wire.Cancel) {
 	p.cancelled.Add(c)
-	cancelled := func(inv *invocation[Out]) bool { return p.cancelled.Has(&inv.header) }
-	count := func(*invocation[Out]) { p.Stats.Cancelled++ }
+	cancelled := func(inv *invocation) bool { return p.cancelled.Has(&inv.header) }
+	count := func(*invocation) { p.Stats.Cancelled++ }
 	if p.inline.running {
 		p.dismissTuples(p.inline, cancelled, count)
 	}
@@ -293,7 +299,7 @@ func (p *pair[In, Out]) CancelForks(c *wire.Cancel) {
 	}
 }
 
-func (p *pair[In, Out]) PeerReplaced(peer int) {
+func (p *pair) PeerReplaced(peer int) {
 	if p.shadow != nil && p.shadow.full {
 		p.shadow.tellSpouts()
 	}

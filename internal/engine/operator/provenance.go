@@ -21,14 +21,14 @@ type provenance struct {
 
 // noteReach records that calls of Execute have been confirmed. A call that fails may not have come as far as
 // its write, so it is no sign that its spout only reads.
-func (p *pair[In, Out]) noteReach(inv *invocation[Out]) {
-	if p.Component.Recalls() && !inv.call.Scope().Gathered {
+func (p *pair) noteReach(inv *invocation) {
+	if p.Component.Recalls() && !inv.scope.Gathered {
 		p.provenance.uses.Reaches |= p.Env.Graph.Components[inv.header.Source].Origins
 	}
 }
 
 // noteWrites records the writes to keyed state that are about to be confirmed or undone.
-func (p *pair[In, Out]) noteWrites(inv *invocation[Out]) {
+func (p *pair) noteWrites(inv *invocation) {
 	if !p.state.Written() {
 		return
 	}

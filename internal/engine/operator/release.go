@@ -8,11 +8,11 @@ import (
 )
 
 // releaser is the [trigger] that gives a shadowed sink the results of its sealed epochs, and then ends each epoch.
-type releaser[In, Out any] struct{ pair *pair[In, Out] }
+type releaser struct{ pair *pair }
 
-func (releaser[In, Out]) alarm() deadline.Instant { return deadline.Never }
+func (releaser) alarm() deadline.Instant { return deadline.Never }
 
-func (r releaser[In, Out]) step() bool {
+func (r releaser) step() bool {
 	p := r.pair
 	s, e := p.shadow, p.shadow.releasing()
 	if e == nil {
@@ -37,11 +37,11 @@ func (r releaser[In, Out]) step() bool {
 }
 
 // releaseNext hands a result to the sink, or to its handler if it has missed the guarantee.
-func (r releaser[In, Out]) releaseNext(e *sealedEpoch[In]) {
+func (r releaser) releaseNext(e *sealedEpoch) {
 	p, index := r.pair, e.next
 	result := &e.results[index]
 	e.next++
-	p.shadow.waits.Record(p.Now.Sub(result.Value.since), 1)
+	p.shadow.waits.Record(p.Now.Sub(result.Value), 1)
 	if result.Met {
 		p.Stats.Released++
 	} else {
@@ -50,13 +50,13 @@ func (r releaser[In, Out]) releaseNext(e *sealedEpoch[In]) {
 	if result.Met || p.user.withheld != nil {
 		h := p.Rootless(result.From)
 		h.Level = result.Level
-		p.launch(&attempt[In]{header: h, epoch: e.Number, value: result.Value.value, lease: p.Lease(), judged: true, withheld: !result.Met, result: index})
+		p.launch(&attempt{header: h, epoch: e.Number, values: e.values, at: index, lease: p.Lease(), judged: true, withheld: !result.Met, result: index})
 	}
 }
 
 // releasing returns the sealed epoch whose results may leave, or nil, as it does for a nil shadow. Where a later
 // run could compute the results again, they wait for the epoch's commit.
-func (s *shadow[In]) releasing() *sealedEpoch[In] {
+func (s *shadow) releasing() *sealedEpoch {
 	if s == nil || s.sealed.Len() == 0 {
 		return nil
 	}
@@ -67,14 +67,14 @@ func (s *shadow[In]) releasing() *sealedEpoch[In] {
 }
 
 // callFor names a call in the release of the oldest sealed epoch, by the index of its result.
-func (s *shadow[In]) callFor(index int) outbox.Call {
+func (s *shadow) callFor(index int) outbox.Call {
 	e := s.sealed.All()[0]
 	return outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: index}
 }
 
 // ending returns what EndEpoch is told of an epoch, once the sink has been given its results. Those
 // on which it has failed are missing too.
-func (s *shadow[In]) ending(e *sealedEpoch[In]) bolt.Epoch {
+func (s *shadow) ending(e *sealedEpoch) bolt.Epoch {
 	if failures := s.task.Stats.Spoiled; s.failures < failures {
 		s.store.Forfeit(e.Number)
 		s.overlap.lose(perfguard.Damage{}, e.Number)
@@ -88,7 +88,7 @@ func (s *shadow[In]) ending(e *sealedEpoch[In]) bolt.Epoch {
 }
 
 // dropReleased forgets the oldest sealed epoch, which the sink is done with.
-func (s *shadow[In]) dropReleased() {
+func (s *shadow) dropReleased() {
 	e := s.sealed.Pop()
 	s.failures, s.waiting, s.bytes = s.task.Stats.Spoiled, s.waiting-len(e.results), s.bytes-e.bytes
 	s.task.Port.ForgetDamage(e.Number)

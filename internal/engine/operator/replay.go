@@ -16,8 +16,8 @@ import (
 // The replacement has the checkpoint's state, from which the dead task may have emitted since. So a task
 // with keyed state sends its frontier ahead of whatever Tick, EndEpoch or OnTimer emits, as a spout does. Its
 // replacement makes those calls again before any other, and discards what they emit.
-type replay[In, Out any] struct {
-	pair *pair[In, Out]
+type replay struct {
+	pair *pair
 	// owed holds the calls that have yet to be made again.
 	owed wire.Emission
 	// muted is set during one of them.
@@ -27,7 +27,7 @@ type replay[In, Out any] struct {
 }
 
 // announce comes before the results of a call without a tuple are sent, or those of a shaped bolt's Execute.
-func (r *replay[In, Out]) announce(inv *invocation[Out]) {
+func (r *replay) announce(inv *invocation) {
 	p := r.pair
 	if p.state == nil {
 		return
@@ -37,10 +37,10 @@ func (r *replay[In, Out]) announce(inv *invocation[Out]) {
 	switch {
 	case inv.timers > 0:
 		e.Clock, e.Last = p.timers.clock, p.timers.flush
-	case inv.call.Scope().EndsEpoch:
+	case inv.scope.EndsEpoch:
 		m := p.in.Marker()
 		e.Last = m.Last && !m.Resumes
-	case inv.call.Scope().Gathered:
+	case inv.scope.Gathered:
 		e = wire.Emission{Ticked: inv.epoch}
 	case inv.epoch <= r.executed:
 		return
@@ -50,9 +50,9 @@ func (r *replay[In, Out]) announce(inv *invocation[Out]) {
 	p.Env.Peers.Emitted(p.ID, e)
 }
 
-func (r *replay[In, Out]) alarm() deadline.Instant { return deadline.Never }
+func (r *replay) alarm() deadline.Instant { return deadline.Never }
 
-func (r *replay[In, Out]) step() bool {
+func (r *replay) step() bool {
 	p, owed := r.pair, &r.owed
 	switch restored := p.Env.Origin.Restored; {
 	case owed.Ticked > restored && p.user.ticker != nil:
@@ -69,7 +69,7 @@ func (r *replay[In, Out]) step() bool {
 }
 
 // stepEnd fires a stride of the timers that the dead task may have fired, or else calls EndEpoch.
-func (r *replay[In, Out]) stepEnd() {
+func (r *replay) stepEnd() {
 	p, owed := r.pair, &r.owed
 	if at := time.Unix(0, owed.Watermark); owed.Timed && at.After(p.Stats.Watermark) {
 		p.Stats.Watermark = at
@@ -88,7 +88,7 @@ func (r *replay[In, Out]) stepEnd() {
 
 // discard ends a muted call, whose parts are the port's split. What it has emitted may have been lost on its
 // way the first time. Running state is the exception, since the next epoch brings it again.
-func (r *replay[In, Out]) discard(scope *call.Scope, parts []wire.Ticket) {
+func (r *replay) discard(scope *call.Scope, parts []wire.Ticket) {
 	p := r.pair
 	if scope.Cumulative && !p.epochs.hadFinished {
 		return

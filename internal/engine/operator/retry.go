@@ -2,7 +2,7 @@ package operator
 
 import (
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/internal/base/column"
 )
 
 const (
@@ -13,9 +13,9 @@ const (
 )
 
 // scheduleRetry queues a failed attempt again, and reports whether it did. The attempt must have tries left,
-// and would have to start before a hard deadline. h is its header after the call.
-func (p *pair[In, Out]) scheduleRetry(a *attempt[In], h *wire.Header) bool {
-	options := &p.Component.Calls
+// and would have to start before a hard deadline. inv has made the call.
+func (p *pair) scheduleRetry(a *attempt, inv *invocation) bool {
+	options, h := &p.Component.Calls, &inv.header
 	pause := options.Backoff << min(a.failures, maxDoublings)
 	at := p.Now.Add(pause)
 	if a.failures >= options.Retries || (h.Hard && at >= h.Deadline) {
@@ -23,6 +23,7 @@ func (p *pair[In, Out]) scheduleRetry(a *attempt[In], h *wire.Header) bool {
 	}
 	again := *a
 	again.header, again.failures = *h, a.failures+1
+	again.values, again.at = column.Copy(inv.input, 0, 1), 0
 	again.header.Spend(p.Component.ID, pause)
 	p.retries.Push(at, &again)
 	p.in.Hold(a.epoch)
@@ -31,7 +32,7 @@ func (p *pair[In, Out]) scheduleRetry(a *attempt[In], h *wire.Header) bool {
 }
 
 // retryAt returns when the next retry is due.
-func (p *pair[In, Out]) retryAt() deadline.Instant {
+func (p *pair) retryAt() deadline.Instant {
 	if p.retries.Len() == 0 {
 		return deadline.Never
 	}
@@ -41,7 +42,7 @@ func (p *pair[In, Out]) retryAt() deadline.Instant {
 
 // mayRetry reports whether there is room for a retry. Like an urgent tuple in the queue, an urgent retry does not wait
 // for the credit that ordinary tuples have used up, and takes those that are due before it along.
-func (p *pair[In, Out]) mayRetry() bool {
+func (p *pair) mayRetry() bool {
 	switch {
 	case p.saturated():
 		return false
@@ -56,7 +57,7 @@ func (p *pair[In, Out]) mayRetry() bool {
 	return false
 }
 
-func (p *pair[In, Out]) retry() {
+func (p *pair) retry() {
 	_, a := p.retries.Pop()
 	p.in.Release(a.epoch)
 	p.Port.LetGo(a.extra())
@@ -66,9 +67,9 @@ func (p *pair[In, Out]) retry() {
 
 // expireRetries gives up the retries that a busy task did not get to, and returns the next hard
 // deadline of the rest.
-func (p *pair[In, Out]) expireRetries() deadline.Instant {
+func (p *pair) expireRetries() deadline.Instant {
 	due := deadline.Never
-	p.retries.DeleteFunc(func(a *attempt[In]) bool {
+	p.retries.DeleteFunc(func(a *attempt) bool {
 		dropped := p.dropsWaiting(a, &due)
 		if dropped {
 			p.in.Release(a.epoch)
@@ -80,7 +81,7 @@ func (p *pair[In, Out]) expireRetries() deadline.Instant {
 
 // dropsWaiting ends an attempt that has yet to start if it has been cancelled or has expired, and reports whether
 // it did. Otherwise it brings due forward to the attempt's hard deadline.
-func (p *pair[In, Out]) dropsWaiting(a *attempt[In], due *deadline.Instant) bool {
+func (p *pair) dropsWaiting(a *attempt, due *deadline.Instant) bool {
 	switch h := &a.header; {
 	case p.cancelled.Has(h):
 		p.Stats.Cancelled++
@@ -97,7 +98,7 @@ func (p *pair[In, Out]) dropsWaiting(a *attempt[In], due *deadline.Instant) bool
 }
 
 // awaitsRetry reports whether retries keep an epoch from ending.
-func (p *pair[In, Out]) awaitsRetry(epoch uint64) bool {
+func (p *pair) awaitsRetry(epoch uint64) bool {
 	for a := range p.retries.Values() {
 		if a.epoch <= epoch {
 			return true

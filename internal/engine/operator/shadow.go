@@ -8,24 +8,25 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/weight"
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
-	"github.com/gale-stream/gale/internal/state/stored"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
 // shadow stands between a shadowed sink and its input. It holds results until their epoch is settled,
 // seals them with their levels, and keeps them until they have been released.
-type shadow[In any] struct {
-	task  *task.Task
-	store perfguard.Store[held[In]]
-	// vet is nil if every In can be stored.
-	vet stored.Vet[In]
+type shadow struct {
+	task *task.Task
+	part *Bolt
+	// store holds the time at which each result came. unsealed holds their values, by epoch and in the same order.
+	store    perfguard.Store[deadline.Instant]
+	unsealed map[uint64]*held
 	// reports gathers how each epoch's roots have ended. Like the store's sources, they are parallel
 	// to the component's spouts.
 	reports   queue.Barrier[reportsBySpout]
@@ -34,13 +35,12 @@ type shadow[In any] struct {
 	forgotten uint64
 
 	// sealed holds the settled epochs that have not been released, and waiting counts their results.
-	sealed  queue.FIFO[*sealedEpoch[In]]
+	sealed  queue.FIFO[*sealedEpoch]
 	waiting int
-	// bytes is the memory of all results, and unsealed that of each epoch in the store.
-	bytes    int
-	unsealed map[uint64]int
-	full     bool
-	waits    stats.Recorder
+	// bytes is the memory of all results.
+	bytes int
+	full  bool
+	waits stats.Recorder
 	// failures is the task's count of failed aggregates as of the latest release, and dropped is set once
 	// the sink has failed on a result.
 	failures uint64
@@ -92,25 +92,25 @@ func (o *overlap) damageTo(epoch uint64) (d perfguard.Damage) {
 	return d
 }
 
-// held is a result in the shadow store, with the time at which it came.
-type held[In any] struct {
-	value In
-	since deadline.Instant
+// held is the values of one epoch's results, and their memory.
+type held struct {
+	values column.Column
+	bytes  int
 }
 
 // sealedEpoch is a settled epoch. Its results have their levels, and are on their way out.
-type sealedEpoch[In any] struct {
+type sealedEpoch struct {
 	bolt.Epoch
-	at      eventTime
-	results []perfguard.Result[held[In]]
+	at eventTime
+	held
+	results []perfguard.Result[deadline.Instant]
 	next    int // the first that has not left
-	bytes   int
 	// object holds the results in the checkpoints. It belongs to the saver.
 	object checkpoint.Object
 }
 
-func newShadow[In any](t *task.Task) *shadow[In] {
-	s := &shadow[In]{task: t, vet: stored.VetFor[In](), reporters: map[wire.TaskID]reporter{}, unsealed: map[uint64]int{}}
+func newShadow(t *task.Task, part *Bolt) *shadow {
+	s := &shadow{task: t, part: part, reporters: map[wire.TaskID]reporter{}, unsealed: map[uint64]*held{}}
 	for n, c := range t.Component.Spouts {
 		source := perfguard.Source{Guarantee: c.Source.Guarantee, Recalled: t.Component.Recalled&c.Origins != 0, Rereadable: c.Source.Rereadable()}
 		if t.Component.Aside && !c.Source.Halts { // a log is wanted most when answers are missing
@@ -127,7 +127,7 @@ func newShadow[In any](t *task.Task) *shadow[In] {
 }
 
 // begin sets the first epoch. With checkpoints, spouts tell a replacement of all epochs since the last.
-func (s *shadow[In]) begin(epoch uint64) {
+func (s *shadow) begin(epoch uint64) {
 	if env := s.task.Env; env.Saver.On {
 		epoch = env.Origin.Restored + 1
 	}
@@ -135,24 +135,26 @@ func (s *shadow[In]) begin(epoch uint64) {
 }
 
 // hold keeps a tuple until its epoch is settled, or fails it if it would stop a checkpoint.
-func (s *shadow[In]) hold(a *attempt[In]) {
-	if saver := s.task.Env.Saver; s.vet != nil && saver.On && saver.Store != nil {
-		s.task.Defer(&vetting[In]{shadow: s, attempt: *a})
+func (s *shadow) hold(a *attempt) {
+	if saver := s.task.Env.Saver; s.part.Results.vet != nil && saver.On && saver.Store != nil {
+		v := &vetting{shadow: s, attempt: *a}
+		v.attempt.values, v.attempt.at = column.Copy(a.values, a.at, a.at+1), 0
+		s.task.Defer(v)
 		return
 	}
 	s.keep(a)
 }
 
 // vetting is the deferred call that learns whether a tuple can be stored, since that may run the user's methods.
-type vetting[In any] struct {
-	shadow  *shadow[In]
-	attempt attempt[In]
+type vetting struct {
+	shadow  *shadow
+	attempt attempt
 	err     error
 }
 
-func (v *vetting[In]) Run() { v.err = v.shadow.vet(&v.attempt.value, nil) }
+func (v *vetting) Run() { v.err = v.shadow.part.Results.vet(v.attempt.values) }
 
-func (v *vetting[In]) Conclude() {
+func (v *vetting) Conclude() {
 	a := &v.attempt
 	if v.err != nil {
 		v.shadow.task.Port.Fail(&a.header, a.epoch, fmt.Errorf("the result cannot be stored in a checkpoint: %w", v.err))
@@ -164,14 +166,14 @@ func (v *vetting[In]) Conclude() {
 var errShadowFull = errors.New("results were dropped, because its shadow store was full and a live spout cannot wait")
 
 // keep puts a tuple in the store. That finishes it, as far as its root is concerned.
-func (s *shadow[In]) keep(a *attempt[In]) {
+func (s *shadow) keep(a *attempt) {
 	t, h := s.task, &a.header
 	if s.full && t.Component.Aside && t.Env.Graph.Components[h.Source].Live {
 		t.Port.Fail(h, a.epoch, errShadowFull)
 		return
 	}
-	r := perfguard.Result[held[In]]{
-		Value: held[In]{value: a.value, since: t.Now}, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
+	r := perfguard.Result[deadline.Instant]{
+		Value: t.Now, From: a.epoch, Level: 1, Rooted: h.Owner != wire.NoOwner, Recalls: h.Recalls,
 	}
 	if r.Rooted {
 		r.Rereadable = t.Env.Graph.Components[h.Source].Source.Rereadable()
@@ -183,27 +185,36 @@ func (s *shadow[In]) keep(a *attempt[In]) {
 		r.Level = 0
 	}
 	s.store.Hold(a.epoch, r)
-	if a.bytes > 0 {
-		s.bytes += a.bytes
-		s.unsealed[a.epoch] += a.bytes
-	}
+	held := s.heldIn(a.epoch)
+	held.values.Append(a.values, a.at, a.at+1)
+	held.bytes, s.bytes = held.bytes+a.bytes, s.bytes+a.bytes
 	t.Env.Activity.Note()
 	s.throttle()
 }
 
+// heldIn returns the values of an epoch that has not been sealed.
+func (s *shadow) heldIn(epoch uint64) *held {
+	h := s.unsealed[epoch]
+	if h == nil {
+		h = &held{values: s.part.Types.input.Empty()}
+		s.unsealed[epoch] = h
+	}
+	return h
+}
+
 // unwritten counts the results that the sink has yet to be done with.
-func (s *shadow[In]) unwritten() int { return s.store.Len() + s.waiting }
+func (s *shadow) unwritten() int { return s.store.Len() + s.waiting }
 
 // leastRoom is the memory that a store may fill, however few results it is limited to.
 const leastRoom = 128 << 20
 
 // room returns the memory at which the store is full. Results that are not weighed reach their own limit first.
-func (s *shadow[In]) room() int {
+func (s *shadow) room() int {
 	return max(leastRoom, weight.Slight*min(s.task.Component.Calls.Shadow, math.MaxInt/weight.Slight))
 }
 
 // throttle pauses the spouts while the store is full. They go on cutting epochs, so it empties.
-func (s *shadow[In]) throttle() {
+func (s *shadow) throttle() {
 	limit, room := s.task.Component.Calls.Shadow, s.room()
 	if s.full {
 		limit, room = (limit+1)/2, room/2
@@ -216,9 +227,9 @@ func (s *shadow[In]) throttle() {
 
 // overflows reports whether the task must take no input, because that has kept coming though the spouts are paused,
 // as it does from Tick. Only a release that is under way is waited for: any other may need more input first.
-func (s *shadow[In]) overflows() bool { return s.full && s.bytes/2 >= s.room() && s.releasing() != nil }
+func (s *shadow) overflows() bool { return s.full && s.bytes/2 >= s.room() && s.releasing() != nil }
 
-func (s *shadow[In]) tellSpouts() {
+func (s *shadow) tellSpouts() {
 	for id := range s.reporters {
 		if s.task.Component.Aside && s.task.Env.Graph.ByTask[id].Live {
 			continue
@@ -227,14 +238,14 @@ func (s *shadow[In]) tellSpouts() {
 	}
 }
 
-func (s *shadow[In]) Settled(m *wire.Settled) {
+func (s *shadow) Settled(m *wire.Settled) {
 	if from, ok := s.reporters[m.From]; ok && (!m.Alone || m.Epoch-1 <= s.reports.Through(from.sender)) {
 		s.reports.Report(from.sender, m.Epoch, m.Last, reportsBySpout{from.spout: m.Report})
 	}
 }
 
 // seal gives the results of an epoch their levels, if all its roots have their outcomes, and reports whether it did.
-func (s *shadow[In]) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool {
+func (s *shadow) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool {
 	c, origin := s.task.Component, s.task.Env.Origin
 	for s.reports.Open() <= e.Number {
 		if !s.reports.Reached() {
@@ -263,14 +274,14 @@ func (s *shadow[In]) seal(e bolt.Epoch, at eventTime, summary wire.Summary) bool
 		s.overlap.lose(summary.Damage, e.Number)
 	}
 	e.Writer, e.Missing = fmt.Sprintf("%s/%s/%d", origin.Run, c.Name, s.task.Index), s.store.Missing()
-	s.sealed.Push(&sealedEpoch[In]{Epoch: e, at: at, results: results, bytes: s.unsealed[e.Number]})
+	s.sealed.Push(&sealedEpoch{Epoch: e, at: at, results: results, held: *s.heldIn(e.Number)})
 	delete(s.unsealed, e.Number)
 	s.waiting += len(results)
 	return true
 }
 
 // forget counts 0 for the epochs up to the given one.
-func (s *shadow[In]) forget(through uint64) {
+func (s *shadow) forget(through uint64) {
 	if through <= s.forgotten {
 		return
 	}
@@ -283,7 +294,7 @@ func (s *shadow[In]) forget(through uint64) {
 
 // haltIfShort halts if the results just taken would be withheld for a spout that is to halt instead. Its misses
 // have halted it where they happened, so what is lacking here dates from before the checkpoint.
-func (s *shadow[In]) haltIfShort() bool {
+func (s *shadow) haltIfShort() bool {
 	t, sink := s.task, s.task.Component
 	if t.Env.Origin.Policy != recovery.Rewind || sink.Calls.HandlesWithheld {
 		return false

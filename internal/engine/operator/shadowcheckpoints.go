@@ -8,26 +8,16 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/base/weight"
+	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
-	"github.com/gale-stream/gale/internal/state/stored"
 	"github.com/gale-stream/gale/perfguard"
 )
 
-// storedResult is a result in a checkpoint. The tags of its fields are stored.
-type storedResult[In any] struct {
-	Value In      `cbor:"Value"`
-	From  uint64  `cbor:"From"`
-	Level float64 `cbor:"Level"`
-	// Met is set if it is to be released though its level is below the strictest guarantee upstream.
-	Met bool `cbor:"Met,omitempty"`
-}
-
 // snapshot fills in the sink's snapshot: the levels so far, and the epochs that it has not released.
-func (s *shadow[In]) snapshot(snapshot *recovery.Snapshot) {
+func (s *shadow) snapshot(snapshot *recovery.Snapshot) {
 	sink := s.task.Component
 	if s.task.Env.Saver.Store == nil {
 		return
@@ -42,7 +32,7 @@ func (s *shadow[In]) snapshot(snapshot *recovery.Snapshot) {
 			if len(e.results) == 0 && !e.Last {
 				continue
 			}
-			if err := e.store(ctx, store, snapshot.Epoch, sink.Guarantee); err != nil {
+			if err := s.write(ctx, e, store, snapshot.Epoch); err != nil {
 				return err
 			}
 			p.Held = append(p.Held, checkpoint.Held{
@@ -54,16 +44,16 @@ func (s *shadow[In]) snapshot(snapshot *recovery.Snapshot) {
 	}
 }
 
-// store writes the results, unless an earlier checkpoint has.
-func (e *sealedEpoch[In]) store(ctx context.Context, store checkpoint.Store, epoch uint64, strictest float64) error {
+// write stores an epoch's results, unless an earlier checkpoint has.
+func (s *shadow) write(ctx context.Context, e *sealedEpoch, store checkpoint.Store, epoch uint64) error {
 	if e.object != nil {
 		return nil
 	}
-	results := make([]storedResult[In], len(e.results))
+	verdicts, strictest := make([]verdict, len(e.results)), s.task.Component.Guarantee
 	for i, r := range e.results {
-		results[i] = storedResult[In]{Value: r.Value.value, From: r.From, Level: r.Level, Met: r.Met && !perfguard.Meets(r.Level, strictest)}
+		verdicts[i] = verdict{from: r.From, level: r.Level, met: r.Met && !perfguard.Meets(r.Level, strictest)}
 	}
-	data, err := stored.Encode(&results)
+	data, err := s.part.Results.encode(e.values, verdicts)
 	if err == nil {
 		e.object, err = checkpoint.Write(ctx, store, epoch, data)
 	}
@@ -71,9 +61,9 @@ func (e *sealedEpoch[In]) store(ctx context.Context, store checkpoint.Store, epo
 }
 
 // restore takes up the epochs that a checkpoint has not released. at is the event time of the sink's input.
-func (s *shadow[In]) restore(ctx context.Context, c *recovery.Checkpoint, at eventTime) error {
+func (s *shadow) restore(ctx context.Context, c *recovery.Checkpoint, at eventTime) error {
 	t, name := s.task, s.task.Component.Name
-	var epochs []*sealedEpoch[In]
+	var epochs []*sealedEpoch
 	for _, piece := range c.Pieces[name] {
 		if c.Clean || !t.Inherits(&piece) {
 			continue
@@ -88,7 +78,7 @@ func (s *shadow[In]) restore(ctx context.Context, c *recovery.Checkpoint, at eve
 			epochs = append(epochs, e)
 		}
 	}
-	slices.SortStableFunc(epochs, func(a, b *sealedEpoch[In]) int { return cmp.Compare(a.Number, b.Number) })
+	slices.SortStableFunc(epochs, func(a, b *sealedEpoch) int { return cmp.Compare(a.Number, b.Number) })
 
 	t.Lock()
 	defer t.Unlock()
@@ -107,30 +97,27 @@ func (s *shadow[In]) restore(ctx context.Context, c *recovery.Checkpoint, at eve
 	return nil
 }
 
-func (s *shadow[In]) load(ctx context.Context, h checkpoint.Held, expendable []string) (*sealedEpoch[In], error) {
+func (s *shadow) load(ctx context.Context, h checkpoint.Held, expendable []string) (*sealedEpoch, error) {
 	env := s.task.Env
 	data, err := checkpoint.Read(ctx, env.Saver.Store, h.Results)
 	if err != nil {
 		return nil, err
 	}
-	var results []storedResult[In]
-	dropped, err := stored.DecodeWithout(data, &results, expendable)
+	values, verdicts, dropped, err := s.part.Results.decode(data, expendable)
 	if err != nil {
 		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
 	}
-	e := &sealedEpoch[In]{
+	e := &sealedEpoch{
 		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer, Missing: h.Missing},
 		at:    eventTime{h.Watermark, h.Horizon}, object: h.Results,
+		held: held{values: values, bytes: values.Weighed(s.part.Types.scale, 0, len(verdicts)).Bytes()},
 	}
 	if dropped { // the next checkpoint stores them anew, so that no later version finds the field again
 		e.object = nil
 	}
-	scale := weight.For[In]()
-	for i, r := range results {
-		e.bytes += weight.Bytes(scale, &results[i].Value)
-		e.results = append(e.results, perfguard.Result[held[In]]{
-			Value: held[In]{value: r.Value, since: env.Now()}, From: r.From, Level: r.Level,
-			Met: r.Met || perfguard.Meets(r.Level, s.task.Component.Guarantee),
+	for _, v := range verdicts {
+		e.results = append(e.results, perfguard.Result[deadline.Instant]{
+			Value: env.Now(), From: v.from, Level: v.level, Met: v.met || perfguard.Meets(v.level, s.task.Component.Guarantee),
 		})
 	}
 	return e, nil

@@ -15,27 +15,27 @@ import (
 )
 
 // State is the keyed state of a bolt. It is a *[Keyed], with the types of the keys and values hidden.
-type State[In, Out any] interface {
+type State interface {
 	newStore(cfg keyed.Config) *keyed.Store
 	// newBolt runs the user's constructor. The timers are nil unless the bolt has an OnTimer method.
-	newBolt(store *keyed.Store, session *keyed.Session) (bolt.Bolt[In, Out], timerSource[Out])
+	newBolt(store *keyed.Store, session *keyed.Session) (code any, _ timerSource)
 	fits(into any) error
 }
 
-// Keyed is the [State] with keys of type K and values of type V.
-type Keyed[In, Out any, K comparable, V any] struct {
+// Keyed is the [State] with keys of type K and values of type V, of a bolt that emits Out.
+type Keyed[Out any, K comparable, V any] struct {
 	Kind keyed.Kind[K, V]
-	New  func(*bolt.State[K, V]) bolt.Bolt[In, Out]
+	New  func(*bolt.State[K, V]) any
 	// Disk is nil for state in memory.
 	Disk *disk.Backend
 }
 
-func (k *Keyed[In, Out, K, V]) newStore(cfg keyed.Config) *keyed.Store {
+func (k *Keyed[Out, K, V]) newStore(cfg keyed.Config) *keyed.Store {
 	cfg.Disk = k.Disk
 	return keyed.NewStore(k.Kind, cfg)
 }
 
-func (k *Keyed[In, Out, K, V]) newBolt(store *keyed.Store, session *keyed.Session) (bolt.Bolt[In, Out], timerSource[Out]) {
+func (k *Keyed[Out, K, V]) newBolt(store *keyed.Store, session *keyed.Session) (code any, _ timerSource) {
 	state := keyed.NewState[K, V](store, session)
 	defer state.Seal()
 	b := k.New((*bolt.State[K, V])(state))
@@ -45,12 +45,12 @@ func (k *Keyed[In, Out, K, V]) newBolt(store *keyed.Store, session *keyed.Sessio
 	return b, nil
 }
 
-func (k *Keyed[In, Out, K, V]) fits(into any) error { return k.Kind.Fits(into) }
+func (k *Keyed[Out, K, V]) fits(into any) error { return k.Kind.Fits(into) }
 
-var _ task.StatefulPart = (*Bolt[struct{}, struct{}])(nil)
+var _ task.StatefulPart = (*Bolt)(nil)
 
 // CheckState makes a bolt that has a State a [task.StatefulPart].
-func (part *Bolt[In, Out]) CheckState(into any) error { return part.State.fits(into) }
+func (part *Bolt) CheckState(into any) error { return part.State.fits(into) }
 
 // state is a task's keyed state. It does between calls whatever its store cannot do under the task's lock.
 type state struct {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
@@ -15,14 +15,14 @@ import (
 )
 
 // strides is what a pair keeps in order to run quick calls in strides.
-type strides[In any] struct {
+type strides struct {
 	// allowed is set while nothing about the bolt needs attention for each tuple.
 	allowed bool
 	// size is the most calls in the next stride, and lastCall how long a call took in the latest.
 	size     int
 	lastCall time.Duration
 	pacer    timing.Pacer
-	batch    *exchange.Batch[In] // what the latest stride was taken from
+	batch    *exchange.Batch // what the latest stride was taken from
 }
 
 // stride is the part of an invocation that makes several calls, on tuples with the same terms.
@@ -33,6 +33,7 @@ type stride struct {
 	uneven bool
 	// until is when the stride ends at the latest. It is Never unless the tuples have a hard deadline.
 	until deadline.Instant
+	clock *timing.Clock
 	// current tells the watchdog which call is running, and passed counts the calls that the watchdog has passed on.
 	current callNumber
 	passed  int
@@ -64,7 +65,7 @@ func (s *stride) carryOn(scope *call.Scope) bool {
 }
 
 // mayStride reports whether the tuple with the given header may begin a stride.
-func (p *pair[In, Out]) mayStride(h *wire.Header) bool {
+func (p *pair) mayStride(h *wire.Header) bool {
 	if !p.strides.allowed || p.strides.size == 1 || h.Token == 0 || h.Path.Spanned() {
 		return false
 	}
@@ -75,7 +76,7 @@ func (p *pair[In, Out]) mayStride(h *wire.Header) bool {
 // runStride is the hot path: quick calls on tuples with the same terms. The lock and the performance bolt are dealt with
 // once for all of them, and so is the clock, unless they have a hard deadline. first is the header of the batch's next tuple.
 // It makes no call, and returns false, if that tuple may have too little time left.
-func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) bool {
+func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 	p.Port.BeforeCall(p.strides.lastCall)
 	lease, until := p.Lease(), deadline.Never
 	if first.Hard {
@@ -87,26 +88,22 @@ func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) boo
 		p.InspectAt(until)
 	}
 	tickets, start := b.NextTickets(p.strides.size), b.Next
-	values := b.Values[start:][:len(tickets)]
-	b.Next, p.strides.batch = start+len(values), b
+	values := b.Values
+	b.Next, p.strides.batch = start+len(tickets), b
 
-	inv, user, began := p.inline, p.user.Bolt, p.Now
-	scope := inv.call.Scope()
+	inv, user, began := p.inline, p.user.stride, p.Now
+	scope := inv.scope
 	p.Port.Dequeued(first, &b.Envelope)
 	p.prepare(inv, first, b.Epoch, lease)
 	inv.stride.begin(tickets, until)
 	scope.Run, scope.Exact = inv.stride.tickets, false
 	inv.hurry.Store(false)
 	for _, out := range inv.outputs {
-		out.BeginStride(len(values))
-	}
-	read := inv.outputs
-	if !p.out.HasReaders() {
-		read = read[1:]
+		out.BeginStride(len(tickets))
 	}
 
 	p.enter(inv)
-	err := guard.Describe(executeStride(user, inv, read, values, p.Env.Clock))
+	err := guard.Describe(guard.Call(func() error { return user(inv, values, start, start+len(tickets)) }))
 	p.leave(inv)
 
 	calls := int(scope.Index) + 1
@@ -122,8 +119,8 @@ func (p *pair[In, Out]) runStride(b *exchange.Batch[In], first *wire.Header) boo
 }
 
 // concludeStride is [pair.conclude] for a stride of so many calls. All but the last were confirmed.
-func (p *pair[In, Out]) concludeStride(inv *invocation[Out], calls int, err error) (ended bool) {
-	s, scope, h := &inv.stride, inv.call.Scope(), &inv.header
+func (p *pair) concludeStride(inv *invocation, calls int, err error) (ended bool) {
+	s, scope, h := &inv.stride, inv.scope, &inv.header
 	if inv.fate != undecided {
 		p.undoFrom(inv, int32(s.passed))
 		return false
@@ -147,7 +144,7 @@ func (p *pair[In, Out]) concludeStride(inv *invocation[Out], calls int, err erro
 
 // passOnCalls passes on a stride's confirmed calls before end, from the outputs of inv. If their levels may be uneven,
 // it does so for each run of equal levels.
-func (p *pair[In, Out]) passOnCalls(inv *invocation[Out], s *stride, end int, uneven bool) (ended bool) {
+func (p *pair) passOnCalls(inv *invocation, s *stride, end int, uneven bool) (ended bool) {
 	given := inv.header.Level
 	for s.passed < end {
 		first, level := s.passed, s.levels[s.passed]
@@ -168,60 +165,39 @@ func (p *pair[In, Out]) passOnCalls(inv *invocation[Out], s *stride, end int, un
 	return ended
 }
 
-// executeStride calls the bolt for each value, and places what it emits to the outputs that are read. It stops
-// after a call that needs attention, or once the stride has had its time, and leaves the scope's Index at the last call made.
-func executeStride[In, Out any](b bolt.Bolt[In, Out], inv *invocation[Out], read []exchange.Buffer, values []In, clock *timing.Clock) (err error) {
-	defer guard.Recover(&err)
-	c, scope, main := (*bolt.Call[Out])(&inv.call), inv.call.Scope(), &inv.main
-	s, last := &inv.stride, len(values)-1
-	onlyMain := len(read) == 1 && len(inv.outputs) == 1
-	plain := onlyMain && !main.NeedsPlacing()
-	for i := range values {
-		scope.Index = int32(i)
-		s.current.set(int32(i))
-		if err := b.Execute(c, values[i]); err != nil {
-			return err
-		}
-		more := true
-		switch emitted := inv.call.Emits().Values; { // all but the last case spare the commonest bolts a loop and a dynamic call
-		case plain:
-			more = main.Pin(i, len(emitted)) || main.Renew()
-		case onlyMain && main.LacksOneHash(len(emitted)):
-			main.AddHash(main.Hash(emitted[len(emitted)-1]))
-			more = main.Pin(i, len(emitted)) || main.Renew()
-		case onlyMain:
-			more, err = main.EndCall(i)
-		case len(read) > 0:
-			more, err = endCall(read, i)
-		}
-		if !more || i == last || inv.hurry.Load() {
-			return err
-		}
-		if s.until != deadline.Never && clock.Now() >= s.until || scope.Touched && !s.carryOn(scope) {
-			return nil
+// endCall follows the i-th call of a stride, and places what that has emitted. It stops the stride after a call that needs
+// attention, or once the stride has had its time. Otherwise it moves the scope's Index on to the next call.
+func (inv *invocation) endCall(i int) (more bool, err error) {
+	switch sole := inv.sole; { // the first two cases spare the commonest bolts a loop and a dynamic call
+	case sole != nil && !sole.NeedsPlacing():
+		more = sole.Pin(i) || sole.Renew()
+	case sole != nil:
+		more, err = sole.EndCall(i)
+	default:
+		more = true
+		for k := 0; err == nil && k < len(inv.read); k++ {
+			var room bool
+			room, err = inv.read[k].EndCall(i)
+			more = more && room
 		}
 	}
-	return nil
-}
-
-// endCall is [exchange.Buffer.EndCall] for several outputs.
-func endCall(outputs []exchange.Buffer, i int) (more bool, err error) {
-	more = true
-	for _, out := range outputs {
-		room, err := out.EndCall(i)
-		if err != nil {
-			return false, err
-		}
-		more = more && room
+	s, scope, next := &inv.stride, inv.scope, i+1
+	if !more || err != nil || next == len(s.tickets) || inv.hurry.Load() {
+		return false, err
 	}
-	return more, nil
+	if s.until != deadline.Never && s.clock.Now() >= s.until || scope.Touched && !s.carryOn(scope) {
+		return false, nil
+	}
+	scope.Index = int32(next)
+	s.current.set(int32(next))
+	return true, nil
 }
 
 // salvage passes on the calls of a running stride that have returned, and returns the number of the call that it is in.
-func (p *pair[In, Out]) salvage(inv *invocation[Out]) (current int) {
+func (p *pair) salvage(inv *invocation) (current int) {
 	s := &inv.stride
 	if current = int(s.current.get()); current > s.passed && inv.fate == undecided {
-		kept := &invocation[Out]{header: inv.header, epoch: inv.epoch}
+		kept := &invocation{scope: new(call.Scope), header: inv.header, epoch: inv.epoch}
 		for _, out := range inv.outputs {
 			kept.outputs = append(kept.outputs, out.Salvage(current))
 		}
@@ -232,13 +208,13 @@ func (p *pair[In, Out]) salvage(inv *invocation[Out]) (current int) {
 
 // abandonStride ends a stride at the call that has hung, and returns the number of the first call that does not count.
 // The tuples after the hung one go back to the queue, unless they have expired.
-func (p *pair[In, Out]) abandonStride(inv *invocation[Out]) int32 {
+func (p *pair) abandonStride(inv *invocation) int32 {
 	b, hung := p.strides.batch, p.salvage(inv)
 	p.Stats.Calls += uint64(hung)
 	if inv.fate == undecided {
 		b.Next -= len(inv.stride.tickets) - hung - 1
 	}
-	b.Values = slices.Clone(b.Values) // the batch will be used again, so the call keeps the values that it reads
+	b.Values = column.Copy(b.Values, 0, b.Len()) // the batch will be used again, so the call keeps the values that it reads
 	p.Port.Credit(&b.Envelope)
 	return int32(inv.stride.passed)
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // ticker is the [trigger] that calls Tick.
-type ticker[In, Out any] struct {
-	pair *pair[In, Out]
+type ticker struct {
+	pair *pair
 	next deadline.Instant
 	// from is the first epoch that the bolt's input has covered since it last ticked. restoredFrom is what
 	// the checkpoint has for that, or 0.
@@ -25,7 +25,7 @@ type ticker[In, Out any] struct {
 	restored  bool
 }
 
-func (t *ticker[In, Out]) step() bool {
+func (t *ticker) step() bool {
 	if t.next == deadline.Never {
 		t.next = t.pair.Now.Add(t.pair.Component.Calls.Tick)
 	}
@@ -36,7 +36,7 @@ func (t *ticker[In, Out]) step() bool {
 	return true
 }
 
-func (t *ticker[In, Out]) alarm() deadline.Instant {
+func (t *ticker) alarm() deadline.Instant {
 	if t.held() {
 		return deadline.Never
 	}
@@ -44,16 +44,16 @@ func (t *ticker[In, Out]) alarm() deadline.Instant {
 }
 
 // held reports whether a tick would add to a queue that is already overdrawn.
-func (t *ticker[In, Out]) held() bool { return t.emitted && t.pair.Port.Blocked(false) }
+func (t *ticker) held() bool { return t.emitted && t.pair.Port.Blocked(false) }
 
-func (t *ticker[In, Out]) tick() {
+func (t *ticker) tick() {
 	p, from := t.pair, t.from
 	t.from = p.in.Epoch()
 	if !p.in.Aligned() { // or else what it takes from keyed state must leave in the epoch whose checkpoint will lack it
 		t.from = max(t.from, p.epochs.latest)
 	}
 	t.calls, t.watermark, t.restored = p.Stats.Calls, p.epochs.passed, false
-	t.emitted = p.concludeRootless(p.callRootless(from, t.from, p.user.ticker.Tick))
+	t.emitted = p.concludeRootless(p.callRootless(from, t.from, p.user.ticker))
 	// Ticks keep their phase. Those that fell due meanwhile are skipped, so that a slow Tick
 	// cannot starve the input.
 	if period, behind := p.Component.Calls.Tick, p.Now.Sub(t.next); behind >= 0 {
@@ -62,7 +62,7 @@ func (t *ticker[In, Out]) tick() {
 }
 
 // holdBack keeps a watermark behind the tuples that the bolt may have gathered for its next tick.
-func (t *ticker[In, Out]) holdBack(w wire.Watermark) wire.Watermark {
+func (t *ticker) holdBack(w wire.Watermark) wire.Watermark {
 	if p := t.pair; p.user.ticker != nil && (p.Stats.Calls > t.calls || t.restored) {
 		return w.Awake().Until(t.watermark)
 	}

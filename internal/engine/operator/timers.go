@@ -13,12 +13,12 @@ import (
 	"github.com/gale-stream/gale/internal/wire"
 )
 
-// timerSource is a bolt's timers, with the type of their keys hidden. It is used during a call.
-type timerSource[Out any] interface {
+// timerSource is a bolt's timers, with their types hidden. It is used during a call.
+type timerSource interface {
 	// take removes the earliest timer of a clock, and returns false if that is after until.
 	take(clock keyed.Clock, until int64) bool
 	// fire calls OnTimer for the timer that was taken. now is the time of its clock.
-	fire(c *bolt.Call[Out], now int64) error
+	fire(c bolt.Caller, now int64) error
 }
 
 type keyedTimers[K comparable, V, Out any] struct {
@@ -36,11 +36,11 @@ func (t *keyedTimers[K, V, Out]) take(clock keyed.Clock, until int64) (ok bool) 
 	return ok
 }
 
-func (t *keyedTimers[K, V, Out]) fire(c *bolt.Call[Out], now int64) (err error) {
+func (t *keyedTimers[K, V, Out]) fire(c bolt.Caller, now int64) (err error) {
 	defer t.state.Fired()
 	defer guard.Recover(&err)
 	t.taken.Flushed = t.at > now
-	return t.handler.OnTimer(c, t.taken)
+	return t.handler.OnTimer(c.(*bolt.Call[Out]), t.taken)
 }
 
 // timers is the [trigger] that calls OnTimer. Like tuples, timers are dealt with in strides, under back-pressure.
@@ -48,8 +48,8 @@ func (t *keyedTimers[K, V, Out]) fire(c *bolt.Call[Out], now int64) (err error) 
 // Timers of event time fall due at the end of an epoch, which then waits for them. Live tuples may overtake it, as
 // they may any epoch that is held up. If it waits too long for the others, it ends without its timers. They then take
 // turns with the next epoch's tuples, and the watermark that the task passes on stays behind.
-type timers[In, Out any] struct {
-	pair *pair[In, Out]
+type timers struct {
+	pair *pair
 	// watermark is how far timers of event time are being fired, while owed is set. With flush, all timers are.
 	watermark   int64
 	owed, flush bool
@@ -77,7 +77,7 @@ type timers[In, Out any] struct {
 const maxBehind = 4
 
 // due returns a clock that has a timer to fire, how far its timers are due, and its time.
-func (t *timers[In, Out]) due() (clock keyed.Clock, until, now int64, ok bool) {
+func (t *timers) due() (clock keyed.Clock, until, now int64, ok bool) {
 	if t.owed {
 		if until = t.watermark; t.flush {
 			until = math.MaxInt64
@@ -99,7 +99,7 @@ func (t *timers[In, Out]) due() (clock keyed.Clock, until, now int64, ok bool) {
 	return keyed.ProcessingTime, until, now, at <= until
 }
 
-func (t *timers[In, Out]) step() bool {
+func (t *timers) step() bool {
 	p := t.pair
 	if t.holding && (p.Now >= t.giveUp || !t.owes()) {
 		t.holding = false
@@ -114,12 +114,12 @@ func (t *timers[In, Out]) step() bool {
 }
 
 // stepNow is step for a task that has nothing else to do.
-func (t *timers[In, Out]) stepNow() bool {
+func (t *timers) stepNow() bool {
 	return t.pair.epochs.stage < passedLast && !t.pair.Port.Blocked(false) && t.stride()
 }
 
 // owes reports whether timers are left that an epoch's end has brought due.
-func (t *timers[In, Out]) owes() bool {
+func (t *timers) owes() bool {
 	if t.owed {
 		clock, _, _, ok := t.due()
 		t.owed = ok && (clock == keyed.EventTime || t.flush)
@@ -127,7 +127,7 @@ func (t *timers[In, Out]) owes() bool {
 	return t.owed
 }
 
-func (t *timers[In, Out]) alarm() deadline.Instant {
+func (t *timers) alarm() deadline.Instant {
 	p, at := t.pair, deadline.Never
 	if t.holding {
 		at = t.giveUp
@@ -143,7 +143,7 @@ func (t *timers[In, Out]) alarm() deadline.Instant {
 }
 
 // await brings the timers due that an epoch's end does, the first time, and reports whether the epoch must wait for them.
-func (t *timers[In, Out]) await(e bolt.Epoch) bool {
+func (t *timers) await(e bolt.Epoch) bool {
 	p := t.pair
 	if t.awaited == e.Number {
 		return false
@@ -169,7 +169,7 @@ func (t *timers[In, Out]) await(e bolt.Epoch) bool {
 
 // owe brings the timers due that the watermark has reached, or with flush all. A flush must come to an end, so
 // it takes no timers for times that the input has not reached. Windows are known to end by themselves.
-func (t *timers[In, Out]) owe(flush bool) {
+func (t *timers) owe(flush bool) {
 	p := t.pair
 	t.owed, t.flush, t.watermark = true, flush, wire.Nanos(p.Stats.Watermark)
 	if flush && p.Component.Calls.Window == "" {
@@ -179,7 +179,7 @@ func (t *timers[In, Out]) owe(flush bool) {
 }
 
 // holdBack keeps a watermark behind what the timers that are left over will emit. own is its time.
-func (t *timers[In, Out]) holdBack(w wire.Watermark, own time.Time) wire.Watermark {
+func (t *timers) holdBack(w wire.Watermark, own time.Time) wire.Watermark {
 	if t.latest = own; t.owes() {
 		return w.Awake().Until(t.safe)
 	}
@@ -189,7 +189,7 @@ func (t *timers[In, Out]) holdBack(w wire.Watermark, own time.Time) wire.Waterma
 var errTimerLevel = errors.New("OnTimer has no budget, so it must not call Achieved")
 
 // stride fires some timers, and reports whether any were due. Each is a part of one call, and one that fails is the last.
-func (t *timers[In, Out]) stride() bool {
+func (t *timers) stride() bool {
 	clock, until, now, ok := t.due()
 	if !ok {
 		t.owed = false
@@ -207,8 +207,8 @@ func (t *timers[In, Out]) stride() bool {
 	inv.timers = most
 	var fired int
 	var failed int32
-	err := p.callRootless(1, p.in.Epoch(), func(c *bolt.Call[Out]) error {
-		scope := inv.call.Scope()
+	err := p.callRootless(1, p.in.Epoch(), func(c bolt.Caller) error {
+		scope := inv.scope
 		for ; fired < most && failed == 0 && (fired == 0 || !inv.hurry.Load() && !inv.main.Heavy()) && source.take(clock, until); fired++ {
 			part := scope.BeginTimer()
 			err := source.fire(c, now)
@@ -217,7 +217,7 @@ func (t *timers[In, Out]) stride() bool {
 			}
 			if err != nil {
 				scope.Achieved, failed = 1, part
-				inv.call.DropFrom(part)
+				scope.DropFrom(part)
 				scope.Omit(guard.Describe(err))
 			}
 		}
@@ -237,7 +237,7 @@ func (t *timers[In, Out]) stride() bool {
 
 // hung returns the first part to be undone of a stride that has hung. Which of several timers hung is not known, so
 // they all fire again, each alone. One that hangs alone is given up.
-func (t *timers[In, Out]) hung(inv *invocation[Out]) (part int32) {
+func (t *timers) hung(inv *invocation) (part int32) {
 	if inv.timers == 1 {
 		return 1
 	}

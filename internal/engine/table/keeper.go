@@ -54,8 +54,8 @@ func (part *Part[In, K, V]) newReplica() replica { return &rows[K, V]{types: &pa
 func (part *Part[In, K, V]) CheckState(into any) error { return part.bolt(nil).CheckState(into) }
 
 // bolt returns the stateful bolt that keeps the rows for k.
-func (part *Part[In, K, V]) bolt(k *keeper[In, K, V]) *operator.Bolt[In, Change[K, V]] {
-	return &operator.Bolt[In, Change[K, V]]{State: &operator.Keyed[In, Change[K, V], K, V]{Kind: part.Types.state, New: k.newBolt}}
+func (part *Part[In, K, V]) bolt(k *keeper[In, K, V]) *operator.Bolt {
+	return &operator.Bolt{Types: operator.TypesOf[In, Change[K, V]](), State: &operator.Keyed[Change[K, V], K, V]{Kind: part.Types.state, New: k.newBolt}}
 }
 
 // Assign makes the table's one task its keeper, if that runs in this worker.
@@ -63,7 +63,7 @@ func (part *Part[In, K, V]) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
 		k := &keeper[In, K, V]{task: t, part: part}
 		part.bolt(k).Assign([]*task.Task{t})
-		k.Role, k.outlet = t.Role, exchange.NewOutlet[Change[K, V]](&t.Port, spec.MainOutput)
+		k.Role, k.outlet = t.Role, exchange.NewOutlet(&t.Port, spec.MainOutput)
 		t.SetRole(k, t.Can)
 	}
 }
@@ -74,14 +74,14 @@ type keeper[In any, K comparable, V any] struct {
 	task.Role
 	task   *task.Task
 	part   *Part[In, K, V]
-	outlet exchange.Outlet[Change[K, V]]
+	outlet exchange.Outlet
 	state  *bolt.State[K, V]
 	order  atomic.Uint64 // a call that has hung may still take one
 	// postponed holds the resends that wait for the bolt that takes over from a hung one.
 	postponed []*resend[In, K, V]
 }
 
-func (k *keeper[In, K, V]) newBolt(state *bolt.State[K, V]) bolt.Bolt[In, Change[K, V]] {
+func (k *keeper[In, K, V]) newBolt(state *bolt.State[K, V]) any {
 	k.state = state
 	var encoded []byte
 	return bolt.Func[In, Change[K, V]](func(c *bolt.Call[Change[K, V]], in In) error {
@@ -132,21 +132,21 @@ func (k *keeper[In, K, V]) Step() bool {
 type resend[In any, K comparable, V any] struct {
 	*keeper[In, K, V]
 	worker  int
-	out     exchange.Output[Change[K, V]]
+	out     exchange.Output
 	misfits []call.Misfit
 	unbound error
 }
 
 func (r *resend[In, K, V]) Run() {
-	emits, scope, since := new(call.Emits[Change[K, V]]), new(call.Scope), r.order.Add(1)
+	c, since := call.New[Change[K, V]](), r.order.Add(1)
 	r.unbound = guard.Call(func() error {
 		for key, value := range r.state.All() {
-			emits.Add(scope, Change[K, V]{Order: r.order.Add(1), Key: &key, Value: &value})
+			c.Emit(Change[K, V]{Order: r.order.Add(1), Key: &key, Value: &value})
 		}
 		return nil
 	})
-	emits.Add(scope, Change[K, V]{Order: r.order.Add(1), Resent: &Resent{Since: since, For: r.worker}})
-	r.out = r.outlet.NewOutput(emits)
+	c.Emit(Change[K, V]{Order: r.order.Add(1), Resent: &Resent{Since: since, For: r.worker}})
+	r.out = r.outlet.NewOutput(&c.Scope().Main)
 	r.misfits = r.out.Sift()
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
@@ -32,8 +33,8 @@ const everyone = -1
 // replica is a [rows] of any types.
 type replica interface {
 	Types() (key, value reflect.Type)
-	// apply takes a slice of changes, and reports whether they end a resend for a worker.
-	apply(changes any, worker int) (resent bool)
+	// apply takes a column of changes, and reports whether they end a resend for a worker.
+	apply(changes column.Column, worker int) (resent bool)
 	// load replaces the rows by those of a checkpoint, and lets a later one follow if it is tentative. It runs user code.
 	load(ctx context.Context, from *keyed.Source) error
 }
@@ -93,10 +94,10 @@ func (r *rows[K, V]) All(yield func(K, V) bool) {
 	r.byKey.Range(func(key, found any) bool { return yield(key.(K), found.(row[V]).value) })
 }
 
-func (r *rows[K, V]) apply(changes any, worker int) (resent bool) {
+func (r *rows[K, V]) apply(changes column.Column, worker int) (resent bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range changes.([]Change[K, V]) {
+	for _, c := range changes.(*column.Of[Change[K, V]]).Values {
 		switch {
 		case c.Order <= r.applied:
 			continue

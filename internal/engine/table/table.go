@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/deadline"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/graph"
@@ -102,7 +103,7 @@ func (s *Set) ReadBy(bolt *graph.Component) (tables []call.Table) {
 }
 
 // Apply is part of [exchange.Tables].
-func (s *Set) Apply(of *graph.Component, changes any) {
+func (s *Set) Apply(of *graph.Component, changes column.Column) {
 	t := s.byID[of.ID]
 	if t.rows.apply(changes, s.graph.Self) && t.stale.Swap(false) {
 		s.scheduler.WakeAll()
