@@ -94,8 +94,7 @@ func (o operator) seesWhatIsToBlame() {
 	for _, part := range []string{"#errors", "#logs", "#explain", "#verdict"} {
 		o.await(part, markup)
 	}
-	o.await("#reason", "below the guarantee at")
-	assert.NotContains(o.t, o.text("#reason"), "because", "only the summary gives the cause")
+	o.awaitMatch("#reason", `^below the guarantee at .* roots missed$`) // only the summary gives the cause
 	o.assertNoMarkupRan()
 	assert.Equal(o.t, "numbers\nrelay\nsum", o.text("#graph .name"))
 	o.awaitMatch("#graph .culprit .name", "^relay$")
