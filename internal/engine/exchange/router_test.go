@@ -45,7 +45,7 @@ func TestWhatASlowWorkerShufflesAwayIsSpreadOverTheQuickOnes(t *testing.T) {
 	for range 3000 {
 		for unread := range int64(2) { // its own task is idle, and then not
 			r.channels[own].unread.tuples.Store(unread)
-			r.shuffle()
+			r.shuffle(1)
 			picks[r.cursor]++
 		}
 	}

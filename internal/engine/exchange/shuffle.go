@@ -32,13 +32,22 @@ func ShuffleCost(unread int, remote bool) int {
 	return unread + 1
 }
 
+// crossing is about how much processor time a small tuple takes on its way to another worker.
+const crossing = 250 * time.Nanosecond
+
+// toll returns how many calls could be made instead of sending some tuples to another worker. It is at most half a
+// channel's credit, so that a receiver which falls behind is relieved before it holds up its sender.
+func (x *Exchange) toll(tuples int, call time.Duration) int64 {
+	return min(int64(tuples)*int64(crossing)/int64(call), x.credit/2)
+}
+
 // routeToLeastLoaded does not split what a receiver would do in one stride: every hop would split it
 // again, until each tuple bore the whole cost of a stride.
 func (r *router) routeToLeastLoaded(o outgoing) {
 	least := r.port.x.cfg.Budgets.StrideOf(r.edge.Receiver.ID)
 	for o.n > 0 {
 		if r.stay == 0 {
-			r.shuffle()
+			r.shuffle(min(least, o.n))
 		}
 		n := min(max(r.stay, least), o.n)
 		r.batchFor(r.cursor).addFirst(n, &o)
@@ -47,24 +56,28 @@ func (r *router) routeToLeastLoaded(o outgoing) {
 	}
 }
 
-// shuffle picks the channel that would be done soonest, by its cost and the length of a call on its
-// class. It stays with that channel for a number of tuples that is small against its load, so that the
-// choice is cheap when tuples are.
+// shuffle picks the channel that would be done soonest with some tuples, by its cost, and by the length of a call on
+// its class or else the toll. It stays with that channel for a number of tuples that is small against its load, so
+// that the choice is cheap when tuples are.
 //
 // Equals take turns, but where classes differ they draw lots: the next in turn after any slow task is
 // the first quick one, and the senders of all slow workers would swamp it.
-func (r *router) shuffle() {
+func (r *router) shuffle(tuples int) {
 	x := r.port.x
 	best, least, soonest, equals := 0, 0, 0.0, 0
 	lengths := x.cfg.Budgets.Lengths(r.edge.Receiver.ID)
-	near := lengths != nil || PrefersNear(r.edge.Sender.Local, x.cfg.Budgets.PaceOf(r.edge.Receiver.ID))
+	pace := x.cfg.Budgets.PaceOf(r.edge.Receiver.ID)
+	near, toll := lengths != nil || PrefersNear(r.edge.Sender.Local, pace), float64(x.toll(tuples, pace))
 	for step := range len(r.channels) {
 		i := (r.cursor + 1 + step) % len(r.channels)
 		worker := r.channels[i].worker
-		cost := ShuffleCost(r.load(i), near && worker != x.graph.Self)
+		far := near && worker != x.graph.Self
+		cost := ShuffleCost(r.load(i), far)
 		done := float64(cost)
 		if lengths != nil {
 			done *= float64(lengths[worker])
+		} else if far {
+			done += toll
 		}
 		if step == 0 || done < soonest {
 			best, least, soonest, equals = i, cost, done, 1

@@ -23,9 +23,29 @@ func TestSeveralSendersOfSlowCallsUseTheOtherWorkersToo(t *testing.T) {
 		pacer.Add(1000, 1000*c.each)
 		picks := make([]int, len(r.channels))
 		for range 100 {
-			r.shuffle()
+			r.shuffle(1)
 			picks[r.cursor]++
 		}
 		assert.Equal(t, c.picks, picks, "%d senders, and calls of %v", c.senders, c.each)
+	}
+}
+
+func TestQuickCallsStayInTheirWorkerUntilItFallsBehind(t *testing.T) {
+	const near, far = 0, 1
+	for _, c := range []struct {
+		each                 time.Duration
+		tuples, unread, want int
+	}{
+		{50 * time.Nanosecond, 1024, 2000, near},
+		{50 * time.Nanosecond, 1024, 2100, far},
+		{50 * time.Nanosecond, 1, 10, far},
+		{50 * time.Microsecond, 4, 3, far},
+	} {
+		r, budgets := shuffler(t, []int{1, 2}, 1, nil)
+		pacer := budgets.NewPacer(1)
+		pacer.Add(100_000, 100_000*c.each)
+		r.channels[near].unread.tuples.Store(int64(c.unread))
+		r.shuffle(c.tuples)
+		assert.Equal(t, c.want, r.cursor, "%+v", c)
 	}
 }
