@@ -12,6 +12,9 @@ type Network interface {
 	Send(to int, urgent bool, msg []byte)
 	// SendExpress is Send on a third stream, for tuples with a priority.
 	SendExpress(to int, msg []byte)
+	// SendReceipt is an urgent Send of a message that nothing waits for. While such messages come thick and fast, they
+	// may be held for about a millisecond, to travel together.
+	SendReceipt(to int, msg []byte)
 }
 
 // SendOnLane sends tuples, or a message that must keep its order with the tuples of a lane.

@@ -1,8 +1,11 @@
 package exchange
 
 import (
+	"time"
+
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/perfguard"
@@ -118,9 +121,20 @@ func (p *Port) flushAcks() {
 			continue
 		}
 		x.sentPerformance.Add(uint64(a.Done.Len() + len(a.Misses)))
-		p.scratch = a.Encode(p.scratch, func(msg []byte) { x.sendUrgent(a.Owner, msg) })
+		awaited := x.awaitsAcks(a)
+		p.scratch = a.Encode(p.scratch, func(msg []byte) { x.sendReceipt(a.Owner, msg, awaited) })
 		x.acks.Put(a)
 	}
 	clear(p.acks)
 	p.acks = p.acks[:0]
+}
+
+// tightDeadline is the shortest against which a millisecond's delay of acks does not count.
+const tightDeadline = 100 * time.Millisecond
+
+// awaitsAcks reports whether more depends on some acks than a spout's books. Those go by the time in the acks.
+func (x *Exchange) awaitsAcks(a *wire.Acks) bool {
+	owner := x.graph.ByTask[a.Owner]
+	return owner.Kind != spec.Spout || owner.Source.Port || owner.Source.Deadline > 0 && owner.Source.Deadline < tightDeadline ||
+		len(a.Misses) > 0 || x.sizeable(a.Done.Len()+int(a.Extra))
 }

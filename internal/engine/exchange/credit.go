@@ -231,7 +231,16 @@ func (p *Port) flushCredits() {
 			continue
 		}
 		p.scratch = wire.Credit{Channel: r.id, Tuples: uint32(r.tuples), Extra: uint32(r.extra)}.Append(p.scratch[:0])
-		p.x.sendUrgent(r.id.From, p.scratch)
+		p.x.sendReceipt(r.id.From, p.scratch, p.x.awaitsCredit(r))
 	}
 	p.credits.owed = p.credits.owed[:0]
 }
+
+// awaitsCredit reports whether a sender may be held up without a repayment, or chooses its receivers by their load.
+func (x *Exchange) awaitsCredit(r repayment) bool {
+	grouping := x.edges[r.id.Edge].Grouping
+	return x.sizeable(r.tuples+r.extra) || grouping == spec.Shuffle || grouping == spec.PartialKey
+}
+
+// sizeable reports whether a weight counts for something against a channel's credit.
+func (x *Exchange) sizeable(w int) bool { return int64(w) >= x.credit/32 }

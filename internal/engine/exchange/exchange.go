@@ -135,6 +135,15 @@ func (x *Exchange) sendUrgent(to wire.TaskID, msg []byte) {
 	x.cfg.Network.Send(x.graph.Placement[to], true, msg)
 }
 
+// sendReceipt sends credit or acks as sendUrgent does. Unless they are awaited, they may wait a moment for more.
+func (x *Exchange) sendReceipt(to wire.TaskID, msg []byte, awaited bool) {
+	if awaited {
+		x.sendUrgent(to, msg)
+	} else {
+		x.cfg.Network.SendReceipt(x.graph.Placement[to], msg)
+	}
+}
+
 // Tell sends a Settled or a Pause to a task.
 func (x *Exchange) Tell(to wire.TaskID, c *wire.Control) {
 	if x.direct(to) != nil {

@@ -28,6 +28,7 @@ func (l loop) Send(to int, _ bool, msg []byte) {
 }
 
 func (l loop) SendExpress(to int, msg []byte) { l.Send(to, false, msg) }
+func (l loop) SendReceipt(to int, msg []byte) { l.Send(to, true, msg) }
 
 // trio returns three workers with one task each, and their count of messages.
 func trio(t *testing.T) ([]*Peers, *int) {

@@ -64,6 +64,8 @@ func (m *memory) Send(to int, urgent bool, msg []byte) {
 
 func (m *memory) SendExpress(to int, msg []byte) { m.send(to, expressLane, msg) }
 
+func (m *memory) SendReceipt(to int, msg []byte) { m.Send(to, true, msg) }
+
 func (m *memory) send(to, lane int, msg []byte) {
 	sent := message{data: slices.Clone(msg)}
 	if m.delay != nil {

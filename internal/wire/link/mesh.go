@@ -96,16 +96,20 @@ func (m *Mesh) Listen(receive func(from int, msg []byte)) error {
 // must bound what it queues. It panics if msg is longer than MaxMessage, and after Close does nothing.
 func (m *Mesh) Send(to int, urgent bool, msg []byte) {
 	if urgent {
-		m.send(to, laneUrgent, msg)
+		m.send(to, laneUrgent, msg, (*outbound).wake)
 	} else {
-		m.send(to, laneData, msg)
+		m.send(to, laneData, msg, (*outbound).wake)
 	}
 }
 
 // SendExpress is Send for data that is to wait behind no other, and must not hold up what is urgent.
-func (m *Mesh) SendExpress(to int, msg []byte) { m.send(to, laneExpress, msg) }
+func (m *Mesh) SendExpress(to int, msg []byte) { m.send(to, laneExpress, msg, (*outbound).wake) }
 
-func (m *Mesh) send(to int, l lane, msg []byte) {
+// SendReceipt is an urgent Send of a message that may wait for others, if a peer is sent many. It keeps its place in
+// the stream, so any other urgent message takes it along.
+func (m *Mesh) SendReceipt(to int, msg []byte) { m.send(to, laneUrgent, msg, (*outbound).wakePaced) }
+
+func (m *Mesh) send(to int, l lane, msg []byte, wake func(*outbound)) {
 	if len(msg) > MaxMessage {
 		panic(fmt.Sprintf("link: a message of %d bytes is over the limit of %d", len(msg), MaxMessage))
 	}
@@ -114,7 +118,7 @@ func (m *Mesh) send(to int, l lane, msg []byte) {
 	defer out.mu.Unlock()
 	if !m.closed.Load() {
 		out.push(msg)
-		out.wake()
+		wake(out)
 	}
 }
 

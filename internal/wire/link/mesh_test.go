@@ -48,7 +48,7 @@ func TestOrderUnderLoad(t *testing.T) {
 			senders.Go(func() {
 				for _, msg := range want[l] {
 					for to := range peers {
-						m.send(to, l, msg)
+						m.send(to, l, msg, (*outbound).wake)
 					}
 				}
 			})

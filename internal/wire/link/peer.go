@@ -29,6 +29,9 @@ type outbound struct {
 	queued bool
 	// timer is set only while it runs, so an idle stream costs nothing.
 	timer *time.Timer
+	// holding is set while receipts wait for their pace.
+	holding *time.Timer
+	pace    pace
 }
 
 func newPeer(cfg *Config, index int, writers [lanes]chan *outbound) *peer {
@@ -69,6 +72,10 @@ func (p *peer) reset(cfg *Config, incarnation uint64) {
 			out.timer.Stop()
 			out.timer = nil
 		}
+		if out.holding != nil {
+			out.holding.Stop()
+			out.holding = nil
+		}
 	}
 }
 
@@ -78,6 +85,25 @@ func (o *outbound) wake() {
 		o.queued = true
 		o.writer <- o
 	}
+}
+
+// wakePaced is wake for a receipt.
+func (o *outbound) wakePaced() {
+	if o.queued || o.holding != nil {
+		return
+	}
+	if wait := o.pace.reserve(time.Now()); wait > 0 {
+		o.holding = time.AfterFunc(wait, o.release)
+	} else {
+		o.wake()
+	}
+}
+
+func (o *outbound) release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding = nil
+	o.wake()
 }
 
 // take returns a frame for the writer, which then calls published, or else nil.
