@@ -26,23 +26,29 @@ func (s *State[K, V]) state() *keyed.State[K, V]   { return (*keyed.State[K, V])
 func (s *State[K, V]) handle() *keyed.Handle[K, V] { return s.state().Values() }
 
 // Get is like [State.Lookup], but returns only the value. That is the zero value if the key is absent.
-func (s *State[K, V]) Get(key K) V {
-	v, _ := s.handle().Lookup(key)
+func (s *State[K, V]) Get(key K) (v V) {
+	s.handle().Read(key, &v, true)
 	return v
 }
 
 // Lookup returns a copy of a key's value, and whether the key is present. The copy includes what the value's
 // slices, maps and pointers refer to, so changing it has no effect until you Set it.
-func (s *State[K, V]) Lookup(key K) (V, bool) { return s.handle().Lookup(key) }
+func (s *State[K, V]) Lookup(key K) (v V, ok bool) {
+	ok = s.handle().Read(key, &v, true)
+	return v, ok
+}
 
 // Peek is [State.Lookup] without the copy. Do not change what the value refers to. Appending to its
 // slices is safe. The key's next [State.Update] may change it, so emit or keep only a copy of a value that you update.
-func (s *State[K, V]) Peek(key K) (V, bool) { return s.handle().Peek(key) }
+func (s *State[K, V]) Peek(key K) (v V, ok bool) {
+	ok = s.handle().Read(key, &v, false)
+	return v, ok
+}
 
 // Set stores a key's value, which must not be changed afterwards. The call fails if the bolt's grouping does not
 // send the key to this task. It also fails if the key or the value could not be stored: because a marshalling
 // method fails, or the value is cyclic or nested more than 10,000 deep.
-func (s *State[K, V]) Set(key K, v V) { s.handle().Set(key, v) }
+func (s *State[K, V]) Set(key K, v V) { s.handle().Write(key, &v) }
 
 // Update changes a key's value in place, starting from the zero value if the key is absent. It costs what the change
 // costs, where Get and Set copy the whole value. It fails the call in the same cases as [State.Set].

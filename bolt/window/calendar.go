@@ -29,7 +29,7 @@ func (u Unit) String() string {
 // Calendar windows are the days, weeks, months or years of a time zone, so their lengths differ. Each starts when the
 // zone's clocks first show its first midnight, or a later time. The zone must not be [time.Local].
 func Calendar(unit Unit, zone *time.Location) Shape {
-	return Shape{kind: byCalendar, unit: unit, zone: zone}
+	return Shape{grid: grid{kind: byCalendar}, unit: unit, zone: zone}
 }
 
 // period returns the calendar window that holds the instant.

@@ -1,13 +1,11 @@
 package window
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"runtime"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -43,7 +41,10 @@ func (k *keeper[K, T, S, A]) windowFrom(o *open[S], end int64) (w window, ok boo
 
 // panesBefore returns how many of a key's panes are only in windows that end before a time.
 func (k *keeper[K, T, S, A]) panesBefore(o *open[S], end int64) int {
-	return sort.Search(o.count(), func(i int) bool { return k.lastEnd(o.pane(i).Start, o.pane(i).End) >= end })
+	if k.overlaps() {
+		return o.startedBefore(k.nextEnd(end-1) - k.size)
+	}
+	return o.endedBy(end - 1)
 }
 
 // fire does what is due for a key at the time of its timer. It goes no further, even if the watermark has, so that the
@@ -63,7 +64,7 @@ func (k *keeper[K, T, S, A]) fire(t bolt.Timer[K], out output[K, A]) {
 		k.correct(t.Key, &o, out)
 	case t.Clock == k.closes:
 		// The timer may have been set under a shorter grace, by which its window closed before the restart.
-		now = max(t.At.UnixNano()-k.grace, min(k.restored, t.At.UnixNano()-cmp.Or(o.Terms, &terms{}).Grace))
+		now = max(t.At.UnixNano()-k.grace, min(k.restored, t.At.UnixNano()-o.Terms.grace()))
 		k.closeUntil(t.Key, &o, now, k.closed, out)
 		k.dropUntil(t.Key, &o, now-k.late)
 	}
@@ -97,7 +98,7 @@ func (k *keeper[K, T, S, A]) closeUntil(key K, o *open[S], until, ended int64, o
 			}
 			return
 		}
-		k.emit(Result[K, A]{Key: key, Flushed: w.end > ended}, o, w, out)
+		k.emit(key, Final, w.end > ended, o, w, out)
 		o.Due = w.end + 1
 	}
 }
@@ -166,7 +167,7 @@ func (k *keeper[K, T, S, A]) correct(key K, o *open[S], out output[K, A]) {
 	for _, end := range ends {
 		k.corrections.Delete(key, end)
 		if w, ok := k.windowFrom(o, end); ok && k.late > 0 {
-			k.emit(Result[K, A]{Key: key, Kind: Correction}, o, w, out)
+			k.emit(key, Correction, false, o, w, out)
 		} else {
 			out.omit(errNoLonger, 1)
 		}
@@ -187,7 +188,7 @@ func (k *keeper[K, T, S, A]) emitEarly(key K, o *open[S], now int64, out output[
 		}
 		changed[i-from].Early = 0
 		for w, ok := k.windowFrom(o, max(next, p.End)); ok && w.start < p.End && k.early > 0; w, ok = k.windowFrom(o, next) {
-			k.emit(Result[K, A]{Key: key, Kind: Early}, o, w, out)
+			k.emit(key, Early, false, o, w, out)
 			next = w.end + 1
 		}
 	}
@@ -196,8 +197,9 @@ func (k *keeper[K, T, S, A]) emitEarly(key K, o *open[S], now int64, out output[
 	}
 }
 
-// emit completes r as the result of a window, and hands it out.
-func (k *keeper[K, T, S, A]) emit(r Result[K, A], o *open[S], w window, out output[K, A]) {
+// emit hands out a result of a window.
+func (k *keeper[K, T, S, A]) emit(key K, kind Kind, flushed bool, o *open[S], w window, out output[K, A]) {
+	r := Result[K, A]{Key: key, Kind: kind, Flushed: flushed}
 	k.panes = o.appendPanes(k.panes[:0], w.from, w.to)
 	defer clear(k.panes)
 	first := uint64(math.MaxUint64)

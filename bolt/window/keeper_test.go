@@ -108,6 +108,16 @@ func (r *rig[S, A]) restart(s Shape, watermark int64) {
 	r.load(watermark, closed)
 }
 
+// put does what Execute does, and returns false for a straggler.
+func (r *rig[S, A]) put(key, id int, at int64, first uint64) bool {
+	o, _ := r.memory.Peek(key)
+	did := r.keeper.put(key, &o, &id, at, first)
+	if did == folded {
+		r.memory.Set(key, o)
+	}
+	return did != straggled
+}
+
 func (r *rig[S, A]) emit(result Result[int, A], first uint64) {
 	r.results = append(r.results, covering[A]{result, first})
 }

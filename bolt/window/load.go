@@ -15,6 +15,14 @@ type terms struct {
 	Since int64 `cbor:"Since"`
 }
 
+// grace returns the Grace of terms that may be nil.
+func (t *terms) grace() int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Grace
+}
+
 // sampleSize is the most keys that load looks at.
 const sampleSize = 4096
 

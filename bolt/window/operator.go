@@ -83,7 +83,13 @@ func (w *operator[K, T, S, A]) Execute(c *bolt.Call[Result[K, A]], v T) error {
 	case w.keeper.kind != byCount:
 		at = w.now()
 	}
-	if !w.keeper.put(w.in.key(v), v, at, c.FirstEpoch()) {
+	key := w.in.key(v)
+	o, _ := w.state.Peek(key)
+	switch w.keeper.put(key, &o, &v, at, c.FirstEpoch()) {
+	case updated:
+	case folded:
+		w.state.Set(key, o)
+	case straggled:
 		if w.in.own != nil {
 			v = w.in.own(v)
 		}

@@ -1,9 +1,6 @@
 package window
 
-import (
-	"slices"
-	"sort"
-)
+import "slices"
 
 // pane is what a key keeps of its tuples in one span. An overlapping window is a run of panes, and any other window is
 // one. Checkpoints hold the tags of these fields and of those of [open] and [terms], so those must not change.
@@ -68,9 +65,28 @@ func (o *open[S]) pane(i int) *pane[S] {
 
 // touching returns the range of the panes that overlap a span, or where such a pane would go.
 func (o *open[S]) touching(start, end int64) (from, to int) {
-	from = sort.Search(o.count(), func(i int) bool { return o.pane(i).End > start })
-	to = sort.Search(o.count(), func(i int) bool { return o.pane(i).Start >= end })
-	return from, to
+	return o.endedBy(start), o.startedBefore(end)
+}
+
+// endedBy returns how many panes end by a time.
+func (o *open[S]) endedBy(at int64) (n int) {
+	for most := o.count(); n < most; {
+		if i := (n + most) / 2; o.pane(i).End <= at {
+			n = i + 1
+		} else {
+			most = i
+		}
+	}
+	return n
+}
+
+// startedBefore returns how many panes start before a time.
+func (o *open[S]) startedBefore(at int64) int {
+	n := o.endedBy(at)
+	if n < o.count() && o.pane(n).Start < at {
+		n++
+	}
+	return n
 }
 
 // appendPanes appends a range of the panes to dst.

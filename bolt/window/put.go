@@ -17,18 +17,29 @@ type spot struct {
 	terms      *terms
 }
 
-// put adds a tuple that covers the epochs from first on, and returns false for a straggler.
-// Count windows ignore its time.
-func (k *keeper[K, T, S, A]) put(key K, v T, at int64, first uint64) bool {
-	o, known := k.state.Peek(key)
+// effect is what [keeper.put] has done with a tuple.
+type effect uint8
+
+const (
+	straggled effect = iota
+	// updated means that it is in the state, and folded that it is only in the copy, which has yet to be set.
+	updated
+	folded
+)
+
+// put adds a tuple that covers the epochs from first on. Count windows ignore its time.
+//
+// o is a copy of its key's state, which is empty for a new key. The caller reads and sets that, since a call through
+// the keeper's interface would copy it several times more.
+func (k *keeper[K, T, S, A]) put(key K, o *open[S], v *T, at int64, first uint64) effect {
 	if k.kind == byCount {
 		at = o.Seen
 	}
 	s := spot{start: o.Newest.Start, end: o.Newest.End, first: first, early: o.Newest.Early, due: o.Due, terms: o.Terms}
 	switch {
-	case !known || !o.Newest.holds(at) || at < k.closed:
-		if !k.place(key, &o, &s, at) {
-			return false
+	case !o.Newest.holds(at) || at < k.closed:
+		if !k.place(key, o, &s, at) {
+			return straggled
 		}
 	case k.kind == bySession:
 		s.end = max(s.end, at+k.size)
@@ -41,21 +52,20 @@ func (k *keeper[K, T, S, A]) put(key K, v T, at int64, first uint64) bool {
 		k.wakeAtEpochEnd(key)
 	}
 	if k.inPlace {
-		k.update(key, s, v)
-	} else {
-		k.apply(key, &o, &s, v)
-		k.state.Set(key, o)
+		k.update(key, s, *v)
+		return updated
 	}
-	return true
+	k.apply(key, o, &s, v)
+	return folded
 }
 
 // update is apart from put so that only this path allocates.
 func (k *keeper[K, T, S, A]) update(key K, s spot, v T) {
-	k.state.Update(key, func(o *open[S]) { k.apply(key, o, &s, v) })
+	k.state.Update(key, func(o *open[S]) { k.apply(key, o, &s, &v) })
 }
 
 // apply makes a change. It reads nothing of the keeper that moves.
-func (k *keeper[K, T, S, A]) apply(key K, o *open[S], s *spot, v T) {
+func (k *keeper[K, T, S, A]) apply(key K, o *open[S], s *spot, v *T) {
 	if o.Due, o.Terms = s.due, s.terms; k.kind == byCount {
 		o.Seen++
 	}
@@ -79,8 +89,8 @@ func (k *keeper[K, T, S, A]) apply(key K, o *open[S], s *spot, v T) {
 	o.replace(from, to, p)
 }
 
-func (k *keeper[K, T, S, A]) add(key K, p *pane[S], s *spot, v T) {
-	p.Value = k.fold.add(key, p.id(), p.Tuples, p.Value, v)
+func (k *keeper[K, T, S, A]) add(key K, p *pane[S], s *spot, v *T) {
+	p.Value = k.fold.add(key, p.id(), p.Tuples, p.Value, *v)
 	p.End, p.Tuples, p.First, p.Early = s.end, p.Tuples+1, min(p.First, s.first), s.early
 }
 

@@ -23,14 +23,19 @@ const (
 	byCount
 )
 
-// Shape says how the tuples of a key are cut into windows. A window of time includes its start and
-// not its end.
-type Shape struct {
+// grid is the part of a [Shape] that each tuple and timer needs. It is small enough to stay in registers.
+type grid struct {
 	kind cut
 	// These are in nanoseconds, or for count windows in tuples. A session's gap is its size.
 	size, slide, offset int64
-	unit                Unit
-	zone                *time.Location
+}
+
+// Shape says how the tuples of a key are cut into windows. A window of time includes its start and
+// not its end.
+type Shape struct {
+	grid
+	unit Unit
+	zone *time.Location
 	// These say when results are emitted, in nanoseconds. They may change while windows are open.
 	grace, early, late int64
 }
@@ -42,12 +47,12 @@ func Tumbling(size time.Duration) Shape { return Sliding(size, size) }
 // Sliding windows start at every multiple of slide, so a tuple is in about size/slide of them. It is
 // still aggregated only once.
 func Sliding(size, slide time.Duration) Shape {
-	return Shape{kind: byTime, size: int64(size), slide: int64(slide)}
+	return Shape{grid: grid{kind: byTime, size: int64(size), slide: int64(slide)}}
 }
 
 // Session windows start at a key's tuple, and end once the key has had no further tuple for gap.
 func Session(gap time.Duration) Shape {
-	return Shape{kind: bySession, size: int64(gap), slide: int64(gap)}
+	return Shape{grid: grid{kind: bySession, size: int64(gap), slide: int64(gap)}}
 }
 
 // TumblingCount windows hold n tuples of a key each, in the order of arrival.
@@ -56,7 +61,7 @@ func TumblingCount(n int) Shape { return SlidingCount(n, n) }
 // SlidingCount windows end at every slide-th tuple of a key. Each holds the key's latest n tuples, or all of them
 // if there are fewer.
 func SlidingCount(n, slide int) Shape {
-	return Shape{kind: byCount, size: int64(n), slide: int64(slide)}
+	return Shape{grid: grid{kind: byCount, size: int64(n), slide: int64(slide)}}
 }
 
 // Grace keeps event-time windows open until the watermark is d past their end.
@@ -104,7 +109,7 @@ func (s Shape) describe(eventTime bool) string {
 	}
 }
 
-func (s Shape) overlaps() bool { return s.slide < s.size }
+func (s grid) overlaps() bool { return s.slide < s.size }
 
 // revises reports whether a window may have several results.
 func (s Shape) revises() bool { return s.early > 0 || s.late > 0 }
@@ -113,7 +118,7 @@ func (s Shape) revises() bool { return s.early > 0 || s.late > 0 }
 func (s Shape) instant(at int64) time.Time { return time.Unix(0, at).In(cmp.Or(s.zone, time.UTC)) }
 
 // lastStart returns the start of the last window that holds the instant.
-func (s Shape) lastStart(at int64) int64 {
+func (s grid) lastStart(at int64) int64 {
 	origin := s.offset
 	if s.kind == byCount { // it is their ends that are multiples of the slide
 		origin = -s.size
@@ -126,7 +131,7 @@ func (s Shape) lastStart(at int64) int64 {
 }
 
 // nextEnd returns the end of the first window that ends after the instant.
-func (s Shape) nextEnd(at int64) int64 { return s.lastStart(at-s.size) + s.slide + s.size }
+func (s grid) nextEnd(at int64) int64 { return s.lastStart(at-s.size) + s.slide + s.size }
 
 // paneAt returns the longest span around the instant in which no window starts or ends.
 func (s Shape) paneAt(at int64) (start, end int64) {
@@ -138,7 +143,7 @@ func (s Shape) paneAt(at int64) (start, end int64) {
 }
 
 // lastEnd returns the end of the last window that holds a pane.
-func (s Shape) lastEnd(start, end int64) int64 {
+func (s grid) lastEnd(start, end int64) int64 {
 	if s.overlaps() {
 		return s.lastStart(start) + s.size
 	}

@@ -19,27 +19,28 @@ const (
 	Forever = math.MaxInt64 - 4*int64(MaxSpan)
 )
 
-// The times of tuples lie between these, and so well between Never and Forever.
-var (
-	earliest = time.Date(1800, time.January, 1, 0, 0, 0, 0, time.UTC)
-	latest   = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+// The times of tuples lie between the starts of these years, and so well between Never and Forever. The starts are in
+// Unix seconds, which are far quicker to compare than times.
+const (
+	firstYear, earliest = 1800, -5_364_662_400
+	endYear, latest     = 2200, 7_258_118_400
 )
 
 // OfTuple converts a tuple's time, or returns the error that fails its root.
 func OfTuple(t time.Time) (int64, error) {
-	if t.Before(earliest) || !t.Before(latest) {
-		return 0, bolt.Private(fmt.Errorf("the event time %q is not in the years %d to %d", t.Format(time.RFC3339), earliest.Year(), latest.Year()-1))
+	if seconds := t.Unix(); seconds < earliest || seconds >= latest {
+		return 0, bolt.Private(fmt.Errorf("the event time %q is not in the years %d to %d", t.Format(time.RFC3339), firstYear, endYear-1))
 	}
 	return t.UnixNano(), nil
 }
 
 // OfWatermark converts a watermark or a horizon. The zero time is Never.
 func OfWatermark(t time.Time) int64 {
-	switch {
-	case t.Before(earliest):
+	switch seconds := t.Unix(); {
+	case seconds < earliest:
 		return Never
-	case t.After(latest):
-		return latest.UnixNano()
+	case seconds >= latest:
+		return latest * int64(time.Second)
 	}
 	return t.UnixNano()
 }

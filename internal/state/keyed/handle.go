@@ -18,15 +18,19 @@ type Handle[K comparable, V any] struct {
 	buffer   []byte
 	copied   V
 	copySize int
-	_        cpu.CacheLinePad // as in a table
+	// vetted holds the arguments of a vet, which would otherwise escape.
+	vetted [2]V
+	_      cpu.CacheLinePad // as in a table
 }
 
 func (t *table[K, V]) handle(s *Session) Handle[K, V] { return Handle[K, V]{session: s, table: t} }
 
 // lock takes the session's lock, and finds a key's entry, live or not. That is nil if there is none.
 func (h *Handle[K, V]) lock(key K) *entry[K, V] {
-	h.session.lock()
-	if e := h.found; e != nil && e.live && e.key == key {
+	if !h.session.tryLock() {
+		h.session.deny()
+	}
+	if e := h.found; e != nil && e.key == key && e.indexed {
 		return e
 	}
 	if h.found, h.slot = h.table.find(key); h.found == nil && h.table.disk != nil {
@@ -35,35 +39,40 @@ func (h *Handle[K, V]) lock(key K) *entry[K, V] {
 	return h.found
 }
 
-// lockToWrite is lock that makes an entry if there is none.
-func (h *Handle[K, V]) lockToWrite(key K) *entry[K, V] {
-	if h.lock(key) == nil {
-		group, err := h.table.groupOf(key)
-		if err != nil {
-			h.session.refuse(err)
-		}
-		h.found, h.slot = h.table.insert(key, group)
-		h.table.touch(h.found, h.slot) // so that it is freed even if it never comes to life
+// insert makes an entry for a key that lock has not found.
+func (h *Handle[K, V]) insert(key K) *entry[K, V] {
+	group, err := h.table.groupOf(key)
+	if err != nil {
+		h.session.refuse(err)
 	}
+	h.found, h.slot = h.table.insert(key, group)
+	h.table.touch(h.found, h.slot) // so that it is freed even if it never comes to life
 	return h.found
 }
 
-// Peek returns a key's value without copying it.
+// Peek returns a key's value without copying what it refers to.
 func (h *Handle[K, V]) Peek(key K) (v V, ok bool) {
-	if e := h.lock(key); e != nil && h.table.present(e) {
-		v, ok = e.value, true
-	}
-	h.session.unlock()
+	ok = h.Read(key, &v, false)
 	return v, ok
 }
 
 // Lookup returns a deep copy of a key's value.
-func (h *Handle[K, V]) Lookup(key K) (V, bool) {
-	v, ok := h.Peek(key)
-	if ok && h.table.shares {
-		v = h.copy(key, v)
-	}
+func (h *Handle[K, V]) Lookup(key K) (v V, ok bool) {
+	ok = h.Read(key, &v, true)
 	return v, ok
+}
+
+// Read is Peek, or with deep Lookup. It and [Handle.Write] spare a large value the copy that each call on its way would make.
+func (h *Handle[K, V]) Read(key K, into *V, deep bool) (ok bool) {
+	if e := h.lock(key); e != nil && h.table.present(e) {
+		*into = e.value
+		ok = true
+	}
+	h.session.unlock()
+	if deep && ok && h.table.shares {
+		*into = h.copy(key, *into)
+	}
+	return ok
 }
 
 // maxBuffer is the largest buffer that is kept for the next copy.
@@ -84,32 +93,51 @@ func (h *Handle[K, V]) copy(key K, v V) V {
 }
 
 // Set gives a key a value, unless either could not be stored. It reports whether the key is new.
-func (h *Handle[K, V]) Set(key K, v V) (added bool) {
-	if t := h.table; t != nil && (t.vetValue != nil || t.keysMayFail) {
-		before, known := h.Peek(key)
-		h.vet(key, v, before, known)
+func (h *Handle[K, V]) Set(key K, v V) (added bool) { return h.Write(key, &v) }
+
+// Write is Set.
+func (h *Handle[K, V]) Write(key K, v *V) (added bool) {
+	e, t := h.lock(key), h.table
+	if t.vetValue != nil || t.keysMayFail {
+		known := e != nil && t.present(e)
+		if known {
+			h.vetted[1] = e.value
+		}
+		h.session.unlock()
+		h.vet(key, v, known)
+		h.session.lock()
 	}
-	e, t := h.lockToWrite(key), h.table
+	if e == nil {
+		e = h.insert(key)
+	}
 	added = !t.present(e)
-	t.journals.replace(h.slot, *h.session.call, nil)
+	if len(t.journals.bySlot) > 0 {
+		t.journals.replace(h.slot, *h.session.call, nil)
+	}
 	t.beforeWrite(e)
-	t.change(e, h.slot, *h.session.call, v, true)
+	t.remember(e, h.slot, *h.session.call)
+	e.value = *v
+	e.expires = t.expiry
+	if !e.live {
+		t.setLive(e, h.slot, true)
+	}
 	t.afterWrite(e, *h.session.call)
 	h.session.unlock()
 	return added
 }
 
-// vet panics if a key or its value would stop a checkpoint. before has passed. It runs user code.
-func (h *Handle[K, V]) vet(key K, v, before V, known bool) {
+// vet panics if a key or its value would stop a checkpoint. h.vetted[1] is zero, or a value that has passed. It runs user code.
+func (h *Handle[K, V]) vet(key K, v *V, known bool) {
 	t := h.table
+	defer clear(h.vetted[:])
 	if t.keysMayFail && !known {
 		if err := vetKey(key); err != nil {
 			panic(fmt.Errorf("the key %s cannot be stored: %w", quote(key), err))
 		}
 	}
 	if t.vetValue != nil {
-		v, before := v, before // only these copies escape
-		if err := t.vetValue(&v, &before); err != nil {
+		h.vetted[0] = *v
+		if err := t.vetValue(&h.vetted[0], &h.vetted[1]); err != nil {
 			panic(unstorable(key, err))
 		}
 	}
@@ -133,7 +161,10 @@ func (h *Handle[K, V]) Update(key K, change func(*V)) (added bool) {
 		}
 	}
 
-	e := h.lockToWrite(key)
+	e := h.lock(key)
+	if e == nil {
+		e = h.insert(key)
+	}
 	s, call, emitted := h.slot, *session.call, session.emitted()
 	if t.shares {
 		t.journals.add(s, call, next, change)
@@ -142,12 +173,13 @@ func (h *Handle[K, V]) Update(key K, change func(*V)) (added bool) {
 	session.unlock()
 
 	v = h.changed(v, change)
-	h.vet(key, v, *new(V), known)
+	h.vet(key, &v, known)
 
 	if session.lock(); session.emitted() != emitted {
 		session.refuse(errEffects)
 	}
-	t.change(e, s, call, v, true)
+	t.remember(e, s, call)
+	t.assign(e, s, v, t.expiry, true)
 	t.afterWrite(e, call)
 	session.unlock()
 	return !known
@@ -167,7 +199,7 @@ func (h *Handle[K, V]) Delete(key K) (removed bool) {
 		removed = t.present(e)
 		t.journals.replace(h.slot, *h.session.call, nil)
 		t.beforeWrite(e)
-		t.change(e, h.slot, *h.session.call, *new(V), false)
+		t.erase(e, h.slot, *h.session.call)
 		t.afterWrite(e, *h.session.call)
 	}
 	h.session.unlock()

@@ -1,16 +1,24 @@
 package keyed
 
-import "hash/maphash"
-
 // index finds the slot of a key. It does the work of a map[K]slot in half the time, because the keys lie in the
 // entries, which a lookup goes on to read anyway.
 //
-// Its shards grow separately, so no call waits for the whole index to be copied. Its seed is random, so no input
-// can be made to collide.
+// Its shards grow separately, so no call waits for the whole index to be copied.
 type index struct {
-	seed   maphash.Seed
+	probe
 	shards [1 << shardBits]shard
 }
+
+// probe is how far apart the cells lie that a search tries in turn. The step is odd, so it comes to all of them.
+// Multiplying by its inverse turns a distance into a number of steps.
+type probe struct{ step, inverse uint32 }
+
+var (
+	adjacent = probe{1, 1}
+	// pastRuns is for hashes that come in runs. Where two runs overlap, each key of the later moves by a step, and not
+	// along the whole of the other.
+	pastRuns = probe{83, 0x2b2e43db}
+)
 
 const shardBits = 7
 
@@ -32,12 +40,12 @@ func (x *index) locate(hash uint64) (*shard, uint32) {
 
 // find returns the entry of a key, live or not, or nil.
 func (t *table[K, V]) find(key K) (*entry[K, V], slot) {
-	sh, tag := t.index.locate(maphash.Comparable(t.index.seed, key))
+	sh, tag := t.index.locate(t.local.Of(key))
 	cells := sh.cells
 	if len(cells) == 0 {
 		return nil, 0
 	}
-	for i := tag; ; i++ {
+	for i := tag; ; i += t.index.step {
 		switch c := cells[i&uint32(len(cells)-1)]; c.tag {
 		case tag:
 			if e := t.at(c.slot); e.key == key {
@@ -57,18 +65,18 @@ func (x *index) add(hash uint64, s slot) {
 		sh.cells = make([]cell, max(2*len(old), 8))
 		for _, c := range old {
 			if c.tag != 0 {
-				sh.place(c)
+				sh.place(c, x.step)
 			}
 		}
 	}
-	sh.place(cell{tag: tag, slot: s})
+	sh.place(cell{tag: tag, slot: s}, x.step)
 }
 
-func (sh *shard) place(c cell) {
+func (sh *shard) place(c cell, step uint32) {
 	mask := uint32(len(sh.cells) - 1)
 	i := c.tag & mask
 	for sh.cells[i].tag != 0 {
-		i = (i + 1) & mask
+		i = (i + step) & mask
 	}
 	sh.cells[i] = c
 }
@@ -79,10 +87,10 @@ func (x *index) remove(hash uint64, s slot) {
 	mask := uint32(len(sh.cells) - 1)
 	hole := tag & mask
 	for sh.cells[hole] != (cell{tag: tag, slot: s}) {
-		hole = (hole + 1) & mask
+		hole = (hole + x.step) & mask
 	}
-	for i := (hole + 1) & mask; sh.cells[i].tag != 0; i = (i + 1) & mask {
-		if c := sh.cells[i]; (i-c.tag)&mask >= (i-hole)&mask {
+	for i := (hole + x.step) & mask; sh.cells[i].tag != 0; i = (i + x.step) & mask {
+		if c := sh.cells[i]; (i-c.tag)*x.inverse&mask >= (i-hole)*x.inverse&mask {
 			sh.cells[hole], hole = c, i
 		}
 	}

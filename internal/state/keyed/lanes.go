@@ -1,65 +1,78 @@
 package keyed
 
 // lanes threads some of a table's slots into lists, one for each owner, in the order in which they were added.
+//
+// Each list is a ring through a head of its own, so only adding to it and emptying it need the map.
 type lanes[Owner comparable] struct {
-	// ends holds each list's last and first slot, as the links of a slot before the first would.
-	ends  map[Owner]link
-	links []link // by slot
+	heads map[Owner]slot
+	// links holds the links of each slot, and ends those of each head. The head of ends[i] is ^i, and so negative.
+	links, ends []link
+	// spare is the first head that is not in use, or 0. The others follow it by their next links.
+	spare slot
 }
 
 type link struct{ previous, next slot }
 
-// none is the slot beyond the ends of a list.
+// none is no slot.
 const none slot = -1
+
+func (l *lanes[Owner]) link(s slot) *link {
+	if s < 0 {
+		return &l.ends[^s]
+	}
+	return &l.links[s]
+}
 
 // add appends a slot to an owner's list, and reports whether that is new.
 func (l *lanes[Owner]) add(owner Owner, s slot) (first bool) {
 	if grow := int(s) + 1 - len(l.links); grow > 0 {
 		l.links = append(l.links, make([]link, grow)...)
 	}
-	if l.ends == nil {
-		l.ends = map[Owner]link{}
+	head, known := l.heads[owner]
+	if !known {
+		head = l.begin(owner)
 	}
-	ends, known := l.ends[owner]
-	if known {
-		l.links[ends.previous].next = s
-	} else {
-		ends = link{previous: none, next: s}
-	}
-	l.links[s], ends.previous = link{previous: ends.previous, next: none}, s
-	l.ends[owner] = ends
+	last := l.ends[^head].previous
+	l.links[s] = link{previous: last, next: head}
+	l.link(last).next, l.ends[^head].previous = s, s
 	return !known
+}
+
+// begin gives an owner an empty list, and returns its head.
+func (l *lanes[Owner]) begin(owner Owner) (head slot) {
+	if head = l.spare; head < 0 {
+		l.spare = l.ends[^head].next
+	} else {
+		head, l.ends = ^slot(len(l.ends)), append(l.ends, link{})
+	}
+	if l.heads == nil {
+		l.heads = map[Owner]slot{}
+	}
+	l.heads[owner], l.ends[^head] = head, link{head, head}
+	return head
 }
 
 func (l *lanes[Owner]) remove(owner Owner, s slot) {
 	own := l.links[s]
-	if own.previous != none {
-		l.links[own.previous].next = own.next
+	if head := own.next; head == own.previous {
+		delete(l.heads, owner)
+		l.ends[^head].next, l.spare = l.spare, head
+		return
 	}
-	if own.next != none {
-		l.links[own.next].previous = own.previous
-	}
-	switch {
-	case own == link{none, none}:
-		delete(l.ends, owner)
-	case own.previous == none:
-		l.ends[owner] = link{previous: l.ends[owner].previous, next: own.next}
-	case own.next == none:
-		l.ends[owner] = link{previous: own.previous, next: l.ends[owner].next}
-	}
+	l.link(own.previous).next, l.link(own.next).previous = own.next, own.previous
 }
 
 // first returns the first slot of an owner's list, or none.
 func (l *lanes[Owner]) first(owner Owner) slot {
-	if ends, known := l.ends[owner]; known {
-		return ends.next
+	if head, known := l.heads[owner]; known {
+		return l.ends[^head].next
 	}
 	return none
 }
 
 // slots returns a copy of an owner's list.
 func (l *lanes[Owner]) slots(owner Owner) (all []slot) {
-	for s := l.first(owner); s != none; s = l.links[s].next {
+	for s := l.first(owner); s >= 0; s = l.links[s].next {
 		all = append(all, s)
 	}
 	return all

@@ -2,10 +2,8 @@ package keyed
 
 import (
 	"fmt"
-	"hash/maphash"
 	"math"
 	"reflect"
-	"slices"
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/base/private"
@@ -27,6 +25,7 @@ type table[K comparable, V any] struct {
 	// An entry that is set now expires at expiry, unless that is 0. [eventAges] explains the unit.
 	now, expiry int64
 
+	local keyhash.Local[K]
 	index index
 	pages []*[pageSize]entry[K, V]
 	used  slot // all slots below it have been handed out
@@ -36,9 +35,9 @@ type table[K comparable, V any] struct {
 
 	writes []write[V]
 	// dirty holds the entries that have changed since the last cut, or with a disk since they were written to that.
-	// removals counts the deletions since it was last rid of the entries that need no record.
-	dirty    []slot
-	removals int
+	dirty []slot
+	// gone holds the entries that have lost their values since the last confirm, and need no record of that.
+	gone     []slot
 	journals journals[V]
 	// watcher, if set, hears of each entry in memory that comes or goes.
 	watcher watcher
@@ -86,14 +85,15 @@ const pageSize = 256
 // never is the time after all others.
 const never = math.MaxInt64
 
-// entry is a key with its value. A deleted entry stays while it is dirty.
+// entry is a key with its value. A deleted entry stays until it is confirmed, or if it is stored while it is dirty.
 type entry[K comparable, V any] struct {
 	key     K
 	value   V
 	expires int64
 	group   uint16
 	live    bool
-	dirty   bool
+	// indexed is set unless the slot is free. A slot stays dirty while it is on that list, even if it is free.
+	indexed, dirty bool
 	// stored is set if the key is in a layer, or on the disk. Only then does its removal need a record.
 	stored bool
 }
@@ -111,7 +111,11 @@ func (kind Kind[K, V]) newTable(s *Store, name string, traits traits) *table[K, 
 	if s.TTL == 0 {
 		traits &^= expiring
 	}
-	t := &table[K, V]{Kind: kind, store: s, name: name, traits: traits, index: index{seed: maphash.MakeSeed()}}
+	t := &table[K, V]{Kind: kind, store: s, name: name, traits: traits, local: keyhash.NewLocal[K]()}
+	t.index.probe = adjacent
+	if t.local.HasRuns() {
+		t.index.probe = pastRuns
+	}
 	if s.cache != nil {
 		t.disk = newSpill(t, len(s.parts))
 	}
@@ -170,17 +174,29 @@ func (t *table[K, V]) insert(key K, group uint16) (*entry[K, V], slot) {
 		}
 	}
 	e := t.at(s)
-	e.key, e.group = key, group
+	e.key, e.group, e.indexed = key, group, true
 	t.keys.Own(&e.key)
-	t.index.add(maphash.Comparable(t.index.seed, key), s)
+	t.index.add(t.local.Of(key), s)
 	return e, s
 }
 
-// change gives an entry a value, or none, in a way that can be undone.
-func (t *table[K, V]) change(e *entry[K, V], s slot, call int32, value V, live bool) {
-	t.writes = append(t.writes, write[V]{value: e.value, expires: e.expires, slot: s, call: call, live: e.live})
+// remember comes before a call changes an entry, so that the change can be undone.
+func (t *table[K, V]) remember(e *entry[K, V], s slot, call int32) {
+	n := len(t.writes)
+	if n == cap(t.writes) {
+		t.writes = append(t.writes, write[V]{})
+	}
+	t.writes = t.writes[:n+1]
+	w := &t.writes[n] // filled in place, since a value may be large
+	w.value = e.value
+	w.expires, w.slot, w.call, w.live = e.expires, s, call, e.live
 	t.touch(e, s)
-	t.assign(e, s, value, t.expiry, live)
+}
+
+// erase takes an entry's value away, in a way that can be undone.
+func (t *table[K, V]) erase(e *entry[K, V], s slot, call int32) {
+	t.remember(e, s, call)
+	t.assign(e, s, *new(V), t.expiry, false)
 }
 
 // touch marks an entry as changed.
@@ -195,13 +211,16 @@ func (t *table[K, V]) assign(e *entry[K, V], s slot, value V, expires int64, liv
 	if live != e.live {
 		t.setLive(e, s, live)
 	}
+	if !live && !e.stored {
+		t.gone = append(t.gone, s)
+	}
 }
 
 func (t *table[K, V]) setLive(e *entry[K, V], s slot, live bool) {
 	if e.live = live; live {
 		t.live++
 	} else {
-		t.live, t.removals = t.live-1, t.removals+1
+		t.live--
 	}
 	switch {
 	case t.watcher == nil:
@@ -212,7 +231,7 @@ func (t *table[K, V]) setLive(e *entry[K, V], s slot, live bool) {
 	}
 }
 
-// remove frees a slot that is not dirty.
+// remove frees a slot. If that is dirty, it must need no record.
 func (t *table[K, V]) remove(s slot) {
 	e := t.at(s)
 	if e.live {
@@ -222,14 +241,17 @@ func (t *table[K, V]) remove(s slot) {
 	if t.disk != nil {
 		t.disk.weigh(s, 0)
 	}
-	t.index.remove(maphash.Comparable(t.index.seed, e.key), s)
-	*e, t.free = entry[K, V]{}, append(t.free, s)
+	t.index.remove(t.local.Of(e.key), s)
+	dirty := e.dirty
+	*e = entry[K, V]{}
+	e.dirty, t.free = dirty, append(t.free, s)
 }
 
 // clean notes that a dirty entry has been recorded. The caller takes it off the list.
 func (t *table[K, V]) clean(s slot, stored bool) {
 	e := t.at(s)
-	if e.dirty, e.stored = false, stored; !e.live {
+	e.dirty, e.stored = false, stored && e.live
+	if e.indexed && !e.live {
 		t.remove(s)
 	}
 }
@@ -237,7 +259,8 @@ func (t *table[K, V]) clean(s slot, stored bool) {
 // clear removes all entries.
 func (t *table[K, V]) clear() error {
 	for s := range t.used {
-		if e := t.at(s); e.live || e.dirty {
+		e := t.at(s)
+		if e.dirty = false; e.indexed {
 			t.remove(s)
 		}
 	}
@@ -268,24 +291,18 @@ func (t *table[K, V]) undo(call int32) {
 // leastWalk is the fewest slots that a walk covers in one go.
 const leastWalk = 4096
 
-// confirm also frees the entries that came and went, such as timers that were put off, if there are many. So
-// memory follows the live entries, and not the rate of change.
+// confirm also frees the entries that came and went, such as timers that were put off. So memory follows the live
+// entries, and not the rate of change, and the next entries get slots that are still in the processor's cache.
 func (t *table[K, V]) confirm() {
 	clear(t.writes)
 	t.writes = t.writes[:0]
 	t.journals.confirm()
-	if t.removals < max(leastWalk, len(t.dirty)/2) {
-		return
-	}
-	t.removals = 0
-	t.dirty = slices.DeleteFunc(t.dirty, func(s slot) bool {
-		e := t.at(s)
-		gone := !e.live && !e.stored
-		if gone {
-			t.clean(s, false)
+	for _, s := range t.gone {
+		if e := t.at(s); e.indexed && !e.live && !e.stored {
+			t.remove(s)
 		}
-		return gone
-	})
+	}
+	t.gone = t.gone[:0]
 }
 
 func (t *table[K, V]) untidy() bool {

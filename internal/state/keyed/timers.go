@@ -60,9 +60,9 @@ func (a *agenda[K]) added(s slot) {
 		return
 	}
 	a.times.Push(at, struct{}{})
-	if a.times.Len() > 2*len(a.lanes.ends)+leastWalk {
+	if a.times.Len() > 2*len(a.lanes.heads)+leastWalk {
 		a.times = heap.Heap[int64, struct{}]{}
-		for at := range a.lanes.ends {
+		for at := range a.lanes.heads {
 			a.times.Push(at, struct{}{})
 		}
 	}
@@ -182,8 +182,9 @@ func (ts *timers[K]) last(clock Clock) int64 {
 	case ts.agendas[clock] == nil:
 		ts.session.refuse(errors.New("the bolt has no OnTimer method, so it can have no timers; add the method, or use bolt.WithTimers"))
 	}
-	defer ts.session.unlock()
-	return ts.session.store.lastTimer[clock]
+	last := ts.session.store.lastTimer[clock]
+	ts.session.unlock()
+	return last
 }
 
 var errTimerLoop = errors.New("OnTimer has set its key a timer that is no later than the one that fired, which would never end")
@@ -195,9 +196,21 @@ func (ts *timers[K]) set(key K, clock Clock, at int64) {
 	if ts.firing && clock == ts.clock && key == ts.fired.Key && at <= ts.fired.At {
 		panic(errTimerLoop)
 	}
-	if _, set := ts.handles[clock].Peek(timer[K]{at, key}); !set {
-		ts.handles[clock].Set(timer[K]{at, key}, struct{}{})
+	h, t := &ts.handles[clock], timer[K]{at, key}
+	e := h.lock(t)
+	switch {
+	case e != nil && e.live:
+	case h.table.keysMayFail:
+		ts.session.unlock()
+		h.Set(t, struct{}{})
+	default: // what Set would do, without looking for the timer again
+		if e == nil {
+			e = h.insert(t)
+		}
+		h.table.remember(e, h.slot, *ts.session.call)
+		h.table.setLive(e, h.slot, true)
 	}
+	ts.session.unlock()
 }
 
 // SetTimer sets a timer, unless it is set.
@@ -218,7 +231,7 @@ func (s *State[K, V]) TakeTimer(clock Clock, until int64) (key K, at int64, ok b
 		return key, 0, false
 	}
 	e := a.table.at(taken)
-	a.table.change(e, taken, *ts.session.call, struct{}{}, false)
+	a.table.erase(e, taken, *ts.session.call)
 	ts.firing, ts.clock, ts.fired = true, clock, e.key
 	return e.key.Key, e.key.At, true
 }

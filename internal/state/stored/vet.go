@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"unsafe"
 
 	"github.com/gale-stream/gale/internal/wire/codec"
 )
@@ -21,7 +22,45 @@ func VetFor[T any]() Vet[T] {
 	if !f.fallible {
 		return nil
 	}
-	return func(v, passed *T) error { return vet(f, reflect.ValueOf(v).Elem(), reflect.ValueOf(passed).Elem(), 0) }
+	offsets, inSlices := fallibleSlices(f, 0)
+	return func(v, passed *T) error {
+		if inSlices && passed != nil && addsNothing(offsets, unsafe.Pointer(v), unsafe.Pointer(passed)) {
+			return nil
+		}
+		return vet(f, reflect.ValueOf(v).Elem(), reflect.ValueOf(passed).Elem(), 0)
+	}
+}
+
+// fallibleSlices returns the offsets of the slices that may fail in a value at an offset, and whether nothing else may.
+func fallibleSlices(f *form, at uintptr) (offsets []uintptr, all bool) {
+	switch kind := f.typ.Kind(); {
+	case !f.fallible:
+		return nil, true
+	case f.writer == nil && kind == reflect.Slice:
+		return []uintptr{at}, true
+	case f.writer != nil || kind != reflect.Struct:
+		return nil, false
+	}
+	for _, fd := range f.fields {
+		more, all := fallibleSlices(fd.form, at+fd.Offset)
+		if !all {
+			return nil, false
+		}
+		offsets = append(offsets, more...)
+	}
+	return offsets, true
+}
+
+// addsNothing reports whether each of some slices of v is a prefix of that of passed. Most writes are such, and
+// need no reflection.
+func addsNothing(offsets []uintptr, v, passed unsafe.Pointer) bool {
+	for _, at := range offsets {
+		now, before := *(*[]struct{})(unsafe.Add(v, at)), *(*[]struct{})(unsafe.Add(passed, at))
+		if len(now) > len(before) || len(now) > 0 && unsafe.Pointer(unsafe.SliceData(now)) != unsafe.Pointer(unsafe.SliceData(before)) {
+			return false
+		}
+	}
+	return true
 }
 
 // vet checks v. passed is the zero Value if no earlier value is known to have passed. depth counts the pointers,
