@@ -20,6 +20,7 @@ func (p *pair) Begin(start recovery.Start) {
 	}
 	p.ticker.from, p.epochs.from = cmp.Or(p.ticker.restoredFrom, start.Epoch), start.Epoch
 	p.replay.owed = p.Env.Peers.Frontier(p.ID).Emission
+	p.replay.spent = p.Env.Peers.SpentSince(p.ID, origin.Restored)
 	if !origin.Replacement() {
 		return
 	}

@@ -93,6 +93,9 @@ func (p *pair) passOn(inv *invocation, first int32, parents []wire.Ticket) (ende
 	if (own || p.Component.Calls.Shaped) && port.Split.AnyChildren() {
 		p.replay.announce(inv)
 	}
+	if p.state != nil && p.state.Spends && port.Split.AnyChildren() && (!own || !inv.scope.Cumulative) {
+		p.replay.announceSpent(first, first+int32(len(parents)), own)
+	}
 	ended = port.FinishChildless()
 	for _, out := range inv.outputs {
 		out.Send()

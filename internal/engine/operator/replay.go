@@ -16,6 +16,9 @@ import (
 // The replacement has the checkpoint's state, from which the dead task may have emitted since. So a task
 // with keyed state sends its frontier ahead of whatever Tick, EndEpoch or OnTimer emits, as a spout does. Its
 // replacement makes those calls again before any other, and discards what they emit.
+//
+// That does not cover what a later tuple has made the dead task emit. So a task also announces what its calls have emitted
+// and taken out of the state, and its replacement drops each key that still has any of that.
 type replay struct {
 	pair *pair
 	// owed holds the calls that have yet to be made again.
@@ -24,6 +27,9 @@ type replay struct {
 	muted bool
 	// executed is the latest epoch for which the output of Execute has been announced.
 	executed uint64
+	// spent holds the marks of what the dead task has taken out of the state, and no call has taken out again.
+	spent map[uint64]bool
+	marks []uint64 // a buffer
 }
 
 // announce comes before the results of a call without a tuple are sent, or those of a shaped bolt's Execute.
@@ -50,6 +56,17 @@ func (r *replay) announce(inv *invocation) {
 	p.Env.Peers.Emitted(p.ID, e)
 }
 
+// announceSpent comes before the results of the calls in the port's split are sent. Those are numbered from first.
+func (r *replay) announceSpent(first, end int32, own bool) {
+	p := r.pair
+	r.marks = p.state.Spent(r.marks[:0], func(call int32) bool {
+		return own || call >= first && call < end && p.Port.Split.HasChildren(int(call-first))
+	})
+	if len(r.marks) > 0 {
+		p.Env.Peers.Spent(p.ID, p.in.Epoch(), r.marks)
+	}
+}
+
 func (r *replay) alarm() deadline.Instant { return deadline.Never }
 
 func (r *replay) step() bool {
@@ -61,6 +78,9 @@ func (r *replay) step() bool {
 	case owed.Ended > restored && (p.user.ender != nil || p.timers != nil):
 		r.muted = true
 		r.stepEnd()
+	case len(r.spent) > 0:
+		p.state.dropSpent(r.spent, p.in.Epoch())
+		r.spent = nil
 	default:
 		return false
 	}
@@ -90,6 +110,9 @@ func (r *replay) stepEnd() {
 // way the first time. Running state is the exception, since the next epoch brings it again.
 func (r *replay) discard(scope *call.Scope, parts []wire.Ticket) {
 	p := r.pair
+	for _, mark := range p.state.Spent(nil, func(int32) bool { return true }) {
+		delete(r.spent, mark)
+	}
 	if scope.Cumulative && !p.epochs.hadFinished {
 		return
 	}

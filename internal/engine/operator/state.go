@@ -12,6 +12,8 @@ import (
 	"github.com/gale-stream/gale/internal/state/disk"
 	"github.com/gale-stream/gale/internal/state/keyed"
 	"github.com/gale-stream/gale/internal/state/keyhash"
+	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // State is the keyed state of a bolt. It is a *[Keyed], with the types of the keys and values hidden.
@@ -68,7 +70,9 @@ func stateConfig(t *task.Task) keyed.Config {
 	return keyed.Config{
 		First: first, End: end, TTL: c.Calls.Expiry, EventTime: c.Calls.ExpiryByEventTime, Timers: c.Calls.Timers,
 		Saved: t.Env.Saver.Store != nil,
-		Fail:  func(err error) { t.Env.Life.Fail(fmt.Errorf("%s: %w", c.Name, err)) },
+		// A bolt with a shape clears its own state in a repeated EndEpoch, and a result that replaces another adds nothing to it.
+		Spends: t.Env.Peers.Replaces() && c.Calls.Window == "" && !c.Calls.Retracts,
+		Fail:   func(err error) { t.Env.Life.Fail(fmt.Errorf("%s: %w", c.Name, err)) },
 	}
 }
 
@@ -114,6 +118,24 @@ func (s *state) tidy(all bool, then func()) {
 		s.task.Stats.Keys = uint64(s.Len())
 		then()
 	}})
+}
+
+// dropSpent removes the keys that hold what a dead task has emitted, before the task's next step. What they held may be of any epoch.
+func (s *state) dropSpent(marks map[uint64]bool, epoch uint64) {
+	var dropped bool
+	drop := &chore{state: s}
+	drop.run = func() (err error) {
+		dropped, err = s.DropSpent(marks, marks[wire.EveryMark])
+		return err
+	}
+	drop.conclude = func(err error) {
+		if err != nil {
+			s.Fail(err)
+		} else if s.confirm(); dropped {
+			s.task.Port.AddDamage(epoch, perfguard.Damage{From: 1, Loss: 1})
+		}
+	}
+	s.task.Defer(drop)
 }
 
 // chore is a [sched.Deferred] that uses the store.

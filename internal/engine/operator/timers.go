@@ -196,7 +196,7 @@ func (t *timers) stride() bool {
 		return false
 	}
 	p, most := t.pair, max(t.size, 1)
-	inv, source, began := p.inline, p.user.timers, p.Now
+	inv, source, session, began := p.inline, p.user.timers, p.user.session, p.Now
 	if t.alone > 0 {
 		t.alone, most = t.alone-1, 1
 	}
@@ -212,6 +212,9 @@ func (t *timers) stride() bool {
 		for ; fired < most && failed == 0 && (fired == 0 || !inv.hurry.Load() && !inv.main.Heavy()) && source.take(clock, until); fired++ {
 			part := scope.BeginTimer()
 			err := source.fire(c, now)
+			if scope.Cumulative {
+				session.Unspend(part)
+			}
 			if scope.EndTimer(part); err == nil && scope.Achieved != 1 {
 				err = errTimerLevel
 			}
