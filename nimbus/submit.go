@@ -149,7 +149,7 @@ func RunIfWorker(build func(args []string) (*topology.Topology, error)) {
 		t, err := build(ticket.Assignment.Program.Args)
 		if err == nil {
 			program := (*engine.Program)(t)
-			defer tuning.Apply(new(program.Spec()), ticket.Assignment.Slots)()
+			defer tuning.Apply(new(program.Spec()), 1, ticket.Assignment.Slots)()
 			err = worker.RunTicket(ctx, ticket, program, os.Stderr, false)
 		}
 		if err != nil {

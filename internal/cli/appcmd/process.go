@@ -35,8 +35,8 @@ type App struct {
 	Options func(*local.Options)
 	// Report makes the report of a status.
 	Report func(*spec.Spec, *control.Status) Report
-	// Tune, if set, fits the Go runtime to a topology that has so many executors in this process.
-	Tune func(s *spec.Spec, executors int) (undo func())
+	// Tune, if set, fits the Go runtime to a topology that has so many workers in this process, with so many slots each.
+	Tune func(s *spec.Spec, workers, slots int) (undo func())
 }
 
 // Report is a gale.Report, as far as the commands use it.
@@ -142,7 +142,7 @@ func (p *process) runWorker(args []string) error {
 		return err
 	}
 	if p.app.Tune != nil {
-		defer p.app.Tune(new(program.Spec()), p.ticket.Assignment.Slots)()
+		defer p.app.Tune(new(program.Spec()), 1, p.ticket.Assignment.Slots)()
 	}
 	return worker.RunTicket(p.ctx, *p.ticket, program, p.console, p.flags.verbose)
 }

@@ -35,8 +35,8 @@ type Options struct {
 	// Classes are dealt out to the supervisors.
 	Classes []string
 	Policy  scheduler.Policy
-	// Tune, if set, fits the Go runtime to the run and its number of executors, until undo is called.
-	Tune func(s *spec.Spec, executors int) (undo func())
+	// Tune, if set, fits the Go runtime to the run and its workers and their slots, until undo is called.
+	Tune func(s *spec.Spec, workers, slots int) (undo func())
 }
 
 // Defaults returns the options with which the workers of a topology divide the CPUs between them.
@@ -69,7 +69,7 @@ func (r *run) execute(ctx context.Context) (control.Status, error) {
 		return control.Status{State: control.Finished, Drained: true}, nil //nolint:nilerr // A drain is no error.
 	}
 	if s := &r.submission.Spec; r.Tune != nil {
-		defer r.Tune(s, max(s.Workers, len(r.Classes))*r.Slots)()
+		defer r.Tune(s, max(s.Workers, len(r.Classes)), r.Slots)()
 	}
 	r.stopping = ctx.Done()
 	status, err := r.withState(ctx)

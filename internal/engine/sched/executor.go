@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/gale-stream/gale/internal/engine/tuning"
 )
 
 // MinStall is the least time for which user code holds an executor before that is replaced.
@@ -35,6 +37,7 @@ func (s *Scheduler) startExecutor() {
 				return
 			}
 			t.turn(e)
+			tuning.MakeWay()
 		}
 	}()
 }

@@ -23,10 +23,10 @@ var process struct {
 	stop      chan struct{}
 }
 
-// Apply tunes the runtime for a topology that has so many executors in this process, until undo is called. Runs may
-// overlap, and the last to end puts the runtime back as it was.
-func Apply(s *spec.Spec, executors int) (undo func()) {
-	p, d := &process, demandOf(s, executors)
+// Apply tunes the runtime for a topology that has so many workers in this process, each with so many executors, until
+// undo is called. Runs may overlap, and the last to end puts the runtime back as it was.
+func Apply(s *spec.Spec, workers, slots int) (undo func()) {
+	p, d := &process, demandOf(s, workers*slots, workers >= s.Workers)
 	p.Lock()
 	defer p.Unlock()
 	if p.runs++; p.runs == 1 {
@@ -74,6 +74,7 @@ func follow(stop <-chan struct{}) {
 		now, total := time.Now(), processorTime()
 		p.Lock()
 		p.threads.observe(total-used, now.Sub(at))
+		p.threads.overloaded = overloaded.Swap(false)
 		p.threads.fit(p.demand)
 		p.collector.fit()
 		p.Unlock()

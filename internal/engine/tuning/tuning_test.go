@@ -36,7 +36,7 @@ var prompt = &spec.Spec{Timing: deadline.PerTuple}
 func TestTheLastRunToEndPutsTheRuntimeBack(t *testing.T) {
 	atDefaults(t)
 	before, cores := settings(), Cores()
-	first, second := Apply(prompt, cores), Apply(prompt, 3)
+	first, second := Apply(prompt, 1, cores), Apply(prompt, 1, 3)
 	assert.Equal(t, cores+3+spareThreads, settings()[0])
 	assert.Equal(t, cores, Cores())
 
@@ -57,7 +57,7 @@ func TestTheProgramsOwnSettingsStand(t *testing.T) {
 			atDefaults(t)
 			set(t)
 			own := settings()
-			undo := Apply(prompt, 64)
+			undo := Apply(prompt, 1, 64)
 			assert.Equal(t, own, settings())
 			undo()
 			assert.Equal(t, own, settings())
@@ -67,7 +67,7 @@ func TestTheProgramsOwnSettingsStand(t *testing.T) {
 
 func TestSettingsMadeDuringARunOutlastIt(t *testing.T) {
 	atDefaults(t)
-	undo := Apply(prompt, 4)
+	undo := Apply(prompt, 1, 4)
 	process.Lock() // so that they do not fall between a look and its change
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(50)
@@ -102,4 +102,19 @@ func TestOnlyAPatientTopologyGivesUpItsSpareThreads(t *testing.T) {
 	assert.False(t, patient(with(spec.Component{Source: spec.Source{Deadline: time.Minute, Live: true}})))
 	assert.False(t, patient(with(spec.Component{Mappings: []spec.Mapping{{}}})))
 	assert.False(t, patient(&spec.Spec{Timing: deadline.PerTuple}))
+}
+
+func TestAnOverloadedTopologyGivesUpItsSpareThreadsIfNoRootWaitsForASocket(t *testing.T) {
+	wanted := func(c spec.Component, whole, overloaded bool) int {
+		live := spec.Component{Source: spec.Source{Live: true, Deadline: 50 * time.Millisecond}}
+		g := threads{cores: 2, saturated: true, overloaded: overloaded}
+		return g.wanted(demandOf(&spec.Spec{Components: []spec.Component{live, c}}, 2, whole))
+	}
+	assert.Equal(t, 2, wanted(spec.Component{}, true, true))
+
+	assert.Equal(t, 4, wanted(spec.Component{}, true, false), "busy, but keeping up")
+	assert.Equal(t, 4, wanted(spec.Component{}, false, true), "with workers in other processes")
+	assert.Equal(t, 4, wanted(spec.Component{Calls: spec.Calls{Waits: 8}}, true, true))
+	assert.Equal(t, 4, wanted(spec.Component{Source: spec.Source{Port: true}}, true, true))
+	assert.Equal(t, 4, wanted(spec.Component{Source: spec.Source{Live: true, Deadline: 10 * time.Millisecond}}, true, true))
 }
