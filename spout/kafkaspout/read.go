@@ -68,8 +68,11 @@ func (s *topicSpout[T]) emit(c *spout.Call[T], p *partition, fetched *kgo.FetchP
 		if p.next = r.Offset + 1; r.Attrs.IsControl() {
 			continue
 		}
-		if v, ok := s.decoder.Decode(c, r, p.at(r.Offset)); ok {
-			c.EmitAt(v, p.at(r.Offset), timing(r))
+		at, arrival := p.at(r.Offset), timing(r)
+		if c.Shed(at, arrival) {
+			p.told = p.next
+		} else if v, ok := s.decoder.Decode(c, r, at); ok {
+			c.EmitAt(v, at, arrival)
 			p.told = p.next
 		}
 	}

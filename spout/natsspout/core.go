@@ -211,6 +211,9 @@ func (s *coreSpout[T]) reconnect(c *spout.Call[T]) {
 
 func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	s.bytes.Add(-int64(len(m.Data)))
+	if s.shed(c, &m) {
+		return
+	}
 	v, ok := s.decoder.Decode(c, m, spout.Position{})
 	switch {
 	case !ok:
@@ -220,6 +223,17 @@ func (s *coreSpout[T]) emit(c *spout.Call[T], m Message) {
 	default:
 		c.EmitTimed(v, s.timing)
 	}
+}
+
+// shed sheds a message without decoding it, if it could not finish in time and its time limit is known already.
+func (s *coreSpout[T]) shed(c *spout.Call[T], m *Message) bool {
+	if s.config.Deadline != nil || s.responder != nil {
+		return false
+	}
+	t, _ := m.timing() // a message with a bad id runs without it
+	var err error
+	t.Deadline, err = connector.ParseTimeout(m.Header.Get(TimeoutHeader))
+	return err == nil && c.Shed(spout.Position{}, t)
 }
 
 // decode also reads the message's time limit, so that a bad one makes a dead letter too. So does a wish to be followed

@@ -157,8 +157,10 @@ func (s *streamSpout[T]) read(c *spout.Call[T], current *session) (emitted bool,
 			continue
 		}
 		at := spout.Position{Partition: current.partition, Offset: int64(m.Sequence)}
-		if v, ok := s.decoder.Decode(c, *m, at); ok {
-			timing, _ := m.timing() // a message with a bad id runs without it
+		timing, _ := m.timing() // a message with a bad id runs without it
+		if c.Shed(at, timing) {
+			s.reported, emitted = p.next, true
+		} else if v, ok := s.decoder.Decode(c, *m, at); ok {
 			c.EmitAt(v, at, timing)
 			s.reported, emitted = p.next, true
 		}

@@ -40,6 +40,8 @@ type Source[T any] struct {
 	holding atomic.Bool
 	traced  bool
 	out     Emitted[T]
+	sieve   Sieve // may be nil
+	skipped Skipped
 
 	scale *weight.Scale
 	// extra is the extra weight of the first so many values. due is the number of values at which more is done than
@@ -101,6 +103,12 @@ func (s *Source[T]) weigh() {
 
 // AddTimed emits v with its own timing.
 func (s *Source[T]) AddTimed(v T, t *Timing) {
+	if s.sieve == nil || !s.sift(false, "", 0, t, true) {
+		s.addLabelled(v, t)
+	}
+}
+
+func (s *Source[T]) addLabelled(v T, t *Timing) {
 	if s.labels(t) {
 		s.label(t.Label())
 	}
@@ -135,6 +143,9 @@ func (s *Source[T]) addTimed(v T, t Times) {
 // AddAt emits v with its position and timing. It takes pointers, which it does not keep, because so many
 // arguments would not fit in registers.
 func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
+	if s.sieve != nil && s.sift(true, name, offset, t, true) {
+		return
+	}
 	i, places := len(s.out.Values), s.out.Places
 	if n := len(places) - 1; n >= 0 && places[n].End == i && places[n].Offset+int64(i-places[n].First) == offset && places[n].Partition == name {
 		places[n].End++
@@ -142,7 +153,7 @@ func (s *Source[T]) AddAt(v *T, name string, offset int64, t *Timing) {
 		s.out.Places = append(s.out.Places, partition.Place{Partition: name, Offset: offset, First: i, End: i + 1})
 	}
 	if t.Deadline != 0 || s.live != nil || s.labels(t) {
-		s.AddTimed(*v, t)
+		s.addLabelled(*v, t)
 		return
 	}
 	s.out.Values = append(s.out.Values, *v)
@@ -173,6 +184,7 @@ func (s *Source[T]) Annotate(partition, note string) {
 
 // Flush hands over what has been emitted.
 func (s *Source[T]) Flush() {
+	s.flushSkipped()
 	if out := &s.out; len(out.Values) > 0 {
 		s.weigh()
 		s.intake.Put(out)

@@ -51,6 +51,14 @@ func Grain(within time.Duration) time.Duration {
 	return most
 }
 
+// end returns the ordinal that follows it.
+func (a *Arrival) end() uint64 {
+	if a.Notice != nil {
+		return a.First + uint64(a.Notice.Ordinals())
+	}
+	return a.First + uint64(a.Count)
+}
+
 // absorbs reports whether the next tuples may have this arrival's timing, and so travel in its batches. No
 // two tuples of a live source arrive at quite the same time, so those that come within a grain take the
 // time of the first. It is the earlier time, so no late root can seem on time.
@@ -90,6 +98,19 @@ func (q *Arrivals[T]) Time(a Arrival) {
 	} else if a.Count > 0 {
 		q.arrivals.Push(a)
 	}
+}
+
+// Notify adds an arrival that has a notice. Runs of sifted records that are alike become one, so that a spout which
+// sheds much is not blocked by the number of its runs.
+func (q *Arrivals[T]) Notify(a Arrival) {
+	if all := q.arrivals.All(); len(all) > 0 {
+		if last := &all[len(all)-1]; last.Notice != nil && last.Within == a.Within && last.Stale == a.Stale && last.Old == a.Old && last.Notice.Absorb(a.Notice) {
+			return
+		}
+	}
+	var none T
+	q.arrivals.Push(a)
+	q.values.Push(none)
 }
 
 // Push adds values that have been given their timing.

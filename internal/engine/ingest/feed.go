@@ -68,7 +68,7 @@ type Feed[T any] struct {
 
 	// backlog holds the tuples that have been neither admitted nor shed, in the order of their emission.
 	backlog Arrivals[T]
-	// taken counts the tuples and notices that have come into the backlog, and emitted the roots in the ledger.
+	// taken counts the ordinals that have come into the backlog, and emitted the roots in the ledger.
 	taken, emitted uint64
 	// sweepAt is when a tuple anywhere in the backlog may have to be shed.
 	sweepAt deadline.Instant
@@ -102,13 +102,16 @@ func (f *Feed[T]) Start(now deadline.Instant) {
 // Backlog returns how many tuples wait for admission.
 func (f *Feed[T]) Backlog() int { return f.backlog.Len() }
 
+// Overloaded reports whether a live source has been offered more than is admitted, for longer than a deadline.
+func (f *Feed[T]) Overloaded() bool { return f.cfg.Source.Live && f.window.overloaded() }
+
 // InFlight returns how many roots have been admitted and have not ended.
 func (f *Feed[T]) InFlight() int { return f.inFlight }
 
 // Idle reports whether every tuple that was taken has its outcome.
 func (f *Feed[T]) Idle() bool { return f.backlog.Len()+f.repeats.Len()+f.inFlight == 0 }
 
-// Taken returns how many tuples and notices have been taken.
+// Taken returns how many ordinals the tuples and notices that were taken have had.
 func (f *Feed[T]) Taken() uint64 { return f.taken }
 
 // Emitted returns how many tuples count as roots: a live source's when they are taken, and a waiting
@@ -138,7 +141,9 @@ func (f *Feed[T]) Wants() (more bool, readAhead int) {
 
 // Take moves all of some arrivals into the backlog.
 func (f *Feed[T]) Take(from *Arrivals[T]) {
-	f.taken += uint64(from.Len())
+	if all := from.All(); len(all) > 0 {
+		f.taken += all[len(all)-1].end() - all[0].First
+	}
 	if f.cfg.Ranked {
 		f.rank(from)
 	}

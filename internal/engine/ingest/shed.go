@@ -8,7 +8,7 @@ import (
 
 // admitBy returns until when the tuples of an arrival are worth admitting.
 func (f *Feed[T]) admitBy(a *Arrival) deadline.Instant {
-	if !f.cfg.Source.Live || a.Within == 0 {
+	if !f.cfg.Source.Live || a.Within == 0 || a.Notice != nil {
 		return deadline.Never
 	}
 	return a.At.Add(f.window.Patience(f.cfg.Source.LessMargin(a.Within)))
@@ -20,6 +20,9 @@ func (f *Feed[T]) admitBy(a *Arrival) deadline.Instant {
 // Such tuples are nearly always at the front. The rest is swept less often, for tuples that brought their own timing.
 func (f *Feed[T]) Shed(now deadline.Instant) bool {
 	f.now = now
+	if f.inFlight == 0 {
+		f.window.Idle(now)
+	}
 	before := f.backlog.Len()
 	for f.backlog.Len() > 0 && !f.CutDue(now) && !f.host.Halted() {
 		a, values := f.backlog.front()
@@ -75,7 +78,7 @@ func (f *Feed[T]) shedIfHopeless(a *Arrival, epoch uint64, values []T) bool {
 }
 
 func (f *Feed[T]) applyNotice(a *Arrival) {
-	span := f.partitions.Pass(a.First)
+	span := f.partitions.Pass(a.end() - 1)
 	if a.Notice.Records == 0 { // it says nothing of event time
 		f.advance(&span, 1)
 	} else {

@@ -28,8 +28,12 @@ type window struct {
 	// neither a few patient roots nor a few hopeless ones can move far.
 	deadline time.Duration
 	size     int
-	expected time.Duration
-	// standing is for how long tuples have had to wait for the window, without a break.
+	// expected is how long a root is taken to need once it is admitted, and unqueued how long if it meets no queue.
+	expected, unqueued time.Duration
+	// rate is how many roots ended in a nanosecond over about the latest deadline, and endedAt is when the last did.
+	rate    float64
+	endedAt deadline.Instant
+	// standing is for how long tuples have had to wait for the window, up to two deadlines.
 	standing time.Duration
 	pooled   bool
 	// shrunk is when the window last shrank for what its own roots had met.
@@ -95,6 +99,7 @@ func (w *window) Adjust(now deadline.Instant) {
 	if w.roots == 0 {
 		return
 	}
+	w.endedAt = now
 	elapsed, within := now.Sub(w.began), w.deadline
 	if w.stretch != 0 {
 		within = time.Duration(min(max(math.Round(float64(within)*math.Exp(w.stretch/float64(w.roots))), 1), float64(longest)))
@@ -110,7 +115,8 @@ func (w *window) Adjust(now deadline.Instant) {
 	}
 	w.deadline = within
 	allowance := max((w.deadline-working)/4, w.deadline/20)
-	w.expected = working*5/4 + 2*queued
+	w.unqueued = working * 5 / 4
+	w.expected = w.unqueued + 2*queued
 	roots := float64(w.roots)
 	if w.pooled {
 		allowance, w.expected = max(allowance, time.Duration(pooledAllowance*float64(w.deadline-working))), w.expected-queued
@@ -120,7 +126,9 @@ func (w *window) Adjust(now deadline.Instant) {
 		roots += 2 * math.Sqrt(roots)
 	}
 	rate, target := roots/float64(max(elapsed, 1)), float64(working+allowance)
+	w.rate += (float64(w.roots)/float64(max(elapsed, 1)) - w.rate) * min(float64(elapsed)/float64(w.deadline), 1)
 
+	before := w.size
 	switch size := float64(w.size); {
 	case queued > allowance && stale:
 		w.size = int(max(size/4, min(rate*target, size), 1))
@@ -129,26 +137,80 @@ func (w *window) Adjust(now deadline.Instant) {
 	case w.limited:
 		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), w.most())
 	}
-	w.standing += min(elapsed, w.deadline/2)
-	if !w.limited {
-		w.standing = 0
+	// A full window shows its effect a round or two later, so whole steps would swing it between starving the executors and
+	// making roots expire. Only queues that are about to do the latter call for one.
+	if w.overloaded() && !w.pooled && queued < allowance*5/2 {
+		w.size += (before - w.size) * 3 / 4
+		w.size = min(w.size, w.most())
 	}
+	w.stand(min(elapsed, w.deadline/2))
 	w.began, w.roots, w.inside, w.queued, w.stretch, w.limited = now, 0, 0, 0, 0, false
 }
 
+// stand adds a round to the time for which the backlog has stood. An overload outlasts a round in which the spout was
+// held up, and so sent too little.
+func (w *window) stand(round time.Duration) {
+	switch {
+	case w.limited:
+		w.standing = min(w.standing+round, 2*w.deadline)
+	case w.standing-round > w.deadline:
+		w.standing -= round
+	default:
+		w.standing = 0
+	}
+}
+
+func (w *window) overloaded() bool { return w.standing > w.deadline }
+
+// Idle records that no root is in flight. Once that has lasted, the queues that the latest roots met are gone. Without
+// this, a source whose records are all too old for those queues would never have another root to correct the estimate.
+func (w *window) Idle(now deadline.Instant) {
+	if now.Sub(w.endedAt) >= w.deadline/4 {
+		w.expected, w.standing = w.unqueued, 0
+	}
+}
+
+// Patience is [prospect.Patience] as things stand.
+func (w *window) Patience(within time.Duration) time.Duration { return w.prospect().Patience(within) }
+
+func (w *window) prospect() prospect {
+	switch {
+	case w.standing == 0:
+		return prospect{w.expected, roomy}
+	case w.overloaded():
+		return prospect{w.expected, overloaded}
+	}
+	return prospect{w.expected, crowded}
+}
+
+// prospect is what awaits a live tuple: how long it will take once it is admitted, and how many others want to be.
+type prospect struct {
+	expected time.Duration
+	load     load
+}
+
+type load uint8
+
+const (
+	roomy      load = iota
+	crowded         // tuples have to wait for the window
+	overloaded      // they have had to for longer than a deadline
+)
+
 // Patience returns how long a live tuple that has within from arrival to deadline may wait to be
 // admitted. A fresh tuple always qualifies, however bad the estimate.
-func (w *window) Patience(within time.Duration) time.Duration {
-	spare := within - w.expected
-	// A burst may use all the spare time. Once the backlog stands, some tuples will be shed whatever
-	// is done, and those that are admitted had better not be the ones that are nearly out of time.
-	if w.standing > w.deadline {
-		spare /= 4
-	}
-	// Roots may take all their time because they have it, as in a gather. While the window has room, that is no
-	// reason to shed a tuple that was held up for a moment.
-	if w.standing == 0 {
+func (p prospect) Patience(within time.Duration) time.Duration {
+	spare := within - p.expected
+	switch p.load {
+	case roomy:
+		// Roots may take all their time because they have it, as in a gather. While the window has room, that is no
+		// reason to shed a tuple that was held up for a moment.
 		return max(spare, within/2)
+	case crowded:
+		return max(spare, within/10)
+	default:
+		// A burst may use all the spare time. Once the backlog stands, some tuples will be shed whatever
+		// is done, and those that are admitted had better not be the ones that are nearly out of time.
+		return max(spare/4, within/10)
 	}
-	return max(spare, within/10)
 }

@@ -136,7 +136,7 @@ func (s *source[T]) firstHop(a *ingest.Arrival, started deadline.Instant) *trace
 		hop.Keeper, hop.Reason = s.Component.ID, trace.Pause
 	case a.Old:
 		hop.Keeper, hop.Reason = s.Component.ID, trace.Queue
-	case b.refusedAt != 0 && b.refusedAt >= started:
+	case b.refusedAt != 0 && (b.refusedAt >= started || a.Notice != nil): // sifted records did not wait to be refused
 		hop.Keeper, hop.Reason = s.bottleneck, b.refusal
 	}
 	return &trace.Path{Hop: hop, End: s.Now}

@@ -8,6 +8,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/ingest"
 	"github.com/gale-stream/gale/internal/engine/lineage"
+	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/outcome"
 	"github.com/gale-stream/gale/spout"
@@ -88,6 +89,17 @@ func (s *source[T]) admitCohort(a *ingest.Arrival, ordinal, epoch, id uint64, va
 
 func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 	s := (*source[T])(h)
+	v := s.shedVerdict(a)
+	if s.requests == nil {
+		s.shedValues(a, a.First, epoch, values, v)
+		return
+	}
+	for i := range values {
+		s.shedValues(a, a.First+uint64(i), epoch, values[i:i+1], s.shedRequest(a.First+uint64(i), v))
+	}
+}
+
+func (s *source[T]) shedVerdict(a *ingest.Arrival) verdict {
 	v := verdict{Verdict: lineage.Shed(s.bottleneck, a.At, a.Within, s.Now)}
 	v.Priority, v.Extra = a.Priority, a.Extra
 	switch {
@@ -96,33 +108,38 @@ func (h *host[T]) Shed(a *ingest.Arrival, epoch uint64, values []T) {
 	case a.Stale:
 		v.Component, v.Error = s.Component.ID, "it was emitted after its deadline"
 	}
-	if s.requests == nil {
-		s.countShed(a, a.First, epoch, values, v)
-		return
-	}
-	for i := range values {
-		s.countShed(a, a.First+uint64(i), epoch, values[i:i+1], s.shedRequest(a.First+uint64(i), v))
-	}
+	return v
 }
 
-func (s *source[T]) countShed(a *ingest.Arrival, ordinal, epoch uint64, values []T, v verdict) {
-	s.count(&v.Verdict, epoch, len(values))
-	s.Port.NoteMiss()
-	if s.tracer.picksMiss(v.Outcome, s.Now) {
-		s.keepTrace(&v, a.Within, s.firstHop(a, a.At))
-	}
-	s.blamer.countMisses(&v, len(values))
+func (s *source[T]) shedValues(a *ingest.Arrival, ordinal, epoch uint64, values []T, v verdict) {
 	labels := a.LabelsOf(ordinal, len(values))
-	if labels != nil || s.Env.Tracer != nil {
-		s.follower.shed(a, labels, len(values), &v, s.firstHop(a, a.At))
-	}
+	s.countShed(a, epoch, len(values), labels, &v)
 	for i := 0; s.roots.KeepValues && i < len(values); i++ {
 		s.tell(values[i], at(labels, i).ID, &v)
 	}
 }
 
+// countShed counts n roots of an arrival that are shed. labels is parallel to a prefix of them.
+func (s *source[T]) countShed(a *ingest.Arrival, epoch uint64, n int, labels []trace.Label, v *verdict) {
+	s.count(&v.Verdict, epoch, n)
+	s.Port.NoteMiss()
+	if s.tracer.picksMiss(v.Outcome, s.Now) {
+		s.keepTrace(v, a.Within, s.firstHop(a, a.At))
+	}
+	s.blamer.countMisses(v, n)
+	if labels != nil || s.Env.Tracer != nil {
+		s.follower.shed(a, labels, n, v, s.firstHop(a, a.At))
+	}
+}
+
 func (h *host[T]) Notify(a *ingest.Arrival, id uint64) {
 	s, n := (*source[T])(h), a.Notice
+	if n.Sifted {
+		v := s.shedVerdict(a)
+		s.accounts.records += uint64(n.Records)
+		s.countShed(a, s.feed.Epoch(), int(n.Records), n.Labels, &v)
+		return
+	}
 	if n.Forget {
 		s.Env.Peers.Forget(s.ID, n.Partition)
 	}

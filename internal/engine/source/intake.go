@@ -31,6 +31,7 @@ type intake[T any] struct {
 	requests   *requests // nil unless the spout is a port
 	catchUp    *catchUp  // nil unless the spout loads a table first
 	listener   *listener // nil unless the spout is a Listener
+	sieve      *sieve    // nil unless records may be shed as they are emitted
 	// awaits is set while the spout waits for tables to be loaded.
 	awaits atomic.Bool
 
@@ -122,6 +123,7 @@ func (in *intake[T]) read(user spout.Spout[T]) (err error) {
 		err = user.Next((*spout.Call[T])(in.call))
 		in.handOver()
 		in.catchUp.named()
+		in.sieve.rest()
 	}
 	if in.listener != nil && !in.listener.awaitFirst() {
 		return nil
@@ -249,17 +251,24 @@ func (in *intake[T]) Notify(n partition.Notice) {
 	if n.Forget {
 		in.catchUp.forget(n.Partition)
 	}
-	a := ingest.Arrival{First: in.ordinal, Count: 1, At: in.task.Env.Now(), Notice: &n}
-	in.partitions.AddNotice(in.ordinal, &n, in.eventTimes.of != nil, a.At)
+	in.notify(ingest.Arrival{At: in.task.Env.Now(), Notice: &n})
+}
+
+// notify gives an arrival with a notice its place.
+func (in *intake[T]) notify(a ingest.Arrival) {
+	a.First, a.Count = in.ordinal, 1
+	ordinals := uint64(a.Notice.Ordinals())
+	in.partitions.AddNotice(in.ordinal, a.Notice, in.eventTimes.of != nil, in.task.Env.Now())
 	if !in.lockWithRoom() {
 		return
 	}
-	var none T
-	in.arrivals.Time(a)
-	in.arrivals.Push(none)
+	wasEmpty := in.arrivals.Len() == 0
+	in.arrivals.Notify(a)
 	in.mu.Unlock()
-	in.ordinal++
-	in.task.Wake()
+	in.ordinal += ordinals
+	if wasEmpty {
+		in.task.Wake()
+	}
 }
 
 // Lag records how much of a partition is unread.

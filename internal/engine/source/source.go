@@ -23,6 +23,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/sched"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/tuning"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/spec/rank"
@@ -183,6 +184,7 @@ func (s *source[T]) adopt(user spout.Spout[T]) {
 		s.committer = newCommitter(s.Task, committer)
 	}
 	s.roots.KeepValues = s.observer != nil || s.missed.HasReaders() || options.Shown || options.AtLeastOnce || options.Port
+	s.sift()
 }
 
 // start starts calling Next.
@@ -229,6 +231,10 @@ func (s *source[T]) Step() bool {
 	s.refill()
 	shed := s.feed.Shed(s.Now)
 	admitted := s.feed.AdmitRepeat(s.Now) || s.feed.Backlog() > 0 && s.feed.Admit(s.Now, s.held())
+	s.advise()
+	if s.feed.Overloaded() {
+		tuning.NoteOverload()
+	}
 	if !admitted && s.feed.Backlog() > 0 {
 		s.refused()
 	}

@@ -29,12 +29,16 @@ const (
 	logCall                      = 600 * ms
 )
 
-// drawAside gives some of a scenario's pipelines patient events, or a log.
+// drawAside gives some of a scenario's pipelines patient or stale events, or a log.
 func drawAside(s *Scenario) {
 	d := dice{rand.New(rand.NewPCG(s.Seed, 7))}
 	for i := range s.Job.Pipelines {
 		p := &s.Job.Pipelines[i]
 		p.Log, p.Source.Patient = pick(d, "", "", "", PlainLog, ShadowedLog), !d.oneIn(3) && p.Source.Live
+	}
+	for i := range s.Job.Pipelines {
+		source := &s.Job.Pipelines[i].Source
+		source.Stale = d.oneIn(2) && source.Live
 	}
 }
 
@@ -43,6 +47,9 @@ func (s Source) patient(id ID) bool { return s.Patient && id.Offset%16 == 5 }
 func (s Source) timing(id ID) (t spout.Timing) {
 	if s.patient(id) {
 		t.Deadline = patientDeadline
+	}
+	if s.Stale && id.Offset%16 >= 13 {
+		t.Arrival = time.Now().Add(-time.Hour)
 	}
 	return t
 }

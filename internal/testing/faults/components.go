@@ -59,6 +59,7 @@ func (s *subscriber) emit(c *spout.Call[ID], position func(ID) spout.Position) e
 		case s.Source.Flawed && id.Removed():
 			s.excuse(id)
 			c.Lose(at, 1, errors.New("removed"))
+		case id.Offset%2 == 0 && c.Shed(at, s.Source.timing(id)): // the others are shed as they are emitted
 		case s.Source.Resumes:
 			c.EmitAt(id, at, s.Source.timing(id))
 		default:

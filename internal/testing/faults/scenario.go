@@ -109,6 +109,8 @@ type Source struct {
 	Watched bool
 	// Patient gives some of its events a long deadline of their own, and they need more than an epoch.
 	Patient bool
+	// Stale has some of its events, a few in a row, arrive long past their deadline.
+	Stale bool
 	// Dated gives its events a time, as windows need.
 	Dated bool
 	// Flawed makes some of its records undecodable, and has its source remove others unread.

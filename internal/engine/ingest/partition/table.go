@@ -42,6 +42,25 @@ type Notice struct {
 	Cause   error
 	// Labels holds the labels of some of the records.
 	Labels []trace.Label
+	// Sifted is set if the records were shed as they were emitted. They have no Cause, and like tuples an ordinal each.
+	Sifted bool
+}
+
+// Ordinals returns how many ordinals the notice takes.
+func (n *Notice) Ordinals() int {
+	if n.Sifted {
+		return int(n.Records)
+	}
+	return 1
+}
+
+// Absorb adds the sifted records that follow the notice's own, and reports whether it could.
+func (n *Notice) Absorb(next *Notice) bool {
+	if !n.Sifted || !next.Sifted || next.Labels != nil || n.Placed != next.Placed || n.Partition != next.Partition {
+		return false
+	}
+	n.Records, n.Offset = n.Records+next.Records, next.Offset
+	return true
 }
 
 // Table holds the partitions of one spout task. The spout's goroutine adds tuples while the task passes
@@ -170,17 +189,20 @@ func (t *Table) push(p *partition, first uint64, n int, offset int64, now deadli
 func (t *Table) AddNotice(ordinal uint64, n *Notice, timed bool, now deadline.Instant) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if timed {
+	count := n.Ordinals()
+	for i := 0; timed && i < count; i++ {
 		t.times.Push(NoTime)
 	}
-	p := &t.nowhere
+	p, first := &t.nowhere, n.Offset-int64(count-1)
 	if n.Placed {
 		p = t.named(n.Partition, now)
+	} else if n.Sifted {
+		p, first = &t.plain, int64(ordinal)
 	}
 	if n.Records == 0 { // a partition that is only skipped along is as silent as before
 		now = p.clock.heard
 	}
-	t.push(p, ordinal, 1, n.Offset, now)
+	t.push(p, ordinal, count, first, now)
 	if old := t.byName[n.Partition]; n.Forget && old != nil {
 		old.gone, old.note, old.unread = true, "", 0
 	}
