@@ -13,9 +13,9 @@ const ms = time.Millisecond
 
 func TestOverload(t *testing.T) {
 	t.Parallel()
-	r := measured[overloadResult](t, "overload --peak 1ms --surge 100ms --calm 500ms --steps 200000",
-		"capacity_per_s", "on_time_per_s", "unshed_on_time_per_s", "recovery_s")
-	assert.InDelta(t, r.Capacity*(3*0.1+0.5*0.5), r.Shedding.Outcomes.Emitted, 2)
+	r := measured[overloadResult](t, "overload --peak 1ms --surge 100ms --calm 500ms --cost 300us --factor 2 --behind 50ms --decode 1us",
+		"capacity_per_s", "on_time_per_s", "unshed_on_time_per_s", "recovery_s", "catch_up_s")
+	assert.InDelta(t, r.Capacity*(2*0.15+0.5*0.5), r.Shedding.Outcomes.Emitted, 2)
 	assert.LessOrEqual(t, r.OnTime*0.1, float64(r.Shedding.Outcomes.Complete)+1e-6)
 	emitted := r.Shedding.Outcomes.Emitted
 	assert.Equal(t, outcome.Ledger{Emitted: emitted, Complete: emitted}, r.Unshed.Outcomes)
@@ -46,22 +46,29 @@ func TestRecovery(t *testing.T) {
 	}
 }
 
-func TestTheRateCountsWhatArrivedBeforeTheDrop(t *testing.T) {
-	s := &schedule{due: []time.Duration{0, 100 * ms, 200 * ms, 490 * ms, 600 * ms}, latency: []time.Duration{ms, never, ms, 20 * ms, ms}}
-	assert.Equal(t, 4.0, s.rate(500*ms, func(int) bool { return true }))
-	assert.Equal(t, 2.0, s.rate(500*ms, func(i int) bool { return i > 0 }))
+func TestOnTimeCountsWhatArrivedBeforeTheDrop(t *testing.T) {
+	p := &playback{ledger: outcome.Ledger{Complete: 4}, schedule: &schedule{
+		due:     []time.Duration{-100 * ms, 0, 100 * ms, 200 * ms, 490 * ms, 600 * ms},
+		latency: []time.Duration{110 * ms, 20 * ms, never, ms, 20 * ms, ms},
+	}}
+	assert.Equal(t, 4.0, p.onTime(500*ms))
+	assert.Equal(t, new(0.02), p.firstOnTime())
+	p.ledger.Complete = 3
+	assert.Equal(t, 2.0, p.onTime(500*ms), "what the ledger denies is taken off")
 }
 
 func TestTheLedgerIsHeldAgainstTheSink(t *testing.T) {
-	verify := func(latency time.Duration, complete uint64, deadline time.Duration) error {
+	verify := func(latency time.Duration, ledger outcome.Ledger, deadline time.Duration) error {
 		return (&playback{
-			schedule: &schedule{due: []time.Duration{0, 0}, latency: []time.Duration{never, latency}},
-			onTime:   []bool{false, true}, ledger: outcome.Ledger{Emitted: 2, Complete: complete},
+			schedule: &schedule{due: []time.Duration{0, 0}, latency: []time.Duration{never, latency}}, ledger: ledger,
 		}).verify(deadline)
 	}
-	assert.NoError(t, verify(50*ms, 1, 50*ms))
-	assert.ErrorContains(t, verify(52*ms, 1, 50*ms), "reached the sink after 52ms")
-	assert.ErrorContains(t, verify(never, 1, 50*ms), "never reached the sink")
-	assert.ErrorContains(t, verify(ms, 2, 50*ms), "1 of 2 items were reported on time")
-	assert.ErrorContains(t, verify(ms, 1, 0), "had no deadline")
+	one, both := outcome.Ledger{Emitted: 2, Complete: 1}, outcome.Ledger{Emitted: 2, Complete: 2}
+	assert.NoError(t, verify(50*ms, one, 50*ms))
+	assert.ErrorContains(t, verify(52*ms, one, 50*ms), "only 0 reached the sink in time")
+	assert.ErrorContains(t, verify(never, one, 50*ms), "only 0 reached the sink in time")
+	assert.ErrorContains(t, verify(ms, both, 50*ms), "only 1 reached the sink in time")
+	assert.ErrorContains(t, verify(ms, outcome.Ledger{Emitted: 1, Complete: 1}, 50*ms), "2 items were sent")
+	assert.ErrorContains(t, verify(ms, one, 0), "had no deadline")
+	assert.ErrorContains(t, verify(ms, both, 0), "had no deadline")
 }

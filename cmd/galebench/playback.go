@@ -7,53 +7,55 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/outcome"
-	"github.com/gale-stream/gale/spout"
 )
 
-// playback is a schedule that also keeps what Gale says of each item.
+// playback is a schedule, with what Gale has said of its items.
 type playback struct {
 	*schedule
-	onTime []bool
 	ledger outcome.Ledger
 	heap   []float64
 }
 
 func (p *playback) spout() *playback { return p }
 
-func (p *playback) Observe(r spout.Root[item]) { p.onTime[r.Value.Seq] = r.Outcome.OnTime() }
-
-// verify holds the ledger against what the spout was told and what the sink saw.
+// verify holds the ledger against what the sink saw.
 func (p *playback) verify(deadline time.Duration) error {
-	var onTime uint64
-	for i, latency := range p.latency {
-		switch {
-		case !p.onTime[i]:
-			continue
-		case latency == never:
-			return fmt.Errorf("item %d was reported on time, and never reached the sink", i)
-		case deadline > 0 && latency > deadline+clockTolerance:
-			return fmt.Errorf("item %d was reported on time, and reached the sink after %v", i, latency)
-		}
-		onTime++
-	}
 	switch {
-	case p.ledger.Emitted != uint64(len(p.due)) || p.ledger.Complete != onTime:
-		return fmt.Errorf("%d of %d items were reported on time, and the ledger is %+v", onTime, len(p.due), p.ledger)
-	case deadline == 0 && onTime != p.ledger.Emitted:
+	case p.ledger.Emitted != uint64(len(p.due)):
+		return fmt.Errorf("%d items were sent, and the ledger is %+v", len(p.due), p.ledger)
+	case deadline == 0 && (p.ledger.Complete != p.ledger.Emitted || slices.Contains(p.latency, never)):
 		return errors.New("items were dropped although they had no deadline")
+	}
+	if seen := p.within(deadline+clockTolerance, never); deadline > 0 && uint64(seen) < p.ledger.Complete {
+		return fmt.Errorf("%d items were reported on time, and only %d reached the sink in time", p.ledger.Complete, seen)
 	}
 	return nil
 }
 
-// rate returns how many of the items that count reached the sink for each second before the drop.
-func (s *schedule) rate(drop time.Duration, counts func(i int) bool) float64 {
-	n := 0
-	for i, due := range s.due {
-		if counts(i) && s.latency[i] < drop-due {
+// within returns how many items reached the sink with at most a latency, before a time.
+func (s *schedule) within(latency, before time.Duration) (n int) {
+	for i, took := range s.latency {
+		if took <= latency && s.due[i]+took < before {
 			n++
 		}
 	}
-	return float64(n) / drop.Seconds()
+	return n
+}
+
+// onTime returns how many roots ended on time for each second before the drop. It leaves out as many as the sink saw
+// in time, in the whole run, and the ledger does not count as on time.
+func (p *playback) onTime(drop time.Duration) float64 {
+	denied := max(p.within(overloadDeadline, never)-int(p.ledger.Complete), 0)
+	return float64(max(p.within(overloadDeadline, drop)-denied, 0)) / drop.Seconds()
+}
+
+// firstOnTime returns the seconds until an item first reached the sink in time, or nil if none did.
+func (s *schedule) firstOnTime() *float64 {
+	i := slices.IndexFunc(s.latency, func(took time.Duration) bool { return took <= overloadDeadline })
+	if i < 0 {
+		return nil
+	}
+	return new((s.due[i] + s.latency[i]).Seconds())
 }
 
 // between returns the latencies of the items that were due from one time until another.
@@ -90,7 +92,7 @@ func (p *playback) figures(drop time.Duration) surgeRun {
 	surge, calm := p.between(0, drop), p.between(drop, never)
 	return surgeRun{
 		Outcomes: p.ledger, Heap: p.heap,
-		SinkOnTime: p.rate(drop, func(i int) bool { return p.latency[i] <= overloadDeadline }),
+		SinkOnTime: float64(p.within(overloadDeadline, drop)) / drop.Seconds(),
 		SurgeP99:   millis(reached(surge, 0.99)), CalmP50: millis(reached(calm, 0.5)), CalmP99: millis(reached(calm, 0.99)),
 	}
 }

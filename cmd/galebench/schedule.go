@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gale-stream/gale/spout"
@@ -25,6 +26,9 @@ type schedule struct {
 	// Items that are closer together than bunch are sent that often, since waiting precisely for
 	// each would take a core from the bolts. With 0, each is sent at its time.
 	bunch time.Duration
+	// decode is how many steps of the generator the spout takes for each item that it does not shed, and decoded their result.
+	decode  int
+	decoded uint64
 
 	start time.Time
 	sent  int
@@ -34,7 +38,9 @@ func newSchedule(phases ...phase) *schedule {
 	s := new(schedule)
 	var from time.Duration
 	for _, p := range phases {
-		for i := range int(math.Ceil(p.perSecond * p.length.Seconds())) {
+		n := int(math.Ceil(p.perSecond * p.length.Seconds()))
+		s.due, s.latency = slices.Grow(s.due, n), slices.Grow(s.latency, n)
+		for i := range n {
 			s.due = append(s.due, from+time.Duration(float64(i)/p.perSecond*float64(time.Second)))
 			s.latency = append(s.latency, never)
 		}
@@ -53,7 +59,11 @@ func (s *schedule) Next(c *spout.Call[item]) error {
 	s.wait(c)
 	now := time.Since(s.start)
 	for end := min(s.sent+perNext, len(s.due)); s.sent < end && s.due[s.sent] <= now; s.sent++ {
-		c.EmitTimed(newItem(s.sent), spout.Timing{Arrival: s.start.Add(s.due[s.sent])})
+		timing := spout.Timing{Arrival: s.start.Add(s.due[s.sent])}
+		if s.decode == 0 || !c.Shed(spout.Position{}, timing) {
+			s.decoded = churn(s.decoded, s.decode)
+			c.EmitTimed(newItem(s.sent), timing)
+		}
 	}
 	return nil
 }
