@@ -57,7 +57,9 @@ type Sieve struct {
 }
 
 // NewSieve returns the sieve of a live source.
-func NewSieve(source *spec.Source) Sieve { return Sieve{source: source, newest: -deadline.Never, behindAt: -deadline.Never} }
+func NewSieve(source *spec.Source) Sieve {
+	return Sieve{source: source, newest: -deadline.Never, behindAt: -deadline.Never}
+}
 
 // Look brings the sieve up to date.
 func (s *Sieve) Look(o Outlook, now deadline.Instant) {

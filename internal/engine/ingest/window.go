@@ -36,6 +36,8 @@ type window struct {
 	// standing is for how long tuples have had to wait for the window, up to two deadlines.
 	standing time.Duration
 	pooled   bool
+	// near is set if the queues were only a little too long when they last were.
+	near bool
 	// shrunk is when the window last shrank for what its own roots had met.
 	shrunk deadline.Instant
 	// least is the size below which the burden does not take it.
@@ -137,14 +139,21 @@ func (w *window) Adjust(now deadline.Instant) {
 	case w.limited:
 		w.size = min(int(min(2*size, size*target/float64(max(inside, 1))+1)), w.most())
 	}
-	// A full window shows its effect a round or two later, so whole steps would swing it between starving the executors and
-	// making roots expire. Only queues that are about to do the latter call for one.
-	if w.overloaded() && !w.pooled && queued < allowance*5/2 {
-		w.size += (before - w.size) * 3 / 4
-		w.size = min(w.size, w.most())
-	}
+	w.damp(before, queued, allowance)
 	w.stand(min(elapsed, w.deadline/2))
 	w.began, w.roots, w.inside, w.queued, w.stretch, w.limited = now, 0, 0, 0, 0, false
+}
+
+// damp takes back most of an overloaded window's step from a size. A step shows its effect a round or two later, so whole
+// ones would swing the window between starving the executors and making roots expire. Queues that are about to do the
+// latter do call for whole steps, down and then up again.
+func (w *window) damp(from int, queued, allowance time.Duration) {
+	if queued > allowance {
+		w.near = queued < allowance*5/2
+	}
+	if w.near && w.overloaded() && !w.pooled {
+		w.size = min(w.size+(from-w.size)*3/4, w.most())
+	}
 }
 
 // stand adds a round to the time for which the backlog has stood. An overload outlasts a round in which the spout was

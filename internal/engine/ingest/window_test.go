@@ -120,3 +120,24 @@ func TestTheQueuesOfOneWindowShrinkItOnlyOnce(t *testing.T) {
 	}
 	assert.GreaterOrEqual(t, w.Size(), 60, "which keeps the servers busy")
 }
+
+func TestAnOverloadedWindowTakesSmallSteps(t *testing.T) {
+	var now deadline.Instant
+	w := newWindow(100*ms, true, now)
+	saturate(&w, &now, 20, 1, ms/10)
+	before := w.Size()
+	saturate(&w, &now, 1, 1, ms/5)
+	assert.InDelta(t, before*7/8, w.Size(), 5, "a quarter of the way to half")
+	saturate(&w, &now, 30, 1, ms/5)
+	assert.InDelta(t, before/2, w.Size(), 5)
+}
+
+func TestAWindowForgetsItsQueuesOnceItIsIdle(t *testing.T) {
+	var now deadline.Instant
+	w := newWindow(100*ms, true, now)
+	saturate(&w, &now, 20, 1, 8*ms)
+	w.Idle(now.Add(ms))
+	assert.Less(t, w.Patience(100*ms), 25*ms)
+	w.Idle(now.Add(25 * ms))
+	assert.Equal(t, 90*ms, w.Patience(100*ms))
+}
