@@ -84,7 +84,7 @@ func TestASpoutThatIsBehindCatchesUpWithoutDecoding(t *testing.T) {
 		// It decodes no faster than its source sends, so only skipping gains anything.
 		l, decoded := liveLog{count: 60_500, every: ms, behind: time.Minute, decode: ms}.play(t, ms/10, nil)
 		assert.GreaterOrEqual(t, l.Complete, uint64(500), "%+v", l)
-		assert.Len(t, decoded, int(l.Complete))
+		assert.Less(t, len(decoded), 600)
 	})
 }
 

@@ -97,6 +97,9 @@ func (s *Sieve) Sheds(arrived deadline.Instant, within time.Duration) bool {
 	return s.shut && within <= s.source.Deadline
 }
 
+// Lags reports whether the newest record that was young enough had used up half of its patience.
+func (s *Sieve) Lags() bool { return s.lags }
+
 // Shut reports whether the feed has as many records as it can use for now.
 func (s *Sieve) Shut() bool { return s.shut }
 

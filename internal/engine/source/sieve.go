@@ -87,6 +87,8 @@ func (v *sieve) Sheds(arrival time.Time, own time.Duration, emits bool) bool {
 	case emits:
 		v.left -= passWeight
 		v.rules.Passed()
+	case v.rules.Lags(): // it may grow too old while it is decoded
+		v.left = 0
 	}
 	return sheds
 }
