@@ -8,6 +8,7 @@
 //	ingest    admission, shedding, priorities, positions and the cutting of epochs (pure)
 //	timing    the topology's clock, and budgets
 //	call      the state of one call, which packages bolt and spout show to users
+//	tuning    the threads and the collector of the Go runtime
 //	sched     turns, executors and the watchdog
 //	exchange  routing, batches, markers and credit
 //	recovery  checkpoints, and the replacement of a dead worker

@@ -81,7 +81,7 @@ func TestEachPartOfTheEngineImportsOnlyThoseBeforeIt(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^//\t(\w+)  `).FindAllStringSubmatch(read(t, engine+"/doc.go"), -1) {
 		order = append(order, match[1])
 	}
-	assert.ElementsMatch(t, folders(t, engine), append([]string{"rig", "tuning"}, order...))
+	assert.ElementsMatch(t, folders(t, engine), append([]string{"rig"}, order...))
 	for i, part := range order {
 		for _, path := range imports(packages[engine+"/"+part]) {
 			if rest, ok := strings.CutPrefix(path+"/", module+"/"+engine+"/"); ok {
