@@ -49,7 +49,7 @@ func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 				"aggregate": p.Aggregate, "collected": p.Collected, "shadowed": p.Sink.Shadow > 0, "live": p.Source.Live, "resumes": p.Source.Resumes,
 				"ranked": p.Source.Ranked, "backlog": p.Source.Backlog > 0, "at least once": p.Source.AtLeastOnce, "flawed": p.Source.Flawed,
 				"sifted": p.Source.Stale && !p.Source.Watched,
-				"port": p.Port.Tasks > 0, "fallback": p.Port.Fallback, "remote": p.Port.Remote,
+				"port":   p.Port.Tasks > 0, "fallback": p.Port.Fallback, "remote": p.Port.Remote,
 				"form": p.State.Form, "on disk": p.State.OnDisk, "expires": p.State.Expires, "dated late": p.State.DatedLate, "drifts": p.State.Drifts,
 				"rules": p.Rules, "log": p.Log, "patient": p.Source.Patient, "drained first": p.Sink.Pinned && s.Calm.Kind == faults.Rebalance,
 			})
