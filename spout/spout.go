@@ -47,7 +47,7 @@ const MaxID = 256
 type Timing struct {
 	// Arrival is when the tuple reached a live source, which starts its clock. Zero, or a time in
 	// the future, means now. A waiting source ignores it. So that tuples can share a batch, a clock
-	// may start up to 50 µs earlier.
+	// may start up to 55 µs earlier.
 	Arrival time.Time
 	// Deadline, if positive, replaces the spout's deadline for this tuple.
 	Deadline time.Duration

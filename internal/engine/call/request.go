@@ -163,5 +163,5 @@ func (s *Source[T]) AddRequest(v T, r *Request) {
 	if r.label.ID != "" || s.traced && r.label != (trace.Label{}) {
 		s.label(r.label)
 	}
-	s.addTimed(v, Times{Arrival: s.live.Clock.HostTime().Add(-time.Since(r.arrived)), Deadline: r.within})
+	s.addTimed(v, Times{Arrival: s.live.clock.HostTime().Add(-time.Since(r.arrived)), Deadline: r.within})
 }

@@ -41,9 +41,15 @@ type Timed struct {
 
 // Live is what the [Source] of a live spout needs in order to time its tuples.
 type Live struct {
-	Clock *timing.Clock
-	// Deadline is the spout's own.
-	Deadline time.Duration
+	clock *timing.Clock
+	watch timing.Watch
+	// deadline is the spout's own.
+	deadline time.Duration
+}
+
+// NewLive returns the Live of a spout with the given deadline.
+func NewLive(clock *timing.Clock, deadline time.Duration) *Live {
+	return &Live{clock: clock, watch: clock.Watch(), deadline: deadline}
 }
 
 // time adds the timing of the i-th value to those of the values before it. l is nil for a waiting source.
@@ -68,7 +74,7 @@ func (l *Live) time(all []Timed, i int, t Times) []Timed {
 
 // stamp is time for a value that arrives now.
 func (l *Live) stamp(all []Timed, i int, within time.Duration) []Timed {
-	now := l.Clock.Now()
+	now := l.watch.Now()
 	if last := endingAt(all, i); last != nil && last.Deadline == within && last.Arrival.IsZero() {
 		if spread := now.Sub(last.At); spread >= 0 && spread <= l.grain(within) {
 			last.End, last.Spread = i+1, max(last.Spread, spread)
@@ -79,7 +85,7 @@ func (l *Live) stamp(all []Timed, i int, within time.Duration) []Timed {
 }
 
 func (l *Live) grain(within time.Duration) time.Duration {
-	return ingest.Grain(cmp.Or(max(within, 0), l.Deadline))
+	return ingest.Grain(cmp.Or(max(within, 0), l.deadline))
 }
 
 // endingAt returns the last timing, if the i-th value follows its values.

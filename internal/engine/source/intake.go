@@ -65,7 +65,7 @@ func (in *intake[T]) init(t *task.Task, partitions *partition.Table, r *ranker[T
 func (in *intake[T]) readUntil(ctx context.Context) {
 	var live *call.Live
 	if options := &in.task.Component.Source; options.Live {
-		live = &call.Live{Clock: in.task.Env.Clock, Deadline: options.Deadline}
+		live = call.NewLive(in.task.Env.Clock, options.Deadline)
 	}
 	in.call = call.NewSource(ctx, live, in)
 	if in.task.Env.Tracer != nil {
