@@ -72,7 +72,7 @@ const (
 )
 
 func (p *pair) newInvocation() *invocation {
-	inv := &invocation{input: p.part.Types.input.Empty(), stride: stride{clock: p.Env.Clock}}
+	inv := &invocation{input: p.part.Types.input.Empty(), stride: stride{watch: p.Env.Clock.Watch()}}
 	inv.call, inv.scope = p.part.Types.newCall()
 	inv.tuples = append(inv.tuples, inv)
 	scope := inv.scope

@@ -33,7 +33,7 @@ type stride struct {
 	uneven bool
 	// until is when the stride ends at the latest. It is Never unless the tuples have a hard deadline.
 	until deadline.Instant
-	clock *timing.Clock
+	watch timing.Watch
 	// current tells the watchdog which call is running, and passed counts the calls that the watchdog has passed on.
 	current callNumber
 	passed  int
@@ -74,14 +74,14 @@ func (p *pair) mayStride(h *wire.Header) bool {
 }
 
 // runStride is the hot path: quick calls on tuples with the same terms. The lock and the performance bolt are dealt with
-// once for all of them, and so is the clock, unless they have a hard deadline. first is the header of the batch's next tuple.
-// It makes no call, and returns false, if that tuple may have too little time left.
+// once for all of them. If they have a hard deadline, the time is still checked before each call. first is the header of the
+// batch's next tuple. It makes no call, and returns false, if that tuple may have too little time left.
 func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 	p.Port.BeforeCall(p.strides.lastCall)
 	lease, until := p.Lease(), deadline.Never
 	if first.Hard {
 		p.ReadClock()
-		until = min(exchange.SendBy(first.Priority, first.Deadline, p.Now), first.Deadline.Add(-lease.Floor))
+		until = min(exchange.SendBy(first.Priority, first.Deadline, p.Now), first.Deadline.Add(-max(lease.Floor, timing.WatchLag)))
 		if until <= p.Now {
 			return false
 		}
@@ -185,7 +185,7 @@ func (inv *invocation) endCall(i int) (more bool, err error) {
 	if !more || err != nil || next == len(s.tickets) || inv.hurry.Load() {
 		return false, err
 	}
-	if s.until != deadline.Never && s.clock.Now() >= s.until || scope.Touched && !s.carryOn(scope) {
+	if s.until != deadline.Never && s.watch.Now() >= s.until || scope.Touched && !s.carryOn(scope) {
 		return false, nil
 	}
 	scope.Index = int32(next)
