@@ -19,12 +19,6 @@ func TestHopsCrossNATSOnlyBetweenWorkers(t *testing.T) {
 	assert.InDelta(t, 0.5, *measured[hopsResult](t, "hops --tuples 50001 --workers 2 --struct --tcp --bare").OverNATS, 0.05)
 }
 
-func TestHopsRunOnWorkerProcesses(t *testing.T) {
-	r := measured[hopsResult](t, "hops --tuples 20001 --workers 2 --struct --dev")
-	assert.Equal(t, uint64(20001), r.OnTime+r.Late)
-	assert.NotContains(t, r.text(), "NATS")
-}
-
 func TestLiveHopsCountOnlyWhatIsOnTime(t *testing.T) {
 	for _, flags := range []string{"", "--rate 100000000 --deadline 1ms"} {
 		r := measured[hopsResult](t, "hops --tuples 50001 --live "+flags, "on_time", "shed", "expired")

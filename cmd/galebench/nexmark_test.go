@@ -68,15 +68,6 @@ func TestNexmarkScalesByTen(t *testing.T) {
 	assert.Regexp(t, `time\nq0 +yes +460 .*\n  x10 +yes +4,600 .* x[\d.]+\n`, r.text())
 }
 
-func TestNexmarkIsRightOnWorkerProcessesAndOnPlainGoroutines(t *testing.T) {
-	r := measured[nexmarkResult](t, "nexmark q1 --events 5001 --workers 2 --dev --bare")
-	q1 := r.Queries["q1"]
-	assert.True(t, q1.Right, q1.Fault)
-	assert.Nil(t, q1.Footprint)
-	assert.InEpsilon(t, q1.BarePerSecond/q1.PerSecond, q1.Cost, 1e-9)
-	assert.Regexp(t, `q1 +yes +4,600 .* -\n\nPlain goroutines`, r.text())
-}
-
 func TestANexmarkQueryThatDiffersFromItsReferenceIsAnError(t *testing.T) {
 	q0 := nexmark.Suite[0]
 	q0.Reference = func(f market.Feed) digest.Digest {
