@@ -54,7 +54,7 @@ func TestStaticBudgetsDivideBySixBolts(t *testing.T) {
 		b.Set(topology.Budgets(topology.Static))
 		roots := topology.AddSpout(b, "roots", spout.Values(token{Level: 1}), topology.Deadline(time.Minute))
 		figure4{arrived: func(token) {}}.add(b, roots)
-	}, defaultExecutors)
+	})
 	require.NoError(t, err)
 	assert.Len(t, report.Components, 1+13+3, "the spout, the bolts and their gates")
 	assert.Equal(t, 10*time.Second, report.Component("13").Budget)

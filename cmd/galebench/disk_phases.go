@@ -43,7 +43,7 @@ func (m *onDisk) fill(ctx context.Context, progress io.Writer) (result, error) {
 	report, err := run(ctx, func(b *topology.Builder) {
 		bulk := steps{m.everyKey(createProfile)}
 		m.addProfiles(b, new(profileTally), topology.AddSpout(b, "bulk", bulk.spout, topology.Deadline(time.Minute)))
-	}, defaultExecutors, gale.StateIn(m.checkpointDir()))
+	}, gale.StateIn(m.checkpointDir()))
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (m *onDisk) serve(ctx context.Context, progress io.Writer) (result, error) 
 		m.addProfiles(b, &s.tally,
 			topology.AddSpout(b, "bulk", bulk.spout, topology.Deadline(time.Minute)),
 			topology.AddSpout(b, "live", live.spout, topology.Live(), topology.Deadline(100*time.Millisecond)))
-	}, defaultExecutors, gale.StateIn(m.checkpointDir()))
+	}, gale.StateIn(m.checkpointDir()))
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (f *farm) run(ctx context.Context, observe func(context.Context, *farm), op
 		observe(observing, f)
 		f.stop.Store(true)
 	})
-	r, err := run(ctx, f.build, len(farmClasses)*farmSlots, append(opts, gale.Classes(farmClasses[:]...), gale.Slots(farmSlots),
+	r, err := run(ctx, f.build, append(opts, gale.Classes(farmClasses[:]...), gale.Slots(farmSlots),
 		gale.Progress(func(r *gale.Report) {
 			f.settled.Store(r.Placement.Settled)
 			f.moves.Store(int64(r.Placement.Moves))

@@ -36,7 +36,8 @@ func (m *hops) command() *cobra.Command {
 		Use: hopsName, Short: "The rate of a job that does nothing but pass tuples on and count them", Args: cobra.NoArgs,
 		Long: `Runs source, round-robin, identity, by key, and a count in keyed state, with two tasks of each and
 10,000 keys. Each tuple is a root, with a deadline and a guarantee of 95%. The time runs from the first
-tuple to the last count. Each key's count is checked. Two workers have one task of each component.
+tuple to the last count. Each key's count is checked. Two workers in this process have one task of
+each component; on a cluster, nimbus places them.
 
 With --live the deadline is hard, and only tuples that finish on time count towards the rate. If any
 are shed or expire, the sum of the counts is checked against the ledger. The source is one of these:

@@ -63,7 +63,7 @@ func (m *idle) measure(ctx context.Context, _ io.Writer) (result, error) {
 			numbers = topology.AddBolt(b, fmt.Sprint("bolt-", i), numbers.Shuffle(), func() identity { return identity{} }, tasks)
 		}
 		topology.AddSink(b, "sink", numbers.Shuffle(), bolt.Each(func(int64) error { return nil }), tasks)
-	}, defaultExecutors)
+	})
 	return r, err
 }
 

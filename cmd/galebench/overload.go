@@ -175,7 +175,7 @@ func (o *overload) capacity(ctx context.Context) (best float64, err error) {
 			b.Set(topology.Workers(o.workers))
 			work.add(b, topology.AddSpout(b, "items", source.spout))
 		}
-		if _, err := run(ctx, build, defaultExecutors); err != nil {
+		if _, err := run(ctx, build); err != nil {
 			return 0, err
 		}
 		if arrivals != source.sent {
@@ -203,7 +203,7 @@ func (o *overload) play(ctx context.Context, deadline, behind time.Duration, pha
 		b.Set(topology.Workers(o.workers))
 		items := topology.AddSpout(b, "items", p.spout, topology.Live(), topology.Deadline(deadline))
 		chain{steps: o.steps, tasks: defaultExecutors, arrived: p.arrived}.add(b, items)
-	}, defaultExecutors, sample)
+	}, sample)
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func (w workload) play(ctx context.Context, due []time.Duration, seed uint64) (*
 		b.Set(topology.Workers(w.workers))
 		roots := topology.AddSpout(b, "feed", func() *tokenFeed { return feed }, topology.Live(), topology.Deadline(w.deadline), topology.Guarantee(0.9))
 		w.add(b, roots, seed, func(t token) { arrivals[t.Root]++ })
-	}, w.workers*w.slots, gale.Slots(w.slots))
+	}, gale.Slots(w.slots))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -146,7 +146,7 @@ func (p *priorities) saturate(ctx context.Context, ranked bool) (float64, error)
 	source, arrivals, took := &flood{items: math.MaxInt, length: p.peak}, 0, time.Duration(0)
 	_, err := run(ctx, func(b *topology.Builder) {
 		p.add(b, topology.AddSpout(b, "items", source.spout), ranked, func(item) { arrivals, took = arrivals+1, time.Since(source.start) })
-	}, defaultExecutors)
+	})
 	if err == nil && arrivals != source.sent {
 		err = fmt.Errorf("%d of %d items reached the sink", arrivals, source.sent)
 	}
@@ -158,7 +158,7 @@ func (p *priorities) play(ctx context.Context, due []time.Duration, ranked bool)
 	s := &schedule{due: due, latency: slices.Repeat([]time.Duration{never}, len(due)), bunch: 500 * time.Microsecond}
 	_, err := run(ctx, func(b *topology.Builder) {
 		p.add(b, topology.AddSpout(b, "items", func() *schedule { return s }, topology.Live()), ranked, s.arrived)
-	}, defaultExecutors)
+	})
 	if err != nil {
 		return nil, err
 	}

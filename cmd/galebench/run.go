@@ -14,7 +14,7 @@ var defaultExecutors = max(2, min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 
 // run runs a topology to the end of its input, and checks that its ledger balances and that no
 // call failed. The Go runtime is tuned as by [gale.Main].
-func run(ctx context.Context, build func(*topology.Builder), _ int, opts ...gale.Option) (*gale.Report, error) {
+func run(ctx context.Context, build func(*topology.Builder), opts ...gale.Option) (*gale.Report, error) {
 	t, err := topology.Build("bench", build)
 	if err != nil {
 		return nil, err

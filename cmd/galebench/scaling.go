@@ -83,7 +83,7 @@ func (m *scaling) run(ctx context.Context, s *size) error {
 			numbers = topology.AddBolt(b, fmt.Sprint("bolt-", i), numbers.Shuffle(), func() identity { return identity{} }, tasks)
 		}
 		topology.AddSink(b, "sink", numbers.Shuffle(), func() *rowCounter { return &rowCounter{total: &arrived} }, tasks)
-	}, defaultExecutors, gale.OverTCP(), gale.Progress(func(*gale.Report) { s.HeapMB = max(s.HeapMB, lastLiveHeapMB()) }))
+	}, gale.Progress(func(*gale.Report) { s.HeapMB = max(s.HeapMB, lastLiveHeapMB()) }))
 	if s.Seconds = time.Since(started()).Seconds(); err == nil && arrived.Load() != int64(s.Rows) {
 		return fmt.Errorf("%d of %d rows arrived", arrived.Load(), s.Rows)
 	}

@@ -101,7 +101,7 @@ func (m *state) run(ctx context.Context, source *keyStream, deadline time.Durati
 		topology.AddStateful(b, "count", topology.ByKey(keys, func(key int64) int64 { return key }), func(s *bolt.State[int64, uint64]) *keyCounter {
 			return &keyCounter{counts: s, sums: &sums, heapMB: heapMB}
 		}, topology.Parallelism(len(sums)))
-	}, defaultExecutors, opts...)
+	}, opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func (m *timing) run(ctx context.Context, mode topology.TimingMode, source spout
 		b.Set(topology.Timing(mode))
 		items := topology.AddSpout(b, "items", spout.Of(source.Next), topology.Deadline(time.Second))
 		chain{steps: 1, tasks: 1, arrived: arrived}.add(b, items)
-	}, defaultExecutors, opts...)
+	}, opts...)
 }
 
 func (r *timingResult) text() string {

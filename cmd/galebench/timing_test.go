@@ -27,7 +27,7 @@ func TestAChainRefusesWrongAndRepeatedItems(t *testing.T) {
 	for want, second := range map[string]item{"item 1 has the value": {Seq: 1, Value: 2}, "item 0 came twice": newItem(0)} {
 		_, err := run(t.Context(), func(b *topology.Builder) {
 			chain{steps: 5, tasks: 1, arrived: func(item) {}}.add(b, topology.AddSpout(b, "items", spout.Values(newItem(0), second)))
-		}, defaultExecutors)
+		})
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -127,7 +127,7 @@ func (m *tracingCost) saturate(ctx context.Context, steps int) (float64, error) 
 				ended = time.Now()
 			}
 		}}.add(b, topology.AddSpout(b, "items", source.spout))
-	}, defaultExecutors)
+	})
 	if err != nil {
 		return 0, err
 	}

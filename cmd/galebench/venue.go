@@ -111,7 +111,7 @@ func (v *venue) run(ctx context.Context, j job, opts ...gale.Option) (*gale.Repo
 	if v.slots > 0 {
 		opts = append(opts, gale.Slots(v.slots))
 	}
-	return run(ctx, j.add, defaultExecutors, opts...)
+	return run(ctx, j.add, opts...)
 }
 
 func (v *venue) submit(ctx context.Context, j job) (*gale.Report, error) {
