@@ -19,6 +19,9 @@ import (
 
 const shortestLimit, longestLimit = 80 * time.Millisecond, 300 * time.Millisecond
 
+// surgeLoad is the rate of requests during the surge, in capacities.
+const surgeLoad = 3
+
 type services struct {
 	rate, asks            int
 	length, warmUp, surge time.Duration
