@@ -238,9 +238,7 @@ func (p *pair) stepInput() bool {
 	}
 	p.epochs.latest = max(p.epochs.latest, b.Epoch)
 	h := b.Headers.At(b.Next)
-	if h.Owner == wire.NoOwner && p.aggregates() { // what the bolt emits next covers all that this tuple covers
-		p.ticker.from, p.epochs.from = min(p.ticker.from, h.Seq), min(p.epochs.from, h.Seq)
-	} else if p.mayStride(&h) && p.runStride(b, &h) {
+	if p.mayStride(&h) && p.runStride(b, &h) {
 		return true
 	}
 	lease, answered := p.asker.LeaseFor(&h, &b.Headers, b.Next, &b.Questions)
@@ -251,6 +249,7 @@ func (p *pair) stepInput() bool {
 	if p.shadow != nil || b.Extra() > 0 {
 		a.bytes = b.Values.Weighed(p.part.Types.scale, b.Next, b.Next+1).Bytes()
 	}
+	p.cover(h.Owner, b.Headers.Tickets[b.Next:][:1])
 	b.Next++
 	if h.Token != 0 {
 		p.Port.Dequeued(&a.header, &b.Envelope)
@@ -258,6 +257,16 @@ func (p *pair) stepInput() bool {
 	}
 	p.Port.Credit(&b.Envelope)
 	return true
+}
+
+// cover comes before the calls on some tuples. If they are aggregates, what a bolt that aggregates emits next covers all
+// that they cover.
+func (p *pair) cover(owner wire.TaskID, tickets []wire.Ticket) {
+	if owner == wire.NoOwner && p.aggregates() {
+		for _, t := range tickets {
+			p.ticker.from, p.epochs.from = min(p.ticker.from, t.Seq), min(p.epochs.from, t.Seq)
+		}
+	}
 }
 
 // consider runs a tuple, unless it is not worth running.

@@ -89,6 +89,7 @@ func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 	}
 	tickets, start := b.NextTickets(p.strides.size), b.Next
 	values := b.Values
+	p.cover(first.Owner, tickets)
 	b.Next, p.strides.batch = start+len(tickets), b
 
 	inv, user, began := p.inline, p.user.stride, p.Now
