@@ -1,9 +1,7 @@
 package bolt
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"math"
 	"time"
 
@@ -103,9 +101,7 @@ func (c *Call[Out]) Cumulative() { c.scope().SetCumulative() }
 
 // Omit declares, in Tick, EndEpoch or OnTimer, that a value which the call should emit now is missing, and why. That
 // lowers the level of the epochs that the value would have covered. The call's other values are still sent.
-func (c *Call[Out]) Omit(why error) { c.scope().Omit(cmp.Or(why, errOmitted)) }
-
-var errOmitted = errors.New("a value was omitted")
+func (c *Call[Out]) Omit(why error) { c.scope().Omit(why) }
 
 // Context returns a context for the call's I/O. It ends at a live root's deadline, when the call's
 // branch loses its race, when the call has hung, and when it returns. The deadline of a waiting

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale-stream/gale/bolt"
-	"github.com/gale-stream/gale/internal/engine/operator"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -28,7 +28,7 @@ func AddBatchSink[In any, S bolt.Batcher[In, bolt.None]](b *Builder, name string
 
 func addBatcher[In, Out any, B bolt.Batcher[In, Out]](b *Builder, name string, kind spec.Kind, in Input[In], size int, newBolt func() B, opts []BoltOption) *node {
 	code := codeOf[In, Out](constructorOf(newBolt))
-	code.part.Batched = operator.BatchOf[In, Out]()
+	code.part.Batched = typed.ExecuteBatch[In, Out]
 	sized := option(func(c *spec.Component) { c.Calls.Batch = nonZero(size) })
 	return b.addPair(name, kind, in.feeds, code, append(slices.Clip(opts), sized))
 }

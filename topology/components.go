@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/source"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/spout"
 )
@@ -52,7 +53,7 @@ func AddBolt[In, Out any, B bolt.Bolt[In, Out]](b *Builder, name string, in Inpu
 // AddSink adds a bolt that emits nothing.
 func AddSink[In any, S bolt.Sink[In]](b *Builder, name string, in Input[In], newSink func() S, opts ...BoltOption) {
 	code := codeOf[In, bolt.None](constructorOf(newSink))
-	code.part.Results = operator.ResultsOf[In]()
+	code.part.Results = typed.ResultsOf[In]()
 	b.addPair(name, spec.Sink, in.feeds, code, opts)
 }
 
@@ -83,7 +84,7 @@ type boltCode struct {
 
 func codeOf[In, Out any](c constructor) boltCode {
 	return boltCode{
-		constructor: c, part: &operator.Bolt{Types: operator.TypesOf[In, Out](), New: c.call},
+		constructor: c, part: &operator.Bolt{Types: typed.Of[In, Out](), New: c.call},
 		ticker: reflect.TypeFor[bolt.Ticker[Out]](), ender: reflect.TypeFor[bolt.EpochEnder[Out]](), withheldHandler: reflect.TypeFor[bolt.WithheldHandler[In]](),
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/operator"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 )
 
@@ -56,7 +57,7 @@ func EventTime[T any](s Stream[T], at func(T) time.Time, w Watermarks) Stream[T]
 		if isSpout {
 			spout.SetEventTime(at, partition.Watermarks(w))
 		} else {
-			operator.SetEventTime(part, at, partition.Watermarks(w))
+			part.EventTime, part.Watermarks = typed.EventTimeOf(at), partition.Watermarks(w)
 		}
 		n.eventTime, n.Calls.Dates = true, n.Kind == spec.Bolt
 		for i := range n.Inputs {

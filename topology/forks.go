@@ -174,7 +174,7 @@ func keepAnswered[T any](values [][]T, answered func(int) bool) []bool {
 // addGate adds a gate with a task beside each task of its input, so that forking costs no hop.
 func addGate[In any](b *Builder, name string, kind spec.Kind, in Stream[In]) *node {
 	n := b.add(name, kind)
-	n.Inputs, n.inputs = b.connect(grouped(&in.stream, spec.Forward), name)
+	n.Inputs, n.inputs = b.connect(grouped(in.stream, spec.Forward), name)
 	if in.from != nil {
 		n.Parallelism = in.from.Parallelism
 	}
@@ -190,6 +190,6 @@ func addBranch[In, T any](b *Builder, gate *node, branch func(Stream[In]) Stream
 	b.within = spec.Branch{Gate: gate.Name, Index: index}
 	results := branch(addStream[In](b, gate, spec.BranchOutput(index)))
 	b.within = gate.Within
-	inputs, wirings := b.connect(grouped(&results.stream, spec.Return), gate.Name)
+	inputs, wirings := b.connect(grouped(results.stream, spec.Return), gate.Name)
 	gate.Returns, gate.returns = append(gate.Returns, inputs...), append(gate.returns, wirings...)
 }

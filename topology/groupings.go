@@ -28,8 +28,11 @@ type feed struct {
 	fault Fault
 }
 
-// grouped returns a stream with a grouping, as the only feed of an input.
-func grouped(s *stream, grouping spec.Grouping) []feed {
+// grouped returns a stream with a grouping, as the only feed of an input. Inlined, it would be compiled again for each
+// type and grouping.
+//
+//go:noinline
+func grouped(s stream, grouping spec.Grouping) []feed {
 	f := feed{b: s.b, from: s.from, output: s.output, grouping: grouping}
 	if s.wiring != nil {
 		f.wiring = *s.wiring
@@ -38,30 +41,32 @@ func grouped(s *stream, grouping spec.Grouping) []feed {
 }
 
 // Shuffle sends each tuple to any one task. It prefers tasks that are nearby and quick, and have short queues.
-func (s Stream[T]) Shuffle() Input[T] { return Input[T]{grouped(&s.stream, spec.Shuffle)} }
+func (s Stream[T]) Shuffle() Input[T] { return Input[T]{grouped(s.stream, spec.Shuffle)} }
 
 // RoundRobin sends tuples to the tasks in strict turn.
-func (s Stream[T]) RoundRobin() Input[T] { return Input[T]{grouped(&s.stream, spec.RoundRobin)} }
+func (s Stream[T]) RoundRobin() Input[T] { return Input[T]{grouped(s.stream, spec.RoundRobin)} }
 
 // All sends each tuple to every task.
-func (s Stream[T]) All() Input[T] { return Input[T]{grouped(&s.stream, spec.All)} }
+func (s Stream[T]) All() Input[T] { return Input[T]{grouped(s.stream, spec.All)} }
 
 // Global sends every tuple to the first task.
-func (s Stream[T]) Global() Input[T] { return Input[T]{grouped(&s.stream, spec.Global)} }
+func (s Stream[T]) Global() Input[T] { return Input[T]{grouped(s.stream, spec.Global)} }
 
 // Direct sends each tuple to the task that the bolt names with EmitTo.
-func (s Stream[T]) Direct() Input[T] { return Input[T]{grouped(&s.stream, spec.Direct)} }
+func (s Stream[T]) Direct() Input[T] { return Input[T]{grouped(s.stream, spec.Direct)} }
 
 // Custom sends each tuple to the task that pick returns, from 0 to tasks-1. pick must be quick,
 // and safe for concurrent use.
 func (s Stream[T]) Custom(pick func(v T, tasks int) int) Input[T] {
-	feeds := grouped(&s.stream, spec.Custom)
-	f := &feeds[0]
-	if pick == nil {
-		f.fault = Fault{Kind: NilFunction, Problem: "its custom grouping is nil", Remedy: "give a function"}
+	return Input[T]{custom(s.stream, exchange.PickerOf(pick))}
+}
+
+func custom(s stream, pick exchange.Picker) []feed {
+	feeds := grouped(s, spec.Custom)
+	if feeds[0].wiring.Pick = pick; pick == nil {
+		feeds[0].fault = Fault{Kind: NilFunction, Problem: "its custom grouping is nil", Remedy: "give a function"}
 	}
-	f.wiring = exchange.Custom(f.wiring, pick)
-	return Input[T]{feeds}
+	return feeds
 }
 
 // ByKey sends all tuples with the same key to the same task. A key is a number, string or bool, or
@@ -77,17 +82,23 @@ func PartialKey[T any, K comparable](s Stream[T], key func(T) K) Input[T] {
 }
 
 func hashed[T any, K comparable](s Stream[T], grouping spec.Grouping, key func(T) K) Input[T] {
-	feeds := grouped(&s.stream, grouping)
-	f := &feeds[0]
 	hash, err := keyhash.By(key)
-	switch {
-	case key == nil:
+	feeds := keyedBy(s.stream, grouping, reflect.TypeFor[K](), key != nil, err)
+	exchange.ByKey(&feeds[0].wiring, hash, func(v T) string { return fmt.Sprint(key(v)) })
+	return Input[T]{feeds}
+}
+
+// keyedBy is grouped for a key of some type. given says whether there is a key function, and err why the key cannot be hashed.
+func keyedBy(s stream, grouping spec.Grouping, key reflect.Type, given bool, err error) []feed {
+	feeds := grouped(s, grouping)
+	f := &feeds[0]
+	switch f.key = key; {
+	case !given:
 		f.fault = Fault{Kind: NilFunction, Problem: "its key function is nil", Remedy: "give a function"}
 	case err != nil:
 		f.fault = Fault{Kind: InvalidType, Problem: "its key would not be the same in every worker", Remedy: err.Error()}
 	}
-	f.key, f.wiring = reflect.TypeFor[K](), exchange.ByKey(f.wiring, hash, func(v T) string { return fmt.Sprint(key(v)) })
-	return Input[T]{feeds}
+	return feeds
 }
 
 // Merge combines several inputs into one. The consumer gets the tuples of all of them, as they arrive.

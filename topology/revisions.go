@@ -25,6 +25,7 @@ func finals(s stream) stream {
 // returns "" if there is none. A bolt that adds tuples up should refuse such a stream. See [FinalsOutput].
 func (s Stream[T]) RevisedBy() string { return revisedBy(s.stream) }
 
+//go:noinline
 func revisedBy(s stream) string {
 	if s.from == nil {
 		return ""

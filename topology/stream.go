@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/operator"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire/codec"
 	"github.com/gale-stream/gale/spout"
@@ -62,11 +63,11 @@ func Output[T, M any](of Stream[M], o bolt.Output[T]) Stream[T] {
 	if of.from == nil {
 		return Stream[T]{}
 	}
-	of.b.addSide(of.from, string(o), operator.SideOf[T](string(o)))
+	of.b.addSide(of.from, string(o), typed.SideOf[T](string(o)))
 	return addStream[T](of.b, of.from, string(o))
 }
 
-func (b *Builder) addSide(n *node, name string, side operator.Side) {
+func (b *Builder) addSide(n *node, name string, side typed.Side) {
 	switch part, isBolt := n.part.(*operator.Bolt); {
 	case n.Kind == spec.Sink:
 		b.fault(InvalidWiring, n.Name, fmt.Sprintf("it is a sink, so it has no output %q", name), notASinkRemedy)

@@ -15,6 +15,7 @@
 //	task      what all tasks have in common
 //	source    the role of a spout
 //	gate      the role of a race, join or gather
+//	typed     a bolt's calls, with the types of its tuples hidden
 //	operator  the roles of a bolt and a shadowed sink
 //	table     the role of a table, and each worker's copy of its rows
 //

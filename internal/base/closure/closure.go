@@ -15,10 +15,10 @@ import (
 var marked sync.Map
 
 // Plain reports whether the function f captures nothing, or has been marked so by [Like].
-func Plain[F any](f F) bool { return static(record(f)) || Marked(f) }
+func Plain(f any) bool { return static(record(f)) || Marked(f) }
 
 // Check returns an error that names the function f, unless it is nil or [Plain].
-func Check[F any](name string, f F) error {
+func Check(name string, f any) error {
 	if record(f) == nil || Plain(f) {
 		return nil
 	}
@@ -26,17 +26,21 @@ func Check[F any](name string, f F) error {
 }
 
 // Like marks wrapper, which must capture only the function f, as plain if f is. It returns wrapper.
-func Like[W, F any](f F, wrapper W) W {
+func Like[W any](f any, wrapper W) W {
+	mark(f, wrapper)
+	return wrapper
+}
+
+func mark(f, wrapper any) {
 	if r := record(wrapper); Plain(f) && r != nil && !static(r) {
 		key := weak.Make(r)
 		marked.Store(key, nil)
 		runtime.AddCleanup(r, marked.Delete, any(key))
 	}
-	return wrapper
 }
 
 // Marked reports whether [Like] has marked f.
-func Marked[F any](f F) bool {
+func Marked(f any) bool {
 	r := record(f)
 	if r == nil || static(r) {
 		return false
@@ -46,11 +50,11 @@ func Marked[F any](f F) bool {
 }
 
 // record returns what a function value points to: its code's address, followed by what it has captured.
-func record[F any](f F) *uintptr {
-	if reflect.TypeFor[F]().Kind() != reflect.Func {
+func record(f any) *uintptr {
+	if reflect.TypeOf(f).Kind() != reflect.Func {
 		panic("closure: not a function")
 	}
-	return *(**uintptr)(unsafe.Pointer(&f))
+	return (*[2]*uintptr)(unsafe.Pointer(&f))[1] // an interface holds a function value itself, after its type
 }
 
 // static reports whether a record is part of the executable, between its code and its variables. The compiler puts

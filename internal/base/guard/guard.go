@@ -44,7 +44,7 @@ var adapters = []string{"/bolt/funcs.go", "/bolt/either.go", "/bolt/timers.go"}
 // callers are the packages at which the user's frames end.
 var callers = []string{
 	"base/guard", "spec/rank", "state/keyhash", "wire/codec",
-	"engine", "engine/exchange", "engine/gate", "engine/operator", "engine/source",
+	"engine", "engine/exchange", "engine/gate", "engine/operator", "engine/source", "engine/typed",
 }
 
 func entersUserCode(f *runtime.Frame) bool {

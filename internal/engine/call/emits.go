@@ -58,7 +58,10 @@ type Emits struct {
 	targets []int
 }
 
-// Aim makes the value that is emitted next one for a task of a direct grouping.
+// Aim makes the value that is emitted next one for a task of a direct grouping. Inlined, it would be compiled again for
+// each type.
+//
+//go:noinline
 func (e *Emits) Aim(task int) {
 	for len(e.targets) < e.Len() {
 		e.targets = append(e.targets, AnyTask)

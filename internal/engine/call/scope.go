@@ -3,6 +3,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 
 // errUnwanted is the cause with which a call's context ends when its result is no longer wanted.
 var errUnwanted = errors.New("the result is no longer wanted")
+
+var errOmitted = errors.New("a value was omitted")
 
 // Host is the worker that a call runs in.
 type Host interface {
@@ -160,12 +163,12 @@ func (s *Scope) Hold(t time.Time) {
 	}
 }
 
-// Omit records that the current part of a call lacks a value.
+// Omit records that the current part of a call lacks a value. why may be nil.
 func (s *Scope) Omit(why error) {
 	if !s.Gathered {
 		panic("only Tick, EndEpoch and OnTimer may call Omit")
 	}
-	s.Misfits = append(s.Misfits, Misfit{s.Index, why})
+	s.Misfits = append(s.Misfits, Misfit{s.Index, cmp.Or(why, errOmitted)})
 }
 
 // SetAchieved records the call's level.

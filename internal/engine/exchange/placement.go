@@ -63,7 +63,7 @@ func (r *router) pick(p *placement, emits *call.Emits) error {
 	for i := len(p.places); i < emits.Len(); i++ {
 		target := emits.Target(i)
 		if r.grouping == toPicked {
-			target = r.edge.wiring.choose(emits.Values, i, len(r.channels))
+			target = r.edge.wiring.Pick(emits.Values, i, len(r.channels))
 		}
 		if uint(target) >= uint(len(r.channels)) {
 			return r.noSuchTask(target)

@@ -24,8 +24,8 @@ type Wiring struct {
 	// hash returns the hash of the i-th value's key, and key that key as text. They are set for the groupings by key.
 	hash func(values column.Column, i int) uint64
 	key  func(values column.Column, i int) string
-	// choose returns the index of the i-th value's task, for the custom grouping.
-	choose func(values column.Column, i, tasks int) int
+	// Pick is set for the custom grouping.
+	Pick Picker
 	// widenings turn the values into those that the receiver takes, which are a union of the types of several inputs.
 	widenings []func(column.Column) column.Column
 }
@@ -41,23 +41,27 @@ func NewWiring[T any](c *codec.Codec[T]) *Wiring {
 			return c.DecodeAll(run.data, values.(*column.Of[T]).Values[run.first:run.end], slab, failed)
 		},
 		extend: func(values column.Column, n int) {
-			typed := values.(*column.Of[T])
-			typed.Values = append(typed.Values, make([]T, n)...)
+			own := values.(*column.Of[T])
+			own.Values = append(own.Values, make([]T, n)...)
 		},
 	}
 }
 
-// ByKey returns w for a grouping by key. text gives a key as text, for finding hot keys.
-func ByKey[T any](w Wiring, hash func(T) uint64, text func(T) string) Wiring {
+// ByKey makes w the wiring of a grouping by key. text gives a key as text, for finding hot keys.
+func ByKey[T any](w *Wiring, hash func(T) uint64, text func(T) string) {
 	w.hash = func(values column.Column, i int) uint64 { return hash(values.(*column.Of[T]).Values[i]) }
 	w.key = func(values column.Column, i int) string { return text(values.(*column.Of[T]).Values[i]) }
-	return w
 }
 
-// Custom returns w for the grouping in which pick returns the index of each value's task.
-func Custom[T any](w Wiring, pick func(v T, tasks int) int) Wiring {
-	w.choose = func(values column.Column, i, tasks int) int { return pick(values.(*column.Of[T]).Values[i], tasks) }
-	return w
+// Picker returns the index of the task for the i-th value.
+type Picker func(values column.Column, i, tasks int) int
+
+// PickerOf returns pick for a column of Ts, or nil if pick is.
+func PickerOf[T any](pick func(v T, tasks int) int) Picker {
+	if pick == nil {
+		return nil
+	}
+	return func(values column.Column, i, tasks int) int { return pick(values.(*column.Of[T]).Values[i], tasks) }
 }
 
 // Widen returns a wiring whose receiver takes W, from one whose receiver takes T. wrap is given each value's place,

@@ -6,6 +6,7 @@ import (
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/internal/wire/codec"
 )
@@ -21,7 +22,7 @@ type Answers[T any] struct {
 func (part *Answers[T]) Assign(tasks []*task.Task) {
 	for _, t := range tasks {
 		sink := &answerSink[T]{task: t, codec: part.Codec, port: uint16(t.Env.Graph.Spec.Index(part.Port))}
-		(&Bolt{Types: TypesOf[T, bolt.None](), New: func() any { return sink }}).Assign([]*task.Task{t})
+		(&Bolt{Types: typed.Of[T, bolt.None](), New: func() any { return sink }}).Assign([]*task.Task{t})
 	}
 }
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
@@ -117,7 +117,12 @@ func (b *batcher) prepare(whole *invocation, attempts []attempt) *invocation {
 func (b *batcher) try(whole *invocation, user any, attempts []attempt) {
 	p, scope, began := b.pair, whole.scope, b.pair.Env.Now()
 	overdue := func(item *invocation) bool { return item.scope.Hard && began >= item.scope.Deadline }
-	items, errs := slices.DeleteFunc(slices.Clone(whole.tuples), overdue), make([]error, len(attempts))
+	items, errs := make([]*typed.Call, 0, len(attempts)), make([]error, len(attempts))
+	for _, item := range whole.tuples {
+		if !overdue(item) {
+			items = append(items, &item.call)
+		}
+	}
 	var err error
 	if len(items) > 0 {
 		ctx := task.WithDeliver(scope.Context(), refuseDelivery)
@@ -128,7 +133,7 @@ func (b *batcher) try(whole *invocation, user any, attempts []attempt) {
 		if errs[i] == nil {
 			errs[i] = guard.Describe(guard.Call(item.place))
 		}
-		errs[i] = item.mailer.end(errs[i])
+		errs[i] = item.mailer.End(errs[i])
 	}
 	p.leave(whole)
 

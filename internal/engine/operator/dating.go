@@ -2,14 +2,13 @@ package operator
 
 import (
 	"slices"
-	"time"
 
-	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
@@ -80,7 +79,7 @@ func (d *dating) endEpoch(m *wire.Marker) {
 // datedOutput is an [exchange.Buffer] beside a bolt's main output, which reads the event times of its values.
 type datedOutput struct {
 	dating *dating
-	at     func(values column.Column, i int) time.Time
+	at     typed.EventTime
 	emits  *call.Emits
 	// times is parallel to a prefix of the values, and those in [from, to) have been picked.
 	times    []int64

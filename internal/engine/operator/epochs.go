@@ -140,7 +140,7 @@ func (p *pair) callEndEpoch(e bolt.Epoch) {
 	}
 	err := p.callRootless(from, e.Number, func(c bolt.Caller) error {
 		inv.scope.EndsEpoch = true
-		inv.mailer.releases(outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: outbox.EndEpoch})
+		inv.mailer.Releases(outbox.Call{Writer: e.Writer, Epoch: e.Number, Index: outbox.EndEpoch})
 		err := ender(c, e)
 		unavailable = errors.Is(err, bolt.ErrUnavailable) // which calls the error's methods
 		return err

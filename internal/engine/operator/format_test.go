@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gale-stream/gale/internal/state/stored"
+	"github.com/gale-stream/gale/internal/base/column"
+	"github.com/gale-stream/gale/internal/engine/typed"
 )
 
 // The files in testdata are never rewritten: they stand for what is on users' disks.
@@ -15,8 +16,9 @@ func TestStoredResultsOfAShadowedSinkOpen(t *testing.T) {
 	for _, format := range []string{"format1", "format2"} {
 		data, err := os.ReadFile("testdata/" + format + "/results.cbor")
 		require.NoError(t, err)
-		var got []storedResult[string]
-		require.NoError(t, stored.Decode(data, &got))
-		assert.Equal(t, []storedResult[string]{{Value: "a", From: 3, Level: 0.75, Met: format == "format2"}, {Value: "b", From: 4, Level: 1}}, got)
+		values, verdicts, _, err := typed.ResultsOf[string]().Decode(data, nil)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a", "b"}, values.(*column.Of[string]).Values)
+		assert.Equal(t, []typed.Verdict{{From: 3, Level: 0.75, Met: format == "format2"}, {From: 4, Level: 1}}, verdicts)
 	}
 }

@@ -53,7 +53,7 @@ func (p *pair) Inspect(elapsed time.Duration) deadline.Instant {
 func (p *pair) inspectCall(inv *invocation, elapsed time.Duration) deadline.Instant {
 	if !inv.age.Seen {
 		inv.hurry.Store(true)
-	} else if slices.ContainsFunc(inv.tuples, func(t *invocation) bool { return t.mailer.waits() }) { // to give it up would only lose its values
+	} else if slices.ContainsFunc(inv.tuples, func(t *invocation) bool { return t.mailer.Waits() }) { // to give it up would only lose its values
 		inv.excused += elapsed
 	}
 	inv.age.Add(elapsed)

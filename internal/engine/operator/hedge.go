@@ -65,7 +65,7 @@ func (h *hedges) step() bool {
 	p.Stats.Hedges++
 	a.header.Spend(p.Component.ID, p.Now.Sub(first.inv.scope.Start))
 	hedge := p.spareInvocation()
-	hedge.scope.Hedge, a.values, a.at = true, first.inv.input, 0
+	hedge.scope.Hedge, a.values, a.at = true, first.inv.call.Input, 0
 	hedge.rival, first.inv.rival = cmp.Or(first.inv.rival, first.inv), hedge
 	p.fly(hedge, a)
 	first.hedges, first.latest = first.hedges+1, p.Now

@@ -9,18 +9,22 @@ import (
 	"slices"
 
 	"github.com/gale-stream/gale/bolt"
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/state/keyed"
 )
 
 // instance is a user's bolt with its optional methods looked up.
 type instance struct {
 	// code is nil after a call has hung, and once the bolt is being closed.
-	code any
-	methods
-	withheld func(*invocation) error
+	code              any
+	execute, withheld func(*typed.Call) error
+	executeAll        func(c *typed.Call, values column.Column, first, end int, s typed.Stride) error
+	ticker            func(bolt.Caller) error
+	ender             func(bolt.Caller, bolt.Epoch) error
 	// buffers is set for an [epochBlind] sink that is not shadowed.
 	buffers bool
 	// session and timers are set for a bolt with keyed state, and with an OnTimer method.
@@ -67,14 +71,15 @@ func (p *pair) instantiate(ctx context.Context) (instance, error) {
 		return i, err
 	}
 	p.NoteCode(authored(i.code))
-	i.methods = p.part.Types.bind(i.code)
+	methods := p.part.Types.Bind(i.code)
+	i.execute, i.executeAll, i.ender = methods.Execute, methods.ExecuteAll, methods.EndEpoch
 	_, blind := i.code.(epochBlind)
 	i.buffers = blind && i.ender != nil && p.shadow == nil
-	if p.Component.Calls.Tick == 0 {
-		i.ticker = nil
+	if p.Component.Calls.Tick > 0 {
+		i.ticker = methods.Tick
 	}
 	if p.shadow != nil {
-		i.withheld = p.part.Results.withheld(i.code)
+		i.withheld = p.part.Results.Withheld(i.code)
 	}
 	if err := checkMethods(p.Task, i.ticker != nil, i.ender != nil, i.timers != nil); err != nil {
 		return i, err

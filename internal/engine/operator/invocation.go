@@ -9,21 +9,20 @@ import (
 
 	"github.com/gale-stream/gale/bolt"
 	"github.com/gale-stream/gale/deadline"
-	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 	"github.com/gale-stream/gale/internal/engine/exchange"
 	"github.com/gale-stream/gale/internal/engine/sched"
+	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/wire"
 	"github.com/gale-stream/gale/perfguard"
 )
 
 // invocation is the engine's side of a call, or of a stride of calls. It is reused for the next.
 type invocation struct {
-	// call is the bolt's handle on scope. input holds the value of a single call's tuple.
-	call  bolt.Caller
-	scope *call.Scope
-	input column.Column
+	call  typed.Call
+	scope *call.Scope // the call's
 	main  exchange.Output
 	// outputs has main first, and lacks the side outputs that nothing reads. read also lacks main if nothing reads that.
 	outputs, read []exchange.Buffer
@@ -32,7 +31,7 @@ type invocation struct {
 
 	header wire.Header
 	epoch  uint64
-	mailer *mailer
+	mailer *task.Mailer
 	// tuples holds the invocations that stand for the call's tuples: this one, or one for each item of a batch.
 	tuples []*invocation
 
@@ -72,13 +71,12 @@ const (
 )
 
 func (p *pair) newInvocation() *invocation {
-	inv := &invocation{input: p.part.Types.input.Empty(), stride: stride{watch: p.Env.Clock.Watch()}}
-	inv.call, inv.scope = p.part.Types.newCall()
-	inv.tuples = append(inv.tuples, inv)
+	inv := &invocation{call: p.part.Types.NewCall(), stride: stride{watch: p.Env.Clock.Watch()}}
+	inv.scope, inv.tuples = inv.call.Scope, append(inv.tuples, inv)
 	scope := inv.scope
 	scope.Host, scope.Header, scope.Tracer = p.Env, &inv.header, p.Env.Tracer
 	if p.Env.Stamped {
-		inv.mailer = newMailer(p.Env, p.Component)
+		inv.mailer = task.NewMailer(p.Env, p.Component)
 		scope.Host = inv.mailer
 	}
 	inv.main = p.out.NewOutput(&scope.Main)
@@ -86,13 +84,13 @@ func (p *pair) newInvocation() *invocation {
 	scope.Sides = make([]call.Side, len(p.sides))
 	for i, side := range p.part.Sides {
 		own, outlet := &scope.Sides[i], p.sides[i]
-		*own = call.Side{Name: side.name, Type: side.typ, Emits: call.Emits{Values: side.values.Empty()}, Unread: !outlet.HasReaders()}
+		*own = call.Side{Name: side.Name, Type: side.Type, Emits: call.Emits{Values: side.Values.Empty()}, Unread: !outlet.HasReaders()}
 		if !own.Unread {
 			inv.outputs = append(inv.outputs, new(outlet.NewOutput(&own.Emits)))
 		}
 	}
 	if p.dating != nil {
-		inv.outputs = append(inv.outputs, &datedOutput{dating: p.dating, at: p.part.eventTime, emits: &scope.Main})
+		inv.outputs = append(inv.outputs, &datedOutput{dating: p.dating, at: p.part.EventTime, emits: &scope.Main})
 	}
 	if inv.read = inv.outputs; !p.out.HasReaders() {
 		inv.read = inv.read[1:]
@@ -106,7 +104,7 @@ func (p *pair) newInvocation() *invocation {
 // prepare readies an invocation for a call on a tuple with the given header.
 func (p *pair) prepare(inv *invocation, h *wire.Header, epoch uint64, lease *deadline.Lease) {
 	inv.header, inv.epoch = *h, epoch
-	inv.mailer.begin(h.Source, epoch, p.replay.muted)
+	inv.mailer.Begin(h.Source, epoch, p.replay.muted)
 	p.provenance.recalled = p.provenance.recalled || h.Recalls
 	inv.header.Recalls = h.Recalls || p.Component.Recalls()
 	inv.fate, inv.stride.tickets, inv.parts, inv.excused = undecided, inv.stride.tickets[:0], inv.parts[:0], 0
@@ -163,7 +161,7 @@ func (p *pair) launch(a *attempt) {
 
 // prepareAttempt readies an invocation for an attempt, and gives it its own copy of the value.
 func (p *pair) prepareAttempt(inv *invocation, a *attempt) {
-	inv.input.Append(a.values, a.at, a.at+1)
+	inv.call.Input.Append(a.values, a.at, a.at+1)
 	p.prepare(inv, &a.header, a.epoch, a.lease)
 	inv.scope.Exact, inv.extra = true, a.extra()
 	if a.header.Path.Spanned() {
@@ -171,7 +169,7 @@ func (p *pair) prepareAttempt(inv *invocation, a *attempt) {
 	}
 	if a.judged {
 		inv.scope.PTuple.Guarantee = 0
-		inv.mailer.releases(p.shadow.callFor(a.result))
+		inv.mailer.Releases(p.shadow.callFor(a.result))
 	}
 }
 
@@ -187,7 +185,7 @@ func (p *pair) try(inv *invocation, user instance, a *attempt) {
 	default:
 		err = guard.Describe(inv.execute(user.execute))
 	}
-	err = inv.mailer.end(err)
+	err = inv.mailer.End(err)
 	p.leave(inv)
 
 	elapsed, ended := p.finish(inv, a, err, overdue)
@@ -223,9 +221,9 @@ func (p *pair) finish(inv *invocation, a *attempt, err error, overdue bool) (ela
 }
 
 // execute makes one call, and places what it emits.
-func (inv *invocation) execute(method func(*invocation) error) (err error) {
+func (inv *invocation) execute(method func(*typed.Call) error) (err error) {
 	defer guard.Recover(&err)
-	if err := method(inv); err != nil {
+	if err := method(&inv.call); err != nil {
 		return err
 	}
 	return inv.place()
@@ -256,11 +254,11 @@ func (p *pair) callRootless(from, epoch uint64, f func(bolt.Caller) error) error
 	scope := inv.scope
 	scope.Gathered, inv.header.Recalls = true, p.provenance.recalled // the call says itself what it covers
 	p.enter(inv)
-	err := guard.Describe(guard.Call(func() error { return f(inv.call) }))
+	err := guard.Describe(guard.Call(func() error { return f(inv.call.Handle) }))
 	for i := 0; err == nil && i < len(inv.outputs); i++ {
 		scope.Misfits = append(scope.Misfits, inv.outputs[i].Sift()...)
 	}
-	err = inv.mailer.end(err)
+	err = inv.mailer.End(err)
 	p.leave(inv)
 	return err
 }
@@ -277,7 +275,7 @@ func (p *pair) reset(inv *invocation) {
 	for _, out := range inv.outputs {
 		out.Reset()
 	}
-	inv.input.Truncate(0)
+	inv.call.Input.Truncate(0)
 	inv.scope.End()
 	if p.state != nil {
 		p.noteWrites(inv)

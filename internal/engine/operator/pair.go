@@ -3,12 +3,12 @@
 // A bolt's code is entered only by [pair.enter] and left by [pair.leave], so every call, be it Execute, Tick or
 // Close, is watched for hanging in the same way. A [trigger] makes the calls that no tuple causes.
 //
-// A pair does not know the types of its tuples. It moves them in columns, and makes its calls through [Types].
+// A pair does not know the types of its tuples. It moves them in columns, and makes its calls through package typed.
 package operator
 
 import (
 	"cmp"
-	"time"
+	"context"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/column"
@@ -20,25 +20,25 @@ import (
 	"github.com/gale-stream/gale/internal/engine/queue"
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/engine/timing"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/wire"
 )
 
 // Bolt is the [task.Part] of a bolt or sink.
 type Bolt struct {
-	Types Types
+	Types typed.Types
 	// New makes a bolt of those types.
 	New   func() any
-	Sides []Side
+	Sides []typed.Side
 	// State, if set, makes the bolts in place of New.
 	State State
 	// Batched is set for a batch bolt, and Results for a sink that may be shadowed.
-	Batched ExecuteBatch
-	Results Results
-
-	// eventTime, if set, gives the time that the watermarks of its output follow.
-	eventTime  func(values column.Column, i int) time.Time
-	watermarks partition.Watermarks
+	Batched func(ctx context.Context, code any, items []*typed.Call) error
+	Results typed.Results
+	// EventTime, if set, gives its output event time, in place of any that its input has. Its watermarks follow that.
+	EventTime  typed.EventTime
+	Watermarks partition.Watermarks
 }
 
 // Assign makes each task a pair's.
@@ -115,10 +115,10 @@ func newPair(t *task.Task, part *Bolt) *pair {
 		epochs: epochs{outage: t.NewOutage("ending an epoch")},
 	}
 	for _, side := range part.Sides {
-		p.sides = append(p.sides, exchange.NewOutlet(&t.Port, side.name))
+		p.sides = append(p.sides, exchange.NewOutlet(&t.Port, side.Name))
 	}
-	if part.eventTime != nil {
-		p.dating = &dating{task: t, rules: part.watermarks, input: &p.in, ahead: map[uint64][]dated{}}
+	if part.EventTime != nil {
+		p.dating = &dating{task: t, rules: part.Watermarks, input: &p.in, ahead: map[uint64][]dated{}}
 	}
 	p.inline = p.newInvocation()
 	p.ticker, p.replay = ticker{pair: p, next: deadline.Never}, replay{pair: p}
@@ -137,7 +137,7 @@ func newPair(t *task.Task, part *Bolt) *pair {
 		p.triggers = append(p.triggers, p.hedges)
 	}
 	if part.Batched != nil {
-		p.batches = &batcher{pair: p, policy: timing.NewBatcher(c.Calls.BatchWait, c.Calls.Length), values: part.Types.input.Empty()}
+		p.batches = &batcher{pair: p, policy: timing.NewBatcher(c.Calls.BatchWait, c.Calls.Length), values: part.Types.Input.Empty()}
 		p.triggers = append(p.triggers, p.batches)
 	}
 	if c.Shadowed() {
@@ -247,7 +247,7 @@ func (p *pair) stepInput() bool {
 	}
 	a := attempt{header: h, epoch: b.Epoch, values: b.Values, at: b.Next, lease: lease, since: b.Sent, stray: b.Stray}
 	if p.shadow != nil || b.Extra() > 0 {
-		a.bytes = b.Values.Weighed(p.part.Types.scale, b.Next, b.Next+1).Bytes()
+		a.bytes = b.Values.Weighed(p.part.Types.Scale, b.Next, b.Next+1).Bytes()
 	}
 	p.cover(h.Owner, b.Headers.Tickets[b.Next:][:1])
 	b.Next++

@@ -23,7 +23,7 @@ func (p *pair) scheduleRetry(a *attempt, inv *invocation) bool {
 	}
 	again := *a
 	again.header, again.failures = *h, a.failures+1
-	again.values, again.at = column.Copy(inv.input, 0, 1), 0
+	again.values, again.at = column.Copy(inv.call.Input, 0, 1), 0
 	again.header.Spend(p.Component.ID, pause)
 	p.retries.Push(at, &again)
 	p.in.Hold(a.epoch)

@@ -136,7 +136,7 @@ func (s *shadow) begin(epoch uint64) {
 
 // hold keeps a tuple until its epoch is settled, or fails it if it would stop a checkpoint.
 func (s *shadow) hold(a *attempt) {
-	if saver := s.task.Env.Saver; s.part.Results.vet != nil && saver.On && saver.Store != nil {
+	if saver := s.task.Env.Saver; s.part.Results.Vet != nil && saver.On && saver.Store != nil {
 		v := &vetting{shadow: s, attempt: *a}
 		v.attempt.values, v.attempt.at = column.Copy(a.values, a.at, a.at+1), 0
 		s.task.Defer(v)
@@ -152,7 +152,7 @@ type vetting struct {
 	err     error
 }
 
-func (v *vetting) Run() { v.err = v.shadow.part.Results.vet(v.attempt.values) }
+func (v *vetting) Run() { v.err = v.shadow.part.Results.Vet(v.attempt.values) }
 
 func (v *vetting) Conclude() {
 	a := &v.attempt
@@ -196,7 +196,7 @@ func (s *shadow) keep(a *attempt) {
 func (s *shadow) heldIn(epoch uint64) *held {
 	h := s.unsealed[epoch]
 	if h == nil {
-		h = &held{values: s.part.Types.input.Empty()}
+		h = &held{values: s.part.Types.Input.Empty()}
 		s.unsealed[epoch] = h
 	}
 	return h

@@ -12,6 +12,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/perfguard"
 )
@@ -49,11 +50,11 @@ func (s *shadow) write(ctx context.Context, e *sealedEpoch, store checkpoint.Sto
 	if e.object != nil {
 		return nil
 	}
-	verdicts, strictest := make([]verdict, len(e.results)), s.task.Component.Guarantee
+	verdicts, strictest := make([]typed.Verdict, len(e.results)), s.task.Component.Guarantee
 	for i, r := range e.results {
-		verdicts[i] = verdict{from: r.From, level: r.Level, met: r.Met && !perfguard.Meets(r.Level, strictest)}
+		verdicts[i] = typed.Verdict{From: r.From, Level: r.Level, Met: r.Met && !perfguard.Meets(r.Level, strictest)}
 	}
-	data, err := s.part.Results.encode(e.values, verdicts)
+	data, err := s.part.Results.Encode(e.values, verdicts)
 	if err == nil {
 		e.object, err = checkpoint.Write(ctx, store, epoch, data)
 	}
@@ -103,21 +104,21 @@ func (s *shadow) load(ctx context.Context, h checkpoint.Held, expendable []strin
 	if err != nil {
 		return nil, err
 	}
-	values, verdicts, dropped, err := s.part.Results.decode(data, expendable)
+	values, verdicts, dropped, err := s.part.Results.Decode(data, expendable)
 	if err != nil {
 		return nil, fmt.Errorf("its unreleased results were stored with another type: %w", err)
 	}
 	e := &sealedEpoch{
 		Epoch: bolt.Epoch{Number: h.Epoch, Last: h.Last, Resumes: h.Resumes, Writer: h.Writer, Missing: h.Missing},
 		at:    eventTime{h.Watermark, h.Horizon}, object: h.Results,
-		held: held{values: values, bytes: values.Weighed(s.part.Types.scale, 0, len(verdicts)).Bytes()},
+		held: held{values: values, bytes: values.Weighed(s.part.Types.Scale, 0, len(verdicts)).Bytes()},
 	}
 	if dropped { // the next checkpoint stores them anew, so that no later version finds the field again
 		e.object = nil
 	}
 	for _, v := range verdicts {
 		e.results = append(e.results, perfguard.Result[deadline.Instant]{
-			Value: env.Now(), From: v.from, Level: v.level, Met: v.met || perfguard.Meets(v.level, s.task.Component.Guarantee),
+			Value: env.Now(), From: v.From, Level: v.Level, Met: v.Met || perfguard.Meets(v.Level, s.task.Component.Guarantee),
 		})
 	}
 	return e, nil

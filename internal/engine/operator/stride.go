@@ -92,7 +92,7 @@ func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 	p.cover(first.Owner, tickets)
 	b.Next, p.strides.batch = start+len(tickets), b
 
-	inv, user, began := p.inline, p.user.stride, p.Now
+	inv, user, began := p.inline, p.user.executeAll, p.Now
 	scope := inv.scope
 	p.Port.Dequeued(first, &b.Envelope)
 	p.prepare(inv, first, b.Epoch, lease)
@@ -104,7 +104,7 @@ func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 	}
 
 	p.enter(inv)
-	err := guard.Describe(guard.Call(func() error { return user(inv, values, start, start+len(tickets)) }))
+	err := guard.Describe(guard.Call(func() error { return user(&inv.call, values, start, start+len(tickets), inv) }))
 	p.leave(inv)
 
 	calls := int(scope.Index) + 1
@@ -166,9 +166,9 @@ func (p *pair) passOnCalls(inv *invocation, s *stride, end int, uneven bool) (en
 	return ended
 }
 
-// endCall follows the i-th call of a stride, and places what that has emitted. It stops the stride after a call that needs
+// EndCall follows the i-th call of a stride, and places what that has emitted. It stops the stride after a call that needs
 // attention, or once the stride has had its time. Otherwise it moves the scope's Index on to the next call.
-func (inv *invocation) endCall(i int) (more bool, err error) {
+func (inv *invocation) EndCall(i int) (more bool, err error) {
 	switch sole := inv.sole; { // the first two cases spare the commonest bolts a loop and a dynamic call
 	case sole != nil && !sole.NeedsPlacing():
 		more = sole.Pin(i) || sole.Renew()

@@ -11,6 +11,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/operator"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/task"
+	"github.com/gale-stream/gale/internal/engine/typed"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/keyed"
 	"github.com/gale-stream/gale/internal/state/stored"
@@ -55,7 +56,7 @@ func (part *Part[In, K, V]) CheckState(into any) error { return part.bolt(nil).C
 
 // bolt returns the stateful bolt that keeps the rows for k.
 func (part *Part[In, K, V]) bolt(k *keeper[In, K, V]) *operator.Bolt {
-	return &operator.Bolt{Types: operator.TypesOf[In, Change[K, V]](), State: &operator.Keyed[Change[K, V], K, V]{Kind: part.Types.state, New: k.newBolt}}
+	return &operator.Bolt{Types: typed.Of[In, Change[K, V]](), State: &operator.Keyed[Change[K, V], K, V]{Kind: part.Types.state, New: k.newBolt}}
 }
 
 // Assign makes the table's one task its keeper, if that runs in this worker.

@@ -43,11 +43,12 @@ var ErrKey = errors.New("the key does not fit")
 
 // Find looks a key up. It runs user code, waits for the disk, and must be followed by [Store.Confirm].
 func (s *Store) Find(q Query) (found Found, err error) {
-	err = s.values.lookUp(q, &found)
+	err = s.root.lookUp(q, &found)
 	return found, err
 }
 
-func (t values[K, V]) lookUp(q Query, found *Found) error {
+func (root values[K, V]) lookUp(q Query, found *Found) error {
+	t := root.table
 	key, err := parseKey[K](q)
 	if err != nil {
 		return fmt.Errorf("%w: its keys are of type %v: %w", ErrKey, reflect.TypeFor[K](), err)

@@ -11,8 +11,8 @@ import (
 
 // A loader applies layers to a table.
 type loader[K comparable, V any] struct {
-	*table[K, V]
-	from *Source
+	table *table[K, V]
+	from  *Source
 	// then is the present time by the clock that the stored expiries go by. sameClock says that the table's go by it too.
 	then      int64
 	sameClock bool
@@ -62,14 +62,14 @@ func (s *Store) ownLayers(layers []checkpoint.Layer) (own []checkpoint.Layer) {
 
 // prepare makes the plan, and removes the entries that the layers do not build on.
 func (l *loader[K, V]) prepare(layers []checkpoint.Layer) error {
-	if l.progress != nil {
-		if l.plan = l.progress.planFor(layers); l.plan.keepsAny() {
+	if l.table.progress != nil {
+		if l.plan = l.table.progress.planFor(layers); l.plan.keepsAny() {
 			return l.dropStale()
 		}
 	}
-	l.progress = newProgress(l.store.First, l.store.End)
-	l.plan = l.progress.planFor(nil)
-	return l.clear()
+	l.table.progress = newProgress(l.table.store.First, l.table.store.End)
+	l.plan = l.table.progress.planFor(nil)
+	return l.table.clear()
 }
 
 func (l *loader[K, V]) dropStale() (err error) {
@@ -82,12 +82,12 @@ func (l *loader[K, V]) dropStale() (err error) {
 		}
 		return err == nil
 	}
-	if l.disk != nil {
-		scanErr := l.disk.eachKey(drop)
-		err = errors.Join(err, scanErr, l.disk.endLayer())
+	if l.table.disk != nil {
+		scanErr := l.table.disk.eachKey(drop)
+		err = errors.Join(err, scanErr, l.table.disk.endLayer())
 	}
-	for s := slot(0); l.disk == nil && s < l.used; s++ {
-		if e := l.at(s); e.live {
+	for s := slot(0); l.table.disk == nil && s < l.table.used; s++ {
+		if e := l.table.at(s); e.live {
 			drop(e.key, e.group)
 		}
 	}
@@ -97,16 +97,16 @@ func (l *loader[K, V]) dropStale() (err error) {
 
 // finish follows the last of the layers.
 func (l *loader[K, V]) finish(layers []checkpoint.Layer) error {
-	rewrite := l.progress.rewrite
+	rewrite := l.table.progress.rewrite
 	if rewrite {
 		layers = nil
 	}
-	l.chain = chain{layers: layers}
-	if l.disk != nil {
-		return l.disk.loaded(rewrite, l.progress.whole)
+	l.table.chain = chain{layers: layers}
+	if l.table.disk != nil {
+		return l.table.disk.loaded(rewrite, l.table.progress.whole)
 	}
-	if rewrite && l.saved() && l.original == nil {
-		l.original = l.copyOriginal()
+	if rewrite && l.table.saved() && l.table.original == nil {
+		l.table.original = l.table.copyOriginal()
 	}
 	return nil
 }
@@ -141,13 +141,13 @@ func (l *loader[K, V]) apply(data []byte, layer checkpoint.Layer, index int) err
 		if err != nil {
 			return fmt.Errorf("it was stored with other types: %w", err)
 		}
-		l.progress.rewrite = l.progress.rewrite || dropped
+		l.table.progress.rewrite = l.table.progress.rewrite || dropped
 		if err := l.applyGroup(s.Group, &ch); err != nil {
 			return err
 		}
 	}
-	if l.disk != nil {
-		return l.disk.endLayer()
+	if l.table.disk != nil {
+		return l.table.disk.endLayer()
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (l *loader[K, V]) applyGroup(group int, ch *changes[K, V]) error {
 		}
 	}
 	for i, key := range ch.Keys {
-		own, err := l.groupOf(key)
+		own, err := l.table.groupOf(key)
 		if err != nil || int(own) != group {
 			return errors.New("it was stored with another type of key")
 		}
@@ -184,50 +184,50 @@ func (l *loader[K, V]) applyGroup(group int, ch *changes[K, V]) error {
 func (l *loader[K, V]) adopt(e *entry[K, V]) {
 	if e.expires != 0 && !l.sameClock {
 		e.live, e.expires = e.expires > l.then, 0
-		l.progress.rewrite, l.store.altered = true, true
+		l.table.progress.rewrite, l.table.store.altered = true, true
 	}
-	if l.traits&queued != 0 && l.traits&expiring != 0 {
+	if l.table.traits&queued != 0 && l.table.traits&expiring != 0 {
 		if e.expires == 0 {
-			e.expires = l.expiry
-			l.progress.rewrite, l.store.altered = true, true
+			e.expires = l.table.expiry
+			l.table.progress.rewrite, l.table.store.altered = true, true
 		}
-		l.expiry = max(l.expiry, e.expires)
+		l.table.expiry = max(l.table.expiry, e.expires)
 	}
 }
 
 // put sets or removes an entry.
 func (l *loader[K, V]) put(from *entry[K, V]) (err error) {
-	whole, was := l.progress.whole, false
+	whole, was := l.table.progress.whole, false
 	switch {
-	case l.disk == nil:
+	case l.table.disk == nil:
 		was = l.putInMemory(from)
 	case whole:
-		_, err = l.disk.add(from, false)
+		_, err = l.table.disk.add(from, false)
 	default:
-		was, err = l.disk.replace(from)
+		was, err = l.table.disk.replace(from)
 	}
-	if err == nil && !whole && l.onLoad != nil {
-		l.onLoad(from, was)
+	if err == nil && !whole && l.table.onLoad != nil {
+		l.table.onLoad(from, was)
 	}
 	return err
 }
 
 // putInMemory reports whether the key had a value.
 func (l *loader[K, V]) putInMemory(from *entry[K, V]) (was bool) {
-	e, s := l.find(from.key)
+	e, s := l.table.find(from.key)
 	was = e != nil
 	switch {
 	case from.live:
 		if e == nil {
-			e, s = l.insert(from.key, from.group)
+			e, s = l.table.insert(from.key, from.group)
 		}
 		e.stored = true
-		l.assign(e, s, from.value, from.expires, true)
+		l.table.assign(e, s, from.value, from.expires, true)
 	case e != nil:
-		l.remove(s)
+		l.table.remove(s)
 	default:
 		return false
 	}
-	l.original.set(s, e)
+	l.table.original.set(s, e)
 	return was
 }

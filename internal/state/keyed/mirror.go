@@ -21,7 +21,7 @@ type Mirror[K comparable, V any] struct {
 
 // NewMirror returns a mirror whose first load replaces all that the copy holds.
 func NewMirror[K comparable, V any](kind Kind[K, V], to Copy[K, V]) *Mirror[K, V] {
-	t := NewStore(kind, Config{End: keyhash.Groups}).values.(values[K, V]).table
+	t := NewStore(kind, Config{End: keyhash.Groups}).values.(*table[K, V])
 	t.onLoad = func(e *entry[K, V], _ bool) {
 		if e.live {
 			to.Set(e.key, e.value)

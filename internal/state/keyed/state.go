@@ -19,7 +19,7 @@ type State[K comparable, V any] struct {
 
 // NewState returns a new bolt's access to a store of its types. [State.Seal] must follow the bolt's constructor.
 func NewState[K comparable, V any](store *Store, session *Session) *State[K, V] {
-	s := &State[K, V]{values: store.values.(values[K, V]).handle(session), store: store, declared: map[string]bool{}}
+	s := &State[K, V]{values: store.values.(*table[K, V]).handle(session), store: store, declared: map[string]bool{}}
 	s.timers.open(store, session)
 	return s
 }
@@ -109,9 +109,10 @@ func (m member[K, M]) owner() K { return m.Key }
 func (m member[K, M]) String() string { return fmt.Sprintf("%v, entry %v", m.Key, m.Entry) }
 
 // values is the [root] of a store.
-type values[K comparable, V any] struct{ *table[K, V] }
+type values[K comparable, V any] struct{ table *table[K, V] }
 
-func (t values[K, V]) copyTo(into any) error {
+func (root values[K, V]) copyTo(into any) error {
+	t := root.table
 	if err := t.Fits(into); err != nil {
 		return err
 	}
@@ -125,7 +126,8 @@ func (t values[K, V]) copyTo(into any) error {
 	return nil
 }
 
-func (t values[K, V]) timeAll() {
+func (root values[K, V]) timeAll() {
+	t := root.table
 	var timers timers[K]
 	timers.open(t.store, &t.store.own)
 	h := t.handle(&t.store.own)

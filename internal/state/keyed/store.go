@@ -40,7 +40,11 @@ type Store struct {
 	Config
 	parts []part
 	// values is the first of the parts.
-	values  root
+	values interface {
+		part
+		len() int
+	}
+	root    root
 	agendas [2]interface{ next() (at int64, ok bool) }
 	// lastTimer is, for each clock, the latest time at which a timer may be set.
 	lastTimer [2]int64
@@ -79,8 +83,6 @@ type part interface {
 
 // root is what a store needs of the table of values, which alone knows the type of the keys.
 type root interface {
-	part
-	len() int
 	copyTo(into any) error
 	lookUp(q Query, found *Found) error
 	timeAll()
@@ -101,7 +103,8 @@ func NewStore[K comparable, V any](kind Kind[K, V], cfg Config) *Store {
 	if cfg.Disk != nil {
 		s.cache = new(cache)
 	}
-	s.values = values[K, V]{kind.newTable(s, "", expiring)}
+	t := kind.newTable(s, "", expiring)
+	s.values, s.root = t, values[K, V]{t}
 	for clock := range Clock(len(s.agendas)) {
 		if cfg.Timers {
 			s.agendas[clock] = newAgenda[K](s, clock)
@@ -272,7 +275,7 @@ func (s *Store) Follow(ctx context.Context, from *Source) error {
 	}
 	if from.TimeAll {
 		s.altered = true
-		s.values.timeAll()
+		s.root.timeAll()
 	}
 	for _, a := range s.agendas {
 		if a != nil {
@@ -325,4 +328,4 @@ func (e *OrphanError) Error() string {
 
 // CopyTo adds the keys to a map, with copies of their values. It fails unless into is a map of the store's
 // types. It runs user code, and waits for the disk.
-func (s *Store) CopyTo(into any) error { return s.values.copyTo(into) }
+func (s *Store) CopyTo(into any) error { return s.root.copyTo(into) }

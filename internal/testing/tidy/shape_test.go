@@ -5,6 +5,7 @@ import (
 	"go/doc"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -71,6 +72,28 @@ func TestInternalIsTenFoldersOfSmallPackages(t *testing.T) {
 			assert.LessOrEqual(t, lines(files), 4000, name)
 		}
 	}
+}
+
+// A program compiles generic code again for each of its types. These packages are part of every bolt, so their
+// generic lines lengthen users' builds.
+func TestLittleOfABoltsEngineIsGeneric(t *testing.T) {
+	packages := sources(t)
+	for name, most := range map[string]int{"base/column": 60, "engine/exchange": 80, "engine/operator": 80, "engine/typed": 120} {
+		generic := 0
+		for _, file := range packages["internal/"+name] {
+			for _, decl := range file.Decls {
+				if f, ok := decl.(*ast.FuncDecl); ok && isGeneric(f) {
+					generic += positions.Position(f.End()).Line - positions.Position(f.Pos()).Line + 1
+				}
+			}
+		}
+		assert.Positive(t, generic, name)
+		assert.LessOrEqual(t, generic, most, "lines of generic functions in %s", name)
+	}
+}
+
+func isGeneric(f *ast.FuncDecl) bool {
+	return f.Type.TypeParams != nil || f.Recv != nil && strings.Contains(types.ExprString(f.Recv.List[0].Type), "[")
 }
 
 // The order is the one in the engine's package comment. Since no part imports the engine, none can hold a worker.

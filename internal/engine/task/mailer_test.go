@@ -1,4 +1,4 @@
-package operator
+package task
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/recovery"
 	"github.com/gale-stream/gale/internal/engine/sched"
-	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/spec"
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
@@ -35,10 +34,10 @@ func TestValuesAreStampedByTheirCall(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []outbox.Value
-			ctx := task.WithDeliver(t.Context(), func(_ context.Context, v outbox.Value) error { got = append(got, v); return nil })
+			ctx := WithDeliver(t.Context(), func(_ context.Context, v outbox.Value) error { got = append(got, v); return nil })
 			file, request, sink := newComponent(), newComponent(), newComponent()
 			file.Source.Resumes, file.Spouts, request.Spouts = true, []*graph.Component{file}, []*graph.Component{request}
-			env := &task.Env{
+			env := &Env{
 				Graph: &graph.Graph{Components: []*graph.Component{fromFile: file, fromRequest: request}},
 				Life:  sched.NewLife(ctx, nil), Origin: &recovery.Origin{Policy: recovery.Rewind}, Saver: &recovery.Saver{Durable: true},
 			}
@@ -48,15 +47,15 @@ func TestValuesAreStampedByTheirCall(t *testing.T) {
 			if c.shadowed {
 				sink.Calls.Shadow = 1
 			}
-			m := newMailer(env, sink)
-			m.begin(c.source, 7, c.muted)
+			m := NewMailer(env, sink)
+			m.Begin(c.source, 7, c.muted)
 			if c.shadowed {
-				m.releases(release)
+				m.Releases(release)
 			}
 			ctx = m.Context()
-			require.NoError(t, task.Deliver(ctx, "", nil))
-			require.NoError(t, task.Deliver(ctx, "", nil))
-			assert.Equal(t, c.err, m.end(c.err))
+			require.NoError(t, Deliver(ctx, "", nil))
+			require.NoError(t, Deliver(ctx, "", nil))
+			assert.Equal(t, c.err, m.End(c.err))
 			assert.Equal(t, c.want, got)
 		})
 	}

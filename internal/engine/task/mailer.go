@@ -1,4 +1,4 @@
-package operator
+package task
 
 import (
 	"context"
@@ -6,14 +6,13 @@ import (
 	"sync/atomic"
 
 	"github.com/gale-stream/gale/internal/engine/graph"
-	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/state/outbox"
 )
 
-// mailer is the [call.Host] of an invocation's calls on a cluster. It stamps the values that they send to
-// outboxes, so that each counts once although a call may be made again. A nil mailer does nothing.
-type mailer struct {
-	*task.Env
+// Mailer is the [call.Host] of a bolt's calls on a cluster. It stamps the values that they send to
+// outboxes, so that each counts once although a call may be made again. A nil Mailer does nothing.
+type Mailer struct {
+	*Env
 	// repeatable says, by a tuple's source, whether a call on it is made again after a worker's death.
 	repeatable []bool
 	// stamp is for the values of the present call, and muted discards them.
@@ -25,16 +24,17 @@ type mailer struct {
 	sending atomic.Int32
 }
 
-func newMailer(env *task.Env, own *graph.Component) *mailer {
-	m := &mailer{Env: env}
+// NewMailer returns a mailer for the calls of a component, one at a time.
+func NewMailer(env *Env, own *graph.Component) *Mailer {
+	m := &Mailer{Env: env}
 	for _, source := range env.Graph.Components {
 		m.repeatable = append(m.repeatable, !own.Shadowed() && slices.ContainsFunc(source.Spouts, env.Origin.Policy.Rereads))
 	}
 	return m
 }
 
-// begin readies the mailer for a call on a tuple whose header names the given source.
-func (m *mailer) begin(source uint16, epoch uint64, muted bool) {
+// Begin readies the mailer for a call on a tuple whose header names the given source.
+func (m *Mailer) Begin(source uint16, epoch uint64, muted bool) {
 	if m == nil {
 		return
 	}
@@ -44,40 +44,40 @@ func (m *mailer) begin(source uint16, epoch uint64, muted bool) {
 	}
 }
 
-// releases names the call, after begin. Only a shadowed sink's calls have a writer, and are part of a release.
-func (m *mailer) releases(c outbox.Call) {
+// Releases names the call, after Begin. Only a shadowed sink's calls have a writer, and are part of a release.
+func (m *Mailer) Releases(c outbox.Call) {
 	if m != nil && m.Saver.Durable && c.Writer != "" {
 		m.stamp.Call = c
 	}
 }
 
 // Context is called at most once in a call.
-func (m *mailer) Context() context.Context {
+func (m *Mailer) Context() context.Context {
 	m.mailing = &mailing{mailer: m, stamp: m.stamp, muted: m.muted, turn: make(chan struct{}, 1)}
-	return task.WithDeliver(m.Env.Context(), m.mailing.send)
+	return WithDeliver(m.Env.Context(), m.mailing.send)
 }
 
-// end is given the error of a call that has returned, on its goroutine and without the task's lock.
+// End is given the error of a call that has returned, on its goroutine and without the task's lock.
 // It returns the error that the call has once all its values are sent.
-func (m *mailer) end(err error) error {
+func (m *Mailer) End(err error) error {
 	if m == nil || m.mailing == nil {
 		return err
 	}
 	return m.mailing.end(err)
 }
 
-// waits reports whether the call waits for the cluster's store or for the submitter.
-func (m *mailer) waits() bool { return m != nil && m.sending.Load() > 0 }
+// Waits reports whether the call waits for the cluster's store or for the submitter.
+func (m *Mailer) Waits() bool { return m != nil && m.sending.Load() > 0 }
 
-func (m *mailer) post(ctx context.Context, v outbox.Value) error {
+func (m *Mailer) post(ctx context.Context, v outbox.Value) error {
 	m.sending.Add(1)
 	defer m.sending.Add(-1)
-	return task.DelivererOf(m.Env.Context())(ctx, v)
+	return DelivererOf(m.Env.Context())(ctx, v)
 }
 
 // mailing sends the values of one call. In a release it stays one value behind, so that it can mark the last.
 type mailing struct {
-	mailer *mailer
+	mailer *Mailer
 	muted  bool
 	// turn guards the rest. A mutex would stop a fake clock while a value is on its way.
 	turn   chan struct{}
