@@ -3,6 +3,7 @@ package exchange
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale-stream/gale/deadline"
 	"github.com/gale-stream/gale/internal/base/weight"
@@ -26,6 +27,8 @@ type channel struct {
 	// express holds those of them that have a priority, on the assumption that the receiver reads them first.
 	// It has a credit of its own, so that ordinary tuples which fill the channel do not stop urgent ones.
 	express debit
+	// lent is how much credit it has beyond the usual. See [channel.lend].
+	lent atomic.Int64
 	// carried is nil until it has carried extra weight within the worker. Only its sender uses it.
 	carried *carried
 }
@@ -66,10 +69,10 @@ func (d *debit) draw(c cargo) {
 	d.weight.Add(int64(c.tuples + c.extra))
 }
 
-// repay reports whether that may have brought the debit back under the credit.
-func (d *debit) repay(c cargo, credit int64) (freed bool) {
+// repay returns the weight that was in use before.
+func (d *debit) repay(c cargo) (before int64) {
 	deduct(&d.tuples, c.tuples)
-	return deduct(&d.weight, c.tuples+c.extra) >= credit && !d.reaches(credit)
+	return deduct(&d.weight, c.tuples+c.extra)
 }
 
 // deduct stops at 0. When a worker is replaced, its channels start afresh, and some credit comes back twice.
@@ -104,9 +107,9 @@ func (c *channel) draw(sent cargo, express, blocks bool) {
 // repay returns credit. Any goroutine may call it.
 func (c *channel) repay(read cargo) {
 	x := c.from.x
-	freed := c.unread.repay(read, x.credit)
+	freed := c.unread.repay(read) >= x.credit && !c.overdrawn()
 	if x.graph.Ranked {
-		freed = c.express.repay(read, x.credit) || freed
+		freed = c.express.repay(read) >= x.credit && !c.express.reaches(x.credit) || freed
 	}
 	if freed {
 		c.from.task.Wake()
@@ -121,7 +124,27 @@ func (c *channel) ahead(urgent bool) *debit {
 	return &c.unread
 }
 
-func (c *channel) overdrawn() bool { return c.unread.reaches(c.from.x.credit) }
+func (c *channel) overdrawn() bool { return c.unread.reaches(c.from.x.credit + c.lent.Load()) }
+
+const (
+	// roundTrip is how long credit may take to come back from another worker while the cores are busy.
+	roundTrip = 8 * time.Millisecond
+	// maxCredits is the most times the usual credit that a channel has.
+	maxCredits = 8
+)
+
+// lend fits the credit to a message that is about to leave for another worker. The usual credit lasts a quick receiver
+// for less than a round trip, and it would stand idle. So small tuples get more: as many as it works off in that time,
+// and as fit in the usual credit's bytes. The loan grows only while none of it is in use.
+func (c *channel) lend(tuples, bytes int) {
+	x := c.from.x
+	inTime := int64(roundTrip / x.cfg.Budgets.PaceOf(c.edge.Receiver.ID))
+	inBytes := x.credit * weight.Unit * int64(tuples) / int64(bytes)
+	loan := max(min(inTime, inBytes, maxCredits*x.credit)-x.credit, 0)
+	if loan < c.lent.Load() || !c.unread.reaches(x.credit) {
+		c.lent.Store(loan)
+	}
+}
 
 // openChannels makes the task's channels: for each edge, one to every task that it may send to.
 func (p *Port) openChannels() {

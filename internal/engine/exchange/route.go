@@ -31,6 +31,7 @@ func (w *Wiring) transmit(c *channel, b *Batch, blocks bool) {
 			i++
 		}
 		if unsent > 0 && (i == len(tickets) || len(writer.Message()) >= wire.ValueLimit) {
+			c.lend(unsent, len(writer.Message()))
 			c.draw(cargo{unsent, extraOf(len(writer.Message()), unsent)}, express, blocks)
 			wire.SendOnLane(p.x.cfg.Network, worker, express, writer.Message())
 			writer.Reset(b.Envelope.Envelope)
