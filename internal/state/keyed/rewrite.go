@@ -2,18 +2,19 @@ package keyed
 
 import (
 	"context"
+	"slices"
 
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 )
 
 // original is a copy of a table's entries as they were loaded, by slot. A table in memory has one if it differs from
 // its layers. Its next cut stores the copy in their place, so it need not copy all entries while tuples wait.
-type original[K comparable, V any] struct{ pages []*[pageSize]entry[K, V] }
+type original[K comparable, V any] struct{ pages [][]entry[K, V] }
 
 func (t *table[K, V]) copyOriginal() *original[K, V] {
 	o := new(original[K, V])
 	for _, page := range t.pages {
-		o.pages = append(o.pages, new(*page))
+		o.pages = append(o.pages, slices.Clone(page))
 	}
 	return o
 }
@@ -24,7 +25,7 @@ func (o *original[K, V]) set(s slot, e *entry[K, V]) {
 		return
 	}
 	for int(s/pageSize) >= len(o.pages) {
-		o.pages = append(o.pages, new([pageSize]entry[K, V]))
+		o.pages = append(o.pages, make([]entry[K, V], pageSize))
 	}
 	o.pages[s/pageSize][s%pageSize] = *e
 }

@@ -27,7 +27,7 @@ type table[K comparable, V any] struct {
 
 	local keyhash.Local[K]
 	index index
-	pages []*[pageSize]entry[K, V]
+	pages [][]entry[K, V]
 	used  slot // all slots below it have been handed out
 	free  []slot
 	// live counts the entries, also those on disk.
@@ -79,7 +79,8 @@ type watcher interface {
 
 type slot = int32
 
-// Entries lie in pages, so that a table grows without copying them.
+// Entries lie in pages, so that a table grows without copying them. A page is a slice, because the nil check of a
+// pointer to an array would read its first entry, which is seldom in the processor's cache.
 const pageSize = 256
 
 // never is the time after all others.
@@ -170,7 +171,7 @@ func (t *table[K, V]) insert(key K, group uint16) (*entry[K, V], slot) {
 		s, t.free = t.free[n-1], t.free[:n-1]
 	} else {
 		if s, t.used = t.used, t.used+1; s%pageSize == 0 {
-			t.pages = append(t.pages, new([pageSize]entry[K, V]))
+			t.pages = append(t.pages, make([]entry[K, V], pageSize))
 		}
 	}
 	e := t.at(s)

@@ -79,3 +79,20 @@ func TestAppendingCostsOnlyWhatWasAppended(t *testing.T) {
 	v.Latest = append(v.Latest[1:], counted{})
 	assert.ErrorIs(t, vet(&v, &before), errUncounted)
 }
+
+func TestOnlyASliceThatHasPassedIsPassedOver(t *testing.T) {
+	type inner struct{ Items []counted }
+	type outer struct {
+		Total int
+		Inner inner
+	}
+	calls, vet := 0, VetFor[outer]()
+	items := []counted{{&calls}, {&calls}, {}}
+	before := outer{1, inner{items[:2]}}
+
+	require.NoError(t, vet(&outer{2, inner{items[:2]}}, &before))
+	assert.Zero(t, calls)
+	require.ErrorIs(t, vet(&outer{2, inner{items}}, &before), errUncounted, "it is longer")
+	require.ErrorIs(t, vet(&outer{2, inner{items[1:]}}, &before), errUncounted, "it starts elsewhere")
+	assert.ErrorIs(t, vet(&outer{2, inner{items}}, nil), errUncounted, "nothing has passed")
+}
