@@ -56,6 +56,8 @@ type node struct {
 	onlyTicks bool
 	// eventTime is set for a component that keeps watermarks.
 	eventTime bool
+	// projection is set by [Project].
+	projection *projection
 	// keepsLatest is set by [KeepsLatest].
 	keepsLatest bool
 }
@@ -74,6 +76,7 @@ func Build(name string, build func(*Builder), settings ...Setting) (*Topology, e
 	var wirings []exchange.Wiring
 	for _, n := range b.nodes {
 		n.askChecker()
+		b.project(n)
 		b.spec.Components = append(b.spec.Components, n.Component)
 		parts = append(parts, n.part)
 		wirings = append(append(wirings, n.inputs...), n.returns...)

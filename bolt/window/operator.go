@@ -70,33 +70,44 @@ func (w *operator[K, T, S, A]) load(c *bolt.Call[Result[K, A]]) {
 func (w *operator[K, T, S, A]) now() int64 { return max(time.Now().UnixNano(), w.keeper.closed) }
 
 func (w *operator[K, T, S, A]) Execute(c *bolt.Call[Result[K, A]], v T) error {
+	var at time.Time
+	if w.in.at != nil {
+		at = w.in.at(v)
+	}
+	straggles, err := w.take(c, w.in.key(v), &v, at)
+	if straggles {
+		if w.in.own != nil {
+			v = w.in.own(v)
+		}
+		bolt.Output[T](stragglersName).Emit(c, v)
+	}
+	return err
+}
+
+// take puts a tuple into its windows, or counts it as a straggler. Only windows of event time look at its time.
+func (w *operator[K, T, S, A]) take(c *bolt.Call[Result[K, A]], key K, v *T, eventTime time.Time) (straggles bool, err error) {
 	if !w.loaded {
 		w.load(c)
 	}
 	var at int64
 	switch {
 	case w.in.at != nil:
-		var err error
-		if at, err = eventtime.OfTuple(w.in.at(v)); err != nil {
-			return err
+		if at, err = eventtime.OfTuple(eventTime); err != nil {
+			return false, err
 		}
 	case w.keeper.kind != byCount:
 		at = w.now()
 	}
-	key := w.in.key(v)
 	o, _ := w.state.Peek(key)
-	switch w.keeper.put(key, &o, &v, at, c.FirstEpoch()) {
+	switch w.keeper.put(key, &o, v, at, c.FirstEpoch()) {
 	case updated:
 	case folded:
 		w.state.Set(key, o)
 	case straggled:
-		if w.in.own != nil {
-			v = w.in.own(v)
-		}
 		w.stragglers.Add(1)
-		bolt.Output[T](stragglersName).Emit(c, v)
+		return true, nil
 	}
-	return nil
+	return false, nil
 }
 
 func (w *operator[K, T, S, A]) OnTimer(c *bolt.Call[Result[K, A]], t bolt.Timer[K]) error {

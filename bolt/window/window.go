@@ -80,11 +80,14 @@ func Aggregate[K comparable, T, A any](b *topology.Builder, name string, in Inpu
 	return addWindows(b, name, in.grouped(), in, shape, "", always[K, T, A, A](newFolding[K](add, merge)), opts)
 }
 
-// Count is an [Aggregate] that counts each window's tuples.
+// Count is an [Aggregate] that counts each window's tuples. Unless a bolt reads the stragglers, only each tuple's key
+// and time are sent to it.
 func Count[K comparable, T any](b *topology.Builder, name string, in Input[K, T], shape Shape, opts ...topology.BoltOption,
 ) (results topology.Stream[Result[K, int64]], stragglers topology.Stream[T]) {
 	in.check(b, name)
-	return addWindows(b, name, in.grouped(), in, shape, "", always[K, T, int64, int64](counting[K, T]{}), opts)
+	results, stragglers = addWindows(b, name, in.grouped(), in, shape, "", always[K, T, int64, int64](counting[K, T]{}), opts)
+	sendStamps(in, stragglers)
+	return results, stragglers
 }
 
 // Collect is an [Aggregate] that gathers each window's tuples, in no fixed order. It copies none of them until the

@@ -19,7 +19,7 @@ func NewOutlet(p *Port, output string) Outlet {
 	for _, e := range p.task.Component.Outputs {
 		if e.Output == output && e.Replicates() == e.CarriesRows() {
 			edge := &p.x.edges[e.ID]
-			o.routers, o.scale = append(o.routers, newRouter(p, edge)), edge.wiring.scale
+			o.routers, o.scale = append(o.routers, newRouter(p, edge)), edge.wiring.emitted
 		}
 	}
 	return o
@@ -77,6 +77,9 @@ func (o Outlet) NewOutput(emits *call.Emits) Output {
 	out := Output{routers: o.routers, scale: o.scale, emits: emits, placements: make([]placement, len(o.routers))}
 	for k, r := range o.routers {
 		out.placements[k].keys = newKeyPicker()
+		if w := r.edge.wiring; w.project != nil {
+			out.placements[k].parts = w.values.Empty()
+		}
 		out.needsPlacing = out.needsPlacing || r.marshals || r.grouping.byValue()
 	}
 	if len(o.routers) == 1 && o.routers[0].edge.wiring.hash != nil && !o.routers[0].marshals {
@@ -130,9 +133,11 @@ func (o *Output) send(values outgoing, extra int) {
 	}
 	for k, r := range o.routers {
 		if extra > 0 {
-			r.scale, r.port.unsent = o.scale, r.port.unsent+extra
+			r.scale, r.port.unsent = r.edge.wiring.scale, r.port.unsent+extra
 		}
-		r.route(values, &o.placements[k])
+		p, sent := &o.placements[k], values
+		sent.values = p.sent(values.values)
+		r.route(sent, p)
 	}
 }
 
@@ -145,6 +150,9 @@ func (o *Output) Reset() {
 	}
 	for k, r := range o.routers {
 		p := &o.placements[k]
+		if p.parts != nil {
+			p.parts.Truncate(0)
+		}
 		clear(p.encoded)
 		p.places, p.encoded = p.places[:0], p.encoded[:0]
 		r.flow.keys.take(&p.keys)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale-stream/gale/internal/base/column"
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/call"
 )
@@ -15,11 +16,21 @@ import (
 type placement struct {
 	// places holds the hash of each value's key, or else its receiver.
 	places []uint64
+	// parts holds what is sent of each value, and is as long as places. It is nil if the values are sent whole.
+	parts column.Column
 	// encoded holds each value's encoding, if the router marshals.
 	encoded [][]byte
 	// arena is spare room for encodings. It is never used twice, since batches keep parts of it.
 	arena []byte
 	keys  keyPicker
+}
+
+// sent returns what is sent of the values.
+func (p *placement) sent(values column.Column) column.Column {
+	if p.parts != nil {
+		return p.parts
+	}
+	return values
 }
 
 // arenaSize is how much room for encodings is allocated at a time.
@@ -54,6 +65,9 @@ func (r *router) hashKeys(p *placement, emits *call.Emits) {
 			p.keys.skip = 1 // in case the key panics
 			p.keys.pick(r.edge.wiring.key(emits.Values, i))
 		}
+		if p.parts != nil {
+			r.edge.wiring.project(p.parts, emits.Values, i)
+		}
 		p.places = append(p.places, hash)
 	}
 }
@@ -86,7 +100,7 @@ func (r *router) marshal(p *placement, emits *call.Emits) error {
 		if cap(p.arena) < arenaSize/16 {
 			p.arena = make([]byte, 0, arenaSize)
 		}
-		data, _, err := r.edge.wiring.encode(p.arena, emits.Values, i, i+1, 0)
+		data, _, err := r.edge.wiring.encode(p.arena, p.sent(emits.Values), i, i+1, 0)
 		if err != nil {
 			return r.edge.cannotEncode(err)
 		}
@@ -107,6 +121,9 @@ func (o *Output) Sift() (misfits []call.Misfit) {
 		o.emits.Delete(at)
 		for k := range o.placements {
 			p := &o.placements[k]
+			if p.parts != nil && at < len(p.places) {
+				p.parts.Delete(at)
+			}
 			p.places, p.encoded = without(p.places, at), without(p.encoded, at)
 		}
 	}

@@ -15,6 +15,8 @@ type pinned struct {
 	values     column.Column
 	calls      []int32
 	placements []placement
+	// parts stands in for those of the placements, which the calls change.
+	parts []column.Column
 	// capacity is how many values all the arrays hold. room is no more, and is how many the stride may emit before
 	// they are weighed.
 	capacity, room int
@@ -26,7 +28,7 @@ type pinned struct {
 func (o *Output) BeginStride(calls int) {
 	pin := &o.pinned
 	if pin.values == nil {
-		pin.values = o.emits.Values.Empty()
+		pin.values, pin.parts = o.emits.Values.Empty(), make([]column.Column, len(o.routers))
 	}
 	pin.values.Share(o.emits.Values, 0)
 	pin.calls, pin.placements = o.emits.Calls, append(pin.placements[:0], o.placements...)
@@ -34,6 +36,13 @@ func (o *Output) BeginStride(calls int) {
 	for k, r := range o.routers {
 		if r.grouping.byValue() {
 			pin.capacity = min(pin.capacity, cap(o.placements[k].places))
+		}
+		if parts := o.placements[k].parts; parts != nil {
+			if pin.parts[k] == nil {
+				pin.parts[k] = parts.Empty()
+			}
+			pin.parts[k].Share(parts, 0)
+			pin.capacity = min(pin.capacity, parts.Cap())
 		}
 		if r.marshals {
 			pin.capacity = min(pin.capacity, cap(o.placements[k].encoded))
@@ -47,7 +56,11 @@ func (o *Output) EndCall(i int) (more bool, err error) {
 	switch p, values := o.soleKeyed, o.emits.Len(); { // the first two cases are what Place would do, without its loops
 	case !o.needsPlacing, p != nil && values == len(p.places):
 	case p != nil && values == len(p.places)+1 && p.keys.skip > 0:
-		p.places, p.keys.skip = append(p.places, o.hash(o.emits.Values, values-1)), p.keys.skip-1
+		hash := o.hash(o.emits.Values, values-1)
+		if p.parts != nil {
+			o.routers[0].edge.wiring.project(p.parts, o.emits.Values, values-1)
+		}
+		p.places, p.keys.skip = append(p.places, hash), p.keys.skip-1
 	default:
 		if err := o.Place(); err != nil {
 			return false, err
@@ -84,6 +97,9 @@ func (o *Output) Salvage(calls int) Buffer {
 	for k, r := range o.routers {
 		if r.grouping.byValue() {
 			kept.placements[k].places = pin.placements[k].places[:n]
+		}
+		if parts := kept.placements[k].parts; parts != nil {
+			parts.Share(pin.parts[k], int(n))
 		}
 		if r.marshals {
 			kept.placements[k].encoded = pin.placements[k].encoded[:n]

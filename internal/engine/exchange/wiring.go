@@ -24,6 +24,10 @@ type Wiring struct {
 	// hash returns the hash of the i-th value's key, and key that key as text. They are set for the groupings by key.
 	hash func(values column.Column, i int) uint64
 	key  func(values column.Column, i int) string
+	// project, if set, appends what is sent of the i-th value to another column. It is for a grouping by key. Only it,
+	// hash, key and emitted are then of the sender's type.
+	project func(to, values column.Column, i int)
+	emitted *weight.Scale
 	// Pick is set for the custom grouping.
 	Pick Picker
 	// widenings turn the values into those that the receiver takes, which are a union of the types of several inputs.
@@ -33,7 +37,7 @@ type Wiring struct {
 // NewWiring returns the wiring of an edge whose grouping does not look at its tuples.
 func NewWiring[T any](c *codec.Codec[T]) *Wiring {
 	return &Wiring{
-		values: column.New[T](), scale: weight.For[T](), codec: c,
+		values: column.New[T](), scale: weight.For[T](), emitted: weight.For[T](), codec: c,
 		encode: func(msg []byte, values column.Column, first, end, limit int) ([]byte, int, error) {
 			return c.AppendAll(msg, values.(*column.Of[T]).Values[first:end], limit)
 		},
@@ -64,6 +68,19 @@ func PickerOf[T any](pick func(v T, tasks int) int) Picker {
 	return func(values column.Column, i, tasks int) int { return pick(values.(*column.Of[T]).Values[i], tasks) }
 }
 
+// Projection returns what turns the wiring of Ts by key into one that sends a part of each.
+func Projection[T, Part any](c *codec.Codec[Part], project func(T) Part) func(Wiring) Wiring {
+	return func(whole Wiring) Wiring {
+		w := *NewWiring(c)
+		w.hash, w.key, w.emitted = whole.hash, whole.key, whole.emitted
+		w.project = func(to, values column.Column, i int) {
+			part, parts := project(values.(*column.Of[T]).Values[i]), to.(*column.Of[Part])
+			parts.Values = append(parts.Values, part)
+		}
+		return w
+	}
+}
+
 // Widen returns a wiring whose receiver takes W, from one whose receiver takes T. wrap is given each value's place,
 // and must not read it, since it may not have been decoded yet.
 func Widen[T, W any](w Wiring, wrap func(*T) W) Wiring {
@@ -77,6 +94,9 @@ func Widen[T, W any](w Wiring, wrap func(*T) W) Wiring {
 	})
 	return w
 }
+
+// Widens reports whether the receiver takes a union of the types of several inputs.
+func (w *Wiring) Widens() bool { return len(w.widenings) > 0 }
 
 // widen gives a batch the values that its receiver takes.
 func (w *Wiring) widen(b *Batch) {
