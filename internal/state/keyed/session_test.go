@@ -11,7 +11,7 @@ import (
 )
 
 func TestAStoreIsTakenWholeFromACallThatKeepsWriting(t *testing.T) {
-	const keys = 100
+	const keys, mostWrites = 100, 1 << 18 // Each write is kept, to be undone.
 	for range 5 {
 		k, busy, ended := empty[int, int](t, settings{}), make(chan struct{}), make(chan error, 1)
 		k.state.Set(0, -1)
@@ -22,7 +22,9 @@ func TestAStoreIsTakenWholeFromACallThatKeepsWriting(t *testing.T) {
 					if n == keys {
 						close(busy)
 					}
-					k.state.Set(n%keys, n)
+					if n < mostWrites {
+						k.state.Set(n%keys, n)
+					}
 					k.all.SetTimer(n%keys, keyed.EventTime, 1)
 				}
 			})
