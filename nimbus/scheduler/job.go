@@ -36,8 +36,8 @@ type Policy string
 // The policies. For a job without rates, all of them act as RoundRobin.
 const (
 	// Fastest keeps the deadlines if it can. It then seeks, in this order, the most roots a second, the
-	// least loss against each component's best class, the least traffic between workers, and the fewest
-	// moves.
+	// least loss against each component's best class, the least traffic between workers, the fewest
+	// moves, and the most even spread of each component's tasks.
 	Fastest Policy = "fastest"
 	// RoundRobin deals the tasks out in turn.
 	RoundRobin Policy = "round-robin"

@@ -6,15 +6,15 @@ import "slices"
 const epsilon = 1e-9
 
 // cost ranks the solutions that have the same peak. Its fields are in order of priority, and each is a sum
-// over tasks.
-type cost struct{ loss, traffic, moves, crowding float64 }
+// over tasks. stacking grows with the tasks of one component that share a node, and crowding with any that do.
+type cost struct{ loss, traffic, moves, stacking, crowding float64 }
 
 func (c cost) plus(d cost) cost {
-	return cost{c.loss + d.loss, c.traffic + d.traffic, c.moves + d.moves, c.crowding + d.crowding}
+	return cost{c.loss + d.loss, c.traffic + d.traffic, c.moves + d.moves, c.stacking + d.stacking, c.crowding + d.crowding}
 }
 
 func (c cost) below(d cost) bool {
-	for _, gain := range [...]float64{d.loss - c.loss, d.traffic - c.traffic, d.moves - c.moves, d.crowding - c.crowding} {
+	for _, gain := range [...]float64{d.loss - c.loss, d.traffic - c.traffic, d.moves - c.moves, d.stacking - c.stacking, d.crowding - c.crowding} {
 		if gain > epsilon || gain < -epsilon {
 			return gain > 0
 		}
@@ -70,7 +70,7 @@ func (l *layout) fits(t, n int, limit float64) bool {
 func (l *layout) cost(t, n int) cost {
 	task, node := &l.tasks[t], &l.nodes[n]
 	part := &l.parts[task.component]
-	c := cost{loss: part.loss[node.class], crowding: float64(l.count[n]) / node.slots}
+	c := cost{loss: part.loss[node.class], stacking: task.fraction * l.fractions[task.component][n] / node.slots, crowding: float64(l.count[n]) / node.slots}
 	for _, link := range part.links {
 		c.traffic += link.weight * task.fraction * (l.placed[link.to] - l.fractions[link.to][n])
 	}

@@ -241,3 +241,22 @@ func TestAnInvalidJobSaysWhatIsWrong(t *testing.T) {
 		assert.Contains(t, scheduler.Place(supervisors, j).Obstacle, want)
 	}
 }
+
+// The model takes spouts to be free, but they are not. So two that share a worker while another has none waste a core.
+func TestAComponentsTasksSpreadWhereThatCostsNothing(t *testing.T) {
+	j := &scheduler.Job{
+		Workers: 2, Slots: 1, Noisy: true,
+		Components: []scheduler.Component{
+			{Name: "events", Parallelism: 2},
+			{Name: "split", Parallelism: 2, PerRoot: 1, Rates: map[string]float64{"": 5000}},
+			{Name: "count", Parallelism: 2, PerRoot: 1, Rates: map[string]float64{"": 1000}},
+			{Name: "sink", Parallelism: 2},
+		},
+		Edges: []scheduler.Edge{{From: 0, To: 1, PerRoot: 1}, {From: 1, To: 2, PerRoot: 1}, {From: 2, To: 3, PerRoot: 0.3}},
+	}
+	p := scheduler.Place([]scheduler.Supervisor{{Name: "a", Free: 1}, {Name: "b", Free: 1}}, j)
+	require.Empty(t, p.Obstacle)
+	for i, c := range j.Components {
+		assert.ElementsMatch(t, []int{0, 1}, p.Tasks[2*i:][:2], c.Name)
+	}
+}

@@ -112,7 +112,7 @@ func (s *search) descend(i int, peak, worth float64, spent cost) {
 		}
 		if s.inTime(t, node.class) {
 			added := s.cost(t, n)
-			added.crowding = 0 // which is not worth a search
+			added.stacking, added.crowding = 0, 0 // which are not worth a search
 			_, shared := s.loads(t, node.class)
 			s.put(t, n)
 			s.steps -= 4
