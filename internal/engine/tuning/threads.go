@@ -101,7 +101,7 @@ func (t *threads) observe(used, span time.Duration) {
 }
 
 func (t *threads) wanted(d demand) int {
-	if t.saturated && (d.impatient == 0 || t.overloaded && d.insistent == 0) {
+	if t.saturated && d.impatient == 0 || t.overloaded && d.insistent == 0 {
 		return max(t.cores, d.executors)
 	}
 	return max(t.cores, d.executors+spareThreads)

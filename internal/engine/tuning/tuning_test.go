@@ -107,7 +107,7 @@ func TestOnlyAPatientTopologyGivesUpItsSpareThreads(t *testing.T) {
 func TestAnOverloadedTopologyGivesUpItsSpareThreadsIfNoRootWaitsForASocket(t *testing.T) {
 	wanted := func(c spec.Component, whole, overloaded bool) int {
 		live := spec.Component{Source: spec.Source{Live: true, Deadline: 50 * time.Millisecond}}
-		g := threads{cores: 2, saturated: true, overloaded: overloaded}
+		g := threads{cores: 2, saturated: !overloaded, overloaded: overloaded}
 		return g.wanted(demandOf(&spec.Spec{Components: []spec.Component{live, c}}, 2, whole))
 	}
 	assert.Equal(t, 2, wanted(spec.Component{}, true, true))
