@@ -32,8 +32,8 @@ func call(app App, args ...string) result {
 	var r result
 	var stdout, stderr strings.Builder
 	commands := app.commands()
-	commands.Tune = func(_ *spec.Spec, executors int) func() {
-		r.executors = executors
+	commands.Tune = func(_ *spec.Spec, workers, slots int) func() {
+		r.executors = workers * slots
 		return func() {}
 	}
 	r.status = appcmd.Run(context.Background(), commands, args, &stdout, &stderr)
