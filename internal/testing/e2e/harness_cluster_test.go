@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,17 @@ func (c cluster) command(program string, args ...string) invocation {
 func (c cluster) gale(args ...string) string {
 	c.t.Helper()
 	return succeed(c.t, c.command("gale", args...))
+}
+
+// awaitAnswer is gale for a command that only reads, and gives up if a worker or a supervisor is slow to answer.
+func (c cluster) awaitAnswer(args ...string) string {
+	c.t.Helper()
+	var r program.Result
+	program.Await(c.t, fmt.Sprint("gale ", args, " succeeds"), func() bool {
+		r = run(c.t, c.command("gale", args...))
+		return r.Status == 0
+	})
+	return r.Stdout
 }
 
 // submit submits the probe under a name, with two workers of one slot unless args say otherwise.

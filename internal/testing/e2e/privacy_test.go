@@ -29,9 +29,9 @@ func (k keys) testPrivacy(t *testing.T) {
 		monitor.awaitTopology("p", "it misses its guarantee", func(s *nimbus.Status) bool {
 			return s.State == nimbus.Running && s.Recent != nil && s.Recent.Outcomes.Failed > 20
 		})
-		program.Await(t, "the hot key is found", func() bool { return strings.Contains(monitor.gale("advise", "p"), "Hot key") })
+		program.Await(t, "the hot key is found", func() bool { return strings.Contains(monitor.awaitAnswer("advise", "p"), "Hot key") })
 		for _, line := range []string{"list --json", "status p", "status p --json", "explain p", "explain p --json", "advise p", "advise p --json", "capture p"} {
-			texts[line] = monitor.gale(strings.Fields(line)...)
+			texts[line] = monitor.awaitAnswer(strings.Fields(line)...)
 		}
 		const p = "/api/v1/topologies/p"
 		for _, path := range []string{"/metrics", "/api/v1/cluster", p, p + "/explain", p + "/advice", p + "/history", p + "/events"} {
@@ -47,7 +47,7 @@ func (k keys) testPrivacy(t *testing.T) {
 	require.NoError(t, err)
 	before := full.awaitFlow("p")
 	program.Await(t, "the log has the error that the status hides", func() bool {
-		return regexp.MustCompile(marker + `\d+.* belongs to another task`).MatchString(full.gale("logs", "p"))
+		return regexp.MustCompile(marker + `\d+.* belongs to another task`).MatchString(full.awaitAnswer("logs", "p"))
 	})
 	require.NoError(t, syscall.Kill(before.Workers[0].PID, syscall.SIGKILL))
 	monitor.awaitTopology("p", "the worker is replaced", func(s *nimbus.Status) bool { return s.Restarts > 0 })

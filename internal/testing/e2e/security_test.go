@@ -56,7 +56,7 @@ func TestCredentials(test *testing.T) {
 	test.Run("alerts", k.testAlerts)
 	test.Run("privacy", k.testPrivacy)
 
-	texts := k.gale("status", "--json") + k.gale("node", "list", "--json") + k.gale("logs", "p") + supervisor.Stderr.String()
+	texts := k.gale("status", "--json") + k.gale("node", "list", "--json") + k.awaitAnswer("logs", "p") + supervisor.Stderr.String()
 	for _, node := range k.nodes {
 		texts += node.Stderr.String()
 	}

@@ -21,7 +21,7 @@ var (
 	verbose = flag.Bool("log", false, "print the faults, and what the daemons and workers log")
 )
 
-var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 15, 17, 24, 25, 31, 35, 187, 207}
+var usualSeeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 15, 17, 24, 25, 31, 35, 165, 187, 207}
 
 func TestTheUsualSeedsDrawEveryFeatureAndFault(t *testing.T) {
 	// drawn holds the values that each choice has taken.
