@@ -31,7 +31,7 @@ func Slots(n int) Option { return func(o *options) { o.Slots = n } }
 //
 //   - GOMAXPROCS rises to two more than the number of executors. While the cores are saturated it is lowered again,
 //     unless the topology has a live source, priorities, per-tuple timing or a deadline under half a second.
-//     A live source on one worker may also give them up while it is overloaded.
+//     A topology with a live source may also give them up while it is overloaded.
 //   - GOGC rises so that the heap may grow 32 MiB more between collections, or by a sixteenth of a container's
 //     memory if that is less.
 //
