@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,8 +24,15 @@ func CPUs(root fs.FS, cpus int) int {
 	return max(1, cpus)
 }
 
-// Memory lowers a number of bytes to the tightest limit of the process's cgroup and those above it.
-func Memory(root fs.FS, bytes int64) int64 {
+var memoryTotal = regexp.MustCompile(`(?m)^MemTotal:\s*(\d+) kB`)
+
+// Memory returns the machine's bytes of memory, within the tightest limit of the process's cgroup and those above it.
+// It is 0 if unknown, as it is except on Linux.
+func Memory(root fs.FS) (bytes int64) {
+	if total := memoryTotal.FindStringSubmatch(readText(root, "proc/meminfo")); total != nil {
+		kilobytes, _ := strconv.ParseInt(total[1], 10, 64)
+		bytes = kilobytes << 10
+	}
 	for version, dir := range cgroups(root, "memory") {
 		file := [...]string{1: "memory.limit_in_bytes", 2: "memory.max"}[version]
 		if limit, err := strconv.ParseInt(strings.TrimSpace(readText(root, path.Join(dir, file))), 10, 64); err == nil {

@@ -1,10 +1,12 @@
 package tuning
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 
 	"github.com/gale-stream/gale/internal/base/cgroup"
 )
@@ -14,18 +16,21 @@ const (
 	defaultPercent = 100
 	leastHeap      = 4 << 20
 
-	// headroom is how much more the heap may grow between collections than Go would let it, unless that is more than
-	// one part in headroomParts of a cgroup's memory.
-	headroom      = 32 << 20
-	headroomParts = 16
+	// The headroom is how much more the heap may grow between collections than Go would let it. It is what the process
+	// allocates in headroomTime, within these bounds, and at most one part in headroomParts of the memory.
+	leastHeadroom, mostHeadroom = 32 << 20, 256 << 20
+	headroomTime                = 500 * time.Millisecond
+	headroomParts               = 16
 )
 
 // collector governs GOGC.
 //
 // A topology's live heap is often a few megabytes, while its sources and NATS allocate for each tuple. By default
-// the collector would then run hundreds of times a second, and scan all batches in flight each time.
+// the collector would then run hundreds of times a second, and scan all state and batches each time.
 type collector struct {
-	headroom int64
+	headroom, most int64
+	// allocated is all that the process had allocated at the latest look.
+	allocated int64
 	// set is the latest setting, or 0 if the setting is the program's.
 	set int
 }
@@ -35,19 +40,35 @@ func takeCollector() collector {
 	if os.Getenv("GOGC") != "" {
 		return collector{}
 	}
-	return collector{headroom: min(headroom, cgroup.Memory(os.DirFS("/"), math.MaxInt64)/headroomParts), set: defaultPercent}
+	most := min(mostHeadroom, cmp.Or(cgroup.Memory(os.DirFS("/")), math.MaxInt64)/headroomParts)
+	return collector{headroom: min(leastHeadroom, most), most: most, allocated: read(allocatedBytes), set: defaultPercent}
 }
 
-// wanted returns the setting for a live heap of so many bytes.
-func (c *collector) wanted(live int64) int {
-	return defaultPercent + int(defaultPercent*c.headroom/max(live, leastHeap))
+const allocatedBytes = "/gc/heap/allocs:bytes"
+
+// observe takes all that has been allocated, a span after the latest look. The headroom moves by factors of two, since
+// each change of the setting stops the world.
+func (c *collector) observe(allocated int64, span time.Duration) {
+	needed := int64(float64(allocated-c.allocated) * headroomTime.Seconds() / max(span, lookEvery).Seconds())
+	for c.allocated = allocated; c.headroom < min(needed, c.most); {
+		c.headroom = min(2*c.headroom, c.most)
+	}
+	if needed < c.headroom/4 {
+		c.headroom = min(max(c.headroom/2, leastHeadroom), c.most)
+	}
+}
+
+// wanted returns the setting for a collector that has so many bytes to keep or scan.
+func (c *collector) wanted(kept int64) int {
+	return defaultPercent + int(defaultPercent*c.headroom/max(kept, leastHeap))
 }
 
 func (c *collector) fit() {
 	if read("/gc/gomemlimit:bytes") != math.MaxInt64 {
 		c.release()
 	}
-	if n := c.wanted(read("/gc/heap/live:bytes")); c.held() && n != c.set {
+	kept := read("/gc/heap/live:bytes") + read("/gc/scan/stack:bytes") + read("/gc/scan/globals:bytes")
+	if n := c.wanted(kept); c.held() && n != c.set {
 		debug.SetGCPercent(n)
 		c.set = n
 	}

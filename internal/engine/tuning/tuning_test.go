@@ -82,6 +82,19 @@ func TestTheHeadroomDoesNotGrowWithTheHeap(t *testing.T) {
 	assert.Equal(t, []int{900, 200, 100}, []int{c.wanted(0), c.wanted(32 << 20), c.wanted(8 << 30)})
 }
 
+func TestTheHeadroomFollowsTheRateOfAllocation(t *testing.T) {
+	follow := func(most int64, mibPerLook ...int64) (mib []int64) {
+		c := collector{headroom: min(leastHeadroom, most), most: most}
+		for _, n := range mibPerLook {
+			c.observe(c.allocated+n<<20, lookEvery)
+			mib = append(mib, c.headroom>>20)
+		}
+		return mib
+	}
+	assert.Equal(t, []int64{32, 128, 128, 256, 128, 64, 32, 32}, follow(mostHeadroom, 1, 20, 10, 1000, 0, 0, 0, 0))
+	assert.Equal(t, []int64{8, 8}, follow(8<<20, 1000, 0), "in a small container")
+}
+
 func TestSpareThreadsGoOnlyWhileTheCoresAreSaturated(t *testing.T) {
 	g := threads{cores: 2}
 	var wanted []int

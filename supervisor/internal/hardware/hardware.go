@@ -9,7 +9,6 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/gale-stream/gale/internal/base/cgroup"
@@ -32,22 +31,17 @@ func ThisMachine() Machine {
 }
 
 var (
-	cpuModel    = regexp.MustCompile(`(?m)^(?:model name|CPU part)\s*:\s*(.+)$`)
-	memoryTotal = regexp.MustCompile(`(?m)^MemTotal:\s*(\d+) kB`)
+	cpuModel = regexp.MustCompile(`(?m)^(?:model name|CPU part)\s*:\s*(.+)$`)
 	// padding is what a model's name has that does not tell it from another.
 	padding = regexp.MustCompile(`\((r|tm)\)|\b(cpu|processor|\d+-core)\b|@.*`)
 	word    = regexp.MustCompile(`[a-z0-9]+`)
 )
 
 func machine(root fs.FS, arch string, cores int) (m Machine) {
-	m.CPUs = cores
-	find := func(pattern *regexp.Regexp, file string) string {
-		text, _ := fs.ReadFile(root, file) // which only Linux has
-		return append(pattern.FindStringSubmatch(string(text)), "", "")[1]
-	}
-	kilobytes, _ := strconv.ParseInt(find(memoryTotal, "proc/meminfo"), 10, 64)
-	m.Memory = cgroup.Memory(root, kilobytes<<10)
-	model := strings.Join(word.FindAllString(padding.ReplaceAllString(strings.ToLower(find(cpuModel, "proc/cpuinfo")), " "), -1), "-")
+	m.CPUs, m.Memory = cores, cgroup.Memory(root)
+	info, _ := fs.ReadFile(root, "proc/cpuinfo") // which only Linux has
+	name := append(cpuModel.FindStringSubmatch(string(info)), "", "")[1]
+	model := strings.Join(word.FindAllString(padding.ReplaceAllString(strings.ToLower(name), " "), -1), "-")
 	m.Class = fmt.Sprintf("%.40s-%dc", cmp.Or(model, arch), cores)
 	if m.Memory > 0 { // to a power of two, since kernels keep different amounts back
 		m.Class += fmt.Sprintf("-%.0fg", max(1, math.Exp2(math.Round(math.Log2(float64(m.Memory)/(1<<30))))))
