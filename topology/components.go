@@ -66,6 +66,7 @@ type constructor struct {
 	marked bool
 }
 
+//go:noinline
 func constructorOf[I any](f func() I) constructor {
 	c := constructor{typ: reflect.TypeFor[I](), marked: closure.Marked(f)}
 	if f != nil {
@@ -82,6 +83,7 @@ type boltCode struct {
 	ticker, ender, withheldHandler reflect.Type
 }
 
+//go:noinline
 func codeOf[In, Out any](c constructor) boltCode {
 	return boltCode{
 		constructor: c, part: &operator.Bolt{Types: typed.Of[In, Out](), New: c.call},

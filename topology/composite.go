@@ -18,6 +18,7 @@ func (s Stream[T]) Parallelism() int {
 // stream upstream of it.
 func (s Stream[T]) HasEventTime() bool { return s.from != nil && s.b.hasEventTime(s.from) }
 
+//go:noinline
 func (b *Builder) hasEventTime(of *node) bool {
 	timed := map[string]bool{}
 	for _, n := range b.nodes { // each comes after its inputs

@@ -13,6 +13,7 @@ const FinalsOutput = "finals"
 // Finals returns the [FinalsOutput] of the stream's bolt if this stream has that bolt's revisions, and else s itself.
 func (s Stream[T]) Finals() Stream[T] { return Stream[T]{finals(s.stream), s.codec} }
 
+//go:noinline
 func finals(s stream) stream {
 	if n := s.from; n != nil && revisedBy(s) == n.Name {
 		s.b.checkOutputType(n, FinalsOutput, n.outputTypes[s.output])

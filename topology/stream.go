@@ -28,6 +28,8 @@ type stream struct {
 }
 
 // addStream declares an output of n.
+//
+//go:noinline
 func addStream[T any](b *Builder, n *node, output string) Stream[T] {
 	c, err := codec.For[T]()
 	b.declare(n, output, reflect.TypeFor[T](), c, err)

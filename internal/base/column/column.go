@@ -34,7 +34,7 @@ type Column interface {
 	Truncate(n int)
 }
 
-// Of is the [Column] of Ts.
+// Of is the [Column] of Ts. Its longer methods are not inlined, or their wrappers would compile them a second time.
 type Of[T any] struct {
 	Values []T
 	// flat is set if a T has no pointers, so that one which is left in the array keeps nothing alive.
@@ -78,11 +78,15 @@ func (c *Of[T]) Weighed(scale *weight.Scale, first, end int) weight.Run {
 }
 
 // Append is part of [Column].
+//
+//go:noinline
 func (c *Of[T]) Append(from Column, first, end int) {
 	c.Values = append(c.Values, from.(*Of[T]).Values[first:end]...)
 }
 
 // Gather is part of [Column].
+//
+//go:noinline
 func (c *Of[T]) Gather(from Column, first int, picks []int32) {
 	values, all := c.Values, from.(*Of[T]).Values[first:]
 	for _, i := range picks {
@@ -92,6 +96,8 @@ func (c *Of[T]) Gather(from Column, first int, picks []int32) {
 }
 
 // Take is part of [Column].
+//
+//go:noinline
 func (c *Of[T]) Take(from Column) {
 	other, spare := from.(*Of[T]), c.Values
 	if n := len(other.Values); cap(spare) < n {
@@ -104,9 +110,13 @@ func (c *Of[T]) Take(from Column) {
 func (c *Of[T]) Share(from Column, n int) { c.Values = from.(*Of[T]).Values[:n] }
 
 // Delete is part of [Column].
+//
+//go:noinline
 func (c *Of[T]) Delete(i int) { c.Truncate(i + copy(c.Values[i:], c.Values[i+1:])) }
 
 // Truncate is part of [Column].
+//
+//go:noinline
 func (c *Of[T]) Truncate(n int) {
 	if !c.flat {
 		clear(c.Values[n:])

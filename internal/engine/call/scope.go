@@ -31,6 +31,8 @@ type Host interface {
 
 // Scope is the part of a bolt's call that does not depend on its types. While the call runs it
 // belongs to the bolt, and the engine may only read what it set itself, and call Cancel.
+//
+// Some methods are not inlined, or bolt.Call would compile them again for each type.
 type Scope struct {
 	// Set by the engine.
 	Host  Host
@@ -113,6 +115,8 @@ func (s *Scope) seq() uint64 {
 }
 
 // ID returns the id of the tuple's root, or 0 if it has no root.
+//
+//go:noinline
 func (s *Scope) ID() uint64 {
 	if s.Header.Owner == wire.NoOwner {
 		return 0
@@ -121,6 +125,8 @@ func (s *Scope) ID() uint64 {
 }
 
 // FirstEpoch returns the first epoch that the tuple covers.
+//
+//go:noinline
 func (s *Scope) FirstEpoch() uint64 {
 	if s.Header.Owner == wire.NoOwner {
 		return max(1, s.seq())
@@ -129,6 +135,8 @@ func (s *Scope) FirstEpoch() uint64 {
 }
 
 // SpeakFor begins a part of the call whose values cover the epochs from first on.
+//
+//go:noinline
 func (s *Scope) SpeakFor(first uint64) {
 	if !s.Gathered {
 		panic("only Tick, EndEpoch and OnTimer may call SpeakFor")
@@ -154,6 +162,8 @@ func (s *Scope) EndTimer(part int32) {
 }
 
 // Hold records an event time that the bolt may still emit.
+//
+//go:noinline
 func (s *Scope) Hold(t time.Time) {
 	if !s.EndsEpoch {
 		panic("only EndEpoch may call HoldWatermark")
@@ -164,6 +174,8 @@ func (s *Scope) Hold(t time.Time) {
 }
 
 // Omit records that the current part of a call lacks a value. why may be nil.
+//
+//go:noinline
 func (s *Scope) Omit(why error) {
 	if !s.Gathered {
 		panic("only Tick, EndEpoch and OnTimer may call Omit")

@@ -37,8 +37,9 @@ var (
 
 // Codec encodes and decodes values of type T. It is safe for concurrent use.
 //
-// Its methods are compiled again for each T, so they leave the work to an embedded codec that knows no type.
-type Codec[T any] struct{ untyped }
+// Its methods are compiled again for each T, so they leave the work to a codec that knows no type. That is not
+// embedded, since each of its methods would then be wrapped for each T.
+type Codec[T any] struct{ plain untyped }
 
 // untyped is a codec for values that are given by their addresses.
 type untyped struct {
@@ -59,7 +60,7 @@ type untyped struct {
 // the text methods instead.
 func For[T any]() (*Codec[T], error) {
 	c := new(Codec[T])
-	if err := c.compile(reflect.TypeFor[T]()); err != nil {
+	if err := c.plain.compile(reflect.TypeFor[T]()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -79,9 +80,13 @@ func (c *untyped) compile(t reflect.Type) error {
 
 // ForState returns a codec whose Append and Decode take values of up to a GiB, since state is not sent in messages.
 func (c *Codec[T]) ForState() *Codec[T] {
+	return &Codec[T]{c.plain.forState()}
+}
+
+func (c *untyped) forState() untyped {
 	roomy := *c
 	roomy.limit, roomy.tooLarge = maxStateSize, errStateTooLarge
-	return &roomy
+	return roomy
 }
 
 // Check returns the list of faults for which [For] would refuse a type, or nil.
@@ -91,17 +96,17 @@ func Check(t reflect.Type) error {
 }
 
 // CallsMethods reports whether encoding and decoding may run user code.
-func (c *untyped) CallsMethods() bool { return c.callsMethods }
+func (c *Codec[T]) CallsMethods() bool { return c.plain.callsMethods }
 
 // Shape returns the type's name and a hash of all that its encoding relies on. Processes with equal
 // shapes can read each other's values.
-func (c *untyped) Shape() string { return c.shape }
+func (c *Codec[T]) Shape() string { return c.plain.shape }
 
 // Append appends the encoding of *v to dst. On error it returns dst as it was.
 //
 // It allocates only to grow dst, but v escapes: point into a batch rather than at a local variable.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
-	return c.appendOne(dst, unsafe.Pointer(v))
+	return c.plain.appendOne(dst, unsafe.Pointer(v))
 }
 
 func (c *untyped) appendOne(dst []byte, v unsafe.Pointer) ([]byte, error) {
@@ -130,7 +135,7 @@ func (c *untyped) encode(e *encoder, dst []byte, v unsafe.Pointer) ([]byte, erro
 // the old *v referred to, and keeps no reference to src. The slab may be nil.
 func (c *Codec[T]) Decode(src []byte, v *T, slab *Slab) error {
 	*v = *new(T)
-	return c.decodeOne(src, unsafe.Pointer(v), slab)
+	return c.plain.decodeOne(src, unsafe.Pointer(v), slab)
 }
 
 func (c *untyped) decodeOne(src []byte, v unsafe.Pointer, slab *Slab) error {

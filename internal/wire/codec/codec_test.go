@@ -169,11 +169,11 @@ func TestNeighboursAreOneCopy(t *testing.T) {
 		C [4]inner
 		S string
 	}
-	steps := codecOf[row](t).plan.steps
+	steps := codecOf[row](t).plain.plan.steps
 	require.Len(t, steps, 2)
 	assert.Equal(t, 48, steps[0].n)
-	assert.True(t, codecOf[[2]inner](t).plan.flat)
-	assert.False(t, codecOf[reading](t).plan.flat, "padding and bools are not to be copied blindly")
+	assert.True(t, codecOf[[2]inner](t).plain.plan.flat)
+	assert.False(t, codecOf[reading](t).plain.plan.flat, "padding and bools are not to be copied blindly")
 }
 
 func refusesToEncode[T any](t *testing.T, v *T, want error) {

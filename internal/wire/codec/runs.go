@@ -15,7 +15,7 @@ func (c *untyped) packed() bool { return c.plan.flat && c.plan.size <= MaxSize }
 // on the length of dst, or at a value that cannot be encoded, and returns its error. It passes the limit by about
 // [MaxSize] at most.
 func (c *Codec[T]) AppendAll(dst []byte, values []T, limit int) (_ []byte, n int, err error) {
-	return c.appendAll(dst, unsafe.Pointer(unsafe.SliceData(values)), len(values), limit)
+	return c.plain.appendAll(dst, unsafe.Pointer(unsafe.SliceData(values)), len(values), limit)
 }
 
 func (c *untyped) appendAll(dst []byte, values unsafe.Pointer, count, limit int) (_ []byte, n int, err error) {
@@ -51,7 +51,9 @@ func (c *untyped) appendAll(dst []byte, values unsafe.Pointer, count, limit int)
 }
 
 // CheckRun returns an error if src is too short for n values, before memory is spent on them.
-func (c *untyped) CheckRun(src []byte, n int) error {
+func (c *Codec[T]) CheckRun(src []byte, n int) error { return c.plain.checkRun(src, n) }
+
+func (c *untyped) checkRun(src []byte, n int) error {
 	least := 1
 	if c.packed() {
 		least = c.plan.size
@@ -66,7 +68,7 @@ func (c *untyped) CheckRun(src []byte, n int) error {
 // does not decode. It returns an error if src is no such run.
 func (c *Codec[T]) DecodeAll(src []byte, values []T, slab *Slab, failed func(i int, err error)) error {
 	clear(values)
-	return c.decodeAll(src, unsafe.Pointer(unsafe.SliceData(values)), len(values), slab, failed)
+	return c.plain.decodeAll(src, unsafe.Pointer(unsafe.SliceData(values)), len(values), slab, failed)
 }
 
 func (c *untyped) decodeAll(src []byte, values unsafe.Pointer, count int, slab *Slab, failed func(i int, err error)) error {
