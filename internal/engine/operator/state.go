@@ -71,7 +71,8 @@ func stateConfig(t *task.Task) keyed.Config {
 		First: first, End: end, TTL: c.Calls.Expiry, EventTime: c.Calls.ExpiryByEventTime, Timers: c.Calls.Timers,
 		Saved: t.Env.Saver.Store != nil,
 		// A bolt with a shape clears its own state in a repeated EndEpoch, and a result that replaces another adds nothing to it.
-		Spends: t.Env.Peers.Replaces() && c.Calls.Window == "" && !c.Calls.Retracts,
+		// Nor does a change to a table.
+		Spends: t.Env.Peers.Replaces() && c.Calls.Window == "" && !c.Calls.Retracts && c.Calls.Table == nil,
 		Fail:   func(err error) { t.Env.Life.Fail(fmt.Errorf("%s: %w", c.Name, err)) },
 	}
 }
