@@ -13,8 +13,9 @@ import (
 	"github.com/gale-stream/gale/internal/wire/codec"
 )
 
-// Project sends a bolt only the part of each tuple that it needs, unless another bolt reads whole. That is the side
-// output on which the bolt passes its tuples on, such as its stragglers. The bolt's inputs must be grouped with [ByKey].
+// Project sends a bolt only the part of each tuple that it needs, unless something reads whole. That is the side
+// output on which the bolt passes its tuples on, such as its stragglers. The bolt's inputs must be grouped with [ByKey],
+// and it must not be a batch bolt.
 //
 // The senders then call project, under the same rules as the key function, and execute is called in place of the bolt's
 // Execute method. So execute must do what Execute would, apart from emitting to whole.
@@ -35,6 +36,8 @@ func Project[In, Part, Out, B any](whole Stream[In], project func(In) Part, exec
 		return
 	case !isBolt || whole.output == spec.MainOutput:
 		problem = "the stream is no side output of a bolt"
+	case part.Batched != nil:
+		problem = "it is a batch bolt"
 	case n.methods.typ != reflect.TypeFor[B]() || !n.methods.typ.Implements(reflect.TypeFor[bolt.Bolt[In, Out]]()):
 		problem = fmt.Sprintf("it is no %v that takes %v and emits %v", reflect.TypeFor[B](), reflect.TypeFor[In](), reflect.TypeFor[Out]())
 	case !n.takesByKey():
@@ -75,7 +78,7 @@ func (n *node) takesByKey() bool {
 func (b *Builder) project(n *node) {
 	p := n.projection
 	readsWhole := func(other *node) bool {
-		return slices.ContainsFunc(other.Inputs, func(in spec.Input) bool { return in.From == n.Name && in.Output == p.unless })
+		return slices.ContainsFunc(slices.Concat(other.Inputs, other.Returns), func(in spec.Input) bool { return in.From == n.Name && in.Output == p.unless })
 	}
 	if p == nil || slices.ContainsFunc(b.nodes, readsWhole) {
 		return

@@ -1,6 +1,7 @@
 package topology_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -30,6 +31,11 @@ func (unpacker) executeNumber(c *bolt.Call[int], n int) error {
 	c.Emit(-n)
 	return nil
 }
+
+// batchUnpacker has both kinds of method, so only the way in which it is added makes it a batch bolt.
+type batchUnpacker struct{ unpacker }
+
+func (batchUnpacker) ExecuteBatch(context.Context, []bolt.Item[parcel, int]) error { return nil }
 
 const refusedParcel, stuckParcel = 500, 700
 
@@ -101,6 +107,23 @@ func TestABoltIsSentProjectionsUnlessItsWholeTuplesAreRead(t *testing.T) {
 	}
 }
 
+func TestABranchThatReturnsWholeTuplesReadsThem(t *testing.T) {
+	topotest.Run(t, func(t *testing.T, h *topotest.Harness) {
+		feed, got := topotest.NewFeed[parcel](h), topotest.NewTap[int]()
+		h.Start(func(b *topology.Builder) {
+			branch := func(in topology.Stream[parcel]) topology.Stream[parcel] {
+				numbers, whole := addUnpacker(b, topology.ByKey(in, parcelNumber))
+				topology.AddSink(b, "got", numbers.Global(), got.Sink)
+				return whole
+			}
+			topology.JoinEach(b, "join", topology.AddSpout(b, "feed", feed.Spout), func(p parcel) []parcel { return []parcel{p} }, branch)
+		})
+		feed.Send(parcel{Number: 1})
+		h.Advance(time.Second)
+		assert.Equal(t, []int{1}, got.Values())
+	})
+}
+
 func TestAProjectionThatDoesNotFitItsBoltIsRefused(t *testing.T) {
 	byNumber := func(s topology.Stream[parcel]) topology.Input[parcel] { return topology.ByKey(s, parcelNumber) }
 	for problem, build := range map[string]func(*topology.Builder, topology.Stream[parcel]){
@@ -111,6 +134,10 @@ func TestAProjectionThatDoesNotFitItsBoltIsRefused(t *testing.T) {
 		"it is no *topology_test.unpacker": func(b *topology.Builder, s topology.Stream[parcel]) {
 			_, whole := addUnpacker(b, byNumber(s))
 			topology.Project(whole, parcelNumber, (*unpacker).executeNumber)
+		},
+		"it is a batch bolt": func(b *topology.Builder, s topology.Stream[parcel]) {
+			numbers := topology.AddBatchBolt(b, "unpack", byNumber(s), 8, func() batchUnpacker { return batchUnpacker{} })
+			topology.Project(topology.Output(numbers, bolt.Output[parcel]("whole")), parcelNumber, batchUnpacker.executeNumber)
 		},
 		"its projection is nil": func(b *topology.Builder, s topology.Stream[parcel]) {
 			_, whole := addUnpacker(b, byNumber(s))
