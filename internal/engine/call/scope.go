@@ -57,7 +57,7 @@ type Scope struct {
 	EndsEpoch bool
 	// Hedge is set for a call that is made because another on its tuple is slow.
 	Hedge bool
-	// Failed is set after a single call that has returned an error.
+	// Failed is set after a call, or the last of a stride, has returned an error.
 	Failed bool
 	// Tracer is nil unless tracing is on, and Span unless it has sampled the tuple's root.
 	Tracer tracing.Tracer
