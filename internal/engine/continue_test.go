@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/rig"
 	"github.com/gale-stream/gale/internal/observe/stats"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/spout"
 	"github.com/gale-stream/gale/topology"
 )
 
@@ -93,6 +95,59 @@ func TestUnderContinueNothingCountsTwiceAndTheLevelIsHonest(t *testing.T) {
 				require.Positive(t, r.Level, "what was in the checkpoint still counts")
 			}
 		})
+	}
+}
+
+// gappedTape is a tape of one partition, which says that it has lost the numbers from one on, and before another.
+type gappedTape struct {
+	*tape
+	from, to, reported int64
+}
+
+func (t gappedTape) Next(c *spout.Call[int]) error {
+	if t.next["0"] == t.from {
+		c.Lose(spout.Position{Partition: "0", Offset: t.to - 1}, t.reported, errors.New("removed"))
+		t.next["0"] = t.to
+	}
+	return t.tape.Next(c)
+}
+
+func TestALossOutlivesTheSpoutThatReportedIt(t *testing.T) {
+	const records, from, to = 1500, 250, 1250
+	for _, reported := range []int64{to - from, spout.Unknown} {
+		for _, commits := range []bool{false, true} {
+			runOnFakeClock(t, fmt.Sprintf("of %d, committed %t", reported, commits), func(t *testing.T) {
+				var levels journal[float64]
+				r := threeWorkers(new(rig.Store), []int{0, 1, 2}, topology.EpochLength(time.Second)).start(t, func(b *topology.Builder) {
+					in := topology.AddSpout(b, "in", func() gappedTape {
+						return gappedTape{tape{count: records, partitions: 1, pause: 50 * ms, burst: 10}.spout(), from, to, reported}
+					}, topology.Guarantee(0))
+					seen := topology.AddStateful(b, "seen", in.Global(), func(s *bolt.State[int, int]) sightings { return sightings{s} })
+					topology.AddSink(b, "out", seen.Global(), bolt.Of(func(c *bolt.SinkCall, _ count) error {
+						levels.add(c.Level())
+						return nil
+					}), topology.Shadowed())
+				})
+				defer r.Close()
+				if time.Sleep(1420 * ms); commits {
+					time.Sleep(800 * ms)
+				}
+				require.NoError(t, r.Kill(0))
+				r.finish()
+
+				all := levels.all()
+				require.NotEmpty(t, all)
+				if reported == spout.Unknown {
+					assert.Zero(t, all[0])
+					return
+				}
+				assert.LessOrEqual(t, all[0], float64(len(all))/records)
+				assert.Positive(t, all[0])
+				if commits {
+					assert.Greater(t, all[0], 0.3, "the loss counts once")
+				}
+			})
+		}
 	}
 }
 

@@ -34,8 +34,10 @@ type Control struct {
 // ahead of the tuples that it covers.
 type Frontier struct {
 	Task TaskID
-	// Count orders a task's frontiers. For a spout, it counts the tuples that the task has got past.
-	Count     uint64
+	// Count orders a task's frontiers. For a spout, it counts the records that the task has got past.
+	Count uint64
+	// Uncounted is what Count was just after the spout's latest loss of unknown size, or 0.
+	Uncounted uint64 `cbor:",omitempty"`
 	Positions map[string]Position
 	Emission  Emission
 }

@@ -86,7 +86,7 @@ func (f *Feed[T]) movePast(span *partition.Span, n int) {
 // advance tells the host of the position after the first n tuples of a span, before they are sent.
 func (f *Feed[T]) advance(span *partition.Span, n int) {
 	if name, placed := span.Partition(); placed && f.cfg.Source.Resumes {
-		f.host.Advance(span.First+uint64(n), name, span.After(n))
+		f.host.Advance(span.Through(n), name, span.After(n))
 	}
 }
 

@@ -12,8 +12,8 @@ type Epoch struct {
 	Number uint64
 	// Last is set if the spout's input ends with it.
 	Last bool
-	// Positions and Passed say how far a spout that resumes had come when the epoch was cut. Positions is
-	// nil if they must not move, because lost roots have yet to be admitted again.
+	// Positions and Passed, which counts records, say how far a spout that resumes had come when the epoch was cut.
+	// Positions is nil if they must not move, because lost roots have yet to be admitted again.
 	Positions map[string]wire.Position
 	Passed    uint64
 	// Forgotten holds the partitions that have gone in the epoch.
@@ -107,7 +107,7 @@ func (f *Feed[T]) Cut(last bool) {
 	all := &f.epochs
 	e := all.of(all.current)
 	if f.cfg.Source.Resumes {
-		e.Positions, e.Passed = f.partitions.Positions(), f.Passed()
+		e.Positions, e.Passed = f.partitions.Positions(), f.partitions.Passed()
 	}
 	e.Last = last
 	if !last {

@@ -39,8 +39,8 @@ type Host[T any] interface {
 	Shed(a *Arrival, epoch uint64, values []T)
 	// Notify applies the notice of an arrival, in the current epoch. id is the id of its last record.
 	Notify(a *Arrival, id uint64)
-	// Advance says that the tuples before an ordinal may be sent from now on, which takes a partition to a position.
-	Advance(ordinal uint64, partition string, next wire.Position)
+	// Advance says that the tuples within a count may be sent from now on, which takes the named partition to a position.
+	Advance(past partition.Count, name string, next wire.Position)
 }
 
 // Config holds the settings of a [Feed].

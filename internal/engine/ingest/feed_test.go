@@ -32,11 +32,11 @@ type root struct {
 	extra    int
 }
 
-func (*host) Room() int                             { return math.MaxInt }
-func (*host) Blocked(bool) bool                     { return false }
-func (*host) Halted() bool                          { return false }
-func (*host) Notify(*ingest.Arrival, uint64)        {}
-func (*host) Advance(uint64, string, wire.Position) {}
+func (*host) Room() int                                      { return math.MaxInt }
+func (*host) Blocked(bool) bool                              { return false }
+func (*host) Halted() bool                                   { return false }
+func (*host) Notify(*ingest.Arrival, uint64)                 {}
+func (*host) Advance(partition.Count, string, wire.Position) {}
 
 func (h *host) Shed(_ *ingest.Arrival, epoch uint64, ordinals []uint64) {
 	for _, ordinal := range ordinals {

@@ -55,15 +55,15 @@ func (fs *frontiers) moveTo(task wire.TaskID, count uint64) *frontier {
 }
 
 // Advance records that a spout task here is about to send the tuples before a position. count is how many
-// tuples it has then got past, in all its runs.
-func (fs *frontiers) Advance(task wire.TaskID, count uint64, partition string, next wire.Position) {
+// records it has then got past, in all its runs, and uncounted is as in a [wire.Frontier].
+func (fs *frontiers) Advance(task wire.TaskID, count, uncounted uint64, partition string, next wire.Position) {
 	if !fs.replaces && (!fs.stored || !fs.graph.ByTask[task].Source.Live) {
 		return
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if f := fs.moveTo(task, count); f != nil {
-		f.Positions[partition] = next
+		f.Positions[partition], f.Uncounted = next, max(f.Uncounted, uncounted)
 	}
 }
 
@@ -128,7 +128,7 @@ func (fs *frontiers) hear(heard []wire.Frontier) bool {
 		if f := fs.moveTo(h.Task, h.Count); f != nil {
 			clear(f.Positions)
 			maps.Copy(f.Positions, h.Positions)
-			f.Emission = h.Emission
+			f.Uncounted, f.Emission = h.Uncounted, h.Emission
 		}
 	}
 	return true

@@ -21,8 +21,8 @@ type Checkpoint struct {
 	*checkpoint.Record
 	// Pieces holds the pieces of each component, by its name.
 	Pieces map[string][]checkpoint.Piece
-	// Skipped counts, for the pieces of live spouts, the tuples that their positions have been moved past.
-	Skipped map[PieceID]uint64
+	// Skipped counts, for the pieces of live spouts, the records that their positions have been moved past.
+	Skipped map[PieceID]perfguard.Tally
 	// Tentative is set if its workers still run, so that a later checkpoint will be loaded in its place.
 	Tentative bool
 }
@@ -39,7 +39,7 @@ func Load(ctx context.Context, g *graph.Graph, store checkpoint.Store, r *checkp
 	if err != nil {
 		return nil, fmt.Errorf("%w; --fresh starts without it", err)
 	}
-	c := &Checkpoint{Record: r, Pieces: pieces, Skipped: map[PieceID]uint64{}, Tentative: tentative}
+	c := &Checkpoint{Record: r, Pieces: pieces, Skipped: map[PieceID]perfguard.Tally{}, Tentative: tentative}
 	for _, name := range slices.Sorted(maps.Keys(pieces)) {
 		if what := c.orphaned(g.Spec, name); what != "" {
 			return nil, fmt.Errorf("it holds %s of %q, for which this topology has no place; keep the component, or give --drop-state %[2]s", what, name)

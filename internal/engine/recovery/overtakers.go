@@ -5,6 +5,7 @@ import (
 
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
+	"github.com/gale-stream/gale/perfguard"
 )
 
 // Live tuples may overtake the end of an epoch at a bolt, and their effects are then in its piece of that epoch's
@@ -19,7 +20,7 @@ func (fs *frontiers) Overtakers(bolt *graph.Component, epoch uint64) (all []chec
 			if len(f.Positions) == 0 {
 				continue
 			}
-			o := checkpoint.Overtaker{Spout: spout.Name, Task: i, Roots: f.Count, Positions: map[string]checkpoint.Position{}}
+			o := checkpoint.Overtaker{Spout: spout.Name, Task: i, Roots: f.Count, Uncounted: f.Uncounted, Positions: map[string]checkpoint.Position{}}
 			for name, at := range f.Positions {
 				o.Positions[name] = checkpoint.Position{Offset: at.Offset, Note: at.Note, Epoch: epoch + 1}
 			}
@@ -40,13 +41,20 @@ func (c *Checkpoint) skipOvertakers() {
 	}
 }
 
+// Missing returns the tally of the records that a spout leaves out by going from one count on to a later one.
+// uncounted is as in a [checkpoint.Overtaker].
+func Missing(from, to, uncounted uint64) perfguard.Tally {
+	return perfguard.Tally{Roots: to - from, Shortfall: float64(to - from), Uncounted: uncounted > from}
+}
+
 func (c *Checkpoint) skip(o *checkpoint.Overtaker) {
 	for i := range c.Pieces[o.Spout] {
 		p := &c.Pieces[o.Spout][i]
 		if p.Task != o.Task || p.Roots >= o.Roots {
 			continue
 		}
-		c.Skipped[PieceID{o.Spout, o.Task}] += o.Roots - p.Roots
+		id := PieceID{o.Spout, o.Task}
+		c.Skipped[id] = c.Skipped[id].Plus(Missing(p.Roots, o.Roots, o.Uncounted))
 		positions := map[string]checkpoint.Position{}
 		maps.Copy(positions, p.Positions)
 		maps.Copy(positions, o.Positions)

@@ -14,6 +14,7 @@ import (
 	"github.com/gale-stream/gale/internal/engine/task"
 	"github.com/gale-stream/gale/internal/state/checkpoint"
 	"github.com/gale-stream/gale/internal/wire"
+	"github.com/gale-stream/gale/perfguard"
 	"github.com/gale-stream/gale/spout"
 )
 
@@ -24,9 +25,10 @@ type bookmark struct {
 	how  spout.Resumption
 	// earlierEnd is how an earlier run of the task has ended, if this run is to read nothing for that reason.
 	earlierEnd wire.End
-	// before counts the tuples that the task had got past before it started. gone is how many of
-	// those came after the checkpoint, and are not read again.
-	before, gone uint64
+	// before counts the records that the task had got past before it started. gone holds
+	// those that came after the checkpoint, and are not read again.
+	before uint64
+	gone   perfguard.Tally
 	// replayed is where a [spout.Replayer] begins.
 	replayed replay
 
@@ -62,14 +64,14 @@ func (s *source[T]) Restore(_ context.Context, c *recovery.Checkpoint) error {
 			b.before = p.Roots
 		}
 		if s.Inherits(p) {
-			b.gone += c.Skipped[recovery.PieceID{Component: p.Component, Task: p.Task}]
+			b.gone = b.gone.Plus(c.Skipped[recovery.PieceID{Component: p.Component, Task: p.Task}])
 			for name := range p.Positions {
 				b.kept[name] = latest[name]
 			}
 		}
 	}
 	if f := s.Env.Peers.Frontier(s.ID); f.Count > b.before {
-		b.before, b.gone = f.Count, b.gone+f.Count-b.before
+		b.before, b.gone = f.Count, b.gone.Plus(recovery.Missing(b.before, f.Count, f.Uncounted))
 		if !s.Component.Source.AtLeastOnce {
 			maps.Copy(b.read, f.Positions)
 		}

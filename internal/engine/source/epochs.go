@@ -16,17 +16,20 @@ func (s *source[T]) Begin(start recovery.Start) {
 	s.feed.BeginAt(start.Epoch, s.Env.Origin.Base)
 	s.roots.StartAt(start.Seq)
 	s.accounts = accounts{first: start.Epoch}
+	gone := s.bookmark.gone
 	if !s.Env.Origin.Replacement() {
-		if skipped := s.bookmark.gone; skipped > 0 {
+		if skipped := gone.Roots; skipped > 0 {
 			s.accounts.missRecords(wire.Cause{Outcome: outcome.Lost, Component: s.Component.ID}, start.Epoch, int64(skipped))
 			s.blamer.count(trace.Cause{Kind: trace.Dead}, skipped)
+		}
+		if gone.Uncounted {
+			s.accounts.lostUncounted(start.Epoch)
 		}
 		return
 	}
 	s.SkipTo(start, false)
 	// How the roots that are gone were spread over the epochs is not known, so each epoch counts them all.
-	n := s.bookmark.gone
-	gone := perfguard.Tally{Roots: n, Shortfall: float64(n), Uncounted: !s.Component.Source.Resumes}
+	gone.Uncounted = gone.Uncounted || !s.Component.Source.Resumes
 	s.reportSettled(wire.Settled{Epoch: start.Epoch - 1, Report: perfguard.Report{Roots: gone}})
 	s.Port.TTuples.SkipTo(start.Seq)
 	if start.FirstLost { // the sinks may have had that report from the replacement before this one

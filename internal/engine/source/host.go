@@ -7,6 +7,7 @@ import (
 	"github.com/gale-stream/gale/internal/base/guard"
 	"github.com/gale-stream/gale/internal/engine/graph"
 	"github.com/gale-stream/gale/internal/engine/ingest"
+	"github.com/gale-stream/gale/internal/engine/ingest/partition"
 	"github.com/gale-stream/gale/internal/engine/lineage"
 	"github.com/gale-stream/gale/internal/observe/trace"
 	"github.com/gale-stream/gale/internal/wire"
@@ -20,8 +21,11 @@ type host[T any] source[T]
 func (h *host[T]) Room() int                { return h.roots.Room() }
 func (h *host[T]) Blocked(urgent bool) bool { return h.Port.Blocked(urgent) }
 
-func (h *host[T]) Advance(ordinal uint64, name string, next wire.Position) {
-	h.Env.Peers.Advance(h.ID, h.bookmark.before+ordinal, name, next)
+func (h *host[T]) Advance(past partition.Count, name string, next wire.Position) {
+	if past.Uncounted > 0 {
+		past.Uncounted += h.bookmark.before
+	}
+	h.Env.Peers.Advance(h.ID, h.bookmark.before+past.Records, past.Uncounted, name, next)
 }
 
 // Admit makes as many cohorts as it takes to set the traced roots, and the requests, apart.

@@ -91,11 +91,11 @@ func (r *run) newSource(t *task, c *graph.Component) *source {
 // The simulator has one epoch that never ends. Nor does it model credit, positions or halts.
 const epoch = 1
 
-func (*source) Room() int                             { return math.MaxInt }
-func (*source) Blocked(bool) bool                     { return false }
-func (*source) Halted() bool                          { return false }
-func (*source) Notify(*ingest.Arrival, uint64)        {}
-func (*source) Advance(uint64, string, wire.Position) {}
+func (*source) Room() int                                      { return math.MaxInt }
+func (*source) Blocked(bool) bool                              { return false }
+func (*source) Halted() bool                                   { return false }
+func (*source) Notify(*ingest.Arrival, uint64)                 {}
+func (*source) Advance(partition.Count, string, wire.Position) {}
 
 func (s *source) happen(r *run) {
 	s.armed = false

@@ -22,7 +22,7 @@ type Piece struct {
 	// Finished says that the task's input had ended for good.
 	Finished bool `cbor:",omitempty"`
 
-	// Positions are a spout's positions, by partition. Roots counts the tuples before those positions.
+	// Positions are a spout's positions, by partition. Roots counts the records before those positions.
 	Positions map[string]Position `cbor:",omitempty"`
 	Roots     uint64              `cbor:",omitempty"`
 	// Replayed counts the tuples that a spout which replays its input had emitted when it was drained.
@@ -86,6 +86,8 @@ type Overtaker struct {
 	Task      int
 	Roots     uint64
 	Positions map[string]Position
+	// Uncounted is what Roots was just after the spout's latest loss of unknown size, or 0.
+	Uncounted uint64 `cbor:",omitempty"`
 }
 
 // Layer holds changes to keyed state. Only its key groups from First on, and before End, count.

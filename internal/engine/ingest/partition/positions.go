@@ -18,7 +18,7 @@ func (t *Table) Pass(ordinal uint64) Span {
 		s := &t.ahead.All()[0]
 		if n := int64(min(ordinal, s.End) - s.First); ordinal > s.First {
 			s.First, s.offset, s.of.waiting = s.First+uint64(n), s.offset+n, s.of.waiting-n
-			s.of.next, s.of.moved = s.After(0), true
+			s.of.next, s.of.moved, t.passed = s.After(0), true, s.Through(0).Records
 		}
 		if s.First < s.End {
 			return *s

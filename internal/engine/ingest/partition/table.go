@@ -87,6 +87,9 @@ type Table struct {
 	// times holds their event times, if they have any, from the ordinal timesFrom on.
 	times     queue.FIFO[int64]
 	timesFrom uint64
+	// losses is of all notices so far, and passed counts the records that have been passed.
+	losses losses
+	passed uint64
 }
 
 type partition struct {
@@ -114,6 +117,7 @@ type Span struct {
 	of     *partition
 	offset int64
 	note   string
+	losses losses // up to its first tuple, and that too
 }
 
 // ID returns the id of the root that its first tuple becomes. The ids of the others follow.
@@ -177,12 +181,13 @@ func (t *Table) Add(first uint64, n int, places []Place, times []int64, now dead
 func (t *Table) push(p *partition, first uint64, n int, offset int64, now deadline.Instant) {
 	p.waiting, p.clock.heard = p.waiting+int64(n), now
 	if all := t.ahead.All(); len(all) > 0 { // tuples that were handed over one by one may still be admitted together
-		if last := &all[len(all)-1]; last.of == p && last.End == first && last.After(int(last.End-last.First)) == (wire.Position{Offset: offset, Note: p.note}) {
+		if last := &all[len(all)-1]; last.of == p && last.End == first && last.losses == t.losses &&
+			last.After(int(last.End-last.First)) == (wire.Position{Offset: offset, Note: p.note}) {
 			last.End += uint64(n)
 			return
 		}
 	}
-	t.ahead.Push(Span{First: first, End: first + uint64(n), of: p, offset: offset, note: p.note})
+	t.ahead.Push(Span{First: first, End: first + uint64(n), of: p, offset: offset, note: p.note, losses: t.losses})
 }
 
 // AddNotice is Add for a notice. timed says whether the spout's tuples have event times.
@@ -202,6 +207,7 @@ func (t *Table) AddNotice(ordinal uint64, n *Notice, timed bool, now deadline.In
 	if n.Records == 0 { // a partition that is only skipped along is as silent as before
 		now = p.clock.heard
 	}
+	t.losses.add(ordinal, n)
 	t.push(p, ordinal, count, first, now)
 	if old := t.byName[n.Partition]; n.Forget && old != nil {
 		old.gone, old.note, old.unread = true, "", 0
