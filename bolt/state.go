@@ -12,7 +12,7 @@ import (
 //
 // It is checkpointed with every epoch, and keys move between tasks when the bolt's parallelism changes. A call's
 // writes are undone if the call fails or is rejected. The state is loaded after Open, and must be used only in
-// the bolt's own calls.
+// the bolt's own calls, by one goroutine at a time.
 //
 // Beside its value, a key may have [Maps], [Lists] and timers.
 //
