@@ -80,6 +80,13 @@ func (e *Envelope) NextTickets(most int) []wire.Ticket {
 	return tickets
 }
 
+// PutBack returns the last n tuples that were taken, which have the given terms, to the queue.
+func (e *Envelope) PutBack(n int, terms *wire.Terms) {
+	if e.Next -= n; n > 0 {
+		e.note(terms, e.urgency) // their deadline may have been forgotten while they were out
+	}
+}
+
 // note takes account of the terms of some of its tuples.
 func (e *Envelope) note(terms *wire.Terms, u urgency) {
 	e.urgency = u

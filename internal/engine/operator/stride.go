@@ -109,7 +109,7 @@ func (p *pair) runStride(b *exchange.Batch, first *wire.Header) bool {
 
 	calls := int(scope.Index) + 1
 	if inv.fate == undecided { // or else the tuples that had no call have expired too
-		b.Next = start + calls
+		b.PutBack(len(tickets)-calls, &first.Terms)
 	}
 	ended := p.concludeStride(inv, calls, checkExecute(scope, err))
 	p.measure(scope, calls, p.Now.Sub(began), ended)
@@ -213,7 +213,7 @@ func (p *pair) abandonStride(inv *invocation) int32 {
 	b, hung := p.strides.batch, p.salvage(inv)
 	p.Stats.Calls += uint64(hung)
 	if inv.fate == undecided {
-		b.Next -= len(inv.stride.tickets) - hung - 1
+		b.PutBack(len(inv.stride.tickets)-hung-1, &inv.header.Terms)
 	}
 	b.Values = column.Copy(b.Values, 0, b.Len()) // the batch will be used again, so the call keeps the values that it reads
 	p.Port.Credit(&b.Envelope)
