@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 
 	"github.com/gale-stream/gale/internal/base/cgroup"
 )
@@ -16,11 +15,12 @@ const (
 	defaultPercent = 100
 	leastHeap      = 4 << 20
 
-	// The headroom is how much more the heap may grow between collections than Go would let it. It is what the process
-	// allocates in headroomTime, within these bounds, and at most one part in headroomParts of the memory.
+	// The headroom is how much more the heap may grow between collections than Go would let it. It is within these
+	// bounds, and at most one part in headroomParts of the memory.
 	leastHeadroom, mostHeadroom = 32 << 20, 256 << 20
-	headroomTime                = 500 * time.Millisecond
 	headroomParts               = 16
+	// It doubles while collections take more than one share of the processors' time, and halves while they take less than the other.
+	dearShare, cheapShare = 0.04, 0.01
 )
 
 // collector governs GOGC.
@@ -29,8 +29,7 @@ const (
 // the collector would then run hundreds of times a second, and scan all state and batches each time.
 type collector struct {
 	headroom, most int64
-	// allocated is all that the process had allocated at the latest look.
-	allocated int64
+	spent          usage // as of the latest look
 	// set is the latest setting, or 0 if the setting is the program's.
 	set int
 }
@@ -41,21 +40,27 @@ func takeCollector() collector {
 		return collector{}
 	}
 	most := min(mostHeadroom, cmp.Or(cgroup.Memory(os.DirFS("/")), math.MaxInt64)/headroomParts)
-	return collector{headroom: min(leastHeadroom, most), most: most, allocated: read(allocatedBytes), set: defaultPercent}
+	return collector{headroom: min(leastHeadroom, most), most: most, spent: readUsage(), set: defaultPercent}
 }
 
-const allocatedBytes = "/gc/heap/allocs:bytes"
+// usage is the seconds of all processors up to the end of the latest collection, and the part that collections took.
+type usage struct{ all, collecting float64 }
 
-// observe takes all that has been allocated, a span after the latest look. The headroom moves by factors of two, since
-// each change of the setting stops the world.
-func (c *collector) observe(allocated int64, span time.Duration) {
-	needed := int64(float64(allocated-c.allocated) * headroomTime.Seconds() / max(span, lookEvery).Seconds())
-	for c.allocated = allocated; c.headroom < min(needed, c.most); {
+func readUsage() usage {
+	samples := []metrics.Sample{{Name: "/cpu/classes/total:cpu-seconds"}, {Name: "/cpu/classes/gc/total:cpu-seconds"}}
+	metrics.Read(samples)
+	return usage{samples[0].Value.Float64(), samples[1].Value.Float64()}
+}
+
+// observe fits the headroom to the collections since the latest look.
+func (c *collector) observe(spent usage) {
+	switch all, collecting := spent.all-c.spent.all, spent.collecting-c.spent.collecting; {
+	case collecting > dearShare*all:
 		c.headroom = min(2*c.headroom, c.most)
-	}
-	if needed < c.headroom/4 {
+	case collecting < cheapShare*all:
 		c.headroom = min(max(c.headroom/2, leastHeadroom), c.most)
 	}
+	c.spent = spent
 }
 
 // wanted returns the setting for a collector that has so many bytes to keep or scan.

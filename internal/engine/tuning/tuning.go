@@ -76,7 +76,7 @@ func follow(stop <-chan struct{}) {
 		p.threads.observe(total-used, now.Sub(at))
 		p.threads.overloaded = overloaded.Swap(false)
 		p.threads.fit(p.demand)
-		p.collector.observe(read(allocatedBytes), now.Sub(at))
+		p.collector.observe(readUsage())
 		p.collector.fit()
 		p.Unlock()
 		at, used = now, total

@@ -82,17 +82,22 @@ func TestTheHeadroomDoesNotGrowWithTheHeap(t *testing.T) {
 	assert.Equal(t, []int{900, 200, 100}, []int{c.wanted(0), c.wanted(32 << 20), c.wanted(8 << 30)})
 }
 
-func TestTheHeadroomFollowsTheRateOfAllocation(t *testing.T) {
-	follow := func(most int64, mibPerLook ...int64) (mib []int64) {
+func TestTheHeadroomFollowsTheCostOfCollecting(t *testing.T) {
+	const none = -1
+	follow := func(most int64, percents ...float64) (mib []int64) {
 		c := collector{headroom: min(leastHeadroom, most), most: most}
-		for _, n := range mibPerLook {
-			c.observe(c.allocated+n<<20, lookEvery)
+		for _, percent := range percents {
+			if percent == none {
+				c.observe(c.spent)
+			} else {
+				c.observe(usage{c.spent.all + 100, c.spent.collecting + percent})
+			}
 			mib = append(mib, c.headroom>>20)
 		}
 		return mib
 	}
-	assert.Equal(t, []int64{32, 128, 128, 256, 128, 64, 32, 32}, follow(mostHeadroom, 1, 20, 10, 1000, 0, 0, 0, 0))
-	assert.Equal(t, []int64{8, 8}, follow(8<<20, 1000, 0), "in a small container")
+	assert.Equal(t, []int64{32, 64, 128, 128, 256, 256, 128, 64, 32, 32}, follow(mostHeadroom, 2, 20, 10, none, 5, 5, 0, 0, 0, 0))
+	assert.Equal(t, []int64{8, 8}, follow(8<<20, 20, 0), "in a small container")
 }
 
 func TestSpareThreadsGoOnlyWhileTheCoresAreSaturated(t *testing.T) {
