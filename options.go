@@ -32,8 +32,8 @@ func Slots(n int) Option { return func(o *options) { o.Slots = n } }
 //   - GOMAXPROCS rises to two more than the number of executors. While the cores are saturated it is lowered again,
 //     unless the topology has a live source, priorities, per-tuple timing or a deadline under half a second.
 //     A topology with a live source may also give them up while it is overloaded.
-//   - GOGC rises so that the heap may grow more between collections: by what the process allocates in half a second,
-//     from 32 to 256 MiB, and by at most a sixteenth of a container's memory.
+//   - GOGC rises so that the heap may grow more between collections: by 32 MiB, and up to 256 MiB while collections
+//     cost much, but by at most a sixteenth of the machine's or container's memory.
 //
 // A setting is left alone if its environment variable is set, or the program has changed it from Go's default. So is
 // GOGC if there is a memory limit. Runs that overlap share the settings, and the last to end restores them.
