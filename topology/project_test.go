@@ -53,6 +53,15 @@ func addUnpacker(b *topology.Builder, in topology.Input[parcel]) (numbers topolo
 	return numbers, whole
 }
 
+func passUnlessStuck(stuck <-chan struct{}) func() bolt.Func[parcel, parcel] {
+	return bolt.Map(func(p parcel) (parcel, error) {
+		if p.Number == stuckParcel {
+			<-stuck
+		}
+		return p, nil
+	})
+}
+
 func TestABoltIsSentProjectionsUnlessItsWholeTuplesAreRead(t *testing.T) {
 	for name, c := range map[string]struct{ viaBolt, readBeside, readWhole bool }{
 		"from a spout":                    {},
@@ -68,12 +77,7 @@ func TestABoltIsSentProjectionsUnlessItsWholeTuplesAreRead(t *testing.T) {
 				h.Start(func(b *topology.Builder) {
 					parcels := topology.AddSpout(b, "feed", feed.Spout, topology.Guarantee(0))
 					if c.viaBolt {
-						parcels = topology.AddBolt(b, "pass", parcels.Global(), bolt.Map(func(p parcel) (parcel, error) {
-							if p.Number == stuckParcel {
-								<-stuck
-							}
-							return p, nil
-						}), topology.HangAfter(time.Second))
+						parcels = topology.AddBolt(b, "pass", parcels.Global(), passUnlessStuck(stuck), topology.HangAfter(time.Second))
 					}
 					numbers, whole := addUnpacker(b, topology.ByKey(parcels, func(p parcel) int { return p.Number }))
 					topology.AddSink(b, "got", numbers.Global(), got.Sink)

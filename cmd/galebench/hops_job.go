@@ -138,6 +138,8 @@ type numberCounter struct {
 	job *hopJob
 }
 
+var _ bolt.Sink[int64] = (*numberCounter)(nil)
+
 func (h *numberCounter) Execute(_ *bolt.SinkCall, n int64) error {
 	h.count(hopKey(n))
 	if j := h.job; j.counted != nil {

@@ -66,7 +66,7 @@ func (r *run) execute(ctx context.Context) (control.Status, error) {
 		return control.Status{}, err
 	}
 	if ctx.Err() != nil {
-		return control.Status{State: control.Finished, Drained: true}, nil //nolint:nilerr // A drain is no error.
+		return control.Status{State: control.Finished, Drained: true}, nil // a drain is no error
 	}
 	if s := &r.submission.Spec; r.Tune != nil {
 		defer r.Tune(s, max(s.Workers, len(r.Classes)), r.Slots)()
