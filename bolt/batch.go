@@ -25,7 +25,7 @@ type Item[In, Out any] struct {
 
 // Fail fails this item alone, and discards what it emits. A nil error does nothing.
 func (it Item[In, Out]) Fail(err error) {
-	if s := it.Call.scope(); s.Failure == nil {
+	if s := it.scope(); s.Failure == nil {
 		s.Failure = err
 	}
 }
