@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -10,12 +11,15 @@ import (
 )
 
 func TestAFaultIsOneVerdictThroughAChangeOfLeaderAndClearsByItself(t *testing.T) {
-	lead := faults.Fault{At: 18 * second, For: 2 * second, Kind: faults.Kill, Target: "the leader"}
+	killLeader := func(at time.Duration) faults.Fault {
+		return faults.Fault{At: at, For: 2 * second, Kind: faults.Kill, Target: "the leader"}
+	}
 	for want, round := range map[control.Verdict][]faults.Fault{
-		control.VerdictStalled: {{At: 3 * second, For: 32 * second, Kind: faults.FullStore}, lead},
+		// The spools go on taking checkpoints for up to 6 s, and a stall is one after 11 s more. The leader dies after that.
+		control.VerdictStalled: {{At: 3 * second, For: 37 * second, Kind: faults.FullStore}, killLeader(23 * second)},
 		control.VerdictSinkDown: {
 			{At: 3 * second, For: 4 * second, Kind: faults.SinkOutage, Target: "a"},
-			{At: 12 * second, For: 10 * second, Kind: faults.SinkOutage, Target: "a"}, lead,
+			{At: 12 * second, For: 10 * second, Kind: faults.SinkOutage, Target: "a"}, killLeader(18 * second),
 		},
 	} {
 		t.Run(string(want), func(t *testing.T) {
