@@ -93,7 +93,7 @@ func stage(work func(task int)) {
 	all.Wait()
 }
 
-// timed returns how long a job takes. The collector gets as much room as gale.Main gives it.
+// timed returns how long a job takes. The collector gets the least room that gale.Main gives it.
 func timed(job func()) time.Duration {
 	ballast := make([]byte, 32<<20)
 	defer runtime.KeepAlive(ballast)
